@@ -1,0 +1,135 @@
+//! Names, call sites and call paths, each stored once and referred to by a small id.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+
+        impl $name {
+            /// Ids count up from zero, so they can index a table.
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    };
+}
+
+id!(
+    /// A scope's or value's name. Sites that spell the same name share it.
+    NameId
+);
+id!(
+    /// A place in the source that records under one name.
+    SiteId
+);
+id!(
+    /// A chain of names from a root downwards.
+    PathId
+);
+
+/// Where a scope or value comes from. Strings are empty where a log does not say.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Site {
+    /// The name as the program spelled it.
+    pub name: NameId,
+    /// The label for filters and time shares.
+    pub category: String,
+    /// The Rust module path.
+    pub module: String,
+    /// The source file.
+    pub file: String,
+    /// The line in `file`.
+    pub line: u32,
+}
+
+impl Site {
+    /// A site without a category or module.
+    pub fn new(name: NameId, file: &str, line: u32) -> Self {
+        Self { name, category: String::new(), module: String::new(), file: file.to_owned(), line }
+    }
+}
+
+/// The tables that the ids in a [`Frame`](crate::Frame) refer to. They only grow.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog {
+    names: Vec<Arc<str>>,
+    name_ids: HashMap<Arc<str>, NameId>,
+    sites: Vec<Arc<Site>>,
+    site_ids: HashMap<Arc<Site>, SiteId>,
+    /// `sites[i].name` again, dense, because statistics look it up for every node.
+    site_names: Vec<NameId>,
+    paths: Vec<(Option<PathId>, NameId)>,
+    path_ids: HashMap<(Option<PathId>, NameId), PathId>,
+}
+
+impl Catalog {
+    /// The id of `name`, added if new.
+    pub fn add_name(&mut self, name: &str) -> NameId {
+        self.find_name(name).unwrap_or_else(|| {
+            let id = NameId(self.names.len() as u32);
+            let name: Arc<str> = name.into();
+            self.names.push(name.clone());
+            self.name_ids.insert(name, id);
+            id
+        })
+    }
+
+    /// The id of `site`, added if new.
+    pub fn add_site(&mut self, site: Site) -> SiteId {
+        *self.site_ids.entry(Arc::new(site)).or_insert_with_key(|site| {
+            self.sites.push(site.clone());
+            self.site_names.push(site.name);
+            SiteId(self.sites.len() as u32 - 1)
+        })
+    }
+
+    /// The id of the path that continues `parent` with `name`, added if new.
+    pub fn add_path(&mut self, parent: Option<PathId>, name: NameId) -> PathId {
+        *self.path_ids.entry((parent, name)).or_insert_with(|| {
+            self.paths.push((parent, name));
+            PathId(self.paths.len() as u32 - 1)
+        })
+    }
+
+    /// The id of `name`, if it has been added.
+    pub fn find_name(&self, name: &str) -> Option<NameId> {
+        self.name_ids.get(name).copied()
+    }
+
+    /// The text of a name.
+    pub fn name(&self, id: NameId) -> &str {
+        &self.names[id.index()]
+    }
+
+    /// Every name, in the order of its id.
+    pub fn names(&self) -> impl Iterator<Item = (NameId, &str)> {
+        (0..).map(NameId).zip(self.names.iter().map(|name| &**name))
+    }
+
+    /// A site's description.
+    pub fn site(&self, id: SiteId) -> &Site {
+        &self.sites[id.index()]
+    }
+
+    /// The name that a site records under.
+    #[inline]
+    pub fn name_of(&self, site: SiteId) -> NameId {
+        self.site_names[site.index()]
+    }
+
+    /// A path's names, root first.
+    pub fn path(&self, id: PathId) -> Vec<NameId> {
+        let steps = std::iter::successors(Some(self.paths[id.index()]), |(parent, _)| {
+            parent.map(|parent| self.paths[parent.index()])
+        });
+        let mut names: Vec<NameId> = steps.map(|(_, name)| name).collect();
+        names.reverse();
+        names
+    }
+}

@@ -1,0 +1,218 @@
+//! Percentiles: exact for few samples, within 1% for many.
+//!
+//! The histogram is our own because every fold carries one in the log: it has to start at no size,
+//! cover only the range it has seen, and have buckets that the format fixes.
+
+use crate::Fold;
+
+/// Each power of two is split into `1 << SUB_BITS` buckets, so a midpoint is off by under 0.8%.
+const SUB_BITS: u32 = 6;
+/// Up to this many samples are kept as they are.
+const EXACT_SAMPLES: usize = 1024;
+
+#[inline]
+fn bucket_of(value: u64) -> usize {
+    let shift = (value | 1 << SUB_BITS).ilog2() - SUB_BITS;
+    ((shift as usize) << SUB_BITS) + (value >> shift) as usize
+}
+
+fn midpoint_of(bucket: usize) -> u64 {
+    let shift = (bucket >> SUB_BITS).saturating_sub(1);
+    let lowest = ((bucket - (shift << SUB_BITS)) as u64) << shift;
+    lowest + ((1u64 << shift) >> 1)
+}
+
+/// Counts of durations in buckets of under 1.6% width.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Histogram {
+    first_bucket: usize,
+    counts: Vec<u64>,
+}
+
+impl Histogram {
+    /// Adds `count` samples of `value`.
+    #[inline]
+    pub fn add(&mut self, value: u64, count: u64) {
+        let bucket = bucket_of(value);
+        match self.counts.get_mut(bucket.wrapping_sub(self.first_bucket)) {
+            Some(slot) => *slot = slot.saturating_add(count),
+            None => self.widen(bucket, count),
+        }
+    }
+
+    #[cold]
+    fn widen(&mut self, bucket: usize, count: u64) {
+        if self.counts.is_empty() {
+            self.first_bucket = bucket;
+        }
+        if bucket < self.first_bucket {
+            self.counts.splice(..0, std::iter::repeat_n(0, self.first_bucket - bucket));
+            self.first_bucket = bucket;
+        } else {
+            self.counts.resize(bucket - self.first_bucket + 1, 0);
+        }
+        self.counts[bucket - self.first_bucket] = count;
+    }
+
+    /// The midpoint and count of each bucket in use, ascending.
+    pub fn buckets(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
+        let used = (self.first_bucket..).zip(&self.counts).filter(|(_, count)| **count > 0);
+        used.map(|(bucket, count)| (midpoint_of(bucket), *count))
+    }
+
+    /// The heap memory that it holds.
+    pub fn heap_bytes(&self) -> usize {
+        self.counts.capacity() * size_of::<u64>()
+    }
+}
+
+/// Durations. Count, sum, minimum and maximum are always exact.
+#[derive(Clone, Debug, Default)]
+pub struct Distribution {
+    count: u64,
+    sum: u64,
+    min: u64,
+    max: u64,
+    bucketed: bool,
+    samples: Vec<u64>,
+    histogram: Histogram,
+}
+
+impl Distribution {
+    /// Adds one sample.
+    #[inline]
+    pub fn add(&mut self, value: u64) {
+        self.extend_range(1, value, value, value);
+        if self.bucketed {
+            self.histogram.add(value, 1);
+        } else {
+            self.keep(value);
+        }
+    }
+
+    fn keep(&mut self, value: u64) {
+        self.samples.push(value);
+        if self.samples.len() > EXACT_SAMPLES {
+            self.switch_to_buckets();
+        }
+    }
+
+    /// Adds the busy times of a fold's calls.
+    pub fn add_fold(&mut self, fold: &Fold) {
+        if fold.count > 0 {
+            self.extend_range(fold.count, fold.total_ns, fold.min_ns, fold.max_ns);
+            self.switch_to_buckets();
+            fold.histogram.buckets().for_each(|(value, count)| self.histogram.add(value, count));
+        }
+    }
+
+    #[inline]
+    fn extend_range(&mut self, count: u64, sum: u64, min: u64, max: u64) {
+        self.min = if self.count == 0 { min } else { self.min.min(min) };
+        self.max = self.max.max(max);
+        self.count = self.count.saturating_add(count);
+        self.sum = self.sum.saturating_add(sum);
+    }
+
+    fn switch_to_buckets(&mut self) {
+        self.bucketed = true;
+        for value in std::mem::take(&mut self.samples) {
+            self.histogram.add(value, 1);
+        }
+    }
+
+    /// How many samples there are.
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The smallest sample, or 0.
+    pub fn min(&self) -> u64 {
+        self.min
+    }
+
+    /// The largest sample, or 0.
+    pub fn max(&self) -> u64 {
+        self.max
+    }
+
+    /// The mean, rounded down, or 0.
+    pub fn mean(&self) -> u64 {
+        self.sum.checked_div(self.count).unwrap_or(0)
+    }
+
+    /// Whether percentiles are exact rather than within 1%.
+    pub fn is_exact(&self) -> bool {
+        !self.bucketed
+    }
+
+    /// The samples as ascending values with their counts.
+    pub fn sorted(&self) -> Vec<(u64, u64)> {
+        if self.bucketed {
+            let in_range = |(value, count): (u64, u64)| (value.min(self.max).max(self.min), count);
+            return self.histogram.buckets().map(in_range).collect();
+        }
+        let mut samples: Vec<(u64, u64)> = self.samples.iter().map(|&value| (value, 1)).collect();
+        samples.sort_unstable();
+        samples
+    }
+
+    /// The smallest sample that `percent` of all samples do not exceed (the nearest rank), or 0.
+    pub fn percentile(&self, percent: f64) -> u64 {
+        // The nudge keeps a product such as 99.9% of 1,000 from rounding up to the next rank.
+        let rank = (percent * self.count as f64 / 100.0 - 1e-9).ceil() as u64;
+        if rank <= 1 {
+            return self.min;
+        }
+        let mut seen = 0u64;
+        let reached = self.sorted().into_iter().find(|&(_, count)| {
+            seen = seen.saturating_add(count);
+            seen >= rank
+        });
+        reached.filter(|_| rank < self.count).map_or(self.max, |(value, _)| value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    fn of(values: impl IntoIterator<Item = u64>) -> Distribution {
+        let mut distribution = Distribution::default();
+        values.into_iter().for_each(|value| distribution.add(value));
+        distribution
+    }
+
+    #[test]
+    fn few_samples_give_exact_nearest_ranks() {
+        let distribution = of((1..=1000).rev().map(|n| n * 1_000_003));
+        assert!(distribution.is_exact());
+        for (percent, rank) in [(0.0, 1), (50.0, 500), (99.0, 990), (99.9, 999), (100.0, 1000)] {
+            assert_eq!(distribution.percentile(percent), rank * 1_000_003);
+        }
+    }
+
+    #[test]
+    fn many_samples_stay_within_one_percent() {
+        let distribution = of((1..=100_000).rev().map(|n| n * 37));
+        assert!(!distribution.is_exact());
+        assert_eq!((distribution.min(), distribution.max()), (37, 3_700_000));
+        for percent in [1.0, 50.0, 90.0, 99.0] {
+            let error = distribution.percentile(percent) as f64 / (percent * 37_000.0) - 1.0;
+            assert!(error.abs() < 0.01, "p{percent} is off by {error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+        #[test]
+        fn a_midpoint_is_close_and_in_its_own_bucket(bits: u64, shift in 0..64u32) {
+            let value = bits >> shift;
+            let midpoint = midpoint_of(bucket_of(value));
+            prop_assert_eq!(bucket_of(midpoint), bucket_of(value));
+            prop_assert!(midpoint.abs_diff(value) <= value / 128);
+        }
+    }
+}

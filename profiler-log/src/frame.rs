@@ -1,0 +1,289 @@
+//! The unit that is written, read and counted: one piece of one thread's call tree.
+
+use std::sync::Arc;
+
+use crate::{Histogram, Number, PathId, SiteId};
+
+/// A root scope with everything below it, or as much of one as fits a slice.
+///
+/// `nodes` is a forest in post-order: children come before their parent, and a node's parent is
+/// the next node of lesser depth. Ancestors that have not ended are present as [`Kind::Open`], so
+/// a frame can be understood alone. At most one depth-1 node is a [`Kind::Call`], and it is last.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The thread that ran all of it.
+    pub thread: Thread,
+    /// The scopes, in post-order.
+    pub nodes: Vec<Node>,
+    /// The values, in the order in which they were recorded.
+    pub values: Vec<Value>,
+}
+
+impl Frame {
+    /// How many ended calls the frame holds, folded ones included.
+    pub fn calls(&self) -> u64 {
+        self.nodes.iter().map(Node::calls).fold(0, u64::saturating_add)
+    }
+}
+
+/// One thread of one process.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Thread {
+    /// Tells threads apart; `id` cannot, because the system reuses it.
+    pub key: u64,
+    /// The system's process id, or 0 if unknown.
+    pub process: u32,
+    /// The system's thread id.
+    pub id: u64,
+    /// Empty if the thread has none.
+    pub name: Arc<str>,
+}
+
+impl Thread {
+    /// A thread from its parts.
+    pub fn new(key: u64, process: u32, id: u64, name: &str) -> Self {
+        Self { key, process, id, name: name.into() }
+    }
+}
+
+/// What a [`Node`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// One ended call. For a future, its last poll, which stands for the whole call.
+    Call,
+    /// An earlier poll of a future. It holds children but counts nothing itself.
+    Poll,
+    /// Any number of ended calls on one path; see [`Fold`].
+    Fold,
+    /// A scope still running at `end_ns`. The thread's next frame has it again.
+    Open,
+    /// A scope still running when its thread or the process ended.
+    Unfinished,
+}
+
+/// A scope in a frame's tree. Times are nanoseconds of the monotonic clock.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Node {
+    /// Its name and source.
+    pub site: SiteId,
+    /// 1 for a root.
+    pub depth: u32,
+    /// What it stands for.
+    pub kind: Kind,
+    /// A panic unwound through it.
+    pub panicked: bool,
+    /// A future that was dropped before it completed.
+    pub cancelled: bool,
+    /// It was [`Kind::Open`] in the thread's previous frame, where it has more children.
+    pub resumed: bool,
+    /// When it began. For a future's call, the first poll; for a fold, the earliest call.
+    pub start_ns: u64,
+    /// When it ended, never before `start_ns`.
+    pub end_ns: u64,
+    /// Its time less its children's on the same thread, over the whole call or fold.
+    pub self_ns: u64,
+    /// What few nodes have.
+    pub detail: Option<Box<Detail>>,
+}
+
+impl Node {
+    /// A node without children, flags or detail.
+    #[inline]
+    pub fn new(kind: Kind, site: SiteId, depth: u32, start_ns: u64, end_ns: u64) -> Self {
+        let end_ns = end_ns.max(start_ns);
+        Self {
+            site,
+            depth,
+            kind,
+            panicked: false,
+            cancelled: false,
+            resumed: false,
+            start_ns,
+            end_ns,
+            self_ns: end_ns - start_ns,
+            detail: None,
+        }
+    }
+
+    /// Its fold, if it is a [`Kind::Fold`].
+    #[inline]
+    pub fn fold(&self) -> Option<&Fold> {
+        self.detail.as_ref()?.fold.as_ref()
+    }
+
+    /// Its future, if it is a poll or the call of one.
+    #[inline]
+    pub fn future(&self) -> Option<&FutureCall> {
+        self.detail.as_ref()?.future.as_ref()
+    }
+
+    /// The parent that it was given with `parent =`.
+    #[inline]
+    pub fn link(&self) -> Option<&Link> {
+        self.detail.as_ref()?.link.as_ref()
+    }
+
+    /// Its detail, made if missing.
+    pub fn detail_mut(&mut self) -> &mut Detail {
+        self.detail.get_or_insert_default()
+    }
+
+    /// How many ended calls it stands for.
+    #[inline]
+    pub fn calls(&self) -> u64 {
+        match self.kind {
+            Kind::Call => 1,
+            _ => self.fold().map_or(0, |fold| fold.count),
+        }
+    }
+
+    /// Time from start to end; for a fold, the sum of that over its calls.
+    #[inline]
+    pub fn wall_ns(&self) -> u64 {
+        self.fold().map_or(self.end_ns.saturating_sub(self.start_ns), |fold| fold.wall_ns)
+    }
+
+    /// Time inside the scope: for a future's call, that of all its polls.
+    #[inline]
+    pub fn busy_ns(&self) -> u64 {
+        match (self.fold(), self.future()) {
+            (Some(fold), _) => fold.total_ns,
+            (_, Some(future)) if self.kind == Kind::Call => future.busy_ns,
+            _ => self.wall_ns(),
+        }
+    }
+
+    /// Time spent at this place in this frame: for a future's call, that of its last poll.
+    #[inline]
+    pub fn local_ns(&self) -> u64 {
+        match self.future() {
+            Some(future) if self.kind == Kind::Call => future.last_poll_ns,
+            _ => self.busy_ns(),
+        }
+    }
+}
+
+/// The rarely present parts of a [`Node`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Detail {
+    /// What a [`Link`] calls this scope; unique within the process.
+    pub id: Option<u64>,
+    /// The parent given with `parent =`.
+    pub link: Option<Link>,
+    /// Set on every poll of a future.
+    pub future: Option<FutureCall>,
+    /// Set on a [`Kind::Fold`].
+    pub fold: Option<Fold>,
+}
+
+/// A scope's logical parent, usually on another thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Link {
+    /// The parent's [`Detail::id`]; 0 on a fold, whose calls may have many parents.
+    pub parent_id: u64,
+    /// The parent's whole call path, so that nobody has to wait for the parent's frame.
+    pub path: PathId,
+}
+
+impl Link {
+    /// A link from its parts.
+    pub fn new(parent_id: u64, path: PathId) -> Self {
+        Self { parent_id, path }
+    }
+}
+
+/// What ties a future's polls together. All but `id` is 0 except on its [`Kind::Call`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FutureCall {
+    /// The same on every poll; unique within the process.
+    pub id: u64,
+    /// How many polls it took.
+    pub polls: u64,
+    /// The time of all polls.
+    pub busy_ns: u64,
+    /// The time of the last poll, which ends at the node's `end_ns`.
+    pub last_poll_ns: u64,
+}
+
+/// Calls on one path, summed. With a `count` of 0 it only gives its children their path.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Fold {
+    /// Ended calls.
+    pub count: u64,
+    /// Of those, how many a panic unwound.
+    pub panics: u64,
+    /// Of those, how many were cancelled futures.
+    pub cancelled: u64,
+    /// The sum of their busy times.
+    pub total_ns: u64,
+    /// The sum of their wall times.
+    pub wall_ns: u64,
+    /// The shortest busy time.
+    pub min_ns: u64,
+    /// The longest busy time.
+    pub max_ns: u64,
+    /// The shortest self time.
+    pub self_min_ns: u64,
+    /// The longest self time.
+    pub self_max_ns: u64,
+    /// Their busy times.
+    pub histogram: Histogram,
+}
+
+/// One `perf_value!`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Value {
+    /// Its name and source.
+    pub site: SiteId,
+    /// When it was recorded.
+    pub at_ns: u64,
+    /// What was recorded.
+    pub number: Number,
+    /// The index in [`Frame::nodes`] of the scope that it was recorded in.
+    pub node: Option<u32>,
+}
+
+impl Value {
+    /// A value outside any scope.
+    pub fn new(site: SiteId, at_ns: u64, number: Number) -> Self {
+        Self { site, at_ns, number, node: None }
+    }
+}
+
+/// What is known to be missing from a log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Loss {
+    /// Scopes.
+    pub scopes: u64,
+    /// Values.
+    pub values: u64,
+}
+
+impl Loss {
+    /// A loss from its parts.
+    pub fn new(scopes: u64, values: u64) -> Self {
+        Self { scopes, values }
+    }
+
+    /// Whether nothing is missing.
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+}
+
+impl std::ops::AddAssign for Loss {
+    fn add_assign(&mut self, other: Self) {
+        self.scopes = self.scopes.saturating_add(other.scopes);
+        self.values = self.values.saturating_add(other.values);
+    }
+}

@@ -1,0 +1,68 @@
+//! The three lines that start a file.
+
+use crate::LocalTime;
+use crate::escape::escape_word;
+
+/// The version of our additions to Apollo's format.
+pub(crate) const FORMAT_VERSION: u32 = 1;
+
+/// What became of a file. The writer changes the word in place, so all are equally long.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FileState {
+    /// The program is still running, or ended without draining its buffers.
+    #[default]
+    Open,
+    /// The run goes on in the next part.
+    Next,
+    /// The run ended here, in good order.
+    Done,
+}
+
+impl FileState {
+    /// How far before the header's end the state's word starts.
+    pub const BYTES_FROM_HEADER_END: u64 = "open)\n".len() as u64;
+
+    /// Its word in the header.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Next => "next",
+            Self::Done => "done",
+        }
+    }
+}
+
+/// What our header says beyond Apollo's.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Header {
+    /// The host's name.
+    pub machine: String,
+    /// The executable's name.
+    pub program: String,
+    /// The process id.
+    pub process: u32,
+    /// Nanoseconds from 1970 to the run's start. With `process`, it identifies the run.
+    pub run: u64,
+    /// The file's place in its run, from 0.
+    pub part: u64,
+    /// What became of the file.
+    pub state: FileState,
+}
+
+impl Header {
+    /// The three lines.
+    pub fn to_text(&self, created: LocalTime) -> String {
+        let Self { process, run, part, .. } = self;
+        let (machine, program) = (escape_word(&self.machine), escape_word(&self.program));
+        format!(
+            "Log file created at: {created}\n\
+             Running on machine: {machine}\n\
+             Log line format: [IWEF]mmdd hh:mm:ss.uuuuuu threadid file:line] msg \
+             (profiler format={FORMAT_VERSION} program={program} pid={process} run={run} \
+             part={part} state={})\n",
+            self.state.word()
+        )
+    }
+}

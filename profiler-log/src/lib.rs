@@ -1,0 +1,29 @@
+//! The perf.INFO format and the statistics over it.
+//!
+//! The recorder and `perfinfo` share this crate so that they cannot drift apart: both turn their
+//! input into [`Frame`]s and count them with [`Statistics`]. It has no threads and no globals.
+//!
+//! The log format is the stable interface. This Rust API serves those two crates, which pin its
+//! exact version.
+#![forbid(unsafe_code)]
+
+mod catalog;
+mod distribution;
+mod escape;
+mod frame;
+mod header;
+mod nesting;
+mod number;
+mod statistics;
+mod units;
+mod write;
+
+pub use catalog::{Catalog, NameId, PathId, Site, SiteId};
+pub use distribution::{Distribution, Histogram};
+pub use frame::{Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
+pub use header::{FileState, Header};
+pub use nesting::{Counted, Nesting};
+pub use number::Number;
+pub use statistics::{Statistics, Totals};
+pub use units::{printable, readable_ns};
+pub use write::{Encoder, LocalTime, Text};

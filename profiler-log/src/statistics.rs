@@ -1,0 +1,69 @@
+//! Counts and times per name.
+
+use crate::{Catalog, Counted, Distribution, Frame, NameId, Nesting, Node};
+
+/// The sums over a group of ended calls.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Totals {
+    /// Each call's busy time, and so the number of calls.
+    pub times: Distribution,
+    /// Calls that were folded.
+    pub folded: u64,
+    /// Calls that a panic unwound.
+    pub panics: u64,
+    /// Futures dropped before they completed.
+    pub cancelled: u64,
+    /// Busy time; recursion counts once.
+    pub total_ns: u64,
+    /// Wall time; recursion counts once.
+    pub wall_ns: u64,
+    /// Busy time less that of children on the same thread.
+    pub self_ns: u64,
+}
+
+impl Totals {
+    /// Adds a node that [`Nesting::visit`] has passed on.
+    #[inline]
+    pub fn add(&mut self, node: &Node, counted: Counted) {
+        self.total_ns = self.total_ns.saturating_add(counted.total_ns);
+        self.wall_ns = self.wall_ns.saturating_add(counted.wall_ns);
+        self.self_ns = self.self_ns.saturating_add(node.self_ns);
+        if let Some(fold) = node.fold() {
+            self.times.add_fold(fold);
+            self.folded = self.folded.saturating_add(fold.count);
+            self.panics = self.panics.saturating_add(fold.panics);
+            self.cancelled = self.cancelled.saturating_add(fold.cancelled);
+        } else {
+            self.times.add(node.busy_ns());
+            self.panics = self.panics.saturating_add(node.panicked.into());
+            self.cancelled = self.cancelled.saturating_add(node.cancelled.into());
+        }
+    }
+}
+
+/// [`Totals`] for every name in a stream of frames.
+#[derive(Debug, Default)]
+pub struct Statistics {
+    by_name: Vec<Totals>,
+    nesting: Nesting,
+}
+
+impl Statistics {
+    /// Counts a frame. Each thread's frames must come in order.
+    pub fn add(&mut self, frame: &Frame, catalog: &Catalog) {
+        let by_name = &mut self.by_name;
+        let name_of = |node: &Node| catalog.name_of(node.site).index();
+        self.nesting.visit(frame, name_of, |name, node, counted| {
+            if name >= by_name.len() {
+                by_name.resize_with(name + 1, Totals::default);
+            }
+            by_name[name].add(node, counted);
+        });
+    }
+
+    /// A name's totals, if a call of it has ended.
+    pub fn get(&self, name: NameId) -> Option<&Totals> {
+        self.by_name.get(name.index()).filter(|totals| totals.times.count() > 0)
+    }
+}

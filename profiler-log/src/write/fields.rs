@@ -1,0 +1,74 @@
+//! The `key=value` fields that follow Apollo's five.
+
+use super::text::Text;
+use crate::escape::escape_step;
+use crate::{Catalog, Detail, Fold, Kind, Node, PathId};
+
+/// An `under=` list stops at this length, so that the line stays within a reader's limit.
+const MAX_PATH_BYTES: usize = 256 * 1024;
+
+/// Appends a node's flags and detail.
+pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
+    for (set, field) in [
+        (node.resumed, ",resumed=1"),
+        (node.panicked, ",panic=1"),
+        (node.cancelled, ",cancelled=1"),
+    ] {
+        if set {
+            out.push(field);
+        }
+    }
+    let Some(Detail { id, link, future, fold }) = node.detail.as_deref() else { return };
+    if let Some(id) = id {
+        out.field(",id=", *id);
+    }
+    if let Some(link) = link {
+        out.field(",parent=", link.parent_id);
+        push_path(out, link.path, catalog);
+    }
+    if let Some(future) = future {
+        out.field(",future=", future.id);
+        if node.kind == Kind::Call {
+            out.field(",polls=", future.polls);
+            out.field(",busy=", future.busy_ns);
+            out.field(",last=", future.last_poll_ns);
+        }
+    }
+    if let Some(fold) = fold {
+        push_fold(out, fold);
+    }
+}
+
+fn push_path(out: &mut Text, path: PathId, catalog: &Catalog) {
+    let limit = out.as_bytes().len() + MAX_PATH_BYTES;
+    let mut separator = ",under=";
+    for name in catalog.path(path) {
+        out.push(std::mem::replace(&mut separator, ";"));
+        out.push(&escape_step(catalog.name(name)));
+        if out.as_bytes().len() > limit {
+            break;
+        }
+    }
+}
+
+fn push_fold(out: &mut Text, fold: &Fold) {
+    out.field(",count=", fold.count);
+    for (key, value, implied) in [
+        (",wall=", fold.wall_ns, fold.total_ns),
+        (",min=", fold.min_ns, 0),
+        (",max=", fold.max_ns, 0),
+        (",self_min=", fold.self_min_ns, 0),
+        (",self_max=", fold.self_max_ns, 0),
+        (",panics=", fold.panics, 0),
+        (",cancels=", fold.cancelled, 0),
+    ] {
+        if value != implied {
+            out.field(key, value);
+        }
+    }
+    let mut separator = ",times=";
+    for (midpoint, count) in fold.histogram.buckets() {
+        out.field(std::mem::replace(&mut separator, ";"), midpoint);
+        out.field("*", count);
+    }
+}

@@ -1,0 +1,282 @@
+//! Frames to lines. `docs/log-format.md` describes the result.
+
+mod fields;
+mod line;
+mod local_time;
+mod text;
+
+use std::collections::HashSet;
+
+pub use local_time::LocalTime;
+pub use text::Text;
+
+use crate::escape::{escape, escape_word, frame_name};
+use crate::{Catalog, Frame, Kind, Loss, NameId, Node, SiteId, Value};
+use line::{Lines, Snippet};
+
+/// A site's share of its lines, escaped once.
+#[derive(Debug)]
+struct SiteText {
+    place: Snippet,
+    /// `,name,`
+    scope: Snippet,
+    frame_line: Snippet,
+    /// `,name=name`
+    name_field: String,
+    /// `,category=...,module=...`
+    origin: String,
+    /// Another site has the same place and name, so each line has to carry `origin`.
+    ambiguous: bool,
+    declared_in: u64,
+}
+
+/// The fixed parts of notes.
+#[derive(Debug)]
+struct Notes {
+    nowhere: Snippet,
+    thread: Snippet,
+    site: Snippet,
+    value: Snippet,
+    poll: Snippet,
+    fold: Snippet,
+    open: Snippet,
+    unfinished: Snippet,
+    span: Snippet,
+    lost: Snippet,
+}
+
+/// Turns frames into lines, and remembers what the current file has been told.
+#[derive(Debug)]
+pub struct Encoder {
+    lines: Lines,
+    notes: Notes,
+    sites: Vec<Option<SiteText>>,
+    places: HashSet<(String, u32, NameId)>,
+    /// Changes whenever sites and threads have to be declared again.
+    epoch: u64,
+    wall_offset_ns: i64,
+    /// By depth, the time of children whose parent is yet to come.
+    child_ns: Vec<u64>,
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        let note = |name: &str| Snippet::new(&format!(",@{name},"));
+        Self {
+            lines: Lines::default(),
+            notes: Notes {
+                nowhere: Snippet::new("profiler:0] "),
+                thread: note("thread"),
+                site: note("site"),
+                value: note("value"),
+                poll: note("poll"),
+                fold: note("fold"),
+                open: note("open"),
+                unfinished: note("unfinished"),
+                span: note("span"),
+                lost: note("lost"),
+            },
+            sites: Vec::new(),
+            places: HashSet::new(),
+            epoch: 1,
+            wall_offset_ns: 0,
+            child_ns: Vec::new(),
+        }
+    }
+}
+
+impl Encoder {
+    /// Sets what to add to a monotonic time to get local wall time.
+    pub fn set_wall_offset(&mut self, offset_ns: i64) {
+        self.wall_offset_ns = offset_ns;
+    }
+
+    /// Declares sites and threads anew from here on: for a new file, or after text was discarded.
+    pub fn forget_declarations(&mut self) {
+        self.epoch += 1;
+    }
+
+    /// Appends a frame. Keep one `introduced` per thread, starting at 0.
+    pub fn frame(
+        &mut self,
+        out: &mut Text,
+        frame: &Frame,
+        catalog: &Catalog,
+        introduced: &mut u64,
+    ) {
+        let root = frame.nodes.last();
+        let whole = root.filter(|root| root.kind == Kind::Call);
+        let (start_ns, end_ns) = match whole {
+            Some(root) => (root.start_ns, root.end_ns),
+            None => span_of(frame),
+        };
+        self.set_prefix(end_ns, frame.thread.id);
+        self.frame_line(out, root, catalog);
+        if std::mem::replace(introduced, self.epoch) != self.epoch {
+            let at = [0, end_ns, end_ns];
+            self.lines.start(out, &self.notes.nowhere, 0, &self.notes.thread, at);
+            out.field(",key=", frame.thread.key);
+            out.push(&format!(",name={}\n", escape(&frame.thread.name)));
+        }
+        for value in &frame.values {
+            self.value(out, value, catalog);
+        }
+        for node in &frame.nodes {
+            self.node(out, node, catalog);
+        }
+        self.child_ns.clear();
+        if whole.is_none() {
+            let times = [end_ns - start_ns, start_ns, end_ns];
+            self.lines.start(out, &self.notes.nowhere, 1, &self.notes.span, times);
+            Lines::end(out);
+        }
+    }
+
+    /// Appends a frame that counts what was lost since the last such frame.
+    pub fn loss(&mut self, out: &mut Text, loss: Loss, thread_id: u64, at_ns: u64) {
+        self.set_prefix(at_ns, thread_id);
+        self.lines.message(out, &self.notes.nowhere, &Snippet::new("Frame : @lost\n"));
+        self.lines.start(out, &self.notes.nowhere, 1, &self.notes.lost, [0, at_ns, at_ns]);
+        out.field(",scopes=", loss.scopes);
+        out.field(",values=", loss.values);
+        Lines::end(out);
+    }
+
+    fn set_prefix(&mut self, at_ns: u64, thread_id: u64) {
+        self.lines.set_prefix(self.wall_offset_ns.wrapping_add_unsigned(at_ns), thread_id);
+    }
+
+    fn frame_line(&mut self, out: &mut Text, root: Option<&Node>, catalog: &Catalog) {
+        let Some(root) = root else {
+            return self.lines.message(
+                out,
+                &self.notes.nowhere,
+                &Snippet::new("Frame : @values\n"),
+            );
+        };
+        let site = site_text(&mut self.sites, &mut self.places, root.site, catalog);
+        let suffix = match root.kind {
+            Kind::Call => return self.lines.message(out, &site.place, &site.frame_line),
+            Kind::Poll => " @poll\n",
+            Kind::Fold => " @fold\n",
+            Kind::Open => " @slice\n",
+            Kind::Unfinished => " @unfinished\n",
+        };
+        self.lines.message(out, &site.place, &site.frame_line);
+        out.truncate(out.as_bytes().len() - 1);
+        out.push(suffix);
+    }
+
+    fn value(&mut self, out: &mut Text, value: &Value, catalog: &Catalog) {
+        let site = site_text(&mut self.sites, &mut self.places, value.site, catalog);
+        site.declare(out, &mut self.lines, &self.notes, self.epoch, value.at_ns);
+        self.lines.start(out, &site.place, 0, &self.notes.value, [0, value.at_ns, value.at_ns]);
+        out.push(&site.name_field);
+        out.push(&format!(",{}={}", value.number.key(), value.number));
+        if let Some(node) = value.node {
+            out.field(",in=", node.into());
+        }
+        site.end_line(out);
+    }
+
+    #[inline]
+    fn node(&mut self, out: &mut Text, node: &Node, catalog: &Catalog) {
+        let depth = node.depth as usize;
+        if self.child_ns.len() <= depth {
+            self.child_ns.resize(depth + 1, 0);
+        }
+        let children_ns = std::mem::take(&mut self.child_ns[depth]);
+        let siblings_ns = &mut self.child_ns[depth.saturating_sub(1)];
+        *siblings_ns = siblings_ns.saturating_add(node.local_ns());
+
+        let site = site_text(&mut self.sites, &mut self.places, node.site, catalog);
+        site.declare(out, &mut self.lines, &self.notes, self.epoch, node.end_ns);
+        let note = match node.kind {
+            Kind::Call => None,
+            Kind::Poll => Some(&self.notes.poll),
+            Kind::Fold => Some(&self.notes.fold),
+            Kind::Open => Some(&self.notes.open),
+            Kind::Unfinished => Some(&self.notes.unfinished),
+        };
+        let duration_ns = if node.kind == Kind::Fold { node.busy_ns() } else { node.wall_ns() };
+        let (first_field, name) = note.map_or((node.depth, &site.scope), |note| (0, note));
+        let times = [duration_ns, node.start_ns, node.end_ns];
+        self.lines.start(out, &site.place, first_field, name, times);
+        if note.is_some() {
+            out.push(&site.name_field);
+            out.field(",depth=", node.depth.into());
+        }
+        if node.self_ns != node.busy_ns().saturating_sub(children_ns) {
+            out.field(",self=", node.self_ns);
+        }
+        if node.detail.is_some() || node.resumed || node.panicked || node.cancelled {
+            fields::push_node(out, node, catalog);
+        }
+        site.end_line(out);
+    }
+}
+
+impl SiteText {
+    #[cold]
+    fn new(id: SiteId, places: &mut HashSet<(String, u32, NameId)>, catalog: &Catalog) -> Self {
+        let site = catalog.site(id);
+        let name = catalog.name(site.name);
+        Self {
+            place: Snippet::new(&format!("{}:{}] ", escape_word(&site.file), site.line)),
+            scope: Snippet::new(&format!(",{},", escape(name))),
+            frame_line: Snippet::new(&format!("Frame : {}\n", frame_name(name))),
+            name_field: format!(",name={}", escape(name)),
+            origin: format!(",category={},module={}", escape(&site.category), escape(&site.module)),
+            ambiguous: !places.insert((site.file.clone(), site.line, site.name)),
+            declared_in: 0,
+        }
+    }
+
+    #[inline]
+    fn declare(
+        &mut self,
+        out: &mut Text,
+        lines: &mut Lines,
+        notes: &Notes,
+        epoch: u64,
+        at_ns: u64,
+    ) {
+        if self.declared_in != epoch && !self.ambiguous {
+            self.declared_in = epoch;
+            lines.start(out, &self.place, 0, &notes.site, [0, at_ns, at_ns]);
+            out.push(&self.name_field);
+            out.push(&self.origin);
+            Lines::end(out);
+        }
+    }
+
+    #[inline]
+    fn end_line(&self, out: &mut Text) {
+        if self.ambiguous {
+            out.push(&self.origin);
+        }
+        Lines::end(out);
+    }
+}
+
+#[inline]
+fn site_text<'a>(
+    sites: &'a mut Vec<Option<SiteText>>,
+    places: &mut HashSet<(String, u32, NameId)>,
+    id: SiteId,
+    catalog: &Catalog,
+) -> &'a mut SiteText {
+    if sites.len() <= id.index() {
+        sites.resize_with(id.index() + 1, || None);
+    }
+    sites[id.index()].get_or_insert_with(|| SiteText::new(id, places, catalog))
+}
+
+/// The time that a frame without an ended root covers.
+fn span_of(frame: &Frame) -> (u64, u64) {
+    // A resumed scope began in an earlier frame, so only its end belongs to this one.
+    let start_of = |node: &Node| if node.resumed { node.end_ns } else { node.start_ns };
+    let nodes = frame.nodes.iter().map(|node| (start_of(node), node.end_ns));
+    let values = frame.values.iter().map(|value| (value.at_ns, value.at_ns));
+    nodes.chain(values).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+}
