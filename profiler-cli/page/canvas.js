@@ -1,0 +1,120 @@
+// What the charts share: a sharp canvas in the page's colours, and axes.
+
+import { hideTip } from "./dom.js";
+import { unitOf } from "./format.js";
+
+/** @typedef {[value: number, label: string]} Tick */
+/** @typedef {Record<"text" | "quiet" | "line" | "card" | "page" | "accent" | "alarm", string>} Theme */
+/** @typedef {{ pen: CanvasRenderingContext2D, width: number, height: number, theme: Theme }} Surface */
+
+/**
+ * Paints a canvas now, and whenever its size or the theme changes.
+ * @param {HTMLElement} canvas
+ * @param {(surface: Surface) => void} paint
+ * @returns {() => void} Paints it again, once per displayed frame however often it is called.
+ */
+export function keepPainted(canvas, paint) {
+  const pen = canvas instanceof HTMLCanvasElement && canvas.getContext("2d");
+  if (!pen) throw new Error("The browser cannot draw on a canvas");
+  let waiting = false;
+  const repaint = () => {
+    if (waiting) return;
+    waiting = true;
+    requestAnimationFrame(() => {
+      waiting = false;
+      const { clientWidth: width, clientHeight: height } = canvas;
+      pen.canvas.width = Math.round(width * devicePixelRatio);
+      pen.canvas.height = Math.round(height * devicePixelRatio);
+      pen.scale(devicePixelRatio, devicePixelRatio);
+      pen.font = "11px system-ui, sans-serif";
+      pen.textBaseline = "middle";
+      paint({ pen, width, height, theme: currentTheme() });
+    });
+  };
+  new ResizeObserver(repaint).observe(canvas);
+  new MutationObserver(repaint).observe(document.documentElement, { attributeFilter: ["data-theme"] });
+  canvas.addEventListener("pointerleave", hideTip);
+  canvas.addEventListener("blur", hideTip);
+  return repaint;
+}
+
+/** @returns {Theme} */
+function currentTheme() {
+  const style = getComputedStyle(document.documentElement);
+  const names = ["text", "quiet", "line", "card", "page", "accent", "alarm"];
+  return /** @type {Theme} */ (Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)])));
+}
+
+/**
+ * Round, evenly spaced times.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} most
+ * @param {boolean} [plain] Counts, not times.
+ * @returns {Tick[]}
+ */
+export function linearTicks(from, to, most, plain = false) {
+  const rough = Math.max(1, (to - from) / Math.max(1, most));
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+  const [size, unit] = plain ? [1, ""] : unitOf(to);
+  const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
+  const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  const first = Math.ceil(Math.max(0, from) / step);
+  return Array.from({ length: Math.floor(to / step) - first + 1 }, (_, index) => {
+    const value = (first + index) * step;
+    return [value, `${(value / size).toLocaleString("en-US", digits)} ${unit}`.trim()];
+  });
+}
+
+/**
+ * Round times for a logarithmic axis.
+ * @param {number} from
+ * @param {number} to
+ * @param {number} most
+ * @returns {Tick[]}
+ */
+export function logTicks(from, to, most) {
+  if (to / from < 6) return linearTicks(from, to, most);
+  const decades = Math.log10(to / from);
+  const factors = decades * 3 <= most ? [1, 2, 5] : decades * 2 <= most + 1 ? [1, 3] : [1];
+  /** @type {Tick[]} */
+  const ticks = [];
+  for (let power = 1; power <= to; power *= 10 ** Math.ceil(decades / (most + 1))) {
+    for (const value of factors.map((factor) => factor * power)) {
+      const [size, unit] = unitOf(value);
+      if (value >= from && value <= to) ticks.push([value, `${value / size} ${unit}`]);
+    }
+  }
+  return ticks;
+}
+
+/**
+ * @param {Surface} surface
+ * @param {string} text
+ * @param {number} x
+ * @param {number} y
+ * @param {CanvasTextAlign} align
+ * @param {string} [colour]
+ */
+export function write({ pen, theme, width }, text, x, y, align, colour = theme.quiet) {
+  const half = align === "center" ? pen.measureText(text).width / 2 : 0;
+  pen.fillStyle = colour;
+  pen.textAlign = align;
+  pen.fillText(text, Math.max(half, Math.min(x, width - half)), y);
+}
+
+/**
+ * Cuts text to a width, with an ellipsis.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} text
+ * @param {number} room
+ * @returns {string}
+ */
+export function fitted(pen, text, room) {
+  const { width } = pen.measureText(text);
+  if (width <= room) return text;
+  const letters = [...text];
+  const kept = Math.floor((letters.length * room) / width) - 2;
+  return kept < 2 ? "" : `${letters.slice(0, kept).join("")}…`;
+}

@@ -1,0 +1,114 @@
+// The flame graph: total time per call path, roots on top.
+
+import { byId, hideTip, make, onKeys, showTip } from "./dom.js";
+import { counted, duration } from "./format.js";
+import { allPaths, data, fullName, shortName } from "./model.js";
+/** @import { Path } from "./model.js" */
+
+const BOX_HEIGHT = 22;
+/** Narrower boxes appear on zooming in. */
+const NARROWEST_SHARE = 0.001;
+
+export class Flame {
+  holder = byId("flame-boxes");
+  /** @type {Map<Path, HTMLElement>} */
+  boxes = new Map();
+  focused = allPaths;
+  query = "";
+
+  constructor() {
+    byId("flame-about").textContent = `Total time per call path. ${data.flameNote}`;
+    const sibling = (/** @type {number} */ by) => {
+      const row = this.focused.parent?.children ?? [];
+      this.focus(row[row.indexOf(this.focused) + by]);
+    };
+    onKeys(this.holder, {
+      ArrowUp: () => this.focus(this.focused.parent),
+      ArrowDown: () => this.focus(this.focused.children.find((child) => this.boxes.has(child))),
+      ArrowLeft: () => sibling(-1),
+      ArrowRight: () => sibling(1),
+      0: () => this.boxes.get(allPaths)?.click(),
+    });
+    this.holder.onpointerleave = hideTip;
+    this.zoomTo(allPaths);
+  }
+
+  /** @param {string} query In lower case; boxes that do not match fade. */
+  search(query) {
+    this.query = query;
+    for (const [{ name }, box] of this.boxes) {
+      box.classList.toggle("faded", name >= 0 && !fullName(name).toLowerCase().includes(query));
+    }
+  }
+
+  /** @param {Path | undefined} path */
+  focus(path) {
+    if (path) this.boxes.get(path)?.focus();
+  }
+
+  /** @param {Path} top */
+  zoomTo(top) {
+    this.boxes.clear();
+    const above = [];
+    for (let path = top.parent; path; path = path.parent) above.unshift(path);
+    above.forEach((path, row) => this.place(path, row, 0, 1));
+    let rows = 0;
+    const waiting = [{ path: top, row: above.length, left: 0 }];
+    for (const { path, row, left } of waiting) {
+      const share = path === top ? 1 : path.width / top.width;
+      if (!(share >= NARROWEST_SHARE)) continue;
+      this.place(path, row, left, share);
+      rows = row + 1;
+      let next = left;
+      for (const child of path.children) {
+        waiting.push({ path: child, row: row + 1, left: next });
+        next += child.width / top.width;
+      }
+    }
+    this.holder.replaceChildren(...this.boxes.values());
+    this.holder.style.height = `${rows * BOX_HEIGHT}px`;
+    this.search(this.query);
+  }
+
+  /**
+   * @param {Path} path
+   * @param {number} row
+   * @param {number} left
+   * @param {number} share
+   */
+  place(path, row, left, share) {
+    const lines = describePath(path);
+    const text = path.count > 0 ? `${lines[0]} · ${duration(path.total)}` : lines[0];
+    const box = make(
+      "button",
+      { tabIndex: path === allPaths ? 0 : -1, ariaLabel: lines.join(". ") },
+      share > 0.02 ? text : "",
+    );
+    Object.assign(box.style, { top: `${row * BOX_HEIGHT}px`, left: `${left * 100}%`, width: `${share * 100}%` });
+    box.style.setProperty("--colour", data.names[path.name]?.colour ?? "var(--line)");
+    box.onpointermove = ({ clientX, clientY }) => showTip(lines, clientX, clientY);
+    box.onblur = hideTip;
+    box.onfocus = () => {
+      this.focused = path;
+      const { x, y } = box.getBoundingClientRect();
+      if (box.matches(":focus-visible")) showTip(lines, x, y + BOX_HEIGHT / 2);
+    };
+    box.onclick = () => {
+      this.zoomTo(path);
+      this.focus(path);
+    };
+    this.boxes.set(path, box);
+  }
+}
+
+/**
+ * @param {Path} path
+ * @returns {string[]}
+ */
+function describePath({ name, count, total, self, width }) {
+  if (name < 0) return ["All threads", duration(width)];
+  const share = `${((100 * width) / (allPaths.width || 1)).toFixed(1)}% of all`;
+  if (count === 0) return [shortName(name), `No call ended; ${duration(width)} in its children`, share];
+  const wider = width > total ? [`Widened to the ${duration(width)} of its children`] : [];
+  return [shortName(name), `${duration(total)} in ${counted(count, "call")} (self ${duration(self)})`, share, ...wider];
+}
