@@ -1,0 +1,149 @@
+//! Settings given from code.
+
+use std::path::PathBuf;
+
+/// What a thread does when the buffers are full.
+///
+/// ```
+/// let lossless = profiler::Config::new().overflow(profiler::Overflow::Block);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Overflow {
+    /// Go on without recording, and count the loss.
+    #[default]
+    Drop,
+    /// Wait for the writer, unless it has stopped making progress.
+    Block,
+}
+
+/// A limit overall and for some categories. 0 is no limit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Limits {
+    /// `None` for the setting's default.
+    pub(crate) overall: Option<u32>,
+    pub(crate) by_category: Vec<(String, u32)>,
+}
+
+/// Settings for [`init`](crate::init). Each method stands for an environment variable, which
+/// overrides it.
+///
+/// ```
+/// let config = profiler::Config::new()
+///     .dir("/var/log/rover")
+///     .only("io,app::net")
+///     .category_depth("mylib", 1)
+///     .buffer(16 << 20);
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "pass it to `profiler::init`"]
+pub struct Config {
+    pub(crate) enable: bool,
+    pub(crate) dir: Option<PathBuf>,
+    pub(crate) log: bool,
+    pub(crate) summary: Option<bool>,
+    pub(crate) only: String,
+    pub(crate) depth: Limits,
+    pub(crate) max_children: Limits,
+    pub(crate) overflow: Overflow,
+    pub(crate) buffer: u64,
+    pub(crate) max_file_size: u64,
+    pub(crate) max_files: u32,
+    pub(crate) sync: bool,
+    pub(crate) counter: bool,
+    pub(crate) itt: bool,
+    pub(crate) itt_parent: bool,
+    pub(crate) itt_thread_names: bool,
+    pub(crate) itt_frame: Option<String>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+macro_rules! setters {
+    ($($(#[$doc:meta])* $name:ident($value:ident: $type:ty) |$config:ident| $set:expr;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(mut self, $value: $type) -> Self {
+            let $config = &mut self;
+            $set;
+            self
+        }
+    )*};
+}
+
+impl Config {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self {
+            enable: true,
+            dir: None,
+            log: true,
+            summary: None,
+            only: String::new(),
+            depth: Limits::default(),
+            max_children: Limits::default(),
+            overflow: Overflow::Drop,
+            buffer: 64 << 20,
+            max_file_size: 512 << 20,
+            max_files: 8,
+            sync: false,
+            counter: true,
+            itt: true,
+            itt_parent: false,
+            itt_thread_names: true,
+            itt_frame: None,
+        }
+    }
+
+    setters! {
+        /// `PROFILER_ENABLE`: whether to start switched on.
+        enable(on: bool) |config| config.enable = on;
+        /// `PROFILER_DIR`: where logs go.
+        dir(dir: impl Into<PathBuf>) |config| config.dir = Some(dir.into());
+        /// `PROFILER_LOG`: whether to write a file.
+        log(on: bool) |config| config.log = on;
+        /// `PROFILER_SUMMARY`: whether to print the table at exit.
+        summary(on: bool) |config| config.summary = Some(on);
+        /// `PROFILER_ONLY`: categories or module prefixes, as in `io,app::net,-app::net::poll`.
+        only(list: impl Into<String>) |config| config.only = list.into();
+        /// `PROFILER_DEPTH`: the deepest level recorded; 0 for no limit.
+        depth(levels: u32) |config| config.depth.overall = Some(levels);
+        /// `PROFILER_MAX_CHILDREN`: children written per parent and second; 0 for no limit.
+        max_children(children: u32) |config| config.max_children.overall = Some(children);
+        /// `PROFILER_OVERFLOW`: what to do when the buffers are full.
+        overflow(overflow: Overflow) |config| config.overflow = overflow;
+        /// `PROFILER_BUFFER`: the size of all buffers together, from 64 KiB to 1 GiB.
+        buffer(bytes: u64) |config| config.buffer = bytes;
+        /// `PROFILER_MAX_FILE_SIZE`: when to rotate; 0 for never.
+        max_file_size(bytes: u64) |config| config.max_file_size = bytes;
+        /// `PROFILER_MAX_FILES`: how many of this process's files to keep; 0 for all.
+        max_files(files: u32) |config| config.max_files = files;
+        /// `PROFILER_SYNC`: whether to run `sync` closures.
+        sync(on: bool) |config| config.sync = on;
+        /// `PROFILER_COUNTER`: whether to use the CPU's counter where it can be trusted.
+        counter(on: bool) |config| config.counter = on;
+        /// `PROFILER_ITT`: whether to forward to a collector that is attached.
+        itt(on: bool) |config| config.itt = on;
+        /// `PROFILER_ITT_PARENT`: whether to pass task and parent ids.
+        itt_parent(on: bool) |config| config.itt_parent = on;
+        /// `PROFILER_ITT_THREAD_NAMES`: whether to pass thread names.
+        itt_thread_names(on: bool) |config| config.itt_thread_names = on;
+        /// `PROFILER_ITT_FRAME`: the scope that VTune should see as a frame.
+        itt_frame(scope: impl Into<String>) |config| config.itt_frame = Some(scope.into());
+    }
+
+    /// `PROFILER_DEPTH=category=levels`: how deep scopes of one category may nest.
+    pub fn category_depth(mut self, category: impl Into<String>, levels: u32) -> Self {
+        self.depth.by_category.push((category.into(), levels));
+        self
+    }
+
+    /// `PROFILER_MAX_CHILDREN=category=children`: a separate limit for children of one category.
+    pub fn category_max_children(mut self, category: impl Into<String>, children: u32) -> Self {
+        self.max_children.by_category.push((category.into(), children));
+        self
+    }
+}

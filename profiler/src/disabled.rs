@@ -1,0 +1,196 @@
+//! The back end with the feature off: the signatures of `enabled`, doing nothing.
+//!
+//! Types keep their `Drop` and their auto traits, or code would compile here that fails there.
+#![allow(missing_docs, reason = "public only for the macros")]
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use crate::guard::RunOnce;
+use crate::number::Bits;
+use crate::{Config, Error, ScopeHandle, Snapshot};
+
+type Text = &'static str;
+
+pub struct Site;
+
+impl Site {
+    pub const fn new(
+        _name: Option<Text>,
+        _category: Option<Text>,
+        _module: Text,
+        _file: Text,
+        _line: u32,
+        _function: fn() -> Text,
+    ) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub fn ticket(&'static self) -> Option<Ticket> {
+        None
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Ticket(());
+
+impl Ticket {
+    #[inline(always)]
+    pub fn named(self, _name: &str) -> Option<Self> {
+        None
+    }
+
+    #[inline(always)]
+    pub fn under(self, ScopeHandle(Parent): ScopeHandle) -> Option<Self> {
+        None
+    }
+
+    #[inline(always)]
+    pub fn syncs(_ticket: Option<Self>) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub fn value(self, _number: Bits) {}
+}
+
+pub struct EndSite;
+
+impl EndSite {
+    pub const fn new(_function: fn() -> Text) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub fn end_block(&'static self) {}
+}
+
+pub(crate) struct Scope;
+
+impl Scope {
+    #[inline(always)]
+    pub(crate) fn begin(_ticket: Option<Ticket>) -> Self {
+        Self
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_open(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(&self) {}
+}
+
+pub struct Block(PhantomData<*const ()>);
+
+impl Block {
+    #[inline(always)]
+    pub fn begin(_ticket: Option<Ticket>) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_open(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn lend<'a>(&self, _hook: &'a dyn RunOnce) -> HookLoan<'a> {
+        PhantomData
+    }
+}
+
+impl Drop for Block {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+pub(crate) type HookLoan<'a> = PhantomData<&'a ()>;
+
+pub struct Trips(());
+
+impl Trips {
+    #[inline(always)]
+    pub fn new(_ticket: Option<Ticket>) -> Self {
+        Self(())
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self) {}
+}
+
+impl Drop for Trips {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+#[inline(always)]
+pub fn future<F: Future>(_ticket: Option<Ticket>, future: F) -> impl Future<Output = F::Output> {
+    future
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Parent;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Distribution {}
+
+impl Distribution {
+    pub(crate) fn count(&self) -> u64 {
+        match *self {}
+    }
+
+    pub(crate) fn mean(&self) -> u64 {
+        match *self {}
+    }
+
+    pub(crate) fn percentile(&self, _percent: f64) -> u64 {
+        match *self {}
+    }
+}
+
+pub(crate) fn write_table(f: &mut impl fmt::Write, _: &Snapshot, _rows: usize) -> fmt::Result {
+    writeln!(f, "nothing recorded: built without the feature `profiler`")
+}
+
+#[inline(always)]
+pub(crate) fn flush() -> Result<(), Error> {
+    Ok(())
+}
+
+#[inline(always)]
+pub(crate) fn init(_config: Config) -> Result<(), Error> {
+    Ok(())
+}
+
+#[inline(always)]
+pub(crate) fn set_enabled(_enabled: bool) {}
+
+#[inline(always)]
+pub(crate) fn is_enabled() -> bool {
+    false
+}
+
+#[inline(always)]
+pub(crate) fn current() -> Parent {
+    Parent
+}
+
+#[inline(always)]
+pub(crate) fn snapshot() -> Snapshot {
+    Snapshot::default()
+}
+
+#[inline(always)]
+pub(crate) fn reset() {}
+
+#[inline(always)]
+pub(crate) fn log_path() -> Option<PathBuf> {
+    None
+}
+
+#[inline(always)]
+pub(crate) fn set_collecting(_collecting: bool) {}

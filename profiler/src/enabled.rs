@@ -1,0 +1,10 @@
+//! The back end with the feature on. `disabled` mirrors it.
+
+pub(crate) use profiler_log::Distribution;
+
+pub use crate::record::{Block, EndSite, Site, Ticket, Trips, future};
+pub(crate) use crate::record::{HookLoan, Parent, Scope, current};
+pub(crate) use crate::runtime::{
+    flush, init, is_enabled, log_path, reset, set_collecting, set_enabled, snapshot,
+};
+pub(crate) use crate::writer::write_table;

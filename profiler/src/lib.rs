@@ -1,0 +1,213 @@
+//! A scoped profiler to leave in your code for good.
+//!
+//! ```
+//! use profiler::{perf_block, perf_function};
+//!
+//! fn detect(points: &mut [f32]) {
+//!     perf_function!();
+//!     perf_block!("sort");
+//!     points.sort_by(f32::total_cmp);
+//! }
+//! # detect(&mut [2.0, 1.0]);
+//! ```
+//!
+//! Built with the feature `profiler`, this writes `perf-logs/perf.INFO` for `perfinfo` and for
+//! Apollo's `aperf`. There is nothing to set up: the first scope starts a writer thread, and exit
+//! drains it. The feature `itt` also shows the scopes in Intel VTune.
+//!
+//! # Guarantees
+//!
+//! - With the feature off, macros and functions do nothing and leave no code in an optimised
+//!   build, yet they accept and reject the same programs.
+//! - With it on, a scope in steady state takes no lock, allocation or system call.
+//! - The profiler installs no signal handler, keeps its memory bounded, and waits with deadlines.
+//! - Every scope is written, folded into a count and a total, or counted as lost.
+//!
+//! # Options
+//!
+//! Options follow a macro's name argument. They are evaluated only if the scope could be recorded,
+//! so keep side effects out of them.
+//!
+//! | option | meaning |
+//! | --- | --- |
+//! | `category = "io"` | A constant label for filters and time shares. Default: the crate's name. |
+//! | `when = condition` | Records only if true. |
+//! | `parent = handle` | Makes the scope a child of [`current()`] taken on another thread. |
+//! | `sync = closure` | With `PROFILER_SYNC=1`, runs before the end is stamped. |
+//!
+//! In place of a constant name, `dynamic = text` takes one made at run time. After 4,096 distinct
+//! ones the rest share the name `(too many names)`.
+
+mod config;
+mod error;
+mod guard;
+mod iteration;
+mod macros;
+mod number;
+mod snapshot;
+
+// The one place that tests the feature.
+#[cfg_attr(feature = "profiler", path = "enabled.rs")]
+#[cfg_attr(not(feature = "profiler"), path = "disabled.rs")]
+mod backend;
+#[cfg(feature = "profiler")]
+mod collector;
+#[cfg(feature = "profiler")]
+mod record;
+#[cfg(feature = "profiler")]
+mod runtime;
+#[cfg(feature = "profiler")]
+mod sys;
+#[cfg(feature = "profiler")]
+mod transport;
+#[cfg(feature = "profiler")]
+mod writer;
+
+use std::path::PathBuf;
+
+pub use config::{Config, Overflow};
+pub use error::Error;
+pub use guard::{Guard, ScopeHandle};
+pub use snapshot::{ScopeStats, Snapshot};
+
+/// What the macros expand to. Not part of the interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::backend::{Block, EndSite, Site, Ticket, Trips, future};
+    pub use crate::guard::{Hook, SyncBlock, SyncGuard, guard};
+    pub use crate::iteration::Loop;
+    pub use crate::number::Recordable;
+}
+
+/// Returns once every scope that any thread had ended is in the file.
+///
+/// ```
+/// profiler::flush()?;
+/// # Ok::<(), profiler::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If the log cannot be written now, or the writer has stopped. Scopes lost to an earlier failure
+/// are no error once the log has counted them.
+#[inline]
+pub fn flush() -> Result<(), Error> {
+    backend::flush()
+}
+
+/// Gives the settings from code, and starts the writer. The environment overrides them.
+///
+/// ```
+/// use profiler::{Config, Overflow};
+///
+/// profiler::init(Config::new().overflow(Overflow::Block).max_children(0))?;
+/// # Ok::<(), profiler::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If an earlier scope or `init` has fixed the settings, or the writer cannot be started.
+#[inline]
+pub fn init(config: Config) -> Result<(), Error> {
+    backend::init(config)
+}
+
+/// Switches recording on or off. Scopes that are open end as they began.
+///
+/// ```
+/// profiler::set_enabled(false);
+/// assert!(!profiler::is_enabled());
+/// ```
+#[inline]
+pub fn set_enabled(enabled: bool) {
+    backend::set_enabled(enabled);
+}
+
+/// Whether a scope that began now could be recorded. Always false with the feature off.
+///
+/// ```
+/// if profiler::is_enabled() {
+///     eprintln!("profiling");
+/// }
+/// ```
+#[inline]
+pub fn is_enabled() -> bool {
+    backend::is_enabled()
+}
+
+/// A handle to this thread's innermost open scope, for `parent =` on another thread.
+///
+/// ```
+/// profiler::perf_block!("job");
+/// let job = profiler::current();
+/// std::thread::scope(|threads| {
+///     threads.spawn(|| {
+///         profiler::perf_block!("part", parent = job);
+///     });
+/// });
+/// ```
+#[inline]
+pub fn current() -> ScopeHandle {
+    ScopeHandle(backend::current())
+}
+
+/// Statistics of all scopes ended since the start or the last [`reset`].
+///
+/// ```
+/// println!("{}", profiler::snapshot());
+/// ```
+#[inline]
+pub fn snapshot() -> Snapshot {
+    backend::snapshot()
+}
+
+/// Starts the statistics afresh. The log is not cut.
+///
+/// ```
+/// drop(profiler::perf_guard!("warm-up"));
+/// profiler::reset();
+/// assert!(profiler::snapshot().get("warm-up").is_none());
+/// ```
+#[inline]
+pub fn reset() {
+    backend::reset();
+}
+
+/// The file that this process is logging to, if it has one.
+///
+/// ```
+/// if let Some(path) = profiler::log_path() {
+///     println!("log: {}", path.display());
+/// }
+/// ```
+#[inline]
+pub fn log_path() -> Option<PathBuf> {
+    backend::log_path()
+}
+
+/// Controls VTune's collection for the whole process. The log is not affected.
+///
+/// Without the feature `itt` or a collector, these do nothing.
+pub mod itt {
+    /// Pauses the collection.
+    ///
+    /// ```
+    /// profiler::itt::pause();
+    /// // Warm up.
+    /// profiler::itt::resume();
+    /// ```
+    #[inline]
+    pub fn pause() {
+        crate::backend::set_collecting(false);
+    }
+
+    /// Resumes the collection after [`pause`] or `vtune -start-paused`.
+    ///
+    /// ```
+    /// profiler::itt::resume();
+    /// ```
+    #[inline]
+    pub fn resume() {
+        crate::backend::set_collecting(true);
+    }
+}

@@ -1,0 +1,246 @@
+//! The macros. They expand alike with the feature off and on; only the types behind them differ.
+
+/// A scope to the end of the enclosing block, named `krate::module::Type::method`.
+///
+/// In a closure or an async block it takes the enclosing function's name. It accepts the
+/// [options](crate#options).
+///
+/// ```
+/// fn load() {
+///     profiler::perf_function!(category = "io");
+/// }
+/// # load();
+/// ```
+#[macro_export]
+macro_rules! perf_function {
+    ($($options:tt)*) => {
+        let _scope = $crate::__perf!(@function guard $($options)*);
+    };
+}
+
+/// A named scope to the end of the enclosing block, or to [`perf_block_end!`].
+///
+/// It accepts the [options](crate#options).
+///
+/// ```
+/// # let (size, file) = (100, String::from("a.png"));
+/// profiler::perf_block!("decode", category = "io", when = size > 64);
+/// profiler::perf_block!(dynamic = file);
+/// ```
+#[macro_export]
+macro_rules! perf_block {
+    ($($arguments:tt)*) => {
+        $crate::__perf!(@named block $($arguments)*);
+    };
+}
+
+/// Ends the innermost [`perf_block!`] still open in this call of this function, if there is one.
+///
+/// ```
+/// use profiler::{perf_block, perf_block_end};
+///
+/// perf_block!("parse");
+/// let number: u32 = "42".parse().unwrap();
+/// perf_block_end!();
+/// assert_eq!(number, 42);
+/// ```
+#[macro_export]
+macro_rules! perf_block_end {
+    () => {{
+        static __PROFILER_END: $crate::__private::EndSite =
+        $crate::__private::EndSite::new($crate::__perf!(@enclosing_function));
+        __PROFILER_END.end_block()
+    }};
+}
+
+/// A named scope as a [`Guard`](crate::Guard), which ends it when dropped.
+///
+/// It accepts the [options](crate#options).
+///
+/// ```
+/// let waiting = profiler::perf_guard!("wait");
+/// std::thread::yield_now();
+/// drop(waiting);
+/// ```
+#[macro_export]
+macro_rules! perf_guard {
+    ($($arguments:tt)*) => {
+        $crate::__perf!(@named guard $($arguments)*)
+    };
+}
+
+/// Wraps a future, so that all its polls count as one call with a busy and a wall time.
+///
+/// The result is `Send` if the future is. It accepts the [options](crate#options) but `sync`.
+///
+/// ```
+/// async fn answer() -> u32 {
+///     profiler::perf_future!("fetch", async { 42 }).await
+/// }
+/// ```
+#[macro_export]
+macro_rules! perf_future {
+    ($($arguments:tt)*) => {
+        $crate::__perf!(@named future $($arguments)*)
+    };
+}
+
+/// Records an integer, float or bool, exactly, in the current scope if there is one.
+///
+/// The number is evaluated only if it could be recorded. It accepts `category` and `when`.
+///
+/// ```
+/// # let points = [0.0; 3];
+/// profiler::perf_value!("points", points.len());
+/// ```
+#[macro_export]
+macro_rules! perf_value {
+    ($($arguments:tt)*) => {
+        $crate::__perf!(@named value $($arguments)*)
+    };
+}
+
+/// Wraps what a `for` loop iterates over, and records the trip count as a value.
+///
+/// The count is recorded however the loop ends. It accepts `category` and `when`.
+///
+/// ```
+/// for n in profiler::perf_loop!("search", 0..100) {
+///     if n * n > 50 {
+///         break;
+///     }
+/// }
+/// ```
+#[macro_export]
+macro_rules! perf_loop {
+    ($($arguments:tt)*) => {
+        $crate::__perf!(@named iteration $($arguments)*)
+    };
+}
+
+/// Sorts a macro's arguments into slots, then builds one `$form` from them.
+///
+/// The slots are `[name] [dynamic] [category] [when] [parent] [sync] [operand]`. A scope without a
+/// name or dynamic name takes the function's.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __perf {
+    (@function $form:ident $($rest:tt)*) => {
+        $crate::__perf! { @sort $form [] [] [] [] [] [] [] $($rest)* }
+    };
+    (@named $form:ident dynamic = $text:expr $(, $($rest:tt)*)?) => {
+        $crate::__perf! { @sort $form [""] [$text] [] [] [] [] [] $($($rest)*)? }
+    };
+    (@named $form:ident $($key:ident = $($rest:tt)*)?) => {
+        ::core::compile_error! { "expected a name first: `\"name\"` or `dynamic = text`" }
+    };
+    (@named $form:ident $name:expr $(, $($rest:tt)*)?) => {
+        $crate::__perf! { @sort $form [$name] [] [] [] [] [] [] $($($rest)*)? }
+    };
+
+    (@sort $f:ident $n:tt $d:tt [] $w:tt $p:tt $s:tt $o:tt category = $v:expr $(, $($r:tt)*)?) => {
+        $crate::__perf! { @sort $f $n $d [$v] $w $p $s $o $($($r)*)? }
+    };
+    (@sort $f:ident $n:tt $d:tt $c:tt [] $p:tt $s:tt $o:tt when = $v:expr $(, $($r:tt)*)?) => {
+        $crate::__perf! { @sort $f $n $d $c [$v] $p $s $o $($($r)*)? }
+    };
+    (@sort $f:ident $n:tt $d:tt $c:tt $w:tt [] $s:tt $o:tt parent = $v:expr $(, $($r:tt)*)?) => {
+        $crate::__perf! { @sort $f $n $d $c $w [$v] $s $o $($($r)*)? }
+    };
+    (@sort $f:ident $n:tt $d:tt $c:tt $w:tt $p:tt [] $o:tt sync = $v:expr $(, $($r:tt)*)?) => {
+        $crate::__perf! { @sort $f $n $d $c $w $p [$v] $o $($($r)*)? }
+    };
+    (@sort $f:ident $n:tt $d:tt $c:tt $w:tt $p:tt $s:tt $o:tt $key:ident = $($r:tt)*) => {
+        ::core::compile_error! { ::core::concat!(
+            "unknown or repeated option `", ::core::stringify!($key),
+            "`; the options are `category`, `when`, `parent` and `sync`"
+        ) }
+    };
+    (@sort $f:ident $n:tt $d:tt $c:tt $w:tt $p:tt $s:tt [$($o:expr),*] $v:expr $(, $($r:tt)*)?) => {
+        $crate::__perf! { @sort $f $n $d $c $w $p $s [$($o,)* $v] $($($r)*)? }
+    };
+
+    (@sort guard $n:tt $d:tt $c:tt $w:tt $p:tt [] []) => {
+        $crate::__private::guard($crate::__perf!(@ticket $n $d $c $w $p))
+    };
+    (@sort guard $n:tt $d:tt $c:tt $w:tt $p:tt [$sync:expr] []) => {{
+        let ticket = $crate::__perf!(@ticket $n $d $c $w $p);
+        $crate::__private::SyncGuard::begin(ticket, $crate::__perf!(@hook ticket $sync))
+    }};
+    (@sort block $n:tt $d:tt $c:tt $w:tt $p:tt [] []) => {
+        let _scope = $crate::__private::Block::begin($crate::__perf!(@ticket $n $d $c $w $p));
+    };
+    (@sort block $n:tt $d:tt $c:tt $w:tt $p:tt [$sync:expr] []) => {
+        let ticket = $crate::__perf!(@ticket $n $d $c $w $p);
+        let hook = $crate::__perf!(@hook ticket $sync);
+        let _scope = $crate::__private::SyncBlock::begin(ticket, &hook);
+    };
+    (@sort future $n:tt $d:tt $c:tt $w:tt $p:tt [] [$future:expr]) => {
+        $crate::__private::future($crate::__perf!(@ticket $n $d $c $w $p), $future)
+    };
+    (@sort value $n:tt $d:tt $c:tt $w:tt [] [] [$number:expr]) => {
+        if let ::core::option::Option::Some(ticket) = $crate::__perf!(@ticket $n $d $c $w []) {
+            ticket.value($crate::__private::Recordable::to_bits(&$number));
+        }
+    };
+    (@sort iteration $n:tt $d:tt $c:tt $w:tt [] [] [$items:expr]) => {
+        $crate::__private::Loop::new($crate::__perf!(@ticket $n $d $c $w []), $items)
+    };
+    (@sort future $($slots:tt)*) => {
+        ::core::compile_error! { "expected a name, one future, and no `sync`" }
+    };
+    (@sort value $($slots:tt)*) => {
+        ::core::compile_error! { "expected a name, one number, and no `parent` or `sync`" }
+    };
+    (@sort iteration $($slots:tt)*) => {
+        ::core::compile_error! { "expected a name, one iterator, and no `parent` or `sync`" }
+    };
+    (@sort $($slots:tt)*) => {
+        ::core::compile_error! { "expected options such as `category = \"io\"`" }
+    };
+
+    // `None` unless the scope is to be recorded.
+    (@ticket [$($name:expr)?] [$($text:expr)?] [$($category:expr)?] [$($when:expr)?] [$($parent:expr)?]) => {{
+        static __PROFILER_SITE: $crate::__private::Site = $crate::__private::Site::new(
+            $crate::__perf!(@optional $($name)?),
+            $crate::__perf!(@optional $($category)?),
+            ::core::module_path!(),
+            ::core::file!(),
+            ::core::line!(),
+            $crate::__perf!(@enclosing_function),
+        );
+        match __PROFILER_SITE.ticket() {
+            ::core::option::Option::Some(ticket) => {
+                let ticket = ::core::option::Option::Some(ticket);
+                $(let ticket = if $when { ticket } else { ::core::option::Option::None };)?
+                $(let ticket = match ticket {
+                    ::core::option::Option::Some(ticket) => {
+                        ticket.named(::core::convert::AsRef::<str>::as_ref(&$text))
+                    }
+                    ::core::option::Option::None => ::core::option::Option::None,
+                };)?
+                $(let ticket = match ticket {
+                    ::core::option::Option::Some(ticket) => ticket.under($parent),
+                    ::core::option::Option::None => ::core::option::Option::None,
+                };)?
+                ticket
+            }
+            ::core::option::Option::None => ::core::option::Option::None,
+        }
+    }};
+    (@hook $ticket:ident $sync:expr) => {
+        $crate::__private::Hook::new(match $crate::__private::Ticket::syncs($ticket) {
+            true => ::core::option::Option::Some($sync),
+            false => ::core::option::Option::None,
+        })
+    };
+    (@optional) => { ::core::option::Option::None };
+    (@optional $value:expr) => { ::core::option::Option::Some($value) };
+    // `type_name` is not const, so a site keeps a function that calls it.
+    (@enclosing_function) => {{
+        fn __profiler_here() -> &'static str {
+            ::core::any::type_name_of_val(&__profiler_here)
+        }
+        __profiler_here
+    }};
+}

@@ -1,0 +1,182 @@
+//! What guards hold, and how `perf_block_end!` finds its block.
+
+use std::marker::PhantomData;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::thread::{NO_SCOPE, Open, THREAD};
+use super::{Ticket, function_name};
+use crate::guard::RunOnce;
+use crate::runtime;
+use crate::sys::{self, HookLoan};
+use crate::transport::registry::{SITES, SiteKey};
+use crate::transport::{Extras, Parent};
+
+/// Set in the token of a block that is not recorded. The rest is the count of such blocks before it.
+const SKIPPED: u64 = 1 << 63;
+
+// Calls rather than inlined code: they are hidden by the counter's latency, and a site stays small.
+#[inline(never)]
+fn begin_plain(site: SiteKey, stack_pointer: usize) -> u64 {
+    THREAD.with(|thread| thread.begin(site, stack_pointer))
+}
+
+#[inline(never)]
+fn begin_unusual(site: SiteKey, stack_pointer: usize, parent: Parent) -> u64 {
+    let extras = Extras { parent, ..Extras::default() };
+    THREAD.with(|thread| thread.begin_with(site, stack_pointer, extras))
+}
+
+#[inline(never)]
+fn end(token: u64) {
+    THREAD.with(|thread| thread.end(token));
+}
+
+#[inline(always)]
+fn begin(ticket: Ticket, stack_pointer: usize) -> u64 {
+    match ticket.is_plain() {
+        true => begin_plain(ticket.site(), stack_pointer),
+        false => begin_unusual(ticket.site(), stack_pointer, ticket.parent),
+    }
+}
+
+fn is_open(token: u64) -> bool {
+    THREAD.with(|thread| {
+        thread.depth.get() > 0 && thread.in_session(|s| s.is_open(thread, token)) == Some(true)
+    })
+}
+
+/// The state of a [`Guard`](crate::Guard).
+pub(crate) struct Scope(u64);
+
+impl Scope {
+    #[inline(always)]
+    pub(crate) fn begin(ticket: Option<Ticket>) -> Self {
+        Self(ticket.map_or(NO_SCOPE, |ticket| begin(ticket, 0)))
+    }
+
+    /// Whether a `sync` closure is due.
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.0 != NO_SCOPE && runtime::syncs() && is_open(self.0)
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(&self) {
+        if self.0 != NO_SCOPE {
+            end(self.0);
+        }
+    }
+}
+
+/// The guard of a `perf_block!`.
+pub struct Block {
+    token: u64,
+    _one_thread: PhantomData<*const ()>,
+}
+
+impl Block {
+    #[inline(always)]
+    pub fn begin(ticket: Option<Ticket>) -> Self {
+        let mut token = match ticket {
+            Some(ticket) => begin(ticket, sys::stack_pointer()),
+            None => NO_SCOPE,
+        };
+        if token == NO_SCOPE {
+            token = SKIPPED | u64::from(count_skipped(|before| before.wrapping_add(1)));
+        }
+        Self { token, _one_thread: PhantomData }
+    }
+
+    #[inline]
+    fn syncing_token(&self) -> Option<u64> {
+        (self.token & SKIPPED == 0 && runtime::syncs()).then_some(self.token)
+    }
+
+    /// Whether a `sync` closure is due.
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.syncing_token().is_some_and(is_open)
+    }
+
+    #[inline]
+    pub(crate) fn lend<'a>(&self, hook: &'a dyn RunOnce) -> HookLoan<'a> {
+        HookLoan::new(self.syncing_token(), hook)
+    }
+}
+
+impl Drop for Block {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.token & SKIPPED == 0 {
+            end(self.token);
+        } else {
+            // `perf_block_end!` may have taken the count below this block's already.
+            count_skipped(|now| now.min(self.token as u32));
+        }
+    }
+}
+
+/// Changes the count of skipped blocks, and returns what it was.
+#[inline(always)]
+fn count_skipped(change: impl FnOnce(u32) -> u32) -> u32 {
+    THREAD.with(|thread| thread.skipped_blocks.replace(change(thread.skipped_blocks.get())))
+}
+
+/// The static behind a `perf_block_end!`.
+pub struct EndSite {
+    function: fn() -> &'static str,
+    /// [`function_name::identity`] of `function`, or 0 until first needed.
+    hash: AtomicU64,
+}
+
+impl EndSite {
+    pub const fn new(function: fn() -> &'static str) -> Self {
+        Self { function, hash: AtomicU64::new(0) }
+    }
+
+    #[inline(always)]
+    pub fn end_block(&'static self) {
+        if THREAD.with(|thread| thread.depth.get()) > 0 {
+            self.end_block_of_call(sys::stack_pointer());
+        }
+    }
+
+    /// A block is this call's if it is in this function, which rules out a caller that the function
+    /// was inlined into, and not higher on the stack, which rules out an outer call of a recursion.
+    #[inline(never)]
+    fn end_block_of_call(&self, stack_pointer: usize) {
+        let Some(block) = innermost_block() else { return };
+        if self.hash.load(Relaxed) == 0 {
+            self.hash.store(function_name::identity((self.function)()), Relaxed);
+        }
+        let function = SITES.get(block.site).map(|info| info.origin.function);
+        if block.stack_pointer > stack_pointer || function != Some(self.hash.load(Relaxed)) {
+            return;
+        }
+        let floor = block.skipped_blocks;
+        if count_skipped(|now| if now > floor { now - 1 } else { now }) <= floor {
+            if runtime::syncs() {
+                HookLoan::run(block.plain_token());
+            }
+            end(block.plain_token());
+        }
+    }
+}
+
+#[inline]
+fn innermost_block() -> Option<Open> {
+    let is_block = |open: &Open| open.stack_pointer != 0;
+    THREAD.with(|thread| {
+        let search = || thread.in_session(|session| session.stack(thread).rfind(is_block))?;
+        thread.shallow_top().filter(is_block).or_else(search)
+    })
+}
+
+#[inline]
+pub(crate) fn current() -> Parent {
+    THREAD.with(|thread| match thread.depth.get() {
+        0 => Parent::default(),
+        _ => thread.in_session(|session| session.current(thread)).unwrap_or_default(),
+    })
+}

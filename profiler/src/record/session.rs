@@ -1,0 +1,285 @@
+//! The slow path: everything that a scope may need beyond a stamp.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::panicking;
+use std::time::Duration;
+
+use profiler_log::{Number, Thread};
+
+use super::thread::{NO_SCOPE, Open, SHALLOW_LEVELS, ThreadState, flag};
+use crate::runtime::{self, Recorder};
+use crate::sys::{self, Clock};
+use crate::transport::registry::{PATHS, PathKey, PathStep, SITES, SiteKey, mix};
+use crate::transport::{Ending, Event, Extras, Parent, Patience, Producer, Word};
+use crate::{Overflow, collector};
+
+/// Levels that every thread may use. Deeper ones come out of a budget shared by all.
+const FREE_LEVELS: usize = 128;
+const BLOCKED_NAP: Duration = Duration::from_micros(100);
+
+/// A thread's connection to the writer.
+pub(super) struct Session {
+    recorder: &'static Recorder,
+    producer: Producer<Box<Thread>>,
+    /// Open scopes beyond [`ThreadState::shallow`].
+    deep: Vec<Open>,
+    /// No hook will retire this thread, so the session must end with its last scope.
+    unwatched: bool,
+    fast_depth: u32,
+}
+
+impl Session {
+    pub(super) fn start(thread: &ThreadState) -> Option<Self> {
+        static NEXT_STREAM: AtomicU64 = AtomicU64::new(1);
+        let recorder = runtime::recorder().ok()?;
+        let stream = NEXT_STREAM.fetch_add(1, Relaxed);
+        if thread.key.get() == 0 {
+            thread.key.set(stream);
+        }
+        let name = sys::thread_name();
+        let config = &recorder.settings.config;
+        if recorder.forwarding && config.itt_thread_names {
+            collector::name_thread(&name);
+        }
+        let greeting = Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
+        let unwatched = !sys::watch_thread_exit();
+        let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
+        thread.max_depth.set(max_depth);
+        let plain = recorder.clock == Clock::Counter && !recorder.forwarding && !unwatched;
+        Some(Self {
+            recorder,
+            producer: Producer::new(&recorder.link.pool, stream, Box::new(greeting)),
+            deep: Vec::new(),
+            unwatched,
+            fast_depth: if plain { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
+        })
+    }
+
+    pub(super) fn fast_depth(&self) -> u32 {
+        self.fast_depth
+    }
+
+    pub(super) fn is_over(&self, thread: &ThreadState) -> bool {
+        self.unwatched && thread.depth.get() == 0
+    }
+
+    /// Ends the stream. The writer marks what is still open as unfinished.
+    pub(super) fn finish(mut self, thread: &ThreadState) {
+        while self.pop(thread).is_some() {}
+        self.producer.finish(&thread.cursor);
+    }
+
+    /// The open scopes, outermost first.
+    pub(super) fn stack<'a>(
+        &'a self,
+        thread: &'a ThreadState,
+    ) -> impl DoubleEndedIterator<Item = Open> + 'a {
+        let shallow = &thread.shallow[..SHALLOW_LEVELS.min(thread.depth.get() as usize)];
+        shallow.iter().map(|open| open.get()).chain(self.deep.iter().copied())
+    }
+
+    /// Opens a scope, or counts it as lost. Returns its token or [`NO_SCOPE`].
+    pub(super) fn begin(
+        &mut self,
+        thread: &ThreadState,
+        site: SiteKey,
+        stack_pointer: usize,
+        extras: Extras,
+    ) -> u64 {
+        if self.is_too_deep(thread, site) {
+            return NO_SCOPE;
+        }
+        self.try_begin(thread, site, stack_pointer, extras, true).unwrap_or_else(|| {
+            self.lose_scope();
+            NO_SCOPE
+        })
+    }
+
+    pub(super) fn lose_scope(&self) {
+        self.recorder.link.lost_scopes.fetch_add(1, Relaxed);
+    }
+
+    /// Whether `PROFILER_DEPTH` leaves out a scope of `site` here.
+    pub(super) fn is_too_deep(&self, thread: &ThreadState, site: SiteKey) -> bool {
+        let origin_of = |site| SITES.get(site).map(|info| &info.origin);
+        let in_its_category = || {
+            let origin = origin_of(site)?;
+            let allowed_above = origin.category_depth.checked_sub(1)?;
+            let above = self.stack(thread).rev().filter_map(|open| origin_of(open.site));
+            above.filter(|other| other.category == origin.category).nth(allowed_above as usize)
+        };
+        thread.depth.get() >= thread.max_depth.get() || in_its_category().is_some()
+    }
+
+    /// Opens a scope if its begin and its end both fit.
+    pub(super) fn try_begin(
+        &mut self,
+        thread: &ThreadState,
+        site: SiteKey,
+        stack_pointer: usize,
+        extras: Extras,
+        forward: bool,
+    ) -> Option<u64> {
+        let depth = thread.depth.get() as usize;
+        if !self.make_room(thread, Event::MAX_WORDS + 1) {
+            return None;
+        }
+        if depth >= FREE_LEVELS {
+            let levels = &self.recorder.link.deep_levels;
+            levels.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok()?;
+        }
+        let token = thread.next_token();
+        let mut flags = if self.fast_depth == 0 { flag::SLOW_END } else { 0 };
+        if panicking() {
+            flags |= flag::BEGAN_PANICKING;
+        }
+        if forward && self.recorder.forwarding {
+            flags |= self.forward_begin(thread, site, token, extras.parent);
+        }
+        let (skipped_blocks, under) = (thread.skipped_blocks.get(), extras.parent.path);
+        let open = Open { token: token | flags, stack_pointer, skipped_blocks, site, under };
+        match thread.shallow.get(depth) {
+            Some(slot) => slot.set(open),
+            None => self.deep.push(open),
+        }
+        thread.depth.set(depth as u32 + 1);
+        self.send(thread, Event::Begin(site, extras));
+        Some(token)
+    }
+
+    fn forward_begin(&self, thread: &ThreadState, site: SiteKey, token: u64, link: Parent) -> u64 {
+        let config = &self.recorder.settings.config;
+        let ids = config.itt_parent.then(|| {
+            let enclosing = self.stack(thread).next_back().map(|open| thread.id_of(open.token));
+            (thread.id_of(token), if link.id == 0 { enclosing.unwrap_or(0) } else { link.id })
+        });
+        let Some(info) = SITES.get(site) else { return 0 };
+        let frame = collector::begin_frame(info, config.itt_frame.as_deref());
+        let task = collector::begin_task(info, ids);
+        (u64::from(frame) * flag::ITT_FRAME) | (u64::from(task) * flag::ITT_TASK)
+    }
+
+    /// Ends the scope with this token and all inside it. False if it is not open.
+    pub(super) fn end(&mut self, thread: &ThreadState, token: u64, ending: Ending) -> bool {
+        let ticks = self.recorder.clock.ticks();
+        if !self.is_open(thread, token) {
+            return false;
+        }
+        while let Some(open) = self.pop(thread) {
+            let last = open.plain_token() == token;
+            let panicked = panicking() && open.token & flag::BEGAN_PANICKING == 0;
+            let ending = if last { ending } else { Ending::PLAIN }.with(Ending::PANICKED, panicked);
+            self.producer.push(&thread.cursor, Word::end(ending, ticks));
+            if last {
+                break;
+            }
+        }
+        true
+    }
+
+    pub(super) fn is_open(&self, thread: &ThreadState, token: u64) -> bool {
+        let mut tokens = self.stack(thread).rev().map(Open::plain_token);
+        tokens.find(|&open| open <= token) == Some(token)
+    }
+
+    /// Takes the innermost scope off the stack, and ends it for the collector.
+    fn pop(&mut self, thread: &ThreadState) -> Option<Open> {
+        let open = self.deep.pop().or_else(|| thread.shallow_top())?;
+        thread.depth.set(thread.depth.get() - 1);
+        if thread.depth.get() as usize >= FREE_LEVELS {
+            self.recorder.link.deep_levels.fetch_add(1, Relaxed);
+            if self.deep.capacity() > 4 * self.deep.len() {
+                self.deep.shrink_to(2 * self.deep.len());
+            }
+        }
+        if open.token & (flag::ITT_TASK | flag::ITT_FRAME) != 0
+            && let Some(info) = SITES.get(open.site)
+        {
+            if open.token & flag::ITT_TASK != 0 {
+                let has_id = self.recorder.settings.config.itt_parent;
+                collector::end_task(info, has_id.then(|| thread.id_of(open.token)));
+            }
+            if open.token & flag::ITT_FRAME != 0 {
+                collector::end_frame(info);
+            }
+        }
+        Some(open)
+    }
+
+    /// Records a value, or counts it as lost.
+    pub(super) fn value(&mut self, thread: &ThreadState, site: SiteKey, number: Number) {
+        if !self.make_room(thread, Event::MAX_WORDS) {
+            self.recorder.link.lost_values.fetch_add(1, Relaxed);
+            return;
+        }
+        self.send(thread, Event::Value(site, number));
+        if self.recorder.forwarding
+            && let Some(info) = SITES.get(site)
+        {
+            collector::set_counter(info, number);
+        }
+    }
+
+    /// A handle to the innermost open scope, which from now on has an id in the log.
+    pub(super) fn current(&mut self, thread: &ThreadState) -> Parent {
+        let Some(top) = self.stack(thread).next_back() else { return Parent::default() };
+        let id = thread.id_of(top.token);
+        if top.token & flag::MARKED == 0 && self.make_room(thread, Event::MAX_WORDS) {
+            self.send(thread, Event::Mark(id));
+            let marked = Open { token: top.token | flag::MARKED, ..top };
+            match self.deep.last_mut() {
+                Some(top) => *top = marked,
+                None => thread.shallow[thread.depth.get() as usize - 1].set(marked),
+            }
+        }
+        let step = |path, open: Open| {
+            extend_path(if open.under == 0 { path } else { open.under }, open.site)
+        };
+        Parent { id, path: self.stack(thread).take(FREE_LEVELS).fold(0, step) }
+    }
+
+    #[inline]
+    fn send(&mut self, thread: &ThreadState, event: Event) {
+        let clock = self.recorder.clock;
+        event.encode(|| clock.ticks(), |word| self.producer.push(&thread.cursor, word));
+    }
+
+    /// Secures room for `words` beside the end of every open scope.
+    #[inline]
+    fn make_room(&mut self, thread: &ThreadState, words: usize) -> bool {
+        while self.producer.room(&thread.cursor) < thread.depth.get() as usize + words {
+            if !self.grow() {
+                return false;
+            }
+        }
+        true
+    }
+
+    #[cold]
+    fn grow(&mut self) -> bool {
+        let link = &self.recorder.link;
+        let mut patience = None;
+        while !self.producer.grow(sys::monotonic_ns()) {
+            link.ring();
+            let patience = patience.get_or_insert_with(|| Patience::new(link, Patience::USUAL));
+            let blocking = self.recorder.settings.config.overflow == Overflow::Block;
+            if !(blocking && patience.allows(BLOCKED_NAP)) {
+                return false;
+            }
+            std::thread::sleep(BLOCKED_NAP);
+        }
+        if link.pool.is_filling() {
+            link.ring();
+        }
+        true
+    }
+}
+
+/// The path that goes on from `parent` to `site`; once the table is full, `parent` itself.
+fn extend_path(parent: PathKey, site: SiteKey) -> PathKey {
+    let step = PathStep { parent, site };
+    let hash = mix(mix(0, parent.into()), site.into());
+    let make = || (!PATHS.is_full()).then_some(step);
+    PATHS.find_or_add(hash, |other| *other == step, make).unwrap_or(parent)
+}

@@ -1,0 +1,134 @@
+//! The static behind each macro call, and its registration.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicI32, AtomicUsize};
+
+use super::{Ticket, function_name, unrecorded};
+use crate::runtime;
+use crate::transport::registry::{Origin, SITES, SiteKey, mix, mix_text};
+
+type Text = &'static str;
+
+const UNREGISTERED: i32 = -1;
+const FILTERED_OUT: i32 = 0;
+
+/// What sites and run-time names share once there are too many.
+const OVERFLOW_NAME: &str = "(too many names)";
+const MAX_DYNAMIC_NAMES: usize = 4096;
+/// Longer names are cut, so that lines and tables stay bounded.
+const MAX_NAME_BYTES: usize = 64 * 1024;
+const MAX_DYNAMIC_NAME_BYTES: usize = 1024;
+
+/// One macro call in the source.
+pub struct Site {
+    /// [`UNREGISTERED`], [`FILTERED_OUT`], or what a [`Ticket`] is made from.
+    state: AtomicI32,
+    line: u32,
+    name: Option<Text>,
+    category: Option<Text>,
+    module: Text,
+    file: Text,
+    function: fn() -> Text,
+}
+
+impl Site {
+    pub const fn new(
+        name: Option<Text>,
+        category: Option<Text>,
+        module: Text,
+        file: Text,
+        line: u32,
+        function: fn() -> Text,
+    ) -> Self {
+        Self { state: AtomicI32::new(UNREGISTERED), line, name, category, module, file, function }
+    }
+
+    /// Leave to record, unless the profiler is switched off or the site is filtered out.
+    #[inline(always)]
+    pub fn ticket(&'static self) -> Option<Ticket> {
+        if !runtime::may_be_enabled() {
+            return None;
+        }
+        // Acquire, so that whoever passes the key on has seen the entry behind it.
+        let mut state = self.state.load(Acquire);
+        if state < FILTERED_OUT {
+            state = self.register();
+        }
+        (state > FILTERED_OUT).then(|| Ticket::new(state as u32))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn register(&self) -> i32 {
+        let Some(state) = unrecorded(|| self.decide()) else { return FILTERED_OUT };
+        self.state.store(state, Release);
+        // The first registration reads the settings, which may be what switches us off.
+        if runtime::may_be_enabled() { state } else { FILTERED_OUT }
+    }
+
+    fn decide(&self) -> i32 {
+        let settings = runtime::settings();
+        let function = function_name::readable((self.function)());
+        let crate_name = self.module.split("::").next().unwrap_or_default();
+        let category = self.category.unwrap_or(crate_name);
+        if !settings.filter.admits(category, &[self.module, &function]) {
+            return FILTERED_OUT;
+        }
+        let origin = Origin {
+            name: cut(self.name.unwrap_or(&function), MAX_NAME_BYTES).into(),
+            category: cut(category, MAX_DYNAMIC_NAME_BYTES).into(),
+            module: self.module.into(),
+            file: self.file.into(),
+            line: self.line,
+            function: function_name::identity((self.function)()),
+            made_by: 0,
+            category_depth: settings.config.depth.of_category(category).map_or(0, |own| own.1),
+        };
+        let is_plain = origin.category_depth == 0;
+        let key = add(&origin, !SITES.is_full()).or_else(|| add(&Origin::of_nowhere(), true));
+        key.map_or(FILTERED_OUT, |key| Ticket::state(key, is_plain) as i32)
+    }
+}
+
+impl Origin {
+    fn of_nowhere() -> Self {
+        Self { name: OVERFLOW_NAME.into(), file: "profiler".into(), ..Self::default() }
+    }
+}
+
+/// Finds by content, so that a plugin that is loaded again uses its old keys.
+fn add(origin: &Origin, may_add: bool) -> Option<SiteKey> {
+    let hash = mix(mix_text(origin.function, &origin.name), origin.line.into());
+    SITES.find_or_add(
+        hash,
+        |info| info.origin == *origin,
+        || may_add.then(|| origin.clone().into()),
+    )
+}
+
+fn cut(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The key of `site` under a run-time name.
+pub(super) fn with_name(site: SiteKey, name: &str) -> Option<SiteKey> {
+    static NAMES: AtomicUsize = AtomicUsize::new(0);
+    let find = |name: &str, may_add: &dyn Fn() -> bool| {
+        let make = || {
+            let origin = &SITES.get(site).filter(|_| may_add())?.origin;
+            Some(Origin { name: name.into(), made_by: site, ..origin.clone() }.into())
+        };
+        let hash = mix_text(site.into(), name);
+        SITES.find_or_add(hash, |it| it.origin.made_by == site && *it.origin.name == *name, make)
+    };
+    let name = cut(name, MAX_DYNAMIC_NAME_BYTES);
+    let full = || NAMES.load(Relaxed) >= MAX_DYNAMIC_NAMES;
+    let has_room =
+        || !SITES.is_full() && !full() && NAMES.fetch_add(1, Relaxed) < MAX_DYNAMIC_NAMES;
+    find(name, &|| false).or_else(|| {
+        unrecorded(|| {
+            let own = find(name, &has_room).or_else(|| find(OVERFLOW_NAME, &|| !SITES.is_full()));
+            own.or_else(|| add(&Origin::of_nowhere(), true))
+        })?
+    })
+}

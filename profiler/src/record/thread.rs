@@ -1,0 +1,210 @@
+//! A thread's stack of open scopes, and the fast path.
+//!
+//! Safe code can drop guards out of order or never, so each scope gets a serial, its token. An end
+//! closes its scope and whatever is open inside it; an end whose token is gone does nothing.
+
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::thread::panicking;
+
+use super::session::Session;
+use crate::sys;
+use crate::transport::registry::{PathKey, SiteKey};
+use crate::transport::{Cursor, Ending, Extras, Word};
+
+/// Levels kept in the thread-local itself. Deeper scopes take the slow path.
+pub(super) const SHALLOW_LEVELS: usize = 64;
+
+/// The token of a scope that is not being recorded.
+pub(super) const NO_SCOPE: u64 = 0;
+
+/// Flags in the low bits of [`Open::token`]. Any of them makes the fast end's comparison fail.
+pub(super) mod flag {
+    pub(crate) const SLOW_END: u64 = 1;
+    pub(crate) const BEGAN_PANICKING: u64 = 2;
+    pub(crate) const MARKED: u64 = 4;
+    pub(crate) const ITT_TASK: u64 = 8;
+    pub(crate) const ITT_FRAME: u64 = 16;
+    pub(crate) const BITS: u32 = 5;
+}
+
+/// A recorded scope that has not ended.
+#[derive(Clone, Copy)]
+pub(super) struct Open {
+    pub(super) token: u64,
+    /// For a `perf_block!`, tells the call that it is in from that call's callees; otherwise 0.
+    pub(super) stack_pointer: usize,
+    /// [`ThreadState::skipped_blocks`] when it began.
+    pub(super) skipped_blocks: u32,
+    pub(super) site: SiteKey,
+    /// The path of the scope given as `parent =`, or 0.
+    pub(super) under: PathKey,
+}
+
+impl Open {
+    const UNUSED: Self = Self { token: 0, stack_pointer: 0, skipped_blocks: 0, site: 0, under: 0 };
+
+    /// The token as its guard has it.
+    pub(super) fn plain_token(self) -> u64 {
+        self.token >> flag::BITS << flag::BITS
+    }
+}
+
+/// Const-initialised and without a destructor, so that it can be reached at any point of a
+/// thread's life, and at the cost of a plain memory access.
+#[repr(C)]
+pub(super) struct ThreadState {
+    pub(super) cursor: Cursor,
+    pub(super) depth: Cell<u32>,
+    /// Begins take the fast path below this depth. 0 while there is no session, while it is in
+    /// use, and where every scope needs more than a stamp.
+    fast_depth: Cell<u32>,
+    /// `PROFILER_DEPTH`'s overall limit.
+    pub(super) max_depth: Cell<u32>,
+    /// Open `perf_block!`s that are not being recorded. `perf_block_end!` must still pair with
+    /// them, or it would end a recorded one further out.
+    pub(super) skipped_blocks: Cell<u32>,
+    last_token: Cell<u64>,
+    pub(super) shallow: [Cell<Open>; SHALLOW_LEVELS],
+    /// Tells this thread from all others in the process; 0 until its first session.
+    pub(super) key: Cell<u64>,
+    /// Borrowed while the profiler itself is at work, which keeps an instrumented allocator or
+    /// logger from entering it again.
+    session: RefCell<ManuallyDrop<Option<Session>>>,
+}
+
+thread_local! {
+    pub(super) static THREAD: ThreadState = const {
+        ThreadState {
+            cursor: Cursor::new(),
+            depth: Cell::new(0),
+            fast_depth: Cell::new(0),
+            max_depth: Cell::new(u32::MAX),
+            skipped_blocks: Cell::new(0),
+            last_token: Cell::new(0),
+            shallow: [const { Cell::new(Open::UNUSED) }; SHALLOW_LEVELS],
+            key: Cell::new(0),
+            session: RefCell::new(ManuallyDrop::new(None)),
+        }
+    };
+}
+
+impl ThreadState {
+    /// Opens a scope, and returns its token or [`NO_SCOPE`].
+    #[inline(always)]
+    pub(super) fn begin(&self, site: SiteKey, stack_pointer: usize) -> u64 {
+        let depth = self.depth.get();
+        // The chunk must also hold the end of every open scope, this one included.
+        if depth < self.fast_depth.get()
+            && !panicking()
+            && self.cursor.try_push(depth + 1, || Word::begin(site, sys::counter()))
+        {
+            let (token, skipped_blocks) = (self.next_token(), self.skipped_blocks.get());
+            let open = Open { token, stack_pointer, skipped_blocks, site, under: 0 };
+            self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
+            self.depth.set(depth + 1);
+            token
+        } else if depth >= self.max_depth.get() {
+            NO_SCOPE
+        } else {
+            self.begin_slowly(site, stack_pointer)
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn begin_slowly(&self, site: SiteKey, stack_pointer: usize) -> u64 {
+        self.begin_with(site, stack_pointer, Extras::default())
+    }
+
+    pub(super) fn begin_with(&self, site: SiteKey, stack_pointer: usize, extras: Extras) -> u64 {
+        let begun = self.in_session(|session| session.begin(self, site, stack_pointer, extras));
+        begun.unwrap_or(NO_SCOPE)
+    }
+
+    /// Ends the scope with this token, if it is still open.
+    #[inline(always)]
+    pub(super) fn end(&self, token: u64) {
+        let top = self.depth.get().wrapping_sub(1);
+        if self.shallow.get(top as usize).is_some_and(|open| open.get().token == token)
+            && !panicking()
+            && self.cursor.try_push(0, || Word::end(Ending::PLAIN, sys::counter()))
+        {
+            self.depth.set(top);
+        } else {
+            self.end_with(token, Ending::PLAIN);
+        }
+    }
+
+    /// False if the scope was not open.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn end_with(&self, token: u64, ending: Ending) -> bool {
+        // Tokens rise with depth, which settles the common case of a block that was ended early.
+        let gone = self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token);
+        !gone && self.in_session(|session| session.end(self, token, ending)).unwrap_or(false)
+    }
+
+    /// The innermost open scope, unless there is none or it is too deep.
+    #[inline]
+    pub(super) fn shallow_top(&self) -> Option<Open> {
+        self.shallow.get(self.depth.get().wrapping_sub(1) as usize).map(Cell::get)
+    }
+
+    #[inline(always)]
+    pub(super) fn next_token(&self) -> u64 {
+        self.last_token.set(self.last_token.get().wrapping_add(1 << flag::BITS));
+        self.last_token.get()
+    }
+
+    /// A number of 62 bits that stands for `token` across threads.
+    pub(super) fn id_of(&self, token: u64) -> u64 {
+        (self.key.get() << 40 | (token >> flag::BITS) & ((1 << 40) - 1)) & u64::MAX >> 2
+    }
+
+    /// Runs `work` with this thread's session, starting it and the writer if need be. `None` if
+    /// they cannot be started, or the profiler is already at work on this thread.
+    pub(super) fn in_session<R>(&self, work: impl FnOnce(&mut Session) -> R) -> Option<R> {
+        self.exclusively(|slot| {
+            if slot.is_none() {
+                *slot = Session::start(self);
+            }
+            let result = work(slot.as_mut()?);
+            if let Some(session) = slot.take_if(|session| session.is_over(self)) {
+                session.finish(self);
+            }
+            Some(result)
+        })?
+    }
+
+    fn exclusively<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
+        let mut slot = self.session.try_borrow_mut().ok()?;
+        self.fast_depth.set(0);
+        let result = sys::keeping_errno(|| work(&mut slot));
+        self.fast_depth.set(slot.as_ref().map_or(0, Session::fast_depth));
+        Some(result)
+    }
+}
+
+/// Runs the profiler's own `work`, during which this thread records nothing. `None` if the
+/// profiler is already at work on it.
+pub(crate) fn unrecorded<R>(work: impl FnOnce() -> R) -> Option<R> {
+    THREAD.with(|thread| thread.exclusively(|_| work()))
+}
+
+/// Gives back what an ending thread holds. A later destructor's scope starts a new session.
+pub(crate) fn retire_thread() {
+    THREAD.with(|thread| thread.exclusively(|slot| slot.take().map(|s| s.finish(thread))));
+}
+
+/// In a forked child, drops the parent's scopes and chunks, so that nothing appears twice.
+pub(crate) fn forget_parent_process() {
+    THREAD.with(|thread| {
+        thread.exclusively(|slot| {
+            // Freeing could need a lock that one of the parent's other threads held.
+            std::mem::forget(slot.take());
+            thread.cursor.abandon();
+            thread.depth.set(0);
+        })
+    });
+}

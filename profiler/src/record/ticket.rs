@@ -1,0 +1,96 @@
+//! A site's leave to record, and what is recorded without a guard.
+
+use profiler_log::Number;
+
+use super::site;
+use super::thread::THREAD;
+use crate::number::Bits;
+use crate::transport::Parent;
+use crate::transport::registry::SiteKey;
+use crate::{ScopeHandle, runtime};
+
+/// Set above the key for a site whose scopes must take the slow path.
+const UNUSUAL: u32 = 1 << 16;
+
+/// A site that is to be recorded, with the options evaluated so far.
+#[derive(Clone, Copy)]
+pub struct Ticket {
+    state: u32,
+    pub(super) parent: Parent,
+}
+
+impl Ticket {
+    /// What a site keeps in order to make tickets; never 0.
+    pub(super) fn state(site: SiteKey, is_plain: bool) -> u32 {
+        u32::from(site) | if is_plain { 0 } else { UNUSUAL }
+    }
+
+    #[inline(always)]
+    pub(super) fn new(state: u32) -> Self {
+        Self { state, parent: Parent { id: 0, path: 0 } }
+    }
+
+    #[inline(always)]
+    pub(super) fn site(self) -> SiteKey {
+        self.state as SiteKey
+    }
+
+    #[inline(always)]
+    pub(super) fn is_plain(self) -> bool {
+        self.state < UNUSUAL && self.parent.id == 0
+    }
+
+    #[inline]
+    pub fn named(self, name: &str) -> Option<Self> {
+        let site = site::with_name(self.site(), name)?;
+        Some(Self { state: Self::state(site, self.state < UNUSUAL), ..self })
+    }
+
+    #[inline(always)]
+    pub fn under(self, ScopeHandle(parent): ScopeHandle) -> Option<Self> {
+        Some(Self { parent, ..self })
+    }
+
+    #[inline]
+    pub fn syncs(ticket: Option<Self>) -> bool {
+        ticket.is_some() && runtime::syncs()
+    }
+
+    pub fn value(self, bits: Bits) {
+        let number = match bits {
+            Bits::Signed(value) => Number::Int(value),
+            Bits::Unsigned(value) => value.try_into().map_or(Number::Huge(value), Number::Int),
+            Bits::F32(value) => Number::F32(value.to_bits()),
+            Bits::F64(value) => Number::F64(value.to_bits()),
+            Bits::Bool(value) => Number::Bool(value),
+        };
+        THREAD.with(|thread| thread.in_session(|s| s.value(thread, self.site(), number)));
+    }
+}
+
+/// A loop's trip count, recorded when dropped.
+pub struct Trips {
+    ticket: Option<Ticket>,
+    count: u64,
+}
+
+impl Trips {
+    #[inline(always)]
+    pub fn new(ticket: Option<Ticket>) -> Self {
+        Self { ticket, count: 0 }
+    }
+
+    #[inline(always)]
+    pub fn count(&mut self) {
+        self.count = self.count.wrapping_add(1);
+    }
+}
+
+impl Drop for Trips {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            ticket.value(Bits::Unsigned(self.count.into()));
+        }
+    }
+}

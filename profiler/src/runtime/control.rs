@@ -1,0 +1,53 @@
+//! The public functions that talk to the writer or the collector.
+
+use std::path::PathBuf;
+
+use super::{gate, life, settings, switch};
+use crate::transport::Patience;
+use crate::writer::{Answer, Ask};
+use crate::{Config, Error, Snapshot, collector, record};
+
+/// Before the first scope there is no writer and nothing to tell, so the answer is the empty one.
+fn ask(ask: Ask) -> Result<Answer, Error> {
+    let answer = record::unrecorded(|| {
+        if settings::fixed().is_none() {
+            return Ok(Answer::default());
+        }
+        life::install_hooks();
+        let recorder = gate::enter().ok_or(Error::WriterUnavailable)?.recorder()?;
+        recorder.map_or(Ok(Answer::default()), |it| it.requests.ask(ask, &it.link, Patience::USUAL))
+    });
+    answer.unwrap_or(Err(Error::WriterUnavailable))
+}
+
+pub(crate) fn flush() -> Result<(), Error> {
+    ask(Ask::Flush)?.failure.map_or(Ok(()), Err)
+}
+
+pub(crate) fn snapshot() -> Snapshot {
+    let unavailable = |_| Snapshot { unavailable: true, ..Snapshot::default() };
+    ask(Ask::Snapshot).map_or_else(unavailable, |answer| answer.snapshot)
+}
+
+pub(crate) fn reset() {
+    let _ = ask(Ask::Reset);
+}
+
+pub(crate) fn log_path() -> Option<PathBuf> {
+    ask(Ask::Path).ok()?.path
+}
+
+pub(crate) fn init(config: Config) -> Result<(), Error> {
+    let started = record::unrecorded(|| {
+        settings::fix(config)?;
+        if switch::is_enabled() { life::recorder().map(drop) } else { Ok(()) }
+    });
+    started.unwrap_or(Err(Error::AlreadyStarted))
+}
+
+pub(crate) fn set_collecting(collecting: bool) {
+    if settings::peek(|config| config.itt) == Some(true) {
+        life::install_hooks();
+        record::unrecorded(|| gate::without_forks(|| collector::set_collecting(collecting)));
+    }
+}

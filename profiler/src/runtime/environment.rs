@@ -1,0 +1,164 @@
+//! The `PROFILER_*` variables.
+
+use std::ffi::OsString;
+
+use crate::config::Limits;
+use crate::{Config, Overflow};
+
+/// A kind of value: how to read it, and how to say what it accepts.
+struct Syntax<T>(fn(&str) -> Option<T>, &'static str);
+
+const BOOLEAN: Syntax<bool> = Syntax(boolean, "1 or 0, true or false, on or off, yes or no");
+const SIZE: Syntax<u64> = Syntax(size, "a size in bytes such as 4096, 512K, 64M or 1G");
+const BUFFER: Syntax<u64> =
+    Syntax(|text| size(text).filter(|&bytes| bytes > 0), "a size above 0 such as 512K, 64M or 1G");
+const COUNT: Syntax<u32> = Syntax(|text| text.parse().ok(), "a whole number, or 0 for no limit");
+const LIMITS: Syntax<Limits> =
+    Syntax(limits, "a whole number, limits per category, or both, such as 8,mylib=1");
+const OVERFLOW: Syntax<Overflow> = Syntax(overflow, "drop or block");
+const ONLY: Syntax<String> =
+    Syntax(only, "categories or module prefixes such as io,app::net,-app::net::poll");
+const NAME: Syntax<String> = Syntax(|text| Some(text.to_owned()), "a scope's name");
+
+/// Overrides `config` with the variables that are set. Returns a warning for each bad value.
+pub(super) fn apply(
+    config: &mut Config,
+    variable: impl Fn(&str) -> Option<OsString>,
+) -> Vec<String> {
+    let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
+    let mut warnings = Vec::new();
+    macro_rules! read {
+        ($($name:literal: $syntax:ident => $field:ident;)*) => {$(
+            if let Some(value) = variable($name) {
+                match value.to_str().and_then(|text| $syntax.0(text.trim())) {
+                    Some(parsed) => config.$field = parsed.into(),
+                    None => warnings.push(format!("ignoring {}={value:?}: it takes {}", $name, $syntax.1)),
+                }
+            }
+        )*};
+    }
+    read! {
+        "PROFILER_ENABLE": BOOLEAN => enable;
+        "PROFILER_LOG": BOOLEAN => log;
+        "PROFILER_SUMMARY": BOOLEAN => summary;
+        "PROFILER_ONLY": ONLY => only;
+        "PROFILER_OVERFLOW": OVERFLOW => overflow;
+        "PROFILER_BUFFER": BUFFER => buffer;
+        "PROFILER_MAX_FILE_SIZE": SIZE => max_file_size;
+        "PROFILER_MAX_FILES": COUNT => max_files;
+        "PROFILER_DEPTH": LIMITS => depth;
+        "PROFILER_MAX_CHILDREN": LIMITS => max_children;
+        "PROFILER_SYNC": BOOLEAN => sync;
+        "PROFILER_COUNTER": BOOLEAN => counter;
+        "PROFILER_ITT": BOOLEAN => itt;
+        "PROFILER_ITT_PARENT": BOOLEAN => itt_parent;
+        "PROFILER_ITT_THREAD_NAMES": BOOLEAN => itt_thread_names;
+        "PROFILER_ITT_FRAME": NAME => itt_frame;
+    }
+    // glog's variable is only the default, so `Config::dir` comes before it.
+    let dir = |name| variable(name).map(Into::into);
+    config.dir = dir("PROFILER_DIR").or(config.dir.take()).or_else(|| dir("GLOG_log_dir"));
+    warnings
+}
+
+fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "on" | "yes" => Some(true),
+        "0" | "false" | "off" | "no" => Some(false),
+        _ => None,
+    }
+}
+
+fn size(text: &str) -> Option<u64> {
+    let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
+    let shift = match unit.trim_start().to_ascii_uppercase().as_str() {
+        "" | "B" => 0,
+        "K" | "KB" | "KIB" => 10,
+        "M" | "MB" | "MIB" => 20,
+        "G" | "GB" | "GIB" => 30,
+        _ => return None,
+    };
+    digits.parse::<u64>().ok()?.checked_mul(1 << shift)
+}
+
+fn overflow(text: &str) -> Option<Overflow> {
+    match text.to_ascii_lowercase().as_str() {
+        "drop" => Some(Overflow::Drop),
+        "block" => Some(Overflow::Block),
+        _ => None,
+    }
+}
+
+fn only(text: &str) -> Option<String> {
+    let is_bad = |item: &str| item == "-" || item.contains(['*', '=', ';']);
+    (!text.split(',').map(str::trim).any(is_bad)).then(|| text.to_owned())
+}
+
+fn limits(text: &str) -> Option<Limits> {
+    let mut limits = Limits::default();
+    for item in text.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+        match item.rsplit_once('=').map(|(category, limit)| (category.trim(), limit.trim())) {
+            Some(("", _)) => return None,
+            Some((category, limit)) => {
+                limits.by_category.push((category.into(), limit.parse().ok()?))
+            }
+            None => limits.overall = Some(item.parse().ok()?),
+        }
+    }
+    Some(limits)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn applied(mut config: Config, variables: &[(&str, &str)]) -> (Config, Vec<String>) {
+        let variable =
+            |name: &str| variables.iter().find(|set| set.0 == name).map(|set| set.1.into());
+        let warnings = apply(&mut config, variable);
+        (config, warnings)
+    }
+
+    #[test]
+    fn variables_override_the_config() {
+        let (config, warnings) = applied(
+            Config::new().sync(false).buffer(1).dir("code"),
+            &[
+                ("PROFILER_SYNC", " Yes "),
+                ("PROFILER_BUFFER", "2m"),
+                ("PROFILER_DEPTH", "8, mylib=1"),
+                ("PROFILER_MAX_CHILDREN", "io=5"),
+                ("PROFILER_OVERFLOW", "BLOCK"),
+                ("PROFILER_LOG", ""),
+                ("GLOG_log_dir", "glog"),
+            ],
+        );
+        assert_eq!(warnings, [""; 0]);
+        assert!(config.sync && config.log);
+        assert_eq!((config.buffer, config.overflow), (2 << 20, Overflow::Block));
+        assert_eq!(
+            (config.depth.overall, config.depth.of_category("mylib")),
+            (Some(8), Some((0, 1)))
+        );
+        assert_eq!(config.max_children.overall, None, "the default still holds for the rest");
+        assert_eq!(config.dir, Some("code".into()));
+    }
+
+    #[test]
+    fn a_bad_value_gets_one_warning_and_changes_nothing() {
+        for (name, value) in [
+            ("PROFILER_ENABLE", "maybe"),
+            ("PROFILER_BUFFER", "0"),
+            ("PROFILER_MAX_FILE_SIZE", "99999999999G"),
+            ("PROFILER_MAX_FILES", "-1"),
+            ("PROFILER_DEPTH", "8,=1"),
+            ("PROFILER_ONLY", "app::*"),
+            ("PROFILER_OVERFLOW", "wait"),
+        ] {
+            let (config, warnings) = applied(Config::new(), &[(name, value)]);
+            assert_eq!(format!("{config:?}"), format!("{:?}", Config::new()));
+            assert_eq!(warnings.len(), 1);
+            assert!(warnings[0].contains(name) && warnings[0].contains("it takes"), "{warnings:?}");
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! The one lock of the cold paths. A fork waits for it, so a child never inherits work half done.
+
+use std::cell::Cell;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use super::life::Stage;
+
+const NAP: Duration = Duration::from_micros(100);
+/// Long enough for VTune's collector to load while another thread holds the lock.
+const MAX_NAPS: u32 = 50_000;
+
+type Held = MutexGuard<'static, Stage>;
+
+/// Only ever tried, never parked on: parking uses a global table that a fork could leave locked.
+static STAGE: Mutex<Stage> = Mutex::new(Stage::Idle);
+/// The process in which the lock's holder, if there is one, is alive.
+static HOME_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+thread_local! {
+    static HELD_OVER_FORK: Cell<Option<ManuallyDrop<Held>>> = const { Cell::new(None) };
+}
+
+/// `None` if waiting is, or has proved to be, hopeless.
+pub(super) fn enter() -> Option<Held> {
+    let process = std::process::id();
+    let _ = HOME_PROCESS.compare_exchange(0, process, Relaxed, Relaxed);
+    for _ in 0..MAX_NAPS {
+        if let Some(held) = STAGE.try_lock() {
+            return Some(held);
+        }
+        if HOME_PROCESS.load(Relaxed) != process || is_forking() {
+            break;
+        }
+        std::thread::sleep(NAP);
+    }
+    None
+}
+
+fn is_forking() -> bool {
+    let held = HELD_OVER_FORK.take();
+    let forking = held.is_some();
+    HELD_OVER_FORK.set(held);
+    forking
+}
+
+/// Runs `work`, which takes a lock of the C library or of a collector, while no thread can fork.
+pub(crate) fn without_forks<R>(work: impl FnOnce() -> R) -> Option<R> {
+    enter().map(|_held| work())
+}
+
+pub(super) fn before_fork() {
+    HELD_OVER_FORK.set(enter().map(ManuallyDrop::new));
+}
+
+/// Hands back the lock that [`before_fork`] took, in the parent and in the child.
+pub(super) fn after_fork() -> Option<Held> {
+    let held = HELD_OVER_FORK.take()?;
+    HOME_PROCESS.store(std::process::id(), Relaxed);
+    Some(ManuallyDrop::into_inner(held))
+}

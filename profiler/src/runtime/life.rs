@@ -1,0 +1,128 @@
+//! Starting the writer, and what happens at exit and at a fork.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use super::{Settings, gate, settings};
+use crate::sys::{self, Background, Clock, Fork, Hooks};
+use crate::transport::{Link, Sizes};
+use crate::writer::{self, Ask, Requests};
+use crate::{Error, collector, record};
+
+/// How long exit waits for a writer that stands still.
+const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+
+/// One run: what the threads of one process record through. It is never freed.
+pub(crate) struct Recorder {
+    pub(crate) settings: &'static Settings,
+    pub(crate) clock: Clock,
+    /// Whether an ITT collector is attached.
+    pub(crate) forwarding: bool,
+    pub(crate) link: Link,
+    pub(super) requests: Requests,
+    arena: &'static [AtomicU64],
+    process: u32,
+}
+
+pub(super) enum Stage {
+    Idle,
+    Running(&'static Recorder, Background),
+    /// It could not start, or the process is exiting.
+    Over(Error),
+}
+
+pub(super) fn install_hooks() {
+    sys::install(&Hooks { thread_exit: record::retire_thread, process_exit, fork });
+}
+
+/// The recorder, started if need be.
+pub(crate) fn recorder() -> Result<&'static Recorder, Error> {
+    let settings = settings();
+    let mut stage = gate::enter().ok_or(Error::WriterUnavailable)?;
+    if matches!(*stage, Stage::Idle) {
+        *stage = start(settings).unwrap_or_else(|cause| {
+            let error = Error::Start { cause: Arc::new(cause) };
+            writer::warn_on_stderr(&format!("{error}; nothing is recorded"));
+            Stage::Over(error)
+        });
+    }
+    stage.recorder()?.ok_or(Error::WriterUnavailable)
+}
+
+impl Stage {
+    /// `None` before the start.
+    pub(super) fn recorder(&self) -> Result<Option<&'static Recorder>, Error> {
+        match self {
+            Self::Idle => Ok(None),
+            // A raw `clone` makes a child without running the fork hooks.
+            Self::Running(recorder, _) if recorder.process != std::process::id() => {
+                Err(Error::WriterUnavailable)
+            }
+            Self::Running(recorder, _) => Ok(Some(recorder)),
+            Self::Over(error) => Err(error.clone()),
+        }
+    }
+}
+
+fn start(settings: &'static Settings) -> std::io::Result<Stage> {
+    let mut warnings = settings.take_warnings();
+    let attached = if settings.config.itt { collector::attach() } else { Ok(false) };
+    warnings.extend(attached.clone().err());
+
+    // The last quarter of the buffer is the writer's.
+    let words = settings.buffer_bytes / 4 * 3 / 8;
+    let arena = sys::reserve_words(words)?;
+    let large_chunk = (words / 64).clamp(256, 8192);
+    let sizes =
+        Sizes { small_chunk: 128, large_chunk, small_share: words / 6, small_backlog: 1024 };
+    let recorder: &'static Recorder = Box::leak(Box::new(Recorder {
+        settings,
+        clock: Clock::choose(settings.config.counter),
+        forwarding: attached.unwrap_or(false),
+        link: Link::new(arena, sizes, settings.buffer_bytes / 2048),
+        requests: Requests::new(),
+        arena,
+        process: std::process::id(),
+    }));
+    let beginning = writer::Beginning::now(recorder.clock, warnings);
+    let thread = Background::spawn(move || {
+        let Recorder { settings, link, requests, .. } = recorder;
+        record::unrecorded(|| writer::run(settings, link, requests, beginning));
+    })?;
+    Ok(Stage::Running(recorder, thread))
+}
+
+fn process_exit() {
+    record::unrecorded(|| {
+        let over = Stage::Over(Error::WriterUnavailable);
+        let ours = gate::enter().filter(|stage| stage.recorder().is_ok());
+        match ours.map(|mut stage| std::mem::replace(&mut *stage, over)) {
+            Some(Stage::Running(recorder, thread)) => {
+                if recorder.requests.ask(Ask::Stop, &recorder.link, EXIT_PATIENCE).is_ok() {
+                    thread.finish();
+                    // For a plugin that is loaded many times. Threads may still be recording.
+                    sys::release_words(recorder.arena);
+                }
+            }
+            _ => {
+                let unsaid = settings::fixed().map(Settings::take_warnings).unwrap_or_default();
+                unsaid.iter().for_each(|warning| writer::warn_on_stderr(warning));
+            }
+        }
+    });
+}
+
+fn fork(moment: Fork) {
+    match moment {
+        Fork::Before => gate::before_fork(),
+        Fork::InParent => drop(gate::after_fork()),
+        Fork::InChild => {
+            record::forget_parent_process();
+            if let Some(mut stage) = gate::after_fork() {
+                // The writer did not come along. The child's first scope starts its own.
+                std::mem::forget(std::mem::replace(&mut *stage, Stage::Idle));
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! The settings in force. They are fixed by `init` or by the first scope.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use once_cell::race::OnceBox;
+
+use super::filter::Filter;
+use super::{environment, life, switch};
+use crate::config::Limits;
+use crate::{Config, Error, record};
+
+const MIN_BUFFER: u64 = 64 << 10;
+const MAX_BUFFER: u64 = 1 << 30;
+
+/// Never blocks, so neither a fork nor an instrumented allocator can hang on it.
+static SETTINGS: OnceBox<Settings> = OnceBox::new();
+
+pub(crate) struct Settings {
+    /// With the environment applied.
+    pub(crate) config: Config,
+    /// Absolute, because a daemon changes its directory.
+    pub(crate) dir: PathBuf,
+    pub(crate) buffer_bytes: usize,
+    pub(crate) filter: Filter,
+    warnings: Vec<String>,
+    warned: AtomicBool,
+}
+
+impl Settings {
+    fn new(mut config: Config) -> Self {
+        let warnings = environment::apply(&mut config, |name| std::env::var_os(name));
+        let dir = config.dir.clone().unwrap_or_else(|| "perf-logs".into());
+        Self {
+            dir: std::path::absolute(&dir).unwrap_or(dir),
+            buffer_bytes: config.buffer.clamp(MIN_BUFFER, MAX_BUFFER) as usize,
+            filter: Filter::new(&config.only),
+            config,
+            warnings,
+            warned: AtomicBool::new(false),
+        }
+    }
+
+    /// What was wrong with the environment; empty after the first call.
+    pub(super) fn take_warnings(&self) -> Vec<String> {
+        if self.warned.swap(true, Relaxed) { Vec::new() } else { self.warnings.clone() }
+    }
+}
+
+impl Limits {
+    /// The position and value of a category's own limit. The last one given counts.
+    pub(crate) fn of_category(&self, category: &str) -> Option<(usize, u32)> {
+        let position = self.by_category.iter().rposition(|(name, _)| name == category)?;
+        Some((position, self.by_category[position].1))
+    }
+}
+
+/// The settings, which this call fixes if they are not yet.
+pub(crate) fn settings() -> &'static Settings {
+    let settings = SETTINGS.get_or_init(|| Box::new(Settings::new(Config::new())));
+    life::install_hooks();
+    switch::start_as(settings.config.enable);
+    settings
+}
+
+pub(super) fn fixed() -> Option<&'static Settings> {
+    SETTINGS.get()
+}
+
+pub(super) fn fix(config: Config) -> Result<(), Error> {
+    SETTINGS.set(Box::new(Settings::new(config))).map_err(|_| Error::AlreadyStarted)?;
+    settings();
+    Ok(())
+}
+
+/// Reads one setting and leaves `init` its chance.
+#[cold]
+pub(super) fn peek(read: impl FnOnce(&Config) -> bool) -> Option<bool> {
+    match fixed() {
+        Some(settings) => Some(read(&settings.config)),
+        None => record::unrecorded(|| read(&Settings::new(Config::new()).config)),
+    }
+}
+
+/// Whether `sync` closures are to run.
+#[inline]
+pub(crate) fn syncs() -> bool {
+    fixed().is_some_and(|settings| settings.config.sync)
+}

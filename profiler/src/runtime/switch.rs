@@ -1,0 +1,38 @@
+//! The run-time switch.
+
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::settings;
+
+const OFF: u8 = 0;
+const ON: u8 = 1;
+/// Neither `set_enabled` nor the settings have spoken yet.
+const UNDECIDED: u8 = 2;
+
+/// Users set this from gdb by its path, so it must stay here. It has no fixed symbol, because two
+/// copies of the crate could then not be linked together.
+static ENABLED: AtomicU8 = AtomicU8::new(UNDECIDED);
+
+#[inline(always)]
+pub(crate) fn may_be_enabled() -> bool {
+    ENABLED.load(Relaxed) != OFF
+}
+
+#[inline]
+pub(crate) fn is_enabled() -> bool {
+    match ENABLED.load(Relaxed) {
+        UNDECIDED => settings::peek(|config| config.enable).unwrap_or(false),
+        state => state != OFF,
+    }
+}
+
+#[inline]
+pub(crate) fn set_enabled(enabled: bool) {
+    ENABLED.store(if enabled { ON } else { OFF }, Relaxed);
+}
+
+/// Takes the settings' word, unless `set_enabled` came first.
+pub(super) fn start_as(enabled: bool) {
+    let _ = ENABLED.compare_exchange(UNDECIDED, if enabled { ON } else { OFF }, Relaxed, Relaxed);
+}

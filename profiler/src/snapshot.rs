@@ -1,0 +1,127 @@
+//! Statistics as a program sees them.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::backend;
+
+/// Statistics of ended scopes, from [`snapshot`](crate::snapshot). `Display` is the summary table.
+///
+/// ```
+/// drop(profiler::perf_guard!("step"));
+/// let snapshot = profiler::snapshot();
+/// if let Some(step) = snapshot.get("step") {
+///     assert_eq!(step.count(), 1);
+/// }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub(crate) scopes: Vec<ScopeStats>,
+    pub(crate) dropped: u64,
+    pub(crate) unavailable: bool,
+}
+
+impl Snapshot {
+    /// The statistics of the scopes named `name`, if one has ended.
+    pub fn get(&self, name: &str) -> Option<&ScopeStats> {
+        self.iter().find(|scope| scope.name == name)
+    }
+
+    /// All names' statistics, most self time first.
+    pub fn iter(&self) -> impl Iterator<Item = &ScopeStats> {
+        self.scopes.iter()
+    }
+
+    /// How many scopes are missing because the buffers were full.
+    pub fn dropped(&self) -> u64 {
+        self.dropped
+    }
+
+    /// False if scopes were dropped, or if the writer did not answer and the snapshot is empty.
+    pub fn is_complete(&self) -> bool {
+        self.dropped == 0 && !self.unavailable
+    }
+}
+
+impl fmt::Display for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        backend::write_table(f, self, usize::MAX)
+    }
+}
+
+/// The statistics of one name. For a future, times are busy times except for [`Self::wall`].
+///
+/// ```
+/// for scope in profiler::snapshot().iter() {
+///     println!("{}: p99 {:?}", scope.name(), scope.percentile(99.0));
+/// }
+/// ```
+#[derive(Clone, Debug)]
+pub struct ScopeStats {
+    pub(crate) name: String,
+    pub(crate) panics: u64,
+    pub(crate) cancelled: u64,
+    pub(crate) total_ns: u64,
+    pub(crate) self_ns: u64,
+    pub(crate) wall_ns: u64,
+    pub(crate) times: backend::Distribution,
+}
+
+impl ScopeStats {
+    /// The name as the program spelled it.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Ended calls, folded ones included. A future is one call.
+    pub fn count(&self) -> u64 {
+        self.times.count()
+    }
+
+    /// Calls that a panic unwound.
+    pub fn panics(&self) -> u64 {
+        self.panics
+    }
+
+    /// Futures that were dropped before they completed.
+    pub fn cancelled(&self) -> u64 {
+        self.cancelled
+    }
+
+    /// Time inside the scope. Recursion counts once.
+    pub fn total(&self) -> Duration {
+        Duration::from_nanos(self.total_ns)
+    }
+
+    /// The scope's time less its children's on the same thread.
+    pub fn self_time(&self) -> Duration {
+        Duration::from_nanos(self.self_ns)
+    }
+
+    /// For futures, the time from first poll to completion; otherwise [`Self::total`].
+    pub fn wall(&self) -> Duration {
+        Duration::from_nanos(self.wall_ns)
+    }
+
+    /// The shortest call.
+    pub fn min(&self) -> Duration {
+        self.percentile(0.0)
+    }
+
+    /// The longest call.
+    pub fn max(&self) -> Duration {
+        self.percentile(100.0)
+    }
+
+    /// The mean call.
+    pub fn mean(&self) -> Duration {
+        Duration::from_nanos(self.times.mean())
+    }
+
+    /// The shortest duration that `percent` (0 to 100) of the calls do not exceed.
+    ///
+    /// Exact for up to 1,024 calls of which none was folded; otherwise within 1%.
+    pub fn percentile(&self, percent: f64) -> Duration {
+        Duration::from_nanos(self.times.percentile(percent))
+    }
+}

@@ -1,0 +1,71 @@
+//! Lets `perf_block_end!` run a block's `sync` closure, which hygiene hides from it.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+
+use crate::guard::RunOnce;
+
+/// A hook further than this above the stack pointer is taken to be on the heap.
+const LARGEST_STACK_FRAME: usize = 64 * 1024;
+
+type Loans = Vec<(u64, *const dyn RunOnce)>;
+
+thread_local! {
+    /// Without a destructor; the list is freed whenever it becomes empty.
+    static LOANS: RefCell<ManuallyDrop<Loans>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+}
+
+/// While this lives, [`HookLoan::run`] can reach the hook.
+///
+/// It must not be forgotten. Only `perf_block!` makes one, in a local that user code cannot name.
+/// Such a local can leak only inside a leaked future, which is why hooks that are not on the stack
+/// are never lent.
+pub(crate) struct HookLoan<'a> {
+    scope: Option<u64>,
+    _hook: PhantomData<&'a Cell<*const ()>>,
+}
+
+impl<'a> HookLoan<'a> {
+    /// Lends `hook` under the token of its `scope`, if there is one.
+    pub(crate) fn new(scope: Option<u64>, hook: &'a dyn RunOnce) -> Self {
+        let address = std::ptr::from_ref(hook).addr();
+        let on_stack = || address.wrapping_sub(super::stack_pointer()) < LARGEST_STACK_FRAME;
+        let scope = scope.filter(|_| on_stack());
+        if let Some(scope) = scope {
+            // SAFETY: only the lifetime changes, and `drop` takes the pointer back within it.
+            let hook: *const (dyn RunOnce + 'static) = unsafe { std::mem::transmute(hook) };
+            with_loans(|loans| loans.push((scope, hook)));
+        }
+        Self { scope, _hook: PhantomData }
+    }
+
+    /// Runs the hook lent for `scope`, if there is one.
+    pub(crate) fn run(scope: u64) {
+        let loan = with_loans(|loans| loans.iter().rfind(|loan| loan.0 == scope).copied());
+        if let Some((_, hook)) = loan.flatten() {
+            // SAFETY: it is listed, so its loan is alive, and the hook with it. The loan is a local
+            // of a frame below this call, so it stays alive until the hook returns.
+            unsafe { &*hook }.run_once();
+        }
+    }
+}
+
+impl Drop for HookLoan<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(scope) = self.scope {
+            with_loans(|loans| {
+                loans.retain(|loan| loan.0 != scope);
+                if loans.is_empty() {
+                    *loans = Vec::new();
+                }
+            });
+        }
+    }
+}
+
+/// `None` only inside an allocation that the list itself makes, where nothing can be lent either.
+fn with_loans<R>(work: impl FnOnce(&mut Loans) -> R) -> Option<R> {
+    LOANS.with(|loans| Some(work(&mut *loans.try_borrow_mut().ok()?)))
+}

@@ -1,0 +1,76 @@
+//! A run of words that one thread fills and the writer reads.
+//!
+//! ```text
+//! word 0     state: the index of the next free word, and the seal in the top bits
+//! word 1..   events
+//! ```
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::sync::AtomicU64;
+
+/// The index of the first event.
+pub(crate) const FIRST: u32 = 1;
+const SEALED: u64 = 1 << 62;
+const LAST: u64 = 1 << 63;
+
+/// What the producer has said about the rest of a chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Seal {
+    /// More may follow.
+    Open,
+    /// The producer has moved to its next chunk, and will not touch this one again.
+    Sealed,
+    /// As `Sealed`, but there is no next chunk.
+    Last,
+}
+
+/// Chunks are never freed, only reused, so no thread can be left with a dangling one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Chunk(pub(super) &'static [AtomicU64]);
+
+impl Chunk {
+    /// Holds nothing; stands in where a thread has no chunk.
+    pub(super) const NONE: Self = Self(&[]);
+
+    /// The index past the last event.
+    #[inline(always)]
+    pub(crate) fn end(self) -> usize {
+        self.0.len()
+    }
+
+    /// Empties it. The channel that announces it orders this before the writer's first look.
+    pub(super) fn reset(self) {
+        self.0[0].store(FIRST.into(), Relaxed);
+    }
+
+    /// Writes and publishes the word at `at`, which must be below [`Self::end`].
+    #[inline(always)]
+    pub(super) fn put(self, at: u32, word: u64) {
+        self.0[at as usize].store(word, Relaxed);
+        // Pairs with the load in `published`: whoever sees the index sees the word.
+        self.0[0].store(u64::from(at) + 1, Release);
+    }
+
+    /// Gives it up, with `at` as the index past its last event.
+    pub(super) fn seal(self, at: u32, last: bool) {
+        self.0[0].store(u64::from(at) | SEALED | if last { LAST } else { 0 }, Release);
+    }
+
+    /// The index past the last readable word, and whether that is final.
+    pub(super) fn published(self) -> (u32, Seal) {
+        let state = self.0[0].load(Acquire);
+        let seal = match (state & SEALED != 0, state & LAST != 0) {
+            (false, _) => Seal::Open,
+            (true, false) => Seal::Sealed,
+            (true, true) => Seal::Last,
+        };
+        (state as u32, seal)
+    }
+
+    /// Words that [`Self::published`] has covered.
+    #[inline]
+    pub(super) fn words(self, from: u32, to: u32) -> impl Iterator<Item = u64> {
+        self.0[from as usize..to as usize].iter().map(|word| word.load(Relaxed))
+    }
+}

@@ -1,0 +1,98 @@
+//! The writer's end of the transport.
+
+use std::collections::VecDeque;
+
+use super::chunk::{Chunk, FIRST, Seal};
+use super::pool::{Opened, Pool};
+
+/// Receives chunks and gives them back.
+pub(crate) struct Consumer<G: 'static> {
+    pool: &'static Pool<G>,
+    /// Read chunks for which the pool's channel had no slot.
+    surplus: Vec<Chunk>,
+}
+
+impl<G> Consumer<G> {
+    pub(crate) fn new(pool: &'static Pool<G>) -> Self {
+        Self { pool, surplus: Vec::new() }
+    }
+
+    /// The next chunk that a thread has opened.
+    pub(crate) fn receive(&mut self) -> Option<Opened<G>> {
+        while self.surplus.pop_if(|chunk| self.pool.put(*chunk)).is_some() {}
+        self.pool.receive()
+    }
+
+    fn recycle(&mut self, chunk: Chunk) {
+        if !self.pool.put(chunk) {
+            self.surplus.push(chunk);
+        }
+    }
+}
+
+struct Queued {
+    chunk: Chunk,
+    read: u32,
+    published: u32,
+    seal: Seal,
+}
+
+/// One stream's chunks, oldest first.
+#[derive(Default)]
+pub(crate) struct Inbox {
+    queue: VecDeque<Queued>,
+    finished: bool,
+}
+
+impl Inbox {
+    /// Queues a chunk, and returns how many words it can hold.
+    pub(crate) fn push<G>(&mut self, Opened { chunk, .. }: Opened<G>) -> usize {
+        self.queue.push_back(Queued { chunk, read: FIRST, published: FIRST, seal: Seal::Open });
+        chunk.end()
+    }
+
+    /// Notes how far the thread has got, and returns how many words are unread.
+    ///
+    /// [`Self::read`] stops there, so a thread that keeps recording cannot keep the writer.
+    pub(crate) fn look(&mut self) -> usize {
+        let mut unread = 0;
+        for queued in &mut self.queue {
+            (queued.published, queued.seal) = queued.chunk.published();
+            unread += (queued.published - queued.read) as usize;
+            if queued.seal == Seal::Open {
+                break;
+            }
+        }
+        unread
+    }
+
+    /// Whether [`Self::read`] has something to do.
+    pub(crate) fn is_ready(&self) -> bool {
+        self.queue.front().is_some_and(|next| next.read < next.published || next.seal != Seal::Open)
+    }
+
+    /// Whether the stream has ended and all of it has been read.
+    pub(crate) fn is_finished(&self) -> bool {
+        self.finished
+    }
+
+    /// Passes the oldest chunk's unread words to `take`, and returns how many it took. A word that
+    /// it refuses is offered again by the next call.
+    #[inline]
+    pub(crate) fn read<G>(
+        &mut self,
+        consumer: &mut Consumer<G>,
+        mut take: impl FnMut(u64) -> bool,
+    ) -> usize {
+        let Some(next) = self.queue.front_mut() else { return 0 };
+        let taken = next.chunk.words(next.read, next.published).take_while(|&w| take(w)).count();
+        next.read += taken as u32;
+        if next.read == next.published && next.seal != Seal::Open {
+            self.finished = next.seal == Seal::Last;
+            consumer.recycle(next.chunk);
+            self.queue.pop_front();
+            self.queue.shrink_to(self.queue.len() * 2 + 4);
+        }
+        taken
+    }
+}

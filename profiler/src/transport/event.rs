@@ -1,0 +1,220 @@
+//! Events as 64-bit words.
+//!
+//! ```text
+//!  63                  18 17            2 1    0
+//! | ticks, low 46 bits   | site          | 0 0  |  a plain begin
+//! | ticks                | ending        | 0 1  |  the end of the innermost open scope
+//! | argument, 62 bits                    | 1 0  |  belongs to the next operation
+//! | ticks                | operation     | 1 1  |  a begin with extras, a value or a mark
+//! ```
+//!
+//! Every word stands alone, so an event may straddle two chunks. 46 bits last over six hours at
+//! 3 GHz; the writer restores the rest from its own readings.
+
+use profiler_log::Number;
+
+use super::registry::{PathKey, SiteKey};
+
+const TICK_SHIFT: u32 = 18;
+pub(crate) const TICK_MASK: u64 = u64::MAX >> TICK_SHIFT;
+const ARGUMENT_BITS: u32 = 62;
+const MAX_ARGUMENTS: usize = 4;
+
+const BEGIN: u64 = 0;
+const END: u64 = 1;
+const ARGUMENT: u64 = 2;
+const OPERATION: u64 = 3;
+
+const BEGIN_WITH_EXTRAS: u16 = 0;
+const VALUE: u16 = 1;
+const MARK: u16 = 2;
+
+/// The scope that `current()` saw. An `id` of 0 is none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Parent {
+    pub(crate) id: u64,
+    pub(crate) path: PathKey,
+}
+
+/// What few begins have. Ids have at most 62 bits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Extras {
+    pub(crate) parent: Parent,
+    /// The future that this is a poll of, or 0.
+    pub(crate) future: u64,
+    /// How many of its polls were recorded before this one.
+    pub(crate) earlier_polls: u64,
+}
+
+/// How a scope ended, as flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Ending(u16);
+
+impl Ending {
+    pub(crate) const PLAIN: Self = Self(0);
+    pub(crate) const PANICKED: Self = Self(1);
+    /// The last poll of its future.
+    pub(crate) const LAST_POLL: Self = Self(2);
+    pub(crate) const CANCELLED: Self = Self(4);
+    /// One of the future's polls could not be recorded, so its times are unknown.
+    pub(crate) const DAMAGED: Self = Self(8);
+
+    pub(crate) fn with(self, flag: Self, set: bool) -> Self {
+        if set { Self(self.0 | flag.0) } else { self }
+    }
+
+    #[inline]
+    pub(crate) fn has(self, flag: Self) -> bool {
+        self.0 & flag.0 != 0
+    }
+}
+
+/// Everything but plain begins and ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Event {
+    Begin(SiteKey, Extras),
+    Value(SiteKey, Number),
+    /// Gives the innermost open scope an id.
+    Mark(u64),
+}
+
+impl Event {
+    /// The most words that one event takes.
+    pub(crate) const MAX_WORDS: usize = MAX_ARGUMENTS + 1;
+
+    /// Passes the event's words to `push`. The clock is read last, and once.
+    #[inline]
+    pub(crate) fn encode(self, ticks: impl FnOnce() -> u64, mut push: impl FnMut(u64)) {
+        let (operation, arguments) = match self {
+            Self::Begin(site, extras) if extras == Extras::default() => {
+                return push(Word::begin(site, ticks()));
+            }
+            Self::Begin(site, Extras { parent, future, earlier_polls }) => {
+                let keys = u64::from(site) | u64::from(parent.path) << 16;
+                (BEGIN_WITH_EXTRAS, [keys, future, earlier_polls, parent.id])
+            }
+            Self::Value(site, number) => {
+                let (kind, bits): (u64, u128) = match number {
+                    // Zigzag keeps small negative numbers short.
+                    Number::Int(value) => (0, ((value << 1) ^ (value >> 127)) as u128),
+                    Number::Huge(value) => (1, value),
+                    Number::F32(bits) => (2, bits.into()),
+                    Number::F64(bits) => (3, bits.into()),
+                    other => (4, (other == Number::Bool(true)).into()),
+                };
+                let part = |index: u32| (bits >> (index * ARGUMENT_BITS)) as u64 & u64::MAX >> 2;
+                (VALUE, [u64::from(site) | kind << 16, part(0), part(1), part(2)])
+            }
+            Self::Mark(id) => (MARK, [id, 0, 0, 0]),
+        };
+        let used = arguments.iter().rposition(|&argument| argument != 0).map_or(0, |last| last + 1);
+        arguments[..used].iter().for_each(|argument| push(argument << 2 | ARGUMENT));
+        push(Word::stamped(OPERATION, operation, ticks()));
+    }
+}
+
+/// One word, taken apart.
+pub(crate) enum Word {
+    Begin {
+        site: SiteKey,
+        ticks: u64,
+    },
+    End {
+        ending: Ending,
+        ticks: u64,
+    },
+    /// For [`Decoder::feed`].
+    Other,
+}
+
+impl Word {
+    #[inline(always)]
+    fn stamped(kind: u64, payload: u16, ticks: u64) -> u64 {
+        ticks << TICK_SHIFT | u64::from(payload) << 2 | kind
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin(site: SiteKey, ticks: u64) -> u64 {
+        Self::stamped(BEGIN, site, ticks)
+    }
+
+    #[inline(always)]
+    pub(crate) fn end(ending: Ending, ticks: u64) -> u64 {
+        Self::stamped(END, ending.0, ticks)
+    }
+
+    #[inline(always)]
+    pub(crate) fn parse(word: u64) -> Self {
+        let (payload, ticks) = ((word >> 2) as u16, word >> TICK_SHIFT);
+        match word & 3 {
+            BEGIN => Self::Begin { site: payload, ticks },
+            END => Self::End { ending: Ending(payload), ticks },
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Collects the words of an [`Event`].
+#[derive(Default)]
+pub(crate) struct Decoder {
+    arguments: [u64; MAX_ARGUMENTS],
+    count: usize,
+}
+
+impl Decoder {
+    /// The event and its ticks, if `word` completes one.
+    pub(crate) fn feed(&mut self, word: u64) -> Option<(Event, u64)> {
+        if word & 3 == ARGUMENT {
+            *self.arguments.get_mut(self.count)? = word >> 2;
+            self.count += 1;
+            return None;
+        }
+        let [first, second, third, fourth] = std::mem::take(self).arguments;
+        let (site, tag) = (first as u16, (first >> 16) as u16);
+        let event = match (word >> 2) as u16 {
+            BEGIN_WITH_EXTRAS => {
+                let parent = Parent { id: fourth, path: tag };
+                Event::Begin(site, Extras { parent, future: second, earlier_polls: third })
+            }
+            VALUE => {
+                let parts = [fourth, third, second].into_iter();
+                let bits = parts.fold(0u128, |bits, part| bits << ARGUMENT_BITS | u128::from(part));
+                let number = match tag {
+                    0 => Number::Int((bits >> 1) as i128 ^ -((bits & 1) as i128)),
+                    1 => Number::Huge(bits),
+                    2 => Number::F32(bits as u32),
+                    3 => Number::F64(bits as u64),
+                    _ => Number::Bool(bits != 0),
+                };
+                Event::Value(site, number)
+            }
+            _ => Event::Mark(first),
+        };
+        Some((event, word >> TICK_SHIFT))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_survive_their_words() {
+        let parent = Parent { id: u64::MAX >> 2, path: u16::MAX };
+        let numbers = [0, 1, -1, i128::MIN, i128::MAX, u64::MAX.into()].map(Number::Int);
+        let others =
+            [Number::Huge(u128::MAX), Number::F32(!0), Number::F64(!0), Number::Bool(true)];
+        let values = numbers.into_iter().chain(others).map(|number| Event::Value(9, number));
+        let mut decoder = Decoder::default();
+        for event in values.chain([
+            Event::Mark(77),
+            Event::Begin(u16::MAX, Extras { parent, ..Extras::default() }),
+            Event::Begin(1, Extras { future: 5, earlier_polls: 3, ..Extras::default() }),
+        ]) {
+            let mut decoded = Vec::new();
+            event.encode(|| u64::MAX, |word| decoded.push(decoder.feed(word)));
+            assert!(decoded.len() <= Event::MAX_WORDS);
+            assert_eq!(decoded.into_iter().flatten().collect::<Vec<_>>(), [(event, TICK_MASK)]);
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! A recording thread's end of the transport.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::chunk::{Chunk, FIRST};
+use super::pool::Pool;
+
+/// A chunk that took less than this per word to fill was filled quickly.
+const QUICK_NS_PER_WORD: u64 = 200_000;
+/// Large chunks go only to threads that filled this many in a row quickly. An idle thread keeps
+/// its chunk, and 10,000 large ones would be ten times the default buffer.
+const QUICK_CHUNKS_FOR_LARGE: u32 = 8;
+
+/// Where the next word goes. It is all that the fast path needs.
+pub(crate) struct Cursor {
+    chunk: Cell<Chunk>,
+    at: Cell<u32>,
+}
+
+impl Cursor {
+    pub(crate) const fn new() -> Self {
+        Self { chunk: Cell::new(Chunk::NONE), at: Cell::new(0) }
+    }
+
+    /// Writes `word()` if the current chunk has room for it and for `more` words after it.
+    #[inline(always)]
+    pub(crate) fn try_push(&self, more: u32, word: impl FnOnce() -> u64) -> bool {
+        let (chunk, at) = (self.chunk.get(), self.at.get());
+        let fits = u64::from(at) + u64::from(more) < chunk.end() as u64;
+        if fits {
+            chunk.put(at, word());
+            self.at.set(at.wrapping_add(1));
+        }
+        fits
+    }
+
+    /// Lets go of the chunk without a word to the writer.
+    pub(crate) fn abandon(&self) {
+        self.chunk.set(Chunk::NONE);
+        self.at.set(0);
+    }
+}
+
+/// One stream of words: gets chunks for a [`Cursor`], ahead of need.
+pub(crate) struct Producer<G: 'static> {
+    pool: &'static Pool<G>,
+    stream: u64,
+    greeting: Option<G>,
+    /// Announced, but not yet reached by the cursor.
+    spares: VecDeque<Chunk>,
+    spare_words: usize,
+    quick_until_ns: u64,
+    quick_chunks: u32,
+}
+
+impl<G> Producer<G> {
+    pub(crate) fn new(pool: &'static Pool<G>, stream: u64, greeting: G) -> Self {
+        pool.live_streams.fetch_add(1, Relaxed);
+        Self {
+            pool,
+            stream,
+            greeting: Some(greeting),
+            spares: VecDeque::with_capacity(2),
+            spare_words: 0,
+            quick_until_ns: 0,
+            quick_chunks: 0,
+        }
+    }
+
+    /// How many words can be pushed.
+    #[inline]
+    pub(crate) fn room(&self, cursor: &Cursor) -> usize {
+        cursor.chunk.get().end() - cursor.at.get() as usize + self.spare_words
+    }
+
+    /// Adds a chunk's worth of room. False if the pool has none.
+    pub(crate) fn grow(&mut self, now_ns: u64) -> bool {
+        let quick_chunks = if now_ns < self.quick_until_ns { self.quick_chunks + 1 } else { 0 };
+        let large = quick_chunks >= QUICK_CHUNKS_FOR_LARGE;
+        let Some(chunk) = self.pool.open(self.stream, large, &mut self.greeting) else {
+            return false;
+        };
+        self.quick_chunks = quick_chunks.min(QUICK_CHUNKS_FOR_LARGE);
+        self.quick_until_ns = now_ns + chunk.end() as u64 * QUICK_NS_PER_WORD;
+        self.spare_words += chunk.end() - FIRST as usize;
+        self.spares.push_back(chunk);
+        true
+    }
+
+    /// Writes a word for which there is [`Self::room`].
+    #[inline]
+    pub(crate) fn push(&mut self, cursor: &Cursor, word: u64) {
+        if !cursor.try_push(0, || word) && self.advance(cursor) {
+            cursor.try_push(0, || word);
+        }
+    }
+
+    fn advance(&mut self, cursor: &Cursor) -> bool {
+        let Some(next) = self.spares.pop_front() else { return false };
+        self.spare_words -= next.end() - FIRST as usize;
+        Self::seal(cursor, false);
+        cursor.chunk.set(next);
+        cursor.at.set(FIRST);
+        true
+    }
+
+    fn seal(cursor: &Cursor, last: bool) {
+        if cursor.chunk.get().end() > 0 {
+            cursor.chunk.get().seal(cursor.at.get(), last);
+        }
+    }
+
+    /// Ends the stream and gives all its chunks back.
+    pub(crate) fn finish(mut self, cursor: &Cursor) {
+        while self.advance(cursor) {}
+        Self::seal(cursor, true);
+        cursor.abandon();
+        self.pool.live_streams.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,112 @@
+//! What the small keys in events stand for.
+//!
+//! The tables only grow and take no lock, so a forked child can go on using them. They hold copies
+//! of all text, because the code that a name came from may be unloaded.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use once_cell::race::OnceBox;
+
+/// A slot of [`SITES`]; never 0.
+pub(crate) type SiteKey = u16;
+/// A slot of [`PATHS`]; 0 is the empty path.
+pub(crate) type PathKey = u16;
+
+pub(crate) static SITES: Table<SiteInfo, { 1 << 16 }> = Table::new();
+pub(crate) static PATHS: Table<PathStep, { 1 << 15 }> = Table::new();
+
+/// A call site, or one run-time name of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Origin {
+    pub(crate) name: Box<str>,
+    pub(crate) category: Box<str>,
+    pub(crate) module: Box<str>,
+    pub(crate) file: Box<str>,
+    pub(crate) line: u32,
+    /// A hash of the enclosing function's or closure's path.
+    pub(crate) function: u64,
+    /// For a run-time name, the site that made it; otherwise 0.
+    pub(crate) made_by: SiteKey,
+    /// Its category's own limit in `PROFILER_DEPTH`, or 0.
+    pub(crate) category_depth: u32,
+}
+
+pub(crate) struct SiteInfo {
+    pub(crate) origin: Origin,
+    /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
+    pub(crate) abandoned_futures: AtomicU64,
+    pub(crate) collector: crate::collector::Handles,
+}
+
+impl From<Origin> for SiteInfo {
+    fn from(origin: Origin) -> Self {
+        Self { origin, abandoned_futures: AtomicU64::new(0), collector: Default::default() }
+    }
+}
+
+/// The last step of a call path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PathStep {
+    pub(crate) parent: PathKey,
+    pub(crate) site: SiteKey,
+}
+
+/// A hash table with open addressing, whose slot numbers serve as keys.
+pub(crate) struct Table<T, const SLOTS: usize> {
+    slots: [OnceBox<T>; SLOTS],
+    len: AtomicUsize,
+}
+
+impl<T, const SLOTS: usize> Table<T, SLOTS> {
+    const fn new() -> Self {
+        Self { slots: [const { OnceBox::new() }; SLOTS], len: AtomicUsize::new(0) }
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, key: u16) -> Option<&T> {
+        self.slots.get(usize::from(key))?.get()
+    }
+
+    /// Whether it should take no more ordinary entries. What is left keeps searches short.
+    pub(crate) fn is_full(&self) -> bool {
+        self.len.load(Relaxed) >= SLOTS / 4 * 3
+    }
+
+    /// The key of the entry that `matches`. If there is none, that of what `make` gives.
+    pub(crate) fn find_or_add(
+        &self,
+        hash: u64,
+        matches: impl Fn(&T) -> bool,
+        mut make: impl FnMut() -> Option<T>,
+    ) -> Option<u16> {
+        let mut made = None;
+        let first = (hash >> 40) as usize;
+        for key in (first..first + SLOTS).map(|key| key % SLOTS).filter(|&key| key != 0) {
+            let slot = &self.slots[key];
+            if slot.get().is_none() {
+                match slot.set(made.take().or_else(|| make().map(Box::new))?) {
+                    Ok(()) => _ = self.len.fetch_add(1, Relaxed),
+                    Err(lost_the_race) => made = Some(lost_the_race),
+                }
+            }
+            if slot.get().is_some_and(&matches) {
+                return Some(key as u16);
+            }
+        }
+        None
+    }
+}
+
+/// Mixes `number` into `hash`. The high bits are the good ones.
+#[inline]
+pub(crate) fn mix(hash: u64, number: u64) -> u64 {
+    (hash.rotate_left(26) ^ number).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// Mixes `text` into `hash`.
+pub(crate) fn mix_text(hash: u64, text: &str) -> u64 {
+    let (words, rest) = text.as_bytes().as_chunks::<8>();
+    let rest = rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
+    mix(words.iter().fold(hash, |hash, word| mix(hash, u64::from_le_bytes(*word))), rest)
+}

@@ -1,0 +1,227 @@
+//! A run's files: their names, the symlink, and rotation.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use profiler_log::{FileState, Header, LocalTime};
+
+use super::wall_clock::{WallClock, unix_ns};
+use crate::{Error, sys};
+
+const LINK_NAME: &str = "perf.INFO";
+/// How many seconds ahead to look for a free file name.
+const NAME_ATTEMPTS: i64 = 10_000;
+/// Stands in for the size of a header that is yet to be written.
+const HEADER_BYTES: u64 = 512;
+
+/// The file being written.
+struct Part {
+    /// `None` while it cannot be opened again; see [`Self::file`].
+    file: Option<File>,
+    path: PathBuf,
+    identity: Option<(u64, u64)>,
+    header_len: u64,
+    /// Up to here it holds whole frames.
+    len: u64,
+}
+
+impl Part {
+    fn create(path: PathBuf, header: &str) -> io::Result<Self> {
+        let file = off_the_standard_descriptors(File::create_new(&path)?)?;
+        let identity = sys::file_identity(&file.metadata()?);
+        let header_len = header.len() as u64;
+        let mut part = Self { file: Some(file), path, identity, header_len, len: 0 };
+        if let Err(error) = part.append(header.as_bytes()) {
+            let _ = fs::remove_file(&part.path);
+            return Err(error);
+        }
+        Ok(part)
+    }
+
+    /// A daemon closes descriptors that it did not open, and their numbers are then reused. One
+    /// that is no longer ours must be neither written nor closed.
+    fn let_go_if_taken(&mut self) {
+        let is_ours =
+            |file: &File| file.metadata().is_ok_and(|it| sys::file_identity(&it) == self.identity);
+        if !self.file.as_ref().is_some_and(is_ours) {
+            std::mem::forget(self.file.take());
+        }
+    }
+
+    fn file(&mut self) -> io::Result<&mut File> {
+        self.let_go_if_taken();
+        match &mut self.file {
+            Some(file) => Ok(file),
+            slot => {
+                let file =
+                    off_the_standard_descriptors(File::options().write(true).open(&self.path)?)?;
+                self.identity = sys::file_identity(&file.metadata()?);
+                Ok(slot.insert(file))
+            }
+        }
+    }
+
+    /// Writes all of `bytes` or none.
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let len = self.len;
+        let file = self.file()?;
+        file.seek(SeekFrom::Start(len))?;
+        file.write_all(bytes).inspect_err(|_| drop(file.set_len(len)))?;
+        self.len += bytes.len() as u64;
+        Ok(())
+    }
+
+    fn close_as(mut self, state: FileState) {
+        let at = SeekFrom::Start(self.header_len - FileState::BYTES_FROM_HEADER_END);
+        let _ = self
+            .file()
+            .and_then(|file| file.seek(at).and_then(|_| file.write_all(state.word().as_bytes())));
+    }
+}
+
+impl Drop for Part {
+    fn drop(&mut self) {
+        self.let_go_if_taken();
+    }
+}
+
+/// In a process without standard output, a new file could become it. A duplicate cannot.
+fn off_the_standard_descriptors(file: File) -> io::Result<File> {
+    Ok(file.try_clone().unwrap_or(file))
+}
+
+pub(super) struct Files {
+    dir: PathBuf,
+    header: Header,
+    max_files: usize,
+    part: Option<Part>,
+    /// This run's files, oldest first. No others are ever deleted.
+    own: VecDeque<PathBuf>,
+    /// The second in the newest file's name. Names rise, so that they sort in order.
+    named_second: i64,
+}
+
+impl Files {
+    pub(super) fn new(dir: PathBuf, machine: String, max_files: u32) -> Self {
+        let program = std::env::current_exe().unwrap_or_default();
+        let mut header = Header::default();
+        header.program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        (header.machine, header.process, header.run) =
+            (machine, std::process::id(), unix_ns() as u64);
+        let max_files = max_files as usize;
+        Self { dir, header, max_files, part: None, own: VecDeque::new(), named_second: i64::MIN }
+    }
+
+    pub(super) fn path(&self) -> Option<PathBuf> {
+        self.part.as_ref().map(|part| part.path.clone())
+    }
+
+    /// The size of the current file, and whether it holds a frame.
+    #[inline]
+    pub(super) fn extent(&self) -> (u64, bool) {
+        self.part
+            .as_ref()
+            .map_or((HEADER_BYTES, false), |part| (part.len, part.len > part.header_len))
+    }
+
+    /// Makes sure that there is a current file.
+    pub(super) fn open(&mut self, wall_clock: &mut WallClock) -> Result<(), Error> {
+        if self.part.is_some() {
+            return Ok(());
+        }
+        let part =
+            self.create(wall_clock.local_seconds()).map_err(|cause| failed(&self.dir, cause))?;
+        if link_to(&part.path) == Linked::NameIsTaken && self.header.part == 0 {
+            let link = self.dir.join(LINK_NAME);
+            super::warn(&format!(
+                "{} is not a symlink and stays; the log is {}",
+                link.display(),
+                part.path.display()
+            ));
+        }
+        if self.max_files > 0 {
+            self.own.push_back(part.path.clone());
+            for old in self.own.drain(..self.own.len().saturating_sub(self.max_files)) {
+                let _ = fs::remove_file(old);
+            }
+        }
+        self.header.part += 1;
+        self.part = Some(part);
+        Ok(())
+    }
+
+    fn create(&mut self, now: i64) -> io::Result<Part> {
+        fs::create_dir_all(&self.dir)?;
+        let header = self.header.to_text(LocalTime::from_seconds(now));
+        let first = now.max(self.named_second.saturating_add(1));
+        for second in first..first + NAME_ATTEMPTS {
+            let path =
+                self.dir.join(LocalTime::from_seconds(second).file_name(self.header.process));
+            match Part::create(path, &header) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                result => return result.inspect(|_| self.named_second = second),
+            }
+        }
+        Err(ErrorKind::AlreadyExists.into())
+    }
+
+    /// Writes all of `frames` or none.
+    pub(super) fn write(&mut self, frames: &[u8], wall_clock: &mut WallClock) -> Result<(), Error> {
+        self.open(wall_clock)?;
+        let append =
+            |part: &mut Part| part.append(frames).map_err(|cause| failed(&part.path, cause));
+        self.part.as_mut().map_or(Ok(()), append)
+    }
+
+    /// Leaves a file that somebody has deleted or emptied, so that the run goes on in a new one.
+    pub(super) fn leave_if_deleted(&mut self) -> bool {
+        let is_gone = |part: &mut Part| match fs::metadata(&part.path) {
+            Ok(metadata) => metadata.is_file() && metadata.len() < part.len,
+            Err(error) => error.kind() == ErrorKind::NotFound,
+        };
+        self.part.take_if(is_gone).is_some()
+    }
+
+    /// Closes the current file, unless it has no frame. The next write opens another.
+    pub(super) fn rotate(&mut self) {
+        if let Some(part) = self.part.take_if(|part| part.len > part.header_len) {
+            part.close_as(FileState::Next);
+        }
+    }
+
+    pub(super) fn finish(&mut self) {
+        if let Some(part) = self.part.take() {
+            part.close_as(FileState::Done);
+        }
+    }
+}
+
+fn failed(path: &Path, cause: io::Error) -> Error {
+    Error::Write { path: path.to_owned(), cause: Arc::new(cause) }
+}
+
+#[derive(PartialEq, Eq)]
+enum Linked {
+    /// Or tried: not every file system has symlinks.
+    Done,
+    NameIsTaken,
+}
+
+/// Points `perf.INFO` at `log`, in one step for whoever is reading.
+fn link_to(log: &Path) -> Linked {
+    let (link, target) =
+        (log.with_file_name(LINK_NAME), Path::new(log.file_name().unwrap_or_default()));
+    if sys::symlink(target, &link).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+        if !link.is_symlink() {
+            return Linked::NameIsTaken;
+        }
+        let staged = log.with_file_name(format!(".{}.link", target.display()));
+        if sys::symlink(target, &staged).is_ok() && fs::rename(&staged, &link).is_err() {
+            let _ = fs::remove_file(staged);
+        }
+    }
+    Linked::Done
+}

@@ -1,0 +1,132 @@
+//! Joins the polls of each future, which may have run on any thread, into one call.
+
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+
+use profiler_log::{FutureCall, Kind, Node};
+
+use super::sites::Sites;
+use crate::transport::Ending;
+use crate::transport::registry::{SITES, SiteKey};
+
+/// One or more polls of a future, summed.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Polls {
+    pub(super) site: SiteKey,
+    pub(super) count: u64,
+    pub(super) start_ns: u64,
+    pub(super) busy_ns: u64,
+    pub(super) self_ns: u64,
+}
+
+impl Polls {
+    fn add(&mut self, other: Self) {
+        self.count += other.count;
+        self.start_ns = self.start_ns.min(other.start_ns);
+        self.busy_ns += other.busy_ns;
+        self.self_ns += other.self_ns;
+    }
+}
+
+/// A poll that is ending.
+pub(super) struct Poll {
+    pub(super) future: u64,
+    pub(super) earlier_polls: u64,
+    pub(super) own: Polls,
+}
+
+pub(super) enum Joined {
+    /// More polls will follow.
+    Poll,
+    /// It was the last, and these are all of them.
+    Call(Polls),
+    /// It was the last, but some are missing for good.
+    Lost,
+    /// It was the last, and earlier ones are still unread in another stream.
+    Waiting,
+}
+
+/// The futures that have been polled and have not ended.
+pub(super) struct Futures {
+    suspended: HashMap<u64, Polls>,
+    capacity: usize,
+    /// Some polls were not kept, so waiting for one could be in vain.
+    overflowed: bool,
+}
+
+impl Futures {
+    pub(super) fn new(capacity: usize) -> Self {
+        // A hash table is at most seven eighths full before it doubles.
+        Self { suspended: HashMap::new(), capacity: capacity / 8 * 7, overflowed: false }
+    }
+
+    pub(super) fn join(&mut self, poll: &Poll, ending: Ending, give_up: bool) -> Joined {
+        if !ending.has(Ending::LAST_POLL) {
+            self.suspend(poll);
+            return Joined::Poll;
+        }
+        let mut whole = poll.own;
+        if poll.earlier_polls > 0 {
+            let seen = self.suspended.get(&poll.future).map_or(0, |polls| polls.count);
+            if seen < poll.earlier_polls && !give_up && !self.overflowed {
+                return Joined::Waiting;
+            }
+            self.suspended.remove(&poll.future).into_iter().for_each(|earlier| whole.add(earlier));
+            self.overflowed &= !self.suspended.is_empty();
+        }
+        match whole.count == poll.earlier_polls + 1 && !ending.has(Ending::DAMAGED) {
+            true => Joined::Call(whole),
+            false => Joined::Lost,
+        }
+    }
+
+    fn suspend(&mut self, poll: &Poll) {
+        if let Some(polls) = self.suspended.get_mut(&poll.future) {
+            return polls.add(poll.own);
+        }
+        if self.suspended.len() >= self.capacity && !self.overflowed {
+            self.remove_abandoned();
+        }
+        if self.suspended.len() < self.capacity {
+            self.suspended.insert(poll.future, poll.own);
+        } else {
+            self.overflowed = true;
+        }
+    }
+
+    /// Threads say only how many futures of a site they lost, so the oldest are taken for those.
+    fn remove_abandoned(&mut self) {
+        let abandoned = |site| SITES.get(site).map(|info| &info.abandoned_futures);
+        let suspects = self.suspended.iter();
+        let suspects =
+            suspects.filter(|(_, it)| abandoned(it.site).is_some_and(|n| n.load(Relaxed) > 0));
+        let mut suspects: Vec<_> = suspects.map(|(&id, it)| (it.start_ns, id, it.site)).collect();
+        suspects.sort_unstable();
+        for (_, id, site) in suspects {
+            let one_less = |count: u64| count.checked_sub(1);
+            if abandoned(site).is_some_and(|n| n.fetch_update(Relaxed, Relaxed, one_less).is_ok()) {
+                self.suspended.remove(&id);
+            }
+        }
+    }
+
+    /// Drops a future that its thread's frame already shows as unfinished.
+    pub(super) fn forget(&mut self, future: u64) {
+        self.suspended.remove(&future);
+    }
+
+    /// The futures still suspended, as unfinished roots.
+    pub(super) fn take_suspended(&mut self, sites: &mut Sites, now_ns: u64) -> Vec<Node> {
+        self.remove_abandoned();
+        let node = |(id, polls): (u64, Polls)| {
+            let mut node =
+                Node::new(Kind::Unfinished, sites.get(polls.site).id, 1, polls.start_ns, now_ns);
+            node.self_ns = polls.self_ns;
+            node.detail_mut().future.insert(FutureCall::default()).id = id;
+            node
+        };
+        let mut nodes: Vec<Node> = self.suspended.drain().map(node).collect();
+        nodes.sort_unstable_by_key(|node| node.start_ns);
+        nodes
+    }
+}

@@ -1,0 +1,141 @@
+//! The writer thread: polls the streams, builds frames from them, counts and writes those.
+
+mod files;
+mod fold;
+mod futures;
+mod output;
+mod requests;
+mod round;
+mod sites;
+mod stream;
+mod summary;
+mod timebase;
+mod tree;
+#[cfg(test)]
+mod tree_tests;
+mod values;
+mod wall_clock;
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+pub(crate) use requests::{Answer, Ask, Requests};
+pub(crate) use summary::write_table;
+
+use crate::runtime::Settings;
+use crate::sys::{self, Clock};
+use crate::transport::Link;
+use round::Streams;
+use stream::Context;
+use timebase::Timebase;
+use wall_clock::WallClock;
+
+const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
+/// Bounds how stale the file can be, and sets what an idle process pays.
+const LONGEST_SLEEP: Duration = Duration::from_millis(40);
+/// The table at exit shows this many names.
+const SUMMARY_ROWS: usize = 30;
+
+/// What must be found out on the thread that starts the writer, before its first event.
+pub(crate) struct Beginning {
+    timebase: Timebase,
+    wall_clock: WallClock,
+    machine: String,
+    warnings: Vec<String>,
+}
+
+impl Beginning {
+    pub(crate) fn now(clock: Clock, warnings: Vec<String>) -> Self {
+        let (wall_clock, machine) = (WallClock::new(), sys::host_name());
+        Self { timebase: Timebase::new(clock), wall_clock, machine, warnings }
+    }
+}
+
+/// Tells waiting threads that the writer is gone, however it went.
+struct StopOnDrop<'a>(&'a Link);
+
+impl Drop for StopOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.stop();
+    }
+}
+
+/// The writer's whole life.
+pub(crate) fn run(
+    settings: &'static Settings,
+    link: &'static Link,
+    requests: &Requests,
+    beginning: Beginning,
+) {
+    let _stop = StopOnDrop(link);
+    let Beginning { timebase, wall_clock, machine, warnings } = beginning;
+    warnings.iter().for_each(|warning| warn(warning));
+    let output = output::Output::new(settings, wall_clock, machine);
+    let mut context = Context::new(settings, link, timebase, output);
+    let mut streams = Streams::new(settings, link);
+    let mut sleep = SHORTEST_SLEEP;
+    loop {
+        let asked = requests.take();
+        let words = streams.round(&mut context);
+        if !asked.is_empty() {
+            // Settles the futures whose earlier polls the first round had not yet seen.
+            streams.round(&mut context);
+        }
+        streams.slice_old_frames(&mut context);
+        context.report_loss(!asked.is_empty());
+        context.output.write_out();
+        for request in asked {
+            let answer = serve(request.ask, settings, &mut streams, &mut context);
+            request.answer(answer);
+            if request.ask == Ask::Stop {
+                return;
+            }
+        }
+        // Aim at a small share of the pool per round: threads then never need to wake us.
+        let share = words as f64 * 64.0 / (link.pool.available_words() + 1) as f64;
+        sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
+        if share < 1.0 {
+            link.sleep(sleep);
+        }
+    }
+}
+
+fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Context) -> Answer {
+    match ask {
+        Ask::Path => {}
+        Ask::Stop => streams.finish(context),
+        Ask::Flush | Ask::Snapshot | Ask::Reset => streams.slice_all(context),
+    }
+    context.output.write_out();
+    let mut answer = Answer::default();
+    match ask {
+        Ask::Flush => answer.failure = context.output.failure(),
+        Ask::Snapshot => answer.snapshot = context.snapshot(),
+        Ask::Reset => context.reset_statistics(),
+        Ask::Path => answer.path = context.output.path(),
+        Ask::Stop => {
+            let path = context.output.path();
+            context.output.close(context.timebase.now_ns());
+            if settings.config.summary.unwrap_or_else(|| std::io::stderr().is_terminal()) {
+                let mut text = String::new();
+                let _ = write_table(&mut text, &context.snapshot(), SUMMARY_ROWS);
+                text.extend(path.map(|path| format!("log: {}\n", path.display())));
+                sys::write_stderr(&text);
+            }
+        }
+    }
+    answer
+}
+
+/// Only the writer calls `log`: on a user's thread it could re-enter the logger.
+fn warn(message: &str) {
+    if log::max_level() == log::LevelFilter::Off {
+        warn_on_stderr(message);
+    } else {
+        let _ = std::panic::catch_unwind(|| log::warn!(target: "profiler", "{message}"));
+    }
+}
+
+pub(crate) fn warn_on_stderr(message: &str) {
+    sys::write_stderr(&format!("profiler: {message}\n"));
+}

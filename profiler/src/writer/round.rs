@@ -1,0 +1,166 @@
+//! One pass over all streams, and the policies that span them.
+
+use std::collections::{HashMap, VecDeque};
+
+use profiler_log::Thread;
+
+use super::stream::{Context, Stream};
+use crate::Overflow;
+use crate::runtime::Settings;
+use crate::transport::{Consumer, Link};
+
+/// An open root is written this often: once a second, less what a round can be late by.
+const SLICE_AGE_NS: u64 = 800_000_000;
+/// Folded roots wait this long for more of their kind.
+const LOOSE_AGE_NS: u64 = 20_000_000;
+/// How many open scopes are written again per [`SLICE_AGE_NS`] although nothing has changed.
+/// Thousands of idle threads take turns.
+const REPEATED_SCOPES: usize = 256;
+
+pub(super) struct Streams {
+    link: &'static Link,
+    consumer: Consumer<Box<Thread>>,
+    streams: Vec<Stream>,
+    positions: HashMap<u64, usize>,
+    may_fold_to_catch_up: bool,
+    /// What all frames under construction may weigh together, and what they do.
+    max_pending_bytes: usize,
+    pending_bytes: usize,
+    repeats_left: usize,
+    repeats_renewed_ns: u64,
+    next_to_repeat: usize,
+}
+
+impl Streams {
+    pub(super) fn new(settings: &Settings, link: &'static Link) -> Self {
+        Self {
+            link,
+            consumer: Consumer::new(&link.pool),
+            streams: Vec::new(),
+            positions: HashMap::new(),
+            may_fold_to_catch_up: settings.config.overflow == Overflow::Drop,
+            max_pending_bytes: settings.buffer_bytes / 8,
+            pending_bytes: 0,
+            repeats_left: 0,
+            repeats_renewed_ns: 0,
+            next_to_repeat: 0,
+        }
+    }
+
+    /// Reads all that has been published by now, and returns how many words that was.
+    pub(super) fn round(&mut self, context: &mut Context) -> usize {
+        self.link.beat();
+        self.receive();
+        let mut backlog = 0;
+        let mut ready = VecDeque::new();
+        for (position, stream) in self.streams.iter_mut().enumerate() {
+            backlog += stream.inbox.look();
+            ready.extend(stream.inbox.is_ready().then_some(position));
+        }
+        let published = backlog;
+        // After the look, so that every tick to be read lies before the new anchor.
+        context.begin_round(published > 0);
+
+        // A chunk from each in turn. A stream that waits for another's poll goes to the back.
+        let mut waiting_in_a_row = 0;
+        while let Some(position) = ready.pop_front() {
+            backlog += self.receive();
+            self.judge_pace(backlog, context);
+            let stuck = waiting_in_a_row > ready.len();
+            let stream = &mut self.streams[position];
+            if stuck && !stream.give_up_waiting(context) {
+                waiting_in_a_row -= 1;
+                continue;
+            }
+            self.pending_bytes -= stream.pending_bytes();
+            let words = stream.read(&mut self.consumer, context);
+            self.pending_bytes += stream.pending_bytes();
+            backlog = backlog.saturating_sub(words);
+            waiting_in_a_row =
+                if words == 0 && stream.is_waiting() { waiting_in_a_row + 1 } else { 0 };
+            ready.extend(stream.inbox.is_ready().then_some(position));
+            if self.pending_bytes > self.max_pending_bytes {
+                self.slice_all(context);
+            }
+            self.link.beat();
+        }
+        self.remove_finished(context);
+        published
+    }
+
+    /// Queues the chunks that threads have opened, and returns how many words they hold.
+    fn receive(&mut self) -> usize {
+        let mut words = 0;
+        while let Some(mut opened) = self.consumer.receive() {
+            if let Some(thread) = opened.greeting.take() {
+                self.positions.insert(opened.stream, self.streams.len());
+                self.streams.push(Stream::new(opened.stream, *thread));
+            }
+            if let Some(&position) = self.positions.get(&opened.stream) {
+                words += self.streams[position].inbox.push(opened);
+            }
+        }
+        words
+    }
+
+    /// Folding is several times faster than writing, so a writer that has fallen behind by a third
+    /// of the pool folds until it has caught up. The rest of the pool covers its being descheduled.
+    fn judge_pace(&self, backlog: usize, context: &mut Context) {
+        let tolerated = self.link.pool.available_words() / if context.behind { 32 } else { 2 };
+        context.behind = self.may_fold_to_catch_up && backlog > tolerated;
+    }
+
+    fn remove_finished(&mut self, context: &mut Context) {
+        for position in (0..self.streams.len()).rev() {
+            if self.streams[position].inbox.is_finished() {
+                let stream = self.streams.swap_remove(position);
+                self.positions.remove(&stream.id);
+                self.positions.extend(self.streams.get(position).map(|moved| (moved.id, position)));
+                self.pending_bytes -= stream.pending_bytes();
+                stream.finish(context);
+            }
+        }
+    }
+
+    /// Writes what has waited long enough under roots that are still open.
+    pub(super) fn slice_old_frames(&mut self, context: &mut Context) {
+        let now_ns = context.timebase.now_ns();
+        if now_ns - self.repeats_renewed_ns >= SLICE_AGE_NS {
+            (self.repeats_left, self.repeats_renewed_ns) = (REPEATED_SCOPES, now_ns);
+        }
+        let (count, first) = (self.streams.len(), self.next_to_repeat);
+        for position in (first..first + count).map(|position| position % count) {
+            let stream = &mut self.streams[position];
+            let Some(since_ns) = stream.tree.unwritten_since_ns() else { continue };
+            let max_age_ns = if stream.tree.has_loose_ends() { LOOSE_AGE_NS } else { SLICE_AGE_NS };
+            if now_ns.saturating_sub(since_ns) < max_age_ns && stream.tree.depth() > 0 {
+                continue;
+            }
+            if !stream.tree.has_changed() {
+                if self.repeats_left == 0 {
+                    continue;
+                }
+                self.repeats_left = self.repeats_left.saturating_sub(stream.tree.depth());
+                self.next_to_repeat = position + 1;
+            }
+            self.pending_bytes -= stream.pending_bytes();
+            stream.slice(context);
+        }
+    }
+
+    /// Writes every ended scope and every value.
+    pub(super) fn slice_all(&mut self, context: &mut Context) {
+        for stream in self.streams.iter_mut().filter(|stream| stream.pending_bytes() > 0) {
+            stream.slice(context);
+        }
+        self.pending_bytes = 0;
+    }
+
+    /// At exit: writes everything, and marks what is open as unfinished.
+    pub(super) fn finish(&mut self, context: &mut Context) {
+        for stream in self.streams.drain(..) {
+            stream.finish(context);
+        }
+        context.finish_futures();
+    }
+}

@@ -1,0 +1,284 @@
+//! Turns one thread's words into calls on its tree, and passes finished frames on.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use profiler_log::{Detail, Frame, FutureCall, Kind, Loss, Statistics, Thread, Value};
+
+use super::futures::{Futures, Joined};
+use super::output::Output;
+use super::sites::Sites;
+use super::summary;
+use super::timebase::Timebase;
+use super::tree::{Outcome, Tree};
+use crate::Snapshot;
+use crate::runtime::Settings;
+use crate::transport::registry::SiteKey;
+use crate::transport::{Consumer, Decoder, Ending, Event, Extras, Inbox, Link, Word};
+
+/// A steady loss is reported this often.
+const LOSS_INTERVAL_NS: u64 = 50_000_000;
+
+/// What all streams share.
+pub(super) struct Context {
+    pub(super) timebase: Timebase,
+    pub(super) output: Output,
+    /// Whether to fold all that may be folded.
+    pub(super) behind: bool,
+    link: &'static Link,
+    sites: Sites,
+    futures: Futures,
+    statistics: Statistics,
+    /// Scopes that the statistics lack.
+    dropped: u64,
+    loss_reported_ns: u64,
+    round: u64,
+    /// A frame that weighs more is cut into a slice.
+    max_frame_bytes: usize,
+}
+
+impl Context {
+    pub(super) fn new(
+        settings: &'static Settings,
+        link: &'static Link,
+        timebase: Timebase,
+        output: Output,
+    ) -> Self {
+        let half_a_file = usize::try_from(output.max_file_bytes() / 2).unwrap_or(usize::MAX);
+        Self {
+            timebase,
+            output,
+            behind: false,
+            link,
+            sites: Sites::new(&settings.config.max_children),
+            futures: Futures::new((settings.buffer_bytes / 512).max(4096)),
+            statistics: Statistics::default(),
+            dropped: 0,
+            loss_reported_ns: 0,
+            round: 0,
+            max_frame_bytes: (settings.buffer_bytes / 16).max(32 << 10).min(half_a_file),
+        }
+    }
+
+    pub(super) fn begin_round(&mut self, has_events: bool) {
+        self.round += 1;
+        self.timebase.advance();
+        self.output.begin_round(has_events);
+    }
+
+    fn emit(&mut self, frame: &Frame, introduced: &mut u64) {
+        self.statistics.add(frame, &self.sites.catalog);
+        self.output.frame(frame, &self.sites.catalog, introduced);
+    }
+
+    /// Writes a note of what has been lost, if that is due or `urgent`.
+    pub(super) fn report_loss(&mut self, urgent: bool) {
+        let now_ns = self.timebase.now_ns();
+        if urgent || now_ns - self.loss_reported_ns >= LOSS_INTERVAL_NS {
+            self.loss_reported_ns = now_ns;
+            let loss: Loss = self.link.take_loss();
+            self.dropped += loss.scopes;
+            self.output.loss(loss, now_ns);
+        }
+    }
+
+    pub(super) fn snapshot(&self) -> Snapshot {
+        summary::snapshot(&self.statistics, &self.sites.catalog, self.dropped)
+    }
+
+    pub(super) fn reset_statistics(&mut self) {
+        (self.statistics, self.dropped) = Default::default();
+    }
+
+    /// Writes the futures that are suspended at exit, as unfinished.
+    pub(super) fn finish_futures(&mut self) {
+        let mut frame = Frame::default();
+        frame.thread =
+            Thread::new(0, std::process::id(), crate::sys::thread_id(), "suspended futures");
+        let mut introduced = 0;
+        for node in self.futures.take_suspended(&mut self.sites, self.timebase.now_ns()) {
+            frame.nodes = vec![node];
+            self.emit(&frame, &mut introduced);
+        }
+    }
+}
+
+/// One thread's events on their way to the log.
+pub(super) struct Stream {
+    pub(super) id: u64,
+    pub(super) inbox: Inbox,
+    pub(super) tree: Tree,
+    state: State,
+}
+
+#[derive(Default)]
+struct State {
+    decoder: Decoder,
+    /// Times never run backwards within a thread, whatever the counter does.
+    last_ns: u64,
+    introduced: u64,
+    /// The round in which a future's last poll was first found to be ahead of its earlier ones.
+    waiting_since: Option<u64>,
+    given_up: bool,
+}
+
+impl Stream {
+    pub(super) fn new(id: u64, thread: Thread) -> Self {
+        Self { id, inbox: Inbox::default(), tree: Tree::new(thread), state: State::default() }
+    }
+
+    pub(super) fn pending_bytes(&self) -> usize {
+        self.tree.pending_bytes()
+    }
+
+    pub(super) fn is_waiting(&self) -> bool {
+        self.state.waiting_since.is_some()
+    }
+
+    /// A round that began after the wait did has seen all earlier polls that will ever come, as
+    /// when the rest ran before a fork. False if it is too soon to say.
+    pub(super) fn give_up_waiting(&mut self, context: &Context) -> bool {
+        self.state.given_up = self.state.waiting_since.is_some_and(|round| round < context.round);
+        self.state.given_up
+    }
+
+    /// Reads up to one chunk, and returns how many words.
+    pub(super) fn read(
+        &mut self,
+        consumer: &mut Consumer<Box<Thread>>,
+        context: &mut Context,
+    ) -> usize {
+        let Self { inbox, tree, state, .. } = self;
+        let words = inbox.read(consumer, |word| state.take(word, tree, context));
+        tree.trim();
+        words
+    }
+
+    /// Writes what has ended so far, with the scopes that are open now.
+    pub(super) fn slice(&mut self, context: &mut Context) {
+        let caught_up = !self.inbox.is_ready();
+        let now_ns = if caught_up { context.timebase.now_ns() } else { self.state.last_ns };
+        self.tree.slice(Kind::Open, now_ns);
+        self.state.emit(&mut self.tree, context);
+        self.tree.trim();
+        context.link.beat();
+    }
+
+    pub(super) fn finish(mut self, context: &mut Context) {
+        self.tree.open_futures().for_each(|id| context.futures.forget(id));
+        self.tree.slice(Kind::Unfinished, context.timebase.now_ns());
+        self.state.emit(&mut self.tree, context);
+        context.link.beat();
+    }
+}
+
+impl State {
+    /// False if the word has to wait for another stream.
+    #[inline(always)]
+    fn take(&mut self, word: u64, tree: &mut Tree, context: &mut Context) -> bool {
+        match Word::parse(word) {
+            Word::Begin { site, ticks } => {
+                let now_ns = self.time_of(ticks, context);
+                self.begin(site, now_ns, None, tree, context);
+                return true;
+            }
+            Word::End { ending, ticks } => {
+                let now_ns = self.time_of(ticks, context);
+                let mut outcome = Outcome::call(ending.has(Ending::PANICKED));
+                if tree.is_in_poll() && !self.join(&mut outcome, ending, now_ns, tree, context) {
+                    return false;
+                }
+                if tree.end(now_ns, outcome) {
+                    self.emit(tree, context);
+                }
+            }
+            Word::Other => self.take_other(word, tree, context),
+        }
+        if tree.pending_bytes() > context.max_frame_bytes {
+            self.slice(tree, context);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn time_of(&mut self, ticks: u64, context: &Context) -> u64 {
+        self.last_ns = context.timebase.to_ns(ticks).max(self.last_ns);
+        self.last_ns
+    }
+
+    #[inline(always)]
+    fn begin(
+        &mut self,
+        site: SiteKey,
+        now_ns: u64,
+        detail: Option<Box<Detail>>,
+        tree: &mut Tree,
+        context: &mut Context,
+    ) {
+        if tree.depth() == 0 && !context.behind && tree.pending_bytes() > 0 {
+            // Folded roots and loose values must not wait for this root to end.
+            self.slice(tree, context);
+        }
+        tree.begin(context.sites.get(site), now_ns, detail, context.behind);
+    }
+
+    #[inline(never)]
+    fn take_other(&mut self, word: u64, tree: &mut Tree, context: &mut Context) {
+        let Some((event, ticks)) = self.decoder.feed(word) else { return };
+        let now_ns = self.time_of(ticks, context);
+        match event {
+            Event::Begin(site, Extras { parent, future, earlier_polls }) => {
+                let mut detail = Box::<Detail>::default();
+                detail.link = context.sites.link(parent);
+                if future != 0 {
+                    let call = detail.future.insert(FutureCall::default());
+                    (call.id, call.polls) = (future, earlier_polls);
+                }
+                self.begin(site, now_ns, Some(detail), tree, context);
+            }
+            Event::Value(site, number) => {
+                let site = context.sites.get(site);
+                tree.value(Value::new(site.id, now_ns, number), site.line_bytes);
+            }
+            Event::Mark(id) => tree.mark(id),
+        }
+    }
+
+    /// Decides what the poll that ends now stands for. False if that cannot be known yet.
+    #[inline(never)]
+    fn join(
+        &mut self,
+        outcome: &mut Outcome,
+        ending: Ending,
+        now_ns: u64,
+        tree: &mut Tree,
+        context: &mut Context,
+    ) -> bool {
+        let Some(poll) = tree.poll(now_ns) else { return true };
+        outcome.is_call = false;
+        match context.futures.join(&poll, ending, std::mem::take(&mut self.given_up)) {
+            Joined::Waiting => {
+                self.waiting_since.get_or_insert(context.round);
+                return false;
+            }
+            Joined::Poll => {}
+            Joined::Lost => _ = context.link.lost_scopes.fetch_add(1, Relaxed),
+            Joined::Call(whole) => {
+                tree.complete_future(whole, now_ns);
+                (outcome.is_call, outcome.cancelled) = (true, ending.has(Ending::CANCELLED));
+            }
+        }
+        self.waiting_since = None;
+        true
+    }
+
+    #[cold]
+    fn slice(&mut self, tree: &mut Tree, context: &mut Context) {
+        tree.slice(Kind::Open, self.last_ns);
+        self.emit(tree, context);
+    }
+
+    #[inline(never)]
+    fn emit(&mut self, tree: &mut Tree, context: &mut Context) {
+        tree.take_frame(|frame| context.emit(frame, &mut self.introduced));
+    }
+}

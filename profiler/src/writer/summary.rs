@@ -1,0 +1,69 @@
+//! The statistics as a snapshot, and a snapshot as a table.
+
+use std::fmt;
+
+use profiler_log::{Catalog, Statistics, printable, readable_ns};
+
+use crate::{ScopeStats, Snapshot};
+
+pub(super) fn snapshot(statistics: &Statistics, catalog: &Catalog, dropped: u64) -> Snapshot {
+    let scope = |(id, name): (_, &str)| {
+        let totals = statistics.get(id)?;
+        Some(ScopeStats {
+            name: name.to_owned(),
+            panics: totals.panics,
+            cancelled: totals.cancelled,
+            total_ns: totals.total_ns,
+            self_ns: totals.self_ns,
+            wall_ns: totals.wall_ns,
+            times: totals.times.clone(),
+        })
+    };
+    let mut scopes: Vec<ScopeStats> = catalog.names().filter_map(scope).collect();
+    scopes.sort_by_key(|scope| std::cmp::Reverse(scope.self_ns));
+    Snapshot { scopes, dropped, unavailable: false }
+}
+
+/// Writes the first `rows` names. They come last in a row, so that a long one breaks no column.
+pub(crate) fn write_table(
+    f: &mut impl fmt::Write,
+    snapshot: &Snapshot,
+    rows: usize,
+) -> fmt::Result {
+    let all_self_ns: f64 = snapshot.iter().map(|scope| scope.self_ns as f64).sum();
+    let mut row = |[share, own, total, count, median, p99, name]: [&str; 7]| {
+        writeln!(f, "{share:>6} {own:>8} {total:>8} {count:>9} {median:>8} {p99:>8}  {name}")
+    };
+    row(["share", "self", "total", "count", "median", "p99", "scope"])?;
+    for scope in snapshot.iter().take(rows) {
+        let share = format!("{:.1}%", 100.0 * scope.self_ns as f64 / all_self_ns.max(1.0));
+        let times = [
+            scope.self_ns,
+            scope.total_ns,
+            scope.times.percentile(50.0),
+            scope.times.percentile(99.0),
+        ];
+        let [own, total, median, p99] = &times.map(readable_ns);
+        row([&share, own, total, &scope.count().to_string(), median, p99, &label(scope)])?;
+    }
+    if snapshot.scopes.len() > rows {
+        writeln!(f, "and {} more: see `perfinfo summary`", snapshot.scopes.len() - rows)?;
+    }
+    if snapshot.dropped > 0 {
+        writeln!(f, "{} scopes were dropped and are not in this table", snapshot.dropped)?;
+    }
+    if snapshot.unavailable {
+        writeln!(f, "no statistics: {}", crate::Error::WriterUnavailable)?;
+    }
+    Ok(())
+}
+
+fn label(scope: &ScopeStats) -> String {
+    let remarks = [
+        (scope.wall_ns != scope.total_ns)
+            .then(|| format!(" (wall {})", readable_ns(scope.wall_ns))),
+        (scope.panics > 0).then(|| format!(" ({} panicked)", scope.panics)),
+        (scope.cancelled > 0).then(|| format!(" ({} cancelled)", scope.cancelled)),
+    ];
+    std::iter::once(printable(&scope.name)).chain(remarks.into_iter().flatten()).collect()
+}

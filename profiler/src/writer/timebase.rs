@@ -1,0 +1,192 @@
+//! Ticks to nanoseconds of the monotonic clock.
+//!
+//! Each round reads both clocks, and ticks are interpolated between those anchors. The result
+//! therefore has no steps and cannot drift, and there is no calibration to wait for at the start.
+
+use std::collections::VecDeque;
+
+use crate::sys::Clock;
+use crate::transport::TICK_MASK;
+
+/// A thread can be preempted between reading the counter and publishing it, so old spans are kept.
+const KEPT_SPANS: usize = 64;
+/// A span whose rate is off by more than this share and this time holds a jump of the counter.
+const RATE_TOLERANCE: f64 = 0.02;
+const ANCHOR_TOLERANCE_NS: f64 = 20_000.0;
+/// Only spans this long say enough about the rate.
+const TELLING_NS: u64 = 200_000;
+/// So many jumps in a row are no jumps: the rate itself has changed.
+const JUMPS_TO_RELEARN: u32 = 3;
+/// Older ticks than this, and than every kept span, are taken to predate a jump.
+const MAX_LATENESS_NS: f64 = 60e9;
+
+#[derive(Clone, Copy, Debug)]
+struct Anchor {
+    ticks: u64,
+    ns: u64,
+}
+
+/// The time between two anchors.
+#[derive(Clone, Copy, Debug)]
+struct Span {
+    start: Anchor,
+    end: Anchor,
+    /// 0 if the counter jumped within it.
+    ticks: u64,
+    /// Nanoseconds per tick, times 2³².
+    slope: u64,
+}
+
+impl Span {
+    #[inline(always)]
+    fn interpolate(&self, ticks: u64) -> Option<u64> {
+        let age = self.end.ticks.wrapping_sub(ticks) & TICK_MASK;
+        let age_ns = (u128::from(age) * u128::from(self.slope)) >> 32;
+        (age < self.ticks).then(|| self.end.ns.wrapping_sub(age_ns as u64))
+    }
+
+    /// Across a jump, a tick belongs with whichever anchor it is near.
+    fn place_near_an_anchor(&self, ticks: u64, ns_per_tick: f64) -> Option<u64> {
+        let ns_between =
+            |from: u64, to: u64| ((to.wrapping_sub(from) & TICK_MASK) as f64 * ns_per_tick) as u64;
+        let (after, before) =
+            (ns_between(self.start.ticks, ticks), ns_between(ticks, self.end.ticks));
+        let fits = after.min(before) <= self.end.ns - self.start.ns;
+        fits.then(|| if after < before { self.start.ns + after } else { self.end.ns - before })
+    }
+}
+
+pub(super) struct Timebase {
+    clock: Clock,
+    latest: Span,
+    /// Newest first.
+    earlier: VecDeque<Span>,
+    ns_per_tick: Option<f64>,
+    jumps_in_a_row: u32,
+}
+
+impl Timebase {
+    pub(super) fn new(clock: Clock) -> Self {
+        Self::starting_at(clock, clock.anchor())
+    }
+
+    fn starting_at(clock: Clock, (ticks, ns): (u64, u64)) -> Self {
+        let anchor = Anchor { ticks, ns };
+        let latest = Span { start: anchor, end: anchor, ticks: 1, slope: 0 };
+        Self { clock, latest, earlier: VecDeque::new(), ns_per_tick: None, jumps_in_a_row: 0 }
+    }
+
+    /// The time of the latest anchor.
+    pub(super) fn now_ns(&self) -> u64 {
+        self.latest.end.ns
+    }
+
+    pub(super) fn advance(&mut self) {
+        self.advance_to(self.clock.anchor());
+    }
+
+    fn advance_to(&mut self, (ticks, ns): (u64, u64)) {
+        let (start, end) = (self.latest.end, Anchor { ticks, ns });
+        let Some(span_ns) = ns.checked_sub(start.ns).filter(|&span_ns| span_ns > 0) else { return };
+        let ticks = ticks.wrapping_sub(start.ticks);
+        let rate = span_ns as f64 / ticks as f64;
+        let is_off = |known: f64| {
+            let error_ns = (ticks as f64 * known - span_ns as f64).abs();
+            error_ns > span_ns as f64 * RATE_TOLERANCE + ANCHOR_TOLERANCE_NS
+        };
+        let jumped = ticks == 0 || ticks > TICK_MASK / 2 || self.ns_per_tick.is_some_and(is_off);
+        self.jumps_in_a_row = if jumped { self.jumps_in_a_row + 1 } else { 0 };
+        if !jumped && span_ns >= TELLING_NS {
+            self.ns_per_tick = Some(rate);
+        } else if self.jumps_in_a_row >= JUMPS_TO_RELEARN {
+            self.ns_per_tick = None;
+        }
+        let slope = (rate * (1u64 << 32) as f64) as u64;
+        self.earlier.truncate(KEPT_SPANS);
+        self.earlier.push_front(self.latest);
+        self.latest = Span { start, end, ticks: if jumped { 0 } else { ticks }, slope };
+    }
+
+    /// Never later than [`Self::now_ns`]. Only the bits of [`TICK_MASK`] count.
+    #[inline(always)]
+    pub(super) fn to_ns(&self, ticks: u64) -> u64 {
+        self.latest.interpolate(ticks).unwrap_or_else(|| self.place_stray(ticks))
+    }
+
+    #[cold]
+    fn place_stray(&self, ticks: u64) -> u64 {
+        let rate = self.ns_per_tick.unwrap_or(self.latest.slope as f64 / (1u64 << 32) as f64);
+        let mut spans = std::iter::once(&self.latest).chain(&self.earlier);
+        let in_a_span = spans.find_map(|span| match span.ticks {
+            0 => span.place_near_an_anchor(ticks, self.ns_per_tick?),
+            _ => span.interpolate(ticks),
+        });
+        in_a_span.unwrap_or_else(|| {
+            let age = self.latest.end.ticks.wrapping_sub(ticks) & TICK_MASK;
+            match age as f64 * rate {
+                age_ns if age_ns < MAX_LATENESS_NS => {
+                    self.now_ns().saturating_sub(age_ns as u64).max(self.floor_ns())
+                }
+                // Ahead of the anchor, as a processor whose counter leads by a little gives.
+                _ => self.now_ns(),
+            }
+        })
+    }
+
+    /// No tick that is in no span can be from before the last jump.
+    fn floor_ns(&self) -> u64 {
+        let mut spans = std::iter::once(&self.latest).chain(&self.earlier);
+        spans.find(|span| span.ticks == 0).map_or(0, |jump| jump.start.ns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    /// Three ticks a nanosecond, anchored each millisecond for 10 ms from one second.
+    fn steady(first_ticks: u64) -> Timebase {
+        let mut timebase = Timebase::starting_at(Clock::Counter, (first_ticks, 1000 * MS));
+        (1..=10).for_each(|n| timebase.advance_to((first_ticks + 3 * n * MS, (1000 + n) * MS)));
+        timebase
+    }
+
+    #[track_caller]
+    fn assert_near(timebase: &Timebase, ticks: u64, expected_ns: u64) {
+        let ns = timebase.to_ns(ticks & TICK_MASK);
+        assert!(ns.abs_diff(expected_ns) <= 2, "{ns} is not {expected_ns}");
+    }
+
+    #[test]
+    fn ticks_are_placed_across_spans_and_across_the_wrap_of_their_bits() {
+        let first = 5 * (TICK_MASK + 1) - 28 * MS;
+        let timebase = steady(first);
+        for ns in [1, MS, 4 * MS + 17, 9 * MS + MS / 2, 10 * MS] {
+            assert_near(&timebase, first + 3 * ns, 1000 * MS + ns);
+        }
+        assert_near(&timebase, first + 30 * MS + 50, 1010 * MS);
+    }
+
+    #[test]
+    fn a_jump_of_the_counter_moves_no_tick() {
+        let first = 1 << 50;
+        let hour = 3 * 3_600_000 * MS;
+        for after_jump in [first - hour, first + hour, first + 100 * hour, 10 * MS] {
+            let mut timebase = steady(first);
+            timebase.advance_to((after_jump, 1012 * MS));
+            assert_near(&timebase, first + 30 * MS + 300, 1010 * MS + 100);
+            assert_near(&timebase, after_jump - 300, 1012 * MS - 100);
+            timebase.advance_to((after_jump + 3 * MS, 1013 * MS));
+            assert_near(&timebase, after_jump + 600, 1012 * MS + 200);
+        }
+    }
+
+    #[test]
+    fn a_new_rate_is_learned() {
+        let mut timebase = steady(0);
+        (1..=5).for_each(|n| timebase.advance_to(((30 + 2 * n) * MS, (1010 + n) * MS)));
+        assert_near(&timebase, 39 * MS, 1014 * MS + MS / 2);
+    }
+}

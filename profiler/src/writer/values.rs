@@ -1,0 +1,36 @@
+//! Values whose scope has no node yet.
+
+use profiler_log::Value;
+
+/// A list threaded through a frame's values: until [`Self::assign`], each one's `node` is the
+/// index of the one before it. Values thus stay in the order in which they were recorded.
+#[derive(Debug, Default)]
+pub(super) struct ValueList(Option<u32>);
+
+impl ValueList {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub(super) fn push(&mut self, values: &mut Vec<Value>, mut value: Value) {
+        value.node = self.0.replace(values.len() as u32);
+        values.push(value);
+    }
+
+    /// Moves the values to `other`.
+    #[inline]
+    pub(super) fn move_to(&mut self, other: &mut Self, values: &mut [Value]) {
+        while let Some(index) = self.0 {
+            self.0 = std::mem::replace(&mut values[index as usize].node, other.0.replace(index));
+        }
+    }
+
+    /// Gives the values to the node at `node`.
+    #[inline]
+    pub(super) fn assign(&mut self, node: usize, values: &mut [Value]) {
+        while let Some(index) = self.0 {
+            self.0 = values[index as usize].node.replace(node as u32);
+        }
+    }
+}
