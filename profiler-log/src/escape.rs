@@ -50,6 +50,28 @@ fn escape_also(text: &str, also: &[char]) -> String {
     escaped
 }
 
+/// The text that was escaped. A `%` that starts no escape stands for itself.
+#[cfg(feature = "read")]
+pub(crate) fn unescape(mut escaped: &[u8]) -> String {
+    if escaped == EMPTY.as_bytes() {
+        return String::new();
+    }
+    let hex = |digit: u8| char::from(digit).to_digit(16);
+    let mut bytes = Vec::with_capacity(escaped.len());
+    while let [first, rest @ ..] = escaped {
+        escaped = rest;
+        if let (b'%', [high, low, rest @ ..]) = (first, rest)
+            && let (Some(high), Some(low)) = (hex(*high), hex(*low))
+        {
+            bytes.push((high * 16 + low) as u8);
+            escaped = rest;
+        } else {
+            bytes.push(*first);
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -66,3 +66,45 @@ impl Header {
         )
     }
 }
+
+#[cfg(feature = "read")]
+impl Header {
+    /// The header among the first lines of a file, if it is one of ours.
+    pub fn find(start: &[u8]) -> Result<Option<Self>, crate::read::Problem> {
+        let lines = start.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii);
+        let mut machine = &[][..];
+        for line in lines.filter(|line| !line.is_empty()).take(16) {
+            machine = line.strip_prefix(b"Running on machine: ").unwrap_or(machine);
+            if line.starts_with(b"Log line format:") {
+                let machine = crate::escape::unescape(machine);
+                return Ok(Self::from_format_line(line)?.map(|header| Self { machine, ..header }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// What the third line says: all but the machine.
+    pub(crate) fn from_format_line(line: &[u8]) -> Result<Option<Self>, crate::read::Problem> {
+        let line = String::from_utf8_lossy(line);
+        let Some((_, fields)) = line.split_once("(profiler ") else { return Ok(None) };
+        let Some(fields) = fields.strip_suffix(')') else { return Ok(None) };
+        let mut header = Self::default();
+        for (key, value) in fields.split(' ').filter_map(|field| field.split_once('=')) {
+            match key {
+                "format" if value != FORMAT_VERSION.to_string() => {
+                    return Err(crate::read::Problem::NewerFormat(value.to_owned()));
+                }
+                "program" => header.program = crate::escape::unescape(value.as_bytes()),
+                "pid" => header.process = value.parse().unwrap_or(0),
+                "run" => header.run = value.parse().unwrap_or(0),
+                "part" => header.part = value.parse().unwrap_or(0),
+                "state" => {
+                    let mut closed = [FileState::Next, FileState::Done].into_iter();
+                    header.state = closed.find(|state| state.word() == value).unwrap_or_default();
+                }
+                _ => {}
+            }
+        }
+        Ok(Some(header))
+    }
+}

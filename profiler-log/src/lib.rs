@@ -14,6 +14,8 @@ mod frame;
 mod header;
 mod nesting;
 mod number;
+#[cfg(feature = "read")]
+pub mod read;
 mod statistics;
 mod units;
 mod write;

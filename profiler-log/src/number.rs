@@ -41,6 +41,24 @@ impl Number {
     }
 }
 
+#[cfg(feature = "read")]
+impl Number {
+    /// The number that [`Number::key`] and `Display` wrote.
+    pub(crate) fn parse(key: &[u8], text: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(text).ok()?;
+        let nan_bits = text.strip_prefix("NaN(").and_then(|rest| rest.strip_suffix(')'));
+        match (key, nan_bits) {
+            (b"int", _) => text.parse().map(Self::Int).or(text.parse().map(Self::Huge)).ok(),
+            (b"bool", _) => text.parse().map(Self::Bool).ok(),
+            (b"f32", Some(bits)) => u32::from_str_radix(bits, 16).map(Self::F32).ok(),
+            (b"f64", Some(bits)) => u64::from_str_radix(bits, 16).map(Self::F64).ok(),
+            (b"f32", None) => text.parse().map(f32::to_bits).map(Self::F32).ok(),
+            (b"f64", None) => text.parse().map(f64::to_bits).map(Self::F64).ok(),
+            _ => None,
+        }
+    }
+}
+
 /// The shortest text that gives the same bits back. A NaN shows them in hexadecimal.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,0 +1,110 @@
+//! Logical call paths, in which a worker given `parent =` stands under its caller.
+
+use std::collections::HashMap;
+
+use profiler_log::{Catalog, Frame, NameId, PathId};
+
+/// A chain of names from a root downwards. A parent's number is below its children's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct CallPath(u32);
+
+impl CallPath {
+    /// Paths count up from zero, so they can index a table.
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Step {
+    parent: Option<CallPath>,
+    name: NameId,
+    depth: u32,
+}
+
+/// Every path seen in the frames of one input.
+#[derive(Debug, Default)]
+pub(crate) struct CallPaths {
+    steps: Vec<Step>,
+    ids: HashMap<(Option<CallPath>, NameId), CallPath>,
+    /// By name, the path that it last ended, which saves most look-ups.
+    latest: Vec<Option<CallPath>>,
+    links: HashMap<PathId, Option<CallPath>>,
+    ancestors: Vec<CallPath>,
+}
+
+impl CallPaths {
+    /// Fills `paths` with the path of each of `frame.nodes`.
+    pub(crate) fn assign(&mut self, frame: &Frame, catalog: &Catalog, paths: &mut Vec<CallPath>) {
+        paths.clear();
+        self.ancestors.clear();
+        for node in frame.nodes.iter().rev() {
+            self.ancestors.truncate(node.depth as usize - 1);
+            let parent = match node.link() {
+                Some(link) => self.of_link(link.path, catalog),
+                None => self.ancestors.last().copied(),
+            };
+            let path = self.add(parent, catalog.name_of(node.site));
+            self.ancestors.push(path);
+            paths.push(path);
+        }
+        paths.reverse();
+    }
+
+    /// The path of the parent that a link names.
+    pub(crate) fn of_link(&mut self, link: PathId, catalog: &Catalog) -> Option<CallPath> {
+        if let Some(path) = self.links.get(&link) {
+            return *path;
+        }
+        let names = catalog.path(link).into_iter();
+        let path = names.fold(None, |parent, name| Some(self.add(parent, name)));
+        self.links.insert(link, path);
+        path
+    }
+
+    /// The path that continues `parent` with `name`.
+    pub(crate) fn add(&mut self, parent: Option<CallPath>, name: NameId) -> CallPath {
+        if self.latest.len() <= name.index() {
+            self.latest.resize(name.index() + 1, None);
+        }
+        if let Some(path) = self.latest[name.index()].filter(|path| self.parent(*path) == parent) {
+            return path;
+        }
+        let depth = parent.map_or(0, |parent| self.depth(parent)) + 1;
+        let path = *self.ids.entry((parent, name)).or_insert_with(|| {
+            self.steps.push(Step { parent, name, depth });
+            CallPath(self.steps.len() as u32 - 1)
+        });
+        self.latest[name.index()] = Some(path);
+        path
+    }
+
+    /// Every path, parents before their children.
+    pub(crate) fn all(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = CallPath> + ExactSizeIterator + use<> {
+        (0..self.steps.len() as u32).map(CallPath)
+    }
+
+    pub(crate) fn parent(&self, path: CallPath) -> Option<CallPath> {
+        self.steps[path.index()].parent
+    }
+
+    /// The last name.
+    pub(crate) fn name(&self, path: CallPath) -> NameId {
+        self.steps[path.index()].name
+    }
+
+    /// 1 for a root.
+    pub(crate) fn depth(&self, path: CallPath) -> u32 {
+        self.steps[path.index()].depth
+    }
+
+    /// The names, root first. This takes as long as the path is deep.
+    pub(crate) fn names(&self, path: CallPath) -> Vec<NameId> {
+        let upwards = std::iter::successors(Some(path), |path| self.parent(*path));
+        let mut names: Vec<NameId> = upwards.map(|path| self.name(path)).collect();
+        names.reverse();
+        names
+    }
+}

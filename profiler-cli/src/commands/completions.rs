@@ -1,0 +1,23 @@
+//! `perfinfo completions`.
+
+use clap::CommandFactory;
+
+use crate::error::{Result, Verdict};
+use crate::output::to_stdout;
+
+/// Print a script that lets a shell complete perfinfo's commands and flags
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  source <(perfinfo completions bash)
+  perfinfo completions fish > ~/.config/fish/completions/perfinfo.fish")]
+pub(crate) struct Args {
+    shell: clap_complete::Shell,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    // The generator panics on a closed pipe, so it writes to memory.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Arguments::command(), "perfinfo", &mut script);
+    Verdict::Pass.after(to_stdout(|out| Ok(out.write_all(&script)?)))
+}

@@ -1,0 +1,132 @@
+//! `--from`, `--to`, `--thread` and `--only`.
+
+use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread};
+
+use crate::names::without_signature;
+use crate::quantity::parse_time;
+
+/// The part of the input that a command looks at.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub(crate) struct FilterArgs {
+    /// Leave out calls that ended before this time into the log, such as 2s or 150ms
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub(crate) from: Option<u64>,
+    /// Leave out calls that began after this time into the log
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub(crate) to: Option<u64>,
+    /// Keep only the threads with these ids or names; `pool-*` matches by the start
+    #[arg(long, value_name = "THREAD", value_delimiter = ',')]
+    pub(crate) thread: Vec<String>,
+    /// Keep only these categories or modules, and none with a minus: io,app::net,-app::net::poll
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    pub(crate) only: Vec<String>,
+}
+
+impl FilterArgs {
+    pub(crate) fn has_window(&self) -> bool {
+        self.from.is_some() || self.to.is_some()
+    }
+
+    pub(super) fn keeps_thread(&self, thread: &Thread) -> bool {
+        let fits = |wanted: &String| match wanted.strip_suffix('*') {
+            Some(start) => thread.name.starts_with(start),
+            None => **wanted == *thread.name || wanted.parse() == Ok(thread.id),
+        };
+        self.thread.is_empty() || self.thread.iter().any(fits)
+    }
+
+    fn keeps_site(&self, site: SiteId, catalog: &Catalog) -> bool {
+        let site = catalog.site(site);
+        let name = without_signature(catalog.name(site.name));
+        let fits = |item: &str| {
+            let is_under = |path: &str| {
+                path.strip_prefix(item)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+            };
+            site.category == item || is_under(&site.module) || is_under(&name)
+        };
+        let items = || self.only.iter().map(|item| item.trim()).filter(|item| !item.is_empty());
+        let mut wanted = items().filter(|item| !item.starts_with('-')).peekable();
+        (wanted.peek().is_none() || wanted.any(fits))
+            && !items().filter_map(|item| item.strip_prefix('-')).any(fits)
+    }
+}
+
+/// Applies the filters to the frames of one pass.
+#[derive(Debug)]
+pub(super) struct Filter<'a> {
+    args: &'a FilterArgs,
+    window: std::ops::RangeInclusive<u64>,
+    sites: Vec<Option<bool>>,
+    /// Where each node of the current frame goes.
+    places: Vec<Option<u32>>,
+}
+
+impl<'a> Filter<'a> {
+    /// `--from` and `--to` count from `origin_ns`.
+    pub(super) fn new(args: &'a FilterArgs, origin_ns: u64) -> Self {
+        let from = args.from.map_or(0, |from| origin_ns.saturating_add(from));
+        let to = args.to.map_or(u64::MAX, |to| origin_ns.saturating_add(to));
+        Self { args, window: from..=to, sites: Vec::new(), places: Vec::new() }
+    }
+
+    /// Takes out what is not wanted, and returns whether anything is left.
+    ///
+    /// Times stay as they were. An unwanted scope above a wanted one becomes a fold of no calls.
+    #[inline]
+    pub(super) fn apply(&mut self, frame: &mut Frame, catalog: &Catalog) -> bool {
+        if !self.args.keeps_thread(&frame.thread) {
+            return false;
+        }
+        if self.args.has_window() || !self.args.only.is_empty() {
+            self.thin(frame, catalog);
+        }
+        !frame.nodes.is_empty() || !frame.values.is_empty()
+    }
+
+    fn thin(&mut self, frame: &mut Frame, catalog: &Catalog) {
+        let window = self.window.clone();
+        frame.values.retain(|v| window.contains(&v.at_ns) && self.keeps(v.site, catalog));
+        self.places.clear();
+        self.places.resize(frame.nodes.len(), None);
+        for node in frame.values.iter().filter_map(|value| value.node) {
+            self.places[node as usize] = Some(0);
+        }
+        let (mut index, mut kept, mut last_kept_depth) = (0, 0, 0);
+        frame.nodes.retain_mut(|node| {
+            let is_wanted = node.end_ns >= *window.start()
+                && node.start_ns <= *window.end()
+                && self.keeps(node.site, catalog);
+            let is_needed = last_kept_depth > node.depth || self.places[index].is_some();
+            if is_wanted || is_needed {
+                self.places[index] = Some(kept);
+                (kept, last_kept_depth) = (kept + 1, node.depth);
+            }
+            if is_needed && !is_wanted {
+                count_nothing(node);
+            }
+            index += 1;
+            is_wanted || is_needed
+        });
+        for value in &mut frame.values {
+            value.node = value.node.and_then(|node| self.places[node as usize]);
+        }
+    }
+
+    fn keeps(&mut self, site: SiteId, catalog: &Catalog) -> bool {
+        if self.sites.len() <= site.index() {
+            self.sites.resize(site.index() + 1, None);
+        }
+        *self.sites[site.index()].get_or_insert_with(|| self.args.keeps_site(site, catalog))
+    }
+}
+
+fn count_nothing(node: &mut Node) {
+    node.self_ns = 0;
+    if !matches!(node.kind, Kind::Open | Kind::Unfinished) {
+        node.kind = Kind::Fold;
+        let detail = node.detail_mut();
+        (detail.fold, detail.future) = (Some(Fold::default()), None);
+    }
+}

@@ -1,0 +1,187 @@
+//! Every kind of input, as one stream of filtered frames.
+
+mod decode;
+mod discover;
+mod filter;
+mod pass;
+mod run;
+mod source;
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use profiler_log::read::Reader;
+use profiler_log::{Catalog, Frame, NameId, Node};
+use tempfile::NamedTempFile;
+
+use crate::error::{Error, Result};
+use crate::output::counted;
+pub(crate) use discover::{RunFiles, runs_in};
+pub(crate) use filter::FilterArgs;
+use pass::Pass;
+pub(crate) use run::{Run, no_start_times};
+use source::{Content, Source};
+
+pub(crate) const DEFAULT_FOLDER: &str = "perf-logs";
+const DEFAULT_LOG: &str = "perf-logs/perf.INFO";
+
+/// The logs and filters of a command. Flatten it last, because it starts a help heading.
+#[derive(Clone, Debug, clap::Args)]
+pub(crate) struct InputArgs {
+    /// Logs, OpenCV traces, folders of them, or - for standard input [default: perf-logs/perf.INFO]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The same as FILE, as aperf spells it
+    #[arg(short = 'f', long = "file", value_name = "FILE")]
+    flagged_files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(crate) filter: FilterArgs,
+}
+
+impl InputArgs {
+    /// What the user named, which may be nothing.
+    pub(crate) fn paths(&self) -> Vec<PathBuf> {
+        [&self.flagged_files[..], &self.files].concat()
+    }
+
+    pub(crate) fn open(&self) -> Result<Input> {
+        Input::open(&self.paths(), &self.filter)
+    }
+}
+
+/// A frame that passed the filters.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece<'a> {
+    pub(crate) frame: &'a Frame,
+    pub(crate) catalog: &'a Catalog,
+    /// Apollo's name for the frame. `None` in other logs.
+    pub(crate) frame_name: Option<NameId>,
+    /// Apollo counts it to the thread's previous frame, whose cost is the sum of its roots.
+    pub(crate) continues_frame: bool,
+    /// If not, durations are real but starts and ends are invented.
+    pub(crate) has_start_times: bool,
+}
+
+impl Piece<'_> {
+    /// Whether `node` goes by `name`: its own, or for a root, its Apollo frame's.
+    pub(crate) fn is_named(&self, node: &Node, name: NameId) -> bool {
+        self.catalog.name_of(node.site) == name
+            || (node.depth == 1 && self.frame_name == Some(name))
+    }
+}
+
+type Visit<'a> = &'a mut dyn FnMut(Piece<'_>) -> Result<()>;
+
+/// Logs that have been found, ready to be read.
+#[derive(Debug)]
+pub(crate) struct Input {
+    label: String,
+    runs: Vec<RunFiles>,
+    filter: FilterArgs,
+    origin_ns: OnceLock<u64>,
+    /// Copies of pipes, deleted with the input.
+    spools: Vec<NamedTempFile>,
+}
+
+impl Input {
+    /// Finds the runs that `paths` name; without any, the last run in `perf-logs`.
+    pub(crate) fn open(paths: &[PathBuf], filter: &FilterArgs) -> Result<Self> {
+        let default = [PathBuf::from(DEFAULT_LOG)];
+        let paths = if paths.is_empty() { &default } else { paths };
+        let label = match paths {
+            [path] if path == "-" => "standard input".to_owned(),
+            [path] => path.display().to_string(),
+            [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
+            [] => String::new(),
+        };
+        Self::new(label, discover::runs_of(paths)?, filter)
+    }
+
+    /// One of the runs that [`runs_in`] lists.
+    pub(crate) fn of_run(run: &RunFiles, filter: &FilterArgs) -> Result<Self> {
+        Self::new(run.path().display().to_string(), vec![run.clone()], filter)
+    }
+
+    fn new(label: String, runs: Vec<RunFiles>, filter: &FilterArgs) -> Result<Self> {
+        if filter.from.zip(filter.to).is_some_and(|(from, to)| from > to) {
+            return Err(Error::new("--from is later than --to"));
+        }
+        let (origin_ns, spools) = (OnceLock::new(), Vec::new());
+        let input = Self { label, runs, filter: filter.clone(), origin_ns, spools };
+        if filter.has_window() { input.rereadable() } else { Ok(input) }
+    }
+
+    /// What messages and titles call it.
+    pub(crate) fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// Allows more than one [`Input::read`], by copying pipes to temporary files.
+    pub(crate) fn rereadable(mut self) -> Result<Self> {
+        let sources = self.runs.iter_mut().flat_map(|run| &mut run.0);
+        for pipe in sources.filter(|source| source.size.is_none()) {
+            let failed =
+                |e| Error::at(&pipe.name, format!("cannot copy it for a second pass: {e}"));
+            let mut spool = NamedTempFile::new().map_err(failed)?;
+            let size =
+                std::io::copy(&mut pipe.open().map_err(failed)?, &mut spool).map_err(failed)?;
+            (pipe.path, pipe.size) = (Some(spool.path().to_owned()), Some(size));
+            self.spools.push(spool);
+        }
+        Ok(self)
+    }
+
+    /// Calls `visit` with each frame that passes the filters, each thread's in order.
+    ///
+    /// It is an error if there is none.
+    pub(crate) fn read(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
+        let pass = self.pass(&self.filter, self.origin_ns()?, &mut visit)?;
+        let run = pass.run(&self.label);
+        if pass.tally.has_frames && !pass.tally.has_kept_frames {
+            return Err(Error::new(format!("{}: no scope passes the filters", self.label)));
+        }
+        if !pass.tally.has_frames && run.gaps.dropped.is_empty() {
+            let cause = match run.gaps.skipped_lines {
+                0 => "it is empty, or only a header".to_owned(),
+                lines => format!("{} not of perf.INFO or an OpenCV trace", counted(lines, "line")),
+            };
+            return Err(Error::new(format!("{}: no scopes in it: {cause}", self.label)));
+        }
+        Ok(run)
+    }
+
+    /// Where `--from` and `--to` count from. The earliest scope may be the last to be written.
+    fn origin_ns(&self) -> Result<u64> {
+        if self.filter.has_window() && self.origin_ns.get().is_none() {
+            let run = self.pass(&FilterArgs::default(), 0, &mut |_| Ok(()))?.run(&self.label);
+            run.need_start_times("--from or --to")?;
+            self.origin_ns.get_or_init(|| run.origin_ns);
+        }
+        Ok(self.origin_ns.get().copied().unwrap_or(0))
+    }
+
+    fn pass<'a>(&self, filter: &'a FilterArgs, origin_ns: u64, visit: Visit) -> Result<Pass<'a>> {
+        let mut pass = Pass::new(filter, origin_ns);
+        for RunFiles(sources) in &self.runs {
+            let process = sources[0].process_in_name().unwrap_or(0);
+            pass.drive(visit, |reader, sink| reader.begin_run(process, sink))?;
+            for source in sources {
+                read_source(&mut pass, source, visit)?;
+            }
+        }
+        pass.drive(visit, Reader::finish)?;
+        Ok(pass)
+    }
+}
+
+fn read_source(pass: &mut Pass<'_>, source: &Source, visit: Visit) -> Result<()> {
+    let failed = |error| Error::at(&source.name, error);
+    let mut text = decode::decoded(source.open().map_err(failed)?).map_err(failed)?;
+    pass.read_log(&mut text, &source.name, visit)?;
+    pass.end_file(&source.name, visit)
+}
+
+/// The folder that `path` is in.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}

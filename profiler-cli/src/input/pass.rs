@@ -1,0 +1,147 @@
+//! One pass over an input: bytes in, filtered frames out.
+
+use std::collections::BTreeSet;
+use std::io::{ErrorKind, Read};
+use std::path::Path;
+
+use profiler_log::read::{Context, Reader};
+use profiler_log::{Catalog, Frame, NameId};
+
+use super::filter::{Filter, FilterArgs};
+use super::{Piece, Run, Visit};
+use crate::error::{Error, Result};
+
+const CHUNK_BYTES: usize = 128 * 1024;
+
+/// Filters frames and notes what they hold.
+#[derive(Debug)]
+pub(super) struct Tally<'a> {
+    filter: Filter<'a>,
+    origin_ns: u64,
+    end_ns: u64,
+    has_start_times: bool,
+    pub(super) has_frames: bool,
+    pub(super) has_kept_frames: bool,
+    /// By index, the names of scopes that passed.
+    scope_names: Vec<Option<NameId>>,
+    frame_names: BTreeSet<NameId>,
+}
+
+impl Tally<'_> {
+    #[inline]
+    pub(super) fn take(
+        &mut self,
+        frame: &mut Frame,
+        context: Context,
+        catalog: &Catalog,
+        visit: Visit,
+    ) -> Result<()> {
+        let nodes = frame.nodes.iter().map(|node| (node.start_ns, node.end_ns));
+        for (start, end) in nodes.chain(frame.values.iter().map(|v| (v.at_ns, v.at_ns))) {
+            (self.origin_ns, self.end_ns) = (self.origin_ns.min(start), self.end_ns.max(end));
+        }
+        self.has_frames = true;
+        self.has_start_times &= context.has_start_times;
+        if !self.filter.apply(frame, catalog) {
+            return Ok(());
+        }
+        self.has_kept_frames = true;
+        for node in &frame.nodes {
+            let name = catalog.name_of(node.site);
+            if self.scope_names.len() <= name.index() {
+                self.scope_names.resize(name.index() + 1, None);
+            }
+            self.scope_names[name.index()] = Some(name);
+        }
+        self.frame_names.extend(context.frame_name);
+        let Context { frame_name, continues_frame, has_start_times, .. } = context;
+        visit(Piece { frame, catalog, frame_name, continues_frame, has_start_times })
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Pass<'a> {
+    pub(super) reader: Reader,
+    pub(super) tally: Tally<'a>,
+    /// What only the input's container shows: a gzip stream that stops short.
+    pub(super) is_cut: bool,
+}
+
+impl<'a> Pass<'a> {
+    pub(super) fn new(filter: &'a FilterArgs, origin_ns: u64) -> Self {
+        let tally = Tally {
+            filter: Filter::new(filter, origin_ns),
+            origin_ns: u64::MAX,
+            end_ns: 0,
+            has_start_times: true,
+            has_frames: false,
+            has_kept_frames: false,
+            scope_names: Vec::new(),
+            frame_names: BTreeSet::new(),
+        };
+        Self { reader: Reader::default(), tally, is_cut: false }
+    }
+
+    /// Runs `step` with a sink that leads to `visit`, up to its first error.
+    pub(super) fn drive<T>(
+        &mut self,
+        visit: Visit,
+        step: impl FnOnce(&mut Reader, profiler_log::read::Sink) -> T,
+    ) -> Result<T> {
+        let mut visited = Ok(());
+        let outcome = step(&mut self.reader, &mut |frame, context, catalog| {
+            if visited.is_ok() {
+                visited = self.tally.take(frame, context, catalog, visit);
+            }
+        });
+        visited.map(|()| outcome)
+    }
+
+    /// Reads as much of a log as `text` has now.
+    pub(super) fn read_log(
+        &mut self,
+        text: &mut dyn Read,
+        name: &Path,
+        visit: Visit,
+    ) -> Result<()> {
+        let mut chunk = vec![0; CHUNK_BYTES];
+        loop {
+            let count = match text.read(&mut chunk) {
+                Ok(0) => return Ok(()),
+                Ok(count) => count,
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                    self.is_cut = true;
+                    return Ok(());
+                }
+                Err(error) => return Err(Error::at(name, error)),
+            };
+            let fed = self.drive(visit, |reader, sink| reader.feed(&chunk[..count], sink))?;
+            fed.map_err(|problem| self.refusal(name, problem))?;
+        }
+    }
+
+    pub(super) fn end_file(&mut self, name: &Path, visit: Visit) -> Result<()> {
+        self.drive(visit, Reader::end_file)?.map_err(|problem| self.refusal(name, problem))
+    }
+
+    fn refusal(&self, name: &Path, problem: impl std::fmt::Display) -> Error {
+        Error::new(format!("{}:{}: {problem}", name.display(), self.reader.line()))
+    }
+
+    /// What is known so far.
+    pub(super) fn run(&self, label: &str) -> Run {
+        let mut gaps = self.reader.gaps();
+        gaps.end_missing |= self.is_cut;
+        Run {
+            label: label.to_owned(),
+            catalog: self.reader.catalog().clone(),
+            gaps,
+            origin_ns: self.tally.origin_ns.min(self.tally.end_ns),
+            end_ns: self.tally.end_ns,
+            has_start_times: self.tally.has_start_times,
+            scope_names: self.tally.scope_names.iter().flatten().copied().collect(),
+            frame_names: self.tally.frame_names.clone(),
+        }
+    }
+}

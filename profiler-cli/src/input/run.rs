@@ -1,0 +1,92 @@
+//! What is known once an input has been read.
+
+use std::collections::BTreeSet;
+
+use profiler_log::read::Gaps;
+use profiler_log::{Catalog, NameId};
+use serde_json::{Value, json};
+
+use crate::error::{Error, Result};
+use crate::names;
+use crate::output::{counted, warn};
+
+/// The outcome of a pass. Every pass over one input gives the same ids.
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    /// What messages and titles call the input.
+    pub(crate) label: String,
+    pub(crate) catalog: Catalog,
+    /// What the input lacks, whatever the filters.
+    pub(crate) gaps: Gaps,
+    /// The earliest time in the input, whatever the filters. `--from` and `--to` count from it.
+    pub(crate) origin_ns: u64,
+    /// The latest time in the input, whatever the filters.
+    pub(crate) end_ns: u64,
+    pub(crate) has_start_times: bool,
+    /// The scopes' names that passed the filters.
+    pub(crate) scope_names: BTreeSet<NameId>,
+    /// Apollo's frame names that passed the filters.
+    pub(crate) frame_names: BTreeSet<NameId>,
+}
+
+impl Run {
+    /// The scope or Apollo frame that the user means by `typed`; see [`super::Piece::is_named`].
+    pub(crate) fn find(&self, typed: &str) -> Result<NameId> {
+        let all = self.scope_names.union(&self.frame_names);
+        names::find(typed, all.map(|name| (*name, self.catalog.name(*name))))
+    }
+
+    /// Refuses a log of durations only. `what` is the command or flag that cannot do without.
+    pub(crate) fn need_start_times(&self, what: &str) -> Result<()> {
+        if self.has_start_times { Ok(()) } else { Err(no_start_times(&self.label, what)) }
+    }
+
+    /// A sentence for each thing that the input lacks.
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        let gaps = &self.gaps;
+        let mut caveats = Vec::new();
+        let mut count = |count: u64, noun: &str, rest: &str| {
+            caveats.extend((count > 0).then(|| format!("{} {rest}", counted(count, noun))));
+        };
+        count(gaps.dropped.scopes, "scope", "dropped while recording");
+        count(gaps.dropped.values, "value", "dropped while recording");
+        count(gaps.unfinished, "scope", "unfinished, and not counted");
+        count(gaps.damaged_lines, "line", "skipped as cut or damaged");
+        count(gaps.skipped_lines - gaps.damaged_lines, "line", "skipped as no part of the log");
+        count(gaps.missing_parts, "rotated file", "of the run missing");
+        if gaps.start_missing {
+            caveats
+                .push("the start of the run is gone: deleted by rotation, or cut off".to_owned());
+        }
+        if gaps.end_missing {
+            caveats.push("the log has no proper end: still running, killed, or cut off".to_owned());
+        }
+        caveats
+    }
+
+    /// Prints the caveats on standard error, for output that has no room for them.
+    pub(crate) fn warn_of_gaps(&self) {
+        self.caveats().iter().for_each(|caveat| warn(&format!("{}: {caveat}", self.label)));
+    }
+
+    /// The object that JSON output starts from.
+    pub(crate) fn to_json(&self) -> Value {
+        let gaps = &self.gaps;
+        json!({
+            "version": 1,
+            "dropped": gaps.dropped.scopes,
+            "unfinished": gaps.unfinished,
+            "skipped_lines": gaps.skipped_lines,
+            "dropped_values": gaps.dropped.values,
+            "start_missing": gaps.start_missing,
+            "end_missing": gaps.end_missing,
+            "missing_parts": gaps.missing_parts,
+            "complete": gaps.is_complete(),
+        })
+    }
+}
+
+/// For a command that finds a [`super::Piece`] without start times and cannot go on.
+pub(crate) fn no_start_times(label: &str, what: &str) -> Error {
+    Error::new(format!("{label}: {what} needs start times, and this log has only durations"))
+}

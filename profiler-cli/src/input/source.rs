@@ -1,0 +1,98 @@
+//! One file or stream, and what its first lines say.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use profiler_log::Header;
+use profiler_log::read::begins_mid_frame;
+
+use super::decode::{decoded, peek};
+use crate::error::{Error, Result};
+
+/// The kind of a file is told from this much of its start.
+pub(super) const SNIFFED_BYTES: u64 = 16 * 1024;
+pub(super) const LOG_PREFIX: &str = "perf.log.INFO.";
+
+/// What a file holds, judged by its start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Content {
+    Ours(Header),
+    /// Apollo's log, or ours without its header.
+    Foreign {
+        begins_mid_frame: bool,
+    },
+    OpenCv,
+    /// The events of one thread, which only the trace's main file can name.
+    OpenCvThread,
+    Unknown,
+}
+
+impl Content {
+    pub(super) fn of(start: &[u8], path: &Path) -> Result<Self> {
+        if let Some(header) = Header::find(start).map_err(|problem| Error::at(path, problem))? {
+            return Ok(Self::Ours(header));
+        }
+        if let Some(begins_mid_frame) = begins_mid_frame(start) {
+            return Ok(Self::Foreign { begins_mid_frame });
+        }
+        let mut lines = start.split(|byte| matches!(byte, b'\n' | b'\r'));
+        let opencv = lines.find_map(|line| match line.trim_ascii() {
+            [b'l', b',', b'0'..=b'9', ..] => Some(Self::OpenCv),
+            [b'b' | b'e', b',', b'0'..=b'9', ..] => Some(Self::OpenCvThread),
+            line => line.starts_with(b"#thread file:").then_some(Self::OpenCv),
+        });
+        Ok(opencv.unwrap_or(Self::Unknown))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Source {
+    /// What messages call it.
+    pub(super) name: PathBuf,
+    /// Where its bytes are; `None` for standard input.
+    pub(super) path: Option<PathBuf>,
+    /// Its size when it was found, so that every pass over a growing log sees the same. `None`
+    /// for a pipe, which can be read only once.
+    pub(super) size: Option<u64>,
+    pub(super) content: Content,
+}
+
+impl Source {
+    pub(super) fn pipe(path: Option<&Path>) -> Self {
+        let name = path.unwrap_or("standard input".as_ref()).to_owned();
+        Self { name, path: path.map(Path::to_owned), size: None, content: Content::Unknown }
+    }
+
+    pub(super) fn file(path: &Path) -> Result<Self> {
+        let failed = |error| Error::at(path, error);
+        let file = File::open(path).map_err(failed)?;
+        let text = decoded(Box::new(&file)).map_err(failed)?;
+        let (start, _) = peek(text, SNIFFED_BYTES).map_err(failed)?;
+        // Taken after the header, so that a log that says `done` is whole.
+        let size = Some(file.metadata().map_err(failed)?.len());
+        let content = Content::of(&start, path)?;
+        Ok(Self { name: path.to_owned(), path: Some(path.to_owned()), size, content })
+    }
+
+    /// Its bytes as they are stored.
+    pub(super) fn open(&self) -> io::Result<Box<dyn Read>> {
+        Ok(match &self.path {
+            Some(path) => Box::new(File::open(path)?.take(self.size.unwrap_or(u64::MAX))),
+            None => Box::new(io::stdin()),
+        })
+    }
+
+    pub(super) fn header(&self) -> Option<&Header> {
+        match &self.content {
+            Content::Ours(header) => Some(header),
+            _ => None,
+        }
+    }
+
+    /// The process id that ends glog's file names.
+    pub(super) fn process_in_name(&self) -> Option<u32> {
+        let name = self.name.file_name()?.to_str()?.strip_prefix(LOG_PREFIX)?;
+        name.split('.').nth(1)?.parse().ok()
+    }
+}

@@ -1,0 +1,47 @@
+//! `perfinfo`: answers from any perf.INFO.
+#![allow(dead_code, unused_imports)]
+
+mod call_paths;
+mod commands;
+mod error;
+mod input;
+mod names;
+mod output;
+mod quantity;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use error::{Error, Verdict};
+
+/// Where does the time go, and did I make it slower?
+///
+/// Reads the logs of the profiler crate, Apollo's perf.INFO and OpenCV's traces.
+#[derive(Debug, Parser)]
+#[command(name = "perfinfo", version, after_help = EXAMPLES, arg_required_else_help = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  perfinfo summary                       where the last run's time went
+  perfinfo slowest detect                why the worst calls of `detect` were slow
+  perfinfo diff --fail-over 10%          the last run against the one before
+  perfinfo check --budget 'detect:p99<5ms'
+  perfinfo report --open                 all of it on one page
+
+Exit status: 0 fine; 1 a regression, a broken budget or a divergence; 2 bad input or usage.";
+
+fn main() -> ExitCode {
+    match Arguments::parse().command.run() {
+        Ok(Verdict::Pass) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
+        Ok(Verdict::Fail) => ExitCode::from(1),
+        Err(Error::Message(message)) => {
+            output::warn(&message);
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Names as tables show them, and as users type them.
+
+mod shorten;
+
+use std::collections::HashMap;
+
+use profiler_log::{Catalog, NameId, printable};
+
+use crate::error::{Error, Result};
+use shorten::last_parts;
+pub(crate) use shorten::without_signature;
+
+/// Paths up to this long are shown whole.
+const SHORT_ENOUGH: usize = 32;
+/// An error lists this many names at most.
+const LISTED: usize = 8;
+
+/// A short, printable form of every name in a catalog. Different names stay different.
+#[derive(Debug)]
+pub(crate) struct ShortNames(Vec<String>);
+
+impl ShortNames {
+    pub(crate) fn new(catalog: &Catalog) -> Self {
+        let whole: Vec<&str> = catalog.names().map(|(_, name)| name).collect();
+        Self(shorten_all(&whole))
+    }
+
+    pub(crate) fn get(&self, name: NameId) -> &str {
+        &self.0[name.index()]
+    }
+}
+
+/// The short form of each of `names`, which may come from several catalogs.
+pub(crate) fn shorten_all(names: &[&str]) -> Vec<String> {
+    let bare: Vec<String> = names.iter().map(|name| without_signature(name)).collect();
+    let forms = |index: usize| {
+        let bare = bare[index].as_str();
+        let parts = |count| if bare.len() > SHORT_ENOUGH { last_parts(bare, count) } else { bare };
+        [parts(2), parts(3), bare, names[index]]
+    };
+    // Who claims each form; `None` once two different names do.
+    let mut owners: HashMap<&str, Option<&str>> = HashMap::new();
+    for (index, name) in names.iter().enumerate() {
+        for form in forms(index) {
+            owners.entry(form).or_insert(Some(name)).take_if(|owner| owner != name);
+        }
+    }
+    let shortest = |index| forms(index).into_iter().find(|form| owners[form].is_some());
+    (0..names.len()).map(|index| printable(shortest(index).unwrap_or(names[index]))).collect()
+}
+
+/// How well what a user typed fits a name; lower is better. `None` if it does not.
+pub(crate) fn fit(typed: &str, name: &str) -> Option<u8> {
+    if typed == name {
+        return Some(0);
+    }
+    let bare = without_signature(name);
+    // aperf knows our roots with `.` for `::`.
+    let spellings = [bare.replace("::", "."), name.replace("::", "."), printable(name), bare];
+    let ends_with_typed = |spelling: &String| {
+        let before = spelling.strip_suffix(typed).filter(|_| !typed.is_empty());
+        before.is_some_and(|before| before.ends_with("::") || before.ends_with('.'))
+    };
+    match spellings.iter().any(|spelling| spelling == typed) {
+        true => Some(1),
+        false => spellings.iter().any(ends_with_typed).then_some(2),
+    }
+}
+
+/// The one name among `candidates` that the user means: the exact name, else one whose short form
+/// is or ends in `typed`. See [`crate::input::Run::find`] for scopes and frames.
+pub(crate) fn find<'a, T>(
+    typed: &str,
+    candidates: impl IntoIterator<Item = (T, &'a str)>,
+) -> Result<T> {
+    let (mut ids, names): (Vec<T>, Vec<&str>) = candidates.into_iter().unzip();
+    let fits: Vec<Option<u8>> = names.iter().map(|name| fit(typed, name)).collect();
+    let Some(best) = fits.iter().flatten().min() else {
+        return Err(near_miss(typed, &names));
+    };
+    let found: Vec<usize> = (0..names.len()).filter(|index| fits[*index] == Some(*best)).collect();
+    if found.iter().all(|index| names[*index] == names[found[0]]) {
+        return Ok(ids.swap_remove(found[0]));
+    }
+    let meant = listed(found.iter().map(|index| printable(names[*index])));
+    Err(Error::new(format!("`{typed}` fits {} names; give more of one:{meant}", found.len())))
+}
+
+fn near_miss(typed: &str, names: &[&str]) -> Error {
+    let wanted = typed.to_lowercase();
+    let likeness = |short: &str| {
+        let short = short.to_lowercase();
+        let alike = |text| strsim::normalized_damerau_levenshtein(&wanted, text);
+        let contained = if short.contains(&wanted) { 0.8 } else { 0.0 };
+        alike(&short).max(alike(last_parts(&short, 1))).max(contained)
+    };
+    let mut ranked: Vec<(f64, String)> =
+        shorten_all(names).into_iter().map(|short| (likeness(&short), short)).collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
+    ranked.dedup();
+    let near = ranked.iter().take_while(|(likeness, _)| *likeness >= 0.6).count();
+    let hint = if near > 0 { "; did you mean:" } else { "; there are:" };
+    ranked.truncate(if near > 0 { near } else { ranked.len() });
+    let hint = if ranked.is_empty() { "" } else { hint };
+    let list = listed(ranked.into_iter().map(|(_, short)| short));
+    Error::new(format!("nothing is named `{typed}`{hint}{list}"))
+}
+
+fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
+    let more = names.len().saturating_sub(LISTED);
+    let list: String = names.take(LISTED).map(|name| format!("\n  {name}")).collect();
+    if more > 0 { format!("{list}\n  and {more} more") } else { list }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NAMES: [&str; 5] = [
+        "virtual bool apollo::perception::lidar::Tracking::Proc(const Message&)",
+        "virtual bool apollo::perception::radar::Tracking::Proc(const Message&)",
+        "app::perception::pipeline::stages::Ground::fit",
+        "void cv::max(int)",
+        "void cv::max(float)",
+    ];
+
+    fn found(typed: &str) -> Result<usize> {
+        find(typed, NAMES.into_iter().enumerate())
+    }
+
+    #[test]
+    fn short_names_stay_distinct_and_find_their_name() {
+        let short = shorten_all(&NAMES);
+        assert_eq!(short[..3], ["lidar::Tracking::Proc", "radar::Tracking::Proc", "Ground::fit"]);
+        assert_eq!(short[3..], NAMES[3..]);
+        for (index, short) in short.iter().enumerate() {
+            assert_eq!(found(short), Ok(index));
+        }
+        assert_eq!(found("stages.Ground.fit"), Ok(2));
+    }
+
+    #[test]
+    fn a_doubtful_name_gets_the_choices() {
+        let Err(Error::Message(ambiguous)) = found("Proc") else { panic!() };
+        assert!(ambiguous.contains("fits 2 names") && ambiguous.contains("radar"), "{ambiguous}");
+        let missed = Error::new("nothing is named `Grund::fit`; did you mean:\n  Ground::fit");
+        assert_eq!(found("Grund::fit"), Err(missed));
+    }
+}

@@ -1,0 +1,110 @@
+//! Where results go, and in which form.
+
+mod table;
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use profiler_log::printable;
+
+use crate::error::{Error, Result};
+pub(crate) use table::{Cell, Column, Table};
+
+/// `--json` and `--csv`, for commands that print tables.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(crate) struct FormatArgs {
+    /// Print JSON, with whole names and times in nanoseconds
+    #[arg(long, conflicts_with = "csv")]
+    json: bool,
+    /// Print CSV, with whole names and times in nanoseconds
+    #[arg(long)]
+    csv: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Text,
+    Json,
+    Csv,
+}
+
+impl FormatArgs {
+    pub(crate) fn get(self) -> Format {
+        match (self.json, self.csv) {
+            (true, _) => Format::Json,
+            (_, true) => Format::Csv,
+            _ => Format::Text,
+        }
+    }
+}
+
+/// Lets `write` fill standard output. Unlike `println!`, it does not panic on a closed pipe.
+pub(crate) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// Lets `write` fill a file, or standard output for `None` and `-`. A failure leaves the file as
+/// it was.
+pub(crate) fn to_file(
+    path: Option<&Path>,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let Some(path) = path.filter(|path| *path != "-") else { return to_stdout(write) };
+    let failed = |error: io::Error| Error::at(path, format!("cannot write it: {error}"));
+    let fill = |file: &File| {
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        write(&mut out)?;
+        Ok(out.flush()?)
+    };
+    // A device, pipe or link has to be written through, not replaced.
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return fill(&File::create(path).map_err(failed)?);
+    }
+    let folder = crate::input::folder_of(path);
+    let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
+    let draft = draft.map_err(failed)?;
+    fill(draft.as_file())?;
+    draft.persist(path).map(drop).map_err(|error| failed(error.error))
+}
+
+pub(crate) fn write_json(out: &mut dyn Write, document: &serde_json::Value) -> Result<()> {
+    serde_json::to_writer_pretty(&mut *out, document)?;
+    Ok(writeln!(out)?)
+}
+
+/// `text` such that a spreadsheet will not take it for a formula.
+pub(crate) fn csv_text(text: &str) -> String {
+    let is_formula =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text.to_owned() }
+}
+
+/// Says something on standard error, with control codes spelled out.
+pub(crate) fn warn(message: &str) {
+    let lines: Vec<String> = message.split('\n').map(printable).collect();
+    // If even this fails, there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "perfinfo: {}", lines.join("\n"));
+}
+
+/// The columns that a line may take: `COLUMNS`, else the terminal's. `None` for a pipe or file.
+pub(crate) fn terminal_width() -> Option<usize> {
+    let set = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
+    let measured = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
+    set.filter(|columns| *columns > 0).or_else(measured)
+}
+
+/// `1 scope`, `2 scopes`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// `1,234,567`.
+pub(crate) fn grouped(count: u64) -> String {
+    match count {
+        0..1000 => count.to_string(),
+        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
+    }
+}

@@ -1,0 +1,205 @@
+//! Rows of typed cells, as aligned text, CSV or JSON.
+
+use std::io::Write;
+
+use console::measure_text_width as width_of;
+use profiler_log::{printable, readable_ns};
+use serde_json::{Value, json};
+
+use super::{csv_text, grouped, terminal_width};
+use crate::error::Result;
+
+const GAP: usize = 2;
+/// Optional columns give way before text is cut below this width.
+const COMFORTABLE_WIDTH: usize = 32;
+const NARROWEST: usize = 12;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Column {
+    title: String,
+    key: String,
+    /// 0 always stays; the highest goes first.
+    expendable: u8,
+}
+
+impl Column {
+    /// `title` heads it as text, `key` in CSV and JSON. An empty one leaves it out there.
+    pub(crate) fn new(title: &str, key: &str) -> Self {
+        Self { title: title.to_owned(), key: key.to_owned(), expendable: 0 }
+    }
+
+    /// Lets a narrow terminal leave it out; the highest `rank` goes first.
+    pub(crate) fn optional(self, rank: u8) -> Self {
+        Self { expendable: rank, ..self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cell {
+    Empty,
+    /// Left-aligned; loses its end if it must.
+    Text(String),
+    /// Shown short after `indent`, and whole in CSV and JSON; loses its start if it must.
+    Name {
+        indent: String,
+        short: String,
+        whole: String,
+    },
+    Count(u64),
+    /// Nanoseconds.
+    Time(u64),
+    /// A fraction, shown in percent.
+    Share(f64),
+    /// Right-aligned text, with what CSV and JSON get in its place.
+    Figure(String, Value),
+}
+
+impl Cell {
+    pub(crate) fn name(short: &str, whole: &str) -> Self {
+        Self::Name { indent: String::new(), short: short.to_owned(), whole: whole.to_owned() }
+    }
+
+    fn shown(&self) -> String {
+        match self {
+            Self::Empty => String::new(),
+            Self::Text(text) | Self::Figure(text, _) => printable(text),
+            Self::Name { indent, short, .. } => format!("{indent}{}", printable(short)),
+            Self::Count(count) => grouped(*count),
+            Self::Time(ns) => readable_ns(*ns),
+            Self::Share(fraction) => format!("{:.1}%", fraction * 100.0),
+        }
+    }
+
+    fn data(&self) -> Value {
+        match self {
+            Self::Empty => Value::Null,
+            Self::Text(text) | Self::Name { whole: text, .. } => json!(text),
+            Self::Count(number) | Self::Time(number) => json!(number),
+            Self::Share(fraction) => json!(fraction),
+            Self::Figure(_, value) => value.clone(),
+        }
+    }
+
+    fn is_text(&self) -> bool {
+        matches!(self, Self::Text(_) | Self::Name { .. })
+    }
+
+    fn cut_to(&self, width: usize) -> String {
+        let shown = self.shown();
+        if width_of(&shown) <= width {
+            return shown;
+        }
+        let Self::Name { indent, short, .. } = self else {
+            return fitting(shown.chars(), width - 1).chain(['…']).collect();
+        };
+        let indent: String = fitting(indent.chars(), width / 2).collect();
+        let (short, room) = (printable(short), width - width_of(&indent) - 1);
+        let end: Vec<char> = fitting(short.chars().rev(), room).collect();
+        indent.chars().chain(['…']).chain(end.into_iter().rev()).collect()
+    }
+}
+
+fn fitting(chars: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
+    let mut used = 0;
+    chars.take_while(move |c| {
+        used += width_of(c.encode_utf8(&mut [0; 4]));
+        used <= width
+    })
+}
+
+#[derive(Debug)]
+pub(crate) struct Table {
+    columns: Vec<Column>,
+    rows: Vec<Vec<Cell>>,
+}
+
+/// A column as it is printed.
+struct Layout {
+    index: usize,
+    width: usize,
+    is_text: bool,
+}
+
+impl Table {
+    pub(crate) fn new(columns: impl IntoIterator<Item = Column>) -> Self {
+        Self { columns: columns.into_iter().collect(), rows: Vec::new() }
+    }
+
+    /// Adds a row, with a cell for each column.
+    pub(crate) fn push(&mut self, row: impl IntoIterator<Item = Cell>) {
+        let mut row: Vec<Cell> = row.into_iter().collect();
+        row.resize(self.columns.len(), Cell::Empty);
+        self.rows.push(row);
+    }
+
+    /// Aligned text that fits the terminal.
+    pub(crate) fn write_text(&self, out: &mut dyn Write) -> Result<()> {
+        let layout = self.layout(terminal_width().unwrap_or(usize::MAX));
+        let titles: Vec<Cell> = self.columns.iter().map(|c| Cell::Text(c.title.clone())).collect();
+        for row in std::iter::once(&titles).chain(&self.rows) {
+            let mut line = String::new();
+            for Layout { index, width, is_text } in &layout {
+                let text = row[*index].cut_to(*width);
+                let padding = " ".repeat(width.saturating_sub(width_of(&text)));
+                line.extend(if *is_text { [text, padding] } else { [padding, text] });
+                line.extend([' '; GAP]);
+            }
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+
+    fn layout(&self, room: usize) -> Vec<Layout> {
+        let titled = self.columns.iter().enumerate().filter(|(_, column)| !column.title.is_empty());
+        let mut layout: Vec<Layout> = titled
+            .map(|(index, column)| {
+                let cells = || self.rows.iter().map(|row| &row[index]);
+                let widths = cells().map(|cell| width_of(&cell.shown()));
+                let width = widths.fold(width_of(&printable(&column.title)), usize::max);
+                Layout { index, width, is_text: cells().any(Cell::is_text) }
+            })
+            .collect();
+        let needed = |layout: &[Layout], text_width: usize| {
+            let width = |c: &Layout| if c.is_text { c.width.min(text_width) } else { c.width };
+            layout.iter().map(|c| width(c) + GAP).sum::<usize>().saturating_sub(GAP)
+        };
+        while needed(&layout, COMFORTABLE_WIDTH.min(room / 3)) > room {
+            let rank = |at: &usize| self.columns[layout[*at].index].expendable;
+            let Some(at) = (0..layout.len()).filter(|at| rank(at) > 0).max_by_key(rank) else {
+                break;
+            };
+            layout.remove(at);
+        }
+        if needed(&layout, usize::MAX) > room {
+            let fits = (NARROWEST..room).take_while(|width| needed(&layout, *width) <= room);
+            let text_width = fits.last().unwrap_or(NARROWEST);
+            for column in layout.iter_mut().filter(|column| column.is_text) {
+                column.width = column.width.min(text_width);
+            }
+        }
+        layout
+    }
+
+    pub(crate) fn write_csv(&self, out: &mut dyn Write) -> Result<()> {
+        let mut writer = csv::Writer::from_writer(out);
+        writer.write_record(self.columns.iter().map(|c| &c.key).filter(|key| !key.is_empty()))?;
+        for row in &self.rows {
+            writer.write_record(self.keyed(row).map(|(_, value)| match value {
+                Value::Null => String::new(),
+                Value::String(text) => csv_text(&text),
+                other => other.to_string(),
+            }))?;
+        }
+        Ok(writer.flush()?)
+    }
+
+    /// An array with an object for each row.
+    pub(crate) fn to_json(&self) -> Value {
+        self.rows.iter().map(|row| self.keyed(row).collect::<Value>()).collect()
+    }
+
+    fn keyed<'a>(&'a self, row: &'a [Cell]) -> impl Iterator<Item = (&'a str, Value)> {
+        let cells = self.columns.iter().zip(row).filter(|(column, _)| !column.key.is_empty());
+        cells.map(|(column, cell)| (column.key.as_str(), cell.data()))
+    }
+}

@@ -1,0 +1,5 @@
+//! Runs the built `perfinfo` as a user does.
+#![allow(dead_code)]
+
+mod summary;
+mod support;

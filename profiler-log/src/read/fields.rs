@@ -1,0 +1,109 @@
+//! The `key=value` fields that follow Apollo's five.
+
+use super::sites::{Sites, Spelling};
+use super::syntax::{number, split_once};
+use crate::{Catalog, Fold, FutureCall, Kind, Link, Node, Number};
+
+/// A line's fields. Unknown ones are passed over.
+#[derive(Debug, Default)]
+pub(super) struct Fields<'a> {
+    pub(super) name: Option<&'a [u8]>,
+    category: Option<&'a [u8]>,
+    module: Option<&'a [u8]>,
+    pub(super) depth: Option<u64>,
+    pub(super) key: Option<u64>,
+    pub(super) number: Option<Number>,
+    pub(super) inside: Option<u64>,
+    pub(super) scopes: Option<u64>,
+    pub(super) values: Option<u64>,
+    pub(super) self_ns: Option<u64>,
+    resumed: bool,
+    panicked: bool,
+    cancelled: bool,
+    id: Option<u64>,
+    parent: u64,
+    under: Option<&'a [u8]>,
+    is_future: bool,
+    future: FutureCall,
+    wall: Option<u64>,
+    fold: Fold,
+}
+
+impl<'a> Fields<'a> {
+    /// `None` if a known field has a value that it cannot have.
+    pub(super) fn parse(text: &'a [u8]) -> Option<Self> {
+        let mut fields = Self::default();
+        for (key, value) in text.split(|byte| *byte == b',').filter_map(|f| split_once(f, b'=')) {
+            match key {
+                b"name" => fields.name = Some(value),
+                b"category" => fields.category = Some(value),
+                b"module" => fields.module = Some(value),
+                b"depth" => fields.depth = Some(number(value)?),
+                b"key" => fields.key = Some(number(value)?),
+                b"int" | b"f32" | b"f64" | b"bool" => {
+                    fields.number = Some(Number::parse(key, value)?);
+                }
+                b"in" => fields.inside = Some(number(value)?),
+                b"scopes" => fields.scopes = Some(number(value)?),
+                b"values" => fields.values = Some(number(value)?),
+                b"self" => fields.self_ns = Some(number(value)?),
+                b"resumed" => fields.resumed = number(value)? != 0,
+                b"panic" => fields.panicked = number(value)? != 0,
+                b"cancelled" => fields.cancelled = number(value)? != 0,
+                b"id" => fields.id = Some(number(value)?),
+                b"parent" => fields.parent = number(value)?,
+                b"under" => fields.under = Some(value),
+                b"future" => (fields.is_future, fields.future.id) = (true, number(value)?),
+                b"polls" => fields.future.polls = number(value)?,
+                b"busy" => fields.future.busy_ns = number(value)?,
+                b"last" => fields.future.last_poll_ns = number(value)?,
+                b"count" => fields.fold.count = number(value)?,
+                b"wall" => fields.wall = Some(number(value)?),
+                b"min" => fields.fold.min_ns = number(value)?,
+                b"max" => fields.fold.max_ns = number(value)?,
+                b"self_min" => fields.fold.self_min_ns = number(value)?,
+                b"self_max" => fields.fold.self_max_ns = number(value)?,
+                b"panics" => fields.fold.panics = number(value)?,
+                b"cancels" => fields.fold.cancelled = number(value)?,
+                b"times" => {
+                    for bucket in value.split(|byte| *byte == b';') {
+                        let (ns, count) = split_once(bucket, b'*')?;
+                        fields.fold.histogram.add(number(ns)?, number(count)?);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Some(fields)
+    }
+
+    pub(super) fn spelling(&self, place: &'a [u8], name: &'a [u8]) -> Spelling<'a> {
+        Spelling { place, name, category: self.category, module: self.module }
+    }
+
+    /// Gives a node its flags and detail.
+    pub(super) fn apply(
+        self,
+        node: &mut Node,
+        duration: u64,
+        sites: &mut Sites,
+        catalog: &mut Catalog,
+    ) {
+        node.resumed = self.resumed;
+        node.panicked = self.panicked;
+        node.cancelled = self.cancelled;
+        if self.id.is_some() {
+            node.detail_mut().id = self.id;
+        }
+        if let Some(path) = self.under.and_then(|list| sites.path(list, catalog)) {
+            node.detail_mut().link = Some(Link::new(self.parent, path));
+        }
+        if self.is_future {
+            node.detail_mut().future = Some(self.future);
+        }
+        if node.kind == Kind::Fold {
+            let wall_ns = self.wall.unwrap_or(duration);
+            node.detail_mut().fold = Some(Fold { total_ns: duration, wall_ns, ..self.fold });
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! What a log is known to lack.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{FileState, Header, Loss};
+
+/// What the frames that were read do not cover.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Gaps {
+    /// What the recorder counted as lost.
+    pub dropped: Loss,
+    /// Scopes that were still open when the log ended, or whose line is missing.
+    pub unfinished: u64,
+    /// Lines that are neither blank nor understood.
+    pub skipped_lines: u64,
+    /// Of those, the ones that are cut or garbled records rather than foreign text.
+    pub damaged_lines: u64,
+    /// A run's first part is gone, or the log begins in the middle of a frame.
+    pub start_missing: bool,
+    /// Parts that are missing from the middle or the end of a run.
+    pub missing_parts: u64,
+    /// A program is still running, was killed, or its file is cut short.
+    pub end_missing: bool,
+    /// The keys of the threads whose last frame has [`Open`](crate::Kind::Open) nodes.
+    pub open_threads: BTreeSet<u64>,
+}
+
+impl Gaps {
+    /// Whether every scope that ran is known to have ended and to be counted.
+    pub fn is_complete(&self) -> bool {
+        self.dropped.is_empty()
+            && self.unfinished == 0
+            && self.damaged_lines == 0
+            && self.missing_parts == 0
+            && !self.start_missing
+            && !self.end_missing
+    }
+}
+
+/// The parts of each run that have been seen.
+#[derive(Debug, Default)]
+pub(super) struct Parts(BTreeMap<(u32, u64), BTreeMap<u64, FileState>>);
+
+impl Parts {
+    pub(super) fn add(&mut self, header: &Header) {
+        self.0.entry((header.process, header.run)).or_default().insert(header.part, header.state);
+    }
+
+    pub(super) fn report(&self, gaps: &mut Gaps) {
+        for parts in self.0.values() {
+            let ends = parts.first_key_value().zip(parts.last_key_value());
+            let Some(((first, _), (last, state))) = ends else { continue };
+            let between = last - first - (parts.len() as u64 - 1);
+            let after = u64::from(*state == FileState::Next);
+            gaps.missing_parts = gaps.missing_parts.saturating_add(between).saturating_add(after);
+            gaps.start_missing |= *first > 0;
+            gaps.end_missing |= *state == FileState::Open;
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Lines to frames, for our logs and every form of Apollo's.
+
+mod fields;
+mod gaps;
+mod problem;
+mod record;
+mod sites;
+mod syntax;
+mod threads;
+mod tree;
+
+pub use gaps::Gaps;
+pub use problem::{MAX_DEPTH, MAX_LINE_BYTES, Problem};
+pub use tree::MISSING_SCOPE;
+
+use crate::{Catalog, Frame, Header, Kind, NameId, Node, SiteId};
+use gaps::Parts;
+use sites::{Cache, Sites};
+use threads::Threads;
+
+/// Takes each frame as it ends. It may change the frame, which is not used again.
+pub type Sink<'a> = &'a mut dyn FnMut(&mut Frame, Context, &Catalog);
+
+/// What a log says about a frame beyond the frame itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Context {
+    /// Apollo's name for it. `None` in our logs, where a frame goes by its root's name.
+    pub frame_name: Option<NameId>,
+    /// It is more of the thread's previous frame, as Apollo counts frames.
+    pub continues_frame: bool,
+    /// If not, durations are real but starts and ends are invented.
+    pub has_start_times: bool,
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self { frame_name: None, continues_frame: false, has_start_times: true }
+    }
+}
+
+/// What the text between a line's prefix and its times has meant before.
+#[derive(Clone, Copy, Debug)]
+struct KnownCall {
+    site: SiteId,
+    depth: u32,
+}
+
+/// What holds for one file.
+#[derive(Debug, Default)]
+struct File {
+    sites: Sites,
+    calls: Cache<KnownCall>,
+    frame_lines: Cache<Option<NameId>>,
+    has_start_times: bool,
+}
+
+/// Reads text in pieces of any size.
+///
+/// ```
+/// use profiler_log::read::Reader;
+///
+/// let mut calls = 0;
+/// let mut reader = Reader::default();
+/// let log = "I1030 16:22:31.753248 7 frame.cc:53] 1,main,20,100,120\n";
+/// reader.feed(log.as_bytes(), &mut |frame, _, _| calls += frame.calls())?;
+/// assert_eq!(calls, 1);
+/// # Ok::<(), profiler_log::read::Problem>(())
+/// ```
+#[derive(Debug, Default)]
+pub struct Reader {
+    catalog: Catalog,
+    file: File,
+    threads: Threads,
+    parts: Parts,
+    gaps: Gaps,
+    /// The start of a line whose end has not come yet.
+    partial: Vec<u8>,
+    lines_ended: u64,
+}
+
+impl Reader {
+    /// Reads on. After a [`Problem`], [`Reader::line`] says where it is.
+    pub fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+            let line = &bytes[start..end];
+            if self.partial.is_empty() && line.len() <= MAX_LINE_BYTES {
+                self.read_line(line, sink)?;
+            } else {
+                self.hold(line)?;
+                let line = std::mem::take(&mut self.partial);
+                self.read_line(&line, sink)?;
+            }
+            self.lines_ended += u64::from(bytes[end] == b'\n');
+            start = end + 1;
+        }
+        self.hold(&bytes[start..])
+    }
+
+    /// Ends a file, whose last line may lack its newline or be cut. A frame may go on in the next.
+    pub fn end_file(&mut self, sink: Sink) -> Result<(), Problem> {
+        let line = std::mem::take(&mut self.partial);
+        self.read_any_line(&line, true, sink)?;
+        self.file = File::default();
+        self.lines_ended = 0;
+        Ok(())
+    }
+
+    /// Says that what follows is another run, of `process` if that is not 0. Our headers say so
+    /// themselves.
+    pub fn begin_run(&mut self, process: u32, sink: Sink) {
+        self.threads.begin_run(process, 0, &mut self.catalog, sink);
+    }
+
+    /// Hands on the frames that never ended.
+    pub fn finish(&mut self, sink: Sink) {
+        self.threads.end_all(&mut self.catalog, sink);
+    }
+
+    /// The number of the line being read, from 1.
+    pub fn line(&self) -> u64 {
+        self.lines_ended + 1
+    }
+
+    /// What is missing from all that has been read.
+    pub fn gaps(&self) -> Gaps {
+        let mut gaps = self.gaps.clone();
+        self.threads.report(&mut gaps);
+        self.parts.report(&mut gaps);
+        gaps
+    }
+
+    /// Replaces what a file's header said, which its writer changes in place.
+    pub fn update_header(&mut self, header: &Header) {
+        self.parts.add(header);
+    }
+
+    /// What the frames' ids refer to.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// The catalog, for frames of another format that are read along with these.
+    pub fn catalog_mut(&mut self) -> &mut Catalog {
+        &mut self.catalog
+    }
+
+    /// A [`Thread::key`](crate::Thread::key) that this reader will not use.
+    pub fn new_thread_key(&mut self) -> u64 {
+        self.threads.new_key()
+    }
+
+    fn hold(&mut self, bytes: &[u8]) -> Result<(), Problem> {
+        if self.partial.len() + bytes.len() > MAX_LINE_BYTES {
+            return Err(Problem::LineTooLong);
+        }
+        self.partial.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Most lines differ from an earlier one only in their prefix and times.
+    #[inline]
+    fn read_line(&mut self, line: &[u8], sink: Sink) -> Result<(), Problem> {
+        if let Some((thread, rest)) = syntax::after_prefix(line) {
+            if let Some((text, [duration, start, _])) = syntax::last_times(rest) {
+                if let Some(KnownCall { site, depth }) = self.file.calls.get(text) {
+                    let end = start.saturating_add(duration);
+                    self.threads.select(thread);
+                    self.threads.tree().push(Node::new(Kind::Call, site, depth, start, end), None);
+                    if depth == 1 {
+                        self.threads.end_frame(&mut self.catalog, sink);
+                    }
+                    return Ok(());
+                }
+            } else if let Some(name) = self.file.frame_lines.get(rest) {
+                self.threads.select(thread);
+                self.threads.begin_frame(name, &mut self.catalog, sink);
+                return Ok(());
+            }
+        }
+        self.read_any_line(line, false, sink)
+    }
+}
+
+/// Whether the first record in the start of a file is a scope rather than the line that opens a
+/// frame. `None` if there is neither.
+pub fn begins_mid_frame(start: &[u8]) -> Option<bool> {
+    start.split(|byte| matches!(byte, b'\n' | b'\r')).find_map(|line| {
+        let (_, rest) = syntax::after_prefix(line.trim_ascii())?;
+        let (_, message) = syntax::place_and_message(rest)?;
+        if syntax::frame_name(message).is_some() {
+            return Some(false);
+        }
+        let (_, record) = syntax::first_number(message)?;
+        syntax::Record::unescaped(record.strip_prefix(b",")?).map(|_| true)
+    })
+}

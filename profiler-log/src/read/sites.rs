@@ -1,0 +1,160 @@
+//! From the text of a line to the ids of the catalog.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasherDefault, Hasher};
+
+use super::syntax::number;
+use crate::escape::unescape;
+use crate::{Catalog, NameId, PathId, Site, SiteId};
+
+/// A cache starts afresh beyond this many bytes.
+const MAX_CACHE_BYTES: usize = 8 << 20;
+/// Apollo's lines all name the logger's own source, not the scope's.
+const APOLLO_LOGGER: &str = "frame.cc";
+
+/// Hashes a line's worth of bytes in a fraction of the default hasher's time.
+#[derive(Default)]
+pub(super) struct WordHasher(u64);
+
+impl Hasher for WordHasher {
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        let (words, rest) = bytes.as_chunks::<8>();
+        words.iter().for_each(|word| self.write_u64(u64::from_le_bytes(*word)));
+        self.write_u64(match bytes.last_chunk() {
+            Some(last) => u64::from_le_bytes(*last),
+            None => rest.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)),
+        });
+    }
+
+    #[inline]
+    fn write_u64(&mut self, word: u64) {
+        let product = u128::from(self.0 ^ word) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    #[inline]
+    fn write_usize(&mut self, word: usize) {
+        self.write_u64(word as u64);
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+pub(super) type FastMap<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
+
+/// What pieces of text turned out to mean, in bounded memory.
+#[derive(Debug)]
+pub(super) struct Cache<T> {
+    entries: FastMap<Box<[u8]>, T>,
+    bytes: usize,
+}
+
+impl<T> Default for Cache<T> {
+    fn default() -> Self {
+        Self { entries: FastMap::default(), bytes: 0 }
+    }
+}
+
+impl<T: Copy> Cache<T> {
+    #[inline]
+    pub(super) fn get(&self, text: &[u8]) -> Option<T> {
+        self.entries.get(text).copied()
+    }
+
+    pub(super) fn insert(&mut self, text: &[u8], meaning: T) -> T {
+        if self.bytes > MAX_CACHE_BYTES {
+            *self = Self::default();
+        }
+        self.bytes += text.len() + 64;
+        self.entries.insert(text.into(), meaning);
+        meaning
+    }
+}
+
+/// A site as a line spells it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Spelling<'a> {
+    pub(super) place: &'a [u8],
+    pub(super) name: &'a [u8],
+    pub(super) category: Option<&'a [u8]>,
+    pub(super) module: Option<&'a [u8]>,
+}
+
+/// The sites of one file.
+#[derive(Debug, Default)]
+pub(super) struct Sites {
+    /// The file is one of ours, so its names are escaped.
+    pub(super) escaped: bool,
+    declared: FastMap<Box<[u8]>, SiteId>,
+    undeclared: Cache<SiteId>,
+    paths: Cache<PathId>,
+    key: Vec<u8>,
+}
+
+impl Sites {
+    pub(super) fn ours() -> Self {
+        Self { escaped: true, ..Self::default() }
+    }
+
+    /// Takes a `@site` note. Returns whether it changes what earlier lines' text means.
+    pub(super) fn declare(&mut self, spelling: Spelling<'_>, catalog: &mut Catalog) -> bool {
+        let site = self.add(spelling, catalog);
+        self.set_key(Spelling { category: None, module: None, ..spelling });
+        let before = self.declared.insert(self.key.as_slice().into(), site);
+        before.or(self.undeclared.get(&self.key)).is_some_and(|before| before != site)
+    }
+
+    pub(super) fn site(&mut self, spelling: Spelling<'_>, catalog: &mut Catalog) -> SiteId {
+        self.set_key(spelling);
+        let known = self.declared.get(self.key.as_slice()).copied();
+        known.or_else(|| self.undeclared.get(&self.key)).unwrap_or_else(|| {
+            let site = self.add(spelling, catalog);
+            self.undeclared.insert(&self.key, site)
+        })
+    }
+
+    /// The path of an `under=` list.
+    pub(super) fn path(&mut self, list: &[u8], catalog: &mut Catalog) -> Option<PathId> {
+        self.paths.get(list).or_else(|| {
+            let path = list.split(|byte| *byte == b';').fold(None, |path, step| {
+                let name = self.name(step, catalog);
+                Some(catalog.add_path(path, name))
+            });
+            Some(self.paths.insert(list, path?))
+        })
+    }
+
+    pub(super) fn name(&self, name: &[u8], catalog: &mut Catalog) -> NameId {
+        catalog.add_name(&self.text(name))
+    }
+
+    fn text(&self, bytes: &[u8]) -> String {
+        if self.escaped { unescape(bytes) } else { String::from_utf8_lossy(bytes).into_owned() }
+    }
+
+    fn set_key(&mut self, Spelling { place, name, category, module }: Spelling<'_>) {
+        self.key.clear();
+        for part in [Some(place), Some(name), category, module].into_iter().flatten() {
+            self.key.extend_from_slice(part);
+            self.key.push(b'\n');
+        }
+    }
+
+    fn add(&self, spelling: Spelling<'_>, catalog: &mut Catalog) -> SiteId {
+        let mut parts = spelling.place.rsplitn(2, |byte| *byte == b':');
+        let line = parts.next().and_then(number).and_then(|line| line.try_into().ok());
+        let file = self.text(parts.next().unwrap_or_default());
+        let name = self.name(spelling.name, catalog);
+        let mut site = match !self.escaped && file == APOLLO_LOGGER {
+            true => Site::new(name, "", 0),
+            false => Site::new(name, &file, line.unwrap_or(0)),
+        };
+        site.category = self.text(spelling.category.unwrap_or_default());
+        site.module = self.text(spelling.module.unwrap_or_default());
+        catalog.add_site(site)
+    }
+}

@@ -1,0 +1,158 @@
+//! Sorts records by thread, and hands on each frame when it ends.
+
+use super::sites::FastMap;
+use super::tree::Tree;
+use super::{Context, Gaps, Sink};
+use crate::{Catalog, Kind, NameId, Thread};
+
+/// What is known under one of the system's thread ids.
+#[derive(Debug, Default)]
+struct Lane {
+    id: u64,
+    /// Set by a `@thread` note, or else by the first frame.
+    thread: Option<Thread>,
+    frame_name: Option<NameId>,
+    has_frame_line: bool,
+    has_had_frame: bool,
+    tree: Option<Box<Tree>>,
+}
+
+/// The threads of the run that is being read.
+#[derive(Debug, Default)]
+pub(super) struct Threads {
+    process: u32,
+    /// Tells runs apart.
+    run: u64,
+    lanes: Vec<Lane>,
+    lane_of: FastMap<u64, usize>,
+    current: usize,
+    /// Our keys, by process, run and the key in the log.
+    keys: FastMap<(u32, u64, u64), u64>,
+    last_key: u64,
+    /// How many nodes are open in each thread's latest frame.
+    open: FastMap<u64, u64>,
+    #[expect(clippy::vec_box, reason = "the boxes move to and from lanes")]
+    spare_trees: Vec<Box<Tree>>,
+    invented_clock_ns: u64,
+    unfinished: u64,
+    began_mid_frame: bool,
+}
+
+impl Threads {
+    /// Ends every frame in the making, and goes on with another run unless it is the same.
+    pub(super) fn begin_run(&mut self, process: u32, run: u64, catalog: &mut Catalog, sink: Sink) {
+        self.end_all(catalog, sink);
+        if (process, run) != (self.process, self.run) || run == 0 {
+            (self.process, self.run) = (process, run);
+            self.lanes.clear();
+            self.lane_of.clear();
+        }
+    }
+
+    pub(super) fn new_key(&mut self) -> u64 {
+        self.last_key += 1;
+        self.last_key
+    }
+
+    /// Chooses the thread that the other methods work on.
+    #[inline]
+    pub(super) fn select(&mut self, id: u64) {
+        if self.lanes.get(self.current).is_none_or(|lane| lane.id != id) {
+            self.current = *self.lane_of.entry(id).or_insert_with(|| {
+                self.lanes.push(Lane { id, ..Lane::default() });
+                self.lanes.len() - 1
+            });
+        }
+    }
+
+    pub(super) fn introduce(&mut self, key_in_log: u64, name: &str) {
+        let key = *self.keys.entry((self.process, self.run, key_in_log)).or_insert_with(|| {
+            self.last_key += 1;
+            self.last_key
+        });
+        let lane = &mut self.lanes[self.current];
+        lane.thread = Some(Thread::new(key, self.process, lane.id, name));
+    }
+
+    #[inline]
+    pub(super) fn begin_frame(&mut self, name: Option<NameId>, catalog: &mut Catalog, sink: Sink) {
+        self.end_frame(catalog, sink);
+        let lane = &mut self.lanes[self.current];
+        (lane.frame_name, lane.has_frame_line) = (name, true);
+    }
+
+    /// For a log that turns out to be ours, where a frame's name only repeats its root's.
+    pub(super) fn forget_frame_names(&mut self) {
+        self.lanes.iter_mut().for_each(|lane| lane.frame_name = None);
+    }
+
+    #[inline]
+    pub(super) fn tree(&mut self) -> &mut Tree {
+        let spare = &mut self.spare_trees;
+        self.lanes[self.current].tree.get_or_insert_with(|| spare.pop().unwrap_or_default())
+    }
+
+    #[inline]
+    pub(super) fn end_frame(&mut self, catalog: &mut Catalog, sink: Sink) {
+        if let Some(mut tree) = self.lanes[self.current].tree.take() {
+            if !tree.frame.nodes.is_empty() || !tree.frame.values.is_empty() {
+                self.hand_on(&mut tree, catalog, sink);
+            }
+            tree.clear();
+            self.spare_trees.push(tree);
+        }
+    }
+
+    pub(super) fn end_all(&mut self, catalog: &mut Catalog, sink: Sink) {
+        for lane in 0..self.lanes.len() {
+            self.current = lane;
+            self.end_frame(catalog, sink);
+        }
+    }
+
+    fn hand_on(&mut self, tree: &mut Tree, catalog: &mut Catalog, sink: Sink) {
+        let stand_ins = tree.complete(catalog);
+        if tree.lacks_start_times {
+            tree.lay_out(&mut self.invented_clock_ns);
+        }
+        let lane = &mut self.lanes[self.current];
+        let thread = lane.thread.get_or_insert_with(|| {
+            self.last_key += 1;
+            Thread::new(self.last_key, self.process, lane.id, "")
+        });
+        let frame = &mut tree.frame;
+        if frame.thread.key != thread.key
+            || !std::sync::Arc::ptr_eq(&frame.thread.name, &thread.name)
+        {
+            frame.thread = thread.clone();
+        }
+        if let Some(root) = frame.nodes.last() {
+            let count = |kind| frame.nodes.iter().filter(|node| node.kind == kind).count() as u64;
+            if !self.open.is_empty() {
+                self.open.remove(&thread.key);
+            }
+            if root.kind != Kind::Call || stand_ins > 0 {
+                self.unfinished += count(Kind::Unfinished);
+                let open = count(Kind::Open);
+                if open > 0 {
+                    self.open.insert(thread.key, open);
+                }
+            }
+        }
+        let has_frame_line = std::mem::take(&mut lane.has_frame_line);
+        let has_had_frame = std::mem::replace(&mut lane.has_had_frame, true);
+        self.began_mid_frame |= !has_frame_line && !has_had_frame;
+        let context = Context {
+            frame_name: lane.frame_name,
+            continues_frame: !has_frame_line && lane.frame_name.is_some(),
+            has_start_times: !tree.lacks_start_times,
+        };
+        sink(frame, context, catalog);
+    }
+
+    pub(super) fn report(&self, gaps: &mut Gaps) {
+        gaps.unfinished += self.unfinished + self.open.values().sum::<u64>();
+        gaps.open_threads.extend(self.open.keys());
+        gaps.start_missing |= self.began_mid_frame;
+    }
+}
