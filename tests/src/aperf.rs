@@ -1,0 +1,37 @@
+//! Apollo's own reader, the judge of compatibility.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use crate::skip;
+
+/// What `aperf_costs.py` exits with if it cannot import aperf.
+const NOT_INSTALLED: i32 = 77;
+
+/// For each of `files`, read alone by aperf: every frame name with its frames' costs in ms.
+///
+/// Python is `APERF_PYTHON`, or else `python3`. `None`, after [`skip`], if it lacks aperf.
+#[track_caller]
+pub fn aperf(files: &[impl AsRef<Path>]) -> Option<Vec<BTreeMap<String, Vec<f64>>>> {
+    let python = std::env::var_os("APERF_PYTHON").unwrap_or_else(|| "python3".into());
+    let output = Command::new(python)
+        .args(["-c", include_str!("aperf_costs.py")])
+        .args(files.iter().map(AsRef::as_ref))
+        .envs([("MPLBACKEND", "Agg"), ("PYTHONUTF8", "1")])
+        .output();
+    let Some(output) = output.ok().filter(|o| o.status.code() != Some(NOT_INSTALLED)) else {
+        skip("aperf (pip install aperf; APERF_PYTHON names the Python that has it)");
+        return None;
+    };
+    assert!(output.status.success(), "aperf failed: {}", String::from_utf8_lossy(&output.stderr));
+    let mut frames = vec![BTreeMap::new(); files.len()];
+    for line in String::from_utf8(output.stdout).unwrap().lines() {
+        let [file, name, costs] = line.split('\t').collect::<Vec<_>>()[..] else {
+            panic!("unexpected line from aperf: {line}");
+        };
+        let costs = costs.split(' ').map(|cost| cost.parse().unwrap()).collect();
+        frames[file.parse::<usize>().unwrap()].insert(name.to_owned(), costs);
+    }
+    Some(frames)
+}

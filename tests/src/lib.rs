@@ -1,0 +1,16 @@
+//! Runs a program from `programs/` as a real process and reads what it wrote.
+//!
+//! ```text
+//! let run = Scenario::new(env!("CARGO_BIN_EXE_life")).arg("hello").run();
+//! assert_eq!(run.succeeded().log().counts("hello").written, 1);
+//! ```
+
+mod aperf;
+mod log;
+mod scenario;
+mod tools;
+
+pub use aperf::aperf;
+pub use log::{Counts, Log, log_files};
+pub use scenario::{Run, Running, Scenario, wait_until};
+pub use tools::skip;

@@ -1,0 +1,138 @@
+//! Logs, read back with the reader that `perfinfo` uses.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use profiler_log::read::{Context, Gaps, Reader};
+use profiler_log::{Catalog, Frame, Kind, Node, SiteId, Statistics, Totals};
+
+/// The log files in `folder`, run by run and in the order written. None if it does not exist.
+pub fn log_files(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().map(Result::unwrap);
+    let logs = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("perf.log."));
+    let mut files: Vec<_> = logs.map(|entry| entry.path()).collect();
+    files.sort_by_cached_key(|file| ["run", "pid", "part"].map(|key| header_number(file, key)));
+    files
+}
+
+fn header_number(file: &Path, key: &str) -> Option<u64> {
+    let line = BufReader::new(File::open(file).ok()?).lines().nth(2)?.ok()?;
+    line.split_once(&format!(" {key}="))?.1.split(' ').next()?.parse().ok()
+}
+
+/// What became of the scopes of one name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// Ended calls with a line of their own.
+    pub written: u64,
+    /// Ended calls in folds.
+    pub folded: u64,
+    /// Scopes marked as running when their thread or process ended.
+    pub unfinished: u64,
+}
+
+impl Counts {
+    /// Written plus folded.
+    pub fn ended(self) -> u64 {
+        self.written + self.folded
+    }
+}
+
+/// Some log files, whole in memory.
+#[derive(Debug)]
+pub struct Log {
+    /// The files.
+    pub files: Vec<PathBuf>,
+    /// Their frames, in order.
+    pub frames: Vec<Frame>,
+    /// What the frames' ids refer to.
+    pub catalog: Catalog,
+    /// What they say is missing.
+    pub gaps: Gaps,
+    statistics: Statistics,
+}
+
+impl Log {
+    /// All of [`log_files`].
+    #[track_caller]
+    pub fn in_folder(folder: &Path) -> Self {
+        Self::read(&log_files(folder))
+    }
+
+    /// Reads `files` in order, and fails on any that the reader rejects.
+    #[track_caller]
+    pub fn read(files: &[PathBuf]) -> Self {
+        let (mut reader, mut statistics) = (Reader::default(), Statistics::default());
+        let mut frames = Vec::new();
+        let mut keep = |frame: &mut Frame, _: Context, catalog: &Catalog| {
+            statistics.add(frame, catalog);
+            frames.push(frame.clone());
+        };
+        for file in files {
+            let text = fs::read(file).unwrap();
+            let read = reader.feed(&text, &mut keep).and_then(|()| reader.end_file(&mut keep));
+            if let Err(problem) = read {
+                panic!("{}:{}: {problem:?}", file.display(), reader.line());
+            }
+        }
+        reader.finish(&mut keep);
+        let (catalog, gaps) = (reader.catalog().clone(), reader.gaps());
+        Self { files: files.to_vec(), frames, catalog, gaps, statistics }
+    }
+
+    /// The name that a node's or value's site records under.
+    pub fn name(&self, site: SiteId) -> &str {
+        self.catalog.name(self.catalog.name_of(site))
+    }
+
+    /// Every node of every frame.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.frames.iter().flat_map(|frame| &frame.nodes)
+    }
+
+    /// The nodes called `name`, of any kind.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Node> + use<'_> {
+        let name = self.catalog.find_name(name);
+        self.nodes().filter(move |node| Some(self.catalog.name_of(node.site)) == name)
+    }
+
+    /// What became of the scopes called `name`.
+    pub fn counts(&self, name: &str) -> Counts {
+        count(self.named(name))
+    }
+
+    /// What became of all scopes that were not dropped.
+    pub fn all_counts(&self) -> Counts {
+        count(self.nodes())
+    }
+
+    /// The scopes that the log counts as lost.
+    pub fn dropped(&self) -> u64 {
+        self.gaps.dropped.scopes
+    }
+
+    /// The statistics of `name`, which must have an ended call.
+    #[track_caller]
+    pub fn totals(&self, name: &str) -> &Totals {
+        let totals = self.catalog.find_name(name).and_then(|name| self.statistics.get(name));
+        totals.unwrap_or_else(|| panic!("no call of {name} has ended"))
+    }
+
+    /// The files' text, one after the other.
+    pub fn text(&self) -> String {
+        self.files.iter().map(|file| fs::read_to_string(file).unwrap()).collect()
+    }
+}
+
+fn count<'a>(nodes: impl Iterator<Item = &'a Node>) -> Counts {
+    let mut counts = Counts::default();
+    for node in nodes {
+        match node.kind {
+            Kind::Call => counts.written += 1,
+            Kind::Unfinished => counts.unfinished += 1,
+            _ => counts.folded += node.calls(),
+        }
+    }
+    counts
+}
