@@ -9,5 +9,5 @@ pub fn skip(missing: &str) {
     let thread = std::thread::current();
     // Not `eprintln!`, which the harness hides when a test passes.
     let test = thread.name().unwrap_or("a test");
-    writeln!(std::io::stderr(), "skipped {test}: it needs {missing}").unwrap();
+    let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {missing}");
 }
