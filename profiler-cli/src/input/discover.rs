@@ -169,6 +169,20 @@ fn other_parts(named: &[Source]) -> Vec<Source> {
     parts
 }
 
+/// The file that `part`'s process has rotated to, if it has.
+pub(super) fn part_after(part: &Source) -> Option<Source> {
+    let process = part.header().map(|header| header.process).or(part.process_in_name())?;
+    let files = files_in(folder_of(&part.name)).ok()?.into_iter();
+    let of_process =
+        files.filter(|path| Source::pipe(Some(path)).process_in_name() == Some(process));
+    let place = |source: &Source| {
+        let name = source.name.file_name().map(ToOwned::to_owned);
+        source.header().map_or((0, name), |header| (header.part, None))
+    };
+    let parts = of_process.filter_map(|path| Source::file(&path).ok());
+    parts.filter(|next| run_of(next) == run_of(part) && place(next) > place(part)).min_by_key(place)
+}
+
 fn run_of(source: &Source) -> Option<(u32, u64)> {
     source.header().map(|header| (header.process, header.run))
 }

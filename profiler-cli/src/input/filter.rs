@@ -2,6 +2,7 @@
 
 use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread};
 
+use super::InlineTime;
 use crate::names::without_signature;
 use crate::quantity::parse_time;
 
@@ -75,12 +76,20 @@ impl<'a> Filter<'a> {
     ///
     /// Times stay as they were. An unwanted scope above a wanted one becomes a fold of no calls.
     #[inline]
-    pub(super) fn apply(&mut self, frame: &mut Frame, catalog: &Catalog) -> bool {
+    pub(super) fn apply(
+        &mut self,
+        frame: &mut Frame,
+        inline: &mut Vec<InlineTime>,
+        catalog: &Catalog,
+    ) -> bool {
         if !self.args.keeps_thread(&frame.thread) {
             return false;
         }
         if self.args.has_window() || !self.args.only.is_empty() {
             self.thin(frame, catalog);
+            inline.retain_mut(|time| {
+                self.places[time.node].inspect(|place| time.node = *place as usize).is_some()
+            });
         }
         !frame.nodes.is_empty() || !frame.values.is_empty()
     }

@@ -3,7 +3,10 @@
 mod decode;
 mod discover;
 mod filter;
+mod follow;
+mod opencv;
 mod pass;
+mod progress;
 mod run;
 mod source;
 
@@ -15,10 +18,11 @@ use profiler_log::{Catalog, Frame, NameId, Node};
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
-use crate::output::counted;
 pub(crate) use discover::{RunFiles, runs_in};
 pub(crate) use filter::FilterArgs;
+pub(crate) use follow::Follower;
 use pass::Pass;
+use progress::Progress;
 pub(crate) use run::{Run, no_start_times};
 use source::{Content, Source};
 
@@ -60,6 +64,15 @@ pub(crate) struct Piece<'a> {
     pub(crate) continues_frame: bool,
     /// If not, durations are real but starts and ends are invented.
     pub(crate) has_start_times: bool,
+    pub(crate) inline: &'a [InlineTime],
+}
+
+/// A part of a node's self time that OpenCV charges to a category, with no scope to show for it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct InlineTime {
+    pub(crate) node: usize,
+    pub(crate) category: &'static str,
+    pub(crate) ns: u64,
 }
 
 impl Piece<'_> {
@@ -94,7 +107,11 @@ impl Input {
             [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
             [] => String::new(),
         };
-        Self::new(label, discover::runs_of(paths)?, filter)
+        let runs = discover::runs_of(paths)?;
+        if runs.len() > 1 && paths.iter().any(|path| path.is_dir()) {
+            crate::output::warn(&format!("{label}: reading {} runs together", runs.len()));
+        }
+        Self::new(label, runs, filter)
     }
 
     /// One of the runs that [`runs_in`] lists.
@@ -135,19 +152,7 @@ impl Input {
     ///
     /// It is an error if there is none.
     pub(crate) fn read(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
-        let pass = self.pass(&self.filter, self.origin_ns()?, &mut visit)?;
-        let run = pass.run(&self.label);
-        if pass.tally.has_frames && !pass.tally.has_kept_frames {
-            return Err(Error::new(format!("{}: no scope passes the filters", self.label)));
-        }
-        if !pass.tally.has_frames && run.gaps.dropped.is_empty() {
-            let cause = match run.gaps.skipped_lines {
-                0 => "it is empty, or only a header".to_owned(),
-                lines => format!("{} not of perf.INFO or an OpenCV trace", counted(lines, "line")),
-            };
-            return Err(Error::new(format!("{}: no scopes in it: {cause}", self.label)));
-        }
-        Ok(run)
+        self.pass(&self.filter, self.origin_ns()?, &mut visit)?.conclude(&self.label)
     }
 
     /// Where `--from` and `--to` count from. The earliest scope may be the last to be written.
@@ -162,11 +167,13 @@ impl Input {
 
     fn pass<'a>(&self, filter: &'a FilterArgs, origin_ns: u64, visit: Visit) -> Result<Pass<'a>> {
         let mut pass = Pass::new(filter, origin_ns);
+        let sizes = self.runs.iter().flat_map(|run| &run.0).map(|source| source.size);
+        let progress = Progress::new(sizes.sum());
         for RunFiles(sources) in &self.runs {
             let process = sources[0].process_in_name().unwrap_or(0);
             pass.drive(visit, |reader, sink| reader.begin_run(process, sink))?;
             for source in sources {
-                read_source(&mut pass, source, visit)?;
+                read_source(&mut pass, source, &progress, visit)?;
             }
         }
         pass.drive(visit, Reader::finish)?;
@@ -174,11 +181,27 @@ impl Input {
     }
 }
 
-fn read_source(pass: &mut Pass<'_>, source: &Source, visit: Visit) -> Result<()> {
-    let failed = |error| Error::at(&source.name, error);
-    let mut text = decode::decoded(source.open().map_err(failed)?).map_err(failed)?;
-    pass.read_log(&mut text, &source.name, visit)?;
-    pass.end_file(&source.name, visit)
+fn read_source(
+    pass: &mut Pass<'_>,
+    source: &Source,
+    progress: &Progress,
+    visit: Visit,
+) -> Result<()> {
+    let name = &source.name;
+    let failed = |error| Error::at(name, error);
+    let text = decode::decoded(progress.watch(source.open().map_err(failed)?)).map_err(failed)?;
+    let (start, mut text) = decode::peek(text, source::SNIFFED_BYTES).map_err(failed)?;
+    match Content::of(&start, name)? {
+        Content::OpenCv => opencv::read(pass, text, name, progress, visit),
+        Content::OpenCvThread => Err(Error::at(
+            name,
+            "one thread of an OpenCV trace has no names; give the main file, OpenCVTrace.txt",
+        )),
+        _ => {
+            while pass.read_chunk(&mut text, name, visit)? {}
+            pass.end_file(name, visit)
+        }
+    }
 }
 
 /// The folder that `path` is in.

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
-use profiler_log::read::{Context, Reader};
+use profiler_log::read::{Context, Gaps, Reader};
 use profiler_log::{Catalog, Frame, NameId};
 
 use super::filter::{Filter, FilterArgs};
-use super::{Piece, Run, Visit};
+use super::{InlineTime, Piece, Run, Visit};
 use crate::error::{Error, Result};
+use crate::output::counted;
 
 const CHUNK_BYTES: usize = 128 * 1024;
 
@@ -20,8 +21,8 @@ pub(super) struct Tally<'a> {
     origin_ns: u64,
     end_ns: u64,
     has_start_times: bool,
-    pub(super) has_frames: bool,
-    pub(super) has_kept_frames: bool,
+    has_frames: bool,
+    has_kept_frames: bool,
     /// By index, the names of scopes that passed.
     scope_names: Vec<Option<NameId>>,
     frame_names: BTreeSet<NameId>,
@@ -33,6 +34,7 @@ impl Tally<'_> {
         &mut self,
         frame: &mut Frame,
         context: Context,
+        inline: &mut Vec<InlineTime>,
         catalog: &Catalog,
         visit: Visit,
     ) -> Result<()> {
@@ -42,7 +44,7 @@ impl Tally<'_> {
         }
         self.has_frames = true;
         self.has_start_times &= context.has_start_times;
-        if !self.filter.apply(frame, catalog) {
+        if !self.filter.apply(frame, inline, catalog) {
             return Ok(());
         }
         self.has_kept_frames = true;
@@ -55,7 +57,7 @@ impl Tally<'_> {
         }
         self.frame_names.extend(context.frame_name);
         let Context { frame_name, continues_frame, has_start_times, .. } = context;
-        visit(Piece { frame, catalog, frame_name, continues_frame, has_start_times })
+        visit(Piece { frame, catalog, frame_name, continues_frame, has_start_times, inline })
     }
 }
 
@@ -63,8 +65,9 @@ impl Tally<'_> {
 pub(super) struct Pass<'a> {
     pub(super) reader: Reader,
     pub(super) tally: Tally<'a>,
-    /// What only the input's container shows: a gzip stream that stops short.
-    pub(super) is_cut: bool,
+    /// What the reader does not know of: OpenCV's, and a gzip stream that stops short.
+    pub(super) gaps: Gaps,
+    chunk: Vec<u8>,
 }
 
 impl<'a> Pass<'a> {
@@ -79,7 +82,7 @@ impl<'a> Pass<'a> {
             scope_names: Vec::new(),
             frame_names: BTreeSet::new(),
         };
-        Self { reader: Reader::default(), tally, is_cut: false }
+        Self { reader: Reader::default(), tally, gaps: Gaps::default(), chunk: Vec::new() }
     }
 
     /// Runs `step` with a sink that leads to `visit`, up to its first error.
@@ -91,34 +94,34 @@ impl<'a> Pass<'a> {
         let mut visited = Ok(());
         let outcome = step(&mut self.reader, &mut |frame, context, catalog| {
             if visited.is_ok() {
-                visited = self.tally.take(frame, context, catalog, visit);
+                visited = self.tally.take(frame, context, &mut Vec::new(), catalog, visit);
             }
         });
         visited.map(|()| outcome)
     }
 
-    /// Reads as much of a log as `text` has now.
-    pub(super) fn read_log(
+    /// Reads some more of a log, and returns whether there was any.
+    pub(super) fn read_chunk(
         &mut self,
         text: &mut dyn Read,
         name: &Path,
         visit: Visit,
-    ) -> Result<()> {
-        let mut chunk = vec![0; CHUNK_BYTES];
-        loop {
-            let count = match text.read(&mut chunk) {
-                Ok(0) => return Ok(()),
-                Ok(count) => count,
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                    self.is_cut = true;
-                    return Ok(());
-                }
-                Err(error) => return Err(Error::at(name, error)),
-            };
-            let fed = self.drive(visit, |reader, sink| reader.feed(&chunk[..count], sink))?;
-            fed.map_err(|problem| self.refusal(name, problem))?;
-        }
+    ) -> Result<bool> {
+        let mut chunk = std::mem::take(&mut self.chunk);
+        chunk.resize(CHUNK_BYTES, 0);
+        let count = match text.read(&mut chunk) {
+            Ok(count) => count,
+            Err(error) if error.kind() == ErrorKind::Interrupted => return Ok(true),
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
+                self.gaps.end_missing = true;
+                0
+            }
+            Err(error) => return Err(Error::at(name, error)),
+        };
+        let fed = self.drive(visit, |reader, sink| reader.feed(&chunk[..count], sink))?;
+        fed.map_err(|problem| self.refusal(name, problem))?;
+        self.chunk = chunk;
+        Ok(count > 0)
     }
 
     pub(super) fn end_file(&mut self, name: &Path, visit: Visit) -> Result<()> {
@@ -129,10 +132,32 @@ impl<'a> Pass<'a> {
         Error::new(format!("{}:{}: {problem}", name.display(), self.reader.line()))
     }
 
+    /// What is known at the end, or why there was nothing to visit.
+    pub(super) fn conclude(&self, label: &str) -> Result<Run> {
+        let run = self.run(label);
+        if self.tally.has_frames && !self.tally.has_kept_frames {
+            return Err(Error::new(format!("{label}: no scope passes the filters")));
+        }
+        if !self.tally.has_frames && run.gaps.dropped.is_empty() {
+            let cause = match run.gaps.skipped_lines {
+                0 => "it is empty, or only a header".to_owned(),
+                lines => format!(
+                    "{} skipped as neither perf.INFO nor an OpenCV trace",
+                    counted(lines, "line")
+                ),
+            };
+            return Err(Error::new(format!("{label}: no scopes in it: {cause}")));
+        }
+        Ok(run)
+    }
+
     /// What is known so far.
     pub(super) fn run(&self, label: &str) -> Run {
         let mut gaps = self.reader.gaps();
-        gaps.end_missing |= self.is_cut;
+        gaps.end_missing |= self.gaps.end_missing;
+        gaps.unfinished += self.gaps.unfinished;
+        gaps.skipped_lines += self.gaps.skipped_lines;
+        gaps.damaged_lines += self.gaps.damaged_lines;
         Run {
             label: label.to_owned(),
             catalog: self.reader.catalog().clone(),

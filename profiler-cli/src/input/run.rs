@@ -64,6 +64,19 @@ impl Run {
         caveats
     }
 
+    /// Ends a table with a command's own `notes` and the caveats.
+    pub(crate) fn write_notes(
+        &self,
+        out: &mut dyn std::io::Write,
+        notes: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let notes: Vec<String> = notes.into_iter().chain(self.caveats()).collect();
+        if !notes.is_empty() {
+            writeln!(out, "\n{}", notes.join("\n"))?;
+        }
+        Ok(())
+    }
+
     /// Prints the caveats on standard error, for output that has no room for them.
     pub(crate) fn warn_of_gaps(&self) {
         self.caveats().iter().for_each(|caveat| warn(&format!("{}: {caveat}", self.label)));

@@ -1,0 +1,104 @@
+//! `perfinfo export`.
+
+mod arrows;
+mod folded;
+mod perfetto;
+mod rows;
+mod speedscope;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use profiler_log::{Frame, Kind, Node, Thread};
+
+use crate::error::{Result, Verdict};
+use crate::input::{Input, InputArgs, Piece, Run};
+use crate::output::to_file;
+
+/// Hand the run to another tool
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfinfo export --format perfetto -o trace.json     open it at ui.perfetto.dev
+  perfinfo export --format speedscope -o run.speedscope.json
+  perfinfo export --format folded | inferno-flamegraph --countname ns > flames.svg
+  perfinfo export --format csv -o scopes.csv")]
+pub(crate) struct Args {
+    /// What to write
+    #[arg(long, value_enum)]
+    format: Target,
+    /// Where to write it [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Target {
+    /// Trace events in JSON, for Perfetto
+    Perfetto,
+    /// A profile for each thread, for speedscope
+    Speedscope,
+    /// Self time in nanoseconds by call path, for flame graphs
+    Folded,
+    /// A row for each scope, for pandas or DuckDB
+    Csv,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    let input = args.input.open()?;
+    Verdict::Pass.after(to_file(args.output.as_deref(), |out| {
+        let run = match args.format {
+            Target::Perfetto => perfetto::write(out, &input.rereadable()?)?,
+            Target::Speedscope => speedscope::write(out, &input)?,
+            Target::Folded => folded::write(out, &input)?,
+            Target::Csv => rows::write(out, &input)?,
+        };
+        run.warn_of_gaps();
+        Ok(())
+    }))
+}
+
+/// Reads `input`, then visits the scopes that stayed open once more, as unfinished.
+fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
+    let mut still_open: BTreeMap<u64, Frame> = BTreeMap::new();
+    let run = input.read(|piece| {
+        let Frame { thread, nodes, .. } = piece.frame;
+        if nodes.last().is_some_and(|root| root.kind == Kind::Open) {
+            let frame = still_open.entry(thread.key).or_default();
+            frame.thread = thread.clone();
+            frame.nodes = nodes.iter().filter(|node| node.kind == Kind::Open).cloned().collect();
+        } else if !nodes.is_empty() {
+            still_open.remove(&thread.key);
+        }
+        visit(piece)
+    })?;
+    still_open.retain(|thread, _| run.gaps.open_threads.contains(thread));
+    for frame in still_open.values_mut() {
+        frame.nodes.iter_mut().for_each(|node| node.kind = Kind::Unfinished);
+        let (catalog, has_start_times) = (&run.catalog, run.has_start_times);
+        let (frame_name, continues_frame, inline) = (None, false, &[]);
+        visit(Piece { frame, catalog, frame_name, continues_frame, has_start_times, inline })?;
+    }
+    Ok(run)
+}
+
+/// When a node began on its thread: for a future's call, when its last poll did.
+fn local_start_ns(node: &Node) -> u64 {
+    node.end_ns.saturating_sub(node.local_ns())
+}
+
+fn thread_title(thread: &Thread) -> String {
+    if thread.name.is_empty() { format!("thread {}", thread.id) } else { thread.name.to_string() }
+}
+
+/// Fills `parents` with the index of each node's parent.
+fn find_parents(nodes: &[Node], parents: &mut Vec<Option<usize>>) {
+    parents.clear();
+    parents.resize(nodes.len(), None);
+    for (index, node) in nodes.iter().enumerate().rev() {
+        let mut above = std::iter::successors(Some(index + 1), |at| *parents.get(*at)?);
+        parents[index] = above.find(|at| nodes.get(*at).is_some_and(|n| n.depth < node.depth));
+    }
+}

@@ -1,0 +1,199 @@
+//! `perfinfo summary`.
+
+mod print;
+mod row;
+mod share;
+
+use std::collections::HashMap;
+use std::io::IsTerminal;
+
+use profiler_log::{Counted, Kind, NameId, Nesting, Node};
+
+use crate::call_paths::{CallPath, CallPaths};
+use crate::error::{Result, Verdict};
+use crate::input::{Follower, InputArgs, Piece, Run};
+use crate::output::{Format, FormatArgs, to_stdout};
+use row::Row;
+use share::Share;
+
+/// Where does the time go?
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfinfo summary                          the last run, by self time
+  perfinfo summary --sort p99 --top 10      the scopes with the worst tails
+  perfinfo summary --from 2s --only io      one category, after the warm-up
+  perfinfo summary --follow                 watch a running program
+  perfinfo summary --by path --share IPP OpenCVTrace.txt")]
+pub(crate) struct Args {
+    /// Give a row to each name, or to each call path
+    #[arg(long, value_enum, default_value = "name")]
+    by: Grouping,
+    /// The figure to sort by, greatest first
+    #[arg(long, value_enum, value_name = "KEY", default_value = "self")]
+    sort: SortKey,
+    /// Print only the first N rows
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    /// Add each row's time in scopes of this category
+    #[arg(long, value_name = "CATEGORY")]
+    share: Option<String>,
+    /// Show the spread of self time per call, not of total time
+    #[arg(long = "self")]
+    self_spread: bool,
+    /// Keep reading and printing until the program ends
+    #[arg(long)]
+    follow: bool,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Grouping {
+    Name,
+    Path,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum SortKey {
+    #[value(name = "self")]
+    SelfTime,
+    Total,
+    Wall,
+    Count,
+    Threads,
+    Mean,
+    #[value(alias = "p50")]
+    Median,
+    P90,
+    P99,
+    Min,
+    Max,
+    Name,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    let mut summary = Summary::new(args);
+    let run = match args.follow {
+        true => args.input.follow(&mut summary)?,
+        false => args.input.open()?.read(|piece| {
+            summary.add(piece);
+            Ok(())
+        })?,
+    };
+    summary.share.as_ref().map(Share::check).transpose()?;
+    if args.format.get() == Format::Csv {
+        run.warn_of_gaps();
+    }
+    Verdict::Pass.after(summary.print(&run, None))
+}
+
+struct Summary<'a> {
+    args: &'a Args,
+    /// By the index of a name or a path.
+    rows: Vec<Row>,
+    nesting: Nesting,
+    paths: CallPaths,
+    paths_of_nodes: Vec<CallPath>,
+    share: Option<Share>,
+    /// Apollo's frames, by the index of their name.
+    frames: Vec<Row>,
+    /// Each thread's latest Apollo frame, which its next root may still add to.
+    latest_frames: HashMap<u64, (NameId, Node)>,
+}
+
+fn row_at(rows: &mut Vec<Row>, index: usize) -> &mut Row {
+    if rows.len() <= index {
+        rows.resize_with(index + 1, Row::default);
+    }
+    &mut rows[index]
+}
+
+impl<'a> Summary<'a> {
+    fn new(args: &'a Args) -> Self {
+        Self {
+            args,
+            rows: Vec::new(),
+            nesting: Nesting::default(),
+            paths: CallPaths::default(),
+            paths_of_nodes: Vec::new(),
+            share: args.share.as_deref().map(Share::new),
+            frames: Vec::new(),
+            latest_frames: HashMap::new(),
+        }
+    }
+
+    fn add_apollo_frame(&mut self, piece: Piece<'_>) {
+        let root = piece.frame.nodes.last().filter(|root| root.kind == Kind::Call);
+        let Some((name, root)) = piece.frame_name.zip(root) else { return };
+        let thread = piece.frame.thread.key;
+        match self.latest_frames.get_mut(&thread) {
+            Some((_, latest)) if piece.continues_frame => {
+                latest.end_ns = latest.end_ns.saturating_add(root.wall_ns());
+            }
+            Some(latest) => {
+                let (name, ended) = std::mem::replace(latest, (name, root.clone()));
+                row_at(&mut self.frames, name.index()).add(&ended, Counted::whole(&ended), thread);
+            }
+            None => drop(self.latest_frames.insert(thread, (name, root.clone()))),
+        }
+    }
+
+    fn apollo_frames(&self) -> Vec<Row> {
+        let mut frames = self.frames.clone();
+        for (thread, (name, root)) in &self.latest_frames {
+            row_at(&mut frames, name.index()).add(root, Counted::whole(root), *thread);
+        }
+        frames
+    }
+
+    /// `height` keeps a table that will be drawn again within the screen.
+    fn print(&self, run: &Run, height: Option<usize>) -> Result<()> {
+        to_stdout(|out| {
+            if self.args.follow && self.args.format.get() == Format::Text {
+                let is_screen = std::io::stdout().is_terminal();
+                write!(out, "{}", if is_screen { "\x1b[H\x1b[J" } else { "\n" })?;
+            }
+            print::write(out, self, run, height)
+        })
+    }
+}
+
+impl Follower for Summary<'_> {
+    fn add(&mut self, piece: Piece<'_>) {
+        let Piece { frame, catalog, .. } = piece;
+        self.add_apollo_frame(piece);
+        let shares = self.share.as_mut().map(|share| {
+            share.add(piece);
+            &share.of_nodes
+        });
+        // Both groupings meet the nodes that stand for calls from the last to the first.
+        let mut places = (0..frame.nodes.len()).rev().filter(|at| frame.nodes[*at].calls() > 0);
+        let mut count = |index: usize, node: &Node, counted: Counted| {
+            let row = row_at(&mut self.rows, index);
+            row.add(node, counted, frame.thread.key);
+            if let Some(share) = shares.and_then(|shares| Some(shares[places.next()?])) {
+                row.share_ns = row.share_ns.saturating_add(share.min(counted.total_ns));
+            }
+        };
+        match self.args.by {
+            Grouping::Name => {
+                self.nesting.visit(frame, |node| catalog.name_of(node.site).index(), count);
+            }
+            Grouping::Path => {
+                self.paths.assign(frame, catalog, &mut self.paths_of_nodes);
+                let nodes = frame.nodes.iter().zip(&self.paths_of_nodes).rev();
+                for (node, path) in nodes.filter(|(node, _)| node.calls() > 0) {
+                    count(path.index(), node, Counted::whole(node));
+                }
+            }
+        }
+    }
+
+    fn show(&mut self, run: &Run) -> Result<()> {
+        let screen = console::Term::stdout().size_checked();
+        self.print(run, screen.map(|(rows, _)| rows.into()))
+    }
+}

@@ -1,0 +1,172 @@
+//! `perfinfo tree`.
+
+use std::cmp::Reverse;
+
+use profiler_log::Node;
+
+use crate::call_paths::{CallPath, CallPaths};
+use crate::error::{Result, Verdict};
+use crate::input::{InputArgs, Run};
+use crate::names::ShortNames;
+use crate::output::{Cell, Column, Format, FormatArgs, Table, to_stdout, write_json};
+
+/// Deeper rows are not indented further, and state their depth.
+const MAX_INDENT: usize = 24;
+const LINKED_MARK: &str = "» ";
+
+/// What calls what, with self and total time?
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfinfo tree
+  perfinfo tree --depth 3 --thread lidar")]
+pub(crate) struct Args {
+    /// Print only this many levels
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    depth: Option<u32>,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Branch {
+    count: u64,
+    total_ns: u64,
+    wall_ns: u64,
+    self_ns: u64,
+    /// It was put here by `parent =`.
+    is_linked: bool,
+    /// The self time of it and of all below it.
+    weight_ns: u64,
+    children: Vec<CallPath>,
+}
+
+impl Branch {
+    fn add(&mut self, node: &Node) {
+        self.is_linked |= node.link().is_some();
+        if node.calls() > 0 {
+            self.count = self.count.saturating_add(node.calls());
+            self.total_ns = self.total_ns.saturating_add(node.busy_ns());
+            self.wall_ns = self.wall_ns.saturating_add(node.wall_ns());
+            self.self_ns = self.self_ns.saturating_add(node.self_ns);
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+struct Tree {
+    paths: CallPaths,
+    branches: Vec<Branch>,
+    /// What the roots hang from.
+    trunk: Branch,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    let (mut tree, mut paths) = (Tree::default(), Vec::new());
+    let run = args.input.open()?.read(|piece| {
+        tree.paths.assign(piece.frame, piece.catalog, &mut paths);
+        tree.branches.resize_with(tree.paths.all().len(), Branch::default);
+        for (node, path) in piece.frame.nodes.iter().zip(&paths) {
+            tree.branches[path.index()].add(node);
+        }
+        Ok(())
+    })?;
+    tree.connect();
+    let table = tree.table(&run, args.depth.unwrap_or(u32::MAX));
+    Verdict::Pass.after(to_stdout(|out| match args.format.get() {
+        Format::Text => {
+            table.write_text(out)?;
+            let linked = tree.branches.iter().any(|branch| branch.is_linked);
+            let note = format!("{LINKED_MARK}ran apart from its parent, whose times leave it out");
+            run.write_notes(out, linked.then_some(note))
+        }
+        Format::Csv => {
+            run.warn_of_gaps();
+            table.write_csv(out)
+        }
+        Format::Json => {
+            let mut document = run.to_json();
+            document["scopes"] = table.to_json();
+            write_json(out, &document)
+        }
+    }))
+}
+
+impl Tree {
+    /// Gives each branch its weight and its children, lightest first.
+    fn connect(&mut self) {
+        for path in self.paths.all().rev() {
+            let branch = &mut self.branches[path.index()];
+            branch.weight_ns = branch.weight_ns.saturating_add(branch.self_ns);
+            let weight_ns = branch.weight_ns;
+            let parent = self.paths.parent(path);
+            let parent = parent.map_or(&mut self.trunk, |at| &mut self.branches[at.index()]);
+            parent.weight_ns = parent.weight_ns.saturating_add(weight_ns);
+            parent.children.push(path);
+        }
+        let weights: Vec<u64> = self.branches.iter().map(|branch| branch.weight_ns).collect();
+        for branch in self.branches.iter_mut().chain([&mut self.trunk]) {
+            branch.children.sort_by_key(|child| (weights[child.index()], Reverse(*child)));
+        }
+    }
+
+    fn table(&self, run: &Run, max_depth: u32) -> Table {
+        let short = ShortNames::new(&run.catalog);
+        let has_futures = self.branches.iter().any(|branch| branch.wall_ns != branch.total_ns);
+        let mut table = Table::new([
+            Column::new("", "id"),
+            Column::new("", "parent"),
+            Column::new("", "depth"),
+            Column::new("scope", "name"),
+            Column::new("count", "count"),
+            Column::new("total", "total_ns"),
+            Column::new(if has_futures { "wall" } else { "" }, "wall_ns"),
+            Column::new("self", "self_ns"),
+            Column::new("mean", "mean_ns").optional(1),
+            Column::new("share", "share").optional(2),
+            Column::new("", "linked"),
+        ]);
+        let mut waiting = self.trunk.children.clone();
+        // For each level down to the current one, whether a sibling follows.
+        let mut goes_on: Vec<bool> = Vec::new();
+        while let Some(path) = waiting.pop() {
+            let (branch, depth) = (&self.branches[path.index()], self.paths.depth(path));
+            let (name, parent) = (self.paths.name(path), self.paths.parent(path));
+            goes_on.truncate(depth as usize - 1);
+            goes_on.push(waiting.last().is_some_and(|next| self.paths.parent(*next) == parent));
+            let indent = indent(&goes_on[1..]) + if branch.is_linked { LINKED_MARK } else { "" };
+            let time = |ns| if branch.count > 0 { Cell::Time(ns) } else { Cell::Empty };
+            let (short, whole) = (short.get(name).into(), run.catalog.name(name).into());
+            table.push([
+                Cell::Count(path.index() as u64),
+                parent.map_or(Cell::Empty, |parent| Cell::Count(parent.index() as u64)),
+                Cell::Count(depth.into()),
+                Cell::Name { indent, short, whole },
+                Cell::Count(branch.count),
+                time(branch.total_ns),
+                time(branch.wall_ns),
+                time(branch.self_ns),
+                time(branch.total_ns / branch.count.max(1)),
+                Cell::Share(branch.weight_ns as f64 / self.trunk.weight_ns.max(1) as f64),
+                Cell::Figure(String::new(), branch.is_linked.into()),
+            ]);
+            if depth < max_depth {
+                waiting.extend(&branch.children);
+            }
+        }
+        table
+    }
+}
+
+fn indent(goes_on: &[bool]) -> String {
+    let Some((has_next, above)) = goes_on.split_last() else { return String::new() };
+    let lines = above.iter().take(MAX_INDENT).map(|goes_on| if *goes_on { "│ " } else { "  " });
+    let lines: String = lines.collect();
+    match (above.len() > MAX_INDENT, has_next) {
+        (true, _) => format!("{lines}[{}] ", goes_on.len() + 1),
+        (false, true) => lines + "├ ",
+        (false, false) => lines + "└ ",
+    }
+}
