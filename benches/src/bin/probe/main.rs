@@ -1,0 +1,101 @@
+//! Takes one measurement of `profiler`. Settings are per process, so `bench` starts it for each.
+
+mod forms;
+
+use std::fs::File;
+use std::hint::black_box;
+use std::io::{Read, Write};
+use std::time::{Duration, Instant};
+
+use profiler::perf_block;
+use profiler_benches::clocks::process_cpu;
+use profiler_benches::{Floor, Nothing, SCOPES_PER_FRAME, Subject, cost, frames, measure, report};
+
+fn main() -> std::io::Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["floor", task] => measure(&Floor, task),
+        ["block", task] => measure(&forms::Block, task),
+        ["function", task] => measure(&forms::Function, task),
+        ["ended-block", task] => measure(&forms::EndedBlock, task),
+        ["dynamic", task] => measure(&forms::Dynamic, task),
+        ["value", task] => measure(&forms::Value, task),
+        ["future", task] => measure(&forms::ReadyFuture, task),
+        ["switched-off", "block"] => cost(&forms::Block, &Nothing, 1),
+        ["switched-off", "function"] => cost(&forms::Function, &Nothing, 1),
+        ["left-out", "block"] => cost(&forms::Block, &forms::OnlyTheRoot, 1),
+        ["left-out", "function"] => cost(&forms::Function, &forms::OnlyTheRoot, 1),
+        ["first"] => first_scope(),
+        ["stream"] => stream()?,
+        ["roots"] => roots(),
+        ["idle"] => idle(),
+        ["fill", bytes] => fill(bytes.parse().map_err(std::io::Error::other)?)?,
+        _ => return Err(std::io::Error::other("this program is run by `bench`")),
+    }
+    report("dropped", profiler::snapshot().dropped() as f64);
+    Ok(())
+}
+
+fn first_scope() {
+    let started = Instant::now();
+    drop(profiler::perf_guard!("first"));
+    report("ns", started.elapsed().as_nanos() as f64);
+}
+
+fn log_bytes() -> std::io::Result<u64> {
+    profiler::log_path().map_or(Ok(0), |path| Ok(path.metadata()?.len()))
+}
+
+/// Times a lossless run to its last byte, and then `write` calls for as many bytes.
+fn stream() -> std::io::Result<()> {
+    const FRAMES: usize = 50_000;
+    let started = Instant::now();
+    frames(&forms::Block, FRAMES);
+    forms::Block.settle();
+    let streamed = started.elapsed();
+
+    // The baseline at its best: one block, in the cache, of the size that the writer uses.
+    let (bytes, mut block) = (log_bytes()?, vec![0; 128 << 10]);
+    let log = profiler::log_path().ok_or(std::io::ErrorKind::NotFound)?;
+    File::open(&log)?.read_exact(&mut block)?;
+    File::create(&log)?;
+    let mut plain = File::create(log.with_file_name("plain"))?;
+    let started = Instant::now();
+    for _ in 0..bytes / block.len() as u64 {
+        plain.write_all(&block)?;
+    }
+    let scopes = (FRAMES * SCOPES_PER_FRAME) as f64;
+    report("write_ns", started.elapsed().as_nanos() as f64 / scopes);
+    report("ns", streamed.as_nanos() as f64 / scopes);
+    Ok(())
+}
+
+fn roots() {
+    for root in 0..20_000_000 {
+        perf_block!("root");
+        black_box(root);
+    }
+    report("counted", profiler::snapshot().get("root").map_or(0, |root| root.count()) as f64);
+}
+
+fn idle() {
+    perf_block!("waiting");
+    std::thread::sleep(Duration::from_secs(1));
+    let (started, before) = (Instant::now(), process_cpu());
+    std::thread::sleep(Duration::from_secs(5));
+    report("share", (process_cpu() - before).div_duration_f64(started.elapsed()));
+}
+
+/// Writes a log of about `bytes`. No name is twice in a frame, which would slow aperf unfairly.
+fn fill(bytes: u64) -> std::io::Result<()> {
+    let names: Vec<String> = (0..20).map(|stage| format!("stage_{stage}")).collect();
+    while log_bytes()? < bytes {
+        for _ in 0..5000 {
+            perf_block!("frame");
+            for name in &names {
+                perf_block!(dynamic = name);
+            }
+        }
+    }
+    Ok(())
+}
