@@ -79,7 +79,8 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
         Format::Text => {
             table.write_text(out)?;
             let linked = tree.branches.iter().any(|branch| branch.is_linked);
-            let note = format!("{LINKED_MARK}ran apart from its parent, whose times leave it out");
+            let note =
+                format!("{LINKED_MARK}worked for its parent on other threads, so may take longer");
             run.write_notes(out, linked.then_some(note))
         }
         Format::Csv => {

@@ -52,7 +52,8 @@ struct File {
     sites: Sites,
     calls: Cache<KnownCall>,
     frame_lines: Cache<Option<NameId>>,
-    has_start_times: bool,
+    /// Unknown before the first scope.
+    has_start_times: Option<bool>,
 }
 
 /// Reads text in pieces of any size.

@@ -113,7 +113,10 @@ impl Reader {
     fn looks_whole(&mut self, Line { depth, record, .. }: &Line<'_>) -> bool {
         match record.span {
             Some(_) => *depth > 0 && record.adds_up(),
-            None => record.duration >= self.threads.tree().children_ns(*depth),
+            None => {
+                self.file.has_start_times == Some(false)
+                    && record.duration >= self.threads.tree().children_ns(*depth)
+            }
         }
     }
 
@@ -144,11 +147,11 @@ impl Reader {
     fn read_call(&mut self, line: Line<'_>, fields: Fields<'_>, sink: Sink) -> Option<()> {
         let Line { text, place, depth, record } = line;
         // Among lines with start times, one without them has been cut.
-        if depth == 0 || (record.span.is_none() && self.file.has_start_times) {
+        if depth == 0 || (record.span.is_none() && self.file.has_start_times == Some(true)) {
             return None;
         }
         let site = self.file.sites.site(fields.spelling(place, record.name), &mut self.catalog);
-        self.file.has_start_times = record.span.is_some();
+        self.file.has_start_times = Some(record.span.is_some());
         self.threads.tree().lacks_start_times |= record.span.is_none();
         if let Some((text, _)) = syntax::last_times(text).filter(|_| record.fields.is_empty()) {
             self.file.calls.insert(text, KnownCall { site, depth });

@@ -50,7 +50,10 @@ pub(super) fn write(
         }
     };
     let frames = summary.apollo_frames();
-    let frames = printer.sorted(by_name(), &frames);
+    let mut frames = printer.sorted(by_name(), &frames);
+    if args.sort == SortKey::SelfTime {
+        frames.sort_by_key(|frame| Reverse(frame.row.totals.total_ns));
+    }
     let height = height.filter(|_| args.format.get() == Format::Text);
     let room = height.map(|lines| lines.saturating_sub(MARGIN_LINES + frames.len()).max(1));
     let row_count = scopes.len();
