@@ -1,5 +1,10 @@
 //! Runs the built `perfinfo` as a user does.
 #![allow(dead_code)]
 
+mod export;
+mod filters;
+mod input;
+mod opencv;
 mod summary;
 mod support;
+mod tree;
