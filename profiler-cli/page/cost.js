@@ -17,15 +17,23 @@ const REACH = 24;
 const SPIKES_LISTED = 5;
 
 /**
+ * @param {Span} span
+ * @returns {number} Where it stands along the chart. A call that began before the window stands at its edge.
+ */
+function placeOf(span) {
+  return data.timed ? Math.max(data.from, beganAt(span)) : (span.extra.number ?? 0);
+}
+
+/**
  * @param {Series} series
  * @param {Span[]} members
  * @returns {Line}
  */
 function lineOf(series, members) {
-  const calls = members.filter((span) => callsOf(span) > 0).sort((a, b) => beganAt(a) - beganAt(b));
-  const points = calls.flatMap((span, index) => {
+  const calls = members.filter((span) => callsOf(span) > 0).sort((a, b) => placeOf(a) - placeOf(b));
+  const points = calls.flatMap((span) => {
     const { fold } = span.extra;
-    const at = data.timed ? beganAt(span) : index + 1;
+    const at = placeOf(span);
     return (fold ? [fold.max, fold.min] : [span.busy]).map((ns) => ({ at, ns, span, series }));
   });
   return { series, points, shown: true };
@@ -145,7 +153,7 @@ export class CostChart {
 
   /** @returns {[number, number]} */
   range() {
-    const longest = Math.max(2, ...this.lines.map((line) => line.points.length));
+    const longest = Math.max(2, ...this.lines.map((line) => line.series.count));
     return this.zoom ?? (data.timed ? [data.from, data.to] : [1, longest]);
   }
 
@@ -245,7 +253,7 @@ export class CostChart {
       this.logScale ? Math.log(Math.max(ns, 1) / low) / Math.log(high / low) : ns / high;
     const yOf = (/** @type {number} */ ns) => bottom - share(ns) * (bottom - PLOT.top);
 
-    for (const [ns, label] of this.logScale ? logTicks(low, high, 7) : linearTicks(low, high, 6)) {
+    for (const [ns, label] of this.logScale ? logTicks(low, high, 7) : linearTicks(low, high, 8)) {
       pen.fillStyle = theme.line;
       pen.fillRect(PLOT.left, Math.round(yOf(ns)), right - PLOT.left, 1);
       write(surface, label, PLOT.left - 8, yOf(ns), "right");
@@ -255,7 +263,7 @@ export class CostChart {
       pen.fillRect(Math.round(xOf(at)), bottom, 1, 4);
     }
     pen.fillRect(PLOT.left, bottom, right - PLOT.left, 1);
-    const axis = data.timed ? "Time since the start of the run" : "Calls in order (the log has no start times)";
+    const axis = data.timed ? "Time into the log" : "Call number (the log has no start times)";
     write(surface, axis, (PLOT.left + right) / 2, height - 7, "center");
 
     const placed = lines.map((points) =>

@@ -1,8 +1,8 @@
-// What `perfinfo report` puts into the page. Times are nanoseconds from the start of the run.
+// What `perfinfo report` puts into the page. Times are nanoseconds into the log.
 
 export interface Data {
   title: string;
-  facts: string[];
+  facts: string;
   warnings: string[];
   notes: string[];
   /** Whether the log has start times. Without them, calls lie end to end. */
@@ -71,6 +71,8 @@ export interface Extra {
   /** It was given a parent with `parent =`: that span's index, or -1 if the page lacks it. */
   link?: number;
   values?: [name: number, text: string][];
+  /** In a log without start times, its place among the calls of its name, from 1. */
+  number?: number;
   thinnedValues?: number;
   thinnedChildren?: number;
 }

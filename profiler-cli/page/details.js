@@ -85,8 +85,8 @@ function verdictOn(span, open) {
   if (!blamed) return [];
   const culprit = blamed.longest ? linkTo(blamed.longest, open) : "its own code";
   const calls = blamed.calls > 1 ? ` in ${counted(blamed.calls, "call")}` : "";
-  const times = `: ${duration(blamed.ns)}${calls}, usually ${duration(blamed.usual ?? 0)}.`;
-  return [make("p", { className: "verdict" }, "Slow because of ", culprit, times)];
+  const times = make("div", {}, `${duration(blamed.ns)}${calls}, usually ${duration(blamed.usual ?? 0)}`);
+  return [make("div", { className: "verdict" }, "Slow because of ", culprit, times)];
 }
 
 /**
@@ -178,7 +178,7 @@ export function showDetails(span, open) {
     return panel.replaceChildren(make("h2", {}, "One call"), make("p", { className: "quiet" }, hint));
   }
   const median = span.kind === "call" ? scopeOfName.get(span.name)?.median : 0;
-  const ratio = median ? ` ${(span.busy / median).toFixed(1)} × the median of ${duration(median)}` : "";
+  const ratio = median ? ` · ${(span.busy / median).toFixed(1)} × the median of ${duration(median)}` : "";
   const figure = make(
     "p",
     { hidden: span.kind === "value" },
@@ -188,8 +188,10 @@ export function showDetails(span, open) {
   const around = lineage(span)
     .slice(-5, -1)
     .flatMap((step) => [linkTo(step, open), " › "]);
+  const frame = data.series[span.series]?.label ?? "";
   /** @type {[string, string][]} */
   const facts = [
+    ["Frame", frame === shortName(span.name) ? "" : frame],
     ["Thread", data.threads[span.thread]],
     ["Start", data.timed ? moment(beganAt(span)) : ""],
     ["Source", span.source],

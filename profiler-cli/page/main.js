@@ -39,9 +39,9 @@ byId("theme").onclick = () => setDark(document.documentElement.dataset.theme !==
 
 document.title = `${data.title} · perfinfo report`;
 byId("title").textContent = data.title;
-byId("facts").textContent = data.facts.join(" · ");
+byId("facts").textContent = data.facts;
 byId("notices").append(
-  ...data.warnings.map((text) => make("li", { className: "warning" }, text)),
+  make("li", { className: "warning", hidden: data.warnings.length === 0 }, `Incomplete: ${data.warnings.join("; ")}.`),
   ...data.notes.map((text) => make("li", {}, text)),
 );
 byId("notices").hidden = data.warnings.length + data.notes.length === 0;

@@ -7,6 +7,7 @@ mod error;
 mod input;
 mod names;
 mod output;
+mod picture;
 mod quantity;
 
 use std::process::ExitCode;

@@ -1,8 +1,11 @@
 //! The commands, one to a file.
 
 mod completions;
+mod cost;
 mod export;
+mod report;
 mod summary;
+mod timeline;
 mod tree;
 
 use crate::error::{Result, Verdict};
@@ -12,6 +15,9 @@ pub(crate) enum Command {
     Summary(summary::Args),
     Tree(tree::Args),
     Export(export::Args),
+    Cost(cost::Args),
+    Timeline(timeline::Args),
+    Report(report::Args),
     Completions(completions::Args),
 }
 
@@ -21,6 +27,9 @@ impl Command {
             Self::Summary(args) => summary::run(&args),
             Self::Tree(args) => tree::run(&args),
             Self::Export(args) => export::run(&args),
+            Self::Cost(args) => cost::run(&args),
+            Self::Timeline(args) => timeline::run(&args),
+            Self::Report(args) => report::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -5,6 +5,8 @@ mod export;
 mod filters;
 mod input;
 mod opencv;
+mod pictures;
+mod report;
 mod summary;
 mod support;
 mod tree;

@@ -1,0 +1,21 @@
+//! `perfinfo cost`.
+
+use crate::error::{Result, Verdict};
+use crate::input::InputArgs;
+use crate::picture::{PictureArgs, cost};
+
+/// Chart how long each frame, or each call of one scope, took over time
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    picture: PictureArgs,
+    /// The axis of durations [default: log if the lines differ widely]
+    #[arg(long)]
+    scale: Option<cost::Scale>,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    cost::draw(&args.picture, args.scale, &args.input)
+}

@@ -1,0 +1,55 @@
+//! `perfinfo report`.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::error::{Error, Result, Verdict};
+use crate::input::InputArgs;
+use crate::output::{to_file, warn};
+use crate::picture::report;
+
+/// Write summary, cost chart, timeline, flame graph and histograms as one HTML file
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Where to write it; - for standard output
+    #[arg(short, long, value_name = "FILE.html", default_value = "perf-report.html")]
+    output: PathBuf,
+    /// Open it in the browser, which BROWSER may name
+    #[arg(long)]
+    open: bool,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    let is_file = args.output != Path::new("-");
+    if args.open && !is_file {
+        return Err(Error::new("--open needs a file, not standard output"));
+    }
+    let html = report::html(&args.input)?;
+    to_file(Some(&args.output), |out| Ok(out.write_all(html.as_bytes())?))?;
+    if is_file {
+        warn(&format!("wrote {}", args.output.display()));
+    }
+    if args.open {
+        open(&args.output);
+    }
+    Ok(Verdict::Pass)
+}
+
+/// Starts the browser and leaves it running. The report is there either way, so failure only warns.
+fn open(path: &Path) {
+    let usual = match std::env::consts::OS {
+        "macos" => "open",
+        "windows" => "explorer",
+        _ => "xdg-open",
+    };
+    let chosen = std::env::var_os("BROWSER").filter(|browser| !browser.is_empty());
+    let browser = chosen.unwrap_or(usual.into());
+    let started = std::path::absolute(path).and_then(|path| {
+        Command::new(&browser).arg(path).stdin(Stdio::null()).stdout(Stdio::null()).spawn()
+    });
+    if let Err(error) = started {
+        warn(&format!("cannot start {} to open it: {error}", browser.display()));
+    }
+}

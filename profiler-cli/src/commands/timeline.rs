@@ -1,0 +1,21 @@
+//! `perfinfo timeline`.
+
+use crate::error::{Result, Verdict};
+use crate::input::InputArgs;
+use crate::picture::{PictureArgs, timeline};
+
+/// Draw when each frame ran, or each thread's scopes
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    picture: PictureArgs,
+    /// What each lane stands for
+    #[arg(long, default_value = "frame")]
+    by: timeline::By,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    timeline::draw(&args.picture, args.by, &args.input)
+}

@@ -1,0 +1,170 @@
+//! The cost chart: how long each call took, over time.
+
+mod svg;
+mod terminal;
+
+use profiler_log::readable_ns;
+
+use super::axis::{Axis, Measure};
+use super::palette::Colour;
+use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
+use super::survey::Survey;
+use super::{Caption, PictureArgs, TIME_AXIS, cut};
+use crate::error::{Error, Result, Verdict};
+use crate::input::InputArgs;
+use crate::output::grouped;
+
+/// The legend's columns.
+const COLUMNS: [&str; 6] = ["calls", "mean", "deviation", "median", "p99", "max"];
+
+/// The axis of durations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Scale {
+    Linear,
+    Log,
+}
+
+struct Chart {
+    caption: Caption,
+    lines: Vec<Line>,
+    x: Axis,
+    y: Axis,
+    x_title: &'static str,
+}
+
+struct Line {
+    label: String,
+    colour: Colour,
+    figures: Figures,
+    dots: Vec<Dot>,
+}
+
+struct Dot {
+    at: f64,
+    ns: u64,
+    folded: bool,
+}
+
+pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &InputArgs) -> Result<Verdict> {
+    let mut survey = Survey::default();
+    let run = input.open()?.read(|piece| {
+        survey.add(&piece);
+        Ok(())
+    })?;
+    let surveyed = Surveyed::new(run, survey, &input.filter);
+    let (selection, title) = match &args.task_name {
+        Some(typed) => {
+            let selection = surveyed.named(typed)?;
+            let labels = selection.series.iter().map(|series| cut(&series.label, 80));
+            let title = format!("Cost of {}", String::from_iter(labels));
+            (selection, title)
+        }
+        None => (surveyed.for_cost(), "Cost of each frame".to_owned()),
+    };
+    if selection.series.iter().all(|series| series.figures.count == 0) {
+        let (label, of) = (&surveyed.run.label, args.task_name.as_deref());
+        let of = of.map(|name| format!(" of `{name}`")).unwrap_or_default();
+        let hint = "`perfinfo timeline` shows what was running";
+        return Err(Error::new(format!("{label}: no call{of} has ended; {hint}")));
+    }
+    let linear_range = if args.output.is_some() { LINEAR_RANGE } else { terminal::ROWS as u64 / 2 };
+    let is_log = scale.map_or(selection.range() > linear_range, |scale| scale == Scale::Log);
+    let chart = Chart::new(&surveyed, selection, title, is_log);
+    args.write(|| svg::draw(&chart), || terminal::draw(&chart))
+}
+
+impl Chart {
+    fn new(surveyed: &Surveyed, selection: Selection, title: String, is_log: bool) -> Self {
+        let mut caption = Caption::new(title, &surveyed.run, &surveyed.describe_extent());
+        caption.notes.extend(selection.note);
+        if selection.series.iter().any(|series| series.extremes.is_thinned()) {
+            caption.notes.push(
+                "Thinned to the slowest calls, and the longest and shortest of each stretch; the \
+                 figures count every call. --from and --to bring back full detail."
+                    .to_owned(),
+            );
+        }
+        let lines: Vec<Line> =
+            selection.series.into_iter().map(|s| Line::new(surveyed, s)).collect();
+        let dots = || lines.iter().flat_map(|line| &line.dots);
+        if dots().any(|dot| dot.folded) {
+            caption.notes.push(
+                "Folded calls have no times of their own: each fold's longest and shortest stand \
+                 at its start."
+                    .to_owned(),
+            );
+        }
+        let highest = dots().map(|dot| dot.ns).max().unwrap_or(0) as f64;
+        let lowest = dots().map(|dot| dot.ns).min().unwrap_or(0) as f64;
+        let y = match is_log {
+            true => Axis::new(Measure::LogTime, lowest / 1.5, highest * 1.5),
+            false => Axis::new(Measure::Time, 0.0, highest * 1.08),
+        };
+        let (x, x_title) = if surveyed.run.has_start_times {
+            (surveyed.time_axis(), TIME_AXIS)
+        } else {
+            let last = dots().map(|dot| dot.at).fold(1.0, f64::max);
+            (Axis::new(Measure::Count, 1.0, last), "Call number (the log has no start times)")
+        };
+        Self { caption, lines, x, y, x_title }
+    }
+
+    fn y_title(&self) -> &'static str {
+        if self.y.measure == Measure::LogTime { "Duration (log scale)" } else { "Duration" }
+    }
+
+    fn only_line(&self) -> Option<&Line> {
+        self.lines.first().filter(|_| self.lines.len() == 1)
+    }
+
+    /// The p99 and the mean of a lone line, the higher first.
+    fn levels(&self) -> Vec<(u64, String)> {
+        let Some(Line { figures, .. }) = self.only_line() else { return Vec::new() };
+        let mut levels = [(figures.p99, "p99"), (figures.mean, "mean")];
+        levels.sort_by_key(|(ns, _)| !ns);
+        levels.map(|(ns, name)| (ns, format!("{name} {}", readable_ns(ns)))).into()
+    }
+
+    /// The call furthest above its line's median, if any stands out.
+    fn worst_spike(&self) -> Option<(&Line, &Dot)> {
+        let dots = self.lines.iter().flat_map(|line| line.dots.iter().map(move |dot| (line, dot)));
+        dots.filter(|(line, dot)| dot.ns as f64 > line.figures.median as f64 * 1.5)
+            .max_by_key(|(line, dot)| dot.ns.saturating_sub(line.figures.median))
+    }
+
+    /// As in `52.1 ms at 1.204 s`.
+    fn say(&self, dot: &Dot) -> String {
+        let (took, place) = (readable_ns(dot.ns), if dot.folded { "in a fold from" } else { "at" });
+        match self.x.measure {
+            Measure::Count => format!("{took} at call {}", dot.at),
+            _ => format!("{took} {place} {}", self.x.moment(dot.at)),
+        }
+    }
+}
+
+impl Line {
+    fn new(surveyed: &Surveyed, Series { label, colour, figures, extremes }: Series) -> Self {
+        let timed = surveyed.run.has_start_times;
+        let dots = extremes.points().iter().map(|point| Dot {
+            at: if timed { surveyed.since_origin(point.at) } else { point.at } as f64,
+            ns: point.busy_ns,
+            folded: point.folded,
+        });
+        Self { label, colour, figures, dots: dots.collect() }
+    }
+
+    /// One for each of [`COLUMNS`].
+    fn cells(&self) -> [String; 6] {
+        let Figures { count, mean, deviation, median, p99, max, mixed } = self.figures;
+        let unmixed = |ns| if mixed { String::new() } else { readable_ns(ns) };
+        let deviation = if count > 1 { unmixed(deviation) } else { String::new() };
+        [
+            grouped(count),
+            readable_ns(mean),
+            deviation,
+            unmixed(median),
+            unmixed(p99),
+            readable_ns(max),
+        ]
+    }
+}

@@ -1,0 +1,129 @@
+//! The cost chart as SVG.
+
+use std::fmt::Write;
+
+use profiler_log::readable_ns;
+
+use super::{COLUMNS, Chart, Dot, Line};
+use crate::picture::cut;
+use crate::picture::svg::{Area, LETTER, MARGIN, Svg, WIDTH, ending, text_width};
+
+const COLUMN_WIDTH: f64 = 84.0;
+const ROW_HEIGHT: f64 = 20.0;
+/// Up to this many points of a line have tooltips.
+const FEW: usize = 300;
+
+pub(super) fn draw(chart: &Chart) -> String {
+    let mut svg = Svg::new(&chart.caption);
+    let room_for_levels = if chart.levels().is_empty() { 12.0 } else { 120.0 };
+    let left = MARGIN + 76.0;
+    let width = WIDTH - left - MARGIN - room_for_levels;
+    let plot = Area { left, top: svg.y + 6.0, width, height: 320.0 };
+    for tick in chart.y.ticks(8) {
+        let y = plot.y(tick.share);
+        svg.line((plot.left, y), (plot.right(), y), "grid");
+        svg.text(plot.left - 8.0, y + 4.0, "quiet end", &tick.label);
+    }
+    let (x, y, title) = (MARGIN + 10.0, plot.y(0.5), chart.y_title());
+    svg.markup(&format!(
+        r#"<text transform="translate({x} {y}) rotate(-90)" class="quiet middle">{title}</text>"#
+    ));
+    svg.axis_below(plot, &chart.x, chart.x_title);
+    draw_deviation(&mut svg, chart, plot);
+    chart.lines.iter().rev().for_each(|line| draw_line(&mut svg, chart, plot, line));
+    draw_levels(&mut svg, chart, plot);
+    label_slowest(&mut svg, chart, plot);
+    draw_legend(&mut svg, chart, plot.left);
+    svg.finish()
+}
+
+fn place(chart: &Chart, plot: Area, dot: &Dot) -> (f64, f64) {
+    (plot.x(chart.x.share(dot.at)), plot.y(chart.y.share(dot.ns as f64)))
+}
+
+fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
+    let (radius, opacity) = match line.dots.len() {
+        0..80 => (3.2, 0.6),
+        80..600 => (2.0, 0.5),
+        _ => (1.3, 0.3),
+    };
+    svg.markup(&format!(r#"<g color="{}" class="solid">"#, line.colour.css));
+    let mut trace = String::new();
+    for (x, y) in line.dots.iter().map(|dot| place(chart, plot, dot)) {
+        let _ = write!(trace, "{x:.1},{y:.1} ");
+    }
+    svg.markup(&format!(r#"<polyline class="trace" opacity="{opacity}" points="{trace}"/>"#));
+    for dot in &line.dots {
+        let (x, y) = place(chart, plot, dot);
+        let class = if dot.folded { r#" class="hollow""# } else { "" };
+        let has_tip = line.dots.len() <= FEW || dot.ns == line.figures.max;
+        let tip =
+            if has_tip { format!("{}: {}", line.label, chart.say(dot)) } else { String::new() };
+        let ending = ending("circle", &tip);
+        svg.markup(&format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}"{class}{ending}"#));
+    }
+    svg.markup("</g>");
+}
+
+fn draw_deviation(svg: &mut Svg, chart: &Chart, plot: Area) {
+    if let Some(Line { figures, colour, .. }) = chart.only_line() {
+        let y = |sign: f64| {
+            plot.y(chart.y.share(figures.mean as f64 + sign * figures.deviation as f64))
+        };
+        svg.markup(r#"<g opacity="0.1">"#);
+        let band = Area { top: y(1.0), height: y(-1.0) - y(1.0), ..plot };
+        svg.rectangle(band, "solid", colour.css, "mean ± deviation");
+        svg.markup("</g>");
+    }
+}
+
+fn draw_levels(svg: &mut Svg, chart: &Chart, plot: Area) {
+    let mut lowest_label = f64::MIN;
+    for (ns, label) in chart.levels() {
+        let y = plot.y(chart.y.share(ns as f64));
+        svg.line((plot.left, y), (plot.right(), y), "level");
+        lowest_label = y.max(lowest_label + 15.0);
+        svg.text(plot.right() + 8.0, lowest_label + 4.0, "", &label);
+    }
+    if let Some(line) = chart.only_line() {
+        let deviation = format!("deviation {}", readable_ns(line.figures.deviation));
+        svg.text(plot.right() + 8.0, lowest_label + 19.0, "quiet", &deviation);
+    }
+}
+
+fn label_slowest(svg: &mut Svg, chart: &Chart, plot: Area) {
+    if let Some((line, dot)) = chart.worst_spike() {
+        let (x, y) = place(chart, plot, dot);
+        let colour = line.colour.css;
+        svg.markup(&format!(
+            r#"<circle cx="{x:.1}" cy="{y:.1}" r="6" color="{colour}" class="hollow"/>"#
+        ));
+        let label = chart.say(dot);
+        match x + text_width(&label) + 12.0 < plot.right() {
+            true => svg.text(x + 11.0, y - 4.0, "strong", &label),
+            false => svg.text(x - 11.0, y - 4.0, "strong end", &label),
+        }
+    }
+}
+
+fn draw_legend(svg: &mut Svg, chart: &Chart, left: f64) {
+    let room = WIDTH - MARGIN - left - 24.0 - COLUMNS.len() as f64 * COLUMN_WIDTH;
+    let widest = chart.lines.iter().map(|line| text_width(&line.label)).fold(120.0, f64::max);
+    let right_of =
+        |column: usize| left + 16.0 + widest.min(room) + (column + 1) as f64 * COLUMN_WIDTH;
+    let mut y = svg.y + 14.0;
+    for (column, title) in COLUMNS.iter().enumerate() {
+        svg.text(right_of(column), y, "quiet end", title);
+    }
+    svg.line((left, y + 6.0), (right_of(COLUMNS.len() - 1), y + 6.0), "grid");
+    y += 2.0;
+    for line in &chart.lines {
+        y += ROW_HEIGHT;
+        svg.swatch(left + 16.0, y, line.colour.css);
+        svg.text(left + 16.0, y, "", &cut(&line.label, (room / LETTER) as usize));
+        for (column, cell) in line.cells().iter().enumerate() {
+            svg.text(right_of(column), y, "end", cell);
+        }
+    }
+    svg.y = y + 16.0;
+}

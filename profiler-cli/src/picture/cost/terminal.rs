@@ -1,0 +1,105 @@
+//! The cost chart as text.
+
+use console::measure_text_width as width_of;
+
+use super::{COLUMNS, Chart, Line};
+use crate::picture::cut;
+use crate::picture::terminal::{Screen, cell_at, padded};
+
+pub(super) const ROWS: usize = 14;
+/// The bit of each dot in a Braille character, by row from the bottom and column.
+const BRAILLE: [[u32; 2]; 4] = [[0x40, 0x80], [0x04, 0x20], [0x02, 0x10], [0x01, 0x08]];
+
+pub(super) fn draw(chart: &Chart) -> String {
+    let mut screen = Screen::new(&chart.caption);
+    let mut ticks = vec![String::new(); ROWS];
+    for tick in chart.y.ticks(ROWS / 2) {
+        ticks[cell_at(tick.share, ROWS)] = tick.label;
+    }
+    let mut levels = vec![String::new(); ROWS];
+    let mut free = ROWS;
+    for (index, (ns, label)) in chart.levels().into_iter().enumerate() {
+        // The upper label leaves a row for the lower.
+        free = cell_at(chart.y.share(ns as f64), ROWS).max(usize::from(index == 0)).min(free - 1);
+        levels[free] = format!(" ◂ {label}");
+    }
+    let widest = |labels: &[String]| labels.iter().map(|label| width_of(label)).max().unwrap_or(0);
+    let indent = widest(&ticks) + 1;
+    let columns = screen.width - indent - 1 - widest(&levels);
+
+    screen.line(&screen.dimmed(chart.y_title()));
+    for (row, cells) in plot(chart, columns).iter().enumerate().rev() {
+        let edge = screen.dimmed(if ticks[row].is_empty() { "│" } else { "┤" });
+        let marks = cells.iter().map(|cell| match cell {
+            Some((mark, line)) => screen.tinted(line.colour, &mark.to_string()),
+            None => " ".to_owned(),
+        });
+        let (marks, width) = (String::from_iter(marks), indent - 1);
+        screen.line(&format!("{:>width$} {edge}{marks}{}", ticks[row], levels[row]));
+    }
+    screen.axis_below(indent, columns, &chart.x, chart.x_title);
+    screen.line("");
+    draw_legend(&mut screen, chart);
+    if let Some((line, dot)) = chart.worst_spike() {
+        screen.line("");
+        let said = chart.say(dot);
+        let label = cut(&line.label, screen.width.saturating_sub(width_of(&said) + 15));
+        screen.line(&format!("Worst spike: {label}, {said}"));
+    }
+    screen.finish(&chart.caption)
+}
+
+/// Rows from the bottom. One line of many calls gets fine dots; several get a mark each.
+fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &Line)>>> {
+    let mut grid = vec![vec![None; columns]; ROWS];
+    let fine = matches!(chart.lines.as_slice(), [line] if line.dots.len() > columns);
+    let mut places = Vec::new();
+    for (index, line) in chart.lines.iter().enumerate() {
+        for dot in &line.dots {
+            let x = cell_at(chart.x.share(dot.at), columns * 2);
+            let y = cell_at(chart.y.share(dot.ns as f64), ROWS * 4);
+            // Where marks collide, a spike wins; otherwise the lines take turns.
+            let claim =
+                (dot.ns / line.figures.median.max(1) / 2, (x / 2 + index) % chart.lines.len());
+            places.push((claim, line, x, y));
+        }
+    }
+    places.sort_by_key(|(claim, ..)| *claim);
+    for (_, line, x, y) in places {
+        let cell: &mut Option<(char, &Line)> = &mut grid[y / 4][x / 2];
+        let braille = cell.map_or(0x2800, |(mark, _)| u32::from(mark)) | BRAILLE[y % 4][x % 2];
+        *cell = Some((char::from_u32(braille).filter(|_| fine).unwrap_or(line.colour.mark), line));
+    }
+    grid
+}
+
+fn draw_legend(screen: &mut Screen, chart: &Chart) {
+    let rows: Vec<_> = chart.lines.iter().map(Line::cells).collect();
+    let column_width = |column: usize| {
+        rows.iter().map(|row| width_of(&row[column])).fold(COLUMNS[column].len(), usize::max) + 2
+    };
+    let mut shown: Vec<usize> = (0..COLUMNS.len()).collect();
+    let room = |shown: &[usize]| {
+        screen
+            .width
+            .saturating_sub(2 + shown.iter().map(|&column| column_width(column)).sum::<usize>())
+    };
+    let widest = chart.lines.iter().map(|line| width_of(&line.label)).max().unwrap_or(0);
+    for spare in ["median", "deviation", "p99"] {
+        if room(&shown) < widest.min(20) {
+            shown.retain(|&column| COLUMNS[column] != spare);
+        }
+    }
+    let name_width = widest.min(room(&shown));
+    let aligned = |cells: &[String]| -> String {
+        let cell = |&column: &usize| format!("{:>1$}", cells[column], column_width(column));
+        shown.iter().map(cell).collect()
+    };
+    let titles = screen.dimmed(&aligned(&COLUMNS.map(str::to_owned)));
+    screen.line(&format!("  {:name_width$}{titles}", ""));
+    for (line, cells) in chart.lines.iter().zip(&rows) {
+        let mark = screen.tinted(line.colour, &line.colour.mark.to_string());
+        let name = padded(&cut(&line.label, name_width), name_width);
+        screen.line(&format!("{mark} {name}{}", aligned(cells)));
+    }
+}

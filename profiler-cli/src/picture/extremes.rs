@@ -1,0 +1,141 @@
+//! Thins a stream of calls to a bounded number without losing a spike or a dip.
+
+use std::cmp::Reverse;
+
+use profiler_log::{Node, SiteId, Thread};
+
+/// Finds a scope again in a second pass, in whichever slice or poll it appears.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Identity {
+    Scope { thread: u64, depth: u32, site: SiteId, start_ns: u64 },
+    Future { process: u32, id: u64 },
+}
+
+impl Identity {
+    pub(crate) fn of(thread: &Thread, node: &Node) -> Self {
+        let Node { depth, site, start_ns, .. } = *node;
+        match node.future() {
+            Some(future) => Self::Future { process: thread.process, id: future.id },
+            None => Self::Scope { thread: thread.key, depth, site, start_ns },
+        }
+    }
+}
+
+/// One call, or the longest or shortest of a fold.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Point {
+    /// Its place along the chart: its start, or its number in a log without start times.
+    pub(crate) at: u64,
+    pub(crate) busy_ns: u64,
+    pub(crate) start_ns: u64,
+    pub(crate) end_ns: u64,
+    pub(crate) folded: bool,
+    pub(crate) identity: Identity,
+    /// What work on other threads calls it: the process, and the scope's id.
+    pub(crate) handle: Option<(u32, u64)>,
+}
+
+/// All points while they are few; then the slowest, and the two extremes of each stretch of time.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Extremes {
+    points: Vec<Point>,
+    /// Stretches are `1 << shift` long. Since they nest, thinning twice loses no extreme.
+    shift: u32,
+    thinned: bool,
+}
+
+impl Extremes {
+    /// Adds a point, and holds at most twice `limit` of them.
+    pub(crate) fn add(&mut self, point: Point, limit: usize) {
+        if self.points.is_empty() {
+            // Where names are many, most have a single call.
+            self.points.reserve_exact(1);
+        }
+        self.points.push(point);
+        if self.points.len() >= 2 * limit {
+            self.thin_to(limit);
+        }
+    }
+
+    pub(crate) fn absorb(&mut self, other: &Self, limit: usize) {
+        self.thinned |= other.thinned;
+        other.points.iter().for_each(|point| self.add(*point, limit));
+    }
+
+    /// Leaves at most `limit` points, in order. The slowest is always one of them.
+    pub(crate) fn thin_to(&mut self, limit: usize) {
+        let points = &mut self.points;
+        points.sort_by_key(|point| point.at);
+        if points.len() <= limit {
+            return;
+        }
+        self.thinned = true;
+        let slowest = (limit / 8).max(1);
+        let stretches = limit.saturating_sub(slowest) / 2;
+        let mut ranked: Vec<usize> = (0..points.len()).collect();
+        ranked.select_nth_unstable_by_key(slowest, |&index| Reverse(points[index].busy_ns));
+        let mut kept = vec![false; points.len()];
+        ranked[..slowest].iter().for_each(|&index| kept[index] = true);
+
+        let together = |shift: u32| move |a: &Point, b: &Point| a.at >> shift == b.at >> shift;
+        while self.shift < 63 && points.chunk_by(together(self.shift)).count() > stretches {
+            self.shift += 1;
+        }
+        let mut first = 0;
+        for stretch in points.chunk_by(together(self.shift)).take(stretches) {
+            let indices = first..first + stretch.len();
+            let busy = |index: &usize| points[*index].busy_ns;
+            let ends = [indices.clone().min_by_key(busy), indices.max_by_key(busy)];
+            ends.into_iter().flatten().for_each(|index| kept[index] = true);
+            first += stretch.len();
+        }
+        let mut kept = kept.into_iter();
+        points.retain(|_| kept.next() == Some(true));
+        points.shrink_to(2 * limit);
+    }
+
+    pub(crate) fn points(&self) -> &[Point] {
+        &self.points
+    }
+
+    pub(crate) fn is_thinned(&self) -> bool {
+        self.thinned
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    fn point(at: u64, busy_ns: u64) -> Point {
+        let identity = Identity::Future { process: 0, id: at };
+        Point { at, busy_ns, start_ns: at, end_ns: at, folded: false, identity, handle: None }
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), cases: 64, ..Config::default() })]
+        #[test]
+        fn no_spike_or_dip_is_lost(
+            calls in prop::collection::vec((0..1_000_000u64, 0..1_000_000u64), 1..600),
+            limit in 3..80usize,
+        ) {
+            let mut extremes = Extremes::default();
+            calls.iter().for_each(|&(at, ns)| extremes.add(point(at, ns), limit));
+            extremes.thin_to(limit);
+            let kept = extremes.points();
+            prop_assert!(kept.len() <= limit);
+            prop_assert_eq!(extremes.is_thinned(), kept.len() < calls.len());
+            for &(at, ns) in &calls {
+                let near = || kept.iter().filter(|p| p.at >> extremes.shift == at >> extremes.shift);
+                prop_assert!(near().any(|p| p.busy_ns >= ns) && near().any(|p| p.busy_ns <= ns));
+            }
+            let mut times: Vec<u64> = calls.iter().map(|call| call.1).collect();
+            times.sort_by_key(|&ns| Reverse(ns));
+            for ns in times.into_iter().take(limit / 8) {
+                prop_assert!(kept.iter().any(|p| p.busy_ns == ns));
+            }
+        }
+    }
+}

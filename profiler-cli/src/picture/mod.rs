@@ -1,0 +1,111 @@
+//! The pictures: the cost chart, the timeline, and the report that holds both.
+//!
+//! ```text
+//! first pass    survey   each name's figures, and its calls thinned to their extremes
+//!               series   which names get a line or a lane            -> cost
+//! second pass   thinning the spans worth most, cells for the rest    -> timeline, report
+//! ```
+
+mod axis;
+mod cells;
+pub(crate) mod cost;
+mod extremes;
+mod palette;
+mod pool;
+pub(crate) mod report;
+mod series;
+mod survey;
+mod svg;
+mod terminal;
+mod thinning;
+pub(crate) mod timeline;
+
+use std::path::PathBuf;
+
+use console::measure_text_width as width_of;
+use profiler_log::printable;
+
+use crate::error::{Result, Verdict};
+use crate::input::Run;
+use crate::output::to_file;
+
+const TIME_AXIS: &str = "Time into the log";
+
+/// What `cost` and `timeline` both take.
+#[derive(Debug, clap::Args)]
+pub(crate) struct PictureArgs {
+    /// Show only this scope or frame name
+    #[arg(short, long = "task_name", visible_alias = "task-name", value_name = "NAME")]
+    task_name: Option<String>,
+    /// Write SVG to this file, or with - to standard output
+    #[arg(short, long, value_name = "FILE.svg", value_parser = svg_path)]
+    output: Option<PathBuf>,
+}
+
+impl PictureArgs {
+    /// Draws one way or the other, and writes the result.
+    fn write(&self, svg: impl Fn() -> String, text: impl Fn() -> String) -> Result<Verdict> {
+        let drawn = if self.output.is_some() { svg() } else { text() };
+        let written = to_file(self.output.as_deref(), |out| Ok(out.write_all(drawn.as_bytes())?));
+        Verdict::Pass.after(written)
+    }
+}
+
+fn svg_path(text: &str) -> Result<PathBuf, String> {
+    let path = PathBuf::from(text);
+    let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    match ending.as_str() {
+        "png" | "jpg" | "jpeg" | "gif" | "pdf" => Err("the picture is SVG; name it .svg".into()),
+        _ => Ok(path),
+    }
+}
+
+/// The words around a picture.
+#[derive(Debug)]
+struct Caption {
+    title: String,
+    subtitle: String,
+    /// What the log lacks.
+    warnings: Vec<String>,
+    /// How to read the picture.
+    notes: Vec<String>,
+}
+
+impl Caption {
+    fn new(title: String, run: &Run, extent: &str) -> Self {
+        let caveats = run.caveats();
+        let warning = (!caveats.is_empty()).then(|| format!("Incomplete: {}.", caveats.join("; ")));
+        let subtitle = format!("{} · {extent}", printable(&run.label));
+        Self { title, subtitle, warnings: Vec::from_iter(warning), notes: Vec::new() }
+    }
+}
+
+/// `text` within `width` columns. It loses its middle, since either end may tell names apart.
+fn cut(text: &str, width: usize) -> String {
+    if width_of(text) <= width {
+        return text.to_owned();
+    }
+    let room = width.saturating_sub(1);
+    let start: String = fitting(text.chars(), room / 2).collect();
+    let end: Vec<char> = fitting(text.chars().rev(), room - room / 2).collect();
+    start.chars().chain(['…']).chain(end.into_iter().rev()).collect()
+}
+
+fn fitting(chars: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
+    let mut used = 0;
+    chars.take_while(move |c| {
+        used += width_of(c.encode_utf8(&mut [0; 4]));
+        used <= width
+    })
+}
+
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split(' ') {
+        match lines.last_mut().filter(|line| width_of(line) + 1 + width_of(word) <= width) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(cut(word, width)),
+        }
+    }
+    lines
+}

@@ -1,0 +1,100 @@
+//! The page's data, as `page/data.d.ts` describes it.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use profiler_log::{NameId, printable};
+use serde_json::{Value, json};
+
+use super::spans;
+use super::tables::Tables;
+use crate::output::counted;
+use crate::picture::cut;
+use crate::picture::pool::Pool;
+use crate::picture::series::{LINEAR_RANGE, Selection, Surveyed};
+
+const LONGEST_FULL_NAME: usize = 600;
+
+/// Numbers things in the order in which they are first used.
+pub(super) struct Listed<Key> {
+    pub(super) keys: Vec<Key>,
+    indices: HashMap<Key, usize>,
+}
+
+pub(super) type Names = Listed<NameId>;
+
+impl<Key> Default for Listed<Key> {
+    fn default() -> Self {
+        Self { keys: Vec::new(), indices: HashMap::new() }
+    }
+}
+
+impl<Key: Copy + Eq + Hash> Listed<Key> {
+    pub(super) fn index(&mut self, key: Key) -> usize {
+        *self.indices.entry(key).or_insert_with(|| {
+            self.keys.push(key);
+            self.keys.len() - 1
+        })
+    }
+}
+
+pub(super) fn most_scopes(room: usize) -> usize {
+    room / 50
+}
+
+pub(super) fn of(
+    surveyed: &Surveyed,
+    selection: &Selection,
+    tables: &Tables,
+    pool: &Pool,
+    room: usize,
+) -> Value {
+    let run = &surveyed.run;
+    let series = selection.series.iter().map(|series| {
+        let (count, median) = (series.figures.count, series.figures.median);
+        json!({ "label": series.label, "colour": series.colour.css, "count": count, "median": median })
+    });
+    let mut data = json!({
+        "title": cut(&printable(&run.label), 200),
+        "facts": surveyed.describe_extent(),
+        "warnings": run.caveats(),
+        "timed": run.has_start_times,
+        "from": surveyed.since_origin(surveyed.window.0),
+        "to": surveyed.since_origin(surveyed.window.1),
+        "logScale": selection.range() > LINEAR_RANGE,
+        "series": Value::from_iter(series),
+    });
+    let mut names = Names::default();
+    let mut notes = Vec::from_iter(selection.note.clone());
+    if !run.has_start_times {
+        notes
+            .push("This log has durations but no start times, so calls are shown in order.".into());
+    }
+    let thinned_values = spans::add(&mut data, surveyed, pool, &mut names, room);
+    notes.extend(thinning_note(pool, thinned_values));
+    let (scopes, note) = tables.scopes(surveyed, &mut names, most_scopes(room));
+    notes.extend(note);
+    let (flame, flame_note) = tables.flame(&mut names, room / 12);
+    (data["scopes"], data["flame"], data["flameNote"]) = (scopes, flame, flame_note.into());
+    data["notes"] = notes.into();
+    let names = names.keys.iter().map(|&name| {
+        let (short, full) = (surveyed.name(name), printable(run.catalog.name(name)));
+        let mut entry = json!({ "short": short, "colour": selection.colour_of(name).css });
+        if full != short {
+            entry["full"] = cut(&full, LONGEST_FULL_NAME).into();
+        }
+        entry
+    });
+    data["names"] = names.collect();
+    data
+}
+
+fn thinning_note(pool: &Pool, values: u64) -> Option<String> {
+    let counts = [(pool.thinned, "scope"), (values, "value")].into_iter().filter(|(n, _)| *n > 0);
+    let thinned =
+        counts.map(|(count, noun)| counted(count, noun)).reduce(|a, b| a + " and " + &b)?;
+    Some(format!(
+        "Thinned: the charts leave out {thinned}, and keep the extremes and the slowest frames. \
+         Summary, histograms and flame graph count every call. --from and --to bring back full detail."
+    ))
+}

@@ -1,0 +1,62 @@
+//! The report: one HTML file with the data, the style and the script in it.
+
+mod data;
+mod page;
+mod spans;
+mod tables;
+
+use super::series::{Selection, Surveyed};
+use super::survey::{LINE_POINTS, Survey};
+use super::thinning::{Lanes, Wishes};
+use crate::error::Result;
+use crate::input::InputArgs;
+use tables::Tables;
+
+/// The page stays below this size.
+const MOST_BYTES: usize = 9_500_000;
+/// The most spans in a page. Everything else that grows with a log gets a share of this.
+const ROOM: usize = 100_000;
+const CELLS: usize = ROOM / 5;
+/// The points that the lines of the first chart share.
+const CHART_POINTS: usize = 10_000;
+/// The scope that took the n-th most time can be plotted with an n-th of this many points.
+const SCOPE_POINTS: usize = 2400;
+
+pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
+    let input = input_args.open()?.rereadable()?;
+    let (mut survey, mut tables) = (Survey::default(), Tables::default());
+    let run = input.read(|piece| {
+        survey.add(&piece);
+        tables.add(&piece);
+        Ok(())
+    })?;
+    let surveyed = Surveyed::new(run, survey, &input_args.filter);
+    let selection = surveyed.for_cost();
+    let mut pool =
+        wishes(&surveyed, &selection).thin(&input, (&surveyed, &selection), ROOM, CELLS)?;
+    let mut room = ROOM;
+    // Long names and rich spans can outgrow the estimate.
+    loop {
+        let html = page::around(&data::of(&surveyed, &selection, &tables, &pool, room));
+        if html.len() <= MOST_BYTES {
+            return Ok(html);
+        }
+        room = (room as f64 * 0.9 * MOST_BYTES as f64 / html.len() as f64) as usize;
+        pool.shrink_to(room);
+    }
+}
+
+fn wishes(surveyed: &Surveyed, selection: &Selection) -> Wishes {
+    let mut wishes = Wishes::new(Lanes::Threads);
+    wishes.keep_slowest_whole(selection);
+    for series in &selection.series {
+        let limit = (CHART_POINTS / selection.series.len()).min(LINE_POINTS);
+        wishes.keep(&series.extremes, limit, series.figures.median);
+    }
+    let scopes = surveyed.survey.scopes_by_time().into_iter().take(data::most_scopes(ROOM));
+    for (rank, calls) in scopes.enumerate() {
+        let limit = (SCOPE_POINTS / (rank + 1)).clamp(3, SCOPE_POINTS / 4);
+        wishes.keep(&calls.extremes, limit, calls.totals.times.percentile(50.0));
+    }
+    wishes
+}

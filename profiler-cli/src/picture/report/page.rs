@@ -1,0 +1,44 @@
+//! Puts the files of `page/` and the data together.
+
+use serde_json::Value;
+
+const SKELETON: &str = include_str!("../../../page/index.html");
+const STYLE: &str = include_str!("../../../page/style.css");
+/// Each stands after those that it imports. They become one module, so their top-level names
+/// must all differ.
+const MODULES: [&str; 12] = [
+    include_str!("../../../page/model.js"),
+    include_str!("../../../page/format.js"),
+    include_str!("../../../page/dom.js"),
+    include_str!("../../../page/canvas.js"),
+    include_str!("../../../page/cost.js"),
+    include_str!("../../../page/lanes.js"),
+    include_str!("../../../page/timeline.js"),
+    include_str!("../../../page/details.js"),
+    include_str!("../../../page/summary.js"),
+    include_str!("../../../page/histogram.js"),
+    include_str!("../../../page/flame.js"),
+    include_str!("../../../page/main.js"),
+];
+
+pub(super) fn around(data: &Value) -> String {
+    // Without a `<`, no name can end the element or open a comment in it.
+    let data = data.to_string().replace('<', "\\u003c");
+    let script: String = MODULES.into_iter().flat_map(without_imports).collect();
+    SKELETON
+        .replace("<!-- style -->", &format!("<style>\n{STYLE}</style>"))
+        .replace("<!-- script -->", &format!("<script type=\"module\">\n{script}</script>"))
+        .replace(
+            "<!-- data -->",
+            &format!("<script id=\"data\" type=\"application/json\">{data}</script>"),
+        )
+}
+
+fn without_imports(module: &str) -> impl Iterator<Item = &str> {
+    let mut in_import = false;
+    module.split_inclusive('\n').filter(move |line| {
+        let is_import = in_import || line.starts_with("import ");
+        in_import = is_import && !line.contains(';');
+        !is_import
+    })
+}

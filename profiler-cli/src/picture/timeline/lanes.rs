@@ -1,0 +1,260 @@
+//! Spans laid out as bars in lanes, for SVG and the terminal alike.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use console::measure_text_width as width_of;
+use profiler_log::{Kind, NameId, readable_ns};
+
+use super::By;
+use crate::output::{counted, grouped};
+use crate::picture::axis::Axis;
+use crate::picture::cells::Cell;
+use crate::picture::palette::{Colour, GREY, PALETTE};
+use crate::picture::pool::{Pool, Span, stretch_of};
+use crate::picture::series::{Selection, Surveyed};
+use crate::picture::{Caption, cut};
+
+pub(super) const MOST_LANES: usize = 32;
+const MOST_LEVELS: usize = 10;
+/// Calls of one frame name that overlap spread over this many rows.
+const MOST_ROWS: usize = 4;
+
+pub(super) struct Picture {
+    pub(super) caption: Caption,
+    pub(super) axis: Axis,
+    pub(super) lanes: Vec<Lane>,
+    /// Empty where the lanes' labels say it all.
+    pub(super) legend: Vec<(String, Colour)>,
+}
+
+pub(super) struct Lane {
+    pub(super) label: String,
+    pub(super) rows: usize,
+    /// From back to front.
+    pub(super) bars: Vec<Bar>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Look {
+    /// Many short scopes.
+    Thinned,
+    /// A fold, or a scope that did not end.
+    Vague,
+    Plain,
+}
+
+pub(super) struct Bar {
+    pub(super) row: usize,
+    /// Shares of the axis.
+    pub(super) from: f64,
+    pub(super) to: f64,
+    /// The share of its length that was spent in it.
+    pub(super) density: f64,
+    pub(super) look: Look,
+    pub(super) colour: Colour,
+    pub(super) tip: String,
+    name: String,
+    time: String,
+}
+
+impl Bar {
+    /// What fits on it in `room` columns.
+    pub(super) fn text(&self, room: usize) -> String {
+        let whole = format!("{} {}", self.name, self.time).trim().to_owned();
+        match whole {
+            _ if width_of(&whole) <= room => whole,
+            _ if width_of(&self.name) <= room || room >= 5 => cut(&self.name, room),
+            _ => String::new(),
+        }
+    }
+}
+
+/// A lane's share of the pool.
+#[derive(Default)]
+struct Content<'a> {
+    spans: Vec<&'a Span>,
+    cells: Vec<Cell>,
+}
+
+struct Layout<'a> {
+    surveyed: &'a Surveyed,
+    selection: &'a Selection,
+    axis: Axis,
+    by: By,
+    /// By thread, the colour of each name in the legend.
+    colours: HashMap<NameId, Colour>,
+}
+
+impl Picture {
+    pub(super) fn new(surveyed: &Surveyed, selection: &Selection, pool: &Pool, by: By) -> Self {
+        let mut contents: BTreeMap<u64, Content> = BTreeMap::new();
+        for span in pool.spans().into_iter().filter(|span| !span.is_value) {
+            contents.entry(span.lane).or_default().spans.push(span);
+        }
+        for cell in pool.cells.sorted() {
+            contents.entry(cell.lane).or_default().cells.push(cell);
+        }
+        let title = if by == By::Frame { "Timeline by frame" } else { "Timeline by thread" };
+        let mut caption =
+            Caption::new(title.to_owned(), &surveyed.run, &surveyed.describe_extent());
+        caption.notes.extend(leave_out_lanes(&mut contents));
+        caption.notes.extend(leave_out_levels(&mut contents));
+        caption.notes.extend(notes_on(pool, &contents));
+
+        let mut named = if by == By::Thread { names_by_time(&contents) } else { Vec::new() };
+        let others = named.split_off(named.len().min(PALETTE.len())).len() as u64;
+        let colours: Vec<(NameId, Colour)> = named.into_iter().zip(PALETTE).collect();
+        let legend = colours.iter().map(|(name, colour)| (surveyed.name(*name), *colour));
+        let legend =
+            legend.chain((others > 0).then(|| (counted(others, "other name"), GREY))).collect();
+        let (axis, colours) = (surveyed.time_axis(), colours.into_iter().collect());
+        let layout = Layout { surveyed, selection, axis, by, colours };
+        let lanes = contents.iter().map(|(&lane, content)| {
+            let label = match by {
+                By::Frame => selection.series[lane as usize].label.clone(),
+                By::Thread => pool.thread_label(lane),
+            };
+            layout.lane(label, content)
+        });
+        Self { caption, axis, lanes: lanes.collect(), legend }
+    }
+}
+
+/// Keeps the lanes with the longest scopes.
+fn leave_out_lanes(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
+    let longest = |content: &Content| content.spans.iter().map(|span| span.node.local_ns()).max();
+    let mut ranked: Vec<u64> = contents.keys().copied().collect();
+    ranked.sort_by_cached_key(|lane| Reverse(longest(&contents[lane])));
+    ranked.iter().skip(MOST_LANES).for_each(|lane| drop(contents.remove(lane)));
+    (ranked.len() > MOST_LANES).then(|| {
+        format!("Only the {MOST_LANES} threads with the longest scopes are shown; --thread picks others.")
+    })
+}
+
+fn leave_out_levels(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
+    let mut too_deep = false;
+    for content in contents.values_mut() {
+        if let Some(&hidden) = content.depths().get(MOST_LEVELS) {
+            content.spans.retain(|span| span.depth < hidden);
+            content.cells.retain(|cell| cell.depth < hidden);
+            too_deep = true;
+        }
+    }
+    too_deep
+        .then(|| format!("Only the top {MOST_LEVELS} levels are shown; -t starts further down."))
+}
+
+fn notes_on(pool: &Pool, contents: &BTreeMap<u64, Content>) -> Vec<String> {
+    let mut notes = Vec::new();
+    if pool.thinned > 0 {
+        let thinned = counted(pool.thinned, "short scope");
+        notes.push(format!(
+            "Thinned: {thinned} merged with their neighbours; the longest stand alone. --from and \
+             --to bring back full detail."
+        ));
+    }
+    if pool.cells.unplaced > 0 {
+        notes.push(format!("Of those, {} found no room at all.", grouped(pool.cells.unplaced)));
+    }
+    let mut spans = contents.values().flat_map(|content| &content.spans);
+    if spans.any(|span| span.node.calls() > 0 && span.node.kind == Kind::Fold) {
+        notes.push(
+            "A dashed bar marked × spans folded calls, which ran somewhere within it.".into(),
+        );
+    }
+    notes
+}
+
+/// The names in the picture, those that cover most of it first.
+fn names_by_time(contents: &BTreeMap<u64, Content>) -> Vec<NameId> {
+    let mut times: HashMap<NameId, u64> = HashMap::new();
+    for Content { spans, cells } in contents.values() {
+        let spans = spans.iter().map(|span| (span.name, span.node.local_ns()));
+        for (name, ns) in spans.chain(cells.iter().map(|cell| (cell.name, cell.busy_ns))) {
+            times.entry(name).and_modify(|sum| *sum = sum.saturating_add(ns)).or_insert(ns);
+        }
+    }
+    let mut names: Vec<NameId> = times.keys().copied().collect();
+    names.sort_by_key(|name| (Reverse(times[name]), *name));
+    names
+}
+
+impl Content<'_> {
+    /// Those in use, ascending.
+    fn depths(&self) -> Vec<u32> {
+        let spans = self.spans.iter().map(|span| span.depth);
+        BTreeSet::from_iter(spans.chain(self.cells.iter().map(|cell| cell.depth)))
+            .into_iter()
+            .collect()
+    }
+}
+
+impl Layout<'_> {
+    fn lane(&self, label: String, content: &Content) -> Lane {
+        let depths = content.depths();
+        let row_of = |depth: u32| depths.partition_point(|above| *above < depth);
+        let mut bars = Vec::from_iter(content.cells.iter().map(|c| self.cell(c, row_of(c.depth))));
+        let mut taken_until = [0; MOST_ROWS];
+        for span in &content.spans {
+            let mut row = row_of(span.depth);
+            if self.by == By::Frame && span.node.kind != Kind::Fold {
+                let (start_ns, end_ns) = stretch_of(&span.node);
+                row = taken_until.iter().position(|end| *end <= start_ns).unwrap_or(MOST_ROWS - 1);
+                taken_until[row] = taken_until[row].max(end_ns);
+            }
+            bars.push(self.span(span, row));
+        }
+        bars.sort_by_key(|bar| bar.look);
+        Lane { label, rows: bars.iter().map(|bar| bar.row + 1).max().unwrap_or(1), bars }
+    }
+
+    fn bar(&self, row: usize, lane: u64, name: NameId, stretch: (u64, u64), busy_ns: u64) -> Bar {
+        let share = |ns| self.axis.share(self.surveyed.since_origin(ns) as f64);
+        Bar {
+            row,
+            from: share(stretch.0),
+            to: share(stretch.1),
+            density: (busy_ns as f64 / (stretch.1 - stretch.0).max(1) as f64).min(1.0),
+            look: Look::Thinned,
+            colour: match self.by {
+                By::Frame => self.selection.series[lane as usize].colour,
+                By::Thread => self.colours.get(&name).copied().unwrap_or(GREY),
+            },
+            tip: String::new(),
+            name: String::new(),
+            time: String::new(),
+        }
+    }
+
+    fn cell(&self, cell: &Cell, row: usize) -> Bar {
+        self.bar(row, cell.lane, cell.name, (cell.start_ns, cell.end_ns), cell.busy_ns)
+    }
+
+    fn span(&self, span: &Span, row: usize) -> Bar {
+        let (node, stretch) = (&span.node, stretch_of(&span.node));
+        let took = readable_ns(node.local_ns());
+        let (look, mut time) = match node.kind {
+            Kind::Fold if node.calls() == 0 => (Look::Vague, String::new()),
+            Kind::Fold => (Look::Vague, format!("×{} {took}", grouped(node.calls()))),
+            Kind::Unfinished => (Look::Vague, format!("≥ {took}, unfinished")),
+            Kind::Open => (Look::Vague, format!("≥ {took}")),
+            _ if node.future().is_some() => (Look::Plain, format!("{took}, poll")),
+            _ => (Look::Plain, took),
+        };
+        if node.panicked {
+            time += ", panicked";
+        }
+        let name = self.surveyed.name(span.name);
+        let at = self.axis.moment(self.surveyed.since_origin(stretch.0) as f64);
+        let tip = format!("{name}: {time} at {at}");
+        let name = if self.by == By::Thread { name } else { String::new() };
+        Bar {
+            look,
+            tip,
+            name,
+            time,
+            ..self.bar(row, span.lane, span.name, stretch, node.local_ns())
+        }
+    }
+}

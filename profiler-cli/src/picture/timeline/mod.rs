@@ -1,0 +1,53 @@
+//! The timeline: when each frame or scope ran.
+
+mod lanes;
+mod svg;
+mod terminal;
+
+use super::PictureArgs;
+use super::series::Surveyed;
+use super::survey::Survey;
+use super::thinning::{Lanes, Wishes};
+use crate::error::{Result, Verdict};
+use crate::input::InputArgs;
+use lanes::{MOST_LANES, Picture};
+
+const SPANS: usize = 6000;
+const CELLS: usize = 12_000;
+/// Each series keeps this many of its extremes, however short they are against the others.
+const EXTREMES: usize = 24;
+
+/// What each lane stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum By {
+    /// A frame name, as in aperf
+    Frame,
+    /// A thread, with its scopes nested
+    Thread,
+}
+
+pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result<Verdict> {
+    let input = input_args.open()?.rereadable()?;
+    let mut survey = Survey::default();
+    let run = input.read(|piece| {
+        survey.add(&piece);
+        Ok(())
+    })?;
+    run.need_start_times("timeline")?;
+    let surveyed = Surveyed::new(run, survey, &input_args.filter);
+    let selection = match &args.task_name {
+        Some(typed) => surveyed.named(typed)?,
+        None => surveyed.for_lanes(MOST_LANES),
+    };
+    let mut wishes = Wishes::new(match (by, &args.task_name) {
+        (By::Frame, _) => Lanes::Series,
+        (By::Thread, None) => Lanes::Threads,
+        (By::Thread, Some(_)) => Lanes::ThreadsWithinSeries,
+    });
+    for series in &selection.series {
+        wishes.keep(&series.extremes, EXTREMES, series.figures.median);
+    }
+    let pool = wishes.thin(&input, (&surveyed, &selection), SPANS, CELLS)?;
+    let picture = Picture::new(&surveyed, &selection, &pool, by);
+    args.write(|| svg::draw(&picture), || terminal::draw(&picture))
+}

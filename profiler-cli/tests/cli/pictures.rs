@@ -1,0 +1,179 @@
+//! `cost` and `timeline`.
+
+use profiler_log::Kind;
+
+use crate::support::{Log, MS, call, command, fold, perfinfo, piped, run, sample};
+
+pub(crate) const AWKWARD: &str =
+    "</script><!-- <img src=//example.invalid> & \"q\" \x1b[2J点\u{ffff}";
+
+const UNTIMED: &str = "\
+I1030 16:22:31.753248 7 frame.cc:51] Frame : Plan
+I1030 16:22:31.753249 7 frame.cc:53] 1,Proc,2000000
+I1030 16:22:31.753250 7 frame.cc:51] Frame : Plan
+I1030 16:22:31.753251 7 frame.cc:53] 1,Proc,2000000
+I1030 16:22:31.753252 7 frame.cc:51] Frame : Plan
+I1030 16:22:31.753253 7 frame.cc:53] 1,Proc,8000000
+";
+
+/// Frames of 2 ms every 10 ms, of which number `slow` takes 9 ms.
+fn steady(frames: u64, slow: u64) -> Log {
+    let mut log = Log::new(1);
+    for frame in 0..frames {
+        // Beyond 2^53, as on a machine that has been up for months.
+        let start = (1 << 60) + frame * 10 * MS;
+        let end = start + if frame == slow { 9 * MS } else { 2 * MS };
+        log.root(call("app::detect", start, end).with([call("ground", start + MS, end)]));
+    }
+    log
+}
+
+/// The texts of an SVG document, after checking that it is well-formed.
+#[track_caller]
+fn texts(svg: &str) -> Vec<String> {
+    let document = roxmltree::Document::parse(svg).unwrap();
+    let texts = document.descendants().filter(|node| node.has_tag_name("text"));
+    texts.map(|node| node.text().unwrap_or_default().to_owned()).collect()
+}
+
+/// The words of the line that starts with, or has as its second word, `label`.
+#[track_caller]
+fn row(text: &str, label: &str) -> String {
+    let found = text.lines().find(|line| line.split(' ').take(2).any(|word| word == label));
+    let found = found.unwrap_or_else(|| panic!("no `{label}` in\n{text}"));
+    found.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn aperfs_arguments_give_aperfs_figures() {
+    let Some(log) = sample("apollo.perf.INFO") else { return };
+    let file = format!("--file={}", log.display());
+    let all = perfinfo(&["cost", &file], &[]);
+    assert!(row(all.text(), "PointCloudGroundDetect").contains(" 2 9.83 ms "));
+    assert!(row(all.text(), "PointCloudPreprocess").contains(" 1 4.08 ms "));
+    for flag in ["-t", "--task_name"] {
+        let one = perfinfo(&["cost", flag, "LidarDetection", "-f"], &[&log]);
+        assert!(row(one.text(), "LidarDetection").contains(" 2 51.9 ms 212 µs "));
+        assert!(!one.text().contains("LidarTracking"));
+    }
+    let lanes = texts(perfinfo(&["timeline", &file, "-o", "-"], &[]).text());
+    assert_eq!(lanes.iter().filter(|text| text.starts_with("Lidar")).count(), 3);
+}
+
+#[test]
+fn any_scope_gets_its_mean_deviation_and_p99() {
+    let outcome = steady(4, 2).perfinfo(&["cost", "-t", "ground", "-o", "-"]);
+    let texts = texts(outcome.text());
+    for wanted in
+        ["mean 2.75 ms", "deviation 3.50 ms", "p99 8.00 ms", "8.00 ms at 21.00 ms", "8 ms"]
+    {
+        assert!(texts.iter().any(|text| text == wanted), "no `{wanted}` in {texts:?}");
+    }
+    assert!(steady(4, 2).perfinfo(&["cost", "-t", "app.detect"]).text().contains("mean 3.75 ms"));
+    steady(4, 2).perfinfo(&["cost", "-t", "grund"]).assert_refused("ground");
+}
+
+#[test]
+fn thinning_keeps_the_spike_says_so_and_a_window_undoes_it() {
+    let log = steady(20_000, 12_345);
+    let cost = log.perfinfo(&["cost", "-o", "-"]);
+    assert!(cost.text().matches("<circle").count() <= 1501);
+    assert!(cost.text().contains("9.00 ms at 123.5 s") && cost.text().contains("Thinned"));
+    let timeline = log.perfinfo(&["timeline", "--by", "thread", "-o", "-"]);
+    assert!(timeline.text().contains("ground: 8.00 ms at 123.5 s"));
+    assert!(timeline.text().contains("Thinned: 34,000 short scopes"));
+
+    let near = log.perfinfo(&["timeline", "--from", "123.4s", "--to", "123.495s", "-o", "-"]);
+    assert_eq!(near.text().matches("<title>app::detect").count(), 10);
+    assert!(!near.text().contains("Thinned"));
+}
+
+#[test]
+fn what_main_calls_stands_in_for_main() {
+    let steps = |from: u64| (from..from + 5).map(|n| call("step", n * 10 * MS, n * 10 * MS + MS));
+    let mut whole = Log::new(1);
+    whole.root(call("main", 0, 60 * MS).with([call("run", 0, 59 * MS).with(steps(0))]));
+    let mut sliced = Log::new(1);
+    sliced.root(call("main", 0, 50 * MS).kind(Kind::Open).with(steps(0)));
+    sliced.root(call("main", 0, 100 * MS).edit(|node| node.resumed = true).with(steps(5)));
+    for (log, calls) in [(&whole, 5), (&sliced, 10)] {
+        let cost = log.perfinfo(&["cost"]);
+        assert!(row(cost.text(), "step").starts_with(&format!("● step {calls} 1.00 ms")));
+        assert!(cost.text().contains("most of the run (main"));
+    }
+    let timeline = sliced.perfinfo(&["timeline", "-o", "-"]);
+    assert_eq!(timeline.text().matches("<title>main").count(), 1);
+    assert!(timeline.text().contains("main: 100 ms"));
+}
+
+#[test]
+fn folds_polls_unfinished_scopes_and_losses_look_like_what_they_are() {
+    let mut log = Log::new(1);
+    log.root(call("fetch", 0, MS).poll_of(1));
+    log.root(call("fetch", 0, 20 * MS).future(1, 2, 3 * MS, 2 * MS));
+    log.root(fold("tick", 30 * MS, &[1000, 2000, 6000]));
+    log.root(call("hang", 40 * MS, 50 * MS).kind(Kind::Unfinished)).lose(7, 0);
+    let timeline = log.perfinfo(&["timeline", "--by", "thread", "-o", "-"]);
+    for wanted in [
+        "fetch: 1.00 ms, poll at 0.00 ms",
+        "fetch: 2.00 ms, poll at 18.00 ms",
+        "tick: ×3 9.00 µs",
+        "hang: ≥ 10.0 ms, unfinished",
+        "7 scopes dropped",
+    ] {
+        assert!(timeline.text().contains(wanted), "no `{wanted}` in {}", timeline.text());
+    }
+    let cost = log.perfinfo(&["cost"]);
+    assert!(row(cost.text(), "fetch").contains(" 1 3.00 ms"));
+    assert!(row(cost.text(), "tick").contains(" 3 3.00 µs"));
+    assert!(cost.text().contains("7 scopes dropped") && cost.text().contains("1 scope unfinished"));
+    log.perfinfo(&["cost", "-t", "hang"]).assert_refused("no call of `hang` has ended");
+}
+
+#[test]
+fn a_log_without_start_times_is_plotted_by_call_number() {
+    let cost = piped(&["cost"], UNTIMED);
+    assert!(cost.text().contains("Call number") && cost.text().contains("8.00 ms at call 3"));
+    piped(&["timeline"], UNTIMED).assert_refused("needs start times");
+}
+
+#[test]
+fn names_stay_text_and_lines_fit_the_terminal() {
+    let mut log = Log::new(1);
+    log.thread(5, AWKWARD).root(call(AWKWARD, 0, 900).with([call(&"点".repeat(300), 0, 800)]));
+    log.root(call("empty", 900, 900));
+    for args in
+        [&["cost"][..], &["cost", "-t", AWKWARD], &["timeline"], &["timeline", "--by", "thread"]]
+    {
+        let svg = log.perfinfo(&[args, &["-o", "-"]].concat());
+        assert!(texts(svg.text()).iter().any(|text| text.starts_with("</script><!--")), "{args:?}");
+        for columns in [40, 80] {
+            let drawn = run(command(args).arg("-").env("COLUMNS", columns.to_string()), log.text());
+            assert!(!drawn.text().contains('\x1b'));
+            let fits = |line| console::measure_text_width(line) <= columns;
+            assert!(drawn.text().lines().all(fits), "{}", drawn.text());
+        }
+    }
+}
+
+#[test]
+fn many_names_threads_and_levels_give_a_small_picture_with_the_spike() {
+    let mut log = Log::new(1);
+    for n in 0..3000 {
+        let end = n * MS + if n == 1234 { 900_000 } else { 1000 };
+        log.thread(n + 1, "pool").root(call(&format!("job{n}"), n * MS, end));
+    }
+    log.root((1..50).fold(call("deep", 0, 5000), |inner, _| call("deep", 0, 5000).with([inner])));
+    for args in [&["cost"][..], &["timeline"], &["timeline", "--by", "thread"]] {
+        let svg = log.perfinfo(&[args, &["-o", "-"]].concat());
+        assert!(
+            svg.text().contains("job1234: 900 µs") && texts(svg.text()).len() < 200,
+            "{args:?}"
+        );
+    }
+}
+
+#[test]
+fn a_picture_is_not_written_under_another_formats_name() {
+    steady(1, 0).perfinfo(&["cost", "-o", "cost.png"]).assert_refused("SVG");
+}

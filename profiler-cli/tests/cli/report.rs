@@ -1,0 +1,129 @@
+//! `report`: its data, and the page in a real browser.
+
+use std::path::Path;
+use std::process::Command;
+
+use profiler_log::{Kind, Number};
+use serde_json::Value;
+
+use crate::pictures::AWKWARD;
+use crate::support::{Log, MS, call, fold, required};
+
+const US: u64 = 1000;
+
+fn data_of(html: &str) -> Value {
+    let (_, rest) = html.split_once(r#"type="application/json">"#).unwrap();
+    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+}
+
+/// Runs a scenario of `tests/report.js` on the report of `log`.
+fn browse(scenario: &str, log: &Log) {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let on_path = |name: &str| {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file())
+    };
+    let chromium = ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(on_path);
+    let installed = root.join("node_modules/playwright-core").exists();
+    let tools = on_path("node").zip(chromium).filter(|_| installed);
+    let Some((node, chromium)) = required("node, chromium or `npm ci` in profiler-cli", tools)
+    else {
+        return;
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("report.html");
+    log.perfinfo(&["report", "-o", page.to_str().unwrap()]).text();
+    assert!(page.metadata().unwrap().len() < 10_000_000);
+    let mut browser = Command::new(node);
+    let output = browser
+        .arg(root.join("tests/report.js"))
+        .arg(scenario)
+        .arg(chromium)
+        .arg(page)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn a_click_on_a_spike_among_a_million_scopes_finds_the_guilty_child() {
+    let mut log = Log::new(1);
+    for frame in 0..50_000u64 {
+        let start = (1 << 60) + frame * 10 * MS;
+        let delay = if frame == 31_337 { 6 * MS } else { frame * 7919 % 200 * US };
+        let (ground, cluster, end) = (start + MS, start + 2 * MS, start + 3 * MS + delay);
+        let tiles = (0..16).map(|n| call("tile", start + n * 50 * US, start + n * 50 * US + 40));
+        let stages = [
+            call("filter", start, ground).with(tiles),
+            call("cluster", cluster, end).with([call("neighbours", cluster + 500 * US, end)]),
+        ];
+        log.root(call("detect", start, end).with(stages).value("frame", Number::Int(frame.into())));
+    }
+    browse("spike", &log);
+}
+
+#[test]
+fn the_page_tells_the_truth_about_an_awkward_run_and_works_from_the_keyboard() {
+    let mut log = Log::new(1);
+    let job = |n: u64, length: u64| call("job", n * 10 * MS, n * 10 * MS + length).id(n + 1);
+    let work = |n: u64, length: u64| {
+        call("work", n * 10 * MS, n * 10 * MS + length).under(n + 1, &["main", "job"])
+    };
+    log.thread(2, "pool");
+    for n in 0..6 {
+        log.root(work(n, if n == 4 { 7 * MS } else { MS }));
+    }
+    log.root(call(AWKWARD, 60 * MS, 61 * MS).value(AWKWARD, Number::Int(u64::MAX.into())));
+    log.root(call("fetch", 62 * MS, 63 * MS).poll_of(9));
+    log.root(call("fetch", 62 * MS, 70 * MS).future(9, 2, 2 * MS, MS));
+    // The slow job begins in one slice and ends in the next.
+    let early = call("load", 40 * MS, 41 * MS).value("bytes", Number::Int(512));
+    let begun = job(4, 2 * MS).kind(Kind::Open).with([early]);
+    let jobs = (0..4).map(|n| job(n, 2 * MS));
+    log.thread(1, "main").root(call("main", 0, 42 * MS).kind(Kind::Open).with(jobs).with([begun]));
+    let ended = job(4, 8 * MS).self_ns(7 * MS).edit(|node| node.resumed = true);
+    let rest = [ended, job(5, 2 * MS), fold("tick", 60 * MS, &[US, 2 * US, 9 * US])];
+    let main = call("main", 0, 80 * MS).kind(Kind::Unfinished).edit(|node| node.resumed = true);
+    log.root(main.with(rest)).lose(12, 0);
+    browse("awkward", &log);
+}
+
+#[test]
+fn a_huge_frame_and_long_names_stay_within_the_size() {
+    let mut log = Log::new(1);
+    let children = (0..60_000).map(|n| {
+        let name = format!("{n} {}", "<".repeat(40));
+        call(&name, n * MS, n * MS + if n == 777 { 900 * US } else { US })
+    });
+    log.root(call("main", 0, 60_000 * MS).with(children));
+    let report = log.perfinfo(&["report", "-o", "-"]);
+    assert!(report.text().len() < 10_000_000);
+    let data = data_of(report.text());
+    assert!(data["spans"].as_array().unwrap().iter().any(|span| span[4] == 900 * US));
+    assert!(data["notes"].to_string().contains("Thinned"));
+}
+
+#[test]
+fn a_short_run_is_whole() {
+    let mut log = Log::new(1);
+    let values = (0..100).fold(call("b", 5, 9), |scope, n| scope.value("n", Number::Int(n)));
+    log.root(call("a", 0, 10).with([values]));
+    let data = data_of(log.perfinfo(&["report", "-o", "-"]).text());
+    assert_eq!(data["spans"][1][8]["values"].as_array().unwrap().len(), 100);
+    assert_eq!(format!("{}{}{}", data["notes"], data["warnings"], data["cells"]), "[][][]");
+}
+
+#[cfg(unix)]
+#[test]
+fn open_hands_the_default_file_to_the_browser() {
+    use crate::support::{command, run};
+    let (mut log, folder) = (Log::new(1), tempfile::tempdir().unwrap());
+    log.root(call("a", 0, 10));
+    let mut report = command(["report", "--open", "-"]);
+
+    run(report.current_dir(&folder).env("BROWSER", "no-such-browser"), log.text()).text();
+    assert!(folder.path().join("perf-report.html").exists());
+    // A "browser" that leaves a trace. It has ended once it has closed the standard error.
+    run(report.env("BROWSER", "rm"), log.text()).text();
+    assert!(!folder.path().join("perf-report.html").exists());
+}
