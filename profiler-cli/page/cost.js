@@ -110,14 +110,18 @@ export class CostChart {
    */
   show(lines, isScope) {
     this.lines = lines;
-    this.cursor = undefined;
     byId("cost-frames").hidden = !isScope;
     const calls = lines.reduce((sum, line) => sum + line.series.count, 0);
     const drawn = lines.flatMap((line) => line.points).filter((point) => point.span.kind === "call").length;
     const rest = drawn < calls ? `; ${counted(calls - drawn)} folded or thinned, their extremes kept` : "";
     byId("cost-about").textContent = `Duration of ${counted(calls, "call")}${rest}`;
     const entries = lines.map((line) => {
-      const entry = make("button", { ariaPressed: "true" }, swatch(line.series.colour), line.series.label);
+      const entry = make(
+        "button",
+        { ariaPressed: "true", title: line.series.label },
+        swatch(line.series.colour),
+        line.series.label,
+      );
       entry.onclick = () => {
         line.shown = !line.shown;
         entry.ariaPressed = String(line.shown);
@@ -132,6 +136,7 @@ export class CostChart {
   /** @param {[number, number] | undefined} zoom */
   zoomTo(zoom) {
     this.zoom = zoom;
+    this.pointAt(undefined);
     const buttons = this.spikes().map(({ span, ns, series }) =>
       make("button", { onclick: () => this.open(span), title: series.label }, swatch(series.colour), duration(ns)),
     );
@@ -185,10 +190,13 @@ export class CostChart {
 
   /** @param {{ x: number, y: number, point: Point } | undefined} place */
   pointAt(place) {
-    if (place?.point !== this.cursor) this.repaint();
+    const ring = byId("cost-cursor");
+    ring.hidden = !place;
     this.cursor = place?.point;
     this.canvas.style.cursor = place ? "pointer" : "";
     if (!place) return hideTip();
+    ring.style.left = `${this.canvas.offsetLeft + place.x}px`;
+    ring.style.top = `${this.canvas.offsetTop + place.y}px`;
     const { left, top } = this.canvas.getBoundingClientRect();
     const { span, series } = place.point;
     const frame = series.label === shortName(span.name) ? [] : [series.label];
@@ -220,6 +228,7 @@ export class CostChart {
       this.brush[1] = event.offsetX;
       this.repaint();
     };
+    canvas.onpointerleave = () => this.pointAt(undefined);
     canvas.onpointercancel = () => (this.brush = undefined);
     canvas.onpointerup = (event) => {
       if (!this.brush) return;
@@ -272,8 +281,8 @@ export class CostChart {
     placed.forEach((places) => paintLine(pen, places));
     this.drawn = placed.flat();
     for (const point of all) {
-      if (point !== this.cursor && point.span !== this.selected) continue;
-      pen.strokeStyle = point === this.cursor ? theme.quiet : theme.text;
+      if (point.span !== this.selected) continue;
+      pen.strokeStyle = theme.text;
       pen.lineWidth = 1.5;
       pen.beginPath();
       pen.arc(xOf(point.at), yOf(point.ns), 6, 0, 2 * Math.PI);
@@ -319,7 +328,7 @@ function paintLine(pen, places) {
   pen.globalAlpha = 1;
   for (const { x, y, point } of places) {
     pen.beginPath();
-    pen.arc(x, y, radius, 0, 2 * Math.PI);
+    pen.arc(x, y, point.ns > 1.5 * point.series.median ? Math.max(radius, 2.2) : radius, 0, 2 * Math.PI);
     if (point.span.kind === "fold") pen.stroke();
     else pen.fill();
   }

@@ -19,9 +19,8 @@ export interface Data {
   /** By thread, then start; parents come before their children. */
   spans: SpanRow[];
   cells: CellRow[];
-  /** In pre-order. */
-  flame: FlameRow[];
-  flameNote: string;
+  /** The rows are in pre-order. */
+  flame: { weight: number; rows: FlameRow[]; note: string };
 }
 
 export interface Name {
@@ -101,4 +100,5 @@ export type CellRow = [
   longest: number,
 ];
 
-export type FlameRow = [name: number, depth: number, count: number, total: number, self: number];
+/** `weight` is the self time of the path and of all below it. */
+export type FlameRow = [name: number, depth: number, count: number, total: number, self: number, weight: number];

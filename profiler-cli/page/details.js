@@ -191,7 +191,7 @@ export function showDetails(span, open) {
   const frame = data.series[span.series]?.label ?? "";
   /** @type {[string, string][]} */
   const facts = [
-    ["Frame", frame === shortName(span.name) ? "" : frame],
+    ["Series", frame === shortName(span.name) ? "" : frame],
     ["Thread", data.threads[span.thread]],
     ["Start", data.timed ? moment(beganAt(span)) : ""],
     ["Source", span.source],

@@ -17,7 +17,7 @@ export class Flame {
   query = "";
 
   constructor() {
-    byId("flame-about").textContent = `Total time per call path. ${data.flameNote}`;
+    byId("flame-about").textContent = `Time per call path. ${data.flame.note}`;
     const sibling = (/** @type {number} */ by) => {
       const row = this.focused.parent?.children ?? [];
       this.focus(row[row.indexOf(this.focused) + by]);
@@ -109,6 +109,6 @@ function describePath({ name, count, total, self, width }) {
   if (name < 0) return ["All threads", duration(width)];
   const share = `${((100 * width) / (allPaths.width || 1)).toFixed(1)}% of all`;
   if (count === 0) return [shortName(name), `No call ended; ${duration(width)} in its children`, share];
-  const wider = width > total ? [`Widened to the ${duration(width)} of its children`] : [];
+  const wider = width > total * 1.01 ? [`${duration(width)} with the work done for it elsewhere`] : [];
   return [shortName(name), `${duration(total)} in ${counted(count, "call")} (self ${duration(self)})`, share, ...wider];
 }

@@ -9,7 +9,7 @@ import { colourOf, data, shortName, spans } from "./model.js";
 
 /** @typedef {{ thread: number, start: number, end: number, spans: Span[], cells: CellRow[], rowOf: Map<number, number> }} Lane */
 /** @typedef {{ from: number, to: number, scroll: number, marked: Set<Span> }} View */
-/** @typedef {{ left: number, right: number, top: number, span?: Span, lines?: string[] }} Target */
+/** @typedef {{ left: number, right: number, top: number, span?: Span, lines?: () => string[] }} Target */
 
 export const ROW = 20;
 export const RULER = 24;
@@ -162,8 +162,12 @@ class LanePainter {
     for (const [name, , depth, start, length, count, longest] of lane.cells) {
       const [left, right] = this.pixels(start, start + length) ?? [];
       if (left === undefined || right === undefined) continue;
-      const lines = [`${counted(count, "scope")} thinned out`, `The longest: ${shortName(name)}, ${duration(longest)}`];
+      const lines = () => [
+        `${counted(count, "scope")} thinned out`,
+        `The longest: ${shortName(name)}, ${duration(longest)}`,
+      ];
       const target = { left, right, top: y + (lane.rowOf.get(depth) ?? 0) * ROW, lines };
+      if (target.top < 0 || target.top > this.surface.height) continue;
       if (right - left > 12) this.fill(target, this.stripes, 0.45);
       else this.fill(target, data.names[name].colour, 0.35);
       this.targets.push(target);
@@ -184,9 +188,11 @@ class LanePainter {
       if (left === undefined || right === undefined) continue;
       const top = y + (lane.rowOf.get(span.depth) ?? 0) * ROW;
       if (top > height) break;
+      if (top < -ROW) continue;
       const target = { left, right, top, span };
       if (this.view.marked.has(span)) marked.push(target);
-      const hidden = top === last.top && last.right - last.left < 2 && Math.abs(right - last.right) < 0.7;
+      const hidden =
+        top === last.top && last.right - last.left < 2 && right - left < 2 && Math.abs(right - last.right) < 1;
       if (hidden) continue;
       last = target;
       if (right - left > 4) this.paintBelow(target, span, y + lane.rowOf.size * ROW);
@@ -207,7 +213,7 @@ class LanePainter {
   paintBelow({ left, right, top }, span, bottom) {
     const { thinnedChildren } = span.extra;
     if (thinnedChildren) {
-      const lines = [`${counted(thinnedChildren, "scope")} in ${shortName(span.name)} thinned out`];
+      const lines = () => [`${counted(thinnedChildren, "scope")} in ${shortName(span.name)} thinned out`];
       const below = { left, right, top: top + ROW, lines };
       this.fill(below, this.stripes, 0.3);
       this.targets.push(below);
@@ -225,6 +231,7 @@ class LanePainter {
     const { left, right, top } = target;
     const { fold, panicked } = span.extra;
     const endless = span.kind === "open" || span.kind === "unfinished";
+    if (right - left < 2) return this.fill(target, panicked ? theme.alarm : colourOf(span), 0.7);
     this.fill(target, theme.card, 1);
     this.fill(target, colourOf(span), right - left < 4 ? 0.8 : fold || endless ? 0.22 : 0.5);
     if (fold || endless) {

@@ -27,7 +27,7 @@
  * @property {number} count
  * @property {number} total
  * @property {number} self
- * @property {number} width Its total, or its children's if parallel work makes that larger.
+ * @property {number} width The self time of it and of all below it, work on other threads included.
  * @property {Path | undefined} parent
  * @property {Path[]} children
  */
@@ -76,19 +76,12 @@ function linkSpans() {
 /** @returns {Path} */
 function linkPaths() {
   /** @type {Path} */
-  const root = { name: -1, count: 0, total: 0, self: 0, width: 0, parent: undefined, children: [] };
+  const root = { name: -1, count: 0, total: 0, self: 0, width: data.flame.weight, parent: undefined, children: [] };
   const above = [root];
-  const paths = data.flame.map(([name, depth, count, total, self]) => {
+  for (const [name, depth, count, total, self, width] of data.flame.rows) {
     const parent = above[depth - 1];
-    /** @type {Path} */
-    const path = { name, count, total, self, width: 0, parent, children: [] };
-    parent.children.push(path);
-    above[depth] = path;
-    return path;
-  });
-  for (const path of paths.reverse()) {
-    path.width = Math.max(path.width, path.total);
-    if (path.parent) path.parent.width += path.width;
+    above[depth] = { name, count, total, self, width, parent, children: [] };
+    parent.children.push(above[depth]);
   }
   return root;
 }

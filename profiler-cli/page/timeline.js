@@ -148,7 +148,7 @@ export class Timeline {
         return hideTip();
       }
       const target = this.targetAt(event);
-      const lines = target?.span ? describe(target.span) : target?.lines;
+      const lines = target?.span ? describe(target.span) : target?.lines?.();
       if (lines) showTip(lines, x, y);
       else hideTip();
     };

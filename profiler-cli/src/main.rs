@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod call_paths;
+mod call_tree;
 mod commands;
 mod error;
 mod input;

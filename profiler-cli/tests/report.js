@@ -7,7 +7,8 @@ import { chromium } from "playwright-core";
 const [scenario, executablePath, file] = process.argv.slice(2);
 
 const textOf = async (page, selector) => (await page.innerText(selector)).replace(/\s+/g, " ");
-const painted = (page) => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+const painted = (page) =>
+  page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
 
 async function press(page, ...keys) {
   for (const key of keys) {
@@ -69,7 +70,10 @@ const scenarios = {
 
     while (!(await page.evaluate(() => document.activeElement.id === "cost-chart"))) await press(page, "Tab");
     await press(page, "ArrowUp", "Enter");
-    assert.match(await textOf(page, "#details"), /^main › job 8\.00 ms .* because of work .* load 1 1\.00 ms .* bytes \(in load\) 512/);
+    assert.match(
+      await textOf(page, "#details"),
+      /^main › job 8\.00 ms .* because of work .* load 1 1\.00 ms .* bytes \(in load\) 512/,
+    );
     await press(page, "ArrowDown");
     assert.match(await textOf(page, "#details"), /^main › job › work 7\.00 ms .* Works for job.* pool \(2\)/);
     await press(page, "ArrowRight", "ArrowRight");
@@ -91,7 +95,13 @@ const scenarios = {
 
     await page.locator("#flame-boxes button").first().focus();
     await press(page, "ArrowDown", "ArrowDown", "Enter");
-    assert.deepEqual(await page.locator("#flame-boxes button").allInnerTexts(), ["All threads", "main", "job · 18.0 ms", "work · 12.0 ms", "load · 1.00 ms"]);
+    assert.deepEqual(await page.locator("#flame-boxes button").allInnerTexts(), [
+      "All threads",
+      "main",
+      "job · 18.0 ms",
+      "work · 12.0 ms",
+      "load · 1.00 ms",
+    ]);
 
     const ground = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     const light = await ground();

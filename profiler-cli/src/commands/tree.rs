@@ -1,10 +1,6 @@
 //! `perfinfo tree`.
 
-use std::cmp::Reverse;
-
-use profiler_log::Node;
-
-use crate::call_paths::{CallPath, CallPaths};
+use crate::call_tree::Tree;
 use crate::error::{Result, Verdict};
 use crate::input::{InputArgs, Run};
 use crate::names::ShortNames;
@@ -30,47 +26,10 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-#[derive(Clone, Debug, Default)]
-struct Branch {
-    count: u64,
-    total_ns: u64,
-    wall_ns: u64,
-    self_ns: u64,
-    /// It was put here by `parent =`.
-    is_linked: bool,
-    /// The self time of it and of all below it.
-    weight_ns: u64,
-    children: Vec<CallPath>,
-}
-
-impl Branch {
-    fn add(&mut self, node: &Node) {
-        self.is_linked |= node.link().is_some();
-        if node.calls() > 0 {
-            self.count = self.count.saturating_add(node.calls());
-            self.total_ns = self.total_ns.saturating_add(node.busy_ns());
-            self.wall_ns = self.wall_ns.saturating_add(node.wall_ns());
-            self.self_ns = self.self_ns.saturating_add(node.self_ns);
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-struct Tree {
-    paths: CallPaths,
-    branches: Vec<Branch>,
-    /// What the roots hang from.
-    trunk: Branch,
-}
-
 pub(super) fn run(args: &Args) -> Result<Verdict> {
-    let (mut tree, mut paths) = (Tree::default(), Vec::new());
+    let mut tree = Tree::default();
     let run = args.input.open()?.read(|piece| {
-        tree.paths.assign(piece.frame, piece.catalog, &mut paths);
-        tree.branches.resize_with(tree.paths.all().len(), Branch::default);
-        for (node, path) in piece.frame.nodes.iter().zip(&paths) {
-            tree.branches[path.index()].add(node);
-        }
+        tree.add(&piece);
         Ok(())
     })?;
     tree.connect();
@@ -96,23 +55,6 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
 }
 
 impl Tree {
-    /// Gives each branch its weight and its children, lightest first.
-    fn connect(&mut self) {
-        for path in self.paths.all().rev() {
-            let branch = &mut self.branches[path.index()];
-            branch.weight_ns = branch.weight_ns.saturating_add(branch.self_ns);
-            let weight_ns = branch.weight_ns;
-            let parent = self.paths.parent(path);
-            let parent = parent.map_or(&mut self.trunk, |at| &mut self.branches[at.index()]);
-            parent.weight_ns = parent.weight_ns.saturating_add(weight_ns);
-            parent.children.push(path);
-        }
-        let weights: Vec<u64> = self.branches.iter().map(|branch| branch.weight_ns).collect();
-        for branch in self.branches.iter_mut().chain([&mut self.trunk]) {
-            branch.children.sort_by_key(|child| (weights[child.index()], Reverse(*child)));
-        }
-    }
-
     fn table(&self, run: &Run, max_depth: u32) -> Table {
         let short = ShortNames::new(&run.catalog);
         let has_futures = self.branches.iter().any(|branch| branch.wall_ns != branch.total_ns);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use profiler_log::{Node, SiteId, Thread};
+use profiler_log::{NameId, Node, SiteId, Thread};
 
 /// Finds a scope again in a second pass, in whichever slice or poll it appears.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,6 +26,7 @@ impl Identity {
 pub(crate) struct Point {
     /// Its place along the chart: its start, or its number in a log without start times.
     pub(crate) at: u64,
+    pub(crate) name: NameId,
     pub(crate) busy_ns: u64,
     pub(crate) start_ns: u64,
     pub(crate) end_ns: u64,
@@ -33,6 +34,11 @@ pub(crate) struct Point {
     pub(crate) identity: Identity,
     /// What work on other threads calls it: the process, and the scope's id.
     pub(crate) handle: Option<(u32, u64)>,
+}
+
+/// Whether a call stands out from those of its name.
+pub(crate) fn is_spike(busy_ns: u64, median_ns: u64) -> bool {
+    busy_ns > median_ns.saturating_add(median_ns / 2)
 }
 
 /// All points while they are few; then the slowest, and the two extremes of each stretch of time.
@@ -98,6 +104,21 @@ impl Extremes {
         &self.points
     }
 
+    /// What would be left at a lower limit.
+    pub(crate) fn at_most(&self, limit: usize) -> Vec<Point> {
+        let mut thinner = self.clone();
+        thinner.thin_to(limit);
+        thinner.points
+    }
+
+    /// The slowest first.
+    pub(crate) fn slowest(&self, count: usize) -> Vec<Point> {
+        let mut points = self.points.clone();
+        points.sort_by_key(|point| Reverse(point.busy_ns));
+        points.truncate(count);
+        points
+    }
+
     pub(crate) fn is_thinned(&self) -> bool {
         self.thinned
     }
@@ -111,7 +132,8 @@ mod tests {
 
     fn point(at: u64, busy_ns: u64) -> Point {
         let identity = Identity::Future { process: 0, id: at };
-        Point { at, busy_ns, start_ns: at, end_ns: at, folded: false, identity, handle: None }
+        let name = profiler_log::Catalog::default().add_name("scope");
+        Point { at, name, busy_ns, start_ns: at, end_ns: at, folded: false, identity, handle: None }
     }
 
     proptest! {

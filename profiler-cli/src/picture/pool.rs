@@ -146,6 +146,15 @@ impl Pool {
         }
     }
 
+    /// Thins out what is worth less than `least` and has no reserved room.
+    pub(crate) fn drop_below(&mut self, least: f64) {
+        while self.general.peek().is_some_and(|Reverse(ranked)| ranked.0 < least)
+            && let Some(Reverse(Ranked(_, span))) = self.general.pop()
+        {
+            self.thin_out(&span);
+        }
+    }
+
     fn thin_out(&mut self, span: &Span) {
         let Span { lane, depth, name, .. } = *span;
         let (start_ns, end_ns) = stretch_of(&span.node);

@@ -82,7 +82,8 @@ impl Selection {
 }
 
 impl Surveyed {
-    pub(super) fn new(run: Run, survey: Survey, filter: &FilterArgs) -> Self {
+    pub(super) fn new(run: Run, mut survey: Survey, filter: &FilterArgs) -> Self {
+        survey.finish();
         let (first, last) = survey.extent();
         let bound = |ns: u64| run.origin_ns.saturating_add(ns).clamp(first, last);
         let window = (filter.from.map_or(first, bound), filter.to.map_or(last, bound));

@@ -1,9 +1,9 @@
 //! The first pass: what each name's calls were like, in bounded room per name.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use profiler_log::{Counted, Kind, NameId, Node, Totals};
+use profiler_log::{Counted, Kind, NameId, Node, Thread, Totals};
 
 use super::extremes::{Extremes, Identity, Point};
 use crate::input::Piece;
@@ -51,6 +51,23 @@ impl Spread {
     }
 }
 
+/// Where a node comes from.
+#[derive(Clone, Copy)]
+struct Origin<'a> {
+    thread: &'a Thread,
+    has_start_times: bool,
+}
+
+/// An Apollo frame to which its thread's next root may still add.
+#[derive(Debug)]
+struct Growing {
+    name: NameId,
+    scope: NameId,
+    thread: Thread,
+    has_start_times: bool,
+    sum: Node,
+}
+
 /// What is known of one group.
 #[derive(Debug)]
 pub(super) struct Calls {
@@ -92,7 +109,7 @@ impl Calls {
         (self.spread.squares / (self.spread.count - 1.0).max(1.0)).sqrt().round() as u64
     }
 
-    fn add(&mut self, piece: &Piece, node: &Node, above: Option<NameId>) {
+    fn add(&mut self, origin: Origin, node: &Node, above: Option<NameId>) {
         self.first_ns = self.first_ns.min(node.start_ns);
         if above.is_some() && node.depth < self.highest.0 {
             self.highest = (node.depth, above);
@@ -104,9 +121,10 @@ impl Calls {
             return;
         }
         self.totals.add(node, Counted::whole(node));
-        let thread = &piece.frame.thread;
+        let Origin { thread, has_start_times } = origin;
         let point = Point {
-            at: if piece.has_start_times { node.start_ns } else { self.count() },
+            at: if has_start_times { node.start_ns } else { self.count() },
+            name: self.group.name(),
             busy_ns: node.busy_ns(),
             start_ns: node.start_ns,
             end_ns: node.end_ns,
@@ -135,18 +153,25 @@ pub(super) struct Survey {
     pub(super) values: u64,
     pub(super) threads: HashSet<u64>,
     nodes_since_rationing: usize,
+    /// By thread; `None` where each root counts alone.
+    growing: Option<HashMap<u64, Growing>>,
 }
 
 impl Survey {
+    /// Takes an Apollo frame with several roots for one call of their summed time, as aperf does.
+    pub(super) fn summing_roots() -> Self {
+        Self { growing: Some(HashMap::new()), ..Self::default() }
+    }
+
     pub(super) fn add(&mut self, piece: &Piece) {
+        let origin = Origin { thread: &piece.frame.thread, has_start_times: piece.has_start_times };
         let mut above: Vec<NameId> = Vec::new();
         for node in piece.frame.nodes.iter().rev() {
             above.truncate(node.depth as usize - 1);
             let name = piece.catalog.name_of(node.site);
-            self.entry(Group::Scope(name), name).add(piece, node, above.last().copied());
+            self.entry(Group::Scope(name), name).add(origin, node, above.last().copied());
             if node.depth == 1 {
-                let frame = Group::Frame(piece.frame_name.unwrap_or(name));
-                self.entry(frame, name).add(piece, node, None);
+                self.add_root(piece, origin, node);
             }
             above.push(name);
             self.extend(node.start_ns, node.end_ns);
@@ -159,6 +184,37 @@ impl Survey {
         self.frames += 1;
         self.values += piece.frame.values.len() as u64;
         self.threads.insert(piece.frame.thread.key);
+    }
+
+    fn add_root(&mut self, piece: &Piece, origin: Origin, root: &Node) {
+        let scope = piece.catalog.name_of(root.site);
+        let name = piece.frame_name.unwrap_or(scope);
+        let is_apollos = piece.frame_name.is_some() && root.kind == Kind::Call;
+        let Some(growing) = self.growing.as_mut().filter(|_| is_apollos) else {
+            return self.entry(Group::Frame(name), scope).add(origin, root, None);
+        };
+        let Origin { thread, has_start_times } = origin;
+        if let Some(Growing { sum, .. }) =
+            growing.get_mut(&thread.key).filter(|_| piece.continues_frame)
+        {
+            sum.end_ns = sum.end_ns.saturating_add(root.wall_ns());
+        } else {
+            let frame =
+                Growing { name, scope, thread: thread.clone(), has_start_times, sum: root.clone() };
+            growing.insert(thread.key, frame).into_iter().for_each(|grown| self.add_grown(&grown));
+        }
+    }
+
+    fn add_grown(&mut self, grown: &Growing) {
+        let origin = Origin { thread: &grown.thread, has_start_times: grown.has_start_times };
+        self.entry(Group::Frame(grown.name), grown.scope).add(origin, &grown.sum, None);
+    }
+
+    /// Counts the frames that could still have grown.
+    pub(super) fn finish(&mut self) {
+        let mut last = Vec::from_iter(self.growing.take().unwrap_or_default().into_values());
+        last.sort_by_key(|grown| (grown.sum.start_ns, grown.thread.key));
+        last.iter().for_each(|grown| self.add_grown(grown));
     }
 
     fn entry(&mut self, group: Group, scope: NameId) -> &mut Calls {

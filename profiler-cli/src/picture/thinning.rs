@@ -3,19 +3,20 @@
 //! From most to least: the points of the charts and the scopes around them; the slowest frames,
 //! whole; then what is long, be it against its point's median or against the whole picture.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use profiler_log::{Kind, Node, Value};
 
 use super::cells::Cells;
-use super::extremes::{Extremes, Identity, Point};
+use super::extremes::{Identity, Point};
 use super::pool::{Pool, Span, Worth, stretch_of};
 use super::series::{Selection, Surveyed};
 use super::survey::Group;
 use crate::error::Result;
-use crate::input::{Input, Piece};
+use crate::input::{Input, Piece, Run};
 
-const POINT: f64 = 2.0 * AROUND_A_POINT;
+pub(super) const POINT: f64 = 2.0 * AROUND_A_POINT;
 const AROUND_A_POINT: f64 = 1e12;
 /// A span is worth its width in a picture of this many pixels.
 const PIXELS: f64 = 1000.0;
@@ -60,11 +61,9 @@ impl Wishes {
         Self { lanes, points: HashMap::new(), handles: HashMap::new(), slowest: Vec::new() }
     }
 
-    /// Keeps up to `limit` calls, and those of their descendants that are long against `median_ns`.
-    pub(super) fn keep(&mut self, extremes: &Extremes, limit: usize, median_ns: u64) {
-        let mut extremes = extremes.clone();
-        extremes.thin_to(limit);
-        for point in extremes.points() {
+    /// Keeps these calls, and those of their descendants that are long against `median_ns`.
+    pub(super) fn keep(&mut self, points: &[Point], median_ns: u64) {
+        for point in points {
             // A call that is not slow needs less explaining.
             let scale_ns =
                 median_ns.max(1) as f64 * if point.busy_ns > median_ns { 1.0 } else { 8.0 };
@@ -78,16 +77,15 @@ impl Wishes {
     pub(super) fn keep_slowest_whole(&mut self, selection: &Selection) {
         let mut ranked = Vec::new();
         for series in &selection.series {
-            let mut points: Vec<&Point> = series.extremes.points().iter().collect();
-            points.sort_by_key(|point| !point.busy_ns);
-            let slowest = points.into_iter().take(SLOWEST).enumerate();
+            let slowest = series.extremes.slowest(SLOWEST).into_iter().enumerate();
             ranked.extend(slowest.map(|(place, point)| (place, point, series.figures.median)));
         }
-        ranked
-            .sort_by_key(|(place, point, median)| (*place, !point.busy_ns.saturating_sub(*median)));
+        ranked.sort_by_key(|(place, point, median)| {
+            (*place, Reverse(point.busy_ns.saturating_sub(*median)))
+        });
         for (_, point, median_ns) in ranked {
             let rank = Some(self.slowest.len());
-            self.wish(point, Interest { scale_ns: median_ns.max(1) as f64, rank });
+            self.wish(&point, Interest { scale_ns: median_ns.max(1) as f64, rank });
             self.slowest.push((point.start_ns, point.end_ns));
         }
     }
@@ -305,7 +303,7 @@ impl Thinner<'_> {
         self.pool.offer(span);
     }
 
-    fn finish(mut self, run: crate::input::Run) -> Pool {
+    fn finish(mut self, run: Run) -> Pool {
         let mut open: Vec<Ancestor> = self.open.drain().flat_map(|(_, open)| open).collect();
         open.sort_by_key(|open| open.span.id);
         for mut open in open {

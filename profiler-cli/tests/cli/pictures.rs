@@ -77,11 +77,11 @@ fn any_scope_gets_its_mean_deviation_and_p99() {
 fn thinning_keeps_the_spike_says_so_and_a_window_undoes_it() {
     let log = steady(20_000, 12_345);
     let cost = log.perfinfo(&["cost", "-o", "-"]);
-    assert!(cost.text().matches("<circle").count() <= 1501);
+    assert!(cost.text().len() < 50_000);
     assert!(cost.text().contains("9.00 ms at 123.5 s") && cost.text().contains("Thinned"));
     let timeline = log.perfinfo(&["timeline", "--by", "thread", "-o", "-"]);
     assert!(timeline.text().contains("ground: 8.00 ms at 123.5 s"));
-    assert!(timeline.text().contains("Thinned: 34,000 short scopes"));
+    assert!(timeline.text().contains("Thinned: 39,998 short scopes"));
 
     let near = log.perfinfo(&["timeline", "--from", "123.4s", "--to", "123.495s", "-o", "-"]);
     assert_eq!(near.text().matches("<title>app::detect").count(), 10);
@@ -135,6 +135,14 @@ fn a_log_without_start_times_is_plotted_by_call_number() {
     let cost = piped(&["cost"], UNTIMED);
     assert!(cost.text().contains("Call number") && cost.text().contains("8.00 ms at call 3"));
     piped(&["timeline"], UNTIMED).assert_refused("needs start times");
+}
+
+#[test]
+fn an_apollo_frame_costs_the_sum_of_its_roots() {
+    let log = "I1030 16:22:31.753248 7 frame.cc:51] Frame : Plan\n\
+               I1030 16:22:31.753249 7 frame.cc:53] 1,load,200,1000,1200\n\
+               I1030 16:22:31.753250 7 frame.cc:53] 1,solve,300,1500,1800\n";
+    assert!(row(piped(&["cost"], log).text(), "Plan").contains(" 1 500 ns"));
 }
 
 #[test]

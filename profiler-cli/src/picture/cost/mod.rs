@@ -6,6 +6,7 @@ mod terminal;
 use profiler_log::readable_ns;
 
 use super::axis::{Axis, Measure};
+use super::extremes::is_spike;
 use super::palette::Colour;
 use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
 use super::survey::Survey;
@@ -36,17 +37,20 @@ struct Line {
     label: String,
     colour: Colour,
     figures: Figures,
+    is_thinned: bool,
     dots: Vec<Dot>,
 }
 
 struct Dot {
+    /// Set where its line has several names.
+    name: Option<String>,
     at: f64,
     ns: u64,
     folded: bool,
 }
 
 pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &InputArgs) -> Result<Verdict> {
-    let mut survey = Survey::default();
+    let mut survey = Survey::summing_roots();
     let run = input.open()?.read(|piece| {
         survey.add(&piece);
         Ok(())
@@ -121,14 +125,14 @@ impl Chart {
     fn levels(&self) -> Vec<(u64, String)> {
         let Some(Line { figures, .. }) = self.only_line() else { return Vec::new() };
         let mut levels = [(figures.p99, "p99"), (figures.mean, "mean")];
-        levels.sort_by_key(|(ns, _)| !ns);
+        levels.sort_by_key(|(ns, _)| std::cmp::Reverse(*ns));
         levels.map(|(ns, name)| (ns, format!("{name} {}", readable_ns(ns)))).into()
     }
 
     /// The call furthest above its line's median, if any stands out.
     fn worst_spike(&self) -> Option<(&Line, &Dot)> {
         let dots = self.lines.iter().flat_map(|line| line.dots.iter().map(move |dot| (line, dot)));
-        dots.filter(|(line, dot)| dot.ns as f64 > line.figures.median as f64 * 1.5)
+        dots.filter(|(line, dot)| is_spike(dot.ns, line.figures.median))
             .max_by_key(|(line, dot)| dot.ns.saturating_sub(line.figures.median))
     }
 
@@ -147,10 +151,15 @@ impl Line {
         let timed = surveyed.run.has_start_times;
         let dots = extremes.points().iter().map(|point| Dot {
             at: if timed { surveyed.since_origin(point.at) } else { point.at } as f64,
+            name: figures.mixed.then(|| surveyed.name(point.name)),
             ns: point.busy_ns,
             folded: point.folded,
         });
-        Self { label, colour, figures, dots: dots.collect() }
+        Self { label, colour, figures, is_thinned: extremes.is_thinned(), dots: dots.collect() }
+    }
+
+    fn name_of<'a>(&'a self, dot: &'a Dot) -> &'a str {
+        dot.name.as_ref().unwrap_or(&self.label)
     }
 
     /// One for each of [`COLUMNS`].

@@ -6,6 +6,7 @@ use profiler_log::readable_ns;
 
 use super::{COLUMNS, Chart, Dot, Line};
 use crate::picture::cut;
+use crate::picture::extremes::is_spike;
 use crate::picture::svg::{Area, LETTER, MARGIN, Svg, WIDTH, ending, text_width};
 
 const COLUMN_WIDTH: f64 = 84.0;
@@ -52,13 +53,25 @@ fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
     for (x, y) in line.dots.iter().map(|dot| place(chart, plot, dot)) {
         let _ = write!(trace, "{x:.1},{y:.1} ");
     }
-    svg.markup(&format!(r#"<polyline class="trace" opacity="{opacity}" points="{trace}"/>"#));
+    // The zigzag between a thinned line's extremes is drawn wide enough to fill their range.
+    let (width, opacity) = if line.is_thinned { (2.5, 0.5) } else { (1.0, opacity) };
+    svg.markup(&format!(
+        r#"<polyline class="trace" stroke-width="{width}" opacity="{opacity}" points="{trace}"/>"#
+    ));
     for dot in &line.dots {
+        let stands_out = is_spike(dot.ns, line.figures.median);
+        if line.is_thinned && !stands_out && !dot.folded {
+            continue;
+        }
+        let radius = if stands_out { f64::max(radius, 2.0) } else { radius };
         let (x, y) = place(chart, plot, dot);
         let class = if dot.folded { r#" class="hollow""# } else { "" };
         let has_tip = line.dots.len() <= FEW || dot.ns == line.figures.max;
-        let tip =
-            if has_tip { format!("{}: {}", line.label, chart.say(dot)) } else { String::new() };
+        let tip = if has_tip {
+            format!("{}: {}", line.name_of(dot), chart.say(dot))
+        } else {
+            String::new()
+        };
         let ending = ending("circle", &tip);
         svg.markup(&format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}"{class}{ending}"#));
     }

@@ -43,7 +43,7 @@ pub(super) fn draw(chart: &Chart) -> String {
     if let Some((line, dot)) = chart.worst_spike() {
         screen.line("");
         let said = chart.say(dot);
-        let label = cut(&line.label, screen.width.saturating_sub(width_of(&said) + 15));
+        let label = cut(line.name_of(dot), screen.width.saturating_sub(width_of(&said) + 15));
         screen.line(&format!("Worst spike: {label}, {said}"));
     }
     screen.finish(&chart.caption)

@@ -74,8 +74,7 @@ pub(super) fn of(
     notes.extend(thinning_note(pool, thinned_values));
     let (scopes, note) = tables.scopes(surveyed, &mut names, most_scopes(room));
     notes.extend(note);
-    let (flame, flame_note) = tables.flame(&mut names, room / 12);
-    (data["scopes"], data["flame"], data["flameNote"]) = (scopes, flame, flame_note.into());
+    (data["scopes"], data["flame"]) = (scopes, tables.flame(&mut names, room / 12));
     data["notes"] = notes.into();
     let names = names.keys.iter().map(|&name| {
         let (short, full) = (surveyed.name(name), printable(run.catalog.name(name)));

@@ -30,6 +30,7 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
         tables.add(&piece);
         Ok(())
     })?;
+    tables.tree.connect();
     let surveyed = Surveyed::new(run, survey, &input_args.filter);
     let selection = surveyed.for_cost();
     let mut pool =
@@ -51,12 +52,12 @@ fn wishes(surveyed: &Surveyed, selection: &Selection) -> Wishes {
     wishes.keep_slowest_whole(selection);
     for series in &selection.series {
         let limit = (CHART_POINTS / selection.series.len()).min(LINE_POINTS);
-        wishes.keep(&series.extremes, limit, series.figures.median);
+        wishes.keep(&series.extremes.at_most(limit), series.figures.median);
     }
     let scopes = surveyed.survey.scopes_by_time().into_iter().take(data::most_scopes(ROOM));
     for (rank, calls) in scopes.enumerate() {
         let limit = (SCOPE_POINTS / (rank + 1)).clamp(3, SCOPE_POINTS / 4);
-        wishes.keep(&calls.extremes, limit, calls.totals.times.percentile(50.0));
+        wishes.keep(&calls.extremes.at_most(limit), calls.totals.times.percentile(50.0));
     }
     wishes
 }

@@ -1,13 +1,14 @@
 //! The summary's and the flame graph's part of the page's data. They count every call.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use profiler_log::{Counted, Distribution, NameId, Statistics};
+use profiler_log::{Distribution, NameId, Statistics};
 use serde_json::{Value, json};
 
 use super::data::Names;
-use crate::call_paths::{CallPath, CallPaths};
+use crate::call_paths::CallPath;
+use crate::call_tree::{Branch, Tree};
 use crate::input::Piece;
 use crate::output::{counted, grouped};
 use crate::picture::series::Surveyed;
@@ -18,26 +19,18 @@ const FLAME_LEVELS: u32 = 200;
 #[derive(Default)]
 pub(super) struct Tables {
     statistics: Statistics,
+    /// Which names each thread has called.
     threads: HashSet<(NameId, u64)>,
-    paths: CallPaths,
-    by_path: Vec<[u64; 3]>,
+    pub(super) tree: Tree,
 }
 
 impl Tables {
     pub(super) fn add(&mut self, piece: &Piece) {
         self.statistics.add(piece.frame, piece.catalog);
-        let mut paths = Vec::new();
-        self.paths.assign(piece.frame, piece.catalog, &mut paths);
-        self.by_path.resize(self.paths.all().len(), [0; 3]);
-        for (node, path) in piece.frame.nodes.iter().zip(paths).filter(|(n, _)| n.calls() > 0) {
-            self.threads.insert((piece.catalog.name_of(node.site), piece.frame.thread.key));
-            let sums = &mut self.by_path[path.index()];
-            *sums = [
-                sums[0] + node.calls(),
-                sums[1] + Counted::whole(node).total_ns,
-                sums[2] + node.self_ns,
-            ];
-        }
+        self.tree.add(piece);
+        let calls = piece.frame.nodes.iter().filter(|node| node.calls() > 0);
+        self.threads
+            .extend(calls.map(|node| (piece.catalog.name_of(node.site), piece.frame.thread.key)));
     }
 
     /// The rows of the `most` scopes that took most time, and a note if there are more.
@@ -47,6 +40,8 @@ impl Tables {
         names: &mut Names,
         most: usize,
     ) -> (Value, Option<String>) {
+        let mut threads: HashMap<NameId, u64> = HashMap::new();
+        self.threads.iter().for_each(|(name, _)| *threads.entry(*name).or_default() += 1);
         let mut scopes = surveyed.survey.scopes_by_time();
         scopes.retain(|calls| calls.count() > 0);
         let rows = scopes.iter().take(most).filter_map(|calls| {
@@ -57,7 +52,7 @@ impl Tables {
                 "count": times.count(),
                 "folded": totals.folded,
                 "panics": totals.panics,
-                "threads": 1,
+                "threads": threads.get(&calls.scope),
                 "total": totals.total_ns,
                 "self": totals.self_ns,
                 "wall": totals.wall_ns,
@@ -78,46 +73,29 @@ impl Tables {
         (rows.collect(), note)
     }
 
-    /// The `most` widest paths in pre-order, and a note if there are more.
-    pub(super) fn flame(&self, names: &mut Names, most: usize) -> (Value, String) {
-        let paths = &self.paths;
-        let mut widths = vec![0u64; paths.all().len()];
-        for path in paths.all().rev() {
-            let width = widths[path.index()].max(self.by_path[path.index()][1]);
-            widths[path.index()] = width;
-            if let Some(parent) = paths.parent(path) {
-                widths[parent.index()] = widths[parent.index()].saturating_add(width);
-            }
-        }
-        // A parent is at least as wide as its child and has a lower number, so it comes first.
-        let mut kept: Vec<CallPath> =
-            paths.all().filter(|path| paths.depth(*path) <= FLAME_LEVELS).collect();
-        kept.sort_by_key(|path| (Reverse(widths[path.index()]), *path));
-        kept.truncate(most);
-        let mut below: std::collections::HashMap<Option<CallPath>, Vec<CallPath>> =
-            Default::default();
-        kept.iter()
-            .rev()
-            .for_each(|path| below.entry(paths.parent(*path)).or_default().push(*path));
-        let (mut waiting, mut rows) = (below.remove(&None).unwrap_or_default(), Vec::new());
+    /// The `most` heaviest paths in pre-order, and a note if there are more.
+    pub(super) fn flame(&self, names: &mut Names, most: usize) -> Value {
+        let Tree { paths, branches, trunk, .. } = &self.tree;
+        let mut kept =
+            Vec::from_iter(paths.all().filter(|path| paths.depth(*path) <= FLAME_LEVELS));
+        // A parent weighs at least as much as its child and has a lower number, so it comes first.
+        kept.sort_by_key(|path| (Reverse(branches[path.index()].weight_ns), *path));
+        let kept: HashSet<CallPath> = kept.into_iter().take(most).collect();
+        let (mut waiting, mut rows) = (trunk.children.clone(), Vec::new());
         while let Some(path) = waiting.pop() {
-            let [count, total, self_ns] = self.by_path[path.index()];
-            rows.push(json!([
-                names.index(paths.name(path)),
-                paths.depth(path),
-                count,
-                total,
-                self_ns
-            ]));
-            waiting.extend(below.remove(&Some(path)).unwrap_or_default());
-        }
-        let note = match widths.len() - kept.len() {
-            0 => String::new(),
-            left_out => {
-                format!("Left out as too narrow or too deep: {}.", counted(left_out as u64, "path"))
+            if kept.contains(&path) {
+                let Branch { count, total_ns, self_ns, weight_ns, children, .. } =
+                    &branches[path.index()];
+                let (name, depth) = (names.index(paths.name(path)), paths.depth(path));
+                rows.push(json!([name, depth, count, total_ns, self_ns, weight_ns]));
+                waiting.extend(children);
             }
+        }
+        let note = match (branches.len() - kept.len()) as u64 {
+            0 => String::new(),
+            rest => format!("Left out as too narrow or too deep: {}.", counted(rest, "path")),
         };
-        (rows.into(), note)
+        json!({ "weight": trunk.weight_ns, "rows": rows, "note": note })
     }
 }
 

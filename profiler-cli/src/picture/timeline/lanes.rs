@@ -13,6 +13,7 @@ use crate::picture::cells::Cell;
 use crate::picture::palette::{Colour, GREY, PALETTE};
 use crate::picture::pool::{Pool, Span, stretch_of};
 use crate::picture::series::{Selection, Surveyed};
+use crate::picture::thinning::POINT;
 use crate::picture::{Caption, cut};
 
 pub(super) const MOST_LANES: usize = 32;
@@ -52,6 +53,7 @@ pub(super) struct Bar {
     /// The share of its length that was spent in it.
     pub(super) density: f64,
     pub(super) look: Look,
+    pub(super) is_spike: bool,
     pub(super) colour: Colour,
     pub(super) tip: String,
     name: String,
@@ -150,9 +152,13 @@ fn notes_on(pool: &Pool, contents: &BTreeMap<u64, Content>) -> Vec<String> {
     if pool.thinned > 0 {
         let thinned = counted(pool.thinned, "short scope");
         notes.push(format!(
-            "Thinned: {thinned} merged with their neighbours; the longest stand alone. --from and \
+            "Thinned: {thinned} merged with their neighbours, paler where less busy. --from and \
              --to bring back full detail."
         ));
+    }
+    if contents.values().flat_map(|content| &content.spans).any(|span| span.worth.general >= POINT)
+    {
+        notes.push("! marks the slowest calls that took over 1.5 times their median.".to_owned());
     }
     if pool.cells.unplaced > 0 {
         notes.push(format!("Of those, {} found no room at all.", grouped(pool.cells.unplaced)));
@@ -195,6 +201,13 @@ impl Layout<'_> {
         let depths = content.depths();
         let row_of = |depth: u32| depths.partition_point(|above| *above < depth);
         let mut bars = Vec::from_iter(content.cells.iter().map(|c| self.cell(c, row_of(c.depth))));
+        bars.dedup_by(|next, kept| {
+            let alike = (next.row, next.colour) == (kept.row, kept.colour)
+                && (next.density - kept.density).abs() < 0.15
+                && next.from - kept.to < 0.001;
+            kept.to = if alike { kept.to.max(next.to) } else { kept.to };
+            alike
+        });
         let mut taken_until = [0; MOST_ROWS];
         for span in &content.spans {
             let mut row = row_of(span.depth);
@@ -205,7 +218,7 @@ impl Layout<'_> {
             }
             bars.push(self.span(span, row));
         }
-        bars.sort_by_key(|bar| bar.look);
+        bars.sort_by_key(|bar| (bar.is_spike, bar.look));
         Lane { label, rows: bars.iter().map(|bar| bar.row + 1).max().unwrap_or(1), bars }
     }
 
@@ -217,6 +230,7 @@ impl Layout<'_> {
             to: share(stretch.1),
             density: (busy_ns as f64 / (stretch.1 - stretch.0).max(1) as f64).min(1.0),
             look: Look::Thinned,
+            is_spike: false,
             colour: match self.by {
                 By::Frame => self.selection.series[lane as usize].colour,
                 By::Thread => self.colours.get(&name).copied().unwrap_or(GREY),
@@ -251,6 +265,7 @@ impl Layout<'_> {
         let name = if self.by == By::Thread { name } else { String::new() };
         Bar {
             look,
+            is_spike: span.worth.general >= POINT,
             tip,
             name,
             time,

@@ -5,6 +5,7 @@ mod svg;
 mod terminal;
 
 use super::PictureArgs;
+use super::extremes::is_spike;
 use super::series::Surveyed;
 use super::survey::Survey;
 use super::thinning::{Lanes, Wishes};
@@ -14,8 +15,8 @@ use lanes::{MOST_LANES, Picture};
 
 const SPANS: usize = 6000;
 const CELLS: usize = 12_000;
-/// Each series keeps this many of its extremes, however short they are against the others.
-const EXTREMES: usize = 24;
+/// So many of each series' spikes are kept and marked, however short they are in the picture.
+const SPIKES: usize = 10;
 
 /// What each lane stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -45,9 +46,15 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         (By::Thread, Some(_)) => Lanes::ThreadsWithinSeries,
     });
     for series in &selection.series {
-        wishes.keep(&series.extremes, EXTREMES, series.figures.median);
+        let mut spikes = series.extremes.slowest(SPIKES);
+        spikes.retain(|point| is_spike(point.busy_ns, series.figures.median));
+        wishes.keep(&spikes, series.figures.median);
     }
-    let pool = wishes.thin(&input, (&surveyed, &selection), SPANS, CELLS)?;
+    let mut pool = wishes.thin(&input, (&surveyed, &selection), SPANS, CELLS)?;
+    if pool.thinned > 0 {
+        // Thousands of slivers would bury the spikes.
+        pool.drop_below(1.0);
+    }
     let picture = Picture::new(&surveyed, &selection, &pool, by);
     args.write(|| svg::draw(&picture), || terminal::draw(&picture))
 }

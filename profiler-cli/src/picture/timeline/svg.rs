@@ -47,7 +47,17 @@ fn draw_bar(svg: &mut Svg, bar: &Bar, area: Area) {
     if bar.look == Look::Plain && area.width >= 4.0 {
         svg.rectangle(area, "ground", "gray", "");
     }
+    if bar.look == Look::Thinned {
+        svg.markup(&format!(r#"<g opacity="{:.2}">"#, 0.3 + 0.35 * bar.density));
+        svg.rectangle(area, class, bar.colour.css, "");
+        return svg.markup("</g>");
+    }
     svg.rectangle(area, class, bar.colour.css, &bar.tip);
+    if bar.is_spike {
+        let (x, y) = (area.x(0.5), area.top);
+        svg.markup(&format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="5.5" class="flag"/>"#));
+        svg.text(x, y + 3.5, "on-flag middle", "!");
+    }
     let room = ((area.width - 6.0) / (LETTER * 11.0 / 12.0)) as usize;
     let text = bar.text(room);
     if !text.is_empty() {

@@ -28,7 +28,7 @@ pub(super) fn draw(picture: &Picture) -> String {
 
 /// With `marks`, bars too short for a name show their mark in the legend; else how busy they are.
 fn draw_row(screen: &Screen, lane: &Lane, row: usize, columns: usize, marks: bool) -> String {
-    // Each column shows the bar that fills most of it, and of equals the one in front.
+    // Each column shows a spike, else the bar that fills most of it, and of equals the one in front.
     let mut owners: Vec<Option<(&Bar, f64)>> = vec![None; columns];
     let mut busy = vec![0.0; columns];
     for bar in lane.bars.iter().filter(|bar| bar.row == row) {
@@ -36,8 +36,9 @@ fn draw_row(screen: &Screen, lane: &Lane, row: usize, columns: usize, marks: boo
             let inside = |share: f64| (share * columns as f64 - column as f64).clamp(0.0, 1.0);
             let filled = inside(bar.to) - inside(bar.from);
             busy[column] += filled * bar.density;
-            if owners[column].is_none_or(|(_, most)| filled >= most) {
-                owners[column] = Some((bar, filled));
+            let claim = filled + f64::from(bar.is_spike);
+            if owners[column].is_none_or(|(_, strongest)| claim >= strongest) {
+                owners[column] = Some((bar, claim));
             }
         }
     }
@@ -47,6 +48,12 @@ fn draw_row(screen: &Screen, lane: &Lane, row: usize, columns: usize, marks: boo
         let shades = busy[column..column + run.len()].iter().map(|&busy| shade(busy));
         drawn += &match run[0] {
             None => " ".repeat(run.len()),
+            Some((bar, _)) if bar.is_spike => {
+                let rest = labelled(screen, bar, run.len() - 1);
+                let rest =
+                    rest.unwrap_or_else(|| screen.tinted(bar.colour, &"█".repeat(run.len() - 1)));
+                screen.styled(Style::new().bold(), "!") + &rest
+            }
             Some((bar, _)) => labelled(screen, bar, run.len()).unwrap_or_else(|| {
                 let marked = shades.map(|shade| if marks { bar.colour.mark } else { shade });
                 screen.tinted(bar.colour, &String::from_iter(marked))
