@@ -61,6 +61,7 @@ impl Histogram {
     }
 
     /// The heap memory that it holds.
+    #[inline]
     pub fn heap_bytes(&self) -> usize {
         self.counts.capacity() * size_of::<u64>()
     }

@@ -109,6 +109,13 @@ impl Node {
         }
     }
 
+    /// Whether it is an ended call without flags or detail, as nearly all nodes are.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        (self.kind == Kind::Call) & !(self.panicked | self.cancelled | self.resumed)
+            && self.detail.is_none()
+    }
+
     /// Its fold, if it is a [`Kind::Fold`].
     #[inline]
     pub fn fold(&self) -> Option<&Fold> {

@@ -91,10 +91,7 @@ impl Writer {
         for (inbox, seen) in &mut self.streams {
             inbox.look();
             while inbox.is_ready() {
-                inbox.read(&mut self.consumer, |word| {
-                    seen.push(word);
-                    true
-                });
+                inbox.read(&mut self.consumer, |words| words.map(|word| seen.push(word)).count());
             }
         }
     }

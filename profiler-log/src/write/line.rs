@@ -1,35 +1,28 @@
 //! What every line has: glog's prefix, a call site, and Apollo's five fields.
 
 use super::LocalTime;
-use super::text::{Leading, TIMES_ROOM, Text, six_digits};
+use super::text::{Leading, MAX_PADDED, Text, six_digits};
 
 /// `I1030 16:22:31.` is this long, and the microseconds follow.
 const MICROS_AT: usize = 15;
 const THREAD_AT: usize = MICROS_AT + 6;
 const PREFIX_ROOM: usize = 48;
-const PIECE: usize = 32;
 
-/// Text that is copied often, padded so that it can be copied in whole pieces.
+/// `file:line] 0,name,` of a site, padded for a copy of fixed size. Nearly all lines start so.
 #[derive(Debug)]
-pub(super) struct Snippet {
-    pieces: Box<[[u8; PIECE]]>,
-    len: usize,
+pub(super) struct Template {
+    padded: [u8; MAX_PADDED],
+    len: u8,
+    /// How far before the end the depth's digit is.
+    depth_distance: u8,
 }
 
-impl Snippet {
-    pub(super) fn new(text: &str) -> Self {
-        let mut pieces = vec![[0; PIECE]; text.len().div_ceil(PIECE)].into_boxed_slice();
-        pieces.as_flattened_mut()[..text.len()].copy_from_slice(text.as_bytes());
-        Self { pieces, len: text.len() }
-    }
-
-    #[inline]
-    fn put(&self, cursor: &mut super::text::Cursor<'_>) {
-        let mut left = self.len;
-        for piece in &self.pieces {
-            cursor.padded(piece, left.min(PIECE));
-            left = left.wrapping_sub(PIECE);
-        }
+impl Template {
+    /// `None` if it is too long.
+    pub(super) fn new(place: &str, name: &str) -> Option<Self> {
+        let (text, mut padded) = (format!("{place}0{name}"), [0; MAX_PADDED]);
+        padded.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        Some(Self { padded, len: text.len() as u8, depth_distance: name.len() as u8 + 1 })
     }
 }
 
@@ -37,7 +30,7 @@ impl Snippet {
 #[derive(Debug)]
 pub(super) struct Lines {
     prefix: [u8; PREFIX_ROOM],
-    prefix_len: usize,
+    prefix_len: u8,
     second: Option<i64>,
     thread: Option<u64>,
     leading: Leading,
@@ -61,45 +54,53 @@ impl Lines {
         self.prefix[MICROS_AT..THREAD_AT].copy_from_slice(&six_digits(micros));
         if self.thread.replace(thread) != Some(thread) {
             let text = format!(" {thread:>5} ");
-            self.prefix_len = THREAD_AT + text.len();
-            self.prefix[THREAD_AT..self.prefix_len].copy_from_slice(text.as_bytes());
+            self.prefix[THREAD_AT..][..text.len()].copy_from_slice(text.as_bytes());
+            self.prefix_len = (THREAD_AT + text.len()) as u8;
         }
     }
 
-    /// Appends the prefix, `place` (`file:line] `) and a whole `message`.
+    /// Appends the prefix and `text`, which starts with `file:line] `.
     #[inline]
-    pub(super) fn message(&self, out: &mut Text, place: &Snippet, message: &Snippet) {
-        out.append(PREFIX_ROOM + place.len + message.len + PIECE, |cursor| {
-            cursor.padded(&self.prefix, self.prefix_len);
-            place.put(cursor);
-            message.put(cursor);
-        });
+    pub(super) fn message(&self, out: &mut Text, text: &str) {
+        out.append(|cursor| cursor.padded(&self.prefix, self.prefix_len));
+        out.push(text);
     }
 
     /// Appends a line up to its fifth field. `name` comes with a comma on each side.
-    #[inline]
     pub(super) fn start(
         &mut self,
         out: &mut Text,
-        place: &Snippet,
+        place: &str,
         depth: u32,
-        name: &Snippet,
+        name: &str,
         times: [u64; 3],
     ) {
-        out.append(PREFIX_ROOM + place.len + name.len + PIECE + TIMES_ROOM, |cursor| {
-            cursor.padded(&self.prefix, self.prefix_len);
-            place.put(cursor);
-            match depth {
-                0..10 => cursor.bytes(&[b'0' + depth as u8]),
-                _ => cursor.number(depth.into()),
-            }
-            name.put(cursor);
-            cursor.times(times, &mut self.leading);
-        });
+        self.message(out, place);
+        out.append(|cursor| cursor.number(depth.into()));
+        out.push(name);
+        out.append(|cursor| cursor.times(times, &mut self.leading));
     }
 
-    #[inline]
-    pub(super) fn end(out: &mut Text) {
-        out.append(1, |cursor| cursor.bytes(b"\n"));
+    /// Appends a whole line of five fields, whose `depth` has one digit.
+    #[inline(always)]
+    pub(super) fn plain(
+        &mut self,
+        out: &mut Text,
+        template: &Template,
+        depth: u8,
+        times: [u64; 3],
+    ) {
+        out.append(|cursor| {
+            cursor.padded(&self.prefix, self.prefix_len);
+            match template.padded.first_chunk::<{ MAX_PADDED / 2 }>() {
+                Some(half) if usize::from(template.len) <= half.len() => {
+                    cursor.padded(half, template.len)
+                }
+                _ => cursor.padded(&template.padded, template.len),
+            }
+            cursor.patch(template.depth_distance, b'0' + depth);
+            cursor.times(times, &mut self.leading);
+            cursor.byte(b'\n');
+        });
     }
 }

@@ -12,15 +12,21 @@ pub use text::Text;
 
 use crate::escape::{escape, escape_word, frame_name};
 use crate::{Catalog, Frame, Kind, Loss, NameId, Node, SiteId, Value};
-use line::{Lines, Snippet};
+use line::{Lines, Template};
+
+/// The place of lines that belong to no site.
+const NOWHERE: &str = "profiler:0] ";
 
 /// A site's share of its lines, escaped once.
 #[derive(Debug)]
 struct SiteText {
-    place: Snippet,
+    /// `file:line] `
+    place: String,
     /// `,name,`
-    scope: Snippet,
-    frame_line: Snippet,
+    scope: String,
+    template: Option<Template>,
+    /// `file:line] Frame : name`
+    frame_line: String,
     /// `,name=name`
     name_field: String,
     /// `,category=...,module=...`
@@ -30,26 +36,10 @@ struct SiteText {
     declared_in: u64,
 }
 
-/// The fixed parts of notes.
-#[derive(Debug)]
-struct Notes {
-    nowhere: Snippet,
-    thread: Snippet,
-    site: Snippet,
-    value: Snippet,
-    poll: Snippet,
-    fold: Snippet,
-    open: Snippet,
-    unfinished: Snippet,
-    span: Snippet,
-    lost: Snippet,
-}
-
 /// Turns frames into lines, and remembers what the current file has been told.
 #[derive(Debug)]
 pub struct Encoder {
     lines: Lines,
-    notes: Notes,
     sites: Vec<Option<SiteText>>,
     places: HashSet<(String, u32, NameId)>,
     /// Changes whenever sites and threads have to be declared again.
@@ -61,21 +51,8 @@ pub struct Encoder {
 
 impl Default for Encoder {
     fn default() -> Self {
-        let note = |name: &str| Snippet::new(&format!(",@{name},"));
         Self {
             lines: Lines::default(),
-            notes: Notes {
-                nowhere: Snippet::new("profiler:0] "),
-                thread: note("thread"),
-                site: note("site"),
-                value: note("value"),
-                poll: note("poll"),
-                fold: note("fold"),
-                open: note("open"),
-                unfinished: note("unfinished"),
-                span: note("span"),
-                lost: note("lost"),
-            },
             sites: Vec::new(),
             places: HashSet::new(),
             epoch: 1,
@@ -114,7 +91,7 @@ impl Encoder {
         self.frame_line(out, root, catalog);
         if std::mem::replace(introduced, self.epoch) != self.epoch {
             let at = [0, end_ns, end_ns];
-            self.lines.start(out, &self.notes.nowhere, 0, &self.notes.thread, at);
+            self.lines.start(out, NOWHERE, 0, ",@thread,", at);
             out.field(",key=", frame.thread.key);
             out.push(&format!(",name={}\n", escape(&frame.thread.name)));
         }
@@ -127,19 +104,19 @@ impl Encoder {
         self.child_ns.clear();
         if whole.is_none() {
             let times = [end_ns - start_ns, start_ns, end_ns];
-            self.lines.start(out, &self.notes.nowhere, 1, &self.notes.span, times);
-            Lines::end(out);
+            self.lines.start(out, NOWHERE, 1, ",@span,", times);
+            out.push("\n");
         }
     }
 
     /// Appends a frame that counts what was lost since the last such frame.
     pub fn loss(&mut self, out: &mut Text, loss: Loss, thread_id: u64, at_ns: u64) {
         self.set_prefix(at_ns, thread_id);
-        self.lines.message(out, &self.notes.nowhere, &Snippet::new("Frame : @lost\n"));
-        self.lines.start(out, &self.notes.nowhere, 1, &self.notes.lost, [0, at_ns, at_ns]);
+        self.lines.message(out, &format!("{NOWHERE}Frame : @lost\n"));
+        self.lines.start(out, NOWHERE, 1, ",@lost,", [0, at_ns, at_ns]);
         out.field(",scopes=", loss.scopes);
         out.field(",values=", loss.values);
-        Lines::end(out);
+        out.push("\n");
     }
 
     fn set_prefix(&mut self, at_ns: u64, thread_id: u64) {
@@ -148,29 +125,23 @@ impl Encoder {
 
     fn frame_line(&mut self, out: &mut Text, root: Option<&Node>, catalog: &Catalog) {
         let Some(root) = root else {
-            return self.lines.message(
-                out,
-                &self.notes.nowhere,
-                &Snippet::new("Frame : @values\n"),
-            );
+            return self.lines.message(out, &format!("{NOWHERE}Frame : @values\n"));
         };
         let site = site_text(&mut self.sites, &mut self.places, root.site, catalog);
-        let suffix = match root.kind {
-            Kind::Call => return self.lines.message(out, &site.place, &site.frame_line),
+        self.lines.message(out, &site.frame_line);
+        out.push(match root.kind {
+            Kind::Call => "\n",
             Kind::Poll => " @poll\n",
             Kind::Fold => " @fold\n",
             Kind::Open => " @slice\n",
             Kind::Unfinished => " @unfinished\n",
-        };
-        self.lines.message(out, &site.place, &site.frame_line);
-        out.truncate(out.as_bytes().len() - 1);
-        out.push(suffix);
+        });
     }
 
     fn value(&mut self, out: &mut Text, value: &Value, catalog: &Catalog) {
         let site = site_text(&mut self.sites, &mut self.places, value.site, catalog);
-        site.declare(out, &mut self.lines, &self.notes, self.epoch, value.at_ns);
-        self.lines.start(out, &site.place, 0, &self.notes.value, [0, value.at_ns, value.at_ns]);
+        site.declare(out, &mut self.lines, self.epoch, value.at_ns);
+        self.lines.start(out, &site.place, 0, ",@value,", [0, value.at_ns, value.at_ns]);
         out.push(&site.name_field);
         out.push(&format!(",{}={}", value.number.key(), value.number));
         if let Some(node) = value.node {
@@ -179,27 +150,43 @@ impl Encoder {
         site.end_line(out);
     }
 
-    #[inline]
+    #[inline(always)]
     fn node(&mut self, out: &mut Text, node: &Node, catalog: &Catalog) {
         let depth = node.depth as usize;
         if self.child_ns.len() <= depth {
             self.child_ns.resize(depth + 1, 0);
         }
         let children_ns = std::mem::take(&mut self.child_ns[depth]);
+        let plain = node.is_plain();
+        let local_ns = if plain { node.end_ns - node.start_ns } else { node.local_ns() };
         let siblings_ns = &mut self.child_ns[depth.saturating_sub(1)];
-        *siblings_ns = siblings_ns.saturating_add(node.local_ns());
+        *siblings_ns = siblings_ns.saturating_add(local_ns);
+        if plain
+            && depth < 10
+            && node.self_ns == local_ns.saturating_sub(children_ns)
+            && let Some(Some(site)) = self.sites.get(node.site.index())
+            && site.declared_in == self.epoch
+            && let Some(template) = &site.template
+        {
+            self.lines.plain(out, template, depth as u8, [local_ns, node.start_ns, node.end_ns]);
+        } else {
+            self.any_node(out, node, children_ns, catalog);
+        }
+    }
 
+    #[inline(never)]
+    fn any_node(&mut self, out: &mut Text, node: &Node, children_ns: u64, catalog: &Catalog) {
         let site = site_text(&mut self.sites, &mut self.places, node.site, catalog);
-        site.declare(out, &mut self.lines, &self.notes, self.epoch, node.end_ns);
+        site.declare(out, &mut self.lines, self.epoch, node.end_ns);
         let note = match node.kind {
             Kind::Call => None,
-            Kind::Poll => Some(&self.notes.poll),
-            Kind::Fold => Some(&self.notes.fold),
-            Kind::Open => Some(&self.notes.open),
-            Kind::Unfinished => Some(&self.notes.unfinished),
+            Kind::Poll => Some(",@poll,"),
+            Kind::Fold => Some(",@fold,"),
+            Kind::Open => Some(",@open,"),
+            Kind::Unfinished => Some(",@unfinished,"),
         };
         let duration_ns = if node.kind == Kind::Fold { node.busy_ns() } else { node.wall_ns() };
-        let (first_field, name) = note.map_or((node.depth, &site.scope), |note| (0, note));
+        let (first_field, name) = note.map_or((node.depth, site.scope.as_str()), |note| (0, note));
         let times = [duration_ns, node.start_ns, node.end_ns];
         self.lines.start(out, &site.place, first_field, name, times);
         if note.is_some() {
@@ -209,9 +196,7 @@ impl Encoder {
         if node.self_ns != node.busy_ns().saturating_sub(children_ns) {
             out.field(",self=", node.self_ns);
         }
-        if node.detail.is_some() || node.resumed || node.panicked || node.cancelled {
-            fields::push_node(out, node, catalog);
-        }
+        fields::push_node(out, node, catalog);
         site.end_line(out);
     }
 }
@@ -221,10 +206,13 @@ impl SiteText {
     fn new(id: SiteId, places: &mut HashSet<(String, u32, NameId)>, catalog: &Catalog) -> Self {
         let site = catalog.site(id);
         let name = catalog.name(site.name);
+        let place = format!("{}:{}] ", escape_word(&site.file), site.line);
+        let scope = format!(",{},", escape(name));
         Self {
-            place: Snippet::new(&format!("{}:{}] ", escape_word(&site.file), site.line)),
-            scope: Snippet::new(&format!(",{},", escape(name))),
-            frame_line: Snippet::new(&format!("Frame : {}\n", frame_name(name))),
+            template: Template::new(&place, &scope),
+            frame_line: format!("{place}Frame : {}", frame_name(name)),
+            place,
+            scope,
             name_field: format!(",name={}", escape(name)),
             origin: format!(",category={},module={}", escape(&site.category), escape(&site.module)),
             ambiguous: !places.insert((site.file.clone(), site.line, site.name)),
@@ -233,20 +221,13 @@ impl SiteText {
     }
 
     #[inline]
-    fn declare(
-        &mut self,
-        out: &mut Text,
-        lines: &mut Lines,
-        notes: &Notes,
-        epoch: u64,
-        at_ns: u64,
-    ) {
+    fn declare(&mut self, out: &mut Text, lines: &mut Lines, epoch: u64, at_ns: u64) {
         if self.declared_in != epoch && !self.ambiguous {
             self.declared_in = epoch;
-            lines.start(out, &self.place, 0, &notes.site, [0, at_ns, at_ns]);
+            lines.start(out, &self.place, 0, ",@site,", [0, at_ns, at_ns]);
             out.push(&self.name_field);
             out.push(&self.origin);
-            Lines::end(out);
+            out.push("\n");
         }
     }
 
@@ -255,7 +236,7 @@ impl SiteText {
         if self.ambiguous {
             out.push(&self.origin);
         }
-        Lines::end(out);
+        out.push("\n");
     }
 }
 

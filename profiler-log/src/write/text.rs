@@ -3,8 +3,10 @@
 /// Eight decimal digits are formatted at a time, in one register.
 const GROUP: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-/// The most that [`Cursor::times`] touches: three numbers of 20 digits, commas, and overshoot.
-pub(super) const TIMES_ROOM: usize = 96;
+/// The longest padded text that a [`Cursor`] takes.
+pub(super) const MAX_PADDED: usize = 128;
+/// Any `u8` is a valid place to copy that to.
+const WINDOW: usize = 256 + MAX_PADDED;
 
 /// Encoded lines.
 ///
@@ -36,15 +38,17 @@ impl Text {
         }
     }
 
-    /// Lets `fill` append to the text, touching at most `room` bytes.
-    #[inline]
-    pub(super) fn append(&mut self, room: usize, fill: impl FnOnce(&mut Cursor<'_>)) {
-        if self.bytes.len() < self.len + room {
-            self.grow(room);
+    /// Appends at most 255 bytes, without a bounds check for each part.
+    #[inline(always)]
+    pub(super) fn append(&mut self, fill: impl FnOnce(&mut Cursor<'_>)) {
+        if self.bytes.len() < self.len + WINDOW {
+            self.grow(WINDOW);
         }
-        let mut cursor = Cursor { bytes: &mut self.bytes, at: self.len };
-        fill(&mut cursor);
-        self.len = cursor.at;
+        if let Some(window) = self.bytes[self.len..].first_chunk_mut() {
+            let mut cursor = Cursor { window, at: 0 };
+            fill(&mut cursor);
+            self.len += usize::from(cursor.at);
+        }
     }
 
     #[cold]
@@ -52,30 +56,40 @@ impl Text {
         self.bytes.resize((self.len + room).next_multiple_of(4096), 0);
     }
 
+    #[inline]
     pub(super) fn push(&mut self, text: &str) {
-        self.append(text.len(), |cursor| cursor.bytes(text.as_bytes()));
-    }
-
-    pub(super) fn push_number(&mut self, value: u64) {
-        self.append(TIMES_ROOM, |cursor| cursor.number(value));
+        if self.bytes.len() < self.len + text.len() {
+            self.grow(text.len());
+        }
+        self.bytes[self.len..][..text.len()].copy_from_slice(text.as_bytes());
+        self.len += text.len();
     }
 
     /// Appends `,key=value`, given `,key=`.
     pub(super) fn field(&mut self, key: &str, value: u64) {
         self.push(key);
-        self.push_number(value);
+        self.append(|cursor| cursor.number(value));
     }
 }
 
 /// The digits of `value < GROUP` as bytes 0 to 9, first digit lowest.
-#[inline]
+#[inline(always)]
 fn digits(value: u64) -> u64 {
     // Halve into lanes three times; each multiply and shift divides all lanes at once.
-    let fours = (value / 10_000) | (value % 10_000) << 32;
+    let high = (value * 109_951_163) >> 40;
+    let fours = high | (value - high * 10_000) << 32;
     let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
     let twos = hundreds | (fours - hundreds * 100) << 16;
     let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
     tens | (twos - tens * 10) << 8
+}
+
+#[cold]
+fn long_number(value: u64) -> ([u8; 20], u8) {
+    let (mut text, mut buffer) = ([0; 20], itoa::Buffer::new());
+    let digits = buffer.format(value).as_bytes();
+    text[..digits.len()].copy_from_slice(digits);
+    (text, digits.len() as u8)
 }
 
 /// The leading digits of recent timestamps, which change ten times a second.
@@ -83,50 +97,54 @@ fn digits(value: u64) -> u64 {
 pub(super) struct Leading {
     base: u64,
     text: [u8; 16],
-    len: usize,
+    len: u8,
 }
 
 impl Leading {
     #[cold]
     fn move_to(&mut self, time: u64) {
-        let mut buffer = itoa::Buffer::new();
-        let text = buffer.format(time / GROUP).as_bytes();
-        self.text[..text.len()].copy_from_slice(text);
-        self.len = text.len();
-        self.base = time / GROUP * GROUP;
+        let (text, len) = long_number(time / GROUP);
+        self.text.copy_from_slice(&text[..16]);
+        (self.base, self.len) = (time / GROUP * GROUP, len);
     }
 }
 
 pub(super) struct Cursor<'a> {
-    bytes: &'a mut [u8],
-    at: usize,
+    window: &'a mut [u8; WINDOW],
+    at: u8,
 }
 
 impl Cursor<'_> {
-    #[inline]
-    pub(super) fn bytes(&mut self, bytes: &[u8]) {
-        self.bytes[self.at..][..bytes.len()].copy_from_slice(bytes);
-        self.at += bytes.len();
+    #[inline(always)]
+    pub(super) fn byte(&mut self, byte: u8) {
+        self.padded(&[byte], 1);
     }
 
     /// Appends the first `len` of `padded`.
-    #[inline]
-    pub(super) fn padded<const N: usize>(&mut self, padded: &[u8; N], len: usize) {
-        self.bytes[self.at..][..N].copy_from_slice(padded);
+    #[inline(always)]
+    pub(super) fn padded<const N: usize>(&mut self, padded: &[u8; N], len: u8) {
+        self.window[self.at.into()..][..N].copy_from_slice(padded);
         self.at += len;
     }
 
-    #[inline]
+    /// Changes the byte that is `distance` before the end.
+    #[inline(always)]
+    pub(super) fn patch(&mut self, distance: u8, byte: u8) {
+        self.window[usize::from(self.at - distance)] = byte;
+    }
+
+    #[inline(always)]
     pub(super) fn number(&mut self, value: u64) {
         if value >= GROUP {
-            return self.bytes(itoa::Buffer::new().format(value).as_bytes());
+            let (text, len) = long_number(value);
+            return self.padded(&text, len);
         }
         let digits = digits(value);
         let zeros = (digits.trailing_zeros() / 8).min(7);
-        self.padded(&((digits | ZEROS) >> (8 * zeros)).to_le_bytes(), 8 - zeros as usize);
+        self.padded(&((digits | ZEROS) >> (8 * zeros)).to_le_bytes(), 8 - zeros as u8);
     }
 
-    #[inline]
+    #[inline(always)]
     fn timestamp(&mut self, time: u64, leading: &mut Leading) {
         if time < GROUP {
             return self.number(time);
@@ -139,12 +157,12 @@ impl Cursor<'_> {
     }
 
     /// Appends `duration,start,end`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn times(&mut self, [duration, start, end]: [u64; 3], leading: &mut Leading) {
         self.number(duration);
-        self.bytes(b",");
+        self.byte(b',');
         self.timestamp(start, leading);
-        self.bytes(b",");
+        self.byte(b',');
         self.timestamp(end, leading);
     }
 }
@@ -172,7 +190,7 @@ mod tests {
         #[test]
         fn numbers_read_as_std_prints_them(times in [any_size(), any_size(), any_size()]) {
             let mut text = Text::default();
-            text.append(TIMES_ROOM, |cursor| cursor.times(times, &mut Leading::default()));
+            text.append(|cursor| cursor.times(times, &mut Leading::default()));
             let expected = format!("{},{},{}", times[0], times[1], times[2]);
             prop_assert_eq!(text.as_bytes(), expected.as_bytes());
         }

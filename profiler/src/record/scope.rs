@@ -34,6 +34,9 @@ fn end(token: u64) {
 
 #[inline(always)]
 fn begin(ticket: Ticket, stack_pointer: usize) -> u64 {
+    if THREAD.with(|thread| thread.depth.get() >= thread.max_depth.get()) {
+        return NO_SCOPE;
+    }
     match ticket.is_plain() {
         true => begin_plain(ticket.site(), stack_pointer),
         false => begin_unusual(ticket.site(), stack_pointer, ticket.parent),

@@ -227,10 +227,9 @@ impl Session {
         let id = thread.id_of(top.token);
         if top.token & flag::MARKED == 0 && self.make_room(thread, Event::MAX_WORDS) {
             self.send(thread, Event::Mark(id));
-            let marked = Open { token: top.token | flag::MARKED, ..top };
             match self.deep.last_mut() {
-                Some(top) => *top = marked,
-                None => thread.shallow[thread.depth.get() as usize - 1].set(marked),
+                Some(top) => top.token |= flag::MARKED,
+                None => thread.flag_shallow_top(flag::MARKED),
             }
         }
         let step = |path, open: Open| {

@@ -96,16 +96,17 @@ impl ThreadState {
         let depth = self.depth.get();
         // The chunk must also hold the end of every open scope, this one included.
         if depth < self.fast_depth.get()
-            && !panicking()
             && self.cursor.try_push(depth + 1, || Word::begin(site, sys::counter()))
         {
             let (token, skipped_blocks) = (self.next_token(), self.skipped_blocks.get());
             let open = Open { token, stack_pointer, skipped_blocks, site, under: 0 };
             self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
             self.depth.set(depth + 1);
+            // Asked last, when nothing else has to be kept across the call that it may make.
+            if panicking() {
+                self.flag_shallow_top(flag::BEGAN_PANICKING);
+            }
             token
-        } else if depth >= self.max_depth.get() {
-            NO_SCOPE
         } else {
             self.begin_slowly(site, stack_pointer)
         }
@@ -125,9 +126,10 @@ impl ThreadState {
     /// Ends the scope with this token, if it is still open.
     #[inline(always)]
     pub(super) fn end(&self, token: u64) {
+        let returned = !panicking();
         let top = self.depth.get().wrapping_sub(1);
-        if self.shallow.get(top as usize).is_some_and(|open| open.get().token == token)
-            && !panicking()
+        if returned
+            && self.shallow.get(top as usize).is_some_and(|open| open.get().token == token)
             && self.cursor.try_push(0, || Word::end(Ending::PLAIN, sys::counter()))
         {
             self.depth.set(top);
@@ -137,18 +139,31 @@ impl ThreadState {
     }
 
     /// False if the scope was not open.
-    #[cold]
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn end_with(&self, token: u64, ending: Ending) -> bool {
         // Tokens rise with depth, which settles the common case of a block that was ended early.
         let gone = self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token);
-        !gone && self.in_session(|session| session.end(self, token, ending)).unwrap_or(false)
+        !gone && self.end_slowly(token, ending)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn end_slowly(&self, token: u64, ending: Ending) -> bool {
+        self.in_session(|session| session.end(self, token, ending)).unwrap_or(false)
     }
 
     /// The innermost open scope, unless there is none or it is too deep.
     #[inline]
     pub(super) fn shallow_top(&self) -> Option<Open> {
         self.shallow.get(self.depth.get().wrapping_sub(1) as usize).map(Cell::get)
+    }
+
+    /// Sets a flag on the innermost open scope, unless it is too deep.
+    #[cold]
+    pub(super) fn flag_shallow_top(&self, flag: u64) {
+        if let Some(top) = self.shallow.get(self.depth.get().wrapping_sub(1) as usize) {
+            top.set(Open { token: top.get().token | flag, ..top.get() });
+        }
     }
 
     #[inline(always)]

@@ -69,8 +69,25 @@ impl Chunk {
     }
 
     /// Words that [`Self::published`] has covered.
-    #[inline]
-    pub(super) fn words(self, from: u32, to: u32) -> impl Iterator<Item = u64> {
-        self.0[from as usize..to as usize].iter().map(|word| word.load(Relaxed))
+    pub(super) fn words(self, from: u32, to: u32) -> Words {
+        Words(self.0[from as usize..to as usize].iter())
     }
 }
+
+/// Published words of one chunk.
+pub(crate) struct Words(std::slice::Iter<'static, AtomicU64>);
+
+impl Iterator for Words {
+    type Item = u64;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<u64> {
+        self.0.next().map(|word| word.load(Relaxed))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.0.size_hint()
+    }
+}
+
+impl ExactSizeIterator for Words {}

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::chunk::{Chunk, FIRST, Seal};
+use super::chunk::{Chunk, FIRST, Seal, Words};
 use super::pool::{Opened, Pool};
 
 /// Receives chunks and gives them back.
@@ -76,16 +76,15 @@ impl Inbox {
         self.finished
     }
 
-    /// Passes the oldest chunk's unread words to `take`, and returns how many it took. A word that
-    /// it refuses is offered again by the next call.
-    #[inline]
+    /// Passes the oldest chunk's unread words to `take`, which says how many it took, and returns
+    /// that. The rest are offered again by the next call.
     pub(crate) fn read<G>(
         &mut self,
         consumer: &mut Consumer<G>,
-        mut take: impl FnMut(u64) -> bool,
+        take: impl FnOnce(Words) -> usize,
     ) -> usize {
         let Some(next) = self.queue.front_mut() else { return 0 };
-        let taken = next.chunk.words(next.read, next.published).take_while(|&w| take(w)).count();
+        let taken = take(next.chunk.words(next.read, next.published));
         next.read += taken as u32;
         if next.read == next.published && next.seal != Seal::Open {
             self.finished = next.seal == Seal::Last;

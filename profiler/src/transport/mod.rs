@@ -17,6 +17,7 @@ mod sync {
     pub(super) use std::sync::atomic::{AtomicU64, AtomicUsize};
 }
 
+pub(crate) use chunk::Words;
 pub(crate) use consumer::{Consumer, Inbox};
 pub(crate) use event::{Decoder, Ending, Event, Extras, Parent, TICK_MASK, Word};
 pub(crate) use link::{Link, Patience};

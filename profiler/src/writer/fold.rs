@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use profiler_log::{Fold, Frame, Kind, Link, Node, PathId, SiteId, Value};
+use profiler_log::{Fold, Frame, Kind, Link, Node, PathId, SiteId};
 
 use super::values::ValueList;
 
@@ -97,10 +97,19 @@ impl FoldTree {
         place
     }
 
-    /// Counts a call that ended at `place`. Adds what the histogram grew by to `bytes`.
+    /// Notes that a scope has ended at `place`, and counts its `call` unless it is only a poll.
+    /// Adds what the histogram grew by to `bytes`.
     #[inline(always)]
-    pub(super) fn count(&mut self, place: Place, call: Call, bytes: &mut usize) {
-        let Entry { fold, self_ns, .. } = &mut self.entries[place as usize];
+    pub(super) fn leave(
+        &mut self,
+        place: Place,
+        now_ns: u64,
+        call: Option<Call>,
+        bytes: &mut usize,
+    ) {
+        let Entry { fold, self_ns, end_ns, .. } = &mut self.entries[place as usize];
+        *end_ns = now_ns;
+        let Some(call) = call else { return };
         if fold.count == 0 {
             (fold.min_ns, fold.self_min_ns) = (u64::MAX, u64::MAX);
         }
@@ -118,18 +127,9 @@ impl FoldTree {
         *bytes += fold.histogram.heap_bytes() - before;
     }
 
-    /// Notes that a scope at `place` has ended, and takes over its values.
-    #[inline(always)]
-    pub(super) fn leave(
-        &mut self,
-        place: Place,
-        now_ns: u64,
-        list: &mut ValueList,
-        values: &mut [Value],
-    ) {
-        let entry = &mut self.entries[place as usize];
-        entry.end_ns = now_ns;
-        list.move_to(&mut entry.values, values);
+    /// The values recorded in the calls at `place`.
+    pub(super) fn values_at(&mut self, place: Place) -> &mut ValueList {
+        &mut self.entries[place as usize].values
     }
 
     /// Appends the entries that hold anything to `frame`, in post-order.

@@ -4,6 +4,7 @@ mod files;
 mod fold;
 mod futures;
 mod output;
+mod quota;
 mod requests;
 mod round;
 mod sites;

@@ -12,8 +12,7 @@ use super::timebase::Timebase;
 use super::tree::{Outcome, Tree};
 use crate::Snapshot;
 use crate::runtime::Settings;
-use crate::transport::registry::SiteKey;
-use crate::transport::{Consumer, Decoder, Ending, Event, Extras, Inbox, Link, Word};
+use crate::transport::{Consumer, Decoder, Ending, Event, Extras, Inbox, Link, Word, Words};
 
 /// A steady loss is reported this often.
 const LOSS_INTERVAL_NS: u64 = 50_000_000;
@@ -148,7 +147,7 @@ impl Stream {
         context: &mut Context,
     ) -> usize {
         let Self { inbox, tree, state, .. } = self;
-        let words = inbox.read(consumer, |word| state.take(word, tree, context));
+        let words = inbox.read(consumer, |words| state.take_all(words, tree, context));
         tree.trim();
         words
     }
@@ -172,31 +171,35 @@ impl Stream {
 }
 
 impl State {
-    /// False if the word has to wait for another stream.
-    #[inline(always)]
-    fn take(&mut self, word: u64, tree: &mut Tree, context: &mut Context) -> bool {
-        match Word::parse(word) {
-            Word::Begin { site, ticks } => {
-                let now_ns = self.time_of(ticks, context);
-                self.begin(site, now_ns, None, tree, context);
-                return true;
-            }
-            Word::End { ending, ticks } => {
-                let now_ns = self.time_of(ticks, context);
-                let mut outcome = Outcome::call(ending.has(Ending::PANICKED));
-                if tree.is_in_poll() && !self.join(&mut outcome, ending, now_ns, tree, context) {
-                    return false;
+    /// Returns how many words it took: all, unless one has to wait for another stream.
+    #[inline(never)]
+    fn take_all(&mut self, words: Words, tree: &mut Tree, context: &mut Context) -> usize {
+        let count = words.len();
+        for (taken, word) in words.enumerate() {
+            match Word::parse(word) {
+                Word::Begin { site, ticks } => {
+                    let now_ns = self.time_of(ticks, context);
+                    self.before_begin(tree, context);
+                    tree.begin(context.sites.get(site), now_ns, context.behind);
+                    continue;
                 }
-                if tree.end(now_ns, outcome) {
-                    self.emit(tree, context);
+                Word::End { ending: Ending::PLAIN, ticks } if tree.is_plain() => {
+                    if tree.end_plain(self.time_of(ticks, context)) {
+                        self.emit(tree, context);
+                    }
                 }
+                Word::End { ending, ticks } => {
+                    if !self.end(ending, ticks, tree, context) {
+                        return taken;
+                    }
+                }
+                Word::Other => self.take_other(word, tree, context),
             }
-            Word::Other => self.take_other(word, tree, context),
+            if tree.pending_bytes() > context.max_frame_bytes {
+                self.slice(tree, context);
+            }
         }
-        if tree.pending_bytes() > context.max_frame_bytes {
-            self.slice(tree, context);
-        }
-        true
+        count
     }
 
     #[inline(always)]
@@ -205,20 +208,12 @@ impl State {
         self.last_ns
     }
 
+    /// Folded roots and loose values must not wait for a new root to end.
     #[inline(always)]
-    fn begin(
-        &mut self,
-        site: SiteKey,
-        now_ns: u64,
-        detail: Option<Box<Detail>>,
-        tree: &mut Tree,
-        context: &mut Context,
-    ) {
+    fn before_begin(&mut self, tree: &mut Tree, context: &mut Context) {
         if tree.depth() == 0 && !context.behind && tree.pending_bytes() > 0 {
-            // Folded roots and loose values must not wait for this root to end.
             self.slice(tree, context);
         }
-        tree.begin(context.sites.get(site), now_ns, detail, context.behind);
     }
 
     #[inline(never)]
@@ -233,7 +228,8 @@ impl State {
                     let call = detail.future.insert(FutureCall::default());
                     (call.id, call.polls) = (future, earlier_polls);
                 }
-                self.begin(site, now_ns, Some(detail), tree, context);
+                self.before_begin(tree, context);
+                tree.begin_with(context.sites.get(site), detail, now_ns, context.behind);
             }
             Event::Value(site, number) => {
                 let site = context.sites.get(site);
@@ -243,31 +239,29 @@ impl State {
         }
     }
 
-    /// Decides what the poll that ends now stands for. False if that cannot be known yet.
+    /// Ends any scope. False if it is a future's last poll, and the earlier ones are yet to come.
     #[inline(never)]
-    fn join(
-        &mut self,
-        outcome: &mut Outcome,
-        ending: Ending,
-        now_ns: u64,
-        tree: &mut Tree,
-        context: &mut Context,
-    ) -> bool {
-        let Some(poll) = tree.poll(now_ns) else { return true };
-        outcome.is_call = false;
-        match context.futures.join(&poll, ending, std::mem::take(&mut self.given_up)) {
-            Joined::Waiting => {
-                self.waiting_since.get_or_insert(context.round);
-                return false;
+    fn end(&mut self, ending: Ending, ticks: u64, tree: &mut Tree, context: &mut Context) -> bool {
+        let now_ns = self.time_of(ticks, context);
+        let mut outcome = Outcome { panicked: ending.has(Ending::PANICKED), ..Outcome::default() };
+        if let Some(poll) = tree.poll(now_ns) {
+            match context.futures.join(&poll, ending, std::mem::take(&mut self.given_up)) {
+                Joined::Waiting => {
+                    self.waiting_since.get_or_insert(context.round);
+                    return false;
+                }
+                Joined::Poll => {}
+                Joined::Lost => _ = context.link.lost_scopes.fetch_add(1, Relaxed),
+                Joined::Call(all) => {
+                    (outcome.completes, outcome.cancelled) =
+                        (Some(all), ending.has(Ending::CANCELLED));
+                }
             }
-            Joined::Poll => {}
-            Joined::Lost => _ = context.link.lost_scopes.fetch_add(1, Relaxed),
-            Joined::Call(whole) => {
-                tree.complete_future(whole, now_ns);
-                (outcome.is_call, outcome.cancelled) = (true, ending.has(Ending::CANCELLED));
-            }
+            (outcome.is_poll, self.waiting_since) = (outcome.completes.is_none(), None);
         }
-        self.waiting_since = None;
+        if tree.end(now_ns, outcome) {
+            self.emit(tree, context);
+        }
         true
     }
 

@@ -4,40 +4,23 @@
 //! place. One that then turns out long is *promoted*: it and its later children are written, while
 //! its earlier children stay in the fold, on the same path. Every sum stays exact either way.
 
-use profiler_log::{Detail, Frame, Kind, Node, Thread, Value};
+use profiler_log::{Detail, Frame, Kind, Node, PathId, Thread, Value};
 
 use super::fold::{ANCHOR, Call, FoldTree, Place};
 use super::futures::{Poll, Polls};
+use super::quota::{CategoryQuotas, Quota};
 use super::sites::KnownSite;
 use super::values::ValueList;
 
 /// A call longer than this is never folded.
 const LONG_NS: u64 = 1_000_000;
-const QUOTA_WINDOW_NS: u64 = 1_000_000_000;
 /// What a [`Detail`] and its fields add to a line's weight.
 const DETAIL_BYTES: usize = 400;
 /// Vectors keep this much room however little they hold.
 const KEPT_CAPACITY: usize = 16;
 
-/// Children written in the current second of one parent.
-#[derive(Clone, Copy, Default)]
-struct Quota {
-    since_ns: u64,
-    used: u32,
-}
-
-impl Quota {
-    #[inline(always)]
-    fn admit(&mut self, limit: u32, now_ns: u64) -> bool {
-        if self.used == 0 || now_ns - self.since_ns >= QUOTA_WINDOW_NS {
-            *self = Self { since_ns: now_ns, used: 0 };
-        }
-        let admitted = self.used < limit;
-        self.used += u32::from(admitted);
-        admitted
-    }
-}
-
+/// An open scope. It is small and `Copy`, because every scope passes through one.
+#[derive(Clone, Copy)]
 struct Open {
     site: KnownSite,
     start_ns: u64,
@@ -45,25 +28,27 @@ struct Open {
     quota: Quota,
     /// Where in the last fold tree it is summed, or [`ANCHOR`] if it is to be written.
     place: Place,
+    /// It has an [`Extra`], and may have folds or category quotas hanging from it.
+    has_extra: bool,
+}
+
+/// What few open scopes have.
+#[derive(Default)]
+struct Extra {
     resumed: bool,
     values: ValueList,
     detail: Option<Box<Detail>>,
 }
 
 /// How a scope ended.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Outcome {
-    /// False for a poll that does not stand for its future.
-    pub(super) is_call: bool,
     pub(super) panicked: bool,
     pub(super) cancelled: bool,
-}
-
-impl Outcome {
-    #[inline(always)]
-    pub(super) fn call(panicked: bool) -> Self {
-        Self { is_call: true, panicked, cancelled: false }
-    }
+    /// It is a poll that does not stand for its future.
+    pub(super) is_poll: bool,
+    /// It is the last poll of a future, and these are all of them.
+    pub(super) completes: Option<Polls>,
 }
 
 pub(super) struct Tree {
@@ -71,10 +56,9 @@ pub(super) struct Tree {
     stack: Vec<Open>,
     /// By rising depth of their anchors.
     folds: Vec<FoldTree>,
-    /// For categories with a limit of their own: the parent's depth, which quota, and its state.
-    category_quotas: Vec<(usize, u16, Quota)>,
-    /// Set between [`Self::complete_future`] and the end that follows.
-    completed: Option<Polls>,
+    /// For each scope of `stack` that has one, in the same order.
+    extras: Vec<Extra>,
+    category_quotas: CategoryQuotas,
     frame: Frame,
     pending_bytes: usize,
     /// The start of what the next frame will cover.
@@ -88,8 +72,8 @@ impl Tree {
         Self {
             stack: Vec::new(),
             folds: Vec::new(),
-            category_quotas: Vec::new(),
-            completed: None,
+            extras: Vec::new(),
+            category_quotas: CategoryQuotas::default(),
             frame,
             pending_bytes: 0,
             since_ns: 0,
@@ -114,7 +98,7 @@ impl Tree {
 
     /// Whether a slice would say more than the last one did.
     pub(super) fn has_changed(&self) -> bool {
-        self.pending_bytes > 0 || self.stack.last().is_some_and(|top| !top.resumed)
+        self.pending_bytes > 0 || (self.depth() > 0 && !self.extra().is_some_and(|top| top.resumed))
     }
 
     /// Whether roots have been folded and not yet written.
@@ -124,114 +108,181 @@ impl Tree {
 
     /// Opens a scope. With `fold_all`, it is folded whatever the quotas say.
     #[inline(always)]
-    pub(super) fn begin(
+    pub(super) fn begin(&mut self, site: KnownSite, now_ns: u64, fold_all: bool) {
+        self.begin_under(site, None, now_ns, fold_all);
+    }
+
+    /// Opens a poll, or a scope with `parent =`.
+    pub(super) fn begin_with(
         &mut self,
         site: KnownSite,
+        detail: Box<Detail>,
         now_ns: u64,
-        detail: Option<Box<Detail>>,
         fold_all: bool,
     ) {
-        let mut above = self.stack.last().map_or(ANCHOR, |parent| parent.place);
-        if above != ANCHOR
-            && self.stack.last().is_some_and(|parent| now_ns - parent.start_ns > LONG_NS)
-        {
-            self.promote();
-            above = ANCHOR;
+        self.begin_under(site, detail.link.map(|link| link.path), now_ns, fold_all);
+        if let Some(extra) = self.extra_mut() {
+            extra.detail = Some(detail);
         }
-        if self.stack.is_empty() && self.pending_bytes == 0 {
-            self.since_ns = now_ns;
-        }
+    }
+
+    #[inline(always)]
+    fn begin_under(&mut self, site: KnownSite, under: Option<PathId>, now_ns: u64, fold_all: bool) {
         let mut place = ANCHOR;
-        if above != ANCHOR || fold_all || !self.admit(site, now_ns) {
-            if above == ANCHOR && self.folds.last().is_none_or(|folds| folds.depth != self.depth())
-            {
-                self.folds.push(FoldTree::new(self.depth()));
+        if let Some(above) = self.place_above(site, now_ns, fold_all) {
+            if above == ANCHOR && self.folds.last().is_none_or(|it| it.depth != self.depth()) {
+                self.add_fold_tree();
             }
-            let key = (site.id, detail.as_ref().and_then(|detail| Some(detail.link?.path)));
             if let Some(folds) = self.folds.last_mut() {
-                place = folds.enter(above, key, now_ns, &mut self.pending_bytes);
+                place = folds.enter(above, (site.id, under), now_ns, &mut self.pending_bytes);
             }
         }
-        let (quota, values) = Default::default();
-        self.stack.push(Open {
+        let quota = Quota::default();
+        push_in_place(&mut self.stack, || Open {
             site,
             start_ns: now_ns,
             children_ns: 0,
             quota,
             place,
-            resumed: false,
-            values,
-            detail,
+            has_extra: false,
         });
     }
 
-    /// Whether the innermost scope may have one more child of `site` written.
+    /// Below which place a new child of the innermost scope is folded, if it is.
     #[inline(always)]
-    fn admit(&mut self, site: KnownSite, now_ns: u64) -> bool {
-        match self.stack.last_mut() {
-            None => true,
-            Some(parent) if site.quota == 0 => parent.quota.admit(site.max_children, now_ns),
-            Some(_) => self.category_quota(site.quota).admit(site.max_children, now_ns),
-        }
+    fn place_above(&mut self, site: KnownSite, now_ns: u64, fold_all: bool) -> Option<Place> {
+        let Some(parent) = self.stack.last_mut() else {
+            if self.pending_bytes == 0 {
+                self.since_ns = now_ns;
+            }
+            return fold_all.then_some(ANCHOR);
+        };
+        let written = if parent.place == ANCHOR && site.quota == 0 {
+            !fold_all && parent.quota.admit(site.max_children, now_ns)
+        } else if parent.place != ANCHOR && now_ns - parent.start_ns <= LONG_NS {
+            return Some(parent.place);
+        } else {
+            self.promote();
+            !fold_all && self.admit_slowly(site, now_ns)
+        };
+        (!written).then_some(ANCHOR)
     }
 
     #[inline(never)]
-    fn category_quota(&mut self, quota: u16) -> &mut Quota {
-        let (depth, quotas) = (self.stack.len(), &mut self.category_quotas);
-        let newer = quotas.iter().rev().take_while(|it| it.0 == depth).position(|it| it.1 == quota);
-        if newer.is_none() {
-            quotas.push((depth, quota, Quota::default()));
-        }
-        let position = quotas.len() - 1 - newer.unwrap_or(0);
-        &mut quotas[position].2
+    fn admit_slowly(&mut self, site: KnownSite, now_ns: u64) -> bool {
+        let quota = match self.stack.last_mut() {
+            Some(parent) if site.quota == 0 => &mut parent.quota,
+            _ => {
+                self.extra_mut();
+                self.category_quotas.of(self.stack.len(), site.quota)
+            }
+        };
+        quota.admit(site.max_children, now_ns)
+    }
+
+    #[cold]
+    fn add_fold_tree(&mut self) {
+        self.extra_mut();
+        self.folds.push(FoldTree::new(self.depth()));
     }
 
     /// Has all open scopes written.
-    #[cold]
+    #[inline(never)]
     fn promote(&mut self) {
         let folded = self.stack.iter_mut().rev().take_while(|open| open.place != ANCHOR);
         folded.for_each(|open| open.place = ANCHOR);
     }
 
-    /// Ends the innermost scope. True if that completes a frame.
+    /// The innermost scope's extra, if it has one.
     #[inline(always)]
+    fn extra(&self) -> Option<&Extra> {
+        self.stack.last().filter(|top| top.has_extra).and_then(|_| self.extras.last())
+    }
+
+    /// The innermost scope's extra, made if missing.
+    fn extra_mut(&mut self) -> Option<&mut Extra> {
+        if !std::mem::replace(&mut self.stack.last_mut()?.has_extra, true) {
+            self.extras.push(Extra::default());
+        }
+        self.extras.last_mut()
+    }
+
+    /// Whether the innermost scope can be ended by [`Self::end_plain`].
+    #[inline(always)]
+    pub(super) fn is_plain(&self) -> bool {
+        self.stack.last().is_some_and(|top| !top.has_extra)
+    }
+
+    /// [`Self::end`] for a plain scope that returned: the same code, less what it cannot need.
+    #[inline(always)]
+    pub(super) fn end_plain(&mut self, now_ns: u64) -> bool {
+        self.close(now_ns, Outcome::default(), None)
+    }
+
+    /// Ends the innermost scope. True if that completes a frame.
     pub(super) fn end(&mut self, now_ns: u64, outcome: Outcome) -> bool {
-        let Some(mut open) = self.stack.pop() else { return false };
-        let local_ns = now_ns - open.start_ns;
+        let extra = if self.is_plain() { None } else { self.extras.pop() };
+        self.close(now_ns, outcome, extra)
+    }
+
+    #[inline(always)]
+    fn close(&mut self, now_ns: u64, outcome: Outcome, mut extra: Option<Extra>) -> bool {
+        let depth = self.depth();
+        let Some(Open { site, start_ns, children_ns, place, .. }) = self.stack.pop() else {
+            return false;
+        };
+        let local_ns = now_ns - start_ns;
         if let Some(parent) = self.stack.last_mut() {
             parent.children_ns += local_ns;
         }
-        let (start_ns, busy_ns, self_ns) = match self.completed.take() {
-            Some(whole) => (whole.start_ns, whole.busy_ns, whole.self_ns),
-            None => (open.start_ns, local_ns, local_ns - open.children_ns),
+        let Outcome { panicked, cancelled, is_poll, completes } = outcome;
+        let (start_ns, busy_ns, self_ns) = match completes {
+            // Two threads' clocks may differ by a few nanoseconds.
+            Some(all) => {
+                (all.start_ns.min(now_ns.saturating_sub(all.busy_ns)), all.busy_ns, all.self_ns)
+            }
+            None => (start_ns, local_ns, local_ns - children_ns),
         };
-        let (wall_ns, Outcome { is_call, panicked, cancelled }) = (now_ns - start_ns, outcome);
-        if open.place != ANCHOR {
+        let wall_ns = now_ns - start_ns;
+        if place != ANCHOR {
             if wall_ns > LONG_NS {
                 self.promote();
             } else if let Some(folds) = self.folds.last_mut() {
-                if is_call {
-                    let call = Call { busy_ns, wall_ns, self_ns, panicked, cancelled };
-                    folds.count(open.place, call, &mut self.pending_bytes);
+                let call =
+                    (!is_poll).then_some(Call { busy_ns, wall_ns, self_ns, panicked, cancelled });
+                folds.leave(place, now_ns, call, &mut self.pending_bytes);
+                if let Some(extra) = &mut extra {
+                    extra.values.move_to(folds.values_at(place), &mut self.frame.values);
                 }
-                folds.leave(open.place, now_ns, &mut open.values, &mut self.frame.values);
                 return false;
             }
         }
-        let depth = self.depth() + 1;
-        while self.category_quotas.pop_if(|quota| quota.0 >= depth).is_some() {}
-        let kind = if is_call { Kind::Call } else { Kind::Poll };
-        let mut node = Node::new(kind, open.site.id, depth as u32, start_ns, now_ns);
-        (node.self_ns, node.panicked, node.cancelled) = (self_ns, panicked, cancelled);
-        (node.resumed, node.detail) = (open.resumed, open.detail);
-        self.pending_bytes +=
-            open.site.line_bytes as usize + node.detail.as_ref().map_or(0, |_| DETAIL_BYTES);
-        self.push(node, &mut open.values);
+        let kind = if is_poll { Kind::Poll } else { Kind::Call };
+        let node = || {
+            let mut node = Node::new(kind, site.id, depth as u32, start_ns, now_ns);
+            (node.self_ns, node.panicked, node.cancelled) = (self_ns, panicked, cancelled);
+            node
+        };
+        self.pending_bytes += site.line_bytes as usize;
+        match extra {
+            None => push_in_place(&mut self.frame.nodes, node),
+            Some(Extra { resumed, mut values, mut detail }) => {
+                let future = detail.as_mut().and_then(|detail| detail.future.as_mut());
+                if let Some((future, all)) = future.zip(completes) {
+                    (future.polls, future.busy_ns, future.last_poll_ns) =
+                        (all.count, busy_ns, local_ns);
+                }
+                self.pending_bytes += detail.as_ref().map_or(0, |_| DETAIL_BYTES);
+                self.category_quotas.forget(depth);
+                let mut node = node();
+                (node.resumed, node.detail) = (resumed, detail);
+                self.push(node, &mut values);
+            }
+        }
         depth == 1
     }
 
     /// Appends `node`, after the folds that hang from it.
-    #[inline(always)]
     fn push(&mut self, node: Node, values: &mut ValueList) {
         if let Some(folds) = self.folds.pop_if(|folds| folds.depth == node.depth as usize) {
             folds.emit(&mut self.frame);
@@ -245,71 +296,52 @@ impl Tree {
             self.since_ns = value.at_ns;
         }
         self.pending_bytes += line_bytes as usize + size_of::<Value>();
-        match self.stack.last_mut() {
-            Some(open) => open.values.push(&mut self.frame.values, value),
+        self.extra_mut();
+        match self.extras.last_mut() {
+            Some(extra) => extra.values.push(&mut self.frame.values, value),
             None => self.frame.values.push(value),
         }
     }
 
     /// Gives the innermost scope an id.
     pub(super) fn mark(&mut self, id: u64) {
-        if let Some(open) = self.stack.last_mut() {
-            open.detail.get_or_insert_default().id = Some(id);
+        if let Some(extra) = self.extra_mut() {
+            extra.detail.get_or_insert_default().id = Some(id);
         }
-    }
-
-    #[inline(always)]
-    pub(super) fn is_in_poll(&self) -> bool {
-        self.stack
-            .last()
-            .and_then(|open| open.detail.as_ref())
-            .is_some_and(|it| it.future.is_some())
     }
 
     /// The innermost scope, if it is a poll, as it would end at `now_ns`.
     pub(super) fn poll(&self, now_ns: u64) -> Option<Poll> {
-        let Open { site, start_ns, children_ns, detail, .. } = self.stack.last()?;
-        let (future, busy_ns) = (detail.as_ref()?.future?, now_ns - start_ns);
-        let own = Polls {
-            site: site.key,
-            count: 1,
-            start_ns: *start_ns,
-            busy_ns,
-            self_ns: busy_ns - children_ns,
-        };
+        let future = self.extra()?.detail.as_ref()?.future?;
+        let &Open { site, start_ns, children_ns, .. } = self.stack.last()?;
+        let busy_ns = now_ns - start_ns;
+        let own =
+            Polls { site: site.key, count: 1, start_ns, busy_ns, self_ns: busy_ns - children_ns };
         Some(Poll { future: future.id, earlier_polls: future.polls, own })
-    }
-
-    /// Makes the innermost scope, a poll about to end, stand for its `whole` future.
-    pub(super) fn complete_future(&mut self, mut whole: Polls, now_ns: u64) {
-        let Some(open) = self.stack.last_mut() else { return };
-        // Two threads' clocks may differ by a few nanoseconds.
-        whole.start_ns = whole.start_ns.min(now_ns.saturating_sub(whole.busy_ns));
-        if let Some(future) = open.detail.as_mut().and_then(|detail| detail.future.as_mut()) {
-            (future.polls, future.busy_ns) = (whole.count, whole.busy_ns);
-            future.last_poll_ns = now_ns - open.start_ns;
-        }
-        self.completed = Some(whole);
     }
 
     /// The futures that are being polled.
     pub(super) fn open_futures(&self) -> impl Iterator<Item = u64> {
-        self.stack.iter().filter_map(|open| Some(open.detail.as_ref()?.future?.id))
+        self.extras.iter().filter_map(|extra| Some(extra.detail.as_ref()?.future?.id))
     }
 
     /// Completes a frame by adding the open scopes as `kind`.
     pub(super) fn slice(&mut self, kind: Kind, now_ns: u64) {
-        let mut stack = std::mem::take(&mut self.stack);
+        let mut extras = Vec::with_capacity(self.depth());
         let mut open_child_ns = 0;
-        for (above, open) in stack.iter_mut().enumerate().rev() {
+        for above in (0..self.depth()).rev() {
+            let open = self.stack[above];
+            let mut extra = self.extras.pop_if(|_| open.has_extra).unwrap_or_default();
             let mut node = Node::new(kind, open.site.id, above as u32 + 1, open.start_ns, now_ns);
             node.self_ns = node.self_ns.saturating_sub(open.children_ns + open_child_ns);
             open_child_ns = node.wall_ns();
-            (node.resumed, node.detail) = (open.resumed, open.detail.clone());
-            (open.resumed, open.place) = (true, ANCHOR);
-            self.push(node, &mut open.values);
+            (node.resumed, node.detail) = (extra.resumed, extra.detail.clone());
+            self.push(node, &mut extra.values);
+            self.stack[above] = Open { place: ANCHOR, has_extra: true, ..open };
+            extras.push(Extra { resumed: true, ..extra });
         }
-        (self.stack, self.since_ns) = (stack, now_ns);
+        extras.reverse();
+        (self.extras, self.since_ns) = (extras, now_ns);
     }
 
     /// Passes on the frame that [`Self::end`] or [`Self::slice`] completed, unless it is empty.
@@ -347,7 +379,15 @@ impl Tree {
         }
         trim(&mut self.stack);
         trim(&mut self.folds);
+        trim(&mut self.extras);
         trim(&mut self.frame.nodes);
         trim(&mut self.frame.values);
     }
+}
+
+/// `Vec::push` builds its item on the stack and copies it in wide loads, which stall on the narrow
+/// stores just made. This has the fields written straight to their place.
+#[inline(always)]
+fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
+    items.extend(std::iter::once_with(item));
 }

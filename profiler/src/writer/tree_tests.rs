@@ -165,9 +165,13 @@ fn by_the_tree(steps: &[Step], max_children: u32) -> Facts {
     let mut now_ns = 0;
     for step in steps {
         match *step {
-            Step::Begin { name, behind } => tree.begin(sites[name], now_ns, None, behind),
+            Step::Begin { name, behind } => tree.begin(sites[name], now_ns, behind),
             Step::End { panicked } => {
-                if tree.end(now_ns, Outcome::call(panicked)) {
+                let complete = match tree.is_plain() && !panicked {
+                    true => tree.end_plain(now_ns),
+                    false => tree.end(now_ns, Outcome { panicked, ..Outcome::default() }),
+                };
+                if complete {
                     take(&mut tree);
                 }
             }
@@ -213,12 +217,12 @@ fn a_parent_writes_its_quota_of_children_each_second() {
     let site =
         KnownSite { id: catalog.add_site(site), key: 0, quota: 0, max_children: 3, line_bytes: 1 };
     let mut tree = Tree::new(Thread::default());
-    tree.begin(site, 0, None, false);
+    tree.begin(site, 0, false);
     for now_ns in (0..20).map(|tenths| tenths * 100_000_000) {
-        tree.begin(site, now_ns, None, false);
-        tree.end(now_ns + 10, Outcome::call(false));
+        tree.begin(site, now_ns, false);
+        tree.end(now_ns + 10, Outcome::default());
     }
-    assert!(tree.end(2_000_000_000, Outcome::call(false)));
+    assert!(tree.end(2_000_000_000, Outcome::default()));
     let mut calls = Vec::new();
     tree.take_frame(|frame| calls.extend(frame.nodes.iter().map(|node| node.calls())));
     assert_eq!(calls, [1, 1, 1, 1, 1, 1, 14, 1]);
