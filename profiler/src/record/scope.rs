@@ -9,38 +9,26 @@ use super::{Ticket, function_name};
 use crate::guard::RunOnce;
 use crate::runtime;
 use crate::sys::{self, HookLoan};
-use crate::transport::registry::{SITES, SiteKey};
-use crate::transport::{Extras, Parent};
+use crate::transport::Parent;
+use crate::transport::registry::SITES;
 
 /// Set in the token of a block that is not recorded. The rest is the count of such blocks before it.
 const SKIPPED: u64 = 1 << 63;
 
-// Calls rather than inlined code: they are hidden by the counter's latency, and a site stays small.
-#[inline(never)]
-fn begin_plain(site: SiteKey, stack_pointer: usize) -> u64 {
-    THREAD.with(|thread| thread.begin(site, stack_pointer))
-}
-
-#[inline(never)]
-fn begin_unusual(site: SiteKey, stack_pointer: usize, parent: Parent) -> u64 {
-    let extras = Extras { parent, ..Extras::default() };
-    THREAD.with(|thread| thread.begin_with(site, stack_pointer, extras))
-}
-
-#[inline(never)]
-fn end(token: u64) {
-    THREAD.with(|thread| thread.end(token));
-}
-
 #[inline(always)]
 fn begin(ticket: Ticket, stack_pointer: usize) -> u64 {
     if THREAD.with(|thread| thread.depth.get() >= thread.max_depth.get()) {
-        return NO_SCOPE;
+        NO_SCOPE
+    } else if ticket.is_plain() {
+        THREAD.with(|thread| thread.begin(ticket.site(), stack_pointer))
+    } else {
+        THREAD.with(|thread| thread.begin_slowly(ticket.site(), stack_pointer, ticket.parent))
     }
-    match ticket.is_plain() {
-        true => begin_plain(ticket.site(), stack_pointer),
-        false => begin_unusual(ticket.site(), stack_pointer, ticket.parent),
-    }
+}
+
+#[inline(always)]
+fn end(token: u64) {
+    THREAD.with(|thread| thread.end(token));
 }
 
 fn is_open(token: u64) -> bool {

@@ -10,7 +10,7 @@ use std::thread::panicking;
 use super::session::Session;
 use crate::sys;
 use crate::transport::registry::{PathKey, SiteKey};
-use crate::transport::{Cursor, Ending, Extras, Word};
+use crate::transport::{Cursor, Ending, Extras, Parent, Word};
 
 /// Levels kept in the thread-local itself. Deeper scopes take the slow path.
 pub(super) const SHALLOW_LEVELS: usize = 64;
@@ -91,7 +91,10 @@ thread_local! {
 
 impl ThreadState {
     /// Opens a scope, and returns its token or [`NO_SCOPE`].
-    #[inline(always)]
+    ///
+    /// This and [`Self::end`] are calls, not inlined code: the counter's latency hides most of
+    /// that, and a site stays small.
+    #[inline(never)]
     pub(super) fn begin(&self, site: SiteKey, stack_pointer: usize) -> u64 {
         let depth = self.depth.get();
         // The chunk must also hold the end of every open scope, this one included.
@@ -108,23 +111,20 @@ impl ThreadState {
             }
             token
         } else {
-            self.begin_slowly(site, stack_pointer)
+            self.begin_slowly(site, stack_pointer, Parent::default())
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn begin_slowly(&self, site: SiteKey, stack_pointer: usize) -> u64 {
-        self.begin_with(site, stack_pointer, Extras::default())
-    }
-
-    pub(super) fn begin_with(&self, site: SiteKey, stack_pointer: usize, extras: Extras) -> u64 {
+    pub(super) fn begin_slowly(&self, site: SiteKey, stack_pointer: usize, parent: Parent) -> u64 {
+        let extras = Extras { parent, ..Extras::default() };
         let begun = self.in_session(|session| session.begin(self, site, stack_pointer, extras));
         begun.unwrap_or(NO_SCOPE)
     }
 
     /// Ends the scope with this token, if it is still open.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn end(&self, token: u64) {
         let returned = !panicking();
         let top = self.depth.get().wrapping_sub(1);

@@ -75,6 +75,7 @@ impl Chunk {
 }
 
 /// Published words of one chunk.
+#[derive(Clone)]
 pub(crate) struct Words(std::slice::Iter<'static, AtomicU64>);
 
 impl Iterator for Words {

@@ -16,8 +16,9 @@ const ENTRY_BYTES: usize = 512;
 /// A site, and the path that `parent =` puts it under.
 type Key = (SiteId, Option<PathId>);
 
+/// The calls on one path.
 #[derive(Default)]
-struct Entry {
+pub(super) struct Entry {
     /// `None` for the anchor.
     key: Option<Key>,
     parent: Place,
@@ -29,7 +30,33 @@ struct Entry {
     end_ns: u64,
     self_ns: u64,
     fold: Fold,
-    values: ValueList,
+    pub(super) values: ValueList,
+}
+
+impl Entry {
+    /// Notes that a scope has ended here, and counts its `call` unless it is only a poll. Returns
+    /// how many bytes the histogram grew by.
+    #[inline(always)]
+    pub(super) fn leave(&mut self, now_ns: u64, call: Option<Call>) -> usize {
+        let Self { fold, self_ns, end_ns, .. } = self;
+        *end_ns = now_ns;
+        let Some(call) = call else { return 0 };
+        if fold.count == 0 {
+            (fold.min_ns, fold.self_min_ns) = (u64::MAX, u64::MAX);
+        }
+        fold.count += 1;
+        fold.panics += u64::from(call.panicked);
+        fold.cancelled += u64::from(call.cancelled);
+        fold.total_ns += call.busy_ns;
+        fold.wall_ns += call.wall_ns;
+        *self_ns += call.self_ns;
+        (fold.min_ns, fold.max_ns) = (fold.min_ns.min(call.busy_ns), fold.max_ns.max(call.busy_ns));
+        fold.self_min_ns = fold.self_min_ns.min(call.self_ns);
+        fold.self_max_ns = fold.self_max_ns.max(call.self_ns);
+        let before = fold.histogram.heap_bytes();
+        fold.histogram.add(call.busy_ns, 1);
+        fold.histogram.heap_bytes() - before
+    }
 }
 
 /// One ended call, as a fold counts it.
@@ -97,39 +124,9 @@ impl FoldTree {
         place
     }
 
-    /// Notes that a scope has ended at `place`, and counts its `call` unless it is only a poll.
-    /// Adds what the histogram grew by to `bytes`.
     #[inline(always)]
-    pub(super) fn leave(
-        &mut self,
-        place: Place,
-        now_ns: u64,
-        call: Option<Call>,
-        bytes: &mut usize,
-    ) {
-        let Entry { fold, self_ns, end_ns, .. } = &mut self.entries[place as usize];
-        *end_ns = now_ns;
-        let Some(call) = call else { return };
-        if fold.count == 0 {
-            (fold.min_ns, fold.self_min_ns) = (u64::MAX, u64::MAX);
-        }
-        fold.count += 1;
-        fold.panics += u64::from(call.panicked);
-        fold.cancelled += u64::from(call.cancelled);
-        fold.total_ns += call.busy_ns;
-        fold.wall_ns += call.wall_ns;
-        *self_ns += call.self_ns;
-        (fold.min_ns, fold.max_ns) = (fold.min_ns.min(call.busy_ns), fold.max_ns.max(call.busy_ns));
-        fold.self_min_ns = fold.self_min_ns.min(call.self_ns);
-        fold.self_max_ns = fold.self_max_ns.max(call.self_ns);
-        let before = fold.histogram.heap_bytes();
-        fold.histogram.add(call.busy_ns, 1);
-        *bytes += fold.histogram.heap_bytes() - before;
-    }
-
-    /// The values recorded in the calls at `place`.
-    pub(super) fn values_at(&mut self, place: Place) -> &mut ValueList {
-        &mut self.entries[place as usize].values
+    pub(super) fn at(&mut self, place: Place) -> &mut Entry {
+        &mut self.entries[place as usize]
     }
 
     /// Appends the entries that hold anything to `frame`, in post-order.

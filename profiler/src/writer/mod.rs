@@ -1,5 +1,6 @@
 //! The writer thread: polls the streams, builds frames from them, counts and writes those.
 
+mod context;
 mod files;
 mod fold;
 mod futures;
@@ -26,8 +27,8 @@ pub(crate) use summary::write_table;
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
 use crate::transport::Link;
+use context::Context;
 use round::Streams;
-use stream::Context;
 use timebase::Timebase;
 use wall_clock::WallClock;
 

@@ -4,7 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use profiler_log::Thread;
 
-use super::stream::{Context, Stream};
+use super::context::Context;
+use super::stream::Stream;
 use crate::Overflow;
 use crate::runtime::Settings;
 use crate::transport::{Consumer, Link};

@@ -2,104 +2,13 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler_log::{Detail, Frame, FutureCall, Kind, Loss, Statistics, Thread, Value};
+use profiler_log::{Detail, FutureCall, Kind, Thread, Value};
 
-use super::futures::{Futures, Joined};
-use super::output::Output;
-use super::sites::Sites;
-use super::summary;
-use super::timebase::Timebase;
+use super::context::Context;
+use super::futures::Joined;
 use super::tree::{Outcome, Tree};
-use crate::Snapshot;
-use crate::runtime::Settings;
-use crate::transport::{Consumer, Decoder, Ending, Event, Extras, Inbox, Link, Word, Words};
-
-/// A steady loss is reported this often.
-const LOSS_INTERVAL_NS: u64 = 50_000_000;
-
-/// What all streams share.
-pub(super) struct Context {
-    pub(super) timebase: Timebase,
-    pub(super) output: Output,
-    /// Whether to fold all that may be folded.
-    pub(super) behind: bool,
-    link: &'static Link,
-    sites: Sites,
-    futures: Futures,
-    statistics: Statistics,
-    /// Scopes that the statistics lack.
-    dropped: u64,
-    loss_reported_ns: u64,
-    round: u64,
-    /// A frame that weighs more is cut into a slice.
-    max_frame_bytes: usize,
-}
-
-impl Context {
-    pub(super) fn new(
-        settings: &'static Settings,
-        link: &'static Link,
-        timebase: Timebase,
-        output: Output,
-    ) -> Self {
-        let half_a_file = usize::try_from(output.max_file_bytes() / 2).unwrap_or(usize::MAX);
-        Self {
-            timebase,
-            output,
-            behind: false,
-            link,
-            sites: Sites::new(&settings.config.max_children),
-            futures: Futures::new((settings.buffer_bytes / 512).max(4096)),
-            statistics: Statistics::default(),
-            dropped: 0,
-            loss_reported_ns: 0,
-            round: 0,
-            max_frame_bytes: (settings.buffer_bytes / 16).max(32 << 10).min(half_a_file),
-        }
-    }
-
-    pub(super) fn begin_round(&mut self, has_events: bool) {
-        self.round += 1;
-        self.timebase.advance();
-        self.output.begin_round(has_events);
-    }
-
-    fn emit(&mut self, frame: &Frame, introduced: &mut u64) {
-        self.statistics.add(frame, &self.sites.catalog);
-        self.output.frame(frame, &self.sites.catalog, introduced);
-    }
-
-    /// Writes a note of what has been lost, if that is due or `urgent`.
-    pub(super) fn report_loss(&mut self, urgent: bool) {
-        let now_ns = self.timebase.now_ns();
-        if urgent || now_ns - self.loss_reported_ns >= LOSS_INTERVAL_NS {
-            self.loss_reported_ns = now_ns;
-            let loss: Loss = self.link.take_loss();
-            self.dropped += loss.scopes;
-            self.output.loss(loss, now_ns);
-        }
-    }
-
-    pub(super) fn snapshot(&self) -> Snapshot {
-        summary::snapshot(&self.statistics, &self.sites.catalog, self.dropped)
-    }
-
-    pub(super) fn reset_statistics(&mut self) {
-        (self.statistics, self.dropped) = Default::default();
-    }
-
-    /// Writes the futures that are suspended at exit, as unfinished.
-    pub(super) fn finish_futures(&mut self) {
-        let mut frame = Frame::default();
-        frame.thread =
-            Thread::new(0, std::process::id(), crate::sys::thread_id(), "suspended futures");
-        let mut introduced = 0;
-        for node in self.futures.take_suspended(&mut self.sites, self.timebase.now_ns()) {
-            frame.nodes = vec![node];
-            self.emit(&frame, &mut introduced);
-        }
-    }
-}
+use crate::transport::registry::SiteKey;
+use crate::transport::{Consumer, Decoder, Ending, Event, Extras, Inbox, Word, Words};
 
 /// One thread's events on their way to the log.
 pub(super) struct Stream {
@@ -173,14 +82,17 @@ impl Stream {
 impl State {
     /// Returns how many words it took: all, unless one has to wait for another stream.
     #[inline(never)]
-    fn take_all(&mut self, words: Words, tree: &mut Tree, context: &mut Context) -> usize {
+    fn take_all(&mut self, mut words: Words, tree: &mut Tree, context: &mut Context) -> usize {
         let count = words.len();
-        for (taken, word) in words.enumerate() {
+        while let Some(word) = words.next() {
             match Word::parse(word) {
                 Word::Begin { site, ticks } => {
                     let now_ns = self.time_of(ticks, context);
                     self.before_begin(tree, context);
                     tree.begin(context.sites.get(site), now_ns, context.behind);
+                    if tree.is_folding() && repetition(&mut words.clone(), site).is_some() {
+                        words = self.take_repetitions(words, site, tree, context);
+                    }
                     continue;
                 }
                 Word::End { ending: Ending::PLAIN, ticks } if tree.is_plain() => {
@@ -190,7 +102,7 @@ impl State {
                 }
                 Word::End { ending, ticks } => {
                     if !self.end(ending, ticks, tree, context) {
-                        return taken;
+                        return count - words.len() - 1;
                     }
                 }
                 Word::Other => self.take_other(word, tree, context),
@@ -206,6 +118,27 @@ impl State {
     fn time_of(&mut self, ticks: u64, context: &Context) -> u64 {
         self.last_ns = context.timebase.to_ns(ticks).max(self.last_ns);
         self.last_ns
+    }
+
+    /// Returns the words that are left.
+    #[inline(never)]
+    fn take_repetitions(
+        &mut self,
+        mut words: Words,
+        site: SiteKey,
+        tree: &mut Tree,
+        context: &Context,
+    ) -> Words {
+        tree.repeat(|deadline_ns| {
+            let mut rest = words.clone();
+            let (end, begin) = repetition(&mut rest, site)?;
+            let end_ns = context.timebase.to_ns(end).max(self.last_ns);
+            let begin_ns =
+                Some(context.timebase.to_ns(begin).max(end_ns)).filter(|&ns| ns <= deadline_ns)?;
+            (words, self.last_ns) = (rest, begin_ns);
+            Some((end_ns, begin_ns))
+        });
+        words
     }
 
     /// Folded roots and loose values must not wait for a new root to end.
@@ -274,5 +207,18 @@ impl State {
     #[inline(never)]
     fn emit(&mut self, tree: &mut Tree, context: &mut Context) {
         tree.take_frame(|frame| context.emit(frame, &mut self.introduced));
+    }
+}
+
+/// The ticks of the next two words, if they are a plain end and a begin of `site`.
+#[inline(always)]
+fn repetition(words: &mut Words, site: SiteKey) -> Option<(u64, u64)> {
+    match (Word::parse(words.next()?), Word::parse(words.next()?)) {
+        (Word::End { ending: Ending::PLAIN, ticks: end }, Word::Begin { site: next, ticks })
+            if next == site =>
+        {
+            Some((end, ticks))
+        }
+        _ => None,
     }
 }

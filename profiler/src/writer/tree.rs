@@ -112,6 +112,35 @@ impl Tree {
         self.begin_under(site, None, now_ns, fold_all);
     }
 
+    /// Whether the innermost scope is being folded.
+    #[inline(always)]
+    pub(super) fn is_folding(&self) -> bool {
+        self.stack.last().is_some_and(|top| top.place != ANCHOR)
+    }
+
+    /// Takes a tight loop at several times the usual speed. The innermost scope, folded and just
+    /// begun, ends and begins again for as long as `next` gives such an end and begin. It must
+    /// give none later than the time that it is passed, by which a promotion could be due.
+    #[inline(always)]
+    pub(super) fn repeat(&mut self, mut next: impl FnMut(u64) -> Option<(u64, u64)>) {
+        let (Some(top), Some(folds)) = (self.stack.last_mut(), self.folds.last_mut()) else {
+            return;
+        };
+        let (deadline_ns, mut start_ns, mut sum_ns) = (top.start_ns + LONG_NS, top.start_ns, 0);
+        let entry = folds.at(top.place);
+        while let Some((end_ns, next_start_ns)) = next(deadline_ns) {
+            let ns = end_ns - std::mem::replace(&mut start_ns, next_start_ns);
+            let call =
+                Call { busy_ns: ns, wall_ns: ns, self_ns: ns, panicked: false, cancelled: false };
+            self.pending_bytes += entry.leave(end_ns, Some(call));
+            sum_ns += ns;
+        }
+        top.start_ns = start_ns;
+        if let [.., parent, _] = &mut self.stack[..] {
+            parent.children_ns += sum_ns;
+        }
+    }
+
     /// Opens a poll, or a scope with `parent =`.
     pub(super) fn begin_with(
         &mut self,
@@ -250,9 +279,10 @@ impl Tree {
             } else if let Some(folds) = self.folds.last_mut() {
                 let call =
                     (!is_poll).then_some(Call { busy_ns, wall_ns, self_ns, panicked, cancelled });
-                folds.leave(place, now_ns, call, &mut self.pending_bytes);
+                let entry = folds.at(place);
+                self.pending_bytes += entry.leave(now_ns, call);
                 if let Some(extra) = &mut extra {
-                    extra.values.move_to(folds.values_at(place), &mut self.frame.values);
+                    extra.values.move_to(&mut entry.values, &mut self.frame.values);
                 }
                 return false;
             }

@@ -163,9 +163,26 @@ fn by_the_tree(steps: &[Step], max_children: u32) -> Facts {
     };
     let mut tree = Tree::new(Thread::default());
     let mut now_ns = 0;
-    for step in steps {
+    let mut steps = steps;
+    while let Some(step) = steps.split_off_first() {
         match *step {
-            Step::Begin { name, behind } => tree.begin(sites[name], now_ns, behind),
+            Step::Begin { name, behind } => {
+                tree.begin(sites[name], now_ns, behind);
+                if tree.is_folding() {
+                    tree.repeat(|deadline_ns| match *steps {
+                        [
+                            Step::Wait(ns),
+                            Step::End { panicked: false },
+                            Step::Begin { name: next, .. },
+                            ..,
+                        ] if next == name && now_ns + ns <= deadline_ns => {
+                            (steps, now_ns) = (&steps[3..], now_ns + ns);
+                            Some((now_ns, now_ns))
+                        }
+                        _ => None,
+                    });
+                }
+            }
             Step::End { panicked } => {
                 let complete = match tree.is_plain() && !panicked {
                     true => tree.end_plain(now_ns),
