@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use profiler_log::{Catalog, Frame, NameId, PathId};
 
+use crate::dense::slot;
+
 /// A chain of names from a root downwards. A parent's number is below its children's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct CallPath(u32);
@@ -64,10 +66,8 @@ impl CallPaths {
 
     /// The path that continues `parent` with `name`.
     pub(crate) fn add(&mut self, parent: Option<CallPath>, name: NameId) -> CallPath {
-        if self.latest.len() <= name.index() {
-            self.latest.resize(name.index() + 1, None);
-        }
-        if let Some(path) = self.latest[name.index()].filter(|path| self.parent(*path) == parent) {
+        let latest = *slot(&mut self.latest, name.index());
+        if let Some(path) = latest.filter(|path| self.parent(*path) == parent) {
             return path;
         }
         let depth = parent.map_or(0, |parent| self.depth(parent)) + 1;

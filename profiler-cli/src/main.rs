@@ -4,6 +4,7 @@
 mod call_paths;
 mod call_tree;
 mod commands;
+mod dense;
 mod error;
 mod input;
 mod names;

@@ -3,6 +3,7 @@
 use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread};
 
 use super::InlineTime;
+use crate::dense::slot;
 use crate::names::without_signature;
 use crate::quantity::parse_time;
 
@@ -124,10 +125,8 @@ impl<'a> Filter<'a> {
     }
 
     fn keeps(&mut self, site: SiteId, catalog: &Catalog) -> bool {
-        if self.sites.len() <= site.index() {
-            self.sites.resize(site.index() + 1, None);
-        }
-        *self.sites[site.index()].get_or_insert_with(|| self.args.keeps_site(site, catalog))
+        *slot(&mut self.sites, site.index())
+            .get_or_insert_with(|| self.args.keeps_site(site, catalog))
     }
 }
 

@@ -1,6 +1,5 @@
 //! One pass over an input: bytes in, filtered frames out.
 
-use std::collections::BTreeSet;
 use std::io::{ErrorKind, Read};
 use std::path::Path;
 
@@ -9,6 +8,7 @@ use profiler_log::{Catalog, Frame, NameId};
 
 use super::filter::{Filter, FilterArgs};
 use super::{InlineTime, Piece, Run, Visit};
+use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::output::counted;
 
@@ -23,9 +23,9 @@ pub(super) struct Tally<'a> {
     has_start_times: bool,
     has_frames: bool,
     has_kept_frames: bool,
-    /// By index, the names of scopes that passed.
+    /// By index, the names of scopes and frames that passed.
     scope_names: Vec<Option<NameId>>,
-    frame_names: BTreeSet<NameId>,
+    frame_names: Vec<Option<NameId>>,
 }
 
 impl Tally<'_> {
@@ -50,12 +50,11 @@ impl Tally<'_> {
         self.has_kept_frames = true;
         for node in &frame.nodes {
             let name = catalog.name_of(node.site);
-            if self.scope_names.len() <= name.index() {
-                self.scope_names.resize(name.index() + 1, None);
-            }
-            self.scope_names[name.index()] = Some(name);
+            *slot(&mut self.scope_names, name.index()) = Some(name);
         }
-        self.frame_names.extend(context.frame_name);
+        if let Some(name) = context.frame_name {
+            *slot(&mut self.frame_names, name.index()) = Some(name);
+        }
         let Context { frame_name, continues_frame, has_start_times, .. } = context;
         visit(Piece { frame, catalog, frame_name, continues_frame, has_start_times, inline })
     }
@@ -80,7 +79,7 @@ impl<'a> Pass<'a> {
             has_frames: false,
             has_kept_frames: false,
             scope_names: Vec::new(),
-            frame_names: BTreeSet::new(),
+            frame_names: Vec::new(),
         };
         Self { reader: Reader::default(), tally, gaps: Gaps::default(), chunk: Vec::new() }
     }
@@ -166,7 +165,7 @@ impl<'a> Pass<'a> {
             end_ns: self.tally.end_ns,
             has_start_times: self.tally.has_start_times,
             scope_names: self.tally.scope_names.iter().flatten().copied().collect(),
-            frame_names: self.tally.frame_names.clone(),
+            frame_names: self.tally.frame_names.iter().flatten().copied().collect(),
         }
     }
 }

@@ -12,30 +12,38 @@ fn value_of(digits: u64) -> u64 {
     (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff
 }
 
-/// How many of the eight bytes at the end of `text` are digits, and their value.
-#[inline]
-fn last_digits(text: &[u8]) -> Option<(usize, u64)> {
-    let word = u64::from_le_bytes(*text.last_chunk()?) ^ repeated(b'0');
+/// How many of eight bytes' last are digits, and the value of those.
+#[inline(always)]
+fn last_digits(bytes: [u8; 8]) -> (usize, u64) {
+    let word = u64::from_le_bytes(bytes) ^ repeated(b'0');
     let others = (((word & repeated(0x7f)) + repeated(0x76)) | word) & repeated(0x80);
     let count = others.leading_zeros() / 8;
     let kept = !u64::MAX.checked_shr(8 * count).unwrap_or(0);
-    Some((count as usize, value_of(word & kept)))
+    (count as usize, value_of(word & kept))
 }
 
 /// Splits `,number` off the end of `text`.
-#[inline]
+#[inline(always)]
 pub(super) fn last_number(text: &[u8]) -> Option<(&[u8], u64)> {
-    let (mut rest, mut value) = (text, 0u64);
-    for scale in [1, 100_000_000, 10_000_000_000_000_000] {
-        let Some((count, part)) = last_digits(rest) else { break };
-        value = value.checked_add(part.checked_mul(scale)?)?;
-        rest = &rest[..rest.len() - count];
-        if count < 8 {
-            return Some((rest.strip_suffix(b",").filter(|_| rest.len() < text.len())?, value));
-        }
+    let Some(&[high, middle, low]) = text.as_rchunks::<8>().1.last_chunk() else {
+        return last_number_of_any_size(text);
+    };
+    let (mut count, mut value) = last_digits(low);
+    if count == 8 {
+        let (more, part) = last_digits(middle);
+        (count, value) = (8 + more, value + part * 100_000_000);
     }
-    let comma = memchr::memrchr(b',', text)?;
-    Some((&text[..comma], number(&text[comma + 1..])?))
+    if count == 16 && high[7] != b',' {
+        let (more @ 0..4, part) = last_digits(high) else { return last_number_of_any_size(text) };
+        (count, value) = (16 + more, value + part * 10_000_000_000_000_000);
+    }
+    let rest = text[..text.len() - count].strip_suffix(b",")?;
+    (count > 0).then_some((rest, value))
+}
+
+fn last_number_of_any_size(text: &[u8]) -> Option<(&[u8], u64)> {
+    let comma = text.iter().rposition(|byte| !byte.is_ascii_digit())?;
+    (text[comma] == b',').then_some((&text[..comma], number(&text[comma + 1..])?))
 }
 
 /// `text` as a decimal number.
@@ -57,7 +65,7 @@ pub(super) fn first_number(text: &[u8]) -> Option<(u64, &[u8])> {
 }
 
 /// Splits `,duration,start,end` off the end of `text`.
-#[inline]
+#[inline(always)]
 pub(super) fn last_times(text: &[u8]) -> Option<(&[u8], [u64; 3])> {
     let (text, end) = last_number(text)?;
     let (text, start) = last_number(text)?;
@@ -153,7 +161,7 @@ mod tests {
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 4000, ..Config::default() })]
         #[test]
-        fn numbers_read_as_std_reads_them(text in "[a,9é/:]{0,12},?[0-9]{0,26}") {
+        fn numbers_read_as_std_reads_them(text in "[a,9é/:]{0,24},?[0-9]{0,26}") {
             let expected = text
                 .rsplit_once(',')
                 .and_then(|(rest, digits)| Some((rest.as_bytes(), digits.parse().ok()?)));

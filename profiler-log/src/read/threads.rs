@@ -58,11 +58,15 @@ impl Threads {
     #[inline]
     pub(super) fn select(&mut self, id: u64) {
         if self.lanes.get(self.current).is_none_or(|lane| lane.id != id) {
-            self.current = *self.lane_of.entry(id).or_insert_with(|| {
-                self.lanes.push(Lane { id, ..Lane::default() });
-                self.lanes.len() - 1
-            });
+            self.switch_to(id);
         }
+    }
+
+    fn switch_to(&mut self, id: u64) {
+        self.current = *self.lane_of.entry(id).or_insert_with(|| {
+            self.lanes.push(Lane { id, ..Lane::default() });
+            self.lanes.len() - 1
+        });
     }
 
     pub(super) fn introduce(&mut self, key_in_log: u64, name: &str) {

@@ -21,7 +21,7 @@ impl Tree {
         self.children.last().filter(|(at, _)| *at > depth).map_or(0, |(_, ns)| *ns)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, mut node: Node, self_ns: Option<u64>) {
         let mut children_ns = 0u64;
         while let Some((depth, ns)) = self.children.pop_if(|(depth, _)| *depth > node.depth) {

@@ -4,12 +4,12 @@ mod print;
 mod row;
 mod share;
 
-use std::collections::HashMap;
 use std::io::IsTerminal;
 
 use profiler_log::{Counted, Kind, NameId, Nesting, Node};
 
 use crate::call_paths::{CallPath, CallPaths};
+use crate::dense::slot;
 use crate::error::{Result, Verdict};
 use crate::input::{Follower, InputArgs, Piece, Run};
 use crate::output::{Format, FormatArgs, to_stdout};
@@ -100,15 +100,8 @@ struct Summary<'a> {
     share: Option<Share>,
     /// Apollo's frames, by the index of their name.
     frames: Vec<Row>,
-    /// Each thread's latest Apollo frame, which its next root may still add to.
-    latest_frames: HashMap<u64, (NameId, Node)>,
-}
-
-fn row_at(rows: &mut Vec<Row>, index: usize) -> &mut Row {
-    if rows.len() <= index {
-        rows.resize_with(index + 1, Row::default);
-    }
-    &mut rows[index]
+    /// By thread key, the latest Apollo frame, which its next root may still add to.
+    latest_frames: Vec<Option<(NameId, Node)>>,
 }
 
 impl<'a> Summary<'a> {
@@ -121,7 +114,7 @@ impl<'a> Summary<'a> {
             paths_of_nodes: Vec::new(),
             share: args.share.as_deref().map(Share::new),
             frames: Vec::new(),
-            latest_frames: HashMap::new(),
+            latest_frames: Vec::new(),
         }
     }
 
@@ -129,22 +122,29 @@ impl<'a> Summary<'a> {
         let root = piece.frame.nodes.last().filter(|root| root.kind == Kind::Call);
         let Some((name, root)) = piece.frame_name.zip(root) else { return };
         let thread = piece.frame.thread.key;
-        match self.latest_frames.get_mut(&thread) {
+        match slot(&mut self.latest_frames, thread as usize) {
             Some((_, latest)) if piece.continues_frame => {
                 latest.end_ns = latest.end_ns.saturating_add(root.wall_ns());
             }
-            Some(latest) => {
-                let (name, ended) = std::mem::replace(latest, (name, root.clone()));
-                row_at(&mut self.frames, name.index()).add(&ended, Counted::whole(&ended), thread);
+            latest => {
+                let whole = Node::new(Kind::Call, root.site, 1, root.start_ns, root.end_ns);
+                if let Some((name, ended)) = latest.replace((name, whole)) {
+                    slot(&mut self.frames, name.index()).add(
+                        &ended,
+                        Counted::whole(&ended),
+                        thread,
+                    );
+                }
             }
-            None => drop(self.latest_frames.insert(thread, (name, root.clone()))),
         }
     }
 
     fn apollo_frames(&self) -> Vec<Row> {
         let mut frames = self.frames.clone();
-        for (thread, (name, root)) in &self.latest_frames {
-            row_at(&mut frames, name.index()).add(root, Counted::whole(root), *thread);
+        for (thread, latest) in (0..).zip(&self.latest_frames) {
+            if let Some((name, root)) = latest {
+                slot(&mut frames, name.index()).add(root, Counted::whole(root), thread);
+            }
         }
         frames
     }
@@ -172,7 +172,7 @@ impl Follower for Summary<'_> {
         // Both groupings meet the nodes that stand for calls from the last to the first.
         let mut places = (0..frame.nodes.len()).rev().filter(|at| frame.nodes[*at].calls() > 0);
         let mut count = |index: usize, node: &Node, counted: Counted| {
-            let row = row_at(&mut self.rows, index);
+            let row = slot(&mut self.rows, index);
             row.add(node, counted, frame.thread.key);
             if let Some(share) = shares.and_then(|shares| Some(shares[places.next()?])) {
                 row.share_ns = row.share_ns.saturating_add(share.min(counted.total_ns));

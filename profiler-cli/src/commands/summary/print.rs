@@ -50,10 +50,7 @@ pub(super) fn write(
         }
     };
     let frames = summary.apollo_frames();
-    let mut frames = printer.sorted(by_name(), &frames);
-    if args.sort == SortKey::SelfTime {
-        frames.sort_by_key(|frame| Reverse(frame.row.totals.total_ns));
-    }
+    let frames = printer.sorted(by_name(), &frames);
     let height = height.filter(|_| args.format.get() == Format::Text);
     let room = height.map(|lines| lines.saturating_sub(MARGIN_LINES + frames.len()).max(1));
     let row_count = scopes.len();
@@ -157,7 +154,7 @@ impl Printer<'_> {
 
     fn figure(&self, row: &Row) -> u64 {
         let args = self.summary.args;
-        let times = if args.self_spread { &row.self_times } else { &row.totals.times };
+        let times = if args.self_spread { row.self_times() } else { &row.totals.times };
         match args.sort {
             SortKey::SelfTime => row.totals.self_ns,
             SortKey::Total => row.totals.total_ns,
@@ -227,7 +224,7 @@ impl Printer<'_> {
             });
         }
         table.add_spread("", !args.self_spread, |row| &row.totals.times);
-        table.add_spread("self_", args.self_spread, |row| &row.self_times);
+        table.add_spread("self_", args.self_spread, Row::self_times);
         let flag = |is_set: bool| Cell::Figure(String::new(), is_set.into());
         table.add("", "folded", 0, |row| Cell::Count(row.totals.folded));
         table.add("", "exact", 0, |row| flag(row.totals.times.is_exact()));

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use profiler_log::{Kind, Nesting, Node};
 
+use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::input::Piece;
 
@@ -79,10 +80,7 @@ impl Share {
     }
 
     fn learn_site(&mut self, node: &Node, piece: Piece<'_>) {
-        if self.sites.len() <= node.site.index() {
-            self.sites.resize(node.site.index() + 1, None);
-        }
-        self.sites[node.site.index()].get_or_insert_with(|| {
+        slot(&mut self.sites, node.site.index()).get_or_insert_with(|| {
             let category = &piece.catalog.site(node.site).category;
             self.seen.insert(category.clone());
             category.eq_ignore_ascii_case(&self.category)
