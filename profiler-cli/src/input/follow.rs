@@ -5,7 +5,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use profiler_log::FileState;
-use profiler_log::read::Reader;
 
 use super::decode::decoded;
 use super::discover::part_after;
@@ -46,7 +45,7 @@ impl InputArgs {
         while let Some(part) = current {
             current = tail.read_part(&part, parts.next())?;
         }
-        tail.step(|pass, visit| pass.drive(visit, Reader::finish))?;
+        tail.step(|pass, visit| pass.finish(label, visit))?;
         tail.pass.conclude(label)
     }
 }

@@ -13,7 +13,6 @@ mod source;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use profiler_log::read::Reader;
 use profiler_log::{Catalog, Frame, NameId, Node};
 use tempfile::NamedTempFile;
 
@@ -176,7 +175,7 @@ impl Input {
                 read_source(&mut pass, source, &progress, visit)?;
             }
         }
-        pass.drive(visit, Reader::finish)?;
+        pass.finish(&self.label, visit)?;
         Ok(pass)
     }
 }

@@ -81,7 +81,12 @@ impl<'a> Pass<'a> {
             scope_names: Vec::new(),
             frame_names: Vec::new(),
         };
-        Self { reader: Reader::default(), tally, gaps: Gaps::default(), chunk: Vec::new() }
+        Self {
+            reader: Reader::with_spill(tempfile::tempfile),
+            tally,
+            gaps: Gaps::default(),
+            chunk: Vec::new(),
+        }
     }
 
     /// Runs `step` with a sink that leads to `visit`, up to its first error.
@@ -125,6 +130,10 @@ impl<'a> Pass<'a> {
 
     pub(super) fn end_file(&mut self, name: &Path, visit: Visit) -> Result<()> {
         self.drive(visit, Reader::end_file)?.map_err(|problem| self.refusal(name, problem))
+    }
+
+    pub(super) fn finish(&mut self, label: &str, visit: Visit) -> Result<()> {
+        self.drive(visit, Reader::finish)?.map_err(|problem| Error::at(label.as_ref(), problem))
     }
 
     fn refusal(&self, name: &Path, problem: impl std::fmt::Display) -> Error {

@@ -6,7 +6,7 @@ use flate2::{Compression, write::GzEncoder};
 use profiler_log::FileState;
 use serde_json::Value;
 
-use crate::support::{Log, call, command, perfinfo, piped, run};
+use crate::support::{Log, call, command, named, perfinfo, piped, run};
 
 const SUMMARY: [&str; 2] = ["summary", "--json"];
 
@@ -99,6 +99,29 @@ fn apollo_may_rotate_in_the_middle_of_a_frame() {
     let summary = perfinfo(&SUMMARY, &[&save("162300.42", &["1,a,10,0,10"])]).json();
     assert_eq!(summary["scopes"].as_array().unwrap().len(), 2);
     assert_eq!((&summary["scopes"][0]["self_ns"], &summary["complete"]), (&6.into(), &true.into()));
+}
+
+#[test]
+fn a_huge_apollo_frame_counts_as_if_it_were_held_whole() {
+    let line = |message: String| format!("I1030 16:22:31.753248 7 frame.cc:53] {message}\n");
+    let mut text = line("Frame : Job".to_owned());
+    for half in [0, 1_000_000] {
+        for start in (half..).step_by(10).take(70_000) {
+            text += &line(format!("4,leaf,2,{start},{}", start + 2));
+            text += &line(format!("3,run,5,{start},{}", start + 5));
+        }
+        text += &line(format!("2,half,900000,{half},{}", half + 900_000));
+    }
+    let cut = piped(&SUMMARY, &text).json();
+    assert_eq!([&cut["unfinished"], &named(&cut["scopes"], "leaf")["count"]], [1, 140_000]);
+
+    text += &line("1,run,2000000,0,2000000".to_owned());
+    let summary = piped(&SUMMARY, &text).json();
+    let run = named(&summary["scopes"], "run");
+    assert_eq!([&run["count"], &run["total_ns"], &run["self_ns"]], [140_001, 2_000_000, 620_000]);
+    assert_eq!([&summary["frames"][0]["count"], &summary["unfinished"]], [1, 0]);
+    let stacks = "run 200000\nrun;half 1100000\nrun;half;run 420000\nrun;half;run;leaf 280000\n";
+    assert_eq!(piped(&["export", "--format=folded"], &text).text(), stacks);
 }
 
 #[cfg(unix)]

@@ -5,12 +5,14 @@ mod gaps;
 mod problem;
 mod record;
 mod sites;
+mod spill;
 mod syntax;
 mod threads;
 mod tree;
 
 pub use gaps::Gaps;
 pub use problem::{MAX_DEPTH, MAX_LINE_BYTES, Problem};
+pub use spill::MakeFile;
 pub use tree::MISSING_SCOPE;
 
 use crate::{Catalog, Frame, Header, Kind, NameId, Node, SiteId};
@@ -78,9 +80,15 @@ pub struct Reader {
     /// The start of a line whose end has not come yet.
     partial: Vec<u8>,
     lines_ended: u64,
+    make_file: Option<MakeFile>,
 }
 
 impl Reader {
+    /// A reader that hands on a huge frame of Apollo's in slices, and needs no memory for all of it.
+    pub fn with_spill(make_file: MakeFile) -> Self {
+        Self { make_file: Some(make_file), ..Self::default() }
+    }
+
     /// Reads on. After a [`Problem`], [`Reader::line`] says where it is.
     pub fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
         let mut start = 0;
@@ -96,6 +104,11 @@ impl Reader {
             self.lines_ended += u64::from(bytes[end] == b'\n');
             start = end + 1;
         }
+        // Our own frames are of bounded size.
+        if let Some(make_file) = self.make_file.filter(|_| !self.file.sites.escaped) {
+            self.threads.spill(make_file).map_err(|error| Problem::Spill(error.to_string()))?;
+        }
+        self.check_spill()?;
         self.hold(&bytes[start..])
     }
 
@@ -115,8 +128,9 @@ impl Reader {
     }
 
     /// Hands on the frames that never ended.
-    pub fn finish(&mut self, sink: Sink) {
+    pub fn finish(&mut self, sink: Sink) -> Result<(), Problem> {
         self.threads.end_all(&mut self.catalog, sink);
+        self.check_spill()
     }
 
     /// The number of the line being read, from 1.
@@ -150,6 +164,10 @@ impl Reader {
     /// A [`Thread::key`](crate::Thread::key) that this reader will not use.
     pub fn new_thread_key(&mut self) -> u64 {
         self.threads.new_key()
+    }
+
+    fn check_spill(&mut self) -> Result<(), Problem> {
+        self.threads.failure.take().map_or(Ok(()), |error| Err(Problem::Spill(error.to_string())))
     }
 
     fn hold(&mut self, bytes: &[u8]) -> Result<(), Problem> {

@@ -17,6 +17,8 @@ pub enum Problem {
     TooDeep(u64),
     /// The header names a format that this version does not know.
     NewerFormat(String),
+    /// The temporary file for a huge frame failed.
+    Spill(String),
 }
 
 impl fmt::Display for Problem {
@@ -26,6 +28,9 @@ impl fmt::Display for Problem {
                 write!(f, "the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)
             }
             Self::TooDeep(depth) => write!(f, "depth {depth} is beyond the limit of {MAX_DEPTH}"),
+            Self::Spill(error) => {
+                write!(f, "cannot keep a huge frame in a temporary file: {error}")
+            }
             Self::NewerFormat(version) => write!(
                 f,
                 "the log has format {version} and this version reads format {}; update perfinfo",

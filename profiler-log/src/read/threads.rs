@@ -1,6 +1,9 @@
 //! Sorts records by thread, and hands on each frame when it ends.
 
+use std::io;
+
 use super::sites::FastMap;
+use super::spill::{MakeFile, SLICE_NODES, Spill};
 use super::tree::Tree;
 use super::{Context, Gaps, Sink};
 use crate::{Catalog, Kind, NameId, Thread};
@@ -36,6 +39,8 @@ pub(super) struct Threads {
     invented_clock_ns: u64,
     unfinished: u64,
     began_mid_frame: bool,
+    /// Why a huge frame could not be read back.
+    pub(super) failure: Option<io::Error>,
 }
 
 impl Threads {
@@ -99,6 +104,9 @@ impl Threads {
     #[inline]
     pub(super) fn end_frame(&mut self, catalog: &mut Catalog, sink: Sink) {
         if let Some(mut tree) = self.lanes[self.current].tree.take() {
+            if tree.spill.is_some() {
+                self.hand_on_slices(&mut tree, catalog, sink);
+            }
             if !tree.frame.nodes.is_empty() || !tree.frame.values.is_empty() {
                 self.hand_on(&mut tree, catalog, sink);
             }
@@ -112,6 +120,38 @@ impl Threads {
             self.current = lane;
             self.end_frame(catalog, sink);
         }
+    }
+
+    /// Moves most of the current thread's frame to a file, if it has grown huge.
+    pub(super) fn spill(&mut self, make_file: MakeFile) -> io::Result<()> {
+        let tree = self.lanes.get_mut(self.current).and_then(|lane| lane.tree.as_mut());
+        let Some(tree) = tree.filter(|tree| tree.frame.nodes.len() > SLICE_NODES) else {
+            return Ok(());
+        };
+        let spill = match &mut tree.spill {
+            Some(spill) => spill,
+            none => none.insert(Spill::new(make_file()?)),
+        };
+        // One node stays, so that the frame has a last piece even if the log stops here.
+        let last = tree.frame.nodes.pop();
+        spill.take(&mut tree.frame.nodes)?;
+        tree.frame.nodes.extend(last);
+        Ok(())
+    }
+
+    #[cold]
+    fn hand_on_slices(&mut self, tree: &mut Tree, catalog: &mut Catalog, sink: Sink) {
+        let Some(spill) = tree.spill.take() else { return };
+        let mut rest = std::mem::take(&mut tree.frame.nodes);
+        // The frame's last piece accounts for the whole.
+        let before = (self.unfinished, self.lanes[self.current].has_frame_line);
+        let replayed = spill.replay(&mut rest, |nodes| {
+            tree.frame.nodes = nodes;
+            self.hand_on(tree, catalog, sink);
+            (self.unfinished, self.lanes[self.current].has_frame_line) = before;
+        });
+        self.failure = self.failure.take().or(replayed.err());
+        tree.frame.nodes = rest;
     }
 
     fn hand_on(&mut self, tree: &mut Tree, catalog: &mut Catalog, sink: Sink) {

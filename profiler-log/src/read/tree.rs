@@ -1,5 +1,6 @@
 //! A frame in the making: self times, and repairs where lines are missing.
 
+use super::spill::Spill;
 use crate::{Catalog, Frame, Kind, Node, Site};
 
 /// The name of a scope whose children are in the log while its own line is not.
@@ -13,6 +14,8 @@ pub(super) struct Tree {
     children: Vec<(u32, u64)>,
     has_gaps: bool,
     pub(super) lacks_start_times: bool,
+    /// The frame's earlier nodes, if it is huge.
+    pub(super) spill: Option<Spill>,
 }
 
 impl Tree {

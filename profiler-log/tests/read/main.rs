@@ -48,7 +48,7 @@ fn read_files(files: &[&[u8]], step: usize) -> Result<Read, Problem> {
         file.chunks(step).try_for_each(|chunk| reader.feed(chunk, sink))?;
         reader.end_file(sink)?;
     }
-    reader.finish(sink);
+    reader.finish(sink)?;
     Ok(Read { frames, contexts, catalog: reader.catalog().clone(), gaps: reader.gaps() })
 }
 

@@ -1,0 +1,108 @@
+//! Keeps a huge frame of Apollo's in a file, until the ancestors that come last are known.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+
+use crate::{Kind, Node, SiteId};
+
+/// A frame goes to the file in slices of this many nodes.
+pub(super) const SLICE_NODES: usize = 1 << 17;
+const NODE_BYTES: usize = 32;
+
+/// Makes an empty file that nobody else uses.
+pub type MakeFile = fn() -> io::Result<File>;
+
+#[derive(Debug)]
+struct Slice {
+    len: usize,
+    last_depth: u32,
+    /// The nodes that may be the ancestors of an earlier slice.
+    outer: Vec<Node>,
+}
+
+#[derive(Debug)]
+pub(super) struct Spill {
+    file: File,
+    slices: Vec<Slice>,
+    /// By index.
+    sites: Vec<Option<SiteId>>,
+}
+
+/// Passes each node that is shallower than `depth` and than all before it.
+fn is_outer(mut depth: u32) -> impl FnMut(u32) -> bool {
+    move |next| {
+        let is_outer = next < depth;
+        depth = depth.min(next);
+        is_outer
+    }
+}
+
+fn outer<'a>(nodes: impl IntoIterator<Item = &'a Node>, depth: u32) -> Vec<Node> {
+    let mut is_outer = is_outer(depth);
+    nodes.into_iter().filter(|node| is_outer(node.depth)).cloned().collect()
+}
+
+fn mark_resumed(nodes: &mut [Node], previous_depth: u32) {
+    let mut is_outer = is_outer(previous_depth);
+    nodes.iter_mut().for_each(|node| node.resumed = is_outer(node.depth));
+}
+
+impl Spill {
+    pub(super) fn new(file: File) -> Self {
+        Self { file, slices: Vec::new(), sites: Vec::new() }
+    }
+
+    /// Moves `nodes`, which are plain calls, to the file.
+    pub(super) fn take(&mut self, nodes: &mut Vec<Node>) -> io::Result<()> {
+        let last_depth = nodes.last().map_or(0, |last| last.depth);
+        self.slices.push(Slice { len: nodes.len(), last_depth, outer: outer(&*nodes, u32::MAX) });
+        let mut bytes = Vec::with_capacity(nodes.len() * NODE_BYTES);
+        for Node { site, depth, start_ns, end_ns, self_ns, .. } in nodes.drain(..) {
+            self.sites.resize(self.sites.len().max(site.index() + 1), None);
+            self.sites[site.index()] = Some(site);
+            let place = (site.index() as u64) << 32 | u64::from(depth);
+            bytes.extend([place, start_ns, end_ns, self_ns].map(u64::to_le_bytes).as_flattened());
+        }
+        self.file.write_all(&bytes)
+    }
+
+    /// Gives each slice to `visit`, with its ancestors as open nodes. `rest` is the frame's end.
+    pub(super) fn replay(
+        mut self,
+        rest: &mut [Node],
+        mut visit: impl FnMut(Vec<Node>),
+    ) -> io::Result<()> {
+        let mut ancestors = Vec::new();
+        let mut later = outer(&*rest, u32::MAX);
+        for slice in self.slices.iter().rev() {
+            let above = outer(&later, slice.last_depth);
+            later = [&slice.outer[..], &above].concat();
+            ancestors.push(above);
+        }
+        self.file.rewind()?;
+        let mut previous_depth = 0;
+        for (slice, ancestors) in self.slices.iter().zip(ancestors.into_iter().rev()) {
+            let mut bytes = vec![0; slice.len * NODE_BYTES];
+            self.file.read_exact(&mut bytes)?;
+            let stored = bytes.as_chunks::<8>().0.as_chunks::<4>().0.iter();
+            let nodes = stored.map(|words| {
+                let [place, start_ns, end_ns, self_ns] = words.map(u64::from_le_bytes);
+                let site = (*self.sites.get((place >> 32) as usize)?)?;
+                Some(Node {
+                    self_ns,
+                    ..Node::new(Kind::Call, site, place as u32, start_ns, end_ns)
+                })
+            });
+            let mut nodes = nodes.collect::<Option<Vec<_>>>().ok_or(io::ErrorKind::InvalidData)?;
+            let now_ns = nodes.last().map_or(0, |last| last.end_ns);
+            nodes.extend(ancestors.into_iter().map(|Node { site, depth, start_ns, .. }| Node {
+                self_ns: 0,
+                ..Node::new(Kind::Open, site, depth, start_ns, now_ns)
+            }));
+            mark_resumed(&mut nodes, std::mem::replace(&mut previous_depth, slice.last_depth));
+            visit(nodes);
+        }
+        mark_resumed(rest, previous_depth);
+        Ok(())
+    }
+}
