@@ -16,7 +16,7 @@ pub struct Counted {
 
 impl Counted {
     /// All of a node's time, for keys that cannot nest, such as call paths.
-    #[inline]
+    #[inline(always)]
     pub fn whole(node: &Node) -> Self {
         Self { total_ns: node.busy_ns(), wall_ns: node.wall_ns() }
     }
@@ -77,7 +77,10 @@ impl Nesting {
                 self.above.resize(key + 1, Above::Nothing);
             }
             let above = self.above[key];
-            if node.calls() > 0 {
+            if node.is_plain() && matches!(above, Above::Nothing) {
+                // The case below as nearly all nodes take it, on its own so that it compiles short.
+                count(key, node, Counted::whole(node));
+            } else if node.calls() > 0 {
                 let mut counted = match above {
                     Above::Covering => Counted::default(),
                     _ => Counted::whole(node),

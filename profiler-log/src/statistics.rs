@@ -24,7 +24,7 @@ pub struct Totals {
 
 impl Totals {
     /// Adds a node that [`Nesting::visit`] has passed on.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, node: &Node, counted: Counted) {
         self.total_ns = self.total_ns.saturating_add(counted.total_ns);
         self.wall_ns = self.wall_ns.saturating_add(counted.wall_ns);
@@ -54,12 +54,17 @@ impl Statistics {
     pub fn add(&mut self, frame: &Frame, catalog: &Catalog) {
         let by_name = &mut self.by_name;
         let name_of = |node: &Node| catalog.name_of(node.site).index();
-        self.nesting.visit(frame, name_of, |name, node, counted| {
-            if name >= by_name.len() {
-                by_name.resize_with(name + 1, Totals::default);
-            }
-            by_name[name].add(node, counted);
-        });
+        self.nesting.visit(
+            frame,
+            name_of,
+            #[inline(always)]
+            |name, node, counted| {
+                if name >= by_name.len() {
+                    by_name.resize_with(name + 1, Totals::default);
+                }
+                by_name[name].add(node, counted);
+            },
+        );
     }
 
     /// A name's totals, if a call of it has ended.
