@@ -92,12 +92,14 @@ function verdictOn(span, open) {
 /**
  * @param {Span} span
  * @param {(span: Span) => void} open
+ * @param {Node[]} before
  * @returns {HTMLElement}
  */
-function linkTo(span, open) {
+function linkTo(span, open, ...before) {
   return make(
     "button",
     { className: "link", title: fullName(span.name), onclick: () => open(span) },
+    ...before,
     shortName(span.name),
   );
 }
@@ -112,11 +114,11 @@ function partsTable(span, open) {
   const thinned = pollsOf(span).reduce((sum, poll) => sum + (poll.extra.thinnedChildren ?? 0), 0);
   const notes = [];
   if (parts.length > PARTS_LISTED) notes.push(`And ${counted(parts.length - PARTS_LISTED)} more.`);
-  if (thinned > 0) notes.push(`Not counted here: ${counted(thinned, "short scope")} thinned out.`);
+  if (thinned > 0) notes.push(`Not counted here: ${counted(thinned, "scope")} thinned out.`);
   if (span.children.some((child) => child.thread !== span.thread))
     notes.push("Work on other threads can add up to more than the call.");
   const rows = parts.slice(0, PARTS_LISTED).map(({ longest, calls, ns, usual }) => {
-    const name = longest ? [swatch(colourOf(longest)), linkTo(longest, open)] : [swatch("transparent"), "(own code)"];
+    const name = longest ? [linkTo(longest, open, swatch(colourOf(longest)))] : [swatch("transparent"), "(own code)"];
     const slow = usual !== undefined && ns > usual * SLOW_RATIO && ns - usual > span.busy / 20;
     return make(
       "tr",
@@ -181,7 +183,7 @@ export function showDetails(span, open) {
   const ratio = median ? ` · ${(span.busy / median).toFixed(1)} × the median of ${duration(median)}` : "";
   const figure = make(
     "p",
-    { hidden: span.kind === "value" },
+    { hidden: span.kind === "value" || span.extra.fold?.count === 0 },
     make("span", { className: "figure" }, duration(span.busy)),
     make("span", { className: "quiet" }, ratio),
   );
@@ -191,7 +193,7 @@ export function showDetails(span, open) {
   const frame = data.series[span.series]?.label ?? "";
   /** @type {[string, string][]} */
   const facts = [
-    ["Series", frame === shortName(span.name) ? "" : frame],
+    ["Plotted as", frame === shortName(span.name) ? "" : frame],
     ["Thread", data.threads[span.thread]],
     ["Start", data.timed ? moment(beganAt(span)) : ""],
     ["Source", span.source],

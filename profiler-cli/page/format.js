@@ -53,7 +53,7 @@ export function remarksOn(span) {
     const range = `${duration(fold.min)} to ${duration(fold.max)}`;
     remarks.push(`${counted(fold.count, "folded call")} of ${range}, somewhere in this stretch`);
   } else if (fold) {
-    remarks.push("Holds the folded children of a neighbouring call");
+    remarks.push("Not counted: it is filtered out, or only holds folded children");
   }
   if (span.kind === "poll") remarks.push("One poll of a future");
   if (span.kind === "call" && future) {
@@ -78,6 +78,7 @@ export function describe(span) {
   const values = (span.extra.values ?? []).slice(0, 4).map(([name, text]) => `${shortName(name)} = ${text}`);
   const place = data.threads[span.thread] + (data.timed ? `, at ${moment(beganAt(span))}` : "");
   if (span.kind === "value") return [...values, place];
+  if (span.extra.fold?.count === 0) return [shortName(span.name), place, ...remarksOn(span)];
   const ended = span.kind !== "open" && span.kind !== "unfinished" && span.kind !== "poll";
   const time = duration(span.busy) + (ended ? ` (self ${duration(span.self)})` : "");
   return [shortName(span.name), time, place, ...remarksOn(span), ...values];

@@ -243,12 +243,12 @@ class LanePainter {
     }
     if (panicked) this.fill({ left: Math.max(left, right - 3), right, top }, theme.alarm, 1);
     if (right - left < 28) return;
-    const name = (fold ? `${counted(fold.count)} × ` : "") + shortName(span.name);
+    const name = (fold?.count ? `${counted(fold.count)} × ` : "") + shortName(span.name);
     const note = span.kind === "unfinished" ? ", unfinished" : span.extra.future ? ", poll" : "";
     const time = (endless ? "≥ " : "") + duration(fold ? fold.total : span.end - span.start) + note;
     const x = Math.max(left, 0) + 5;
     const room = right - x - 4;
-    const whole = `${name}  ${time}`;
+    const whole = fold?.count === 0 ? name : `${name}  ${time}`;
     const text = pen.measureText(whole).width <= room ? whole : fitted(pen, name, room);
     write(this.surface, text, x, top + ROW / 2, "left", theme.text);
   }

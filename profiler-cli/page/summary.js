@@ -82,6 +82,7 @@ export class Summary {
     });
     const rows = listed.map((scope) => this.rowOf(scope));
     byId("summary-rows").replaceChildren(...rows);
+    byId("histogram").hidden = data.scopes.length === 0;
     rows[
       Math.max(
         0,

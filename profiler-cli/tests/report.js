@@ -1,10 +1,10 @@
-// Uses a report as a person would. Started by tests/cli/report.rs: SCENARIO CHROMIUM PAGE.
+// Uses a report as a person would. Started by tests/cli/report.rs: SCENARIO CHROMIUM PAGE [PICTURE].
 
 import assert from "node:assert/strict";
 import { pathToFileURL } from "node:url";
 import { chromium } from "playwright-core";
 
-const [scenario, executablePath, file] = process.argv.slice(2);
+const [scenario, executablePath, file, picture] = process.argv.slice(2);
 
 const textOf = async (page, selector) => (await page.innerText(selector)).replace(/\s+/g, " ");
 const painted = (page) =>
@@ -29,6 +29,15 @@ function highestPoint(canvas) {
 }
 
 const scenarios = {
+  /** Takes the manual's picture: the worst spike, opened. */
+  async picture(page) {
+    await page.setViewportSize({ width: 1280, height: 1000 });
+    await page.locator("#cost-spikes button").first().click();
+    await painted(page);
+    const { y, height } = await page.locator("#details").boundingBox();
+    await page.screenshot({ path: picture, clip: { x: 0, y: 0, width: 1280, height: y + height + 10 } });
+  },
+
   async spike(page) {
     assert.match(await textOf(page, "#facts"), /^1,000,000 calls/);
     assert.match(await textOf(page, "#notices"), /Thinned: .* --from and --to/);
@@ -62,6 +71,18 @@ const scenarios = {
     await page.mouse.wheel(0, -100);
     await page.keyboard.up("Control");
     await page.getByText("6.41 ms in view").waitFor();
+  },
+
+  async untimed(page) {
+    assert.match(await textOf(page, "#notices"), /no start times/);
+    await page.locator("#cost-spikes button").first().click();
+    assert.match(await textOf(page, "#details"), /^Proc 8\.00 ms .* Plotted as Plan/);
+  },
+
+  async hung(page) {
+    await page.locator("#timeline-chart").focus();
+    await press(page, "ArrowDown");
+    assert.match(await textOf(page, "#details"), /^main 5\.00 ms Unfinished/);
   },
 
   async awkward(page) {

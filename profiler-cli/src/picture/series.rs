@@ -131,7 +131,9 @@ impl Surveyed {
 
     /// The frame names, with what a run-long scope such as `main` calls in its place.
     pub(super) fn for_cost(&self) -> Selection {
-        let (mut repeated, lasting) = self.frames_and_lasting_scopes();
+        let (mut repeated, mut lasting) = self.frames_and_lasting_scopes();
+        // What a filter has left out needs no excuse.
+        lasting.retain(|calls| calls.longest_ns > 0);
         repeated.retain(|calls| calls.count() > 0);
         let mut selection = self.select(repeated, PALETTE.len());
         let mut names: Vec<_> = lasting.iter().take(4).map(|c| self.name(c.group.name())).collect();
@@ -140,7 +142,7 @@ impl Surveyed {
         }
         selection.note = (!lasting.is_empty()).then(|| {
             format!(
-                "In place of what lasts most of the run ({}), the chart shows what it calls.",
+                "The chart shows what {} calls: a scope that lasts most of the run or never ends makes no line.",
                 names.join(", ")
             )
         });

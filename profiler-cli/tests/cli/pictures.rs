@@ -7,7 +7,7 @@ use crate::support::{Log, MS, call, command, fold, perfinfo, piped, run, sample}
 pub(crate) const AWKWARD: &str =
     "</script><!-- <img src=//example.invalid> & \"q\" \x1b[2J点\u{ffff}";
 
-const UNTIMED: &str = "\
+pub(crate) const UNTIMED: &str = "\
 I1030 16:22:31.753248 7 frame.cc:51] Frame : Plan
 I1030 16:22:31.753249 7 frame.cc:53] 1,Proc,2000000
 I1030 16:22:31.753250 7 frame.cc:51] Frame : Plan
@@ -99,7 +99,7 @@ fn what_main_calls_stands_in_for_main() {
     for (log, calls) in [(&whole, 5), (&sliced, 10)] {
         let cost = log.perfinfo(&["cost"]);
         assert!(row(cost.text(), "step").starts_with(&format!("● step {calls} 1.00 ms")));
-        assert!(cost.text().contains("most of the run (main"));
+        assert!(cost.text().contains("The chart shows what main"));
     }
     let timeline = sliced.perfinfo(&["timeline", "-o", "-"]);
     assert_eq!(timeline.text().matches("<title>main").count(), 1);

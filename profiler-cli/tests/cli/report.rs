@@ -6,8 +6,8 @@ use std::process::Command;
 use profiler_log::{Kind, Number};
 use serde_json::Value;
 
-use crate::pictures::AWKWARD;
-use crate::support::{Log, MS, call, fold, required};
+use crate::pictures::{AWKWARD, UNTIMED};
+use crate::support::{Log, MS, call, fold, piped, required};
 
 const US: u64 = 1000;
 
@@ -17,7 +17,7 @@ fn data_of(html: &str) -> Value {
 }
 
 /// Runs a scenario of `tests/report.js` on the report of `log`.
-fn browse(scenario: &str, log: &Log) {
+fn browse(scenario: &str, log: &str) {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let on_path = |name: &str| {
         let folders = std::env::var_os("PATH").unwrap_or_default();
@@ -32,7 +32,7 @@ fn browse(scenario: &str, log: &Log) {
     };
     let folder = tempfile::tempdir().unwrap();
     let page = folder.path().join("report.html");
-    log.perfinfo(&["report", "-o", page.to_str().unwrap()]).text();
+    piped(&["report", "-o", page.to_str().unwrap()], log).text();
     assert!(page.metadata().unwrap().len() < 10_000_000);
     let mut browser = Command::new(node);
     let output = browser
@@ -59,7 +59,7 @@ fn a_click_on_a_spike_among_a_million_scopes_finds_the_guilty_child() {
         ];
         log.root(call("detect", start, end).with(stages).value("frame", Number::Int(frame.into())));
     }
-    browse("spike", &log);
+    browse("spike", &log.text());
 }
 
 #[test]
@@ -85,7 +85,13 @@ fn the_page_tells_the_truth_about_an_awkward_run_and_works_from_the_keyboard() {
     let rest = [ended, job(5, 2 * MS), fold("tick", 60 * MS, &[US, 2 * US, 9 * US])];
     let main = call("main", 0, 80 * MS).kind(Kind::Unfinished).edit(|node| node.resumed = true);
     log.root(main.with(rest)).lose(12, 0);
-    browse("awkward", &log);
+    browse("awkward", &log.text());
+}
+
+#[test]
+fn the_page_works_without_start_times_and_without_an_ended_call() {
+    browse("untimed", UNTIMED);
+    browse("hung", &Log::new(1).root(call("main", 0, 5 * MS).kind(Kind::Open)).text());
 }
 
 #[test]

@@ -54,7 +54,7 @@ fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
         let _ = write!(trace, "{x:.1},{y:.1} ");
     }
     // The zigzag between a thinned line's extremes is drawn wide enough to fill their range.
-    let (width, opacity) = if line.is_thinned { (2.5, 0.5) } else { (1.0, opacity) };
+    let (width, opacity) = if line.is_thinned { (2.2, 0.75) } else { (1.0, opacity) };
     svg.markup(&format!(
         r#"<polyline class="trace" stroke-width="{width}" opacity="{opacity}" points="{trace}"/>"#
     ));

@@ -158,7 +158,7 @@ fn notes_on(pool: &Pool, contents: &BTreeMap<u64, Content>) -> Vec<String> {
     }
     if contents.values().flat_map(|content| &content.spans).any(|span| span.worth.general >= POINT)
     {
-        notes.push("! marks the slowest calls that took over 1.5 times their median.".to_owned());
+        notes.push("! marks the worst spikes of each name.".to_owned());
     }
     if pool.cells.unplaced > 0 {
         notes.push(format!("Of those, {} found no room at all.", grouped(pool.cells.unplaced)));

@@ -6,7 +6,7 @@ mod terminal;
 
 use super::PictureArgs;
 use super::extremes::is_spike;
-use super::series::Surveyed;
+use super::series::{Figures, Surveyed};
 use super::survey::Survey;
 use super::thinning::{Lanes, Wishes};
 use crate::error::{Result, Verdict};
@@ -46,9 +46,12 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         (By::Thread, Some(_)) => Lanes::ThreadsWithinSeries,
     });
     for series in &selection.series {
+        let Figures { median, p99, max, .. } = series.figures;
         let mut spikes = series.extremes.slowest(SPIKES);
-        spikes.retain(|point| is_spike(point.busy_ns, series.figures.median));
-        wishes.keep(&spikes, series.figures.median);
+        // Beside a great spike, marks on small ones would only distract.
+        spikes
+            .retain(|point| is_spike(point.busy_ns, median) && point.busy_ns >= p99.max(max / 10));
+        wishes.keep(&spikes, median);
     }
     let mut pool = wishes.thin(&input, (&surveyed, &selection), SPANS, CELLS)?;
     if pool.thinned > 0 {
