@@ -41,7 +41,7 @@ pub(super) fn enter() -> Option<Held> {
     None
 }
 
-fn is_forking() -> bool {
+pub(super) fn is_forking() -> bool {
     let held = HELD_OVER_FORK.take();
     let forking = held.is_some();
     HELD_OVER_FORK.set(held);

@@ -4,14 +4,18 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use super::{Settings, gate, settings};
+use super::{Settings, gate, settings, switch};
 use crate::sys::{self, Background, Clock, Fork, Hooks};
 use crate::transport::{Link, Sizes};
-use crate::writer::{self, Ask, Requests};
+use crate::writer::{self, Requests};
 use crate::{Error, collector, record};
 
 /// How long exit waits for a writer that stands still.
 const EXIT_PATIENCE: Duration = Duration::from_secs(2);
+/// Unloading waits much longer, because a writer that outlives its code crashes the host.
+const UNLOAD_WAIT: Duration = Duration::from_secs(60);
+/// How long a process's first fork waits for the log.
+const FORK_WAIT: Duration = Duration::from_secs(1);
 
 /// One run: what the threads of one process record through. It is never freed.
 pub(crate) struct Recorder {
@@ -40,10 +44,12 @@ pub(super) fn install_hooks() {
 pub(crate) fn recorder() -> Result<&'static Recorder, Error> {
     let settings = settings();
     let mut stage = gate::enter().ok_or(Error::WriterUnavailable)?;
-    if matches!(*stage, Stage::Idle) {
+    if matches!(*stage, Stage::Idle) && !sys::has_exited() {
         *stage = start(settings).unwrap_or_else(|cause| {
             let error = Error::Start { cause: Arc::new(cause) };
             writer::warn_on_stderr(&format!("{error}; nothing is recorded"));
+            // Or every scope would come here to learn the same.
+            switch::set_enabled(false);
             Stage::Over(error)
         });
     }
@@ -94,28 +100,42 @@ fn start(settings: &'static Settings) -> std::io::Result<Stage> {
 }
 
 fn process_exit() {
-    record::unrecorded(|| {
-        let over = Stage::Over(Error::WriterUnavailable);
-        let ours = gate::enter().filter(|stage| stage.recorder().is_ok());
-        match ours.map(|mut stage| std::mem::replace(&mut *stage, over)) {
-            Some(Stage::Running(recorder, thread)) => {
-                if recorder.requests.ask(Ask::Stop, &recorder.link, EXIT_PATIENCE).is_ok() {
-                    thread.finish();
-                    // For a plugin that is loaded many times. Threads may still be recording.
-                    sys::release_words(recorder.arena);
-                }
-            }
-            _ => {
-                let unsaid = settings::fixed().map(Settings::take_warnings).unwrap_or_default();
-                unsaid.iter().for_each(|warning| writer::warn_on_stderr(warning));
-            }
-        }
-    });
+    // `exit` can come from a signal handler that has interrupted the profiler on this thread.
+    record::unrecorded(shut_down).unwrap_or_else(shut_down);
+}
+
+fn shut_down() {
+    let over = Stage::Over(Error::WriterUnavailable);
+    let ours = gate::enter().filter(|stage| stage.recorder().is_ok());
+    let Some(Stage::Running(recorder, thread)) =
+        ours.map(|mut stage| std::mem::replace(&mut *stage, over))
+    else {
+        let unsaid = settings::fixed().map(Settings::take_warnings).unwrap_or_default();
+        return unsaid.iter().for_each(|warning| writer::warn_on_stderr(warning));
+    };
+    let at_least = if sys::is_unloading() { UNLOAD_WAIT } else { Duration::ZERO };
+    let drained = recorder.requests.stop(&recorder.link, EXIT_PATIENCE, at_least);
+    if !drained {
+        writer::warn_on_stderr("the writer has stopped or is not answering; the log lacks its end");
+    }
+    if drained || recorder.link.is_stopped() {
+        thread.finish();
+        // For a plugin that is loaded many times. Threads may still be recording.
+        sys::release_words(recorder.arena);
+    }
 }
 
 fn fork(moment: Fork) {
     match moment {
-        Fork::Before => gate::before_fork(),
+        Fork::Before if gate::is_forking() => {}
+        Fork::Before => {
+            // A parent that daemonizes leaves through `_exit`, which drains nothing. Daemonizing
+            // is a process's first fork, so later ones need not pay.
+            if let Some(Ok(Some(recorder))) = gate::enter().map(|stage| stage.recorder()) {
+                recorder.requests.flush_once(&recorder.link, FORK_WAIT);
+            }
+            gate::before_fork();
+        }
         Fork::InParent => drop(gate::after_fork()),
         Fork::InChild => {
             record::forget_parent_process();

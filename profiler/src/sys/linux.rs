@@ -3,38 +3,88 @@
 use std::ffi::{CStr, c_void};
 use std::io;
 use std::mem::zeroed;
+use std::os::unix::fs::MetadataExt;
 use std::ptr::{self, null_mut};
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::atomic::{AtomicI64, AtomicU64};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64};
+use std::time::Duration;
 
 /// The key whose destructor retires a thread, or -1. It runs after Rust's thread-local destructors.
 static THREAD_KEY: AtomicI64 = AtomicI64::new(-1);
+/// Threads that are inside that destructor.
+static RETIRING: AtomicU32 = AtomicU32::new(0);
+/// Set while this is a plugin whose `atexit` handlers have yet to run.
+static BEFORE_EXIT: AtomicBool = AtomicBool::new(false);
+static UNLOADING: AtomicBool = AtomicBool::new(false);
 
-/// Runs after every `atexit` handler, so their scopes are recorded too, and when a plugin unloads.
+/// `exit` runs a plugin's `atexit` handlers before this, and `dlclose` runs them after it.
 #[used]
 #[unsafe(link_section = ".fini_array")]
+static EARLY_FINALIZER: extern "C" fn() = {
+    extern "C" fn finalize() {
+        UNLOADING.store(BEFORE_EXIT.load(Relaxed), Relaxed);
+    }
+    finalize
+};
+
+/// Its priority puts it after the host's `atexit` handlers and destructors, whose scopes are thus
+/// recorded too. It also runs when a plugin unloads.
+#[used]
+#[unsafe(link_section = ".fini_array.00100")]
 static FINALIZER: extern "C" fn() = {
     extern "C" fn finalize() {
-        super::on_process_exit();
         // An unloaded plugin must not leave its destructor with the host's threads.
-        if let Ok(key) = THREAD_KEY.swap(-1, Acquire).try_into() {
+        if is_plugin()
+            && let Ok(key) = THREAD_KEY.swap(-1, Acquire).try_into()
+        {
             // SAFETY: the key is ours, and the swap makes this its only deletion.
             unsafe { libc::pthread_key_delete(key) };
+        }
+        super::on_process_exit();
+        for _ in (0..2000).take_while(|_| is_unloading() && RETIRING.load(Acquire) > 0) {
+            std::thread::sleep(Duration::from_millis(1));
         }
     }
     finalize
 };
 
-pub(super) fn register_hooks() {
+pub(super) fn register_exit_hooks() {
     extern "C" fn on_thread_exit(_: *mut c_void) {
+        RETIRING.fetch_add(1, Acquire);
         super::with_hooks(|hooks| (hooks.thread_exit)());
+        RETIRING.fetch_sub(1, Release);
     }
-    super::register_fork_hooks();
+    extern "C" fn note_exit() {
+        BEFORE_EXIT.store(false, Relaxed);
+    }
+    if is_plugin() {
+        BEFORE_EXIT.store(true, Relaxed);
+        super::at_exit(note_exit);
+    }
     let mut key = 0;
-    // SAFETY: `key` is valid for writing, and the destructor does not unwind.
-    if unsafe { libc::pthread_key_create(&mut key, Some(on_thread_exit)) } == 0 {
-        THREAD_KEY.store(key.into(), Release);
+    // SAFETY: `key` is valid for writing, the destructor does not unwind, and a key that lost the
+    // race is known to nobody else.
+    unsafe {
+        if libc::pthread_key_create(&mut key, Some(on_thread_exit)) == 0
+            && THREAD_KEY.compare_exchange(-1, key.into(), AcqRel, Acquire).is_err()
+        {
+            libc::pthread_key_delete(key);
+        }
     }
+}
+
+/// Whether this code is about to be unmapped from a process that goes on.
+pub(crate) fn is_unloading() -> bool {
+    UNLOADING.load(Relaxed)
+}
+
+/// Whether this thread alone keeps the process alive: the main thread has ended without `exit`,
+/// and so have all others.
+pub(crate) fn is_last_thread() -> bool {
+    // The folder has two links of its own, and one for the main thread even after its end.
+    std::fs::metadata("/proc/self/task").is_ok_and(|tasks| tasks.nlink() == 4)
+        && std::fs::read_link("/proc/self/exe").is_err_and(|e| e.kind() == io::ErrorKind::NotFound)
+        && std::fs::read_link("/proc/thread-self/exe").is_ok()
 }
 
 /// Asks for the thread-exit hook on this thread. False if it will not come.
@@ -93,8 +143,8 @@ pub(crate) fn thread_id() -> u64 {
 
 /// The kernel's name for this thread, or Rust's where the kernel has cut it.
 ///
-/// Rust is asked only then, because `thread::current` panics in the last destructors of a thread,
-/// and in a plugin it leaves a destructor behind that outlives the plugin's code.
+/// In a plugin Rust is not asked, because `thread::current` leaves a destructor behind that
+/// outlives the plugin's code.
 pub(crate) fn thread_name() -> String {
     if thread_id() == u64::from(std::process::id()) {
         return "main".to_owned();
@@ -103,13 +153,21 @@ pub(crate) fn thread_name() -> String {
     // SAFETY: `PR_GET_NAME` writes at most 16 bytes.
     unsafe { libc::prctl(libc::PR_GET_NAME, bytes.as_mut_ptr()) };
     let name = text_of(&bytes);
-    let inherited =
-        || std::fs::read("/proc/self/comm").is_ok_and(|of| of.starts_with(&bytes[..15]));
-    if bytes[14] == 0 || is_plugin() || inherited() {
+    if bytes[14] == 0 || is_plugin() || !has_signal_stack() {
         return name;
     }
     let whole = std::panic::catch_unwind(|| std::thread::current().name().map(str::to_owned));
     whole.ok().flatten().unwrap_or(name)
+}
+
+/// `thread::current` panics in a thread's last destructors, and std cannot be asked whether it
+/// would. But it gives its threads a signal stack, and takes that away before any destructor runs.
+fn has_signal_stack() -> bool {
+    // SAFETY: a zeroed `stack_t` is valid, and the call only fills it in.
+    unsafe {
+        let mut stack: libc::stack_t = zeroed();
+        libc::sigaltstack(ptr::null(), &mut stack) == 0 && stack.ss_flags & libc::SS_DISABLE == 0
+    }
 }
 
 /// Whether this code is in a shared library rather than in the executable.
@@ -137,6 +195,8 @@ pub(crate) fn reserve_words(count: usize) -> io::Result<&'static [AtomicU64]> {
     unsafe {
         // A huge page would be zeroed all at once, inside some unlucky scope.
         libc::madvise(start, count * 8, libc::MADV_NOHUGEPAGE);
+        // A child never reads its parent's words, and sharing them would make the parent's fault.
+        libc::madvise(start, count * 8, libc::MADV_WIPEONFORK);
         Ok(std::slice::from_raw_parts(start.cast(), count))
     }
 }
@@ -170,16 +230,12 @@ impl Background {
         }
         let work: *mut Work = Box::into_raw(Box::new(Box::new(work)));
         // SAFETY: all-zero is valid for these C types, each pointer is to a live local, and `start`
-        // takes over `work`. The caller's signal mask is put back.
+        // takes over `work`.
         unsafe {
-            let (mut blocked, mut before, mut thread) = (zeroed(), zeroed(), zeroed());
-            libc::sigfillset(&mut blocked);
-            for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGSYS] {
-                libc::sigdelset(&mut blocked, fault);
-            }
-            libc::pthread_sigmask(libc::SIG_SETMASK, &blocked, &mut before);
-            let status = libc::pthread_create(&mut thread, ptr::null(), start, work.cast());
-            libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
+            let mut thread = zeroed();
+            let status = super::family::with_signals_blocked(|| {
+                libc::pthread_create(&mut thread, ptr::null(), start, work.cast())
+            });
             if status != 0 {
                 drop(Box::from_raw(work));
                 return Err(io::Error::from_raw_os_error(status));
@@ -205,15 +261,4 @@ impl Background {
             }
         };
     }
-}
-
-/// Runs `work` and puts `errno` back, since the host may be about to read it.
-#[inline]
-pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
-    // SAFETY: the pointer is to this thread's `errno`, which lives as long as the thread.
-    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let result = work();
-    // SAFETY: as above.
-    unsafe { *errno = before };
-    result
 }

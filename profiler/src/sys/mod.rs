@@ -12,7 +12,15 @@ mod pin;
 #[cfg_attr(not(all(target_os = "linux", not(profiler_portable))), path = "portable.rs")]
 mod os;
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "not_unix.rs")]
+mod family;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
 pub(crate) use clock::{Clock, counter, stack_pointer};
+pub(crate) use family::*;
 pub(crate) use loan::HookLoan;
 pub(crate) use os::*;
 pub(crate) use pin::Paired;
@@ -26,7 +34,7 @@ pub(crate) struct Hooks {
 
 /// The moments of a fork.
 #[derive(Clone, Copy)]
-#[cfg_attr(any(not(target_os = "linux"), profiler_portable), allow(dead_code))]
+#[cfg_attr(not(unix), allow(dead_code))]
 pub(crate) enum Fork {
     Before,
     InParent,
@@ -34,82 +42,42 @@ pub(crate) enum Fork {
 }
 
 static HOOKS: once_cell::race::OnceRef<'static, Hooks> = once_cell::race::OnceRef::new();
+static EXITED: AtomicBool = AtomicBool::new(false);
 
-/// Installs the hooks. Only the first call counts.
+/// Returns with the hooks installed.
+///
+/// Threads that race here each install them, so a hook must bear being run twice. Waiting for the
+/// winner could hang a forked child, and going on without it would leave a fork unguarded.
 pub(crate) fn install(hooks: &'static Hooks) {
-    if HOOKS.set(hooks).is_ok() {
-        os::register_hooks();
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !INSTALLED.load(Acquire) && !has_exited() {
+        let _ = HOOKS.set(hooks);
+        family::register_fork_hooks();
+        os::register_exit_hooks();
+        INSTALLED.store(true, Release);
     }
+}
+
+/// Whether the moment for the process-exit hook has passed. Nothing may be started then.
+pub(crate) fn has_exited() -> bool {
+    EXITED.load(Relaxed)
 }
 
 fn with_hooks(run: impl FnOnce(&Hooks) + std::panic::UnwindSafe) {
     // These run under C frames, where a panic would abort the host.
-    let _ = std::panic::catch_unwind(|| HOOKS.get().map(run));
+    let _ = keeping_errno(|| std::panic::catch_unwind(|| HOOKS.get().map(run)));
 }
 
 extern "C" fn on_process_exit() {
+    EXITED.store(true, Relaxed);
     with_hooks(|hooks| (hooks.process_exit)());
 }
 
-#[cfg(unix)]
-fn register_fork_hooks() {
-    type Handler = extern "C" fn();
-    unsafe extern "C" {
-        fn pthread_atfork(before: Handler, parent: Handler, child: Handler) -> std::ffi::c_int;
-    }
-    extern "C" fn before() {
-        with_hooks(|hooks| (hooks.fork)(Fork::Before));
-    }
-    extern "C" fn in_parent() {
-        with_hooks(|hooks| (hooks.fork)(Fork::InParent));
-    }
-    extern "C" fn in_child() {
-        with_hooks(|hooks| (hooks.fork)(Fork::InChild));
-    }
-    // SAFETY: the handlers have the signature that POSIX asks for, and do not unwind.
-    unsafe { pthread_atfork(before, in_parent, in_child) };
-}
-
-/// Writes to standard error, ignoring failure.
-///
-/// It avoids std's lock, which a fork could leave held for the host's own `eprintln!`.
-pub(crate) fn write_stderr(text: &str) {
-    use std::io::Write;
-    #[cfg(unix)]
-    let stderr = std::os::fd::AsFd::as_fd(&std::io::stderr()).try_clone_to_owned();
-    #[cfg(unix)]
-    let _ = stderr.and_then(|stderr| std::fs::File::from(stderr).write_all(text.as_bytes()));
-    #[cfg(not(unix))]
-    let _ = std::io::stderr().write_all(text.as_bytes());
-}
-
 /// Calls `hook` at exit, before the handlers registered so far.
-#[allow(dead_code, reason = "needed by the portable path and by ITT")]
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     unsafe extern "C" {
         fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
     }
     // SAFETY: C's `atexit` takes any function of this signature.
     unsafe { atexit(hook) };
-}
-
-/// What tells one file from another, where the system says.
-pub(crate) fn file_identity(metadata: &std::fs::Metadata) -> Option<(u64, u64)> {
-    #[cfg(unix)]
-    return {
-        use std::os::unix::fs::MetadataExt;
-        Some((metadata.dev(), metadata.ino()))
-    };
-    #[cfg(not(unix))]
-    return Some(metadata).and(None);
-}
-
-/// Makes a symbolic link to a file.
-pub(crate) fn symlink(target: &std::path::Path, link: &std::path::Path) -> std::io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::symlink(target, link);
-    #[cfg(windows)]
-    return std::os::windows::fs::symlink_file(target, link);
-    #[cfg(not(any(unix, windows)))]
-    return Err(std::io::Error::other(format!("cannot link {link:?} to {target:?} here")));
 }

@@ -8,10 +8,16 @@ use std::time::Instant;
 
 use once_cell::race::OnceBox;
 
-pub(super) fn register_hooks() {
+pub(super) fn register_exit_hooks() {
     super::at_exit(super::on_process_exit);
-    #[cfg(unix)]
-    super::register_fork_hooks();
+}
+
+pub(crate) fn is_unloading() -> bool {
+    false
+}
+
+pub(crate) fn is_last_thread() -> bool {
+    false
 }
 
 struct ThreadExit;
@@ -87,7 +93,7 @@ pub(crate) struct Background(std::thread::JoinHandle<()>);
 impl Background {
     pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         let thread = std::thread::Builder::new().name("profiler-writer".to_owned());
-        thread.stack_size(1 << 20).spawn(work).map(Self)
+        super::family::with_signals_blocked(|| thread.stack_size(1 << 20).spawn(work)).map(Self)
     }
 
     /// Called once the thread's work is done.
@@ -97,10 +103,4 @@ impl Background {
             let _ = self.0.join();
         }
     }
-}
-
-/// std cannot set `errno`, so here it is not kept.
-#[inline]
-pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
-    work()
 }

@@ -76,6 +76,10 @@ impl Link {
     pub(crate) fn stop(&self) {
         self.stopped.store(true, Relaxed);
     }
+
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
 }
 
 /// Decides how long to wait for the writer: for as long as it makes progress.

@@ -6,8 +6,9 @@ use super::chunk::Chunk;
 use super::sync::{AtomicU64, AtomicUsize, Receiver, Sender, bounded};
 
 /// Small chunks beyond the arena that each live thread entitles the pool to, so that idle threads
-/// cannot use up the stock: one to fill while the writer reads the other.
-const EXTRA_PER_THREAD: usize = 2;
+/// cannot use up the stock. A thread holds up to three: the one that it fills, and room for the
+/// ends of 128 open scopes. With fewer, `block` could wait for ever on an idle writer.
+const EXTRA_PER_THREAD: usize = 3;
 
 /// How the arena is cut up. All sizes are in words.
 #[derive(Clone, Copy, Debug)]

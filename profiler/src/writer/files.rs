@@ -17,12 +17,50 @@ const NAME_ATTEMPTS: i64 = 10_000;
 /// Stands in for the size of a header that is yet to be written.
 const HEADER_BYTES: u64 = 512;
 
+/// An open file whose descriptor the host may take away.
+///
+/// A daemon closes descriptors that it did not open, and their numbers are then reused. One that is
+/// no longer ours must be neither written nor closed.
+struct Descriptor {
+    file: Option<File>,
+    identity: Option<(u64, u64)>,
+}
+
+impl Descriptor {
+    /// Takes over `file`, which has just been opened as `path`.
+    ///
+    /// Its number is the lowest free one: the very one that a daemon gets next, and possibly that
+    /// of standard output. So it is kept for no longer than it takes to get a higher one.
+    fn new(file: File, path: &Path) -> io::Result<Self> {
+        let moved = sys::duplicate_out_of_the_way(&file).ok();
+        let identity = sys::file_identity(&fs::metadata(path)?);
+        let [first, mut moved] = [Some(file), moved].map(|file| Self { file, identity });
+        Ok(if moved.if_ours().is_some() { moved } else { first })
+    }
+
+    fn if_ours(&mut self) -> Option<&mut File> {
+        let is_ours =
+            |file: &File| file.metadata().is_ok_and(|it| sys::file_identity(&it) == self.identity);
+        if !self.file.as_ref().is_some_and(is_ours) {
+            std::mem::forget(self.file.take());
+        }
+        self.file.as_mut()
+    }
+}
+
+impl Drop for Descriptor {
+    fn drop(&mut self) {
+        self.if_ours();
+        if let Some(file) = self.file.take() {
+            sys::close(file);
+        }
+    }
+}
+
 /// The file being written.
 struct Part {
-    /// `None` while it cannot be opened again; see [`Self::file`].
-    file: Option<File>,
+    descriptor: Descriptor,
     path: PathBuf,
-    identity: Option<(u64, u64)>,
     header_len: u64,
     /// Up to here it holds whole frames.
     len: u64,
@@ -30,10 +68,8 @@ struct Part {
 
 impl Part {
     fn create(path: PathBuf, header: &str) -> io::Result<Self> {
-        let file = off_the_standard_descriptors(File::create_new(&path)?)?;
-        let identity = sys::file_identity(&file.metadata()?);
-        let header_len = header.len() as u64;
-        let mut part = Self { file: Some(file), path, identity, header_len, len: 0 };
+        let descriptor = Descriptor::new(File::create_new(&path)?, &path)?;
+        let mut part = Self { descriptor, path, header_len: header.len() as u64, len: 0 };
         if let Err(error) = part.append(header.as_bytes()) {
             let _ = fs::remove_file(&part.path);
             return Err(error);
@@ -41,31 +77,24 @@ impl Part {
         Ok(part)
     }
 
-    /// A daemon closes descriptors that it did not open, and their numbers are then reused. One
-    /// that is no longer ours must be neither written nor closed.
-    fn let_go_if_taken(&mut self) {
-        let is_ours =
-            |file: &File| file.metadata().is_ok_and(|it| sys::file_identity(&it) == self.identity);
-        if !self.file.as_ref().is_some_and(is_ours) {
-            std::mem::forget(self.file.take());
-        }
-    }
-
     fn file(&mut self) -> io::Result<&mut File> {
-        self.let_go_if_taken();
-        match &mut self.file {
-            Some(file) => Ok(file),
-            slot => {
-                let file =
-                    off_the_standard_descriptors(File::options().write(true).open(&self.path)?)?;
-                self.identity = sys::file_identity(&file.metadata()?);
-                Ok(slot.insert(file))
-            }
+        if self.descriptor.if_ours().is_none() {
+            let file = File::options().write(true).open(&self.path)?;
+            self.descriptor = Descriptor::new(file, &self.path)?;
         }
+        self.descriptor.if_ours().ok_or_else(|| io::Error::other("the program keeps closing it"))
     }
 
     /// Writes all of `bytes` or none.
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.try_append(bytes).or_else(|error| match self.descriptor.if_ours() {
+            Some(_) => Err(error),
+            // The host closed it in the middle of the write.
+            None => self.try_append(bytes),
+        })
+    }
+
+    fn try_append(&mut self, bytes: &[u8]) -> io::Result<()> {
         let len = self.len;
         let file = self.file()?;
         file.seek(SeekFrom::Start(len))?;
@@ -80,17 +109,6 @@ impl Part {
             .file()
             .and_then(|file| file.seek(at).and_then(|_| file.write_all(state.word().as_bytes())));
     }
-}
-
-impl Drop for Part {
-    fn drop(&mut self) {
-        self.let_go_if_taken();
-    }
-}
-
-/// In a process without standard output, a new file could become it. A duplicate cannot.
-fn off_the_standard_descriptors(file: File) -> io::Result<File> {
-    Ok(file.try_clone().unwrap_or(file))
 }
 
 pub(super) struct Files {

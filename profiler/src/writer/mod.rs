@@ -106,11 +106,12 @@ fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Con
     match ask {
         Ask::Path => {}
         Ask::Stop => streams.finish(context),
-        Ask::Flush | Ask::Snapshot | Ask::Reset => streams.slice_all(context),
+        Ask::Flush | Ask::Write | Ask::Snapshot | Ask::Reset => streams.slice_all(context),
     }
     context.output.write_out();
     let mut answer = Answer::default();
     match ask {
+        Ask::Write => {}
         Ask::Flush => answer.failure = context.output.failure(),
         Ask::Snapshot => answer.snapshot = context.snapshot(),
         Ask::Reset => context.reset_statistics(),

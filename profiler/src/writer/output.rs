@@ -24,8 +24,11 @@ pub(super) struct Output {
     at_stake: Loss,
     /// Lost, and not yet said so in the log.
     unreported: Loss,
-    /// Why the last write failed, if it did.
+    /// Why a write failed, until the log is known to work again.
     failure: Option<Error>,
+    /// How much must be written to know that. A full disk still takes what fits its last block.
+    bytes_to_recover: usize,
+    last_write_failed: bool,
     warned: bool,
 }
 
@@ -42,6 +45,8 @@ impl Output {
             at_stake: Loss::default(),
             unreported: Loss::default(),
             failure: None,
+            bytes_to_recover: 0,
+            last_write_failed: false,
             warned: false,
         }
     }
@@ -50,8 +55,10 @@ impl Output {
         self.max_file_bytes
     }
 
-    pub(super) fn failure(&self) -> Option<Error> {
-        self.failure.clone()
+    /// What `flush` reports. Having been reported, a failure is over with any write that works.
+    pub(super) fn failure(&mut self) -> Option<Error> {
+        self.bytes_to_recover = 0;
+        if self.last_write_failed { self.failure.clone() } else { self.failure.take() }
     }
 
     pub(super) fn path(&self) -> Option<PathBuf> {
@@ -62,9 +69,6 @@ impl Output {
         let offset_ns = self.wall_clock.local_ns().wrapping_sub_unsigned(sys::monotonic_ns());
         self.encoder.set_wall_offset(offset_ns);
         let Some(files) = self.files.as_mut().filter(|_| has_events) else { return };
-        if self.text.as_bytes().is_empty() && files.leave_if_deleted() {
-            self.encoder.forget_declarations();
-        }
         // The log appears with the first event, not with the first frame.
         if let Err(error) = files.open(&mut self.wall_clock) {
             self.fail(error);
@@ -87,8 +91,12 @@ impl Output {
     /// Appends one frame, to the next file if it would take this one over its size.
     #[inline]
     fn append(&mut self, at_stake: Loss, mut encode: impl FnMut(&mut Encoder, &mut Text)) {
-        let Some((file_bytes, has_frames)) = self.files.as_ref().map(Files::extent) else { return };
+        let Some(files) = &mut self.files else { return };
         let before = self.text.as_bytes().len();
+        if before == 0 && files.leave_if_deleted() {
+            self.encoder.forget_declarations();
+        }
+        let (file_bytes, has_frames) = files.extent();
         encode(&mut self.encoder, &mut self.text);
         if file_bytes + self.text.as_bytes().len() as u64 > self.max_file_bytes
             && (has_frames || before > 0)
@@ -109,10 +117,15 @@ impl Output {
         let Some(files) = self.files.as_mut().filter(|_| !self.text.as_bytes().is_empty()) else {
             return;
         };
-        let at_stake = std::mem::take(&mut self.at_stake);
+        let (at_stake, bytes) = (std::mem::take(&mut self.at_stake), self.text.as_bytes().len());
         match files.write(self.text.as_bytes(), &mut self.wall_clock) {
-            Ok(()) => self.failure = None,
+            Ok(()) => {
+                self.last_write_failed = false;
+                self.bytes_to_recover = self.bytes_to_recover.saturating_sub(bytes);
+                self.failure.take_if(|_| self.bytes_to_recover == 0);
+            }
             Err(error) => {
+                self.bytes_to_recover = self.bytes_to_recover.max(bytes);
                 self.unreported += at_stake;
                 self.encoder.forget_declarations();
                 self.fail(error);
@@ -125,7 +138,7 @@ impl Output {
         if !std::mem::replace(&mut self.warned, true) {
             super::warn(&format!("{error}; scopes are counted as lost until it can be written"));
         }
-        self.failure = Some(error);
+        (self.failure, self.last_write_failed) = (Some(error), true);
     }
 
     /// Ends the run. A log that lacks scopes without saying so is not marked as done.
