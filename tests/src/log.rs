@@ -76,7 +76,7 @@ impl Log {
                 panic!("{}:{}: {problem:?}", file.display(), reader.line());
             }
         }
-        reader.finish(&mut keep);
+        reader.finish(&mut keep).unwrap();
         let (catalog, gaps) = (reader.catalog().clone(), reader.gaps());
         Self { files: files.to_vec(), frames, catalog, gaps, statistics }
     }

@@ -1,5 +1,12 @@
-//! Hosts that start, end, fork and fail in every way. The first argument picks one.
+//! Hosts that start, end, fork and fail in every way.
+//!
+//! Usage: `life SCENARIO [ARGUMENT]... [SETTING=VALUE]...`. Settings are passed to `init`.
+#![allow(unsafe_code, clippy::undocumented_unsafe_blocks, reason = "hosts call the C library")]
+
+#[cfg(target_os = "linux")]
+mod scenarios;
 
 fn main() {
-    profiler::perf_block!("hello");
+    #[cfg(target_os = "linux")]
+    scenarios::run();
 }

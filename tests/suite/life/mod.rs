@@ -1,12 +1,55 @@
 //! The guarantees of `docs/guarantees.md`.
 
-use profiler_tests::{Scenario, aperf};
+mod clocks;
+mod disk;
+mod endings;
+mod folding;
+mod forks;
+mod guests;
+mod memory;
+mod overflow;
+mod places;
+mod rotation;
+mod settings;
 
-#[test]
-fn aperf_reads_what_a_program_wrote() {
-    let run = Scenario::new(env!("CARGO_BIN_EXE_life")).arg("hello").run();
+use profiler_tests::{Log, Run, Scenario};
+
+const LIFE: &str = env!("CARGO_BIN_EXE_life");
+const CLOCKS: &str = env!("CARGO_BIN_EXE_clocks");
+const PORTABLE: bool = cfg!(profiler_portable);
+
+fn life(arguments: &str) -> Scenario {
+    Scenario::new(LIFE).args(arguments.split(' '))
+}
+
+/// The same scenario twice: with `settings`, such as `BUFFER=65536`, in the environment and
+/// passed to `init`.
+fn both_ways(scenario: impl Fn() -> Scenario, settings: &[&str]) -> [Scenario; 2] {
+    let variables = settings.iter().map(|setting| setting.split_once('=').unwrap());
+    let set = |scenario: Scenario, (name, value)| scenario.env(&format!("PROFILER_{name}"), value);
+    [variables.fold(scenario(), set), scenario().args(settings)]
+}
+
+/// A bad value makes the writer call the logger before it does anything else.
+fn with_logger(scenario: Scenario, manner: &str) -> Scenario {
+    scenario.env("LOGGER", manner).env("PROFILER_SYNC", "perhaps")
+}
+
+/// The log of a quiet success, which must lack nothing.
+#[track_caller]
+fn complete_log(run: &Run) -> Log {
     let log = run.succeeded_quietly().log();
-    assert_eq!(log.counts("hello").written, 1);
-    let Some(files) = aperf(&log.files) else { return };
-    assert_eq!(files[0]["hello"], [log.totals("hello").total_ns as f64 / 1e6]);
+    assert!(log.gaps.is_complete() && log.gaps.skipped_lines == 0, "{:?}", log.gaps);
+    log
+}
+
+/// The only line of `text`, which must be one of our warnings.
+#[track_caller]
+fn only_warning(text: &str) -> &str {
+    assert_eq!(text.lines().count(), 1, "{text}");
+    text.trim_end().strip_prefix("profiler: ").unwrap()
+}
+
+fn numbers(line: &str) -> Vec<u64> {
+    line.split_whitespace().map(|number| number.parse().unwrap()).collect()
 }

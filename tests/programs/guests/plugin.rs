@@ -1,0 +1,41 @@
+//! A shared library with its own copy of the profiler.
+
+use std::time::Duration;
+
+use profiler::perf_block;
+
+#[unsafe(no_mangle)]
+extern "C" fn work() {
+    perf_block!("plugin work");
+}
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_UNLOAD: extern "C" fn() = {
+    extern "C" fn run() {
+        perf_block!("plugin destructor");
+    }
+    run
+};
+
+/// Keeps the writer for `STALL_SECONDS`.
+struct SlowLogger;
+
+impl log::Log for SlowLogger {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, _: &log::Record) {
+        let seconds = std::env::var("STALL_SECONDS").unwrap().parse().unwrap();
+        std::thread::sleep(Duration::from_secs(seconds));
+    }
+
+    fn flush(&self) {}
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn install_slow_logger() {
+    log::set_logger(&SlowLogger).unwrap();
+    log::set_max_level(log::LevelFilter::Warn);
+}

@@ -1,0 +1,113 @@
+//! Scopes before `main`, after it, and while a thread ends.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::{ptr, thread};
+
+use profiler::{Guard, perf_block, perf_guard};
+
+use super::{allocator, frames};
+
+/// Longer than the kernel keeps, so that the profiler would like to ask Rust for it.
+const LONG_NAME: &str = "a-thread-with-a-long-name";
+
+struct Recording;
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        perf_block!("destructor");
+        perf_block!("inside");
+    }
+}
+
+thread_local! {
+    static EARLIER: Recording = const { Recording };
+    static LATER: Recording = const { Recording };
+    static KEPT: Cell<Option<Guard>> = const { Cell::new(None) };
+}
+
+fn on_a_thread(work: impl FnOnce() + Send + 'static) {
+    thread::Builder::new().name(LONG_NAME.into()).spawn(work).unwrap().join().unwrap();
+}
+
+/// Five destructors record: set up before and after the first scope, and with no other scope.
+pub(super) fn thread_locals() {
+    fn both_orders() {
+        EARLIER.with(|_| ());
+        frames(1);
+        LATER.with(|_| ());
+    }
+    on_a_thread(|| EARLIER.with(|_| ()));
+    on_a_thread(both_orders);
+    on_a_thread(|| KEPT.set(Some(perf_guard!("kept"))));
+    both_orders();
+}
+
+/// A C library's destructors run after Rust's, and can ask for more rounds. Four record here.
+pub(super) fn thread_keys() {
+    static mut KEY: libc::pthread_key_t = 0;
+    fn ask_for_rounds(rounds: usize) {
+        unsafe { libc::pthread_setspecific(KEY, ptr::without_provenance(rounds)) };
+    }
+    extern "C" fn destructor(rounds: *mut c_void) {
+        perf_block!("destructor");
+        ask_for_rounds(rounds.addr() - 1);
+    }
+    on_a_thread(|| frames(1));
+    unsafe { libc::pthread_key_create(&raw mut KEY, Some(destructor)) };
+    on_a_thread(|| {
+        frames(1);
+        ask_for_rounds(2);
+    });
+    if !cfg!(profiler_portable) {
+        on_a_thread(|| ask_for_rounds(2));
+    }
+}
+
+fn scenario_is(name: &str) -> bool {
+    std::env::args().nth(1).is_some_and(|scenario| scenario == name)
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: extern "C" fn() = {
+    extern "C" fn at_exit() {
+        perf_block!("at exit");
+    }
+    extern "C" fn run() {
+        if scenario_is("allocator") {
+            allocator::start_recording();
+        }
+        if scenario_is("around-main") {
+            unsafe { libc::atexit(at_exit) };
+            perf_block!("before main");
+        }
+    }
+    run
+};
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AFTER_MAIN: extern "C" fn() = {
+    extern "C" fn run() {
+        if scenario_is("around-main") {
+            perf_block!("after main");
+        }
+    }
+    run
+};
+
+/// Its priority puts it after the profiler's own.
+#[used]
+#[unsafe(link_section = ".fini_array.00001")]
+static AFTER_SHUTDOWN: extern "C" fn() = {
+    extern "C" fn run() {
+        if scenario_is("around-main") || scenario_is("only-after-shutdown") {
+            // More than any buffer holds.
+            super::ticks(100_000);
+            on_a_thread(|| frames(1));
+            println!("flushed after shutdown: {}", profiler::flush().is_ok());
+        }
+    }
+    run
+};

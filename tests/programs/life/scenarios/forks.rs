@@ -1,0 +1,116 @@
+//! Forking and daemonizing.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{process, thread};
+
+use profiler::perf_block;
+
+use super::{frames, print_flush, ticks};
+
+/// A child that hangs would outlive the test.
+fn die_if_hung() {
+    unsafe { libc::alarm(150) };
+}
+
+/// True in the child. The parent waits for it, and insists that it succeeded.
+pub(super) fn fork_and_wait() -> bool {
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        die_if_hung();
+        return true;
+    }
+    let mut status = -1;
+    assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
+    assert_eq!(status, 0);
+    false
+}
+
+/// Both processes leave the scope that the fork was in. The second child has a child too.
+pub(super) fn fork_in_scope() {
+    perf_block!("across");
+    for generations in 0..=2 {
+        frames(10);
+        if fork_and_wait() {
+            if generations > 0 {
+                perf_block!("child");
+                if generations > 1 && fork_and_wait() {
+                    perf_block!("grandchild");
+                }
+            }
+            return;
+        }
+    }
+}
+
+/// The first forks race with the first scope. Others meet threads that start, record and flush.
+pub(super) fn fork_while_recording(children: u64) {
+    let done = AtomicBool::new(false);
+    let repeat = |work: fn()| {
+        let mut rounds = 0u64;
+        while !done.load(Relaxed) {
+            work();
+            rounds += 1;
+        }
+        rounds
+    };
+    let rounds: u64 = thread::scope(|threads| {
+        let work: [fn(); 3] = [
+            || ticks(100),
+            || thread::spawn(|| ticks(100)).join().unwrap(),
+            || {
+                ticks(100);
+                profiler::flush().unwrap();
+            },
+        ];
+        let workers = work.map(|work| {
+            threads.spawn(move || {
+                perf_block!("worker");
+                repeat(work)
+            })
+        });
+        for _ in 0..children {
+            if fork_and_wait() {
+                drop(profiler::perf_guard!("child"));
+                process::exit(0);
+            }
+        }
+        done.store(true, Relaxed);
+        workers.map(|worker| worker.join().unwrap()).iter().sum()
+    });
+    println!("{}", rounds * 100);
+}
+
+/// The child's only thread returns, which must end the child.
+pub(super) fn fork_from_thread() {
+    frames(1);
+    let fork = || {
+        if fork_and_wait() {
+            perf_block!("child");
+        }
+    };
+    thread::spawn(fork).join().unwrap();
+}
+
+/// The parent leaves through `_exit`. The daemon changes its directory, closes every descriptor
+/// that it did not open, and is given their numbers again.
+pub(super) fn daemonize() {
+    let home = std::env::current_dir().unwrap();
+    frames(10);
+    assert_eq!(unsafe { libc::daemon(0, 1) }, 0);
+    die_if_hung();
+    ticks(5);
+    print_flush();
+    (3..1024).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+    let path = |n| home.join(format!("own-{n}"));
+    let files: Vec<File> = (0..100).map(|n| File::create(path(n)).unwrap()).collect();
+    ticks(5);
+    print_flush();
+    for (n, mut file) in files.into_iter().enumerate() {
+        file.write_all(b"ours").unwrap();
+        assert_eq!(fs::read(path(n)).unwrap(), b"ours");
+    }
+    println!("daemon done");
+}

@@ -1,0 +1,72 @@
+//! A `log` logger, chosen by `LOGGER`. The writer calls it, so it can also stall or kill the writer.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Mutex, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use profiler::perf_block;
+
+use super::{frames, load, print_flush, ticks};
+
+static RELEASED: AtomicBool = AtomicBool::new(false);
+
+struct Logger {
+    manner: String,
+    lock: Mutex<()>,
+}
+
+impl log::Log for Logger {
+    fn enabled(&self, _: &log::Metadata) -> bool {
+        true
+    }
+
+    fn log(&self, record: &log::Record) {
+        match self.manner.as_str() {
+            "stall" => {
+                while !RELEASED.load(Acquire) {
+                    thread::sleep(Duration::from_millis(5));
+                }
+            }
+            "kill" => _ = unsafe { libc::syscall(libc::SYS_exit, 0) },
+            "panic" => std::panic::resume_unwind(Box::new(())),
+            _ => {
+                let _held = self.lock.lock();
+                perf_block!("log");
+                println!("{} {}: {}", record.level(), record.target(), record.args());
+            }
+        }
+    }
+
+    fn flush(&self) {}
+}
+
+pub(super) fn install_if_asked() {
+    static LOGGER: OnceLock<Logger> = OnceLock::new();
+    if let Ok(manner) = std::env::var("LOGGER") {
+        log::set_logger(LOGGER.get_or_init(|| Logger { manner, lock: Mutex::new(()) })).unwrap();
+        log::set_max_level(log::LevelFilter::Info);
+    }
+}
+
+/// The first scope of all is inside the logger, with its lock held.
+pub(super) fn log_from_scopes() {
+    log::info!(target: "host", "first");
+    perf_block!("outer");
+    log::info!(target: "host", "second");
+}
+
+/// Releases the writer only afterwards, so it ends only if recording never waits for it.
+pub(super) fn record_while_stalled(count: u64) {
+    load::measured(|| {
+        perf_block!("root");
+        ticks(count);
+        RELEASED.store(true, Release);
+    });
+}
+
+pub(super) fn record_without_writer(count: u64) {
+    frames(count);
+    print_flush();
+}

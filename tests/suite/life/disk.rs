@@ -1,0 +1,67 @@
+//! A full disk and an unwritable folder.
+
+use std::io::Write;
+use std::process::Command;
+
+use profiler_tests::{Run, Scenario};
+
+use super::{LIFE, life, only_warning};
+
+/// Two flushes failed with `cause`, the next worked, and the log accounts for all `scopes`.
+#[track_caller]
+fn assert_recovered(run: &Run, cause: &str, scopes: u64) {
+    let lines: Vec<&str> = run.succeeded().stdout.lines().collect();
+    let [.., first, second, "flushed"] = lines[..] else { panic!("{lines:?}") };
+    for message in [first, second, only_warning(&run.stderr)] {
+        assert!(message.starts_with("cannot write /") && message.contains(cause), "{message}");
+    }
+    let log = run.log();
+    assert_eq!(log.counts("tick").written, 10);
+    assert!(log.dropped() > 1900);
+    assert_eq!(log.all_counts().ended() + log.dropped(), scopes);
+    assert!(log.gaps.skipped_lines == 0 && !log.gaps.end_missing, "{:?}", log.gaps);
+    let tick = log.named("tick").next().unwrap();
+    assert_eq!(log.catalog.site(tick.site).category, "life", "sites are declared again");
+}
+
+#[test]
+fn a_file_size_limit_is_survived() {
+    assert_recovered(&life("full-disk limit").run(), "File too large", 2012);
+}
+
+#[test]
+fn a_full_disk_is_survived() {
+    const MOUNT: &str = "mount -t tmpfs -o size=256k none";
+    let probe =
+        Command::new("unshare").args(["-Urm", "sh", "-c", &format!("{MOUNT} /tmp")]).output();
+    if !probe.is_ok_and(|probe| probe.status.success()) {
+        let _ = writeln!(std::io::stderr(), "no private mount here: a size limit stands in");
+        return a_file_size_limit_is_survived();
+    }
+    let script =
+        format!("mkdir disk && {MOUNT} disk && \"$0\" full-disk fill && cp -a disk/logs perf-logs");
+    let scenario = Scenario::new("unshare").args(["-Urm", "sh", "-c", &script, LIFE]);
+    assert_recovered(&scenario.env("PROFILER_DIR", "disk/logs").run(), "No space left", 2012);
+}
+
+#[test]
+fn an_unwritable_folder_is_survived() {
+    assert_recovered(&life("unwritable permission").run(), "Permission denied", 2010);
+    assert_recovered(&life("unwritable file").run(), "File exists", 2010);
+}
+
+#[test]
+fn the_warning_goes_to_the_logger_if_there_is_one() {
+    let run = life("unwritable file").env("LOGGER", "print").run();
+    let lines = run.succeeded_quietly().stdout.lines();
+    assert_eq!(lines.filter(|line| line.starts_with("WARN profiler: cannot write")).count(), 1);
+}
+
+#[test]
+fn a_run_goes_on_in_a_new_file_if_its_log_is_deleted_or_emptied() {
+    for how in ["delete", "empty"] {
+        let log = life("remove-log").arg(how).run().succeeded_quietly().log();
+        assert_eq!((log.counts("frame").written, log.counts("tick").written), (0, 10));
+        assert!(log.gaps.start_missing && log.gaps.skipped_lines == 0, "{:?}", log.gaps);
+    }
+}
