@@ -1,12 +1,16 @@
 //! The commands, one to a file.
 
+mod check;
 mod completions;
 mod cost;
-mod export;
 mod report;
+mod diff;
+mod export;
+mod slowest;
 mod summary;
 mod timeline;
 mod tree;
+mod values;
 
 use crate::error::{Result, Verdict};
 
@@ -14,6 +18,10 @@ use crate::error::{Result, Verdict};
 pub(crate) enum Command {
     Summary(summary::Args),
     Tree(tree::Args),
+    Slowest(slowest::Args),
+    Values(values::Args),
+    Diff(diff::Args),
+    Check(check::Args),
     Export(export::Args),
     Cost(cost::Args),
     Timeline(timeline::Args),
@@ -26,6 +34,10 @@ impl Command {
         match self {
             Self::Summary(args) => summary::run(&args),
             Self::Tree(args) => tree::run(&args),
+            Self::Slowest(args) => slowest::run(&args),
+            Self::Values(args) => values::run(&args),
+            Self::Diff(args) => diff::run(&args),
+            Self::Check(args) => check::run(&args),
             Self::Export(args) => export::run(&args),
             Self::Cost(args) => cost::run(&args),
             Self::Timeline(args) => timeline::run(&args),

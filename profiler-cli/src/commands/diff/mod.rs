@@ -1,0 +1,109 @@
+//! `perfinfo diff`.
+
+mod shift;
+mod times;
+mod values;
+mod verdict;
+
+use std::io::Write;
+use std::path::Path;
+
+use profiler_log::printable;
+use serde_json::{Value, json};
+
+use crate::error::{Error, Result, Verdict};
+use crate::input::{DEFAULT_FOLDER, Input, InputArgs, Run, runs_in};
+use crate::output::FormatArgs;
+
+const EXAMPLES: &str = "\
+Give OLD and NEW, or one folder for its last two runs, or nothing for those in perf-logs.
+
+Examples:
+  perfinfo diff                            the last run against the one before
+  perfinfo diff main.INFO branch.INFO --fail-over 15%
+  perfinfo diff --values good.INFO fast.INFO --tolerance 1e-9";
+
+/// What changed between two runs: in time, or with --values in what they computed?
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "perfinfo diff [OPTIONS] [OLD NEW]")]
+pub(crate) struct Args {
+    /// Exit with status 1 if a scope's calls became slower by more than this, beyond noise
+    #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = parse_percent)]
+    fail_over: f64,
+    #[command(flatten)]
+    format: FormatArgs,
+    /// Find where the recorded values first disagree, instead of comparing times
+    #[arg(long, conflicts_with = "fail_over")]
+    values: bool,
+    #[command(flatten)]
+    value_args: values::Args,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Verdict> {
+    let inputs = inputs(&args.input)?;
+    match args.values {
+        true => values::run(inputs, &args.value_args, args.format.get()),
+        false => times::run(&inputs, args.fail_over, args.format.get()),
+    }
+}
+
+fn parse_percent(text: &str) -> Result<f64, String> {
+    let percent = text.strip_suffix('%').unwrap_or(text).trim().parse::<f64>();
+    match percent {
+        Ok(percent) if 0.0 < percent && percent < 1.0 && !text.ends_with('%') => {
+            Err(format!("write {text}% or {:.0}%, whichever you mean", percent * 100.0))
+        }
+        Ok(percent) if percent >= 0.0 && percent.is_finite() => Ok(percent / 100.0),
+        _ => Err("expected a percentage, such as 10%".to_owned()),
+    }
+}
+
+/// The old run and the new.
+fn inputs(args: &InputArgs) -> Result<[Input; 2]> {
+    let open = |path: &Path| Input::open(&[path.to_owned()], &args.filter);
+    match &args.paths()[..] {
+        [] => last_two_runs(DEFAULT_FOLDER.as_ref(), args),
+        [folder] if folder.is_dir() => last_two_runs(folder, args),
+        [old, new] if old == "-" && new == "-" => Err(Error::new("only one run can be piped in")),
+        [old, new] => Ok([open(old)?, open(new)?]),
+        _ => Err(Error::new("diff needs two runs: give OLD and NEW, or a folder that holds both")),
+    }
+}
+
+/// Several programs may share a folder, and only runs of the same one compare.
+fn last_two_runs(folder: &Path, args: &InputArgs) -> Result<[Input; 2]> {
+    let mut runs = runs_in(folder)?;
+    let new = runs.pop().ok_or_else(|| Error::at(folder, "no runs in it"))?;
+    let old = runs.iter().rfind(|run| run.program() == new.program()).ok_or_else(|| {
+        let program = new.program().unwrap_or("the program");
+        Error::at(folder, format!("only one run of {program}: run it again, or give OLD and NEW"))
+    })?;
+    Ok([Input::of_run(old, &args.filter)?, Input::of_run(&new, &args.filter)?])
+}
+
+const SIDES: [&str; 2] = ["old", "new"];
+
+fn write_labels(out: &mut dyn Write, runs: &[Run; 2]) -> Result<()> {
+    let [old, new] = runs.each_ref().map(|run| printable(&run.label));
+    Ok(writeln!(out, "old: {old}\nnew: {new}\n")?)
+}
+
+/// What either run lacks, a line each.
+fn caveats(runs: &[Run; 2]) -> Vec<String> {
+    let of = |side: usize| {
+        runs[side].caveats().into_iter().map(move |caveat| format!("{} run: {caveat}", SIDES[side]))
+    };
+    of(0).chain(of(1)).collect()
+}
+
+/// The object that JSON output starts from.
+fn document(runs: &[Run; 2]) -> Value {
+    let mut document = json!({ "version": 1 });
+    for (side, run) in SIDES.into_iter().zip(runs) {
+        document[side] = run.to_json();
+        document[side]["file"] = json!(run.label);
+    }
+    document
+}

@@ -1,0 +1,60 @@
+//! A number in a form that sorts, and when two of them agree.
+
+use profiler_log::Number;
+
+const SIGN: u64 = 1 << 63;
+const NEGATIVE: u64 = 0;
+const NATURAL: u64 = 1;
+const FLOAT: u64 = 2;
+const NAN: u64 = 3;
+const BOOL: u64 = 4;
+
+/// A class and 128 bits. An `f32` has the key of the `f64` that equals it, and all NaNs share one,
+/// because Rust lets the optimiser choose a NaN's bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key(pub(super) [u64; 3]);
+
+impl Key {
+    pub(super) fn of(number: Number) -> Self {
+        let wide = |class, bits: u128| Self([class, (bits >> 64) as u64, bits as u64]);
+        match number {
+            Number::Int(value) => wide(if value < 0 { NEGATIVE } else { NATURAL }, value as u128),
+            Number::Huge(value) => wide(NATURAL, value),
+            Number::Bool(value) => wide(BOOL, value.into()),
+            float if float.to_f64().is_nan() => wide(NAN, 0),
+            float => {
+                let bits = float.to_f64().to_bits();
+                Self([FLOAT, 0, if bits & SIGN == 0 { bits | SIGN } else { !bits }])
+            }
+        }
+    }
+
+    pub(super) fn float(self) -> Option<f64> {
+        let [class, _, bits] = self.0;
+        (class == FLOAT).then(|| f64::from_bits(if bits & SIGN == 0 { !bits } else { bits ^ SIGN }))
+    }
+}
+
+/// How far floats may be apart: within either bound is enough.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tolerance {
+    pub(super) relative: Option<f64>,
+    pub(super) absolute: Option<f64>,
+}
+
+impl Tolerance {
+    /// Whether only an equal key agrees with this one.
+    pub(super) fn is_exact_for(self, key: Key) -> bool {
+        self.relative.or(self.absolute).is_none() || !key.float().is_some_and(f64::is_finite)
+    }
+
+    pub(super) fn agree(self, a: Key, b: Key) -> bool {
+        match (a.float(), b.float()) {
+            (Some(x), Some(y)) if !self.is_exact_for(a) && !self.is_exact_for(b) => {
+                let relative = self.relative.unwrap_or(0.0) * x.abs().max(y.abs());
+                (x - y).abs() <= relative.max(self.absolute.unwrap_or(0.0))
+            }
+            _ => a == b,
+        }
+    }
+}

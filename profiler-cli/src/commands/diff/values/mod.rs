@@ -1,0 +1,181 @@
+//! `perfinfo diff --values`: counts each name's values, sorts and matches them, then reads the
+//! runs once more to describe the first differences.
+
+mod key;
+mod matching;
+mod print;
+mod sighting;
+mod sorter;
+
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use profiler_log::NameId;
+
+use crate::error::{Error, Result, Verdict};
+use crate::input::{Input, Run};
+use crate::names;
+use crate::output::{self, Format};
+use key::{Key, Tolerance};
+use matching::{Entry, Matcher, Mismatch};
+use sighting::Sighting;
+use sorter::{Sorted, Sorter};
+
+#[derive(Debug, clap::Args)]
+#[group(id = "value_args", multiple = true, requires = "values")]
+#[command(next_help_heading = "With --values")]
+pub(super) struct Args {
+    /// Floats agree within this fraction of the larger one, such as 1e-9
+    #[arg(long, value_name = "FRACTION", value_parser = parse_tolerance)]
+    tolerance: Option<f64>,
+    /// Floats agree within this distance; for results near zero
+    #[arg(long, value_name = "DISTANCE", value_parser = parse_tolerance)]
+    abs_tolerance: Option<f64>,
+    /// How values are paired [default: by time where one thread recorded the name, else any]
+    #[arg(long)]
+    order: Option<Order>,
+    /// Leave out this value; may be repeated
+    #[arg(long, value_name = "NAME")]
+    ignore: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Order {
+    /// The nth value of a name with the nth
+    Time,
+    /// Each value with any equal one of its name
+    Any,
+}
+
+fn parse_tolerance(text: &str) -> Result<f64, String> {
+    let number = text.parse().ok().filter(|number: &f64| *number >= 0.0 && number.is_finite());
+    number.ok_or_else(|| "expected a number that is not negative, such as 1e-9".to_owned())
+}
+
+/// One name in one run.
+#[derive(Clone, Copy, Debug)]
+struct Census {
+    id: NameId,
+    count: u64,
+    /// The thread's key, while there is only one.
+    thread: Option<u64>,
+    /// A sum of hashes, so it ignores order.
+    digest: u64,
+}
+
+/// One name in both runs. Arrays hold the old run's, then the new run's.
+#[derive(Debug, Default)]
+struct Series {
+    name: String,
+    census: [Option<Census>; 2],
+    in_order: bool,
+    mismatch: Mismatch,
+    first: [Option<Sighting>; 2],
+}
+
+impl Series {
+    fn differs(&self) -> bool {
+        self.mismatch.unmatched != [0, 0]
+    }
+
+    fn is_shared(&self) -> bool {
+        self.census.iter().all(Option::is_some)
+    }
+
+    fn is_only_reordered(&self) -> bool {
+        matches!(self.census, [Some(old), Some(new)] if old.digest == new.digest) && self.differs()
+    }
+
+    /// Earliest first. The runs agree up to their first difference, so positions in both compare.
+    fn precedence(&self) -> impl Ord + use<> {
+        let position = self.first.iter().flatten().next_back().map(|seen| seen.position);
+        let has_both = self.first.iter().all(Option::is_some);
+        (!self.differs(), !self.is_shared(), position, has_both)
+    }
+}
+
+pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result<Verdict> {
+    let inputs = [old.rereadable()?, new.rereadable()?];
+    let mut by_name = BTreeMap::new();
+    let runs = [count(&inputs[0], 0, &mut by_name)?, count(&inputs[1], 1, &mut by_name)?];
+    for typed in &args.ignore {
+        let name = names::find(typed, by_name.keys().map(|name| (name, name.as_str())))?.clone();
+        by_name.remove(&name);
+    }
+    if by_name.is_empty() {
+        runs.iter().for_each(Run::warn_of_gaps);
+        return Err(Error::new("no values in either run: perf_value! and perf_loop! record them"));
+    }
+    let mut all: Vec<Series> = by_name.into_values().collect();
+    for series in &mut all {
+        let on_one_thread = series.census.iter().flatten().all(|census| census.thread.is_some());
+        series.in_order = args.order.map_or(on_one_thread, |order| order == Order::Time);
+    }
+    let tolerance = Tolerance { relative: args.tolerance, absolute: args.abs_tolerance };
+    let sides = [sort(&inputs[0], 0, &all)?, sort(&inputs[1], 1, &all)?];
+    let mut matcher = Matcher { sides, tolerance };
+    for (name, series) in all.iter_mut().enumerate() {
+        series.mismatch = matcher.compare(name, series.in_order).map_err(no_room)?;
+    }
+    let diverged = all.iter().any(Series::differs);
+    if diverged {
+        (0..2).try_for_each(|side| sighting::describe(&inputs[side], side, &mut all))?;
+    }
+    all.sort_by_key(Series::precedence);
+    let printed = output::to_stdout(|out| print::write(out, &all, &runs, tolerance, format));
+    if diverged { Verdict::Fail } else { Verdict::Pass }.after(printed)
+}
+
+fn no_room(error: std::io::Error) -> Error {
+    Error::at(&std::env::temp_dir(), format!("cannot sort the values here (set TMPDIR): {error}"))
+}
+
+fn hash(what: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(what)
+}
+
+fn count(input: &Input, side: usize, by_name: &mut BTreeMap<String, Series>) -> Result<Run> {
+    let mut by_id: HashMap<NameId, Census> = HashMap::new();
+    let run = input.read(|piece| {
+        let thread = Some(piece.frame.thread.key);
+        for value in &piece.frame.values {
+            let id = piece.catalog.name_of(value.site);
+            let census = by_id.entry(id).or_insert(Census { id, count: 0, thread, digest: 0 });
+            census.count += 1;
+            census.thread = census.thread.filter(|_| census.thread == thread);
+            census.digest = census.digest.wrapping_add(hash(Key::of(value.number)));
+        }
+        Ok(())
+    })?;
+    for (id, census) in by_id {
+        let name = run.catalog.name(id).to_owned();
+        let series = by_name.entry(name.clone()).or_insert(Series { name, ..Series::default() });
+        series.census[side] = Some(census);
+    }
+    Ok(run)
+}
+
+/// Where each of one run's names stands in `all`.
+fn places(all: &[Series], side: usize) -> HashMap<NameId, usize> {
+    let ids = all.iter().map(|series| series.census[side].map(|census| census.id));
+    ids.enumerate().filter_map(|(place, id)| Some((id?, place))).collect()
+}
+
+fn sort(input: &Input, side: usize, all: &[Series]) -> Result<Sorted> {
+    let places = places(all, side);
+    let (mut sorter, mut number) = (Sorter::default(), 0);
+    input.read(|piece| {
+        let mut context = 0u64;
+        for value in &piece.frame.values {
+            number += 1;
+            let Some(&name) = places.get(&piece.catalog.name_of(value.site)) else { continue };
+            let key = Key::of(value.number);
+            let entry = Entry { name, key, context, moment: (value.at_ns, number) };
+            sorter.push(entry.record(all[name].in_order)).map_err(no_room)?;
+            // The last four values, sixteen bits each.
+            context = context << 16 | hash((name, key)) >> 48;
+        }
+        Ok(())
+    })?;
+    sorter.finish().map_err(no_room)
+}

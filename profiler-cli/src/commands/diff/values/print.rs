@@ -1,0 +1,149 @@
+//! The first divergence, and a row for each name.
+
+use std::io::Write;
+
+use profiler_log::printable;
+use serde_json::{Value, json};
+
+use super::super::{SIDES, caveats, document, write_labels};
+use super::Series;
+use super::key::Tolerance;
+use super::sighting::Sighting;
+use crate::commands::values::{number_cell, number_json};
+use crate::error::Result;
+use crate::input::Run;
+use crate::names::shorten_all;
+use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
+
+/// `all` starts with the name that differs first, if any does.
+pub(super) fn write(
+    out: &mut dyn Write,
+    all: &[Series],
+    runs: &[Run; 2],
+    tolerance: Tolerance,
+    format: Format,
+) -> Result<()> {
+    let first = all.first().filter(|series| series.differs());
+    match format {
+        Format::Text => {
+            write_labels(out, runs)?;
+            match first {
+                Some(first) => write_first(out, first)?,
+                None => {
+                    let values = all.iter().map(|series| count(series, 0)).sum();
+                    writeln!(out, "No divergence in {}.", counted(values, "recorded value"))?;
+                }
+            }
+            writeln!(out)?;
+            table(all).write_text(out)?;
+            Ok(writeln!(out, "\n{}", notes(all, runs, tolerance).join("\n"))?)
+        }
+        Format::Csv => {
+            runs.iter().for_each(Run::warn_of_gaps);
+            table(all).write_csv(out)
+        }
+        Format::Json => {
+            let mut document = document(runs);
+            document["divergence"] = first.map_or(Value::Null, first_json);
+            document["values"] = table(all).to_json();
+            output::write_json(out, &document)
+        }
+    }
+}
+
+fn count(series: &Series, side: usize) -> u64 {
+    series.census[side].map_or(0, |census| census.count)
+}
+
+/// In the new run, unless that has none.
+fn occurrence(series: &Series) -> Option<u64> {
+    series.first.iter().flatten().next_back().map(|seen| seen.occurrence)
+}
+
+fn write_first(out: &mut dyn Write, series: &Series) -> Result<()> {
+    let (name, occurrence) = (printable(&series.name), occurrence(series).unwrap_or(0));
+    writeln!(out, "First divergence: {name}, occurrence {}", grouped(occurrence))?;
+    let shown = series.first.each_ref().map(|seen| seen.as_ref().map(|s| s.number.to_string()));
+    let width = shown.iter().flatten().map(String::len).max().unwrap_or(0);
+    for (side, word) in SIDES.into_iter().enumerate() {
+        let (Some(seen), Some(number)) = (&series.first[side], &shown[side]) else {
+            writeln!(out, "  {word}  none: it has {}", counted(count(series, side), "such value"))?;
+            continue;
+        };
+        let path = shorten_all(&seen.path.iter().map(String::as_str).collect::<Vec<_>>());
+        let path = if path.is_empty() { "no scope".to_owned() } else { path.join(" > ") };
+        writeln!(
+            out,
+            "  {word}  {number:width$}  at {}:{} in {path}",
+            printable(&seen.file),
+            seen.line
+        )?;
+    }
+    Ok(())
+}
+
+fn first_json(series: &Series) -> Value {
+    let side = |Sighting { number, occurrence, path, file, line, .. }: &Sighting| {
+        let value = number_json(*number);
+        json!({"value": value, "occurrence": occurrence, "path": path, "file": file, "line": line})
+    };
+    let [old, new] = series.first.each_ref().map(|seen| seen.as_ref().map(side));
+    json!({"name": series.name, "occurrence": occurrence(series), "old": old, "new": new})
+}
+
+fn table(all: &[Series]) -> Table {
+    let mut table = Table::new([
+        Column::new("value", "name"),
+        Column::new("order", "order"),
+        Column::new("old count", "old_count").optional(1),
+        Column::new("new count", "new_count").optional(1),
+        Column::new("differing", "differing"),
+        Column::new("first", "occurrence"),
+        Column::new("old", "old").optional(2),
+        Column::new("new", "new").optional(2),
+    ]);
+    let short = shorten_all(&all.iter().map(|series| series.name.as_str()).collect::<Vec<_>>());
+    for (series, short) in all.iter().zip(short) {
+        let number = |seen: &Option<Sighting>| seen.as_ref().map(|seen| number_cell(seen.number));
+        let [old, new] = series.first.each_ref().map(|seen| number(seen).unwrap_or(Cell::Empty));
+        table.push([
+            Cell::name(&short, &series.name),
+            Cell::Text(if series.in_order { "time" } else { "any" }.to_owned()),
+            Cell::Count(count(series, 0)),
+            Cell::Count(count(series, 1)),
+            Cell::Count(series.mismatch.unmatched.into_iter().max().unwrap_or(0)),
+            occurrence(series).map_or(Cell::Empty, Cell::Count),
+            old,
+            new,
+        ]);
+    }
+    table
+}
+
+fn notes(all: &[Series], runs: &[Run; 2], tolerance: Tolerance) -> Vec<String> {
+    let bounds = [(tolerance.relative, "relative"), (tolerance.absolute, "absolute")];
+    let bounds = bounds.map(|(bound, kind)| bound.map(|bound| format!("{bound:e} {kind}")));
+    let mut notes = vec![match bounds.into_iter().flatten().collect::<Vec<_>>().join(" or ") {
+        none if none.is_empty() => "compared exactly; --tolerance allows for rounding".to_owned(),
+        bounds => format!("floats compared within {bounds}"),
+    }];
+    if all.iter().any(|series| !series.in_order) {
+        notes.push(
+            "order any: a value may match any equal one of its name, as threads take turns by \
+             chance;\n  shown are each run's earliest without a match (--order time pairs by time)"
+                .to_owned(),
+        );
+    }
+    for series in all.iter().filter(|series| series.is_only_reordered()) {
+        let name = printable(&series.name);
+        notes.push(format!("{name} has the same values in another order; --order any allows that"));
+    }
+    notes.extend(caveats(runs));
+    if runs.iter().any(|run| !run.gaps.is_complete()) {
+        notes.push("missing values can fake a divergence or hide one".to_owned());
+    }
+    if runs.iter().any(|run| !run.gaps.dropped.is_empty()) {
+        notes.push("record with PROFILER_OVERFLOW=block to drop nothing".to_owned());
+    }
+    notes
+}

@@ -1,0 +1,186 @@
+//! `perfinfo slowest`.
+
+mod comparison;
+mod print;
+mod ranking;
+mod subtree;
+
+use std::path::PathBuf;
+
+use profiler_log::{Kind, NameId, Node, readable_ns};
+
+use crate::error::{Error, Result, Verdict};
+use crate::input::{Input, InputArgs, Piece, Run};
+use crate::output::{self, FormatArgs, counted};
+use ranking::{Order, Ranking};
+use subtree::Subtree;
+
+/// Each level of workers that have workers of their own can take a pass.
+const MAX_PASSES: usize = 32;
+
+const EXAMPLES: &str = "\
+Examples:
+  perfinfo slowest detect                  the three worst calls, and why
+  perfinfo slowest request --wall          futures by latency rather than busy time
+  perfinfo slowest LidarDetection perf.INFO --top 1";
+
+/// Which calls were slowest, and which children made them so, against a typical call?
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// A scope, or the end of its name, or an Apollo frame
+    #[arg(required_unless_present = "task_name")]
+    name: Option<String>,
+    /// The same as NAME, as aperf spells it
+    #[arg(short = 't', long = "task_name", value_name = "NAME")]
+    task_name: Option<String>,
+    /// How many calls to show
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    top: u16,
+    /// Rank futures by the time from first poll to completion
+    #[arg(long)]
+    wall: bool,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+/// All that is printed.
+struct Answer {
+    run: Run,
+    name: NameId,
+    ranking: Ranking,
+    by_wall: bool,
+    typical: Subtree,
+    slowest: Vec<Subtree>,
+    notes: Vec<String>,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Verdict> {
+    // After -t, the first word is a file like the rest.
+    let mut words = args.task_name.iter().chain(&args.name);
+    let typed = words.next().map_or("", String::as_str);
+    let paths: Vec<PathBuf> = words.map(PathBuf::from).chain(args.input.paths()).collect();
+    let input = Input::open(&paths, &args.input.filter)?.rereadable()?;
+    let run = input.read(|_| Ok(()))?;
+    let name = run.find(typed)?;
+
+    let survey = Survey::read(&input, name, Order { top: args.top.into(), by_wall: args.wall })?;
+    let mut notes = survey.notes(args.wall);
+    let [outer, inner] = survey.rankings;
+    // A recursion whose outermost call never ended still has its inner ones.
+    let ranking = if outer.slowest.is_empty() && outer.folded == 0 { inner } else { outer };
+    let Some(typical) = ranking.typical() else {
+        return Err(Error::new(match ranking.folded {
+            0 => format!("no call of `{typed}` ended"),
+            _ => format!(
+                "every call of `{typed}` was folded, the longest taking {}; \
+                 record with PROFILER_MAX_CHILDREN=0 to keep them",
+                readable_ns(ranking.longest_folded_ns)
+            ),
+        }));
+    };
+    let subtree = |call: &ranking::Call| Subtree::new(call.clone(), &run.catalog);
+    let mut trees: Vec<Subtree> =
+        [typical].into_iter().chain(&ranking.slowest).map(subtree).collect();
+    if !gather(&input, &mut trees, survey.has_workers)? {
+        notes.push("workers are too many or too deeply nested; some are left out".to_owned());
+    }
+    let typical = trees.remove(0);
+    let answer = Answer { run, name, ranking, by_wall: args.wall, typical, slowest: trees, notes };
+    output::to_stdout(|out| answer.write(out, args.format.get()))?;
+    Ok(Verdict::Pass)
+}
+
+#[derive(Default)]
+struct Survey {
+    /// The calls that are in no other of their name, then those that are.
+    rankings: [Ranking; 2],
+    has_workers: bool,
+    folded_workers: u64,
+}
+
+impl Survey {
+    fn read(input: &Input, name: NameId, order: Order) -> Result<Self> {
+        let (mut this, mut number, mut inside) = (Self::default(), 0, Vec::new());
+        input.read(|piece| {
+            this.add(piece, number, name, order, &mut inside);
+            number += 1;
+            Ok(())
+        })?;
+        Ok(this)
+    }
+
+    fn add(
+        &mut self,
+        piece: Piece,
+        number: u64,
+        name: NameId,
+        order: Order,
+        inside: &mut Vec<bool>,
+    ) {
+        let mut calls = Vec::new();
+        for (index, node) in piece.frame.nodes.iter().enumerate().rev() {
+            inside.truncate(node.depth as usize - 1);
+            let works_for_name = works_for(node, name, piece);
+            self.has_workers |= works_for_name;
+            if works_for_name && node.kind == Kind::Fold {
+                self.folded_workers = self.folded_workers.saturating_add(node.calls());
+            }
+            let nested = works_for_name || inside.last() == Some(&true);
+            let named = piece.is_named(node, name);
+            inside.push(nested || named);
+            if named && node.calls() > 0 {
+                calls.push((index, nested));
+            }
+        }
+        for (index, nested) in calls.into_iter().rev() {
+            self.rankings[usize::from(nested)].add(piece.frame, (number, index), order);
+        }
+    }
+
+    fn notes(&self, by_wall: bool) -> Vec<String> {
+        let [outer, inner] = &self.rankings;
+        let mut notes = Vec::new();
+        if outer.times.count() > 0 && inner.times.count() > 0 {
+            let calls = counted(inner.times.count(), "recursive call");
+            notes.push(format!("only outermost calls are ranked; {calls} lie within them"));
+        }
+        if outer.folded > 0 {
+            let (calls, longest) =
+                (counted(outer.folded, "call"), readable_ns(outer.longest_folded_ns));
+            notes.push(format!("{calls} folded and cannot be shown; the longest took {longest}"));
+        }
+        if self.folded_workers > 0 {
+            let calls = counted(self.folded_workers, "worker call");
+            notes.push(format!("{calls} folded, and so shown under no caller"));
+        }
+        if !by_wall && outer.longest_wall_ns > outer.times.max() {
+            let wall = readable_ns(outer.longest_wall_ns);
+            notes.push(format!("ranked by busy time; --wall ranks by latency, up to {wall} here"));
+        }
+        notes
+    }
+}
+
+fn works_for(node: &Node, name: NameId, piece: Piece) -> bool {
+    node.link().is_some_and(|link| piece.catalog.path(link.path).contains(&name))
+}
+
+/// Fills the subtrees, and returns whether all workers were reached.
+fn gather(input: &Input, trees: &mut [Subtree], has_workers: bool) -> Result<bool> {
+    for _ in 0..MAX_PASSES {
+        trees.iter_mut().for_each(Subtree::begin_pass);
+        let mut number = 0;
+        input.read(|piece| {
+            trees.iter_mut().for_each(|tree| tree.add(piece.frame, number, piece.catalog));
+            number += 1;
+            Ok(())
+        })?;
+        if !has_workers || !trees.iter().any(Subtree::found_parents) {
+            return Ok(!has_workers || !trees.iter().any(|tree| tree.too_many_parents));
+        }
+    }
+    Ok(false)
+}

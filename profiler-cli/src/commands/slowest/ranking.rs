@@ -1,0 +1,99 @@
+//! The first pass: which calls are the slowest, and which one is typical.
+
+use std::collections::BTreeMap;
+
+use profiler_log::{Distribution, Frame, Kind, Node, Thread};
+
+/// So many calls are all candidates for the typical one; later ones only if their time is new.
+const EXACT_CANDIDATES: usize = 1024;
+
+/// Enough about one call to find all its parts in a later pass.
+#[derive(Clone, Debug)]
+pub(super) struct Call {
+    /// Its place among the ranked calls, folded ones included, from 1.
+    pub(super) number: u64,
+    /// The number of its frame in the log, and its index there.
+    pub(super) place: (u64, usize),
+    pub(super) thread: Thread,
+    pub(super) node: Node,
+    /// What it is ranked by.
+    pub(super) ns: u64,
+}
+
+impl Call {
+    /// Whether `node` is this call, one of its polls, or it in an earlier slice.
+    pub(super) fn has_part(&self, frame: &Frame, place: (u64, usize), node: &Node) -> bool {
+        let own = &self.node;
+        match (own.future(), node.future()) {
+            _ if place == self.place => true,
+            (Some(own), Some(other)) => {
+                own.id == other.id && frame.thread.process == self.thread.process
+            }
+            _ => {
+                own.resumed
+                    && node.kind == Kind::Open
+                    && frame.thread.key == self.thread.key
+                    && (node.site, node.depth, node.start_ns) == (own.site, own.depth, own.start_ns)
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Ranking {
+    pub(super) times: Distribution,
+    /// Slowest first.
+    pub(super) slowest: Vec<Call>,
+    pub(super) folded: u64,
+    pub(super) longest_folded_ns: u64,
+    pub(super) longest_wall_ns: u64,
+    first: Vec<Call>,
+    by_rounded_time: BTreeMap<u64, Call>,
+}
+
+/// How to rank.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Order {
+    pub(super) top: usize,
+    pub(super) by_wall: bool,
+}
+
+impl Ranking {
+    pub(super) fn add(&mut self, frame: &Frame, place: (u64, usize), order: Order) {
+        let node = &frame.nodes[place.1];
+        if let Some(fold) = node.fold() {
+            // A fold keeps no wall time per call.
+            if !order.by_wall || fold.wall_ns == fold.total_ns {
+                self.times.add_fold(fold);
+            }
+            self.folded = self.folded.saturating_add(fold.count);
+            self.longest_folded_ns = self.longest_folded_ns.max(fold.max_ns);
+            return;
+        }
+        let ns = if order.by_wall { node.wall_ns() } else { node.busy_ns() };
+        self.times.add(ns);
+        self.longest_wall_ns = self.longest_wall_ns.max(node.wall_ns());
+        let number = self.times.count();
+        let call = || Call { number, place, thread: frame.thread.clone(), node: node.clone(), ns };
+
+        let rank = self.slowest.partition_point(|slower| slower.ns >= ns);
+        if rank < order.top {
+            self.slowest.insert(rank, call());
+            self.slowest.truncate(order.top);
+        }
+        if self.first.len() < EXACT_CANDIDATES {
+            self.first.push(call());
+        } else {
+            let dropped_bits = (ns | 1).ilog2().saturating_sub(7);
+            self.by_rounded_time.entry(ns >> dropped_bits << dropped_bits).or_insert_with(call);
+        }
+    }
+
+    /// The written call nearest the median.
+    pub(super) fn typical(&self) -> Option<&Call> {
+        let median = self.times.percentile(50.0);
+        let candidates = self.first.iter().chain(self.by_rounded_time.values());
+        // The last of equals, because the first call is often a cold one.
+        candidates.rev().min_by_key(|call| call.ns.abs_diff(median))
+    }
+}
