@@ -3,9 +3,9 @@
 mod check;
 mod completions;
 mod cost;
-mod report;
 mod diff;
 mod export;
+mod report;
 mod slowest;
 mod summary;
 mod timeline;

@@ -1,12 +1,16 @@
 //! Runs the built `perfinfo` as a user does.
 #![allow(dead_code)]
 
+mod check;
+mod diff;
 mod export;
 mod filters;
 mod input;
 mod opencv;
 mod pictures;
 mod report;
+mod slowest;
 mod summary;
 mod support;
 mod tree;
+mod values;

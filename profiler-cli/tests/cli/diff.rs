@@ -1,0 +1,138 @@
+use profiler_log::Number;
+use serde_json::json;
+
+use crate::support::{Log, MS, Outcome, call, command, named, perfinfo, run};
+
+fn diff(args: &[&str], old: &Log, new: &Log) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
+    let [old, new] =
+        [(old, "old"), (new, "new")].map(|(log, to)| log.save(&folder.path().join(to)));
+    perfinfo(&[&["diff"], args].concat(), &[&old, &new])
+}
+
+fn timed(run: u32, scopes: &[(&str, u64)]) -> Log {
+    let mut log = Log::new(run);
+    for n in 0..30 {
+        for (name, ns) in scopes {
+            let outlier = if n == u64::from(run) { 20 } else { 1 };
+            log.root(call(name, 0, (ns + n * 7 % 30 * ns / 1000) * outlier));
+        }
+    }
+    log
+}
+
+#[test]
+fn each_scope_gets_a_verdict() {
+    let old = timed(1, &[("a", 10 * MS), ("b", 100 * MS), ("c", 2 * MS), ("gone", MS)]);
+    let new = timed(2, &[("a", 12 * MS), ("b", 106 * MS), ("c", MS), ("new", MS)]);
+    let outcome = diff(&["--json"], &old, &new);
+    let scopes = &outcome.json()["scopes"];
+    let verdicts = ["a", "b", "c", "gone", "new"].map(|name| &named(scopes, name)["verdict"]);
+    assert_eq!(verdicts, ["slower", "same", "faster", "vanished", "appeared"]);
+    assert_eq!((outcome.status, &named(scopes, "a")["change"]), (1, &json!(0.2)));
+    assert!(diff(&["--fail-over", "25%"], &old, &new).text().contains("PASS"));
+    diff(&["--fail-over", "0.1"], &old, &new).assert_refused("0.1% or 10%");
+    diff(&["--tolerance", "0.1"], &old, &new).assert_refused("--values");
+    diff(&[], &old, &timed(2, &[("z", MS)])).assert_refused("nothing to compare");
+}
+
+#[test]
+fn without_files_it_takes_the_last_two_runs_of_one_program() {
+    let folder = tempfile::tempdir().unwrap();
+    let status_after = |number: u32, program: &str, ns: u64| {
+        let mut log = timed(number, &[("a", ns)]);
+        log.header.program = program.to_owned();
+        log.save(&folder.path().join("perf-logs"));
+        run(command(["diff"]).current_dir(&folder), "").status
+    };
+    assert_eq!(status_after(1, "app", MS), 2);
+    assert_eq!(status_after(2, "app", 2 * MS), 1);
+    assert_eq!(status_after(3, "tool", MS), 2);
+    assert_eq!(status_after(4, "app", 2 * MS), 0);
+}
+
+/// Each is a thread, a name and a number, in the order of time.
+fn recorded(values: impl IntoIterator<Item = (u64, &'static str, Number)>) -> Log {
+    let mut log = Log::new(1);
+    for ((thread, name, number), at) in values.into_iter().zip(0..) {
+        let step = call("step", at, at + 1).value(name, number);
+        log.thread(thread, "").root(call("solve", at, at + 1).with([step]));
+    }
+    log
+}
+
+fn ints(values: &[(u64, &'static str, i128)]) -> Log {
+    recorded(values.iter().map(|&(thread, name, value)| (thread, name, Number::Int(value))))
+}
+
+fn divergence(args: &[&str], old: &Log, new: &Log) -> serde_json::Value {
+    let outcome = diff(&[&["--values", "--json"], args].concat(), old, new);
+    let found = outcome.json()["divergence"].clone();
+    assert_eq!(outcome.status, i32::from(!found.is_null()));
+    found
+}
+
+#[test]
+fn the_first_departure_in_time_is_described() {
+    let old = ints(&[(1, "z", 1), (1, "a", 1), (1, "z", 2), (1, "a", 2)]);
+    let new = ints(&[(9, "z", 1), (9, "a", 1), (9, "z", 3), (9, "a", 3)]);
+    let side = |value| {
+        let path = ["solve", "step"];
+        json!({"value": value, "occurrence": 2, "path": path, "file": "src/main.rs", "line": 7})
+    };
+    let expected = json!({"name": "z", "occurrence": 2, "old": side(2), "new": side(3)});
+    assert_eq!(divergence(&[], &old, &new), expected);
+    assert_eq!(divergence(&["--ignore", "z"], &old, &new)["name"], "a");
+}
+
+#[test]
+fn a_missing_value_is_a_divergence_that_precedes_its_effects() {
+    let old = ints(&[(1, "x", 1), (1, "x", 2), (1, "sum", 3)]);
+    let mut new = ints(&[(1, "x", 1), (1, "sum", 1)]);
+    let found = divergence(&[], &old, &new);
+    assert_eq!((&found["name"], &found["occurrence"]), (&json!("x"), &json!(2)));
+    assert!(found["new"].is_null());
+    assert!(diff(&["--values"], &old, new.lose(0, 1)).stdout.contains("new run: 1 value dropped"));
+}
+
+#[test]
+fn a_pool_may_spread_the_same_work_differently() {
+    let old = ints(&[(1, "x", 1), (2, "x", 2), (1, "x", 3), (2, "x", 3)]);
+    let new = ints(&[(7, "x", 3), (7, "x", 2), (8, "x", 3), (9, "x", 1)]);
+    assert!(diff(&["--values"], &old, &new).text().contains("order any"));
+    assert_eq!(divergence(&["--order", "time"], &old, &new)["occurrence"], 1);
+    let wrong = ints(&[(7, "x", 3), (7, "x", 2), (8, "x", 4), (9, "x", 1)]);
+    let found = divergence(&[], &old, &wrong);
+    assert_eq!([&found["old"]["value"], &found["new"]["value"], &found["occurrence"]], [3, 4, 3]);
+}
+
+#[test]
+fn one_thread_must_keep_its_order() {
+    let [old, new] = [[1, 2], [2, 1]].map(|[a, b]| ints(&[(1, "x", a), (1, "x", b)]));
+    let outcome = diff(&["--values"], &old, &new);
+    assert!(outcome.status == 1 && outcome.stdout.contains("same values in another order"));
+    assert!(divergence(&["--order", "any"], &old, &new).is_null());
+}
+
+#[test]
+fn floats_are_exact_unless_given_a_tolerance() {
+    let (relative, absolute) = (["--tolerance", "1e-6"], ["--abs-tolerance", "1e-6"]);
+    for (a, b, args, agree) in [
+        (f64::NAN, -f64::NAN, &[][..], true),
+        (0.0, -0.0, &[], false),
+        (1.0, 1.0 + f64::EPSILON, &[], false),
+        (0.0, -0.0, &relative, true),
+        (-1e9, -1e9 - 1.0, &relative, true),
+        (1e-9, 2e-9, &relative, false),
+        (1e-9, 2e-9, &absolute, true),
+        (f64::INFINITY, 1.0, &relative, false),
+        (f64::NAN, 1.0, &relative, false),
+    ] {
+        for threads in [[1, 1], [1, 2]] {
+            let log = |x: f64| recorded(threads.map(|id| (id, "x", Number::F64(x.to_bits()))));
+            assert_eq!(divergence(args, &log(a), &log(b)).is_null(), agree, "{a} {b} {args:?}");
+        }
+    }
+    let [old, new] = [0, 1].map(|n| ints(&[(1, "x", (1 << 60) + n)]));
+    assert!(!divergence(&relative, &old, &new).is_null());
+}

@@ -1,0 +1,99 @@
+use profiler_log::{Kind, Number};
+use serde_json::{Value, json};
+
+use crate::support::{Log, Scope, call, fold, named, perfinfo, piped, sample};
+
+/// A log with two ordinary calls.
+fn log_with(typical: Scope) -> Log {
+    let mut log = Log::new(1);
+    log.root(typical.clone()).root(typical);
+    log
+}
+
+fn worst(log: &Log, args: &[&str]) -> Value {
+    log.perfinfo(&[&["slowest", "--json"], args].concat()).json()["calls"][0].clone()
+}
+
+fn cause(path: &[&str], kind: &str, extra_ns: u64) -> Value {
+    json!({"path": path, "kind": kind, "extra_ns": extra_ns})
+}
+
+#[test]
+fn the_cause_is_the_deepest_part_that_grew_not_the_largest() {
+    let frame = |fit: u64, own: u64| {
+        let detect = call("detect", 900, 920 + fit).with([call("fit", 900, 900 + fit)]);
+        call("frame", 0, 920 + fit + own).with([call("load", 0, 900), detect])
+    };
+    let mut log = log_with(frame(10, 0));
+    log.root(frame(310, 0).value("number", Number::Int(42)));
+    let found = worst(&log, &["frame"]);
+    assert_eq!(found["cause"], cause(&["detect", "fit"], "scope", 300));
+    assert_eq!(found["values"][0]["first"], json!([42]));
+    assert_eq!(worst(&log, &["-t", "fit"])["values"][0]["in_caller"], true);
+    let text = log.perfinfo(&["slowest", "frame"]).text().to_owned();
+    assert!(
+        text.contains("cause: detect > fit, +300 ns") && text.contains("number = 42"),
+        "{text}"
+    );
+    assert_eq!(worst(log.root(frame(10, 500)), &["frame"])["cause"], cause(&[], "self", 500));
+    log.perfinfo(&["slowest", "frme"]).assert_refused("did you mean");
+}
+
+#[test]
+fn slices_and_folds_add_up() {
+    let mut log = log_with(call("job", 0, 20).with([call("step", 0, 10)]));
+    log.root(call("job", 100, 200).kind(Kind::Open).with([fold("step", 100, &[30, 40])]));
+    log.root(call("job", 100, 300).edit(|n| n.resumed = true).with([call("step", 200, 290)]));
+    let found = worst(&log, &["job"]);
+    assert_eq!(found["cause"], cause(&["step"], "scope", 150));
+    assert_eq!(named(&found["tree"], "step")["count"], 3);
+    assert!(log.perfinfo(&["slowest", "step"]).text().contains("2 calls folded"));
+}
+
+#[test]
+fn a_future_has_the_children_of_all_its_polls() {
+    let mut log = log_with(call("get", 0, 20).with([call("parse", 0, 10)]));
+    log.thread(2, "").root(call("get", 900, 950).poll_of(8).with([call("parse", 900, 950)]));
+    log.root(call("get", 100, 5000).future(7, 2, 110, 10).self_ns(10));
+    log.thread(3, "").root(call("get", 100, 200).poll_of(7).with([call("parse", 100, 200)]));
+    assert_eq!(worst(&log, &["get"])["cause"], cause(&["parse"], "scope", 90));
+    assert_eq!(worst(&log, &["get", "--wall"])["cause"], cause(&[], "waiting", 4790));
+}
+
+#[test]
+fn workers_stand_under_their_own_caller_wherever_they_are_in_the_log() {
+    let mut log = Log::new(1);
+    for (id, ns) in [(10, 100), (20, 900), (30, 100)] {
+        log.thread(3, "").root(call("cell", 0, ns).under(id + 1, &["job", "spread", "row"]));
+        log.thread(2, "").root(call("row", 0, ns).id(id + 1).under(id, &["job", "spread"]));
+        log.thread(1, "").root(call("job", 0, ns).with([call("spread", 0, ns).id(id)]));
+    }
+    assert_eq!(worst(&log, &["job"])["cause"], cause(&["spread", "row", "cell"], "worker", 800));
+}
+
+#[test]
+fn recursion_is_ranked_and_counted_once() {
+    let mut log = log_with(call("walk", 0, 10));
+    log.root(call("walk", 0, 100).with([call("walk", 0, 90).with([call("leaf", 0, 85)])]));
+    let found = log.perfinfo(&["slowest", "walk", "--json"]).json();
+    assert_eq!(found["count"], 3);
+    assert_eq!(found["calls"][0]["cause"], cause(&["leaf"], "scope", 85));
+}
+
+#[test]
+fn apollo_frames_go_by_name_with_or_without_start_times() {
+    let lines =
+        [1, 7, 1].map(|ns| format!("Frame : Lidar\n2,fit,{ns}00\n1,Proc(),{ns}50\n")).concat();
+    let log: String =
+        lines.lines().map(|l| format!("I1030 16:22:31.753248 7 a.cc:5] {l}\n")).collect();
+    let found = &piped(&["slowest", "Lidar", "--json"], log).json()["calls"][0];
+    assert_eq!(
+        (&found["cause"], &found["start_ns"]),
+        (&cause(&["fit"], "scope", 600), &json!(null))
+    );
+
+    let Some(log) = sample("apollo.perf.INFO") else { return };
+    let found = &perfinfo(&["slowest", "LidarDetection", "--json"], &[&log]).json()["calls"][0];
+    assert_eq!(found["total_ns"], 52_067_586);
+    assert_eq!(found["cause"]["path"], json!(["lidar_detector"]));
+}
