@@ -12,7 +12,7 @@ use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::output::counted;
 
-const CHUNK_BYTES: usize = 128 * 1024;
+const CHUNK_BYTES: usize = 64 * 1024;
 
 /// Filters frames and notes what they hold.
 #[derive(Debug)]

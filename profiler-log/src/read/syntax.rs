@@ -17,9 +17,12 @@ fn value_of(digits: u64) -> u64 {
 fn last_digits(bytes: [u8; 8]) -> (usize, u64) {
     let word = u64::from_le_bytes(bytes) ^ repeated(b'0');
     let others = (((word & repeated(0x7f)) + repeated(0x76)) | word) & repeated(0x80);
-    let count = others.leading_zeros() / 8;
-    let kept = !u64::MAX.checked_shr(8 * count).unwrap_or(0);
-    (count as usize, value_of(word & kept))
+    // Most words of a timestamp are all digits, and then the next need not wait for a count.
+    if others == 0 {
+        return (8, value_of(word));
+    }
+    let count = others.swap_bytes().trailing_zeros() / 8;
+    (count as usize, value_of(word & !(u64::MAX >> (8 * count))))
 }
 
 /// Splits `,number` off the end of `text`.

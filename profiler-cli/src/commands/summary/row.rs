@@ -17,7 +17,7 @@ pub(super) struct Row {
 }
 
 impl Row {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, node: &Node, counted: Counted, thread: u64) {
         if self.self_times.is_some() || node.self_ns != node.busy_ns() {
             let self_times = self.self_times.get_or_insert_with(|| self.totals.times.clone());
