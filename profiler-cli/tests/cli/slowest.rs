@@ -48,6 +48,7 @@ fn slices_and_folds_add_up() {
     assert_eq!(found["cause"], cause(&["step"], "scope", 150));
     assert_eq!(named(&found["tree"], "step")["count"], 3);
     assert!(log.perfinfo(&["slowest", "step"]).text().contains("2 calls folded"));
+    assert_eq!((&found["call"], &worst(&log, &["step"])["call"]), (&json!(3), &json!(null)));
 }
 
 #[test]

@@ -59,9 +59,15 @@ impl Answer {
         self.run.has_start_times.then(|| tree.call.node.start_ns.saturating_sub(self.run.origin_ns))
     }
 
+    /// A fold does not say which of its calls came before this one.
+    fn number(&self, tree: &Subtree) -> Option<u64> {
+        (self.ranking.folded == 0).then_some(tree.call.number)
+    }
+
     fn describe(&self, tree: &Subtree) -> String {
         let (call, node) = (&tree.call, &tree.call.node);
-        let mut facts = vec![readable_ns(call.ns), format!("call {}", grouped(call.number))];
+        let mut facts = vec![readable_ns(call.ns)];
+        facts.extend(self.number(tree).map(|number| format!("call {}", grouped(number))));
         facts.extend(self.start_ns(tree).map(|ns| format!("{} into the log", readable_ns(ns))));
         facts.push(match &*call.thread.name {
             "" => format!("thread {}", call.thread.id),
@@ -97,7 +103,7 @@ impl Answer {
             json!({"name": name, "count": count, "first": first, "in_caller": in_caller})
         });
         json!({
-            "call": call.number,
+            "call": self.number(tree),
             "start_ns": self.start_ns(tree),
             "total_ns": node.busy_ns(),
             "wall_ns": node.wall_ns(),
@@ -218,7 +224,7 @@ impl Shown<'_> {
         let path: Vec<String> =
             self.cause_path().into_iter().map(|line| self.names(&lines[line]).0).collect();
         let [part, whole] = [cause, &lines[0]].map(|line| signed(line.extra_ns()));
-        writeln!(out, "  cause: {}, {part} of the call's {whole}", path.join(" > "))?;
+        writeln!(out, "  cause: {}, {part} (the whole call: {whole})", path.join(" > "))?;
         self.write_table(out)
     }
 

@@ -10,7 +10,7 @@ const EXACT_CANDIDATES: usize = 1024;
 /// Enough about one call to find all its parts in a later pass.
 #[derive(Clone, Debug)]
 pub(super) struct Call {
-    /// Its place among the ranked calls, folded ones included, from 1.
+    /// Its place among the ranked calls in the log, from 1.
     pub(super) number: u64,
     /// The number of its frame in the log, and its index there.
     pub(super) place: (u64, usize),
