@@ -36,9 +36,9 @@ pub(crate) struct Args {
     #[arg(long, conflicts_with = "fail_over")]
     values: bool,
     #[command(flatten)]
-    value_args: values::Args,
-    #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    value_args: values::Args,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Verdict> {
