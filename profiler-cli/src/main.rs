@@ -1,5 +1,4 @@
 //! `perfinfo`: answers from any perf.INFO.
-#![allow(dead_code, unused_imports)]
 
 mod call_paths;
 mod call_tree;

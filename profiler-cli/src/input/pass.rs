@@ -19,7 +19,6 @@ const CHUNK_BYTES: usize = 64 * 1024;
 pub(super) struct Tally<'a> {
     filter: Filter<'a>,
     origin_ns: u64,
-    end_ns: u64,
     has_start_times: bool,
     has_frames: bool,
     has_kept_frames: bool,
@@ -38,10 +37,9 @@ impl Tally<'_> {
         catalog: &Catalog,
         visit: Visit,
     ) -> Result<()> {
-        let nodes = frame.nodes.iter().map(|node| (node.start_ns, node.end_ns));
-        for (start, end) in nodes.chain(frame.values.iter().map(|v| (v.at_ns, v.at_ns))) {
-            (self.origin_ns, self.end_ns) = (self.origin_ns.min(start), self.end_ns.max(end));
-        }
+        let starts = frame.nodes.iter().map(|node| node.start_ns);
+        let times = starts.chain(frame.values.iter().map(|value| value.at_ns));
+        self.origin_ns = times.fold(self.origin_ns, u64::min);
         self.has_frames = true;
         self.has_start_times &= context.has_start_times;
         if !self.filter.apply(frame, inline, catalog) {
@@ -74,7 +72,6 @@ impl<'a> Pass<'a> {
         let tally = Tally {
             filter: Filter::new(filter, origin_ns),
             origin_ns: u64::MAX,
-            end_ns: 0,
             has_start_times: true,
             has_frames: false,
             has_kept_frames: false,
@@ -170,8 +167,7 @@ impl<'a> Pass<'a> {
             label: label.to_owned(),
             catalog: self.reader.catalog().clone(),
             gaps,
-            origin_ns: self.tally.origin_ns.min(self.tally.end_ns),
-            end_ns: self.tally.end_ns,
+            origin_ns: if self.tally.has_frames { self.tally.origin_ns } else { 0 },
             has_start_times: self.tally.has_start_times,
             scope_names: self.tally.scope_names.iter().flatten().copied().collect(),
             frame_names: self.tally.frame_names.iter().flatten().copied().collect(),

@@ -1,5 +1,4 @@
 //! Runs the built `perfinfo` as a user does.
-#![allow(dead_code)]
 
 mod check;
 mod diff;
