@@ -78,7 +78,8 @@ export class Flame {
    */
   place(path, row, left, share) {
     const lines = describePath(path);
-    const text = path.count > 0 ? `${lines[0]} · ${duration(path.total)}` : lines[0];
+    const elsewhere = hasWorkElsewhere(path) ? ` + ${duration(path.width - path.total)} elsewhere` : "";
+    const text = path.count > 0 ? `${lines[0]} · ${duration(path.total)}${elsewhere}` : lines[0];
     const box = make(
       "button",
       { tabIndex: path === allPaths ? 0 : -1, ariaLabel: lines.join(". ") },
@@ -105,10 +106,19 @@ export class Flame {
  * @param {Path} path
  * @returns {string[]}
  */
-function describePath({ name, count, total, self, width }) {
+function describePath(path) {
+  const { name, count, total, self, width } = path;
   if (name < 0) return ["All threads", duration(width)];
   const share = `${((100 * width) / (allPaths.width || 1)).toFixed(1)}% of all`;
   if (count === 0) return [shortName(name), `No call ended; ${duration(width)} in its children`, share];
-  const wider = width > total * 1.01 ? [`${duration(width)} with the work done for it elsewhere`] : [];
+  const wider = hasWorkElsewhere(path) ? [`${duration(width)} with the work done for it elsewhere`] : [];
   return [shortName(name), `${duration(total)} in ${counted(count, "call")} (self ${duration(self)})`, share, ...wider];
+}
+
+/**
+ * @param {Path} path
+ * @returns {boolean} Whether scopes outside its calls, such as workers, noticeably widen it.
+ */
+function hasWorkElsewhere({ width, total }) {
+  return width > total * 1.01;
 }

@@ -48,7 +48,7 @@ function gatherLanes() {
     }
     lane.rowOf = new Map([...depths].sort((a, b) => a - b).map((depth, row) => [depth, row]));
   }
-  return all;
+  return all.sort((a, b) => a.start - b.start);
 }
 
 /**

@@ -119,7 +119,7 @@ const scenarios = {
     assert.deepEqual(await page.locator("#flame-boxes button").allInnerTexts(), [
       "All threads",
       "main",
-      "job · 18.0 ms",
+      "job · 18.0 ms + 12.0 ms elsewhere",
       "work · 12.0 ms",
       "load · 1.00 ms",
     ]);

@@ -9,7 +9,7 @@ use std::path::Path;
 use profiler_log::printable;
 
 use crate::error::{Error, Result};
-pub(crate) use table::{Cell, Column, Table};
+pub(crate) use table::{Cell, Column, Table, fitting};
 
 /// `--json` and `--csv`, for commands that print tables.
 #[derive(Clone, Copy, Debug, clap::Args)]

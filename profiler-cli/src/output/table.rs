@@ -99,7 +99,11 @@ impl Cell {
     }
 }
 
-fn fitting(chars: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
+/// The first of `chars`, as many as fit `width` columns.
+pub(crate) fn fitting(
+    chars: impl Iterator<Item = char>,
+    width: usize,
+) -> impl Iterator<Item = char> {
     let mut used = 0;
     chars.take_while(move |c| {
         used += width_of(c.encode_utf8(&mut [0; 4]));

@@ -27,7 +27,7 @@ use profiler_log::printable;
 
 use crate::error::{Result, Verdict};
 use crate::input::Run;
-use crate::output::to_file;
+use crate::output::{fitting, to_file};
 
 const TIME_AXIS: &str = "Time into the log";
 
@@ -89,14 +89,6 @@ fn cut(text: &str, width: usize) -> String {
     let start: String = fitting(text.chars(), room / 2).collect();
     let end: Vec<char> = fitting(text.chars().rev(), room - room / 2).collect();
     start.chars().chain(['…']).chain(end.into_iter().rev()).collect()
-}
-
-fn fitting(chars: impl Iterator<Item = char>, width: usize) -> impl Iterator<Item = char> {
-    let mut used = 0;
-    chars.take_while(move |c| {
-        used += width_of(c.encode_utf8(&mut [0; 4]));
-        used <= width
-    })
 }
 
 fn wrapped(text: &str, width: usize) -> Vec<String> {

@@ -112,7 +112,11 @@ impl Picture {
             legend.chain((others > 0).then(|| (counted(others, "other name"), GREY))).collect();
         let (axis, colours) = (surveyed.time_axis(), colours.into_iter().collect());
         let layout = Layout { surveyed, selection, axis, by, colours };
-        let lanes = contents.iter().map(|(&lane, content)| {
+        let mut contents = Vec::from_iter(&contents);
+        if by == By::Thread {
+            contents.sort_by_cached_key(|(_, content)| content.first_ns());
+        }
+        let lanes = contents.into_iter().map(|(&lane, content)| {
             let label = match by {
                 By::Frame => selection.series[lane as usize].label.clone(),
                 By::Thread => pool.thread_label(lane),
@@ -187,6 +191,11 @@ fn names_by_time(contents: &BTreeMap<u64, Content>) -> Vec<NameId> {
 }
 
 impl Content<'_> {
+    fn first_ns(&self) -> Option<u64> {
+        let spans = self.spans.iter().map(|span| span.node.start_ns);
+        spans.chain(self.cells.iter().map(|cell| cell.start_ns)).min()
+    }
+
     /// Those in use, ascending.
     fn depths(&self) -> Vec<u32> {
         let spans = self.spans.iter().map(|span| span.depth);
