@@ -32,6 +32,7 @@ const scenarios = {
   /** Takes the manual's picture: the worst spike, opened. */
   async picture(page) {
     await page.setViewportSize({ width: 1280, height: 1000 });
+    for (const pressed of await page.locator("#cost-log[aria-pressed=true]").all()) await pressed.click();
     await page.locator("#cost-spikes button").first().click();
     await painted(page);
     const { y, height } = await page.locator("#details").boundingBox();
