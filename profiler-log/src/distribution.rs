@@ -137,9 +137,9 @@ impl Distribution {
         self.max
     }
 
-    /// The mean, rounded down, or 0.
+    /// The mean, to the nearest whole number, or 0.
     pub fn mean(&self) -> u64 {
-        self.sum.checked_div(self.count).unwrap_or(0)
+        self.sum.saturating_add(self.count / 2).checked_div(self.count).unwrap_or(0)
     }
 
     /// Whether percentiles are exact rather than within 1%.

@@ -80,6 +80,5 @@ fn an_apollo_log_can_pass_by_frame_name() {
     let args = ["check", "--json", "--budget", "LidarDetection:mean<52ms"];
     let found = perfinfo(&args, &[&log]).json();
     assert_eq!(found["passed"], true);
-    // aperf rounds this mean up, to 51.917648 ms.
-    assert_eq!(found["budgets"][0]["measured"], 51_917_647);
+    assert_eq!(found["budgets"][0]["measured"], 51_917_648);
 }

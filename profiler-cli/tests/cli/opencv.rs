@@ -72,6 +72,10 @@ fn the_sample_gives_its_own_durations() {
             (named(&summary["scopes"], name), times.len() as u64, times.iter().sum::<u64>());
         let (min, max) = (*times.iter().min().unwrap(), *times.iter().max().unwrap());
         let keys = ["count", "min_ns", "max_ns", "mean_ns", "total_ns"];
-        assert_eq!(keys.map(|key| &row[key]), [count, min, max, sum / count, sum], "{name}");
+        assert_eq!(
+            keys.map(|key| &row[key]),
+            [count, min, max, (sum + count / 2) / count, sum],
+            "{name}"
+        );
     }
 }

@@ -13,7 +13,7 @@ fn recursion_counts_once_and_self_time_leaves_out_children() {
         "name": "walk", "count": 3, "threads": 2, "panics": 1, "cancelled": 0,
         "self_ns": 110, "total_ns": 120, "wall_ns": 120,
         "min_ns": 20, "mean_ns": 60, "median_ns": 60, "p90_ns": 100, "p99_ns": 100, "max_ns": 100,
-        "self_min_ns": 20, "self_mean_ns": 36, "self_median_ns": 40,
+        "self_min_ns": 20, "self_mean_ns": 37, "self_median_ns": 40,
         "self_p90_ns": 50, "self_p99_ns": 50, "self_max_ns": 50,
         "folded": 0, "exact": true, "self_estimated": false,
     });
@@ -117,7 +117,7 @@ fn apollos_sample_gives_aperfs_figures() {
     ] {
         let frame = named(&summary["frames"], name);
         assert_eq!(frame["count"], count);
-        assert!(frame["mean_ns"].as_u64().unwrap().abs_diff(mean_ns) <= 1, "{frame}");
+        assert_eq!(frame["mean_ns"], mean_ns);
     }
     assert!(perfinfo(&["summary"], &[&path]).text().contains("\nLidarDetectionComponent::Proc "));
 }

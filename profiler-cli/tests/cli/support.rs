@@ -1,6 +1,5 @@
 //! Logs made with the real encoder, and a way to run `perfinfo` on them.
 
-use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -123,7 +122,6 @@ pub(crate) struct Log {
     pub(crate) header: Header,
     pub(crate) catalog: Catalog,
     thread: Thread,
-    introduced: HashMap<u64, u64>,
     encoder: Encoder,
     text: Text,
 }
@@ -138,7 +136,6 @@ impl Log {
             thread: Thread::new(1, header.process, 1, "main"),
             header,
             catalog: Catalog::default(),
-            introduced: HashMap::new(),
             encoder: Encoder::default(),
             text: Text::default(),
         }
@@ -161,8 +158,7 @@ impl Log {
     /// Adds a frame that was put together by hand, on the chosen thread.
     pub(crate) fn frame(&mut self, mut frame: Frame) -> &mut Self {
         frame.thread = self.thread.clone();
-        let introduced = self.introduced.entry(frame.thread.key).or_default();
-        self.encoder.frame(&mut self.text, &frame, &self.catalog, introduced);
+        self.encoder.frame(&mut self.text, &frame, &self.catalog);
         self
     }
 

@@ -16,6 +16,7 @@ use line::{Lines, Template};
 
 /// The place of lines that belong to no site.
 const NOWHERE: &str = "profiler:0] ";
+const THREAD_SLOTS: usize = 1024;
 
 /// A site's share of its lines, escaped once.
 #[derive(Debug)]
@@ -44,6 +45,9 @@ pub struct Encoder {
     places: HashSet<(String, u32, NameId)>,
     /// Changes whenever sites and threads have to be declared again.
     epoch: u64,
+    /// The id, key and epoch of threads introduced lately. One is introduced again when it has lost
+    /// its slot, as it does to a thread that reuses its id.
+    thread_ids: Box<[(u64, u64, u64)]>,
     wall_offset_ns: i64,
     /// By depth, the time of children whose parent is yet to come.
     child_ns: Vec<u64>,
@@ -56,6 +60,7 @@ impl Default for Encoder {
             sites: Vec::new(),
             places: HashSet::new(),
             epoch: 1,
+            thread_ids: vec![(0, 0, 0); THREAD_SLOTS].into(),
             wall_offset_ns: 0,
             child_ns: Vec::new(),
         }
@@ -73,14 +78,8 @@ impl Encoder {
         self.epoch += 1;
     }
 
-    /// Appends a frame. Keep one `introduced` per thread, starting at 0.
-    pub fn frame(
-        &mut self,
-        out: &mut Text,
-        frame: &Frame,
-        catalog: &Catalog,
-        introduced: &mut u64,
-    ) {
+    /// Appends a frame.
+    pub fn frame(&mut self, out: &mut Text, frame: &Frame, catalog: &Catalog) {
         let root = frame.nodes.last();
         let whole = root.filter(|root| root.kind == Kind::Call);
         let (start_ns, end_ns) = match whole {
@@ -89,7 +88,9 @@ impl Encoder {
         };
         self.set_prefix(end_ns, frame.thread.id);
         self.frame_line(out, root, catalog);
-        if std::mem::replace(introduced, self.epoch) != self.epoch {
+        let holder = &mut self.thread_ids[frame.thread.id as usize % THREAD_SLOTS];
+        let introduction = (frame.thread.id, frame.thread.key, self.epoch);
+        if std::mem::replace(holder, introduction) != introduction {
             let at = [0, end_ns, end_ns];
             self.lines.start(out, NOWHERE, 0, ",@thread,", at);
             out.field(",key=", frame.thread.key);
@@ -260,4 +261,26 @@ fn span_of(frame: &Frame) -> (u64, u64) {
     let nodes = frame.nodes.iter().map(|node| (start_of(node), node.end_ns));
     let values = frame.values.iter().map(|value| (value.at_ns, value.at_ns));
     nodes.chain(values).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Site, Thread};
+
+    #[test]
+    fn a_thread_is_introduced_again_when_its_id_has_changed_hands() {
+        let mut catalog = Catalog::default();
+        let site = Site::new(catalog.add_name("a"), "a.rs", 1);
+        let nodes = vec![Node::new(Kind::Call, catalog.add_site(site), 1, 0, 0)];
+        let (mut encoder, mut text) = (Encoder::default(), Text::default());
+        for key in [1, 1, 2, 1] {
+            let frame =
+                Frame { thread: Thread::new(key, 0, 77, ""), nodes: nodes.clone(), values: vec![] };
+            encoder.frame(&mut text, &frame, &catalog);
+        }
+        let text = std::str::from_utf8(text.as_bytes()).unwrap();
+        let keys: Vec<_> = text.split(",key=").skip(1).map(|rest| &rest[..1]).collect();
+        assert_eq!(keys, ["1", "2", "1"]);
+    }
 }

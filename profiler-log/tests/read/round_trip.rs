@@ -101,7 +101,7 @@ proptest! {
             (site.category, site.module) = (category, module);
             catalog.add_site(site)
         }).collect();
-        let (mut encoder, mut text, mut introduced) = (Encoder::default(), Text::default(), [0; 3]);
+        let (mut encoder, mut text) = (Encoder::default(), Text::default());
         let mut expected = Vec::new();
         for (thread, plans, values) in plans.into_iter().filter(|p| p.1.len() + p.2.len() > 0) {
             let mut frame = Frame::default();
@@ -116,7 +116,7 @@ proptest! {
                 value.node = Some(at).filter(|at| *at < frame.nodes.len() as u32);
                 frame.values.push(value);
             }
-            encoder.frame(&mut text, &frame, &catalog, &mut introduced[thread]);
+            encoder.frame(&mut text, &frame, &catalog);
             expected.push(spelled_out(&frame, &catalog, sites[0]));
         }
         let header = Header::default().to_text(LocalTime::from_seconds(0));

@@ -60,9 +60,9 @@ impl Context {
         self.output.begin_round(has_events);
     }
 
-    pub(super) fn emit(&mut self, frame: &Frame, introduced: &mut u64) {
+    pub(super) fn emit(&mut self, frame: &Frame) {
         self.statistics.add(frame, &self.sites.catalog);
-        self.output.frame(frame, &self.sites.catalog, introduced);
+        self.output.frame(frame, &self.sites.catalog);
     }
 
     /// Writes a note of what has been lost, if that is due or `urgent`.
@@ -89,10 +89,9 @@ impl Context {
         let mut frame = Frame::default();
         frame.thread =
             Thread::new(0, std::process::id(), crate::sys::thread_id(), "suspended futures");
-        let mut introduced = 0;
         for node in self.futures.take_suspended(&mut self.sites, self.timebase.now_ns()) {
             frame.nodes = vec![node];
-            self.emit(&frame, &mut introduced);
+            self.emit(&frame);
         }
     }
 }

@@ -75,9 +75,9 @@ impl Output {
         }
     }
 
-    pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog, introduced: &mut u64) {
+    pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
         let at_stake = Loss::new(frame.calls(), frame.values.len() as u64);
-        self.append(at_stake, |encoder, text| encoder.frame(text, frame, catalog, introduced));
+        self.append(at_stake, |encoder, text| encoder.frame(text, frame, catalog));
     }
 
     /// Notes `loss` in the log, with whatever failed writes have lost.

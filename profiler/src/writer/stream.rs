@@ -23,7 +23,6 @@ struct State {
     decoder: Decoder,
     /// Times never run backwards within a thread, whatever the counter does.
     last_ns: u64,
-    introduced: u64,
     /// The round in which a future's last poll was first found to be ahead of its earlier ones.
     waiting_since: Option<u64>,
     given_up: bool,
@@ -66,7 +65,7 @@ impl Stream {
         let caught_up = !self.inbox.is_ready();
         let now_ns = if caught_up { context.timebase.now_ns() } else { self.state.last_ns };
         self.tree.slice(Kind::Open, now_ns);
-        self.state.emit(&mut self.tree, context);
+        emit(&mut self.tree, context);
         self.tree.trim();
         context.link.beat();
     }
@@ -74,7 +73,7 @@ impl Stream {
     pub(super) fn finish(mut self, context: &mut Context) {
         self.tree.open_futures().for_each(|id| context.futures.forget(id));
         self.tree.slice(Kind::Unfinished, context.timebase.now_ns());
-        self.state.emit(&mut self.tree, context);
+        emit(&mut self.tree, context);
         context.link.beat();
     }
 }
@@ -97,7 +96,7 @@ impl State {
                 }
                 Word::End { ending: Ending::PLAIN, ticks } if tree.is_plain() => {
                     if tree.end_plain(self.time_of(ticks, context)) {
-                        self.emit(tree, context);
+                        emit(tree, context);
                     }
                 }
                 Word::End { ending, ticks } => {
@@ -193,7 +192,7 @@ impl State {
             (outcome.is_poll, self.waiting_since) = (outcome.completes.is_none(), None);
         }
         if tree.end(now_ns, outcome) {
-            self.emit(tree, context);
+            emit(tree, context);
         }
         true
     }
@@ -201,12 +200,7 @@ impl State {
     #[cold]
     fn slice(&mut self, tree: &mut Tree, context: &mut Context) {
         tree.slice(Kind::Open, self.last_ns);
-        self.emit(tree, context);
-    }
-
-    #[inline(never)]
-    fn emit(&mut self, tree: &mut Tree, context: &mut Context) {
-        tree.take_frame(|frame| context.emit(frame, &mut self.introduced));
+        emit(tree, context);
     }
 }
 
@@ -221,4 +215,9 @@ fn repetition(words: &mut Words, site: SiteKey) -> Option<(u64, u64)> {
         }
         _ => None,
     }
+}
+
+#[inline(never)]
+fn emit(tree: &mut Tree, context: &mut Context) {
+    tree.take_frame(|frame| context.emit(frame));
 }
