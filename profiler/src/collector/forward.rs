@@ -5,7 +5,10 @@
 //! macros, each call checks the pointer and the domain's flags.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_int, c_void};
+mod load;
+mod visit;
+
+use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr};
@@ -27,18 +30,10 @@ use ittapi_sys::{
 };
 use profiler_log::Number;
 
+use crate::runtime;
 use crate::transport::registry::SiteInfo;
-use crate::{runtime, sys};
+use visit::Visit;
 
-const LOAD_FAILED: c_int = 1;
-const ATTACHED: c_int = 4;
-const COLLECTOR_VARIABLE: &str = match cfg!(target_pointer_width = "64") {
-    true => "INTEL_LIBITTNOTIFY64",
-    false => "INTEL_LIBITTNOTIFY32",
-};
-
-/// Set at exit, before the collector's own handler frees the handles.
-static EXITING: AtomicBool = AtomicBool::new(false);
 /// Frames of one domain can neither nest nor overlap.
 static IN_FRAME: AtomicBool = AtomicBool::new(false);
 
@@ -52,44 +47,49 @@ pub(crate) struct Handles {
     float_counter: AtomicPtr<itt::___itt_counter>,
 }
 
-/// Calls the collector's `$function`, if it has one.
-macro_rules! call {
-    ($function:path, $($argument:expr),*) => {
-        // SAFETY: the pointer is written only while the collector loads, which `attach` has waited
-        // for. Arguments are live C strings and locals, or handles that this collector made.
-        unsafe { $function.map(|function| function($($argument),*)) }
+/// The collector's `$function`, if it has one now.
+macro_rules! function {
+    ($function:path) => {
+        // SAFETY: it is an aligned pointer. The collector may replace it when a tool attaches.
+        unsafe { (&raw const $function).read_volatile() }
     };
 }
 
-/// Loads the collector. `Ok(false)` if there is none, and a warning if it cannot be used.
+/// Calls the collector's `$function`, if it has one. The caller is on a [`Visit`].
+macro_rules! call {
+    ($function:path, $($argument:expr),*) => {
+        // SAFETY: arguments are live C strings and locals, or handles that this collector made.
+        function!($function).map(|function| unsafe { function($($argument),*) })
+    };
+}
+
+/// Loads the collector. `Ok(false)` if there is none, and one warning if it cannot be used.
 pub(crate) fn attach() -> Result<bool, String> {
-    unsafe extern "C" {
-        safe fn __itt_get_collection_state() -> c_int;
-    }
-    extern "C" fn stop_forwarding() {
-        EXITING.store(true, Relaxed);
-    }
-    let state = __itt_get_collection_state();
-    // SAFETY: the call above has finished writing the pointer.
-    if state == ATTACHED && unsafe { itt::__itt_task_begin_ptr__3_0 }.is_some() {
-        sys::at_exit(stop_forwarding);
-        return Ok(true);
-    }
-    match std::env::var_os(COLLECTOR_VARIABLE).filter(|path| !path.is_empty()) {
-        Some(path) => {
-            let cause =
-                if state == LOAD_FAILED { "cannot be loaded" } else { "is no ITT collector" };
-            Err(format!("{COLLECTOR_VARIABLE}={} {cause}; VTune gets no tasks", path.display()))
-        }
-        None => Ok(false),
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    match prepare() {
+        Err(_) if WARNED.swap(true, Relaxed) => Ok(false),
+        outcome => outcome.clone(),
     }
 }
 
+fn prepare() -> &'static Result<bool, String> {
+    if visit::count_this_process() {
+        // In a forked child, whoever was in a frame is gone.
+        IN_FRAME.store(false, Relaxed);
+    }
+    load::outcome()
+}
+
+#[inline]
+fn takes_tasks() -> bool {
+    function!(itt::__itt_task_begin_ptr__3_0).is_some()
+}
+
 pub(crate) fn set_collecting(collecting: bool) {
-    match (EXITING.load(Relaxed), collecting) {
-        (true, _) => {}
-        (false, true) => ittapi::resume(),
-        (false, false) => ittapi::pause(),
+    if *prepare() == Ok(true)
+        && let Some(_visit) = Visit::begin()
+    {
+        if collecting { ittapi::resume() } else { ittapi::pause() }
     }
 }
 
@@ -113,13 +113,14 @@ fn handle<T>(slot: &AtomicPtr<T>, make: impl FnOnce() -> Option<*mut T>) -> Opti
 
 /// The domain in `slot`, if the collector wants its events now.
 #[inline]
-fn enabled(slot: &AtomicPtr<itt::__itt_domain>, name: &str) -> Option<*mut itt::__itt_domain> {
-    if EXITING.load(Relaxed) {
-        return None;
-    }
+fn enabled(
+    slot: &AtomicPtr<itt::__itt_domain>,
+    name: &str,
+) -> Option<(*mut itt::__itt_domain, Visit)> {
+    let visit = takes_tasks().then(Visit::begin)??;
     let domain = handle(slot, || call!(DOMAIN_CREATE, c_string(name).as_ptr()))?;
-    // SAFETY: a domain lives until exit. The collector may change its flags at any time.
-    (unsafe { (&raw const (*domain).flags).read_volatile() } != 0).then_some(domain)
+    // SAFETY: a domain outlives the visit. The collector may change its flags at any time.
+    (unsafe { (&raw const (*domain).flags).read_volatile() } != 0).then_some((domain, visit))
 }
 
 fn itt_id(id: u64) -> itt::__itt_id {
@@ -127,7 +128,9 @@ fn itt_id(id: u64) -> itt::__itt_id {
 }
 
 pub(crate) fn name_thread(name: &str) {
-    if !name.is_empty() && !EXITING.load(Relaxed) {
+    if !name.is_empty()
+        && let Some(_visit) = Visit::begin()
+    {
         runtime::without_forks(|| call!(THREAD_SET_NAME, c_string(name).as_ptr()));
     }
 }
@@ -135,7 +138,7 @@ pub(crate) fn name_thread(name: &str) {
 /// Begins a task in the domain of the site's category, with its own id and its parent's if given.
 pub(crate) fn begin_task(site: &SiteInfo, ids: Option<(u64, u64)>) -> bool {
     let begin = || {
-        let domain = enabled(&site.collector.domain, &site.origin.category)?;
+        let (domain, _visit) = enabled(&site.collector.domain, &site.origin.category)?;
         let make_name = || call!(STRING_CREATE, c_string(&site.origin.name).as_ptr());
         let name = handle(&site.collector.name, make_name)?;
         if let Some((id, _)) = ids {
@@ -148,7 +151,7 @@ pub(crate) fn begin_task(site: &SiteInfo, ids: Option<(u64, u64)>) -> bool {
 }
 
 pub(crate) fn end_task(site: &SiteInfo, id: Option<u64>) {
-    if let Some(domain) = enabled(&site.collector.domain, &site.origin.category) {
+    if let Some((domain, _visit)) = enabled(&site.collector.domain, &site.origin.category) {
         call!(itt::__itt_task_end_ptr__3_0, domain);
         if let Some(id) = id {
             call!(itt::__itt_id_destroy_ptr__3_0, domain, itt_id(id));
@@ -161,7 +164,7 @@ pub(crate) fn begin_frame(site: &SiteInfo, frame_scope: Option<&str>) -> bool {
     let begin = || {
         let before = site.origin.name.strip_suffix(frame_scope?);
         before.filter(|before| before.is_empty() || before.ends_with("::"))?;
-        let domain = enabled(&site.collector.frame_domain, &site.origin.name)?;
+        let (domain, _visit) = enabled(&site.collector.frame_domain, &site.origin.name)?;
         IN_FRAME.compare_exchange(false, true, Acquire, Relaxed).ok()?;
         call!(itt::__itt_frame_begin_v3_ptr__3_0, domain, null_mut());
         Some(())
@@ -170,7 +173,7 @@ pub(crate) fn begin_frame(site: &SiteInfo, frame_scope: Option<&str>) -> bool {
 }
 
 pub(crate) fn end_frame(site: &SiteInfo) {
-    if let Some(domain) = enabled(&site.collector.frame_domain, &site.origin.name) {
+    if let Some((domain, _visit)) = enabled(&site.collector.frame_domain, &site.origin.name) {
         call!(itt::__itt_frame_end_v3_ptr__3_0, domain, null_mut());
     }
     IN_FRAME.store(false, Release);
@@ -193,7 +196,7 @@ pub(crate) fn set_counter(site: &SiteInfo, number: Number) {
             (&handles.float_counter, itt::__itt_metadata_type___itt_metadata_double, bits)
         }
     };
-    let Some(domain) = enabled(&handles.domain, &site.origin.category) else { return };
+    let Some((domain, _visit)) = enabled(&handles.domain, &site.origin.category) else { return };
     let make = || call!(COUNTER_CREATE, domain, c_string(&site.origin.name).as_ptr(), kind);
     if let Some(counter) = handle(slot, make) {
         call!(itt::__itt_counter_set_value_v3_ptr__3_0, counter, (&raw mut bits).cast::<c_void>());

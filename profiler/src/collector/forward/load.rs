@@ -1,0 +1,60 @@
+//! Loads the collector that `INTEL_LIBITTNOTIFY64` names, once per program.
+
+use std::ffi::{c_int, c_void};
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use once_cell::race::OnceBox;
+
+use super::{takes_tasks, visit};
+
+const VARIABLE: &str = match cfg!(target_pointer_width = "64") {
+    true => "INTEL_LIBITTNOTIFY64",
+    false => "INTEL_LIBITTNOTIFY32",
+};
+/// The `__itt_collection_state` of a library that has loaded.
+const LOADED: c_int = 4;
+
+/// Takes an `__itt_error_code` and a `va_list`.
+type ErrorHandler = Option<extern "C" fn(c_int, *mut c_void)>;
+
+// `ittapi-sys` links these but has no bindings for them.
+unsafe extern "C" {
+    safe fn __itt_get_collection_state() -> c_int;
+    safe fn __itt_set_error_handler(handler: ErrorHandler) -> ErrorHandler;
+}
+
+/// Whether there is a collector, or a warning if the one that is named cannot be used.
+///
+/// The caller must keep forks and other callers out.
+pub(super) fn outcome() -> &'static Result<bool, String> {
+    static OUTCOME: OnceBox<Result<bool, String>> = OnceBox::new();
+    OUTCOME.get_or_init(|| Box::new(load()))
+}
+
+fn load() -> Result<bool, String> {
+    static COMPLAINED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn note_complaint(_code: c_int, _details: *mut c_void) {
+        COMPLAINED.store(true, Relaxed);
+    }
+    let hosts_handler = __itt_set_error_handler(Some(note_complaint));
+    let loaded = __itt_get_collection_state() == LOADED;
+    __itt_set_error_handler(hosts_handler);
+
+    // A collector that waits for a tool to attach may offer its functions only then. Unlike some
+    // other library, it loads without a complaint about missing ones.
+    if loaded && (takes_tasks() || !COMPLAINED.load(Relaxed)) {
+        visit::stop_at_exit();
+        return Ok(true);
+    }
+    let Some(path) = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) else {
+        return Ok(false);
+    };
+    let cause = match (loaded, Path::new(&path).exists()) {
+        (true, _) => "is not an ITT collector",
+        (false, true) => "cannot be loaded as a shared library",
+        (false, false) => "does not exist",
+    };
+    Err(format!("{VARIABLE}={path:?} {cause}; VTune gets no tasks"))
+}
