@@ -1,0 +1,64 @@
+//! `perf_block_end!` and `sync`, which must not depend on what the optimiser does.
+
+use profiler_tests::Scenario;
+
+use crate::support::*;
+
+#[test]
+fn an_end_closes_only_its_own_calls_innermost_block() {
+    let deep = "level/".repeat(201);
+    let deep = ["a/b/", "a/", ""].map(|open| format!("{deep}{open}"));
+    // For each case, the scopes that are open at each of its probes.
+    let cases: [(&str, &[&str]); _] = [
+        ("nested", &["a/b/", "a/", ""]),
+        ("none open", &[""]),
+        ("callees", &["a/", ""]),
+        ("recursion", &["a/a/", "a/", ""]),
+        ("mutual recursion", &["a/"]),
+        ("closures", &["a/own/", "a/", "a/sibling/"]),
+        ("loop", &["a/", "a/b/"]),
+        ("skipped", &["a/", "a/", "a/", "a/", ""]),
+        ("skipped in callee", &["a/", ""]),
+        ("switched", &["a/", ""]),
+        ("guards", &["outer/"]),
+        ("deep", &deep.each_ref().map(String::as_str)),
+    ];
+    let probes = |(case, open): &(&str, &[&str])| -> Vec<String> {
+        open.iter().map(|open| format!("{case}/{open}probe")).collect()
+    };
+    let expected: Vec<_> = cases.iter().flat_map(probes).collect();
+    for counter in ["1", "0"] {
+        let lto = Scenario::new(with_lto()).arg("block_ends");
+        for (build, scenario) in in_both_builds("block_ends").into_iter().chain([lto]).enumerate() {
+            let scenario = scenario.env("PROFILER_ONLY", "-hidden").env("PROFILER_DEPTH", "flat=1");
+            let run = scenario.env("PROFILER_COUNTER", counter).run();
+            let log = run.succeeded_quietly().log();
+            let found: Vec<_> =
+                paths(&log).into_iter().filter(|it| it.ends_with("probe")).collect();
+            let wrong: Vec<_> = found.iter().zip(&expected).filter(|(a, b)| a != b).collect();
+            assert!(wrong.is_empty() && found.len() == expected.len(), "build {build}: {wrong:?}");
+            assert!(log.gaps.is_complete());
+        }
+    }
+}
+
+#[test]
+fn sync_runs_once_before_the_end_is_stamped() {
+    for scenario in in_both_builds("block_syncs") {
+        let run = scenario.env("PROFILER_SYNC", "1").run();
+        let log = run.succeeded_quietly().log();
+        assert_eq!(run.stdout, "guard 1 ended 2 outer 3 dropped\n");
+        for name in ["guard", "ended", "outer", "dropped"] {
+            assert!(only_call(&log, name).self_ns >= 1_990_000, "{name} waits for its device");
+        }
+        assert!(only_call(&log, "unwinding").panicked && only_call(&log, "failing").panicked);
+        assert_eq!(only_call(&log, "probe").depth, 1);
+    }
+}
+
+#[test]
+fn sync_does_not_run_unless_asked_for() {
+    assert_eq!(program("block_syncs").run().succeeded_quietly().stdout, "1 2 3\n");
+    let off = program("block_syncs").env("PROFILER_SYNC", "1").env("PROFILER_ENABLE", "0").run();
+    assert_eq!(off.succeeded_quietly().stdout, "1 2 3\n");
+}

@@ -1,0 +1,13 @@
+//! What the library records, seen from outside: by our reader, `perfinfo`, aperf, ITT and gdb.
+#![cfg(target_os = "linux")]
+
+mod apollo;
+mod blocks;
+mod choice;
+mod futures;
+#[cfg(feature = "itt")]
+mod itt;
+mod statistics;
+mod support;
+mod threads;
+mod values;

@@ -1,0 +1,20 @@
+//! Programs that use each feature of the library. The first argument picks one.
+#![allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+
+mod apollo;
+mod blocks;
+mod choice;
+mod futures;
+mod itt;
+mod plain;
+mod statistics;
+mod threads;
+mod values;
+
+fn main() {
+    plain::run(|name| {
+        let groups = [apollo::ALL, choice::ALL, futures::ALL, itt::ALL];
+        let groups = groups.into_iter().chain([statistics::ALL, threads::ALL, values::ALL]);
+        groups.flatten().find(|program| program.0 == name).map(|program| program.1)
+    });
+}

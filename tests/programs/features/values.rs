@@ -1,0 +1,45 @@
+//! Values and trip counts.
+
+use profiler::{perf_block, perf_loop, perf_value};
+
+use crate::plain::{Programs, panic_quietly};
+
+pub(crate) const ALL: Programs = &[("numbers", numbers), ("many_values", many_values)];
+
+fn numbers() {
+    perf_value!("outside", true);
+    perf_block!("scope");
+    perf_value!("integer", i8::MIN);
+    perf_value!("integer", u64::MAX);
+    perf_value!("integer", i128::MIN);
+    perf_value!("integer", u128::MAX);
+    for bits in std::env::args().skip(2).map(|bits| bits.parse::<u64>().unwrap()) {
+        perf_value!("f64", f64::from_bits(bits));
+        perf_value!("f32", f32::from_bits((bits >> 32) as u32));
+    }
+    for _ in perf_loop!("trips", 0..0) {}
+    for _ in perf_loop!("trips", [1, 2, 3]) {}
+    for number in perf_loop!("trips", 1..) {
+        if number == 7 {
+            break;
+        }
+    }
+    let _ = std::panic::catch_unwind(|| perf_loop!("trips", 0..9).for_each(|_| panic_quietly()));
+}
+
+/// Values in scopes that are folded; with the argument `lossy`, until some are dropped.
+fn many_values() {
+    let lossy = std::env::args().any(|argument| argument == "lossy");
+    perf_block!("root");
+    let mut number = 0;
+    while number == 0 || lossy && profiler::snapshot().dropped() == 0 {
+        for _ in 0..10_000 {
+            perf_block!("outer");
+            perf_value!("even", number);
+            perf_block!("inner");
+            perf_value!("odd", number + 1);
+            number += 2;
+        }
+    }
+    println!("values {number}");
+}
