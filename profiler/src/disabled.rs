@@ -59,7 +59,7 @@ impl Ticket {
 pub struct EndSite;
 
 impl EndSite {
-    pub const fn new(_function: fn() -> Text) -> Self {
+    pub const fn new(_line: u32, _function: fn() -> Text) -> Self {
         Self
     }
 

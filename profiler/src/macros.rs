@@ -36,6 +36,9 @@ macro_rules! perf_block {
 
 /// Ends the innermost [`perf_block!`] still open in this call of this function, if there is one.
 ///
+/// In a recursive function, give each end that follows a block a block of its own: if the optimiser
+/// inlines the function into itself, a spare one can end the outer call's block.
+///
 /// ```
 /// use profiler::{perf_block, perf_block_end};
 ///
@@ -48,7 +51,7 @@ macro_rules! perf_block {
 macro_rules! perf_block_end {
     () => {{
         static __PROFILER_END: $crate::__private::EndSite =
-        $crate::__private::EndSite::new($crate::__perf!(@enclosing_function));
+        $crate::__private::EndSite::new(::core::line!(), $crate::__perf!(@enclosing_function));
         __PROFILER_END.end_block()
     }};
 }

@@ -116,14 +116,15 @@ fn count_skipped(change: impl FnOnce(u32) -> u32) -> u32 {
 
 /// The static behind a `perf_block_end!`.
 pub struct EndSite {
+    line: u32,
     function: fn() -> &'static str,
     /// [`function_name::identity`] of `function`, or 0 until first needed.
     hash: AtomicU64,
 }
 
 impl EndSite {
-    pub const fn new(function: fn() -> &'static str) -> Self {
-        Self { function, hash: AtomicU64::new(0) }
+    pub const fn new(line: u32, function: fn() -> &'static str) -> Self {
+        Self { line, function, hash: AtomicU64::new(0) }
     }
 
     #[inline(always)]
@@ -135,14 +136,17 @@ impl EndSite {
 
     /// A block is this call's if it is in this function, which rules out a caller that the function
     /// was inlined into, and not higher on the stack, which rules out an outer call of a recursion.
+    /// It must also stand before the end in the source: all closures of a function share a name.
     #[inline(never)]
     fn end_block_of_call(&self, stack_pointer: usize) {
         let Some(block) = innermost_block() else { return };
         if self.hash.load(Relaxed) == 0 {
             self.hash.store(function_name::identity((self.function)()), Relaxed);
         }
-        let function = SITES.get(block.site).map(|info| info.origin.function);
-        if block.stack_pointer > stack_pointer || function != Some(self.hash.load(Relaxed)) {
+        let is_in_sight = SITES.get(block.site).is_some_and(|info| {
+            info.origin.function == self.hash.load(Relaxed) && info.origin.line <= self.line
+        });
+        if block.stack_pointer > stack_pointer || !is_in_sight {
             return;
         }
         let floor = block.skipped_blocks;

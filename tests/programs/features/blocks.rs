@@ -90,13 +90,12 @@ fn ping(outermost: bool) {
     fn pong() {
         ping(false);
     }
-    if outermost {
-        perf_block!("a");
-        pong();
-        probe();
-    } else {
-        perf_block_end!();
+    if !outermost {
+        return perf_block_end!();
     }
+    perf_block!("a");
+    pong();
+    probe();
 }
 
 fn closures() {
