@@ -43,7 +43,8 @@ fn a_global_allocator_can_record() {
     // Neither the profiler's own allocations nor the writer's are recorded.
     assert!(log.named("alloc").all(|node| node.depth == 1));
     assert!(log.counts("other").ended() < 500, "{:?}", log.counts("other"));
-    assert!(log.frames.iter().all(|frame| &*frame.thread.name != "profiler-writer"));
+    // On the portable path std allocates while it starts the writer's thread.
+    assert!(PORTABLE || log.frames.iter().all(|frame| &*frame.thread.name != "profiler-writer"));
 }
 
 #[test]
