@@ -29,6 +29,7 @@ pub(crate) use pin::Paired;
 pub(crate) struct Hooks {
     pub(crate) thread_exit: fn(),
     pub(crate) process_exit: fn(),
+    #[cfg_attr(not(unix), allow(dead_code))]
     pub(crate) fork: fn(Fork),
 }
 

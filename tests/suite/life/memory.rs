@@ -5,20 +5,20 @@ use profiler_tests::{Run, Scenario};
 use super::{both_ways, life, numbers, with_logger};
 
 const MIB: u64 = 1 << 20;
-/// As `docs/guarantees.md` states it.
+/// As `docs/guarantees.md` states them.
+const FIXED_BYTES: u64 = MIB;
 const BYTES_PER_THREAD: u64 = 8 << 10;
 
-/// Runs `scenario`, which must account for `scopes` and need at most `allowed` more bytes than
-/// `plain` does with the profiler switched off.
+/// Runs `scenario`, which must account for `scopes` and need at most `allowed` bytes, beside
+/// the fixed ones, more than `plain` does with the profiler switched off.
 #[track_caller]
 fn run_within(scenario: Scenario, plain: &str, scopes: u64, allowed: u64) -> Run {
     let plain = life(plain).env("PROFILER_ENABLE", "0").run();
     let run = scenario.run();
     let [counted, peak] = numbers(&run.succeeded_quietly().stdout)[..] else { panic!() };
     let used = peak.saturating_sub(numbers(&plain.succeeded().stdout)[1]);
-    println!("{used} bytes of {allowed}");
     assert_eq!(counted, scopes);
-    assert!(used <= allowed, "{used} bytes, over {allowed}");
+    assert!(used <= allowed + FIXED_BYTES, "{used} bytes, over {allowed}");
     run
 }
 
