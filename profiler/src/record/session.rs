@@ -16,7 +16,9 @@ use crate::{Overflow, collector};
 
 /// Levels that every thread may use. Deeper ones come out of a budget shared by all.
 const FREE_LEVELS: usize = 128;
+/// Times the number of blocked threads: a crowd that woke this often would starve the writer.
 const BLOCKED_NAP: Duration = Duration::from_micros(100);
+const MAX_NAP_FACTOR: u32 = 2000;
 
 /// A thread's connection to the writer.
 pub(super) struct Session {
@@ -263,10 +265,13 @@ impl Session {
             link.ring();
             let patience = patience.get_or_insert_with(|| Patience::new(link, Patience::USUAL));
             let blocking = self.recorder.settings.config.overflow == Overflow::Block;
-            if !(blocking && patience.allows(BLOCKED_NAP)) {
+            let nap = BLOCKED_NAP * (link.blocked_threads.load(Relaxed) + 1).min(MAX_NAP_FACTOR);
+            if !(blocking && patience.allows(nap)) {
                 return false;
             }
-            std::thread::sleep(BLOCKED_NAP);
+            link.blocked_threads.fetch_add(1, Relaxed);
+            std::thread::sleep(nap);
+            link.blocked_threads.fetch_sub(1, Relaxed);
         }
         if link.pool.is_filling() {
             link.ring();

@@ -10,9 +10,11 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::life::Stage;
 
-const NAP: Duration = Duration::from_micros(100);
-/// Long enough for VTune's collector to load while another thread holds the lock.
-const MAX_NAPS: u32 = 50_000;
+/// Naps double, so that a crowd of waiters leaves the processor to the holder.
+const FIRST_NAP: Duration = Duration::from_micros(50);
+const LONGEST_NAP: Duration = Duration::from_millis(20);
+/// About 10 s: enough for VTune's collector to load while another thread holds the lock.
+const MAX_NAPS: usize = 500;
 
 type Held = MutexGuard<'static, Stage>;
 
@@ -29,14 +31,15 @@ thread_local! {
 pub(super) fn enter() -> Option<Held> {
     let process = std::process::id();
     let _ = HOME_PROCESS.compare_exchange(0, process, Relaxed, Relaxed);
-    for _ in 0..MAX_NAPS {
+    let naps = std::iter::successors(Some(FIRST_NAP), |nap| Some(LONGEST_NAP.min(*nap * 2)));
+    for nap in naps.take(MAX_NAPS) {
         if let Some(held) = STAGE.try_lock() {
             return Some(held);
         }
         if HOME_PROCESS.load(Relaxed) != process || is_forking() {
             break;
         }
-        std::thread::sleep(NAP);
+        std::thread::sleep(nap);
     }
     None
 }

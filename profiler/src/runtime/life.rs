@@ -1,8 +1,11 @@
 //! Starting the writer, and what happens at exit and at a fork.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
+
+use once_cell::race::OnceRef;
 
 use super::{Settings, gate, settings, switch};
 use crate::sys::{self, Background, Clock, Fork, Hooks};
@@ -27,6 +30,18 @@ pub(crate) struct Recorder {
     pub(super) requests: Requests,
     arena: &'static [AtomicU64],
     process: u32,
+    /// Set in a forked child, whose process id can equal an ancestor's.
+    inherited: AtomicBool,
+    /// In a forked child, the run that took this one's place.
+    successor: OnceRef<'static, Recorder>,
+}
+
+/// The head of the chain of [`Recorder::successor`]s. Through it a new thread finds its recorder
+/// without the gate, whose holder could be preempted while thousands wait.
+static FIRST_RECORDER: OnceRef<'static, Recorder> = OnceRef::new();
+
+fn latest_recorder() -> Option<&'static Recorder> {
+    std::iter::successors(FIRST_RECORDER.get(), |recorder| recorder.successor.get()).last()
 }
 
 pub(super) enum Stage {
@@ -42,6 +57,10 @@ pub(super) fn install_hooks() {
 
 /// The recorder, started if need be.
 pub(crate) fn recorder() -> Result<&'static Recorder, Error> {
+    let is_ours = |it: &&Recorder| it.process == std::process::id() && !it.inherited.load(Relaxed);
+    if let Some(recorder) = latest_recorder().filter(|it| is_ours(it) && !sys::has_exited()) {
+        return Ok(recorder);
+    }
     let settings = settings();
     let mut stage = gate::enter().ok_or(Error::WriterUnavailable)?;
     if matches!(*stage, Stage::Idle) && !sys::has_exited() {
@@ -90,12 +109,15 @@ fn start(settings: &'static Settings) -> std::io::Result<Stage> {
         requests: Requests::new(),
         arena,
         process: std::process::id(),
+        inherited: AtomicBool::new(false),
+        successor: OnceRef::new(),
     }));
     let beginning = writer::Beginning::now(recorder.clock, warnings);
     let thread = Background::spawn(move || {
         let Recorder { settings, link, requests, .. } = recorder;
         record::unrecorded(|| writer::run(settings, link, requests, beginning));
     })?;
+    let _ = latest_recorder().map_or(&FIRST_RECORDER, |latest| &latest.successor).set(recorder);
     Ok(Stage::Running(recorder, thread))
 }
 
@@ -139,6 +161,9 @@ fn fork(moment: Fork) {
         Fork::InParent => drop(gate::after_fork()),
         Fork::InChild => {
             record::forget_parent_process();
+            if let Some(recorder) = latest_recorder() {
+                recorder.inherited.store(true, Relaxed);
+            }
             if let Some(mut stage) = gate::after_fork() {
                 // The writer did not come along. The child's first scope starts its own.
                 std::mem::forget(std::mem::replace(&mut *stage, Stage::Idle));

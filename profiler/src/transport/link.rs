@@ -1,7 +1,7 @@
 //! Everything that recording threads share with one writer.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -19,6 +19,8 @@ pub(crate) struct Link {
     pub(crate) deep_levels: AtomicUsize,
     pub(crate) lost_scopes: AtomicU64,
     pub(crate) lost_values: AtomicU64,
+    /// Threads that are waiting for a chunk.
+    pub(crate) blocked_threads: AtomicU32,
     heartbeat: AtomicU64,
     /// The heartbeat at which somebody last gave up waiting.
     given_up_at: AtomicU64,
@@ -34,6 +36,7 @@ impl Link {
             deep_levels: AtomicUsize::new(deep_levels),
             lost_scopes: AtomicU64::new(0),
             lost_values: AtomicU64::new(0),
+            blocked_threads: AtomicU32::new(0),
             heartbeat: AtomicU64::new(1),
             given_up_at: AtomicU64::new(0),
             stopped: AtomicBool::new(false),

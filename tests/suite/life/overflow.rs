@@ -31,6 +31,12 @@ fn block_loses_nothing() {
 }
 
 #[test]
+fn block_loses_nothing_with_a_crowd_of_threads() {
+    let run = life("threads 2000 200 BUFFER=65536 OVERFLOW=block").run();
+    assert_eq!(complete_log(&run).all_counts().ended(), 2000 * 400);
+}
+
+#[test]
 fn block_does_not_wait_for_buffers_that_idle_threads_hold() {
     let log = complete_log(&life("deep-threads 200 BUFFER=65536 OVERFLOW=block").run());
     assert_eq!(log.counts("level").ended(), 200 * 127);
