@@ -27,6 +27,10 @@ impl Site {
         Self
     }
 
+    pub const fn with_suffix(self, _suffix: Text) -> Self {
+        self
+    }
+
     #[inline(always)]
     pub fn ticket(&'static self) -> Option<Ticket> {
         None

@@ -44,6 +44,7 @@ mod guard;
 mod iteration;
 mod macros;
 mod number;
+mod output;
 mod snapshot;
 
 // The one place that tests the feature.
@@ -68,6 +69,49 @@ use std::path::PathBuf;
 pub use config::{Config, Overflow};
 pub use error::Error;
 pub use guard::{Guard, ScopeHandle};
+/// Makes a function a scope, or every function of an impl block, a trait or an inline module.
+///
+/// ```
+/// use profiler::perf;
+///
+/// struct Index(Vec<u32>);
+///
+/// #[perf(category = "search")]
+/// impl Index {
+///     #[perf(loops)]
+///     fn position(&self, wanted: u32) -> Option<usize> {
+///         for (position, &key) in self.0.iter().enumerate() {
+///             if key == wanted {
+///                 return Some(position);
+///             }
+///         }
+///         None
+///     }
+///
+///     #[perf(name = "reload")]
+///     async fn read_again(&mut self) {}
+///
+///     #[perf(skip)]
+///     fn len(&self) -> usize {
+///         self.0.len()
+///     }
+/// }
+/// # assert_eq!(Index(vec![4, 7]).position(7), Some(1));
+/// ```
+///
+/// It accepts the [options](crate#options), which may use the function's arguments, and these:
+///
+/// | option | meaning |
+/// | --- | --- |
+/// | `name = "x"`, `dynamic = text` | A name in place of the function's. |
+/// | `loops` | Records the trip count of every loop, as `function::for#1` or `function::'label`. |
+/// | `skip` | Leaves this item out of an enclosing `#[perf]`. |
+/// | `crate = path` | Where this crate is, if `Cargo.toml` does not say. |
+///
+/// An `async fn` is recorded as by [`perf_future!`]. So is the future of a function that ends in
+/// `async {}` or `Box::pin(async {})`. A `const fn` cannot be a scope: an enclosing `#[perf]` passes
+/// it over.
+pub use profiler_macros::perf;
 pub use snapshot::{ScopeStats, Snapshot};
 
 /// What the macros expand to. Not part of the interface.
@@ -77,6 +121,7 @@ pub mod __private {
     pub use crate::guard::{Hook, SyncBlock, SyncGuard, guard};
     pub use crate::iteration::Loop;
     pub use crate::number::Recordable;
+    pub use crate::output::Output;
 }
 
 /// Returns once every scope that any thread had ended is in the file.

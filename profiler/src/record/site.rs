@@ -25,6 +25,7 @@ pub struct Site {
     state: AtomicI32,
     line: u32,
     name: Option<Text>,
+    suffix: Text,
     category: Option<Text>,
     module: Text,
     file: Text,
@@ -40,7 +41,13 @@ impl Site {
         line: u32,
         function: fn() -> Text,
     ) -> Self {
-        Self { state: AtomicI32::new(UNREGISTERED), line, name, category, module, file, function }
+        let state = AtomicI32::new(UNREGISTERED);
+        Self { state, line, name, suffix: "", category, module, file, function }
+    }
+
+    /// Adds to the name, which may be the function's and so not known until run time.
+    pub const fn with_suffix(self, suffix: Text) -> Self {
+        Self { suffix, ..self }
     }
 
     /// Leave to record, unless the profiler is switched off or the site is filtered out.
@@ -75,7 +82,9 @@ impl Site {
             return FILTERED_OUT;
         }
         let origin = Origin {
-            name: cut(self.name.unwrap_or(&function), MAX_NAME_BYTES).into(),
+            name: [cut(self.name.unwrap_or(&function), MAX_NAME_BYTES), self.suffix]
+                .concat()
+                .into(),
             category: cut(category, MAX_DYNAMIC_NAME_BYTES).into(),
             module: self.module.into(),
             file: self.file.into(),

@@ -1,0 +1,143 @@
+//! Just enough of an item's syntax to tell what it is.
+
+use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
+
+use crate::options::INHERITED;
+use crate::tokens::{Error, Look, code, contents, group, invisible_contents};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Function,
+    /// An impl block, a trait or a module.
+    Container,
+    Other,
+}
+
+/// `#[...]`
+#[derive(Clone)]
+pub(crate) struct Attribute {
+    pound: TokenTree,
+    pub(crate) brackets: Group,
+}
+
+impl Attribute {
+    pub(crate) fn new(inner: impl IntoIterator<Item = TokenTree>) -> Self {
+        let tokens: Vec<_> =
+            code("#").into_iter().chain([group(Delimiter::Bracket, inner)]).collect();
+        Self::split_off(&tokens).0.remove(0)
+    }
+
+    /// The attributes that `tokens` start with, and the rest.
+    pub(crate) fn split_off(mut tokens: &[TokenTree]) -> (Vec<Self>, &[TokenTree]) {
+        let mut attributes = Vec::new();
+        while tokens.first().is_punct('#')
+            && let Some(brackets) = tokens.get(1).group(Delimiter::Bracket)
+        {
+            attributes.push(Self { pound: tokens[0].clone(), brackets });
+            tokens = &tokens[2..];
+        }
+        (attributes, tokens)
+    }
+
+    pub(crate) fn contents(&self) -> Vec<TokenTree> {
+        let tokens = contents(&self.brackets);
+        tokens.first().and_then(invisible_contents).filter(|_| tokens.len() == 1).unwrap_or(tokens)
+    }
+
+    pub(crate) fn is_any(&self, names: &[&str]) -> bool {
+        let tokens = self.contents();
+        tokens.first().is_any(names) && !tokens.get(1).is_punct(':')
+    }
+
+    fn arguments(&self) -> Vec<TokenTree> {
+        let parentheses = self.contents().last().group(Delimiter::Parenthesis);
+        parentheses.as_ref().map(contents).unwrap_or_default()
+    }
+
+    pub(crate) fn to_tokens(&self) -> [TokenTree; 2] {
+        [self.pound.clone(), self.brackets.clone().into()]
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Item {
+    pub(crate) attributes: Vec<Attribute>,
+    /// From the visibility to the end.
+    pub(crate) tokens: Vec<TokenTree>,
+}
+
+impl Item {
+    pub(crate) fn parse(tokens: impl IntoIterator<Item = TokenTree>) -> Self {
+        let mut item = Self { attributes: Vec::new(), tokens: tokens.into_iter().collect() };
+        loop {
+            let (attributes, rest) = Attribute::split_off(&item.tokens);
+            item.attributes.extend(attributes);
+            item.tokens = rest.to_vec();
+            // A `$vis` or a whole `$item`.
+            let Some(fragment) = item.tokens.first().and_then(invisible_contents) else {
+                return item;
+            };
+            item.tokens.splice(..1, fragment);
+        }
+    }
+
+    /// Removes the attribute that an enclosing `#[perf]` added, and returns its arguments.
+    pub(crate) fn take_inherited_arguments(&mut self) -> Option<TokenStream> {
+        let index = self.attributes.iter().position(|it| it.arguments().first().is(INHERITED))?;
+        Some(self.attributes.remove(index).arguments().into_iter().collect())
+    }
+
+    /// Where `fn`, `impl` or the like stands in `tokens`.
+    pub(crate) fn keyword_index(&self) -> usize {
+        let is_qualifier = |index: &usize| {
+            let token = self.tokens.get(*index);
+            let is_constant = token.is("const") && self.tokens.get(index + 2).is_punct(':');
+            token.is_any(&["pub", "default", "const", "async", "unsafe", "extern"]) && !is_constant
+                || token.group(Delimiter::Parenthesis).is_some()
+                || matches!(token.visible(), Some(TokenTree::Literal(_)))
+        };
+        (0..self.tokens.len()).take_while(is_qualifier).count()
+    }
+
+    pub(crate) fn keyword(&self) -> Option<&TokenTree> {
+        self.tokens.get(self.keyword_index())
+    }
+
+    pub(crate) fn qualifier(&self, word: &str) -> Option<&TokenTree> {
+        self.tokens[..self.keyword_index()].iter().find(|&token| Some(token).is(word))
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        match self.keyword().word().as_deref() {
+            Some("fn") => Kind::Function,
+            Some("impl" | "trait" | "mod") => Kind::Container,
+            _ => Kind::Other,
+        }
+    }
+
+    pub(crate) fn body(&self) -> Option<Group> {
+        self.tokens.last().group(Delimiter::Brace)
+    }
+
+    /// Why no scope can run in this function.
+    pub(crate) fn obstacle(&self) -> Option<Error> {
+        if let Some(token) = self.qualifier("const") {
+            return Some(Error::new(token.span(), "a `const fn` cannot be profiled"));
+        }
+        let is_naked =
+            |it: &&Attribute| it.is_any(&["unsafe"]) && it.arguments().first().is("naked");
+        let naked = self.attributes.iter().find(is_naked)?;
+        Some(Error::new(naked.brackets.span(), "a naked function cannot be profiled"))
+    }
+
+    pub(crate) fn with_body(mut self, body: TokenTree) -> Self {
+        self.tokens.pop();
+        self.tokens.push(body);
+        self
+    }
+
+    pub(crate) fn to_tokens(&self) -> TokenStream {
+        let attributes = self.attributes.iter().flat_map(Attribute::to_tokens);
+        attributes.chain(self.tokens.iter().cloned()).collect()
+    }
+}

@@ -1,0 +1,150 @@
+//! Recognising and making tokens.
+
+use proc_macro::{Delimiter, Group, Ident, Literal, Punct, Spacing, Span, TokenStream, TokenTree};
+
+/// A compile error at a token.
+pub(crate) struct Error {
+    span: Span,
+    message: String,
+}
+
+impl Error {
+    pub(crate) fn new(span: Span, message: impl Into<String>) -> Self {
+        Self { span, message: message.into() }
+    }
+
+    pub(crate) fn into_tokens(self) -> TokenStream {
+        let message = group(Delimiter::Brace, [Literal::string(&self.message).into()]);
+        code("compile_error!").into_iter().chain([message]).map(|it| at(self.span, it)).collect()
+    }
+}
+
+/// Questions about a token that may be missing. They see through the invisible groups that
+/// `macro_rules!` puts around its fragments.
+pub(crate) trait Look: Copy {
+    fn visible(self) -> Option<TokenTree>;
+
+    fn word(self) -> Option<String> {
+        match self.visible()? {
+            TokenTree::Ident(word) => Some(word.to_string()),
+            _ => None,
+        }
+    }
+
+    fn is_any(self, words: &[&str]) -> bool {
+        self.word().is_some_and(|word| words.contains(&word.as_str()))
+    }
+
+    fn is(self, word: &str) -> bool {
+        self.is_any(&[word])
+    }
+
+    fn is_punct(self, sign: char) -> bool {
+        matches!(self.visible(), Some(TokenTree::Punct(punct)) if punct == sign)
+    }
+
+    fn group(self, delimiter: Delimiter) -> Option<Group> {
+        match self.visible()? {
+            TokenTree::Group(group) if group.delimiter() == delimiter => Some(group),
+            _ => None,
+        }
+    }
+
+    fn is_block(self) -> bool {
+        self.group(Delimiter::Brace).is_some()
+    }
+}
+
+impl Look for Option<&TokenTree> {
+    fn visible(self) -> Option<TokenTree> {
+        match invisible_contents(self?).as_deref() {
+            Some([only]) => Some(only).visible(),
+            _ => self.cloned(),
+        }
+    }
+}
+
+pub(crate) fn invisible_contents(token: &TokenTree) -> Option<Vec<TokenTree>> {
+    match token {
+        TokenTree::Group(group) if group.delimiter() == Delimiter::None => Some(contents(group)),
+        _ => None,
+    }
+}
+
+pub(crate) fn contents(group: &Group) -> Vec<TokenTree> {
+    crate::precedence::take_apart(group.stream())
+}
+
+/// The token `distance` places before `index`.
+pub(crate) fn before(tokens: &[TokenTree], index: usize, distance: usize) -> Option<&TokenTree> {
+    tokens.get(index.checked_sub(distance)?)
+}
+
+/// Whether the two-character `operator` starts at `index`.
+pub(crate) fn is_operator(tokens: &[TokenTree], index: usize, operator: [char; 2]) -> bool {
+    let joined = |first: &Punct| *first == operator[0] && first.spacing() == Spacing::Joint;
+    matches!(tokens.get(index), Some(TokenTree::Punct(first)) if joined(first))
+        && tokens.get(index + 1).is_punct(operator[1])
+}
+
+/// The first token of a type or signature that is `wanted` and not between `<` and `>`.
+pub(crate) fn find_outside_generics(
+    tokens: &[TokenTree],
+    wanted: impl Fn(usize) -> bool,
+) -> Option<usize> {
+    let mut depth = 0_usize;
+    (0..tokens.len()).find(|&index| {
+        if tokens.get(index).is_punct('<') {
+            depth += 1;
+        } else if tokens.get(index).is_punct('>') && !before(tokens, index, 1).is_punct('-') {
+            depth = depth.saturating_sub(1);
+        }
+        depth == 0 && wanted(index)
+    })
+}
+
+/// Splits the leading `#![...]` off the contents of a block.
+pub(crate) fn split_inner_attributes(tokens: &[TokenTree]) -> (&[TokenTree], &[TokenTree]) {
+    let is_attribute = |it: &&[TokenTree]| it.first().is_punct('#') && it.get(1).is_punct('!');
+    tokens.split_at(3 * tokens.chunks_exact(3).take_while(is_attribute).count())
+}
+
+pub(crate) fn code(text: &str) -> TokenStream {
+    text.parse().expect("this crate's own snippets are valid tokens")
+}
+
+/// The name of a local that user code cannot see.
+pub(crate) fn hidden(name: &str) -> TokenTree {
+    Ident::new(name, Span::mixed_site()).into()
+}
+
+pub(crate) fn group(delimiter: Delimiter, inner: impl IntoIterator<Item = TokenTree>) -> TokenTree {
+    Group::new(delimiter, inner.into_iter().collect()).into()
+}
+
+pub(crate) fn at(span: Span, mut token: TokenTree) -> TokenTree {
+    token.set_span(span);
+    token
+}
+
+/// `original` with other contents.
+pub(crate) fn refill(original: &Group, inner: impl IntoIterator<Item = TokenTree>) -> TokenTree {
+    at(original.span(), group(original.delimiter(), inner))
+}
+
+/// `block` with its statements in an inner block, which `wrap` puts among others.
+///
+/// Both blocks keep the user's span, whose edition decides when temporaries are dropped. The inner
+/// one keeps the user's items first, for clippy, and has a filler against `unused_braces`.
+pub(crate) fn nest(block: &Group, wrap: impl FnOnce(TokenTree) -> TokenStream) -> TokenTree {
+    let tokens = contents(block);
+    let (attributes, statements) = split_inner_attributes(&tokens);
+    let mut inner = code("const _: () = ();");
+    match attributes {
+        // Joining streams leaves the user's tokens exactly as they were.
+        [] => inner.extend([block.stream()]),
+        _ => inner.extend(statements.iter().cloned()),
+    }
+    let inner = at(block.span(), Group::new(Delimiter::Brace, inner).into());
+    refill(block, attributes.iter().cloned().chain(wrap(inner)))
+}

@@ -1,0 +1,34 @@
+//! Programs that must compile without a warning and behave alike, whatever the feature.
+
+use std::process::Command;
+
+use crate::fixture::{ROOT, Recording, cargo, quietly};
+
+const BOTH: [Recording; 2] = [Recording::Off, Recording::On];
+
+#[test]
+fn instrumented_code_behaves_as_before_and_is_recorded() {
+    for package in ["behaviour2021", "behaviour2024"] {
+        for recording in BOTH {
+            let mut test = cargo("test", package, recording);
+            let report = quietly(test.args(["--lib", "--", "--test-threads=1"]));
+            assert!(!report.contains(" 0 passed"), "{report}");
+        }
+    }
+    std::fs::remove_dir_all(ROOT.join("logs")).unwrap();
+}
+
+#[test]
+fn strict_old_and_no_std_crates_work_with_the_dependency_renamed() {
+    let version = Command::new(env!("CARGO")).args(["clippy", "--version"]).output();
+    let has_clippy = version.is_ok_and(|output| output.status.success());
+    if !has_clippy {
+        assert!(std::env::var_os("CI").is_none(), "CI needs clippy");
+        eprintln!("clippy is not installed: checking with the compiler's lints only");
+    }
+    let check = if has_clippy { "clippy" } else { "check" };
+    for recording in BOTH {
+        quietly(&mut cargo(check, "portable2015", recording));
+        quietly(cargo(check, "portable2018", recording).arg("--features=async"));
+    }
+}
