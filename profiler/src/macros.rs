@@ -291,7 +291,10 @@ macro_rules! __perf {
         })
     };
     (@optional) => { ::core::option::Option::None };
-    (@optional $value:expr) => { ::core::option::Option::Some($value) };
+    (@optional $value:expr) => {{
+        let text: &str = $value;
+        ::core::option::Option::Some(text)
+    }};
     // `type_name` is not const, so a site keeps a function that calls it.
     (@enclosing_function) => {{
         fn __profiler_here() -> &'static str {

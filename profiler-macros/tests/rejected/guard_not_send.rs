@@ -1,12 +1,17 @@
+use std::future::ready;
+
 fn send(_: impl Send) {}
 
 fn guard() {
-    send(profiler::perf_guard!("a"));
+    send(async {
+        let _guard = profiler::perf_guard!("a");
+        ready(()).await;
+    });
 }
 
 fn main() {
     send(async {
         profiler::perf_block!("a");
-        std::future::ready(()).await;
+        ready(()).await;
     });
 }
