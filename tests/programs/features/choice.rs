@@ -85,16 +85,19 @@ fn dormant() {
     report();
 }
 
-/// Prints how many scopes ran while another thread flipped the switch.
+/// Leaves the profiler switched off.
+pub(crate) fn switch_in_mid_scope() {
+    perf_block!("began on");
+    profiler::set_enabled(false);
+    perf_block!("began off");
+    profiler::set_enabled(true);
+    perf_block!("inner");
+    profiler::set_enabled(false);
+}
+
+/// Flips the switch in mid-scope, and then while another thread records.
 fn toggle() {
-    {
-        perf_block!("began on");
-        profiler::set_enabled(false);
-        perf_block!("began off");
-        profiler::set_enabled(true);
-        perf_block!("inner");
-        profiler::set_enabled(false);
-    }
+    switch_in_mid_scope();
     let worker = std::thread::spawn(|| {
         let recorded = |name| profiler::snapshot().get(name).map_or(0, |scope| scope.count());
         while recorded("b") < 2000 {

@@ -57,12 +57,7 @@ fn untidy() {
             .into_iter()
             .for_each(|it| it.unwrap().join().unwrap());
     });
-    perf_block!("began on");
-    profiler::set_enabled(false);
-    perf_block!("began off");
-    profiler::set_enabled(true);
-    perf_block!("inner");
-    profiler::set_enabled(false);
+    crate::choice::switch_in_mid_scope();
 }
 
 /// Pause and resume, values, and futures.
