@@ -18,7 +18,7 @@ macro_rules! perf_function {
     };
 }
 
-/// A named scope to the end of the enclosing block, or to [`perf_block_end!`].
+/// A named scope to the end of the enclosing block, or to [`perf_block_end!`](crate::perf_block_end).
 ///
 /// It accepts the [options](crate#options).
 ///
