@@ -9,26 +9,32 @@ use super::{Ticket, function_name};
 use crate::guard::RunOnce;
 use crate::runtime;
 use crate::sys::{self, HookLoan};
-use crate::transport::Parent;
 use crate::transport::registry::SITES;
+use crate::transport::{Ending, Parent};
 
 /// Set in the token of a block that is not recorded. The rest is the count of such blocks before it.
 const SKIPPED: u64 = 1 << 63;
 
 #[inline(always)]
 fn begin(ticket: Ticket, stack_pointer: usize) -> u64 {
-    if THREAD.with(|thread| thread.depth.get() >= thread.max_depth.get()) {
+    let thread = sys::local(&THREAD);
+    if ticket.is_plain()
+        && let Some(token) = thread.try_begin(ticket.site(), stack_pointer)
+    {
+        token
+    } else if thread.depth.get() >= thread.max_depth.get() {
         NO_SCOPE
-    } else if ticket.is_plain() {
-        THREAD.with(|thread| thread.begin(ticket.site(), stack_pointer))
     } else {
-        THREAD.with(|thread| thread.begin_slowly(ticket.site(), stack_pointer, ticket.parent))
+        thread.begin_slowly(ticket.site(), stack_pointer, ticket.parent)
     }
 }
 
 #[inline(always)]
 fn end(token: u64) {
-    THREAD.with(|thread| thread.end(token));
+    let thread = sys::local(&THREAD);
+    if !thread.try_end(token) {
+        thread.end_with(token, Ending::PLAIN);
+    }
 }
 
 fn is_open(token: u64) -> bool {

@@ -90,29 +90,24 @@ thread_local! {
 }
 
 impl ThreadState {
-    /// Opens a scope, and returns its token or [`NO_SCOPE`].
-    ///
-    /// This and [`Self::end`] are calls, not inlined code: the counter's latency hides most of
-    /// that, and a site stays small.
-    #[inline(never)]
-    pub(super) fn begin(&self, site: SiteKey, stack_pointer: usize) -> u64 {
+    /// Opens a scope if that takes only a stamp, and returns its token.
+    #[inline(always)]
+    pub(super) fn try_begin(&self, site: SiteKey, stack_pointer: usize) -> Option<u64> {
         let depth = self.depth.get();
         // The chunk must also hold the end of every open scope, this one included.
-        if depth < self.fast_depth.get()
-            && self.cursor.try_push(depth + 1, || Word::begin(site, sys::counter()))
+        if depth >= self.fast_depth.get()
+            || !self.cursor.try_push(depth + 1, || Word::begin(site, sys::counter()))
         {
-            let (token, skipped_blocks) = (self.next_token(), self.skipped_blocks.get());
-            let open = Open { token, stack_pointer, skipped_blocks, site, under: 0 };
-            self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
-            self.depth.set(depth + 1);
-            // Asked last, when nothing else has to be kept across the call that it may make.
-            if panicking() {
-                self.flag_shallow_top(flag::BEGAN_PANICKING);
-            }
-            token
-        } else {
-            self.begin_slowly(site, stack_pointer, Parent::default())
+            return None;
         }
+        let (token, skipped_blocks) = (self.next_token(), self.skipped_blocks.get());
+        let open = Open { token, stack_pointer, skipped_blocks, site, under: 0 };
+        self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
+        self.depth.set(depth + 1);
+        if panicking() {
+            self.flag_shallow_top(flag::BEGAN_PANICKING);
+        }
+        Some(token)
     }
 
     #[cold]
@@ -123,23 +118,22 @@ impl ThreadState {
         begun.unwrap_or(NO_SCOPE)
     }
 
-    /// Ends the scope with this token, if it is still open.
-    #[inline(never)]
-    pub(super) fn end(&self, token: u64) {
+    /// Ends the scope with this token if that takes only a stamp.
+    #[inline(always)]
+    pub(super) fn try_end(&self, token: u64) -> bool {
         let returned = !panicking();
         let top = self.depth.get().wrapping_sub(1);
-        if returned
+        let ended = returned
             && self.shallow.get(top as usize).is_some_and(|open| open.get().token == token)
-            && self.cursor.try_push(0, || Word::end(Ending::PLAIN, sys::counter()))
-        {
+            && self.cursor.try_push(0, || Word::end(Ending::PLAIN, sys::counter()));
+        if ended {
             self.depth.set(top);
-        } else {
-            self.end_with(token, Ending::PLAIN);
         }
+        ended
     }
 
     /// False if the scope was not open.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn end_with(&self, token: u64, ending: Ending) -> bool {
         // Tokens rise with depth, which settles the common case of a block that was ended early.
         let gone = self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token);

@@ -6,6 +6,7 @@
 
 mod clock;
 mod loan;
+mod local;
 mod pin;
 
 #[cfg_attr(all(target_os = "linux", not(profiler_portable)), path = "linux.rs")]
@@ -22,6 +23,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub(crate) use clock::{Clock, counter, stack_pointer};
 pub(crate) use family::*;
 pub(crate) use loan::HookLoan;
+pub(crate) use local::local;
 pub(crate) use os::*;
 pub(crate) use pin::Paired;
 

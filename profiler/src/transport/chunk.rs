@@ -49,7 +49,7 @@ impl Chunk {
     pub(super) fn put(self, at: u32, word: u64) {
         self.0[at as usize].store(word, Relaxed);
         // Pairs with the load in `published`: whoever sees the index sees the word.
-        self.0[0].store(u64::from(at) + 1, Release);
+        self.0[0].store(at.wrapping_add(1).into(), Release);
     }
 
     /// Gives it up, with `at` as the index past its last event.

@@ -1,0 +1,26 @@
+//! A thread-local without the closure.
+
+use std::thread::LocalKey;
+
+/// The calling thread's value of `key`, for as long as the result is held.
+///
+/// `LocalKey::with` is inlined only if its closure is small, which the fast path is not.
+#[inline(always)]
+pub(crate) fn local<T>(key: &'static LocalKey<T>) -> Local<T> {
+    const { assert!(!std::mem::needs_drop::<T>()) };
+    Local(key.with(std::ptr::from_ref))
+}
+
+/// Neither `Send` nor `Sync`, so it and its borrows end with the thread at the latest.
+pub(crate) struct Local<T>(*const T);
+
+impl<T> std::ops::Deref for Local<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        // SAFETY: a thread-local without a destructor is valid for its thread's whole life, and
+        // `self` cannot leave that thread.
+        unsafe { &*self.0 }
+    }
+}
