@@ -72,16 +72,23 @@ impl Text {
     }
 }
 
-/// The digits of `value < GROUP` as bytes 0 to 9, first digit lowest.
+/// The text of 0000 to 9999, first digit lowest. Looking up takes a third of the time of dividing.
+static FOUR_DIGITS: [u32; 10_000] = {
+    let (mut table, mut value) = ([0; 10_000], 0);
+    while value < 10_000 {
+        let digits =
+            (value / 1000) | (value / 100 % 10) << 8 | (value / 10 % 10) << 16 | (value % 10) << 24;
+        table[value as usize] = digits | ZEROS as u32;
+        value += 1;
+    }
+    table
+};
+
+/// The eight digits of `value < GROUP`, first digit lowest.
 #[inline(always)]
 fn digits(value: u64) -> u64 {
-    // Halve into lanes three times; each multiply and shift divides all lanes at once.
-    let high = (value * 109_951_163) >> 40;
-    let fours = high | (value - high * 10_000) << 32;
-    let hundreds = ((fours * 10_486) >> 20) & 0x7f_0000_007f;
-    let twos = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((twos * 103) >> 10) & 0x000f_000f_000f_000f;
-    tens | (twos - tens * 10) << 8
+    let [high, low] = [value as u32 / 10_000, value as u32 % 10_000];
+    u64::from(FOUR_DIGITS[high as usize]) | u64::from(FOUR_DIGITS[low as usize]) << 32
 }
 
 #[cold]
@@ -93,11 +100,19 @@ fn long_number(value: u64) -> ([u8; 20], u8) {
 }
 
 /// The leading digits of recent timestamps, which change ten times a second.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Leading {
     base: u64,
     text: [u8; 16],
     len: u8,
+}
+
+impl Default for Leading {
+    fn default() -> Self {
+        let mut leading = Self { base: 0, text: [0; 16], len: 0 };
+        leading.move_to(GROUP);
+        leading
+    }
 }
 
 impl Leading {
@@ -140,20 +155,22 @@ impl Cursor<'_> {
             return self.padded(&text, len);
         }
         let digits = digits(value);
-        let zeros = (digits.trailing_zeros() / 8).min(7);
-        self.padded(&((digits | ZEROS) >> (8 * zeros)).to_le_bytes(), 8 - zeros as u8);
+        let zeros = ((digits ^ ZEROS) | 1 << 56).trailing_zeros() / 8;
+        self.padded(&(digits >> (8 * zeros)).to_le_bytes(), 8 - zeros as u8);
     }
 
     #[inline(always)]
     fn timestamp(&mut self, time: u64, leading: &mut Leading) {
-        if time < GROUP {
-            return self.number(time);
-        }
-        if time < leading.base || time - leading.base >= GROUP {
+        let mut low = time.wrapping_sub(leading.base);
+        if low >= GROUP || time < leading.base {
+            if time < GROUP {
+                return self.number(time);
+            }
             leading.move_to(time);
+            low = time % GROUP;
         }
         self.padded(&leading.text, leading.len);
-        self.padded(&(digits(time - leading.base) | ZEROS).to_le_bytes(), 8);
+        self.padded(&digits(low).to_le_bytes(), 8);
     }
 
     /// Appends `duration,start,end`.
@@ -170,7 +187,7 @@ impl Cursor<'_> {
 /// The six digits of `micros < 1_000_000`.
 #[inline]
 pub(super) fn six_digits(micros: u64) -> [u8; 6] {
-    let [_, _, six @ ..] = (digits(micros) | ZEROS).to_le_bytes();
+    let [_, _, six @ ..] = digits(micros).to_le_bytes();
     six
 }
 

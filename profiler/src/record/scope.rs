@@ -1,7 +1,7 @@
 //! What guards hold, and how `perf_block_end!` finds its block.
 
 use std::marker::PhantomData;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::thread::{NO_SCOPE, Open, THREAD};
@@ -9,7 +9,7 @@ use super::{Ticket, function_name};
 use crate::guard::RunOnce;
 use crate::runtime;
 use crate::sys::{self, HookLoan};
-use crate::transport::registry::SITES;
+use crate::transport::registry::{SITES, SiteKey};
 use crate::transport::{Ending, Parent};
 
 /// Set in the token of a block that is not recorded. The rest is the count of such blocks before it.
@@ -124,13 +124,13 @@ fn count_skipped(change: impl FnOnce(u32) -> u32) -> u32 {
 pub struct EndSite {
     line: u32,
     function: fn() -> &'static str,
-    /// [`function_name::identity`] of `function`, or 0 until first needed.
-    hash: AtomicU64,
+    /// The site last found to be in sight, or 0.
+    last_in_sight: AtomicU16,
 }
 
 impl EndSite {
     pub const fn new(line: u32, function: fn() -> &'static str) -> Self {
-        Self { line, function, hash: AtomicU64::new(0) }
+        Self { line, function, last_in_sight: AtomicU16::new(0) }
     }
 
     #[inline(always)]
@@ -146,13 +146,8 @@ impl EndSite {
     #[inline(never)]
     fn end_block_of_call(&self, stack_pointer: usize) {
         let Some(block) = innermost_block() else { return };
-        if self.hash.load(Relaxed) == 0 {
-            self.hash.store(function_name::identity((self.function)()), Relaxed);
-        }
-        let is_in_sight = SITES.get(block.site).is_some_and(|info| {
-            info.origin.function == self.hash.load(Relaxed) && info.origin.line <= self.line
-        });
-        if block.stack_pointer > stack_pointer || !is_in_sight {
+        let in_sight = || self.last_in_sight.load(Relaxed) == block.site || self.sees(block.site);
+        if block.stack_pointer > stack_pointer || !in_sight() {
             return;
         }
         let floor = block.skipped_blocks;
@@ -163,15 +158,27 @@ impl EndSite {
             end(block.plain_token());
         }
     }
+
+    #[cold]
+    fn sees(&self, site: SiteKey) -> bool {
+        let function = function_name::identity((self.function)());
+        let origin = SITES.get(site).map(|info| &info.origin);
+        let in_sight = origin.is_some_and(|it| it.function == function && it.line <= self.line);
+        if in_sight {
+            self.last_in_sight.store(site, Relaxed);
+        }
+        in_sight
+    }
 }
 
-#[inline]
+#[inline(always)]
 fn innermost_block() -> Option<Open> {
     let is_block = |open: &Open| open.stack_pointer != 0;
-    THREAD.with(|thread| {
-        let search = || thread.in_session(|session| session.stack(thread).rfind(is_block))?;
-        thread.shallow_top().filter(is_block).or_else(search)
-    })
+    #[cold]
+    fn search(is_block: impl Fn(&Open) -> bool) -> Option<Open> {
+        THREAD.with(|thread| thread.in_session(|session| session.stack(thread).rfind(is_block))?)
+    }
+    sys::local(&THREAD).shallow_top().filter(is_block).or_else(|| search(is_block))
 }
 
 #[inline]

@@ -85,6 +85,8 @@ impl State {
         let count = words.len();
         while let Some(word) = words.next() {
             match Word::parse(word) {
+                Word::Begin { site, ticks }
+                    if self.take_leaf(site, ticks, &mut words, tree, context) => {}
                 Word::Begin { site, ticks } => {
                     let now_ns = self.time_of(ticks, context);
                     self.before_begin(tree, context);
@@ -117,6 +119,28 @@ impl State {
     fn time_of(&mut self, ticks: u64, context: &Context) -> u64 {
         self.last_ns = context.timebase.to_ns(ticks).max(self.last_ns);
         self.last_ns
+    }
+
+    /// Takes a begin and the next word together, if that is its end and the tree agrees.
+    #[inline(always)]
+    fn take_leaf(
+        &mut self,
+        site: SiteKey,
+        begin: u64,
+        words: &mut Words,
+        tree: &mut Tree,
+        context: &mut Context,
+    ) -> bool {
+        let mut rest = words.clone();
+        let next = rest.next().filter(|_| !context.behind).map(Word::parse);
+        let Some(Word::End { ending: Ending::PLAIN, ticks: end }) = next else { return false };
+        let start_ns = context.timebase.to_ns(begin).max(self.last_ns);
+        let end_ns = context.timebase.to_ns(end).max(start_ns);
+        let taken = tree.try_leaf(context.sites.get(site), start_ns, end_ns);
+        if taken {
+            (*words, self.last_ns) = (rest, end_ns);
+        }
+        taken
     }
 
     /// Returns the words that are left.

@@ -112,6 +112,25 @@ impl Tree {
         self.begin_under(site, None, now_ns, fold_all);
     }
 
+    /// A begin and a plain end at once, if the scope is simply to be written. Most scopes are such
+    /// leaves, and need no place on the stack. False, and nothing is done, otherwise.
+    #[inline(always)]
+    pub(super) fn try_leaf(&mut self, site: KnownSite, start_ns: u64, end_ns: u64) -> bool {
+        let depth = self.depth() as u32 + 1;
+        let Some(parent) = self.stack.last_mut() else { return false };
+        let written = parent.place == ANCHOR
+            && site.quota == 0
+            && parent.quota.admit(site.max_children, start_ns);
+        if written {
+            parent.children_ns += end_ns - start_ns;
+            self.pending_bytes += site.line_bytes as usize;
+            push_in_place(&mut self.frame.nodes, || {
+                Node::new(Kind::Call, site.id, depth, start_ns, end_ns)
+            });
+        }
+        written
+    }
+
     /// Whether the innermost scope is being folded.
     #[inline(always)]
     pub(super) fn is_folding(&self) -> bool {

@@ -167,6 +167,13 @@ fn by_the_tree(steps: &[Step], max_children: u32) -> Facts {
     while let Some(step) = steps.split_off_first() {
         match *step {
             Step::Begin { name, behind } => {
+                if let [Step::Wait(ns), Step::End { panicked: false }, ..] = *steps
+                    && !behind
+                    && tree.try_leaf(sites[name], now_ns, now_ns + ns)
+                {
+                    (steps, now_ns) = (&steps[2..], now_ns + ns);
+                    continue;
+                }
                 tree.begin(sites[name], now_ns, behind);
                 if tree.is_folding() {
                     tree.repeat(|deadline_ns| match *steps {

@@ -72,7 +72,7 @@ impl Program {
         let sizes = dir.read_dir()?.filter_map(|entry| entry.ok()?.metadata().ok());
         figures.insert(
             "bytes".to_owned(),
-            sizes.filter(|it| it.is_file()).map(|it| it.len() as f64).sum(),
+            sizes.filter(|it| it.is_file()).map(|it| it.len()).sum::<u64>() as f64,
         );
         Ok(figures)
     }

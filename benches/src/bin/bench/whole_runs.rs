@@ -59,53 +59,67 @@ fn usage(mut command: Command) -> io::Result<Usage> {
 }
 
 pub(crate) fn lidar() -> io::Result<()> {
-    const PAIRS: usize = 21;
+    const PAIRS: usize = 101;
+    /// Of that many sorted pairs, these two bracket the true median with 95% confidence.
+    const BRACKET: [usize; 2] = [40, 60];
     let build = |features: &str| {
         Program::build(&format!("--example lidar_pipeline{features}"), "examples/lidar_pipeline")
     };
     let (off, on, dir) = (build("")?, build(" --features profiler")?, TempDir::new()?);
-    let run = |program: &Program| usage(program.command(dir.path(), "", &[]));
-    let pairs: Vec<_> =
-        (0..PAIRS).map(|_| Ok([run(&off)?, run(&on)?, run(&off)?])).collect::<io::Result<_>>()?;
-    table(&[&format!("median of {PAIRS} pairs"), "wall time", "CPU time"]);
-    // The second row is the noise that the first has to be read against.
-    for (label, other) in [("feature on against off", 1), ("off against off", 2)] {
-        let change = |of: fn(&Usage) -> f64| {
-            100.0 * (median(pairs.iter().map(|runs| of(&runs[other]) / of(&runs[0]))) - 1.0)
-        };
-        println!(
-            "| {label} | {:+.2}% | {:+.2}% |",
-            change(|it| it.wall_seconds),
-            change(|it| it.cpu_seconds)
-        );
-    }
+    let run = |program: &Program| usage(program.command(dir.path(), "60", &[]));
+    // Whichever goes first may have an advantage, so they take turns.
+    let pair = |index: usize| match index % 2 {
+        0 => Ok([run(&off)?, run(&on)?]),
+        _ => Ok([run(&on)?, run(&off)?]).map(|[on, off]| [off, on]),
+    };
+    let pairs: Vec<[Usage; 2]> = (0..PAIRS).map(pair).collect::<io::Result<_>>()?;
+    let change = |of: fn(&Usage) -> f64| {
+        let mut changes: Vec<f64> =
+            pairs.iter().map(|[off, on]| 100.0 * (of(on) / of(off) - 1.0)).collect();
+        changes.sort_by(f64::total_cmp);
+        let [low, high] = BRACKET.map(|rank| changes[rank]);
+        format!("{:+.1}% ({low:+.1}% to {high:+.1}%)", changes[PAIRS / 2])
+    };
+    table(&[&format!("median of {PAIRS} pairs (95% range)"), "wall time", "CPU time"]);
+    println!(
+        "| feature on against off | {} | {} |",
+        change(|it| it.wall_seconds),
+        change(|it| it.cpu_seconds)
+    );
     Ok(())
 }
 
 pub(crate) fn perfinfo() -> io::Result<()> {
     let (probe, perfinfo) =
         (Program::probe("profiler")?, Program::build("-p profiler-cli", "perfinfo")?);
-    table(&["reader", "log, MB", "seconds", "MB/s", "peak memory, MB"]);
-    for (size, with_aperf) in [(200_000_000, true), (2_000_000_000u64, false)] {
-        let dir = TempDir::new()?;
-        let megabytes = probe.run_in(dir.path(), &format!("fill {size}"), LOSSLESS)?["bytes"] / 1e6;
-        let row = |label: &str, runs: Vec<Usage>| {
-            let (seconds, peak) =
-                (median(runs.iter().map(|it| it.wall_seconds)), runs[0].peak_megabytes);
-            println!(
-                "| {label} | {megabytes:.0} | {seconds:.2} | {:.0} | {peak:.0} |",
-                megabytes / seconds
-            );
+    let [small, large] = [TempDir::new()?, TempDir::new()?];
+    let fill = |dir: &TempDir, bytes: u64| {
+        probe.run_in(dir.path(), &format!("fill {bytes}"), LOSSLESS).map(|it| it["bytes"] / 1e6)
+    };
+    let (small_megabytes, large_megabytes) =
+        (fill(&small, 200_000_000)?, fill(&large, 2_000_000_000)?);
+    let summary = |dir: &TempDir| usage(perfinfo.command(dir.path(), "summary perf.INFO", &[]));
+    // In turns, because the machine's speed drifts.
+    let mut runs: [Vec<Usage>; 3] = Default::default();
+    for _ in 0..5 {
+        runs[0].push(summary(&small)?);
+        runs[1].push(summary(&large)?);
+        runs[2].extend(usage(aperf_parser(small.path())));
+    }
+    table(&["median of 5", "log, MB", "seconds", "MB/s", "peak memory, MB"]);
+    let labels = ["`perfinfo summary`", "`perfinfo summary`", "aperf's parser"];
+    for ((label, megabytes), runs) in
+        labels.iter().zip([small_megabytes, large_megabytes, small_megabytes]).zip(runs)
+    {
+        let Some(peak) = runs.iter().map(|run| run.peak_megabytes).reduce(f64::max) else {
+            eprintln!("aperf is left out: set APERF_PYTHON to a Python that has it");
+            continue;
         };
-        let summary = |_| usage(perfinfo.command(dir.path(), "summary perf.INFO", &[]));
-        row("`perfinfo summary`", (0..3).map(summary).collect::<io::Result<_>>()?);
-        match with_aperf.then(|| usage(aperf_parser(dir.path()))) {
-            Some(Ok(aperf)) => row("aperf's parser", vec![aperf]),
-            Some(Err(_)) => {
-                eprintln!("aperf is left out: set APERF_PYTHON to a Python that has it")
-            }
-            None => {}
-        }
+        let seconds = median(runs.iter().map(|run| run.wall_seconds));
+        println!(
+            "| {label} | {megabytes:.0} | {seconds:.2} | {:.0} | {peak:.0} |",
+            megabytes / seconds
+        );
     }
     Ok(())
 }

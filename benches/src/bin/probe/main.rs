@@ -4,7 +4,7 @@ mod forms;
 
 use std::fs::File;
 use std::hint::black_box;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use profiler::perf_block;
@@ -49,23 +49,25 @@ fn log_bytes() -> std::io::Result<u64> {
 /// Times a lossless run to its last byte, and then `write` calls for as many bytes.
 fn stream() -> std::io::Result<()> {
     const FRAMES: usize = 50_000;
+    // The baseline at its best: one block, in the cache, of the size that the writer uses.
+    let write_plainly = |bytes: u64| {
+        let (block, mut file) = (vec![b'7'; 128 << 10], File::create("plain")?);
+        let started = Instant::now();
+        (0..bytes / block.len() as u64).try_for_each(|_| file.write_all(&block))?;
+        let elapsed = started.elapsed();
+        file.set_len(0).map(|()| elapsed)
+    };
+    // Each side gets memory that was in use a moment ago. In a virtual machine, other memory can
+    // cost several times as much.
+    write_plainly(700 << 20)?;
     let started = Instant::now();
     frames(&forms::Block, FRAMES);
     forms::Block.settle();
-    let streamed = started.elapsed();
+    let (streamed, bytes) = (started.elapsed(), log_bytes()?);
+    File::create(profiler::log_path().ok_or(std::io::ErrorKind::NotFound)?)?;
 
-    // The baseline at its best: one block, in the cache, of the size that the writer uses.
-    let (bytes, mut block) = (log_bytes()?, vec![0; 128 << 10]);
-    let log = profiler::log_path().ok_or(std::io::ErrorKind::NotFound)?;
-    File::open(&log)?.read_exact(&mut block)?;
-    File::create(&log)?;
-    let mut plain = File::create(log.with_file_name("plain"))?;
-    let started = Instant::now();
-    for _ in 0..bytes / block.len() as u64 {
-        plain.write_all(&block)?;
-    }
     let scopes = (FRAMES * SCOPES_PER_FRAME) as f64;
-    report("write_ns", started.elapsed().as_nanos() as f64 / scopes);
+    report("write_ns", write_plainly(bytes)?.as_nanos() as f64 / scopes);
     report("ns", streamed.as_nanos() as f64 / scopes);
     Ok(())
 }
