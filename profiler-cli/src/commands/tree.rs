@@ -38,9 +38,11 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
         Format::Text => {
             table.write_text(out)?;
             let linked = tree.branches.iter().any(|branch| branch.is_linked);
-            let note =
-                format!("{LINKED_MARK}worked for its parent on other threads, so may take longer");
-            run.write_notes(out, linked.then_some(note))
+            let notes = [
+                format!("{LINKED_MARK}worked for its parent on other threads, so may take longer"),
+                "share is of all threads' time: a parent's includes its workers'".to_owned(),
+            ];
+            run.write_notes(out, notes.into_iter().filter(|_| linked))
         }
         Format::Csv => {
             run.warn_of_gaps();
@@ -91,7 +93,7 @@ impl Tree {
                 time(branch.total_ns),
                 time(branch.wall_ns),
                 time(branch.self_ns),
-                time(branch.total_ns / branch.count.max(1)),
+                time(branch.total_ns.saturating_add(branch.count / 2) / branch.count.max(1)),
                 Cell::Share(branch.weight_ns as f64 / self.trunk.weight_ns.max(1) as f64),
                 Cell::Figure(String::new(), branch.is_linked.into()),
             ]);

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::source::{Content, LOG_PREFIX, Source};
-use super::{DEFAULT_LOG, folder_of};
+use super::{DEFAULT_FOLDER, DEFAULT_LOG, folder_of};
 use crate::error::{Error, Result};
 
 /// glog never rotates a smaller file.
@@ -96,7 +96,7 @@ fn unreadable(path: &Path, error: &std::io::Error) -> Error {
         Ok(target) => {
             Error::at(path, format!("a dangling symlink: {} does not exist", target.display()))
         }
-        Err(_) if path == DEFAULT_LOG => Error::at(
+        Err(_) if path == DEFAULT_LOG || path == DEFAULT_FOLDER => Error::at(
             path,
             "no such file; run a program built with `--features profiler` here, or name a log",
         ),

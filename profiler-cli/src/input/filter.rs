@@ -1,10 +1,12 @@
 //! `--from`, `--to`, `--thread` and `--only`.
 
-use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread};
+use std::collections::BTreeSet;
+
+use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread, printable};
 
 use super::InlineTime;
 use crate::dense::slot;
-use crate::names::without_signature;
+use crate::names::{LISTED, without_signature};
 use crate::quantity::parse_time;
 
 /// The part of the input that a command looks at.
@@ -41,18 +43,21 @@ impl FilterArgs {
     fn keeps_site(&self, site: SiteId, catalog: &Catalog) -> bool {
         let site = catalog.site(site);
         let name = without_signature(catalog.name(site.name));
-        let fits = |item: &str| {
-            let is_under = |path: &str| {
-                path.strip_prefix(item)
-                    .is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
-            };
-            site.category == item || is_under(&site.module) || is_under(&name)
+        let fits = |item: &&str| {
+            site.category == *item || is_within(&site.module, item) || is_within(&name, item)
         };
-        let items = || self.only.iter().map(|item| item.trim()).filter(|item| !item.is_empty());
-        let mut wanted = items().filter(|item| !item.starts_with('-')).peekable();
-        (wanted.peek().is_none() || wanted.any(fits))
-            && !items().filter_map(|item| item.strip_prefix('-')).any(fits)
+        let items = self.only.iter().map(|item| item.trim().trim_end_matches("::"));
+        let wanted = items.clone().filter(|item| !item.is_empty() && !item.starts_with('-'));
+        let fitting = || wanted.clone().filter(fits);
+        // As in `PROFILER_ONLY`, an exclusion yields to an inclusion that lies inside it.
+        let is_overruled = |out: &str| fitting().any(|item| item != out && is_within(item, out));
+        (wanted.clone().next().is_none() || fitting().next().is_some())
+            && items.filter_map(|item| item.strip_prefix('-')).filter(fits).all(is_overruled)
     }
+}
+
+fn is_within(path: &str, prefix: &str) -> bool {
+    path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
 }
 
 /// Applies the filters to the frames of one pass.
@@ -63,6 +68,8 @@ pub(super) struct Filter<'a> {
     sites: Vec<Option<bool>>,
     /// Where each node of the current frame goes.
     places: Vec<Option<u32>>,
+    /// Some of the threads left out, until one is kept.
+    other_threads: Option<BTreeSet<String>>,
 }
 
 impl<'a> Filter<'a> {
@@ -70,7 +77,23 @@ impl<'a> Filter<'a> {
     pub(super) fn new(args: &'a FilterArgs, origin_ns: u64) -> Self {
         let from = args.from.map_or(0, |from| origin_ns.saturating_add(from));
         let to = args.to.map_or(u64::MAX, |to| origin_ns.saturating_add(to));
-        Self { args, window: from..=to, sites: Vec::new(), places: Vec::new() }
+        let other_threads = Some(BTreeSet::new());
+        Self { args, window: from..=to, sites: Vec::new(), places: Vec::new(), other_threads }
+    }
+
+    /// What to say when nothing has passed.
+    pub(super) fn why_nothing_passed(&self) -> String {
+        let hint = match &self.other_threads {
+            Some(threads) => {
+                let threads: Vec<&str> = threads.iter().map(String::as_str).collect();
+                format!("; its threads include {}", threads.join(", "))
+            }
+            None if !self.args.only.is_empty() && !self.sites.contains(&Some(true)) => {
+                "; --only takes categories, and paths from their start, as in app::net".to_owned()
+            }
+            None => String::new(),
+        };
+        format!("no scope passes the filters{hint}")
     }
 
     /// Takes out what is not wanted, and returns whether anything is left.
@@ -84,8 +107,13 @@ impl<'a> Filter<'a> {
         catalog: &Catalog,
     ) -> bool {
         if !self.args.keeps_thread(&frame.thread) {
+            if let Some(others) = self.other_threads.as_mut().filter(|seen| seen.len() < LISTED) {
+                let Thread { id, name, .. } = &frame.thread;
+                others.insert(if name.is_empty() { id.to_string() } else { printable(name) });
+            }
             return false;
         }
+        self.other_threads = None;
         if self.args.has_window() || !self.args.only.is_empty() {
             self.thin(frame, catalog);
             inline.retain_mut(|time| {

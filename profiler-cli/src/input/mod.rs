@@ -203,6 +203,11 @@ fn read_source(
     }
 }
 
+/// Whether `path` leads to a file that could be read as input.
+pub(crate) fn is_log(path: &Path) -> bool {
+    path.is_file() && Source::file(path).is_ok_and(|file| file.content != Content::Unknown)
+}
+
 /// The folder that `path` is in.
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())

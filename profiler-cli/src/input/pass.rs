@@ -141,7 +141,7 @@ impl<'a> Pass<'a> {
     pub(super) fn conclude(&self, label: &str) -> Result<Run> {
         let run = self.run(label);
         if self.tally.has_frames && !self.tally.has_kept_frames {
-            return Err(Error::new(format!("{label}: no scope passes the filters")));
+            return Err(Error::new(format!("{label}: {}", self.tally.filter.why_nothing_passed())));
         }
         if !self.tally.has_frames && run.gaps.dropped.is_empty() {
             let cause = match run.gaps.skipped_lines {

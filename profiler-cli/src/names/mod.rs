@@ -13,7 +13,7 @@ pub(crate) use shorten::without_signature;
 /// Paths up to this long are shown whole.
 const SHORT_ENOUGH: usize = 32;
 /// An error lists this many names at most.
-const LISTED: usize = 8;
+pub(crate) const LISTED: usize = 8;
 
 /// A short, printable form of every name in a catalog. Different names stay different.
 #[derive(Debug)]

@@ -53,6 +53,9 @@ pub(crate) fn to_file(
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     let Some(path) = path.filter(|path| *path != "-") else { return to_stdout(write) };
+    if crate::input::is_log(path) {
+        return Err(Error::at(path, "-o would overwrite this log; to read it, leave out -o"));
+    }
     let failed = |error: io::Error| Error::at(path, format!("cannot write it: {error}"));
     let fill = |file: &File| {
         let mut out = BufWriter::with_capacity(1 << 16, file);

@@ -136,3 +136,15 @@ fn floats_are_exact_unless_given_a_tolerance() {
     let [old, new] = [0, 1].map(|n| ints(&[(1, "x", (1 << 60) + n)]));
     assert!(!divergence(&relative, &old, &new).is_null());
 }
+
+#[test]
+fn a_divergence_has_its_call_path_in_whole_names() {
+    let [outer, inner] = ["sparse::Matrix::largest_eigenvalue", "sparse::Matrix::multiply"];
+    let [old, new] = [0.5, 1.5].map(|x: f64| {
+        let mut log = Log::new(1);
+        let inner = call(inner, 1, 2).value("x", Number::F64(x.to_bits()));
+        log.root(call(outer, 0, 3).with([inner]));
+        log
+    });
+    assert!(diff(&["--values"], &old, &new).stdout.contains(&format!("in {outer} > {inner}\n")));
+}

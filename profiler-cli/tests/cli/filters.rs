@@ -29,12 +29,16 @@ fn times_count_from_the_earliest_scope_even_if_it_is_written_last() {
 fn threads_go_by_id_or_name() {
     assert_eq!(kept("--thread 7"), "main read");
     assert_eq!(kept("--thread pool-*"), "app::net::poll app::net::send");
+    log().perfinfo(&["summary", "--thread", "pool"]).assert_refused("include main, pool-1");
 }
 
 #[test]
 fn only_takes_categories_and_modules_and_leaves_times_and_paths_alone() {
     assert_eq!(kept("--only io,app::net,-app::net::poll"), "app::net::send read");
     assert_eq!(kept("--only -app::net"), "main read");
+    assert_eq!(kept("--only -app::net,app::net::poll"), "app::net::poll");
+    assert_eq!(kept("--only app::net::"), "app::net::poll app::net::send");
+    log().perfinfo(&["summary", "--only", "send"]).assert_refused("paths from their start");
     let rows = &log().perfinfo(&["tree", "--json", "--only", "io"]).json()["scopes"];
     assert_eq!([&rows[0]["count"], &rows[1]["depth"], &rows[1]["self_ns"]], [0, 2, 10 * MS]);
 }

@@ -186,3 +186,23 @@ fn help_has_examples_and_shells_have_completions() {
     }
     assert!(perfinfo(&["completions", "bash"], &[]).text().contains("--follow"));
 }
+
+#[test]
+fn output_replaces_earlier_output_but_never_a_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut log = Log::new(1);
+    let path = log.root(call("a", 0, 10)).save(folder.path());
+    let output = folder.path().join("output");
+    for args in ["report", "cost", "timeline", "export --format csv", "export --format folded"] {
+        let write_to = |file| run(command(args.split(' ')).arg(&path).arg("-o").arg(file), "");
+        write_to(&path).assert_refused("would overwrite this log");
+        assert_eq!([write_to(&output).status, write_to(&output).status], [0, 0], "{args}");
+    }
+    assert_eq!(fs::read_to_string(path).unwrap(), log.text());
+}
+
+#[test]
+fn without_a_log_diff_says_how_to_make_one() {
+    let folder = tempfile::tempdir().unwrap();
+    run(command(["diff"]).current_dir(&folder), "").assert_refused("--features profiler");
+}

@@ -19,9 +19,19 @@ main            1  100 ns  10 ns  100 ns  100.0%
 └ load          1   10 ns  10 ns   10 ns    6.2%
 ";
     assert!(shown.text().starts_with(expected), "{}", shown.text());
+    assert!(shown.text().contains("a parent's includes its workers'"));
     let rows = &log.perfinfo(&["tree", "--json"]).json()["scopes"];
     assert_eq!(rows[2]["parent"], rows[1]["id"]);
     assert!(!log.perfinfo(&["tree", "--depth", "2"]).text().contains("└ » work"));
+}
+
+#[test]
+fn the_mean_is_rounded_as_in_the_summary() {
+    let mut log = Log::new(1);
+    log.root(call("a", 0, 1)).root(call("a", 1, 3)).root(call("a", 3, 5));
+    for command in ["tree", "summary"] {
+        assert_eq!(log.perfinfo(&[command, "--json"]).json()["scopes"][0]["mean_ns"], 2);
+    }
 }
 
 fn deep_recursion(levels: u32) -> Log {

@@ -12,8 +12,7 @@ mod tree;
 
 pub use gaps::Gaps;
 pub use problem::{MAX_DEPTH, MAX_LINE_BYTES, Problem};
-pub use spill::MakeFile;
-pub use tree::MISSING_SCOPE;
+use spill::MakeFile;
 
 use crate::{Catalog, Frame, Header, Kind, NameId, Node, SiteId};
 use gaps::Parts;

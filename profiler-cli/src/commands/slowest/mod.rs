@@ -150,7 +150,7 @@ impl Survey {
         if outer.folded > 0 {
             let (calls, longest) =
                 (counted(outer.folded, "call"), readable_ns(outer.longest_folded_ns));
-            notes.push(format!("{calls} folded and cannot be shown; the longest took {longest}"));
+            notes.push(format!("{calls} folded and not shown; the longest took {longest}"));
         }
         if self.folded_workers > 0 {
             let calls = counted(self.folded_workers, "worker call");

@@ -70,7 +70,7 @@ fn write_first(out: &mut dyn Write, series: &Series) -> Result<()> {
             writeln!(out, "  {word}  none: it has {}", counted(count(series, side), "such value"))?;
             continue;
         };
-        let path = shorten_all(&seen.path.iter().map(String::as_str).collect::<Vec<_>>());
+        let path: Vec<String> = seen.path.iter().map(|name| printable(name)).collect();
         let path = if path.is_empty() { "no scope".to_owned() } else { path.join(" > ") };
         writeln!(
             out,
