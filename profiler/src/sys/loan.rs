@@ -6,9 +6,6 @@ use std::mem::ManuallyDrop;
 
 use crate::guard::RunOnce;
 
-/// A hook further than this above the stack pointer is taken to be on the heap.
-const LARGEST_STACK_FRAME: usize = 64 * 1024;
-
 type Loans = Vec<(u64, *const dyn RunOnce)>;
 
 thread_local! {
@@ -29,9 +26,7 @@ pub(crate) struct HookLoan<'a> {
 impl<'a> HookLoan<'a> {
     /// Lends `hook` under the token of its `scope`, if there is one.
     pub(crate) fn new(scope: Option<u64>, hook: &'a dyn RunOnce) -> Self {
-        let address = std::ptr::from_ref(hook).addr();
-        let on_stack = || address.wrapping_sub(super::stack_pointer()) < LARGEST_STACK_FRAME;
-        let scope = scope.filter(|_| on_stack());
+        let scope = scope.filter(|_| is_on_stack(std::ptr::from_ref(hook).addr()));
         if let Some(scope) = scope {
             // SAFETY: only the lifetime changes, and `drop` takes the pointer back within it.
             let hook: *const (dyn RunOnce + 'static) = unsafe { std::mem::transmute(hook) };
@@ -65,7 +60,31 @@ impl Drop for HookLoan<'_> {
     }
 }
 
+/// Whether `address` is in a running call of this thread. Nearness alone does not tell, because
+/// the heap can begin right above a stack.
+#[inline(never)]
+fn is_on_stack(address: usize) -> bool {
+    let (pointer, stack) = (super::stack_pointer(), super::stack_bounds());
+    stack.contains(&pointer) && (pointer..stack.end).contains(&address)
+}
+
 /// `None` only inside an allocation that the list itself makes, where nothing can be lent either.
 fn with_loans<R>(work: impl FnOnce(&mut Loans) -> R) -> Option<R> {
     LOANS.with(|loans| Some(work(&mut *loans.try_borrow_mut().ok()?)))
+}
+
+#[cfg(all(test, target_os = "linux", not(profiler_portable)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_stack_ends_where_the_heap_could_begin() {
+        let check = || {
+            let (local, heap) = ([0u8; 100_000], Box::new(0u8));
+            assert!(is_on_stack(std::ptr::from_ref(&local[99_999]).addr()));
+            assert!(!is_on_stack(std::ptr::from_ref(&*heap).addr()));
+            assert!(!is_on_stack(crate::sys::stack_bounds().end));
+        };
+        std::thread::spawn(check).join().unwrap();
+    }
 }
