@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use profiler_log::{Kind, Number};
-use profiler_tests::Log;
+use profiler_tests::{Log, Run};
 
 use crate::support::*;
 
@@ -100,6 +100,28 @@ fn futures_that_change_threads_at_every_poll_are_joined() {
         }
         assert!(threads.len() == 3000 && threads.values().all(|threads| threads.len() == 4));
     }
+}
+
+fn with_a_small_buffer(name: &str) -> Run {
+    program(name).env("PROFILER_BUFFER", "1M").env("PROFILER_OVERFLOW", "block").run()
+}
+
+#[test]
+fn futures_whose_earlier_polls_are_gone_hold_nothing_back() {
+    let run = with_a_small_buffer("crowd");
+    let log = run.succeeded_quietly().log();
+    assert!(log.dropped() > 0);
+    assert_eq!(log.counts("member").ended() + log.dropped(), 3700);
+    assert_eq!(log.counts("after").ended(), 1);
+    assert_perfinfo_agrees(&run, "end", &[]);
+}
+
+#[test]
+fn futures_are_joined_again_after_there_were_too_many() {
+    let run = with_a_small_buffer("moves_after_crowd");
+    let log = run.succeeded_quietly().log();
+    assert_eq!((log.counts("job").ended(), log.all_counts().unfinished), (3000, 0));
+    assert_eq!(log.dropped(), printed::<u64>(&run, "lost"));
 }
 
 #[test]

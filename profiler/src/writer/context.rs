@@ -26,7 +26,6 @@ pub(super) struct Context {
     /// Scopes that the statistics lack.
     dropped: u64,
     loss_reported_ns: u64,
-    pub(super) round: u64,
     /// A frame that weighs more is cut into a slice.
     pub(super) max_frame_bytes: usize,
 }
@@ -49,13 +48,11 @@ impl Context {
             statistics: Statistics::default(),
             dropped: 0,
             loss_reported_ns: 0,
-            round: 0,
             max_frame_bytes: (settings.buffer_bytes / 16).max(32 << 10).min(half_a_file),
         }
     }
 
     pub(super) fn begin_round(&mut self, has_events: bool) {
-        self.round += 1;
         self.timebase.advance();
         self.output.begin_round(has_events);
     }

@@ -50,14 +50,14 @@ pub(super) enum Joined {
 pub(super) struct Futures {
     suspended: HashMap<u64, Polls>,
     capacity: usize,
-    /// Some polls were not kept, so waiting for one could be in vain.
-    overflowed: bool,
+    /// Polls for which there was no room.
+    refused: usize,
 }
 
 impl Futures {
     pub(super) fn new(capacity: usize) -> Self {
         // A hash table is at most seven eighths full before it doubles.
-        Self { suspended: HashMap::new(), capacity: capacity / 8 * 7, overflowed: false }
+        Self { suspended: HashMap::new(), capacity: capacity / 8 * 7, refused: 0 }
     }
 
     pub(super) fn join(&mut self, poll: &Poll, ending: Ending, give_up: bool) -> Joined {
@@ -68,11 +68,10 @@ impl Futures {
         let mut whole = poll.own;
         if poll.earlier_polls > 0 {
             let seen = self.suspended.get(&poll.future).map_or(0, |polls| polls.count);
-            if seen < poll.earlier_polls && !give_up && !self.overflowed {
+            if seen < poll.earlier_polls && !give_up {
                 return Joined::Waiting;
             }
             self.suspended.remove(&poll.future).into_iter().for_each(|earlier| whole.add(earlier));
-            self.overflowed &= !self.suspended.is_empty();
         }
         match whole.count == poll.earlier_polls + 1 && !ending.has(Ending::DAMAGED) {
             true => Joined::Call(whole),
@@ -84,13 +83,14 @@ impl Futures {
         if let Some(polls) = self.suspended.get_mut(&poll.future) {
             return polls.add(poll.own);
         }
-        if self.suspended.len() >= self.capacity && !self.overflowed {
+        // A search that frees nothing is not repeated for every poll.
+        if self.suspended.len() >= self.capacity && self.refused.is_multiple_of(self.capacity / 8) {
             self.remove_abandoned();
         }
         if self.suspended.len() < self.capacity {
             self.suspended.insert(poll.future, poll.own);
         } else {
-            self.overflowed = true;
+            self.refused = self.refused.wrapping_add(1);
         }
     }
 

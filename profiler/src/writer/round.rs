@@ -55,7 +55,7 @@ impl Streams {
         let mut backlog = 0;
         let mut ready = VecDeque::new();
         for (position, stream) in self.streams.iter_mut().enumerate() {
-            backlog += stream.inbox.look();
+            backlog += stream.look();
             ready.extend(stream.inbox.is_ready().then_some(position));
         }
         let published = backlog;
@@ -67,12 +67,7 @@ impl Streams {
         while let Some(position) = ready.pop_front() {
             backlog += self.receive();
             self.judge_pace(backlog, context);
-            let stuck = waiting_in_a_row > ready.len();
             let stream = &mut self.streams[position];
-            if stuck && !stream.give_up_waiting(context) {
-                waiting_in_a_row -= 1;
-                continue;
-            }
             self.pending_bytes -= stream.pending_bytes();
             let words = stream.read(&mut self.consumer, context);
             self.pending_bytes += stream.pending_bytes();
@@ -84,9 +79,24 @@ impl Streams {
                 self.slice_all(context);
             }
             self.link.beat();
+            if waiting_in_a_row >= ready.len() {
+                if !self.give_up_a_wait(&ready) {
+                    break;
+                }
+                waiting_in_a_row = 0;
+            }
         }
         self.remove_finished(context);
         published
+    }
+
+    /// Ends the oldest wait, since the others' polls may lie behind it. False if it is too soon.
+    fn give_up_a_wait(&mut self, waiting: &VecDeque<usize>) -> bool {
+        let overdue =
+            |&position: &usize| Some((self.streams[position].overdue_poll_ns()?, position));
+        let Some((_, position)) = waiting.iter().filter_map(overdue).min() else { return false };
+        self.streams[position].give_up_waiting();
+        true
     }
 
     /// Queues the chunks that threads have opened, and returns how many words they hold.

@@ -16,6 +16,9 @@ pub(super) struct Stream {
     pub(super) inbox: Inbox,
     pub(super) tree: Tree,
     state: State,
+    /// Words that have been seen and not read, and how many of them an earlier round saw.
+    unread: usize,
+    overdue: usize,
 }
 
 #[derive(Default)]
@@ -23,14 +26,21 @@ struct State {
     decoder: Decoder,
     /// Times never run backwards within a thread, whatever the counter does.
     last_ns: u64,
-    /// The round in which a future's last poll was first found to be ahead of its earlier ones.
-    waiting_since: Option<u64>,
+    /// The next word ends a future's last poll, and is ahead of its earlier ones.
+    waiting: bool,
     given_up: bool,
 }
 
 impl Stream {
     pub(super) fn new(id: u64, thread: Thread) -> Self {
-        Self { id, inbox: Inbox::default(), tree: Tree::new(thread), state: State::default() }
+        let (inbox, tree, state) = (Inbox::default(), Tree::new(thread), State::default());
+        Self { id, inbox, tree, state, unread: 0, overdue: 0 }
+    }
+
+    /// Begins a round, and returns how many words are unread.
+    pub(super) fn look(&mut self) -> usize {
+        self.overdue = std::mem::replace(&mut self.unread, self.inbox.look());
+        self.unread
     }
 
     pub(super) fn pending_bytes(&self) -> usize {
@@ -38,14 +48,18 @@ impl Stream {
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        self.state.waiting_since.is_some()
+        self.state.waiting
     }
 
-    /// A round that began after the wait did has seen all earlier polls that will ever come, as
-    /// when the rest ran before a fork. False if it is too soon to say.
-    pub(super) fn give_up_waiting(&mut self, context: &Context) -> bool {
-        self.state.given_up = self.state.waiting_since.is_some_and(|round| round < context.round);
-        self.state.given_up
+    /// The time of the last poll at which it waits, if an earlier round saw that poll. This round
+    /// has then seen all earlier polls that will ever come; the rest may have run before a fork.
+    pub(super) fn overdue_poll_ns(&self) -> Option<u64> {
+        (self.state.waiting && self.overdue > 0).then_some(self.state.last_ns)
+    }
+
+    /// Has the next read count the future that it waits for as lost.
+    pub(super) fn give_up_waiting(&mut self) {
+        self.state.given_up = true;
     }
 
     /// Reads up to one chunk, and returns how many words.
@@ -57,6 +71,7 @@ impl Stream {
         let Self { inbox, tree, state, .. } = self;
         let words = inbox.read(consumer, |words| state.take_all(words, tree, context));
         tree.trim();
+        (self.unread, self.overdue) = (self.unread - words, self.overdue.saturating_sub(words));
         words
     }
 
@@ -203,7 +218,7 @@ impl State {
         if let Some(poll) = tree.poll(now_ns) {
             match context.futures.join(&poll, ending, std::mem::take(&mut self.given_up)) {
                 Joined::Waiting => {
-                    self.waiting_since.get_or_insert(context.round);
+                    self.waiting = true;
                     return false;
                 }
                 Joined::Poll => {}
@@ -213,7 +228,7 @@ impl State {
                         (Some(all), ending.has(Ending::CANCELLED));
                 }
             }
-            (outcome.is_poll, self.waiting_since) = (outcome.completes.is_none(), None);
+            (outcome.is_poll, self.waiting) = (outcome.completes.is_none(), false);
         }
         if tree.end(now_ns, outcome) {
             emit(tree, context);

@@ -16,6 +16,8 @@ pub(crate) const ALL: Programs = &[
     ("service", service),
     ("swarm", swarm),
     ("relay", relay),
+    ("crowd", crowd),
+    ("moves_after_crowd", moves_after_crowd),
     ("switched_futures", switched_futures),
 ];
 
@@ -143,6 +145,39 @@ fn relay() {
         (0..3000).for_each(|number| first.send(job(number)).unwrap());
     });
     print_snapshot("end");
+}
+
+/// Suspends more futures than the writer keeps with a small buffer, and completes them in order.
+fn complete_a_crowd() {
+    let mut crowd: Vec<_> =
+        (0..3700).map(|_| Box::pin(perf_future!("member", pending_once()))).collect();
+    for is_last in [false, true] {
+        crowd.iter_mut().for_each(|member| assert_eq!(poll(member.as_mut()), is_last));
+    }
+}
+
+fn crowd() {
+    complete_a_crowd();
+    drop(perf_guard!("after"));
+    print_snapshot("end");
+}
+
+/// Prints how many futures the crowd lost. One future stays suspended throughout, as a server does.
+fn moves_after_crowd() {
+    let mut server = pin!(perf_future!("server", pending_once()));
+    poll(server.as_mut());
+    complete_a_crowd();
+    println!("lost {}", profiler::snapshot().dropped());
+    for _ in 0..30 {
+        let mut jobs: Vec<_> =
+            (0..100).map(|_| Box::pin(perf_future!("job", pending_once()))).collect();
+        std::thread::scope(|scope| {
+            scope.spawn(|| jobs.iter_mut().for_each(|job| _ = poll(job.as_mut())));
+        });
+        // Backwards, so that the writer meets last polls before first ones.
+        jobs.iter_mut().rev().for_each(|job| _ = poll(job.as_mut()));
+    }
+    poll(server);
 }
 
 fn switched_futures() {
