@@ -14,7 +14,9 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         }
         "hotpath" => {
             if std::env::var_os("HOTPATH_METRICS_SERVER_OFF").is_none() {
-                return Err("set HOTPATH_METRICS_SERVER_OFF=true, or hotpath starts a server".into());
+                return Err(
+                    "set HOTPATH_METRICS_SERVER_OFF=true, or hotpath starts a server".into()
+                );
             }
             let _guard = hotpath::HotpathGuardBuilder::new("main").build();
             measure(&Hotpath, task);
