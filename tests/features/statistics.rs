@@ -41,7 +41,7 @@ fn the_table_is_printed_at_exit_on_a_terminal() {
     let log = run.succeeded_quietly().log();
     let lines: Vec<Vec<_>> =
         run.stdout.lines().map(|line| line.split_whitespace().collect()).collect();
-    assert_eq!(lines[0], ["share", "self", "total", "count", "median", "p99", "scope"]);
+    assert_eq!(lines[0], ["self%", "self", "total", "count", "median", "p99", "scope"]);
     let (last, rows) = lines[1..].split_last().unwrap();
     assert_eq!(*last, ["log:", log.files[0].canonicalize().unwrap().to_str().unwrap()]);
     let totals: Vec<_> = rows.iter().map(|row| log.totals(row.last().unwrap())).collect();
@@ -66,4 +66,11 @@ fn elsewhere_the_table_is_printed_only_if_asked_for() {
     for remark in ["request (wall ", "(1 cancelled)", "(1 panicked)"] {
         assert!(table.contains(remark) && !table.contains("log:"), "{table}");
     }
+}
+
+#[test]
+fn a_filter_that_matches_nothing_is_named_in_place_of_the_table() {
+    let run = program("layers").env("PROFILER_SUMMARY", "1").env("PROFILER_ONLY", "nope").run();
+    let expected = "profiler: PROFILER_ONLY=nope matched no scope; there is no log\n";
+    assert_eq!(run.succeeded().stderr, expected);
 }

@@ -15,7 +15,8 @@ use crate::transport::{Ending, Parent};
 /// Set in the token of a block that is not recorded. The rest is the count of such blocks before it.
 const SKIPPED: u64 = 1 << 63;
 
-#[inline(always)]
+// Inlined into unoptimised code, the fast path's locals would swell the host's stack frames.
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn begin(ticket: Ticket, stack_pointer: usize) -> u64 {
     let thread = sys::local(&THREAD);
     if ticket.is_plain()
@@ -29,7 +30,7 @@ fn begin(ticket: Ticket, stack_pointer: usize) -> u64 {
     }
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn end(token: u64) {
     let thread = sys::local(&THREAD);
     if !thread.try_end(token) {
@@ -47,7 +48,7 @@ fn is_open(token: u64) -> bool {
 pub(crate) struct Scope(u64);
 
 impl Scope {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn begin(ticket: Option<Ticket>) -> Self {
         Self(ticket.map_or(NO_SCOPE, |ticket| begin(ticket, 0)))
     }
@@ -115,7 +116,7 @@ impl Drop for Block {
 }
 
 /// Changes the count of skipped blocks, and returns what it was.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn count_skipped(change: impl FnOnce(u32) -> u32) -> u32 {
     THREAD.with(|thread| thread.skipped_blocks.replace(change(thread.skipped_blocks.get())))
 }

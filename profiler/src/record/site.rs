@@ -51,7 +51,7 @@ impl Site {
     }
 
     /// Leave to record, unless the profiler is switched off or the site is filtered out.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ticket(&'static self) -> Option<Ticket> {
         if !runtime::may_be_enabled() {
             return None;

@@ -1,14 +1,20 @@
 //! `PROFILER_ONLY`.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
 /// Which sites to record, by category or by a prefix of their path.
+#[derive(Default)]
 pub(crate) struct Filter {
     included: Vec<String>,
     excluded: Vec<String>,
+    has_admitted: AtomicBool,
+    has_refused: AtomicBool,
 }
 
 impl Filter {
     pub(super) fn new(list: &str) -> Self {
-        let mut filter = Self { included: Vec::new(), excluded: Vec::new() };
+        let mut filter = Self::default();
         for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             let item = item.trim_end_matches("::");
             match item.strip_prefix('-') {
@@ -26,8 +32,15 @@ impl Filter {
         let included = || self.included.iter().filter(matches);
         let is_overruled =
             |out: &String| included().any(|item| item != out && is_within(item, out));
-        (self.included.is_empty() || included().next().is_some())
-            && self.excluded.iter().filter(matches).all(is_overruled)
+        let admitted = (self.included.is_empty() || included().next().is_some())
+            && self.excluded.iter().filter(matches).all(is_overruled);
+        if admitted { &self.has_admitted } else { &self.has_refused }.store(true, Relaxed);
+        admitted
+    }
+
+    /// Whether it has been asked, and has always said no.
+    pub(super) fn has_admitted_nothing(&self) -> bool {
+        self.has_refused.load(Relaxed) && !self.has_admitted.load(Relaxed)
     }
 }
 

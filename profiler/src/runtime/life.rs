@@ -126,14 +126,22 @@ fn process_exit() {
     record::unrecorded(shut_down).unwrap_or_else(shut_down);
 }
 
+/// What a writer would have said, in a process that never had one.
+fn say_why_nothing_ran(settings: &Settings) {
+    settings.take_warnings().iter().for_each(|warning| writer::warn_on_stderr(warning));
+    if settings.filter.has_admitted_nothing() && settings.wants_summary() {
+        let only = &settings.config.only;
+        writer::warn_on_stderr(&format!("PROFILER_ONLY={only} matched no scope; there is no log"));
+    }
+}
+
 fn shut_down() {
     let over = Stage::Over(Error::WriterUnavailable);
     let ours = gate::enter().filter(|stage| stage.recorder().is_ok());
     let Some(Stage::Running(recorder, thread)) =
         ours.map(|mut stage| std::mem::replace(&mut *stage, over))
     else {
-        let unsaid = settings::fixed().map(Settings::take_warnings).unwrap_or_default();
-        return unsaid.iter().for_each(|warning| writer::warn_on_stderr(warning));
+        return settings::fixed().into_iter().for_each(say_why_nothing_ran);
     };
     let at_least = if sys::is_unloading() { UNLOAD_WAIT } else { Duration::ZERO };
     let drained = recorder.requests.stop(&recorder.link, EXIT_PATIENCE, at_least);

@@ -1,5 +1,6 @@
 //! The settings in force. They are fixed by `init` or by the first scope.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -40,6 +41,10 @@ impl Settings {
             warnings,
             warned: AtomicBool::new(false),
         }
+    }
+
+    pub(crate) fn wants_summary(&self) -> bool {
+        self.config.summary.unwrap_or_else(|| std::io::stderr().is_terminal())
     }
 
     /// What was wrong with the environment; empty after the first call.

@@ -18,7 +18,6 @@ mod tree_tests;
 mod values;
 mod wall_clock;
 
-use std::io::IsTerminal;
 use std::time::Duration;
 
 pub(crate) use requests::{Answer, Ask, Requests};
@@ -119,7 +118,7 @@ fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Con
         Ask::Stop => {
             let path = context.output.path();
             context.output.close(context.timebase.now_ns());
-            if settings.config.summary.unwrap_or_else(|| std::io::stderr().is_terminal()) {
+            if settings.wants_summary() {
                 let mut text = String::new();
                 let _ = write_table(&mut text, &context.snapshot(), SUMMARY_ROWS);
                 text.extend(path.map(|path| format!("log: {}\n", path.display())));

@@ -34,7 +34,7 @@ pub(crate) fn write_table(
     let mut row = |[share, own, total, count, median, p99, name]: [&str; 7]| {
         writeln!(f, "{share:>6} {own:>8} {total:>8} {count:>9} {median:>8} {p99:>8}  {name}")
     };
-    row(["share", "self", "total", "count", "median", "p99", "scope"])?;
+    row(["self%", "self", "total", "count", "median", "p99", "scope"])?;
     for scope in snapshot.iter().take(rows) {
         let share = format!("{:.1}%", 100.0 * scope.self_ns as f64 / all_self_ns.max(1.0));
         let times = [
