@@ -109,8 +109,7 @@ impl Drop for Block {
         if self.token & SKIPPED == 0 {
             end(self.token);
         } else {
-            // `perf_block_end!` may have taken the count below this block's already.
-            count_skipped(|now| now.min(self.token as u32));
+            uncount_skipped(self.token as u32);
         }
     }
 }
@@ -119,6 +118,16 @@ impl Drop for Block {
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn count_skipped(change: impl FnOnce(u32) -> u32) -> u32 {
     THREAD.with(|thread| thread.skipped_blocks.replace(change(thread.skipped_blocks.get())))
+}
+
+/// Takes the count back to what it was `before` a block, unless `perf_block_end!` has already.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn uncount_skipped(before: u32) {
+    let thread = sys::local(&THREAD);
+    // A branch and not `min`, which would make each block wait for the one before.
+    if thread.skipped_blocks.get() > before {
+        thread.skipped_blocks.set(before);
+    }
 }
 
 /// The static behind a `perf_block_end!`.

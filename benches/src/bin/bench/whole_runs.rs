@@ -66,26 +66,29 @@ pub(crate) fn lidar() -> io::Result<()> {
         Program::build(&format!("--example lidar_pipeline{features}"), "examples/lidar_pipeline")
     };
     let (off, on, dir) = (build("")?, build(" --features profiler")?, TempDir::new()?);
-    let run = |program: &Program| usage(program.command(dir.path(), "60", &[]));
-    // Whichever goes first may have an advantage, so they take turns.
-    let pair = |index: usize| match index % 2 {
-        0 => Ok([run(&off)?, run(&on)?]),
-        _ => Ok([run(&on)?, run(&off)?]).map(|[on, off]| [off, on]),
-    };
-    let pairs: Vec<[Usage; 2]> = (0..PAIRS).map(pair).collect::<io::Result<_>>()?;
-    let change = |of: fn(&Usage) -> f64| {
-        let mut changes: Vec<f64> =
-            pairs.iter().map(|[off, on]| 100.0 * (of(on) / of(off) - 1.0)).collect();
-        changes.sort_by(f64::total_cmp);
-        let [low, high] = BRACKET.map(|rank| changes[rank]);
-        format!("{:+.1}% ({low:+.1}% to {high:+.1}%)", changes[PAIRS / 2])
-    };
+    let run = |program: &Program, variables| usage(program.command(dir.path(), "60", variables));
     table(&[&format!("median of {PAIRS} pairs (95% range)"), "wall time", "CPU time"]);
-    println!(
-        "| feature on against off | {} | {} |",
-        change(|it| it.wall_seconds),
-        change(|it| it.cpu_seconds)
-    );
+    // The second row leaves out what the optimiser does differently around a guard.
+    for (label, baseline) in [("the feature off", &off), ("the same executable switched off", &on)]
+    {
+        let (with, without) = (|| run(&on, &[]), || run(baseline, &[("PROFILER_ENABLE", "0")]));
+        // Whichever goes first may have an advantage, so they take turns.
+        let pair = |index: usize| match index % 2 {
+            0 => Ok([without()?, with()?]),
+            _ => Ok([with()?, without()?]).map(|[with, without]| [without, with]),
+        };
+        let pairs: Vec<[Usage; 2]> = (0..PAIRS).map(pair).collect::<io::Result<_>>()?;
+        let change = |of: fn(&Usage) -> f64| {
+            let changes =
+                pairs.iter().map(|[without, with]| 100.0 * (of(with) / of(without) - 1.0));
+            let mut changes: Vec<f64> = changes.collect();
+            changes.sort_by(f64::total_cmp);
+            let [low, high] = BRACKET.map(|rank| changes[rank]);
+            format!("{:+.1}% ({low:+.1}% to {high:+.1}%)", changes[PAIRS / 2])
+        };
+        let (wall, cpu) = (change(|it| it.wall_seconds), change(|it| it.cpu_seconds));
+        println!("| recording, against {label} | {wall} | {cpu} |");
+    }
     Ok(())
 }
 
