@@ -143,7 +143,7 @@ impl Library {
         self.0.iter().map(relocate)
     }
 
-    /// `profiler::__perf! { @rule arguments }`, as if written at `place`, which `line!()` reports.
+    /// `profiler::__perf_attribute! { @rule arguments }`, as if written at `place`, which `line!()` reports.
     pub(crate) fn call(
         &self,
         place: Span,
@@ -151,7 +151,8 @@ impl Library {
         arguments: impl IntoIterator<Item = TokenTree>,
     ) -> TokenStream {
         let arguments = code(&format!("@{rule}")).into_iter().chain(arguments);
-        let call = code("::__perf!").into_iter().chain([group(Delimiter::Brace, arguments)]);
+        let call =
+            code("::__perf_attribute!").into_iter().chain([group(Delimiter::Brace, arguments)]);
         self.path(place).chain(call.map(|token| at(place, token))).collect()
     }
 }

@@ -38,6 +38,7 @@
 //! In place of a constant name, `dynamic = text` takes one made at run time. After 4,096 distinct
 //! ones the rest share the name `(too many names)`.
 
+mod attribute;
 mod config;
 mod error;
 mod guard;
