@@ -2,9 +2,10 @@
 
 pub(crate) use profiler_log::Distribution;
 
+pub(crate) use crate::control::{
+    flush, init, is_enabled, log_path, reset, set_collecting, snapshot,
+};
 pub use crate::record::{Block, EndSite, Site, Ticket, Trips, future};
 pub(crate) use crate::record::{HookLoan, Parent, Scope, current};
-pub(crate) use crate::runtime::{
-    flush, init, is_enabled, log_path, reset, set_collecting, set_enabled, snapshot,
-};
+pub(crate) use crate::runtime::set_enabled;
 pub(crate) use crate::writer::write_table;

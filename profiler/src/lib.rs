@@ -55,6 +55,8 @@ mod backend;
 #[cfg(feature = "profiler")]
 mod collector;
 #[cfg(feature = "profiler")]
+mod control;
+#[cfg(feature = "profiler")]
 mod record;
 #[cfg(feature = "profiler")]
 mod runtime;

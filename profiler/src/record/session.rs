@@ -8,10 +8,10 @@ use std::time::Duration;
 use profiler_log::{Number, Thread};
 
 use super::thread::{NO_SCOPE, Open, SHALLOW_LEVELS, ThreadState, flag};
-use crate::runtime::{self, Recorder};
+use crate::control::lazy_start;
 use crate::sys::{self, Clock};
 use crate::transport::registry::{PATHS, PathKey, PathStep, SITES, SiteKey, mix};
-use crate::transport::{Ending, Event, Extras, Parent, Patience, Producer, Word};
+use crate::transport::{Ending, Event, Extras, Parent, Producer, Recorder, StallTimer, Word};
 use crate::{Overflow, collector};
 
 /// Levels that every thread may use. Deeper ones come out of a budget shared by all.
@@ -34,7 +34,7 @@ pub(super) struct Session {
 impl Session {
     pub(super) fn start(thread: &ThreadState) -> Option<Self> {
         static NEXT_STREAM: AtomicU64 = AtomicU64::new(1);
-        let recorder = runtime::recorder().ok()?;
+        let recorder = lazy_start::recorder().ok()?;
         let stream = NEXT_STREAM.fetch_add(1, Relaxed);
         if thread.key.get() == 0 {
             thread.key.set(stream);
@@ -44,14 +44,14 @@ impl Session {
         if recorder.forwarding && config.itt_thread_names {
             collector::name_thread(&name);
         }
-        let greeting = Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
+        let identity = Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
         let unwatched = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
         let plain = recorder.clock == Clock::Counter && !recorder.forwarding && !unwatched;
         Some(Self {
             recorder,
-            producer: Producer::new(&recorder.link.pool, stream, Box::new(greeting)),
+            producer: Producer::new(&recorder.link.pool, stream, Box::new(identity)),
             deep: Vec::new(),
             unwatched,
             fast_depth: if plain { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
@@ -260,13 +260,13 @@ impl Session {
     #[cold]
     fn grow(&mut self) -> bool {
         let link = &self.recorder.link;
-        let mut patience = None;
+        let mut timer = None;
         while !self.producer.grow(sys::monotonic_ns()) {
-            link.ring();
-            let patience = patience.get_or_insert_with(|| Patience::new(link, Patience::USUAL));
+            link.nudge_writer();
+            let timer = timer.get_or_insert_with(|| StallTimer::new(link, StallTimer::USUAL_LIMIT));
             let blocking = self.recorder.settings.config.overflow == Overflow::Block;
             let nap = BLOCKED_NAP * (link.blocked_threads.load(Relaxed) + 1).min(MAX_NAP_FACTOR);
-            if !(blocking && patience.allows(nap)) {
+            if !(blocking && timer.allows(nap)) {
                 return false;
             }
             link.blocked_threads.fetch_add(1, Relaxed);
@@ -274,7 +274,7 @@ impl Session {
             link.blocked_threads.fetch_sub(1, Relaxed);
         }
         if link.pool.is_filling() {
-            link.ring();
+            link.nudge_writer();
         }
         true
     }

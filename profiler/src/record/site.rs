@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use super::{Ticket, function_name, unrecorded};
+use crate::control::lazy_start;
 use crate::runtime;
 use crate::transport::registry::{Origin, SITES, SiteKey, mix, mix_text};
 
@@ -74,7 +75,7 @@ impl Site {
     }
 
     fn decide(&self) -> i32 {
-        let settings = runtime::settings();
+        let settings = lazy_start::settings();
         let function = function_name::readable((self.function)());
         let crate_name = self.module.split("::").next().unwrap_or_default();
         let category = self.category.unwrap_or(crate_name);

@@ -39,7 +39,7 @@ impl Filter {
     }
 
     /// Whether it has been asked, and has always said no.
-    pub(super) fn has_admitted_nothing(&self) -> bool {
+    pub(crate) fn has_admitted_nothing(&self) -> bool {
         self.has_refused.load(Relaxed) && !self.has_admitted.load(Relaxed)
     }
 }

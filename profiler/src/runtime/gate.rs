@@ -8,18 +8,17 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::life::Stage;
-
 /// Naps double, so that a crowd of waiters leaves the processor to the holder.
 const FIRST_NAP: Duration = Duration::from_micros(50);
 const LONGEST_NAP: Duration = Duration::from_millis(20);
 /// About 10 s: enough for VTune's collector to load while another thread holds the lock.
 const MAX_NAPS: usize = 500;
 
-type Held = MutexGuard<'static, Stage>;
+/// The gate, held until this is dropped.
+pub(crate) type Held = MutexGuard<'static, ()>;
 
 /// Only ever tried, never parked on: parking uses a global table that a fork could leave locked.
-static STAGE: Mutex<Stage> = Mutex::new(Stage::Idle);
+static GATE: Mutex<()> = Mutex::new(());
 /// The process in which the lock's holder, if there is one, is alive.
 static HOME_PROCESS: AtomicU32 = AtomicU32::new(0);
 
@@ -28,12 +27,12 @@ thread_local! {
 }
 
 /// `None` if waiting is, or has proved to be, hopeless.
-pub(super) fn enter() -> Option<Held> {
+pub(crate) fn enter() -> Option<Held> {
     let process = std::process::id();
     let _ = HOME_PROCESS.compare_exchange(0, process, Relaxed, Relaxed);
     let naps = std::iter::successors(Some(FIRST_NAP), |nap| Some(LONGEST_NAP.min(*nap * 2)));
     for nap in naps.take(MAX_NAPS) {
-        if let Some(held) = STAGE.try_lock() {
+        if let Some(held) = GATE.try_lock() {
             return Some(held);
         }
         if HOME_PROCESS.load(Relaxed) != process || is_forking() {
@@ -44,7 +43,7 @@ pub(super) fn enter() -> Option<Held> {
     None
 }
 
-pub(super) fn is_forking() -> bool {
+pub(crate) fn is_forking() -> bool {
     let held = HELD_OVER_FORK.take();
     let forking = held.is_some();
     HELD_OVER_FORK.set(held);
@@ -56,12 +55,12 @@ pub(crate) fn without_forks<R>(work: impl FnOnce() -> R) -> Option<R> {
     enter().map(|_held| work())
 }
 
-pub(super) fn before_fork() {
+pub(crate) fn before_fork() {
     HELD_OVER_FORK.set(enter().map(ManuallyDrop::new));
 }
 
 /// Hands back the lock that [`before_fork`] took, in the parent and in the child.
-pub(super) fn after_fork() -> Option<Held> {
+pub(crate) fn after_fork() -> Option<Held> {
     let held = HELD_OVER_FORK.take()?;
     HOME_PROCESS.store(std::process::id(), Relaxed);
     Some(ManuallyDrop::into_inner(held))

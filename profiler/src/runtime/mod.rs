@@ -1,15 +1,11 @@
-//! Settings, start, control and exit: the wiring between the other modules.
+//! What the whole process shares: the settings, the switch and the lock that a fork waits for.
 
-mod control;
 mod environment;
 mod filter;
-mod gate;
-mod life;
-mod settings;
-mod switch;
+pub(crate) mod gate;
+pub(crate) mod settings;
+pub(crate) mod switch;
 
-pub(crate) use control::{flush, init, log_path, reset, set_collecting, snapshot};
 pub(crate) use gate::without_forks;
-pub(crate) use life::{Recorder, recorder};
-pub(crate) use settings::{Settings, settings, syncs};
-pub(crate) use switch::{is_enabled, may_be_enabled, set_enabled};
+pub(crate) use settings::{Settings, syncs};
+pub(crate) use switch::{may_be_enabled, set_enabled};

@@ -8,9 +8,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use once_cell::race::OnceBox;
 
 use super::filter::Filter;
-use super::{environment, life, switch};
+use super::{environment, switch};
 use crate::config::Limits;
-use crate::{Config, Error, record};
+use crate::{Config, Error};
 
 const MIN_BUFFER: u64 = 64 << 10;
 const MAX_BUFFER: u64 = 1 << 30;
@@ -48,7 +48,7 @@ impl Settings {
     }
 
     /// What was wrong with the environment; empty after the first call.
-    pub(super) fn take_warnings(&self) -> Vec<String> {
+    pub(crate) fn take_warnings(&self) -> Vec<String> {
         if self.warned.swap(true, Relaxed) { Vec::new() } else { self.warnings.clone() }
     }
 }
@@ -62,30 +62,25 @@ impl Limits {
 }
 
 /// The settings, which this call fixes if they are not yet.
-pub(crate) fn settings() -> &'static Settings {
+pub(crate) fn get_or_fix() -> &'static Settings {
     let settings = SETTINGS.get_or_init(|| Box::new(Settings::new(Config::new())));
-    life::install_hooks();
     switch::start_as(settings.config.enable);
     settings
 }
 
-pub(super) fn fixed() -> Option<&'static Settings> {
+pub(crate) fn fixed() -> Option<&'static Settings> {
     SETTINGS.get()
 }
 
-pub(super) fn fix(config: Config) -> Result<(), Error> {
+pub(crate) fn fix(config: Config) -> Result<(), Error> {
     SETTINGS.set(Box::new(Settings::new(config))).map_err(|_| Error::AlreadyStarted)?;
-    settings();
+    get_or_fix();
     Ok(())
 }
 
-/// Reads one setting and leaves `init` its chance.
-#[cold]
-pub(super) fn peek(read: impl FnOnce(&Config) -> bool) -> Option<bool> {
-    match fixed() {
-        Some(settings) => Some(read(&settings.config)),
-        None => record::unrecorded(|| read(&Settings::new(Config::new()).config)),
-    }
+/// What the settings would be if a scope fixed them now.
+pub(crate) fn provisional() -> Config {
+    Settings::new(Config::new()).config
 }
 
 /// Whether `sync` closures are to run.

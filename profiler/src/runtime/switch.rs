@@ -3,8 +3,6 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::settings;
-
 const OFF: u8 = 0;
 const ON: u8 = 1;
 /// Neither `set_enabled` nor the settings have spoken yet.
@@ -19,11 +17,12 @@ pub(crate) fn may_be_enabled() -> bool {
     ENABLED.load(Relaxed) != OFF
 }
 
+/// `None` until `set_enabled` or the settings have decided.
 #[inline]
-pub(crate) fn is_enabled() -> bool {
+pub(crate) fn position() -> Option<bool> {
     match ENABLED.load(Relaxed) {
-        UNDECIDED => settings::peek(|config| config.enable).unwrap_or(false),
-        state => state != OFF,
+        UNDECIDED => None,
+        state => Some(state != OFF),
     }
 }
 

@@ -51,14 +51,14 @@ impl Link {
     }
 
     /// Wakes the writer, without a lock. Rarely it is missed, which costs one sleep.
-    pub(crate) fn ring(&self) {
+    pub(crate) fn nudge_writer(&self) {
         if !self.rung.swap(true, Relaxed) {
             self.bell.1.notify_one();
         }
     }
 
     /// Wakes the writer for certain.
-    pub(crate) fn ring_surely(&self) {
+    pub(crate) fn wake_writer(&self) {
         self.rung.store(true, Relaxed);
         drop(self.bell.0.lock());
         self.bell.1.notify_one();
@@ -86,16 +86,16 @@ impl Link {
 }
 
 /// Decides how long to wait for the writer: for as long as it makes progress.
-pub(crate) struct Patience<'a> {
+pub(crate) struct StallTimer<'a> {
     link: &'a Link,
     limit: Duration,
     heartbeat: u64,
     waited: Duration,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> StallTimer<'a> {
     /// How long the writer may stand still before `flush` and `block` give up.
-    pub(crate) const USUAL: Duration = Duration::from_secs(5);
+    pub(crate) const USUAL_LIMIT: Duration = Duration::from_secs(5);
 
     pub(crate) fn new(link: &'a Link, limit: Duration) -> Self {
         Self { link, limit, heartbeat: link.heartbeat.load(Relaxed), waited: Duration::ZERO }

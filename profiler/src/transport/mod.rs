@@ -10,6 +10,7 @@ mod event;
 mod link;
 mod pool;
 mod producer;
+mod recorder;
 pub(crate) mod registry;
 
 mod sync {
@@ -20,6 +21,7 @@ mod sync {
 pub(crate) use chunk::Words;
 pub(crate) use consumer::{Consumer, Inbox};
 pub(crate) use event::{Decoder, Ending, Event, Extras, Parent, TICK_MASK, Word};
-pub(crate) use link::{Link, Patience};
+pub(crate) use link::{Link, StallTimer};
 pub(crate) use pool::Sizes;
 pub(crate) use producer::{Cursor, Producer};
+pub(crate) use recorder::Recorder;

@@ -22,10 +22,10 @@ pub(crate) struct Sizes {
     pub(crate) small_backlog: usize,
 }
 
-/// A chunk that a thread has begun to use. A stream's first carries its `greeting`.
+/// A chunk that a thread has begun to use. A stream's first carries its `identity`.
 pub(crate) struct Opened<G> {
     pub(crate) stream: u64,
-    pub(crate) greeting: Option<G>,
+    pub(crate) identity: Option<G>,
     pub(super) chunk: Chunk,
 }
 
@@ -102,8 +102,8 @@ impl<G> Pool<G> {
         }
     }
 
-    /// Takes a chunk for `stream` and announces it, with `greeting` if that is still unsent.
-    pub(super) fn open(&self, stream: u64, large: bool, greeting: &mut Option<G>) -> Option<Chunk> {
+    /// Takes a chunk for `stream` and announces it, with `identity` if that is still unsent.
+    pub(super) fn open(&self, stream: u64, large: bool, identity: &mut Option<G>) -> Option<Chunk> {
         claim(&self.unreceived, self.opened_slots)?;
         let small = || self.small.take().or_else(|| self.extra_chunk());
         let chunk = match large {
@@ -116,7 +116,7 @@ impl<G> Pool<G> {
         };
         chunk.reset();
         self.unreceived_words.fetch_add(chunk.end(), Relaxed);
-        self.opened.0.try_send(Opened { stream, greeting: greeting.take(), chunk }).ok()?;
+        self.opened.0.try_send(Opened { stream, identity: identity.take(), chunk }).ok()?;
         Some(chunk)
     }
 

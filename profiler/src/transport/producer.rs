@@ -47,7 +47,7 @@ impl Cursor {
 pub(crate) struct Producer<G: 'static> {
     pool: &'static Pool<G>,
     stream: u64,
-    greeting: Option<G>,
+    identity: Option<G>,
     /// Announced, but not yet reached by the cursor.
     spares: VecDeque<Chunk>,
     spare_words: usize,
@@ -56,12 +56,12 @@ pub(crate) struct Producer<G: 'static> {
 }
 
 impl<G> Producer<G> {
-    pub(crate) fn new(pool: &'static Pool<G>, stream: u64, greeting: G) -> Self {
+    pub(crate) fn new(pool: &'static Pool<G>, stream: u64, identity: G) -> Self {
         pool.live_streams.fetch_add(1, Relaxed);
         Self {
             pool,
             stream,
-            greeting: Some(greeting),
+            identity: Some(identity),
             spares: VecDeque::with_capacity(2),
             spare_words: 0,
             quick_until_ns: 0,
@@ -79,7 +79,7 @@ impl<G> Producer<G> {
     pub(crate) fn grow(&mut self, now_ns: u64) -> bool {
         let quick_chunks = if now_ns < self.quick_until_ns { self.quick_chunks + 1 } else { 0 };
         let large = quick_chunks >= QUICK_CHUNKS_FOR_LARGE;
-        let Some(chunk) = self.pool.open(self.stream, large, &mut self.greeting) else {
+        let Some(chunk) = self.pool.open(self.stream, large, &mut self.identity) else {
             return false;
         };
         self.quick_chunks = quick_chunks.min(QUICK_CHUNKS_FOR_LARGE);

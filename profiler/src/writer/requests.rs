@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::transport::{Link, Patience};
+use crate::transport::{Link, StallTimer};
 use crate::{Error, Snapshot, sys};
 
 const STEP: Duration = Duration::from_millis(20);
@@ -113,34 +113,39 @@ impl Requests {
         }
     }
 
-    /// Waits for the answer, unless the writer stands still for `patience`.
-    pub(crate) fn ask(&self, ask: Ask, link: &Link, patience: Duration) -> Result<Answer, Error> {
-        let mut patience = Patience::new(link, patience);
+    /// Waits for the answer, unless the writer stands still for `stall_limit`.
+    pub(crate) fn ask(
+        &self,
+        ask: Ask,
+        link: &Link,
+        stall_limit: Duration,
+    ) -> Result<Answer, Error> {
+        let mut timer = StallTimer::new(link, stall_limit);
         let request = Request::new(ask);
         // Requests would pile up before a writer that is known to be stuck.
-        if patience.allows(Duration::ZERO) {
+        if timer.allows(Duration::ZERO) {
             let _ = self.queue.0.try_send(request.clone());
-            link.ring_surely();
+            link.wake_writer();
         }
-        request.wait(|| patience.allows(STEP)).ok_or(Error::WriterUnavailable)
+        request.wait(|| timer.allows(STEP)).ok_or(Error::WriterUnavailable)
     }
 
     /// Flushes without allocating, and waits at most `limit`. Only the first call does anything.
     pub(crate) fn flush_once(&self, link: &Link, limit: Duration) {
         if self.flush.send() {
-            link.ring_surely();
+            link.wake_writer();
             self.flush.request.wait(for_at_most(limit, link));
         }
     }
 
     /// Ends the run without allocating. False if the writer is dead, or has stood still for
-    /// `patience` and has also had `at_least`.
-    pub(crate) fn stop(&self, link: &Link, patience: Duration, at_least: Duration) -> bool {
+    /// `stall_limit` and has also had `at_least`.
+    pub(crate) fn stop(&self, link: &Link, stall_limit: Duration, at_least: Duration) -> bool {
         self.stop.send();
-        link.ring_surely();
-        let (mut patience, mut anyway) =
-            (Patience::new(link, patience), for_at_most(at_least, link));
-        self.stop.request.wait(|| patience.allows(STEP) | anyway()).is_some()
+        link.wake_writer();
+        let (mut timer, mut anyway) =
+            (StallTimer::new(link, stall_limit), for_at_most(at_least, link));
+        self.stop.request.wait(|| timer.allows(STEP) | anyway()).is_some()
     }
 
     /// What has been asked since the last call. [`Ask::Stop`] comes last.

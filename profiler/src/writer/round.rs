@@ -103,7 +103,7 @@ impl Streams {
     fn receive(&mut self) -> usize {
         let mut words = 0;
         while let Some(mut opened) = self.consumer.receive() {
-            if let Some(thread) = opened.greeting.take() {
+            if let Some(thread) = opened.identity.take() {
                 self.positions.insert(opened.stream, self.streams.len());
                 self.streams.push(Stream::new(opened.stream, *thread));
             }

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::{gate, life, settings, switch};
-use crate::transport::Patience;
+use super::life;
+use crate::runtime::{gate, settings, switch};
+use crate::transport::StallTimer;
 use crate::writer::{Answer, Ask};
 use crate::{Config, Error, Snapshot, collector, record};
 
@@ -14,10 +15,26 @@ fn ask(ask: Ask) -> Result<Answer, Error> {
             return Ok(Answer::default());
         }
         life::install_hooks();
-        let recorder = gate::enter().ok_or(Error::WriterUnavailable)?.recorder()?;
-        recorder.map_or(Ok(Answer::default()), |it| it.requests.ask(ask, &it.link, Patience::USUAL))
+        let run = life::lock_stage().ok_or(Error::WriterUnavailable)?.run()?;
+        run.map_or(Ok(Answer::default()), |it| {
+            it.requests.ask(ask, &it.recorder.link, StallTimer::USUAL_LIMIT)
+        })
     });
     answer.unwrap_or(Err(Error::WriterUnavailable))
+}
+
+/// Reads one setting without fixing them, so that `init` can still be called.
+#[cold]
+fn peek(read: impl FnOnce(&Config) -> bool) -> Option<bool> {
+    match settings::fixed() {
+        Some(settings) => Some(read(&settings.config)),
+        None => record::unrecorded(|| read(&settings::provisional())),
+    }
+}
+
+#[inline]
+pub(crate) fn is_enabled() -> bool {
+    switch::position().or_else(|| peek(|config| config.enable)).unwrap_or(false)
 }
 
 pub(crate) fn flush() -> Result<(), Error> {
@@ -40,13 +57,14 @@ pub(crate) fn log_path() -> Option<PathBuf> {
 pub(crate) fn init(config: Config) -> Result<(), Error> {
     let started = record::unrecorded(|| {
         settings::fix(config)?;
-        if switch::is_enabled() { life::recorder().map(drop) } else { Ok(()) }
+        life::install_hooks();
+        if is_enabled() { life::recorder().map(drop) } else { Ok(()) }
     });
     started.unwrap_or(Err(Error::AlreadyStarted))
 }
 
 pub(crate) fn set_collecting(collecting: bool) {
-    if settings::peek(|config| config.itt) == Some(true) {
+    if peek(|config| config.itt) == Some(true) {
         life::install_hooks();
         record::unrecorded(|| gate::without_forks(|| collector::set_collecting(collecting)));
     }
