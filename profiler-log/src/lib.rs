@@ -10,6 +10,7 @@
 mod catalog;
 mod distribution;
 mod escape;
+pub mod events;
 mod frame;
 mod header;
 mod nesting;

@@ -6,7 +6,6 @@
 
 mod chunk;
 mod consumer;
-mod event;
 mod link;
 mod pool;
 mod producer;
@@ -20,8 +19,8 @@ mod sync {
 
 pub(crate) use chunk::Words;
 pub(crate) use consumer::{Consumer, Inbox};
-pub(crate) use event::{Decoder, Ending, Event, Extras, Parent, TICK_MASK, Word};
 pub(crate) use link::{Link, StallTimer};
 pub(crate) use pool::Sizes;
 pub(crate) use producer::{Cursor, Producer};
+pub(crate) use profiler_log::events::{Decoder, Ending, Event, Extras, Parent, TICK_MASK, Word};
 pub(crate) use recorder::Recorder;

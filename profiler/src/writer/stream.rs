@@ -189,7 +189,7 @@ impl State {
 
     #[inline(never)]
     fn take_other(&mut self, word: u64, tree: &mut Tree, context: &mut Context) {
-        let Some((event, ticks)) = self.decoder.feed(word) else { return };
+        let Ok(Some((event, ticks))) = self.decoder.feed(word) else { return };
         let now_ns = self.time_of(ticks, context);
         match event {
             Event::Begin(site, Extras { parent, future, earlier_polls }) => {

@@ -1,4 +1,4 @@
-//! Events as 64-bit words.
+//! Events as 64-bit words: what recording threads write.
 //!
 //! ```text
 //!  63                  18 17            2 1    0
@@ -11,12 +11,16 @@
 //! Every word stands alone, so an event may straddle two chunks. 46 bits last over six hours at
 //! 3 GHz; the writer restores the rest from its own readings.
 
-use profiler_log::Number;
+use crate::Number;
 
-use super::registry::{PathKey, SiteKey};
+/// Stands for a site in events; never 0.
+pub type SiteKey = u16;
+/// Stands for a call path in events; 0 is the empty path.
+pub type PathKey = u16;
 
 const TICK_SHIFT: u32 = 18;
-pub(crate) const TICK_MASK: u64 = u64::MAX >> TICK_SHIFT;
+/// The bits of the counter that a word holds.
+pub const TICK_MASK: u64 = u64::MAX >> TICK_SHIFT;
 const ARGUMENT_BITS: u32 = 62;
 const MAX_ARGUMENTS: usize = 4;
 
@@ -29,50 +33,67 @@ const BEGIN_WITH_EXTRAS: u16 = 0;
 const VALUE: u16 = 1;
 const MARK: u16 = 2;
 
+const INT: u16 = 0;
+const HUGE: u16 = 1;
+const F32: u16 = 2;
+const F64: u16 = 3;
+const BOOL: u16 = 4;
+
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Parent {
-    pub(crate) id: u64,
-    pub(crate) path: PathKey,
+pub struct Parent {
+    /// What its [`Event::Mark`] called it.
+    pub id: u64,
+    /// Its call path, itself included.
+    pub path: PathKey,
 }
 
 /// What few begins have. Ids have at most 62 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Extras {
-    pub(crate) parent: Parent,
+pub struct Extras {
+    /// What was given as `parent =`.
+    pub parent: Parent,
     /// The future that this is a poll of, or 0.
-    pub(crate) future: u64,
+    pub future: u64,
     /// How many of its polls were recorded before this one.
-    pub(crate) earlier_polls: u64,
+    pub earlier_polls: u64,
 }
 
 /// How a scope ended, as flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Ending(u16);
+pub struct Ending(u16);
 
 impl Ending {
-    pub(crate) const PLAIN: Self = Self(0);
-    pub(crate) const PANICKED: Self = Self(1);
+    /// It returned.
+    pub const PLAIN: Self = Self(0);
+    /// A panic unwound through it.
+    pub const PANICKED: Self = Self(1);
     /// The last poll of its future.
-    pub(crate) const LAST_POLL: Self = Self(2);
-    pub(crate) const CANCELLED: Self = Self(4);
+    pub const LAST_POLL: Self = Self(2);
+    /// Its future was dropped before it completed.
+    pub const CANCELLED: Self = Self(4);
     /// One of the future's polls could not be recorded, so its times are unknown.
-    pub(crate) const DAMAGED: Self = Self(8);
+    pub const DAMAGED: Self = Self(8);
 
-    pub(crate) fn with(self, flag: Self, set: bool) -> Self {
+    /// With `flag` added, if `set`.
+    #[inline]
+    pub fn with(self, flag: Self, set: bool) -> Self {
         if set { Self(self.0 | flag.0) } else { self }
     }
 
+    /// Whether `flag` is set.
     #[inline]
-    pub(crate) fn has(self, flag: Self) -> bool {
+    pub fn has(self, flag: Self) -> bool {
         self.0 & flag.0 != 0
     }
 }
 
 /// Everything but plain begins and ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Event {
+pub enum Event {
+    /// Opens a scope.
     Begin(SiteKey, Extras),
+    /// Records a number in the innermost open scope.
     Value(SiteKey, Number),
     /// Gives the innermost open scope an id.
     Mark(u64),
@@ -80,11 +101,11 @@ pub(crate) enum Event {
 
 impl Event {
     /// The most words that one event takes.
-    pub(crate) const MAX_WORDS: usize = MAX_ARGUMENTS + 1;
+    pub const MAX_WORDS: usize = MAX_ARGUMENTS + 1;
 
     /// Passes the event's words to `push`. The clock is read last, and once.
     #[inline]
-    pub(crate) fn encode(self, ticks: impl FnOnce() -> u64, mut push: impl FnMut(u64)) {
+    pub fn encode(self, ticks: impl FnOnce() -> u64, mut push: impl FnMut(u64)) {
         let (operation, arguments) = match self {
             Self::Begin(site, extras) if extras == Extras::default() => {
                 return push(Word::begin(site, ticks()));
@@ -94,16 +115,16 @@ impl Event {
                 (BEGIN_WITH_EXTRAS, [keys, future, earlier_polls, parent.id])
             }
             Self::Value(site, number) => {
-                let (kind, bits): (u64, u128) = match number {
+                let (kind, bits): (u16, u128) = match number {
                     // Zigzag keeps small negative numbers short.
-                    Number::Int(value) => (0, ((value << 1) ^ (value >> 127)) as u128),
-                    Number::Huge(value) => (1, value),
-                    Number::F32(bits) => (2, bits.into()),
-                    Number::F64(bits) => (3, bits.into()),
-                    other => (4, (other == Number::Bool(true)).into()),
+                    Number::Int(value) => (INT, ((value << 1) ^ (value >> 127)) as u128),
+                    Number::Huge(value) => (HUGE, value),
+                    Number::F32(bits) => (F32, bits.into()),
+                    Number::F64(bits) => (F64, bits.into()),
+                    Number::Bool(value) => (BOOL, value.into()),
                 };
                 let part = |index: u32| (bits >> (index * ARGUMENT_BITS)) as u64 & u64::MAX >> 2;
-                (VALUE, [u64::from(site) | kind << 16, part(0), part(1), part(2)])
+                (VALUE, [u64::from(site) | u64::from(kind) << 16, part(0), part(1), part(2)])
             }
             Self::Mark(id) => (MARK, [id, 0, 0, 0]),
         };
@@ -114,13 +135,20 @@ impl Event {
 }
 
 /// One word, taken apart.
-pub(crate) enum Word {
+#[derive(Clone, Copy, Debug)]
+pub enum Word {
+    /// A begin without extras.
     Begin {
+        /// Where the scope is in the source.
         site: SiteKey,
+        /// When it began.
         ticks: u64,
     },
+    /// The end of the innermost open scope.
     End {
+        /// How it ended.
         ending: Ending,
+        /// When it ended.
         ticks: u64,
     },
     /// For [`Decoder::feed`].
@@ -133,18 +161,21 @@ impl Word {
         ticks << TICK_SHIFT | u64::from(payload) << 2 | kind
     }
 
+    /// The word for a begin without extras.
     #[inline(always)]
-    pub(crate) fn begin(site: SiteKey, ticks: u64) -> u64 {
+    pub fn begin(site: SiteKey, ticks: u64) -> u64 {
         Self::stamped(BEGIN, site, ticks)
     }
 
+    /// The word for an end.
     #[inline(always)]
-    pub(crate) fn end(ending: Ending, ticks: u64) -> u64 {
+    pub fn end(ending: Ending, ticks: u64) -> u64 {
         Self::stamped(END, ending.0, ticks)
     }
 
+    /// Takes `word` apart.
     #[inline(always)]
-    pub(crate) fn parse(word: u64) -> Self {
+    pub fn parse(word: u64) -> Self {
         let (payload, ticks) = ((word >> 2) as u16, word >> TICK_SHIFT);
         match word & 3 {
             BEGIN => Self::Begin { site: payload, ticks },
@@ -154,20 +185,24 @@ impl Word {
     }
 }
 
+/// A word that no recording thread writes. The event that it belonged to is lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BadWord;
+
 /// Collects the words of an [`Event`].
-#[derive(Default)]
-pub(crate) struct Decoder {
+#[derive(Debug, Default)]
+pub struct Decoder {
     arguments: [u64; MAX_ARGUMENTS],
     count: usize,
 }
 
 impl Decoder {
     /// The event and its ticks, if `word` completes one.
-    pub(crate) fn feed(&mut self, word: u64) -> Option<(Event, u64)> {
+    pub fn feed(&mut self, word: u64) -> Result<Option<(Event, u64)>, BadWord> {
         if word & 3 == ARGUMENT {
-            *self.arguments.get_mut(self.count)? = word >> 2;
+            *self.arguments.get_mut(self.count).ok_or(BadWord)? = word >> 2;
             self.count += 1;
-            return None;
+            return Ok(None);
         }
         let [first, second, third, fourth] = std::mem::take(self).arguments;
         let (site, tag) = (first as u16, (first >> 16) as u16);
@@ -180,17 +215,19 @@ impl Decoder {
                 let parts = [fourth, third, second].into_iter();
                 let bits = parts.fold(0u128, |bits, part| bits << ARGUMENT_BITS | u128::from(part));
                 let number = match tag {
-                    0 => Number::Int((bits >> 1) as i128 ^ -((bits & 1) as i128)),
-                    1 => Number::Huge(bits),
-                    2 => Number::F32(bits as u32),
-                    3 => Number::F64(bits as u64),
-                    _ => Number::Bool(bits != 0),
+                    INT => Number::Int((bits >> 1) as i128 ^ -((bits & 1) as i128)),
+                    HUGE => Number::Huge(bits),
+                    F32 => Number::F32(bits as u32),
+                    F64 => Number::F64(bits as u64),
+                    BOOL => Number::Bool(bits != 0),
+                    _ => return Err(BadWord),
                 };
                 Event::Value(site, number)
             }
-            _ => Event::Mark(first),
+            MARK => Event::Mark(first),
+            _ => return Err(BadWord),
         };
-        Some((event, word >> TICK_SHIFT))
+        Ok(Some((event, word >> TICK_SHIFT)))
     }
 }
 
@@ -212,9 +249,14 @@ mod tests {
             Event::Begin(1, Extras { future: 5, earlier_polls: 3, ..Extras::default() }),
         ]) {
             let mut decoded = Vec::new();
-            event.encode(|| u64::MAX, |word| decoded.push(decoder.feed(word)));
+            event.encode(|| u64::MAX, |word| decoded.push(decoder.feed(word).unwrap()));
             assert!(decoded.len() <= Event::MAX_WORDS);
             assert_eq!(decoded.into_iter().flatten().collect::<Vec<_>>(), [(event, TICK_MASK)]);
         }
+    }
+
+    #[test]
+    fn an_unknown_operation_is_no_event() {
+        assert_eq!(Decoder::default().feed(Word::stamped(OPERATION, 999, 0)), Err(BadWord));
     }
 }
