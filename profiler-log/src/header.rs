@@ -45,6 +45,10 @@ pub struct Header {
     pub process: u32,
     /// Nanoseconds from 1970 to the run's start. With `process`, it identifies the run.
     pub run: u64,
+    /// The id that all processes of one test run share. Empty outside a test run.
+    pub test_run: String,
+    /// The test that the process runs, after the name of its binary. Empty if unknown.
+    pub test: String,
     /// The file's place in its run, from 0.
     pub part: u64,
     /// What became of the file.
@@ -56,12 +60,18 @@ impl Header {
     pub fn to_text(&self, created: LocalTime) -> String {
         let Self { process, run, part, .. } = self;
         let (machine, program) = (escape_word(&self.machine), escape_word(&self.program));
+        let mut test_fields = String::new();
+        for (key, value) in [("test_run", &self.test_run), ("test", &self.test)] {
+            if !value.is_empty() {
+                test_fields += &format!("{key}={} ", escape_word(value));
+            }
+        }
         format!(
             "Log file created at: {created}\n\
              Running on machine: {machine}\n\
              Log line format: [IWEF]mmdd hh:mm:ss.uuuuuu threadid file:line] msg \
              (profiler format={FORMAT_VERSION} program={program} pid={process} run={run} \
-             part={part} state={})\n",
+             {test_fields}part={part} state={})\n",
             self.state.word()
         )
     }
@@ -95,6 +105,8 @@ impl Header {
                     return Err(crate::read::Problem::NewerFormat(value.to_owned()));
                 }
                 "program" => header.program = crate::escape::unescape(value.as_bytes()),
+                "test_run" => header.test_run = crate::escape::unescape(value.as_bytes()),
+                "test" => header.test = crate::escape::unescape(value.as_bytes()),
                 "pid" => header.process = value.parse().unwrap_or(0),
                 "run" => header.run = value.parse().unwrap_or(0),
                 "part" => header.part = value.parse().unwrap_or(0),

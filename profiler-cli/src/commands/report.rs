@@ -12,7 +12,7 @@ use crate::picture::report;
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Where to write it; - for standard output
-    #[arg(short, long, value_name = "FILE.html", default_value = "perf-report.html")]
+    #[arg(short, long, value_name = "FILE.html", default_value = "perf-report.html", value_parser = crate::input::not_a_log())]
     output: PathBuf,
     /// Open it in the browser, which BROWSER may name
     #[arg(long)]

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use profiler_log::FileState;
+
 use super::source::{Content, LOG_PREFIX, Source};
-use super::{DEFAULT_FOLDER, DEFAULT_LOG, folder_of};
 use crate::error::{Error, Result};
+use crate::output::folder_of;
 
 /// glog never rotates a smaller file.
 const SMALLEST_ROTATED_BYTES: u64 = 1 << 20;
@@ -26,7 +28,27 @@ impl RunFiles {
         self.0[0].header().map(|header| header.program.as_str())
     }
 
-    fn started_ns(&self) -> u128 {
+    pub(super) fn process(&self) -> Option<u32> {
+        self.0[0].process()
+    }
+
+    /// The id of the test run that the process was a part of.
+    pub(super) fn test_run(&self) -> Option<&str> {
+        self.0[0].header().map(|header| header.test_run.as_str()).filter(|id| !id.is_empty())
+    }
+
+    /// The test that it ran. Empty outside a test run.
+    pub(super) fn test(&self) -> &str {
+        self.0[0].header().map_or("", |header| &header.test)
+    }
+
+    /// Whether the header of its last file says that the process has not ended in good order.
+    pub(super) fn lacks_end(&self) -> bool {
+        self.0[self.0.len() - 1].header().is_some_and(|header| header.state != FileState::Done)
+    }
+
+    /// Nanoseconds since 1970.
+    pub(super) fn started_ns(&self) -> u128 {
         self.0[0].header().map(|header| header.run.into()).unwrap_or_else(|| {
             let modified = self.0[0].name.metadata().and_then(|metadata| metadata.modified());
             let age = modified.ok().and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
@@ -35,16 +57,54 @@ impl RunFiles {
     }
 }
 
-/// The runs in a folder, oldest first.
-pub(crate) fn runs_in(folder: &Path) -> Result<Vec<RunFiles>> {
-    let mut runs = into_runs(logs_in(folder)?);
-    // glog's names sort by time, and outlast the copying that changes a file's own time.
-    match runs.iter().all(|run| run.0[0].header().is_none() && run.0[0].process_in_name().is_some())
-    {
-        true => runs.sort_by(|a, b| a.0[0].name.cmp(&b.0[0].name)),
-        false => runs.sort_by_cached_key(RunFiles::started_ns),
+/// The logs in a folder.
+pub(super) struct Folder {
+    /// Oldest first. There is at least one.
+    pub(super) processes: Vec<RunFiles>,
+    /// Files with a log's name and nothing in them, such as logrotate leaves.
+    pub(super) empty: Vec<PathBuf>,
+    /// Files with a log's name that cannot be read, and why.
+    pub(super) unreadable: Vec<(PathBuf, Error)>,
+}
+
+impl Folder {
+    /// Takes the files with a log's name, or if there are none, those with a log's content.
+    pub(super) fn list(folder: &Path) -> Result<Self> {
+        let files = files_in(folder)?;
+        let (mut logs, mut empty, mut failed) = (Vec::new(), Vec::new(), Vec::new());
+        for path in files.iter().filter(|path| has_log_name(path) && path.is_file()) {
+            match Source::file(&target_of(path)) {
+                Ok(file) if file.content == Content::Empty => empty.push(file.name),
+                Ok(file) => logs.push(file),
+                Err(error) => failed.push((path.clone(), error)),
+            }
+        }
+        if logs.is_empty() && failed.is_empty() {
+            let readable = files.iter().filter(|path| path.is_file());
+            logs.extend(readable.filter_map(|path| Source::file(path).ok()));
+            logs.retain(|log| log.content.is_log() && log.content != Content::OpenCvThread);
+        }
+        if logs.is_empty() {
+            let dangling = files.iter().filter(|path| has_log_name(path));
+            let mut dangling =
+                dangling.filter_map(|link| Some(unreadable(link, &link.metadata().err()?)));
+            let cause = failed.pop().map(|(_, error)| error).or_else(|| dangling.next());
+            return Err(cause.unwrap_or_else(|| match empty.first() {
+                Some(file) => Error::at(file, "no scopes in it: it is empty"),
+                None => Error::at(folder, "the folder holds no perf.INFO log and no OpenCV trace"),
+            }));
+        }
+        let mut seen = HashSet::new();
+        logs.retain(|log| seen.insert(identity(log)));
+        logs.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut processes = into_runs(logs);
+        // glog's names sort by time, and outlast the copying that changes a file's own time.
+        match processes.iter().all(|run| is_glog(&run.0[0])) {
+            true => processes.sort_by(|a, b| a.0[0].name.cmp(&b.0[0].name)),
+            false => processes.sort_by_cached_key(RunFiles::started_ns),
+        }
+        Ok(Self { processes, empty, unreadable: failed })
     }
-    Ok(runs)
 }
 
 /// Every run that `paths` name or hold a part of.
@@ -57,9 +117,14 @@ pub(super) fn runs_of(paths: &[PathBuf]) -> Result<Vec<RunFiles>> {
         }
         let metadata = path.metadata().map_err(|error| unreadable(path, &error))?;
         if metadata.is_dir() {
-            named.extend(runs_in(path)?.into_iter().flat_map(|run| run.0));
+            let Folder { processes, unreadable, .. } = Folder::list(path)?;
+            if let Some((_, error)) = unreadable.into_iter().next() {
+                return Err(error);
+            }
+            named.extend(processes.into_iter().flat_map(|process| process.0));
         } else if metadata.is_file() {
-            named.push(Source::file(&target_of(path))?);
+            let file = Source::file(&target_of(path))?;
+            named.push(rotated_copy(&file).unwrap_or(file));
         } else {
             named.push(Source::pipe(Some(path)));
         }
@@ -96,10 +161,6 @@ fn unreadable(path: &Path, error: &std::io::Error) -> Error {
         Ok(target) => {
             Error::at(path, format!("a dangling symlink: {} does not exist", target.display()))
         }
-        Err(_) if path == DEFAULT_LOG || path == DEFAULT_FOLDER => Error::at(
-            path,
-            "no such file; run a program built with `--features profiler` here, or name a log",
-        ),
         Err(_) => Error::at(path, "no such file or folder"),
     }
 }
@@ -111,34 +172,36 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-fn name_starts_with(path: &Path, start: &str) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(start.as_bytes()))
+fn has_log_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.starts_with(LOG_PREFIX.as_bytes())
+        || name == b"perf.INFO"
+        || is_rotated(name, b"perf.INFO")
 }
 
-/// The files with a log's name, or if there are none, those with a log's content.
-fn logs_in(folder: &Path) -> Result<Vec<Source>> {
-    let files = files_in(folder)?;
-    let is_named = |path: &&PathBuf| {
-        name_starts_with(path, LOG_PREFIX) || path.file_name() == Some("perf.INFO".as_ref())
+/// Whether logrotate could have made `name` from `original`, as in `NAME.1` or `NAME-20260302.gz`.
+fn is_rotated(name: &[u8], original: &[u8]) -> bool {
+    matches!(name.strip_prefix(original), Some([b'.' | b'-', b'0'..=b'9', ..]))
+}
+
+/// Where logrotate has last moved the text of a file that it left empty.
+fn rotated_copy(file: &Source) -> Option<Source> {
+    let original = file.name.file_name().filter(|_| file.content == Content::Empty)?;
+    let is_copy = |path: &PathBuf| {
+        is_rotated(
+            path.file_name().unwrap_or_default().as_encoded_bytes(),
+            original.as_encoded_bytes(),
+        )
     };
-    let named = files.iter().filter(is_named).filter(|path| path.is_file());
-    let mut logs: Vec<Source> =
-        named.map(|path| Source::file(&target_of(path))).collect::<Result<_>>()?;
-    if logs.is_empty() {
-        let readable = files.iter().filter(|path| path.is_file());
-        logs.extend(readable.filter_map(|path| Source::file(path).ok()));
-        logs.retain(|log| !matches!(log.content, Content::Unknown | Content::OpenCvThread));
-    }
-    let mut seen = HashSet::new();
-    logs.retain(|log| seen.insert(identity(log)));
-    logs.sort_by(|a, b| a.name.cmp(&b.name));
-    if logs.is_empty() {
-        return Err(match files.iter().find(is_named).map(|link| (link, link.metadata())) {
-            Some((link, Err(error))) => unreadable(link, &error),
-            _ => Error::at(folder, "the folder holds no perf.INFO log and no OpenCV trace"),
-        });
-    }
-    Ok(logs)
+    let copies = files_in(folder_of(&file.name)).ok()?.into_iter().filter(is_copy);
+    let copies =
+        copies.filter_map(|path| Source::file(&path).ok()).filter(|copy| copy.content.is_log());
+    copies.max_by_key(|copy| copy.name.metadata().and_then(|metadata| metadata.modified()).ok())
+}
+
+/// Whether it is Apollo's, under the name that glog gave it.
+fn is_glog(source: &Source) -> bool {
+    source.header().is_none() && source.process_in_name().is_some()
 }
 
 /// The rotated files beside `named` that belong to the same runs.
@@ -149,14 +212,14 @@ fn other_parts(named: &[Source]) -> Vec<Source> {
     }
     let mut parts = Vec::new();
     for (folder, sources) in wanted {
-        let process = |s: &&Source| s.header().map(|header| header.process).or(s.process_in_name());
-        let processes: HashSet<u32> = sources.iter().filter_map(process).collect();
+        let processes: HashSet<u32> = sources.iter().filter_map(|s| s.process()).collect();
         let of_process = |path: &PathBuf| {
             let process = Source::pipe(Some(path)).process_in_name();
             process.is_some_and(|process| processes.contains(&process)) && path.is_file()
         };
         let files = files_in(folder).unwrap_or_default().into_iter().filter(of_process);
-        let beside = into_runs(files.filter_map(|path| Source::file(&path).ok()).collect());
+        let files = files.filter_map(|path| Source::file(&path).ok());
+        let beside = into_runs(files.filter(|file| file.content != Content::Empty).collect());
         let runs: HashSet<_> = sources.iter().filter_map(|source| run_of(source)).collect();
         let names: HashSet<_> = sources.iter().map(|source| source.name.file_name()).collect();
         let is_wanted = |part: &Source| match run_of(part) {
@@ -171,7 +234,7 @@ fn other_parts(named: &[Source]) -> Vec<Source> {
 
 /// The file that `part`'s process has rotated to, if it has.
 pub(super) fn part_after(part: &Source) -> Option<Source> {
-    let process = part.header().map(|header| header.process).or(part.process_in_name())?;
+    let process = part.process()?;
     let files = files_in(folder_of(&part.name)).ok()?.into_iter();
     let of_process =
         files.filter(|path| Source::pipe(Some(path)).process_in_name() == Some(process));
@@ -190,7 +253,6 @@ fn run_of(source: &Source) -> Option<(u32, u64)> {
 /// Groups files by run. Of two copies of a part, the first is kept.
 fn into_runs(mut sources: Vec<Source>) -> Vec<RunFiles> {
     // glog's files go in the order of their names, in the places that they have.
-    let is_glog = |source: &Source| source.header().is_none() && source.process_in_name().is_some();
     let mut sorted: Vec<Source> = sources.iter().filter(|s| is_glog(s)).cloned().collect();
     sorted.sort_by(|a, b| b.name.file_name().cmp(&a.name.file_name()));
     for (place, source) in sources.iter_mut().filter(|s| is_glog(s)).zip(sorted.into_iter().rev()) {

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use profiler_log::FileState;
 
 use super::decode::decoded;
-use super::discover::part_after;
+use super::discover::{Folder, part_after};
 use super::pass::Pass;
 use super::source::{Content, Source};
-use super::{DEFAULT_LOG, Input, InputArgs, Piece, Run, runs_in};
+use super::{Input, InputArgs, Piece, Run, WholeRun, default_folder};
 use crate::error::{Error, Result};
 use crate::output::warn;
 
@@ -27,16 +27,15 @@ impl InputArgs {
     /// Follows one run until it ends. What is returned has not been shown.
     pub(crate) fn follow(&self, follower: &mut dyn Follower) -> Result<Run> {
         let paths = self.paths();
-        let path = paths.first().map_or(DEFAULT_LOG.as_ref(), |path| path.as_path());
+        let path = &paths.first().cloned().unwrap_or_else(default_folder);
         if paths.len() > 1 {
             return Err(Error::new("--follow watches one run; name one file or folder"));
         }
         wait_for(path);
-        let input =
-            match path.is_dir().then(|| runs_in(path)).transpose()?.and_then(|mut r| r.pop()) {
-                Some(newest) => Input::of_run(&newest, &self.filter)?,
-                None => self.open()?,
-            };
+        let input = match path.is_dir() {
+            true => Input::of_run(WholeRun::newest(path)?, "following", &self.filter)?,
+            false => self.open()?,
+        };
         let pass = Pass::new(&input.filter, input.origin_ns()?);
         let label = &input.label;
         let mut tail = Tail { pass, follower, label, shown_at: None, has_news: false };
@@ -52,7 +51,7 @@ impl InputArgs {
 
 fn wait_for(path: &Path) {
     let is_there = || match path.read_dir() {
-        Ok(_) => runs_in(path).is_ok(),
+        Ok(_) => Folder::list(path).is_ok(),
         Err(_) => path == "-" || path.symlink_metadata().is_ok(),
     };
     if !is_there() {

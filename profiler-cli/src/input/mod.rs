@@ -1,5 +1,6 @@
 //! Every kind of input, as one stream of filtered frames.
 
+mod choose;
 mod decode;
 mod discover;
 mod filter;
@@ -10,28 +11,28 @@ mod progress;
 mod run;
 mod source;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use profiler_log::{Catalog, Frame, NameId, Node};
 use tempfile::NamedTempFile;
 
 use crate::error::{Error, Result};
-pub(crate) use discover::{RunFiles, runs_in};
+pub(crate) use choose::{WholeRun, default_folder};
+use discover::RunFiles;
 pub(crate) use filter::FilterArgs;
 pub(crate) use follow::Follower;
 use pass::Pass;
 use progress::Progress;
-pub(crate) use run::{Run, no_start_times};
+pub(crate) use run::{Process, Run, no_start_times};
 use source::{Content, Source};
-
-pub(crate) const DEFAULT_FOLDER: &str = "perf-logs";
-const DEFAULT_LOG: &str = "perf-logs/perf.INFO";
 
 /// The logs and filters of a command. Flatten it last, because it starts a help heading.
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct InputArgs {
-    /// Logs, OpenCV traces, folders of them, or - for standard input [default: perf-logs/perf.INFO]
+    /// Logs, OpenCV traces, folders of them, or - for standard input [default: the newest run in
+    /// PROFILER_DIR, else in perf-logs]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The same as FILE, as aperf spells it
@@ -64,6 +65,8 @@ pub(crate) struct Piece<'a> {
     /// If not, durations are real but starts and ends are invented.
     pub(crate) has_start_times: bool,
     pub(crate) inline: &'a [InlineTime],
+    /// Its place in [`Run::processes`].
+    pub(crate) process: usize,
 }
 
 /// A part of a node's self time that OpenCV charges to a category, with no scope to show for it.
@@ -96,26 +99,26 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// Finds the runs that `paths` name; without any, the last run in `perf-logs`.
+    /// Finds the runs that `paths` name; without any, the newest in the default folder.
     pub(crate) fn open(paths: &[PathBuf], filter: &FilterArgs) -> Result<Self> {
-        let default = [PathBuf::from(DEFAULT_LOG)];
-        let paths = if paths.is_empty() { &default } else { paths };
         let label = match paths {
+            [] => return Self::of_run(WholeRun::newest(&default_folder())?, "reading", filter),
             [path] if path == "-" => "standard input".to_owned(),
             [path] => path.display().to_string(),
             [first, rest @ ..] => format!("{} and {} more", first.display(), rest.len()),
-            [] => String::new(),
         };
         let runs = discover::runs_of(paths)?;
-        if runs.len() > 1 && paths.iter().any(|path| path.is_dir()) {
-            crate::output::warn(&format!("{label}: reading {} runs together", runs.len()));
+        let count = choose::number_runs(&runs).into_iter().max().map_or(0, |last| last + 1);
+        if count > 1 && paths.iter().any(|path| path.is_dir()) {
+            crate::output::warn(&format!("{label}: reading {count} runs together"));
         }
         Self::new(label, runs, filter)
     }
 
-    /// One of the runs that [`runs_in`] lists.
-    pub(crate) fn of_run(run: &RunFiles, filter: &FilterArgs) -> Result<Self> {
-        Self::new(run.path().display().to_string(), vec![run.clone()], filter)
+    /// A run that the command has chosen. `role` starts the line that tells the user which.
+    pub(crate) fn of_run(run: WholeRun, role: &str, filter: &FilterArgs) -> Result<Self> {
+        run.announce(role);
+        Self::new(run.label(), run.0, filter)
     }
 
     fn new(label: String, runs: Vec<RunFiles>, filter: &FilterArgs) -> Result<Self> {
@@ -168,7 +171,12 @@ impl Input {
         let mut pass = Pass::new(filter, origin_ns);
         let sizes = self.runs.iter().flat_map(|run| &run.0).map(|source| source.size);
         let progress = Progress::new(sizes.sum());
-        for RunFiles(sources) in &self.runs {
+        for (files, run) in self.runs.iter().zip(choose::number_runs(&self.runs)) {
+            // The previous process's last frames must be handed on under its own number.
+            pass.finish(&self.label, visit)?;
+            let (test, lacks_end) = (files.test().to_owned(), files.lacks_end());
+            pass.tally.processes.push(Process { run, test, lacks_end });
+            let sources = &files.0;
             let process = sources[0].process_in_name().unwrap_or(0);
             pass.drive(visit, |reader, sink| reader.begin_run(process, sink))?;
             for source in sources {
@@ -203,12 +211,12 @@ fn read_source(
     }
 }
 
-/// Whether `path` leads to a file that could be read as input.
-pub(crate) fn is_log(path: &Path) -> bool {
-    path.is_file() && Source::file(path).is_ok_and(|file| file.content != Content::Unknown)
-}
-
-/// The folder that `path` is in.
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+/// Parses the value of `-o`, and refuses a file that could be read as input.
+pub(crate) fn not_a_log() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| {
+        match path.is_file() && Source::file(&path).is_ok_and(|file| file.content.is_log()) {
+            true => Err("-o would overwrite this log; to read it, leave out -o"),
+            false => Ok(path),
+        }
+    })
 }

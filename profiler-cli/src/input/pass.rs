@@ -7,7 +7,7 @@ use profiler_log::read::{Context, Gaps, Reader};
 use profiler_log::{Catalog, Frame, NameId};
 
 use super::filter::{Filter, FilterArgs};
-use super::{InlineTime, Piece, Run, Visit};
+use super::{InlineTime, Piece, Process, Run, Visit};
 use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::output::counted;
@@ -18,6 +18,8 @@ const CHUNK_BYTES: usize = 64 * 1024;
 #[derive(Debug)]
 pub(super) struct Tally<'a> {
     filter: Filter<'a>,
+    /// The last is being read.
+    pub(super) processes: Vec<Process>,
     origin_ns: u64,
     has_start_times: bool,
     has_frames: bool,
@@ -54,7 +56,16 @@ impl Tally<'_> {
             *slot(&mut self.frame_names, name.index()) = Some(name);
         }
         let Context { frame_name, continues_frame, has_start_times, .. } = context;
-        visit(Piece { frame, catalog, frame_name, continues_frame, has_start_times, inline })
+        let process = self.processes.len().saturating_sub(1);
+        visit(Piece {
+            frame,
+            catalog,
+            frame_name,
+            continues_frame,
+            has_start_times,
+            inline,
+            process,
+        })
     }
 }
 
@@ -71,6 +82,7 @@ impl<'a> Pass<'a> {
     pub(super) fn new(filter: &'a FilterArgs, origin_ns: u64) -> Self {
         let tally = Tally {
             filter: Filter::new(filter, origin_ns),
+            processes: Vec::new(),
             origin_ns: u64::MAX,
             has_start_times: true,
             has_frames: false,
@@ -146,6 +158,9 @@ impl<'a> Pass<'a> {
         if !self.tally.has_frames && run.gaps.dropped.is_empty() {
             let cause = match run.gaps.skipped_lines {
                 0 => "it is empty, or only a header".to_owned(),
+                lines if lines == run.gaps.damaged_lines => {
+                    format!("{} skipped as cut or damaged", counted(lines, "line"))
+                }
                 lines => format!(
                     "{} skipped as neither perf.INFO nor an OpenCV trace",
                     counted(lines, "line")
@@ -160,12 +175,14 @@ impl<'a> Pass<'a> {
     pub(super) fn run(&self, label: &str) -> Run {
         let mut gaps = self.reader.gaps();
         gaps.end_missing |= self.gaps.end_missing;
+        gaps.dropped += self.gaps.dropped;
         gaps.unfinished += self.gaps.unfinished;
         gaps.skipped_lines += self.gaps.skipped_lines;
         gaps.damaged_lines += self.gaps.damaged_lines;
         Run {
             label: label.to_owned(),
             catalog: self.reader.catalog().clone(),
+            processes: self.tally.processes.clone(),
             gaps,
             origin_ns: if self.tally.has_frames { self.tally.origin_ns } else { 0 },
             has_start_times: self.tally.has_start_times,

@@ -10,12 +10,26 @@ use crate::error::{Error, Result};
 use crate::names;
 use crate::output::{counted, warn};
 
+/// One of the processes whose logs were read. A pipe counts as one.
+#[derive(Clone, Debug)]
+#[expect(dead_code)]
+pub(crate) struct Process {
+    /// Counts up from 0. The processes of one test run share it.
+    pub(crate) run: usize,
+    /// The test that it ran. Empty outside a test run.
+    pub(crate) test: String,
+    /// Its file says that it is still running or was killed. For a pipe, see [`Run::gaps`].
+    pub(crate) lacks_end: bool,
+}
+
 /// The outcome of a pass. Every pass over one input gives the same ids.
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
     /// What messages and titles call the input.
     pub(crate) label: String,
     pub(crate) catalog: Catalog,
+    #[expect(dead_code)]
+    pub(crate) processes: Vec<Process>,
     /// What the input lacks, whatever the filters.
     pub(crate) gaps: Gaps,
     /// The earliest time in the input, whatever the filters. `--from` and `--to` count from it.

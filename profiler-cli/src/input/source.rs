@@ -25,11 +25,16 @@ pub(super) enum Content {
     OpenCv,
     /// The events of one thread, which only the trace's main file can name.
     OpenCvThread,
+    /// Not a single byte.
+    Empty,
     Unknown,
 }
 
 impl Content {
     pub(super) fn of(start: &[u8], path: &Path) -> Result<Self> {
+        if start.is_empty() {
+            return Ok(Self::Empty);
+        }
         if let Some(header) = Header::find(start).map_err(|problem| Error::at(path, problem))? {
             return Ok(Self::Ours(header));
         }
@@ -43,6 +48,10 @@ impl Content {
             line => line.starts_with(b"#thread file:").then_some(Self::OpenCv),
         });
         Ok(opencv.unwrap_or(Self::Unknown))
+    }
+
+    pub(super) fn is_log(&self) -> bool {
+        !matches!(self, Self::Empty | Self::Unknown)
     }
 }
 
@@ -90,9 +99,13 @@ impl Source {
         }
     }
 
-    /// The process id that ends glog's file names.
+    pub(super) fn process(&self) -> Option<u32> {
+        self.header().map(|header| header.process).or(self.process_in_name())
+    }
+
+    /// The process id that ends glog's file names, before whatever logrotate has added.
     pub(super) fn process_in_name(&self) -> Option<u32> {
         let name = self.name.file_name()?.to_str()?.strip_prefix(LOG_PREFIX)?;
-        name.split('.').nth(1)?.parse().ok()
+        name.split('.').nth(1)?.split('-').next()?.parse().ok()
     }
 }

@@ -53,9 +53,6 @@ pub(crate) fn to_file(
     write: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
     let Some(path) = path.filter(|path| *path != "-") else { return to_stdout(write) };
-    if crate::input::is_log(path) {
-        return Err(Error::at(path, "-o would overwrite this log; to read it, leave out -o"));
-    }
     let failed = |error: io::Error| Error::at(path, format!("cannot write it: {error}"));
     let fill = |file: &File| {
         let mut out = BufWriter::with_capacity(1 << 16, file);
@@ -66,11 +63,16 @@ pub(crate) fn to_file(
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return fill(&File::create(path).map_err(failed)?);
     }
-    let folder = crate::input::folder_of(path);
+    let folder = folder_of(path);
     let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path));
     let draft = draft.map_err(failed)?;
     fill(draft.as_file())?;
     draft.persist(path).map(drop).map_err(|error| failed(error.error))
+}
+
+/// The folder that `path` is in.
+pub(crate) fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }
 
 pub(crate) fn write_json(out: &mut dyn Write, document: &serde_json::Value) -> Result<()> {

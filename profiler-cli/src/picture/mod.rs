@@ -22,6 +22,7 @@ pub(crate) mod timeline;
 
 use std::path::PathBuf;
 
+use clap::builder::TypedValueParser;
 use console::measure_text_width as width_of;
 use profiler_log::printable;
 
@@ -38,7 +39,7 @@ pub(crate) struct PictureArgs {
     #[arg(short, long = "task_name", visible_alias = "task-name", value_name = "NAME")]
     task_name: Option<String>,
     /// Write SVG to this file, or with - to standard output
-    #[arg(short, long, value_name = "FILE.svg", value_parser = svg_path)]
+    #[arg(short, long, value_name = "FILE.svg", value_parser = crate::input::not_a_log().try_map(svg_path))]
     output: Option<PathBuf>,
 }
 
@@ -51,8 +52,7 @@ impl PictureArgs {
     }
 }
 
-fn svg_path(text: &str) -> Result<PathBuf, String> {
-    let path = PathBuf::from(text);
+fn svg_path(path: PathBuf) -> Result<PathBuf, String> {
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     match ending.as_str() {
         "png" | "jpg" | "jpeg" | "gif" | "pdf" => Err("the picture is SVG; name it .svg".into()),

@@ -124,19 +124,29 @@ fn a_huge_apollo_frame_counts_as_if_it_were_held_whole() {
     assert_eq!(piped(&["export", "--format=folded"], &text).text(), stacks);
 }
 
-#[cfg(unix)]
 #[test]
-fn the_default_is_the_run_that_the_symlink_leads_to() {
-    let folder = tempfile::tempdir().unwrap();
-    let logs = folder.path().join("perf-logs");
-    let by_default = || run(command(SUMMARY).current_dir(folder.path()), "");
-    by_default().assert_refused("--features profiler");
-    rotated(&logs, 1);
-    let [.., last] = rotated(&logs, 2);
-    std::os::unix::fs::symlink(last.file_name().unwrap(), logs.join("perf.INFO")).unwrap();
-    assert_eq!(count_and_threads(&by_default().json()), [3, 1]);
-    fs::remove_file(last).unwrap();
-    by_default().assert_refused("dangling symlink");
+fn nuls_from_a_power_cut_are_damage_and_the_rest_is_read() {
+    let text = part(1, 0, FileState::Done).text();
+    let nuls = "\0".repeat(2 << 20);
+    let cut = &text[..text.len() - 2];
+    for (input, roots) in [(format!("{text}{nuls}"), 1), (format!("{cut}{nuls}\n{text}"), 1)] {
+        let summary = piped(&SUMMARY, input).json();
+        assert_eq!(named(&summary["scopes"], "点, [x]")["count"], roots);
+        assert_eq!(summary["complete"], false);
+    }
+}
+
+#[test]
+fn a_duration_that_contradicts_its_start_and_end_is_damage() {
+    let line = |message| format!("I1030 16:22:31.753248 7 frame.cc:53] {message}\n");
+    // The first time and later, a line takes different ways through the reader.
+    for calls in [["1,a,10,0,10", "1,a,999,20,30"], ["1,a,10,30,20", "1,a,10,40,50"]] {
+        let text: String =
+            calls.into_iter().flat_map(|call| ["Frame : A", call]).map(line).collect();
+        let summary = piped(&SUMMARY, text).json();
+        assert_eq!([&summary["scopes"][0]["total_ns"], &summary["skipped_lines"]], [10, 1]);
+        assert_eq!(summary["complete"], false);
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Runs the built `perfinfo` as a user does.
 
 mod check;
+mod choosing;
 mod diff;
 mod export;
 mod filters;

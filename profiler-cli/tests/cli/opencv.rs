@@ -37,6 +37,22 @@ fn workers_categories_and_open_regions_are_understood() {
 }
 
 #[test]
+fn skipped_regions_contradictions_and_nuls_make_a_trace_incomplete() {
+    let nuls = "\0".repeat(3 << 20);
+    for (rest, field, count) in [
+        ("b,0,20,1,2\ne,0,30,1,2,10,skip=7\n", "dropped", 7),
+        ("b,0,20,1,2\ne,0,30,1,2,999\n", "skipped_lines", 1),
+        (&nuls, "skipped_lines", 1),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let main = trace(folder.path(), &[&format!("b,0,0,1,1\ne,0,10,1,1,10\n{rest}")]);
+        let summary = perfinfo(&["summary", "--json"], &[&main]).json();
+        assert_eq!([&summary[field], &summary["scopes"][0]["max_ns"]], [count, 10]);
+        assert_eq!(summary["complete"], false);
+    }
+}
+
+#[test]
 fn a_long_root_is_read_in_slices() {
     let folder = tempfile::tempdir().unwrap();
     let step = |n| format!("b,0,{},2,{n}\ne,0,{},2,{n},3\n", 10 * n, 10 * n + 3);

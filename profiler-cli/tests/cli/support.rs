@@ -259,7 +259,7 @@ impl Outcome {
 /// The command, for a test that sets its folder or environment. Finish with [`run`].
 pub(crate) fn command(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_perfinfo"));
-    command.args(args).env_remove("COLUMNS");
+    command.args(args).env_remove("COLUMNS").env_remove("PROFILER_DIR");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

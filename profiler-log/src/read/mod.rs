@@ -78,6 +78,8 @@ pub struct Reader {
     gaps: Gaps,
     /// The start of a line whose end has not come yet.
     partial: Vec<u8>,
+    /// The last byte was a NUL, and the damage has been counted.
+    is_in_nuls: bool,
     lines_ended: u64,
     make_file: Option<MakeFile>,
 }
@@ -91,9 +93,12 @@ impl Reader {
     /// Reads on. After a [`Problem`], [`Reader::line`] says where it is.
     pub fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
         let mut start = 0;
-        for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
+        for end in memchr::memchr3_iter(b'\n', b'\r', 0, bytes) {
             let line = &bytes[start..end];
-            if self.partial.is_empty() && line.len() <= MAX_LINE_BYTES {
+            let was_in_nuls = std::mem::replace(&mut self.is_in_nuls, bytes[end] == 0);
+            if self.is_in_nuls {
+                self.read_up_to_nul(line, was_in_nuls, sink)?;
+            } else if self.partial.is_empty() && line.len() <= MAX_LINE_BYTES {
                 self.read_line(line, sink)?;
             } else {
                 self.hold(line)?;
@@ -116,7 +121,7 @@ impl Reader {
         let line = std::mem::take(&mut self.partial);
         self.read_any_line(&line, true, sink)?;
         self.file = File::default();
-        self.lines_ended = 0;
+        (self.lines_ended, self.is_in_nuls) = (0, false);
         Ok(())
     }
 
@@ -177,13 +182,33 @@ impl Reader {
         Ok(())
     }
 
+    /// After a power cut, a file has NULs where its text never reached the disk. Any number of
+    /// them in a row count as one damaged line.
+    #[cold]
+    fn read_up_to_nul(
+        &mut self,
+        rest: &[u8],
+        was_in_nuls: bool,
+        sink: Sink,
+    ) -> Result<(), Problem> {
+        self.hold(rest)?;
+        if !was_in_nuls || !self.partial.is_empty() {
+            let line = std::mem::take(&mut self.partial);
+            self.read_any_line(&line, true, sink)?;
+            self.skip(true);
+        }
+        Ok(())
+    }
+
     /// Most lines differ from an earlier one only in their prefix and times.
     #[inline]
     fn read_line(&mut self, line: &[u8], sink: Sink) -> Result<(), Problem> {
         if let Some((thread, rest)) = syntax::after_prefix(line) {
-            if let Some((text, [duration, start, _])) = syntax::last_times(rest) {
-                if let Some(KnownCall { site, depth }) = self.file.calls.get(text) {
-                    let end = start.saturating_add(duration);
+            if let Some((text, [duration, start, end])) = syntax::last_times(rest) {
+                let adds_up = end.checked_sub(start) == Some(duration);
+                if let Some(KnownCall { site, depth }) =
+                    self.file.calls.get(text).filter(|_| adds_up)
+                {
                     self.threads.select(thread);
                     self.threads.tree().push(Node::new(Kind::Call, site, depth, start, end), None);
                     if depth == 1 {

@@ -85,7 +85,7 @@ impl Reader {
         Ok(())
     }
 
-    fn skip(&mut self, is_damaged: bool) {
+    pub(super) fn skip(&mut self, is_damaged: bool) {
         self.gaps.skipped_lines += 1;
         self.gaps.damaged_lines += u64::from(is_damaged);
     }
@@ -123,7 +123,14 @@ impl Reader {
     /// `None` if the line is damaged.
     fn read_record(&mut self, line: Line<'_>, sink: Sink) -> Result<Option<()>, Problem> {
         let Some(fields) = Fields::parse(line.record.fields) else { return Ok(None) };
-        if !(self.file.sites.escaped && line.record.name.starts_with(b"@")) {
+        let is_note = self.file.sites.escaped && line.record.name.starts_with(b"@");
+        // One of the three numbers is wrong, and nothing tells which. Only a fold's duration is a
+        // sum that need not reach from its start to its end.
+        let is_fold = is_note && line.record.name == b"@fold";
+        if line.record.span.is_some() && !line.record.adds_up() && !is_fold {
+            return Ok(None);
+        }
+        if !is_note {
             return Ok(self.read_call(line, fields, sink));
         }
         let kind = match line.record.name {

@@ -1,7 +1,6 @@
 //! From the text of a line to the ids of the catalog.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use foldhash::HashMap;
 
 use super::syntax::number;
 use crate::escape::unescape;
@@ -12,50 +11,16 @@ const MAX_CACHE_BYTES: usize = 8 << 20;
 /// Apollo's lines all name the logger's own source, not the scope's.
 const APOLLO_LOGGER: &str = "frame.cc";
 
-/// Hashes a line's worth of bytes in a fraction of the default hasher's time.
-#[derive(Default)]
-pub(super) struct WordHasher(u64);
-
-impl Hasher for WordHasher {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) {
-        let (words, rest) = bytes.as_chunks::<8>();
-        words.iter().for_each(|word| self.write_u64(u64::from_le_bytes(*word)));
-        self.write_u64(match bytes.last_chunk() {
-            Some(last) => u64::from_le_bytes(*last),
-            None => rest.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)),
-        });
-    }
-
-    #[inline]
-    fn write_u64(&mut self, word: u64) {
-        let product = u128::from(self.0 ^ word) * 0x9e37_79b9_7f4a_7c15;
-        self.0 = product as u64 ^ (product >> 64) as u64;
-    }
-
-    #[inline]
-    fn write_usize(&mut self, word: usize) {
-        self.write_u64(word as u64);
-    }
-
-    #[inline]
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
-
-pub(super) type FastMap<K, V> = HashMap<K, V, BuildHasherDefault<WordHasher>>;
-
 /// What pieces of text turned out to mean, in bounded memory.
 #[derive(Debug)]
 pub(super) struct Cache<T> {
-    entries: FastMap<Box<[u8]>, T>,
+    entries: HashMap<Box<[u8]>, T>,
     bytes: usize,
 }
 
 impl<T> Default for Cache<T> {
     fn default() -> Self {
-        Self { entries: FastMap::default(), bytes: 0 }
+        Self { entries: HashMap::default(), bytes: 0 }
     }
 }
 
@@ -89,7 +54,7 @@ pub(super) struct Spelling<'a> {
 pub(super) struct Sites {
     /// The file is one of ours, so its names are escaped.
     pub(super) escaped: bool,
-    declared: FastMap<Box<[u8]>, SiteId>,
+    declared: HashMap<Box<[u8]>, SiteId>,
     undeclared: Cache<SiteId>,
     paths: Cache<PathId>,
     key: Vec<u8>,

@@ -84,9 +84,11 @@ impl Spill {
         for (slice, ancestors) in self.slices.iter().zip(ancestors.into_iter().rev()) {
             let mut bytes = vec![0; slice.len * NODE_BYTES];
             self.file.read_exact(&mut bytes)?;
-            let stored = bytes.as_chunks::<8>().0.as_chunks::<4>().0.iter();
-            let nodes = stored.map(|words| {
-                let [place, start_ns, end_ns, self_ns] = words.map(u64::from_le_bytes);
+            let stored = bytes.chunks_exact(NODE_BYTES);
+            let nodes = stored.map(|bytes| {
+                let word =
+                    |at: usize| u64::from_le_bytes(std::array::from_fn(|byte| bytes[at + byte]));
+                let [place, start_ns, end_ns, self_ns] = [0, 8, 16, 24].map(word);
                 let site = (*self.sites.get((place >> 32) as usize)?)?;
                 Some(Node {
                     self_ns,

@@ -28,9 +28,9 @@ fn last_digits(bytes: [u8; 8]) -> (usize, u64) {
 /// Splits `,number` off the end of `text`.
 #[inline(always)]
 pub(super) fn last_number(text: &[u8]) -> Option<(&[u8], u64)> {
-    let Some(&[high, middle, low]) = text.as_rchunks::<8>().1.last_chunk() else {
-        return last_number_of_any_size(text);
-    };
+    let Some(tail) = text.last_chunk::<24>() else { return last_number_of_any_size(text) };
+    let word = |at: usize| -> [u8; 8] { std::array::from_fn(|byte| tail[at + byte]) };
+    let (high, middle, low) = (word(0), word(8), word(16));
     let (mut count, mut value) = last_digits(low);
     if count == 8 {
         let (more, part) = last_digits(middle);

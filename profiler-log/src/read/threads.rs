@@ -2,7 +2,8 @@
 
 use std::io;
 
-use super::sites::FastMap;
+use foldhash::HashMap;
+
 use super::spill::{MakeFile, SLICE_NODES, Spill};
 use super::tree::Tree;
 use super::{Context, Gaps, Sink};
@@ -27,13 +28,13 @@ pub(super) struct Threads {
     /// Tells runs apart.
     run: u64,
     lanes: Vec<Lane>,
-    lane_of: FastMap<u64, usize>,
+    lane_of: HashMap<u64, usize>,
     current: usize,
     /// Our keys, by process, run and the key in the log.
-    keys: FastMap<(u32, u64, u64), u64>,
+    keys: HashMap<(u32, u64, u64), u64>,
     last_key: u64,
     /// How many nodes are open in each thread's latest frame.
-    open: FastMap<u64, u64>,
+    open: HashMap<u64, u64>,
     #[expect(clippy::vec_box, reason = "the boxes move to and from lanes")]
     spare_trees: Vec<Box<Tree>>,
     invented_clock_ns: u64,

@@ -27,7 +27,8 @@ impl Tree {
     #[inline(always)]
     pub(super) fn push(&mut self, mut node: Node, self_ns: Option<u64>) {
         let mut children_ns = 0u64;
-        while let Some((depth, ns)) = self.children.pop_if(|(depth, _)| *depth > node.depth) {
+        while let Some(&(depth, ns)) = self.children.last().filter(|last| last.0 > node.depth) {
+            self.children.pop();
             children_ns = children_ns.saturating_add(ns);
             self.has_gaps |= depth > node.depth + 1;
         }
@@ -61,7 +62,7 @@ impl Tree {
         // Each ancestor's depth as written, and where it stands if it is a stand-in.
         let mut ancestors: Vec<(u32, Option<usize>)> = Vec::new();
         for (index, mut node) in written.into_iter().enumerate().rev() {
-            while ancestors.pop_if(|(depth, _)| *depth >= node.depth).is_some() {}
+            ancestors.truncate(ancestors.partition_point(|(depth, _)| *depth < node.depth));
             if ancestors.last().map_or(0, |(depth, _)| *depth) + 1 < node.depth {
                 let outer = ancestors.last().map_or(0, |(depth, _)| *depth) + 1;
                 if ancestors.last().is_none_or(|(_, stand_in)| stand_in.is_none()) {

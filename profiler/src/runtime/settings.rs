@@ -25,6 +25,10 @@ pub(crate) struct Settings {
     pub(crate) dir: PathBuf,
     pub(crate) buffer_bytes: usize,
     pub(crate) filter: Filter,
+    /// The id of the `cargo nextest run` that this process is a part of, or nothing.
+    pub(crate) test_run: String,
+    /// The test that nextest started this process for, or nothing.
+    pub(crate) test: String,
     warnings: Vec<String>,
     warned: AtomicBool,
 }
@@ -33,7 +37,11 @@ impl Settings {
     fn new(mut config: Config) -> Self {
         let warnings = environment::apply(&mut config, |name| std::env::var_os(name));
         let dir = config.dir.clone().unwrap_or_else(|| "perf-logs".into());
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        let test = ["NEXTEST_BINARY_ID", "NEXTEST_TEST_NAME"].map(variable).join(" ");
         Self {
+            test_run: variable("NEXTEST_RUN_ID"),
+            test: test.trim().to_owned(),
             dir: std::path::absolute(&dir).unwrap_or(dir),
             buffer_bytes: config.buffer.clamp(MIN_BUFFER, MAX_BUFFER) as usize,
             filter: Filter::new(&config.only),

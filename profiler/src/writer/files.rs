@@ -9,6 +9,7 @@ use std::sync::Arc;
 use profiler_log::{FileState, Header, LocalTime};
 
 use super::wall_clock::{WallClock, unix_ns};
+use crate::runtime::Settings;
 use crate::{Error, sys};
 
 const LINK_NAME: &str = "perf.INFO";
@@ -123,13 +124,14 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn new(dir: PathBuf, machine: String, max_files: u32) -> Self {
+    pub(super) fn new(settings: &Settings, machine: String) -> Self {
         let program = std::env::current_exe().unwrap_or_default();
         let mut header = Header::default();
         header.program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
         (header.machine, header.process, header.run) =
             (machine, std::process::id(), unix_ns() as u64);
-        let max_files = max_files as usize;
+        (header.test_run, header.test) = (settings.test_run.clone(), settings.test.clone());
+        let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
         Self { dir, header, max_files, part: None, own: VecDeque::new(), named_second: i64::MIN }
     }
 

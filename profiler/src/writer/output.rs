@@ -36,7 +36,7 @@ impl Output {
     pub(super) fn new(settings: &Settings, wall_clock: WallClock, machine: String) -> Self {
         let config = &settings.config;
         Self {
-            files: config.log.then(|| Files::new(settings.dir.clone(), machine, config.max_files)),
+            files: config.log.then(|| Files::new(settings, machine)),
             wall_clock,
             encoder: Encoder::default(),
             text: Text::default(),

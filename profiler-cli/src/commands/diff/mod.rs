@@ -12,11 +12,12 @@ use profiler_log::printable;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result, Verdict};
-use crate::input::{DEFAULT_FOLDER, Input, InputArgs, Run, runs_in};
+use crate::input::{Input, InputArgs, Run, WholeRun, default_folder};
 use crate::output::FormatArgs;
 
 const EXAMPLES: &str = "\
-Give OLD and NEW, or one folder for its last two runs, or nothing for those in perf-logs.
+Give OLD and NEW, or one folder for its last two runs, or nothing for those in PROFILER_DIR,
+else in perf-logs. All processes of one `cargo nextest run` are one run.
 
 Examples:
   perfinfo diff                            the last run against the one before
@@ -64,7 +65,7 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 fn inputs(args: &InputArgs) -> Result<[Input; 2]> {
     let open = |path: &Path| Input::open(&[path.to_owned()], &args.filter);
     match &args.paths()[..] {
-        [] => last_two_runs(DEFAULT_FOLDER.as_ref(), args),
+        [] => last_two_runs(&default_folder(), args),
         [folder] if folder.is_dir() => last_two_runs(folder, args),
         [old, new] if old == "-" && new == "-" => Err(Error::new("only one run can be piped in")),
         [old, new] => Ok([open(old)?, open(new)?]),
@@ -72,15 +73,9 @@ fn inputs(args: &InputArgs) -> Result<[Input; 2]> {
     }
 }
 
-/// Several programs may share a folder, and only runs of the same one compare.
 fn last_two_runs(folder: &Path, args: &InputArgs) -> Result<[Input; 2]> {
-    let mut runs = runs_in(folder)?;
-    let new = runs.pop().ok_or_else(|| Error::at(folder, "no runs in it"))?;
-    let old = runs.iter().rfind(|run| run.program() == new.program()).ok_or_else(|| {
-        let program = new.program().unwrap_or("the program");
-        Error::at(folder, format!("only one run of {program}: run it again, or give OLD and NEW"))
-    })?;
-    Ok([Input::of_run(old, &args.filter)?, Input::of_run(&new, &args.filter)?])
+    let [old, new] = WholeRun::last_two(folder)?;
+    Ok([Input::of_run(old, "old:", &args.filter)?, Input::of_run(new, "new:", &args.filter)?])
 }
 
 const SIDES: [&str; 2] = ["old", "new"];

@@ -28,7 +28,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum)]
     format: Target,
     /// Where to write it [default: standard output]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = crate::input::not_a_log())]
     output: Option<PathBuf>,
     #[command(flatten)]
     input: InputArgs,
@@ -62,11 +62,12 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
 
 /// Reads `input`, then visits the scopes that stayed open once more, as unfinished.
 fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
-    let mut still_open: BTreeMap<u64, Frame> = BTreeMap::new();
+    let mut still_open: BTreeMap<u64, (usize, Frame)> = BTreeMap::new();
     let run = input.read(|piece| {
         let Frame { thread, nodes, .. } = piece.frame;
         if nodes.last().is_some_and(|root| root.kind == Kind::Open) {
-            let frame = still_open.entry(thread.key).or_default();
+            let (process, frame) = still_open.entry(thread.key).or_default();
+            *process = piece.process;
             frame.thread = thread.clone();
             frame.nodes = nodes.iter().filter(|node| node.kind == Kind::Open).cloned().collect();
         } else if !nodes.is_empty() {
@@ -75,11 +76,19 @@ fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>
         visit(piece)
     })?;
     still_open.retain(|thread, _| run.gaps.open_threads.contains(thread));
-    for frame in still_open.values_mut() {
+    for (process, frame) in still_open.values_mut() {
         frame.nodes.iter_mut().for_each(|node| node.kind = Kind::Unfinished);
         let (catalog, has_start_times) = (&run.catalog, run.has_start_times);
-        let (frame_name, continues_frame, inline) = (None, false, &[]);
-        visit(Piece { frame, catalog, frame_name, continues_frame, has_start_times, inline })?;
+        let (frame_name, continues_frame, inline, process) = (None, false, &[], *process);
+        visit(Piece {
+            frame,
+            catalog,
+            frame_name,
+            continues_frame,
+            has_start_times,
+            inline,
+            process,
+        })?;
     }
     Ok(run)
 }

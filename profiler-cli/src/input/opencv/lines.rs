@@ -13,18 +13,21 @@ pub(super) struct Lines<'a> {
     text: BufReader<Stream<'a>>,
     line: Vec<u8>,
     number: u64,
+    /// The last bytes read were NULs, which have been counted as damage.
+    is_in_nuls: bool,
 }
 
 impl<'a> Lines<'a> {
     pub(super) fn new(name: &Path, text: Stream<'a>) -> Self {
-        Self { name: name.to_owned(), text: BufReader::new(text), line: Vec::new(), number: 0 }
+        let (name, text) = (name.to_owned(), BufReader::new(text));
+        Self { name, text, line: Vec::new(), number: 0, is_in_nuls: false }
     }
 
-    /// The next line that `parse` understands. It is told whether the line lacks its newline.
+    /// The next line that `parse` understands.
     pub(super) fn next<T>(
         &mut self,
         gaps: &mut Gaps,
-        parse: impl Fn(&str, bool) -> Option<T>,
+        parse: impl Fn(&str) -> Option<T>,
     ) -> Result<Option<T>> {
         loop {
             self.line.clear();
@@ -32,6 +35,13 @@ impl<'a> Lines<'a> {
             let mut limited = self.text.by_ref().take(MAX_LINE_BYTES as u64 + 1);
             match limited.read_until(b'\n', &mut self.line) {
                 Ok(0) => return Ok(None),
+                Ok(_) if self.line.contains(&0) => {
+                    let is_new = !self.is_in_nuls || self.line[0] != 0;
+                    gaps.skipped_lines += u64::from(is_new);
+                    gaps.damaged_lines += u64::from(is_new);
+                    self.is_in_nuls = self.line.ends_with(&[0]);
+                    continue;
+                }
                 Ok(count) if count > MAX_LINE_BYTES => {
                     return Err(self.refusal(Problem::LineTooLong));
                 }
@@ -43,7 +53,7 @@ impl<'a> Lines<'a> {
                 Err(error) => return Err(Error::at(&self.name, error)),
             }
             let line = String::from_utf8_lossy(self.line.trim_ascii());
-            if let Some(parsed) = parse(&line, !self.line.ends_with(b"\n")) {
+            if let Some(parsed) = parse(&line) {
                 return Ok(Some(parsed));
             }
             if !line.is_empty() && !line.starts_with('#') {
@@ -97,22 +107,23 @@ pub(super) struct Event {
     pub(super) parent_task: Option<u64>,
     pub(super) ipp_ns: u64,
     pub(super) opencl_ns: u64,
-    pub(super) may_be_cut: bool,
+    /// Regions inside this one that OpenCV left out.
+    pub(super) skipped: u64,
 }
 
 impl Event {
-    pub(super) fn parse(text: &str, may_be_cut: bool) -> Option<Self> {
+    pub(super) fn parse(text: &str) -> Option<Self> {
         let mut fields = text.split(',');
         let kind = fields.next().filter(|kind| matches!(*kind, "b" | "e"))?;
         let mut number = || fields.next()?.parse::<u64>().ok();
         let (thread, at_ns, location, task) = (number()?, number()?, number()?, number()?);
         let duration = if kind == "e" { Some(number()?) } else { None };
-        let mut event =
-            Self { thread, at_ns, location, task, duration, may_be_cut, ..Self::default() };
+        let mut event = Self { thread, at_ns, location, task, duration, ..Self::default() };
         for (key, value) in fields.filter_map(|field| field.split_once('=')) {
             match key {
                 "parentThread" => event.parent_thread = value.parse().ok(),
                 "parent" => event.parent_task = value.parse().ok(),
+                "skip" => event.skipped = value.parse().ok()?,
                 "tIPP" => event.ipp_ns = value.parse().ok()?,
                 "tOCL" => event.opencl_ns = value.parse().ok()?,
                 _ => {}

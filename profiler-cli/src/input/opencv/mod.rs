@@ -9,7 +9,7 @@ use std::fs::File;
 use std::path::Path;
 
 use profiler_log::read::{Context, MAX_DEPTH, Problem};
-use profiler_log::{Kind, Link, Site, SiteId, Thread};
+use profiler_log::{Kind, Link, Loss, Site, SiteId, Thread};
 
 use super::decode::{Stream, decoded};
 use super::pass::Pass;
@@ -41,7 +41,7 @@ pub(super) fn read(
     let mut trace = Trace { pass, sites: HashMap::new(), threads: BTreeMap::new() };
     let mut files = Vec::new();
     let mut main = Lines::new(name, text);
-    while let Some(entry) = main.next(&mut trace.pass.gaps, |line, _| Entry::parse(line))? {
+    while let Some(entry) = main.next(&mut trace.pass.gaps, Entry::parse)? {
         match entry {
             Entry::ThreadFile(file) => files.push(thread_file(&main, name, &file, progress)?),
             Entry::Location { id, file, line, name, flags } => {
@@ -144,7 +144,7 @@ impl Trace<'_, '_> {
     fn end(&mut self, event: Event, duration: u64) -> Option<()> {
         let stack = self.threads.get_mut(&event.thread)?;
         let at = stack.open.iter().rposition(|region| region.task == event.task)?;
-        if event.may_be_cut && event.at_ns.checked_sub(stack.open[at].start_ns) != Some(duration) {
+        if event.at_ns.checked_sub(stack.open[at].start_ns) != Some(duration) {
             return None;
         }
         while stack.open.len() > at + 1 {
@@ -152,6 +152,7 @@ impl Trace<'_, '_> {
             self.pass.gaps.unfinished += 1;
         }
         stack.close(Kind::Call, Some(duration));
+        self.pass.gaps.dropped += Loss::new(event.skipped, 0);
         let node = stack.frame.nodes.len() - 1;
         for (category, ns) in [(IPP, event.ipp_ns), (OPENCL, event.opencl_ns)] {
             stack.inline.extend((ns > 0).then_some(InlineTime { node, category, ns }));
