@@ -51,6 +51,7 @@ pub struct Config {
     pub(crate) max_files: u32,
     pub(crate) sync: bool,
     pub(crate) counter: bool,
+    pub(crate) fence: bool,
     pub(crate) itt: bool,
     pub(crate) itt_parent: bool,
     pub(crate) itt_thread_names: bool,
@@ -91,6 +92,7 @@ impl Config {
             max_files: 8,
             sync: false,
             counter: true,
+            fence: false,
             itt: true,
             itt_parent: false,
             itt_thread_names: true,
@@ -125,6 +127,8 @@ impl Config {
         sync(on: bool) |config| config.sync = on;
         /// `PROFILER_COUNTER`: whether to use the CPU's counter where it can be trusted.
         counter(on: bool) |config| config.counter = on;
+        /// `PROFILER_FENCE`: whether to let earlier instructions finish before each stamp.
+        fence(on: bool) |config| config.fence = on;
         /// `PROFILER_ITT`: whether to forward to a collector that is attached.
         itt(on: bool) |config| config.itt = on;
         /// `PROFILER_ITT_PARENT`: whether to pass task and parent ids.

@@ -7,7 +7,6 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::path::PathBuf;
 
-use crate::guard::RunOnce;
 use crate::number::Bits;
 use crate::{Config, Error, ScopeHandle, Snapshot};
 
@@ -60,15 +59,15 @@ impl Ticket {
     pub fn value(self, _number: Bits) {}
 }
 
-pub struct EndSite;
+pub struct Place;
 
-impl EndSite {
-    pub const fn new(_line: u32, _function: fn() -> Text) -> Self {
+impl Place {
+    pub const fn new(_line: u32, _column: u32, _function: fn() -> Text, _has_sync: bool) -> Self {
         Self
     }
 
     #[inline(always)]
-    pub fn end_block(&'static self) {}
+    pub fn end_block(&'static self, _braces_hold_a_block: bool) {}
 }
 
 pub(crate) struct Scope;
@@ -80,7 +79,7 @@ impl Scope {
     }
 
     #[inline(always)]
-    pub(crate) fn is_open(&self) -> bool {
+    pub(crate) fn needs_sync(&self) -> bool {
         false
     }
 
@@ -92,18 +91,18 @@ pub struct Block(PhantomData<*const ()>);
 
 impl Block {
     #[inline(always)]
-    pub fn begin(_ticket: Option<Ticket>) -> Self {
+    pub fn begin(_ticket: Option<Ticket>, _place: &'static Place) -> Self {
         Self(PhantomData)
     }
 
     #[inline(always)]
-    pub(crate) fn is_open(&self) -> bool {
+    pub(crate) fn needs_sync(&self) -> bool {
         false
     }
 
     #[inline(always)]
-    pub(crate) fn lend<'a>(&self, _hook: &'a dyn RunOnce) -> HookLoan<'a> {
-        PhantomData
+    pub(crate) fn lending_token(&self, _place: &Place) -> Option<u64> {
+        None
     }
 }
 
@@ -112,7 +111,24 @@ impl Drop for Block {
     fn drop(&mut self) {}
 }
 
-pub(crate) type HookLoan<'a> = PhantomData<&'a ()>;
+pub struct HookLoan<'a>(PhantomData<&'a dyn Fn()>);
+
+impl<'a> HookLoan<'a> {
+    #[inline(always)]
+    pub fn new(_token: Option<u64>, _hook: &'a dyn Fn()) -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl Drop for HookLoan<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+#[inline(always)]
+pub(crate) fn panicking() -> bool {
+    false
+}
 
 pub struct Trips(());
 

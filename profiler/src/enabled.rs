@@ -1,11 +1,14 @@
 //! The back end with the feature on. `disabled` mirrors it.
 
+pub(crate) use std::thread::panicking;
+
 pub(crate) use profiler_log::Distribution;
 
 pub(crate) use crate::control::{
     flush, init, is_enabled, log_path, reset, set_collecting, snapshot,
 };
-pub use crate::record::{Block, EndSite, Site, Ticket, Trips, future};
-pub(crate) use crate::record::{HookLoan, Parent, Scope, current};
+pub use crate::record::{Block, Place, Site, Ticket, Trips, future};
+pub(crate) use crate::record::{Parent, Scope, current};
 pub(crate) use crate::runtime::set_enabled;
+pub use crate::sys::HookLoan;
 pub(crate) use crate::writer::write_table;

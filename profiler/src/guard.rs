@@ -1,11 +1,11 @@
 //! The guards and handles that user code holds, with the feature off or on.
 #![allow(missing_docs, reason = "public only for the macros")]
 
-use std::cell::Cell;
-use std::fmt;
-use std::marker::PhantomData;
+use core::cell::Cell;
+use core::fmt;
+use core::marker::PhantomData;
 
-use crate::backend::{self, Block, Ticket};
+use crate::backend::{self, Block, Place, Ticket};
 
 /// An open scope, from [`perf_guard!`](crate::perf_guard). Dropping it ends the scope, and any
 /// that began inside it and are still open.
@@ -54,28 +54,14 @@ pub fn guard(ticket: Option<Ticket>) -> Guard {
     Guard { scope: backend::Scope::begin(ticket), _one_thread: PhantomData }
 }
 
-/// A `sync` closure, if it is to run.
-pub struct Hook<F>(Cell<Option<F>>);
-
-impl<F: FnOnce() -> R, R> Hook<F> {
-    #[inline(always)]
-    pub fn new(closure: Option<F>) -> Self {
-        Self(Cell::new(closure))
-    }
-}
-
-/// A [`Hook`] without its type.
-pub trait RunOnce {
-    fn run_once(&self);
-}
-
-impl<F: FnOnce() -> R, R> RunOnce for Hook<F> {
-    #[inline(always)]
-    fn run_once(&self) {
-        // A second panic, from the closure, would abort the host.
-        if let Some(closure) = self.0.take()
-            && !std::thread::panicking()
-        {
+/// Wraps a `sync` closure so that it can be called through a shared reference. Only the first call
+/// runs it.
+#[inline(always)]
+pub fn hook<R>(closure: Option<impl FnOnce() -> R>) -> impl Fn() {
+    let closure = Cell::new(closure);
+    move || {
+        // While the thread is unwinding, a second panic from the closure would abort the host.
+        if let Some(closure) = closure.take().filter(|_| !backend::panicking()) {
             closure();
         }
     }
@@ -83,47 +69,73 @@ impl<F: FnOnce() -> R, R> RunOnce for Hook<F> {
 
 /// A [`Guard`] with a `sync` closure.
 #[must_use = "the scope ends when the guard is dropped"]
-pub struct SyncGuard<H: RunOnce> {
+pub struct SyncGuard<H: Fn()> {
     hook: H,
     guard: Guard,
 }
 
-impl<H: RunOnce> SyncGuard<H> {
+impl<H: Fn()> SyncGuard<H> {
     #[inline(always)]
     pub fn begin(ticket: Option<Ticket>, hook: H) -> Self {
         Self { hook, guard: guard(ticket) }
     }
 }
 
-impl<H: RunOnce> Drop for SyncGuard<H> {
+impl<H: Fn()> Drop for SyncGuard<H> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.guard.scope.is_open() {
-            self.hook.run_once();
+        if self.guard.scope.needs_sync() {
+            (self.hook)();
         }
     }
 }
 
-/// A [`Block`] with a `sync` closure, which `perf_block_end!` can reach too.
-pub struct SyncBlock<'a, H: RunOnce> {
+/// A [`Block`] with a `sync` closure, which it borrows so that it can be lent as well.
+pub struct SyncBlock<'a, H: Fn()> {
     hook: &'a H,
-    _loan: backend::HookLoan<'a>,
     block: Block,
 }
 
-impl<'a, H: RunOnce> SyncBlock<'a, H> {
+impl<'a, H: Fn()> SyncBlock<'a, H> {
     #[inline(always)]
-    pub fn begin(ticket: Option<Ticket>, hook: &'a H) -> Self {
-        let block = Block::begin(ticket);
-        Self { hook, _loan: block.lend(hook), block }
+    pub fn begin(ticket: Option<Ticket>, place: &'static Place, hook: &'a H) -> Self {
+        Self { hook, block: Block::begin(ticket, place) }
+    }
+
+    /// The token under which to lend the closure. `None` unless `place` is in a plain function.
+    #[inline(always)]
+    pub fn lending_token(&self, place: &Place) -> Option<u64> {
+        self.block.lending_token(place)
     }
 }
 
-impl<H: RunOnce> Drop for SyncBlock<'_, H> {
+impl<H: Fn()> Drop for SyncBlock<'_, H> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.block.is_open() {
-            self.hook.run_once();
+        if self.block.needs_sync() {
+            (self.hook)();
         }
     }
 }
+
+/// Tells a `perf_block_end!` at compile time whether the braces around it hold a `perf_block!`.
+///
+/// Each block imports [`BlockInBraces`]. A method that takes `self` is preferred to one that takes
+/// `&self`, so the trait's method is called wherever the trait is in scope.
+pub struct Braces;
+
+impl Braces {
+    #[inline(always)]
+    pub fn __profiler_hold_a_block(&self) -> bool {
+        false
+    }
+}
+
+pub trait BlockInBraces: Sized {
+    #[inline(always)]
+    fn __profiler_hold_a_block(self) -> bool {
+        true
+    }
+}
+
+impl BlockInBraces for Braces {}

@@ -120,9 +120,10 @@ pub use snapshot::{ScopeStats, Snapshot};
 /// What the macros expand to. Not part of the interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::backend::{Block, EndSite, Site, Ticket, Trips, future};
-    pub use crate::guard::{Hook, SyncBlock, SyncGuard, guard};
+    pub use crate::backend::{Block, HookLoan, Place, Site, Ticket, Trips, future};
+    pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, hook};
     pub use crate::iteration::Loop;
+    pub use crate::macros::{Str, type_name_of};
     pub use crate::number::Recordable;
     pub use crate::output::Output;
 }

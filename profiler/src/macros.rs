@@ -1,4 +1,8 @@
 //! The macros. They expand alike with the feature off and on; only the types behind them differ.
+//!
+//! Hygiene does not cover items or methods, and a user's constant turns a `let` of the same name
+//! into a pattern. So every name that is generated here starts with `__profiler` or `__PROFILER`,
+//! and everything else is reached by its full path.
 
 /// A scope to the end of the enclosing block, named `krate::module::Type::method`.
 ///
@@ -14,7 +18,7 @@
 #[macro_export]
 macro_rules! perf_function {
     ($($options:tt)*) => {
-        let _scope = $crate::__perf!(@function guard $($options)*);
+        let __profiler_scope = $crate::__perf!(@function guard $($options)*);
     };
 }
 
@@ -36,8 +40,8 @@ macro_rules! perf_block {
 
 /// Ends the innermost [`perf_block!`] still open in this call of this function, if there is one.
 ///
-/// In a recursive function, give each end that follows a block a block of its own: if the optimiser
-/// inlines the function into itself, a spare one can end the outer call's block.
+/// It runs the block's `sync` closure only in a plain function. In a closure or in async code, use
+/// [`perf_guard!`] and `drop` to end a scope with `sync` early.
 ///
 /// ```
 /// use profiler::{perf_block, perf_block_end};
@@ -49,11 +53,12 @@ macro_rules! perf_block {
 /// ```
 #[macro_export]
 macro_rules! perf_block_end {
-    () => {{
-        static __PROFILER_END: $crate::__private::EndSite =
-        $crate::__private::EndSite::new(::core::line!(), $crate::__perf!(@enclosing_function));
-        __PROFILER_END.end_block()
-    }};
+    () => {
+        $crate::__private::Place::end_block(
+            $crate::__perf!(@place false),
+            $crate::__private::Braces.__profiler_hold_a_block(),
+        )
+    };
 }
 
 /// A named scope as a [`Guard`](crate::Guard), which ends it when dropped.
@@ -167,23 +172,47 @@ macro_rules! __perf {
         $crate::__private::guard($crate::__perf!(@ticket $n $d $c $w $p))
     };
     (@sort guard $n:tt $d:tt $c:tt $w:tt $p:tt [$sync:expr] []) => {{
-        let ticket = $crate::__perf!(@ticket $n $d $c $w $p);
-        $crate::__private::SyncGuard::begin(ticket, $crate::__perf!(@hook ticket $sync))
+        let __profiler_ticket = $crate::__perf!(@ticket $n $d $c $w $p);
+        let __profiler_hook = $crate::__perf!(@hook __profiler_ticket $sync);
+        $crate::__private::SyncGuard::begin(__profiler_ticket, __profiler_hook)
     }};
     (@sort block $n:tt $d:tt $c:tt $w:tt $p:tt [] []) => {
-        let _scope = $crate::__private::Block::begin($crate::__perf!(@ticket $n $d $c $w $p));
+        use $crate::__private::BlockInBraces as _;
+        let __profiler_scope = $crate::__private::Block::begin(
+            $crate::__perf!(@ticket $n $d $c $w $p),
+            $crate::__perf!(@place false),
+        );
     };
     (@sort block $n:tt $d:tt $c:tt $w:tt $p:tt [$sync:expr] []) => {
-        let ticket = $crate::__perf!(@ticket $n $d $c $w $p);
-        let hook = $crate::__perf!(@hook ticket $sync);
-        let _scope = $crate::__private::SyncBlock::begin(ticket, &hook);
+        use $crate::__private::BlockInBraces as _;
+        let __profiler_ticket = $crate::__perf!(@ticket $n $d $c $w $p);
+        let __profiler_hook = $crate::__perf!(@hook __profiler_ticket $sync);
+        let __profiler_place = $crate::__perf!(@place true);
+        let __profiler_scope = $crate::__private::SyncBlock::begin(
+            __profiler_ticket,
+            __profiler_place,
+            &__profiler_hook,
+        );
+        // SAFETY: there is a token only in a plain function. The hook and the loan are its locals,
+        // and hygiene keeps the user from moving or forgetting them.
+        let __profiler_loan = unsafe {
+            $crate::__private::HookLoan::new(
+                $crate::__private::SyncBlock::lending_token(&__profiler_scope, __profiler_place),
+                &__profiler_hook,
+            )
+        };
     };
     (@sort future $n:tt $d:tt $c:tt $w:tt $p:tt [] [$future:expr]) => {
         $crate::__private::future($crate::__perf!(@ticket $n $d $c $w $p), $future)
     };
     (@sort value $n:tt $d:tt $c:tt $w:tt [] [] [$number:expr]) => {
-        if let ::core::option::Option::Some(ticket) = $crate::__perf!(@ticket $n $d $c $w []) {
-            ticket.value($crate::__private::Recordable::to_bits(&$number));
+        if let ::core::option::Option::Some(__profiler_ticket) =
+            $crate::__perf!(@ticket $n $d $c $w [])
+        {
+            $crate::__private::Ticket::value(
+                __profiler_ticket,
+                $crate::__private::Recordable::to_bits(&$number),
+            );
         }
     };
     (@sort iteration $n:tt $d:tt $c:tt $w:tt [] [] [$items:expr]) => {
@@ -215,41 +244,66 @@ macro_rules! __perf {
             ::core::line!(),
             $crate::__perf!(@enclosing_function),
         )$(.with_suffix($suffix))?;
-        match __PROFILER_SITE.ticket() {
-            ::core::option::Option::Some(ticket) => {
-                let ticket = ::core::option::Option::Some(ticket);
-                $(let ticket = if $when { ticket } else { ::core::option::Option::None };)?
-                $(let ticket = match ticket {
-                    ::core::option::Option::Some(ticket) => {
-                        ticket.named(::core::convert::AsRef::<str>::as_ref(&$text))
+        match $crate::__private::Site::ticket(&__PROFILER_SITE) {
+            ::core::option::Option::Some(__profiler_ticket) => {
+                let __profiler_ticket = ::core::option::Option::Some(__profiler_ticket);
+                $(let __profiler_ticket =
+                    if $when { __profiler_ticket } else { ::core::option::Option::None };)?
+                $(let __profiler_ticket = match __profiler_ticket {
+                    ::core::option::Option::Some(__profiler_ticket) => {
+                        $crate::__private::Ticket::named(
+                            __profiler_ticket,
+                            ::core::convert::AsRef::<$crate::__private::Str>::as_ref(&$text),
+                        )
                     }
                     ::core::option::Option::None => ::core::option::Option::None,
                 };)?
-                $(let ticket = match ticket {
-                    ::core::option::Option::Some(ticket) => ticket.under($parent),
+                $(let __profiler_ticket = match __profiler_ticket {
+                    ::core::option::Option::Some(__profiler_ticket) => {
+                        $crate::__private::Ticket::under(__profiler_ticket, $parent)
+                    }
                     ::core::option::Option::None => ::core::option::Option::None,
                 };)?
-                ticket
+                __profiler_ticket
             }
             ::core::option::Option::None => ::core::option::Option::None,
         }
     }};
+    (@place $has_sync:literal) => {{
+        static __PROFILER_PLACE: $crate::__private::Place = $crate::__private::Place::new(
+            ::core::line!(),
+            ::core::column!(),
+            $crate::__perf!(@enclosing_function),
+            $has_sync,
+        );
+        &__PROFILER_PLACE
+    }};
     (@hook $ticket:ident $sync:expr) => {
-        $crate::__private::Hook::new(match $crate::__private::Ticket::syncs($ticket) {
+        $crate::__private::hook(match $crate::__private::Ticket::syncs($ticket) {
             true => ::core::option::Option::Some($sync),
             false => ::core::option::Option::None,
         })
     };
     (@optional) => { ::core::option::Option::None };
     (@optional $value:expr) => {{
-        let text: &str = $value;
-        ::core::option::Option::Some(text)
+        let __profiler_text: &$crate::__private::Str = $value;
+        ::core::option::Option::Some(__profiler_text)
     }};
     // `type_name` is not const, so a site keeps a function that calls it.
     (@enclosing_function) => {{
-        fn __profiler_here() -> &'static str {
-            ::core::any::type_name_of_val(&__profiler_here)
+        fn __profiler_here() -> &'static $crate::__private::Str {
+            $crate::__private::type_name_of(&__profiler_here)
         }
         __profiler_here
     }};
+}
+
+/// `str`, under a path that a user's type of that name cannot shadow.
+pub type Str = str;
+
+/// Wraps `type_name_of_val`, which clippy would hold against a user's crate that supports an older
+/// Rust than it needs.
+#[inline(always)]
+pub fn type_name_of<T>(value: &T) -> &'static str {
+    core::any::type_name_of_val(value)
 }

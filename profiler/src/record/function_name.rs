@@ -1,15 +1,39 @@
-//! From the compiler's spelling of a function's path to a person's.
+//! Finds out which function a macro call is in.
+//!
+//! Each call declares a *marker*: a function whose `type_name` is its path, and so starts with the
+//! path of the function around it.
+
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
 
 use crate::transport::registry::mix_text;
 
-/// The macros' marker is a function inside a static, inside the function that we are after.
+/// The path of the function around a marker. The marker itself is inside a `__PROFILER_*` static.
 fn enclosing(marker_path: &str) -> &str {
     marker_path.rsplit_once("::__PROFILER_").map_or(marker_path, |(function, _)| function)
 }
 
-/// Tells the function or closure around a marker from others; never 0.
+/// A hash of the path of the function around a marker; never 0. Closures that stand side by side
+/// in one function have the same path.
 pub(super) fn identity(marker_path: &str) -> u64 {
     mix_text(0, enclosing(marker_path)) | 1
+}
+
+/// Whether a marker is directly in a `fn` that is not `async`.
+///
+/// Memory safety rests on this, and the spelling of paths is not guaranteed. So it first checks that
+/// this compiler's spelling gives async code away.
+pub(super) fn is_in_plain_function(marker_path: &str) -> bool {
+    async fn marker_in_async_fn() -> &'static str {
+        crate::__perf!(@place false).marker_path()
+    }
+    let markers_in_async_code =
+        pin!(async { [crate::__perf!(@place false).marker_path(), marker_in_async_fn().await] });
+    // The bodies of closures and futures are spelt `{{closure}}`.
+    let looks_plain = |path| !enclosing(path).ends_with('}');
+    let polled = markers_in_async_code.poll(&mut Context::from_waker(Waker::noop()));
+    matches!(polled, Poll::Ready(paths) if !paths.into_iter().any(looks_plain))
+        && looks_plain(marker_path)
 }
 
 /// The function around a marker, as `krate::module::Type::method`.

@@ -61,7 +61,7 @@ impl Call {
                 }
                 let (future, earlier_polls) = (self.id, self.recorded_polls);
                 let extras = Extras { parent: ticket.parent, future, earlier_polls };
-                session.try_begin(thread, ticket.site(), 0, extras, forward)
+                session.try_begin(thread, ticket.site(), extras, forward)
             })?
         });
         self.ticket = self.ticket.filter(|_| self.id != 0);

@@ -7,16 +7,18 @@ use std::time::Duration;
 
 use profiler_log::{Number, Thread};
 
-use super::thread::{NO_SCOPE, Open, SHALLOW_LEVELS, ThreadState, flag};
+use super::block_stack;
+use super::thread::{NO_SCOPE, Open, SHALLOW_LEVELS, Stamper, ThreadState, flag};
 use crate::control::lazy_start;
-use crate::sys::{self, Clock};
+use crate::sys;
 use crate::transport::registry::{PATHS, PathKey, PathStep, SITES, SiteKey, mix};
 use crate::transport::{Ending, Event, Extras, Parent, Producer, Recorder, StallTimer, Word};
 use crate::{Overflow, collector};
 
 /// Levels that every thread may use. Deeper ones come out of a budget shared by all.
 const FREE_LEVELS: usize = 128;
-/// Times the number of blocked threads: a crowd that woke this often would starve the writer.
+/// How long a thread sleeps while it waits for a chunk. It is multiplied by the number of waiting
+/// threads, because many threads waking this often would starve the writer.
 const BLOCKED_NAP: Duration = Duration::from_micros(100);
 const MAX_NAP_FACTOR: u32 = 2000;
 
@@ -26,6 +28,8 @@ pub(super) struct Session {
     producer: Producer<Box<Thread>>,
     /// Open scopes beyond [`ThreadState::shallow`].
     deep: Vec<Open>,
+    /// The entries that do not fit in [`ThreadState::blocks`].
+    pub(super) deep_blocks: Vec<block_stack::Entry>,
     /// No hook will retire this thread, so the session must end with its last scope.
     unwatched: bool,
     fast_depth: u32,
@@ -48,13 +52,15 @@ impl Session {
         let unwatched = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
-        let plain = recorder.clock == Clock::Counter && !recorder.forwarding && !unwatched;
+        thread.stamper.set(Stamper { clock: recorder.clock, fenced: config.fence });
+        let needs_only_stamps = !recorder.forwarding && !unwatched;
         Some(Self {
             recorder,
             producer: Producer::new(&recorder.link.pool, stream, Box::new(identity)),
             deep: Vec::new(),
+            deep_blocks: Vec::new(),
             unwatched,
-            fast_depth: if plain { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
+            fast_depth: if needs_only_stamps { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
         })
     }
 
@@ -69,6 +75,7 @@ impl Session {
     /// Ends the stream. The writer marks what is still open as unfinished.
     pub(super) fn finish(mut self, thread: &ThreadState) {
         while self.pop(thread).is_some() {}
+        thread.blocks.clear();
         self.producer.finish(&thread.cursor);
     }
 
@@ -82,17 +89,11 @@ impl Session {
     }
 
     /// Opens a scope, or counts it as lost. Returns its token or [`NO_SCOPE`].
-    pub(super) fn begin(
-        &mut self,
-        thread: &ThreadState,
-        site: SiteKey,
-        stack_pointer: usize,
-        extras: Extras,
-    ) -> u64 {
+    pub(super) fn begin(&mut self, thread: &ThreadState, site: SiteKey, extras: Extras) -> u64 {
         if self.is_too_deep(thread, site) {
             return NO_SCOPE;
         }
-        self.try_begin(thread, site, stack_pointer, extras, true).unwrap_or_else(|| {
+        self.try_begin(thread, site, extras, true).unwrap_or_else(|| {
             self.lose_scope();
             NO_SCOPE
         })
@@ -119,7 +120,6 @@ impl Session {
         &mut self,
         thread: &ThreadState,
         site: SiteKey,
-        stack_pointer: usize,
         extras: Extras,
         forward: bool,
     ) -> Option<u64> {
@@ -133,14 +133,16 @@ impl Session {
         }
         let token = thread.next_token();
         let mut flags = if self.fast_depth == 0 { flag::SLOW_END } else { 0 };
+        if thread.stamper.get() != Stamper::PLAIN_COUNTER {
+            flags |= flag::OTHER_STAMPER;
+        }
         if panicking() {
             flags |= flag::BEGAN_PANICKING;
         }
         if forward && self.recorder.forwarding {
             flags |= self.forward_begin(thread, site, token, extras.parent);
         }
-        let (skipped_blocks, under) = (thread.skipped_blocks.get(), extras.parent.path);
-        let open = Open { token: token | flags, stack_pointer, skipped_blocks, site, under };
+        let open = Open { token: token | flags, site, under: extras.parent.path };
         match thread.shallow.get(depth) {
             Some(slot) => slot.set(open),
             None => self.deep.push(open),
@@ -164,10 +166,11 @@ impl Session {
 
     /// Ends the scope with this token and all inside it. False if it is not open.
     pub(super) fn end(&mut self, thread: &ThreadState, token: u64, ending: Ending) -> bool {
-        let ticks = self.recorder.clock.ticks();
+        let ticks = thread.stamper.get().ticks();
         if !self.is_open(thread, token) {
             return false;
         }
+        thread.blocks.remove_from(&mut self.deep_blocks, token);
         while let Some(open) = self.pop(thread) {
             let last = open.plain_token() == token;
             let panicked = panicking() && open.token & flag::BEGAN_PANICKING == 0;
@@ -242,8 +245,8 @@ impl Session {
 
     #[inline]
     fn send(&mut self, thread: &ThreadState, event: Event) {
-        let clock = self.recorder.clock;
-        event.encode(|| clock.ticks(), |word| self.producer.push(&thread.cursor, word));
+        let stamper = thread.stamper.get();
+        event.encode(|| stamper.ticks(), |word| self.producer.push(&thread.cursor, word));
     }
 
     /// Secures room for `words` beside the end of every open scope.

@@ -2,13 +2,18 @@
 //!
 //! Safe code can drop guards out of order or never, so each scope gets a serial, its token. An end
 //! closes its scope and whatever is open inside it; an end whose token is gone does nothing.
+//!
+//! The fast path only writes a stamp. It is compiled twice: into the user's code with the plain
+//! counter, and once out of line with any other [`Stamper`], so that the usual case never asks which
+//! clock to read. Everything else takes the slow path, in [`Session`].
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::thread::panicking;
 
+use super::block_stack::BlockStack;
 use super::session::Session;
-use crate::sys;
+use crate::sys::{self, Clock};
 use crate::transport::registry::{PathKey, SiteKey};
 use crate::transport::{Cursor, Ending, Extras, Parent, Word};
 
@@ -20,31 +25,55 @@ pub(super) const NO_SCOPE: u64 = 0;
 
 /// Flags in the low bits of [`Open::token`]. Any of them makes the fast end's comparison fail.
 pub(super) mod flag {
-    pub(crate) const SLOW_END: u64 = 1;
-    pub(crate) const BEGAN_PANICKING: u64 = 2;
-    pub(crate) const MARKED: u64 = 4;
-    pub(crate) const ITT_TASK: u64 = 8;
-    pub(crate) const ITT_FRAME: u64 = 16;
-    pub(crate) const BITS: u32 = 5;
+    /// The scope is stamped by another [`Stamper`](super::Stamper) than the plain counter.
+    pub(crate) const OTHER_STAMPER: u64 = 1;
+    /// The session has more to do at every end than to stamp it.
+    pub(crate) const SLOW_END: u64 = 2;
+    /// The thread was already unwinding, so the scope is not to be marked as panicked.
+    pub(crate) const BEGAN_PANICKING: u64 = 4;
+    /// `current()` has given the scope an id in the log.
+    pub(crate) const MARKED: u64 = 8;
+    pub(crate) const ITT_TASK: u64 = 16;
+    pub(crate) const ITT_FRAME: u64 = 32;
+    /// `current()` has handed out the id of its ITT task.
+    pub(crate) const ITT_SHARED: u64 = 64;
+    pub(crate) const BITS: u32 = 7;
+}
+
+/// How a thread reads the time of an event.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamper {
+    pub(super) clock: Clock,
+    /// `PROFILER_FENCE`.
+    pub(super) fenced: bool,
+}
+
+impl Stamper {
+    pub(super) const PLAIN_COUNTER: Self = Self { clock: Clock::Counter, fenced: false };
+
+    #[inline(always)]
+    pub(super) fn ticks(self) -> u64 {
+        if self.fenced {
+            sys::fence();
+        }
+        self.clock.ticks()
+    }
 }
 
 /// A recorded scope that has not ended.
 #[derive(Clone, Copy)]
 pub(super) struct Open {
+    /// The token, with [`flag`]s in its low bits.
     pub(super) token: u64,
-    /// For a `perf_block!`, tells the call that it is in from that call's callees; otherwise 0.
-    pub(super) stack_pointer: usize,
-    /// [`ThreadState::skipped_blocks`] when it began.
-    pub(super) skipped_blocks: u32,
     pub(super) site: SiteKey,
     /// The path of the scope given as `parent =`, or 0.
     pub(super) under: PathKey,
 }
 
 impl Open {
-    const UNUSED: Self = Self { token: 0, stack_pointer: 0, skipped_blocks: 0, site: 0, under: 0 };
+    const UNUSED: Self = Self { token: 0, site: 0, under: 0 };
 
-    /// The token as its guard has it.
+    /// The token without flags, as its guard has it.
     pub(super) fn plain_token(self) -> u64 {
         self.token >> flag::BITS << flag::BITS
     }
@@ -55,17 +84,20 @@ impl Open {
 #[repr(C)]
 pub(super) struct ThreadState {
     pub(super) cursor: Cursor,
+    /// How many scopes are open.
     pub(super) depth: Cell<u32>,
     /// Begins take the fast path below this depth. 0 while there is no session, while it is in
     /// use, and where every scope needs more than a stamp.
     fast_depth: Cell<u32>,
+    /// `fast_depth` if `stamper` is the plain counter, and otherwise 0.
+    inlined_depth: Cell<u32>,
     /// `PROFILER_DEPTH`'s overall limit.
     pub(super) max_depth: Cell<u32>,
-    /// Open `perf_block!`s that are not being recorded. `perf_block_end!` must still pair with
-    /// them, or it would end a recorded one further out.
-    pub(super) skipped_blocks: Cell<u32>,
+    pub(super) stamper: Cell<Stamper>,
     last_token: Cell<u64>,
+    /// The outermost open scopes. Their tokens rise with depth.
     pub(super) shallow: [Cell<Open>; SHALLOW_LEVELS],
+    pub(super) blocks: BlockStack,
     /// Tells this thread from all others in the process; 0 until its first session.
     pub(super) key: Cell<u64>,
     /// Borrowed while the profiler itself is at work, which keeps an instrumented allocator or
@@ -79,10 +111,12 @@ thread_local! {
             cursor: Cursor::new(),
             depth: Cell::new(0),
             fast_depth: Cell::new(0),
+            inlined_depth: Cell::new(0),
             max_depth: Cell::new(u32::MAX),
-            skipped_blocks: Cell::new(0),
+            stamper: Cell::new(Stamper::PLAIN_COUNTER),
             last_token: Cell::new(0),
             shallow: [const { Cell::new(Open::UNUSED) }; SHALLOW_LEVELS],
+            blocks: BlockStack::new(),
             key: Cell::new(0),
             session: RefCell::new(ManuallyDrop::new(None)),
         }
@@ -90,19 +124,43 @@ thread_local! {
 }
 
 impl ThreadState {
-    /// Opens a scope if that takes only a stamp, and returns its token.
+    /// Opens a scope if that takes only a read of the counter, and returns its token.
     #[inline(always)]
-    pub(super) fn try_begin(&self, site: SiteKey, stack_pointer: usize) -> Option<u64> {
-        let depth = self.depth.get();
-        // The chunk must also hold the end of every open scope, this one included.
-        if depth >= self.fast_depth.get()
-            || !self.cursor.try_push(depth + 1, || Word::begin(site, sys::counter()))
-        {
+    pub(super) fn try_begin_with_counter(&self, site: SiteKey) -> Option<u64> {
+        if self.depth.get() >= self.inlined_depth.get() {
             return None;
         }
-        let (token, skipped_blocks) = (self.next_token(), self.skipped_blocks.get());
-        let open = Open { token, stack_pointer, skipped_blocks, site, under: 0 };
-        self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
+        self.try_begin(site, 0, sys::counter)
+    }
+
+    /// Opens a scope for which [`Self::try_begin_with_counter`] failed.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn begin_out_of_line(&self, site: SiteKey) -> u64 {
+        if self.inlined_depth.get() == 0 && self.depth.get() < self.fast_depth.get() {
+            // The clock is read first, because it may be a function that the host has replaced.
+            let ticks = self.stamper.get().ticks();
+            if let Some(token) = self.try_begin(site, flag::OTHER_STAMPER, || ticks) {
+                return token;
+            }
+        }
+        self.begin_slowly(site, Parent::default())
+    }
+
+    /// The fast begin. The caller has checked the depth.
+    #[inline(always)]
+    fn try_begin(&self, site: SiteKey, flags: u64, ticks: impl FnOnce() -> u64) -> Option<u64> {
+        let depth = self.depth.get();
+        // The chunk must also hold the end of every open scope, this one included.
+        if !self.cursor.try_push(depth + 1, || Word::begin(site, ticks())) {
+            return None;
+        }
+        let token = self.next_token();
+        self.shallow[depth as usize % SHALLOW_LEVELS].set(Open {
+            token: token | flags,
+            site,
+            under: 0,
+        });
         self.depth.set(depth + 1);
         if panicking() {
             self.flag_shallow_top(flag::BEGAN_PANICKING);
@@ -112,30 +170,48 @@ impl ThreadState {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn begin_slowly(&self, site: SiteKey, stack_pointer: usize, parent: Parent) -> u64 {
+    pub(super) fn begin_slowly(&self, site: SiteKey, parent: Parent) -> u64 {
         let extras = Extras { parent, ..Extras::default() };
-        let begun = self.in_session(|session| session.begin(self, site, stack_pointer, extras));
-        begun.unwrap_or(NO_SCOPE)
+        self.in_session(|session| session.begin(self, site, extras)).unwrap_or(NO_SCOPE)
     }
 
-    /// Ends the scope with this token if that takes only a stamp.
+    /// Ends the scope with this token if that takes only a read of the counter.
     #[inline(always)]
-    pub(super) fn try_end(&self, token: u64) -> bool {
+    pub(super) fn try_end_with_counter(&self, token: u64) -> bool {
+        self.try_end(token, sys::counter)
+    }
+
+    /// Ends a scope for which [`Self::try_end_with_counter`] failed.
+    #[inline(never)]
+    pub(super) fn end_out_of_line(&self, token: u64) {
+        let flagged = token | flag::OTHER_STAMPER;
+        if self.shallow_top().is_some_and(|top| top.token == flagged) {
+            let ticks = self.stamper.get().ticks();
+            if self.try_end(flagged, || ticks) {
+                return;
+            }
+        }
+        self.end_with(token, Ending::PLAIN);
+    }
+
+    /// The fast end, for an innermost scope whose token and flags are exactly `flagged_token`.
+    #[inline(always)]
+    fn try_end(&self, flagged_token: u64, ticks: impl FnOnce() -> u64) -> bool {
         let returned = !panicking();
         let top = self.depth.get().wrapping_sub(1);
         let ended = returned
-            && self.shallow.get(top as usize).is_some_and(|open| open.get().token == token)
-            && self.cursor.try_push(0, || Word::end(Ending::PLAIN, sys::counter()));
+            && self.shallow.get(top as usize).is_some_and(|open| open.get().token == flagged_token)
+            && self.cursor.try_push(0, || Word::end(Ending::PLAIN, ticks()));
         if ended {
             self.depth.set(top);
         }
         ended
     }
 
-    /// False if the scope was not open.
+    /// Ends a scope on the slow path. False if it was not open.
     #[inline(never)]
     pub(super) fn end_with(&self, token: u64, ending: Ending) -> bool {
-        // Tokens rise with depth, which settles the common case of a block that was ended early.
+        // Tokens rise with depth, so a scope that is gone is usually seen without the session.
         let gone = self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token);
         !gone && self.end_slowly(token, ending)
     }
@@ -188,10 +264,20 @@ impl ThreadState {
 
     fn exclusively<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
         let mut slot = self.session.try_borrow_mut().ok()?;
-        self.fast_depth.set(0);
+        self.set_fast_depth(0);
         let result = sys::keeping_errno(|| work(&mut slot));
-        self.fast_depth.set(slot.as_ref().map_or(0, Session::fast_depth));
+        self.set_fast_depth(slot.as_ref().map_or(0, Session::fast_depth));
         Some(result)
+    }
+
+    #[inline]
+    fn set_fast_depth(&self, depth: u32) {
+        self.fast_depth.set(depth);
+        self.inlined_depth.set(if self.stamper.get() == Stamper::PLAIN_COUNTER {
+            depth
+        } else {
+            0
+        });
     }
 }
 
@@ -214,6 +300,7 @@ pub(crate) fn forget_parent_process() {
             std::mem::forget(slot.take());
             thread.cursor.abandon();
             thread.depth.set(0);
+            thread.blocks.clear();
         })
     });
 }

@@ -1,4 +1,4 @@
-//! A site's leave to record, and what is recorded without a guard.
+//! Tickets, and the values and trip counts that are recorded without a guard.
 
 use profiler_log::Number;
 
@@ -10,19 +10,23 @@ use crate::transport::registry::SiteKey;
 use crate::{ScopeHandle, runtime};
 
 /// Set above the key for a site whose scopes must take the slow path.
-const UNUSUAL: u32 = 1 << 16;
+const SLOW_PATH: u32 = 1 << 16;
 
-/// A site that is to be recorded, with the options evaluated so far.
+/// Proof that a site passed the switch and the filters, with the options evaluated so far.
+///
+/// Every macro first asks its site for one, and evaluates its options only if it gets it. `None` in
+/// its place means that nothing is to be recorded.
 #[derive(Clone, Copy)]
 pub struct Ticket {
+    /// The key of the site, and perhaps [`SLOW_PATH`].
     state: u32,
     pub(super) parent: Parent,
 }
 
 impl Ticket {
     /// What a site keeps in order to make tickets; never 0.
-    pub(super) fn state(site: SiteKey, is_plain: bool) -> u32 {
-        u32::from(site) | if is_plain { 0 } else { UNUSUAL }
+    pub(super) fn state(site: SiteKey, allows_fast_path: bool) -> u32 {
+        u32::from(site) | if allows_fast_path { 0 } else { SLOW_PATH }
     }
 
     #[inline(always)]
@@ -36,14 +40,14 @@ impl Ticket {
     }
 
     #[inline(always)]
-    pub(super) fn is_plain(self) -> bool {
-        self.state < UNUSUAL && self.parent.id == 0
+    pub(super) fn allows_fast_path(self) -> bool {
+        self.state < SLOW_PATH && self.parent.id == 0
     }
 
     #[inline]
     pub fn named(self, name: &str) -> Option<Self> {
         let site = site::with_name(self.site(), name)?;
-        Some(Self { state: Self::state(site, self.state < UNUSUAL), ..self })
+        Some(Self { state: Self::state(site, self.state < SLOW_PATH), ..self })
     }
 
     #[inline(always)]

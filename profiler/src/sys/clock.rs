@@ -51,6 +51,24 @@ pub(crate) fn counter() -> u64 {
     return monotonic_ns();
 }
 
+/// Lets earlier instructions finish before later ones start. Without it, the processor may read
+/// its counter while an earlier load still waits for memory.
+#[inline(always)]
+pub(crate) fn fence() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has `lfence`, and it changes no register or memory.
+    unsafe {
+        std::arch::asm!("lfence", options(nostack, preserves_flags));
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: `isb` needs no privilege, and changes no register or memory.
+    unsafe {
+        std::arch::asm!("isb", options(nostack, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+}
+
 /// A number that is the same throughout one call of the function that this is inlined into, and
 /// smaller in the calls that it makes.
 #[inline(always)]

@@ -1,10 +1,8 @@
 //! Linux.
 
-use std::cell::Cell;
 use std::ffi::{CStr, c_void};
 use std::io;
 use std::mem::zeroed;
-use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::ptr::{self, null_mut};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -170,25 +168,6 @@ fn has_signal_stack() -> bool {
         let mut stack: libc::stack_t = zeroed();
         libc::sigaltstack(ptr::null(), &mut stack) == 0 && stack.ss_flags & libc::SS_DISABLE == 0
     }
-}
-
-/// The addresses of this thread's stack; none if the system will not say.
-pub(crate) fn stack_bounds() -> Range<usize> {
-    thread_local!(static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) });
-    if BOUNDS.get().is_none() {
-        // The call allocates, and the allocator may be instrumented.
-        BOUNDS.set(Some((0, 0)));
-        // SAFETY: each pointer is to a live local, and the attributes are used only once filled in.
-        super::keeping_errno(|| unsafe {
-            let (mut attributes, mut start, mut size) = (zeroed(), null_mut(), 0);
-            if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) == 0 {
-                libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
-                libc::pthread_attr_destroy(&mut attributes);
-                BOUNDS.set(Some((start.addr(), start.addr() + size)));
-            }
-        });
-    }
-    BOUNDS.get().map_or(0..0, |(start, end)| start..end)
 }
 
 /// Whether this code is in a shared library rather than in the executable.

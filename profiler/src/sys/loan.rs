@@ -1,90 +1,108 @@
-//! Lets `perf_block_end!` run a block's `sync` closure, which hygiene hides from it.
+//! Lets `perf_block_end!` run a block's `sync` closure, which macro hygiene hides from it.
+//!
+//! The block lends the closure by putting a pointer on a list of the thread's. The borrow checker
+//! cannot follow that pointer, so two rules take its place:
+//!
+//! 1. Only a plain function lends. Its locals are dropped before their memory or their borrows
+//!    end. A future's are not: it can be leaked, or dropped by the very closure that it lent.
+//! 2. Only the machine frame that lent a closure runs it. Another frame could be on the stack of
+//!    another coroutine, from which the lender's stack can be unwound.
 
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
-use crate::guard::RunOnce;
-
-type Loans = Vec<(u64, *const dyn RunOnce)>;
-
-thread_local! {
-    /// Without a destructor; the list is freed whenever it becomes empty.
-    static LOANS: RefCell<ManuallyDrop<Loans>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+#[derive(Clone, Copy)]
+struct Lent {
+    token: u64,
+    stack_pointer: usize,
+    hook: *const dyn Fn(),
 }
 
-/// While this lives, [`HookLoan::run`] can reach the hook.
-///
-/// It must not be forgotten. Only `perf_block!` makes one, in a local that user code cannot name.
-/// Such a local can leak only inside a leaked future, which is why hooks that are not on the stack
-/// are never lent.
-pub(crate) struct HookLoan<'a> {
-    scope: Option<u64>,
-    _hook: PhantomData<&'a Cell<*const ()>>,
+thread_local! {
+    /// Has no destructor, and is freed whenever it becomes empty.
+    static LENT: RefCell<ManuallyDrop<Vec<Lent>>> =
+        const { RefCell::new(ManuallyDrop::new(Vec::new())) };
+    /// Set if an entry could not be taken off the list, after which none can be trusted.
+    static STALE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// While this lives, a `perf_block_end!` in the same frame can run the hook.
+#[doc(hidden)]
+pub struct HookLoan<'a> {
+    token: Option<u64>,
+    _hook: PhantomData<&'a dyn Fn()>,
 }
 
 impl<'a> HookLoan<'a> {
-    /// Lends `hook` under the token of its `scope`, if there is one.
-    pub(crate) fn new(scope: Option<u64>, hook: &'a dyn RunOnce) -> Self {
-        let scope = scope.filter(|_| is_on_stack(std::ptr::from_ref(hook).addr()));
-        if let Some(scope) = scope {
+    /// Lends `hook` under its block's `token`. Without a token it lends nothing.
+    ///
+    /// # Safety
+    ///
+    /// If there is a token, the result and `hook` must be locals of the calling function, which
+    /// must not be the body of a future, and the result must not be moved or forgotten.
+    #[inline(always)]
+    pub unsafe fn new(token: Option<u64>, hook: &'a dyn Fn()) -> Self {
+        let token = token.filter(|_| is_list_free());
+        if let Some(token) = token {
             // SAFETY: only the lifetime changes, and `drop` takes the pointer back within it.
-            let hook: *const (dyn RunOnce + 'static) = unsafe { std::mem::transmute(hook) };
-            with_loans(|loans| loans.push((scope, hook)));
+            let hook: *const (dyn Fn() + 'static) = unsafe { std::mem::transmute(hook) };
+            lend(Lent { token, stack_pointer: super::stack_pointer(), hook });
         }
-        Self { scope, _hook: PhantomData }
+        Self { token, _hook: PhantomData }
     }
 
-    /// Runs the hook lent for `scope`, if there is one.
-    pub(crate) fn run(scope: u64) {
-        let loan = with_loans(|loans| loans.iter().rfind(|loan| loan.0 == scope).copied());
-        if let Some((_, hook)) = loan.flatten() {
-            // SAFETY: it is listed, so its loan is alive, and the hook with it. The loan is a local
-            // of a frame below this call, so it stays alive until the hook returns.
-            unsafe { &*hook }.run_once();
-        }
+    /// Runs the hook that was lent under `token`, and returns whether there was one.
+    ///
+    /// `stack_pointer` is that of a function which is waiting for this call to return.
+    pub(crate) fn run(token: u64, stack_pointer: usize) -> bool {
+        let lent = with_list(|list| list.iter().rfind(|it| it.token == token).copied()).flatten();
+        let Some(lent) = lent.filter(|it| it.stack_pointer == stack_pointer && !STALE.get()) else {
+            return false;
+        };
+        // SAFETY: the entry is listed, so the function that lent it has not ended. Live stacks do
+        // not overlap, so the equal stack pointer puts that function on the stack that is running
+        // now, where it cannot end before this call does.
+        unsafe { (*lent.hook)() };
+        true
     }
 }
 
 impl Drop for HookLoan<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(scope) = self.scope {
-            with_loans(|loans| {
-                loans.retain(|loan| loan.0 != scope);
-                if loans.is_empty() {
-                    *loans = Vec::new();
-                }
-            });
+        if let Some(token) = self.token {
+            take_back(token);
         }
     }
 }
 
-/// Whether `address` is in a running call of this thread. Nearness alone does not tell, because
-/// the heap can begin right above a stack.
-#[inline(never)]
-fn is_on_stack(address: usize) -> bool {
-    let (pointer, stack) = (super::stack_pointer(), super::stack_bounds());
-    stack.contains(&pointer) && (pointer..stack.end).contains(&address)
+#[cold]
+fn is_list_free() -> bool {
+    with_list(|_| ()).is_some()
 }
 
-/// `None` only inside an allocation that the list itself makes, where nothing can be lent either.
-fn with_loans<R>(work: impl FnOnce(&mut Loans) -> R) -> Option<R> {
-    LOANS.with(|loans| Some(work(&mut *loans.try_borrow_mut().ok()?)))
+#[cold]
+fn lend(lent: Lent) {
+    with_list(|list| list.push(lent));
 }
 
-#[cfg(all(test, target_os = "linux", not(profiler_portable)))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_stack_ends_where_the_heap_could_begin() {
-        let check = || {
-            let (local, heap) = ([0u8; 100_000], Box::new(0u8));
-            assert!(is_on_stack(std::ptr::from_ref(&local[99_999]).addr()));
-            assert!(!is_on_stack(std::ptr::from_ref(&*heap).addr()));
-            assert!(!is_on_stack(crate::sys::stack_bounds().end));
-        };
-        std::thread::spawn(check).join().unwrap();
+#[cold]
+fn take_back(token: u64) {
+    let remove = |list: &mut Vec<Lent>| {
+        if let Some(index) = list.iter().rposition(|it| it.token == token) {
+            list.remove(index);
+        }
+        if list.is_empty() {
+            *list = Vec::new();
+        }
+    };
+    if with_list(remove).is_none() {
+        STALE.set(true);
     }
+}
+
+/// `None` only when called from the allocator while the list itself is being allocated or freed.
+fn with_list<R>(work: impl FnOnce(&mut Vec<Lent>) -> R) -> Option<R> {
+    LENT.with(|list| Some(work(&mut *list.try_borrow_mut().ok()?)))
 }

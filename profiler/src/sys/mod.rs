@@ -20,9 +20,9 @@ mod family;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub(crate) use clock::{Clock, counter, stack_pointer};
+pub(crate) use clock::{Clock, counter, fence, stack_pointer};
 pub(crate) use family::*;
-pub(crate) use loan::HookLoan;
+pub use loan::HookLoan;
 pub(crate) use local::local;
 pub(crate) use os::*;
 pub(crate) use pin::Paired;

@@ -73,12 +73,6 @@ pub(crate) fn thread_name() -> String {
     watch_thread_exit().then(name).and_then(Result::ok).flatten().unwrap_or_default()
 }
 
-/// std does not know a stack's bounds, so 64 KiB to either side of its pointer stand in for them.
-pub(crate) fn stack_bounds() -> std::ops::Range<usize> {
-    let pointer = super::stack_pointer();
-    pointer.saturating_sub(64 << 10)..pointer.saturating_add(64 << 10)
-}
-
 /// Zeroed words from the system's allocator, which leaves large blocks untouched until used.
 pub(crate) fn reserve_words(count: usize) -> io::Result<&'static [AtomicU64]> {
     let layout = Layout::array::<AtomicU64>(count.max(1)).map_err(io::Error::other)?;

@@ -1,0 +1,175 @@
+//! The stack on which `perf_block_end!` looks for its block.
+
+use std::cell::Cell;
+
+use super::Place;
+use super::thread::{SHALLOW_LEVELS, ThreadState, flag};
+
+/// Set in the token of a block that is not recorded. It must still pair with its end, or that would
+/// close a recorded block further out.
+pub(super) const SKIPPED: u64 = 1;
+/// Set in the token of an entry that no end may take. It keeps a call that has ended all its own
+/// blocks from those of an outer call, when both are inlined into one machine frame.
+pub(super) const BARRIER: u64 = 2;
+
+/// A `perf_block!` whose guard has not been dropped.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    /// The token of its scope, or an unused one with [`SKIPPED`]. It may also have [`BARRIER`].
+    pub(super) token: u64,
+    pub(super) stack_pointer: usize,
+    pub(super) place: &'static Place,
+}
+
+impl Entry {
+    const UNUSED: Self = {
+        static NOWHERE: Place = Place::new(0, 0, || "", false);
+        Self { token: 0, stack_pointer: 0, place: &NOWHERE }
+    };
+
+    /// Whether it began before the scope or block with this token.
+    #[inline]
+    fn is_older_than(self, token: u64) -> bool {
+        self.token >> flag::BITS < token >> flag::BITS
+    }
+}
+
+/// The outermost entries, in the thread-local. The rest are the `deep` of the methods below, which
+/// the session owns. Tokens rise from the bottom of the stack to its top.
+pub(super) struct BlockStack {
+    /// Counts the deep entries too.
+    len: Cell<usize>,
+    shallow: [Cell<Entry>; SHALLOW_LEVELS],
+}
+
+impl BlockStack {
+    pub(super) const fn new() -> Self {
+        Self { len: Cell::new(0), shallow: [const { Cell::new(Entry::UNUSED) }; SHALLOW_LEVELS] }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.len.get() == 0
+    }
+
+    /// The top entry, unless there is none or it is deep.
+    #[inline(always)]
+    fn shallow_top(&self) -> Option<Entry> {
+        self.shallow.get(self.len.get().wrapping_sub(1)).map(Cell::get)
+    }
+
+    /// Removes the top entry if it is shallow and has exactly this token.
+    #[inline(always)]
+    pub(super) fn try_pop(&self, token: u64) -> bool {
+        let is_top = self.shallow_top().is_some_and(|top| top.token == token);
+        if is_top {
+            self.len.set(self.len.get() - 1);
+        }
+        is_top
+    }
+
+    fn get(&self, deep: &[Entry], level: usize) -> Entry {
+        self.shallow.get(level).map_or_else(|| deep[level - SHALLOW_LEVELS], Cell::get)
+    }
+
+    fn set(&self, deep: &mut [Entry], level: usize, entry: Entry) {
+        match self.shallow.get(level) {
+            Some(slot) => slot.set(entry),
+            None => deep[level - SHALLOW_LEVELS] = entry,
+        }
+    }
+
+    /// How many entries are older than `token`.
+    fn level_of(&self, deep: &[Entry], token: u64) -> usize {
+        let mut levels = 0..self.len.get();
+        levels.rfind(|&level| self.get(deep, level).is_older_than(token)).map_or(0, |it| it + 1)
+    }
+
+    fn truncate(&self, deep: &mut Vec<Entry>, len: usize) {
+        debug_assert_eq!(deep.len(), self.len.get().saturating_sub(SHALLOW_LEVELS));
+        self.len.set(len);
+        deep.truncate(len.saturating_sub(SHALLOW_LEVELS));
+        if deep.capacity() > 4 * deep.len().max(SHALLOW_LEVELS) {
+            deep.shrink_to(2 * deep.len());
+        }
+    }
+
+    /// Removes the entries that did not begin before the scope with this token.
+    pub(super) fn remove_from(&self, deep: &mut Vec<Entry>, token: u64) {
+        self.truncate(deep, self.level_of(deep, token));
+    }
+
+    /// Removes the entry with this token, if there is one. Those above it can only belong to
+    /// suspended futures or coroutines, and stay.
+    fn remove(&self, deep: &mut Vec<Entry>, token: u64) {
+        let (level, len) = (self.level_of(deep, token), self.len.get());
+        if level < len && self.get(deep, level).token & !BARRIER == token {
+            for above in level + 1..len {
+                let entry = self.get(deep, above);
+                self.set(deep, above - 1, entry);
+            }
+            self.truncate(deep, len - 1);
+        }
+    }
+
+    /// Empties the stack when the session, and with it the deep entries, goes away.
+    pub(super) fn clear(&self) {
+        self.len.set(0);
+    }
+}
+
+impl ThreadState {
+    #[inline(always)]
+    pub(super) fn top_block(&self) -> Option<Entry> {
+        #[cold]
+        fn deep_top(thread: &ThreadState) -> Option<Entry> {
+            thread.in_session(|session| session.deep_blocks.last().copied())?
+        }
+        match self.blocks.shallow_top() {
+            None if !self.blocks.is_empty() => deep_top(self),
+            top => top,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn push_block(&self, token: u64, stack_pointer: usize, place: &'static Place) {
+        #[cold]
+        #[inline(never)]
+        fn push_deep(
+            thread: &ThreadState,
+            token: u64,
+            stack_pointer: usize,
+            place: &'static Place,
+        ) {
+            thread.in_session(|session| {
+                session.deep_blocks.push(Entry { token, stack_pointer, place });
+                thread.blocks.len.set(thread.blocks.len.get() + 1);
+            });
+        }
+        let len = self.blocks.len.get();
+        match self.blocks.shallow.get(len) {
+            Some(slot) => {
+                slot.set(Entry { token, stack_pointer, place });
+                self.blocks.len.set(len + 1);
+            }
+            None => push_deep(self, token, stack_pointer, place),
+        }
+    }
+
+    /// Removes the entry of the block with this token, and returns whether it may have had one.
+    #[inline]
+    pub(super) fn remove_block(&self, token: u64) -> bool {
+        #[cold]
+        fn search_and_remove(thread: &ThreadState, token: u64) {
+            thread.in_session(|session| thread.blocks.remove(&mut session.deep_blocks, token));
+        }
+        let blocks = &self.blocks;
+        if blocks.is_empty() || blocks.shallow_top().is_some_and(|top| top.is_older_than(token)) {
+            return false;
+        }
+        if !blocks.try_pop(token) && !blocks.try_pop(token | BARRIER) {
+            search_and_remove(self, token);
+        }
+        true
+    }
+}
