@@ -1,7 +1,8 @@
 //! Names, call sites and call paths, each stored once and referred to by a small id.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -31,6 +32,11 @@ id!(
     /// A chain of names from a root downwards.
     PathId
 );
+
+impl PathId {
+    /// The path without names, which roots stand under. It has no index.
+    pub const EMPTY: Self = Self(u32::MAX);
+}
 
 /// Where a scope or value comes from. Strings are empty where a log does not say.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -91,6 +97,7 @@ impl Catalog {
 
     /// The id of the path that continues `parent` with `name`, added if new.
     pub fn add_path(&mut self, parent: Option<PathId>, name: NameId) -> PathId {
+        let parent = parent.filter(|parent| *parent != PathId::EMPTY);
         *self.path_ids.entry((parent, name)).or_insert_with(|| {
             self.paths.push((parent, name));
             PathId(self.paths.len() as u32 - 1)
@@ -123,11 +130,20 @@ impl Catalog {
         self.site_names[site.index()]
     }
 
+    /// How many paths there are.
+    pub fn path_count(&self) -> usize {
+        self.paths.len()
+    }
+
+    /// The path that `id` continues, if any, and the name that it adds. `None` for the empty path.
+    pub fn last_step(&self, id: PathId) -> Option<(Option<PathId>, NameId)> {
+        self.paths.get(id.index()).copied()
+    }
+
     /// A path's names, root first.
     pub fn path(&self, id: PathId) -> Vec<NameId> {
-        let steps = std::iter::successors(Some(self.paths[id.index()]), |(parent, _)| {
-            parent.map(|parent| self.paths[parent.index()])
-        });
+        let steps =
+            std::iter::successors(self.last_step(id), |(parent, _)| self.last_step((*parent)?));
         let mut names: Vec<NameId> = steps.map(|(_, name)| name).collect();
         names.reverse();
         names

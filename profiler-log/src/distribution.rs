@@ -115,7 +115,7 @@ impl Distribution {
         self.sum = self.sum.saturating_add(sum);
     }
 
-    fn switch_to_buckets(&mut self) {
+    pub(crate) fn switch_to_buckets(&mut self) {
         self.bucketed = true;
         for value in std::mem::take(&mut self.samples) {
             self.histogram.add(value, 1);

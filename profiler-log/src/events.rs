@@ -5,7 +5,7 @@
 //! | ticks, low 46 bits   | site          | 0 0  |  a plain begin
 //! | ticks                | ending        | 0 1  |  the end of the innermost open scope
 //! | argument, 62 bits                    | 1 0  |  belongs to the next operation
-//! | ticks                | operation     | 1 1  |  a begin with extras, a value or a mark
+//! | ticks                | operation     | 1 1  |  any other event
 //! ```
 //!
 //! Every word stands alone, so an event may straddle two chunks. 46 bits last over six hours at
@@ -32,6 +32,7 @@ const OPERATION: u64 = 3;
 const BEGIN_WITH_EXTRAS: u16 = 0;
 const VALUE: u16 = 1;
 const MARK: u16 = 2;
+const WAITED: u16 = 3;
 
 const INT: u16 = 0;
 const HUGE: u16 = 1;
@@ -74,6 +75,8 @@ impl Ending {
     pub const CANCELLED: Self = Self(4);
     /// One of the future's polls could not be recorded, so its times are unknown.
     pub const DAMAGED: Self = Self(8);
+    /// It was still open when the poll around it ended, so it lacks its time after the `.await`.
+    pub const CUT_SHORT: Self = Self(16);
 
     /// With `flag` added, if `set`.
     #[inline]
@@ -97,6 +100,8 @@ pub enum Event {
     Value(SiteKey, Number),
     /// Gives the innermost open scope an id.
     Mark(u64),
+    /// The thread has just waited this many nanoseconds for the writer.
+    Waited(u64),
 }
 
 impl Event {
@@ -127,6 +132,7 @@ impl Event {
                 (VALUE, [u64::from(site) | u64::from(kind) << 16, part(0), part(1), part(2)])
             }
             Self::Mark(id) => (MARK, [id, 0, 0, 0]),
+            Self::Waited(ns) => (WAITED, [ns, 0, 0, 0]),
         };
         let used = arguments.iter().rposition(|&argument| argument != 0).map_or(0, |last| last + 1);
         arguments[..used].iter().for_each(|argument| push(argument << 2 | ARGUMENT));
@@ -225,6 +231,7 @@ impl Decoder {
                 Event::Value(site, number)
             }
             MARK => Event::Mark(first),
+            WAITED => Event::Waited(first),
             _ => return Err(BadWord),
         };
         Ok(Some((event, word >> TICK_SHIFT)))
@@ -245,6 +252,7 @@ mod tests {
         let mut decoder = Decoder::default();
         for event in values.chain([
             Event::Mark(77),
+            Event::Waited(5000),
             Event::Begin(u16::MAX, Extras { parent, ..Extras::default() }),
             Event::Begin(1, Extras { future: 5, earlier_polls: 3, ..Extras::default() }),
         ]) {

@@ -78,6 +78,8 @@ pub struct Node {
     pub panicked: bool,
     /// A future that was dropped before it completed.
     pub cancelled: bool,
+    /// It was held across an `.await`, and ended with the poll that it began in.
+    pub cut_short: bool,
     /// It was [`Kind::Open`] in the thread's previous frame, where it has more children.
     pub resumed: bool,
     /// When it began. For a future's call, the first poll; for a fold, the earliest call.
@@ -101,6 +103,7 @@ impl Node {
             kind,
             panicked: false,
             cancelled: false,
+            cut_short: false,
             resumed: false,
             start_ns,
             end_ns,
@@ -112,7 +115,8 @@ impl Node {
     /// Whether it is an ended call without flags or detail, as nearly all nodes are.
     #[inline]
     pub fn is_plain(&self) -> bool {
-        (self.kind == Kind::Call) & !(self.panicked | self.cancelled | self.resumed)
+        (self.kind == Kind::Call)
+            & !(self.panicked | self.cancelled | self.cut_short | self.resumed)
             && self.detail.is_none()
     }
 
@@ -132,6 +136,12 @@ impl Node {
     #[inline]
     pub fn link(&self) -> Option<&Link> {
         self.detail.as_ref()?.link.as_ref()
+    }
+
+    /// See [`Detail::waited_ns`].
+    #[inline]
+    pub fn waited_ns(&self) -> u64 {
+        self.detail.as_ref().map_or(0, |detail| detail.waited_ns)
     }
 
     /// Its detail, made if missing.
@@ -186,13 +196,17 @@ pub struct Detail {
     pub future: Option<FutureCall>,
     /// Set on a [`Kind::Fold`].
     pub fold: Option<Fold>,
+    /// How long the thread waited for the writer directly in this scope, since the scope's last
+    /// slice. It is part of the scope's duration, but not of its self time.
+    pub waited_ns: u64,
 }
 
-/// A scope's logical parent, usually on another thread.
+/// A scope's logical parent: the one given with `parent =`, or for a future that ended elsewhere,
+/// the one under which it spent most of its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Link {
-    /// The parent's [`Detail::id`]; 0 on a fold, whose calls may have many parents.
+    /// The parent's [`Detail::id`]; 0 if only the path is known, as on a fold.
     pub parent_id: u64,
     /// The parent's whole call path, so that nobody has to wait for the parent's frame.
     pub path: PathId,
@@ -229,6 +243,8 @@ pub struct Fold {
     pub panics: u64,
     /// Of those, how many were cancelled futures.
     pub cancelled: u64,
+    /// Of those, how many were [cut short](Node::cut_short).
+    pub cut_short: u64,
     /// The sum of their busy times.
     pub total_ns: u64,
     /// The sum of their wall times.
@@ -243,6 +259,47 @@ pub struct Fold {
     pub self_max_ns: u64,
     /// Their busy times.
     pub histogram: Histogram,
+}
+
+impl Fold {
+    /// Adds a [`Kind::Call`].
+    #[inline(always)]
+    pub(crate) fn add(&mut self, call: &Node) {
+        let busy_ns = call.busy_ns();
+        self.widen([busy_ns, busy_ns], [call.self_ns, call.self_ns]);
+        self.count += 1;
+        self.panics += u64::from(call.panicked);
+        self.cancelled += u64::from(call.cancelled);
+        self.cut_short += u64::from(call.cut_short);
+        self.total_ns += busy_ns;
+        self.wall_ns += call.wall_ns();
+        self.histogram.add(busy_ns, 1);
+    }
+
+    /// Adds the calls of another fold.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        if other.count > 0 {
+            self.widen([other.min_ns, other.max_ns], [other.self_min_ns, other.self_max_ns]);
+        }
+        self.count += other.count;
+        self.panics += other.panics;
+        self.cancelled += other.cancelled;
+        self.cut_short += other.cut_short;
+        self.total_ns += other.total_ns;
+        self.wall_ns += other.wall_ns;
+        other.histogram.buckets().for_each(|(ns, count)| self.histogram.add(ns, count));
+    }
+
+    /// Takes in the least and the most of busy times and of self times, before they are counted.
+    #[inline(always)]
+    fn widen(&mut self, [min_ns, max_ns]: [u64; 2], [self_min_ns, self_max_ns]: [u64; 2]) {
+        if self.count == 0 {
+            (self.min_ns, self.self_min_ns) = (min_ns, self_min_ns);
+        }
+        (self.min_ns, self.max_ns) = (self.min_ns.min(min_ns), self.max_ns.max(max_ns));
+        self.self_min_ns = self.self_min_ns.min(self_min_ns);
+        self.self_max_ns = self.self_max_ns.max(self_max_ns);
+    }
 }
 
 /// One `perf_value!`.

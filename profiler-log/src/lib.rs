@@ -1,7 +1,8 @@
-//! The perf.INFO format and the statistics over it.
+//! Everything between a recorded event and a counted call: the events, their replay into
+//! statistics and [`Frame`]s, and the two log formats that hold frames.
 //!
-//! The recorder and `perfinfo` share this crate so that they cannot drift apart: both turn their
-//! input into [`Frame`]s and count them with [`Statistics`]. It has no threads and no globals.
+//! The recorder and `perfinfo` share this crate so that they cannot drift apart. It has no threads
+//! and no globals.
 //!
 //! The log format is the stable interface. This Rust API serves those two crates, which pin its
 //! exact version.
@@ -17,6 +18,7 @@ mod nesting;
 mod number;
 #[cfg(feature = "read")]
 pub mod read;
+pub mod replay;
 mod statistics;
 mod units;
 mod write;

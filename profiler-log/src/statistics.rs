@@ -14,6 +14,8 @@ pub struct Totals {
     pub panics: u64,
     /// Futures dropped before they completed.
     pub cancelled: u64,
+    /// Calls that were [cut short](Node::cut_short).
+    pub cut_short: u64,
     /// Busy time; recursion counts once.
     pub total_ns: u64,
     /// Wall time; recursion counts once.
@@ -34,10 +36,12 @@ impl Totals {
             self.folded = self.folded.saturating_add(fold.count);
             self.panics = self.panics.saturating_add(fold.panics);
             self.cancelled = self.cancelled.saturating_add(fold.cancelled);
+            self.cut_short = self.cut_short.saturating_add(fold.cut_short);
         } else {
             self.times.add(node.busy_ns());
             self.panics = self.panics.saturating_add(node.panicked.into());
             self.cancelled = self.cancelled.saturating_add(node.cancelled.into());
+            self.cut_short = self.cut_short.saturating_add(node.cut_short.into());
         }
     }
 }

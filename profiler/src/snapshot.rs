@@ -37,9 +37,10 @@ impl Snapshot {
         self.dropped
     }
 
-    /// False if scopes were dropped, or if the writer did not answer and the snapshot is empty.
+    /// False if scopes were dropped or cut short by an `.await`, or if the writer did not answer
+    /// and the snapshot is empty.
     pub fn is_complete(&self) -> bool {
-        self.dropped == 0 && !self.unavailable
+        self.dropped == 0 && !self.unavailable && self.iter().all(|scope| scope.cut_short == 0)
     }
 }
 
@@ -61,6 +62,7 @@ pub struct ScopeStats {
     pub(crate) name: String,
     pub(crate) panics: u64,
     pub(crate) cancelled: u64,
+    pub(crate) cut_short: u64,
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
     pub(crate) wall_ns: u64,

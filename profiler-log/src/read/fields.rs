@@ -20,6 +20,8 @@ pub(super) struct Fields<'a> {
     resumed: bool,
     panicked: bool,
     cancelled: bool,
+    cut_short: bool,
+    waited_ns: u64,
     id: Option<u64>,
     parent: u64,
     under: Option<&'a [u8]>,
@@ -50,6 +52,9 @@ impl<'a> Fields<'a> {
                 b"resumed" => fields.resumed = number(value)? != 0,
                 b"panic" => fields.panicked = number(value)? != 0,
                 b"cancelled" => fields.cancelled = number(value)? != 0,
+                b"cut" => fields.cut_short = number(value)? != 0,
+                b"cuts" => fields.fold.cut_short = number(value)?,
+                b"waited" => fields.waited_ns = number(value)?,
                 b"id" => fields.id = Some(number(value)?),
                 b"parent" => fields.parent = number(value)?,
                 b"under" => fields.under = Some(value),
@@ -92,6 +97,10 @@ impl<'a> Fields<'a> {
         node.resumed = self.resumed;
         node.panicked = self.panicked;
         node.cancelled = self.cancelled;
+        node.cut_short = self.cut_short;
+        if self.waited_ns > 0 {
+            node.detail_mut().waited_ns = self.waited_ns;
+        }
         if self.id.is_some() {
             node.detail_mut().id = self.id;
         }

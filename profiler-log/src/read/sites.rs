@@ -84,6 +84,9 @@ impl Sites {
 
     /// The path of an `under=` list.
     pub(super) fn path(&mut self, list: &[u8], catalog: &mut Catalog) -> Option<PathId> {
+        if list.is_empty() {
+            return Some(PathId::EMPTY);
+        }
         self.paths.get(list).or_else(|| {
             let path = list.split(|byte| *byte == b';').fold(None, |path, step| {
                 let name = self.name(step, catalog);

@@ -13,12 +13,16 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
         (node.resumed, ",resumed=1"),
         (node.panicked, ",panic=1"),
         (node.cancelled, ",cancelled=1"),
+        (node.cut_short, ",cut=1"),
     ] {
         if set {
             out.push(field);
         }
     }
-    let Some(Detail { id, link, future, fold }) = node.detail.as_deref() else { return };
+    let Some(Detail { id, link, future, fold, waited_ns }) = node.detail.as_deref() else { return };
+    if *waited_ns > 0 {
+        out.field(",waited=", *waited_ns);
+    }
     if let Some(id) = id {
         out.field(",id=", *id);
     }
@@ -41,7 +45,8 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
 
 fn push_path(out: &mut Text, path: PathId, catalog: &Catalog) {
     let limit = out.as_bytes().len() + MAX_PATH_BYTES;
-    let mut separator = ",under=";
+    out.push(",under=");
+    let mut separator = "";
     for name in catalog.path(path) {
         out.push(std::mem::replace(&mut separator, ";"));
         out.push(&escape_step(catalog.name(name)));
@@ -61,6 +66,7 @@ fn push_fold(out: &mut Text, fold: &Fold) {
         (",self_max=", fold.self_max_ns, 0),
         (",panics=", fold.panics, 0),
         (",cancels=", fold.cancelled, 0),
+        (",cuts=", fold.cut_short, 0),
     ] {
         if value != implied {
             out.field(key, value);

@@ -17,10 +17,9 @@ mod sync {
     pub(super) use std::sync::atomic::{AtomicU64, AtomicUsize};
 }
 
-pub(crate) use chunk::Words;
 pub(crate) use consumer::{Consumer, Inbox};
 pub(crate) use link::{Link, StallTimer};
 pub(crate) use pool::Sizes;
 pub(crate) use producer::{Cursor, Producer};
-pub(crate) use profiler_log::events::{Decoder, Ending, Event, Extras, Parent, TICK_MASK, Word};
+pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use recorder::Recorder;

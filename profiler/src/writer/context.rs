@@ -1,94 +1,114 @@
-//! What all streams share, and where their frames go.
+//! What all streams share: the replay, and the output that its frames go to.
 
-use profiler_log::{Frame, Loss, Statistics, Thread};
+use std::sync::atomic::AtomicU64;
 
-use super::futures::Futures;
+use profiler_log::Thread;
+use profiler_log::events::{PathKey, SiteKey};
+use profiler_log::replay::{Options, Replay, Sink, SiteEntry, Tables, Timebase};
+
 use super::output::Output;
-use super::sites::Sites;
 use super::summary;
-use super::timebase::Timebase;
 use crate::Snapshot;
 use crate::runtime::Settings;
+use crate::sys::{self, Clock};
 use crate::transport::Link;
+use crate::transport::registry::{Origin, PATHS, SITES};
 
+const DEFAULT_MAX_CHILDREN: u32 = 1000;
 /// A steady loss is reported this often.
 const LOSS_INTERVAL_NS: u64 = 50_000_000;
 
+/// The tables of this process.
+struct Registry;
+
+impl Tables for Registry {
+    fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>> {
+        let Origin { name, category, module, file, line, .. } = &SITES.get(key)?.origin;
+        Some(SiteEntry { name, category, module, file, line: *line })
+    }
+
+    fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)> {
+        PATHS.get(key).map(|step| (step.parent, step.site))
+    }
+
+    fn abandoned_futures(&self, key: SiteKey) -> Option<&AtomicU64> {
+        SITES.get(key).map(|info| &info.abandoned_futures)
+    }
+}
+
 pub(super) struct Context {
-    pub(super) timebase: Timebase,
+    pub(super) replay: Replay,
     pub(super) output: Output,
-    /// Whether to fold all that may be folded.
-    pub(super) behind: bool,
-    pub(super) link: &'static Link,
-    pub(super) sites: Sites,
-    pub(super) futures: Futures,
-    statistics: Statistics,
+    clock: Clock,
+    link: &'static Link,
     /// Scopes that the statistics lack.
     dropped: u64,
     loss_reported_ns: u64,
-    /// A frame that weighs more is cut into a slice.
-    pub(super) max_frame_bytes: usize,
 }
 
 impl Context {
     pub(super) fn new(
-        settings: &'static Settings,
+        settings: &Settings,
         link: &'static Link,
+        clock: Clock,
         timebase: Timebase,
         output: Output,
     ) -> Self {
         let half_a_file = usize::try_from(output.max_file_bytes() / 2).unwrap_or(usize::MAX);
-        Self {
-            timebase,
-            output,
-            behind: false,
-            link,
-            sites: Sites::new(&settings.config.max_children),
-            futures: Futures::new((settings.buffer_bytes / 512).max(4096)),
-            statistics: Statistics::default(),
-            dropped: 0,
-            loss_reported_ns: 0,
+        let max_children = &settings.config.max_children;
+        let options = Options {
+            frames: settings.config.log,
             max_frame_bytes: (settings.buffer_bytes / 16).max(32 << 10).min(half_a_file),
-        }
+            // A hash table is at most seven eighths full before it doubles.
+            max_futures: (settings.buffer_bytes / 512).max(4096) / 8 * 7,
+            max_children: max_children.overall.unwrap_or(DEFAULT_MAX_CHILDREN),
+            max_children_by_category: max_children.by_category.clone(),
+        };
+        let replay = Replay::new(Box::new(Registry), timebase, options);
+        Self { replay, output, clock, link, dropped: 0, loss_reported_ns: 0 }
+    }
+
+    /// The time at which the current round began.
+    pub(super) fn now_ns(&self) -> u64 {
+        self.replay.timebase.now_ns()
     }
 
     pub(super) fn begin_round(&mut self, has_events: bool) {
-        self.timebase.advance();
+        self.replay.timebase.advance_to(self.clock.anchor());
         self.output.begin_round(has_events);
     }
 
-    pub(super) fn emit(&mut self, frame: &Frame) {
-        self.statistics.add(frame, &self.sites.catalog);
-        self.output.frame(frame, &self.sites.catalog);
+    /// Runs a step of the replay, and writes the frames that it completes.
+    pub(super) fn with_sink<R>(&mut self, step: impl FnOnce(&mut Replay, Sink) -> R) -> R {
+        let result = step(&mut self.replay, &mut |frame, names| self.output.frame(frame, names));
+        self.link.beat();
+        result
     }
 
     /// Writes a note of what has been lost, if that is due or `urgent`.
     pub(super) fn report_loss(&mut self, urgent: bool) {
-        let now_ns = self.timebase.now_ns();
+        let now_ns = self.now_ns();
         if urgent || now_ns - self.loss_reported_ns >= LOSS_INTERVAL_NS {
             self.loss_reported_ns = now_ns;
-            let loss: Loss = self.link.take_loss();
+            let mut loss = self.link.take_loss();
+            loss += self.replay.take_loss();
             self.dropped += loss.scopes;
             self.output.loss(loss, now_ns);
         }
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {
-        summary::snapshot(&self.statistics, &self.sites.catalog, self.dropped)
+        summary::snapshot(&self.replay, self.dropped)
     }
 
     pub(super) fn reset_statistics(&mut self) {
-        (self.statistics, self.dropped) = Default::default();
+        self.replay.reset_statistics();
+        self.dropped = 0;
     }
 
     /// Writes the futures that are suspended at exit, as unfinished.
     pub(super) fn finish_futures(&mut self) {
-        let mut frame = Frame::default();
-        frame.thread =
-            Thread::new(0, std::process::id(), crate::sys::thread_id(), "suspended futures");
-        for node in self.futures.take_suspended(&mut self.sites, self.timebase.now_ns()) {
-            frame.nodes = vec![node];
-            self.emit(&frame);
-        }
+        let thread = Thread::new(0, std::process::id(), sys::thread_id(), "suspended futures");
+        self.with_sink(|replay, sink| replay.finish(thread, sink));
     }
 }

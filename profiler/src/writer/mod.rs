@@ -1,25 +1,17 @@
-//! The writer thread: polls the streams, builds frames from them, counts and writes those.
+//! The writer thread: polls the threads' streams, replays them, and writes the frames that result.
 
 mod context;
 mod files;
-mod fold;
-mod futures;
 mod output;
-mod quota;
 mod requests;
 mod round;
-mod sites;
 mod stream;
 mod summary;
-mod timebase;
-mod tree;
-#[cfg(test)]
-mod tree_tests;
-mod values;
 mod wall_clock;
 
 use std::time::Duration;
 
+use profiler_log::replay::Timebase;
 pub(crate) use requests::{Answer, Ask, Requests};
 pub(crate) use summary::write_table;
 
@@ -28,7 +20,6 @@ use crate::sys::{self, Clock};
 use crate::transport::Link;
 use context::Context;
 use round::Streams;
-use timebase::Timebase;
 use wall_clock::WallClock;
 
 const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
@@ -39,6 +30,7 @@ const SUMMARY_ROWS: usize = 30;
 
 /// What must be found out on the thread that starts the writer, before its first event.
 pub(crate) struct Beginning {
+    clock: Clock,
     timebase: Timebase,
     wall_clock: WallClock,
     machine: String,
@@ -48,7 +40,7 @@ pub(crate) struct Beginning {
 impl Beginning {
     pub(crate) fn now(clock: Clock, warnings: Vec<String>) -> Self {
         let (wall_clock, machine) = (WallClock::new(), sys::host_name());
-        Self { timebase: Timebase::new(clock), wall_clock, machine, warnings }
+        Self { clock, timebase: Timebase::new(clock.anchor()), wall_clock, machine, warnings }
     }
 }
 
@@ -69,10 +61,10 @@ pub(crate) fn run(
     beginning: Beginning,
 ) {
     let _stop = StopOnDrop(link);
-    let Beginning { timebase, wall_clock, machine, warnings } = beginning;
+    let Beginning { clock, timebase, wall_clock, machine, warnings } = beginning;
     warnings.iter().for_each(|warning| warn(warning));
     let output = output::Output::new(settings, wall_clock, machine);
-    let mut context = Context::new(settings, link, timebase, output);
+    let mut context = Context::new(settings, link, clock, timebase, output);
     let mut streams = Streams::new(settings, link);
     let mut sleep = SHORTEST_SLEEP;
     loop {
@@ -117,7 +109,7 @@ fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Con
         Ask::Path => answer.path = context.output.path(),
         Ask::Stop => {
             let path = context.output.path();
-            context.output.close(context.timebase.now_ns());
+            context.output.close(context.now_ns());
             if settings.wants_summary() {
                 let mut text = String::new();
                 let _ = write_table(&mut text, &context.snapshot(), SUMMARY_ROWS);

@@ -10,12 +10,9 @@ use crate::Overflow;
 use crate::runtime::Settings;
 use crate::transport::{Consumer, Link};
 
-/// An open root is written this often: once a second, less what a round can be late by.
-const SLICE_AGE_NS: u64 = 800_000_000;
-/// Folded roots wait this long for more of their kind.
-const LOOSE_AGE_NS: u64 = 20_000_000;
-/// How many open scopes are written again per [`SLICE_AGE_NS`] although nothing has changed.
-/// Thousands of idle threads take turns.
+/// In each such interval, at most [`REPEATED_SCOPES`] open scopes are written again although
+/// nothing has changed. Thousands of idle threads take turns.
+const REPEAT_INTERVAL_NS: u64 = 800_000_000;
 const REPEATED_SCOPES: usize = 256;
 
 pub(super) struct Streams {
@@ -51,7 +48,7 @@ impl Streams {
     /// Reads all that has been published by now, and returns how many words that was.
     pub(super) fn round(&mut self, context: &mut Context) -> usize {
         self.link.beat();
-        self.receive();
+        self.receive(context);
         let mut backlog = 0;
         let mut ready = VecDeque::new();
         for (position, stream) in self.streams.iter_mut().enumerate() {
@@ -65,20 +62,19 @@ impl Streams {
         // A chunk from each in turn. A stream that waits for another's poll goes to the back.
         let mut waiting_in_a_row = 0;
         while let Some(position) = ready.pop_front() {
-            backlog += self.receive();
+            backlog += self.receive(context);
             self.judge_pace(backlog, context);
             let stream = &mut self.streams[position];
-            self.pending_bytes -= stream.pending_bytes();
+            self.pending_bytes -= stream.events.pending_bytes();
             let words = stream.read(&mut self.consumer, context);
-            self.pending_bytes += stream.pending_bytes();
+            self.pending_bytes += stream.events.pending_bytes();
             backlog = backlog.saturating_sub(words);
             waiting_in_a_row =
-                if words == 0 && stream.is_waiting() { waiting_in_a_row + 1 } else { 0 };
+                if words == 0 && stream.events.is_waiting() { waiting_in_a_row + 1 } else { 0 };
             ready.extend(stream.inbox.is_ready().then_some(position));
             if self.pending_bytes > self.max_pending_bytes {
                 self.slice_all(context);
             }
-            self.link.beat();
             if waiting_in_a_row >= ready.len() {
                 if !self.give_up_a_wait(&ready) {
                     break;
@@ -95,17 +91,17 @@ impl Streams {
         let overdue =
             |&position: &usize| Some((self.streams[position].overdue_poll_ns()?, position));
         let Some((_, position)) = waiting.iter().filter_map(overdue).min() else { return false };
-        self.streams[position].give_up_waiting();
+        self.streams[position].events.give_up_waiting();
         true
     }
 
     /// Queues the chunks that threads have opened, and returns how many words they hold.
-    fn receive(&mut self) -> usize {
+    fn receive(&mut self, context: &Context) -> usize {
         let mut words = 0;
         while let Some(mut opened) = self.consumer.receive() {
             if let Some(thread) = opened.identity.take() {
                 self.positions.insert(opened.stream, self.streams.len());
-                self.streams.push(Stream::new(opened.stream, *thread));
+                self.streams.push(Stream::new(opened.stream, *thread, context));
             }
             if let Some(&position) = self.positions.get(&opened.stream) {
                 words += self.streams[position].inbox.push(opened);
@@ -117,8 +113,9 @@ impl Streams {
     /// Folding is several times faster than writing, so a writer that has fallen behind by a third
     /// of the pool folds until it has caught up. The rest of the pool covers its being descheduled.
     fn judge_pace(&self, backlog: usize, context: &mut Context) {
-        let tolerated = self.link.pool.available_words() / if context.behind { 32 } else { 2 };
-        context.behind = self.may_fold_to_catch_up && backlog > tolerated;
+        let tolerated =
+            self.link.pool.available_words() / if context.replay.is_behind { 32 } else { 2 };
+        context.replay.is_behind = self.may_fold_to_catch_up && backlog > tolerated;
     }
 
     fn remove_finished(&mut self, context: &mut Context) {
@@ -127,7 +124,7 @@ impl Streams {
                 let stream = self.streams.swap_remove(position);
                 self.positions.remove(&stream.id);
                 self.positions.extend(self.streams.get(position).map(|moved| (moved.id, position)));
-                self.pending_bytes -= stream.pending_bytes();
+                self.pending_bytes -= stream.events.pending_bytes();
                 stream.finish(context);
             }
         }
@@ -135,33 +132,31 @@ impl Streams {
 
     /// Writes what has waited long enough under roots that are still open.
     pub(super) fn slice_old_frames(&mut self, context: &mut Context) {
-        let now_ns = context.timebase.now_ns();
-        if now_ns - self.repeats_renewed_ns >= SLICE_AGE_NS {
+        let now_ns = context.now_ns();
+        if now_ns - self.repeats_renewed_ns >= REPEAT_INTERVAL_NS {
             (self.repeats_left, self.repeats_renewed_ns) = (REPEATED_SCOPES, now_ns);
         }
         let (count, first) = (self.streams.len(), self.next_to_repeat);
         for position in (first..first + count).map(|position| position % count) {
             let stream = &mut self.streams[position];
-            let Some(since_ns) = stream.tree.unwritten_since_ns() else { continue };
-            let max_age_ns = if stream.tree.has_loose_ends() { LOOSE_AGE_NS } else { SLICE_AGE_NS };
-            if now_ns.saturating_sub(since_ns) < max_age_ns && stream.tree.depth() > 0 {
+            if stream.events.slice_due_ns().is_none_or(|due_ns| now_ns < due_ns) {
                 continue;
             }
-            if !stream.tree.has_changed() {
+            if !stream.events.has_changed() {
                 if self.repeats_left == 0 {
                     continue;
                 }
-                self.repeats_left = self.repeats_left.saturating_sub(stream.tree.depth());
+                self.repeats_left = self.repeats_left.saturating_sub(stream.events.depth());
                 self.next_to_repeat = position + 1;
             }
-            self.pending_bytes -= stream.pending_bytes();
+            self.pending_bytes -= stream.events.pending_bytes();
             stream.slice(context);
         }
     }
 
     /// Writes every ended scope and every value.
     pub(super) fn slice_all(&mut self, context: &mut Context) {
-        for stream in self.streams.iter_mut().filter(|stream| stream.pending_bytes() > 0) {
+        for stream in self.streams.iter_mut().filter(|stream| stream.events.pending_bytes() > 0) {
             stream.slice(context);
         }
         self.pending_bytes = 0;

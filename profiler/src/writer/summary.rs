@@ -2,24 +2,23 @@
 
 use std::fmt;
 
-use profiler_log::{Catalog, Statistics, printable, readable_ns};
+use profiler_log::replay::Replay;
+use profiler_log::{Totals, printable, readable_ns};
 
 use crate::{ScopeStats, Snapshot};
 
-pub(super) fn snapshot(statistics: &Statistics, catalog: &Catalog, dropped: u64) -> Snapshot {
-    let scope = |(id, name): (_, &str)| {
-        let totals = statistics.get(id)?;
-        Some(ScopeStats {
-            name: name.to_owned(),
-            panics: totals.panics,
-            cancelled: totals.cancelled,
-            total_ns: totals.total_ns,
-            self_ns: totals.self_ns,
-            wall_ns: totals.wall_ns,
-            times: totals.times.clone(),
-        })
+pub(super) fn snapshot(replay: &Replay, dropped: u64) -> Snapshot {
+    let scope = |(name, totals): (&str, &Totals)| ScopeStats {
+        name: name.to_owned(),
+        panics: totals.panics,
+        cancelled: totals.cancelled,
+        cut_short: totals.cut_short,
+        total_ns: totals.total_ns,
+        self_ns: totals.self_ns,
+        wall_ns: totals.wall_ns,
+        times: totals.times.clone(),
     };
-    let mut scopes: Vec<ScopeStats> = catalog.names().filter_map(scope).collect();
+    let mut scopes: Vec<ScopeStats> = replay.statistics().map(scope).collect();
     scopes.sort_by_key(|scope| std::cmp::Reverse(scope.self_ns));
     Snapshot { scopes, dropped, unavailable: false }
 }
@@ -64,6 +63,7 @@ fn label(scope: &ScopeStats) -> String {
             .then(|| format!(" (wall {})", readable_ns(scope.wall_ns))),
         (scope.panics > 0).then(|| format!(" ({} panicked)", scope.panics)),
         (scope.cancelled > 0).then(|| format!(" ({} cancelled)", scope.cancelled)),
+        (scope.cut_short > 0).then(|| format!(" ({} cut short by an await)", scope.cut_short)),
     ];
     std::iter::once(printable(&scope.name)).chain(remarks.into_iter().flatten()).collect()
 }

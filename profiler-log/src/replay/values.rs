@@ -1,6 +1,6 @@
 //! Values whose scope has no node yet.
 
-use profiler_log::Value;
+use crate::Value;
 
 /// A list threaded through a frame's values: until [`Self::assign`], each one's `node` is the
 /// index of the one before it. Values thus stay in the order in which they were recorded.

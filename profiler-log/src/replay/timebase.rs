@@ -1,12 +1,11 @@
 //! Ticks to nanoseconds of the monotonic clock.
 //!
-//! Each round reads both clocks, and ticks are interpolated between those anchors. The result
+//! The writer reads both clocks in each round, and ticks are interpolated between those anchors. The result
 //! therefore has no steps and cannot drift, and there is no calibration to wait for at the start.
 
 use std::collections::VecDeque;
 
-use crate::sys::Clock;
-use crate::transport::TICK_MASK;
+use crate::events::TICK_MASK;
 
 /// A thread can be preempted between reading the counter and publishing it, so old spans are kept.
 const KEPT_SPANS: usize = 64;
@@ -56,8 +55,31 @@ impl Span {
     }
 }
 
-pub(super) struct Timebase {
-    clock: Clock,
+/// Turns one thread's ticks into times that never run backwards.
+#[derive(Clone, Copy)]
+pub(super) struct TickReader {
+    /// A copy of the timebase's latest span, in which nearly all ticks lie.
+    latest: Span,
+    last_ns: u64,
+}
+
+impl TickReader {
+    /// `timebase` is the one that made this reader.
+    #[inline(always)]
+    pub(super) fn read(&mut self, ticks: u64, timebase: &Timebase) -> u64 {
+        let ns = self.latest.interpolate(ticks).unwrap_or_else(|| timebase.place_stray(ticks));
+        self.last_ns = ns.max(self.last_ns);
+        self.last_ns
+    }
+
+    #[inline(always)]
+    pub(super) fn last_ns(&self) -> u64 {
+        self.last_ns
+    }
+}
+
+/// The latest anchors. An anchor is the ticks and the nanoseconds of one moment.
+pub struct Timebase {
     latest: Span,
     /// Newest first.
     earlier: VecDeque<Span>,
@@ -66,26 +88,20 @@ pub(super) struct Timebase {
 }
 
 impl Timebase {
-    pub(super) fn new(clock: Clock) -> Self {
-        Self::starting_at(clock, clock.anchor())
-    }
-
-    fn starting_at(clock: Clock, (ticks, ns): (u64, u64)) -> Self {
+    /// A timebase whose first anchor comes before all events.
+    pub fn new((ticks, ns): (u64, u64)) -> Self {
         let anchor = Anchor { ticks, ns };
         let latest = Span { start: anchor, end: anchor, ticks: 1, slope: 0 };
-        Self { clock, latest, earlier: VecDeque::new(), ns_per_tick: None, jumps_in_a_row: 0 }
+        Self { latest, earlier: VecDeque::new(), ns_per_tick: None, jumps_in_a_row: 0 }
     }
 
     /// The time of the latest anchor.
-    pub(super) fn now_ns(&self) -> u64 {
+    pub fn now_ns(&self) -> u64 {
         self.latest.end.ns
     }
 
-    pub(super) fn advance(&mut self) {
-        self.advance_to(self.clock.anchor());
-    }
-
-    fn advance_to(&mut self, (ticks, ns): (u64, u64)) {
+    /// Adds an anchor.
+    pub fn advance_to(&mut self, (ticks, ns): (u64, u64)) {
         let (start, end) = (self.latest.end, Anchor { ticks, ns });
         let Some(span_ns) = ns.checked_sub(start.ns).filter(|&span_ns| span_ns > 0) else { return };
         let ticks = ticks.wrapping_sub(start.ticks);
@@ -107,10 +123,10 @@ impl Timebase {
         self.latest = Span { start, end, ticks: if jumped { 0 } else { ticks }, slope };
     }
 
-    /// Never later than [`Self::now_ns`]. Only the bits of [`TICK_MASK`] count.
+    /// A reader of times from `last_ns` to [`Self::now_ns`]. Only the bits of [`TICK_MASK`] count.
     #[inline(always)]
-    pub(super) fn to_ns(&self, ticks: u64) -> u64 {
-        self.latest.interpolate(ticks).unwrap_or_else(|| self.place_stray(ticks))
+    pub(super) fn reader(&self, last_ns: u64) -> TickReader {
+        TickReader { latest: self.latest, last_ns }
     }
 
     #[cold]
@@ -148,14 +164,14 @@ mod tests {
 
     /// Three ticks a nanosecond, anchored each millisecond for 10 ms from one second.
     fn steady(first_ticks: u64) -> Timebase {
-        let mut timebase = Timebase::starting_at(Clock::Counter, (first_ticks, 1000 * MS));
+        let mut timebase = Timebase::new((first_ticks, 1000 * MS));
         (1..=10).for_each(|n| timebase.advance_to((first_ticks + 3 * n * MS, (1000 + n) * MS)));
         timebase
     }
 
     #[track_caller]
     fn assert_near(timebase: &Timebase, ticks: u64, expected_ns: u64) {
-        let ns = timebase.to_ns(ticks & TICK_MASK);
+        let ns = timebase.reader(0).read(ticks & TICK_MASK, timebase);
         assert!(ns.abs_diff(expected_ns) <= 2, "{ns} is not {expected_ns}");
     }
 

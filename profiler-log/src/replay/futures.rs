@@ -1,13 +1,13 @@
 //! Joins the polls of each future, which may have run on any thread, into one call.
 
-use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler_log::{FutureCall, Kind, Node};
+use foldhash::HashMap;
 
+use super::Tables;
 use super::sites::Sites;
-use crate::transport::Ending;
-use crate::transport::registry::{SITES, SiteKey};
+use crate::events::{Ending, SiteKey};
+use crate::{FutureCall, Kind, Node, PathId};
 
 /// One or more polls of a future, summed.
 #[derive(Clone, Copy, Debug)]
@@ -17,10 +17,25 @@ pub(super) struct Polls {
     pub(super) start_ns: u64,
     pub(super) busy_ns: u64,
     pub(super) self_ns: u64,
+    /// The path under which most of the time was spent, if it is known.
+    pub(super) place: Option<PathId>,
+    /// By how much the time under `place` exceeds that under other paths.
+    lead_ns: u64,
 }
 
 impl Polls {
+    pub(super) fn one(site: SiteKey, start_ns: u64, busy_ns: u64, self_ns: u64) -> Self {
+        Self { site, count: 1, start_ns, busy_ns, self_ns, place: None, lead_ns: busy_ns }
+    }
+
     fn add(&mut self, other: Self) {
+        // A majority vote, which finds the path that has over half the time without a list of all.
+        if other.place == self.place {
+            self.lead_ns += other.lead_ns;
+        } else {
+            self.place = if other.lead_ns > self.lead_ns { other.place } else { self.place };
+            self.lead_ns = self.lead_ns.abs_diff(other.lead_ns);
+        }
         self.count += other.count;
         self.start_ns = self.start_ns.min(other.start_ns);
         self.busy_ns += other.busy_ns;
@@ -56,13 +71,18 @@ pub(super) struct Futures {
 
 impl Futures {
     pub(super) fn new(capacity: usize) -> Self {
-        // A hash table is at most seven eighths full before it doubles.
-        Self { suspended: HashMap::new(), capacity: capacity / 8 * 7, refused: 0 }
+        Self { suspended: HashMap::default(), capacity, refused: 0 }
     }
 
-    pub(super) fn join(&mut self, poll: &Poll, ending: Ending, give_up: bool) -> Joined {
+    pub(super) fn join(
+        &mut self,
+        poll: &Poll,
+        ending: Ending,
+        give_up: bool,
+        tables: &dyn Tables,
+    ) -> Joined {
         if !ending.has(Ending::LAST_POLL) {
-            self.suspend(poll);
+            self.suspend(poll, tables);
             return Joined::Poll;
         }
         let mut whole = poll.own;
@@ -79,13 +99,13 @@ impl Futures {
         }
     }
 
-    fn suspend(&mut self, poll: &Poll) {
+    fn suspend(&mut self, poll: &Poll, tables: &dyn Tables) {
         if let Some(polls) = self.suspended.get_mut(&poll.future) {
             return polls.add(poll.own);
         }
         // A search that frees nothing is not repeated for every poll.
-        if self.suspended.len() >= self.capacity && self.refused.is_multiple_of(self.capacity / 8) {
-            self.remove_abandoned();
+        if self.suspended.len() >= self.capacity && self.refused % (self.capacity / 8 + 1) == 0 {
+            self.remove_abandoned(tables);
         }
         if self.suspended.len() < self.capacity {
             self.suspended.insert(poll.future, poll.own);
@@ -95,8 +115,8 @@ impl Futures {
     }
 
     /// Threads say only how many futures of a site they lost, so the oldest are taken for those.
-    fn remove_abandoned(&mut self) {
-        let abandoned = |site| SITES.get(site).map(|info| &info.abandoned_futures);
+    fn remove_abandoned(&mut self, tables: &dyn Tables) {
+        let abandoned = |site| tables.abandoned_futures(site);
         let suspects = self.suspended.iter();
         let suspects =
             suspects.filter(|(_, it)| abandoned(it.site).is_some_and(|n| n.load(Relaxed) > 0));
@@ -117,7 +137,7 @@ impl Futures {
 
     /// The futures still suspended, as unfinished roots.
     pub(super) fn take_suspended(&mut self, sites: &mut Sites, now_ns: u64) -> Vec<Node> {
-        self.remove_abandoned();
+        self.remove_abandoned(&*sites.tables);
         let node = |(id, polls): (u64, Polls)| {
             let mut node =
                 Node::new(Kind::Unfinished, sites.get(polls.site).id, 1, polls.start_ns, now_ns);

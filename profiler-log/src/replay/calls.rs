@@ -1,0 +1,289 @@
+//! Pairs one thread's begins with its ends, and counts each call as it ends.
+
+use super::futures::{Poll, Polls};
+use super::sites::KnownSite;
+use super::{push_in_place, trim};
+use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, Totals};
+
+/// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
+const MAX_PLACED_DEPTH: usize = 128;
+const MAX_PLACED_PATHS: usize = 1 << 15;
+
+/// [`Totals`] by name, over all threads.
+#[derive(Default)]
+pub(super) struct Statistics {
+    by_name: Vec<Totals>,
+    resets: u64,
+}
+
+impl Statistics {
+    pub(super) fn get(&self, name: NameId) -> Option<&Totals> {
+        self.by_name.get(name.index()).filter(|totals| totals.times.count() > 0)
+    }
+
+    pub(super) fn reset(&mut self) {
+        *self = Self { by_name: Vec::new(), resets: self.resets + 1 };
+    }
+
+    /// A log gives the percentiles of folded calls from a histogram. So do these statistics then,
+    /// so that the program and `perfinfo` show the same figures.
+    pub(super) fn note_folded(&mut self, name: NameId) {
+        self.of(name).times.switch_to_buckets();
+    }
+
+    #[inline(always)]
+    fn of(&mut self, name: NameId) -> &mut Totals {
+        if name.index() >= self.by_name.len() {
+            self.make_room(name);
+        }
+        &mut self.by_name[name.index()]
+    }
+
+    #[cold]
+    fn make_room(&mut self, name: NameId) {
+        self.by_name.resize_with(name.index() + 1, Totals::default);
+    }
+}
+
+/// A scope that has begun and not ended.
+struct Open {
+    site: KnownSite,
+    /// Its call path, once a poll below it has asked.
+    path: Option<PathId>,
+    start_ns: u64,
+    /// The time of its ended children, and of waits for the writer. Never more than its age.
+    children_ns: u64,
+    /// While the thread's words are read: its name's totals, without what has ended inside it. At
+    /// its end the totals become these plus its own time, so that recursion counts once.
+    ///
+    /// At other times, when other threads add to the totals: what has ended inside it.
+    counted: Counted,
+    detail: Option<Box<Detail>>,
+}
+
+/// A call without flags or detail that has just ended.
+#[derive(Clone, Copy)]
+pub(super) struct PlainCall {
+    pub(super) site: KnownSite,
+    pub(super) start_ns: u64,
+    pub(super) end_ns: u64,
+    pub(super) self_ns: u64,
+}
+
+/// How a scope ended.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Outcome {
+    pub(super) panicked: bool,
+    pub(super) cancelled: bool,
+    pub(super) cut_short: bool,
+    /// It is a poll that does not stand for its future.
+    pub(super) is_poll: bool,
+    /// It is the last poll of a future, and these are all of them.
+    pub(super) completes: Option<Polls>,
+}
+
+/// One thread's open scopes, outermost first. Times must never run backwards.
+#[derive(Default)]
+pub(super) struct Calls {
+    stack: Vec<Open>,
+    /// [`Statistics::resets`] when this thread was last read.
+    resets_seen: u64,
+}
+
+impl Calls {
+    #[inline(always)]
+    pub(super) fn depth(&self) -> usize {
+        self.stack.len()
+    }
+
+    /// Call it before reading this thread's words, and [`Self::pause`] after.
+    pub(super) fn resume(&mut self, statistics: &mut Statistics) {
+        if std::mem::replace(&mut self.resets_seen, statistics.resets) != statistics.resets {
+            self.stack.iter_mut().for_each(|open| open.counted = Counted::default());
+        }
+        self.swap_counted(statistics);
+    }
+
+    pub(super) fn pause(&mut self, statistics: &mut Statistics) {
+        self.swap_counted(statistics);
+        trim(&mut self.stack);
+    }
+
+    /// Turns each form of [`Open::counted`] into the other. The two add up to the totals.
+    fn swap_counted(&mut self, statistics: &mut Statistics) {
+        for Open { site, counted, .. } in &mut self.stack {
+            let totals = statistics.of(site.name);
+            counted.total_ns = totals.total_ns.wrapping_sub(counted.total_ns);
+            counted.wall_ns = totals.wall_ns.wrapping_sub(counted.wall_ns);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn begin(&mut self, site: KnownSite, now_ns: u64, statistics: &mut Statistics) {
+        let &mut Totals { total_ns, wall_ns, .. } = statistics.of(site.name);
+        push_in_place(&mut self.stack, || Open {
+            site,
+            path: None,
+            start_ns: now_ns,
+            children_ns: 0,
+            counted: Counted { total_ns, wall_ns },
+            detail: None,
+        });
+    }
+
+    /// The innermost scope's detail, made if missing.
+    pub(super) fn detail(&mut self) -> Option<&mut Detail> {
+        Some(self.stack.last_mut()?.detail.get_or_insert_default())
+    }
+
+    /// Takes a wait for the writer, which ended at `now_ns`, out of the innermost scope's self time.
+    pub(super) fn waited(&mut self, ns: u64, now_ns: u64) {
+        let Some(top) = self.stack.last_mut() else { return };
+        let ns = ns.min(now_ns - top.start_ns - top.children_ns);
+        top.children_ns += ns;
+        top.detail.get_or_insert_default().waited_ns += ns;
+    }
+
+    /// Counts a call without children. Most are such, and they need no place on the stack.
+    #[inline(always)]
+    pub(super) fn leaf(&mut self, name: NameId, ns: u64, statistics: &mut Statistics) {
+        if let Some(parent) = self.stack.last_mut() {
+            parent.children_ns += ns;
+        }
+        let totals = statistics.of(name);
+        totals.total_ns = totals.total_ns.wrapping_add(ns);
+        totals.wall_ns = totals.wall_ns.wrapping_add(ns);
+        totals.self_ns = totals.self_ns.wrapping_add(ns);
+        totals.times.add(ns);
+    }
+
+    /// Whether the innermost scope can be ended by [`Self::end_plain`].
+    #[inline(always)]
+    pub(super) fn is_plain(&self) -> bool {
+        self.stack.last().is_some_and(|top| top.detail.is_none())
+    }
+
+    /// [`Self::end`] for a scope without detail that returned.
+    #[inline(always)]
+    pub(super) fn end_plain(
+        &mut self,
+        end_ns: u64,
+        statistics: &mut Statistics,
+    ) -> Option<PlainCall> {
+        let Open { site, start_ns, children_ns, counted, .. } = self.pop(end_ns)?;
+        let ns = end_ns - start_ns;
+        count(statistics.of(site.name), counted, ns, ns, ns - children_ns);
+        Some(PlainCall { site, start_ns, end_ns, self_ns: ns - children_ns })
+    }
+
+    /// Ends the innermost scope, if there is one.
+    pub(super) fn end(
+        &mut self,
+        end_ns: u64,
+        outcome: Outcome,
+        statistics: &mut Statistics,
+    ) -> Option<(KnownSite, Node)> {
+        let depth = self.depth() as u32;
+        let Open { site, start_ns, children_ns, counted, detail, .. } = self.pop(end_ns)?;
+        let Outcome { panicked, cancelled, cut_short, is_poll, completes } = outcome;
+        let kind = if is_poll { Kind::Poll } else { Kind::Call };
+        let mut node = Node::new(kind, site.id, depth, start_ns, end_ns);
+        node.self_ns -= children_ns;
+        (node.panicked, node.cancelled, node.cut_short) = (panicked, cancelled, cut_short);
+        node.detail = detail;
+        if let Some(all) = completes {
+            // Two threads' clocks may differ by a few nanoseconds.
+            node.start_ns = all.start_ns.min(end_ns.saturating_sub(all.busy_ns));
+            node.self_ns = all.self_ns;
+            let future = node.detail_mut().future.get_or_insert_default();
+            (future.polls, future.busy_ns) = (all.count, all.busy_ns);
+            future.last_poll_ns = end_ns - start_ns;
+        }
+        let totals = statistics.of(site.name);
+        if is_poll {
+            // The future's call will cover what has ended inside this poll.
+            (totals.total_ns, totals.wall_ns) = (counted.total_ns, counted.wall_ns);
+        } else {
+            count(totals, counted, node.busy_ns(), node.wall_ns(), node.self_ns);
+            totals.panics += u64::from(panicked);
+            totals.cancelled += u64::from(cancelled);
+            totals.cut_short += u64::from(cut_short);
+        }
+        Some((site, node))
+    }
+
+    #[inline(always)]
+    fn pop(&mut self, end_ns: u64) -> Option<Open> {
+        let open = self.stack.pop()?;
+        debug_assert!(open.children_ns <= end_ns - open.start_ns);
+        if let Some(parent) = self.stack.last_mut() {
+            parent.children_ns += end_ns - open.start_ns;
+        }
+        Some(open)
+    }
+
+    /// The innermost scope, if it is a poll, as it would end at `now_ns`.
+    pub(super) fn poll(&self, now_ns: u64) -> Option<Poll> {
+        let Open { site, start_ns, children_ns, detail, .. } = self.stack.last()?;
+        let future = detail.as_ref()?.future?;
+        let busy_ns = now_ns - start_ns;
+        let own = Polls::one(site.key, *start_ns, busy_ns, busy_ns - children_ns);
+        Some(Poll { future: future.id, earlier_polls: future.polls, own })
+    }
+
+    /// The path that the innermost scope stands under. `None` if it has a parent of its own
+    /// choosing, or the path is beyond the limits.
+    pub(super) fn place(&mut self, catalog: &mut Catalog) -> Option<PathId> {
+        let link_of = |open: &Open| open.detail.as_ref()?.link;
+        let (top, ancestors) = self.stack.split_last_mut()?;
+        if link_of(top).is_some() || ancestors.len() > MAX_PLACED_DEPTH {
+            return None;
+        }
+        let known = ancestors.iter().rposition(|open| open.path.is_some());
+        let mut path = known.and_then(|known| ancestors[known].path).unwrap_or(PathId::EMPTY);
+        for open in &mut ancestors[known.map_or(0, |known| known + 1)..] {
+            if catalog.path_count() >= MAX_PLACED_PATHS {
+                return None;
+            }
+            let above = link_of(open).map_or(path, |link| link.path);
+            path = catalog.add_path(Some(above), open.site.name);
+            open.path = Some(path);
+        }
+        Some(path)
+    }
+
+    /// Makes the innermost scope stand under `path`.
+    pub(super) fn move_to(&mut self, path: PathId) {
+        if let Some(detail) = self.detail() {
+            detail.link = Some(Link::new(0, path));
+        }
+    }
+
+    /// The futures that are being polled.
+    pub(super) fn open_futures(&self) -> impl Iterator<Item = u64> {
+        self.stack.iter().filter_map(|open| Some(open.detail.as_ref()?.future?.id))
+    }
+
+    /// The open scopes as they stand at `now_ns`, innermost first.
+    pub(super) fn open_nodes(&mut self, kind: Kind, now_ns: u64) -> impl Iterator<Item = Node> {
+        let mut open_child_ns = 0;
+        self.stack.iter_mut().enumerate().rev().map(move |(above, open)| {
+            let mut node = Node::new(kind, open.site.id, above as u32 + 1, open.start_ns, now_ns);
+            node.self_ns = node.self_ns.saturating_sub(open.children_ns + open_child_ns);
+            open_child_ns = node.wall_ns();
+            node.detail.clone_from(&open.detail);
+            // Each wait is reported once.
+            open.detail.iter_mut().for_each(|detail| detail.waited_ns = 0);
+            node
+        })
+    }
+}
+
+/// Adds a call to its name's `totals`, which were `before` without the calls inside it.
+#[inline(always)]
+fn count(totals: &mut Totals, before: Counted, busy_ns: u64, wall_ns: u64, self_ns: u64) {
+    totals.total_ns = before.total_ns.wrapping_add(busy_ns);
+    totals.wall_ns = before.wall_ns.wrapping_add(wall_ns);
+    totals.self_ns = totals.self_ns.wrapping_add(self_ns);
+    totals.times.add(busy_ns);
+}

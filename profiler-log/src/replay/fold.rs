@@ -1,0 +1,146 @@
+//! Sums calls by path, in place of writing each.
+
+use foldhash::HashMap;
+
+use super::values::ValueList;
+use crate::{Fold, Kind, Link, Node, PathId, SiteId};
+
+/// The index of an entry in a [`FoldTree`].
+type Place = u32;
+/// The entry of the scope, itself not folded, that the tree hangs from.
+const ANCHOR: Place = 0;
+/// The memory of an entry, its index and its line, without the histogram.
+const ENTRY_BYTES: usize = 512;
+
+/// A site, and the path that `parent =` puts it under.
+type Key = (SiteId, Option<PathId>);
+
+/// The calls on one path.
+#[derive(Default)]
+pub(super) struct Entry {
+    /// `None` for the anchor.
+    key: Option<Key>,
+    parent: Place,
+    /// The child found last, and the sibling that was found after this one. Programs repeat
+    /// themselves, so these nearly always save the hash look-up.
+    last_child: Place,
+    follower: Place,
+    start_ns: u64,
+    end_ns: u64,
+    self_ns: u64,
+    waited_ns: u64,
+    fold: Fold,
+    pub(super) values: ValueList,
+}
+
+impl Entry {
+    #[inline(always)]
+    fn add(&mut self, node: &Node) {
+        self.start_ns = self.start_ns.min(node.start_ns);
+        self.end_ns = self.end_ns.max(node.end_ns);
+        self.waited_ns += node.waited_ns();
+        match (node.kind, node.fold()) {
+            (_, Some(fold)) => self.fold.merge(fold),
+            (Kind::Call, _) => self.fold.add(node),
+            // The call of a poll's future has its time.
+            _ => return,
+        }
+        self.self_ns += node.self_ns;
+    }
+}
+
+/// The folded descendants of one open scope, or a thread's folded roots.
+pub(super) struct FoldTree {
+    /// The depth of the anchor; 0 for roots.
+    depth: usize,
+    /// A parent stands before its children.
+    entries: Vec<Entry>,
+    places: HashMap<(Place, Key), Place>,
+    /// The anchor, and the entries of the node added last and of its ancestors.
+    path: Vec<Place>,
+    bytes: usize,
+}
+
+impl FoldTree {
+    pub(super) fn new(depth: usize) -> Self {
+        let (entries, path) = (vec![Entry::default()], vec![ANCHOR]);
+        Self { depth, entries, places: HashMap::default(), path, bytes: 0 }
+    }
+
+    /// About how much memory it takes, with the text of its lines.
+    #[inline]
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Adds a descendant of the anchor. A parent must come before its children.
+    #[inline(always)]
+    pub(super) fn add(&mut self, node: &Node) -> &mut Entry {
+        let above = node.depth as usize - self.depth - 1;
+        self.path.truncate(above + 1);
+        let place = self.child(self.path[above], (node.site, node.link().map(|link| link.path)));
+        self.path.push(place);
+        let entry = &mut self.entries[place as usize];
+        self.bytes -= entry.fold.histogram.heap_bytes();
+        entry.add(node);
+        self.bytes += entry.fold.histogram.heap_bytes();
+        entry
+    }
+
+    /// The entry for `key` below `parent`, made if missing.
+    #[inline(always)]
+    fn child(&mut self, parent: Place, key: Key) -> Place {
+        let previous = self.entries[parent as usize].last_child;
+        let guess = self.entries[previous as usize].follower;
+        let place = match previous != ANCHOR && self.entries[guess as usize].key == Some(key) {
+            true => guess,
+            false => self.look_up(parent, previous, key),
+        };
+        self.entries[parent as usize].last_child = place;
+        place
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, parent: Place, previous: Place, key: Key) -> Place {
+        let place = *self.places.entry((parent, key)).or_insert_with(|| {
+            self.bytes += ENTRY_BYTES;
+            let entry = Entry { key: Some(key), parent, start_ns: u64::MAX, ..Entry::default() };
+            self.entries.push(entry);
+            self.entries.len() as Place - 1
+        });
+        self.entries[previous as usize].follower = place;
+        place
+    }
+
+    /// Passes on the entries that hold anything, in post-order, with their values.
+    pub(super) fn into_nodes(mut self, mut take: impl FnMut(Node, ValueList)) {
+        // Last to first, so that an entry's children are known before it is looked at.
+        let mut children: Vec<Vec<usize>> = vec![Vec::new(); self.entries.len()];
+        for (place, entry) in self.entries.iter().enumerate().skip(1).rev() {
+            let has_content = entry.fold.count > 0 || entry.waited_ns > 0;
+            if has_content || !entry.values.is_empty() || !children[place].is_empty() {
+                children[entry.parent as usize].push(place);
+            }
+        }
+        for siblings in &mut children {
+            siblings.sort_by_key(|&place| std::cmp::Reverse(self.entries[place].start_ns));
+        }
+        let mut path = vec![ANCHOR as usize];
+        while let Some(&place) = path.last() {
+            if let Some(child) = children[place].pop() {
+                path.push(child);
+                continue;
+            }
+            path.pop();
+            let entry = std::mem::take(&mut self.entries[place]);
+            let Some((site, under)) = entry.key else { continue };
+            let depth = (self.depth + path.len()) as u32;
+            let mut node = Node::new(Kind::Fold, site, depth, entry.start_ns, entry.end_ns);
+            node.self_ns = entry.self_ns;
+            let detail = node.detail_mut();
+            detail.link = under.map(|path| Link::new(0, path));
+            (detail.fold, detail.waited_ns) = (Some(entry.fold), entry.waited_ns);
+            take(node, entry.values);
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Gives [events](crate::events) their meaning.
+//!
+//! Each thread's words pass once through its [`Stream`]. That pass turns ticks into nanoseconds,
+//! pairs begins with ends, and counts every call. If frames are wanted, it also hands each call to
+//! a tree, which decides whether the call is written or folded.
+
+mod calls;
+mod fold;
+mod futures;
+mod quota;
+mod sites;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod timebase;
+mod tree;
+mod values;
+
+use std::sync::atomic::AtomicU64;
+
+pub use stream::Stream;
+pub use timebase::Timebase;
+
+use crate::events::{PathKey, SiteKey};
+use crate::{Catalog, Frame, Loss, Thread, Totals};
+use calls::Statistics;
+use futures::Futures;
+use sites::Sites;
+
+/// Takes each frame as it is completed.
+pub type Sink<'a> = &'a mut dyn FnMut(&Frame, &Catalog);
+
+/// What the keys in events stand for.
+pub trait Tables {
+    /// The site with this key.
+    fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>>;
+
+    /// The last step of a path: the path that it continues, and the site that it adds.
+    fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)>;
+
+    /// How many futures of this site their threads have counted as lost after an earlier poll was
+    /// recorded. The replay takes them off the count as it forgets them.
+    fn abandoned_futures(&self, key: SiteKey) -> Option<&AtomicU64>;
+}
+
+/// A site, as [`Tables`] describe it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct SiteEntry<'a> {
+    /// The name as the program spelled it.
+    pub name: &'a str,
+    /// The label for filters and time shares.
+    pub category: &'a str,
+    /// The Rust module path.
+    pub module: &'a str,
+    /// The source file.
+    pub file: &'a str,
+    /// The line in `file`.
+    pub line: u32,
+}
+
+/// How to replay.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Whether to build frames. Statistics need none.
+    pub frames: bool,
+    /// A frame that takes more memory than this is cut into slices.
+    pub max_frame_bytes: usize,
+    /// How many suspended futures to follow. Further ones are counted as lost.
+    pub max_futures: usize,
+    /// How many children of one parent are written each second; 0 for all.
+    pub max_children: u32,
+    /// Categories with a limit of their own. The last entry for a category counts.
+    pub max_children_by_category: Vec<(String, u32)>,
+}
+
+/// What the streams of one process share.
+pub struct Replay {
+    /// Turns ticks into nanoseconds. It must be advanced past the words that are read next.
+    pub timebase: Timebase,
+    /// Whether to fold every short call, because frames cannot be written as fast as they come.
+    pub is_behind: bool,
+    sites: Sites,
+    futures: Futures,
+    statistics: Statistics,
+    loss: Loss,
+    builds_frames: bool,
+    max_frame_bytes: usize,
+}
+
+impl Replay {
+    /// A replay of events that come after the start of `timebase`.
+    pub fn new(tables: Box<dyn Tables>, timebase: Timebase, options: Options) -> Self {
+        Self {
+            timebase,
+            is_behind: false,
+            futures: Futures::new(options.max_futures),
+            statistics: Statistics::default(),
+            loss: Loss::default(),
+            builds_frames: options.frames,
+            max_frame_bytes: options.max_frame_bytes,
+            sites: Sites::new(tables, options),
+        }
+    }
+
+    /// Each name of which a call has ended since the start or the last reset, with its totals.
+    pub fn statistics(&self) -> impl Iterator<Item = (&str, &Totals)> {
+        let names = self.sites.catalog.names();
+        names.filter_map(|(id, name)| Some((name, self.statistics.get(id)?)))
+    }
+
+    /// Starts the statistics afresh. A scope that is open counts in full when it ends.
+    pub fn reset_statistics(&mut self) {
+        self.statistics.reset();
+    }
+
+    /// What the replay itself has had to give up on since the last call.
+    pub fn take_loss(&mut self) -> Loss {
+        std::mem::take(&mut self.loss)
+    }
+
+    /// After the last stream has finished: hands on the futures that are still suspended, as
+    /// unfinished roots of `thread`.
+    pub fn finish(&mut self, thread: Thread, sink: Sink) {
+        let mut frame = Frame { thread, ..Frame::default() };
+        let suspended = self.futures.take_suspended(&mut self.sites, self.timebase.now_ns());
+        for node in suspended.into_iter().filter(|_| self.builds_frames) {
+            frame.nodes = vec![node];
+            sink(&frame, &self.sites.catalog);
+        }
+    }
+}
+
+/// `Vec::push` builds its item on the stack and copies it in wide loads, which stall on the narrow
+/// stores just made. This has the fields written straight to their place.
+#[inline(always)]
+fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
+    items.extend(std::iter::once_with(item));
+}
+
+/// Frees room that is far beyond what is in use, since a thread may stay idle for good.
+fn trim<T>(items: &mut Vec<T>) {
+    const KEPT_CAPACITY: usize = 8;
+    if items.capacity() > 4 * items.len() + KEPT_CAPACITY {
+        items.shrink_to(2 * items.len() + KEPT_CAPACITY);
+    }
+}

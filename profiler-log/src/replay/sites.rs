@@ -1,0 +1,97 @@
+//! From the keys in events to the log's catalog.
+
+use foldhash::HashMap;
+
+use super::{Options, Tables};
+use crate::events::{Parent, PathKey, SiteKey};
+use crate::{Catalog, Link, NameId, PathId, Site, SiteId};
+
+/// The memory of a node and of its line of text, without the name and the file.
+const LINE_BYTES: usize = 140;
+
+/// What the replay needs to know of a site for every call.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct KnownSite {
+    pub(super) id: SiteId,
+    pub(super) name: NameId,
+    pub(super) key: SiteKey,
+    /// Which of a parent's quotas it draws on: 0 for the common one, else its category's own.
+    pub(super) quota: u16,
+    pub(super) max_children: u32,
+    /// About how much memory one of its calls takes until it is written.
+    pub(super) line_bytes: u32,
+}
+
+pub(super) struct Sites {
+    pub(super) catalog: Catalog,
+    pub(super) tables: Box<dyn Tables>,
+    options: Options,
+    /// By key, 1 + the position in `known`, or 0.
+    positions: Box<[u16; 1 << SiteKey::BITS]>,
+    known: Vec<KnownSite>,
+    paths: HashMap<PathKey, PathId>,
+}
+
+impl Sites {
+    pub(super) fn new(tables: Box<dyn Tables>, options: Options) -> Self {
+        // Through a `Vec`, whose zeroed pages cost no memory until they are used.
+        let positions = vec![0; 1 << SiteKey::BITS].try_into().expect("the lengths are equal");
+        let (catalog, known, paths) = Default::default();
+        Self { catalog, tables, options, positions, known, paths }
+    }
+
+    /// The site with this key, if it has been met before.
+    #[inline(always)]
+    pub(super) fn known(&self, key: SiteKey) -> Option<&KnownSite> {
+        self.known.get(usize::from(self.positions[usize::from(key)]).wrapping_sub(1))
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&mut self, key: SiteKey) -> KnownSite {
+        self.known(key).copied().unwrap_or_else(|| self.learn(key))
+    }
+
+    #[cold]
+    fn learn(&mut self, key: SiteKey) -> KnownSite {
+        let entry = self.tables.site(key).unwrap_or_default();
+        let name = self.catalog.add_name(entry.name);
+        let mut site = Site::new(name, entry.file, entry.line);
+        (site.category, site.module) = (entry.category.to_owned(), entry.module.to_owned());
+        let own_limits = &self.options.max_children_by_category;
+        let (quota, limit) = match own_limits.iter().rposition(|own| own.0 == entry.category) {
+            Some(position) => (position as u16 + 1, own_limits[position].1),
+            None => (0, self.options.max_children),
+        };
+        let known = KnownSite {
+            id: self.catalog.add_site(site),
+            name,
+            key,
+            quota,
+            max_children: if limit == 0 { u32::MAX } else { limit },
+            line_bytes: (LINE_BYTES + entry.name.len() + entry.file.len()) as u32,
+        };
+        self.known.push(known);
+        self.positions[usize::from(key)] = self.known.len() as u16;
+        known
+    }
+
+    /// The log's form of a `parent =` handle.
+    pub(super) fn link(&mut self, parent: Parent) -> Option<Link> {
+        let mut unknown = Vec::new();
+        let mut key = parent.path;
+        // A path cannot have more steps than there are keys, unless the tables are damaged.
+        while !self.paths.contains_key(&key) && unknown.len() <= usize::from(PathKey::MAX) {
+            let Some((above, site)) = self.tables.path_step(key) else { break };
+            unknown.push((key, site));
+            key = above;
+        }
+        let mut path = self.paths.get(&key).copied();
+        for (key, site) in unknown.into_iter().rev() {
+            let name = self.get(site).name;
+            let id = self.catalog.add_path(path, name);
+            self.paths.insert(key, id);
+            path = Some(id);
+        }
+        Some(Link::new(parent.id, path?))
+    }
+}

@@ -1,0 +1,279 @@
+//! The one pass over a thread's words.
+
+use super::calls::{Calls, Outcome, PlainCall};
+use super::futures::Joined;
+use super::sites::KnownSite;
+use super::tree::Tree;
+use super::{Replay, Sink};
+use crate::events::{BadWord, Decoder, Ending, Event, Extras, Word};
+use crate::{FutureCall, Kind, Thread, Value};
+
+/// One thread's events on their way to statistics and frames.
+pub struct Stream {
+    decoder: Decoder,
+    /// The time of the latest event. Times never run backwards, whatever the counter does.
+    last_ns: u64,
+    /// The next word ends a future's last poll, whose earlier polls have not been read yet.
+    is_waiting: bool,
+    has_given_up: bool,
+    calls: Calls,
+    /// `None` if no frames are built.
+    tree: Option<Tree>,
+}
+
+impl Stream {
+    /// A stream that has read nothing yet.
+    pub fn new(thread: Thread, replay: &Replay) -> Self {
+        Self {
+            decoder: Decoder::default(),
+            last_ns: 0,
+            is_waiting: false,
+            has_given_up: false,
+            calls: Calls::default(),
+            tree: replay.builds_frames.then(|| Tree::new(thread)),
+        }
+    }
+
+    /// How many scopes are open.
+    pub fn depth(&self) -> usize {
+        self.calls.depth()
+    }
+
+    /// The time of the latest event.
+    pub fn last_ns(&self) -> u64 {
+        self.last_ns
+    }
+
+    /// About how much memory the ended scopes and the values take that are in no frame yet.
+    pub fn pending_bytes(&self) -> usize {
+        self.tree.as_ref().map_or(0, Tree::pending_bytes)
+    }
+
+    /// When [`Self::slice`] should next be called, if there is anything for it to write.
+    pub fn slice_due_ns(&self) -> Option<u64> {
+        self.tree.as_ref()?.slice_due_ns()
+    }
+
+    /// Whether a slice would say more than the last one did.
+    pub fn has_changed(&self) -> bool {
+        self.tree.as_ref().is_some_and(Tree::has_changed)
+    }
+
+    /// Whether it has stopped at a future's last poll, because earlier polls ran on another thread
+    /// and have not been read yet.
+    pub fn is_waiting(&self) -> bool {
+        self.is_waiting
+    }
+
+    /// Makes the next read count the future that it waits for as lost.
+    pub fn give_up_waiting(&mut self) {
+        self.has_given_up = true;
+    }
+
+    /// Reads `words`, and returns how many it took: all, unless it [is waiting](Self::is_waiting).
+    pub fn read<W>(&mut self, mut words: W, replay: &mut Replay, sink: Sink) -> usize
+    where
+        W: ExactSizeIterator<Item = u64> + Clone,
+    {
+        let count = words.len();
+        self.calls.resume(&mut replay.statistics);
+        let left = loop {
+            let Some(word) = self.read_plain(&mut words, replay, sink) else { break 0 };
+            if !self.read_any(word, replay, sink) {
+                break words.len() + 1;
+            }
+        };
+        self.calls.pause(&mut replay.statistics);
+        self.tree.iter_mut().for_each(Tree::trim);
+        count - left
+    }
+
+    /// Reads plain begins and ends, which nearly all words are, and returns the first other word.
+    #[inline(never)]
+    fn read_plain<W>(&mut self, rest: &mut W, replay: &mut Replay, sink: Sink) -> Option<u64>
+    where
+        W: Iterator<Item = u64> + Clone,
+    {
+        // Local copies stay in registers.
+        let (mut words, mut clock) = (rest.clone(), replay.timebase.reader(self.last_ns));
+        let mut next = words.next();
+        while let Some(word) = next {
+            match Word::parse(word) {
+                Word::Begin { site, ticks } => {
+                    let Some(&site) = replay.sites.known(site) else { break };
+                    let start_ns = clock.read(ticks, &replay.timebase);
+                    next = words.next();
+                    match next.map(Word::parse) {
+                        Some(Word::End { ending: Ending::PLAIN, ticks }) => {
+                            let end_ns = clock.read(ticks, &replay.timebase);
+                            next = words.next();
+                            self.leaf(site, start_ns, end_ns, replay, sink);
+                        }
+                        _ => self.begin(site, start_ns, replay, sink),
+                    }
+                }
+                Word::End { ending: Ending::PLAIN, ticks } if self.calls.is_plain() => {
+                    let end_ns = clock.read(ticks, &replay.timebase);
+                    next = words.next();
+                    let call = self.calls.end_plain(end_ns, &mut replay.statistics);
+                    if let Some((tree, call)) = self.tree.as_mut().zip(call) {
+                        tree.end_plain(call, replay.is_behind);
+                        self.after_end(end_ns, replay, sink);
+                    }
+                }
+                _ => break,
+            }
+        }
+        (*rest, self.last_ns) = (words, clock.last_ns());
+        next
+    }
+
+    #[inline(always)]
+    fn leaf(
+        &mut self,
+        site: KnownSite,
+        start_ns: u64,
+        end_ns: u64,
+        replay: &mut Replay,
+        sink: Sink,
+    ) {
+        let self_ns = end_ns - start_ns;
+        self.calls.leaf(site.name, self_ns, &mut replay.statistics);
+        if let Some(tree) = &mut self.tree {
+            let call = PlainCall { site, start_ns, end_ns, self_ns };
+            if tree.depth() == 0 {
+                tree.before_root(start_ns, replay, sink);
+            }
+            tree.leaf(call, replay.is_behind);
+            self.after_end(end_ns, replay, sink);
+        }
+    }
+
+    #[inline(always)]
+    fn begin(&mut self, site: KnownSite, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        self.calls.begin(site, now_ns, &mut replay.statistics);
+        if let Some(tree) = &mut self.tree {
+            if tree.depth() == 0 {
+                tree.before_root(now_ns, replay, sink);
+            }
+            tree.begin();
+        }
+    }
+
+    /// Hands on the frame, if it is complete or has grown too large.
+    #[inline(always)]
+    fn after_end(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        let Some(tree) = &mut self.tree else { return };
+        if tree.has_ended_root() {
+            tree.hand_on(replay, sink);
+        } else if tree.pending_bytes() > replay.max_frame_bytes {
+            self.slice_as(Kind::Open, now_ns, replay, sink);
+        }
+    }
+
+    /// Reads any word. False if it has to wait for another stream.
+    #[inline(never)]
+    fn read_any(&mut self, word: u64, replay: &mut Replay, sink: Sink) -> bool {
+        let (event, ticks) = match Word::parse(word) {
+            Word::End { ending, ticks } => return self.end(ending, ticks, replay, sink),
+            Word::Begin { site, ticks } => (Event::Begin(site, Extras::default()), ticks),
+            Word::Other => match self.decoder.feed(word) {
+                Ok(Some(event)) => event,
+                Ok(None) => return true,
+                Err(BadWord) => {
+                    replay.loss.values += 1;
+                    return true;
+                }
+            },
+        };
+        let now_ns = self.advance(ticks, replay);
+        match event {
+            Event::Begin(site, Extras { parent, future, earlier_polls }) => {
+                self.begin(replay.sites.get(site), now_ns, replay, sink);
+                let link = (parent.path != 0).then(|| replay.sites.link(parent)).flatten();
+                let call = FutureCall { id: future, polls: earlier_polls, ..FutureCall::default() };
+                let future = (future != 0).then_some(call);
+                if link.is_some() || future.is_some() {
+                    self.calls.detail().into_iter().for_each(|detail| {
+                        (detail.link, detail.future) = (link, future);
+                    });
+                }
+            }
+            Event::Value(site, number) => {
+                let site = replay.sites.get(site);
+                if let Some(tree) = &mut self.tree {
+                    tree.value(Value::new(site.id, now_ns, number), site.line_bytes);
+                    self.after_end(now_ns, replay, sink);
+                }
+            }
+            Event::Mark(id) => self.calls.detail().into_iter().for_each(|it| it.id = Some(id)),
+            Event::Waited(ns) => self.calls.waited(ns, now_ns),
+        }
+        true
+    }
+
+    fn advance(&mut self, ticks: u64, replay: &Replay) -> u64 {
+        self.last_ns = replay.timebase.reader(self.last_ns).read(ticks, &replay.timebase);
+        self.last_ns
+    }
+
+    /// Ends any scope. False if it is a future's last poll, and the earlier ones are yet to come.
+    fn end(&mut self, ending: Ending, ticks: u64, replay: &mut Replay, sink: Sink) -> bool {
+        let now_ns = self.advance(ticks, replay);
+        let mut outcome = Outcome {
+            panicked: ending.has(Ending::PANICKED),
+            cut_short: ending.has(Ending::CUT_SHORT),
+            ..Outcome::default()
+        };
+        if let Some(mut poll) = self.calls.poll(now_ns) {
+            let is_only_poll = ending.has(Ending::LAST_POLL) && poll.earlier_polls == 0;
+            if self.tree.is_some() && !is_only_poll {
+                poll.own.place = self.calls.place(&mut replay.sites.catalog);
+            }
+            let give_up = std::mem::take(&mut self.has_given_up);
+            let joined = replay.futures.join(&poll, ending, give_up, &*replay.sites.tables);
+            self.is_waiting = matches!(joined, Joined::Waiting);
+            match joined {
+                Joined::Waiting => return false,
+                Joined::Poll => {}
+                Joined::Lost => replay.loss.scopes += 1,
+                Joined::Call(all) => {
+                    // The call carries the time of all polls, so it belongs where that was spent.
+                    match all.place.zip(poll.own.place) {
+                        Some((spent, here)) if spent != here => self.calls.move_to(spent),
+                        _ => {}
+                    }
+                    outcome.completes = Some(all);
+                    outcome.cancelled = ending.has(Ending::CANCELLED);
+                }
+            }
+            outcome.is_poll = outcome.completes.is_none();
+        }
+        let ended = self.calls.end(now_ns, outcome, &mut replay.statistics);
+        if let Some((tree, (site, node))) = self.tree.as_mut().zip(ended) {
+            tree.end(site, node, replay.is_behind);
+            self.after_end(now_ns, replay, sink);
+        }
+        true
+    }
+
+    /// Hands on what has ended so far, with the scopes that are open at `now_ns`.
+    pub fn slice(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        self.slice_as(Kind::Open, now_ns, replay, sink);
+        self.tree.iter_mut().for_each(Tree::trim);
+    }
+
+    /// Hands on what is left, and marks the scopes that are open at `now_ns` as unfinished.
+    pub fn finish(mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        self.calls.open_futures().for_each(|id| replay.futures.forget(id));
+        self.slice_as(Kind::Unfinished, now_ns, replay, sink);
+    }
+
+    #[inline(never)]
+    fn slice_as(&mut self, kind: Kind, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        if let Some(tree) = &mut self.tree {
+            tree.slice(self.calls.open_nodes(kind, now_ns), now_ns, replay.is_behind);
+            tree.hand_on(replay, sink);
+        }
+    }
+}
