@@ -106,3 +106,25 @@ fn take_back(token: u64) {
 fn with_list<R>(work: impl FnOnce(&mut Vec<Lent>) -> R) -> Option<R> {
     LENT.with(|list| Some(work(&mut *list.try_borrow_mut().ok()?)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sys::stack_pointer;
+
+    #[test]
+    fn a_hook_runs_only_for_the_frame_that_lent_it_and_only_while_it_is_lent() {
+        let runs = Cell::new(0);
+        let hook = || runs.set(runs.get() + 1);
+        let frame = stack_pointer();
+        {
+            // SAFETY: both are locals of this plain function, and the loan is dropped in place.
+            let _loan = unsafe { HookLoan::new(Some(7), &hook) };
+            assert!(!HookLoan::run(7, frame - 64) && !HookLoan::run(7, frame + 64));
+            assert!(!HookLoan::run(8, frame));
+            assert!(HookLoan::run(7, frame));
+        }
+        assert!(!HookLoan::run(7, frame));
+        assert_eq!(runs.get(), 1);
+    }
+}

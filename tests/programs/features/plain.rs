@@ -12,6 +12,9 @@ pub(crate) type Programs = &'static [(&'static str, fn())];
 const ALL: Programs = &[
     ("block_ends", crate::blocks::block_ends),
     ("block_syncs", crate::blocks::block_syncs),
+    ("nested_syncs", crate::blocks::nested_syncs),
+    ("syncs_in_closures", crate::blocks::syncs_in_closures),
+    ("unsafe_syncs", crate::blocks::unsafe_syncs),
     ("clock", clock),
     ("many_names", many_names),
     ("serve", serve),
