@@ -2,10 +2,8 @@
 
 use profiler_log::Number;
 
-use crate::transport::registry::SiteInfo;
-
-#[derive(Default)]
-pub(crate) struct Handles {}
+use super::Parent;
+use crate::transport::registry::SiteKey;
 
 pub(crate) fn attach() -> Result<bool, String> {
     Ok(false)
@@ -15,17 +13,18 @@ pub(crate) fn set_collecting(_collecting: bool) {}
 
 pub(crate) fn name_thread(_name: &str) {}
 
-pub(crate) fn begin_task(site: &SiteInfo, _ids: Option<(u64, u64)>) -> bool {
-    let Handles {} = site.collector;
+pub(crate) fn begin_task(_site: SiteKey, _ids: Option<(u64, Parent)>) -> bool {
     false
 }
 
-pub(crate) fn end_task(_site: &SiteInfo, _id: Option<u64>) {}
+pub(crate) fn share_id(_id: u64) {}
 
-pub(crate) fn begin_frame(_site: &SiteInfo, _frame_scope: Option<&str>) -> bool {
+pub(crate) fn end_task(_site: SiteKey, _id: Option<u64>, _is_shared: bool) {}
+
+pub(crate) fn begin_frame(_site: SiteKey, _frame_scope: Option<&str>) -> bool {
     false
 }
 
-pub(crate) fn end_frame(_site: &SiteInfo) {}
+pub(crate) fn end_frame(_site: SiteKey) {}
 
-pub(crate) fn set_counter(_site: &SiteInfo, _number: Number) {}
+pub(crate) fn set_counter(_site: SiteKey, _number: Number) {}

@@ -5,48 +5,6 @@
 //! macros, each call checks the pointer and the domain's flags.
 #![allow(unsafe_code)]
 
-mod load;
-mod visit;
-
-use std::ffi::{CString, c_void};
-use std::ptr::null_mut;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicPtr};
-
-use ittapi_sys as itt;
-#[cfg(not(windows))]
-use ittapi_sys::{
-    __itt_counter_create_v3_ptr__3_0 as COUNTER_CREATE,
-    __itt_domain_create_ptr__3_0 as DOMAIN_CREATE,
-    __itt_string_handle_create_ptr__3_0 as STRING_CREATE,
-    __itt_thread_set_name_ptr__3_0 as THREAD_SET_NAME,
-};
-#[cfg(windows)]
-use ittapi_sys::{
-    __itt_counter_createA_v3_ptr__3_0 as COUNTER_CREATE,
-    __itt_domain_createA_ptr__3_0 as DOMAIN_CREATE,
-    __itt_string_handle_createA_ptr__3_0 as STRING_CREATE,
-    __itt_thread_set_nameA_ptr__3_0 as THREAD_SET_NAME,
-};
-use profiler_log::Number;
-
-use crate::runtime;
-use crate::transport::registry::SiteInfo;
-use visit::Visit;
-
-/// Frames of one domain can neither nest nor overlap.
-static IN_FRAME: AtomicBool = AtomicBool::new(false);
-
-/// A site's handles, each made on first use. Making one takes a global lock and a linear search.
-#[derive(Default)]
-pub(crate) struct Handles {
-    domain: AtomicPtr<itt::__itt_domain>,
-    name: AtomicPtr<itt::__itt_string_handle>,
-    frame_domain: AtomicPtr<itt::__itt_domain>,
-    integer_counter: AtomicPtr<itt::___itt_counter>,
-    float_counter: AtomicPtr<itt::___itt_counter>,
-}
-
 /// The collector's `$function`, if it has one now.
 macro_rules! function {
     ($function:path) => {
@@ -55,13 +13,41 @@ macro_rules! function {
     };
 }
 
-/// Calls the collector's `$function`, if it has one. The caller is on a [`Visit`].
+/// Calls the collector's `$function`, if it has one. The caller must hold a [`KeepAlive`].
 macro_rules! call {
     ($function:path, $($argument:expr),*) => {
         // SAFETY: arguments are live C strings and locals, or handles that this collector made.
         function!($function).map(|function| unsafe { function($($argument),*) })
     };
 }
+
+mod counters;
+mod exit;
+mod handles;
+mod load;
+mod shared_ids;
+
+use std::ffi::CString;
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use ittapi_sys as itt;
+#[cfg(not(windows))]
+use ittapi_sys::__itt_thread_set_name_ptr__3_0 as THREAD_SET_NAME;
+#[cfg(windows)]
+use ittapi_sys::__itt_thread_set_nameA_ptr__3_0 as THREAD_SET_NAME;
+
+use super::Parent;
+use crate::runtime;
+use crate::transport::registry::{SITES, SiteKey};
+pub(crate) use counters::set_counter;
+use exit::KeepAlive;
+use handles::Domain;
+pub(crate) use shared_ids::share_id;
+
+/// Frames of one domain can neither nest nor overlap.
+static IN_FRAME: AtomicBool = AtomicBool::new(false);
 
 /// Loads the collector. `Ok(false)` if there is none, and one warning if it cannot be used.
 pub(crate) fn attach() -> Result<bool, String> {
@@ -73,9 +59,10 @@ pub(crate) fn attach() -> Result<bool, String> {
 }
 
 fn prepare() -> &'static Result<bool, String> {
-    if visit::count_this_process() {
-        // In a forked child, whoever was in a frame is gone.
+    if exit::count_this_process() {
+        // In a forked child, the frame and the ids are the parent process's.
         IN_FRAME.store(false, Relaxed);
+        shared_ids::forget_all();
     }
     load::outcome()
 }
@@ -86,9 +73,10 @@ fn takes_tasks() -> bool {
 }
 
 pub(crate) fn set_collecting(collecting: bool) {
-    if *prepare() == Ok(true)
-        && let Some(_visit) = Visit::begin()
-    {
+    if *prepare() != Ok(true) {
+        return;
+    }
+    if let Some(_alive) = KeepAlive::new() {
         if collecting { ittapi::resume() } else { ittapi::pause() }
     }
 }
@@ -97,108 +85,70 @@ fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
 
-/// The handle in `slot`, made if missing. No fork can come between, or the child would inherit
-/// the collector's lock held.
-#[inline]
-fn handle<T>(slot: &AtomicPtr<T>, make: impl FnOnce() -> Option<*mut T>) -> Option<*mut T> {
-    if slot.load(Acquire).is_null() {
-        runtime::without_forks(|| {
-            if slot.load(Acquire).is_null() {
-                slot.store(make().unwrap_or(null_mut()), Release);
-            }
-        });
-    }
-    Some(slot.load(Acquire)).filter(|handle| !handle.is_null())
-}
-
-/// The domain in `slot`, if the collector wants its events now.
-#[inline]
-fn enabled(
-    slot: &AtomicPtr<itt::__itt_domain>,
-    name: &str,
-) -> Option<(*mut itt::__itt_domain, Visit)> {
-    let visit = takes_tasks().then(Visit::begin)??;
-    let domain = handle(slot, || call!(DOMAIN_CREATE, c_string(name).as_ptr()))?;
-    // SAFETY: a domain outlives the visit. The collector may change its flags at any time.
-    (unsafe { (&raw const (*domain).flags).read_volatile() } != 0).then_some((domain, visit))
-}
-
 fn itt_id(id: u64) -> itt::__itt_id {
     itt::__itt_id { d1: id, d2: 0, d3: 0 }
 }
 
 pub(crate) fn name_thread(name: &str) {
-    if !name.is_empty()
-        && let Some(_visit) = Visit::begin()
-    {
+    if let Some(_alive) = KeepAlive::new().filter(|_| !name.is_empty()) {
         runtime::without_forks(|| call!(THREAD_SET_NAME, c_string(name).as_ptr()));
     }
 }
 
 /// Begins a task in the domain of the site's category, with its own id and its parent's if given.
-pub(crate) fn begin_task(site: &SiteInfo, ids: Option<(u64, u64)>) -> bool {
-    let begin = || {
-        let (domain, _visit) = enabled(&site.collector.domain, &site.origin.category)?;
-        let make_name = || call!(STRING_CREATE, c_string(&site.origin.name).as_ptr());
-        let name = handle(&site.collector.name, make_name)?;
-        if let Some((id, _)) = ids {
-            call!(itt::__itt_id_create_ptr__3_0, domain, itt_id(id));
+/// False if the collector does not want it.
+pub(crate) fn begin_task(site: SiteKey, ids: Option<(u64, Parent)>) -> bool {
+    let try_begin = || {
+        let domain = Domain::of_category(site)?;
+        let name = domain.task_name()?;
+        let begin = |id, parent| {
+            call!(itt::__itt_task_begin_ptr__3_0, domain.raw, itt_id(id), itt_id(parent), name)
+        };
+        let Some((id, parent)) = ids else { return begin(0, 0) };
+        call!(itt::__itt_id_create_ptr__3_0, domain.raw, itt_id(id));
+        match parent {
+            Parent::Enclosing(parent) => begin(id, parent),
+            Parent::Shared(parent) => shared_ids::while_valid(parent, || begin(id, parent))
+                .unwrap_or_else(|| begin(id, 0)),
         }
-        let (id, parent) = ids.unwrap_or_default();
-        call!(itt::__itt_task_begin_ptr__3_0, domain, itt_id(id), itt_id(parent), name)
     };
-    begin().is_some()
+    try_begin().is_some()
 }
 
-pub(crate) fn end_task(site: &SiteInfo, id: Option<u64>) {
-    if let Some((domain, _visit)) = enabled(&site.collector.domain, &site.origin.category) {
-        call!(itt::__itt_task_end_ptr__3_0, domain);
-        if let Some(id) = id {
-            call!(itt::__itt_id_destroy_ptr__3_0, domain, itt_id(id));
-        }
+/// Ends the innermost task. `is_shared` says that its id went to [`share_id`].
+pub(crate) fn end_task(site: SiteKey, id: Option<u64>, is_shared: bool) {
+    if let Some(domain) = Domain::of_category(site) {
+        call!(itt::__itt_task_end_ptr__3_0, domain.raw);
+    }
+    match id {
+        Some(id) if is_shared => shared_ids::destroy_later(site, id),
+        Some(id) => destroy_id(site, id),
+        None => {}
+    }
+}
+
+fn destroy_id(site: SiteKey, id: u64) {
+    if let Some(domain) = Domain::of_category(site) {
+        call!(itt::__itt_id_destroy_ptr__3_0, domain.raw, itt_id(id));
     }
 }
 
 /// Begins a frame if the site is `frame_scope`, in full or after a `::`, and none is under way.
-pub(crate) fn begin_frame(site: &SiteInfo, frame_scope: Option<&str>) -> bool {
-    let begin = || {
-        let before = site.origin.name.strip_suffix(frame_scope?);
+pub(crate) fn begin_frame(site: SiteKey, frame_scope: Option<&str>) -> bool {
+    let try_begin = || {
+        let before = SITES.get(site)?.origin.name.strip_suffix(frame_scope?);
         before.filter(|before| before.is_empty() || before.ends_with("::"))?;
-        let (domain, _visit) = enabled(&site.collector.frame_domain, &site.origin.name)?;
+        let domain = Domain::of_frames(site)?;
         IN_FRAME.compare_exchange(false, true, Acquire, Relaxed).ok()?;
-        call!(itt::__itt_frame_begin_v3_ptr__3_0, domain, null_mut());
+        call!(itt::__itt_frame_begin_v3_ptr__3_0, domain.raw, null_mut());
         Some(())
     };
-    begin().is_some()
+    try_begin().is_some()
 }
 
-pub(crate) fn end_frame(site: &SiteInfo) {
-    if let Some((domain, _visit)) = enabled(&site.collector.frame_domain, &site.origin.name) {
-        call!(itt::__itt_frame_end_v3_ptr__3_0, domain, null_mut());
+pub(crate) fn end_frame(site: SiteKey) {
+    if let Some(domain) = Domain::of_frames(site) {
+        call!(itt::__itt_frame_end_v3_ptr__3_0, domain.raw, null_mut());
     }
     IN_FRAME.store(false, Release);
-}
-
-/// Sets the site's counter: a signed one for integers that fit and for bools, else a float one.
-pub(crate) fn set_counter(site: &SiteInfo, number: Number) {
-    let integer = match number {
-        Number::Int(value) => i64::try_from(value).ok(),
-        Number::Bool(value) => Some(value.into()),
-        _ => None,
-    };
-    let handles = &site.collector;
-    let (slot, kind, mut bits) = match integer {
-        Some(value) => {
-            (&handles.integer_counter, itt::__itt_metadata_type___itt_metadata_s64, value as u64)
-        }
-        None => {
-            let bits = number.to_f64().to_bits();
-            (&handles.float_counter, itt::__itt_metadata_type___itt_metadata_double, bits)
-        }
-    };
-    let Some((domain, _visit)) = enabled(&handles.domain, &site.origin.category) else { return };
-    let make = || call!(COUNTER_CREATE, domain, c_string(&site.origin.name).as_ptr(), kind);
-    if let Some(counter) = handle(slot, make) {
-        call!(itt::__itt_counter_set_value_v3_ptr__3_0, counter, (&raw mut bits).cast::<c_void>());
-    }
 }

@@ -17,3 +17,13 @@
 mod forward;
 
 pub(crate) use forward::*;
+
+/// The id of a task's parent.
+#[derive(Clone, Copy)]
+#[allow(dead_code, reason = "only a real collector reads the ids")]
+pub(crate) enum Parent {
+    /// The task that is open around it on its thread, or 0.
+    Enclosing(u64),
+    /// One that was given as `parent =`, and may have ended.
+    Shared(u64),
+}

@@ -3,6 +3,7 @@
 
 mod block;
 mod block_stack;
+mod cut;
 mod function_name;
 mod future;
 mod place;

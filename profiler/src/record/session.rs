@@ -152,15 +152,20 @@ impl Session {
         Some(token)
     }
 
-    fn forward_begin(&self, thread: &ThreadState, site: SiteKey, token: u64, link: Parent) -> u64 {
+    /// Begins the scope for the collector, and returns the flags for what it was begun as.
+    fn forward_begin(&self, thread: &ThreadState, site: SiteKey, token: u64, given: Parent) -> u64 {
         let config = &self.recorder.settings.config;
         let ids = config.itt_parent.then(|| {
-            let enclosing = self.stack(thread).next_back().map(|open| thread.id_of(open.token));
-            (thread.id_of(token), if link.id == 0 { enclosing.unwrap_or(0) } else { link.id })
+            // A scope that the collector did not take has no id there.
+            let task = self.stack(thread).rfind(|open| open.token & flag::ITT_TASK != 0);
+            let parent = match given.id {
+                0 => collector::Parent::Enclosing(task.map_or(0, |open| thread.id_of(open.token))),
+                id => collector::Parent::Shared(id),
+            };
+            (thread.id_of(token), parent)
         });
-        let Some(info) = SITES.get(site) else { return 0 };
-        let frame = collector::begin_frame(info, config.itt_frame.as_deref());
-        let task = collector::begin_task(info, ids);
+        let frame = collector::begin_frame(site, config.itt_frame.as_deref());
+        let task = collector::begin_task(site, ids);
         (u64::from(frame) * flag::ITT_FRAME) | (u64::from(task) * flag::ITT_TASK)
     }
 
@@ -198,16 +203,12 @@ impl Session {
                 self.deep.shrink_to(2 * self.deep.len());
             }
         }
-        if open.token & (flag::ITT_TASK | flag::ITT_FRAME) != 0
-            && let Some(info) = SITES.get(open.site)
-        {
-            if open.token & flag::ITT_TASK != 0 {
-                let has_id = self.recorder.settings.config.itt_parent;
-                collector::end_task(info, has_id.then(|| thread.id_of(open.token)));
-            }
-            if open.token & flag::ITT_FRAME != 0 {
-                collector::end_frame(info);
-            }
+        if open.token & flag::ITT_TASK != 0 {
+            let id = self.recorder.settings.config.itt_parent.then(|| thread.id_of(open.token));
+            collector::end_task(open.site, id, open.token & flag::ITT_SHARED != 0);
+        }
+        if open.token & flag::ITT_FRAME != 0 {
+            collector::end_frame(open.site);
         }
         Some(open)
     }
@@ -219,10 +220,8 @@ impl Session {
             return;
         }
         self.send(thread, Event::Value(site, number));
-        if self.recorder.forwarding
-            && let Some(info) = SITES.get(site)
-        {
-            collector::set_counter(info, number);
+        if self.recorder.forwarding {
+            collector::set_counter(site, number);
         }
     }
 
@@ -232,15 +231,24 @@ impl Session {
         let id = thread.id_of(top.token);
         if top.token & flag::MARKED == 0 && self.make_room(thread, Event::MAX_WORDS) {
             self.send(thread, Event::Mark(id));
-            match self.deep.last_mut() {
-                Some(top) => top.token |= flag::MARKED,
-                None => thread.flag_shallow_top(flag::MARKED),
-            }
+            self.flag_top(thread, flag::MARKED);
+        }
+        let is_unshared_task = top.token & (flag::ITT_TASK | flag::ITT_SHARED) == flag::ITT_TASK;
+        if is_unshared_task && self.recorder.settings.config.itt_parent {
+            collector::share_id(id);
+            self.flag_top(thread, flag::ITT_SHARED);
         }
         let step = |path, open: Open| {
             extend_path(if open.under == 0 { path } else { open.under }, open.site)
         };
         Parent { id, path: self.stack(thread).take(FREE_LEVELS).fold(0, step) }
+    }
+
+    fn flag_top(&mut self, thread: &ThreadState, flag: u64) {
+        match self.deep.last_mut() {
+            Some(top) => top.token |= flag,
+            None => thread.flag_shallow_top(flag),
+        }
     }
 
     #[inline]

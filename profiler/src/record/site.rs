@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
+use super::cut::Cut;
 use super::{Ticket, function_name, unrecorded};
 use crate::control::lazy_start;
 use crate::runtime;
@@ -16,7 +17,7 @@ const FILTERED_OUT: i32 = 0;
 /// What sites and run-time names share once there are too many.
 const OVERFLOW_NAME: &str = "(too many names)";
 const MAX_DYNAMIC_NAMES: usize = 4096;
-/// Longer names are cut, so that lines and tables stay bounded.
+/// Longer names are cut and marked, so that lines and tables stay bounded.
 const MAX_NAME_BYTES: usize = 64 * 1024;
 const MAX_DYNAMIC_NAME_BYTES: usize = 1024;
 
@@ -51,7 +52,7 @@ impl Site {
         Self { suffix, ..self }
     }
 
-    /// Leave to record, unless the profiler is switched off or the site is filtered out.
+    /// A ticket, unless the profiler is switched off or the site is filtered out.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ticket(&'static self) -> Option<Ticket> {
         if !runtime::may_be_enabled() {
@@ -74,6 +75,7 @@ impl Site {
         if runtime::may_be_enabled() { state } else { FILTERED_OUT }
     }
 
+    /// Applies the filters and adds the site to the table. Returns its new `state`.
     fn decide(&self) -> i32 {
         let settings = lazy_start::settings();
         let function = function_name::readable((self.function)());
@@ -82,11 +84,10 @@ impl Site {
         if !settings.filter.admits(category, &[self.module, &function]) {
             return FILTERED_OUT;
         }
+        let name = Cut::new(self.name.unwrap_or(&function), MAX_NAME_BYTES);
         let origin = Origin {
-            name: [cut(self.name.unwrap_or(&function), MAX_NAME_BYTES), self.suffix]
-                .concat()
-                .into(),
-            category: cut(category, MAX_DYNAMIC_NAME_BYTES).into(),
+            name: format!("{name}{}", self.suffix).into(),
+            category: Cut::new(category, MAX_DYNAMIC_NAME_BYTES).to_string().into(),
             module: self.module.into(),
             file: self.file.into(),
             line: self.line,
@@ -94,14 +95,15 @@ impl Site {
             made_by: 0,
             category_depth: settings.config.depth.of_category(category).map_or(0, |own| own.1),
         };
-        let is_plain = origin.category_depth == 0;
-        let key = add(&origin, !SITES.is_full()).or_else(|| add(&Origin::of_nowhere(), true));
-        key.map_or(FILTERED_OUT, |key| Ticket::state(key, is_plain) as i32)
+        let allows_fast_path = origin.category_depth == 0;
+        let key = add(&origin, !SITES.is_full()).or_else(|| add(&Origin::overflow(), true));
+        key.map_or(FILTERED_OUT, |key| Ticket::state(key, allows_fast_path) as i32)
     }
 }
 
 impl Origin {
-    fn of_nowhere() -> Self {
+    /// What stands for all sites that the table has no room for.
+    fn overflow() -> Self {
         Self { name: OVERFLOW_NAME.into(), file: "profiler".into(), ..Self::default() }
     }
 }
@@ -116,29 +118,26 @@ fn add(origin: &Origin, may_add: bool) -> Option<SiteKey> {
     )
 }
 
-fn cut(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
-}
-
 /// The key of `site` under a run-time name.
 pub(super) fn with_name(site: SiteKey, name: &str) -> Option<SiteKey> {
     static NAMES: AtomicUsize = AtomicUsize::new(0);
-    let find = |name: &str, may_add: &dyn Fn() -> bool| {
+    let find = |name: Cut, may_add: &dyn Fn() -> bool| {
         let make = || {
             let origin = &SITES.get(site).filter(|_| may_add())?.origin;
-            Some(Origin { name: name.into(), made_by: site, ..origin.clone() }.into())
+            Some(Origin { name: name.to_string().into(), made_by: site, ..origin.clone() }.into())
         };
-        let hash = mix_text(site.into(), name);
-        SITES.find_or_add(hash, |it| it.origin.made_by == site && *it.origin.name == *name, make)
+        let hash = mix_text(site.into(), name.kept);
+        SITES.find_or_add(hash, |it| it.origin.made_by == site && name.is(&it.origin.name), make)
     };
-    let name = cut(name, MAX_DYNAMIC_NAME_BYTES);
+    let name = Cut::new(name, MAX_DYNAMIC_NAME_BYTES);
     let full = || NAMES.load(Relaxed) >= MAX_DYNAMIC_NAMES;
     let has_room =
         || !SITES.is_full() && !full() && NAMES.fetch_add(1, Relaxed) < MAX_DYNAMIC_NAMES;
     find(name, &|| false).or_else(|| {
         unrecorded(|| {
-            let own = find(name, &has_room).or_else(|| find(OVERFLOW_NAME, &|| !SITES.is_full()));
-            own.or_else(|| add(&Origin::of_nowhere(), true))
+            let overflow = Cut::new(OVERFLOW_NAME, MAX_DYNAMIC_NAME_BYTES);
+            let own = find(name, &has_room).or_else(|| find(overflow, &|| !SITES.is_full()));
+            own.or_else(|| add(&Origin::overflow(), true))
         })?
     })
 }

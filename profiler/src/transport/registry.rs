@@ -36,12 +36,11 @@ pub(crate) struct SiteInfo {
     pub(crate) origin: Origin,
     /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
     pub(crate) abandoned_futures: AtomicU64,
-    pub(crate) collector: crate::collector::Handles,
 }
 
 impl From<Origin> for SiteInfo {
     fn from(origin: Origin) -> Self {
-        Self { origin, abandoned_futures: AtomicU64::new(0), collector: Default::default() }
+        Self { origin, abandoned_futures: AtomicU64::new(0) }
     }
 }
 
@@ -68,7 +67,7 @@ impl<T, const SLOTS: usize> Table<T, SLOTS> {
         self.slots.get(usize::from(key))?.get()
     }
 
-    /// Whether it should take no more ordinary entries. What is left keeps searches short.
+    /// Whether it should take no more ordinary entries. The free quarter keeps searches short.
     pub(crate) fn is_full(&self) -> bool {
         self.len.load(Relaxed) >= SLOTS / 4 * 3
     }
@@ -106,7 +105,10 @@ pub(crate) fn mix(hash: u64, number: u64) -> u64 {
 
 /// Mixes `text` into `hash`.
 pub(crate) fn mix_text(hash: u64, text: &str) -> u64 {
-    let (words, rest) = text.as_bytes().as_chunks::<8>();
-    let rest = rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte));
-    mix(words.iter().fold(hash, |hash, word| mix(hash, u64::from_le_bytes(*word))), rest)
+    let mut rest = text.as_bytes();
+    let mut hash = hash;
+    while let Some((word, after)) = rest.split_first_chunk() {
+        (hash, rest) = (mix(hash, u64::from_le_bytes(*word)), after);
+    }
+    mix(hash, rest.iter().fold(1, |word, &byte| word << 8 | u64::from(byte)))
 }

@@ -2,6 +2,7 @@
  *
  * Each call appends "pid, tid, event, arguments" with tabs between to ./collector.log.
  * COLLECTOR_WAITS: offer only what Intel's static part has until collector_offer_tasks(1).
+ * COLLECTOR_TYPED: offer the older, typed counters in place of the v3 ones.
  * COLLECTOR_SLOW: linger in every call, so that exit and fork find threads inside. */
 #define _GNU_SOURCE
 #define INTEL_NO_MACRO_BODY
@@ -29,6 +30,7 @@ struct counter {
 static __itt_global *global;
 static int log_file;
 static int slow;
+static int typed;
 static atomic_int released;
 static __itt_domain io_domain = {.flags = 1, .nameA = "io"};
 /* Stands for the lock that real collectors take to make a handle. */
@@ -78,7 +80,15 @@ static struct counter *counter_create_v3(const __itt_domain *domain, const char 
     return counter;
 }
 
-static void counter_set_value_v3(const struct counter *counter, const void *value) {
+static struct counter *counter_create_typed(const char *name, const char *domain,
+                                            __itt_metadata_type type) {
+    note_handle("typed counter", name);
+    struct counter *counter = malloc(sizeof *counter);
+    *counter = (struct counter){strdup(domain), strdup(name), type};
+    return counter;
+}
+
+static void counter_set_value(const struct counter *counter, const void *value) {
     if (counter->type == __itt_metadata_s64) {
         long long number = *(const int64_t *)value;
         note("counter\t%s\t%s\t%lld", counter->domain, counter->name, number);
@@ -139,7 +149,8 @@ void collector_offer_tasks(int on) {
     OFFER(id_destroy);
     OFFER(frame_begin_v3);
     OFFER(frame_end_v3);
-    OFFER(counter_set_value_v3);
+    offer(typed ? "__itt_counter_set_value" : "__itt_counter_set_value_v3",
+          (void *)counter_set_value, on);
     offer("__itt_pause", (void *)pause_collection, on);
     offer("__itt_resume", (void *)resume_collection, on);
 }
@@ -151,11 +162,16 @@ void __itt_api_init(__itt_global *host, __itt_group_id groups) {
     (void)groups;
     global = host;
     slow = getenv("COLLECTOR_SLOW") != NULL;
+    typed = getenv("COLLECTOR_TYPED") != NULL;
     log_file = open("collector.log", O_WRONLY | O_CREAT | O_APPEND, 0600);
     offer(NULL, NULL, 0);
     OFFER(domain_create);
     OFFER(string_handle_create);
-    OFFER(counter_create_v3);
+    if (typed) {
+        OFFER(counter_create_typed);
+    } else {
+        OFFER(counter_create_v3);
+    }
     OFFER(thread_set_name);
     collector_offer_tasks(getenv("COLLECTOR_WAITS") == NULL);
     atexit(release);

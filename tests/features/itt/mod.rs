@@ -2,7 +2,7 @@
 
 mod collectors;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use profiler_log::Kind;
 use profiler_tests::Run;
@@ -113,6 +113,41 @@ fn parent_ids_follow_nesting_and_cross_threads() {
         let expected = paths.keys().map(|id| format!("{event} features {id}"));
         assert_eq!(tally(calls.only(&[event])), tally(expected));
     }
+}
+
+#[test]
+fn no_task_names_an_id_that_is_destroyed_or_was_never_created() {
+    let Some(scenario) = collected("late_children") else { return };
+    let calls = Calls::of(&scenario.env("PROFILER_ITT_PARENT", "1").run());
+    let mut alive = BTreeSet::new();
+    for (_, _, call) in &calls.0 {
+        match call[0].as_str() {
+            "id" => assert!(alive.insert(&call[2])),
+            "id end" => assert!(alive.remove(&call[2])),
+            "begin" => assert!(call[4] == "0" || alive.contains(&call[4]), "{call:?}"),
+            _ => {}
+        }
+    }
+    assert!(alive.is_empty(), "{alive:?}");
+    let tasks = calls.tasks();
+    let parent = |name: &str| {
+        let child = tasks.iter().find(|task| task.path.ends_with(name)).unwrap();
+        tasks.iter().find(|task| task.id == child.parent).map(|task| &*task.path)
+    };
+    assert_eq!(parent("of the oldest"), None);
+    assert_eq!(parent("of the newest"), Some("root/job"));
+    assert_eq!(parent("of the root"), Some("root"));
+    assert_eq!(parent("inside an unseen one"), Some("root"));
+    assert_eq!(parent("of an unseen one"), None);
+}
+
+#[test]
+fn a_collector_without_v3_counters_gets_typed_ones() {
+    let Some(scenario) = collected("signals") else { return };
+    let v3 = Calls::of(&scenario.run());
+    let typed = Calls::of(&collected("signals").unwrap().env("COLLECTOR_TYPED", "1").run());
+    assert_eq!(typed.only(&["counter"]), v3.only(&["counter"]));
+    assert_eq!(typed.only(&["new typed counter"]).len(), 3);
 }
 
 #[test]
@@ -234,7 +269,8 @@ fn odd_names_are_harmless() {
     let Some(scenario) = collected("odd_names") else { return };
     let calls = Calls::of(&scenario.run());
     let tasks = calls.tasks();
-    assert_eq!(tasks[0].path, ["a\\0b", "", &"x".repeat(64 << 10), &"字".repeat(341)].join("/"));
+    let [constant, dynamic] = ["x".repeat((64 << 10) - 3) + "…", "字".repeat(340) + "…"];
+    assert_eq!(tasks[0].path, ["a\\0b", "", &constant, &dynamic].join("/"));
     assert_eq!(tasks[3].domain, "c\\0d");
     assert_eq!(calls.only(&["counter"]), ["counter features e\\0f 1"]);
 }

@@ -13,6 +13,7 @@ pub(crate) const ALL: Programs = &[
     ("signals", signals),
     ("frames", frames),
     ("domains", domains),
+    ("late_children", late_children),
     ("attached_later", attached_later),
     ("odd_names", odd_names),
     ("forks", forks),
@@ -104,6 +105,24 @@ fn domains() {
     drop(scope("seen"));
     drop(began_off);
     drop(scope("seen again"));
+}
+
+fn late_children() {
+    let child = |name, parent| drop(perf_guard!(dynamic = name, parent = parent));
+    let job = |_| {
+        perf_block!("job");
+        profiler::current()
+    };
+    perf_block!("root");
+    let root = profiler::current();
+    let jobs: Vec<_> = (0..5000).map(job).collect();
+    child("of the oldest", jobs[0]);
+    child("of the newest", jobs[4999]);
+    child("of the root", root);
+    control(c"collector_enable_io", false);
+    perf_block!("unseen", category = "io");
+    child("of an unseen one", profiler::current());
+    perf_block!("inside an unseen one");
 }
 
 fn attached_later() {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::race::OnceBox;
 
-use super::{takes_tasks, visit};
+use super::{exit, takes_tasks};
 
 const VARIABLE: &str = match cfg!(target_pointer_width = "64") {
     true => "INTEL_LIBITTNOTIFY64",
@@ -45,7 +45,7 @@ fn load() -> Result<bool, String> {
     // A collector that waits for a tool to attach may offer its functions only then. Unlike some
     // other library, it loads without a complaint about missing ones.
     if loaded && (takes_tasks() || !COMPLAINED.load(Relaxed)) {
-        visit::stop_at_exit();
+        exit::stop_at_exit();
         return Ok(true);
     }
     let Some(path) = std::env::var_os(VARIABLE).filter(|path| !path.is_empty()) else {

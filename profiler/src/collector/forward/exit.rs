@@ -13,35 +13,37 @@ use crate::transport::registry::mix;
 const NAP: Duration = Duration::from_millis(1);
 const MAX_NAPS: u32 = 2000;
 const STRIPE_BITS: u32 = 6;
+const STRIPES: usize = 1 << STRIPE_BITS;
 
 /// Each on its own cache line, so that threads do not slow each other down.
 #[repr(align(128))]
-struct Visitors(AtomicU32);
+struct Count(AtomicU32);
 
-static VISITORS: [Visitors; 1 << STRIPE_BITS] = [const { Visitors(AtomicU32::new(0)) }; _];
+/// Their sum is the number of [`KeepAlive`]s.
+static COUNTS: [Count; STRIPES] = [const { Count(AtomicU32::new(0)) }; STRIPES];
 static EXITING: AtomicBool = AtomicBool::new(false);
-/// The process whose threads [`VISITORS`] counts. A forked child inherits counts but no threads.
+/// The process whose threads [`COUNTS`] counts. A forked child inherits counts but no threads.
 static COUNTED_PROCESS: AtomicU32 = AtomicU32::new(0);
 
-/// While this lives, the collector and its handles do.
-pub(super) struct Visit(&'static AtomicU32);
+/// While this lives, exit waits before it lets the collector free its handles.
+pub(super) struct KeepAlive(&'static AtomicU32);
 
-impl Visit {
+impl KeepAlive {
     /// `None` once the process is exiting.
     #[inline]
-    pub(super) fn begin() -> Option<Self> {
-        // Threads' stacks lie far apart.
+    pub(super) fn new() -> Option<Self> {
+        // Threads' stacks lie far apart, so the address of a local spreads them over the counts.
         let on_the_stack = 0u8;
         let region = (&raw const on_the_stack).addr() >> 16;
-        let visitors = &VISITORS[(mix(0, region as u64) >> (64 - STRIPE_BITS)) as usize].0;
+        let count = &COUNTS[(mix(0, region as u64) >> (64 - STRIPE_BITS)) as usize].0;
         // SeqCst here and in `stop`: either we see its flag, or it sees our count.
-        visitors.fetch_add(1, SeqCst);
-        let visit = Self(visitors);
-        (!EXITING.load(SeqCst)).then_some(visit)
+        count.fetch_add(1, SeqCst);
+        let alive = Self(count);
+        (!EXITING.load(SeqCst)).then_some(alive)
     }
 }
 
-impl Drop for Visit {
+impl Drop for KeepAlive {
     #[inline]
     fn drop(&mut self) {
         self.0.fetch_sub(1, Release);
@@ -49,11 +51,11 @@ impl Drop for Visit {
 }
 
 /// Starts counting this process's threads. True the first time in a process, when none of them
-/// can be on a visit yet.
+/// can hold a [`KeepAlive`] yet.
 pub(super) fn count_this_process() -> bool {
     let is_new = COUNTED_PROCESS.swap(std::process::id(), Relaxed) != std::process::id();
     if is_new {
-        VISITORS.iter().for_each(|visitors| visitors.0.store(0, Relaxed));
+        COUNTS.iter().for_each(|count| count.0.store(0, Relaxed));
     }
     is_new
 }
@@ -61,10 +63,14 @@ pub(super) fn count_this_process() -> bool {
 /// To be called after the collector has loaded, because exit handlers run last to first.
 pub(super) fn stop_at_exit() {
     extern "C" fn stop() {
+        let is_counted = COUNTED_PROCESS.load(Relaxed) == std::process::id();
+        if is_counted {
+            super::shared_ids::destroy_ended();
+        }
         EXITING.store(true, SeqCst);
-        let is_visited = || VISITORS.iter().any(|visitors| visitors.0.load(SeqCst) > 0);
-        if COUNTED_PROCESS.load(Relaxed) == std::process::id() {
-            (0..MAX_NAPS).take_while(|_| is_visited()).for_each(|_| std::thread::sleep(NAP));
+        let is_in_use = || COUNTS.iter().any(|count| count.0.load(SeqCst) > 0);
+        if is_counted {
+            (0..MAX_NAPS).take_while(|_| is_in_use()).for_each(|_| std::thread::sleep(NAP));
         }
     }
     sys::at_exit(stop);

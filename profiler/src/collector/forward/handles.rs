@@ -1,0 +1,105 @@
+//! The collector's handles for each site. Making one takes a global lock and a linear search in the
+//! collector, so each is made once, on first use.
+
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use ittapi_sys as itt;
+#[cfg(not(windows))]
+use ittapi_sys::{
+    __itt_domain_create_ptr__3_0 as DOMAIN_CREATE,
+    __itt_string_handle_create_ptr__3_0 as STRING_CREATE,
+};
+#[cfg(windows)]
+use ittapi_sys::{
+    __itt_domain_createA_ptr__3_0 as DOMAIN_CREATE,
+    __itt_string_handle_createA_ptr__3_0 as STRING_CREATE,
+};
+use once_cell::race::OnceBox;
+
+use super::counters::Counters;
+use super::exit::KeepAlive;
+use super::{c_string, takes_tasks};
+use crate::runtime;
+use crate::transport::registry::{Origin, SITES, SiteKey};
+
+#[derive(Default)]
+pub(super) struct Handles {
+    category_domain: AtomicPtr<itt::__itt_domain>,
+    frame_domain: AtomicPtr<itt::__itt_domain>,
+    task_name: AtomicPtr<itt::__itt_string_handle>,
+    pub(super) counters: Counters,
+}
+
+impl Handles {
+    /// The table has a slot for every key, and is allocated only once a collector takes tasks.
+    #[inline]
+    fn of(site: SiteKey) -> &'static Self {
+        static TABLE: OnceBox<Vec<OnceBox<Handles>>> = OnceBox::new();
+        let table =
+            TABLE.get_or_init(|| Box::new((0..=SiteKey::MAX).map(|_| OnceBox::new()).collect()));
+        table[usize::from(site)].get_or_init(Box::default)
+    }
+}
+
+/// A site's domain, whose events the collector wants now. While this lives, it may be called.
+pub(super) struct Domain {
+    pub(super) raw: *mut itt::__itt_domain,
+    pub(super) origin: &'static Origin,
+    pub(super) handles: &'static Handles,
+    _alive: KeepAlive,
+}
+
+impl Domain {
+    /// The domain of the site's tasks and counters, which is named after its category.
+    #[inline]
+    pub(super) fn of_category(site: SiteKey) -> Option<Self> {
+        Self::if_enabled(site, |handles, origin| (&handles.category_domain, &origin.category))
+    }
+
+    /// The domain of the site's frames, which has the site's own name.
+    pub(super) fn of_frames(site: SiteKey) -> Option<Self> {
+        Self::if_enabled(site, |handles, origin| (&handles.frame_domain, &origin.name))
+    }
+
+    #[inline]
+    fn if_enabled(
+        site: SiteKey,
+        slot_and_name: impl for<'a> FnOnce(
+            &'a Handles,
+            &'a Origin,
+        ) -> (&'a AtomicPtr<itt::__itt_domain>, &'a str),
+    ) -> Option<Self> {
+        let alive = takes_tasks().then(KeepAlive::new)??;
+        let (handles, origin) = (Handles::of(site), &SITES.get(site)?.origin);
+        let (slot, name) = slot_and_name(handles, origin);
+        let raw = get_or_make(slot, || call!(DOMAIN_CREATE, c_string(name).as_ptr()))?;
+        // SAFETY: `alive` keeps the domain from being freed. Its flags may change at any time.
+        let flags = unsafe { (&raw const (*raw).flags).read_volatile() };
+        (flags != 0).then_some(Self { raw, origin, handles, _alive: alive })
+    }
+
+    #[inline]
+    pub(super) fn task_name(&self) -> Option<*mut itt::__itt_string_handle> {
+        let make = || call!(STRING_CREATE, c_string(&self.origin.name).as_ptr());
+        get_or_make(&self.handles.task_name, make)
+    }
+}
+
+/// The handle in `slot`, made if missing. Forks wait meanwhile, or the child would inherit the
+/// collector's lock held.
+#[inline]
+pub(super) fn get_or_make<T>(
+    slot: &AtomicPtr<T>,
+    make: impl FnOnce() -> Option<*mut T>,
+) -> Option<*mut T> {
+    if slot.load(Acquire).is_null() {
+        runtime::without_forks(|| {
+            if slot.load(Acquire).is_null() {
+                slot.store(make().unwrap_or(null_mut()), Release);
+            }
+        });
+    }
+    Some(slot.load(Acquire)).filter(|handle| !handle.is_null())
+}
