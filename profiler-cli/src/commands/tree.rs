@@ -1,5 +1,7 @@
 //! `perfinfo tree`.
 
+use serde::Serialize;
+
 use crate::call_tree::Tree;
 use crate::error::{Result, Verdict};
 use crate::input::{InputArgs, Run};
@@ -26,6 +28,11 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
+#[derive(Serialize)]
+struct Answer<'a> {
+    scopes: &'a Table<'a>,
+}
+
 pub(super) fn run(args: &Args) -> Result<Verdict> {
     let mut tree = Tree::default();
     let run = args.input.open()?.read(|piece| {
@@ -48,19 +55,15 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
             run.warn_of_gaps();
             table.write_csv(out)
         }
-        Format::Json => {
-            let mut document = run.to_json();
-            document["scopes"] = table.to_json();
-            write_json(out, &document)
-        }
+        Format::Json => write_json(out, &run.document(Answer { scopes: &table })),
     }))
 }
 
 impl Tree {
-    fn table(&self, run: &Run, max_depth: u32) -> Table {
+    fn table<'a>(&'a self, run: &'a Run, max_depth: u32) -> Table<'a> {
         let short = ShortNames::new(&run.catalog);
         let has_futures = self.branches.iter().any(|branch| branch.wall_ns != branch.total_ns);
-        let mut table = Table::new([
+        let columns = [
             Column::new("", "id"),
             Column::new("", "parent"),
             Column::new("", "depth"),
@@ -72,19 +75,29 @@ impl Tree {
             Column::new("mean", "mean_ns").optional(1),
             Column::new("share", "share").optional(2),
             Column::new("", "linked"),
-        ]);
+        ];
+        let mut rows = Vec::new();
         let mut waiting = self.trunk.children.clone();
         // For each level down to the current one, whether a sibling follows.
         let mut goes_on: Vec<bool> = Vec::new();
         while let Some(path) = waiting.pop() {
             let (branch, depth) = (&self.branches[path.index()], self.paths.depth(path));
-            let (name, parent) = (self.paths.name(path), self.paths.parent(path));
+            let parent = self.paths.parent(path);
             goes_on.truncate(depth as usize - 1);
             goes_on.push(waiting.last().is_some_and(|next| self.paths.parent(*next) == parent));
             let indent = indent(&goes_on[1..]) + if branch.is_linked { LINKED_MARK } else { "" };
+            rows.push((path, indent));
+            if depth < max_depth {
+                waiting.extend(&branch.children);
+            }
+        }
+        Table::computed(columns, rows.len(), move |index| {
+            let (path, indent) = rows[index].clone();
+            let (branch, depth) = (&self.branches[path.index()], self.paths.depth(path));
+            let (name, parent) = (self.paths.name(path), self.paths.parent(path));
             let time = |ns| if branch.count > 0 { Cell::Time(ns) } else { Cell::Empty };
             let (short, whole) = (short.get(name).into(), run.catalog.name(name).into());
-            table.push([
+            vec![
                 Cell::Count(path.index() as u64),
                 parent.map_or(Cell::Empty, |parent| Cell::Count(parent.index() as u64)),
                 Cell::Count(depth.into()),
@@ -96,12 +109,8 @@ impl Tree {
                 time(branch.total_ns.saturating_add(branch.count / 2) / branch.count.max(1)),
                 Cell::Share(branch.weight_ns as f64 / self.trunk.weight_ns.max(1) as f64),
                 Cell::Figure(String::new(), branch.is_linked.into()),
-            ]);
-            if depth < max_depth {
-                waiting.extend(&branch.children);
-            }
-        }
-        table
+            ]
+        })
     }
 }
 

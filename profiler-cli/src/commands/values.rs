@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use profiler_log::{NameId, Number, SiteId, Value};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::error::{Result, Verdict};
 use crate::input::{InputArgs, Run};
@@ -26,6 +26,11 @@ pub(crate) struct Args {
     format: FormatArgs,
     #[command(flatten)]
     input: InputArgs,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    values: Table<'static>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Verdict> {
@@ -57,11 +62,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             run.warn_of_gaps();
             table.write_csv(out)
         }
-        Format::Json => {
-            let mut document = run.to_json();
-            document["values"] = table.to_json();
-            output::write_json(out, &document)
-        }
+        Format::Json => output::write_json(out, &run.document(Answer { values: table })),
     })?;
     Ok(Verdict::Pass)
 }
@@ -69,12 +70,12 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
 /// A JSON number where one holds it exactly; else text, as for `NaN`, `inf` and beyond 64 bits.
 pub(super) fn number_json(number: Number) -> serde_json::Value {
     let exact = match number {
-        Number::Bool(value) => return json!(value),
+        Number::Bool(value) => return value.into(),
         Number::Int(value) => serde_json::Number::from_i128(value),
         Number::Huge(_) => None,
         float => serde_json::Number::from_f64(float.to_f64()),
     };
-    exact.map_or_else(|| json!(number.to_string()), Into::into)
+    exact.map_or_else(|| number.to_string().into(), Into::into)
 }
 
 pub(super) fn number_cell(number: Number) -> Cell {
@@ -141,7 +142,7 @@ fn rounded(value: f64) -> Cell {
     Cell::Figure(format!("{near:?}"), number_json(Number::F64(value.to_bits())))
 }
 
-fn table(by_name: &BTreeMap<NameId, Series>, run: &Run) -> Table {
+fn table(by_name: &BTreeMap<NameId, Series>, run: &Run) -> Table<'static> {
     let column = |key| Column::new(key, key);
     let mut table = Table::new([
         Column::new("value", "name"),

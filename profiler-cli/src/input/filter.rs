@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread, printable};
 
 use super::InlineTime;
+use super::memory::parse_size;
 use crate::dense::slot;
 use crate::names::{LISTED, without_signature};
 use crate::quantity::parse_time;
@@ -25,6 +26,9 @@ pub(crate) struct FilterArgs {
     /// Keep only these categories or modules, and none with a minus: io,app::net,-app::net::poll
     #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
     pub(crate) only: Vec<String>,
+    /// Stop reading an input that needs more memory than this [default: 140M]
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
+    pub(super) max_memory: Option<u64>,
 }
 
 impl FilterArgs {

@@ -5,6 +5,7 @@ mod decode;
 mod discover;
 mod filter;
 mod follow;
+mod memory;
 mod opencv;
 mod pass;
 mod progress;
@@ -25,7 +26,7 @@ pub(crate) use filter::FilterArgs;
 pub(crate) use follow::Follower;
 use pass::Pass;
 use progress::Progress;
-pub(crate) use run::{Process, Run, no_start_times};
+pub(crate) use run::{Completeness, Process, Run, no_start_times};
 use source::{Content, Source};
 
 /// The logs and filters of a command. Flatten it last, because it starts a help heading.
@@ -65,7 +66,7 @@ pub(crate) struct Piece<'a> {
     /// If not, durations are real but starts and ends are invented.
     pub(crate) has_start_times: bool,
     pub(crate) inline: &'a [InlineTime],
-    /// Its place in [`Run::processes`].
+    /// Its place in [`Input::processes`].
     pub(crate) process: usize,
 }
 
@@ -135,6 +136,17 @@ impl Input {
         &self.label
     }
 
+    /// The processes, in the order in which they are read.
+    pub(crate) fn processes(&self) -> Vec<Process> {
+        let process = |(files, run): (&RunFiles, usize)| Process {
+            run,
+            program: files.program().unwrap_or_default().to_owned(),
+            test: files.test().to_owned(),
+            lacks_end: files.lacks_end(),
+        };
+        self.runs.iter().zip(choose::number_runs(&self.runs)).map(process).collect()
+    }
+
     /// Allows more than one [`Input::read`], by copying pipes to temporary files.
     pub(crate) fn rereadable(mut self) -> Result<Self> {
         let sources = self.runs.iter_mut().flat_map(|run| &mut run.0);
@@ -145,6 +157,8 @@ impl Input {
             let size =
                 std::io::copy(&mut pipe.open().map_err(failed)?, &mut spool).map_err(failed)?;
             (pipe.path, pipe.size) = (Some(spool.path().to_owned()), Some(size));
+            // A copy that cannot be read says why when its turn comes, under the pipe's name.
+            pipe.content = Source::file(spool.path()).map_or(Content::Unknown, |copy| copy.content);
             self.spools.push(spool);
         }
         Ok(self)
@@ -160,7 +174,8 @@ impl Input {
     /// Where `--from` and `--to` count from. The earliest scope may be the last to be written.
     fn origin_ns(&self) -> Result<u64> {
         if self.filter.has_window() && self.origin_ns.get().is_none() {
-            let run = self.pass(&FilterArgs::default(), 0, &mut |_| Ok(()))?.run(&self.label);
+            let all = FilterArgs { max_memory: self.filter.max_memory, ..FilterArgs::default() };
+            let run = self.pass(&all, 0, &mut |_| Ok(()))?.run(&self.label);
             run.need_start_times("--from or --to")?;
             self.origin_ns.get_or_init(|| run.origin_ns);
         }
@@ -171,12 +186,10 @@ impl Input {
         let mut pass = Pass::new(filter, origin_ns);
         let sizes = self.runs.iter().flat_map(|run| &run.0).map(|source| source.size);
         let progress = Progress::new(sizes.sum());
-        for (files, run) in self.runs.iter().zip(choose::number_runs(&self.runs)) {
+        for (index, RunFiles(sources)) in self.runs.iter().enumerate() {
             // The previous process's last frames must be handed on under its own number.
             pass.finish(&self.label, visit)?;
-            let (test, lacks_end) = (files.test().to_owned(), files.lacks_end());
-            pass.tally.processes.push(Process { run, test, lacks_end });
-            let sources = &files.0;
+            pass.tally.process = index;
             let process = sources[0].process_in_name().unwrap_or(0);
             pass.drive(visit, |reader, sink| reader.begin_run(process, sink))?;
             for source in sources {

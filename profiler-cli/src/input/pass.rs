@@ -7,7 +7,8 @@ use profiler_log::read::{Context, Gaps, Reader};
 use profiler_log::{Catalog, Frame, NameId};
 
 use super::filter::{Filter, FilterArgs};
-use super::{InlineTime, Piece, Process, Run, Visit};
+use super::memory::MemoryLimit;
+use super::{InlineTime, Piece, Run, Visit};
 use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::output::counted;
@@ -18,8 +19,9 @@ const CHUNK_BYTES: usize = 64 * 1024;
 #[derive(Debug)]
 pub(super) struct Tally<'a> {
     filter: Filter<'a>,
-    /// The last is being read.
-    pub(super) processes: Vec<Process>,
+    memory: MemoryLimit,
+    /// See [`Piece::process`].
+    pub(super) process: usize,
     origin_ns: u64,
     has_start_times: bool,
     has_frames: bool,
@@ -39,6 +41,7 @@ impl Tally<'_> {
         catalog: &Catalog,
         visit: Visit,
     ) -> Result<()> {
+        self.memory.check_after(frame.nodes.len() + frame.values.len())?;
         let starts = frame.nodes.iter().map(|node| node.start_ns);
         let times = starts.chain(frame.values.iter().map(|value| value.at_ns));
         self.origin_ns = times.fold(self.origin_ns, u64::min);
@@ -56,7 +59,7 @@ impl Tally<'_> {
             *slot(&mut self.frame_names, name.index()) = Some(name);
         }
         let Context { frame_name, continues_frame, has_start_times, .. } = context;
-        let process = self.processes.len().saturating_sub(1);
+        let process = self.process;
         visit(Piece {
             frame,
             catalog,
@@ -82,7 +85,8 @@ impl<'a> Pass<'a> {
     pub(super) fn new(filter: &'a FilterArgs, origin_ns: u64) -> Self {
         let tally = Tally {
             filter: Filter::new(filter, origin_ns),
-            processes: Vec::new(),
+            memory: MemoryLimit::new(filter.max_memory),
+            process: 0,
             origin_ns: u64::MAX,
             has_start_times: true,
             has_frames: false,
@@ -133,6 +137,8 @@ impl<'a> Pass<'a> {
         };
         let fed = self.drive(visit, |reader, sink| reader.feed(&chunk[..count], sink))?;
         fed.map_err(|problem| self.refusal(name, problem))?;
+        // Names pile up even where no frame ends.
+        self.tally.memory.check_after(count / 100)?;
         self.chunk = chunk;
         Ok(count > 0)
     }
@@ -182,7 +188,6 @@ impl<'a> Pass<'a> {
         Run {
             label: label.to_owned(),
             catalog: self.reader.catalog().clone(),
-            processes: self.tally.processes.clone(),
             gaps,
             origin_ns: if self.tally.has_frames { self.tally.origin_ns } else { 0 },
             has_start_times: self.tally.has_start_times,

@@ -4,18 +4,20 @@ use std::collections::BTreeSet;
 
 use profiler_log::read::Gaps;
 use profiler_log::{Catalog, NameId};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::names;
 use crate::output::{counted, warn};
 
-/// One of the processes whose logs were read. A pipe counts as one.
+/// One of the processes whose logs make up an input. A pipe counts as one.
 #[derive(Clone, Debug)]
 #[expect(dead_code)]
 pub(crate) struct Process {
     /// Counts up from 0. The processes of one test run share it.
     pub(crate) run: usize,
+    /// Empty if the log does not say.
+    pub(crate) program: String,
     /// The test that it ran. Empty outside a test run.
     pub(crate) test: String,
     /// Its file says that it is still running or was killed. For a pipe, see [`Run::gaps`].
@@ -28,8 +30,6 @@ pub(crate) struct Run {
     /// What messages and titles call the input.
     pub(crate) label: String,
     pub(crate) catalog: Catalog,
-    #[expect(dead_code)]
-    pub(crate) processes: Vec<Process>,
     /// What the input lacks, whatever the filters.
     pub(crate) gaps: Gaps,
     /// The earliest time in the input, whatever the filters. `--from` and `--to` count from it.
@@ -94,21 +94,47 @@ impl Run {
         self.caveats().iter().for_each(|caveat| warn(&format!("{}: {caveat}", self.label)));
     }
 
-    /// The object that JSON output starts from.
-    pub(crate) fn to_json(&self) -> Value {
+    /// What JSON output starts with.
+    pub(crate) fn completeness(&self) -> Completeness {
         let gaps = &self.gaps;
-        json!({
-            "version": 1,
-            "dropped": gaps.dropped.scopes,
-            "unfinished": gaps.unfinished,
-            "skipped_lines": gaps.skipped_lines,
-            "dropped_values": gaps.dropped.values,
-            "start_missing": gaps.start_missing,
-            "end_missing": gaps.end_missing,
-            "missing_parts": gaps.missing_parts,
-            "complete": gaps.is_complete(),
-        })
+        Completeness {
+            version: 1,
+            dropped: gaps.dropped.scopes,
+            unfinished: gaps.unfinished,
+            skipped_lines: gaps.skipped_lines,
+            dropped_values: gaps.dropped.values,
+            start_missing: gaps.start_missing,
+            end_missing: gaps.end_missing,
+            missing_parts: gaps.missing_parts,
+            complete: gaps.is_complete(),
+        }
     }
+
+    /// A JSON object with the fields of [`Completeness`], then those of `answer`.
+    pub(crate) fn document(&self, answer: impl Serialize) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Document<T> {
+            #[serde(flatten)]
+            completeness: Completeness,
+            #[serde(flatten)]
+            answer: T,
+        }
+        Document { completeness: self.completeness(), answer }
+    }
+}
+
+/// What an input lacks, as JSON gives it. `docs/perfinfo.md` explains the fields.
+#[derive(Debug, Serialize)]
+pub(crate) struct Completeness {
+    version: u32,
+    dropped: u64,
+    unfinished: u64,
+    skipped_lines: u64,
+    dropped_values: u64,
+    start_missing: bool,
+    end_missing: bool,
+    missing_parts: u64,
+    complete: bool,
 }
 
 /// For a command that finds a [`super::Piece`] without start times and cannot go on.

@@ -1,14 +1,17 @@
 //! Where results go, and in which form.
 
+mod escaping;
 mod table;
 
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use profiler_log::printable;
+use serde::Serialize;
 
 use crate::error::{Error, Result};
+use escaping::Escaping;
 pub(crate) use table::{Cell, Column, Table, fitting};
 
 /// `--json` and `--csv`, for commands that print tables.
@@ -41,8 +44,21 @@ impl FormatArgs {
 
 /// Lets `write` fill standard output. Unlike `println!`, it does not panic on a closed pipe.
 pub(crate) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    write(&mut out)?;
+    fill(io::stdout().lock(), io::stdout().is_terminal(), write)
+}
+
+/// Writes text whose control codes are our own, such as colours. Names in it must be printable.
+pub(crate) fn to_stdout_unescaped(text: &str) -> Result<()> {
+    fill(io::stdout().lock(), false, |out| Ok(out.write_all(text.as_bytes())?))
+}
+
+fn fill(
+    target: impl Write,
+    is_terminal: bool,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, target);
+    if is_terminal { write(&mut Escaping::new(&mut out)) } else { write(&mut out) }?;
     Ok(out.flush()?)
 }
 
@@ -54,11 +70,7 @@ pub(crate) fn to_file(
 ) -> Result<()> {
     let Some(path) = path.filter(|path| *path != "-") else { return to_stdout(write) };
     let failed = |error: io::Error| Error::at(path, format!("cannot write it: {error}"));
-    let fill = |file: &File| {
-        let mut out = BufWriter::with_capacity(1 << 16, file);
-        write(&mut out)?;
-        Ok(out.flush()?)
-    };
+    let fill = |file: &File| fill(file, file.is_terminal(), write);
     // A device, pipe or link has to be written through, not replaced.
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return fill(&File::create(path).map_err(failed)?);
@@ -75,9 +87,22 @@ pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
 }
 
-pub(crate) fn write_json(out: &mut dyn Write, document: &serde_json::Value) -> Result<()> {
+pub(crate) fn write_json(out: &mut dyn Write, document: &impl Serialize) -> Result<()> {
     serde_json::to_writer_pretty(&mut *out, document)?;
     Ok(writeln!(out)?)
+}
+
+/// Starts CSV with its header. DuckDB guesses from the first rows whether a file uses quotes at
+/// all, so the header always has them.
+pub(crate) fn csv_writer<'a, 'b>(
+    out: &'a mut dyn Write,
+    header: impl IntoIterator<Item = &'b str>,
+) -> Result<csv::Writer<&'a mut dyn Write>> {
+    let mut header = header.into_iter();
+    write!(out, "\"{}\"", header.next().unwrap_or_default())?;
+    header.try_for_each(|key| write!(out, ",{key}"))?;
+    writeln!(out)?;
+    Ok(csv::Writer::from_writer(out))
 }
 
 /// `text` such that a spreadsheet will not take it for a formula.

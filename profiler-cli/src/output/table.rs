@@ -1,12 +1,14 @@
 //! Rows of typed cells, as aligned text, CSV or JSON.
 
+use std::borrow::Cow;
 use std::io::Write;
 
 use console::measure_text_width as width_of;
 use profiler_log::{printable, readable_ns};
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
 
-use super::{csv_text, grouped, terminal_width};
+use super::{csv_text, csv_writer, grouped, terminal_width};
 use crate::error::Result;
 
 const GAP: usize = 2;
@@ -73,9 +75,9 @@ impl Cell {
     fn data(&self) -> Value {
         match self {
             Self::Empty => Value::Null,
-            Self::Text(text) | Self::Name { whole: text, .. } => json!(text),
-            Self::Count(number) | Self::Time(number) => json!(number),
-            Self::Share(fraction) => json!(fraction),
+            Self::Text(text) | Self::Name { whole: text, .. } => text.as_str().into(),
+            Self::Count(number) | Self::Time(number) => (*number).into(),
+            Self::Share(fraction) => (*fraction).into(),
             Self::Figure(_, value) => value.clone(),
         }
     }
@@ -111,11 +113,15 @@ pub(crate) fn fitting(
     })
 }
 
-#[derive(Debug)]
-pub(crate) struct Table {
+/// In JSON, an array with an object for each row.
+pub(crate) struct Table<'a> {
     columns: Vec<Column>,
     rows: Vec<Vec<Cell>>,
+    /// Rows that follow those, and are made only for as long as it takes to print each.
+    computed: Option<(usize, MakeRow<'a>)>,
 }
+
+type MakeRow<'a> = Box<dyn Fn(usize) -> Vec<Cell> + 'a>;
 
 /// A column as it is printed.
 struct Layout {
@@ -124,9 +130,23 @@ struct Layout {
     is_text: bool,
 }
 
-impl Table {
+impl<'a> Table<'a> {
     pub(crate) fn new(columns: impl IntoIterator<Item = Column>) -> Self {
-        Self { columns: columns.into_iter().collect(), rows: Vec::new() }
+        Self { columns: columns.into_iter().collect(), rows: Vec::new(), computed: None }
+    }
+
+    /// A table too long to hold. `row` gives a cell for each column, for each index below `count`.
+    pub(crate) fn computed(
+        columns: impl IntoIterator<Item = Column>,
+        count: usize,
+        row: impl Fn(usize) -> Vec<Cell> + 'a,
+    ) -> Self {
+        Self { computed: Some((count, Box::new(row))), ..Self::new(columns) }
+    }
+
+    fn rows(&self) -> impl Iterator<Item = Cow<'_, [Cell]>> {
+        let computed = self.computed.iter().flat_map(|(count, row)| (0..*count).map(row));
+        self.rows.iter().map(Cow::from).chain(computed.map(Cow::from))
     }
 
     /// Adds a row, with a cell for each column.
@@ -140,7 +160,7 @@ impl Table {
     pub(crate) fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         let layout = self.layout(terminal_width().unwrap_or(usize::MAX));
         let titles: Vec<Cell> = self.columns.iter().map(|c| Cell::Text(c.title.clone())).collect();
-        for row in std::iter::once(&titles).chain(&self.rows) {
+        for row in std::iter::once(Cow::from(titles)).chain(self.rows()) {
             let mut line = String::new();
             for Layout { index, width, is_text } in &layout {
                 let text = row[*index].cut_to(*width);
@@ -156,13 +176,18 @@ impl Table {
     fn layout(&self, room: usize) -> Vec<Layout> {
         let titled = self.columns.iter().enumerate().filter(|(_, column)| !column.title.is_empty());
         let mut layout: Vec<Layout> = titled
-            .map(|(index, column)| {
-                let cells = || self.rows.iter().map(|row| &row[index]);
-                let widths = cells().map(|cell| width_of(&cell.shown()));
-                let width = widths.fold(width_of(&printable(&column.title)), usize::max);
-                Layout { index, width, is_text: cells().any(Cell::is_text) }
+            .map(|(index, column)| Layout {
+                index,
+                width: width_of(&printable(&column.title)),
+                is_text: false,
             })
             .collect();
+        for row in self.rows() {
+            for column in &mut layout {
+                column.width = column.width.max(width_of(&row[column.index].shown()));
+                column.is_text |= row[column.index].is_text();
+            }
+        }
         let needed = |layout: &[Layout], text_width: usize| {
             let width = |c: &Layout| if c.is_text { c.width.min(text_width) } else { c.width };
             layout.iter().map(|c| width(c) + GAP).sum::<usize>().saturating_sub(GAP)
@@ -185,10 +210,10 @@ impl Table {
     }
 
     pub(crate) fn write_csv(&self, out: &mut dyn Write) -> Result<()> {
-        let mut writer = csv::Writer::from_writer(out);
-        writer.write_record(self.columns.iter().map(|c| &c.key).filter(|key| !key.is_empty()))?;
-        for row in &self.rows {
-            writer.write_record(self.keyed(row).map(|(_, value)| match value {
+        let keys = self.columns.iter().map(|column| column.key.as_str());
+        let mut writer = csv_writer(out, keys.filter(|key| !key.is_empty()))?;
+        for row in self.rows() {
+            writer.write_record(self.keyed(&row).map(|(_, value)| match value {
                 Value::Null => String::new(),
                 Value::String(text) => csv_text(&text),
                 other => other.to_string(),
@@ -197,13 +222,14 @@ impl Table {
         Ok(writer.flush()?)
     }
 
-    /// An array with an object for each row.
-    pub(crate) fn to_json(&self) -> Value {
-        self.rows.iter().map(|row| self.keyed(row).collect::<Value>()).collect()
-    }
-
-    fn keyed<'a>(&'a self, row: &'a [Cell]) -> impl Iterator<Item = (&'a str, Value)> {
+    fn keyed<'b>(&'b self, row: &'b [Cell]) -> impl Iterator<Item = (&'b str, Value)> {
         let cells = self.columns.iter().zip(row).filter(|(column, _)| !column.key.is_empty());
         cells.map(|(column, cell)| (column.key.as_str(), cell.data()))
+    }
+}
+
+impl Serialize for Table<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.rows().map(|row| self.keyed(&row).collect::<Value>()))
     }
 }

@@ -28,7 +28,7 @@ use profiler_log::printable;
 
 use crate::error::{Result, Verdict};
 use crate::input::Run;
-use crate::output::{fitting, to_file};
+use crate::output::{fitting, to_file, to_stdout_unescaped};
 
 const TIME_AXIS: &str = "Time into the log";
 
@@ -46,8 +46,10 @@ pub(crate) struct PictureArgs {
 impl PictureArgs {
     /// Draws one way or the other, and writes the result.
     fn write(&self, svg: impl Fn() -> String, text: impl Fn() -> String) -> Result<Verdict> {
-        let drawn = if self.output.is_some() { svg() } else { text() };
-        let written = to_file(self.output.as_deref(), |out| Ok(out.write_all(drawn.as_bytes())?));
+        let written = match &self.output {
+            Some(path) => to_file(Some(path), |out| Ok(out.write_all(svg().as_bytes())?)),
+            None => to_stdout_unescaped(&text()),
+        };
         Verdict::Pass.after(written)
     }
 }

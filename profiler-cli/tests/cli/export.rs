@@ -106,6 +106,26 @@ fn perfetto_finds_threads_slices_arrows_and_counters() {
 }
 
 #[test]
+fn perfetto_gets_numbers_process_names_and_a_counter_for_each_thread() {
+    let what = "PERFETTO_UI (the folder of Perfetto's engine_bundle.js)";
+    let Some(folder) = required(what, std::env::var_os("PERFETTO_UI")) else { return };
+    let mut log = Log::new(1);
+    for (thread, rows) in [(1, 8), (2, 13), (2, 18)] {
+        let work = call("work", 10 * rows, 10 * rows + 5).value("rows", Number::Int(rows.into()));
+        log.thread(thread, "pool").root(work);
+    }
+    let queries = [
+        "select max(extract_arg(arg_set_id, 'args.rows')) from slice",
+        "select group_concat(name) from process where pid = 101",
+        "select group_concat(line) from (select name || '=' || max(value) as line from counter \
+         join counter_track k on k.id = track_id group by k.id order by name)",
+    ];
+    let trace = log.perfinfo(&["export", "--format=perfetto"]);
+    let answers = run(consumer("perfetto.js").arg(folder).args(queries), trace.text());
+    assert_eq!(answers.text(), "18\napp\nrows id: pool 1 value=8.0,rows id: pool 2 value=18.0\n");
+}
+
+#[test]
 fn a_refused_input_leaves_the_output_file_as_it_was() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.csv");

@@ -3,6 +3,7 @@
 use profiler_log::{NameId, Nesting, Node, Totals};
 
 use super::budget::{Budget, Statistic};
+use crate::dense::slot;
 use crate::error::Result;
 use crate::input::{Input, Run};
 
@@ -33,13 +34,6 @@ impl Measures {
         let both = [&self.scopes, &self.frames].into_iter();
         both.filter_map(|table| table.get(name.index())).find(|totals| totals.times.count() > 0)
     }
-}
-
-fn slot(table: &mut Vec<Totals>, index: usize) -> &mut Totals {
-    if table.len() <= index {
-        table.resize_with(index + 1, Totals::default);
-    }
-    &mut table[index]
 }
 
 #[derive(Clone, Copy, Debug)]

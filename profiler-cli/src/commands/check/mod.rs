@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use profiler_log::{printable, readable_ns};
-use serde_json::json;
+use serde::Serialize;
 
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, InputArgs, Run};
@@ -22,7 +22,7 @@ median, pN, total, self, wall, count and panics. A missing scope or an incomplet
 
 Examples:
   perfinfo check --budget 'detect:p99<5ms' --budget 'detect:count>=300'
-  perfinfo check --budget-file budgets.txt perf-logs/perf.INFO";
+  perfinfo check --budget-file budgets.txt perf.INFO";
 
 /// Does this run keep its budgets?
 #[derive(Debug, clap::Args)]
@@ -38,6 +38,12 @@ pub(crate) struct Args {
     format: FormatArgs,
     #[command(flatten)]
     input: InputArgs,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    passed: bool,
+    budgets: &'a Table<'a>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Verdict> {
@@ -60,10 +66,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             findings.table.write_csv(out)
         }
         Format::Json => {
-            let mut document = run.to_json();
-            document["passed"] = json!(passed);
-            document["budgets"] = findings.table.to_json();
-            output::write_json(out, &document)
+            output::write_json(out, &run.document(Answer { passed, budgets: &findings.table }))
         }
     });
     if passed { Verdict::Pass } else { Verdict::Fail }.after(printed)
@@ -89,7 +92,7 @@ fn budgets_in(path: &Path) -> Result<Vec<Budget>> {
 }
 
 struct Findings {
-    table: Table,
+    table: Table<'static>,
     notes: Vec<String>,
     failed: u64,
 }
@@ -152,7 +155,7 @@ impl Findings {
                 }
                 true => readable_ns(measured),
             };
-            Cell::Figure(shown, json!(measured))
+            Cell::Figure(shown, measured.into())
         });
         self.table.push([
             Cell::Text(result.to_owned()),
@@ -160,7 +163,7 @@ impl Findings {
             Cell::Text(budget.rule.clone()),
             Cell::Count(budget.limit),
             measured,
-            Cell::Figure(String::new(), json!(read.map(|reading| reading.exact))),
+            Cell::Figure(String::new(), read.map(|reading| reading.exact).into()),
             Cell::Count(calls),
         ]);
     }

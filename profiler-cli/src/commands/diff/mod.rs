@@ -9,10 +9,10 @@ use std::io::Write;
 use std::path::Path;
 
 use profiler_log::printable;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Input, InputArgs, Run, WholeRun, default_folder};
+use crate::input::{Completeness, Input, InputArgs, Run, WholeRun, default_folder};
 use crate::output::FormatArgs;
 
 const EXAMPLES: &str = "\
@@ -93,12 +93,23 @@ fn caveats(runs: &[Run; 2]) -> Vec<String> {
     of(0).chain(of(1)).collect()
 }
 
-/// The object that JSON output starts from.
-fn document(runs: &[Run; 2]) -> Value {
-    let mut document = json!({ "version": 1 });
-    for (side, run) in SIDES.into_iter().zip(runs) {
-        document[side] = run.to_json();
-        document[side]["file"] = json!(run.label);
+/// A JSON object that says what each run lacks, and goes on with the fields of `answer`.
+fn document(runs: &[Run; 2], answer: impl Serialize) -> impl Serialize {
+    #[derive(Serialize)]
+    struct Side<'a> {
+        #[serde(flatten)]
+        completeness: Completeness,
+        file: &'a str,
     }
-    document
+    #[derive(Serialize)]
+    struct Document<'a, T> {
+        version: u32,
+        old: Side<'a>,
+        new: Side<'a>,
+        #[serde(flatten)]
+        answer: T,
+    }
+    let [old, new] =
+        runs.each_ref().map(|run| Side { completeness: run.completeness(), file: &run.label });
+    Document { version: 1, old, new, answer }
 }

@@ -4,13 +4,20 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use profiler_log::NameId;
-use serde_json::json;
+use serde::Serialize;
 
 use super::verdict::{Calls, Doubt, Judge, Judgement, Verdict as Change};
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, Run};
 use crate::names::shorten_all;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    fail_over: f64,
+    regressed: bool,
+    scopes: &'a Table<'a>,
+}
 
 struct Row<'a> {
     name: &'a str,
@@ -73,11 +80,8 @@ pub(super) fn run(inputs: &[Input; 2], threshold: f64, format: Format) -> Result
             table.write_csv(out)
         }
         Format::Json => {
-            let mut document = super::document(&runs);
-            document["fail_over"] = json!(threshold);
-            document["regressed"] = json!(regressed);
-            document["scopes"] = table.to_json();
-            output::write_json(out, &document)
+            let answer = Answer { fail_over: threshold, regressed, scopes: &table };
+            output::write_json(out, &super::document(&runs, answer))
         }
     });
     if shared == 0 {
@@ -108,7 +112,7 @@ fn percent(factor: f64) -> String {
 /// A factor as a fraction of change, without the bisection's last digits.
 fn change(factor: Option<f64>) -> Cell {
     factor.map_or(Cell::Empty, |factor| {
-        Cell::Figure(percent(factor), json!(((factor - 1.0) * 1e6).round() / 1e6 + 0.0))
+        Cell::Figure(percent(factor), (((factor - 1.0) * 1e6).round() / 1e6 + 0.0).into())
     })
 }
 
@@ -120,7 +124,7 @@ fn doubt_words(doubt: Doubt) -> (&'static str, &'static str) {
     }
 }
 
-fn table(rows: &[Row]) -> Table {
+fn table(rows: &[Row]) -> Table<'static> {
     let mut table = Table::new([
         Column::new("scope", "name"),
         Column::new("", "verdict"),
@@ -140,7 +144,7 @@ fn table(rows: &[Row]) -> Table {
     ]);
     let short = shorten_all(&rows.iter().map(|row| row.name).collect::<Vec<_>>());
     for (row, short) in rows.iter().zip(short) {
-        let text = |text: String| Cell::Figure(text, json!(null));
+        let text = |text: String| Cell::Figure(text, serde_json::Value::Null);
         let time = |side: usize, percent| {
             row.calls[side].map_or(Cell::Empty, |calls| Cell::Time(calls.times.percentile(percent)))
         };

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 /// Twice this many parents and waiting children are remembered at most.
-const GENERATION: usize = 200_000;
+const GENERATION: usize = 100_000;
 
 /// A moment on a thread.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +44,9 @@ impl Arrows {
         if family.parent.is_some() {
             return family.parent;
         }
-        family.waiting.push(child);
+        if family.waiting.len() < GENERATION {
+            family.waiting.push(child);
+        }
         self.unpaired += 1;
         None
     }

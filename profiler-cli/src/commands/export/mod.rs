@@ -93,6 +93,12 @@ fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>
     Ok(run)
 }
 
+/// The JSON object by which both trace formats name a thing.
+#[derive(serde::Serialize)]
+struct Named<'a> {
+    name: &'a str,
+}
+
 /// When a node began on its thread: for a future's call, when its last poll did.
 fn local_start_ns(node: &Node) -> u64 {
     node.end_ns.saturating_sub(node.local_ns())

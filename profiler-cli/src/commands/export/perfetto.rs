@@ -4,19 +4,21 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::io::Write;
 
-use profiler_log::{Kind, Node, SiteId, Thread, Value};
-use serde_json::{Map, json};
+use profiler_log::{Kind, NameId, Node, SiteId, Thread, Value};
+use serde::Serialize;
+use serde_json::{Map, Value as Json};
 
 use super::arrows::{Arrows, Point};
-use super::{local_start_ns, read_to_the_end, thread_title};
+use super::{Named, local_start_ns, read_to_the_end, thread_title};
+use crate::commands::values::number_json;
 use crate::error::Result;
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, Process, Run};
 use crate::output::{counted, warn};
 
 /// Stands in for ids that Perfetto cannot take: 0, reused, or over 31 bits. Linux has none so high.
 const FIRST_SPARE_ID: u32 = 1 << 24;
 
-type Arguments = Map<String, serde_json::Value>;
+type Arguments = Map<String, Json>;
 
 /// Nanoseconds, written as the format's microseconds.
 struct Micros(u64);
@@ -27,13 +29,35 @@ impl fmt::Display for Micros {
     }
 }
 
+#[derive(Serialize)]
+struct About {
+    origin_ns: u64,
+}
+
+/// An event that names a process or a thread.
+#[derive(Serialize)]
+struct Metadata<'a> {
+    ph: char,
+    name: &'a str,
+    pid: u32,
+    tid: u32,
+    args: Named<'a>,
+}
+
 struct Trace<'a> {
     out: &'a mut dyn Write,
     /// From a first pass.
     run: &'a Run,
+    /// For each value's name, the thread that recorded it, unless several did.
+    sole_threads: HashMap<NameId, Option<u64>>,
     /// Each site's `name` and `cat`.
     labels: HashMap<SiteId, String>,
+    /// By thread key.
     tracks: HashMap<u64, (u32, u32)>,
+    processes: Vec<Process>,
+    /// By their place in the input and their own id, which a container gives to every run.
+    pids: HashMap<(usize, u32), u32>,
+    used_pids: HashSet<u32>,
     used_tids: HashSet<u32>,
     arrows: Arrows,
     last_id: u64,
@@ -41,13 +65,33 @@ struct Trace<'a> {
 
 pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
     // Times count from the earliest, because as floats they would lose their nanoseconds.
-    let run = input.read(|_| Ok(()))?;
+    let mut sole_threads = HashMap::new();
+    let run = input.read(|piece| {
+        let thread = Some(piece.frame.thread.key);
+        for value in &piece.frame.values {
+            let sole = sole_threads.entry(piece.catalog.name_of(value.site)).or_insert(thread);
+            sole.take_if(|sole| Some(*sole) != thread);
+        }
+        Ok(())
+    })?;
     run.need_start_times("a Perfetto trace")?;
-    let mut about = run.to_json();
-    about["origin_ns"] = run.origin_ns.into();
+    let about = serde_json::to_string(&run.document(About { origin_ns: run.origin_ns }))?;
     write!(out, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
-    let (labels, tracks, used_tids, arrows) = Default::default();
-    let mut trace = Trace { out, run: &run, labels, tracks, used_tids, arrows, last_id: 0 };
+    let (labels, tracks, pids, used_pids, used_tids, arrows, last_id) = Default::default();
+    let processes = input.processes();
+    let mut trace = Trace {
+        out,
+        run: &run,
+        sole_threads,
+        labels,
+        tracks,
+        processes,
+        pids,
+        used_pids,
+        used_tids,
+        arrows,
+        last_id,
+    };
     read_to_the_end(input, |piece| trace.add(piece))?;
     if trace.arrows.unpaired > 0 {
         let scopes = counted(trace.arrows.unpaired, "scope");
@@ -59,15 +103,15 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
 
 impl Trace<'_> {
     fn add(&mut self, piece: Piece<'_>) -> Result<()> {
-        let (pid, tid) = self.track(&piece.frame.thread)?;
+        let (pid, tid) = self.track(piece)?;
         let at = |at_ns| Point { pid, tid, at_ns };
         let mut values: HashMap<usize, Arguments> = HashMap::new();
         for value in &piece.frame.values {
             let name = piece.catalog.name(piece.catalog.name_of(value.site));
-            self.counter(value, at(value.at_ns))?;
+            self.counter(value, &piece.frame.thread, at(value.at_ns))?;
             if let Some(node) = value.node {
                 let of_node = values.entry(node as usize).or_default();
-                of_node.insert(name.to_owned(), value.number.to_string().into());
+                of_node.insert(name.to_owned(), number_json(value.number));
             }
         }
         // Parents come first, which settles the nesting of slices that start together.
@@ -87,20 +131,32 @@ impl Trace<'_> {
         Ok(())
     }
 
-    fn track(&mut self, thread: &Thread) -> Result<(u32, u32)> {
+    fn track(&mut self, piece: Piece<'_>) -> Result<(u32, u32)> {
+        let thread = &piece.frame.thread;
         if let Some(track) = self.tracks.get(&thread.key) {
             return Ok(*track);
         }
-        let usable = |id: &u32| (1..FIRST_SPARE_ID).contains(id);
-        let pid = Some(thread.process).filter(usable).unwrap_or(FIRST_SPARE_ID);
-        let tid =
-            u32::try_from(thread.id).ok().filter(usable).filter(|id| self.used_tids.insert(*id));
-        let tid = tid.unwrap_or(FIRST_SPARE_ID + 1 + self.tracks.len() as u32);
+        let spare = FIRST_SPARE_ID + self.tracks.len() as u32;
+        let unused = |id: u64, used: &mut HashSet<u32>| {
+            let id = u32::try_from(id).ok().filter(|id| (1..FIRST_SPARE_ID).contains(id));
+            id.filter(|id| used.insert(*id)).unwrap_or(spare)
+        };
+        let tid = unused(thread.id, &mut self.used_tids);
+        let known = self.pids.get(&(piece.process, thread.process)).copied();
+        let pid = known.unwrap_or_else(|| unused(thread.process.into(), &mut self.used_pids));
         // Every other event follows one of these.
-        let separator = if self.tracks.is_empty() { "" } else { "," };
-        let args = json!({"name": thread_title(thread)});
-        let event = json!({"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": args});
-        write!(self.out, "{separator}\n{event}")?;
+        let mut separator = if self.tracks.is_empty() { "" } else { "," };
+        let Process { program, test, .. } = &self.processes[piece.process];
+        let title =
+            [test, program].into_iter().find(|name| !name.is_empty()).unwrap_or(&self.run.label);
+        let thread_title = thread_title(thread);
+        let names = known.is_none().then_some(("process_name", title));
+        for (name, text) in names.into_iter().chain([("thread_name", &thread_title)]) {
+            let event = Metadata { ph: 'M', name, pid, tid, args: Named { name: text } };
+            write!(self.out, "{separator}\n{}", serde_json::to_string(&event)?)?;
+            separator = ",";
+        }
+        self.pids.insert((piece.process, thread.process), pid);
         self.tracks.insert(thread.key, (pid, tid));
         Ok((pid, tid))
     }
@@ -116,8 +172,8 @@ impl Trace<'_> {
             self.labels.entry(site).or_insert_with(|| {
                 let site = self.run.catalog.site(site);
                 let category = if site.category.is_empty() { "scope" } else { &site.category };
-                let name = json!(self.run.catalog.name(site.name));
-                format!(r#""name":{name},"cat":{}"#, json!(category))
+                let name = Json::from(self.run.catalog.name(site.name));
+                format!(r#""name":{name},"cat":{}"#, Json::from(category))
             })
         });
         let (Point { pid, tid, .. }, ts) =
@@ -133,7 +189,7 @@ impl Trace<'_> {
             let duration = Micros(node.end_ns - start.at_ns);
             let arguments = match arguments.is_empty() {
                 true => String::new(),
-                false => format!(",\"args\":{}", json!(arguments)),
+                false => format!(",\"args\":{}", serde_json::to_string(arguments)?),
             };
             self.event(
                 'X',
@@ -166,23 +222,26 @@ impl Trace<'_> {
 
     /// A fold or a future's life overlaps its neighbours, so it gets a track of its own.
     fn span_apart(&mut self, node: &Node, start: Point, arguments: &Arguments) -> Result<()> {
-        let (id, site, arguments) = (self.new_id(), Some(node.site), json!(arguments));
+        let (id, site, arguments) =
+            (self.new_id(), Some(node.site), serde_json::to_string(arguments)?);
         let id = format!(",\"id2\":{{\"local\":\"{id:#x}\"}}");
         self.event('b', site, start, format_args!("{id},\"args\":{arguments}"))?;
         self.event('e', site, Point { at_ns: node.end_ns, ..start }, format_args!("{id}"))
     }
 
-    fn counter(&mut self, value: &Value, at: Point) -> Result<()> {
-        let number = json!(value.number.to_f64());
-        match number.is_null() {
-            true => Ok(()),
-            false => self.event(
-                'C',
-                Some(value.site),
-                at,
-                format_args!(",\"args\":{{\"value\":{number}}}"),
-            ),
+    /// The format's counters belong to the process, and `id` gives each thread a track of its own.
+    fn counter(&mut self, value: &Value, thread: &Thread, at: Point) -> Result<()> {
+        let number = Json::from(value.number.to_f64());
+        if number.is_null() {
+            return Ok(());
         }
+        let mut id = String::new();
+        if self.sole_threads.get(&self.run.catalog.name_of(value.site)) == Some(&None) {
+            let name = if thread.name.is_empty() { "thread" } else { &thread.name };
+            id = format!(",\"id\":{}", Json::from(format!("{name} {}", at.tid)));
+        }
+        let rest = format_args!("{id},\"args\":{{\"value\":{number}}}");
+        self.event('C', Some(value.site), at, rest)
     }
 
     fn new_id(&mut self) -> u64 {
@@ -192,7 +251,7 @@ impl Trace<'_> {
 }
 
 fn describe(node: &Node, arguments: &mut Arguments) {
-    let mut add = |key: &str, value: serde_json::Value| arguments.insert(key.to_owned(), value);
+    let mut add = |key: &str, value: Json| arguments.insert(key.to_owned(), value);
     for (is_set, key) in [
         (node.panicked, "panicked"),
         (node.cancelled, "cancelled"),

@@ -7,7 +7,7 @@ use profiler_log::{Kind, Node};
 use super::{find_parents, read_to_the_end};
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
-use crate::output::csv_text;
+use crate::output::{csv_text, csv_writer};
 
 const COLUMNS: [&str; 19] = [
     "process",
@@ -32,12 +32,14 @@ const COLUMNS: [&str; 19] = [
 ];
 
 pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
-    let mut writer = csv::Writer::from_writer(out);
-    // Held back, so that an input that is refused leaves no output.
-    let mut header = Some(COLUMNS);
+    // The header waits for the first row, so that an input that is refused leaves no output.
+    let (mut unstarted, mut writer) = (Some(out), None);
     let mut parents = Vec::new();
     let run = read_to_the_end(input, |piece| {
-        header.take().map(|header| writer.write_record(header)).transpose()?;
+        if let Some(out) = unstarted.take() {
+            writer = Some(csv_writer(out, COLUMNS)?);
+        }
+        let Some(writer) = &mut writer else { return Ok(()) };
         let nodes = &piece.frame.nodes;
         find_parents(nodes, &mut parents);
         for (node, parent) in nodes.iter().zip(&parents) {
@@ -47,8 +49,8 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
         }
         Ok(())
     })?;
-    header.map(|header| writer.write_record(header)).transpose()?;
-    writer.flush()?;
+    let writer = unstarted.map(|out| csv_writer(out, COLUMNS)).transpose()?.or(writer);
+    writer.map(|mut writer| writer.flush()).transpose()?;
     Ok(run)
 }
 

@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use profiler_log::{Kind, NameId, Node};
-use serde_json::json;
+use serde::Serialize;
+use serde_json::Value;
 
-use super::{find_parents, thread_title};
+use super::{Named, find_parents, thread_title};
 use crate::error::Result;
 use crate::input::{Input, Piece, Run, no_start_times};
 
@@ -15,6 +16,11 @@ const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
 /// Threads alternate in a log but not in the output, so their events wait in a temporary file,
 /// in blocks of this size.
 const BLOCK_BYTES: usize = 64 * 1024;
+
+#[derive(Serialize)]
+struct Shared<'a> {
+    frames: Vec<Named<'a>>,
+}
 
 #[derive(Debug, Default)]
 struct Profile {
@@ -43,8 +49,8 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
         find_parents(&piece.frame.nodes, &mut parents);
         Ok(profiles.entry(thread.key).or_insert_with(new).add(piece, &parents, &mut spool)?)
     })?;
-    let frames: Vec<_> = run.catalog.names().map(|(_, name)| json!({"name": name})).collect();
-    let (name, shared) = (json!(run.label), json!({"frames": frames}));
+    let frames = run.catalog.names().map(|(_, name)| Named { name }).collect();
+    let (name, shared) = (Value::from(&*run.label), serde_json::to_string(&Shared { frames })?);
     write!(out, r#"{{"$schema":"{SCHEMA}","exporter":"perfinfo","name":{name},"#)?;
     write!(out, r#""shared":{shared},"profiles":["#)?;
     for (index, profile) in profiles.values_mut().enumerate() {
@@ -109,7 +115,8 @@ impl Profile {
 
     fn write(&mut self, out: &mut dyn Write, spool: &mut File) -> io::Result<()> {
         self.close_to(0, self.now_ns)?;
-        let (name, end) = (json!(self.title), self.now_ns - self.start_ns.unwrap_or(self.now_ns));
+        let (name, end) =
+            (Value::from(&*self.title), self.now_ns - self.start_ns.unwrap_or(self.now_ns));
         write!(out, r#"{{"type":"evented","name":{name},"unit":"nanoseconds","#)?;
         write!(out, r#""startValue":0,"endValue":{end},"events":["#)?;
         for (place, size) in &self.blocks {

@@ -1,6 +1,7 @@
 //! `perfinfo slowest`.
 
 mod comparison;
+mod json;
 mod print;
 mod ranking;
 mod subtree;

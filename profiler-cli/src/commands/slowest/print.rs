@@ -3,11 +3,11 @@
 use std::io::Write;
 
 use profiler_log::{printable, readable_ns};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Answer;
 use super::comparison::{Comparison, Line, Part};
 use super::subtree::{Recorded, Subtree, Sums};
+use super::{Answer, json};
 use crate::commands::values::number_json;
 use crate::error::Result;
 use crate::names::ShortNames;
@@ -38,19 +38,26 @@ impl Answer {
             Format::Csv => {
                 self.notes.iter().for_each(|note| output::warn(note));
                 self.run.warn_of_gaps();
-                let mut table = table();
-                calls.for_each(|call| call.fill(&mut table, &call.comparison.in_tree_order()));
-                table.write_csv(out)
+                let calls: Vec<Shown> = calls.collect();
+                let mut lines = Vec::new();
+                for call in &calls {
+                    lines.extend(
+                        call.comparison.in_tree_order().into_iter().map(|line| (call, line)),
+                    );
+                }
+                Table::computed(columns(), lines.len(), |at| lines[at].0.row(lines[at].1))
+                    .write_csv(out)
             }
             Format::Json => {
-                let mut document = self.run.to_json();
-                document["name"] = json!(self.run.catalog.name(self.name));
-                document["count"] = json!(times.count());
-                document["median_ns"] = json!(times.percentile(50.0));
-                document["typical"] = self.call_json(&self.typical);
-                document["calls"] = calls.map(|call| call.to_json()).collect();
-                document["notes"] = json!(self.notes);
-                output::write_json(out, &document)
+                let answer = json::Answer {
+                    name: self.run.catalog.name(self.name),
+                    count: times.count(),
+                    median_ns: times.percentile(50.0),
+                    typical: self.call_json(&self.typical),
+                    calls: calls.map(Shown::into_json).collect(),
+                    notes: &self.notes,
+                };
+                output::write_json(out, &self.run.document(answer))
             }
         }
     }
@@ -95,29 +102,30 @@ impl Answer {
         Ok(())
     }
 
-    fn call_json(&self, tree: &Subtree) -> Value {
+    fn call_json<'a>(&'a self, tree: &'a Subtree) -> json::Call<'a> {
         let (call, node) = (&tree.call, &tree.call.node);
-        let values = tree.values.iter().map(|Recorded { name, count, first, in_caller }| {
-            let first: Value = first.iter().copied().map(number_json).collect();
-            let name = self.run.catalog.name(*name);
-            json!({"name": name, "count": count, "first": first, "in_caller": in_caller})
+        let values = tree.values.iter().map(|recorded| json::Values {
+            name: self.run.catalog.name(recorded.name),
+            count: recorded.count,
+            first: recorded.first.iter().copied().map(number_json).collect(),
+            in_caller: recorded.in_caller,
         });
-        json!({
-            "call": self.number(tree),
-            "start_ns": self.start_ns(tree),
-            "total_ns": node.busy_ns(),
-            "wall_ns": node.wall_ns(),
-            "thread": call.thread.id,
-            "thread_name": *call.thread.name,
-            "panicked": node.panicked,
-            "cancelled": node.cancelled,
-            "values": values.collect::<Value>(),
-        })
+        json::Call {
+            call: self.number(tree),
+            start_ns: self.start_ns(tree),
+            total_ns: node.busy_ns(),
+            wall_ns: node.wall_ns(),
+            thread: call.thread.id,
+            thread_name: &call.thread.name,
+            panicked: node.panicked,
+            cancelled: node.cancelled,
+            values: values.collect(),
+        }
     }
 }
 
-fn table() -> Table {
-    Table::new([
+fn columns() -> [Column; 11] {
+    [
         Column::new("", "rank"),
         Column::new("", "depth"),
         Column::new("  scope", "name"),
@@ -129,7 +137,7 @@ fn table() -> Table {
         Column::new("", "count"),
         Column::new("", "typical_count"),
         Column::new("", "cause"),
-    ])
+    ]
 }
 
 fn kind(part: Part) -> &'static str {
@@ -157,7 +165,7 @@ struct Shown<'a> {
     cause: Option<usize>,
 }
 
-impl Shown<'_> {
+impl<'a> Shown<'a> {
     /// Its short name and its whole one.
     fn names(&self, line: &Line) -> (String, String) {
         let Part::Scope(step) = line.part else {
@@ -173,32 +181,29 @@ impl Shown<'_> {
         self.cause.map(|cause| self.comparison.path_to(cause)).unwrap_or_default()
     }
 
-    fn fill(&self, table: &mut Table, lines: &[usize]) {
-        for &index in lines {
-            let line = &self.comparison.lines[index];
-            let (short, whole) = self.names(line);
-            let is_cause = self.cause == Some(index);
-            let indent =
-                format!("{} {}", if is_cause { '>' } else { ' ' }, "  ".repeat(line.depth));
-            let calls = match [line.slow, line.typical].map(|sums: Sums| sums.calls) {
-                [0, 0] => String::new(),
-                [slow, typical] if slow == typical => grouped(slow),
-                [slow, typical] => format!("{} vs {}", grouped(slow), grouped(typical)),
-            };
-            table.push([
-                Cell::Count(self.rank),
-                Cell::Count(line.depth as u64),
-                Cell::Name { indent, short, whole },
-                Cell::Text(kind(line.part).to_owned()),
-                Cell::Time(line.slow.ns),
-                Cell::Time(line.typical.ns),
-                Cell::Figure(signed(line.extra_ns()), json!(line.extra_ns() as i64)),
-                Cell::Figure(calls, Value::Null),
-                Cell::Count(line.slow.calls),
-                Cell::Count(line.typical.calls),
-                Cell::Figure(String::new(), json!(is_cause)),
-            ]);
-        }
+    fn row(&self, index: usize) -> Vec<Cell> {
+        let line = &self.comparison.lines[index];
+        let (short, whole) = self.names(line);
+        let is_cause = self.cause == Some(index);
+        let indent = format!("{} {}", if is_cause { '>' } else { ' ' }, "  ".repeat(line.depth));
+        let calls = match [line.slow, line.typical].map(|sums: Sums| sums.calls) {
+            [0, 0] => String::new(),
+            [slow, typical] if slow == typical => grouped(slow),
+            [slow, typical] => format!("{} vs {}", grouped(slow), grouped(typical)),
+        };
+        vec![
+            Cell::Count(self.rank),
+            Cell::Count(line.depth as u64),
+            Cell::Name { indent, short, whole },
+            Cell::Text(kind(line.part).to_owned()),
+            Cell::Time(line.slow.ns),
+            Cell::Time(line.typical.ns),
+            Cell::Figure(signed(line.extra_ns()), (line.extra_ns() as i64).into()),
+            Cell::Figure(calls, Value::Null),
+            Cell::Count(line.slow.calls),
+            Cell::Count(line.typical.calls),
+            Cell::Figure(String::new(), is_cause.into()),
+        ]
     }
 
     /// The way to the cause, and the most changed of the other lines, in tree order.
@@ -229,8 +234,8 @@ impl Shown<'_> {
     }
 
     fn write_table(&self, out: &mut dyn Write) -> Result<()> {
-        let (mut table, shown) = (table(), self.lines_to_show());
-        self.fill(&mut table, &shown);
+        let shown = self.lines_to_show();
+        let table = Table::computed(columns(), shown.len(), |at| self.row(shown[at]));
         writeln!(out)?;
         table.write_text(out)?;
         let hidden = (self.comparison.lines.len() - shown.len()) as u64;
@@ -240,21 +245,19 @@ impl Shown<'_> {
         Ok(())
     }
 
-    fn to_json(&self) -> Value {
+    fn into_json(self) -> json::SlowCall<'a> {
         let lines = &self.comparison.lines;
-        let mut table = table();
-        self.fill(&mut table, &self.comparison.in_tree_order());
-        let mut call = self.answer.call_json(self.tree);
-        call["cause"] = self.cause.map_or(Value::Null, |cause| {
+        let cause = self.cause.map(|cause| {
             let path = self.cause_path().into_iter().map(|line| &lines[line]);
             let scopes = path.filter(|line| matches!(line.part, Part::Scope(_)));
-            json!({
-                "path": scopes.map(|line| self.names(line).1).collect::<Value>(),
-                "kind": kind(lines[cause].part),
-                "extra_ns": lines[cause].extra_ns() as i64,
-            })
+            json::Cause {
+                path: scopes.map(|line| self.names(line).1).collect(),
+                kind: kind(lines[cause].part),
+                extra_ns: lines[cause].extra_ns() as i64,
+            }
         });
-        call["tree"] = table.to_json();
-        call
+        let (call, order) = (self.answer.call_json(self.tree), self.comparison.in_tree_order());
+        let tree = Table::computed(columns(), order.len(), move |at| self.row(order[at]));
+        json::SlowCall { call, cause, tree }
     }
 }

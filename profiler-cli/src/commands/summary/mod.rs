@@ -12,7 +12,7 @@ use crate::call_paths::{CallPath, CallPaths};
 use crate::dense::slot;
 use crate::error::{Result, Verdict};
 use crate::input::{Follower, InputArgs, Piece, Run};
-use crate::output::{Format, FormatArgs, to_stdout};
+use crate::output::{Format, FormatArgs, to_stdout, to_stdout_unescaped};
 use row::Row;
 use share::Share;
 
@@ -151,13 +151,11 @@ impl<'a> Summary<'a> {
 
     /// `height` keeps a table that will be drawn again within the screen.
     fn print(&self, run: &Run, height: Option<usize>) -> Result<()> {
-        to_stdout(|out| {
-            if self.args.follow && self.args.format.get() == Format::Text {
-                let is_screen = std::io::stdout().is_terminal();
-                write!(out, "{}", if is_screen { "\x1b[H\x1b[J" } else { "\n" })?;
-            }
-            print::write(out, self, run, height)
-        })
+        if self.args.follow && self.args.format.get() == Format::Text {
+            let is_screen = std::io::stdout().is_terminal();
+            to_stdout_unescaped(if is_screen { "\x1b[H\x1b[J" } else { "\n" })?;
+        }
+        to_stdout(|out| print::write(out, self, run, height))
     }
 }
 

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::io::Write;
 
 use profiler_log::{Distribution, NameId, printable, readable_ns};
-use serde_json::json;
+use serde::Serialize;
 
 use super::{Grouping, Row, SortKey, Summary};
 use crate::call_paths::CallPath;
@@ -22,6 +22,22 @@ struct Entry<'a> {
     name: NameId,
     path: Option<CallPath>,
     row: &'a Row,
+}
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    scopes: Table<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    frames: Option<Table<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    share: Option<ShareOfRun<'a>>,
+}
+
+#[derive(Serialize)]
+struct ShareOfRun<'a> {
+    category: &'a str,
+    share_ns: u64,
+    share: f64,
 }
 
 struct Printer<'a> {
@@ -59,17 +75,18 @@ pub(super) fn write(
     match args.format.get() {
         Format::Csv => table.write_csv(out),
         Format::Json => {
-            let mut document = run.to_json();
-            document["scopes"] = table.to_json();
-            if !frames.is_empty() {
-                document["frames"] = printer.frame_table(&frames).to_json();
+            let share = summary.share.as_ref().map(|share| ShareOfRun {
+                category: &share.category,
+                share_ns: share.total_ns,
+                share: part(share.total_ns, all_ns),
+            });
+            let frames = (!frames.is_empty()).then(|| printer.frame_table(&frames));
+            let document = run.document(Answer { scopes: table, frames, share });
+            if !args.follow {
+                return write_json(out, &document);
             }
-            if let Some(share) = &summary.share {
-                let (category, ns) = (&share.category, share.total_ns);
-                document["share"] =
-                    json!({"category": category, "share_ns": ns, "share": part(ns, all_ns)});
-            }
-            if args.follow { Ok(writeln!(out, "{document}")?) } else { write_json(out, &document) }
+            serde_json::to_writer(&mut *out, &document)?;
+            Ok(writeln!(out)?)
         }
         Format::Text => {
             table.write_text(out)?;
@@ -82,6 +99,16 @@ pub(super) fn write(
     }
 }
 
+fn flag(is_set: bool) -> Cell {
+    Cell::Figure(String::new(), is_set.into())
+}
+
+fn percentile(times: &Distribution, percent: f64) -> Cell {
+    let ns = times.percentile(percent);
+    let mark = if times.is_exact() { "" } else { "~" };
+    Cell::Figure(format!("{mark}{}", readable_ns(ns)), ns.into())
+}
+
 fn part(ns: u64, of_ns: u64) -> f64 {
     ns as f64 / of_ns.max(1) as f64
 }
@@ -90,22 +117,24 @@ fn part(ns: u64, of_ns: u64) -> f64 {
 struct Columns<'a> {
     entries: &'a [Entry<'a>],
     columns: Vec<Column>,
-    rows: Vec<Vec<Cell>>,
+    cells: Vec<MakeCell<'a>>,
 }
+
+type MakeCell<'a> = Box<dyn Fn(&Entry<'_>) -> Cell + 'a>;
 
 impl<'a> Columns<'a> {
     fn new(entries: &'a [Entry<'a>]) -> Self {
-        Self { entries, columns: Vec::new(), rows: vec![Vec::new(); entries.len()] }
+        Self { entries, columns: Vec::new(), cells: Vec::new() }
     }
 
-    fn add_entries(&mut self, column: Column, cell: impl Fn(&Entry<'_>) -> Cell) {
+    fn add_entries(&mut self, column: Column, cell: impl Fn(&Entry<'_>) -> Cell + 'a) {
         self.columns.push(column);
-        self.rows.iter_mut().zip(self.entries).for_each(|(row, entry)| row.push(cell(entry)));
+        self.cells.push(Box::new(cell));
     }
 
     /// `rank` is as in [`Column::optional`].
-    fn add(&mut self, title: &str, key: &str, rank: u8, cell: impl Fn(&Row) -> Cell) {
-        self.add_entries(Column::new(title, key).optional(rank), |entry| cell(entry.row));
+    fn add(&mut self, title: &str, key: &str, rank: u8, cell: impl Fn(&Row) -> Cell + 'a) {
+        self.add_entries(Column::new(title, key).optional(rank), move |entry| cell(entry.row));
     }
 
     /// `title` if any row has something to show under it.
@@ -114,27 +143,22 @@ impl<'a> Columns<'a> {
     }
 
     fn add_spread(&mut self, prefix: &str, is_shown: bool, times: fn(&Row) -> &Distribution) {
-        let mut add = |name: &str, rank, cell: &dyn Fn(&Distribution) -> Cell| {
+        let mut add = |name: &str, rank, cell: fn(&Distribution) -> Cell| {
             let title = if is_shown { name } else { "" };
-            self.add(title, &format!("{prefix}{name}_ns"), rank, |row| cell(times(row)));
+            self.add(title, &format!("{prefix}{name}_ns"), rank, move |row| cell(times(row)));
         };
-        let percentile = |times: &Distribution, percent| {
-            let ns = times.percentile(percent);
-            let mark = if times.is_exact() { "" } else { "~" };
-            Cell::Figure(format!("{mark}{}", readable_ns(ns)), ns.into())
-        };
-        add("min", 6, &|times| Cell::Time(times.min()));
-        add("mean", 4, &|times| Cell::Time(times.mean()));
-        add("median", 1, &|times| percentile(times, 50.0));
-        add("p90", 7, &|times| percentile(times, 90.0));
-        add("p99", 2, &|times| percentile(times, 99.0));
-        add("max", 3, &|times| Cell::Time(times.max()));
+        add("min", 6, |times| Cell::Time(times.min()));
+        add("mean", 4, |times| Cell::Time(times.mean()));
+        add("median", 1, |times| percentile(times, 50.0));
+        add("p90", 7, |times| percentile(times, 90.0));
+        add("p99", 2, |times| percentile(times, 99.0));
+        add("max", 3, |times| Cell::Time(times.max()));
     }
 
-    fn into_table(self) -> Table {
-        let mut table = Table::new(self.columns);
-        self.rows.into_iter().for_each(|row| table.push(row));
-        table
+    fn into_table(self) -> Table<'a> {
+        let Self { entries, columns, cells } = self;
+        let row = move |index: usize| cells.iter().map(|cell| cell(&entries[index])).collect();
+        Table::computed(columns, entries.len(), row)
     }
 }
 
@@ -199,7 +223,7 @@ impl Printer<'_> {
         }
     }
 
-    fn scope_table(&self, entries: &[Entry<'_>]) -> Table {
+    fn scope_table<'a>(&'a self, entries: &'a [Entry<'a>]) -> Table<'a> {
         let args = self.summary.args;
         let mut table = Columns::new(entries);
         table.add_entries(Column::new("scope", "name"), |entry| self.name_cell(entry));
@@ -225,14 +249,13 @@ impl Printer<'_> {
         }
         table.add_spread("", !args.self_spread, |row| &row.totals.times);
         table.add_spread("self_", args.self_spread, Row::self_times);
-        let flag = |is_set: bool| Cell::Figure(String::new(), is_set.into());
         table.add("", "folded", 0, |row| Cell::Count(row.totals.folded));
         table.add("", "exact", 0, |row| flag(row.totals.times.is_exact()));
         table.add("", "self_estimated", 0, |row| flag(row.has_estimated_self_times));
         table.into_table()
     }
 
-    fn frame_table(&self, entries: &[Entry<'_>]) -> Table {
+    fn frame_table<'a>(&'a self, entries: &'a [Entry<'a>]) -> Table<'a> {
         let mut table = Columns::new(entries);
         table.add_entries(Column::new("frame", "name"), |entry| self.name_cell(entry));
         table.add("count", "count", 0, |row| Cell::Count(row.count()));

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::hash::Hash;
 
 use profiler_log::{NameId, printable};
-use serde_json::{Value, json};
 
+use super::shape::{Data, Name, Series};
 use super::spans;
 use super::tables::Tables;
 use crate::output::counted;
@@ -42,27 +42,17 @@ pub(super) fn most_scopes(room: usize) -> usize {
     room / 50
 }
 
-pub(super) fn of(
+pub(super) fn of<'a>(
     surveyed: &Surveyed,
-    selection: &Selection,
+    selection: &'a Selection,
     tables: &Tables,
     pool: &Pool,
     room: usize,
-) -> Value {
+) -> Data<'a> {
     let run = &surveyed.run;
     let series = selection.series.iter().map(|series| {
         let (count, median) = (series.figures.count, series.figures.median);
-        json!({ "label": series.label, "colour": series.colour.css, "count": count, "median": median })
-    });
-    let mut data = json!({
-        "title": cut(&printable(&run.label), 200),
-        "facts": surveyed.describe_extent(),
-        "warnings": run.caveats(),
-        "timed": run.has_start_times,
-        "from": surveyed.since_origin(surveyed.window.0),
-        "to": surveyed.since_origin(surveyed.window.1),
-        "logScale": selection.range() > LINEAR_RANGE,
-        "series": Value::from_iter(series),
+        Series { label: &series.label, colour: series.colour.css, count, median }
     });
     let mut names = Names::default();
     let mut notes = Vec::from_iter(selection.note.clone());
@@ -70,22 +60,31 @@ pub(super) fn of(
         notes
             .push("This log has durations but no start times, so calls are shown in order.".into());
     }
-    let thinned_values = spans::add(&mut data, surveyed, pool, &mut names, room);
+    let (timeline, thinned_values) = spans::timeline(surveyed, pool, &mut names, room);
     notes.extend(thinning_note(pool, thinned_values));
     let (scopes, note) = tables.scopes(surveyed, &mut names, most_scopes(room));
     notes.extend(note);
-    (data["scopes"], data["flame"]) = (scopes, tables.flame(&mut names, room / 12));
-    data["notes"] = notes.into();
+    let flame = tables.flame(&mut names, room / 12);
     let names = names.keys.iter().map(|&name| {
         let (short, full) = (surveyed.name(name), printable(run.catalog.name(name)));
-        let mut entry = json!({ "short": short, "colour": selection.colour_of(name).css });
-        if full != short {
-            entry["full"] = cut(&full, LONGEST_FULL_NAME).into();
-        }
-        entry
+        let full = (full != short).then(|| cut(&full, LONGEST_FULL_NAME));
+        Name { short, full, colour: selection.colour_of(name).css }
     });
-    data["names"] = names.collect();
-    data
+    Data {
+        title: cut(&printable(&run.label), 200),
+        facts: surveyed.describe_extent(),
+        warnings: run.caveats(),
+        notes,
+        timed: run.has_start_times,
+        from: surveyed.since_origin(surveyed.window.0),
+        to: surveyed.since_origin(surveyed.window.1),
+        log_scale: selection.range() > LINEAR_RANGE,
+        names: names.collect(),
+        series: series.collect(),
+        scopes,
+        flame,
+        timeline,
+    }
 }
 
 fn thinning_note(pool: &Pool, values: u64) -> Option<String> {

@@ -2,6 +2,7 @@
 
 mod data;
 mod page;
+mod shape;
 mod spans;
 mod tables;
 
@@ -38,7 +39,7 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     let mut room = ROOM;
     // Long names and rich spans can outgrow the estimate.
     loop {
-        let html = page::around(&data::of(&surveyed, &selection, &tables, &pool, room));
+        let html = page::around(&data::of(&surveyed, &selection, &tables, &pool, room))?;
         if html.len() <= MOST_BYTES {
             return Ok(html);
         }

@@ -1,6 +1,7 @@
 //! Puts the files of `page/` and the data together.
 
-use serde_json::Value;
+use super::shape::Data;
+use crate::error::Result;
 
 const SKELETON: &str = include_str!("../../../page/index.html");
 const STYLE: &str = include_str!("../../../page/style.css");
@@ -21,17 +22,17 @@ const MODULES: [&str; 12] = [
     include_str!("../../../page/main.js"),
 ];
 
-pub(super) fn around(data: &Value) -> String {
+pub(super) fn around(data: &Data<'_>) -> Result<String> {
     // Without a `<`, no name can end the element or open a comment in it.
-    let data = data.to_string().replace('<', "\\u003c");
+    let data = serde_json::to_string(data)?.replace('<', "\\u003c");
     let script: String = MODULES.into_iter().flat_map(without_imports).collect();
-    SKELETON
+    Ok(SKELETON
         .replace("<!-- style -->", &format!("<style>\n{STYLE}</style>"))
         .replace("<!-- script -->", &format!("<script type=\"module\">\n{script}</script>"))
         .replace(
             "<!-- data -->",
             &format!("<script id=\"data\" type=\"application/json\">{data}</script>"),
-        )
+        ))
 }
 
 fn without_imports(module: &str) -> impl Iterator<Item = &str> {

@@ -2,22 +2,21 @@
 
 use std::collections::HashMap;
 
-use profiler_log::{Kind, printable};
-use serde_json::{Map, Value, json};
+use profiler_log::{Kind, Link, printable};
 
 use super::data::{Listed, Names};
+use super::shape::{Extra, Fold, Future, SpanRow, Timeline, is_default};
 use crate::picture::cut;
 use crate::picture::pool::{Pool, Span, Worth, stretch_of};
 use crate::picture::series::Surveyed;
 
-/// Sets `spans`, `cells`, `sites` and `threads`. Returns how many values were thinned out.
-pub(super) fn add(
-    data: &mut Value,
+/// Also returns how many values were thinned out.
+pub(super) fn timeline(
     surveyed: &Surveyed,
     pool: &Pool,
     names: &mut Names,
     room: usize,
-) -> u64 {
+) -> (Timeline, u64) {
     let spans = pool.spans();
     let relations = Relations::new(&spans);
     let with_values = whose_values_fit(&spans, room / 2);
@@ -27,53 +26,42 @@ pub(super) fn add(
     let rows = spans.iter().enumerate().map(|(index, span)| {
         let Span { node, thread, .. } = span;
         let mut extra = marks_of(span);
-        let mut set = |key: &str, value: Value| extra.insert(key.to_owned(), value);
-        if let Some(future) = node.future().filter(|_| node.fold().is_none()) {
-            let (id, began) =
-                (futures.index((thread.process, future.id)), surveyed.since_origin(node.start_ns));
-            set(
-                "future",
-                json!({ "id": id, "polls": future.polls, "busy": future.busy_ns, "began": began }),
-            );
-        }
-        if let Some(link) = node.link() {
-            set(
-                "link",
-                or_minus_one(relations.by_handle.get(&(thread.process, link.parent_id)).copied()),
-            );
-        }
+        extra.future = node.future().filter(|_| node.fold().is_none()).map(|future| Future {
+            id: futures.index((thread.process, future.id)),
+            polls: future.polls,
+            busy: future.busy_ns,
+            began: surveyed.since_origin(node.start_ns),
+        });
+        let parent = |link: &Link| relations.by_handle.get(&(thread.process, link.parent_id));
+        extra.link = node.link().map(|link| or_minus_one(parent(link).copied()));
         let values = if with_values[index] { span.values.as_slice() } else { &[] };
-        if !values.is_empty() {
-            let texts =
-                values.iter().map(|(name, number)| json!([names.index(*name), number.to_string()]));
-            set("values", texts.collect());
-            thinned_values = thinned_values.saturating_sub(values.len() as u64);
-        }
-        for (key, count) in [
-            ("thinnedValues", span.thinned_values + (span.values.len() - values.len()) as u64),
-            ("thinnedChildren", span.children.saturating_sub(relations.kept_children[index])),
-            ("number", span.number),
-        ] {
-            if count > 0 {
-                set(key, count.into());
-            }
-        }
+        extra.values =
+            values.iter().map(|(name, number)| (names.index(*name), number.to_string())).collect();
+        thinned_values = thinned_values.saturating_sub(values.len() as u64);
+        extra.thinned_values = span.thinned_values + (span.values.len() - values.len()) as u64;
+        extra.thinned_children = span.children.saturating_sub(relations.kept_children[index]);
         let (start_ns, end_ns) = stretch_of(node);
-        let place = [sites.index(node.site), threads.index(span.lane), span.depth as usize];
-        let times = [surveyed.since_origin(start_ns), end_ns - start_ns, node.self_ns];
-        let row = place.map(Value::from).into_iter().chain(times.map(Value::from));
-        let row = row.chain([relations.parents[index], span.series].map(or_minus_one));
-        row.chain((!extra.is_empty()).then_some(extra.into())).collect::<Value>()
+        SpanRow(
+            sites.index(node.site),
+            threads.index(span.lane),
+            span.depth,
+            surveyed.since_origin(start_ns),
+            end_ns - start_ns,
+            node.self_ns,
+            or_minus_one(relations.parents[index]),
+            or_minus_one(span.series),
+            (!is_default(&extra)).then(|| extra.into()),
+        )
     });
-    data["spans"] = rows.collect();
+    let rows = rows.collect();
 
     let cells = pool.cells.sorted().into_iter().take(room / 5).map(|cell| {
         let (name, thread) = (names.index(cell.name), threads.index(cell.lane));
         let (start, length) = (surveyed.since_origin(cell.start_ns), cell.end_ns - cell.start_ns);
-        json!([name, thread, cell.depth, start, length, cell.count, cell.longest_ns])
+        (name, thread, cell.depth, start, length, cell.count, cell.longest_ns)
     });
-    data["cells"] = cells.collect();
-    data["threads"] = threads.keys.iter().map(|key| pool.thread_label(*key)).collect();
+    let cells = cells.collect();
+    let threads = threads.keys.iter().map(|key| pool.thread_label(*key)).collect();
     let sites = sites.keys.iter().map(|site| {
         let site = surveyed.run.catalog.site(*site);
         let source = if site.file.is_empty() {
@@ -81,10 +69,9 @@ pub(super) fn add(
         } else {
             format!("{}:{}", site.file, site.line)
         };
-        json!([names.index(site.name), cut(&printable(&source), 200)])
+        (names.index(site.name), cut(&printable(&source), 200))
     });
-    data["sites"] = sites.collect();
-    thinned_values
+    (Timeline { spans: rows, cells, threads, sites: sites.collect() }, thinned_values)
 }
 
 /// How the kept spans hang together, by their indices.
@@ -125,27 +112,25 @@ fn whose_values_fit(spans: &[&Span], room: usize) -> Vec<bool> {
 }
 
 /// What sets a span apart from a plain call.
-fn marks_of(Span { node, is_value, .. }: &Span) -> Map<String, Value> {
+fn marks_of(Span { node, is_value, number, .. }: &Span) -> Extra {
     let kind = match node.kind {
-        _ if *is_value => Some("value"),
-        Kind::Poll => Some("poll"),
-        Kind::Fold => Some("fold"),
-        Kind::Open => Some("open"),
-        Kind::Unfinished => Some("unfinished"),
-        _ => None,
+        _ if *is_value => "value",
+        Kind::Poll => "poll",
+        Kind::Fold => "fold",
+        Kind::Open => "open",
+        Kind::Unfinished => "unfinished",
+        _ => "",
     };
-    let fold = node.fold().map(|fold| {
-        json!({ "count": fold.count, "total": fold.total_ns, "min": fold.min_ns, "max": fold.max_ns })
+    let fold = node.fold().map(|fold| Fold {
+        count: fold.count,
+        total: fold.total_ns,
+        min: fold.min_ns,
+        max: fold.max_ns,
     });
-    let marks = [
-        ("kind", kind.map(Value::from)),
-        ("fold", fold),
-        ("panicked", node.panicked.then_some(true.into())),
-        ("cancelled", node.cancelled.then_some(true.into())),
-    ];
-    marks.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
+    let (panicked, cancelled) = (node.panicked, node.cancelled);
+    Extra { kind, fold, panicked, cancelled, number: *number, ..Extra::default() }
 }
 
-fn or_minus_one(index: Option<usize>) -> Value {
-    index.map_or((-1).into(), Value::from)
+fn or_minus_one(index: Option<usize>) -> i64 {
+    index.map_or(-1, |index| index as i64)
 }

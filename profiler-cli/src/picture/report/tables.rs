@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use profiler_log::{Distribution, NameId, Statistics};
-use serde_json::{Value, json};
 
 use super::data::Names;
+use super::shape::{Flame, Scope};
 use crate::call_paths::CallPath;
 use crate::call_tree::{Branch, Tree};
 use crate::input::Piece;
@@ -39,7 +39,7 @@ impl Tables {
         surveyed: &Surveyed,
         names: &mut Names,
         most: usize,
-    ) -> (Value, Option<String>) {
+    ) -> (Vec<Scope>, Option<String>) {
         let mut threads: HashMap<NameId, u64> = HashMap::new();
         self.threads.iter().for_each(|(name, _)| *threads.entry(*name).or_default() += 1);
         let mut scopes = surveyed.survey.scopes_by_time();
@@ -47,24 +47,24 @@ impl Tables {
         let rows = scopes.iter().take(most).filter_map(|calls| {
             let totals = self.statistics.get(calls.scope)?;
             let times = &totals.times;
-            Some(json!({
-                "name": names.index(calls.scope),
-                "count": times.count(),
-                "folded": totals.folded,
-                "panics": totals.panics,
-                "threads": threads.get(&calls.scope),
-                "total": totals.total_ns,
-                "self": totals.self_ns,
-                "wall": totals.wall_ns,
-                "min": times.min(),
-                "mean": times.mean(),
-                "deviation": calls.deviation_ns(),
-                "median": times.percentile(50.0),
-                "p90": times.percentile(90.0),
-                "p99": times.percentile(99.0),
-                "max": times.max(),
-                "histogram": histogram(times),
-            }))
+            Some(Scope {
+                name: names.index(calls.scope),
+                count: times.count(),
+                folded: totals.folded,
+                panics: totals.panics,
+                threads: threads.get(&calls.scope).copied().unwrap_or(0),
+                total: totals.total_ns,
+                self_ns: totals.self_ns,
+                wall: totals.wall_ns,
+                min: times.min(),
+                mean: times.mean(),
+                deviation: calls.deviation_ns(),
+                median: times.percentile(50.0),
+                p90: times.percentile(90.0),
+                p99: times.percentile(99.0),
+                max: times.max(),
+                histogram: histogram(times),
+            })
         });
         let note = (scopes.len() > most).then(|| {
             let (most, all) = (grouped(most as u64), grouped(scopes.len() as u64));
@@ -74,7 +74,7 @@ impl Tables {
     }
 
     /// The `most` heaviest paths in pre-order, and a note if there are more.
-    pub(super) fn flame(&self, names: &mut Names, most: usize) -> Value {
+    pub(super) fn flame(&self, names: &mut Names, most: usize) -> Flame {
         let Tree { paths, branches, trunk, .. } = &self.tree;
         let mut kept =
             Vec::from_iter(paths.all().filter(|path| paths.depth(*path) <= FLAME_LEVELS));
@@ -87,7 +87,7 @@ impl Tables {
                 let Branch { count, total_ns, self_ns, weight_ns, children, .. } =
                     &branches[path.index()];
                 let (name, depth) = (names.index(paths.name(path)), paths.depth(path));
-                rows.push(json!([name, depth, count, total_ns, self_ns, weight_ns]));
+                rows.push((name, depth, *count, *total_ns, *self_ns, *weight_ns));
                 waiting.extend(children);
             }
         }
@@ -95,7 +95,7 @@ impl Tables {
             0 => String::new(),
             rest => format!("Left out as too narrow or too deep: {}.", counted(rest, "path")),
         };
-        json!({ "weight": trunk.weight_ns, "rows": rows, "note": note })
+        Flame { weight: trunk.weight_ns, rows, note }
     }
 }
 

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use profiler_log::printable;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::super::{SIDES, caveats, document, write_labels};
 use super::Series;
@@ -43,10 +44,8 @@ pub(super) fn write(
             table(all).write_csv(out)
         }
         Format::Json => {
-            let mut document = document(runs);
-            document["divergence"] = first.map_or(Value::Null, first_json);
-            document["values"] = table(all).to_json();
-            output::write_json(out, &document)
+            let answer = Answer { divergence: first.map(divergence), values: table(all) };
+            output::write_json(out, &document(runs, answer))
         }
     }
 }
@@ -82,16 +81,38 @@ fn write_first(out: &mut dyn Write, series: &Series) -> Result<()> {
     Ok(())
 }
 
-fn first_json(series: &Series) -> Value {
-    let side = |Sighting { number, occurrence, path, file, line, .. }: &Sighting| {
-        let value = number_json(*number);
-        json!({"value": value, "occurrence": occurrence, "path": path, "file": file, "line": line})
-    };
-    let [old, new] = series.first.each_ref().map(|seen| seen.as_ref().map(side));
-    json!({"name": series.name, "occurrence": occurrence(series), "old": old, "new": new})
+#[derive(Serialize)]
+struct Answer<'a> {
+    divergence: Option<Divergence<'a>>,
+    values: Table<'a>,
 }
 
-fn table(all: &[Series]) -> Table {
+#[derive(Serialize)]
+struct Divergence<'a> {
+    name: &'a str,
+    occurrence: Option<u64>,
+    old: Option<Side<'a>>,
+    new: Option<Side<'a>>,
+}
+
+#[derive(Serialize)]
+struct Side<'a> {
+    value: Value,
+    occurrence: u64,
+    path: &'a [String],
+    file: &'a str,
+    line: u32,
+}
+
+fn divergence(series: &Series) -> Divergence<'_> {
+    let [old, new] = series.first.each_ref().map(|seen| {
+        let Sighting { number, occurrence, path, file, line, .. } = seen.as_ref()?;
+        Some(Side { value: number_json(*number), occurrence: *occurrence, path, file, line: *line })
+    });
+    Divergence { name: &series.name, occurrence: occurrence(series), old, new }
+}
+
+fn table(all: &[Series]) -> Table<'static> {
     let mut table = Table::new([
         Column::new("value", "name"),
         Column::new("order", "order"),

@@ -1,0 +1,54 @@
+//! The limit on memory.
+//!
+//! Commands keep figures for each name, call path and thread, and an input can have any number of
+//! them. Watching the process itself bounds all commands and all of these at once.
+
+use crate::error::{Error, Result};
+
+/// Leaves room below 200 MB for putting the answer together.
+const DEFAULT_BYTES: u64 = 140 << 20;
+/// Asking the system takes a few microseconds, so it is done once in this many scopes.
+const SCOPES_PER_CHECK: usize = 4096;
+
+#[derive(Debug)]
+pub(super) struct MemoryLimit {
+    bytes: u64,
+    unchecked_scopes: usize,
+}
+
+impl MemoryLimit {
+    pub(super) fn new(bytes: Option<u64>) -> Self {
+        Self { bytes: bytes.unwrap_or(DEFAULT_BYTES), unchecked_scopes: 0 }
+    }
+
+    /// Notes that about so many more scopes were read, and refuses to go on past the limit.
+    #[inline]
+    pub(super) fn check_after(&mut self, scopes: usize) -> Result<()> {
+        self.unchecked_scopes += scopes;
+        if self.unchecked_scopes < SCOPES_PER_CHECK { Ok(()) } else { self.check() }
+    }
+
+    #[cold]
+    fn check(&mut self) -> Result<()> {
+        self.unchecked_scopes = 0;
+        match memory_stats::memory_stats() {
+            Some(used) if used.physical_mem as u64 > self.bytes => Err(Error::new(format!(
+                "the input has too many names, call paths or threads for the limit of {} MiB of \
+                 memory; raise it, as in --max-memory {}M",
+                self.bytes >> 20,
+                (self.bytes.max(DEFAULT_BYTES) >> 20) * 10
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Parses `500M` or `2G`.
+pub(super) fn parse_size(text: &str) -> Result<u64, String> {
+    let upper = text.trim().to_ascii_uppercase();
+    let short = upper.trim_end_matches('B').trim_end_matches('I');
+    let size = [('M', 20), ('G', 30)].into_iter().find_map(|(unit, shift)| {
+        short.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
+    });
+    size.ok_or_else(|| "expected a size such as 500M or 2G".to_owned())
+}

@@ -1,0 +1,133 @@
+//! The shape of the page's data. `page/data.d.ts` is its twin, and explains the fields.
+
+use serde::Serialize;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Data<'a> {
+    pub(super) title: String,
+    pub(super) facts: String,
+    pub(super) warnings: Vec<String>,
+    pub(super) notes: Vec<String>,
+    pub(super) timed: bool,
+    pub(super) from: u64,
+    pub(super) to: u64,
+    pub(super) log_scale: bool,
+    pub(super) names: Vec<Name>,
+    pub(super) series: Vec<Series<'a>>,
+    pub(super) scopes: Vec<Scope>,
+    pub(super) flame: Flame,
+    #[serde(flatten)]
+    pub(super) timeline: Timeline,
+}
+
+#[derive(Serialize)]
+pub(super) struct Name {
+    pub(super) short: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) full: Option<String>,
+    pub(super) colour: &'static str,
+}
+
+#[derive(Serialize)]
+pub(super) struct Series<'a> {
+    pub(super) label: &'a str,
+    pub(super) colour: &'static str,
+    pub(super) count: u64,
+    pub(super) median: u64,
+}
+
+#[derive(Serialize)]
+pub(super) struct Scope {
+    pub(super) name: usize,
+    pub(super) count: u64,
+    pub(super) folded: u64,
+    pub(super) panics: u64,
+    pub(super) threads: u64,
+    pub(super) total: u64,
+    #[serde(rename = "self")]
+    pub(super) self_ns: u64,
+    pub(super) wall: u64,
+    pub(super) min: u64,
+    pub(super) mean: u64,
+    pub(super) deviation: u64,
+    pub(super) median: u64,
+    pub(super) p90: u64,
+    pub(super) p99: u64,
+    pub(super) max: u64,
+    pub(super) histogram: Vec<u64>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Flame {
+    pub(super) weight: u64,
+    pub(super) rows: Vec<(usize, u32, u64, u64, u64, u64)>,
+    pub(super) note: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct Timeline {
+    pub(super) spans: Vec<SpanRow>,
+    pub(super) cells: Vec<(usize, usize, u32, u64, u64, u64, u64)>,
+    pub(super) threads: Vec<String>,
+    pub(super) sites: Vec<(usize, String)>,
+}
+
+/// An array, because a page has up to 100,000 of them.
+#[derive(Serialize)]
+pub(super) struct SpanRow(
+    pub(super) usize,
+    pub(super) usize,
+    pub(super) u32,
+    pub(super) u64,
+    pub(super) u64,
+    pub(super) u64,
+    pub(super) i64,
+    pub(super) i64,
+    #[serde(skip_serializing_if = "Option::is_none")] pub(super) Option<Box<Extra>>,
+);
+
+#[derive(Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Extra {
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) kind: &'static str,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) fold: Option<Fold>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) panicked: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) cancelled: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) future: Option<Future>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) link: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) values: Vec<(usize, String)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) thinned_values: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) thinned_children: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) number: u64,
+}
+
+#[derive(PartialEq, Serialize)]
+pub(super) struct Fold {
+    pub(super) count: u64,
+    pub(super) total: u64,
+    pub(super) min: u64,
+    pub(super) max: u64,
+}
+
+#[derive(PartialEq, Serialize)]
+pub(super) struct Future {
+    pub(super) id: usize,
+    pub(super) polls: u64,
+    pub(super) busy: u64,
+    pub(super) began: u64,
+}
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
