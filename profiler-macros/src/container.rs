@@ -1,47 +1,45 @@
 //! `#[perf]` on an impl block, a trait or a module.
 //!
-//! Each member gets a `#[perf]` of its own, after its other attributes. One that the user wrote,
-//! under whatever name or `cfg_attr`, therefore runs first and absorbs it.
+//! Each member gets a `#[perf]` of its own, after its other attributes. If the user wrote one too,
+//! under whatever name or `cfg_attr`, that one runs first, removes ours and takes its options.
 
 use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
 
-use crate::item::{Attribute, Item, Kind};
+use crate::item::{self, Attribute, Item, Kind};
 use crate::options::{Library, Options};
-use crate::tokens::{
-    Error, Look, code, contents, group, invisible_contents, refill, split_inner_attributes,
-};
+use crate::tokens::{Error, Look, code, contents, group, has_word, refill, split_inner_attributes};
 
-pub(crate) fn instrument(
+pub(crate) fn pass_options_down(
     item: &Item,
     body: &Group,
     options: &Options,
+    is_recording: bool,
 ) -> Result<TokenStream, Error> {
     if let Some(key) = options.key("name").or(options.key("dynamic")) {
         return Err(Error::new(key, "a name is for one function; put it there"));
     }
-    let library = options.library();
     let tokens = contents(body);
-    let (attributes, members) = split_inner_attributes(&tokens);
-    let members = members.split_inclusive(ends_member).flat_map(|tokens| {
-        let mut member = Item::parse(tokens.iter().cloned());
-        if member.kind() != Kind::Other {
-            let bequest = group(Delimiter::Parenthesis, options.bequest(&library));
-            member.attributes.push(perf_attribute(&library, Span::call_site(), [bequest]));
-        }
-        spare_the_import(&mut member, &library);
-        member.to_tokens()
-    });
-    let body = refill(body, attributes.iter().cloned().chain(members));
-    Ok(item.clone().with_body(body).to_tokens())
-}
-
-/// This also cuts after the braces of a constant or a const generic argument. That does no harm,
-/// as what follows there cannot look like the start of an item.
-fn ends_member(token: &TokenTree) -> bool {
-    match invisible_contents(token) {
-        Some(fragment) => fragment.last().is_some_and(ends_member),
-        None => Some(token).is_punct(';') || Some(token).is_block(),
+    let members_need_options =
+        is_recording || options.has_expressions() || options.key("crate").is_some();
+    if !members_need_options && !names_perf(&tokens) {
+        return Ok(item.to_tokens());
     }
+
+    let library = options.library();
+    let (attributes, mut rest) = split_inner_attributes(&tokens);
+    let mut members = TokenStream::from_iter(attributes.iter().cloned());
+    while !rest.is_empty() {
+        let (first, others) = rest.split_at(item::length_of_first(rest));
+        let mut member = Item::from_tokens(first.to_vec());
+        if member.kind() != Kind::Other {
+            let arguments = group(Delimiter::Parenthesis, options.for_members());
+            member.attributes.push(perf_attribute(library, Span::call_site(), [arguments]));
+        }
+        qualify_perf_attributes(&mut member, library);
+        members.extend(member.to_tokens());
+        rest = others;
+    }
+    Ok(item.clone().with_last(refill(body, members)).to_tokens())
 }
 
 fn perf_attribute(
@@ -53,7 +51,7 @@ fn perf_attribute(
 }
 
 /// Lets a module say `#[perf(skip)]` whether or not it imports `perf`.
-fn spare_the_import(member: &mut Item, library: &Library) {
+fn qualify_perf_attributes(member: &mut Item, library: &Library) {
     for attribute in member.attributes.iter_mut().filter(|it| it.is_any(&["perf"])) {
         let arguments = attribute.contents().split_off(1);
         *attribute = perf_attribute(library, attribute.brackets.span(), arguments);
@@ -64,8 +62,5 @@ fn spare_the_import(member: &mut Item, library: &Library) {
 }
 
 fn names_perf(tokens: &[TokenTree]) -> bool {
-    tokens.iter().any(|token| match token {
-        TokenTree::Group(list) => names_perf(&contents(list)),
-        _ => Some(token).is("perf"),
-    })
+    has_word(tokens, &|word| word == "perf")
 }

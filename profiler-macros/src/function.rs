@@ -1,132 +1,112 @@
-//! `#[perf]` on a function.
+//! `#[perf]` on a function: what is the same with the feature off and on.
 
-use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
-use crate::arguments::Arguments;
 use crate::item::Item;
-use crate::loops;
 use crate::options::{Library, Options};
-use crate::tokens::{
-    Error, Look, before, contents, find_outside_generics, group, hidden, nest, refill,
-    split_inner_attributes,
-};
+use crate::tokens::{Error, Look, at, code, contents, invisible_contents, refill};
 
-/// Counters in loops and a future around a body change the machine code even if they do nothing.
-const RECORDING: bool = cfg!(feature = "recording");
-const TICKET_SLOTS: [&str; 5] = ["name", "dynamic", "category", "when", "parent"];
-
-struct Function<'a> {
-    options: &'a Options,
-    library: Library,
-    /// Of the name.
-    place: Span,
+pub(crate) struct Function<'a> {
+    pub(crate) item: &'a Item,
+    pub(crate) body: Group,
+    pub(crate) options: &'a Options,
 }
 
-pub(crate) fn instrument(
-    item: &Item,
-    body: &Group,
-    options: &Options,
-) -> Result<TokenStream, Error> {
-    let place = item.tokens[item.keyword_index() + 1].span();
-    let function = Function { options, library: options.library(), place };
-    let body = match options.key("loops") {
-        Some(_) if RECORDING => loops::count_trips(body, options, &function.library),
-        _ => body.clone(),
-    };
-    let future = match item.qualifier("async") {
-        Some(_) if RECORDING => function.asynchronous(item, &body),
-        Some(_) => Some(function.asynchronous_in_place(item, &body)),
-        None => function.returning_future(item, &body),
-    };
-    match (future, options.key("sync")) {
-        (Some(_), Some(sync)) => Err(Error::new(sync, "`sync` does not apply to a future")),
-        (Some(item), None) => Ok(item.to_tokens()),
-        (None, _) => Ok(function.plain(item, &body).to_tokens()),
-    }
-}
-
-impl Function<'_> {
-    fn plain(&self, item: &Item, body: &Group) -> Item {
-        let slots = [self.options.slots(&TICKET_SLOTS), self.options.slots(&["sync"])].concat();
-        let scope = self.library.call(self.place, "function_scope", slots);
-        item.clone().with_body(nest(body, |block| scope.into_iter().chain([block]).collect()))
-    }
-
-    /// Evaluates the options into the local `ticket`.
-    fn ticket(&self) -> TokenStream {
-        let slots = self.options.slots(&TICKET_SLOTS);
-        self.library.call(self.place, "let_ticket", [hidden("ticket")].into_iter().chain(slots))
-    }
-
-    fn asynchronous(&self, item: &Item, body: &Group) -> Option<Item> {
-        let mut item = item.clone();
-        let signature = item.keyword_index();
-        let parentheses = |index| item.tokens.get(signature + index).group(Delimiter::Parenthesis);
-        let index =
-            find_outside_generics(&item.tokens[signature..], |it| parentheses(it).is_some())?;
-        let list = parentheses(index)?;
-        let arguments = Arguments::parse(&contents(&list), self.options, &self.library);
-        item.tokens[signature + index] = refill(&list, arguments.list);
-
-        // Code that handles a `!` is unreachable, and the compiler would say so.
-        let never_returns = item.tokens.get(signature + index + 3).is_punct('!');
-        let output = (!never_returns).then(|| hidden("output"));
-        Some(item.with_body(nest(body, |block| {
-            let parts = [
-                hidden("ticket"),
-                group(Delimiter::Bracket, output),
-                group(Delimiter::Bracket, arguments.receiver),
-                group(Delimiter::Brace, arguments.bindings),
-                block,
-            ];
-            [self.ticket(), self.library.call(self.place, "async_body", parts)]
-                .into_iter()
-                .collect()
-        })))
-    }
-
-    /// Checks the options, and leaves the function's state machine as it was.
-    fn asynchronous_in_place(&self, item: &Item, body: &Group) -> Item {
-        item.clone().with_body(nest(body, |block| {
-            let body =
-                self.library.call(self.place, "async_body_in_place", [hidden("ticket"), block]);
-            [self.ticket(), body].into_iter().collect()
-        }))
-    }
-
-    /// A function that ends in `async {}` or `Box::pin(async {})`, as `async_trait` writes them,
-    /// does its work in that future.
-    fn returning_future(&self, item: &Item, body: &Group) -> Option<Item> {
-        let mut tokens = contents(body);
-        let attributes = split_inner_attributes(&tokens).0.len();
-        let ends_statement = |token| Some(token).is_punct(';') || Some(token).is_block();
-        let earlier = tokens[..tokens.len().checked_sub(1)?].iter().rposition(ends_statement);
-        let tail = tokens.split_off(earlier.map_or(attributes, |end| end + 1));
-        match boxed(&tail) {
-            Some(argument) => {
-                tokens.extend_from_slice(&tail[..tail.len() - 1]);
-                tokens.push(refill(&argument, self.wrap_async_block(contents(&argument))?));
+impl<'a> Function<'a> {
+    pub(crate) fn new(item: &'a Item, body: Group, options: &'a Options) -> Result<Self, Error> {
+        let function = Self { item, body, options };
+        match options.key("sync") {
+            Some(sync) if function.is_async() || ends_in_async_block(&contents(&function.body)) => {
+                Err(Error::new(sync, "`sync` does not apply to a future"))
             }
-            None => tokens.extend(self.wrap_async_block(tail)?),
+            _ => Ok(function),
         }
-        let body = Some(&refill(body, tokens)).group(Delimiter::Brace)?;
-        let body = nest(&body, |block| self.ticket().into_iter().chain([block]).collect());
-        Some(item.clone().with_body(body))
     }
 
-    fn wrap_async_block(&self, tokens: Vec<TokenTree>) -> Option<TokenStream> {
-        let length = if tokens.get(1).is("move") { 3 } else { 2 };
-        let is_block =
-            tokens.first().is("async") && tokens.len() == length && tokens.last().is_block();
-        let parts = [hidden("ticket")].into_iter().chain(tokens);
-        is_block.then(|| self.library.call(self.place, "async_block", parts))
+    pub(crate) fn is_async(&self) -> bool {
+        self.item.qualifier("async").is_some()
+    }
+
+    /// The function as it was written. Only options that are expressions add a statement, which
+    /// never evaluates them but lets the compiler check them.
+    pub(crate) fn without_recording(&self) -> TokenStream {
+        if !self.options.has_expressions() {
+            return self.item.to_tokens();
+        }
+        let start = match self.is_async() {
+            true => self.with_options("check_options"),
+            false => self.scope(),
+        };
+        let function = self.starting_with(start, &self.body);
+        // Clippy wants these two to be one particular expression and nothing else.
+        let lint = match Some(self.name()).word().as_deref() {
+            Some("clone") => "non_canonical_clone_impl",
+            Some("partial_cmp") => "non_canonical_partial_ord_impl",
+            _ => return function,
+        };
+        [code(&format!("#[allow(clippy::{lint})]")), function].into_iter().collect()
+    }
+
+    pub(crate) fn name(&self) -> &TokenTree {
+        &self.item.tokens[self.item.keyword_index() + 1]
+    }
+
+    /// The statement that makes the rest of the function a scope.
+    pub(crate) fn scope(&self) -> TokenStream {
+        let slots = self.options.ticket_slots().into_iter().chain(self.options.slots(&["sync"]));
+        self.options.library().call(self.name().span(), "function_scope", slots)
+    }
+
+    /// A call of one of the library's rules that take all the options but `sync`.
+    pub(crate) fn with_options(&self, rule: &str) -> TokenStream {
+        self.options.library().call(self.name().span(), rule, self.options.ticket_slots())
+    }
+
+    /// The function with `start` before the statements of `body`.
+    pub(crate) fn starting_with(&self, start: TokenStream, body: &Group) -> TokenStream {
+        let body = self.nest(body, |block| start.into_iter().chain([block]).collect());
+        self.item.clone().with_last(body).to_tokens()
+    }
+
+    /// `body` with its statements in an inner block, which `surround` puts among others.
+    ///
+    /// The inner block keeps the user's items out of the options' sight. Both blocks have the
+    /// user's span, whose edition decides when temporaries are dropped.
+    pub(crate) fn nest(
+        &self,
+        body: &Group,
+        surround: impl FnOnce(TokenTree) -> TokenStream,
+    ) -> TokenTree {
+        let (attributes, statements) = split_inner_attributes(body, self.options.library());
+        // A block that holds a single expression would draw `unused_braces`.
+        let inner = [code("const _: () = ();"), statements].into_iter().collect();
+        let inner = at(body.span(), Group::new(Delimiter::Brace, inner).into());
+        refill(body, attributes.into_iter().chain(surround(inner)))
     }
 }
 
-/// The parentheses of `Box::pin(...)`, if that is all of `tokens`.
-fn boxed(tokens: &[TokenTree]) -> Option<Group> {
-    let (parentheses, path) = tokens.split_last()?;
-    let in_path = |token| Some(token).is_punct(':') || Some(token).word().is_some();
-    let is_pin = path.last().is("pin") && before(path, path.len(), 4).is("Box");
-    Some(parentheses).group(Delimiter::Parenthesis).filter(|_| is_pin && path.iter().all(in_path))
+/// The leading `#![...]` of a block, and its statements.
+fn split_inner_attributes(block: &Group, library: &Library) -> (Vec<TokenTree>, TokenStream) {
+    let tokens = contents(block);
+    let (attributes, statements) = crate::tokens::split_inner_attributes(&tokens);
+    let statements = if attributes.is_empty() {
+        block.stream()
+    } else if statements.iter().any(|token| invisible_contents(token).is_some()) {
+        // Unlike us, `macro_rules!` can split a stream and leave its fragments whole.
+        let whole = Group::new(Delimiter::Brace, block.stream());
+        library.call(block.span(), "without_inner_attributes", [whole.into()])
+    } else {
+        statements.iter().cloned().collect()
+    };
+    (attributes.to_vec(), statements)
+}
+
+/// Whether the last tokens are `async {}` or `pin(async {})`, with or without `move`.
+fn ends_in_async_block(tokens: &[TokenTree]) -> bool {
+    let mut backwards = tokens.iter().rev().filter(|&token| !Some(token).is("move"));
+    let (last, previous) = (backwards.next(), backwards.next());
+    match last.group(Delimiter::Parenthesis) {
+        Some(argument) => previous.is("pin") && ends_in_async_block(&contents(&argument)),
+        None => last.is_block() && previous.is("async"),
+    }
 }

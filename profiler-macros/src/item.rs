@@ -2,8 +2,11 @@
 
 use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
+use crate::fragments;
 use crate::options::INHERITED;
-use crate::tokens::{Error, Look, code, contents, group, invisible_contents};
+use crate::tokens::{
+    Error, Look, code, contents, find_outside_generics, group, invisible_contents,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
@@ -30,8 +33,8 @@ impl Attribute {
     /// The attributes that `tokens` start with, and the rest.
     pub(crate) fn split_off(mut tokens: &[TokenTree]) -> (Vec<Self>, &[TokenTree]) {
         let mut attributes = Vec::new();
-        while tokens.first().is_punct('#')
-            && let Some(brackets) = tokens.get(1).group(Delimiter::Bracket)
+        while let (true, Some(brackets)) =
+            (tokens.first().is_punct('#'), tokens.get(1).group(Delimiter::Bracket))
         {
             attributes.push(Self { pound: tokens[0].clone(), brackets });
             tokens = &tokens[2..];
@@ -64,11 +67,18 @@ pub(crate) struct Item {
     pub(crate) attributes: Vec<Attribute>,
     /// From the visibility to the end.
     pub(crate) tokens: Vec<TokenTree>,
+    /// The stream that the compiler gave us, for as long as the item has not been changed.
+    original: Option<TokenStream>,
 }
 
 impl Item {
-    pub(crate) fn parse(tokens: impl IntoIterator<Item = TokenTree>) -> Self {
-        let mut item = Self { attributes: Vec::new(), tokens: tokens.into_iter().collect() };
+    pub(crate) fn parse(stream: TokenStream) -> Self {
+        let item = Self::from_tokens(stream.clone().into_iter().collect());
+        Self { original: Some(stream), ..item }
+    }
+
+    pub(crate) fn from_tokens(tokens: Vec<TokenTree>) -> Self {
+        let mut item = Self { attributes: Vec::new(), tokens, original: None };
         loop {
             let (attributes, rest) = Attribute::split_off(&item.tokens);
             item.attributes.extend(attributes);
@@ -84,6 +94,7 @@ impl Item {
     /// Removes the attribute that an enclosing `#[perf]` added, and returns its arguments.
     pub(crate) fn take_inherited_arguments(&mut self) -> Option<TokenStream> {
         let index = self.attributes.iter().position(|it| it.arguments().first().is(INHERITED))?;
+        self.original = None;
         Some(self.attributes.remove(index).arguments().into_iter().collect())
     }
 
@@ -130,14 +141,52 @@ impl Item {
         Some(Error::new(naked.brackets.span(), "a naked function cannot be profiled"))
     }
 
-    pub(crate) fn with_body(mut self, body: TokenTree) -> Self {
-        self.tokens.pop();
-        self.tokens.push(body);
-        self
+    /// The item with another body.
+    pub(crate) fn with_last(self, body: TokenTree) -> Self {
+        let last = self.tokens.len() - 1;
+        self.with_token(last, body)
+    }
+
+    pub(crate) fn with_token(mut self, index: usize, token: TokenTree) -> Self {
+        self.tokens[index] = token;
+        Self { original: None, ..self }
     }
 
     pub(crate) fn to_tokens(&self) -> TokenStream {
-        let attributes = self.attributes.iter().flat_map(Attribute::to_tokens);
-        attributes.chain(self.tokens.iter().cloned()).collect()
+        self.original.clone().unwrap_or_else(|| {
+            let has_value = self.keyword().is_any(&["const", "static"]);
+            let value = start_of_value(&self.tokens).filter(|_| has_value);
+            let (signature, value) = self.tokens.split_at(value.unwrap_or(self.tokens.len()));
+            let attributes = self.attributes.iter().flat_map(Attribute::to_tokens);
+            attributes
+                .chain(fragments::in_signature(signature))
+                .chain(fragments::in_expression(value))
+                .collect()
+        })
+    }
+}
+
+/// Where the `=` of a constant or a type alias is.
+fn start_of_value(tokens: &[TokenTree]) -> Option<usize> {
+    find_outside_generics(tokens, |index| tokens.get(index).is_punct('='))
+}
+
+/// How many tokens the first of the items in `tokens` has.
+pub(crate) fn length_of_first(tokens: &[TokenTree]) -> usize {
+    let may_end = |index: usize| may_end_item(&tokens[index]) || tokens.get(index).is_punct('=');
+    let end = find_outside_generics(tokens, may_end).and_then(|index| match tokens.get(index) {
+        // Braces within a value end nothing.
+        sign if sign.is_punct('=') => {
+            (index..tokens.len()).find(|&at| tokens.get(at).is_punct(';'))
+        }
+        _ => Some(index),
+    });
+    end.map_or(tokens.len(), |end| end + 1)
+}
+
+fn may_end_item(token: &TokenTree) -> bool {
+    match invisible_contents(token) {
+        Some(fragment) => fragment.last().is_some_and(may_end_item),
+        None => Some(token).is_punct(';') || Some(token).is_block(),
     }
 }

@@ -1,21 +1,23 @@
 //! The `#[perf]` attribute. Use it through `profiler`, which documents it.
 //!
-//! Every user compiles this crate, with recording off too, so it has no dependencies and works on
-//! plain tokens. It only emits calls to `profiler`'s own macros.
+//! Every user compiles this crate, so without the feature `recording` it has no dependencies. It
+//! then reads only the options and the outline of an item, and never a function's statements.
+//! Expressions and types are the business of the module `recording`, which uses `syn`.
 
-mod arguments;
 mod container;
+mod fragments;
 mod function;
 mod item;
-mod loops;
 mod manifest;
 mod options;
-mod precedence;
+#[cfg(feature = "recording")]
+mod recording;
 mod tokens;
 mod toml;
 
 use proc_macro::{Span, TokenStream};
 
+use function::Function;
 use item::{Item, Kind};
 use options::Options;
 use tokens::Error;
@@ -23,17 +25,34 @@ use tokens::Error;
 #[allow(missing_docs, reason = "the text would be appended to that of the re-export")]
 #[proc_macro_attribute]
 pub fn perf(arguments: TokenStream, item: TokenStream) -> TokenStream {
-    let mut item = Item::parse(precedence::take_apart(item));
-    let inherited = item.take_inherited_arguments();
-    // Keeping the item after an error spares the user the errors that its absence would cause.
-    expand(arguments, inherited, &item)
-        .unwrap_or_else(|error| error.into_tokens().into_iter().chain(item.to_tokens()).collect())
+    expand(arguments, item, None)
 }
 
-fn expand(
+// A second entry point, and not a switch in the first: cargo builds this crate once for a program
+// and its build script, of which only one may be recording.
+#[cfg(feature = "recording")]
+#[allow(missing_docs, reason = "the text would be appended to that of the re-export")]
+#[proc_macro_attribute]
+pub fn perf_recording(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(arguments, item, Some(recording::instrument))
+}
+
+/// Makes a function record. `None` with the feature off.
+type Instrument = Option<fn(&Function) -> TokenStream>;
+
+fn expand(arguments: TokenStream, item: TokenStream, instrument: Instrument) -> TokenStream {
+    let mut item = Item::parse(item);
+    let inherited = item.take_inherited_arguments();
+    // Keeping the item after an error spares the user the errors that its absence would cause.
+    try_expand(arguments, inherited, &item, instrument)
+        .unwrap_or_else(|error| [error.into_tokens(), item.to_tokens()].into_iter().collect())
+}
+
+fn try_expand(
     arguments: TokenStream,
     inherited: Option<TokenStream>,
     item: &Item,
+    instrument: Instrument,
 ) -> Result<TokenStream, Error> {
     let mut options = Options::parse(arguments)?;
     if let Some(inherited) = inherited {
@@ -43,8 +62,13 @@ fn expand(
         return Ok(item.to_tokens());
     }
     match (item.obstacle(), item.kind(), item.body()) {
-        (None, Kind::Function, Some(body)) => function::instrument(item, &body, &options),
-        (None, Kind::Container, Some(body)) => container::instrument(item, &body, &options),
+        (None, Kind::Function, Some(body)) => {
+            let function = Function::new(item, body, &options)?;
+            Ok(instrument.unwrap_or(|it| it.without_recording())(&function))
+        }
+        (None, Kind::Container, Some(body)) => {
+            container::pass_options_down(item, &body, &options, instrument.is_some())
+        }
         _ if options.is_inherited => Ok(item.to_tokens()),
         (Some(obstacle), ..) => Err(obstacle),
         (None, kind, _) => Err(Error::new(

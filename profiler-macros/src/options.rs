@@ -1,9 +1,11 @@
 //! What stands between the parentheses of `#[perf(...)]`.
 
+use std::cell::OnceCell;
+
 use proc_macro::{Delimiter, Span, TokenStream, TokenTree};
 
 use crate::tokens::{Error, Look, at, before, code, find_outside_generics, group};
-use crate::{manifest, precedence};
+use crate::{fragments, manifest};
 
 /// The first argument of an attribute that an enclosing `#[perf]` added.
 pub(crate) const INHERITED: &str = "__profiler_inherited";
@@ -17,16 +19,19 @@ struct Setting {
     value: Vec<TokenTree>,
 }
 
+#[derive(Default)]
 pub(crate) struct Options {
     settings: Vec<Setting>,
     pub(crate) skip: bool,
     pub(crate) is_inherited: bool,
+    /// Found only when needed, since that reads `Cargo.toml`.
+    library: OnceCell<Library>,
 }
 
 impl Options {
     pub(crate) fn parse(arguments: TokenStream) -> Result<Self, Error> {
-        let tokens = precedence::take_apart(arguments);
-        let mut options = Self { settings: Vec::new(), skip: false, is_inherited: false };
+        let tokens = Vec::from_iter(arguments);
+        let mut options = Self::default();
         let mut rest = &tokens[..];
         while !rest.is_empty() {
             let end = end_of_expression(rest);
@@ -53,7 +58,10 @@ impl Options {
         } else if KEYS.contains(&name.as_str()) && !(rest.first().is_punct('=') && rest.len() > 1) {
             format!("expected `{name} = ...`")
         } else if Some(key).is_any(&FLAGS) || Some(key).is_any(&KEYS) {
-            let value = rest.get(1..).unwrap_or_default().to_vec();
+            let value = match rest.get(1..).unwrap_or_default() {
+                whole @ [_] => whole.to_vec(),
+                parts => fragments::in_expression(parts),
+            };
             self.settings.push(Setting { key: key.clone(), value });
             return Ok(());
         } else if let TokenTree::Literal(literal) = key {
@@ -82,12 +90,43 @@ impl Options {
         self.setting(key).map(|setting| setting.key.span())
     }
 
-    /// Whether `word` may be a variable that an option uses, in a format string too.
-    pub(crate) fn mentions(&self, word: &str) -> bool {
-        let mut tokens = self.settings.iter().flat_map(|setting| &setting.value);
-        let is_separator = |c: char| !c.is_alphanumeric() && c != '_';
-        let word = word.trim_start_matches("r#");
-        tokens.any(|token| token.to_string().split(is_separator).any(|it| it == word))
+    /// Whether an option holds code that the compiler has to check.
+    pub(crate) fn has_expressions(&self) -> bool {
+        ["dynamic", "when", "parent", "sync"].iter().any(|key| self.key(key).is_some())
+            || self.has_computed_label()
+    }
+
+    /// Whether the name or the category is anything but a string literal.
+    fn has_computed_label(&self) -> bool {
+        let is_string = |value: &[TokenTree]| match (value.len(), value.first().visible()) {
+            (1, Some(TokenTree::Literal(text))) => text.to_string().starts_with(['"', 'r']),
+            _ => false,
+        };
+        ["name", "category"]
+            .iter()
+            .filter_map(|key| self.setting(key))
+            .any(|it| !is_string(&it.value))
+    }
+
+    /// The slots of the library's rule `@ticket`, which decides whether a call is recorded.
+    pub(crate) fn ticket_slots(&self) -> Vec<TokenTree> {
+        self.after_name(self.slots(&["dynamic", "category", "when", "parent"]))
+    }
+
+    /// The same for a loop's count, which takes only the name and the category.
+    #[cfg(feature = "recording")]
+    pub(crate) fn loop_slots(&self) -> Vec<TokenTree> {
+        let empty = group(Delimiter::Bracket, []);
+        let category = self.slots(&["category"]);
+        self.after_name([vec![empty.clone()], category, vec![empty; 2]].concat())
+    }
+
+    fn after_name(&self, others: Vec<TokenTree>) -> Vec<TokenTree> {
+        let name = self.slots(&["name"]);
+        // Braces tell the library that the labels may differ between a function's instances.
+        let name =
+            if self.has_computed_label() { vec![group(Delimiter::Brace, name)] } else { name };
+        [name, others].concat()
     }
 
     /// `[value]` for each key, or `[]`.
@@ -97,9 +136,9 @@ impl Options {
     }
 
     /// The arguments of the attribute that passes these options on to an item inside.
-    pub(crate) fn bequest(&self, library: &Library) -> TokenStream {
+    pub(crate) fn for_members(&self) -> TokenStream {
         let mut arguments = code(&format!("{INHERITED}, crate ="));
-        arguments.extend(library.path(Span::call_site()));
+        arguments.extend(self.library().path(Span::call_site()));
         for Setting { key, value } in &self.settings {
             if !Some(key).is_any(&[INHERITED, "crate"]) {
                 arguments.extend(code(",").into_iter().chain([key.clone()]));
@@ -110,19 +149,23 @@ impl Options {
         arguments
     }
 
-    pub(crate) fn library(&self) -> Library {
-        Library(match self.setting("crate") {
-            Some(setting) => setting.value.clone(),
-            None => code(&format!("::{}", manifest::library_name())).into_iter().collect(),
+    pub(crate) fn library(&self) -> &Library {
+        self.library.get_or_init(|| {
+            Library(match self.setting("crate") {
+                Some(setting) => setting.value.clone(),
+                None => code(&format!("::{}", manifest::library_name())).into_iter().collect(),
+            })
         })
     }
 }
 
-/// The first comma that is not within a `::<...>`, or the end.
+/// The first comma that is not within the `<...>` of a path, or the end.
 fn end_of_expression(tokens: &[TokenTree]) -> usize {
     let mut index = 0;
     while index < tokens.len() && !tokens.get(index).is_punct(',') {
-        if tokens.get(index).is_punct('<') && before(tokens, index, 1).is_punct(':') {
+        // In `key = <T as Trait>::NAME`, the value starts at index 2.
+        let in_path = index == 2 || before(tokens, index, 1).is_punct(':');
+        if in_path && tokens.get(index).is_punct('<') {
             index += find_outside_generics(&tokens[index..], |_| true).unwrap_or(0);
         }
         index += 1;

@@ -1,6 +1,6 @@
 //! Recognising and making tokens.
 
-use proc_macro::{Delimiter, Group, Ident, Literal, Punct, Spacing, Span, TokenStream, TokenTree};
+use proc_macro::{Delimiter, Group, Literal, Span, TokenStream, TokenTree};
 
 /// A compile error at a token.
 pub(crate) struct Error {
@@ -72,7 +72,16 @@ pub(crate) fn invisible_contents(token: &TokenTree) -> Option<Vec<TokenTree>> {
 }
 
 pub(crate) fn contents(group: &Group) -> Vec<TokenTree> {
-    crate::precedence::take_apart(group.stream())
+    group.stream().into_iter().collect()
+}
+
+/// Whether a word that is `wanted` stands anywhere in `tokens`, at any depth.
+pub(crate) fn has_word(tokens: &[TokenTree], wanted: &dyn Fn(&str) -> bool) -> bool {
+    tokens.iter().any(|token| match token {
+        TokenTree::Group(inner) => has_word(&contents(inner), wanted),
+        TokenTree::Ident(word) => wanted(&word.to_string()),
+        _ => false,
+    })
 }
 
 /// The token `distance` places before `index`.
@@ -80,11 +89,9 @@ pub(crate) fn before(tokens: &[TokenTree], index: usize, distance: usize) -> Opt
     tokens.get(index.checked_sub(distance)?)
 }
 
-/// Whether the two-character `operator` starts at `index`.
-pub(crate) fn is_operator(tokens: &[TokenTree], index: usize, operator: [char; 2]) -> bool {
-    let joined = |first: &Punct| *first == operator[0] && first.spacing() == Spacing::Joint;
-    matches!(tokens.get(index), Some(TokenTree::Punct(first)) if joined(first))
-        && tokens.get(index + 1).is_punct(operator[1])
+/// Whether `->` starts at `index`.
+pub(crate) fn is_arrow(tokens: &[TokenTree], index: usize) -> bool {
+    tokens.get(index).is_punct('-') && tokens.get(index + 1).is_punct('>')
 }
 
 /// The first token of a type or signature that is `wanted` and not between `<` and `>`.
@@ -113,11 +120,6 @@ pub(crate) fn code(text: &str) -> TokenStream {
     text.parse().expect("this crate's own snippets are valid tokens")
 }
 
-/// The name of a local that user code cannot see.
-pub(crate) fn hidden(name: &str) -> TokenTree {
-    Ident::new(name, Span::mixed_site()).into()
-}
-
 pub(crate) fn group(delimiter: Delimiter, inner: impl IntoIterator<Item = TokenTree>) -> TokenTree {
     Group::new(delimiter, inner.into_iter().collect()).into()
 }
@@ -130,21 +132,4 @@ pub(crate) fn at(span: Span, mut token: TokenTree) -> TokenTree {
 /// `original` with other contents.
 pub(crate) fn refill(original: &Group, inner: impl IntoIterator<Item = TokenTree>) -> TokenTree {
     at(original.span(), group(original.delimiter(), inner))
-}
-
-/// `block` with its statements in an inner block, which `wrap` puts among others.
-///
-/// Both blocks keep the user's span, whose edition decides when temporaries are dropped. The inner
-/// one keeps the user's items first, for clippy, and has a filler against `unused_braces`.
-pub(crate) fn nest(block: &Group, wrap: impl FnOnce(TokenTree) -> TokenStream) -> TokenTree {
-    let tokens = contents(block);
-    let (attributes, statements) = split_inner_attributes(&tokens);
-    let mut inner = code("const _: () = ();");
-    match attributes {
-        // Joining streams leaves the user's tokens exactly as they were.
-        [] => inner.extend([block.stream()]),
-        _ => inner.extend(statements.iter().cloned()),
-    }
-    let inner = at(block.span(), Group::new(Delimiter::Brace, inner).into());
-    refill(block, attributes.iter().cloned().chain(wrap(inner)))
 }

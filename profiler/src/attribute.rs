@@ -1,55 +1,89 @@
-//! What `#[perf]` expands to.
+//! What `#[perf]` expands to. Its names follow the rule at the top of `macros.rs`.
 
 /// The pieces that `#[perf]` puts into a function.
+///
+/// `$slots` are those of `__perf!(@ticket ...)`. The rules from `@await` on are used only with the
+/// feature on.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __perf_attribute {
     (@function_scope $($slots:tt)*) => {
-        let _scope = $crate::__perf!(@sort guard $($slots)* []);
+        let __profiler_scope = $crate::__perf!(@sort guard $($slots)* []);
     };
-    (@let_ticket $ticket:ident $($slots:tt)*) => {
-        let $ticket = $crate::__perf!(@ticket $($slots)*);
+    (@check_options $($slots:tt)*) => { let _ = $crate::__perf!(@ticket $($slots)*); };
+    (@ticket $($slots:tt)*) => { $crate::__perf!(@ticket $($slots)*) };
+    // A static cannot depend on `Self` or a generic parameter, but an inline constant can.
+    (@ticket_by_label
+        [$($name:expr)?] $text:tt [$($category:expr)?] $when:tt $parent:tt $($suffix:literal)?
+    ) => {{
+        static __PROFILER_SITES: $crate::__private::SitesByLabel =
+            $crate::__private::SitesByLabel::new(|__profiler_name, __profiler_category| {
+                $crate::__perf!(@site __profiler_name, __profiler_category $(, $suffix)?)
+            });
+        let __profiler_ticket = $crate::__private::SitesByLabel::ticket(
+            &__PROFILER_SITES,
+            const { $crate::__perf!(@optional $($name)?) },
+            const { $crate::__perf!(@optional $($category)?) },
+        );
+        $crate::__perf!(@apply_options __profiler_ticket, $text $when $parent)
+    }};
+    (@without_inner_attributes { #!$attribute:tt $($rest:tt)* }) => {
+        $crate::__perf_attribute! { @without_inner_attributes { $($rest)* } }
     };
-    (@async_block $ticket:ident $future:expr) => { $crate::__private::future($ticket, $future) };
-    // The returns that never happen give the async block the function's return type, for `?` and
-    // for coercions, without naming it.
-    (@async_body $ticket:ident [$($output:ident)?] [$($receiver:tt)?] { $($bindings:tt)* } $body:tt) => {{
-        $(
-            let $output = $crate::__private::Output::UNKNOWN;
-            if let ::core::option::Option::Some(value) = $output.none() {
-                return value;
-            }
-        )?
-        $crate::__private::future($ticket, async move {
-            $(if let ::core::option::Option::Some(value) = $output.none() {
-                return value;
-            })?
-            $(let _ = &$receiver;)?
-            $($bindings)*
-            $crate::__perf_attribute!(@body $body)
+    (@without_inner_attributes { $($statements:tt)* }) => { $($statements)* };
+
+    // The future is pinned beside its wrapper, not in it, which keeps the type as shallow as it was.
+    // `pin!` would collide with a user's constant called `pinned`.
+    (@await $call:ident $future:ident) => {{
+        let mut __profiler_pinned = $future;
+        // SAFETY: hygiene keeps all other code from the future, which is dropped where it is.
+        $crate::__private::Call::wait_for(&mut $call, unsafe {
+            ::core::pin::Pin::new_unchecked(&mut __profiler_pinned)
         })
         .await
     }};
-    (@async_body_in_place $ticket:ident $body:tt) => {{
-        let _ = $ticket;
-        $crate::__perf_attribute!(@body $body)
+    // The returns that never happen give the async block the function's return type, for `?` and
+    // for coercions, without naming it.
+    (@inner_future
+        [$($output:ident)?] [$($receiver:tt)?]
+        $arguments:ident { $($packing:tt)* } { $($unpacking:tt)* } { $ticket:expr } $body:tt
+    ) => {{
+        $(
+            let $output = $crate::__private::Output::UNKNOWN;
+            if let ::core::option::Option::Some(__profiler_value) = $output.none() {
+                return __profiler_value;
+            }
+        )?
+        let $arguments = ();
+        $($packing)*
+        let (__profiler_handover, $arguments) = $crate::__private::Handover::of($arguments);
+        let __profiler_handover = &__profiler_handover;
+        let mut __profiler_inner = async move {
+            $(if let ::core::option::Option::Some(__profiler_value) = $output.none() {
+                return __profiler_value;
+            })?
+            $(let _ = &$receiver;)?
+            let $arguments = $crate::__private::Handover::receive(__profiler_handover);
+            $($unpacking)*
+            let () = $arguments;
+            let __profiler_ticket = $ticket;
+            $crate::__private::Handover::answer(__profiler_handover, __profiler_ticket).await;
+            // A match arm drops its temporaries, which may borrow the arguments, in every edition.
+            match () { () => $body }
+        };
+        // SAFETY: as in `@await`, here and below.
+        let __profiler_ticket = $crate::__private::Handover::give(__profiler_handover, $arguments, unsafe {
+            ::core::pin::Pin::new_unchecked(&mut __profiler_inner)
+        });
+        let mut __profiler_call = $crate::__private::Call::begin(__profiler_ticket);
+        $crate::__private::Call::wait_for(&mut __profiler_call, unsafe {
+            ::core::pin::Pin::new_unchecked(&mut __profiler_inner)
+        })
+        .await
     }};
-    // A match arm drops its temporaries, which may borrow the arguments, in every edition.
-    (@body $body:tt) => { match () { () => $body } };
-    (@bind_name [$($lints:tt)*] [$($name:tt)*] $argument:ident) => {
-        $($lints)* let $($name)* = ::core::convert::identity($argument);
+    (@warn_unreadable) => {
+        #[deprecated = "`#[perf]` cannot read this function's syntax, so its loops are not counted"]
+        const __PROFILER_UNREADABLE: () = ();
+        let () = __PROFILER_UNREADABLE;
     };
-    (@bind_used $lints:tt $name:tt $argument:ident) => {
-        $crate::__perf_attribute!(@bind_name $lints $name $argument);
-        let _ = $argument;
-    };
-    (@bind_pattern [$($lints:tt)*] [$($pattern:tt)*] $argument:ident) => {
-        let mut whole = $argument;
-        $($lints)* let $($pattern)* = whole;
-    };
-    (@let_trips $trips:ident $suffix:literal $name:tt $category:tt) => {
-        let mut $trips =
-            $crate::__private::Trips::new($crate::__perf!(@ticket $name [] $category [] [] $suffix));
-    };
-    (@trip $trips:ident) => { $trips.count(); };
 }

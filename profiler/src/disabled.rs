@@ -10,7 +10,30 @@ use std::path::PathBuf;
 use crate::number::Bits;
 use crate::{Config, Error, ScopeHandle, Snapshot};
 
+pub use profiler_macros::perf;
+
 type Text = &'static str;
+
+pub(crate) mod for_attribute {
+    use super::{Site, Text, Ticket};
+
+    pub struct SitesByLabel;
+
+    impl SitesByLabel {
+        pub const fn new(_make: fn(Option<Text>, Option<Text>) -> Site) -> Self {
+            Self
+        }
+
+        #[inline(always)]
+        pub fn ticket(
+            &'static self,
+            _name: Option<Text>,
+            _category: Option<Text>,
+        ) -> Option<Ticket> {
+            None
+        }
+    }
+}
 
 pub struct Site;
 

@@ -3,6 +3,7 @@
 pub(crate) use std::thread::panicking;
 
 pub(crate) use profiler_log::Distribution;
+pub use profiler_macros::perf_recording as perf;
 
 pub(crate) use crate::control::{
     flush, init, is_enabled, log_path, reset, set_collecting, snapshot,
@@ -12,3 +13,11 @@ pub(crate) use crate::record::{Parent, Scope, current};
 pub(crate) use crate::runtime::set_enabled;
 pub use crate::sys::HookLoan;
 pub(crate) use crate::writer::write_table;
+
+/// What only `#[perf]` expands to. With the feature off it needs less.
+pub(crate) mod for_attribute {
+    pub use std::future::IntoFuture;
+
+    pub use crate::record::{Call, Output, SitesByLabel, continued};
+    pub use crate::sys::Handover;
+}

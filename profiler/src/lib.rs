@@ -45,7 +45,6 @@ mod guard;
 mod iteration;
 mod macros;
 mod number;
-mod output;
 mod snapshot;
 
 // The one place that tests the feature.
@@ -69,9 +68,6 @@ mod writer;
 
 use std::path::PathBuf;
 
-pub use config::{Config, Overflow};
-pub use error::Error;
-pub use guard::{Guard, ScopeHandle};
 /// Makes a function a scope, or every function of an impl block, a trait or an inline module.
 ///
 /// ```
@@ -114,18 +110,21 @@ pub use guard::{Guard, ScopeHandle};
 /// An `async fn` is recorded as by [`perf_future!`]. So is the future of a function that ends in
 /// `async {}` or `Box::pin(async {})`. A `const fn` cannot be a scope: an enclosing `#[perf]` passes
 /// it over.
-pub use profiler_macros::perf;
+pub use backend::perf;
+pub use config::{Config, Overflow};
+pub use error::Error;
+pub use guard::{Guard, ScopeHandle};
 pub use snapshot::{ScopeStats, Snapshot};
 
 /// What the macros expand to. Not part of the interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::backend::for_attribute::*;
     pub use crate::backend::{Block, HookLoan, Place, Site, Ticket, Trips, future};
     pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, hook};
     pub use crate::iteration::Loop;
     pub use crate::macros::{Str, type_name_of};
     pub use crate::number::Recordable;
-    pub use crate::output::Output;
 }
 
 /// Returns once every scope that any thread had ended is in the file.

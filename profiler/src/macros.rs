@@ -233,18 +233,32 @@ macro_rules! __perf {
 
     // `None` unless the scope is to be recorded.
     (@ticket
-        [$($name:expr)?] [$($text:expr)?] [$($category:expr)?] [$($when:expr)?] [$($parent:expr)?]
-        $($suffix:literal)?
+        [$($name:expr)?] $text:tt [$($category:expr)?] $when:tt $parent:tt $($suffix:literal)?
     ) => {{
-        static __PROFILER_SITE: $crate::__private::Site = $crate::__private::Site::new(
-            $crate::__perf!(@optional $($name)?),
-            $crate::__perf!(@optional $($category)?),
+        static __PROFILER_SITE: $crate::__private::Site = $crate::__perf!(
+            @site $crate::__perf!(@optional $($name)?), $crate::__perf!(@optional $($category)?)
+            $(, $suffix)?
+        );
+        $crate::__perf!(
+            @apply_options $crate::__private::Site::ticket(&__PROFILER_SITE), $text $when $parent
+        )
+    }};
+    // `#[perf]` puts braces round the name if it or the category may depend on `Self`.
+    (@ticket { $name:tt } $($slots:tt)*) => {
+        $crate::__perf_attribute!(@ticket_by_label $name $($slots)*)
+    };
+    (@site $name:expr, $category:expr $(, $suffix:literal)?) => {
+        $crate::__private::Site::new(
+            $name,
+            $category,
             ::core::module_path!(),
             ::core::file!(),
             ::core::line!(),
             $crate::__perf!(@enclosing_function),
-        )$(.with_suffix($suffix))?;
-        match $crate::__private::Site::ticket(&__PROFILER_SITE) {
+        )$(.with_suffix($suffix))?
+    };
+    (@apply_options $ticket:expr, [$($text:expr)?] [$($when:expr)?] [$($parent:expr)?]) => {
+        match $ticket {
             ::core::option::Option::Some(__profiler_ticket) => {
                 let __profiler_ticket = ::core::option::Option::Some(__profiler_ticket);
                 $(let __profiler_ticket =
@@ -268,7 +282,7 @@ macro_rules! __perf {
             }
             ::core::option::Option::None => ::core::option::Option::None,
         }
-    }};
+    };
     (@place $has_sync:literal) => {{
         static __PROFILER_PLACE: $crate::__private::Place = $crate::__private::Place::new(
             ::core::line!(),

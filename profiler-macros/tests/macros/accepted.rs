@@ -26,9 +26,11 @@ fn strict_old_and_no_std_crates_work_with_the_dependency_renamed() {
         assert!(std::env::var_os("CI").is_none(), "CI needs clippy");
         eprintln!("clippy is not installed: checking with the compiler's lints only");
     }
-    let check = if has_clippy { "clippy" } else { "check" };
-    for recording in BOTH {
-        quietly(&mut cargo(check, "portable2015", recording));
-        quietly(cargo(check, "portable2018", recording).arg("--features=async"));
+    // Clippy does not see what `#[perf]` adds when recording, so the compiler has its own turn.
+    for check in ["check"].into_iter().chain(has_clippy.then_some("clippy")) {
+        for recording in BOTH {
+            quietly(&mut cargo(check, "portable2015", recording));
+            quietly(cargo(check, "portable2018", recording).arg("--features=async"));
+        }
     }
 }

@@ -1,54 +1,102 @@
 //! Futures. Each poll is a scope on the thread that runs it, and the writer joins them by id.
+//!
+//! A [`Call`] records the polls. It is either a local of an `async fn`, which tells it of every
+//! `.await`, or part of a wrapper round a whole future.
 
+use std::panic::UnwindSafe;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll};
 
+use pin_project_lite::pin_project;
+
 use super::Ticket;
 use super::thread::THREAD;
 use crate::runtime;
-use crate::sys::Paired;
 use crate::transport::registry::SITES;
 use crate::transport::{Ending, Extras};
 
-#[inline]
-pub fn future<F: Future>(ticket: Option<Ticket>, future: F) -> impl Future<Output = F::Output> {
-    Paired::new(future, Call { ticket, id: 0, recorded_polls: 0, damaged: false })
-}
-
-impl<F: Future> Future for Paired<F, Call> {
-    type Output = F::Output;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
-        let (future, call) = self.project();
-        if call.ticket.is_none() {
-            return future.poll(context);
-        }
-        // A poll that panics is the last.
-        let mut poll = Polling { token: call.begin_poll(true), call, ending: Ending::LAST_POLL };
-        let result = future.poll(context);
-        if result.is_pending() {
-            poll.ending = Ending::PLAIN;
-        }
-        result
-    }
-}
-
-struct Call {
-    /// `None` if it is not being recorded, or is over.
+/// One call of a future, from its first poll until it completes or is dropped.
+pub struct Call {
+    /// `None` if the call is not being recorded, or is over.
     ticket: Option<Ticket>,
     /// 0 before the first poll.
     id: u64,
+    /// How many polls have been recorded and have ended.
     recorded_polls: u64,
+    /// The scope of the poll in progress. `None` between polls, and if there was no room for it.
+    token: Option<u64>,
+    stage: Stage,
+    /// Whether a poll was lost, so that the call's times would be wrong.
     damaged: bool,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Waiting,
+    Polling,
+    /// Being dropped before it completed. That counts as a last poll, so that the futures which
+    /// are dropped with it remain its children.
+    Cancelling,
+    /// In the function that makes the future. The future has a `Call` of its own for later polls.
+    Returning,
+}
+
 impl Call {
+    #[inline]
+    fn new(ticket: Option<Ticket>) -> Self {
+        Self {
+            ticket,
+            id: 0,
+            recorded_polls: 0,
+            token: None,
+            stage: Stage::Waiting,
+            damaged: false,
+        }
+    }
+
+    /// A call in its first poll.
+    #[inline]
+    pub fn begin(ticket: Option<Ticket>) -> Self {
+        let mut call = Self::new(ticket);
+        call.resume();
+        call
+    }
+
+    /// Stands in for `future` at an `.await`, and ends the poll in progress whenever it must wait.
+    #[inline(always)]
+    pub fn wait_for<'a, F>(&'a mut self, future: Pin<&'a mut F>) -> Awaited<'a, F> {
+        Awaited { call: self, future }
+    }
+
+    #[inline]
+    fn resume(&mut self) {
+        if self.ticket.is_some() && self.stage == Stage::Waiting {
+            self.begin_poll(Stage::Polling);
+        }
+    }
+
+    #[inline]
+    fn suspend(&mut self) {
+        if self.ticket.is_some() {
+            self.end_poll(Ending::PLAIN);
+        }
+    }
+
+    /// Does nothing during a poll, or before the first.
+    #[inline]
+    fn begin_cancelling(&mut self) {
+        if self.ticket.is_some() && self.stage == Stage::Waiting && self.id != 0 {
+            self.begin_poll(Stage::Cancelling);
+        }
+    }
+
     /// The first poll decides for all of them whether the future is recorded.
-    fn begin_poll(&mut self, forward: bool) -> Option<u64> {
-        let ticket = self.ticket?;
-        let token = THREAD.with(|thread| {
+    fn begin_poll(&mut self, stage: Stage) {
+        let Some(ticket) = self.ticket else { return };
+        debug_assert!(self.stage == Stage::Waiting && self.token.is_none());
+        self.stage = stage;
+        self.token = THREAD.with(|thread| {
             if self.id == 0 && !runtime::may_be_enabled() {
                 return None;
             }
@@ -61,49 +109,138 @@ impl Call {
                 }
                 let (future, earlier_polls) = (self.id, self.recorded_polls);
                 let extras = Extras { parent: ticket.parent, future, earlier_polls };
-                session.try_begin(thread, ticket.site(), extras, forward)
+                session.try_begin(thread, ticket.site(), extras, stage != Stage::Cancelling)
             })?
         });
         self.ticket = self.ticket.filter(|_| self.id != 0);
-        token
     }
 
-    fn end_poll(&mut self, token: Option<u64>, ending: Ending) {
-        let ending = ending.with(Ending::DAMAGED, self.damaged);
+    fn end_poll(&mut self, ending: Ending) {
+        let (token, ending) = (self.token.take(), ending.with(Ending::DAMAGED, self.damaged));
         let ended = token.is_some_and(|token| THREAD.with(|thread| thread.end_with(token, ending)));
+        self.stage = Stage::Waiting;
         self.recorded_polls += u64::from(token.is_some());
         self.damaged |= !ended;
-        if ending.has(Ending::LAST_POLL)
-            && let Some(ticket) = self.ticket.take()
-            && !ended
-        {
+        if !ending.has(Ending::LAST_POLL) {
+            return;
+        }
+        if let Some(ticket) = self.ticket.take().filter(|_| !ended) {
             THREAD.with(|thread| thread.in_session(|session| session.lose_scope()));
             if let Some(info) = SITES.get(ticket.site()) {
                 info.abandoned_futures.fetch_add(u64::from(self.recorded_polls > 0), Relaxed);
             }
         }
     }
-}
 
-impl Drop for Call {
-    /// A future that was begun but not completed ends with an empty poll, marked as cancelled.
+    /// Ends the poll in progress because its code has returned, panicked or been dropped.
     #[inline]
-    fn drop(&mut self) {
-        if self.ticket.is_some() && self.id != 0 {
-            let token = self.begin_poll(false);
-            self.end_poll(token, Ending::LAST_POLL.with(Ending::CANCELLED, true));
+    fn leave(&mut self) {
+        if self.ticket.is_some() {
+            match self.stage {
+                Stage::Waiting => {}
+                Stage::Polling => self.end_poll(Ending::LAST_POLL),
+                Stage::Cancelling => self.end_poll(Ending::LAST_POLL.with(Ending::CANCELLED, true)),
+                Stage::Returning => self.end_poll(Ending::PLAIN),
+            }
         }
     }
 }
 
-struct Polling<'a> {
-    call: &'a mut Call,
-    token: Option<u64>,
-    ending: Ending,
+impl Drop for Call {
+    #[inline]
+    fn drop(&mut self) {
+        self.leave();
+    }
 }
 
-impl Drop for Polling<'_> {
+/// What an `async fn` awaits in place of a future of its own.
+pub struct Awaited<'a, F> {
+    call: &'a mut Call,
+    future: Pin<&'a mut F>,
+}
+
+// The references would otherwise take this from the user's function. Both point into its own state.
+impl<F: UnwindSafe> UnwindSafe for Awaited<'_, F> {}
+
+impl<F: Future> Future for Awaited<'_, F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        self.call.resume();
+        let result = self.future.as_mut().poll(context);
+        if result.is_pending() {
+            self.call.suspend();
+        }
+        result
+    }
+}
+
+impl<F> Drop for Awaited<'_, F> {
+    /// When a waiting function is dropped, this runs before any other of its destructors.
+    #[inline]
     fn drop(&mut self) {
-        self.call.end_poll(self.token, self.ending);
+        self.call.begin_cancelling();
+    }
+}
+
+/// Records `future` as one call, which begins with its first poll.
+#[inline]
+pub fn future<F: Future>(ticket: Option<Ticket>, future: F) -> impl Future<Output = F::Output> {
+    Recorded { future, call: Call::new(ticket) }
+}
+
+/// Records the polls of `future` as the rest of `call`, whose function is about to return it.
+#[inline]
+pub fn continued<F: Future>(
+    future: F,
+    call: &mut Call,
+) -> impl Future<Output = F::Output> + use<F> {
+    call.stage = Stage::Returning;
+    let mut rest = Call::new(call.ticket);
+    rest.id = call.id;
+    rest.recorded_polls = u64::from(call.token.is_some());
+    rest.damaged = call.token.is_none();
+    Recorded { future, call: rest }
+}
+
+pin_project! {
+    struct Recorded<F> {
+        #[pin]
+        future: F,
+        // After the future, so that it is dropped last.
+        call: Call,
+    }
+
+    impl<F> PinnedDrop for Recorded<F> {
+        fn drop(this: Pin<&mut Self>) {
+            this.project().call.begin_cancelling();
+        }
+    }
+}
+
+impl<F: Future> Future for Recorded<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        /// Ends the call unless it was suspended, so a poll that panics is the last.
+        struct Leave<'a>(&'a mut Call);
+
+        impl Drop for Leave<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.leave();
+            }
+        }
+
+        let this = self.project();
+        let poll = Leave(this.call);
+        poll.0.resume();
+        let result = this.future.poll(context);
+        if result.is_pending() {
+            poll.0.suspend();
+        }
+        result
     }
 }

@@ -6,18 +6,22 @@ mod block_stack;
 mod cut;
 mod function_name;
 mod future;
+mod output;
 mod place;
 mod scope;
 mod session;
 mod site;
+mod sites_by_label;
 mod thread;
 mod ticket;
 
 pub use block::Block;
-pub use future::future;
+pub use future::{Call, continued, future};
+pub use output::Output;
 pub use place::Place;
 pub(crate) use scope::{Scope, current};
 pub use site::Site;
+pub use sites_by_label::SitesByLabel;
 pub(crate) use thread::{forget_parent_process, retire_thread, unrecorded};
 pub use ticket::{Ticket, Trips};
 

@@ -5,9 +5,9 @@
 #![allow(unsafe_code)]
 
 mod clock;
+mod handover;
 mod loan;
 mod local;
-mod pin;
 
 #[cfg_attr(all(target_os = "linux", not(profiler_portable)), path = "linux.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(profiler_portable))), path = "portable.rs")]
@@ -22,10 +22,10 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub(crate) use clock::{Clock, counter, fence, stack_pointer};
 pub(crate) use family::*;
+pub use handover::Handover;
 pub use loan::HookLoan;
 pub(crate) use local::local;
 pub(crate) use os::*;
-pub(crate) use pin::Paired;
 
 /// What the profiler does at the turning points of a process's life.
 pub(crate) struct Hooks {

@@ -2,9 +2,20 @@
 #![cfg(test)]
 #![deny(warnings)]
 
+/// An `.await` that `#[perf]` cannot see.
+macro_rules! wait {
+    ($future:expr) => {
+        $future.await
+    };
+}
+
 mod asynchronous;
+mod collisions;
+mod fragments;
 mod loops;
 mod names;
+mod returned;
+mod size;
 mod syntax;
 
 use std::future::Future;

@@ -76,6 +76,47 @@ fn blocks_in_a_header_are_not_the_body() {
     assert_trips("headers", expected);
 }
 
+#[perf(loops, name = "lookalikes")]
+fn lookalikes() {
+    struct Row<const N: usize>([u8; N]);
+    fn generic<const N: usize>() {}
+    let (mut found, mut n) = (None, 0);
+    while found == None::<u8> { n += 1; found = (n == 5).then_some(1) }
+    { generic::<{ loop { break 1 } }>(); }
+    for _ in Row([0; 3]).0 {
+        #![allow(unused_variables)]
+        let unused = 0;
+    }
+    let _ = &raw const n;
+    for _ in 0..2 {}
+}
+
+#[test]
+fn generic_arguments_and_local_items_hide_no_loop() {
+    lookalikes();
+    assert_trips("lookalikes", "while#1=5 for#2=3 for#3=2");
+}
+
+trait Steps {
+    const NAME: &'static str;
+
+    #[perf(loops, name = Self::NAME)]
+    fn steps(count: u8) {
+        for _ in 0..count {}
+    }
+}
+
+impl Steps for u8 { const NAME: &'static str = "short steps"; }
+impl Steps for u64 { const NAME: &'static str = "long steps"; }
+
+#[test]
+fn counts_take_the_name_of_their_instance() {
+    u8::steps(1);
+    u64::steps(2);
+    assert_trips("short steps", "for#1=1");
+    assert_trips("long steps", "for#1=2");
+}
+
 #[perf(loops, name = "nested")]
 async fn nested() -> usize {
     const fn constant() -> usize { loop { break 1 } }

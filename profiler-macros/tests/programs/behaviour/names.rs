@@ -133,6 +133,47 @@ fn assert_site(name: &str, category: &str, code: &str) {
     assert_eq!(found, RECORDING, "{parts:?} in\n{log}");
 }
 
+trait Stage {
+    const NAME: &'static str;
+    const GROUP: &'static str;
+}
+
+struct Scan;
+struct Sort;
+struct Runner<S>(S);
+
+impl Stage for Scan {
+    const NAME: &'static str = "scan";
+    const GROUP: &'static str = "input";
+}
+
+impl Stage for Sort {
+    const NAME: &'static str = "sort";
+    const GROUP: &'static str = "work";
+}
+
+#[perf(category = S::GROUP)]
+impl<S: Stage> Runner<S> {
+    const NAME: &'static str = S::NAME;
+
+    #[perf(name = Self::NAME, when = wanted)]
+    fn run_stage(wanted: bool) {}
+
+    #[perf(name = <S as Stage>::NAME)]
+    async fn run_later() {}
+}
+
+#[test]
+fn labels_may_differ_by_instance() {
+    assert_calls(&[("scan", 2), ("sort", 3)], || {
+        [true, false, true].into_iter().for_each(Runner::<Scan>::run_stage);
+        (0..2).for_each(|_| Runner::<Sort>::run_stage(true));
+        block_on(Runner::<Sort>::run_later());
+    });
+    assert_site("scan", "input", "fn run_stage(");
+    assert_site("sort", "work", "fn run_stage(");
+}
+
 #[test]
 fn block_end_cannot_close_a_function() {
     #[perf(name = "function")]

@@ -1,5 +1,4 @@
 //! How `#[perf]` passes the return type of an `async fn` to the async block inside it.
-#![allow(missing_docs, reason = "public only for the macros")]
 
 use std::marker::PhantomData;
 

@@ -1,0 +1,135 @@
+//! `#[perf]` on a function, with the feature on.
+
+mod arguments;
+mod awaits;
+mod loops;
+mod macro_calls;
+mod returned;
+mod syntax;
+
+use proc_macro::{Delimiter, Group, TokenStream};
+use proc_macro2::{Ident, Span};
+use quote::quote;
+
+use crate::function::Function;
+use crate::tokens::{Look, code, find_outside_generics, has_word, refill};
+use arguments::Arguments;
+use returned::Returned;
+use syntax::Body;
+
+/// Clippy and rustdoc run no code, so they get the function as it is with the feature off. Many
+/// lints look at the shape of a whole body, and would come or go with any statement of ours.
+pub(crate) fn instrument(function: &Function) -> TokenStream {
+    let parts = [
+        code("#[cfg(not(any(clippy, doc)))]"),
+        recorded(function),
+        code("#[cfg(any(clippy, doc))]"),
+        function.without_recording(),
+    ];
+    parts.into_iter().collect()
+}
+
+fn recorded(function: &Function) -> TokenStream {
+    let counts_loops = function.options.key("loops").is_some();
+    let may_return_future = function.options.key("sync").is_none()
+        && has_word(&function.item.tokens, &|word| word == "async" || word.ends_with("Future"));
+    if !counts_loops && !may_return_future {
+        return function.starting_with(function.scope(), &function.body);
+    }
+
+    let Ok(mut body) = Body::parse(&function.body) else { return unreadable(function) };
+    if counts_loops {
+        loops::count_trips(&mut body, function);
+    }
+    if function.is_async() && macro_calls::may_hide_await(&mut body.statements) {
+        return in_inner_future(function, &body.to_group());
+    }
+    let start = if function.is_async() {
+        awaits::suspend_at_each(&mut body, function);
+        begin_call(function)
+    } else if may_return_future {
+        match returned::record_future(&mut body, function) {
+            Returned::NoFuture => function.scope(),
+            Returned::AsyncBlocks => let_ticket(function),
+            Returned::OtherFuture => begin_call(function),
+        }
+    } else {
+        function.scope()
+    };
+    function.starting_with(start, &body.to_group())
+}
+
+/// Does what can be done for a body that `syn` cannot read, such as one in which edition 2015 uses
+/// `async` as a name.
+fn unreadable(function: &Function) -> TokenStream {
+    let mut body = function.body.clone();
+    let loses_counts = function.options.key("loops").is_some()
+        && has_word(&function.item.tokens, &|word| ["for", "while", "loop"].contains(&word));
+    if loses_counts {
+        let warning =
+            function.options.library().call(function.name().span(), "warn_unreadable", []);
+        let warned = function.nest(&body, |block| warning.into_iter().chain([block]).collect());
+        body = Some(&warned).group(Delimiter::Brace).unwrap_or(body);
+    }
+    match function.is_async() {
+        true => in_inner_future(function, &body),
+        false => function.starting_with(function.scope(), &body),
+    }
+}
+
+/// Moves the body of an `async fn` into an async block, whose polls show every suspension.
+fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
+    let tokens = &function.item.tokens[function.item.keyword_index()..];
+    let parentheses = |index: usize| tokens.get(index).group(Delimiter::Parenthesis);
+    let found = find_outside_generics(tokens, |index| parentheses(index).is_some());
+    let Some((index, list, arguments)) = found.and_then(|index| {
+        let list = parentheses(index)?;
+        Some((index, list.clone(), Arguments::parse(&list).ok()?))
+    }) else {
+        return function.without_recording();
+    };
+    let Arguments { signature, receiver, packing, unpacking } = arguments;
+    // Code that handles a `!` is unreachable, and the compiler would say so.
+    let never_returns = tokens.get(index + 3).is_punct('!');
+    let output = (!never_returns).then(|| local("output"));
+    let (packed, ticket) = (local("arguments"), Tokens::from(function.with_options("ticket")));
+
+    let body = function.nest(body, |block| {
+        let block = Tokens::from(TokenStream::from(block));
+        let parts =
+            quote!([#output] [#receiver] #packed { #packing } { #unpacking } { #ticket } #block);
+        let parts = TokenStream::from(parts);
+        function.options.library().call(function.name().span(), "inner_future", parts)
+    });
+    let list = refill(&list, TokenStream::from(signature));
+    let item = function.item.clone().with_token(function.item.keyword_index() + index, list);
+    item.with_last(body).to_tokens()
+}
+
+/// The statement that begins the first poll of the local `call`.
+fn begin_call(function: &Function) -> TokenStream {
+    let (call, private) = (local("call"), private(function));
+    let ticket = Tokens::from(function.with_options("ticket"));
+    quote!(let mut #call = #private::Call::begin(#ticket);).into()
+}
+
+/// The statement that evaluates the options into the local `ticket`.
+fn let_ticket(function: &Function) -> TokenStream {
+    let (name, ticket) = (local("ticket"), Tokens::from(function.with_options("ticket")));
+    quote!(let #name = #ticket;).into()
+}
+
+type Tokens = proc_macro2::TokenStream;
+
+/// The name of one of our variables. Hygiene hides it from the user's variables, but only the
+/// prefix keeps it apart from their constants, statics and unit structs.
+fn local(name: &str) -> Ident {
+    Ident::new(&format!("__profiler_{name}"), Span::mixed_site())
+}
+
+/// The path of `profiler::__private`.
+fn private(function: &Function) -> Tokens {
+    let library = function.options.library().path(proc_macro::Span::call_site());
+    let library = Tokens::from(library.collect::<TokenStream>());
+    quote!(#library::__private)
+}

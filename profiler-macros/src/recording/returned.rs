@@ -1,0 +1,243 @@
+//! A plain function that returns a future, in which its work is done.
+
+use quote::{ToTokens, quote, quote_spanned};
+use syn::parse::Parse;
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    Expr, GenericArgument, Path, PathArguments, ReturnType, Signature, Stmt, Type, TypeParamBound,
+};
+
+use super::syntax::{self, Body, Ungroup, as_argument};
+use super::{local, macro_calls, private};
+use crate::function::Function;
+
+/// What a function returns, and so which variable its rewritten body needs.
+pub(super) enum Returned {
+    NoFuture,
+    /// An async block on every path. The call begins with the block's first poll, from `ticket`.
+    AsyncBlocks,
+    /// A future that may have done work before its first poll. The function itself counts as the
+    /// first poll of `call`, so a path whose future we cannot reach is still counted.
+    OtherFuture,
+}
+
+/// Functions and methods that make a future of a future.
+const BOXING_FUNCTIONS: &[&str] = &["Box::pin"];
+const WRAPPING_FUNCTIONS: &[&str] =
+    &["Box::new", "Box::into_pin", "Pin::from", "Pin::new", "Either::Left", "Either::Right"];
+const BOXING_METHODS: &[&str] = &["boxed", "boxed_local"];
+const WRAPPING_METHODS: &[&str] =
+    &["fuse", "in_current_span", "instrument", "into", "left_future", "right_future", "shared"];
+
+pub(super) fn record_future(body: &mut Body, function: &Function) -> Returned {
+    let (private, declared) = (private(function), Declared::of(function));
+    let (mut async_blocks, mut others) = (0, 0);
+    for_each_result(&mut body.statements, &mut |result| {
+        for_each_future(result, false, &mut |found, _| match found {
+            Expr::Async(_) => async_blocks += 1,
+            _ => others += 1,
+        });
+    });
+
+    if async_blocks > 0 && others == 0 {
+        let ticket = local("ticket");
+        for_each_result(&mut body.statements, &mut |result| {
+            for_each_future(result, false, &mut |block, _| {
+                *block = Expr::Verbatim(quote!(#private::future(#ticket, #block)));
+            });
+        });
+        body.is_changed = true;
+        return Returned::AsyncBlocks;
+    }
+
+    let (call, mut wrapped) = (local("call"), false);
+    let mut wrap = |future: &mut Expr| {
+        let argument = as_argument(future);
+        *future = Expr::Verbatim(quote!(#private::continued(#argument, &mut #call)));
+        wrapped = true;
+    };
+    // All paths must return one type, so either all are wrapped or none.
+    if declared == Declared::AnyFuture && !macro_calls::may_hide_return(&mut body.statements) {
+        for_each_return(&mut body.statements, &mut wrap);
+        let statements = &body.statements;
+        let block = quote_spanned!(body.span()=> { #(#statements)* });
+        let mut whole = Expr::Verbatim(quote!((#block)));
+        wrap(&mut whole);
+        body.statements = vec![Stmt::Expr(whole, None)];
+    } else {
+        // A named type that can hold an async block has a `dyn Future` in it.
+        let takes_any_box =
+            declared == Declared::BoxedFuture || declared == Declared::Named && async_blocks > 0;
+        for_each_result(&mut body.statements, &mut |result| {
+            for_each_future(result, takes_any_box, &mut |found, is_boxed| {
+                if is_boxed || matches!(found, Expr::Async(_)) {
+                    wrap(found);
+                }
+            });
+        });
+    }
+    body.is_changed |= wrapped;
+    if wrapped { Returned::OtherFuture } else { Returned::NoFuture }
+}
+
+/// What the return type allows us to put in place of the function's own future.
+#[derive(Clone, Copy, PartialEq)]
+enum Declared {
+    /// `impl Future`, with no bound that a wrapper could break.
+    AnyFuture,
+    /// `Pin<Box<dyn Future>>` or `BoxFuture`.
+    BoxedFuture,
+    /// Another path, perhaps an alias of a boxed future.
+    Named,
+    Other,
+}
+
+impl Declared {
+    fn of(function: &Function) -> Self {
+        let tokens = &function.item.tokens;
+        let signature = tokens[function.item.keyword_index()..tokens.len() - 1].iter().cloned();
+        match syntax::parse(signature.collect(), Signature::parse).map(|it| it.output) {
+            Ok(ReturnType::Type(_, mut written)) => {
+                Ungroup.visit_type_mut(&mut written);
+                Self::of_type(&written)
+            }
+            _ => Self::Other,
+        }
+    }
+
+    fn of_type(written: &Type) -> Self {
+        let is_kept = |bound: &TypeParamBound| match bound {
+            TypeParamBound::Trait(it) => {
+                ["Future", "Send", "Sync", "Unpin"].contains(&&*last_name(&it.path))
+            }
+            _ => true,
+        };
+        match written {
+            Type::Paren(inner) => Self::of_type(&inner.elem),
+            Type::ImplTrait(it)
+                if it.bounds.iter().any(is_future) && it.bounds.iter().all(is_kept) =>
+            {
+                Self::AnyFuture
+            }
+            Type::Path(it) if last_name(&it.path).ends_with("BoxFuture") => Self::BoxedFuture,
+            Type::Path(_) => match inside("Pin", written).and_then(|it| inside("Box", it)) {
+                Some(Type::TraitObject(it)) if it.bounds.iter().any(is_future) => Self::BoxedFuture,
+                Some(_) => Self::Other,
+                None => Self::Named,
+            },
+            _ => Self::Other,
+        }
+    }
+}
+
+fn last_name(path: &Path) -> String {
+    path.segments.last().map(|segment| segment.ident.to_string()).unwrap_or_default()
+}
+
+fn first_argument(path: &Path) -> Option<&GenericArgument> {
+    match &path.segments.last()?.arguments {
+        PathArguments::AngleBracketed(list) => list.args.first(),
+        _ => None,
+    }
+}
+
+/// The `T` of `Wrapper<T>`.
+fn inside<'a>(wrapper: &str, written: &'a Type) -> Option<&'a Type> {
+    let Type::Path(written) = written else { return None };
+    match first_argument(&written.path)? {
+        GenericArgument::Type(inner) if last_name(&written.path) == wrapper => Some(inner),
+        _ => None,
+    }
+}
+
+/// Whether a bound is `Future<Output = ...>`. Other traits of that name have no `Output`.
+fn is_future(bound: &TypeParamBound) -> bool {
+    let TypeParamBound::Trait(bound) = bound else { return false };
+    last_name(&bound.path) == "Future"
+        && matches!(first_argument(&bound.path), Some(GenericArgument::AssocType(it)) if it.ident == "Output")
+}
+
+/// Visits the operand of each `return`, and the body's own value.
+fn for_each_result(statements: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
+    for_each_return(statements, visit);
+    for_each_tail(statements, visit);
+}
+
+fn for_each_return(statements: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
+    struct Returns<'a>(&'a mut dyn FnMut(&mut Expr));
+
+    impl VisitMut for Returns<'_> {
+        syntax::visit_only_own_code!();
+
+        fn visit_expr_return_mut(&mut self, exit: &mut syn::ExprReturn) {
+            visit_mut::visit_expr_return_mut(self, exit);
+            exit.expr.iter_mut().for_each(|value| self.0(value));
+        }
+    }
+    statements.iter_mut().for_each(|statement| Returns(visit).visit_stmt_mut(statement));
+}
+
+/// Visits the expression that gives a block its value. Under `#[cfg]` there may be several.
+fn for_each_tail(statements: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
+    let is_conditional =
+        |it: &Expr| it.to_token_stream().to_string().replace(' ', "").starts_with("#[cfg(");
+    for (position, statement) in statements.iter_mut().rev().enumerate() {
+        let Stmt::Expr(tail, None) = statement else { return };
+        let may_be_absent = is_conditional(tail);
+        if position == 0 || may_be_absent {
+            visit(tail);
+        }
+        if !may_be_absent {
+            return;
+        }
+    }
+}
+
+/// Follows `value` through branches and wrappers to the expressions that it comes from.
+///
+/// With `stops_at_boxes`, it visits the contents of a `Box::pin(...)` whole, and says so.
+fn for_each_future(value: &mut Expr, stops_at_boxes: bool, visit: &mut dyn FnMut(&mut Expr, bool)) {
+    if let Some(contents) = operand(value, BOXING_FUNCTIONS, BOXING_METHODS) {
+        return match stops_at_boxes {
+            true => visit(contents, true),
+            false => for_each_future(contents, false, visit),
+        };
+    }
+    let mut follow = |inner: &mut Expr| for_each_future(inner, stops_at_boxes, visit);
+    if let Some(inner) = operand(value, WRAPPING_FUNCTIONS, WRAPPING_METHODS) {
+        return follow(inner);
+    }
+    match value {
+        Expr::Paren(it) => follow(&mut it.expr),
+        Expr::Cast(it) => follow(&mut it.expr),
+        Expr::Block(it) if it.label.is_none() => for_each_tail(&mut it.block.stmts, &mut follow),
+        Expr::Unsafe(it) => for_each_tail(&mut it.block.stmts, &mut follow),
+        Expr::Match(it) => it.arms.iter_mut().for_each(|arm| follow(&mut arm.body)),
+        Expr::If(it) => {
+            for_each_tail(&mut it.then_branch.stmts, &mut follow);
+            it.else_branch.iter_mut().for_each(|(_, branch)| follow(branch));
+        }
+        // These give no value.
+        Expr::Return(_) => {}
+        Expr::Macro(it)
+            if ["panic", "todo", "unimplemented", "unreachable"]
+                .contains(&&*last_name(&it.mac.path)) => {}
+        _ => visit(value, false),
+    }
+}
+
+/// What `call` works on, if it calls one of these functions or methods.
+fn operand<'a>(call: &'a mut Expr, functions: &[&str], methods: &[&str]) -> Option<&'a mut Expr> {
+    match call {
+        Expr::MethodCall(it) if methods.iter().any(|name| it.method == name) => {
+            Some(&mut it.receiver)
+        }
+        Expr::Call(it) if it.args.len() == 1 => {
+            let Expr::Path(callee) = &*it.func else { return None };
+            let mut names = callee.path.segments.iter().rev().map(|segment| &segment.ident);
+            let (function, owner) = (names.next()?, names.next()?);
+            it.args.first_mut().filter(|_| functions.contains(&&*format!("{owner}::{function}")))
+        }
+        _ => None,
+    }
+}

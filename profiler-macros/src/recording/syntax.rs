@@ -1,0 +1,208 @@
+//! Takes code through `syn` and back without changing its meaning.
+//!
+//! That splits every stream, so the fragments of `macro_rules!` lose their invisible groups, as
+//! [`crate::fragments`] explains. Here each becomes an ordinary part of the syntax tree, and `syn`
+//! prints whatever parentheses the tree needs.
+
+use proc_macro2::{Delimiter, Group, TokenTree};
+use quote::{ToTokens, quote};
+use syn::parse::{ParseStream, Parser};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, ExprParen, Pat, Stmt, Type, TypeParen};
+
+use super::Tokens;
+
+/// The body of a function.
+pub(super) struct Body {
+    original: proc_macro::Group,
+    inner_attributes: Vec<Attribute>,
+    pub(super) statements: Vec<Stmt>,
+    /// Until this is set, the body is passed on as the compiler gave it.
+    pub(super) is_changed: bool,
+}
+
+impl Body {
+    pub(super) fn parse(original: &proc_macro::Group) -> syn::Result<Self> {
+        let contents =
+            |input: ParseStream| Ok((Attribute::parse_inner(input)?, Block::parse_within(input)?));
+        let (inner_attributes, mut statements) = parse(original.stream(), contents)?;
+        statements.iter_mut().for_each(|statement| Ungroup.visit_stmt_mut(statement));
+        Ok(Self { original: original.clone(), inner_attributes, statements, is_changed: false })
+    }
+
+    pub(super) fn visit(&mut self, visitor: &mut impl VisitMut) {
+        self.statements.iter_mut().for_each(|statement| visitor.visit_stmt_mut(statement));
+    }
+
+    pub(super) fn span(&self) -> proc_macro2::Span {
+        self.original.span().into()
+    }
+
+    pub(super) fn to_group(&self) -> proc_macro::Group {
+        if !self.is_changed {
+            return self.original.clone();
+        }
+        let Self { inner_attributes, statements, .. } = self;
+        let contents = quote!(#(#inner_attributes)* #(#statements)*);
+        let mut group = proc_macro::Group::new(proc_macro::Delimiter::Brace, contents.into());
+        group.set_span(self.original.span());
+        group
+    }
+}
+
+/// Parses `tokens`. The caller must pass the result through [`Ungroup`] before printing it.
+pub(super) fn parse<P: Parser>(
+    tokens: proc_macro::TokenStream,
+    parser: P,
+) -> syn::Result<P::Output> {
+    parser.parse2(spell_out_fragments(tokens.into(), Delimiter::Brace))
+}
+
+/// Rewrites the fragments of which `syn` keeps no record: patterns and statements.
+fn spell_out_fragments(tokens: Tokens, enclosing: Delimiter) -> Tokens {
+    let tokens = Vec::from_iter(tokens);
+    let spell_out = |(index, token): (usize, &TokenTree)| {
+        let (before, next) = (&tokens[..index], tokens.get(index + 1));
+        let group = match token {
+            TokenTree::Group(group) if !is_macro_input(before) => group,
+            _ => return token.to_token_stream(),
+        };
+        let inner = spell_out_fragments(group.stream(), group.delimiter());
+        let mut rebuilt = Group::new(group.delimiter(), inner.clone());
+        rebuilt.set_span(group.span());
+        if group.delimiter() != Delimiter::None {
+            return rebuilt.into_token_stream();
+        }
+
+        // As a fragment, a statement needs no semicolon.
+        let is_statement = enclosing == Delimiter::Brace && may_start_statement(before);
+        let is_complete = is_statement && syn::parse2::<Stmt>(inner.clone()).is_ok();
+        if matches!(syn::parse2(quote!(#inner;)), Ok(Stmt::Local(_))) {
+            if is_semicolon(next) { inner } else { quote!(#inner;) }
+        } else if is_complete {
+            inner
+        } else if is_statement
+            && ends_expression(next)
+            && syn::parse2::<Expr>(inner.clone()).is_ok()
+        {
+            quote!(#rebuilt;)
+        } else if let Ok(Pat::Or(_) | Pat::Range(_)) = Pat::parse_multi.parse2(inner.clone()) {
+            // `n @ $choice` is not `n @ 1 | 2`. If this is an expression, parentheses do no harm.
+            quote!((#inner))
+        } else {
+            rebuilt.into_token_stream()
+        }
+    };
+    tokens.iter().enumerate().flat_map(spell_out).collect()
+}
+
+fn is_semicolon(token: Option<&TokenTree>) -> bool {
+    matches!(token, Some(TokenTree::Punct(sign)) if sign.as_char() == ';')
+}
+
+/// The value of a match arm counts, since there too a block ends the expression.
+fn may_start_statement(before: &[TokenTree]) -> bool {
+    match before {
+        [.., TokenTree::Group(it)] => matches!(it.delimiter(), Delimiter::Brace | Delimiter::None),
+        [.., TokenTree::Punct(a), TokenTree::Punct(b)]
+            if [a.as_char(), b.as_char()] == ['=', '>'] =>
+        {
+            true
+        }
+        _ => before.is_empty() || is_semicolon(before.last()),
+    }
+}
+
+/// Whether `next` can only be the start of another statement.
+fn ends_expression(next: Option<&TokenTree>) -> bool {
+    match next {
+        Some(TokenTree::Group(it)) => it.delimiter() == Delimiter::None,
+        Some(TokenTree::Ident(word)) => !["as", "else", "if"].iter().any(|it| word == it),
+        _ => false,
+    }
+}
+
+/// Whether a group that follows these tokens is the input or the definition of a macro.
+fn is_macro_input(before: &[TokenTree]) -> bool {
+    match before {
+        [.., TokenTree::Ident(word), TokenTree::Punct(_), _] if word == "macro_rules" => true,
+        // In `if !(...)` the word is a keyword.
+        [.., name, TokenTree::Punct(sign)] if sign.as_char() == '!' => {
+            syn::parse2::<syn::Path>(name.to_token_stream()).is_ok()
+        }
+        _ => false,
+    }
+}
+
+/// Replaces each fragment that is an expression or a type by its contents.
+pub(super) struct Ungroup;
+
+impl VisitMut for Ungroup {
+    fn visit_expr_mut(&mut self, expression: &mut Expr) {
+        visit_mut::visit_expr_mut(self, expression);
+        if let Expr::Group(group) = expression {
+            let (attrs, inner) = (std::mem::take(&mut group.attrs), take(&mut group.expr));
+            *expression = match attrs.is_empty() {
+                true => inner,
+                false => Expr::Paren(ExprParen {
+                    attrs,
+                    paren_token: <_>::default(),
+                    expr: inner.into(),
+                }),
+            };
+        }
+    }
+
+    fn visit_type_mut(&mut self, written: &mut Type) {
+        visit_mut::visit_type_mut(self, written);
+        if let Type::Group(group) = written {
+            let elem = group.elem.clone();
+            *written = match *elem {
+                Type::TraitObject(_) | Type::ImplTrait(_) => {
+                    Type::Paren(TypeParen { attrs: Vec::new(), paren_token: <_>::default(), elem })
+                }
+                _ => *elem,
+            };
+        }
+    }
+}
+
+pub(super) fn take(expression: &mut Expr) -> Expr {
+    std::mem::replace(expression, Expr::PLACEHOLDER)
+}
+
+/// `expression` for use as an argument. Parentheses of our own keep the compiler from calling the
+/// user's parentheses or braces needless.
+pub(super) fn as_argument(expression: &Expr) -> Tokens {
+    match expression {
+        Expr::Paren(_) | Expr::Block(_) => quote!((#expression)),
+        _ => expression.to_token_stream(),
+    }
+}
+
+/// The methods of a visitor that keep it out of code that is not run as part of the function:
+/// items, types, attributes and constants.
+macro_rules! visit_only_running_code {
+    () => {
+        fn visit_item_mut(&mut self, _: &mut syn::Item) {}
+        fn visit_type_mut(&mut self, _: &mut syn::Type) {}
+        fn visit_attribute_mut(&mut self, _: &mut syn::Attribute) {}
+        fn visit_generic_argument_mut(&mut self, _: &mut syn::GenericArgument) {}
+        fn visit_expr_const_mut(&mut self, _: &mut syn::ExprConst) {}
+        fn visit_expr_repeat_mut(&mut self, array: &mut syn::ExprRepeat) {
+            self.visit_expr_mut(&mut array.expr);
+        }
+    };
+}
+pub(super) use visit_only_running_code;
+
+/// The methods of a visitor that keep it to the code whose `return` and `.await` are the
+/// function's own.
+macro_rules! visit_only_own_code {
+    () => {
+        super::syntax::visit_only_running_code!();
+        fn visit_expr_closure_mut(&mut self, _: &mut syn::ExprClosure) {}
+        fn visit_expr_async_mut(&mut self, _: &mut syn::ExprAsync) {}
+    };
+}
+pub(super) use visit_only_own_code;
