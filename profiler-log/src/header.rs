@@ -49,6 +49,10 @@ pub struct Header {
     pub test_run: String,
     /// The test that the process runs, after the name of its binary. Empty if unknown.
     pub test: String,
+    /// What stamped the scopes: `tsc`, `cntvct` or `monotonic`. Empty if the log does not say.
+    pub clock: String,
+    /// The length of one step of that clock, rounded up. 0 if the log does not say.
+    pub resolution_ns: u64,
     /// The file's place in its run, from 0.
     pub part: u64,
     /// What became of the file.
@@ -60,10 +64,17 @@ impl Header {
     pub fn to_text(&self, created: LocalTime) -> String {
         let Self { process, run, part, .. } = self;
         let (machine, program) = (escape_word(&self.machine), escape_word(&self.program));
-        let mut test_fields = String::new();
-        for (key, value) in [("test_run", &self.test_run), ("test", &self.test)] {
+        let mut optional_fields = String::new();
+        let resolution =
+            if self.resolution_ns > 0 { self.resolution_ns.to_string() } else { String::new() };
+        for (key, value) in [
+            ("test_run", &self.test_run),
+            ("test", &self.test),
+            ("clock", &self.clock),
+            ("resolution_ns", &resolution),
+        ] {
             if !value.is_empty() {
-                test_fields += &format!("{key}={} ", escape_word(value));
+                optional_fields += &format!("{key}={} ", escape_word(value));
             }
         }
         format!(
@@ -71,7 +82,7 @@ impl Header {
              Running on machine: {machine}\n\
              Log line format: [IWEF]mmdd hh:mm:ss.uuuuuu threadid file:line] msg \
              (profiler format={FORMAT_VERSION} program={program} pid={process} run={run} \
-             {test_fields}part={part} state={})\n",
+             {optional_fields}part={part} state={})\n",
             self.state.word()
         )
     }
@@ -107,6 +118,8 @@ impl Header {
                 "program" => header.program = crate::escape::unescape(value.as_bytes()),
                 "test_run" => header.test_run = crate::escape::unescape(value.as_bytes()),
                 "test" => header.test = crate::escape::unescape(value.as_bytes()),
+                "clock" => header.clock = crate::escape::unescape(value.as_bytes()),
+                "resolution_ns" => header.resolution_ns = value.parse().unwrap_or(0),
                 "pid" => header.process = value.parse().unwrap_or(0),
                 "run" => header.run = value.parse().unwrap_or(0),
                 "part" => header.part = value.parse().unwrap_or(0),

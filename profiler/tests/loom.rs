@@ -7,38 +7,104 @@ mod transport {
     pub mod consumer;
     pub mod pool;
     pub mod producer;
+    pub mod stock;
 
-    /// loom cannot see inside crossbeam, so a locked queue with the same guarantees stands in.
+    /// loom cannot see inside crossbeam and once_cell, so these stand in. They order no more than
+    /// the originals promise: a value's sender before its receiver. A lock would order all callers,
+    /// and so hide a missing ordering that ARM would expose.
     pub mod sync {
         use std::collections::VecDeque;
-        use std::sync::Arc;
+        use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+        use std::sync::{Arc, Mutex, OnceLock};
 
-        use loom::sync::Mutex;
-        pub use loom::sync::atomic::{AtomicU64, AtomicUsize};
+        pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-        pub struct Sender<T>(Arc<Mutex<VecDeque<T>>>, usize);
-        pub struct Receiver<T>(Arc<Mutex<VecDeque<T>>>);
+        /// loom runs one thread at a time and does not see std's lock, which thus orders nothing.
+        struct Channel<T> {
+            messages: Mutex<VecDeque<(T, usize)>>,
+            capacity: usize,
+            /// Numbers the calls, and gives loom a point at which to switch threads.
+            calls: AtomicUsize,
+            /// One flag for each call that could be a send.
+            sent: [AtomicBool; 32],
+        }
+
+        pub struct Sender<T>(Arc<Channel<T>>);
+        pub struct Receiver<T>(Arc<Channel<T>>);
 
         pub fn bounded<T>(capacity: usize) -> (Sender<T>, Receiver<T>) {
-            let queue = Arc::new(Mutex::new(VecDeque::new()));
-            (Sender(queue.clone(), capacity), Receiver(queue))
+            let (calls, sent) = Default::default();
+            let channel = Arc::new(Channel { messages: Mutex::default(), capacity, calls, sent });
+            (Sender(channel.clone()), Receiver(channel))
         }
 
         impl<T> Sender<T> {
             pub fn try_send(&self, item: T) -> Result<(), T> {
-                let mut queue = self.0.lock().unwrap();
-                if queue.len() == self.1 {
+                let call = self.0.calls.fetch_add(1, Relaxed);
+                self.0.sent[call].store(true, Release);
+                let mut messages = self.0.messages.lock().unwrap();
+                if messages.len() == self.0.capacity {
                     return Err(item);
                 }
-                queue.push_back(item);
+                messages.push_back((item, call));
                 Ok(())
             }
         }
 
         impl<T> Receiver<T> {
             pub fn try_recv(&self) -> Result<T, ()> {
-                self.0.lock().unwrap().pop_front().ok_or(())
+                self.0.calls.fetch_add(1, Relaxed);
+                let (item, call) = self.0.messages.lock().unwrap().pop_front().ok_or(())?;
+                assert!(self.0.sent[call].swap(true, Acquire));
+                Ok(item)
             }
+        }
+
+        pub struct OnceBox<T> {
+            value: OnceLock<Box<T>>,
+            is_set: AtomicBool,
+        }
+
+        impl<T> OnceBox<T> {
+            pub fn new() -> Self {
+                Self { value: OnceLock::new(), is_set: AtomicBool::new(false) }
+            }
+
+            pub fn get(&self) -> Option<&T> {
+                self.is_set.load(Acquire).then(|| &**self.value.get().unwrap())
+            }
+
+            pub fn set(&self, value: Box<T>) -> Result<(), Box<T>> {
+                match self.is_set.compare_exchange(false, true, Release, Acquire) {
+                    Ok(_) => self.value.set(value),
+                    Err(_) => Err(value),
+                }
+            }
+        }
+    }
+
+    /// loom runs all threads of a model on the test's own, so these are per test.
+    pub mod memory {
+        use std::cell::Cell;
+
+        use super::sync::AtomicU64;
+
+        thread_local! {
+            pub static RECORDING_THREADS_MAY_RESERVE: Cell<bool> = const { Cell::new(true) };
+            /// How many more steps the system grants.
+            pub static STEPS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
+        }
+
+        /// loom fails a model that uses these words on another thread without an ordering.
+        pub fn reserve_words(count: usize) -> Option<&'static [AtomicU64]> {
+            STEPS_LEFT.set(STEPS_LEFT.get().checked_sub(1)?);
+            Some(Vec::leak((0..count).map(|_| AtomicU64::new(0)).collect()))
+        }
+
+        pub fn fault_in_if_locked(_: &'static [AtomicU64]) {}
+
+        pub fn may_reserve_while_recording() -> bool {
+            RECORDING_THREADS_MAY_RESERVE.get()
         }
     }
 }
@@ -47,15 +113,20 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use transport::consumer::{Consumer, Inbox};
+use transport::memory::{RECORDING_THREADS_MAY_RESERVE, STEPS_LEFT};
 use transport::pool::{Pool, Sizes};
 use transport::producer::{Cursor, Producer};
-use transport::sync::AtomicU64;
+use transport::stock::StockSize;
 
-/// A pool with one chunk of two events in its arena.
+/// A pool that can grow to `steps` chunks of two events each.
+fn growing_pool(steps: usize) -> &'static Pool<()> {
+    let small = StockSize { chunk_words: 3, chunks_per_step: 1, steps };
+    let large = StockSize { chunk_words: 4, chunks_per_step: 1, steps: 0 };
+    Box::leak(Box::new(Pool::new(Sizes { small, large, small_backlog: 3 })))
+}
+
 fn pool() -> &'static Pool<()> {
-    let arena = Vec::leak((0..3).map(|_| AtomicU64::new(0)).collect());
-    let sizes = Sizes { small_chunk: 3, large_chunk: 4, small_share: 3, small_backlog: 3 };
-    Box::leak(Box::new(Pool::new(arena, sizes)))
+    growing_pool(1)
 }
 
 /// Sends as many of `words` as find room, and returns those.
@@ -76,7 +147,7 @@ fn send(pool: &'static Pool<()>, stream: u64, words: &[u64], finish: bool) -> Ve
 
 struct Writer {
     consumer: Consumer<()>,
-    streams: [(Inbox, Vec<u64>); 2],
+    streams: [(Inbox, Vec<u64>); 3],
 }
 
 impl Writer {
@@ -170,4 +241,65 @@ fn a_full_pool_refuses_words_but_delivers_all_that_it_took() {
         REFUSED.fetch_or(sent.len() < 7, Relaxed);
     });
     assert!(REFUSED.load(Relaxed));
+}
+
+#[test]
+fn a_thread_and_the_writer_can_add_steps_at_once() {
+    model(|| {
+        let pool = growing_pool(3);
+        let thread = loom::thread::spawn(move || send(pool, 0, &[1, 2, 3, 4], false));
+        let mut writer = Writer::new(pool);
+        writer.round();
+        assert_eq!(thread.join().unwrap(), [1, 2, 3, 4]);
+        writer.round();
+        assert_eq!(writer.streams[0].1, [1, 2, 3, 4]);
+        assert_eq!(pool.reserved().count(), 3);
+    });
+}
+
+#[test]
+fn two_threads_never_get_the_same_chunk_of_a_new_step() {
+    model(|| {
+        let pool = growing_pool(3);
+        send(pool, 0, &[1], false);
+        let other = loom::thread::spawn(move || send(pool, 1, &[2], false));
+        send(pool, 2, &[3], false);
+        other.join().unwrap();
+        let mut writer = Writer::new(pool);
+        writer.round();
+        assert_eq!(writer.streams.map(|stream| stream.1), [[1], [2], [3]]);
+    });
+}
+
+#[test]
+fn a_thread_that_may_not_add_steps_uses_those_of_the_writer() {
+    static USED: AtomicBool = AtomicBool::new(false);
+    model(|| {
+        let pool = growing_pool(2);
+        RECORDING_THREADS_MAY_RESERVE.set(false);
+        send(pool, 0, &[1], false);
+        let thread = loom::thread::spawn(move || send(pool, 1, &[2], false));
+        let mut writer = Writer::new(pool);
+        writer.round();
+        thread.join().unwrap();
+        writer.round();
+        assert_eq!(writer.streams[1].1, [2]);
+        let first_event = &pool.reserved().nth(1).unwrap()[1];
+        USED.fetch_or(first_event.load(Relaxed) == 2, Relaxed);
+    });
+    assert!(USED.load(Relaxed), "no interleaving used the writer's step");
+}
+
+#[test]
+fn a_refused_step_loses_no_word_that_was_taken() {
+    model(|| {
+        STEPS_LEFT.set(1);
+        let pool = growing_pool(2);
+        let thread = loom::thread::spawn(move || send(pool, 0, &[1, 2, 3], false));
+        let mut writer = Writer::new(pool);
+        writer.round();
+        let sent = thread.join().unwrap();
+        writer.round();
+        assert_eq!((&writer.streams[0].1, pool.reserved().count()), (&sent, 1));
+    });
 }

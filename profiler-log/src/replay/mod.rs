@@ -31,7 +31,7 @@ use sites::Sites;
 pub type Sink<'a> = &'a mut dyn FnMut(&Frame, &Catalog);
 
 /// What the keys in events stand for.
-pub trait Tables {
+pub trait Tables: Send {
     /// The site with this key.
     fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>>;
 

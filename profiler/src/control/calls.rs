@@ -2,22 +2,24 @@
 
 use std::path::PathBuf;
 
-use super::life;
+use super::stage::LockedStage;
+use super::start;
 use crate::runtime::{gate, settings, switch};
 use crate::transport::StallTimer;
 use crate::writer::{Answer, Ask};
-use crate::{Config, Error, Snapshot, collector, record};
+use crate::{Config, Error, Snapshot, collector, record, sys};
 
 /// Before the first scope there is no writer and nothing to tell, so the answer is the empty one.
 fn ask(ask: Ask) -> Result<Answer, Error> {
     let answer = record::unrecorded(|| {
-        if settings::fixed().is_none() {
+        if !sys::CAN_RECORD || settings::fixed().is_none() {
             return Ok(Answer::default());
         }
-        life::install_hooks();
-        let run = life::lock_stage().ok_or(Error::WriterUnavailable)?.run()?;
+        start::install_hooks();
+        let run =
+            start::run_with_writer(&mut *LockedStage::lock().ok_or(Error::WriterUnavailable)?)?;
         run.map_or(Ok(Answer::default()), |it| {
-            it.requests.ask(ask, &it.recorder.link, StallTimer::USUAL_LIMIT)
+            it.requests.ask(ask, it.link(), StallTimer::USUAL_LIMIT)
         })
     });
     answer.unwrap_or(Err(Error::WriterUnavailable))
@@ -57,15 +59,15 @@ pub(crate) fn log_path() -> Option<PathBuf> {
 pub(crate) fn init(config: Config) -> Result<(), Error> {
     let started = record::unrecorded(|| {
         settings::fix(config)?;
-        life::install_hooks();
-        if is_enabled() { life::recorder().map(drop) } else { Ok(()) }
+        start::install_hooks();
+        if is_enabled() { start::start()?.writer_failure().map_or(Ok(()), Err) } else { Ok(()) }
     });
     started.unwrap_or(Err(Error::AlreadyStarted))
 }
 
 pub(crate) fn set_collecting(collecting: bool) {
-    if peek(|config| config.itt) == Some(true) {
-        life::install_hooks();
+    if sys::CAN_RECORD && peek(|config| config.itt) == Some(true) {
+        start::install_hooks();
         record::unrecorded(|| gate::without_forks(|| collector::set_collecting(collecting)));
     }
 }

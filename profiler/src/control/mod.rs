@@ -4,11 +4,15 @@
 //! has to bring the profiler up.
 
 mod calls;
-mod life;
+mod exit;
+mod fork;
+mod run;
+mod stage;
+mod start;
 
 pub(crate) use calls::{flush, init, is_enabled, log_path, reset, set_collecting, snapshot};
 
 /// What a scope calls to bring the profiler up.
 pub(crate) mod lazy_start {
-    pub(crate) use super::life::{recorder, settings};
+    pub(crate) use super::start::{recorder, retry_writer, settings};
 }

@@ -271,6 +271,7 @@ impl Session {
     #[cold]
     fn grow(&mut self) -> bool {
         let link = &self.recorder.link;
+        lazy_start::retry_writer(link);
         let mut timer = None;
         while !self.producer.grow(sys::monotonic_ns()) {
             link.nudge_writer();
@@ -283,6 +284,7 @@ impl Session {
             link.blocked_threads.fetch_add(1, Relaxed);
             std::thread::sleep(nap);
             link.blocked_threads.fetch_sub(1, Relaxed);
+            lazy_start::retry_writer(link);
         }
         if link.pool.is_filling() {
             link.nudge_writer();

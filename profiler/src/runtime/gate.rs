@@ -1,4 +1,4 @@
-//! The one lock of the cold paths. A fork waits for it, so a child never inherits work half done.
+//! The gate: the one lock of the cold paths. A fork waits for it, so a child never inherits work half done.
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -7,6 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
+
+use crate::sys::{self, OtherThreads};
 
 /// Naps double, so that a crowd of waiters leaves the processor to the holder.
 const FIRST_NAP: Duration = Duration::from_micros(50);
@@ -26,7 +28,7 @@ thread_local! {
     static HELD_OVER_FORK: Cell<Option<ManuallyDrop<Held>>> = const { Cell::new(None) };
 }
 
-/// `None` if waiting is, or has proved to be, hopeless.
+/// Takes the gate. `None` if its holder cannot release it, or has not within [`MAX_NAPS`].
 pub(crate) fn enter() -> Option<Held> {
     let process = std::process::id();
     let _ = HOME_PROCESS.compare_exchange(0, process, Relaxed, Relaxed);
@@ -35,7 +37,9 @@ pub(crate) fn enter() -> Option<Held> {
         if let Some(held) = GATE.try_lock() {
             return Some(held);
         }
-        if HOME_PROCESS.load(Relaxed) != process || is_forking() {
+        let holder_is_gone = HOME_PROCESS.load(Relaxed) != process
+            || sys::other_threads_at_exit() == OtherThreads::WereKilled;
+        if holder_is_gone || is_forking() {
             break;
         }
         std::thread::sleep(nap);
@@ -43,6 +47,7 @@ pub(crate) fn enter() -> Option<Held> {
     None
 }
 
+/// Whether this thread holds the gate for a fork.
 pub(crate) fn is_forking() -> bool {
     let held = HELD_OVER_FORK.take();
     let forking = held.is_some();

@@ -10,7 +10,7 @@ use once_cell::race::OnceBox;
 use super::filter::Filter;
 use super::{environment, switch};
 use crate::config::Limits;
-use crate::{Config, Error};
+use crate::{Config, Error, sys};
 
 const MIN_BUFFER: u64 = 64 << 10;
 const MAX_BUFFER: u64 = 1 << 30;
@@ -23,6 +23,7 @@ pub(crate) struct Settings {
     pub(crate) config: Config,
     /// Absolute, because a daemon changes its directory.
     pub(crate) dir: PathBuf,
+    /// `PROFILER_BUFFER`, or less if the host's limits leave little room.
     pub(crate) buffer_bytes: usize,
     pub(crate) filter: Filter,
     /// The id of the `cargo nextest run` that this process is a part of, or nothing.
@@ -39,11 +40,13 @@ impl Settings {
         let dir = config.dir.clone().unwrap_or_else(|| "perf-logs".into());
         let variable = |name| std::env::var(name).unwrap_or_default();
         let test = ["NEXTEST_BINARY_ID", "NEXTEST_TEST_NAME"].map(variable).join(" ");
+        let affordable =
+            sys::memory_left().map_or(u64::MAX, |left| (left / sys::MEMORY_SHARE) as u64);
         Self {
             test_run: variable("NEXTEST_RUN_ID"),
             test: test.trim().to_owned(),
             dir: std::path::absolute(&dir).unwrap_or(dir),
-            buffer_bytes: config.buffer.clamp(MIN_BUFFER, MAX_BUFFER) as usize,
+            buffer_bytes: config.buffer.min(affordable).clamp(MIN_BUFFER, MAX_BUFFER) as usize,
             filter: Filter::new(&config.only),
             config,
             warnings,
@@ -88,7 +91,9 @@ pub(crate) fn fix(config: Config) -> Result<(), Error> {
 
 /// What the settings would be if a scope fixed them now.
 pub(crate) fn provisional() -> Config {
-    Settings::new(Config::new()).config
+    let mut config = Config::new();
+    environment::apply(&mut config, |name| std::env::var_os(name));
+    config
 }
 
 /// Whether `sync` closures are to run.

@@ -3,6 +3,8 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::sys;
+
 const OFF: u8 = 0;
 const ON: u8 = 1;
 /// Neither `set_enabled` nor the settings have spoken yet.
@@ -14,13 +16,14 @@ static ENABLED: AtomicU8 = AtomicU8::new(UNDECIDED);
 
 #[inline(always)]
 pub(crate) fn may_be_enabled() -> bool {
-    ENABLED.load(Relaxed) != OFF
+    sys::CAN_RECORD && ENABLED.load(Relaxed) != OFF
 }
 
 /// `None` until `set_enabled` or the settings have decided.
 #[inline]
 pub(crate) fn position() -> Option<bool> {
     match ENABLED.load(Relaxed) {
+        _ if !sys::CAN_RECORD => Some(false),
         UNDECIDED => None,
         state => Some(state != OFF),
     }
@@ -31,7 +34,7 @@ pub(crate) fn set_enabled(enabled: bool) {
     ENABLED.store(if enabled { ON } else { OFF }, Relaxed);
 }
 
-/// Takes the settings' word, unless `set_enabled` came first.
+/// Sets the switch as the settings say, unless `set_enabled` came first.
 pub(super) fn start_as(enabled: bool) {
     let _ = ENABLED.compare_exchange(UNDECIDED, if enabled { ON } else { OFF }, Relaxed, Relaxed);
 }

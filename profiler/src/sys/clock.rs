@@ -1,6 +1,9 @@
 //! The processor's counter, and the choice between it and the monotonic clock.
 
-use super::{counter_is_trusted, monotonic_ns};
+use super::processor::{self, counter, fence};
+use super::{family, monotonic_ns};
+
+pub(super) const MONOTONIC_NAME: &str = "monotonic";
 
 /// Where ticks come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,7 +15,23 @@ pub(crate) enum Clock {
 
 impl Clock {
     pub(crate) fn choose(allow_counter: bool) -> Self {
-        if allow_counter && counter_is_trusted() { Self::Counter } else { Self::Monotonic }
+        if allow_counter && processor::is_trusted() { Self::Counter } else { Self::Monotonic }
+    }
+
+    /// What the log's header calls it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Counter => processor::NAME,
+            Self::Monotonic => MONOTONIC_NAME,
+        }
+    }
+
+    /// The length of one step of this clock, as the system states it, rounded up.
+    pub(crate) fn resolution_ns(self) -> u64 {
+        match self {
+            Self::Counter => processor::resolution_ns(),
+            Self::Monotonic => family::monotonic_resolution_ns().max(1),
+        }
     }
 
     #[inline]
@@ -25,8 +44,12 @@ impl Clock {
 
     /// Ticks and monotonic nanoseconds of one moment.
     pub(crate) fn anchor(self) -> (u64, u64) {
+        let ordered_counter = || {
+            fence();
+            counter()
+        };
         let sample = || {
-            let (before, ns, after) = (counter(), monotonic_ns(), counter());
+            let (before, ns, after) = (ordered_counter(), monotonic_ns(), ordered_counter());
             let width = after.wrapping_sub(before);
             (width, (before.wrapping_add(width / 2), ns))
         };
@@ -39,34 +62,6 @@ impl Clock {
             }
         }
     }
-}
-
-/// Reads the processor's counter. Meaningful only with [`Clock::Counter`].
-#[inline(always)]
-pub(crate) fn counter() -> u64 {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has `rdtsc`, and it touches no memory.
-    return unsafe { std::arch::x86_64::_rdtsc() };
-    #[cfg(not(target_arch = "x86_64"))]
-    return monotonic_ns();
-}
-
-/// Lets earlier instructions finish before later ones start. Without it, the processor may read
-/// its counter while an earlier load still waits for memory.
-#[inline(always)]
-pub(crate) fn fence() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has `lfence`, and it changes no register or memory.
-    unsafe {
-        std::arch::asm!("lfence", options(nostack, preserves_flags));
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: `isb` needs no privilege, and changes no register or memory.
-    unsafe {
-        std::arch::asm!("isb", options(nostack, preserves_flags));
-    }
-    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
 }
 
 /// A number that is the same throughout one call of the function that this is inlined into, and

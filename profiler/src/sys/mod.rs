@@ -1,7 +1,10 @@
 //! The operating system and the processor. With the ITT forwarder, the only unsafe code.
 //!
-//! Linux has its own file. Everything else takes `portable`, which `--cfg profiler_portable`
-//! selects on Linux too, so that the tests can run it.
+//! Three choices are made here, and the alternatives of each have the same items:
+//! - `family`: clocks, names, files and signals, for Unix, Windows or neither.
+//! - `os`: threads, memory and exit. Linux has its own. Everything else takes `portable`, which
+//!   `--cfg profiler_portable` selects on Linux too, so that the tests can run it.
+//! - `processor`: the counter.
 #![allow(unsafe_code)]
 
 mod clock;
@@ -9,25 +12,50 @@ mod handover;
 mod loan;
 mod local;
 
-#[cfg_attr(all(target_os = "linux", not(profiler_portable)), path = "linux.rs")]
-#[cfg_attr(not(all(target_os = "linux", not(profiler_portable))), path = "portable.rs")]
+#[cfg_attr(all(target_os = "linux", not(profiler_portable)), path = "linux/mod.rs")]
+#[cfg_attr(not(all(target_os = "linux", not(profiler_portable))), path = "portable/mod.rs")]
 mod os;
 
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(not(unix), path = "not_unix.rs")]
+#[cfg_attr(unix, path = "unix/mod.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+#[cfg_attr(not(any(unix, windows)), path = "unsupported.rs")]
 mod family;
+
+#[cfg_attr(target_arch = "x86_64", path = "tsc.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "cntvct.rs")]
+#[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_counter.rs")]
+mod processor;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub(crate) use clock::{Clock, counter, fence, stack_pointer};
+pub(crate) use clock::{Clock, stack_pointer};
 pub(crate) use family::*;
 pub use handover::Handover;
 pub use loan::HookLoan;
 pub(crate) use local::local;
 pub(crate) use os::*;
+pub(crate) use processor::{counter, fence};
 
-/// What the profiler does at the turning points of a process's life.
+/// False on systems where the profiler stays switched off.
+pub(crate) const CAN_RECORD: bool = cfg!(any(unix, windows));
+
+/// Under a limit on memory, the profiler takes no more than one part in this many of what is left.
+pub(crate) const MEMORY_SHARE: usize = 16;
+
+/// What the other threads can do while the process-exit hook runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(windows), allow(dead_code))]
+pub(crate) enum OtherThreads {
+    Run,
+    /// Those that run go on, but one that has just been started waits until the hook has returned.
+    CannotBegin,
+    /// They were stopped wherever they were, with whatever locks they held.
+    WereKilled,
+}
+
+/// What the profiler does when a thread ends, and when the process exits or forks.
+#[cfg_attr(not(any(unix, windows)), allow(dead_code))]
 pub(crate) struct Hooks {
     pub(crate) thread_exit: fn(),
     pub(crate) process_exit: fn(),
@@ -49,7 +77,7 @@ static EXITED: AtomicBool = AtomicBool::new(false);
 
 /// Returns with the hooks installed.
 ///
-/// Threads that race here each install them, so a hook must bear being run twice. Waiting for the
+/// Threads that race here each install them, so running a hook twice must be harmless. Waiting for the
 /// winner could hang a forked child, and going on without it would leave a fork unguarded.
 pub(crate) fn install(hooks: &'static Hooks) {
     static INSTALLED: AtomicBool = AtomicBool::new(false);
@@ -71,12 +99,16 @@ fn with_hooks(run: impl FnOnce(&Hooks) + std::panic::UnwindSafe) {
     let _ = keeping_errno(|| std::panic::catch_unwind(|| HOOKS.get().map(run)));
 }
 
+#[cfg(any(unix, windows))]
 extern "C" fn on_process_exit() {
-    EXITED.store(true, Relaxed);
-    with_hooks(|hooks| (hooks.process_exit)());
+    // Several hooks can lead here. Relaxed is enough: the gate orders this against a start.
+    if !EXITED.swap(true, Relaxed) {
+        with_hooks(|hooks| (hooks.process_exit)());
+    }
 }
 
 /// Calls `hook` at exit, before the handlers registered so far.
+#[cfg(any(unix, windows))]
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     unsafe extern "C" {
         fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;

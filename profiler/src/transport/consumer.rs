@@ -3,24 +3,61 @@
 use std::collections::VecDeque;
 
 use super::chunk::{Chunk, FIRST, Seal, Words};
+use super::memory;
 use super::pool::{Opened, Pool};
+use super::stock::Stock;
 
-/// Receives chunks and gives them back.
+/// After the system has refused a step, the writer lets this many chances to try again go by.
+const CHANCES_SKIPPED_AFTER_REFUSAL: u32 = 64;
+
+/// The writer's part in the growth of one [`Stock`].
+#[derive(Default)]
+struct Growth {
+    /// The steps that have been through [`memory::fault_in_if_locked`].
+    prepared_steps: usize,
+    chances_to_skip: u32,
+}
+
+impl Growth {
+    fn keep_ahead(&mut self, stock: &Stock) {
+        self.chances_to_skip = self.chances_to_skip.saturating_sub(1);
+        while self.chances_to_skip == 0 && stock.is_short() {
+            if !stock.add_step() {
+                self.chances_to_skip = CHANCES_SKIPPED_AFTER_REFUSAL;
+            }
+        }
+        while let Some(words) = stock.step(self.prepared_steps) {
+            memory::fault_in_if_locked(words);
+            self.prepared_steps += 1;
+        }
+    }
+}
+
+/// Receives chunks, gives them back, and grows the pool ahead of need.
 pub(crate) struct Consumer<G: 'static> {
     pool: &'static Pool<G>,
     /// Read chunks for which the pool's channel had no slot.
     surplus: Vec<Chunk>,
+    growth: [Growth; 2],
 }
 
 impl<G> Consumer<G> {
     pub(crate) fn new(pool: &'static Pool<G>) -> Self {
-        Self { pool, surplus: Vec::new() }
+        Self { pool, surplus: Vec::new(), growth: Default::default() }
     }
 
-    /// The next chunk that a thread has opened.
+    /// The next chunk that a thread has opened. When there is none, the pool grows if it needs to.
     pub(crate) fn receive(&mut self) -> Option<Opened<G>> {
-        while self.surplus.pop_if(|chunk| self.pool.put(*chunk)).is_some() {}
-        self.pool.receive()
+        while self.surplus.last().is_some_and(|&chunk| self.pool.put(chunk)) {
+            self.surplus.pop();
+        }
+        let opened = self.pool.receive();
+        if opened.is_none() {
+            for (growth, stock) in self.growth.iter_mut().zip(self.pool.stocks()) {
+                growth.keep_ahead(stock);
+            }
+        }
+        opened
     }
 
     fn recycle(&mut self, chunk: Chunk) {

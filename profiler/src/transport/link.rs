@@ -1,6 +1,6 @@
 //! Everything that recording threads share with one writer.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
@@ -8,6 +8,25 @@ use std::time::Duration;
 use profiler_log::{Loss, Thread};
 
 use super::pool::{Pool, Sizes};
+use super::stock::StockSize;
+
+/// A buffer grows in this many steps, which makes them 4 MiB by default. A small one takes fewer.
+const STEPS: usize = 12;
+const LEAST_STEP_WORDS: usize = 4096;
+
+/// Shares out three quarters of the buffer. The last quarter is the writer's.
+fn sizes(buffer_bytes: usize) -> Sizes {
+    let stock = |words: usize, chunk_words: usize| {
+        let steps = (words / LEAST_STEP_WORDS).clamp(1, STEPS);
+        StockSize { chunk_words, chunks_per_step: (words / chunk_words / steps).max(1), steps }
+    };
+    let words = buffer_bytes / 4 * 3 / 8;
+    Sizes {
+        small: stock(words / 6, 128),
+        large: stock(words - words / 6, (words / 72).clamp(256, 8192)),
+        small_backlog: 1024,
+    }
+}
 
 /// The pool, the counts of what did not fit in it, and the signs that the writer is alive.
 ///
@@ -21,27 +40,31 @@ pub(crate) struct Link {
     pub(crate) lost_values: AtomicU64,
     /// Threads that are waiting for a chunk.
     pub(crate) blocked_threads: AtomicU32,
+    /// Rises whenever the writer makes progress.
     heartbeat: AtomicU64,
     /// The heartbeat at which somebody last gave up waiting.
     given_up_at: AtomicU64,
     stopped: AtomicBool,
-    rung: AtomicBool,
-    bell: (Mutex<()>, Condvar),
+    awaiting_writer: AtomicBool,
+    /// Set by whoever wants the writer awake, and cleared by the writer before it looks for work.
+    wake_wanted: AtomicBool,
+    wakeup: (Mutex<()>, Condvar),
 }
 
 impl Link {
-    pub(crate) fn new(arena: &'static [AtomicU64], sizes: Sizes, deep_levels: usize) -> Self {
+    pub(crate) fn new(buffer_bytes: usize) -> Self {
         Self {
-            pool: Pool::new(arena, sizes),
-            deep_levels: AtomicUsize::new(deep_levels),
+            pool: Pool::new(sizes(buffer_bytes)),
+            deep_levels: AtomicUsize::new(buffer_bytes / 2048),
             lost_scopes: AtomicU64::new(0),
             lost_values: AtomicU64::new(0),
             blocked_threads: AtomicU32::new(0),
             heartbeat: AtomicU64::new(1),
             given_up_at: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
-            rung: AtomicBool::new(false),
-            bell: Default::default(),
+            awaiting_writer: AtomicBool::new(false),
+            wake_wanted: AtomicBool::new(false),
+            wakeup: Default::default(),
         }
     }
 
@@ -52,36 +75,53 @@ impl Link {
 
     /// Wakes the writer, without a lock. Rarely it is missed, which costs one sleep.
     pub(crate) fn nudge_writer(&self) {
-        if !self.rung.swap(true, Relaxed) {
-            self.bell.1.notify_one();
+        if !self.wake_wanted.swap(true, Release) {
+            self.wakeup.1.notify_one();
         }
     }
 
     /// Wakes the writer for certain.
     pub(crate) fn wake_writer(&self) {
-        self.rung.store(true, Relaxed);
-        drop(self.bell.0.lock());
-        self.bell.1.notify_one();
+        // Release pairs with `sleep`: a writer that clears the flag sees why it was set. A swap,
+        // so that it also sees the reasons of those who set it before.
+        self.wake_wanted.swap(true, Release);
+        drop(self.wakeup.0.lock());
+        self.wakeup.1.notify_one();
     }
 
-    /// The writer's sleep.
+    /// The writer sleeps here until it is woken, or for `longest`.
     pub(crate) fn sleep(&self, longest: Duration) {
-        let lock = self.bell.0.lock().unwrap_or_else(PoisonError::into_inner);
-        drop(self.bell.1.wait_timeout_while(lock, longest, |()| !self.rung.swap(false, Relaxed)));
+        let lock = self.wakeup.0.lock().unwrap_or_else(PoisonError::into_inner);
+        drop(
+            self.wakeup
+                .1
+                .wait_timeout_while(lock, longest, |()| !self.wake_wanted.swap(false, Acquire)),
+        );
     }
 
-    /// The writer's sign of progress.
+    /// The writer calls this whenever it has made progress.
     pub(crate) fn beat(&self) {
         self.heartbeat.store(self.heartbeat.load(Relaxed) + 1, Relaxed);
     }
 
     /// Says that the writer is gone for good.
     pub(crate) fn stop(&self) {
-        self.stopped.store(true, Relaxed);
+        // Release, so that whoever sees this may give the buffer back.
+        self.stopped.store(true, Release);
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
-        self.stopped.load(Relaxed)
+        self.stopped.load(Acquire)
+    }
+
+    /// Whether the writer has failed to start so far. The gate orders all that follows from it.
+    #[inline]
+    pub(crate) fn is_awaiting_writer(&self) -> bool {
+        self.awaiting_writer.load(Relaxed)
+    }
+
+    pub(crate) fn set_awaiting_writer(&self, awaiting: bool) {
+        self.awaiting_writer.store(awaiting, Relaxed);
     }
 }
 
@@ -115,6 +155,6 @@ impl<'a> StallTimer<'a> {
             self.link.given_up_at.store(heartbeat, Relaxed);
         }
         self.waited += step;
-        !self.link.stopped.load(Relaxed) && self.link.given_up_at.load(Relaxed) != heartbeat
+        !self.link.is_stopped() && self.link.given_up_at.load(Relaxed) != heartbeat
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A thread announces a chunk on the channel when it *opens* it, and then publishes each word with
 //! a release store, so an idle thread's events arrive by the same path as a busy one's.
-//! `tests/loom.rs` compiles `chunk`, `pool`, `producer` and `consumer` against its own `sync`.
+//! `tests/loom.rs` compiles `chunk`, `stock`, `pool`, `producer` and `consumer` against its own
+//! `sync` and `memory`.
 
 mod chunk;
 mod consumer;
@@ -11,15 +12,20 @@ mod pool;
 mod producer;
 mod recorder;
 pub(crate) mod registry;
+mod stock;
 
 mod sync {
     pub(super) use crossbeam_channel::{Receiver, Sender, bounded};
-    pub(super) use std::sync::atomic::{AtomicU64, AtomicUsize};
+    pub(super) use once_cell::race::OnceBox;
+    pub(super) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+}
+
+mod memory {
+    pub(super) use crate::sys::{fault_in_if_locked, may_reserve_while_recording, reserve_words};
 }
 
 pub(crate) use consumer::{Consumer, Inbox};
 pub(crate) use link::{Link, StallTimer};
-pub(crate) use pool::Sizes;
 pub(crate) use producer::{Cursor, Producer};
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use recorder::Recorder;

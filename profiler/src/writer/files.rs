@@ -124,12 +124,13 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn new(settings: &Settings, machine: String) -> Self {
+    pub(super) fn new(settings: &Settings, clock: sys::Clock, machine: String) -> Self {
         let program = std::env::current_exe().unwrap_or_default();
         let mut header = Header::default();
         header.program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
         (header.machine, header.process, header.run) =
             (machine, std::process::id(), unix_ns() as u64);
+        (header.clock, header.resolution_ns) = (clock.name().to_owned(), clock.resolution_ns());
         (header.test_run, header.test) = (settings.test_run.clone(), settings.test.clone());
         let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
         Self { dir, header, max_files, part: None, own: VecDeque::new(), named_second: i64::MIN }

@@ -9,6 +9,8 @@ mod stream;
 mod summary;
 mod wall_clock;
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use profiler_log::replay::Timebase;
@@ -44,52 +46,57 @@ impl Beginning {
     }
 }
 
-/// Tells waiting threads that the writer is gone, however it went.
-struct StopOnDrop<'a>(&'a Link);
-
-impl Drop for StopOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.stop();
-    }
-}
-
-/// The writer's whole life.
-pub(crate) fn run(
+/// All that the writer keeps from one turn to the next.
+pub(crate) struct Writer {
     settings: &'static Settings,
     link: &'static Link,
-    requests: &Requests,
-    beginning: Beginning,
-) {
-    let _stop = StopOnDrop(link);
-    let Beginning { clock, timebase, wall_clock, machine, warnings } = beginning;
-    warnings.iter().for_each(|warning| warn(warning));
-    let output = output::Output::new(settings, wall_clock, machine);
-    let mut context = Context::new(settings, link, clock, timebase, output);
-    let mut streams = Streams::new(settings, link);
-    let mut sleep = SHORTEST_SLEEP;
-    loop {
+    context: Context,
+    streams: Streams,
+    sleep: Duration,
+}
+
+impl Writer {
+    pub(crate) fn new(
+        settings: &'static Settings,
+        link: &'static Link,
+        beginning: Beginning,
+    ) -> Self {
+        let Beginning { clock, timebase, wall_clock, machine, warnings } = beginning;
+        warnings.iter().for_each(|warning| warn(warning));
+        let output = output::Output::new(settings, clock, wall_clock, machine);
+        let context = Context::new(settings, link, clock, timebase, output);
+        Self {
+            settings,
+            link,
+            context,
+            streams: Streams::new(settings, link),
+            sleep: SHORTEST_SLEEP,
+        }
+    }
+
+    /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
+    /// next turn, or `None` once the run is over.
+    pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
+        let Self { settings, link, context, streams, sleep } = self;
         let asked = requests.take();
-        let words = streams.round(&mut context);
+        let words = streams.round(context);
         if !asked.is_empty() {
             // Settles the futures whose earlier polls the first round had not yet seen.
-            streams.round(&mut context);
+            streams.round(context);
         }
-        streams.slice_old_frames(&mut context);
+        streams.slice_old_frames(context);
         context.report_loss(!asked.is_empty());
         context.output.write_out();
         for request in asked {
-            let answer = serve(request.ask, settings, &mut streams, &mut context);
-            request.answer(answer);
+            request.answer(serve(request.ask, settings, streams, context));
             if request.ask == Ask::Stop {
-                return;
+                return None;
             }
         }
         // Aim at a small share of the pool per round: threads then never need to wake us.
         let share = words as f64 * 64.0 / (link.pool.available_words() + 1) as f64;
-        sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
-        if share < 1.0 {
-            link.sleep(sleep);
-        }
+        *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
+        Some(if share < 1.0 { *sleep } else { Duration::ZERO })
     }
 }
 
@@ -121,9 +128,16 @@ fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Con
     answer
 }
 
+static BYPASS_LOGGER: AtomicBool = AtomicBool::new(false);
+
+/// Sends all further warnings to stderr, because a user's thread is about to do the writer's work.
+pub(crate) fn bypass_logger() {
+    BYPASS_LOGGER.store(true, Relaxed);
+}
+
 /// Only the writer calls `log`: on a user's thread it could re-enter the logger.
 fn warn(message: &str) {
-    if log::max_level() == log::LevelFilter::Off {
+    if log::max_level() == log::LevelFilter::Off || BYPASS_LOGGER.load(Relaxed) {
         warn_on_stderr(message);
     } else {
         let _ = std::panic::catch_unwind(|| log::warn!(target: "profiler", "{message}"));

@@ -33,10 +33,15 @@ pub(super) struct Output {
 }
 
 impl Output {
-    pub(super) fn new(settings: &Settings, wall_clock: WallClock, machine: String) -> Self {
+    pub(super) fn new(
+        settings: &Settings,
+        clock: sys::Clock,
+        wall_clock: WallClock,
+        machine: String,
+    ) -> Self {
         let config = &settings.config;
         Self {
-            files: config.log.then(|| Files::new(settings, machine)),
+            files: config.log.then(|| Files::new(settings, clock, machine)),
             wall_clock,
             encoder: Encoder::default(),
             text: Text::default(),

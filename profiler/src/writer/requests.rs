@@ -138,10 +138,15 @@ impl Requests {
         }
     }
 
+    /// Makes the writer's next turn its last.
+    pub(crate) fn ask_to_stop(&self) {
+        self.stop.send();
+    }
+
     /// Ends the run without allocating. False if the writer is dead, or has stood still for
     /// `stall_limit` and has also had `at_least`.
     pub(crate) fn stop(&self, link: &Link, stall_limit: Duration, at_least: Duration) -> bool {
-        self.stop.send();
+        self.ask_to_stop();
         link.wake_writer();
         let (mut timer, mut anyway) =
             (StallTimer::new(link, stall_limit), for_at_most(at_least, link));

@@ -1,4 +1,7 @@
-//! What all Unix systems share. `not_unix` mirrors it.
+//! What all Unix systems share. `windows` and `unsupported` have the same items.
+
+mod identity;
+mod time;
 
 use std::ffi::c_int;
 use std::fs::{File, Metadata};
@@ -9,11 +12,20 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::ptr::null_mut;
 
+#[cfg(any(target_vendor = "apple", all(target_os = "linux", not(profiler_portable))))]
+pub(super) use identity::text_of;
+pub(crate) use identity::{host_name, thread_id};
+pub(super) use time::monotonic_resolution_ns;
+#[cfg(target_arch = "x86_64")]
+pub(super) use time::system_trusts_tsc;
+pub(crate) use time::{UTC_OFFSET_IS_REPEATABLE, monotonic_ns, utc_offset_seconds};
+
 use super::{Fork, with_hooks};
 
 /// Far from the numbers that a host gets next, yet within the kernel's first table.
 const HIGH_DESCRIPTOR: c_int = 60;
-const STDERR_PATIENCE_MS: c_int = 500;
+/// How long a warning waits for room in a full pipe.
+const STDERR_WAIT_MS: c_int = 500;
 
 pub(super) fn register_fork_hooks() {
     type Handler = extern "C" fn();
@@ -87,7 +99,7 @@ pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
 pub(crate) fn write_stderr(text: &str) {
     let mut watch = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
     // SAFETY: the pointer is to one live entry.
-    let is_full = unsafe { libc::poll(&mut watch, 1, STDERR_PATIENCE_MS) } == 0;
+    let is_full = unsafe { libc::poll(&mut watch, 1, STDERR_WAIT_MS) } == 0;
     if !is_full && watch.revents & (libc::POLLERR | libc::POLLHUP) == 0 {
         // SAFETY: anybody may write to standard error, and it is never closed here.
         let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });

@@ -1,0 +1,115 @@
+//! Bringing the profiler up.
+//!
+//! Starting the writer can fail for a while: a `SCHED_DEADLINE` thread may start no threads, and a
+//! limit on threads or memory may be reached. Threads then record all the same. It is tried again
+//! at a thread's first scope, at each call that needs the writer, and now and then as chunks fill.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use super::run::Run;
+use super::stage::{LockedStage, Stage};
+use super::{exit, fork};
+use crate::runtime::{Settings, settings};
+use crate::sys::{self, Hooks};
+use crate::transport::{Link, Recorder};
+use crate::{Error, record, writer};
+
+/// How often threads that are already recording try to start the writer.
+const RETRY_INTERVAL_NS: u64 = 50_000_000;
+/// A failure that has lasted this long is no longer taken to be passing, and gets a warning.
+const WARN_AFTER_NS: u64 = 2_000_000_000;
+
+pub(super) fn install_hooks() {
+    sys::install(&Hooks {
+        thread_exit: record::retire_thread,
+        process_exit: exit::on_exit,
+        fork: fork::on_fork,
+    });
+}
+
+/// The settings, which this call fixes if they are not yet.
+pub(crate) fn settings() -> &'static Settings {
+    let settings = settings::get_or_fix();
+    install_hooks();
+    settings
+}
+
+/// The recorder, started if need be. It may have no writer yet.
+pub(crate) fn recorder() -> Result<&'static Recorder, Error> {
+    let needs_no_start = |run: &&Run| {
+        let can_help = || run.link().is_awaiting_writer() && sys::may_start_threads();
+        run.is_ours() && !sys::has_exited() && !can_help()
+    };
+    let run = match Run::latest().filter(needs_no_start) {
+        Some(run) => run,
+        None => start()?.run()?.ok_or(Error::WriterUnavailable)?,
+    };
+    Ok(&run.recorder)
+}
+
+/// Called when a thread needs another chunk. Starts the writer if that is still to do, and due.
+#[inline]
+pub(crate) fn retry_writer(link: &Link) {
+    #[cold]
+    fn retry_if_due() {
+        static LAST_TRY_NS: AtomicU64 = AtomicU64::new(0);
+        let now_ns = sys::monotonic_ns();
+        if now_ns.saturating_sub(LAST_TRY_NS.load(Relaxed)) >= RETRY_INTERVAL_NS
+            && sys::may_start_threads()
+        {
+            LAST_TRY_NS.store(now_ns, Relaxed);
+            drop(start());
+        }
+    }
+    if link.is_awaiting_writer() {
+        retry_if_due();
+    }
+}
+
+/// Starts the run and its writer, as far as they are not yet.
+pub(super) fn start() -> Result<LockedStage, Error> {
+    let settings = settings();
+    let mut stage = LockedStage::lock().ok_or(Error::WriterUnavailable)?;
+    if matches!(*stage, Stage::Idle) && !sys::has_exited() {
+        let run = Run::new(settings);
+        *stage = Stage::AwaitingWriter(run, Error::WriterUnavailable);
+        start_writer(&mut stage);
+        run.publish();
+    } else {
+        start_writer(&mut stage);
+    }
+    Ok(stage)
+}
+
+/// Starts the writer, if there is a run that awaits one.
+fn start_writer(stage: &mut Stage) {
+    let Stage::AwaitingWriter(run, _) = *stage else { return };
+    if run.is_ours() && !sys::has_exited() {
+        *stage = match run.start_writer() {
+            Ok(thread) => Stage::Running(run, thread),
+            Err(error) => {
+                warn_if_lasting(&error);
+                Stage::AwaitingWriter(run, error)
+            }
+        };
+    }
+}
+
+/// The run, for a call that needs its writer. `None` before the first scope.
+pub(super) fn run_with_writer(stage: &mut Stage) -> Result<Option<&'static Run>, Error> {
+    start_writer(stage);
+    stage.writer_failure().map_or_else(|| stage.run(), Err)
+}
+
+fn warn_if_lasting(error: &Error) {
+    static FIRST_FAILURE_NS: AtomicU64 = AtomicU64::new(0);
+    static WARNED: AtomicBool = AtomicBool::new(false);
+    let now_ns = sys::monotonic_ns();
+    let Err(first_ns) = FIRST_FAILURE_NS.compare_exchange(0, now_ns, Relaxed, Relaxed) else {
+        return;
+    };
+    if now_ns.saturating_sub(first_ns) >= WARN_AFTER_NS && !WARNED.swap(true, Relaxed) {
+        writer::warn_on_stderr(&format!("{error}; nothing is written until it can be started"));
+    }
+}

@@ -1,0 +1,116 @@
+//! The writer's thread.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::mem::zeroed;
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+use super::scheduling::Scheduling;
+use super::{is_plugin, memory};
+use crate::sys::family::with_signals_blocked;
+
+/// The writer does not recurse, so most of this is for the host's logger. The usual 8 MiB would
+/// count against the host's limits, and under `mlockall` be filled during the first scope.
+const STACK_BYTES: usize = 512 << 10;
+
+/// How the process stood before `main` could change it.
+struct Launch {
+    scheduling: Scheduling,
+    /// glibc takes every library's thread-locals out of a new thread's stack.
+    thread_local_bytes: usize,
+}
+
+static LAUNCH: OnceLock<Launch> = OnceLock::new();
+
+/// Its priority puts it before the host's constructors.
+#[used]
+#[unsafe(link_section = ".init_array.00100")]
+static NOTE_LAUNCH: extern "C" fn() = {
+    extern "C" fn note() {
+        crate::sys::keeping_errno(launch);
+    }
+    note
+};
+
+fn launch() -> &'static Launch {
+    LAUNCH.get_or_init(|| Launch {
+        scheduling: Scheduling::of_main_thread(),
+        thread_local_bytes: thread_local_bytes(),
+    })
+}
+
+fn thread_local_bytes() -> usize {
+    unsafe extern "C" fn add(file: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> c_int {
+        // SAFETY: the C library describes a loaded file, and passes on our pointer to the sum.
+        unsafe {
+            for index in 0..(*file).dlpi_phnum {
+                let segment = &*(*file).dlpi_phdr.add(index.into());
+                if segment.p_type == libc::PT_TLS {
+                    *sum.cast::<usize>() += (segment.p_memsz + segment.p_align) as usize;
+                }
+            }
+        }
+        0
+    }
+    let mut sum = 0usize;
+    // SAFETY: `add` takes the pointer for what it is, and only during this call.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut sum).cast()) };
+    sum
+}
+
+pub(crate) struct Background(usize);
+
+type Work = Box<dyn FnOnce() + Send>;
+
+impl Background {
+    /// Starts a thread that takes none of the host's signals, and neither the priority nor the
+    /// pinning of the thread that happens to start it.
+    ///
+    /// It bypasses `std::thread`, whose global locks may be held for good in a forked child.
+    pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+        extern "C" fn start(work: *mut c_void) -> *mut c_void {
+            // SAFETY: `spawn` made the pointer from a box, and gave it to this thread alone.
+            let work = unsafe { Box::from_raw(work.cast::<Work>()) };
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            null_mut()
+        }
+        let scheduling = launch().scheduling.for_writer();
+        let work: *mut Work = Box::into_raw(Box::new(Box::new(move || {
+            scheduling.apply_nice();
+            // SAFETY: the name is a C string of at most 15 bytes.
+            unsafe { libc::prctl(libc::PR_SET_NAME, c"profiler-writer".as_ptr()) };
+            work();
+        })));
+        memory::avoid_a_new_heap_if_short();
+        // SAFETY: all-zero is valid for these C types, each pointer is to a live local, and `start`
+        // takes over `work`.
+        unsafe {
+            let (mut thread, mut attributes) = (zeroed(), zeroed());
+            libc::pthread_attr_init(&mut attributes);
+            let stack_bytes = STACK_BYTES + launch().thread_local_bytes;
+            libc::pthread_attr_setstacksize(&mut attributes, stack_bytes);
+            let status = with_signals_blocked(|| {
+                libc::pthread_create(&mut thread, &attributes, start, work.cast())
+            });
+            libc::pthread_attr_destroy(&mut attributes);
+            if status != 0 {
+                drop(Box::from_raw(work));
+                return Err(io::Error::from_raw_os_error(status));
+            }
+            scheduling.apply_to(thread);
+            Ok(Self(thread as usize))
+        }
+    }
+
+    /// Called once the thread's work is done. Waits for it only if its code could be unloaded.
+    pub(crate) fn finish(self) {
+        // SAFETY: the thread is joinable, and taking `self` makes this the only join or detach.
+        unsafe {
+            match is_plugin() {
+                true => libc::pthread_join(self.0 as libc::pthread_t, null_mut()),
+                false => libc::pthread_detach(self.0 as libc::pthread_t),
+            }
+        };
+    }
+}

@@ -1,0 +1,110 @@
+//! The ends of threads, of the process and of a plugin.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32};
+use std::time::Duration;
+use std::{io, ptr};
+
+use super::is_plugin;
+use crate::sys::{self, OtherThreads};
+
+/// The key whose destructor retires a thread, or -1.
+static THREAD_KEY: AtomicI64 = AtomicI64::new(-1);
+/// Threads that are inside that destructor.
+static RETIRING: AtomicU32 = AtomicU32::new(0);
+/// Set while this is a plugin whose `atexit` handlers have yet to run.
+static BEFORE_EXIT: AtomicBool = AtomicBool::new(false);
+static UNLOADING: AtomicBool = AtomicBool::new(false);
+
+/// `exit` runs a plugin's `atexit` handlers before this, and `dlclose` runs them after it.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static EARLY_FINALIZER: extern "C" fn() = {
+    extern "C" fn finalize() {
+        UNLOADING.store(BEFORE_EXIT.load(Relaxed), Relaxed);
+    }
+    finalize
+};
+
+/// Its priority puts it after the host's `atexit` handlers and destructors, whose scopes are thus
+/// recorded too. It also runs when a plugin unloads.
+#[used]
+#[unsafe(link_section = ".fini_array.00100")]
+static FINALIZER: extern "C" fn() = {
+    extern "C" fn finalize() {
+        // An unloaded plugin must not leave its destructor with the host's threads.
+        let key = if is_plugin() { THREAD_KEY.swap(-1, Acquire) } else { -1 };
+        if let Ok(key) = key.try_into() {
+            // SAFETY: the key is ours, and the swap makes this its only deletion.
+            unsafe { libc::pthread_key_delete(key) };
+        }
+        sys::on_process_exit();
+        for _ in (0..2000).take_while(|_| is_unloading() && RETIRING.load(Acquire) > 0) {
+            std::thread::sleep(Duration::from_millis(1));
+        }
+    }
+    finalize
+};
+
+pub(in crate::sys) fn register_exit_hooks() {
+    extern "C" fn on_thread_exit(_: *mut c_void) {
+        thread_local!(static HAS_WAITED: Cell<bool> = const { Cell::new(false) });
+        RETIRING.fetch_add(1, Acquire);
+        // Other keys' destructors may still end scopes; on musl, Rust's thread-locals are among
+        // them. Setting our key again has this called once more, after all of them.
+        if HAS_WAITED.replace(true) || !watch_thread_exit() {
+            sys::with_hooks(|hooks| (hooks.thread_exit)());
+        }
+        RETIRING.fetch_sub(1, Release);
+    }
+    extern "C" fn note_exit() {
+        BEFORE_EXIT.store(false, Relaxed);
+    }
+    if is_plugin() {
+        BEFORE_EXIT.store(true, Relaxed);
+        sys::at_exit(note_exit);
+    }
+    let mut key = 0;
+    // SAFETY: `key` is valid for writing, the destructor does not unwind, and a key that lost the
+    // race is known to nobody else.
+    unsafe {
+        if libc::pthread_key_create(&mut key, Some(on_thread_exit)) == 0
+            && THREAD_KEY.compare_exchange(-1, key.into(), AcqRel, Acquire).is_err()
+        {
+            libc::pthread_key_delete(key);
+        }
+    }
+}
+
+/// Whether this code is about to be unmapped from a process that goes on.
+pub(crate) fn is_unloading() -> bool {
+    UNLOADING.load(Relaxed)
+}
+
+pub(crate) fn other_threads_at_exit() -> OtherThreads {
+    OtherThreads::Run
+}
+
+pub(crate) fn exit_may_kill_writer() -> bool {
+    false
+}
+
+/// Whether this thread alone keeps the process alive: the main thread has ended without `exit`,
+/// and so have all others.
+pub(crate) fn is_last_thread() -> bool {
+    // The folder has two links of its own, and one for the main thread even after its end.
+    std::fs::metadata("/proc/self/task").is_ok_and(|tasks| tasks.nlink() == 4)
+        && std::fs::read_link("/proc/self/exe").is_err_and(|e| e.kind() == io::ErrorKind::NotFound)
+        && std::fs::read_link("/proc/thread-self/exe").is_ok()
+}
+
+/// Asks for the thread-exit hook on this thread. False if it will not come.
+pub(crate) fn watch_thread_exit() -> bool {
+    THREAD_KEY.load(Acquire).try_into().is_ok_and(|key| {
+        // SAFETY: the value is never read; any non-null one makes the destructor run.
+        unsafe { libc::pthread_setspecific(key, ptr::dangling()) == 0 }
+    })
+}

@@ -1,0 +1,144 @@
+//! Memory for the buffer, within the limits that the host lives under.
+
+use std::ffi::{c_int, c_void};
+use std::io::{self, Read};
+use std::ptr::null_mut;
+use std::sync::atomic::AtomicU64;
+
+use super::scheduling::is_real_time;
+use crate::sys::MEMORY_SHARE;
+
+const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+
+fn map(bytes: usize, access: c_int) -> io::Result<*mut c_void> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+    // SAFETY: an anonymous mapping at an address of the kernel's choice aliases nothing.
+    let start = unsafe { libc::mmap(null_mut(), bytes, access, flags, -1, 0) };
+    if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(start) }
+}
+
+/// Shows `examine` a mapping that nobody can access, and then removes it.
+fn probe<R>(bytes: usize, examine: impl FnOnce(*mut c_void) -> R) -> io::Result<R> {
+    let start = map(bytes, libc::PROT_NONE)?;
+    let result = examine(start);
+    // SAFETY: the mapping is ours, and holds nothing.
+    unsafe { libc::munmap(start, bytes) };
+    Ok(result)
+}
+
+fn is_over_lock_limit(error: io::Error) -> bool {
+    error.raw_os_error() == Some(libc::EAGAIN)
+}
+
+/// Whether the host has called `mlockall(MCL_FUTURE)`. No call tells, but a locked page refuses to
+/// be discarded.
+fn new_memory_is_locked() -> bool {
+    let refuses = |page| {
+        // SAFETY: the page holds nothing.
+        let status = unsafe { libc::madvise(page, 1, libc::MADV_DONTNEED) };
+        status != 0 && io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+    };
+    probe(1, refuses).unwrap_or_else(is_over_lock_limit)
+}
+
+/// The soft limit on `resource` in bytes, if there is one.
+fn limit(resource: c_int) -> Option<usize> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: the call only fills in `limit`.
+    unsafe { libc::getrlimit(resource as _, &mut limit) };
+    limit.rlim_cur.try_into().ok().filter(|_| limit.rlim_cur != libc::RLIM_INFINITY)
+}
+
+/// What is left of `limit`, given the use that `field` of the process's status shows.
+fn left_of(limit: usize, field: &str) -> usize {
+    // On the stack, because the heap may be what has run out.
+    let mut status = [0; 4096];
+    let file = std::fs::File::open("/proc/thread-self/status");
+    let length = file.and_then(|mut file| file.read(&mut status)).unwrap_or(0);
+    let mut lines = status[..length].split(|&byte| byte == b'\n');
+    let used_kib = lines.find_map(|line| {
+        let rest = std::str::from_utf8(line).ok()?.strip_prefix(field)?;
+        rest.split_whitespace().next()?.parse::<usize>().ok()
+    });
+    limit.saturating_sub(used_kib.unwrap_or(0).saturating_mul(1024))
+}
+
+/// How much more the process may map, even without using it.
+fn address_space_left() -> Option<usize> {
+    // A privileged process can lock more than its limit.
+    let binds = |&bytes: &usize| {
+        new_memory_is_locked()
+            && probe(bytes.saturating_add(64 << 10), drop).is_err_and(is_over_lock_limit)
+    };
+    let lock_limit = limit(libc::RLIMIT_MEMLOCK as _).filter(binds);
+    let lockable = lock_limit.map(|bytes| left_of(bytes, "VmLck:"));
+    let mappable = limit(libc::RLIMIT_AS as _).map(|bytes| left_of(bytes, "VmSize:"));
+    lockable.into_iter().chain(mappable).min()
+}
+
+/// How many more bytes the process may take. `None` if it has no limit.
+pub(crate) fn memory_left() -> Option<usize> {
+    let data = limit(libc::RLIMIT_DATA as _).map(|bytes| left_of(bytes, "VmData:"));
+    data.into_iter().chain(address_space_left()).min()
+}
+
+/// glibc maps 64 MiB for a new thread's first allocation. Where the host cannot spare that, this
+/// has new threads share the heaps that exist. glibc cannot be told so for one thread alone.
+pub(super) fn avoid_a_new_heap_if_short() {
+    #[cfg(target_env = "gnu")]
+    if address_space_left().is_some_and(|left| left / MEMORY_SHARE < 64 << 20) {
+        // SAFETY: the call only sets an option.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
+/// Zeroed words that cost memory only once touched, even if the host locks its memory. They bypass
+/// the host's allocator. `None` if the system refuses them, or the host cannot spare them.
+pub(crate) fn reserve_words(count: usize) -> Option<&'static [AtomicU64]> {
+    const LOCK_ON_FAULT: c_int = 1;
+    let bytes = count * size_of::<AtomicU64>();
+    if memory_left().is_some_and(|left| left / MEMORY_SHARE < bytes) {
+        return None;
+    }
+    // Under `mlockall` the kernel would fill an accessible mapping at once, on this thread.
+    let start = map(bytes, libc::PROT_NONE).ok()?;
+    // SAFETY: the mapping is ours. Once accessible it is aligned, zeroed and never unmapped.
+    unsafe {
+        if new_memory_is_locked() {
+            libc::syscall(libc::SYS_mlock2, start, bytes, LOCK_ON_FAULT);
+        }
+        // A huge page would be zeroed all at once, inside some unlucky scope.
+        libc::madvise(start, bytes, libc::MADV_NOHUGEPAGE);
+        // A child never reads its parent's words, and sharing them would make the parent's fault.
+        libc::madvise(start, bytes, libc::MADV_WIPEONFORK);
+        if libc::mprotect(start, bytes, READ_WRITE) != 0 {
+            libc::munmap(start, bytes);
+            return None;
+        }
+        Some(std::slice::from_raw_parts(start.cast(), count))
+    }
+}
+
+/// A host that locks its memory wants no page faults, so the caller takes those of `words` now.
+pub(crate) fn fault_in_if_locked(words: &'static [AtomicU64]) {
+    if new_memory_is_locked() {
+        // SAFETY: locking changes no byte.
+        unsafe { libc::mlock(words.as_ptr().cast(), size_of_val(words)) };
+    }
+}
+
+/// Whether this thread would rather call [`reserve_words`] than lose scopes. A real-time thread
+/// with locked memory has been set up never to wait for the kernel's memory manager.
+pub(crate) fn may_reserve_while_recording() -> bool {
+    !(is_real_time() && new_memory_is_locked())
+}
+
+/// Gives the memory behind [`reserve_words`] back. The words stay usable, and become zero.
+pub(crate) fn release_words(words: &'static [AtomicU64]) {
+    let (start, bytes) = (words.as_ptr().cast_mut().cast(), size_of_val(words));
+    // SAFETY: the range is a whole private mapping of atomics, which may change at any time.
+    unsafe {
+        libc::munlock(start, bytes);
+        libc::madvise(start, bytes, libc::MADV_DONTNEED);
+    }
+}

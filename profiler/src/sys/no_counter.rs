@@ -1,0 +1,15 @@
+//! Stands in for the counter on processors where we read none.
+
+pub(super) use super::family::monotonic_resolution_ns as resolution_ns;
+pub(crate) use super::monotonic_ns as counter;
+
+pub(super) const NAME: &str = super::clock::MONOTONIC_NAME;
+
+#[inline(always)]
+pub(crate) fn fence() {
+    std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
+}
+
+pub(super) fn is_trusted() -> bool {
+    false
+}

@@ -1,0 +1,59 @@
+//! Every system but Linux.
+
+#[cfg_attr(windows, path = "windows_process.rs")]
+mod process;
+
+use std::alloc::Layout;
+use std::sync::atomic::AtomicU64;
+
+pub(super) use process::register_exit_hooks;
+pub(crate) use process::{
+    Background, exit_may_kill_writer, is_unloading, other_threads_at_exit, thread_name,
+};
+
+pub(crate) fn may_start_threads() -> bool {
+    true
+}
+
+pub(crate) fn is_last_thread() -> bool {
+    false
+}
+
+struct ThreadExit;
+
+impl Drop for ThreadExit {
+    fn drop(&mut self) {
+        super::with_hooks(|hooks| (hooks.thread_exit)());
+    }
+}
+
+thread_local! {
+    static THREAD_EXIT: ThreadExit = const { ThreadExit };
+}
+
+/// Asks for the thread-exit hook on this thread. False if it has come already.
+pub(crate) fn watch_thread_exit() -> bool {
+    THREAD_EXIT.try_with(|_| ()).is_ok()
+}
+
+/// We do not know this system's limits.
+pub(crate) fn memory_left() -> Option<usize> {
+    None
+}
+
+/// Zeroed words from the system's allocator, which leaves large blocks untouched until used.
+pub(crate) fn reserve_words(count: usize) -> Option<&'static [AtomicU64]> {
+    let layout = Layout::array::<AtomicU64>(count.max(1)).ok()?;
+    // SAFETY: the layout's size is not zero.
+    let start = unsafe { std::alloc::GlobalAlloc::alloc_zeroed(&std::alloc::System, layout) };
+    // SAFETY: the block is aligned, zeroed, this long, and never freed.
+    (!start.is_null()).then(|| unsafe { std::slice::from_raw_parts(start.cast(), count) })
+}
+
+pub(crate) fn fault_in_if_locked(_words: &'static [AtomicU64]) {}
+
+pub(crate) fn may_reserve_while_recording() -> bool {
+    true
+}
+
+pub(crate) fn release_words(_words: &'static [AtomicU64]) {}

@@ -1,0 +1,38 @@
+//! What the system calls this machine and this thread.
+
+use std::ffi::CStr;
+
+/// The text before the first zero byte.
+pub(in crate::sys) fn text_of(bytes: &[u8]) -> String {
+    CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub(crate) fn host_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: the length given is less than the buffer's.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    text_of(&name)
+}
+
+/// The number that debuggers and `ps` show for this thread, where we know how to ask for it.
+#[allow(unreachable_code)]
+pub(crate) fn thread_id() -> u64 {
+    // SAFETY: none of these has a precondition or can fail, and `id` outlives its call.
+    unsafe {
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        return libc::syscall(libc::SYS_gettid) as u64;
+        #[cfg(target_vendor = "apple")]
+        return {
+            let mut id = 0;
+            libc::pthread_threadid_np(libc::pthread_self(), &mut id);
+            id
+        };
+        #[cfg(target_os = "freebsd")]
+        return libc::pthread_getthreadid_np() as u64;
+        #[cfg(target_os = "netbsd")]
+        return libc::_lwp_self() as u64;
+        #[cfg(target_os = "openbsd")]
+        return libc::getthrid() as u64;
+        libc::pthread_self() as usize as u64
+    }
+}

@@ -1,0 +1,55 @@
+//! Systems that are neither Unix nor Windows, such as WebAssembly. They may lack threads, clocks,
+//! files and `atexit`, so the switch stays off there, and these items only let the rest compile.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::path::Path;
+
+pub(super) fn register_fork_hooks() {}
+
+pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
+pub(crate) fn write_stderr(_text: &str) {}
+
+pub(crate) fn duplicate_out_of_the_way(_file: &File) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn close(_file: File) {}
+
+pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {
+    None
+}
+
+pub(crate) fn symlink(_target: &Path, _link: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn host_name() -> String {
+    String::new()
+}
+
+pub(crate) fn thread_id() -> u64 {
+    0
+}
+
+pub(crate) fn monotonic_ns() -> u64 {
+    0
+}
+
+pub(super) fn monotonic_resolution_ns() -> u64 {
+    0
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(super) fn system_trusts_tsc(_processor: super::processor::Processor) -> bool {
+    false
+}
+
+pub(crate) const UTC_OFFSET_IS_REPEATABLE: bool = false;
+
+pub(crate) fn utc_offset_seconds() -> i64 {
+    0
+}

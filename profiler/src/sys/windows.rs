@@ -1,0 +1,137 @@
+//! Windows. `unix` and `unsupported` have the same items.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::os::windows::io::{AsRawHandle, FromRawHandle};
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use windows_sys::Win32::Foundation::{GetLastError, SetLastError};
+use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
+use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
+use windows_sys::Win32::System::Threading::GetCurrentThreadId;
+use windows_sys::Win32::System::Time::{GetTimeZoneInformation, TIME_ZONE_INFORMATION};
+
+const SECOND_NS: u64 = 1_000_000_000;
+
+pub(super) fn register_fork_hooks() {}
+
+/// Runs `work` and puts Windows' last error back, since the host may be about to read it.
+#[inline]
+pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: it only reads a value of this thread's.
+    let before = unsafe { GetLastError() };
+    let result = work();
+    // SAFETY: it only writes that value.
+    unsafe { SetLastError(before) };
+    result
+}
+
+/// Avoids std's lock, which a thread that exit has killed may still hold.
+pub(crate) fn write_stderr(text: &str) {
+    use std::io::IsTerminal;
+    use windows_sys::Win32::System::Console::WriteConsoleW;
+    let handle = io::stderr().as_raw_handle();
+    if io::stderr().is_terminal() {
+        let (wide, mut written): (Vec<u16>, _) = (text.encode_utf16().collect(), 0);
+        // SAFETY: the length given is that of the text.
+        let status = unsafe {
+            WriteConsoleW(handle, wide.as_ptr(), wide.len() as u32, &mut written, std::ptr::null())
+        };
+        if status != 0 {
+            return;
+        }
+    }
+    if !handle.is_null() {
+        // SAFETY: anybody may write to standard error, and it is never closed here.
+        let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_handle(handle) });
+        let _ = stderr.write_all(text.as_bytes());
+    }
+}
+
+pub(crate) fn duplicate_out_of_the_way(file: &File) -> io::Result<File> {
+    file.try_clone()
+}
+
+pub(crate) fn close(_file: File) {}
+
+pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {
+    None
+}
+
+pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    std::os::windows::fs::symlink_file(target, link)
+}
+
+pub(crate) fn host_name() -> String {
+    let mut name = [0u16; 256];
+    let mut length = name.len() as u32;
+    // SAFETY: the length given is that of the buffer.
+    match unsafe { GetComputerNameExW(ComputerNameDnsHostname, name.as_mut_ptr(), &mut length) } {
+        0 => "unknown".to_owned(),
+        _ => String::from_utf16_lossy(&name[..length as usize]),
+    }
+}
+
+pub(crate) fn thread_id() -> u64 {
+    // SAFETY: it has no preconditions.
+    unsafe { GetCurrentThreadId() }.into()
+}
+
+/// The rate of the performance counter, which is fixed at boot.
+#[inline]
+fn counts_per_second() -> u64 {
+    static RATE: AtomicU64 = AtomicU64::new(0);
+    if RATE.load(Relaxed) == 0 {
+        let mut rate = 0;
+        // SAFETY: the call only fills in `rate`.
+        unsafe { QueryPerformanceFrequency(&mut rate) };
+        RATE.store(rate.max(1) as u64, Relaxed);
+    }
+    RATE.load(Relaxed)
+}
+
+#[inline]
+pub(crate) fn monotonic_ns() -> u64 {
+    let mut counts = 0;
+    // SAFETY: the call only fills in `counts`.
+    unsafe { QueryPerformanceCounter(&mut counts) };
+    match (counts as u64, counts_per_second()) {
+        // The usual rate, which needs no division.
+        (counts, 10_000_000) => counts * 100,
+        (counts, rate) => counts / rate * SECOND_NS + counts % rate * SECOND_NS / rate,
+    }
+}
+
+pub(super) fn monotonic_resolution_ns() -> u64 {
+    SECOND_NS.div_ceil(counts_per_second())
+}
+
+/// Windows builds its performance counter on the time stamp counter, unless it has found that
+/// unfit. It then takes one of two timers on the mainboard, which their rates give away.
+#[cfg(target_arch = "x86_64")]
+pub(super) fn system_trusts_tsc(processor: super::processor::Processor) -> bool {
+    const ACPI_TIMER_HZ: u64 = 3_579_545;
+    // The event timer has to run at 10 MHz or more. Its usual rates are 14.3, 19.2, 24 and 25 MHz.
+    const EVENT_TIMER_HZ: std::ops::Range<u64> = 10_000_001..101_000_000;
+    let rate = counts_per_second();
+    processor.has_invariant_tsc && rate != ACPI_TIMER_HZ && !EVENT_TIMER_HZ.contains(&rate)
+}
+
+/// [`utc_offset_seconds`] does not read the environment, so the writer can repeat it.
+pub(crate) const UTC_OFFSET_IS_REPEATABLE: bool = true;
+
+pub(crate) fn utc_offset_seconds() -> i64 {
+    const IN_STANDARD_TIME: u32 = 1;
+    const IN_SUMMER_TIME: u32 = 2;
+    let mut zone = TIME_ZONE_INFORMATION::default();
+    // SAFETY: the call only fills in `zone`.
+    let seasonal_minutes = match unsafe { GetTimeZoneInformation(&mut zone) } {
+        IN_STANDARD_TIME => zone.StandardBias,
+        IN_SUMMER_TIME => zone.DaylightBias,
+        _ => 0,
+    };
+    -60 * i64::from(zone.Bias + seasonal_minutes)
+}
