@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+/// The last name of a parent's path that the recorder had no room for.
+pub const TOO_MANY_PATHS: &str = "(too many paths)";
+
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -32,6 +35,12 @@ id!(
     /// A chain of names from a root downwards.
     PathId
 );
+
+#[cfg(feature = "read")]
+impl SiteId {
+    /// Fills the place of an unknown site in a frame that will be thrown away.
+    pub(crate) const FIRST: Self = Self(0);
+}
 
 impl PathId {
     /// The path without names, which roots stand under. It has no index.

@@ -60,13 +60,16 @@ pub(crate) fn unescape(mut escaped: &[u8]) -> String {
     let mut bytes = Vec::with_capacity(escaped.len());
     while let [first, rest @ ..] = escaped {
         escaped = rest;
-        if let (b'%', [high, low, rest @ ..]) = (first, rest)
-            && let (Some(high), Some(low)) = (hex(*high), hex(*low))
-        {
-            bytes.push((high * 16 + low) as u8);
-            escaped = rest;
-        } else {
-            bytes.push(*first);
+        let code = match (first, rest) {
+            (b'%', [high, low, ..]) => hex(*high).zip(hex(*low)),
+            _ => None,
+        };
+        match code {
+            Some((high, low)) => {
+                bytes.push((high * 16 + low) as u8);
+                escaped = &rest[2..];
+            }
+            None => bytes.push(*first),
         }
     }
     String::from_utf8_lossy(&bytes).into_owned()

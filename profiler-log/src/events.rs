@@ -34,12 +34,6 @@ const VALUE: u16 = 1;
 const MARK: u16 = 2;
 const WAITED: u16 = 3;
 
-const INT: u16 = 0;
-const HUGE: u16 = 1;
-const F32: u16 = 2;
-const F64: u16 = 3;
-const BOOL: u16 = 4;
-
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Parent {
@@ -120,14 +114,7 @@ impl Event {
                 (BEGIN_WITH_EXTRAS, [keys, future, earlier_polls, parent.id])
             }
             Self::Value(site, number) => {
-                let (kind, bits): (u16, u128) = match number {
-                    // Zigzag keeps small negative numbers short.
-                    Number::Int(value) => (INT, ((value << 1) ^ (value >> 127)) as u128),
-                    Number::Huge(value) => (HUGE, value),
-                    Number::F32(bits) => (F32, bits.into()),
-                    Number::F64(bits) => (F64, bits.into()),
-                    Number::Bool(value) => (BOOL, value.into()),
-                };
+                let (kind, bits) = number.to_bits();
                 let part = |index: u32| (bits >> (index * ARGUMENT_BITS)) as u64 & u64::MAX >> 2;
                 (VALUE, [u64::from(site) | u64::from(kind) << 16, part(0), part(1), part(2)])
             }
@@ -220,15 +207,7 @@ impl Decoder {
             VALUE => {
                 let parts = [fourth, third, second].into_iter();
                 let bits = parts.fold(0u128, |bits, part| bits << ARGUMENT_BITS | u128::from(part));
-                let number = match tag {
-                    INT => Number::Int((bits >> 1) as i128 ^ -((bits & 1) as i128)),
-                    HUGE => Number::Huge(bits),
-                    F32 => Number::F32(bits as u32),
-                    F64 => Number::F64(bits as u64),
-                    BOOL => Number::Bool(bits != 0),
-                    _ => return Err(BadWord),
-                };
-                Event::Value(site, number)
+                Event::Value(site, Number::from_bits(tag, bits).ok_or(BadWord)?)
             }
             MARK => Event::Mark(first),
             WAITED => Event::Waited(first),

@@ -23,6 +23,13 @@ impl FileState {
     /// How far before the header's end the state's word starts.
     pub const BYTES_FROM_HEADER_END: u64 = "open)\n".len() as u64;
 
+    /// Any word but those of a closed file leaves it open.
+    #[cfg(feature = "read")]
+    pub(crate) fn from_word(word: &[u8]) -> Self {
+        let mut closed = [Self::Next, Self::Done].into_iter();
+        closed.find(|state| state.word().as_bytes() == word).unwrap_or_default()
+    }
+
     /// Its word in the header.
     pub fn word(self) -> &'static str {
         match self {
@@ -123,10 +130,7 @@ impl Header {
                 "pid" => header.process = value.parse().unwrap_or(0),
                 "run" => header.run = value.parse().unwrap_or(0),
                 "part" => header.part = value.parse().unwrap_or(0),
-                "state" => {
-                    let mut closed = [FileState::Next, FileState::Done].into_iter();
-                    header.state = closed.find(|state| state.word() == value).unwrap_or_default();
-                }
+                "state" => header.state = FileState::from_word(value.as_bytes()),
                 _ => {}
             }
         }

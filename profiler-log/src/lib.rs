@@ -9,9 +9,11 @@
 #![forbid(unsafe_code)]
 
 mod catalog;
+mod compact;
 mod distribution;
 mod escape;
 pub mod events;
+mod format;
 mod frame;
 mod header;
 mod nesting;
@@ -23,8 +25,9 @@ mod statistics;
 mod units;
 mod write;
 
-pub use catalog::{Catalog, NameId, PathId, Site, SiteId};
+pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
 pub use distribution::{Distribution, Histogram};
+pub use format::{Batch, Format};
 pub use frame::{Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
 pub use header::{FileState, Header};
 pub use nesting::{Counted, Nesting};
@@ -32,3 +35,10 @@ pub use number::Number;
 pub use statistics::{Statistics, Totals};
 pub use units::{printable, readable_ns};
 pub use write::{Encoder, LocalTime, Text};
+
+/// `Vec::push` builds its item on the stack and copies it in wide loads, which stall on the narrow
+/// stores just made. This has the fields written straight to their place.
+#[inline(always)]
+fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
+    items.extend(std::iter::once_with(item));
+}

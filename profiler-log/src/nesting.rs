@@ -94,10 +94,12 @@ impl Nesting {
                     }
                 }
                 if node.resumed {
-                    for paid in earlier.extract_if(.., |a| a.key == key && a.depth >= node.depth) {
+                    let is_inside = |it: &Advance| it.key == key && it.depth >= node.depth;
+                    for paid in earlier.iter().filter(|it| is_inside(it)) {
                         counted.total_ns = counted.total_ns.saturating_sub(paid.ns);
                         counted.wall_ns = counted.wall_ns.saturating_sub(paid.ns);
                     }
+                    earlier.retain(|it| !is_inside(it));
                 }
                 count(key, node, counted);
             }

@@ -30,6 +30,30 @@ impl Number {
         }
     }
 
+    /// A code for its type, and its bits. Integers near 0 have few bits, whatever their sign.
+    #[inline]
+    pub(crate) fn to_bits(self) -> (u16, u128) {
+        match self {
+            Self::Int(value) => (0, ((value << 1) ^ (value >> 127)) as u128),
+            Self::Huge(value) => (1, value),
+            Self::F32(bits) => (2, bits.into()),
+            Self::F64(bits) => (3, bits.into()),
+            Self::Bool(value) => (4, value.into()),
+        }
+    }
+
+    /// Undoes [`Self::to_bits`]. `None` for an unknown code.
+    pub(crate) fn from_bits(code: u16, bits: u128) -> Option<Self> {
+        Some(match code {
+            0 => Self::Int((bits >> 1) as i128 ^ -((bits & 1) as i128)),
+            1 => Self::Huge(bits),
+            2 => Self::F32(bits as u32),
+            3 => Self::F64(bits as u64),
+            4 => Self::Bool(bits != 0),
+            _ => return None,
+        })
+    }
+
     /// The key of its field in the log.
     pub(crate) fn key(self) -> &'static str {
         match self {
@@ -45,7 +69,7 @@ impl Number {
 impl Number {
     /// The number that [`Number::key`] and `Display` wrote.
     pub(crate) fn parse(key: &[u8], text: &[u8]) -> Option<Self> {
-        let text = str::from_utf8(text).ok()?;
+        let text = std::str::from_utf8(text).ok()?;
         let nan_bits = text.strip_prefix("NaN(").and_then(|rest| rest.strip_suffix(')'));
         match (key, nan_bits) {
             (b"int", _) => text.parse().map(Self::Int).or(text.parse().map(Self::Huge)).ok(),

@@ -17,6 +17,21 @@ pub enum Overflow {
     Block,
 }
 
+/// How the log is stored. Both formats hold the same, and `perfinfo` reads both.
+///
+/// ```
+/// let cheapest = profiler::Config::new().format(profiler::Format::Compact);
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Apollo's perf.INFO, which `aperf` reads too.
+    #[default]
+    Text,
+    /// A binary log that takes a few bytes a scope, and far less time to write and to read.
+    Compact,
+}
+
 /// A limit overall and for some categories. 0 is no limit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Limits {
@@ -41,6 +56,7 @@ pub struct Config {
     pub(crate) enable: bool,
     pub(crate) dir: Option<PathBuf>,
     pub(crate) log: bool,
+    pub(crate) format: Format,
     pub(crate) summary: Option<bool>,
     pub(crate) only: String,
     pub(crate) depth: Limits,
@@ -82,6 +98,7 @@ impl Config {
             enable: true,
             dir: None,
             log: true,
+            format: Format::Text,
             summary: None,
             only: String::new(),
             depth: Limits::default(),
@@ -107,6 +124,8 @@ impl Config {
         dir(dir: impl Into<PathBuf>) |config| config.dir = Some(dir.into());
         /// `PROFILER_LOG`: whether to write a file.
         log(on: bool) |config| config.log = on;
+        /// `PROFILER_FORMAT`: how the log is stored.
+        format(format: Format) |config| config.format = format;
         /// `PROFILER_SUMMARY`: whether to print the table at exit.
         summary(on: bool) |config| config.summary = Some(on);
         /// `PROFILER_ONLY`: categories or module prefixes, as in `io,app::net,-app::net::poll`.

@@ -111,7 +111,7 @@ use std::path::PathBuf;
 /// `async {}` or `Box::pin(async {})`. A `const fn` cannot be a scope: an enclosing `#[perf]` passes
 /// it over.
 pub use backend::perf;
-pub use config::{Config, Overflow};
+pub use config::{Config, Format, Overflow};
 pub use error::Error;
 pub use guard::{Guard, ScopeHandle};
 pub use snapshot::{ScopeStats, Snapshot};

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use profiler_log::FileState;
+use profiler_log::{FileState, Format};
 
-use super::source::{Content, LOG_PREFIX, Source};
+use super::source::{Content, Source};
 use crate::error::{Error, Result};
 use crate::output::folder_of;
 
@@ -174,9 +174,10 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn has_log_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    name.starts_with(LOG_PREFIX.as_bytes())
-        || name == b"perf.INFO"
-        || is_rotated(name, b"perf.INFO")
+    Format::ALL.iter().any(|format| {
+        let link = format.link_name().as_bytes();
+        name.starts_with(format.file_prefix().as_bytes()) || name == link || is_rotated(name, link)
+    })
 }
 
 /// Whether logrotate could have made `name` from `original`, as in `NAME.1` or `NAME-20260302.gz`.
@@ -285,7 +286,7 @@ fn into_runs(mut sources: Vec<Source>) -> Vec<RunFiles> {
 /// have the same id, and Apollo's header does not tell them apart.
 fn continues(previous: &Source, next: &Source) -> bool {
     match (&previous.content, &next.content) {
-        (Content::Ours(_), Content::Ours(_)) => true,
+        _ if previous.header().is_some() && next.header().is_some() => true,
         (Content::Foreign { .. }, Content::Foreign { begins_mid_frame }) => {
             let is_full = previous.size >= Some(SMALLEST_ROTATED_BYTES);
             *begins_mid_frame || (is_full && next.process_in_name().is_some())

@@ -80,6 +80,7 @@ impl Tail<'_> {
         let unbounded = Source { size: None, ..part.clone() };
         let mut text = decoded(unbounded.open().map_err(failed)?).map_err(failed)?;
         let is_pipe = part.size.is_none() || part.path.as_ref() != Some(&part.name);
+        self.pass.begin_file(&part.content);
         let mut header = part.header().cloned();
         loop {
             // Looked at before the last read, so that nothing can be written after it.

@@ -65,6 +65,8 @@ pub(crate) struct Piece<'a> {
     pub(crate) continues_frame: bool,
     /// If not, durations are real but starts and ends are invented.
     pub(crate) has_start_times: bool,
+    /// What to add to its times to get local wall time since 1970, if the log says.
+    pub(crate) wall_offset_ns: Option<i64>,
     pub(crate) inline: &'a [InlineTime],
     /// Its place in [`Input::processes`].
     pub(crate) process: usize,
@@ -147,6 +149,11 @@ impl Input {
         self.runs.iter().zip(choose::number_runs(&self.runs)).map(process).collect()
     }
 
+    /// The header of the first file, if it has one of ours.
+    pub(crate) fn header(&self) -> Option<&profiler_log::Header> {
+        self.runs.first()?.0.first()?.header()
+    }
+
     /// Allows more than one [`Input::read`], by copying pipes to temporary files.
     pub(crate) fn rereadable(mut self) -> Result<Self> {
         let sources = self.runs.iter_mut().flat_map(|run| &mut run.0);
@@ -217,7 +224,8 @@ fn read_source(
             name,
             "one thread of an OpenCV trace has no names; give the main file, OpenCVTrace.txt",
         )),
-        _ => {
+        content => {
+            pass.begin_file(&content);
             while pass.read_chunk(&mut text, name, visit)? {}
             pass.end_file(name, visit)
         }

@@ -8,6 +8,7 @@ use profiler_log::{Catalog, Frame, NameId};
 
 use super::filter::{Filter, FilterArgs};
 use super::memory::MemoryLimit;
+use super::source::Content;
 use super::{InlineTime, Piece, Run, Visit};
 use crate::dense::slot;
 use crate::error::{Error, Result};
@@ -58,7 +59,7 @@ impl Tally<'_> {
         if let Some(name) = context.frame_name {
             *slot(&mut self.frame_names, name.index()) = Some(name);
         }
-        let Context { frame_name, continues_frame, has_start_times, .. } = context;
+        let Context { frame_name, continues_frame, has_start_times, wall_offset_ns, .. } = context;
         let process = self.process;
         visit(Piece {
             frame,
@@ -66,6 +67,7 @@ impl Tally<'_> {
             frame_name,
             continues_frame,
             has_start_times,
+            wall_offset_ns,
             inline,
             process,
         })
@@ -117,6 +119,12 @@ impl<'a> Pass<'a> {
         visited.map(|()| outcome)
     }
 
+    pub(super) fn begin_file(&mut self, content: &Content) {
+        if matches!(content, Content::Compact(_)) {
+            self.reader.expect_compact();
+        }
+    }
+
     /// Reads some more of a log, and returns whether there was any.
     pub(super) fn read_chunk(
         &mut self,
@@ -163,6 +171,7 @@ impl<'a> Pass<'a> {
         }
         if !self.tally.has_frames && run.gaps.dropped.is_empty() {
             let cause = match run.gaps.skipped_lines {
+                0 if run.gaps.damaged_blocks > 0 => "all its blocks are damaged".to_owned(),
                 0 => "it is empty, or only a header".to_owned(),
                 lines if lines == run.gaps.damaged_lines => {
                     format!("{} skipped as cut or damaged", counted(lines, "line"))

@@ -65,7 +65,16 @@ impl Run {
         count(gaps.unfinished, "scope", "unfinished, and not counted");
         count(gaps.damaged_lines, "line", "skipped as cut or damaged");
         count(gaps.skipped_lines - gaps.damaged_lines, "line", "skipped as no part of the log");
+        count(gaps.damaged_blocks, "part", "of the compact log skipped as damaged");
+        count(gaps.cut_short, "scope", "cut short by an await, and lacking the time after it");
+        count(gaps.without_path, "scope", "under a parent whose path there was no room for");
         count(gaps.missing_parts, "rotated file", "of the run missing");
+        if gaps.waited_ns > 0 {
+            let waited = profiler_log::readable_ns(gaps.waited_ns);
+            caveats.push(format!(
+                "threads waited {waited} for the writer; that is in total times, not in self times"
+            ));
+        }
         if gaps.start_missing {
             caveats
                 .push("the start of the run is gone: deleted by rotation, or cut off".to_owned());
@@ -106,6 +115,10 @@ impl Run {
             start_missing: gaps.start_missing,
             end_missing: gaps.end_missing,
             missing_parts: gaps.missing_parts,
+            damaged_blocks: gaps.damaged_blocks,
+            cut_short: gaps.cut_short,
+            without_path: gaps.without_path,
+            waited_ns: gaps.waited_ns,
             complete: gaps.is_complete(),
         }
     }
@@ -134,6 +147,10 @@ pub(crate) struct Completeness {
     start_missing: bool,
     end_missing: bool,
     missing_parts: u64,
+    damaged_blocks: u64,
+    cut_short: u64,
+    without_path: u64,
+    waited_ns: u64,
     complete: bool,
 }
 

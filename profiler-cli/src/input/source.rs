@@ -4,20 +4,21 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use profiler_log::Header;
-use profiler_log::read::begins_mid_frame;
+use profiler_log::read::{begins_mid_frame, compact_header, is_compact};
+use profiler_log::{Format, Header};
 
 use super::decode::{decoded, peek};
 use crate::error::{Error, Result};
 
 /// The kind of a file is told from this much of its start.
 pub(super) const SNIFFED_BYTES: u64 = 16 * 1024;
-pub(super) const LOG_PREFIX: &str = "perf.log.INFO.";
 
 /// What a file holds, judged by its start.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Content {
     Ours(Header),
+    /// A compact log, whose header may be damaged.
+    Compact(Option<Header>),
     /// Apollo's log, or ours without its header.
     Foreign {
         begins_mid_frame: bool,
@@ -35,6 +36,9 @@ impl Content {
         if start.is_empty() {
             return Ok(Self::Empty);
         }
+        if is_compact(start) {
+            return compact_header(start).map(Self::Compact).map_err(|it| Error::at(path, it));
+        }
         if let Some(header) = Header::find(start).map_err(|problem| Error::at(path, problem))? {
             return Ok(Self::Ours(header));
         }
@@ -47,7 +51,10 @@ impl Content {
             [b'b' | b'e', b',', b'0'..=b'9', ..] => Some(Self::OpenCvThread),
             line => line.starts_with(b"#thread file:").then_some(Self::OpenCv),
         });
-        Ok(opencv.unwrap_or(Self::Unknown))
+        // Damage to the start of a compact file can leave only its name to tell.
+        let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+        let is_named_compact = name.starts_with(Format::Compact.link_name().as_bytes());
+        Ok(opencv.unwrap_or(if is_named_compact { Self::Compact(None) } else { Self::Unknown }))
     }
 
     pub(super) fn is_log(&self) -> bool {
@@ -94,7 +101,7 @@ impl Source {
 
     pub(super) fn header(&self) -> Option<&Header> {
         match &self.content {
-            Content::Ours(header) => Some(header),
+            Content::Ours(header) | Content::Compact(Some(header)) => Some(header),
             _ => None,
         }
     }
@@ -105,7 +112,8 @@ impl Source {
 
     /// The process id that ends glog's file names, before whatever logrotate has added.
     pub(super) fn process_in_name(&self) -> Option<u32> {
-        let name = self.name.file_name()?.to_str()?.strip_prefix(LOG_PREFIX)?;
+        let name = self.name.file_name()?.to_str()?;
+        let name = Format::ALL.iter().find_map(|format| name.strip_prefix(format.file_prefix()))?;
         name.split('.').nth(1)?.split('-').next()?.parse().ok()
     }
 }

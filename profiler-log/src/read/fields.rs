@@ -12,6 +12,7 @@ pub(super) struct Fields<'a> {
     module: Option<&'a [u8]>,
     pub(super) depth: Option<u64>,
     pub(super) key: Option<u64>,
+    pub(super) process: Option<u32>,
     pub(super) number: Option<Number>,
     pub(super) inside: Option<u64>,
     pub(super) scopes: Option<u64>,
@@ -42,6 +43,7 @@ impl<'a> Fields<'a> {
                 b"module" => fields.module = Some(value),
                 b"depth" => fields.depth = Some(number(value)?),
                 b"key" => fields.key = Some(number(value)?),
+                b"pid" => fields.process = Some(number(value)?.try_into().ok()?),
                 b"int" | b"f32" | b"f64" | b"bool" => {
                     fields.number = Some(Number::parse(key, value)?);
                 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{FileState, Header, Loss};
+use crate::{Catalog, FileState, Header, Kind, Loss, Node, TOO_MANY_PATHS};
 
 /// What the frames that were read do not cover.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +16,14 @@ pub struct Gaps {
     pub skipped_lines: u64,
     /// Of those, the ones that are cut or garbled records rather than foreign text.
     pub damaged_lines: u64,
+    /// Stretches of a compact file that are damaged.
+    pub damaged_blocks: u64,
+    /// Calls that were [cut short](Node::cut_short).
+    pub cut_short: u64,
+    /// Calls whose parent's path the recorder had no room for.
+    pub without_path: u64,
+    /// How long threads waited for the writer inside scopes. It leaves the log complete.
+    pub waited_ns: u64,
     /// A run's first part is gone, or the log begins in the middle of a frame.
     pub start_missing: bool,
     /// Parts that are missing from the middle or the end of a run.
@@ -32,9 +40,24 @@ impl Gaps {
         self.dropped.is_empty()
             && self.unfinished == 0
             && self.damaged_lines == 0
+            && self.damaged_blocks == 0
+            && self.cut_short == 0
+            && self.without_path == 0
             && self.missing_parts == 0
             && !self.start_missing
             && !self.end_missing
+    }
+
+    /// Counts what a node says about its own accuracy.
+    pub(super) fn note(&mut self, node: &Node, catalog: &Catalog) {
+        let cut_short = node.fold().map_or(u64::from(node.cut_short), |fold| fold.cut_short);
+        self.cut_short = self.cut_short.saturating_add(cut_short);
+        self.waited_ns = self.waited_ns.saturating_add(node.waited_ns());
+        let last_step = node.link().and_then(|link| catalog.last_step(link.path));
+        if last_step.is_some_and(|(_, name)| catalog.name(name) == TOO_MANY_PATHS) {
+            let calls = if node.kind == Kind::Unfinished { 1 } else { node.calls() };
+            self.without_path = self.without_path.saturating_add(calls);
+        }
     }
 }
 

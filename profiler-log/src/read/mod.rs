@@ -1,5 +1,6 @@
-//! Lines to frames, for our logs and every form of Apollo's.
+//! Bytes to frames, for both formats of our logs and every form of Apollo's.
 
+mod blocks;
 mod fields;
 mod gaps;
 mod problem;
@@ -9,15 +10,20 @@ mod spill;
 mod syntax;
 mod threads;
 mod tree;
+mod wall_time;
 
+pub use blocks::{compact_header, is_compact};
 pub use gaps::Gaps;
 pub use problem::{MAX_DEPTH, MAX_LINE_BYTES, Problem};
 use spill::MakeFile;
 
+use crate::compact::block::SIGNATURE;
 use crate::{Catalog, Frame, Header, Kind, NameId, Node, SiteId};
+use blocks::Blocks;
 use gaps::Parts;
 use sites::{Cache, Sites};
 use threads::Threads;
+use wall_time::WallTime;
 
 /// Takes each frame as it ends. It may change the frame, which is not used again.
 pub type Sink<'a> = &'a mut dyn FnMut(&mut Frame, Context, &Catalog);
@@ -32,11 +38,18 @@ pub struct Context {
     pub continues_frame: bool,
     /// If not, durations are real but starts and ends are invented.
     pub has_start_times: bool,
+    /// What to add to its times to get local wall time since 1970, if the log says.
+    pub wall_offset_ns: Option<i64>,
 }
 
 impl Default for Context {
     fn default() -> Self {
-        Self { frame_name: None, continues_frame: false, has_start_times: true }
+        Self {
+            frame_name: None,
+            continues_frame: false,
+            has_start_times: true,
+            wall_offset_ns: None,
+        }
     }
 }
 
@@ -57,7 +70,7 @@ struct File {
     has_start_times: Option<bool>,
 }
 
-/// Reads text in pieces of any size.
+/// Reads files in pieces of any size.
 ///
 /// ```
 /// use profiler_log::read::Reader;
@@ -73,6 +86,9 @@ struct File {
 pub struct Reader {
     catalog: Catalog,
     file: File,
+    /// Set while a compact file is read.
+    blocks: Option<Box<Blocks>>,
+    wall_time: WallTime,
     threads: Threads,
     parts: Parts,
     gaps: Gaps,
@@ -90,8 +106,24 @@ impl Reader {
         Self { make_file: Some(make_file), ..Self::default() }
     }
 
+    /// Says that the file that comes next is compact, which its first bytes may be too damaged to
+    /// show.
+    pub fn expect_compact(&mut self) {
+        self.blocks.get_or_insert_default();
+    }
+
     /// Reads on. After a [`Problem`], [`Reader::line`] says where it is.
     pub fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
+        if self.lines_ended == 0 && self.partial.is_empty() && bytes.starts_with(&SIGNATURE) {
+            self.expect_compact();
+        }
+        let Some(mut blocks) = self.blocks.take() else { return self.feed_lines(bytes, sink) };
+        let fed = self.feed_blocks(&mut blocks, bytes, false, sink);
+        self.blocks = Some(blocks);
+        fed
+    }
+
+    fn feed_lines(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
         let mut start = 0;
         for end in memchr::memchr3_iter(b'\n', b'\r', 0, bytes) {
             let line = &bytes[start..end];
@@ -118,6 +150,9 @@ impl Reader {
 
     /// Ends a file, whose last line may lack its newline or be cut. A frame may go on in the next.
     pub fn end_file(&mut self, sink: Sink) -> Result<(), Problem> {
+        if let Some(mut blocks) = self.blocks.take() {
+            return self.feed_blocks(&mut blocks, &[], true, sink);
+        }
         let line = std::mem::take(&mut self.partial);
         self.read_any_line(&line, true, sink)?;
         self.file = File::default();
@@ -170,6 +205,14 @@ impl Reader {
         self.threads.new_key()
     }
 
+    /// Takes the last `line` of a frame, whose prefix is the wall time at `end_ns`.
+    #[inline]
+    fn note_wall_time(&mut self, line: &[u8], end_ns: u64) {
+        if let Some(offset_ns) = self.wall_time.offset_ns(line, end_ns) {
+            self.threads.wall_offset_ns = Some(offset_ns);
+        }
+    }
+
     fn check_spill(&mut self) -> Result<(), Problem> {
         self.threads.failure.take().map_or(Ok(()), |error| Err(Problem::Spill(error.to_string())))
     }
@@ -212,6 +255,7 @@ impl Reader {
                     self.threads.select(thread);
                     self.threads.tree().push(Node::new(Kind::Call, site, depth, start, end), None);
                     if depth == 1 {
+                        self.note_wall_time(line, end);
                         self.threads.end_frame(&mut self.catalog, sink);
                     }
                     return Ok(());

@@ -17,6 +17,8 @@ pub enum Problem {
     TooDeep(u64),
     /// The header names a format that this version does not know.
     NewerFormat(String),
+    /// A compact file has a version that this one does not know.
+    NewerCompactFormat(u8),
     /// The temporary file for a huge frame failed.
     Spill(String),
 }
@@ -31,6 +33,11 @@ impl fmt::Display for Problem {
             Self::Spill(error) => {
                 write!(f, "cannot keep a huge frame in a temporary file: {error}")
             }
+            Self::NewerCompactFormat(version) => write!(
+                f,
+                "the log has compact format {version} and this version reads {}; update perfinfo",
+                crate::compact::block::VERSION
+            ),
             Self::NewerFormat(version) => write!(
                 f,
                 "the log has format {version} and this version reads format {}; update perfinfo",

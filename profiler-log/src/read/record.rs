@@ -3,6 +3,7 @@
 use super::fields::Fields;
 use super::sites::{Cache, Sites};
 use super::syntax::{self, Record};
+use super::wall_time::WallTime;
 use super::{File, KnownCall, MAX_DEPTH, Problem, Reader, Sink};
 use crate::escape::unescape;
 use crate::{Header, Kind, Loss, Node, Value};
@@ -78,6 +79,9 @@ impl Reader {
             return Ok(());
         };
         self.threads.select(thread);
+        if let (1, Some((_, end_ns))) = (depth, record.span) {
+            self.note_wall_time(line, end_ns);
+        }
         let line = Line { text, place, depth: checked_depth(depth)?, record };
         if (may_be_cut && !self.looks_whole(&line)) || self.read_record(line, sink)?.is_none() {
             self.skip(true);
@@ -103,6 +107,9 @@ impl Reader {
                 self.parts.add(&header);
                 self.threads.begin_run(header.process, header.run, &mut self.catalog, sink);
             }
+        } else if let Some(created) = line.strip_prefix(HEADER_LINES[0].as_bytes()) {
+            self.wall_time = WallTime::default();
+            self.wall_time.set_created(created);
         } else if !HEADER_LINES.iter().any(|start| line.starts_with(start.as_bytes())) {
             let starts_a_prefix = matches!(line, [b'I'] | [b'I', b'0'..=b'9', ..]);
             self.skip(may_be_cut && starts_a_prefix);
@@ -175,6 +182,7 @@ impl Reader {
     fn push(&mut self, mut node: Node, duration: u64, fields: Fields<'_>) {
         let self_ns = fields.self_ns;
         fields.apply(&mut node, duration, &mut self.file.sites, &mut self.catalog);
+        self.gaps.note(&node, &self.catalog);
         self.threads.tree().push(node, self_ns);
     }
 
@@ -182,7 +190,10 @@ impl Reader {
     fn read_note(&mut self, line: Line<'_>, fields: Fields<'_>, sink: Sink) -> Option<()> {
         let spelling = fields.name.map(|name| fields.spelling(line.place, name));
         match line.record.name {
-            b"@thread" => self.threads.introduce(fields.key?, &unescape(fields.name?)),
+            b"@thread" => {
+                self.threads.introduce(fields.key?, fields.process, unescape(fields.name?).into());
+            }
+            b"@frame" => self.threads.name_frame(self.catalog.add_name(&unescape(fields.name?))),
             b"@site" => {
                 let is_changed = self.file.sites.declare(spelling?, &mut self.catalog);
                 if is_changed {

@@ -1,13 +1,14 @@
 //! Sorts records by thread, and hands on each frame when it ends.
 
 use std::io;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use super::spill::{MakeFile, SLICE_NODES, Spill};
 use super::tree::Tree;
 use super::{Context, Gaps, Sink};
-use crate::{Catalog, Kind, NameId, Thread};
+use crate::{Catalog, Frame, Kind, NameId, Thread};
 
 /// What is known under one of the system's thread ids.
 #[derive(Debug, Default)]
@@ -40,6 +41,8 @@ pub(super) struct Threads {
     invented_clock_ns: u64,
     unfinished: u64,
     began_mid_frame: bool,
+    /// See [`Context::wall_offset_ns`].
+    pub(super) wall_offset_ns: Option<i64>,
     /// Why a huge frame could not be read back.
     pub(super) failure: Option<io::Error>,
 }
@@ -52,6 +55,7 @@ impl Threads {
             (self.process, self.run) = (process, run);
             self.lanes.clear();
             self.lane_of.clear();
+            self.wall_offset_ns = None;
         }
     }
 
@@ -75,13 +79,14 @@ impl Threads {
         });
     }
 
-    pub(super) fn introduce(&mut self, key_in_log: u64, name: &str) {
-        let key = *self.keys.entry((self.process, self.run, key_in_log)).or_insert_with(|| {
+    pub(super) fn introduce(&mut self, key_in_log: u64, process: Option<u32>, name: Arc<str>) {
+        let process = process.unwrap_or(self.process);
+        let key = *self.keys.entry((process, self.run, key_in_log)).or_insert_with(|| {
             self.last_key += 1;
             self.last_key
         });
         let lane = &mut self.lanes[self.current];
-        lane.thread = Some(Thread::new(key, self.process, lane.id, name));
+        lane.thread = Some(Thread { key, process, id: lane.id, name });
     }
 
     #[inline]
@@ -89,6 +94,31 @@ impl Threads {
         self.end_frame(catalog, sink);
         let lane = &mut self.lanes[self.current];
         (lane.frame_name, lane.has_frame_line) = (name, true);
+    }
+
+    /// Gives the frame that has just begun the name that Apollo had for it.
+    pub(super) fn name_frame(&mut self, name: NameId) {
+        self.lanes[self.current].frame_name = Some(name);
+    }
+
+    /// Hands on a frame of a compact log, whose thread has its key in the log.
+    pub(super) fn take_whole_frame(
+        &mut self,
+        frame: &mut Frame,
+        catalog: &mut Catalog,
+        sink: Sink,
+    ) {
+        self.select(frame.thread.id);
+        // A new name is made each time that the log names a thread.
+        let known = self.lanes[self.current].thread.as_ref();
+        if !known.is_some_and(|known| Arc::ptr_eq(&known.name, &frame.thread.name)) {
+            self.introduce(frame.thread.key, None, frame.thread.name.clone());
+        }
+        self.begin_frame(None, catalog, sink);
+        let own = &mut self.tree().frame;
+        std::mem::swap(&mut own.nodes, &mut frame.nodes);
+        std::mem::swap(&mut own.values, &mut frame.values);
+        self.end_frame(catalog, sink);
     }
 
     /// For a log that turns out to be ours, where a frame's name only repeats its root's.
@@ -166,9 +196,7 @@ impl Threads {
             Thread::new(self.last_key, self.process, lane.id, "")
         });
         let frame = &mut tree.frame;
-        if frame.thread.key != thread.key
-            || !std::sync::Arc::ptr_eq(&frame.thread.name, &thread.name)
-        {
+        if frame.thread.key != thread.key || !Arc::ptr_eq(&frame.thread.name, &thread.name) {
             frame.thread = thread.clone();
         }
         if let Some(root) = frame.nodes.last() {
@@ -191,6 +219,7 @@ impl Threads {
             frame_name: lane.frame_name,
             continues_frame: !has_frame_line && lane.frame_name.is_some(),
             has_start_times: !tree.lacks_start_times,
+            wall_offset_ns: self.wall_offset_ns,
         };
         sink(frame, context, catalog);
     }

@@ -2,8 +2,8 @@
 
 use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
-use super::{push_in_place, trim};
-use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, Totals};
+use super::trim;
+use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, Totals, push_in_place};
 
 /// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
 const MAX_PLACED_DEPTH: usize = 128;

@@ -130,13 +130,6 @@ impl Replay {
     }
 }
 
-/// `Vec::push` builds its item on the stack and copies it in wide loads, which stall on the narrow
-/// stores just made. This has the fields written straight to their place.
-#[inline(always)]
-fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
-    items.extend(std::iter::once_with(item));
-}
-
 /// Frees room that is far beyond what is in use, since a thread may stay idle for good.
 fn trim<T>(items: &mut Vec<T>) {
     const KEPT_CAPACITY: usize = 8;

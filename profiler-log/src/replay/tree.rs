@@ -9,8 +9,8 @@ use super::fold::FoldTree;
 use super::quota::{CategoryQuotas, Quota};
 use super::sites::KnownSite;
 use super::values::ValueList;
-use super::{Replay, Sink, push_in_place, trim};
-use crate::{Frame, Kind, Node, Thread, Value};
+use super::{Replay, Sink, trim};
+use crate::{Frame, Kind, Node, Thread, Value, push_in_place};
 
 /// A call longer than this is never folded.
 const LONG_NS: u64 = 1_000_000;

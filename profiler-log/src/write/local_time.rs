@@ -35,12 +35,23 @@ impl LocalTime {
         }
     }
 
-    /// The name of a log that `process` creates at this time.
+    /// The days from 1970 to a date.
+    #[cfg(feature = "read")]
+    pub(crate) fn days_since_1970(year: i64, month: i64, day: i64) -> i64 {
+        let (year, month_from_march) = (year - i64::from(month <= 2), (month + 9) % 12);
+        let day_of_year = (153 * month_from_march + 2) / 5 + day - 1;
+        year * 365 + year / 4 - year / 100 + year / 400 + day_of_year - 719_468
+    }
+
+    /// The name of a text log that `process` creates at this time.
     pub fn file_name(self, process: u32) -> String {
+        crate::Format::Text.file_name(self, process)
+    }
+
+    /// As in `20231030-162229`.
+    pub(crate) fn in_file_name(self) -> String {
         let Self { year, month, day, hour, minute, second } = self;
-        format!(
-            "perf.log.INFO.{year:04}{month:02}{day:02}-{hour:02}{minute:02}{second:02}.{process}"
-        )
+        format!("{year:04}{month:02}{day:02}-{hour:02}{minute:02}{second:02}")
     }
 
     /// A line's prefix up to the microseconds.

@@ -49,6 +49,7 @@ pub struct Encoder {
     /// its slot, as it does to a thread that reuses its id.
     thread_ids: Box<[(u64, u64, u64)]>,
     wall_offset_ns: i64,
+    header_process: Option<u32>,
     /// By depth, the time of children whose parent is yet to come.
     child_ns: Vec<u64>,
 }
@@ -62,6 +63,7 @@ impl Default for Encoder {
             epoch: 1,
             thread_ids: vec![(0, 0, 0); THREAD_SLOTS].into(),
             wall_offset_ns: 0,
+            header_process: None,
             child_ns: Vec::new(),
         }
     }
@@ -78,8 +80,45 @@ impl Encoder {
         self.epoch += 1;
     }
 
+    /// For a file that holds several processes: has threads say which is theirs, unless it is the
+    /// one in the header.
+    pub fn name_processes_other_than(&mut self, process: u32) {
+        self.header_process = Some(process);
+    }
+
     /// Appends a frame.
     pub fn frame(&mut self, out: &mut Text, frame: &Frame, catalog: &Catalog) {
+        self.titled_frame(out, frame, catalog, |encoder, out, _| {
+            encoder.frame_line(out, frame.nodes.last(), catalog);
+        });
+    }
+
+    /// Appends a frame that Apollo has given a `name`. Without one it goes on with the thread's
+    /// previous frame.
+    pub fn apollo_frame(
+        &mut self,
+        out: &mut Text,
+        frame: &Frame,
+        name: Option<NameId>,
+        catalog: &Catalog,
+    ) {
+        self.titled_frame(out, frame, catalog, |encoder, out, end_ns| {
+            let Some(name) = name.map(|name| catalog.name(name)) else { return };
+            encoder.lines.message(out, &format!("{NOWHERE}Frame : {}\n", frame_name(name)));
+            encoder.lines.start(out, NOWHERE, 0, ",@frame,", [0, end_ns, end_ns]);
+            out.push(&format!(",name={}\n", escape(name)));
+        });
+    }
+
+    /// `title` appends the frame's first lines, and is given the frame's end.
+    #[inline(always)]
+    fn titled_frame(
+        &mut self,
+        out: &mut Text,
+        frame: &Frame,
+        catalog: &Catalog,
+        title: impl FnOnce(&mut Self, &mut Text, u64),
+    ) {
         let root = frame.nodes.last();
         let whole = root.filter(|root| root.kind == Kind::Call);
         let (start_ns, end_ns) = match whole {
@@ -87,13 +126,16 @@ impl Encoder {
             None => span_of(frame),
         };
         self.set_prefix(end_ns, frame.thread.id);
-        self.frame_line(out, root, catalog);
+        title(self, out, end_ns);
         let holder = &mut self.thread_ids[frame.thread.id as usize % THREAD_SLOTS];
         let introduction = (frame.thread.id, frame.thread.key, self.epoch);
         if std::mem::replace(holder, introduction) != introduction {
             let at = [0, end_ns, end_ns];
             self.lines.start(out, NOWHERE, 0, ",@thread,", at);
             out.field(",key=", frame.thread.key);
+            if self.header_process.is_some_and(|process| process != frame.thread.process) {
+                out.field(",pid=", frame.thread.process.into());
+            }
             out.push(&format!(",name={}\n", escape(&frame.thread.name)));
         }
         for value in &frame.values {
@@ -162,16 +204,19 @@ impl Encoder {
         let local_ns = if plain { node.end_ns - node.start_ns } else { node.local_ns() };
         let siblings_ns = &mut self.child_ns[depth.saturating_sub(1)];
         *siblings_ns = siblings_ns.saturating_add(local_ns);
-        if plain
-            && depth < 10
-            && node.self_ns == local_ns.saturating_sub(children_ns)
-            && let Some(Some(site)) = self.sites.get(node.site.index())
-            && site.declared_in == self.epoch
-            && let Some(template) = &site.template
-        {
-            self.lines.plain(out, template, depth as u8, [local_ns, node.start_ns, node.end_ns]);
-        } else {
-            self.any_node(out, node, children_ns, catalog);
+        let is_short = plain && depth < 10 && node.self_ns == local_ns.saturating_sub(children_ns);
+        match self.sites.get(node.site.index()) {
+            Some(Some(SiteText { template: Some(template), declared_in, .. }))
+                if is_short && *declared_in == self.epoch =>
+            {
+                self.lines.plain(
+                    out,
+                    template,
+                    depth as u8,
+                    [local_ns, node.start_ns, node.end_ns],
+                );
+            }
+            _ => self.any_node(out, node, children_ns, catalog),
         }
     }
 

@@ -1,12 +1,13 @@
-//! The reader, from text to frames.
+//! The reader, from bytes to frames.
 
 mod apollo;
+mod compact;
 mod damage;
 mod format_1;
 mod round_trip;
 
 use profiler_log::read::{Context, Gaps, Problem, Reader};
-use profiler_log::{Catalog, Frame};
+use profiler_log::{Catalog, Frame, Site, Thread};
 
 const FORMAT_1: &str = include_str!("format-1.log");
 
@@ -30,10 +31,40 @@ impl Read {
         };
         self.frames.iter().map(outline).collect()
     }
+
+    fn spelled_out(&self) -> Vec<Vec<String>> {
+        self.frames.iter().map(|frame| spelled_out(frame, &self.catalog)).collect()
+    }
+}
+
+/// A frame with its ids spelled out, because two catalogs number things differently.
+fn spelled_out(frame: &Frame, catalog: &Catalog) -> Vec<String> {
+    let mut other = Catalog::default();
+    let name = other.add_name("");
+    let any_site = other.add_site(Site::new(name, "", 0));
+    let site = |id| {
+        let Site { name, category, module, file, line, .. } = catalog.site(id);
+        (catalog.name(*name), category, module, file, line)
+    };
+    let nodes = frame.nodes.iter().cloned().map(|mut node| {
+        let link = node.detail.as_mut().and_then(|detail| detail.link.take()).map(|link| {
+            let names = catalog.path(link.path).into_iter().map(|name| catalog.name(name));
+            (link.parent_id, names.collect::<Vec<_>>())
+        });
+        format!("{:?} {link:?} {node:?}", site(std::mem::replace(&mut node.site, any_site)))
+    });
+    let values =
+        frame.values.iter().map(|v| format!("{:?}", (site(v.site), v.at_ns, v.number, v.node)));
+    let Thread { process, id, name, .. } = &frame.thread;
+    nodes.chain(values).chain([format!("{process} {id} {name}")]).collect()
 }
 
 /// Reads `files` as one run, `step` bytes at a time, and checks that each frame is well-formed.
 fn read_files(files: &[&[u8]], step: usize) -> Result<Read, Problem> {
+    read_with(files, step, |_| ())
+}
+
+fn read_with(files: &[&[u8]], step: usize, before_file: fn(&mut Reader)) -> Result<Read, Problem> {
     let (mut frames, mut contexts) = (Vec::new(), Vec::new());
     let mut reader = Reader::default();
     let sink = &mut |frame: &mut Frame, context, _: &Catalog| {
@@ -45,6 +76,7 @@ fn read_files(files: &[&[u8]], step: usize) -> Result<Read, Problem> {
         contexts.push(context);
     };
     for file in files {
+        before_file(&mut reader);
         file.chunks(step).try_for_each(|chunk| reader.feed(chunk, sink))?;
         reader.end_file(sink)?;
     }

@@ -1,15 +1,18 @@
 //! What the encoder writes, the reader gives back.
 
 use profiler_log::{
-    Catalog, Encoder, Fold, Frame, FutureCall, Header, Kind, Link, LocalTime, Node, Number, Site,
-    SiteId, Text, Thread, Value,
+    Catalog, Fold, Format, Frame, FutureCall, Header, Kind, Link, Node, Number, PathId, Site,
+    SiteId, Thread, Value,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::read_files;
+use profiler_log::read::Reader;
+
+use crate::compact::file_of;
+use crate::{read_with, spelled_out};
 
 fn text() -> impl Strategy<Value = String> {
     prop_oneof!["[a-c]", "([ ,%@;:=\\[\\]\n\r1点-]|Frame :|%2C){0,6}", any::<String>()]
@@ -27,19 +30,23 @@ fn number() -> impl Strategy<Value = Number> {
 }
 
 /// Levels to go up, kind, site, flags, and numbers for the rest.
-type Plan = (u32, Kind, usize, [bool; 7], [u64; 4]);
+type Plan = (u32, Kind, usize, [bool; 8], [u64; 4]);
 
 fn plan() -> impl Strategy<Value = Plan> {
     let kinds = vec![Kind::Call, Kind::Call, Kind::Poll, Kind::Fold, Kind::Open, Kind::Unfinished];
     let size = || (any::<u64>(), 0..64u32).prop_map(|(bits, shift)| bits >> shift);
-    let flags = prop::array::uniform7(prop::bool::weighted(0.15));
+    let flags = prop::array::uniform8(prop::bool::weighted(0.15));
     (0..3u32, select(kinds), 0..100usize, flags, [size(), size(), size(), size()])
 }
 
 fn node(plan: Plan, depth: u32, site: SiteId, catalog: &mut Catalog) -> Node {
-    let (_, kind, _, [panicked, cancelled, resumed, own, id, link, future], [a, b, c, d]) = plan;
+    let (_, kind, _, [panicked, cancelled, resumed, own, id, link, future, late], [a, b, c, d]) =
+        plan;
     let mut node = Node::new(kind, site, depth, a, a.saturating_add(b));
     (node.panicked, node.cancelled, node.resumed) = (panicked, cancelled, resumed);
+    if late {
+        (node.cut_short, node.detail_mut().waited_ns) = (true, d.max(1));
+    }
     if own {
         node.self_ns = c;
     }
@@ -49,12 +56,14 @@ fn node(plan: Plan, depth: u32, site: SiteId, catalog: &mut Catalog) -> Node {
     if link {
         let root = catalog.add_path(None, catalog.name_of(site));
         let path = catalog.add_path(Some(root), catalog.name_of(site));
+        let path = if late { PathId::EMPTY } else { path };
         node.detail_mut().link = Some(Link::new(c, path));
     }
     if kind == Kind::Fold {
         let mut fold = Fold::default();
         (fold.count, fold.total_ns, fold.wall_ns, fold.panics, fold.cancelled) = (a, b, c, d, a);
         (fold.min_ns, fold.max_ns, fold.self_min_ns, fold.self_max_ns) = (d, c, b, a);
+        fold.cut_short = c;
         [a, b].into_iter().for_each(|ns| fold.histogram.add(ns, d.max(1)));
         node.detail_mut().fold = Some(fold);
     } else if future || kind == Kind::Poll {
@@ -67,33 +76,15 @@ fn node(plan: Plan, depth: u32, site: SiteId, catalog: &mut Catalog) -> Node {
     node
 }
 
-/// A frame with its ids spelled out, because two catalogs number things differently.
-fn spelled_out(frame: &Frame, catalog: &Catalog, any_site: SiteId) -> Vec<String> {
-    let site = |id| {
-        let Site { name, category, module, file, line, .. } = catalog.site(id);
-        (catalog.name(*name), category, module, file, line)
-    };
-    let nodes = frame.nodes.iter().cloned().map(|mut node| {
-        let link = node.detail.as_mut().and_then(|detail| detail.link.take()).map(|link| {
-            let names = catalog.path(link.path).into_iter().map(|name| catalog.name(name));
-            (link.parent_id, names.collect::<Vec<_>>())
-        });
-        format!("{:?} {link:?} {node:?}", site(std::mem::replace(&mut node.site, any_site)))
-    });
-    let values =
-        frame.values.iter().map(|v| format!("{:?}", (site(v.site), v.at_ns, v.number, v.node)));
-    let Thread { process, id, name, .. } = &frame.thread;
-    nodes.chain(values).chain([format!("{process} {id} {name}")]).collect()
-}
-
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 300, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 600, ..Config::default() })]
     #[test]
     fn frames_survive_the_log(
         sites in vec((text(), text(), text(), select(vec!["a.rs", "C:\\my ]dir\\b.rs", ""])), 1..6),
         thread_name in text(),
         plans in vec((0..3usize, vec(plan(), 0..12), vec((number(), 0..20u32), 0..3)), 1..6),
         step in 1..500usize,
+        format in select(Format::ALL.to_vec()),
     ) {
         let mut catalog = Catalog::default();
         let sites: Vec<SiteId> = sites.into_iter().map(|(name, category, module, file)| {
@@ -101,7 +92,7 @@ proptest! {
             (site.category, site.module) = (category, module);
             catalog.add_site(site)
         }).collect();
-        let (mut encoder, mut text) = (Encoder::default(), Text::default());
+        let mut batch = format.batch();
         let mut expected = Vec::new();
         for (thread, plans, values) in plans.into_iter().filter(|p| p.1.len() + p.2.len() > 0) {
             let mut frame = Frame::default();
@@ -116,13 +107,48 @@ proptest! {
                 value.node = Some(at).filter(|at| *at < frame.nodes.len() as u32);
                 frame.values.push(value);
             }
-            encoder.frame(&mut text, &frame, &catalog);
-            expected.push(spelled_out(&frame, &catalog, sites[0]));
+            batch.frame(&frame, &catalog);
+            expected.push(spelled_out(&frame, &catalog));
         }
-        let header = Header::default().to_text(LocalTime::from_seconds(0));
-        let log = read_files(&[&[header.as_bytes(), text.as_bytes()].concat()], step).unwrap();
-        let found = log.frames.iter().map(|frame| spelled_out(frame, &log.catalog, sites[0]));
-        prop_assert_eq!(found.collect::<Vec<_>>(), expected);
-        prop_assert_eq!(log.gaps.skipped_lines, 0);
+        let file = file_of(format, &Header::default(), batch.seal());
+        let before = if format == Format::Compact { Reader::expect_compact } else { |_: &mut _| () };
+        let log = read_with(&[&file], step, before).unwrap();
+        prop_assert_eq!(log.spelled_out(), expected);
+        prop_assert_eq!((log.gaps.skipped_lines, log.gaps.damaged_blocks), (0, 0));
+    }
+
+    /// Calls that nest as a program's do, which the compact format has a short form for.
+    #[test]
+    fn plain_calls_survive_the_compact_log(
+        steps in vec((any::<bool>(), 0..300usize, any::<u64>(), 33..64u32), 0..400),
+        site_count in select(vec![1, 3, 300]),
+    ) {
+        let (mut catalog, mut batch) = (Catalog::default(), Format::Compact.batch());
+        let sites: Vec<SiteId> = (0..site_count).map(|line| {
+            let site = Site::new(catalog.add_name("a"), "a.rs", line);
+            catalog.add_site(site)
+        }).collect();
+        let (mut frame, mut open, mut expected) = (Frame::default(), Vec::new(), Vec::new());
+        let mut now_ns = 1 << 40;
+        for (begins, site, bits, shift) in steps {
+            now_ns += bits >> shift;
+            let Some((start_ns, children_ns)) = (!begins).then(|| open.pop()).flatten() else {
+                open.push((now_ns, 0));
+                continue;
+            };
+            let depth = open.len() as u32 + 1;
+            let mut node = Node::new(Kind::Call, sites[site % sites.len()], depth, start_ns, now_ns);
+            node.self_ns -= children_ns;
+            frame.nodes.push(node);
+            match open.last_mut() {
+                Some(parent) => parent.1 += now_ns - start_ns,
+                None => {
+                    batch.frame(&frame, &catalog);
+                    expected.push(spelled_out(&std::mem::take(&mut frame), &catalog));
+                }
+            }
+        }
+        let file = file_of(Format::Compact, &Header::default(), batch.seal());
+        prop_assert_eq!(read_with(&[&file], 4096, |_| ()).unwrap().spelled_out(), expected);
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use crate::config::Limits;
-use crate::{Config, Overflow};
+use crate::{Config, Format, Overflow};
 
 /// A kind of value: how to read it, and how to say what it accepts.
 struct Syntax<T>(fn(&str) -> Option<T>, &'static str);
@@ -16,6 +16,7 @@ const COUNT: Syntax<u32> = Syntax(|text| text.parse().ok(), "a whole number, or 
 const LIMITS: Syntax<Limits> =
     Syntax(limits, "a whole number, limits per category, or both, such as 8,mylib=1");
 const OVERFLOW: Syntax<Overflow> = Syntax(overflow, "drop or block");
+const FORMAT: Syntax<Format> = Syntax(format, "text or compact");
 const ONLY: Syntax<String> =
     Syntax(only, "categories or module prefixes such as io,app::net,-app::net::poll");
 const NAME: Syntax<String> = Syntax(|text| Some(text.to_owned()), "a scope's name");
@@ -40,6 +41,7 @@ pub(super) fn apply(
     read! {
         "PROFILER_ENABLE": BOOLEAN => enable;
         "PROFILER_LOG": BOOLEAN => log;
+        "PROFILER_FORMAT": FORMAT => format;
         "PROFILER_SUMMARY": BOOLEAN => summary;
         "PROFILER_ONLY": ONLY => only;
         "PROFILER_OVERFLOW": OVERFLOW => overflow;
@@ -86,6 +88,14 @@ fn overflow(text: &str) -> Option<Overflow> {
     match text.to_ascii_lowercase().as_str() {
         "drop" => Some(Overflow::Drop),
         "block" => Some(Overflow::Block),
+        _ => None,
+    }
+}
+
+fn format(text: &str) -> Option<Format> {
+    match text.to_ascii_lowercase().as_str() {
+        "text" => Some(Format::Text),
+        "compact" => Some(Format::Compact),
         _ => None,
     }
 }
@@ -155,6 +165,7 @@ mod tests {
             ("PROFILER_DEPTH", "8,=1"),
             ("PROFILER_ONLY", "app::*"),
             ("PROFILER_OVERFLOW", "wait"),
+            ("PROFILER_FORMAT", "binary"),
         ] {
             let (config, warnings) = applied(Config::new(), &[(name, value)]);
             assert_eq!(format!("{config:?}"), format!("{:?}", Config::new()));

@@ -6,13 +6,12 @@ use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use profiler_log::{FileState, Header, LocalTime};
+use profiler_log::{FileState, Format, Header, LocalTime};
 
 use super::wall_clock::{WallClock, unix_ns};
 use crate::runtime::Settings;
 use crate::{Error, sys};
 
-const LINK_NAME: &str = "perf.INFO";
 /// How many seconds ahead to look for a free file name.
 const NAME_ATTEMPTS: i64 = 10_000;
 /// Stands in for the size of a header that is yet to be written.
@@ -68,10 +67,10 @@ struct Part {
 }
 
 impl Part {
-    fn create(path: PathBuf, header: &str) -> io::Result<Self> {
+    fn create(path: PathBuf, header: &[u8]) -> io::Result<Self> {
         let descriptor = Descriptor::new(File::create_new(&path)?, &path)?;
         let mut part = Self { descriptor, path, header_len: header.len() as u64, len: 0 };
-        if let Err(error) = part.append(header.as_bytes()) {
+        if let Err(error) = part.append(header) {
             let _ = fs::remove_file(&part.path);
             return Err(error);
         }
@@ -104,16 +103,18 @@ impl Part {
         Ok(())
     }
 
-    fn close_as(mut self, state: FileState) {
-        let at = SeekFrom::Start(self.header_len - FileState::BYTES_FROM_HEADER_END);
-        let _ = self
-            .file()
-            .and_then(|file| file.seek(at).and_then(|_| file.write_all(state.word().as_bytes())));
+    fn close_as(mut self, state: FileState, format: Format) {
+        let (at, bytes) = format.closing(state, self.header_len, self.len);
+        let _ = self.file().and_then(|file| {
+            file.seek(SeekFrom::Start(at))?;
+            file.write_all(&bytes)
+        });
     }
 }
 
 pub(super) struct Files {
     dir: PathBuf,
+    format: Format,
     header: Header,
     max_files: usize,
     part: Option<Part>,
@@ -124,7 +125,12 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn new(settings: &Settings, clock: sys::Clock, machine: String) -> Self {
+    pub(super) fn new(
+        settings: &Settings,
+        format: Format,
+        clock: sys::Clock,
+        machine: String,
+    ) -> Self {
         let program = std::env::current_exe().unwrap_or_default();
         let mut header = Header::default();
         header.program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
@@ -133,7 +139,15 @@ impl Files {
         (header.clock, header.resolution_ns) = (clock.name().to_owned(), clock.resolution_ns());
         (header.test_run, header.test) = (settings.test_run.clone(), settings.test.clone());
         let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
-        Self { dir, header, max_files, part: None, own: VecDeque::new(), named_second: i64::MIN }
+        Self {
+            dir,
+            format,
+            header,
+            max_files,
+            part: None,
+            own: VecDeque::new(),
+            named_second: i64::MIN,
+        }
     }
 
     pub(super) fn path(&self) -> Option<PathBuf> {
@@ -155,8 +169,8 @@ impl Files {
         }
         let part =
             self.create(wall_clock.local_seconds()).map_err(|cause| failed(&self.dir, cause))?;
-        if link_to(&part.path) == Linked::NameIsTaken && self.header.part == 0 {
-            let link = self.dir.join(LINK_NAME);
+        let link = self.dir.join(self.format.link_name());
+        if point(&link, &part.path) == Linked::NameIsTaken && self.header.part == 0 {
             super::warn(&format!(
                 "{} is not a symlink and stays; the log is {}",
                 link.display(),
@@ -176,11 +190,12 @@ impl Files {
 
     fn create(&mut self, now: i64) -> io::Result<Part> {
         fs::create_dir_all(&self.dir)?;
-        let header = self.header.to_text(LocalTime::from_seconds(now));
+        let header = self.format.file_start(&self.header, LocalTime::from_seconds(now));
         let first = now.max(self.named_second.saturating_add(1));
         for second in first..first + NAME_ATTEMPTS {
-            let path =
-                self.dir.join(LocalTime::from_seconds(second).file_name(self.header.process));
+            let path = self
+                .dir
+                .join(self.format.file_name(LocalTime::from_seconds(second), self.header.process));
             match Part::create(path, &header) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
                 result => return result.inspect(|_| self.named_second = second),
@@ -209,13 +224,13 @@ impl Files {
     /// Closes the current file, unless it has no frame. The next write opens another.
     pub(super) fn rotate(&mut self) {
         if let Some(part) = self.part.take_if(|part| part.len > part.header_len) {
-            part.close_as(FileState::Next);
+            part.close_as(FileState::Next, self.format);
         }
     }
 
     pub(super) fn finish(&mut self) {
         if let Some(part) = self.part.take() {
-            part.close_as(FileState::Done);
+            part.close_as(FileState::Done, self.format);
         }
     }
 }
@@ -231,16 +246,15 @@ enum Linked {
     NameIsTaken,
 }
 
-/// Points `perf.INFO` at `log`, in one step for whoever is reading.
-fn link_to(log: &Path) -> Linked {
-    let (link, target) =
-        (log.with_file_name(LINK_NAME), Path::new(log.file_name().unwrap_or_default()));
-    if sys::symlink(target, &link).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+/// Points `link` at `log` in the same folder, in one step for whoever is reading.
+fn point(link: &Path, log: &Path) -> Linked {
+    let target = Path::new(log.file_name().unwrap_or_default());
+    if sys::symlink(target, link).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
         if !link.is_symlink() {
             return Linked::NameIsTaken;
         }
         let staged = log.with_file_name(format!(".{}.link", target.display()));
-        if sys::symlink(target, &staged).is_ok() && fs::rename(&staged, &link).is_err() {
+        if sys::symlink(target, &staged).is_ok() && fs::rename(&staged, link).is_err() {
             let _ = fs::remove_file(staged);
         }
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use profiler_log::{Catalog, Encoder, Frame, Loss, Text};
+use profiler_log::{Batch, Catalog, Format, Frame, Loss};
 
 use super::files::Files;
 use super::wall_clock::WallClock;
@@ -16,11 +16,10 @@ pub(super) struct Output {
     /// `None` with `PROFILER_LOG=0`.
     files: Option<Files>,
     wall_clock: WallClock,
-    encoder: Encoder,
-    text: Text,
+    batch: Box<dyn Batch>,
     batch_bytes: usize,
     max_file_bytes: u64,
-    /// What is lost if `text` cannot be written.
+    /// What is lost if the batch cannot be written.
     at_stake: Loss,
     /// Lost, and not yet said so in the log.
     unreported: Loss,
@@ -40,11 +39,14 @@ impl Output {
         machine: String,
     ) -> Self {
         let config = &settings.config;
+        let format = match config.format {
+            crate::Format::Text => Format::Text,
+            crate::Format::Compact => Format::Compact,
+        };
         Self {
-            files: config.log.then(|| Files::new(settings, clock, machine)),
+            files: config.log.then(|| Files::new(settings, format, clock, machine)),
             wall_clock,
-            encoder: Encoder::default(),
-            text: Text::default(),
+            batch: format.batch(),
             batch_bytes: BATCH_BYTES.min(settings.buffer_bytes / 16),
             max_file_bytes: if config.max_file_size == 0 { u64::MAX } else { config.max_file_size },
             at_stake: Loss::default(),
@@ -72,7 +74,7 @@ impl Output {
 
     pub(super) fn begin_round(&mut self, has_events: bool) {
         let offset_ns = self.wall_clock.local_ns().wrapping_sub_unsigned(sys::monotonic_ns());
-        self.encoder.set_wall_offset(offset_ns);
+        self.batch.set_wall_offset(offset_ns);
         let Some(files) = self.files.as_mut().filter(|_| has_events) else { return };
         // The log appears with the first event, not with the first frame.
         if let Err(error) = files.open(&mut self.wall_clock) {
@@ -82,48 +84,47 @@ impl Output {
 
     pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
         let at_stake = Loss::new(frame.calls(), frame.values.len() as u64);
-        self.append(at_stake, |encoder, text| encoder.frame(text, frame, catalog));
+        self.append(at_stake, |batch| batch.frame(frame, catalog));
     }
 
     /// Notes `loss` in the log, with whatever failed writes have lost.
     pub(super) fn loss(&mut self, mut loss: Loss, now_ns: u64) {
         loss += std::mem::take(&mut self.unreported);
         if !loss.is_empty() {
-            self.append(loss, |encoder, text| encoder.loss(text, loss, sys::thread_id(), now_ns));
+            self.append(loss, |batch| batch.loss(loss, sys::thread_id(), now_ns));
         }
     }
 
     /// Appends one frame, to the next file if it would take this one over its size.
     #[inline]
-    fn append(&mut self, at_stake: Loss, mut encode: impl FnMut(&mut Encoder, &mut Text)) {
+    fn append(&mut self, at_stake: Loss, mut encode: impl FnMut(&mut dyn Batch)) {
         let Some(files) = &mut self.files else { return };
-        let before = self.text.as_bytes().len();
+        let before = self.batch.size();
         if before == 0 && files.leave_if_deleted() {
-            self.encoder.forget_declarations();
+            self.batch.forget_declarations();
         }
         let (file_bytes, has_frames) = files.extent();
-        encode(&mut self.encoder, &mut self.text);
-        if file_bytes + self.text.as_bytes().len() as u64 > self.max_file_bytes
-            && (has_frames || before > 0)
+        encode(&mut *self.batch);
+        if file_bytes + self.batch.size() as u64 > self.max_file_bytes && (has_frames || before > 0)
         {
-            self.text.truncate(before);
+            self.batch.take_back_latest();
             self.write_out();
             self.files.iter_mut().for_each(Files::rotate);
-            self.encoder.forget_declarations();
-            encode(&mut self.encoder, &mut self.text);
+            encode(&mut *self.batch);
         }
         self.at_stake += at_stake;
-        if self.text.as_bytes().len() >= self.batch_bytes {
+        if self.batch.size() >= self.batch_bytes {
             self.write_out();
         }
     }
 
     pub(super) fn write_out(&mut self) {
-        let Some(files) = self.files.as_mut().filter(|_| !self.text.as_bytes().is_empty()) else {
+        let Some(files) = self.files.as_mut().filter(|_| self.batch.size() > 0) else {
             return;
         };
-        let (at_stake, bytes) = (std::mem::take(&mut self.at_stake), self.text.as_bytes().len());
-        match files.write(self.text.as_bytes(), &mut self.wall_clock) {
+        let (at_stake, sealed) = (std::mem::take(&mut self.at_stake), self.batch.seal());
+        let bytes = sealed.len();
+        match files.write(sealed, &mut self.wall_clock) {
             Ok(()) => {
                 self.last_write_failed = false;
                 self.bytes_to_recover = self.bytes_to_recover.saturating_sub(bytes);
@@ -132,11 +133,11 @@ impl Output {
             Err(error) => {
                 self.bytes_to_recover = self.bytes_to_recover.max(bytes);
                 self.unreported += at_stake;
-                self.encoder.forget_declarations();
+                self.batch.forget_declarations();
                 self.fail(error);
             }
         }
-        self.text.clear(2 * self.batch_bytes);
+        self.batch.clear(2 * self.batch_bytes);
     }
 
     fn fail(&mut self, error: Error) {

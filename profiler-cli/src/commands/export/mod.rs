@@ -2,6 +2,7 @@
 
 mod arrows;
 mod folded;
+mod perf_info;
 mod perfetto;
 mod rows;
 mod speedscope;
@@ -22,7 +23,8 @@ Examples:
   perfinfo export --format perfetto -o trace.json     open it at ui.perfetto.dev
   perfinfo export --format speedscope -o run.speedscope.json
   perfinfo export --format folded | inferno-flamegraph --countname ns > flames.svg
-  perfinfo export --format csv -o scopes.csv")]
+  perfinfo export --format csv -o scopes.csv
+  perfinfo export --format perf-info -o run.INFO      a compact log as text")]
 pub(crate) struct Args {
     /// What to write
     #[arg(long, value_enum)]
@@ -44,6 +46,8 @@ enum Target {
     Folded,
     /// A row for each scope, for pandas or DuckDB
     Csv,
+    /// perf.INFO text, for aperf
+    PerfInfo,
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict> {
@@ -53,6 +57,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
             Target::Perfetto => perfetto::write(out, &input.rereadable()?)?,
             Target::Speedscope => speedscope::write(out, &input)?,
             Target::Folded => folded::write(out, &input)?,
+            Target::PerfInfo => perf_info::write(out, &input.rereadable()?)?,
             Target::Csv => rows::write(out, &input)?,
         };
         run.warn_of_gaps();
@@ -86,6 +91,7 @@ fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>
             frame_name,
             continues_frame,
             has_start_times,
+            wall_offset_ns: None,
             inline,
             process,
         })?;

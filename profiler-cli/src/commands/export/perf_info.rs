@@ -1,0 +1,53 @@
+//! Any log as perf.INFO text, written by the encoder that the recorder uses.
+
+use std::io::Write;
+
+use profiler_log::{Encoder, FileState, LocalTime, Text};
+
+use crate::error::Result;
+use crate::input::{Input, Run};
+
+const BATCH_BYTES: usize = 128 << 10;
+
+/// `input` is read twice, because the header has to say what the log lacks.
+pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
+    let mut first_offset_ns = None;
+    let run = input.read(|piece| {
+        first_offset_ns = first_offset_ns.or(piece.wall_offset_ns);
+        Ok(())
+    })?;
+    run.need_start_times("perf-info")?;
+
+    // One file has only two ways to say that something is missing: at its start, or at its end.
+    let (gaps, mut header) = (&run.gaps, input.header().cloned().unwrap_or_default());
+    let has_holes = gaps.damaged_lines > 0 || gaps.damaged_blocks > 0 || gaps.missing_parts > 0;
+    header.part = gaps.start_missing.into();
+    header.state = if gaps.end_missing || has_holes { FileState::Open } else { FileState::Done };
+    let start_ns = first_offset_ns.unwrap_or(0).wrapping_add_unsigned(run.origin_ns);
+    out.write_all(header.to_text(LocalTime::from_seconds(start_ns / 1_000_000_000)).as_bytes())?;
+
+    let (mut encoder, mut text) = (Encoder::default(), Text::default());
+    encoder.name_processes_other_than(header.process);
+    let mut end_ns = run.origin_ns;
+    input.read(|piece| {
+        encoder.set_wall_offset(piece.wall_offset_ns.or(first_offset_ns).unwrap_or(0));
+        match piece.frame_name {
+            Some(name) => {
+                let new_name = (!piece.continues_frame).then_some(name);
+                encoder.apollo_frame(&mut text, piece.frame, new_name, piece.catalog);
+            }
+            None => encoder.frame(&mut text, piece.frame, piece.catalog),
+        }
+        end_ns = end_ns.max(piece.frame.nodes.last().map_or(0, |root| root.end_ns));
+        if text.as_bytes().len() >= BATCH_BYTES {
+            out.write_all(text.as_bytes())?;
+            text.clear(2 * BATCH_BYTES);
+        }
+        Ok(())
+    })?;
+    if !gaps.dropped.is_empty() {
+        encoder.loss(&mut text, gaps.dropped, header.process.into(), end_ns);
+    }
+    out.write_all(text.as_bytes())?;
+    Ok(run)
+}

@@ -1,0 +1,292 @@
+//! A block's payload to frames. Whatever the bytes are, this neither panics nor loops.
+
+use foldhash::HashMap;
+
+use super::bits::BitReader;
+use super::{
+    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, WIDTH_BITS, record, unzigzag,
+};
+use crate::read::MAX_DEPTH;
+use crate::{
+    Catalog, Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Number, PathId, Site, SiteId,
+    Thread, Value,
+};
+
+// No recorder writes more than these. They bound the memory that a block can ask for.
+const MAX_SITES: u64 = 1 << 17;
+const MAX_FIELDS: u64 = 1 << 14;
+const MAX_FRAME_BYTES: usize = 256 << 20;
+
+/// What a block holds.
+pub(crate) enum Item<'a> {
+    /// The three lines of a text file's header.
+    Header(&'a [u8]),
+    /// What to add to a monotonic time to get local wall time.
+    WallOffset(i64),
+    /// Its thread's key is that in the log. It may be changed, as it is not used again.
+    Frame(&'a mut Frame),
+    Loss(Loss),
+}
+
+pub(crate) type Take<'a> = &'a mut dyn FnMut(Item<'_>, &mut Catalog);
+
+/// What the numbers of sites and paths stand for in one file.
+#[derive(Debug, Default)]
+pub(crate) struct Decoder {
+    sites: Vec<Option<SiteId>>,
+    paths: HashMap<u64, PathId>,
+    frame: Frame,
+}
+
+impl Decoder {
+    /// Passes on what a block holds. False if a part of it could not be understood.
+    pub(crate) fn block(&mut self, payload: &[u8], catalog: &mut Catalog, take: Take) -> bool {
+        let mut block = Block {
+            file: self,
+            catalog,
+            take,
+            bits: BitReader::new(payload),
+            position: Position::new(),
+            has_thread: false,
+            self_ns: None,
+            detail: None,
+            detail_bytes: 0,
+            lacks_declaration: false,
+            has_left_out_frames: false,
+        };
+        let is_whole = block.read().is_some() && !block.has_left_out_frames;
+        self.frame.nodes.clear();
+        self.frame.values.clear();
+        is_whole
+    }
+}
+
+/// The reading of one block. Its methods return `None` where the block is malformed.
+struct Block<'a> {
+    file: &'a mut Decoder,
+    catalog: &'a mut Catalog,
+    take: Take<'a>,
+    bits: BitReader<'a>,
+    position: Position,
+    has_thread: bool,
+    /// What records have said about the next node.
+    self_ns: Option<u64>,
+    detail: Option<Box<Detail>>,
+    /// The memory that the frame's details take.
+    detail_bytes: usize,
+    /// The frame names a site or a path whose declarations were lost, so it cannot be passed on.
+    lacks_declaration: bool,
+    has_left_out_frames: bool,
+}
+
+impl Block<'_> {
+    fn read(&mut self) -> Option<()> {
+        let (mut numbers, mut texts) = (Vec::new(), Vec::new());
+        loop {
+            self.plain_calls()?;
+            self.bits.skip(CODE_BITS);
+            let kind = self.bits.take(record::BITS);
+            numbers.clear();
+            for _ in 0..self.field_count()? {
+                numbers.push(self.bits.number());
+            }
+            texts.clear();
+            for _ in 0..self.field_count()? {
+                let length = self.bits.number();
+                texts.push(std::str::from_utf8(self.bits.bytes(length)?).ok()?);
+            }
+            self.is_within_bounds().then_some(())?;
+            if kind == record::END_OF_BLOCK {
+                let Frame { nodes, values, .. } = &self.file.frame;
+                return (nodes.is_empty() && values.is_empty()).then_some(());
+            }
+            self.record(kind, &numbers, &texts)?;
+        }
+    }
+
+    fn field_count(&mut self) -> Option<u64> {
+        Some(self.bits.number()).filter(|count| *count <= MAX_FIELDS)
+    }
+
+    #[inline(always)]
+    fn is_within_bounds(&self) -> bool {
+        let Frame { nodes, values, .. } = &self.file.frame;
+        let frame_bytes = size_of_val(&nodes[..]) + size_of_val(&values[..]) + self.detail_bytes;
+        !self.bits.has_overrun() && frame_bytes <= MAX_FRAME_BYTES
+    }
+
+    /// Reads up to the next record.
+    fn plain_calls(&mut self) -> Option<()> {
+        let field = |word: u64, at: u32, width: u32| (word >> at) & ((1 << width) - 1);
+        loop {
+            let word = self.bits.peek();
+            let code = field(word, 0, CODE_BITS);
+            if code == RECORD {
+                return Some(());
+            }
+            let position = &mut self.position;
+            let is_guessed = field(word, CODE_BITS, 1) == 0;
+            let [first_bits, second_bits] =
+                [0, WIDTH_BITS].map(|at| 2 * field(word, CODE_BITS + 1 + at, WIDTH_BITS) as u32);
+            let site_at = CODE_BITS + 1 + 2 * WIDTH_BITS;
+            let site_bits = if is_guessed { 0 } else { position.site_bits };
+            let times_at = site_at + site_bits;
+            let bits = times_at + first_bits + second_bits;
+            let depth = position.depth + code as u32 - 1;
+            if bits > MAX_PLAIN_BITS || !(1..=MAX_DEPTH).contains(&depth) {
+                return None;
+            }
+            let guess = position.guess(code);
+            *guess = if is_guessed { *guess } else { field(word, site_at, site_bits) as u32 + 1 };
+            let site = guess.checked_sub(1)?;
+            let first = field(word, times_at, first_bits);
+            let second = field(word, times_at + first_bits, second_bits);
+            let children = position.take_children(depth);
+            let (start_ns, before_end_ns) = match code {
+                PARENT => (children.first_start_ns.wrapping_sub(first), position.end_ns),
+                _ => (position.end_ns.wrapping_add(first), position.end_ns.wrapping_add(first)),
+            };
+            let end_ns = before_end_ns.wrapping_add(second);
+            let local_ns = end_ns.checked_sub(start_ns)?;
+            position.pass(site, depth, [start_ns, end_ns, local_ns]);
+            self.bits.skip(bits);
+            let (site, self_ns) =
+                (self.site(site.into()), local_ns.saturating_sub(children.local_ns));
+            let node = || Node { self_ns, ..Node::new(Kind::Call, site, depth, start_ns, end_ns) };
+            crate::push_in_place(&mut self.file.frame.nodes, node);
+            self.is_within_bounds().then_some(())?;
+            if depth == 1 {
+                self.end_frame()?;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn site(&mut self, number: u64) -> SiteId {
+        let site = self.file.sites.get(number as usize).copied().flatten();
+        self.lacks_declaration |= site.is_none();
+        site.unwrap_or(SiteId::FIRST)
+    }
+
+    /// Later versions of the writer may add kinds of record, and fields at the end of one.
+    fn record(&mut self, kind: u64, numbers: &[u64], texts: &[&str]) -> Option<()> {
+        let number = || numbers.first().copied();
+        match kind {
+            record::HEADER => (self.take)(Item::Header(texts.first()?.as_bytes()), self.catalog),
+            record::WALL_OFFSET => {
+                (self.take)(Item::WallOffset(unzigzag(number()?) as i64), self.catalog);
+            }
+            record::THREAD => {
+                let &[key, id] = numbers.first_chunk()?;
+                self.file.frame.thread = Thread::new(key, 0, id, texts.first()?);
+                self.has_thread = true;
+            }
+            record::SITE => self.declare_site(*numbers.first_chunk()?, *texts.first_chunk()?)?,
+            record::PATH => {
+                let path = texts.iter().fold(PathId::EMPTY, |path, name| {
+                    let name = self.catalog.add_name(name);
+                    self.catalog.add_path(Some(path), name)
+                });
+                self.file.paths.insert(number()?, path);
+            }
+            record::LOSS => {
+                let &[scopes, values] = numbers.first_chunk()?;
+                (self.take)(Item::Loss(Loss::new(scopes, values)), self.catalog);
+            }
+            record::VALUE => self.value(*numbers.first_chunk()?)?,
+            record::END_OF_FRAME => self.end_frame()?,
+            record::NODE => self.node(*numbers.first_chunk()?)?,
+            record::SELF_TIME => self.self_ns = Some(number()?),
+            record::ID => self.detail().id = Some(number()?),
+            record::LINK => {
+                let &[parent_id, path] = numbers.first_chunk()?;
+                let known = self.file.paths.get(&path).copied();
+                self.lacks_declaration |= known.is_none() && path != 0;
+                self.detail().link = Some(Link::new(parent_id, known.unwrap_or(PathId::EMPTY)));
+            }
+            record::FUTURE => {
+                let &[id, polls, busy_ns, last_poll_ns] = numbers.first_chunk()?;
+                self.detail().future = Some(FutureCall { id, polls, busy_ns, last_poll_ns });
+            }
+            record::FOLD => {
+                let fold = fold_of(numbers)?;
+                self.detail_bytes += fold.histogram.heap_bytes();
+                self.detail().fold = Some(fold);
+            }
+            record::WAITED => self.detail().waited_ns = number()?,
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn detail(&mut self) -> &mut Detail {
+        self.detail_bytes += if self.detail.is_none() { size_of::<Detail>() } else { 0 };
+        self.detail.get_or_insert_default()
+    }
+
+    fn declare_site(&mut self, [number, line]: [u64; 2], texts: [&str; 4]) -> Option<()> {
+        let [name, category, module, file] = texts;
+        let index = Some(number).filter(|number| *number < MAX_SITES)? as usize;
+        let mut site = Site::new(self.catalog.add_name(name), file, line.try_into().ok()?);
+        (site.category, site.module) = (category.to_owned(), module.to_owned());
+        self.file.sites.resize(self.file.sites.len().max(index + 1), None);
+        self.file.sites[index] = Some(self.catalog.add_site(site));
+        Some(())
+    }
+
+    fn value(&mut self, [site, at, node, kind, low, high]: [u64; 6]) -> Option<()> {
+        let bits = u128::from(low) | u128::from(high) << 64;
+        let number = Number::from_bits(kind.try_into().ok()?, bits)?;
+        let at_ns = self.position.end_ns.wrapping_add(unzigzag(at));
+        let mut value = Value::new(self.site(site), at_ns, number);
+        value.node = u32::try_from(node).ok()?.checked_sub(1);
+        self.file.frame.values.push(value);
+        Some(())
+    }
+
+    fn node(&mut self, [site, depth, kind, flags, end, duration]: [u64; 6]) -> Option<()> {
+        let depths = (self.position.depth - 1).max(1)..=MAX_DEPTH;
+        let depth = u32::try_from(depth).ok().filter(|depth| depths.contains(depth))?;
+        let kind = *KINDS.get(usize::try_from(kind).ok()?)?;
+        let site = Some(site).filter(|site| *site < MAX_SITES)?;
+        let end_ns = self.position.end_ns.wrapping_add(unzigzag(end));
+        let mut node =
+            Node::new(kind, self.site(site), depth, end_ns.checked_sub(duration)?, end_ns);
+        [node.resumed, node.panicked, node.cancelled, node.cut_short] =
+            [0, 1, 2, 3].map(|bit| flags >> bit & 1 != 0);
+        node.detail = self.detail.take();
+        (node.fold().is_some() == (kind == Kind::Fold)).then_some(())?;
+        let children_ns = self.position.take_children(depth).local_ns;
+        node.self_ns = self.self_ns.take().unwrap_or(node.busy_ns().saturating_sub(children_ns));
+        self.position.admit_site(site as u32);
+        self.position.pass(site as u32, depth, [node.start_ns, end_ns, node.local_ns()]);
+        self.file.frame.nodes.push(node);
+        if depth == 1 && kind != Kind::Fold { self.end_frame() } else { Some(()) }
+    }
+
+    fn end_frame(&mut self) -> Option<()> {
+        (self.has_thread && self.position.depth == 1).then_some(())?;
+        match std::mem::take(&mut self.lacks_declaration) {
+            true => self.has_left_out_frames = true,
+            false => (self.take)(Item::Frame(&mut self.file.frame), self.catalog),
+        }
+        self.file.frame.nodes.clear();
+        self.file.frame.values.clear();
+        self.detail_bytes = 0;
+        Some(())
+    }
+}
+
+fn fold_of(numbers: &[u64]) -> Option<Fold> {
+    let (&[count, panics, cancelled, cut_short], rest) = numbers.split_first_chunk()?;
+    let (&[total_ns, wall_ns, min_ns, max_ns], rest) = rest.split_first_chunk()?;
+    let (&[self_min_ns, self_max_ns], buckets) = rest.split_first_chunk()?;
+    let counts = Fold { count, panics, cancelled, cut_short, ..Fold::default() };
+    let mut fold = Fold { total_ns, wall_ns, min_ns, max_ns, self_min_ns, self_max_ns, ..counts };
+    let mut ns = 0u64;
+    for bucket in buckets.chunks_exact(2) {
+        ns = ns.checked_add(bucket[0])?;
+        fold.histogram.add(ns, bucket[1]);
+    }
+    Some(fold)
+}

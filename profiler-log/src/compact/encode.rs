@@ -1,0 +1,330 @@
+//! Frames to blocks.
+
+use super::bits::{BitWriter, Place};
+use super::block::{self, HEAD_BYTES, Head};
+use super::{
+    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, WIDTH_BITS, record, zigzag,
+};
+use crate::{
+    Batch, Catalog, Detail, FileState, Fold, Frame, Kind, Loss, Node, PathId, SiteId, Value,
+};
+
+/// A block ends with the first frame that takes it over this size. Damage costs whole blocks.
+const BLOCK_BYTES: usize = 16 << 10;
+/// Everything is declared anew once the frames since have taken this many times the bytes of the
+/// declarations. That bounds both what declarations cost and what their loss does.
+const REDECLARE_FACTOR: usize = 64;
+/// The most that ending a block adds.
+const BLOCK_END_BYTES: usize = 4;
+
+/// Where a site or a path has been declared.
+#[derive(Clone, Copy, Debug, Default)]
+struct Declared {
+    /// The latest block that has it, counted from 1.
+    block: u64,
+    /// In how many blocks of the file.
+    times: u8,
+}
+
+#[derive(Debug, Default)]
+struct Declarations {
+    sites: Vec<Declared>,
+    paths: Vec<Declared>,
+    /// Declarations in earlier blocks than this have to be repeated.
+    since_block: u64,
+    /// The bytes of all blocks since then, and of the declarations among them.
+    block_bytes: usize,
+    own_bytes: usize,
+}
+
+impl Declarations {
+    /// Whether `block` has to declare an item. Each stands in two blocks before it is relied on,
+    /// so that the loss of one block takes no other with it.
+    #[inline]
+    fn is_due(items: &mut Vec<Declared>, index: usize, since_block: u64, block: u64) -> bool {
+        if items.len() <= index {
+            items.resize(index + 1, Declared::default());
+        }
+        let item = &mut items[index];
+        let is_due = item.block != block && (item.times < 2 || item.block < since_block);
+        if is_due {
+            *item = Declared { block, times: item.times.saturating_add(1) };
+        }
+        is_due
+    }
+}
+
+/// Writes frames as blocks.
+#[derive(Debug)]
+pub(crate) struct Encoder {
+    out: BitWriter,
+    /// Where the block that is being written starts.
+    block_start: Option<usize>,
+    /// How many blocks have been begun.
+    blocks: u64,
+    position: Position,
+    /// The key and id of the thread that the block has named last.
+    thread: Option<(u64, u64)>,
+    declarations: Declarations,
+    wall_offset_ns: i64,
+    /// The place before the latest frame or loss, and before its block if it began one.
+    before_latest: (Place, Option<usize>),
+}
+
+impl Encoder {
+    pub(crate) fn new() -> Self {
+        Self {
+            out: BitWriter::default(),
+            block_start: None,
+            blocks: 0,
+            position: Position::new(),
+            thread: None,
+            declarations: Declarations::default(),
+            wall_offset_ns: 0,
+            before_latest: Default::default(),
+        }
+    }
+
+    /// The preamble, and a block with the `header` that a text file would have.
+    pub(crate) fn file_start(header: &str) -> Vec<u8> {
+        let mut encoder = Self::new();
+        encoder.out.bytes(&block::SIGNATURE);
+        encoder.out.bytes(&block::status(FileState::Open, 0));
+        encoder.open_block();
+        encoder.record(record::HEADER, &[], &[header]);
+        encoder.seal().to_vec()
+    }
+
+    fn open_block(&mut self) {
+        self.block_start = Some(self.out.place.bytes);
+        self.out.bytes(&[0; HEAD_BYTES]);
+    }
+
+    fn close_block(&mut self) {
+        let Some(start) = self.block_start.take() else { return };
+        self.record(record::END_OF_BLOCK, &[], &[]);
+        self.out.bytes(&[]);
+        let (head, payload) = self.out.written()[start..].split_at_mut(HEAD_BYTES);
+        head.copy_from_slice(&Head::of(payload, self.blocks as u32).to_bytes());
+        self.declarations.block_bytes += payload.len();
+    }
+
+    /// Makes sure that a block with room is open.
+    #[inline]
+    fn begin_item(&mut self) {
+        if self.block_start.is_some_and(|start| self.out.place.bytes - start >= BLOCK_BYTES) {
+            self.close_block();
+        }
+        self.before_latest = (self.out.place, self.block_start);
+        if self.block_start.is_none() {
+            self.begin_block();
+        }
+    }
+
+    #[cold]
+    fn begin_block(&mut self) {
+        self.open_block();
+        (self.blocks, self.position, self.thread) = (self.blocks + 1, Position::new(), None);
+        let declared = &mut self.declarations;
+        if declared.block_bytes > REDECLARE_FACTOR * declared.own_bytes {
+            (declared.since_block, declared.block_bytes, declared.own_bytes) = (self.blocks, 0, 0);
+        }
+        self.record(record::WALL_OFFSET, &[zigzag(self.wall_offset_ns as u64)], &[]);
+    }
+
+    fn record(&mut self, kind: u64, numbers: &[u64], texts: &[&str]) {
+        self.out.put(RECORD | kind << CODE_BITS, CODE_BITS + record::BITS);
+        self.out.number(numbers.len() as u64);
+        numbers.iter().for_each(|&number| self.out.number(number));
+        self.out.number(texts.len() as u64);
+        for text in texts {
+            self.out.number(text.len() as u64);
+            self.out.bytes(text.as_bytes());
+        }
+    }
+
+    fn declare(&mut self, kind: u64, numbers: &[u64], texts: &[&str]) {
+        let before = self.out.place.bytes;
+        self.record(kind, numbers, texts);
+        self.declarations.own_bytes += self.out.place.bytes - before;
+    }
+
+    #[inline]
+    fn declare_site(&mut self, id: SiteId, catalog: &Catalog) {
+        let Declarations { sites, since_block, .. } = &mut self.declarations;
+        if Declarations::is_due(sites, id.index(), *since_block, self.blocks) {
+            let site = catalog.site(id);
+            let texts = [catalog.name(site.name), &site.category, &site.module, &site.file];
+            self.declare(record::SITE, &[id.index() as u64, site.line.into()], &texts);
+        }
+    }
+
+    /// Returns the path's number. That of the empty path is 0.
+    fn declare_path(&mut self, id: PathId, catalog: &Catalog) -> u64 {
+        if id == PathId::EMPTY {
+            return 0;
+        }
+        let (number, Declarations { paths, since_block, .. }) =
+            (id.index() as u64 + 1, &mut self.declarations);
+        if Declarations::is_due(paths, id.index(), *since_block, self.blocks) {
+            let names: Vec<&str> =
+                catalog.path(id).into_iter().map(|it| catalog.name(it)).collect();
+            self.declare(record::PATH, &[number], &names);
+        }
+        number
+    }
+
+    fn value(&mut self, value: &Value, catalog: &Catalog) {
+        self.declare_site(value.site, catalog);
+        let at = zigzag(value.at_ns.wrapping_sub(self.position.end_ns));
+        let node = value.node.map_or(0, |node| u64::from(node) + 1);
+        let (kind, bits) = value.number.to_bits();
+        let numbers =
+            [value.site.index() as u64, at, node, kind.into(), bits as u64, (bits >> 64) as u64];
+        self.record(record::VALUE, &numbers, &[]);
+    }
+
+    #[inline(always)]
+    fn node(&mut self, node: &Node, catalog: &Catalog) {
+        let (site, position) = (node.site.index() as u32, &mut self.position);
+        let children = position.take_children(node.depth);
+        let code = u64::from((node.depth + 1).wrapping_sub(position.depth));
+        // A parent's ends are near those of its children, and a leaf's near the previous node's.
+        let [first, second] = match code {
+            PARENT => [
+                children.first_start_ns.wrapping_sub(node.start_ns),
+                node.end_ns.wrapping_sub(position.end_ns),
+            ],
+            _ => [node.start_ns.wrapping_sub(position.end_ns), node.end_ns - node.start_ns],
+        };
+        let [first_half, second_half] = [first, second].map(|ns| (65 - ns.leading_zeros()) / 2);
+        let is_guessed = *position.guess(code) == site + 1;
+        let site_bits = if is_guessed { 0 } else { position.site_bits };
+        let times_at = CODE_BITS + 1 + 2 * WIDTH_BITS + site_bits;
+        let bits = times_at + 2 * (first_half + second_half);
+        let local_ns = node.end_ns - node.start_ns;
+        let is_plain = node.is_plain()
+            && code < RECORD
+            && bits <= MAX_PLAIN_BITS
+            && (first_half | second_half) >> WIDTH_BITS == 0
+            && site >> position.site_bits == 0
+            && node.self_ns == local_ns.saturating_sub(children.local_ns);
+        if !is_plain {
+            return self.any_node(node, children.local_ns, catalog);
+        }
+        let mut word = code | u64::from(first_half | second_half << WIDTH_BITS) << (CODE_BITS + 1);
+        word |= (first | second << (2 * first_half)) << times_at;
+        if !is_guessed {
+            *position.guess(code) = site + 1;
+            word |= 1 << CODE_BITS | u64::from(site) << (times_at - site_bits);
+            self.declare_site(node.site, catalog);
+        }
+        self.out.put(word, bits);
+        self.position.pass(site, node.depth, [node.start_ns, node.end_ns, local_ns]);
+    }
+
+    #[inline(never)]
+    fn any_node(&mut self, node: &Node, children_ns: u64, catalog: &Catalog) {
+        self.declare_site(node.site, catalog);
+        if node.self_ns != node.busy_ns().saturating_sub(children_ns) {
+            self.record(record::SELF_TIME, &[node.self_ns], &[]);
+        }
+        if let Some(detail) = &node.detail {
+            self.detail(detail, catalog);
+        }
+        let kind = KINDS.iter().position(|kind| *kind == node.kind).unwrap_or_default() as u64;
+        let flags = [node.resumed, node.panicked, node.cancelled, node.cut_short];
+        let flags = flags.iter().rfold(0, |flags, &flag| flags << 1 | u64::from(flag));
+        let (site, duration) = (node.site.index() as u32, node.end_ns - node.start_ns);
+        let end = zigzag(node.end_ns.wrapping_sub(self.position.end_ns));
+        self.record(
+            record::NODE,
+            &[site.into(), node.depth.into(), kind, flags, end, duration],
+            &[],
+        );
+        self.position.admit_site(site);
+        self.position.pass(site, node.depth, [node.start_ns, node.end_ns, node.local_ns()]);
+    }
+
+    fn detail(&mut self, detail: &Detail, catalog: &Catalog) {
+        let Detail { id, link, future, fold, waited_ns } = detail;
+        if let Some(id) = id {
+            self.record(record::ID, &[*id], &[]);
+        }
+        if let Some(link) = link {
+            let path = self.declare_path(link.path, catalog);
+            self.record(record::LINK, &[link.parent_id, path], &[]);
+        }
+        if let Some(it) = future {
+            self.record(record::FUTURE, &[it.id, it.polls, it.busy_ns, it.last_poll_ns], &[]);
+        }
+        if let Some(fold) = fold {
+            self.fold(fold);
+        }
+        if *waited_ns > 0 {
+            self.record(record::WAITED, &[*waited_ns], &[]);
+        }
+    }
+
+    fn fold(&mut self, fold: &Fold) {
+        let mut numbers = vec![fold.count, fold.panics, fold.cancelled, fold.cut_short];
+        numbers.extend([fold.total_ns, fold.wall_ns, fold.min_ns, fold.max_ns]);
+        numbers.extend([fold.self_min_ns, fold.self_max_ns]);
+        let mut previous_ns = 0;
+        for (ns, count) in fold.histogram.buckets() {
+            numbers.extend([ns - std::mem::replace(&mut previous_ns, ns), count]);
+        }
+        self.record(record::FOLD, &numbers, &[]);
+    }
+}
+
+impl Batch for Encoder {
+    fn set_wall_offset(&mut self, offset_ns: i64) {
+        self.wall_offset_ns = offset_ns;
+    }
+
+    fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
+        self.begin_item();
+        let thread = &frame.thread;
+        if self.thread.replace((thread.key, thread.id)) != Some((thread.key, thread.id)) {
+            self.record(record::THREAD, &[thread.key, thread.id], &[&thread.name]);
+        }
+        for node in &frame.nodes[..frame.nodes.len().saturating_sub(1)] {
+            self.node(node, catalog);
+        }
+        // Values come late, when the previous node's end is near their time.
+        frame.values.iter().for_each(|value| self.value(value, catalog));
+        let root = frame.nodes.last().inspect(|root| self.node(root, catalog));
+        if root.is_none_or(|root| root.kind == Kind::Fold) {
+            self.record(record::END_OF_FRAME, &[], &[]);
+        }
+    }
+
+    fn loss(&mut self, loss: Loss, _thread_id: u64, at_ns: u64) {
+        self.begin_item();
+        self.record(record::LOSS, &[loss.scopes, loss.values, at_ns], &[]);
+    }
+
+    fn size(&self) -> usize {
+        self.out.place.bytes + self.block_start.map_or(0, |_| BLOCK_END_BYTES)
+    }
+
+    fn take_back_latest(&mut self) {
+        (self.out.place, self.block_start) = self.before_latest;
+        self.forget_declarations();
+    }
+
+    fn forget_declarations(&mut self) {
+        self.close_block();
+        self.declarations = Declarations::default();
+    }
+
+    fn seal(&mut self) -> &[u8] {
+        self.close_block();
+        self.out.written()
+    }
+
+    fn clear(&mut self, keep: usize) {
+        self.out.clear(keep);
+    }
+}

@@ -1,0 +1,132 @@
+//! The compact log: frames as a stream of bits, in blocks with checksums.
+//!
+//! `docs/compact-format.md` specifies it. This file holds what its writer and its reader must agree
+//! on: the codes, and the state from which both predict the next node.
+
+mod bits;
+pub(crate) mod block;
+#[cfg(feature = "read")]
+pub(crate) mod decode;
+mod encode;
+
+pub(crate) use encode::Encoder;
+
+use crate::Kind;
+
+/// The first field of every item says what it is. Codes in between are leaves.
+const CODE_BITS: u32 = 3;
+/// A plain call that is the parent of the node before it.
+const PARENT: u64 = 0;
+/// A record, which can say anything that a plain call cannot.
+const RECORD: u64 = 7;
+/// Each of a plain call's two times is preceded by half its width, in this many bits.
+const WIDTH_BITS: u32 = 4;
+/// The most bits that a plain call may take, so that one 64-bit access covers it.
+const MAX_PLAIN_BITS: u32 = 56;
+
+/// The kinds of record.
+mod record {
+    pub(super) const BITS: u32 = 6;
+
+    pub(super) const END_OF_BLOCK: u64 = 0;
+    pub(super) const HEADER: u64 = 1;
+    pub(super) const WALL_OFFSET: u64 = 2;
+    pub(super) const THREAD: u64 = 3;
+    pub(super) const SITE: u64 = 4;
+    pub(super) const PATH: u64 = 5;
+    pub(super) const LOSS: u64 = 6;
+    pub(super) const VALUE: u64 = 7;
+    pub(super) const END_OF_FRAME: u64 = 8;
+    pub(super) const NODE: u64 = 9;
+    // These belong to the next `NODE`.
+    pub(super) const SELF_TIME: u64 = 10;
+    pub(super) const ID: u64 = 11;
+    pub(super) const LINK: u64 = 12;
+    pub(super) const FUTURE: u64 = 13;
+    pub(super) const FOLD: u64 = 14;
+    pub(super) const WAITED: u64 = 15;
+}
+
+/// A node's kind is written as its place in this list.
+const KINDS: [Kind; 5] = [Kind::Call, Kind::Poll, Kind::Fold, Kind::Open, Kind::Unfinished];
+
+const GUESS_SLOTS: usize = 1024;
+
+/// The children of a scope whose own node is yet to come.
+#[derive(Clone, Copy, Debug)]
+struct Children {
+    first_start_ns: u64,
+    local_ns: u64,
+}
+
+impl Children {
+    const NONE: Self = Self { first_start_ns: u64::MAX, local_ns: 0 };
+}
+
+/// What the nodes so far in a block say about the next one. Each block starts afresh.
+#[derive(Debug)]
+struct Position {
+    /// The depth of the previous node; 1 between frames.
+    depth: u32,
+    /// The end of the previous node.
+    end_ns: u64,
+    /// The number of the previous node's site.
+    site: u32,
+    /// Enough bits for the number of every site that a node has had.
+    site_bits: u32,
+    /// By a site and a code, 1 + the site of the plain call that last followed them; or 0.
+    guesses: Box<[u32; GUESS_SLOTS]>,
+    /// By the depth of their parent. All are [`Children::NONE`] between frames.
+    children: Vec<Children>,
+}
+
+impl Position {
+    fn new() -> Self {
+        let (guesses, children) = (Box::new([0; GUESS_SLOTS]), Vec::new());
+        Self { depth: 1, end_ns: 0, site: 0, site_bits: 0, guesses, children }
+    }
+
+    /// 1 + the site that a plain call with `code` is expected to have, or 0.
+    #[inline(always)]
+    fn guess(&mut self, code: u64) -> &mut u32 {
+        &mut self.guesses[(self.site as usize * 8 + code as usize) % GUESS_SLOTS]
+    }
+
+    /// Takes the children of the node at `depth` that comes next.
+    #[inline(always)]
+    fn take_children(&mut self, depth: u32) -> Children {
+        if depth as usize >= self.children.len() {
+            self.deepen(depth);
+        }
+        std::mem::replace(&mut self.children[depth as usize], Children::NONE)
+    }
+
+    #[cold]
+    fn deepen(&mut self, depth: u32) {
+        self.children.resize(depth as usize + 1, Children::NONE);
+    }
+
+    /// Moves past a node whose children have been taken.
+    #[inline(always)]
+    fn pass(&mut self, site: u32, depth: u32, [start_ns, end_ns, local_ns]: [u64; 3]) {
+        let siblings = &mut self.children[depth as usize - 1];
+        siblings.first_start_ns = siblings.first_start_ns.min(start_ns);
+        siblings.local_ns = siblings.local_ns.wrapping_add(local_ns);
+        (self.site, self.depth, self.end_ns) = (site, depth, end_ns);
+    }
+
+    /// Makes room for `site` in the plain calls to come.
+    fn admit_site(&mut self, site: u32) {
+        self.site_bits = self.site_bits.max(u32::BITS - site.leading_zeros());
+    }
+}
+
+/// Maps small differences of either sign to small numbers.
+fn zigzag(difference: u64) -> u64 {
+    difference << 1 ^ (difference as i64 >> 63) as u64
+}
+
+#[cfg(feature = "read")]
+fn unzigzag(number: u64) -> u64 {
+    number >> 1 ^ (number & 1).wrapping_neg()
+}

@@ -1,0 +1,136 @@
+//! The two formats of a log, behind one interface for whoever writes them.
+
+use crate::compact::{self, block};
+use crate::{Catalog, Encoder, FileState, Frame, Header, LocalTime, Loss, Text};
+
+/// How a log's frames are stored. Both formats hold the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Apollo's perf.INFO.
+    Text,
+    /// Our binary format.
+    Compact,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: [Self; 2] = [Self::Text, Self::Compact];
+
+    /// The name of the symlink to the newest file.
+    pub fn link_name(self) -> &'static str {
+        match self {
+            Self::Text => "perf.INFO",
+            Self::Compact => "perf.compact",
+        }
+    }
+
+    /// What the names of its files start with. The time and the process id follow.
+    pub fn file_prefix(self) -> &'static str {
+        match self {
+            Self::Text => "perf.log.INFO.",
+            Self::Compact => "perf.compact.",
+        }
+    }
+
+    /// The name of a file that `process` creates at this time.
+    pub fn file_name(self, created: LocalTime, process: u32) -> String {
+        format!("{}{}.{process}", self.file_prefix(), created.in_file_name())
+    }
+
+    /// The first bytes of a file, which is open.
+    pub fn file_start(self, header: &Header, created: LocalTime) -> Vec<u8> {
+        match self {
+            Self::Text => header.to_text(created).into_bytes(),
+            Self::Compact => compact::Encoder::file_start(&header.to_text(created)),
+        }
+    }
+
+    /// Where to write which bytes in order to close a file of `length` bytes, of which
+    /// `start_length` are from [`Self::file_start`]. This needs no room on a full disk.
+    pub fn closing(self, state: FileState, start_length: u64, length: u64) -> (u64, Vec<u8>) {
+        match self {
+            Self::Text => (start_length - FileState::BYTES_FROM_HEADER_END, state.word().into()),
+            Self::Compact => (block::SIGNATURE.len() as u64, block::status(state, length)),
+        }
+    }
+
+    /// An empty batch.
+    pub fn batch(self) -> Box<dyn Batch> {
+        match self {
+            Self::Text => Box::<Lines>::default(),
+            Self::Compact => Box::new(compact::Encoder::new()),
+        }
+    }
+}
+
+/// Encoded frames on their way to a file. It remembers which names that file has been told.
+pub trait Batch: Send {
+    /// Sets what to add to a monotonic time to get local wall time.
+    fn set_wall_offset(&mut self, offset_ns: i64);
+
+    /// Appends a frame.
+    fn frame(&mut self, frame: &Frame, catalog: &Catalog);
+
+    /// Appends a note of what was lost since the last such note.
+    fn loss(&mut self, loss: Loss, thread_id: u64, at_ns: u64);
+
+    /// At least as many bytes as [`Self::seal`] would give; 0 if it is empty.
+    fn size(&self) -> usize;
+
+    /// Removes the frame or loss that has just been appended, and forgets the declarations.
+    fn take_back_latest(&mut self);
+
+    /// Declares sites and threads anew from here on: for a new file, or after bytes were discarded.
+    fn forget_declarations(&mut self);
+
+    /// The bytes to write.
+    fn seal(&mut self) -> &[u8];
+
+    /// Empties a sealed batch, and frees what it holds beyond about `keep` bytes.
+    fn clear(&mut self, keep: usize);
+}
+
+/// A batch of text.
+#[derive(Default)]
+struct Lines {
+    encoder: Encoder,
+    text: Text,
+    size_before_latest: usize,
+}
+
+impl Batch for Lines {
+    fn set_wall_offset(&mut self, offset_ns: i64) {
+        self.encoder.set_wall_offset(offset_ns);
+    }
+
+    fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
+        self.size_before_latest = self.size();
+        self.encoder.frame(&mut self.text, frame, catalog);
+    }
+
+    fn loss(&mut self, loss: Loss, thread_id: u64, at_ns: u64) {
+        self.size_before_latest = self.size();
+        self.encoder.loss(&mut self.text, loss, thread_id, at_ns);
+    }
+
+    fn size(&self) -> usize {
+        self.text.as_bytes().len()
+    }
+
+    fn take_back_latest(&mut self) {
+        self.text.truncate(self.size_before_latest);
+        self.forget_declarations();
+    }
+
+    fn forget_declarations(&mut self) {
+        self.encoder.forget_declarations();
+    }
+
+    fn seal(&mut self) -> &[u8] {
+        self.text.as_bytes()
+    }
+
+    fn clear(&mut self, keep: usize) {
+        self.text.clear(keep);
+    }
+}
