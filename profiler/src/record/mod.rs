@@ -2,10 +2,10 @@
 #![allow(missing_docs, reason = "public only for the macros")]
 
 mod block;
-mod block_stack;
 mod cut;
 mod function_name;
 mod future;
+mod idle_blocks;
 mod output;
 mod place;
 mod scope;

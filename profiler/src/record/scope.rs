@@ -1,35 +1,31 @@
 //! The begin and the end of a scope, as guards call them.
 
 use super::Ticket;
-use super::thread::{NO_SCOPE, THREAD};
+use super::thread::{Caller, NO_SCOPE, THREAD};
 use crate::transport::Parent;
 use crate::{runtime, sys};
 
 /// Opens a scope. Returns its token, or [`NO_SCOPE`] if it is too deep or there is no room for it.
 // Inlined into unoptimised code, the fast path's locals would swell the host's stack frames.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn begin(ticket: Ticket) -> u64 {
+pub(super) fn begin(ticket: Ticket, caller: Caller) -> u64 {
     let thread = sys::local(&THREAD);
-    let is_usual = ticket.allows_fast_path();
-    if is_usual {
-        if let Some(token) = thread.try_begin_with_counter(ticket.site()) {
+    if ticket.allows_fast_path() {
+        if let Some(token) = thread.try_begin(ticket.site(), caller) {
             return token;
         }
     }
     if thread.depth.get() >= thread.max_depth.get() {
-        NO_SCOPE
-    } else if is_usual {
-        thread.begin_out_of_line(ticket.site())
-    } else {
-        thread.begin_slowly(ticket.site(), ticket.parent)
+        return NO_SCOPE;
     }
+    thread.begin_slowly(ticket.site(), caller, ticket.parent)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn end(token: u64) {
     let thread = sys::local(&THREAD);
-    if !thread.try_end_with_counter(token) {
-        thread.end_out_of_line(token);
+    if !thread.try_end(token) {
+        thread.release(token);
     }
 }
 
@@ -51,7 +47,9 @@ impl Scope {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn begin(ticket: Option<Ticket>) -> Self {
         Self(match ticket {
-            Some(ticket) => begin(ticket),
+            Some(ticket) => {
+                begin(ticket, Caller { stack_pointer: sys::stack_pointer(), block: None })
+            }
             None => NO_SCOPE,
         })
     }

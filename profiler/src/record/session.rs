@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use profiler_log::{Number, Thread};
 
-use super::block_stack;
-use super::thread::{NO_SCOPE, Open, SHALLOW_LEVELS, Stamper, ThreadState, flag};
+use super::idle_blocks;
+use super::thread::{Caller, NO_SCOPE, Open, SHALLOW_LEVELS, Stamping, ThreadState, flag};
 use crate::control::lazy_start;
 use crate::sys;
 use crate::transport::registry::{PATHS, PathKey, PathStep, SITES, SiteKey, mix};
@@ -28,8 +28,8 @@ pub(super) struct Session {
     producer: Producer<Box<Thread>>,
     /// Open scopes beyond [`ThreadState::shallow`].
     deep: Vec<Open>,
-    /// The entries that do not fit in [`ThreadState::blocks`].
-    pub(super) deep_blocks: Vec<block_stack::Entry>,
+    /// The entries that do not fit in [`ThreadState::idle_blocks`].
+    pub(super) deep_idle_blocks: Vec<idle_blocks::Entry>,
     /// No hook will retire this thread, so the session must end with its last scope.
     unwatched: bool,
     fast_depth: u32,
@@ -52,13 +52,13 @@ impl Session {
         let unwatched = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
-        thread.stamper.set(Stamper { clock: recorder.clock, fenced: config.fence });
+        thread.stamping.set(Stamping::new(recorder.clock, config.fence));
         let needs_only_stamps = !recorder.forwarding && !unwatched;
         Some(Self {
             recorder,
             producer: Producer::new(&recorder.link.pool, stream, Box::new(identity)),
             deep: Vec::new(),
-            deep_blocks: Vec::new(),
+            deep_idle_blocks: Vec::new(),
             unwatched,
             fast_depth: if needs_only_stamps { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
         })
@@ -75,7 +75,7 @@ impl Session {
     /// Ends the stream. The writer marks what is still open as unfinished.
     pub(super) fn finish(mut self, thread: &ThreadState) {
         while self.pop(thread).is_some() {}
-        thread.blocks.clear();
+        thread.idle_blocks.clear();
         self.producer.finish(&thread.cursor);
     }
 
@@ -89,11 +89,17 @@ impl Session {
     }
 
     /// Opens a scope, or counts it as lost. Returns its token or [`NO_SCOPE`].
-    pub(super) fn begin(&mut self, thread: &ThreadState, site: SiteKey, extras: Extras) -> u64 {
+    pub(super) fn begin(
+        &mut self,
+        thread: &ThreadState,
+        site: SiteKey,
+        caller: Caller,
+        extras: Extras,
+    ) -> u64 {
         if self.is_too_deep(thread, site) {
             return NO_SCOPE;
         }
-        self.try_begin(thread, site, extras, true).unwrap_or_else(|| {
+        self.try_begin_in(thread, site, caller, extras, true).unwrap_or_else(|| {
             self.lose_scope();
             NO_SCOPE
         })
@@ -115,11 +121,23 @@ impl Session {
         thread.depth.get() >= thread.max_depth.get() || in_its_category().is_some()
     }
 
-    /// Opens a scope if its begin and its end both fit.
+    /// Opens a scope that is not a block, if its begin and its end both fit.
     pub(super) fn try_begin(
         &mut self,
         thread: &ThreadState,
         site: SiteKey,
+        extras: Extras,
+        forward: bool,
+    ) -> Option<u64> {
+        let caller = Caller { stack_pointer: sys::stack_pointer(), block: None };
+        self.try_begin_in(thread, site, caller, extras, forward)
+    }
+
+    fn try_begin_in(
+        &mut self,
+        thread: &ThreadState,
+        site: SiteKey,
+        caller: Caller,
         extras: Extras,
         forward: bool,
     ) -> Option<u64> {
@@ -133,16 +151,13 @@ impl Session {
         }
         let token = thread.next_token();
         let mut flags = if self.fast_depth == 0 { flag::SLOW_END } else { 0 };
-        if thread.stamper.get() != Stamper::PLAIN_COUNTER {
-            flags |= flag::OTHER_STAMPER;
-        }
         if panicking() {
             flags |= flag::BEGAN_PANICKING;
         }
         if forward && self.recorder.forwarding {
             flags |= self.forward_begin(thread, site, token, extras.parent);
         }
-        let open = Open { token: token | flags, site, under: extras.parent.path };
+        let open = Open { token: token | flags, caller, site, under: extras.parent.path };
         match thread.shallow.get(depth) {
             Some(slot) => slot.set(open),
             None => self.deep.push(open),
@@ -171,11 +186,11 @@ impl Session {
 
     /// Ends the scope with this token and all inside it. False if it is not open.
     pub(super) fn end(&mut self, thread: &ThreadState, token: u64, ending: Ending) -> bool {
-        let ticks = thread.stamper.get().ticks();
+        let ticks = thread.stamp();
         if !self.is_open(thread, token) {
             return false;
         }
-        thread.blocks.remove_from(&mut self.deep_blocks, token);
+        thread.idle_blocks.remove_from(&mut self.deep_idle_blocks, token);
         while let Some(open) = self.pop(thread) {
             let last = open.plain_token() == token;
             let panicked = panicking() && open.token & flag::BEGAN_PANICKING == 0;
@@ -253,8 +268,7 @@ impl Session {
 
     #[inline]
     fn send(&mut self, thread: &ThreadState, event: Event) {
-        let stamper = thread.stamper.get();
-        event.encode(|| stamper.ticks(), |word| self.producer.push(&thread.cursor, word));
+        event.encode(|| thread.stamp(), |word| self.producer.push(&thread.cursor, word));
     }
 
     /// Secures room for `words` beside the end of every open scope.

@@ -3,15 +3,15 @@
 //! Safe code can drop guards out of order or never, so each scope gets a serial, its token. An end
 //! closes its scope and whatever is open inside it; an end whose token is gone does nothing.
 //!
-//! The fast path only writes a stamp. It is compiled twice: into the user's code with the plain
-//! counter, and once out of line with any other [`Stamper`], so that the usual case never asks which
-//! clock to read. Everything else takes the slow path, in [`Session`].
+//! The fast path only writes a stamp, and is inlined into the user's code. Everything else takes
+//! the slow path, in [`Session`].
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::thread::panicking;
 
-use super::block_stack::BlockStack;
+use super::Place;
+use super::idle_blocks::IdleBlocks;
 use super::session::Session;
 use crate::sys::{self, Clock};
 use crate::transport::registry::{PathKey, SiteKey};
@@ -25,39 +25,74 @@ pub(super) const NO_SCOPE: u64 = 0;
 
 /// Flags in the low bits of [`Open::token`]. Any of them makes the fast end's comparison fail.
 pub(super) mod flag {
-    /// The scope is stamped by another [`Stamper`](super::Stamper) than the plain counter.
-    pub(crate) const OTHER_STAMPER: u64 = 1;
     /// The session has more to do at every end than to stamp it.
-    pub(crate) const SLOW_END: u64 = 2;
+    pub(crate) const SLOW_END: u64 = 1;
     /// The thread was already unwinding, so the scope is not to be marked as panicked.
-    pub(crate) const BEGAN_PANICKING: u64 = 4;
+    pub(crate) const BEGAN_PANICKING: u64 = 2;
     /// `current()` has given the scope an id in the log.
-    pub(crate) const MARKED: u64 = 8;
-    pub(crate) const ITT_TASK: u64 = 16;
-    pub(crate) const ITT_FRAME: u64 = 32;
+    pub(crate) const MARKED: u64 = 4;
+    pub(crate) const ITT_TASK: u64 = 8;
+    pub(crate) const ITT_FRAME: u64 = 16;
     /// `current()` has handed out the id of its ITT task.
-    pub(crate) const ITT_SHARED: u64 = 64;
-    pub(crate) const BITS: u32 = 7;
+    pub(crate) const ITT_SHARED: u64 = 32;
+    pub(crate) const BITS: u32 = 6;
 }
 
-/// How a thread reads the time of an event.
+/// How a thread reads the time of an event: the clock, and `PROFILER_FENCE`. They are one value so
+/// that the usual case takes one comparison.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamper {
-    pub(super) clock: Clock,
-    /// `PROFILER_FENCE`.
-    pub(super) fenced: bool,
+pub(super) enum Stamping {
+    Counter,
+    FencedCounter,
+    Monotonic,
+    FencedMonotonic,
 }
 
-impl Stamper {
-    pub(super) const PLAIN_COUNTER: Self = Self { clock: Clock::Counter, fenced: false };
+impl Stamping {
+    pub(super) fn new(clock: Clock, fenced: bool) -> Self {
+        match (clock, fenced) {
+            (Clock::Counter, false) => Self::Counter,
+            (Clock::Counter, true) => Self::FencedCounter,
+            (Clock::Monotonic, false) => Self::Monotonic,
+            (Clock::Monotonic, true) => Self::FencedMonotonic,
+        }
+    }
 
     #[inline(always)]
-    pub(super) fn ticks(self) -> u64 {
-        if self.fenced {
+    fn ticks(self) -> u64 {
+        /// Calling this moves a branch off the straight path through the machine code.
+        #[cold]
+        #[inline(always)]
+        fn unusual() {}
+        #[inline(never)]
+        fn monotonic(stamping: Stamping) -> u64 {
+            if stamping == Stamping::FencedMonotonic {
+                sys::fence();
+            }
+            Clock::Monotonic.ticks()
+        }
+        if self != Self::Counter {
+            unusual();
+            if self != Self::FencedCounter {
+                return monotonic(self);
+            }
             sys::fence();
         }
-        self.clock.ticks()
+        sys::counter()
     }
+}
+
+/// Where a scope began, for `perf_block_end!`.
+#[derive(Clone, Copy)]
+pub(super) struct Caller {
+    /// That of the machine frame in which it began, or of a frame that was called from there.
+    pub(super) stack_pointer: usize,
+    /// Its place if it is a `perf_block!`, in which case the frame is exactly the block's.
+    pub(super) block: Option<&'static Place>,
+}
+
+impl Caller {
+    pub(super) const UNKNOWN: Self = Self { stack_pointer: 0, block: None };
 }
 
 /// A recorded scope that has not ended.
@@ -65,13 +100,14 @@ impl Stamper {
 pub(super) struct Open {
     /// The token, with [`flag`]s in its low bits.
     pub(super) token: u64,
+    pub(super) caller: Caller,
     pub(super) site: SiteKey,
     /// The path of the scope given as `parent =`, or 0.
     pub(super) under: PathKey,
 }
 
 impl Open {
-    const UNUSED: Self = Self { token: 0, site: 0, under: 0 };
+    const UNUSED: Self = Self { token: 0, caller: Caller::UNKNOWN, site: 0, under: 0 };
 
     /// The token without flags, as its guard has it.
     pub(super) fn plain_token(self) -> u64 {
@@ -89,15 +125,13 @@ pub(super) struct ThreadState {
     /// Begins take the fast path below this depth. 0 while there is no session, while it is in
     /// use, and where every scope needs more than a stamp.
     fast_depth: Cell<u32>,
-    /// `fast_depth` if `stamper` is the plain counter, and otherwise 0.
-    inlined_depth: Cell<u32>,
     /// `PROFILER_DEPTH`'s overall limit.
     pub(super) max_depth: Cell<u32>,
-    pub(super) stamper: Cell<Stamper>,
+    pub(super) stamping: Cell<Stamping>,
     last_token: Cell<u64>,
     /// The outermost open scopes. Their tokens rise with depth.
     pub(super) shallow: [Cell<Open>; SHALLOW_LEVELS],
-    pub(super) blocks: BlockStack,
+    pub(super) idle_blocks: IdleBlocks,
     /// Tells this thread from all others in the process; 0 until its first session.
     pub(super) key: Cell<u64>,
     /// Borrowed while the profiler itself is at work, which keeps an instrumented allocator or
@@ -111,12 +145,11 @@ thread_local! {
             cursor: Cursor::new(),
             depth: Cell::new(0),
             fast_depth: Cell::new(0),
-            inlined_depth: Cell::new(0),
             max_depth: Cell::new(u32::MAX),
-            stamper: Cell::new(Stamper::PLAIN_COUNTER),
+            stamping: Cell::new(Stamping::Counter),
             last_token: Cell::new(0),
             shallow: [const { Cell::new(Open::UNUSED) }; SHALLOW_LEVELS],
-            blocks: BlockStack::new(),
+            idle_blocks: IdleBlocks::new(),
             key: Cell::new(0),
             session: RefCell::new(ManuallyDrop::new(None)),
         }
@@ -124,43 +157,27 @@ thread_local! {
 }
 
 impl ThreadState {
-    /// Opens a scope if that takes only a read of the counter, and returns its token.
+    /// Reads the time of an event.
     #[inline(always)]
-    pub(super) fn try_begin_with_counter(&self, site: SiteKey) -> Option<u64> {
-        if self.depth.get() >= self.inlined_depth.get() {
+    pub(super) fn stamp(&self) -> u64 {
+        self.stamping.get().ticks()
+    }
+
+    /// Opens a scope if that takes only a stamp, and returns its token.
+    #[inline(always)]
+    pub(super) fn try_begin(&self, site: SiteKey, caller: Caller) -> Option<u64> {
+        let depth = self.depth.get();
+        if depth >= self.fast_depth.get() {
             return None;
         }
-        self.try_begin(site, 0, sys::counter)
-    }
-
-    /// Opens a scope for which [`Self::try_begin_with_counter`] failed.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn begin_out_of_line(&self, site: SiteKey) -> u64 {
-        if self.inlined_depth.get() == 0 && self.depth.get() < self.fast_depth.get() {
-            // The clock is read first, because it may be a function that the host has replaced.
-            let ticks = self.stamper.get().ticks();
-            if let Some(token) = self.try_begin(site, flag::OTHER_STAMPER, || ticks) {
-                return token;
-            }
-        }
-        self.begin_slowly(site, Parent::default())
-    }
-
-    /// The fast begin. The caller has checked the depth.
-    #[inline(always)]
-    fn try_begin(&self, site: SiteKey, flags: u64, ticks: impl FnOnce() -> u64) -> Option<u64> {
-        let depth = self.depth.get();
+        let word = Word::begin(site, self.stamp());
         // The chunk must also hold the end of every open scope, this one included.
-        if !self.cursor.try_push(depth + 1, || Word::begin(site, ticks())) {
+        if !self.cursor.try_push(depth + 1, || word) {
             return None;
         }
         let token = self.next_token();
-        self.shallow[depth as usize % SHALLOW_LEVELS].set(Open {
-            token: token | flags,
-            site,
-            under: 0,
-        });
+        let open = Open { token, caller, site, under: 0 };
+        self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
         self.depth.set(depth + 1);
         if panicking() {
             self.flag_shallow_top(flag::BEGAN_PANICKING);
@@ -170,46 +187,37 @@ impl ThreadState {
 
     #[cold]
     #[inline(never)]
-    pub(super) fn begin_slowly(&self, site: SiteKey, parent: Parent) -> u64 {
+    pub(super) fn begin_slowly(&self, site: SiteKey, caller: Caller, parent: Parent) -> u64 {
         let extras = Extras { parent, ..Extras::default() };
-        self.in_session(|session| session.begin(self, site, extras)).unwrap_or(NO_SCOPE)
+        self.in_session(|session| session.begin(self, site, caller, extras)).unwrap_or(NO_SCOPE)
     }
 
-    /// Ends the scope with this token if that takes only a read of the counter.
+    /// Ends the scope with this token if that takes only a stamp.
     #[inline(always)]
-    pub(super) fn try_end_with_counter(&self, token: u64) -> bool {
-        self.try_end(token, sys::counter)
-    }
-
-    /// Ends a scope for which [`Self::try_end_with_counter`] failed.
-    #[inline(never)]
-    pub(super) fn end_out_of_line(&self, token: u64) {
-        let flagged = token | flag::OTHER_STAMPER;
-        if self.shallow_top().is_some_and(|top| top.token == flagged) {
-            let ticks = self.stamper.get().ticks();
-            if self.try_end(flagged, || ticks) {
-                return;
-            }
-        }
-        self.end_with(token, Ending::PLAIN);
-    }
-
-    /// The fast end, for an innermost scope whose token and flags are exactly `flagged_token`.
-    #[inline(always)]
-    fn try_end(&self, flagged_token: u64, ticks: impl FnOnce() -> u64) -> bool {
+    pub(super) fn try_end(&self, token: u64) -> bool {
         let returned = !panicking();
         let top = self.depth.get().wrapping_sub(1);
-        let ended = returned
-            && self.shallow.get(top as usize).is_some_and(|open| open.get().token == flagged_token)
-            && self.cursor.try_push(0, || Word::end(Ending::PLAIN, ticks()));
+        if !returned || self.shallow.get(top as usize).is_none_or(|it| it.get().token != token) {
+            return false;
+        }
+        let word = Word::end(Ending::PLAIN, self.stamp());
+        let ended = self.cursor.try_push(0, || word);
         if ended {
             self.depth.set(top);
         }
         ended
     }
 
-    /// Ends a scope on the slow path. False if it was not open.
+    /// Does what dropping a guard needs when the fast path fails: ends its scope if that is still
+    /// open, and forgets its block if that is idle.
     #[inline(never)]
+    pub(super) fn release(&self, token: u64) {
+        self.remove_idle_block(token);
+        self.end_with(token, Ending::PLAIN);
+    }
+
+    /// Ends a scope on the slow path. False if it was not open.
+    #[inline]
     pub(super) fn end_with(&self, token: u64, ending: Ending) -> bool {
         // Tokens rise with depth, so a scope that is gone is usually seen without the session.
         let gone = self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token);
@@ -264,20 +272,10 @@ impl ThreadState {
 
     fn exclusively<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
         let mut slot = self.session.try_borrow_mut().ok()?;
-        self.set_fast_depth(0);
+        self.fast_depth.set(0);
         let result = sys::keeping_errno(|| work(&mut slot));
-        self.set_fast_depth(slot.as_ref().map_or(0, Session::fast_depth));
+        self.fast_depth.set(slot.as_ref().map_or(0, Session::fast_depth));
         Some(result)
-    }
-
-    #[inline]
-    fn set_fast_depth(&self, depth: u32) {
-        self.fast_depth.set(depth);
-        self.inlined_depth.set(if self.stamper.get() == Stamper::PLAIN_COUNTER {
-            depth
-        } else {
-            0
-        });
     }
 }
 
@@ -300,7 +298,7 @@ pub(crate) fn forget_parent_process() {
             std::mem::forget(slot.take());
             thread.cursor.abandon();
             thread.depth.set(0);
-            thread.blocks.clear();
+            thread.idle_blocks.clear();
         })
     });
 }

@@ -1,15 +1,19 @@
-//! The stack on which `perf_block_end!` looks for its block.
+//! Blocks that have no open scope, but that `perf_block_end!` must know of: those that are not
+//! recorded, and some that have been ended.
 
 use std::cell::Cell;
 
 use super::Place;
-use super::thread::{SHALLOW_LEVELS, ThreadState, flag};
+use super::thread::{ThreadState, flag};
+
+/// Entries kept in the thread-local itself.
+const SHALLOW_ENTRIES: usize = 16;
 
 /// Set in the token of a block that is not recorded. It must still pair with its end, or that would
 /// close a recorded block further out.
 pub(super) const SKIPPED: u64 = 1;
-/// Set in the token of an entry that no end may take. It keeps a call that has ended all its own
-/// blocks from those of an outer call, when both are inlined into one machine frame.
+/// Set in the token of a block that has been ended, and that later ends must not get past. It keeps
+/// them from the blocks of an outer call, when both calls are inlined into one machine frame.
 pub(super) const BARRIER: u64 = 2;
 
 /// A `perf_block!` whose guard has not been dropped.
@@ -29,22 +33,22 @@ impl Entry {
 
     /// Whether it began before the scope or block with this token.
     #[inline]
-    fn is_older_than(self, token: u64) -> bool {
+    pub(super) fn is_older_than(self, token: u64) -> bool {
         self.token >> flag::BITS < token >> flag::BITS
     }
 }
 
-/// The outermost entries, in the thread-local. The rest are the `deep` of the methods below, which
-/// the session owns. Tokens rise from the bottom of the stack to its top.
-pub(super) struct BlockStack {
+/// A stack of entries, whose tokens rise towards the top. Those that do not fit here are the `deep`
+/// of the methods below, which the session owns.
+pub(super) struct IdleBlocks {
     /// Counts the deep entries too.
     len: Cell<usize>,
-    shallow: [Cell<Entry>; SHALLOW_LEVELS],
+    shallow: [Cell<Entry>; SHALLOW_ENTRIES],
 }
 
-impl BlockStack {
+impl IdleBlocks {
     pub(super) const fn new() -> Self {
-        Self { len: Cell::new(0), shallow: [const { Cell::new(Entry::UNUSED) }; SHALLOW_LEVELS] }
+        Self { len: Cell::new(0), shallow: [const { Cell::new(Entry::UNUSED) }; SHALLOW_ENTRIES] }
     }
 
     #[inline(always)]
@@ -52,9 +56,14 @@ impl BlockStack {
         self.len.get() == 0
     }
 
+    #[inline(always)]
+    pub(super) fn is_deep(&self) -> bool {
+        self.len.get() > SHALLOW_ENTRIES
+    }
+
     /// The top entry, unless there is none or it is deep.
     #[inline(always)]
-    fn shallow_top(&self) -> Option<Entry> {
+    pub(super) fn shallow_top(&self) -> Option<Entry> {
         self.shallow.get(self.len.get().wrapping_sub(1)).map(Cell::get)
     }
 
@@ -69,13 +78,13 @@ impl BlockStack {
     }
 
     fn get(&self, deep: &[Entry], level: usize) -> Entry {
-        self.shallow.get(level).map_or_else(|| deep[level - SHALLOW_LEVELS], Cell::get)
+        self.shallow.get(level).map_or_else(|| deep[level - SHALLOW_ENTRIES], Cell::get)
     }
 
     fn set(&self, deep: &mut [Entry], level: usize, entry: Entry) {
         match self.shallow.get(level) {
             Some(slot) => slot.set(entry),
-            None => deep[level - SHALLOW_LEVELS] = entry,
+            None => deep[level - SHALLOW_ENTRIES] = entry,
         }
     }
 
@@ -86,10 +95,10 @@ impl BlockStack {
     }
 
     fn truncate(&self, deep: &mut Vec<Entry>, len: usize) {
-        debug_assert_eq!(deep.len(), self.len.get().saturating_sub(SHALLOW_LEVELS));
+        debug_assert_eq!(deep.len(), self.len.get().saturating_sub(SHALLOW_ENTRIES));
         self.len.set(len);
-        deep.truncate(len.saturating_sub(SHALLOW_LEVELS));
-        if deep.capacity() > 4 * deep.len().max(SHALLOW_LEVELS) {
+        deep.truncate(len.saturating_sub(SHALLOW_ENTRIES));
+        if deep.capacity() > 4 * deep.len().max(SHALLOW_ENTRIES) {
             deep.shrink_to(2 * deep.len());
         }
     }
@@ -120,19 +129,7 @@ impl BlockStack {
 
 impl ThreadState {
     #[inline(always)]
-    pub(super) fn top_block(&self) -> Option<Entry> {
-        #[cold]
-        fn deep_top(thread: &ThreadState) -> Option<Entry> {
-            thread.in_session(|session| session.deep_blocks.last().copied())?
-        }
-        match self.blocks.shallow_top() {
-            None if !self.blocks.is_empty() => deep_top(self),
-            top => top,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn push_block(&self, token: u64, stack_pointer: usize, place: &'static Place) {
+    pub(super) fn push_idle_block(&self, token: u64, stack_pointer: usize, place: &'static Place) {
         #[cold]
         #[inline(never)]
         fn push_deep(
@@ -142,34 +139,33 @@ impl ThreadState {
             place: &'static Place,
         ) {
             thread.in_session(|session| {
-                session.deep_blocks.push(Entry { token, stack_pointer, place });
-                thread.blocks.len.set(thread.blocks.len.get() + 1);
+                session.deep_idle_blocks.push(Entry { token, stack_pointer, place });
+                thread.idle_blocks.len.set(thread.idle_blocks.len.get() + 1);
             });
         }
-        let len = self.blocks.len.get();
-        match self.blocks.shallow.get(len) {
+        let len = self.idle_blocks.len.get();
+        match self.idle_blocks.shallow.get(len) {
             Some(slot) => {
                 slot.set(Entry { token, stack_pointer, place });
-                self.blocks.len.set(len + 1);
+                self.idle_blocks.len.set(len + 1);
             }
             None => push_deep(self, token, stack_pointer, place),
         }
     }
 
-    /// Removes the entry of the block with this token, and returns whether it may have had one.
+    /// Removes the entry of the block with this token, if it has one.
     #[inline]
-    pub(super) fn remove_block(&self, token: u64) -> bool {
+    pub(super) fn remove_idle_block(&self, token: u64) {
         #[cold]
+        #[inline(never)]
         fn search_and_remove(thread: &ThreadState, token: u64) {
-            thread.in_session(|session| thread.blocks.remove(&mut session.deep_blocks, token));
+            thread.in_session(|it| thread.idle_blocks.remove(&mut it.deep_idle_blocks, token));
         }
-        let blocks = &self.blocks;
-        if blocks.is_empty() || blocks.shallow_top().is_some_and(|top| top.is_older_than(token)) {
-            return false;
-        }
-        if !blocks.try_pop(token) && !blocks.try_pop(token | BARRIER) {
+        let blocks = &self.idle_blocks;
+        let has_none =
+            blocks.is_empty() || blocks.shallow_top().is_some_and(|top| top.is_older_than(token));
+        if !(has_none || blocks.try_pop(token) || blocks.try_pop(token | BARRIER)) {
             search_and_remove(self, token);
         }
-        true
     }
 }
