@@ -12,14 +12,14 @@ use tempfile::TempDir;
 use crate::Log;
 
 /// Only a hang takes this long, however loaded the machine is.
-const PATIENCE: Duration = Duration::from_secs(180);
+const HANG_LIMIT: Duration = Duration::from_secs(180);
 
 /// Polls `condition` until it holds, and fails if that takes absurdly long.
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
     while !condition() {
-        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        assert!(start.elapsed() < HANG_LIMIT, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(3));
     }
 }

@@ -1,5 +1,6 @@
-//! Every test that runs one of `programs/`. One binary, because linking is slow.
+//! The tests of a process's life, of pairing and of imports. One binary, because linking is slow.
 #![cfg(target_os = "linux")]
 
+mod imports;
 mod life;
 mod pairing;

@@ -1,7 +1,7 @@
 //! Real guards, dropped in any order or forgotten, against a model of the tree that results.
 
 use profiler_log::Kind;
-use profiler_tests::Scenario;
+use profiler_tests::{Scenario, foreign_program};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
@@ -71,7 +71,7 @@ proptest! {
         counter in prop::sample::select(vec!["0", "1"]),
     ) {
         let (arguments, expected) = model(&steps);
-        let program = Scenario::new(env!("CARGO_BIN_EXE_pairing"));
+        let program = Scenario::new(foreign_program("pairing").unwrap_or(env!("CARGO_BIN_EXE_pairing").into()));
         let run = program.args(arguments).env("PROFILER_COUNTER", counter).run();
         let log = run.succeeded_quietly().log();
         let lines: Lines = (log.nodes().filter(|node| node.kind != Kind::Open))

@@ -34,7 +34,11 @@ extern "C" fn clock_gettime(clock: libc::clockid_t, time: &mut libc::timespec) -
     0
 }
 
+/// Ticks at 24 MHz while the monotonic clock is set by hand.
 pub(crate) fn counter() -> i64 {
+    if let manual_ns @ 1.. = MANUAL_NS.load(SeqCst) {
+        return manual_ns / 125 * 3;
+    }
     let ns = true_ns(libc::CLOCK_MONOTONIC);
     let speeding_us = match SPEEDING_UP_SINCE_NS.load(SeqCst) {
         0 => 0,

@@ -4,9 +4,10 @@
 mod config;
 
 use std::sync::atomic::Ordering::SeqCst;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use profiler::{perf_block, perf_guard};
+use profiler::{perf_block, perf_future, perf_guard};
 
 use crate::fake::{self, COUNTER_OFFSET, MANUAL_NS, SECOND, TICKS_PER_NS, WALL_OFFSET_NS};
 
@@ -24,6 +25,10 @@ pub(crate) fn run() {
     let step_counter = |ns: i64| _ = COUNTER_OFFSET.fetch_add(ns * TICKS_PER_NS, SeqCst);
     let step_wall = |ns: i64| _ = WALL_OFFSET_NS.fetch_add(ns, SeqCst);
     match arguments[0].as_str() {
+        "ties" => {
+            MANUAL_NS.store((now_ns() + HOUR) / 125 * 125, SeqCst);
+            tied_scopes();
+        }
         "counter-back" => around(|| step_counter(-HOUR)),
         "counter-back-a-little" => around(|| step_counter(-SECOND / 200)),
         "counter-reset" => around(|| step_counter(-fake::counter() / TICKS_PER_NS)),
@@ -94,4 +99,38 @@ fn known_times() {
     }
     pass(77);
     println!("parent {} 77", children_ns + 77);
+}
+
+/// Trees in which time mostly stands still, and futures whose polls on two threads all tie.
+fn tied_scopes() {
+    /// Prints the depth and the time of each scope as it ends.
+    fn tree(depth: u32, scopes: &mut u32) {
+        let start_ns = MANUAL_NS.load(SeqCst);
+        perf_block!("tied");
+        *scopes += 1;
+        if *scopes % 7 == 6 {
+            MANUAL_NS.fetch_add(125, SeqCst);
+        }
+        (depth..4).for_each(|_| tree(depth + 1, scopes));
+        println!("{depth} {}", MANUAL_NS.load(SeqCst) - start_ns);
+    }
+    let mut scopes = 0;
+    for round in 0..20 {
+        tree(1, &mut scopes);
+        let mut polls = 0;
+        let ready_at_third = std::future::poll_fn(move |_| {
+            polls += 1;
+            if polls < 3 { Poll::Pending } else { Poll::Ready(()) }
+        });
+        let mut future = Box::pin(perf_future!("future", ready_at_third));
+        let mut poll = || future.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        assert!(poll().is_pending());
+        assert!(
+            std::thread::scope(|threads| threads.spawn(&mut poll).join()).unwrap().is_pending()
+        );
+        assert!(poll().is_ready());
+        if round % 4 == 0 {
+            profiler::flush().unwrap();
+        }
+    }
 }

@@ -9,6 +9,12 @@ extern "C" fn work() {
     perf_block!("plugin work");
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn flush() {
+    profiler::flush().unwrap();
+}
+
+#[cfg(unix)]
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static ON_UNLOAD: extern "C" fn() = {

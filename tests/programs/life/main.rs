@@ -3,10 +3,10 @@
 //! Usage: `life SCENARIO [ARGUMENT]... [SETTING=VALUE]...`. Settings are passed to `init`.
 #![allow(unsafe_code, clippy::undocumented_unsafe_blocks, reason = "hosts call the C library")]
 
-#[cfg(target_os = "linux")]
+#[cfg(any(target_os = "linux", windows))]
 mod scenarios;
 
 fn main() {
-    #[cfg(target_os = "linux")]
+    #[cfg(any(target_os = "linux", windows))]
     scenarios::run();
 }

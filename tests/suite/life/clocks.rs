@@ -1,30 +1,97 @@
-//! Clocks that jump or drift.
+//! The choice of clock, and clocks that jump, drift or tick slowly.
 
 use std::fs;
+use std::process::Command;
 
-use profiler_log::Kind;
-use profiler_tests::Scenario;
+use profiler_log::{Header, Kind};
+use profiler_tests::{Platform, Run, Scenario, skip};
 
-use super::{CLOCKS, PORTABLE, complete_log, numbers};
+use super::{clocks, complete_log, is_windows, life, life_program, numbers};
 
 const MS: u64 = 1_000_000;
+const CLOCKSOURCE: &str = "/sys/devices/system/clocksource/clocksource0";
 
-fn reads_the_counter() -> bool {
-    let source = fs::read("/sys/devices/system/clocksource/clocksource0/current_clocksource");
-    cfg!(target_arch = "x86_64") && !PORTABLE && source.is_ok_and(|name| name == b"tsc\n")
+/// The clock that the log names, and its resolution.
+fn clock_of(run: &Run) -> (String, u64) {
+    let header = Header::find(&fs::read(&run.log().files[0]).unwrap()).unwrap().unwrap();
+    (header.clock, header.resolution_ns)
+}
+
+#[test]
+fn the_log_names_its_clock_and_resolution() {
+    let with_counter = |on| clock_of(&life("frames 1").env("PROFILER_COUNTER", on).run());
+    let (name, resolution_ns) = with_counter("0");
+    assert_eq!(name, "monotonic");
+    assert!(if is_windows() { resolution_ns == 100 } else { resolution_ns > 0 });
+
+    let (name, resolution_ns) = with_counter("1");
+    let source = fs::read_to_string(format!("{CLOCKSOURCE}/current_clocksource"));
+    if cfg!(target_arch = "aarch64") || Platform::current() == Platform::Aarch64 {
+        assert!(name == "cntvct" && (1..=1000).contains(&resolution_ns), "{name} {resolution_ns}");
+    } else if source.is_ok_and(|source| source == "tsc\n") {
+        assert_eq!((&*name, resolution_ns), ("tsc", 1));
+    }
+}
+
+#[test]
+fn faked_clocksources_choose_between_the_counter_and_the_monotonic_clock() {
+    let mount = format!("mount -t tmpfs none {CLOCKSOURCE}");
+    let probe = Command::new("unshare").args(["-Urm", "sh", "-c", &mount]).output();
+    if !probe.is_ok_and(|probe| probe.status.success()) {
+        return skip("private mounts");
+    }
+    let is_invariant = fs::read_to_string("/proc/cpuinfo").unwrap().contains("nonstop_tsc");
+    let cases = [
+        ("hyperv_clocksource_tsc_page", "hyperv_clocksource_tsc_page tsc", "tsc"),
+        ("kvm-clock", "kvm-clock acpi_pm", "monotonic"),
+        ("hpet", "hpet acpi_pm", "monotonic"),
+    ];
+    let kvm = is_invariant.then_some(("kvm-clock", "kvm-clock tsc acpi_pm", "tsc"));
+    for (current, available, on_x86_64) in cases.into_iter().chain(kvm) {
+        let script = format!(
+            "{mount} && echo {current} >{CLOCKSOURCE}/current_clocksource \
+             && echo {available} >{CLOCKSOURCE}/available_clocksource && exec \"$0\" frames 1"
+        );
+        let run =
+            Scenario::new("unshare").args(["-Urm", "sh", "-c", &script]).arg(life_program()).run();
+        let expected = if Platform::current().is_x86_64() { on_x86_64 } else { "cntvct" };
+        assert_eq!(clock_of(run.succeeded_quietly()).0, expected, "{current} of {available}");
+    }
+}
+
+#[test]
+fn faked_ties_at_24_mhz_keep_the_tree_and_its_times() {
+    // Only on x86-64 can the program replace the counter.
+    for counter in [false, Platform::current().is_x86_64()] {
+        let scenario = clocks().arg("ties").env("PROFILER_COUNTER", counter.to_string());
+        let run = scenario.env("PROFILER_OVERFLOW", "block").run();
+        let log = complete_log(&run);
+        let is_block = |node: &&profiler_log::Node| log.name(node.site) != "future";
+        let calls: Vec<_> =
+            log.nodes().filter(|it| it.kind == Kind::Call).filter(is_block).collect();
+        assert_eq!(calls.len(), run.stdout.lines().count());
+        assert!(calls.iter().filter(|call| call.wall_ns() == 0).count() > calls.len() / 3);
+        for (call, truth) in calls.into_iter().zip(run.stdout.lines().map(numbers)) {
+            // A tick is no whole number of nanoseconds, so each stamp is rounded.
+            let is_right =
+                u64::from(call.depth) == truth[0] && call.wall_ns().abs_diff(truth[1]) <= 2;
+            assert!(is_right && call.self_ns <= call.wall_ns(), "{call:?} against {truth:?}");
+        }
+        let futures = log.totals("future");
+        assert_eq!((futures.times.count(), futures.total_ns), (20, 0));
+    }
 }
 
 /// Every scope must begin and end when the monotonic clock says it did, give or take `slack_ns`.
 fn assert_true_to_the_clock(event: &str, slack_ns: u64) {
     for counter in [true, false] {
-        let scenario =
-            Scenario::new(CLOCKS).arg(event).env("PROFILER_COUNTER", counter.to_string());
+        let scenario = clocks().arg(event).env("PROFILER_COUNTER", counter.to_string());
         // Small files, so that some are named after the wall clock has jumped.
         let run = scenario.env("PROFILER_MAX_FILE_SIZE", "2K").env("PROFILER_MAX_FILES", "0").run();
         let log = complete_log(&run);
         assert!(log.files.len() > 1 && log.files.is_sorted());
         let reads = fs::read_to_string(run.folder().join("counter-reads")).unwrap();
-        assert_eq!(reads != "0", counter && reads_the_counter());
+        assert_eq!(reads != "0", clock_of(&run).0 == "tsc");
 
         let calls: Vec<_> = log.nodes().filter(|node| node.kind == Kind::Call).collect();
         assert_eq!(calls.len(), run.stdout.lines().count());
@@ -34,14 +101,13 @@ fn assert_true_to_the_clock(event: &str, slack_ns: u64) {
             let lasted = is_near(call.wall_ns(), truth[2] - truth[1], truth[3] - truth[0]);
             let placed = is_near(call.start_ns, truth[0], truth[1])
                 && is_near(call.end_ns, truth[2], truth[3]);
-            // The portable path's clock has a zero of its own.
-            assert!(lasted && (placed || PORTABLE), "{event}: {call:?} against {truth:?}");
+            assert!(lasted && placed, "{event}: {call:?} against {truth:?}");
         }
     }
 }
 
 #[test]
-fn the_counter_steps_back() {
+fn faked_counter_steps_back() {
     assert_true_to_the_clock("counter-back", MS);
     assert_true_to_the_clock("counter-reset", MS);
     // Around a step of 5 ms, one reading can stand for two moments.
@@ -49,19 +115,19 @@ fn the_counter_steps_back() {
 }
 
 #[test]
-fn the_wall_clock_jumps() {
+fn faked_wall_clock_jumps() {
     for event in ["wall-back", "wall-to-1970", "wall-forward"] {
         assert_true_to_the_clock(event, MS);
     }
 }
 
 #[test]
-fn the_machine_suspends() {
+fn faked_machine_suspends() {
     assert_true_to_the_clock("suspend", MS);
 }
 
 #[test]
-fn a_counter_whose_rate_wanders_causes_no_drift() {
+fn faked_counter_whose_rate_wanders_causes_no_drift() {
     // A rate measured once would be 6 ms out by the end.
     assert_true_to_the_clock("drift", 2 * MS);
 }

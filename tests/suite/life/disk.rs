@@ -5,7 +5,7 @@ use std::process::Command;
 
 use profiler_tests::{Run, Scenario};
 
-use super::{LIFE, life, only_warning};
+use super::{life, life_program, only_warning};
 
 /// Two flushes failed with `cause`, the next worked, and the log accounts for all `scopes`.
 #[track_caller]
@@ -40,7 +40,7 @@ fn a_full_disk_is_survived() {
     }
     let script =
         format!("mkdir disk && {MOUNT} disk && \"$0\" full-disk fill && cp -a disk/logs perf-logs");
-    let scenario = Scenario::new("unshare").args(["-Urm", "sh", "-c", &script, LIFE]);
+    let scenario = Scenario::new("unshare").args(["-Urm", "sh", "-c", &script]).arg(life_program());
     assert_recovered(&scenario.env("PROFILER_DIR", "disk/logs").run(), "No space left", 2012);
 }
 

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use profiler_log::Kind;
 use profiler_tests::{Counts, Running, aperf, log_files, wait_until};
 
-use super::{complete_log, life, only_warning};
+use super::{complete_log, life};
 
 #[test]
 fn every_ending_keeps_ended_scopes_and_marks_open_ones() {
@@ -15,7 +15,8 @@ fn every_ending_keeps_ended_scopes_and_marks_open_ones() {
         let (run, plain) = (scenario().run(), scenario().env("PROFILER_ENABLE", "0").run());
         assert_eq!((run.status.code(), plain.status.code()), (Some(code), Some(code)));
         assert_eq!(run.stdout, plain.stdout);
-        let without_id = |run: &profiler_tests::Run| run.stderr.replace(&run.id.to_string(), "");
+        // A panic's message holds its thread's id.
+        let without_id = |run: &profiler_tests::Run| run.stderr.replace(char::is_numeric, "");
         assert_eq!(without_id(&run), without_id(&plain));
 
         let log = run.log();
@@ -45,16 +46,8 @@ fn exit_from_a_signal_handler_drains_the_log() {
 }
 
 #[test]
-#[cfg_attr(profiler_portable, ignore = "the portable path cannot count threads")]
 fn the_writer_does_not_outlive_the_last_thread() {
     assert_eq!(complete_log(&life("end-main-thread").run()).counts("frame").written, 5);
-}
-
-#[test]
-fn a_writer_that_cannot_start_is_one_warning() {
-    let run = life("no-memory").run();
-    assert!(only_warning(&run.succeeded().stderr).starts_with("cannot start the writer: "));
-    assert!(run.stdout.starts_with("cannot start the writer: "), "{}", run.stdout);
 }
 
 #[allow(unsafe_code)]

@@ -3,7 +3,7 @@
 use profiler_log::{Kind, Node};
 use profiler_tests::{Log, Scenario};
 
-use super::{CLOCKS, both_ways, complete_log, numbers};
+use super::{both_ways, clocks, complete_log, numbers};
 
 /// Count, sum, least and most.
 fn summary(times: impl Iterator<Item = u64> + Clone) -> [u64; 4] {
@@ -29,7 +29,7 @@ fn folded_calls_keep_exact_statistics_and_long_ones_are_written() {
         (&["MAX_CHILDREN=many=7"], 7 + 2),
         (&["MAX_CHILDREN=0"], 3000),
     ] {
-        let fold = || Scenario::new(CLOCKS).arg("fold").env("PROFILER_COUNTER", "0");
+        let fold = || clocks().arg("fold").env("PROFILER_COUNTER", "0");
         for run in both_ways(fold, settings).map(Scenario::run) {
             let log = complete_log(&run);
             assert_eq!(log.counts("child").written, written, "{settings:?}");

@@ -35,7 +35,6 @@ fn forking_while_other_threads_record_neither_hangs_nor_repeats() {
 }
 
 #[test]
-#[cfg_attr(profiler_portable, ignore = "the portable path cannot count threads")]
 fn a_child_ends_when_the_thread_that_forked_returns() {
     let run = life("fork-from-thread").run();
     let log = complete_log(&run);

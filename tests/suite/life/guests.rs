@@ -5,9 +5,9 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{fs, os};
 
-use profiler_tests::{Log, Scenario};
+use profiler_tests::{Log, Scenario, foreign_program};
 
-use super::{PORTABLE, complete_log, life, only_warning};
+use super::{complete_log, is_portable, is_windows, life, only_warning};
 
 /// Makes `folder` a workspace with our crates' sources under another version.
 fn make_other_version(repository: &Path, folder: &Path) {
@@ -51,25 +51,43 @@ fn guest(file: &str) -> PathBuf {
     BUILT.get_or_init(build).join(file)
 }
 
+fn plugin() -> PathBuf {
+    foreign_program("plugin").map_or_else(|| guest("libplugin.so"), |it| it.canonicalize().unwrap())
+}
+
+#[test]
+fn a_plugin_that_is_unloaded_or_left_loaded_right_after_its_first_scope_completes_its_log() {
+    for how in ["unload", "return", "exit"] {
+        // At once, the writer has not begun. After a flush, it sleeps between two turns.
+        for (pause, rounds) in [("none", 5), ("flush", 1)] {
+            for _ in 0..rounds {
+                let run = life("brief-plugin").arg(plugin()).args([how, pause]).run();
+                assert_eq!(complete_log(&run).counts("plugin work").written, 2, "{how} {pause}");
+                let unmaps = how == "unload" && (!is_portable() || is_windows());
+                assert!(!unmaps || run.stdout == "unmapped\n", "{}", run.stdout);
+            }
+        }
+    }
+}
+
 #[test]
 fn a_plugin_can_be_unloaded_and_loaded_again_under_threads_that_outlive_it() {
-    let run = life("reload").arg(guest("libplugin.so")).run();
+    let run = life("reload").arg(plugin()).run();
     let log = complete_log(&run);
     assert_eq!((log.counts("frame").written, log.counts("plugin work").written), (5, 16));
-    // On the portable path a thread-local's destructor keeps the plugin loaded.
-    if !PORTABLE {
-        assert_eq!(run.stdout, "unmapped\n".repeat(5));
-        assert_eq!((log.files.len(), log.counts("plugin destructor").written), (7, 6));
+    // On other Unix systems a thread-local's destructor keeps the plugin loaded.
+    if !is_portable() || is_windows() {
+        assert_eq!((run.stdout, log.files.len()), ("unmapped\n".repeat(5), 7));
+        assert_eq!(log.counts("plugin destructor").written, if is_windows() { 0 } else { 6 });
     }
 }
 
 fn with_stalled_plugin(how: &str, seconds: &str) -> profiler_tests::Run {
-    let scenario = life("stall-plugin").arg(guest("libplugin.so")).arg(how);
+    let scenario = life("stall-plugin").arg(plugin()).arg(how);
     scenario.env("PROFILER_SYNC", "perhaps").env("STALL_SECONDS", seconds).run()
 }
 
 #[test]
-#[cfg_attr(profiler_portable, ignore = "the portable path keeps a plugin loaded")]
 fn unloading_waits_for_a_writer_that_exit_would_give_up_on() {
     let run = with_stalled_plugin("unload", "4");
     assert_eq!(complete_log(&run).counts("plugin work").written, 1);
@@ -102,6 +120,7 @@ fn many_processes_share_a_folder() {
     let log = Log::in_folder(folder.path());
     assert!(log.gaps.is_complete(), "{:?}", log.gaps);
     assert_eq!(log.counts("frame").written, 16 * 500);
-    assert!(folder.path().join("perf.INFO").is_file());
-    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), log.files.len() + 1);
+    let links = usize::from(folder.path().join("perf.INFO").is_file());
+    assert!(links == 1 || is_windows());
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), log.files.len() + links);
 }

@@ -6,20 +6,48 @@ mod endings;
 mod folding;
 mod forks;
 mod guests;
+mod identity;
+mod limits;
 mod memory;
 mod overflow;
 mod places;
 mod rotation;
+mod scheduling;
 mod settings;
 
-use profiler_tests::{Log, Run, Scenario};
+use std::path::PathBuf;
 
-const LIFE: &str = env!("CARGO_BIN_EXE_life");
-const CLOCKS: &str = env!("CARGO_BIN_EXE_clocks");
-const PORTABLE: bool = cfg!(profiler_portable);
+use profiler_tests::{Log, Platform, Run, Scenario, foreign_program, skip};
+
+fn life_program() -> PathBuf {
+    foreign_program("life").unwrap_or(env!("CARGO_BIN_EXE_life").into())
+}
+
+fn clocks() -> Scenario {
+    Scenario::new(foreign_program("clocks").unwrap_or(env!("CARGO_BIN_EXE_clocks").into()))
+}
+
+fn is_portable() -> bool {
+    Platform::current().is_portable()
+}
+
+fn is_windows() -> bool {
+    Platform::current() == Platform::Windows
+}
+
+/// Runs a scenario that needs real-time scheduling or locked memory. `None` if it was refused.
+#[track_caller]
+fn run_privileged(scenario: Scenario) -> Option<Run> {
+    const REFUSED: i32 = 77;
+    let run = Some(scenario.run()).filter(|run| run.status.code() != Some(REFUSED));
+    if run.is_none() {
+        skip("root's right to raise priorities and to lock memory");
+    }
+    run
+}
 
 fn life(arguments: &str) -> Scenario {
-    Scenario::new(LIFE).args(arguments.split(' '))
+    Scenario::new(life_program()).args(arguments.split(' '))
 }
 
 /// The same scenario twice: with `settings`, such as `BUFFER=65536`, in the environment and

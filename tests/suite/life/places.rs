@@ -1,21 +1,28 @@
 //! Scopes in awkward places: destructors, around `main`, allocators and loggers.
 
-use super::{PORTABLE, complete_log, life, with_logger};
+use profiler_tests::Platform;
+
+use super::{complete_log, is_portable, life, with_logger};
 
 #[test]
 fn thread_local_destructors_record_in_either_order_and_on_the_main_thread() {
     let run = life("thread-locals").run();
     let log = run.succeeded_quietly().log();
-    assert_eq!((log.counts("destructor").written, log.counts("inside").written), (5, 5));
+    // Only glibc runs the main thread's destructors before the log ends.
+    let runs_mains = !matches!(Platform::current(), Platform::Musl | Platform::Windows);
+    assert_eq!(
+        ["destructor", "inside"].map(|it| log.counts(it).written),
+        [if runs_mains { 5 } else { 3 }; 2]
+    );
     // The portable path retires a thread from a destructor that is one among the host's.
     let kept = log.counts("kept");
-    assert_eq!(kept.written + if PORTABLE { kept.unfinished } else { 0 }, 1);
+    assert_eq!(kept.written + if is_portable() { kept.unfinished } else { 0 }, 1);
 }
 
 #[test]
 fn destructors_that_run_after_rusts_record() {
     let log = complete_log(&life("thread-keys").run());
-    assert_eq!(log.counts("destructor").written, if PORTABLE { 2 } else { 4 });
+    assert_eq!(log.counts("destructor").written, if is_portable() { 2 } else { 4 });
     assert_eq!(&*log.frames[0].thread.name, "a-thread-with-a-long-name");
 }
 
@@ -28,10 +35,10 @@ fn scopes_around_main_are_recorded_and_those_after_shutdown_are_harmless() {
     assert_eq!(log.counts("before main").written, 1);
     // The portable path shuts down from an `atexit` handler that is one among the host's.
     let late = ["at exit", "after main"].map(|name| log.counts(name).written);
-    assert_eq!(late, [u64::from(!PORTABLE); 2]);
+    assert_eq!(late, [u64::from(!is_portable()); 2]);
 
     let run = small("only-after-shutdown").run();
-    assert_eq!(run.succeeded_quietly().log().files.len(), usize::from(PORTABLE));
+    assert_eq!(run.succeeded_quietly().log().files.len(), usize::from(is_portable()));
 }
 
 #[test]
@@ -44,7 +51,9 @@ fn a_global_allocator_can_record() {
     assert!(log.named("alloc").all(|node| node.depth == 1));
     assert!(log.counts("other").ended() < 500, "{:?}", log.counts("other"));
     // On the portable path std allocates while it starts the writer's thread.
-    assert!(PORTABLE || log.frames.iter().all(|frame| &*frame.thread.name != "profiler-writer"));
+    assert!(
+        is_portable() || log.frames.iter().all(|frame| &*frame.thread.name != "profiler-writer")
+    );
 }
 
 #[test]

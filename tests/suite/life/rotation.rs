@@ -5,7 +5,7 @@ use std::fs;
 
 use profiler_tests::{Log, Scenario, aperf, wait_until};
 
-use super::{both_ways, complete_log, life, only_warning};
+use super::{both_ways, complete_log, is_windows, life, only_warning};
 
 const SMALL_FILES: [&str; 2] = ["MAX_FILE_SIZE=16384", "OVERFLOW=block"];
 
@@ -17,8 +17,10 @@ fn each_file_opens_alone_and_in_aperf() {
     for (run, name) in [(by_variable, "frame"), (by_init, "frame"), (under_open_root, "tick")] {
         let log = complete_log(&run);
         assert!(log.files.len() > 8 && log.files.is_sorted(), "{:?}", log.files);
-        let link = fs::read_link(run.log_folder().join("perf.INFO")).unwrap();
-        assert_eq!(link, log.files.last().unwrap().file_name().unwrap());
+        if !is_windows() {
+            let link = fs::read_link(run.log_folder().join("perf.INFO")).unwrap();
+            assert_eq!(link, log.files.last().unwrap().file_name().unwrap());
+        }
 
         let alone: Vec<Log> = log.files.chunks(1).map(Log::read).collect();
         assert_eq!(alone.iter().map(|part| part.counts(name).written).sum::<u64>(), 2000);
@@ -39,13 +41,13 @@ fn each_file_opens_alone_and_in_aperf() {
 #[test]
 fn only_the_runs_own_oldest_files_are_deleted_and_readers_say_so() {
     let earlier = life("frames 1").run();
-    let others = earlier.log().files;
     let here = || life("frames 2000").env("PROFILER_DIR", earlier.log_folder());
     for scenario in both_ways(here, &[&SMALL_FILES[..], &["MAX_FILES=3"]].concat()) {
-        let id = scenario.run().succeeded_quietly().id.to_string();
+        let others = earlier.log().files;
+        scenario.run().succeeded_quietly();
         let mut files = earlier.log().files;
-        assert_eq!(files[0], others[0]);
-        files.retain(|file| file.extension().unwrap() == &*id);
+        assert!(files.starts_with(&others));
+        files.drain(..others.len());
         let gaps = Log::read(&files).gaps;
         assert_eq!(files.len(), 3);
         assert!(gaps.start_missing && !gaps.end_missing && gaps.missing_parts == 0, "{gaps:?}");

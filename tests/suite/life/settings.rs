@@ -2,7 +2,7 @@
 
 use profiler_tests::{Log, Scenario};
 
-use super::{LIFE, both_ways, complete_log, life, only_warning};
+use super::{both_ways, complete_log, life, life_program, only_warning};
 
 #[test]
 fn the_folder_is_created_and_the_environment_overrides_init() {
@@ -59,7 +59,7 @@ fn a_warning_does_not_wait_for_a_full_pipe() {
     // Stderr becomes a pipe that `head` has filled and nobody reads.
     let script =
         "mkfifo pipe && exec 3<>pipe && head -c 65536 /dev/zero >&3 && \"$0\" frames 1 2>&3";
-    let scenario = Scenario::new("sh").args(["-c", script, LIFE]);
+    let scenario = Scenario::new("sh").args(["-c", script]).arg(life_program());
     let log = complete_log(&scenario.env("PROFILER_LOG", "perhaps").run());
     assert_eq!(log.counts("frame").written, 1);
 }

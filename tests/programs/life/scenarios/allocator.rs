@@ -56,11 +56,13 @@ unsafe impl GlobalAlloc for Instrumented {
 }
 
 /// Called before `main`, so that the profiler starts inside the allocator.
+#[cfg(unix)]
 pub(super) fn start_recording() {
     RECORDING.store(true, Relaxed);
 }
 
 pub(super) fn allocate_on_threads() {
+    RECORDING.store(true, Relaxed);
     let allocate =
         || (0..1000).for_each(|_| drop(black_box(Vec::<u8>::with_capacity(MARKED_BYTES))));
     let named = |n| thread::Builder::new().name(format!("a-thread-with-a-long-name-{n}"));
@@ -82,7 +84,17 @@ pub(super) fn count_in_steady_state() {
 /// The first scope makes many system calls, and some of them fail.
 pub(super) fn keep_errno() {
     let is_kept = || io::Error::last_os_error().raw_os_error() == Some(libc::EDOM);
-    unsafe { *libc::__errno_location() = libc::EDOM };
+    #[cfg(unix)]
+    unsafe {
+        *libc::__errno_location() = libc::EDOM;
+    }
+    #[cfg(windows)]
+    unsafe {
+        unsafe extern "system" {
+            fn SetLastError(code: i32);
+        }
+        SetLastError(libc::EDOM);
+    }
     for _ in 0..100_000 {
         frames(1);
         assert!(is_kept());

@@ -1,12 +1,11 @@
 //! Scopes before `main`, after it, and while a thread ends.
 
 use std::cell::Cell;
-use std::ffi::c_void;
-use std::{ptr, thread};
+use std::thread;
 
 use profiler::{Guard, perf_block, perf_guard};
 
-use super::{allocator, frames};
+use super::frames;
 
 /// Longer than the kernel keeps, so that the profiler would like to ask Rust for it.
 const LONG_NAME: &str = "a-thread-with-a-long-name";
@@ -44,7 +43,11 @@ pub(super) fn thread_locals() {
 }
 
 /// A C library's destructors run after Rust's, and can ask for more rounds. Four record here.
+#[cfg(unix)]
 pub(super) fn thread_keys() {
+    use std::ffi::c_void;
+    use std::ptr;
+
     static mut KEY: libc::pthread_key_t = 0;
     fn ask_for_rounds(rounds: usize) {
         unsafe { libc::pthread_setspecific(KEY, ptr::without_provenance(rounds)) };
@@ -64,10 +67,14 @@ pub(super) fn thread_keys() {
     }
 }
 
+#[cfg(unix)]
 fn scenario_is(name: &str) -> bool {
-    std::env::args().nth(1).is_some_and(|scenario| scenario == name)
+    // Not `env::args`, which musl fills in only when `main` starts.
+    let is_name = |argument: &[u8]| argument == name.as_bytes();
+    std::fs::read("/proc/self/cmdline").unwrap().split(|&byte| byte == 0).any(is_name)
 }
 
+#[cfg(unix)]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: extern "C" fn() = {
@@ -76,7 +83,7 @@ static BEFORE_MAIN: extern "C" fn() = {
     }
     extern "C" fn run() {
         if scenario_is("allocator") {
-            allocator::start_recording();
+            super::allocator::start_recording();
         }
         if scenario_is("around-main") {
             unsafe { libc::atexit(at_exit) };
@@ -86,6 +93,7 @@ static BEFORE_MAIN: extern "C" fn() = {
     run
 };
 
+#[cfg(unix)]
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static AFTER_MAIN: extern "C" fn() = {
@@ -98,6 +106,7 @@ static AFTER_MAIN: extern "C" fn() = {
 };
 
 /// Its priority puts it after the profiler's own.
+#[cfg(unix)]
 #[used]
 #[unsafe(link_section = ".fini_array.00001")]
 static AFTER_SHUTDOWN: extern "C" fn() = {

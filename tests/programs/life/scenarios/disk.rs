@@ -1,7 +1,6 @@
 //! A log that cannot be written for a while.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
 
 use super::{frames, print_flush, ticks};
 
@@ -16,12 +15,14 @@ fn fail_and_recover(repair: impl FnOnce()) {
     print_flush();
 }
 
+#[cfg(unix)]
 fn limit_file_size(bytes: libc::rlim_t) {
     let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
     assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
 }
 
 /// Either way the log has room for a note, but not for the frames.
+#[cfg(unix)]
 pub(super) fn fill_and_free(how: &str) {
     frames(1);
     print_flush();
@@ -37,8 +38,18 @@ pub(super) fn fill_and_free(how: &str) {
 pub(super) fn block_and_unblock(how: &str) {
     if how == "file" {
         File::create("perf-logs").unwrap();
-        return fail_and_recover(|| fs::remove_file("perf-logs").unwrap());
+        fail_and_recover(|| fs::remove_file("perf-logs").unwrap());
+    } else {
+        #[cfg(unix)]
+        deny_and_permit();
     }
+}
+
+#[cfg(unix)]
+fn deny_and_permit() {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     let set_mode = |mode| fs::set_permissions("perf-logs", Permissions::from_mode(mode)).unwrap();
     let become_user = |user| assert_eq!(unsafe { libc::seteuid(user) }, 0);
     fs::create_dir("perf-logs").unwrap();

@@ -5,16 +5,14 @@ use std::thread::{self, JoinHandle};
 
 use profiler::perf_block;
 
-use super::{frames, ticks};
+use super::{frames, status_bytes, ticks};
 
 /// Runs `work`, and prints how many scopes the statistics account for and the peak resident bytes.
 pub(super) fn measured(work: impl FnOnce()) {
     work();
     let snapshot = profiler::snapshot();
     let scopes = snapshot.iter().map(|scope| scope.count()).sum::<u64>() + snapshot.dropped();
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let kib = status.split_once("VmHWM:").unwrap().1.split_whitespace().next().unwrap();
-    println!("{scopes} {}", kib.parse::<u64>().unwrap() * 1024);
+    println!("{scopes} {}", status_bytes("VmHWM:"));
 }
 
 pub(super) fn under_one_root(count: u64) {

@@ -10,6 +10,7 @@ use profiler::perf_block;
 
 use super::{frames, load, print_flush, ticks};
 
+static STALLED: AtomicBool = AtomicBool::new(false);
 static RELEASED: AtomicBool = AtomicBool::new(false);
 
 struct Logger {
@@ -25,11 +26,12 @@ impl log::Log for Logger {
     fn log(&self, record: &log::Record) {
         match self.manner.as_str() {
             "stall" => {
+                STALLED.store(true, Release);
                 while !RELEASED.load(Acquire) {
                     thread::sleep(Duration::from_millis(5));
                 }
             }
-            "kill" => _ = unsafe { libc::syscall(libc::SYS_exit, 0) },
+            "kill" => end_this_thread(),
             "panic" => std::panic::resume_unwind(Box::new(())),
             _ => {
                 let _held = self.lock.lock();
@@ -40,6 +42,33 @@ impl log::Log for Logger {
     }
 
     fn flush(&self) {}
+}
+
+/// Without unwinding.
+fn end_this_thread() {
+    #[cfg(unix)]
+    unsafe {
+        libc::syscall(libc::SYS_exit, 0);
+    }
+    #[cfg(windows)]
+    unsafe {
+        unsafe extern "system" {
+            fn ExitThread(code: u32);
+        }
+        ExitThread(0);
+    }
+}
+
+#[cfg(unix)]
+pub(super) fn wait_until_stalled() {
+    while !STALLED.load(Acquire) {
+        thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Lets a stalled writer go on.
+pub(super) fn release() {
+    RELEASED.store(true, Release);
 }
 
 pub(super) fn install_if_asked() {
@@ -62,7 +91,7 @@ pub(super) fn record_while_stalled(count: u64) {
     load::measured(|| {
         perf_block!("root");
         ticks(count);
-        RELEASED.store(true, Release);
+        release();
     });
 }
 

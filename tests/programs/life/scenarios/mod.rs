@@ -6,10 +6,18 @@ mod config;
 mod destructors;
 mod disk;
 mod endings;
+#[cfg(unix)]
 mod forks;
+mod identity;
+#[cfg(unix)]
+mod limits;
 mod load;
 mod logger;
 mod plugins;
+#[cfg(unix)]
+mod scheduling;
+#[cfg(unix)]
+mod signals;
 
 use profiler::perf_block;
 
@@ -17,29 +25,17 @@ pub(crate) fn run() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     logger::install_if_asked();
     let words = config::apply_settings(&arguments);
-    let number = |text: &str| text.parse::<u64>().unwrap();
     match words[..] {
         ["frames", count] => frames(number(count)),
         ["end", how] => endings::end_among_threads(how),
-        ["hang"] => endings::hang(),
         ["spin"] => endings::spin(),
-        ["wait-for-signal"] => endings::wait_for_signal(),
-        ["exit-in-handler"] => endings::exit_in_handler(),
-        ["end-main-thread"] => endings::end_main_thread(),
-        ["no-memory"] => endings::without_memory(),
         ["thread-locals"] => destructors::thread_locals(),
-        ["thread-keys"] => destructors::thread_keys(),
-        ["around-main" | "only-after-shutdown"] => println!("main"),
         ["allocator"] => allocator::allocate_on_threads(),
         ["steady"] => allocator::count_in_steady_state(),
         ["errno"] => allocator::keep_errno(),
         ["logger"] => logger::log_from_scopes(),
         ["stalled", count] => logger::record_while_stalled(number(count)),
         ["dead-writer", count] => logger::record_without_writer(number(count)),
-        ["fork"] => forks::fork_in_scope(),
-        ["fork-storm", count] => forks::fork_while_recording(number(count)),
-        ["fork-from-thread"] => forks::fork_from_thread(),
-        ["daemon"] => forks::daemonize(),
         ["reload", path] => plugins::reload(path),
         ["stall-plugin", path, how] => plugins::stall(path, how),
         ["roots", count] => load::measured(|| ticks(number(count))),
@@ -49,11 +45,57 @@ pub(crate) fn run() {
         ["idle-threads", count] => load::measured(|| load::idle_threads(number(count))),
         ["deep-threads", count] => load::deep_idle_threads(number(count)),
         ["recurse", levels] => load::measured(|| load::recurse_deeply(number(levels))),
-        ["full-disk", how] => disk::fill_and_free(how),
         ["unwritable", how] => disk::block_and_unblock(how),
         ["remove-log", how] => disk::remove_log(how),
+        ["brief-plugin", path, how, pause] => plugins::use_briefly(path, how, pause),
+        ["thread-ids"] => identity::print_thread_ids(),
+        #[cfg(unix)]
+        _ => run_on_unix(&words),
+        #[cfg(not(unix))]
         _ => panic!("no such scenario: {words:?}"),
     }
+}
+
+#[cfg(unix)]
+fn run_on_unix(words: &[&str]) {
+    match *words {
+        ["hang"] => signals::hang(),
+        ["wait-for-signal"] => signals::wait_for_signal(),
+        ["exit-in-handler"] => signals::exit_in_handler(),
+        ["end-main-thread"] => signals::end_main_thread(),
+        ["thread-keys"] => destructors::thread_keys(),
+        ["around-main" | "only-after-shutdown"] => println!("main"),
+        ["fork"] => forks::fork_in_scope(),
+        ["fork-storm", count] => forks::fork_while_recording(number(count)),
+        ["fork-from-thread"] => forks::fork_from_thread(),
+        ["daemon"] => forks::daemonize(),
+        ["full-disk", how] => disk::fill_and_free(how),
+        ["limited", limit, room, wanted] => {
+            limits::allocate_under(limit, number(room), number(wanted))
+        }
+        ["late-limit"] => limits::outgrow_a_late_limit(),
+        ["no-memory"] => limits::without_memory(),
+        ["locked", when] => limits::record_locked(when),
+        ["growth"] => limits::watch_growth(),
+        ["outrun-in-real-time"] => limits::outrun_in_real_time(),
+        ["scheduled", thread, changes] => scheduling::start_writer_from(thread, changes),
+        ["deadline", then] => scheduling::begin_under_deadline(then),
+        ["no-threads", then] => scheduling::begin_without_threads(then),
+        _ => panic!("no such scenario: {words:?}"),
+    }
+}
+
+fn number(text: &str) -> u64 {
+    text.parse().unwrap()
+}
+
+/// A size from Linux's status of this process, such as `VmRSS:`. 0 on Windows.
+fn status_bytes(field: &str) -> u64 {
+    if cfg!(windows) {
+        return 0;
+    }
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    number(status.split_once(field).unwrap().1.split_whitespace().next().unwrap()) * 1024
 }
 
 /// Ends `count` roots called `frame`, each with one `step`.

@@ -2,33 +2,99 @@
 
 use std::ffi::{CStr, CString, c_void};
 use std::sync::Barrier;
-use std::{fs, process, thread};
+use std::{process, thread};
 
-use super::{forks, frames};
+#[cfg(unix)]
+use unix as system;
+#[cfg(windows)]
+use windows as system;
+
+use super::frames;
+
+#[cfg(unix)]
+mod unix {
+    use std::ffi::{CStr, c_void};
+
+    pub(super) use libc::dlsym as find;
+
+    pub(super) fn load(path: &CStr) -> *mut c_void {
+        unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_NOW) }
+    }
+
+    pub(super) fn unload(handle: *mut c_void) -> bool {
+        unsafe { libc::dlclose(handle) == 0 }
+    }
+
+    pub(super) fn is_mapped(path: &str) -> bool {
+        std::fs::read_to_string("/proc/self/maps").unwrap().contains(path)
+    }
+}
+
+#[cfg(windows)]
+mod windows {
+    use std::ffi::{CStr, c_char, c_void};
+
+    unsafe extern "system" {
+        fn LoadLibraryA(path: *const c_char) -> *mut c_void;
+        fn FreeLibrary(handle: *mut c_void) -> i32;
+        fn GetModuleHandleA(name: *const c_char) -> *mut c_void;
+        #[link_name = "GetProcAddress"]
+        pub(super) fn find(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+    }
+
+    pub(super) fn load(path: &CStr) -> *mut c_void {
+        unsafe { LoadLibraryA(path.as_ptr()) }
+    }
+
+    pub(super) fn unload(handle: *mut c_void) -> bool {
+        unsafe { FreeLibrary(handle) != 0 }
+    }
+
+    pub(super) fn is_mapped(_path: &str) -> bool {
+        !unsafe { GetModuleHandleA(c"plugin.dll".as_ptr()) }.is_null()
+    }
+}
 
 struct Plugin(*mut c_void);
 
 impl Plugin {
     fn load(path: &str) -> Self {
-        let handle = unsafe { libc::dlopen(CString::new(path).unwrap().as_ptr(), libc::RTLD_NOW) };
-        assert!(!handle.is_null());
+        let handle = system::load(&CString::new(path).unwrap());
+        assert!(!handle.is_null() && system::is_mapped(path));
         Self(handle)
     }
 
     fn function(&self, name: &CStr) -> extern "C" fn() {
         let function: Option<_> =
-            unsafe { std::mem::transmute(libc::dlsym(self.0, name.as_ptr())) };
+            unsafe { std::mem::transmute(system::find(self.0, name.as_ptr())) };
         function.unwrap()
     }
 
     fn unload(self) {
-        assert_eq!(unsafe { libc::dlclose(self.0) }, 0);
+        assert!(system::unload(self.0));
     }
 }
 
 fn print_whether_mapped(path: &str) {
-    let is_mapped = fs::read_to_string("/proc/self/maps").unwrap().contains(path);
-    println!("{}", if is_mapped { "mapped" } else { "unmapped" });
+    println!("{}", if system::is_mapped(path) { "mapped" } else { "unmapped" });
+}
+
+/// Calls the plugin twice, with a `flush` or `none` between, and at once leaves it as `how` says.
+pub(super) fn use_briefly(path: &str, how: &str, pause: &str) {
+    let plugin = Plugin::load(path);
+    plugin.function(c"work")();
+    if pause == "flush" {
+        plugin.function(c"flush")();
+    }
+    plugin.function(c"work")();
+    match how {
+        "unload" => {
+            plugin.unload();
+            print_whether_mapped(path);
+        }
+        "exit" => process::exit(0),
+        _ => {}
+    }
 }
 
 /// Five times: the main thread, one that ends first and one that outlives the plugin each call it.
@@ -56,7 +122,8 @@ pub(super) fn reload(path: &str) {
         });
     }
     // The plugin's fork hooks must have gone with it.
-    if forks::fork_and_wait() {
+    #[cfg(unix)]
+    if super::forks::fork_and_wait() {
         process::exit(0);
     }
     Plugin::load(path).function(c"work")();

@@ -1,0 +1,66 @@
+//! Imports between the modules of `profiler` point one way.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+/// Lowest first. A module may use only those of earlier rows.
+const LAYERS: &[&[&str]] =
+    &[&["sys"], &["runtime"], &["transport"], &["collector"], &["record", "writer"], &["control"]];
+
+fn sources(folder: &Path) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
+}
+
+/// The first name of each path in `code` that starts at the crate's root, braces unfolded.
+fn roots_of_paths(code: &str) -> Vec<&str> {
+    fn first_name(path: &str) -> &str {
+        path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
+    }
+    let mut roots = Vec::new();
+    for path in code.split("crate::").skip(1) {
+        roots.push(first_name(path));
+        let mut depth = 0;
+        for (at, character) in path.char_indices() {
+            depth += i32::from(character == '{') - i32::from(character == '}');
+            match (depth, character) {
+                (0, _) => break,
+                (1, '{' | ',') => roots.push(first_name(&path[at + 1..])),
+                _ => {}
+            }
+        }
+    }
+    roots.retain(|root| !root.is_empty());
+    roots
+}
+
+#[test]
+fn grouped_imports_are_found() {
+    let code = "use crate::{a::{b, c}, d}; crate::e::f(g, h);";
+    assert_eq!(roots_of_paths(code), ["a", "d", "e"]);
+}
+
+#[test]
+fn lazy_start_is_the_only_import_upwards() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../profiler/src");
+    let mut faults = Vec::new();
+    for (level, layer) in LAYERS.iter().enumerate() {
+        for module in *layer {
+            // `backend` gathers items of all layers.
+            let is_forbidden = |root: &&str| {
+                root != module && (*root == "backend" || LAYERS[level..].concat().contains(root))
+            };
+            for file in sources(&source.join(module)) {
+                let text = fs::read_to_string(&file).unwrap();
+                let lines = text.lines().filter(|line| !line.trim_start().starts_with("//"));
+                let mut code: String = lines.collect();
+                if *module == "record" {
+                    code = code.replace("crate::control::lazy_start", "");
+                }
+                let upward = roots_of_paths(&code).into_iter().filter(is_forbidden);
+                faults.extend(upward.map(|root| format!("{} uses {root}", file.display())));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}

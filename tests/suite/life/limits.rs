@@ -1,0 +1,83 @@
+//! Limits on memory, locked memory, and the growth of the buffer.
+
+use profiler_tests::Log;
+
+use super::{complete_log, life, numbers, only_warning, run_privileged, with_logger};
+
+const MIB: u64 = 1 << 20;
+
+fn accounted(log: &Log) -> u64 {
+    log.all_counts().ended() + log.dropped()
+}
+
+#[test]
+fn a_host_keeps_most_of_what_its_limit_allows() {
+    // From 64 MiB up there would be room for a heap of the writer's own, which glibc would map.
+    for (limit, room, wanted) in [
+        ("address-space", 100, 90),
+        ("address-space", 300, 270),
+        ("address-space", 12, 9),
+        ("data", 100, 90),
+        ("locked", 8, 6),
+    ] {
+        for buffer in ["64M", "1G"] {
+            let scenario = life(&format!("limited {limit} {room} {wanted}"));
+            let run = scenario.env("PROFILER_BUFFER", buffer).run();
+            assert_eq!(run.succeeded_quietly().stdout, "flushed\n", "{limit} {room}");
+            assert_eq!(accounted(&run.log()), 1_000_000, "{limit} {room}");
+        }
+    }
+}
+
+#[test]
+fn a_refused_step_costs_only_scopes_and_growth_goes_on_later() {
+    let run = with_logger(life("late-limit"), "stall").run();
+    assert!(numbers(&run.succeeded_quietly().stdout)[0] <= 8 * MIB, "{}", run.stdout);
+    let log = run.log();
+    assert!(log.dropped() > 1_000_000, "{:?}", log.gaps);
+    assert_eq!((accounted(&log), log.counts("frame").ended()), (2_002_001, 1000));
+}
+
+#[test]
+fn a_writer_that_never_finds_the_memory_to_start_is_one_warning() {
+    let run = life("no-memory").run();
+    assert!(only_warning(&run.succeeded().stderr).starts_with("cannot start the writer: "));
+    assert!(run.stdout.starts_with("cannot start the writer: "), "{}", run.stdout);
+}
+
+#[test]
+fn a_host_that_locks_its_memory_locks_one_step_and_takes_no_page_faults() {
+    for when in ["before", "after"] {
+        let Some(run) = run_privileged(life("locked").arg(when)) else { return };
+        let [resident, faults] = numbers(&run.stdout)[..] else { panic!("{}", run.stdout) };
+        // Unprepared, the events' pages would fault 400 times.
+        assert!(resident < 6 * MIB && faults < 40, "{when}: {}", run.stdout);
+        assert_eq!(complete_log(&run).counts("frame").ended(), 50_001);
+    }
+}
+
+#[test]
+fn the_writer_adds_a_step_before_it_is_needed() {
+    let run = with_logger(life("growth"), "stall").run();
+    let [first, unseen, seen] = numbers(&run.succeeded_quietly().stdout)[..] else { panic!() };
+    assert!((3 * MIB..=4 * MIB).contains(&first) && unseen == first, "{}", run.stdout);
+    assert!(first < seen && seen <= 2 * first, "{}", run.stdout);
+}
+
+#[test]
+fn a_thread_that_records_flat_out_drops_nothing_however_late_the_writer_is() {
+    // 40 MB of events before the writer's first turn.
+    let run = with_logger(life("stalled 2500000"), "stall").run();
+    assert_eq!(complete_log(&run).counts("tick").ended(), 2_500_000);
+}
+
+#[test]
+fn a_real_time_thread_with_locked_memory_never_grows_the_buffer() {
+    let Some(run) = run_privileged(with_logger(life("outrun-in-real-time"), "stall")) else {
+        return;
+    };
+    let [before, after] = numbers(&run.succeeded_quietly().stdout)[..] else { panic!() };
+    let log = run.log();
+    assert_eq!((after, accounted(&log)), (before, 400_001));
+    assert!(log.dropped() > 0);
+}
