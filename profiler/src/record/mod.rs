@@ -13,6 +13,7 @@ mod session;
 mod site;
 mod sites_by_label;
 mod thread;
+mod thread_name;
 mod ticket;
 
 pub use block::Block;

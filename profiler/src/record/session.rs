@@ -43,7 +43,7 @@ impl Session {
         if thread.key.get() == 0 {
             thread.key.set(stream);
         }
-        let name = sys::thread_name();
+        let name = thread.name.get();
         let config = &recorder.settings.config;
         if recorder.forwarding && config.itt_thread_names {
             collector::name_thread(&name);

@@ -13,6 +13,7 @@ use std::thread::panicking;
 use super::Place;
 use super::idle_blocks::IdleBlocks;
 use super::session::Session;
+use super::thread_name::ThreadName;
 use crate::sys::{self, Clock};
 use crate::transport::registry::{PathKey, SiteKey};
 use crate::transport::{Cursor, Ending, Extras, Parent, Word};
@@ -134,6 +135,7 @@ pub(super) struct ThreadState {
     pub(super) idle_blocks: IdleBlocks,
     /// Tells this thread from all others in the process; 0 until its first session.
     pub(super) key: Cell<u64>,
+    pub(super) name: ThreadName,
     /// Borrowed while the profiler itself is at work, which keeps an instrumented allocator or
     /// logger from entering it again.
     session: RefCell<ManuallyDrop<Option<Session>>>,
@@ -151,6 +153,7 @@ thread_local! {
             shallow: [const { Cell::new(Open::UNUSED) }; SHALLOW_LEVELS],
             idle_blocks: IdleBlocks::new(),
             key: Cell::new(0),
+            name: ThreadName::new(),
             session: RefCell::new(ManuallyDrop::new(None)),
         }
     };
@@ -299,6 +302,7 @@ pub(crate) fn forget_parent_process() {
             thread.cursor.abandon();
             thread.depth.set(0);
             thread.idle_blocks.clear();
+            thread.name.forget();
         })
     });
 }

@@ -11,6 +11,8 @@ mod clock;
 mod handover;
 mod loan;
 mod local;
+#[cfg(all(unix, not(target_vendor = "apple")))]
+mod std_thread;
 
 #[cfg_attr(all(target_os = "linux", not(profiler_portable)), path = "linux/mod.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(profiler_portable))), path = "portable/mod.rs")]

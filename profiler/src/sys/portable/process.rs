@@ -35,9 +35,14 @@ pub(crate) fn thread_name() -> String {
 
 #[cfg(not(target_vendor = "apple"))]
 pub(crate) fn thread_name() -> String {
-    // `thread::current` panics once the thread's destructors have run.
-    let name = || std::panic::catch_unwind(|| std::thread::current().name().map(str::to_owned));
-    super::watch_thread_exit().then(name).and_then(Result::ok).flatten().unwrap_or_default()
+    #[cfg(unix)]
+    {
+        use crate::sys::std_thread::StdThread;
+        if let StdThread::Named(name) = StdThread::current() {
+            return name;
+        }
+    }
+    String::new()
 }
 
 pub(crate) struct Background(std::thread::JoinHandle<()>);

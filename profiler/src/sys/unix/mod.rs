@@ -13,6 +13,7 @@ use std::path::Path;
 use std::ptr::null_mut;
 
 #[cfg(any(target_vendor = "apple", all(target_os = "linux", not(profiler_portable))))]
+#[cfg(target_vendor = "apple")]
 pub(super) use identity::text_of;
 pub(crate) use identity::{host_name, thread_id};
 pub(super) use time::monotonic_resolution_ns;

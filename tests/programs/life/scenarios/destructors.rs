@@ -1,7 +1,12 @@
 //! Scopes before `main`, after it, and while a thread ends.
 
 use std::cell::Cell;
+<<<<<<< Updated upstream
 use std::thread;
+=======
+use std::ffi::{CStr, c_void};
+use std::{ptr, thread};
+>>>>>>> Stashed changes
 
 use profiler::{Guard, perf_block, perf_guard};
 
@@ -40,6 +45,34 @@ pub(super) fn thread_locals() {
     on_a_thread(both_orders);
     on_a_thread(|| KEPT.set(Some(perf_guard!("kept"))));
     both_orders();
+}
+
+/// Each scope is named after the kind of thread that it is on. All are started by a named thread.
+pub(super) fn thread_names() {
+    fn in_c(name: Option<&'static CStr>) {
+        extern "C" fn run(name: *mut c_void) -> *mut c_void {
+            if !name.is_null() {
+                unsafe { libc::pthread_setname_np(libc::pthread_self(), name.cast()) };
+            }
+            perf_block!(dynamic = if name.is_null() { "unnamed in C" } else { "named in C" });
+            ptr::null_mut()
+        }
+        let name = name.map_or(ptr::null_mut(), |name| name.as_ptr().cast_mut().cast());
+        unsafe {
+            let mut thread = std::mem::zeroed();
+            assert_eq!(libc::pthread_create(&mut thread, ptr::null(), run, name), 0);
+            libc::pthread_join(thread, ptr::null_mut());
+        }
+    }
+    let unnamed = |work: fn()| thread::spawn(work).join().unwrap();
+    in_c(None);
+    on_a_thread(move || {
+        unnamed(|| drop(perf_guard!("unnamed")));
+        perf_block!("named");
+        unnamed(|| EARLIER.with(|_| ()));
+        in_c(None);
+        in_c(Some(c"c-worker"));
+    });
 }
 
 /// A C library's destructors run after Rust's, and can ask for more rounds. Four record here.

@@ -1,0 +1,50 @@
+//! A thread's name.
+//!
+//! The kernel keeps 15 bytes of it, and gives a new thread the name of the one that started it. So
+//! std is asked as well, except in a plugin.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::is_plugin;
+use crate::sys::std_thread::StdThread;
+use crate::sys::thread_id;
+
+/// Empty for a thread that has none of its own.
+pub(crate) fn thread_name() -> String {
+    if thread_id() == u64::from(std::process::id()) {
+        return "main".to_owned();
+    }
+    let mut buffer = [0u8; 16];
+    // SAFETY: `PR_GET_NAME` writes at most 16 bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, buffer.as_mut_ptr()) };
+    let kernels = buffer.split(|&byte| byte == 0).next().unwrap_or_default();
+    let (slot, hash) = slot_among_std_names(kernels);
+    match if is_plugin() { StdThread::Unknown } else { StdThread::current() } {
+        // Otherwise the thread has been renamed since.
+        StdThread::Named(name) if name.as_bytes().starts_with(kernels) => {
+            slot.store(hash, Relaxed);
+            name
+        }
+        StdThread::Unnamed => String::new(),
+        StdThread::Nameless if slot.load(Relaxed) == hash => String::new(),
+        StdThread::Nameless | StdThread::Unknown if is_name_of_process(kernels) => String::new(),
+        _ => String::from_utf8_lossy(kernels).into_owned(),
+    }
+}
+
+/// The hash of a kernel's name, and the slot that holds it if a recent thread got it from std.
+/// A thread that has such a name, but not from std, has inherited it.
+fn slot_among_std_names(name: &[u8]) -> (&'static AtomicU64, u64) {
+    const SLOTS: usize = 256;
+    static HASHES: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; SLOTS];
+    let mut hasher = DefaultHasher::new();
+    hasher.write(name);
+    let hash = hasher.finish();
+    (&HASHES[hash as usize % SLOTS], hash)
+}
+
+fn is_name_of_process(name: &[u8]) -> bool {
+    std::fs::read("/proc/self/comm").is_ok_and(|line| line.strip_suffix(b"\n") == Some(name))
+}
