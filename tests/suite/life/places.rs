@@ -46,7 +46,7 @@ fn an_unnamed_thread_does_not_take_its_spawners_name() {
     assert_eq!(threads_of(&log, "unnamed"), [""]);
     assert_eq!(threads_of(&log, "destructor"), [""]);
     assert_eq!(threads_of(&log, "unnamed in C"), ["", ""]);
-    assert_eq!(threads_of(&log, "named in C"), [if PORTABLE { "" } else { "c-worker" }]);
+    assert_eq!(threads_of(&log, "named in C"), [if is_portable() { "" } else { "c-worker" }]);
 }
 
 #[test]

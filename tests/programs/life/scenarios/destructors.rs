@@ -1,12 +1,7 @@
 //! Scopes before `main`, after it, and while a thread ends.
 
 use std::cell::Cell;
-<<<<<<< Updated upstream
 use std::thread;
-=======
-use std::ffi::{CStr, c_void};
-use std::{ptr, thread};
->>>>>>> Stashed changes
 
 use profiler::{Guard, perf_block, perf_guard};
 
@@ -48,7 +43,11 @@ pub(super) fn thread_locals() {
 }
 
 /// Each scope is named after the kind of thread that it is on. All are started by a named thread.
+#[cfg(target_os = "linux")]
 pub(super) fn thread_names() {
+    use std::ffi::{CStr, c_void};
+    use std::ptr;
+
     fn in_c(name: Option<&'static CStr>) {
         extern "C" fn run(name: *mut c_void) -> *mut c_void {
             if !name.is_null() {

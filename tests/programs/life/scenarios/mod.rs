@@ -30,12 +30,8 @@ pub(crate) fn run() {
         ["end", how] => endings::end_among_threads(how),
         ["spin"] => endings::spin(),
         ["thread-locals"] => destructors::thread_locals(),
-<<<<<<< Updated upstream
-=======
-        ["thread-keys"] => destructors::thread_keys(),
+        #[cfg(target_os = "linux")]
         ["thread-names"] => destructors::thread_names(),
-        ["around-main" | "only-after-shutdown"] => println!("main"),
->>>>>>> Stashed changes
         ["allocator"] => allocator::allocate_on_threads(),
         ["steady"] => allocator::count_in_steady_state(),
         ["errno"] => allocator::keep_errno(),
