@@ -42,8 +42,9 @@ macro_rules! __perf_attribute {
         })
         .await
     }};
-    // The returns that never happen give the async block the function's return type, for `?` and
-    // for coercions, without naming it.
+    // The inner future takes the arguments and evaluates the options in a poll of its own, before
+    // the call begins. The returns that never happen give the async block the function's return
+    // type, for `?` and for coercions, without naming it.
     (@inner_future
         [$($output:ident)?] [$($receiver:tt)?]
         $arguments:ident { $($packing:tt)* } { $($unpacking:tt)* } { $ticket:expr } $body:tt
@@ -72,9 +73,15 @@ macro_rules! __perf_attribute {
             match () { () => $body }
         };
         // SAFETY: as in `@await`, here and below.
-        let __profiler_ticket = $crate::__private::Handover::give(__profiler_handover, $arguments, unsafe {
-            ::core::pin::Pin::new_unchecked(&mut __profiler_inner)
-        });
+        let __profiler_ticket = match $crate::__private::Handover::give(
+            __profiler_handover,
+            $arguments,
+            unsafe { ::core::pin::Pin::new_unchecked(&mut __profiler_inner) },
+        ) {
+            ::core::ops::ControlFlow::Continue(__profiler_answer) => __profiler_answer.flatten(),
+            // An option has returned from the function, with `?`.
+            ::core::ops::ControlFlow::Break(__profiler_value) => return __profiler_value,
+        };
         let mut __profiler_call = $crate::__private::Call::begin(__profiler_ticket);
         $crate::__private::Call::wait_for(&mut __profiler_call, unsafe {
             ::core::pin::Pin::new_unchecked(&mut __profiler_inner)

@@ -1,13 +1,15 @@
 //! A plain function that returns a future, in which its work is done.
 
+use proc_macro2::Span;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::Parse;
 use syn::visit_mut::{self, VisitMut};
 use syn::{
-    Expr, GenericArgument, Path, PathArguments, ReturnType, Signature, Stmt, Type, TypeParamBound,
+    Expr, ExprBreak, ExprReturn, GenericArgument, Lifetime, Path, PathArguments, ReturnType,
+    Signature, Stmt, Token, Type, TypeParamBound,
 };
 
-use super::syntax::{self, Body, Ungroup, as_argument};
+use super::syntax::{self, Body, Ungroup, as_argument, take};
 use super::{local, macro_calls, private};
 use crate::function::Function;
 
@@ -58,10 +60,17 @@ pub(super) fn record_future(body: &mut Body, function: &Function) -> Returned {
     };
     // All paths must return one type, so either all are wrapped or none.
     if declared == Declared::AnyFuture && !macro_calls::may_hide_return(&mut body.statements) {
-        for_each_return(&mut body.statements, &mut wrap);
+        // As the value of one block, the results are coerced to one another as before.
+        let label = Lifetime::new("'__profiler_body", Span::mixed_site());
+        for_each_return(&mut body.statements, &mut |exit| {
+            if let Expr::Return(ExprReturn { attrs, return_token, expr }) = take(exit) {
+                let (break_token, label) = (Token![break](return_token.span), Some(label.clone()));
+                *exit = Expr::Break(ExprBreak { attrs, break_token, label, expr });
+            }
+        });
         let statements = &body.statements;
         let block = quote_spanned!(body.span()=> { #(#statements)* });
-        let mut whole = Expr::Verbatim(quote!((#block)));
+        let mut whole = Expr::Verbatim(quote!(#label: #block));
         wrap(&mut whole);
         body.statements = vec![Stmt::Expr(whole, None)];
     } else {
@@ -159,7 +168,11 @@ fn is_future(bound: &TypeParamBound) -> bool {
 
 /// Visits the operand of each `return`, and the body's own value.
 fn for_each_result(statements: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
-    for_each_return(statements, visit);
+    for_each_return(statements, &mut |exit| {
+        if let Expr::Return(ExprReturn { expr: Some(value), .. }) = exit {
+            visit(value);
+        }
+    });
     for_each_tail(statements, visit);
 }
 
@@ -169,9 +182,11 @@ fn for_each_return(statements: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
     impl VisitMut for Returns<'_> {
         syntax::visit_only_own_code!();
 
-        fn visit_expr_return_mut(&mut self, exit: &mut syn::ExprReturn) {
-            visit_mut::visit_expr_return_mut(self, exit);
-            exit.expr.iter_mut().for_each(|value| self.0(value));
+        fn visit_expr_mut(&mut self, expression: &mut Expr) {
+            visit_mut::visit_expr_mut(self, expression);
+            if matches!(expression, Expr::Return(_)) {
+                self.0(expression);
+            }
         }
     }
     statements.iter_mut().for_each(|statement| Returns(visit).visit_stmt_mut(statement));

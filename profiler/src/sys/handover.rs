@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::marker::PhantomData;
+use std::ops::ControlFlow;
 use std::pin::Pin;
 use std::ptr;
 use std::task::{Context, Poll, Waker};
@@ -47,14 +48,21 @@ impl<Value, Answer> Handover<Value, Answer> {
         (Self { _byte: 0, _types: PhantomData }, value)
     }
 
-    /// Polls `future` once, in which it must call [`receive`](Self::receive) and wait for
-    /// [`answer`](Self::answer).
+    /// Polls `future` once, in which it can [`receive`](Self::receive) the value.
+    ///
+    /// Goes on with the future's answer, if it gave one, unless the future has already completed.
     #[inline]
-    pub fn give(&self, value: Value, future: Pin<&mut impl Future>) -> Answer {
+    pub fn give<F: Future>(
+        &self,
+        value: Value,
+        future: Pin<&mut F>,
+    ) -> ControlFlow<F::Output, Option<Answer>> {
         let exchange = Exchange { value: Cell::new(Some(value)), answer: Cell::new(None) };
         let _restore = Restore(OFFER.replace((self.address(), ptr::from_ref(&exchange).cast())));
-        let _ = future.poll(&mut Context::from_waker(Waker::noop()));
-        exchange.answer.take().expect("the future answers in its first poll")
+        match future.poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(output) => ControlFlow::Break(output),
+            Poll::Pending => ControlFlow::Continue(exchange.answer.take()),
+        }
     }
 
     /// The value that [`give`](Self::give) has brought.
@@ -63,14 +71,14 @@ impl<Value, Answer> Handover<Value, Answer> {
         self.with_exchange(|it| it.value.take()).flatten().expect("`give` is polling the future")
     }
 
-    /// Returns from [`give`](Self::give). The future goes on at its next poll.
+    /// Returns from [`give`](Self::give), if that is still running. The future goes on at its next
+    /// poll.
     #[inline]
     pub fn answer(&self, answer: Answer) -> impl Future<Output = ()> + use<Value, Answer> {
-        self.with_exchange(|it| it.answer.set(Some(answer)));
-        let mut has_paused = false;
-        std::future::poll_fn(move |_| match std::mem::replace(&mut has_paused, true) {
-            true => Poll::Ready(()),
-            false => Poll::Pending,
+        let mut must_pause = self.with_exchange(|it| it.answer.set(Some(answer))).is_some();
+        std::future::poll_fn(move |_| match std::mem::take(&mut must_pause) {
+            true => Poll::Pending,
+            false => Poll::Ready(()),
         })
     }
 

@@ -153,6 +153,8 @@ mod $module {
         // Each future's borrow ends with its `.await`, and a temporary lives to the statement's end.
         let sum = push(&mut text).await + (push(&mut text)).await + { push(&mut text) }.await;
         let length = ready(String::from("ab").as_str()).await.len();
+        let Some(_) = ready(Some(1)).await else { return 0 };
+        unsafe { ready(std::mem::zeroed::<u8>()).await };
         ready(ready(Vec::<u8>::new())).await.await.clear();
         if ready(true).await && ready(sum).await > 0 { sum + length + text.len() } else { 0 }
     }
@@ -280,6 +282,22 @@ fn no_wait_counts_as_busy_time() {
         assert_eq!(snapshot.iter().map(|it| it.count()).sum::<u64>(), u64::from(RECORDING));
         assert!(snapshot.is_complete(), "{snapshot}");
     }
+}
+
+#[perf(when = { pause().await; text.parse::<u8>()? > 0 })]
+async fn option_waits(text: &str) -> Result<u8, Box<dyn Error>> {
+    Ok(wait!(ready(1)))
+}
+
+#[perf(when = text.parse::<u8>()? > 0)]
+async fn option_returns(text: &str) -> Result<u8, Box<dyn Error>> {
+    Ok(wait!(ready(1)))
+}
+
+#[test]
+fn an_option_may_wait_or_return() {
+    assert_eq!(block_on(option_waits("1")).unwrap(), 1);
+    assert_eq!(block_on(option_returns("x")).is_err(), RECORDING);
 }
 
 #[perf(name = "panics")]

@@ -71,6 +71,12 @@ mod shapes {
         profiler::perf_block!("within");
         work()
     }
+    pub fn coerces(early: bool) -> impl Future<Output = ()> {
+        if early {
+            return unrecorded();
+        }
+        Box::pin(work())
+    }
     pub fn boxed_call() -> Pin<Box<dyn Future<Output = ()>>> { Box::pin(work()) }
     pub fn boxed_by_method() -> BoxFuture<'static> { work().boxed() }
     pub fn works_first() -> impl Future<Output = ()> + Unpin { std::thread::sleep(WORK); ready(()) }
@@ -119,6 +125,7 @@ fn another_future_is_counted_with_the_function_that_makes_it() {
     assert_charged(variable);
     assert_charged(|| delegates(true));
     assert_charged(|| delegates(false));
+    assert_charged(|| coerces(false));
     assert_charged(boxed_call);
     assert_charged(boxed_by_method);
     assert_charged(works_first);

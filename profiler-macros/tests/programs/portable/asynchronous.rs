@@ -38,6 +38,27 @@ impl Service {
     }
 }
 
+macro_rules! wait {
+    ($future:expr) => {
+        $future.await
+    };
+}
+
+/// Every kind of argument, in a body that moves into an inner future.
+#[perf(loops, when = only_here)]
+pub async fn moved(mut sum: u8, (a, _): (u8, u8), _: u8, _spare: u8, only_here: bool) -> u8 {
+    sum += wait!(ready(a));
+    sum
+}
+
+/// Such a body that does not end.
+#[perf(loops)]
+pub async fn moved_and_endless() -> ! {
+    loop {
+        wait!(ready(()));
+    }
+}
+
 /// A body on one line.
 #[perf]
 pub async fn short(#[expect(unused_variables)] unused: u8) { ready(()).await; }
