@@ -3,12 +3,10 @@
 //! Types keep their `Drop` and their auto traits, or code would compile here that fails there.
 #![allow(missing_docs, reason = "public only for the macros")]
 
-use std::fmt;
-use std::marker::PhantomData;
-use std::path::PathBuf;
+use core::marker::PhantomData;
 
+use crate::ScopeHandle;
 use crate::number::Bits;
-use crate::{Config, Error, ScopeHandle, Snapshot};
 
 pub use profiler_macros::perf;
 
@@ -178,37 +176,6 @@ pub fn future<F: Future>(_ticket: Option<Ticket>, future: F) -> impl Future<Outp
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Parent;
 
-#[derive(Clone, Debug)]
-pub(crate) enum Distribution {}
-
-impl Distribution {
-    pub(crate) fn count(&self) -> u64 {
-        match *self {}
-    }
-
-    pub(crate) fn mean(&self) -> u64 {
-        match *self {}
-    }
-
-    pub(crate) fn percentile(&self, _percent: f64) -> u64 {
-        match *self {}
-    }
-}
-
-pub(crate) fn write_table(f: &mut impl fmt::Write, _: &Snapshot, _rows: usize) -> fmt::Result {
-    writeln!(f, "nothing recorded: built without the feature `profiler`")
-}
-
-#[inline(always)]
-pub(crate) fn flush() -> Result<(), Error> {
-    Ok(())
-}
-
-#[inline(always)]
-pub(crate) fn init(_config: Config) -> Result<(), Error> {
-    Ok(())
-}
-
 #[inline(always)]
 pub(crate) fn set_enabled(_enabled: bool) {}
 
@@ -223,17 +190,60 @@ pub(crate) fn current() -> Parent {
 }
 
 #[inline(always)]
-pub(crate) fn snapshot() -> Snapshot {
-    Snapshot::default()
-}
-
-#[inline(always)]
 pub(crate) fn reset() {}
 
 #[inline(always)]
-pub(crate) fn log_path() -> Option<PathBuf> {
-    None
-}
-
-#[inline(always)]
 pub(crate) fn set_collecting(_collecting: bool) {}
+
+#[cfg(not(target_os = "none"))]
+pub(crate) use with_std::*;
+
+/// What bare-metal targets do without.
+#[cfg(not(target_os = "none"))]
+mod with_std {
+    use std::fmt;
+    use std::path::PathBuf;
+
+    use crate::{Config, Error, Snapshot};
+
+    #[derive(Clone, Debug)]
+    pub(crate) enum Distribution {}
+
+    impl Distribution {
+        pub(crate) fn count(&self) -> u64 {
+            match *self {}
+        }
+
+        pub(crate) fn mean(&self) -> u64 {
+            match *self {}
+        }
+
+        pub(crate) fn percentile(&self, _percent: f64) -> u64 {
+            match *self {}
+        }
+    }
+
+    pub(crate) fn write_table(f: &mut impl fmt::Write, _: &Snapshot, _rows: usize) -> fmt::Result {
+        writeln!(f, "nothing recorded: built without the feature `profiler`")
+    }
+
+    #[inline(always)]
+    pub(crate) fn flush() -> Result<(), Error> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn init(_config: Config) -> Result<(), Error> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn snapshot() -> Snapshot {
+        Snapshot::default()
+    }
+
+    #[inline(always)]
+    pub(crate) fn log_path() -> Option<PathBuf> {
+        None
+    }
+}

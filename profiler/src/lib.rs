@@ -37,14 +37,24 @@
 //!
 //! In place of a constant name, `dynamic = text` takes one made at run time. After 4,096 distinct
 //! ones the rest share the name `(too many names)`.
+//!
+//! # Without `std`
+//!
+//! With the feature off, the macros and [`#[perf]`](perf) also compile for bare-metal targets, those
+//! with `target_os = "none"`. What needs paths or a heap is absent there: [`init`], [`flush`],
+//! [`snapshot()`], [`log_path`] and their types.
+#![cfg_attr(target_os = "none", no_std)]
 
 mod attribute;
+#[cfg(not(target_os = "none"))]
 mod config;
+#[cfg(not(target_os = "none"))]
 mod error;
 mod guard;
 mod iteration;
 mod macros;
 mod number;
+#[cfg(not(target_os = "none"))]
 mod snapshot;
 
 // The one place that tests the feature.
@@ -66,6 +76,7 @@ mod transport;
 #[cfg(feature = "profiler")]
 mod writer;
 
+#[cfg(not(target_os = "none"))]
 use std::path::PathBuf;
 
 /// Makes a function a scope, or every function of an impl block, a trait or an inline module.
@@ -107,13 +118,18 @@ use std::path::PathBuf;
 /// | `skip` | Leaves this item out of an enclosing `#[perf]`. |
 /// | `crate = path` | Where this crate is, if `Cargo.toml` does not say. |
 ///
-/// An `async fn` is recorded as by [`perf_future!`]. So is the future of a function that ends in
-/// `async {}` or `Box::pin(async {})`. A `const fn` cannot be a scope: an enclosing `#[perf]` passes
-/// it over.
+/// The name and the category may depend on `Self` or a generic parameter, as in `name = Self::NAME`.
+///
+/// An `async fn` is recorded as by [`perf_future!`]. So is the future that a plain function returns,
+/// if it is an async block, an `impl Future` or a `Box::pin(..)`. A `const fn` cannot be a scope: an
+/// enclosing `#[perf]` passes it over. `docs/attribute.md` has the details and the limits.
 pub use backend::perf;
+#[cfg(not(target_os = "none"))]
 pub use config::{Config, Format, Overflow};
+#[cfg(not(target_os = "none"))]
 pub use error::Error;
 pub use guard::{Guard, ScopeHandle};
+#[cfg(not(target_os = "none"))]
 pub use snapshot::{ScopeStats, Snapshot};
 
 /// What the macros expand to. Not part of the interface.
@@ -138,6 +154,7 @@ pub mod __private {
 ///
 /// If the log cannot be written now, or the writer has stopped. Scopes lost to an earlier failure
 /// are no error once the log has counted them.
+#[cfg(not(target_os = "none"))]
 #[inline]
 pub fn flush() -> Result<(), Error> {
     backend::flush()
@@ -155,6 +172,7 @@ pub fn flush() -> Result<(), Error> {
 /// # Errors
 ///
 /// If an earlier scope or `init` has fixed the settings, or the writer cannot be started.
+#[cfg(not(target_os = "none"))]
 #[inline]
 pub fn init(config: Config) -> Result<(), Error> {
     backend::init(config)
@@ -204,6 +222,7 @@ pub fn current() -> ScopeHandle {
 /// ```
 /// println!("{}", profiler::snapshot());
 /// ```
+#[cfg(not(target_os = "none"))]
 #[inline]
 pub fn snapshot() -> Snapshot {
     backend::snapshot()
@@ -228,6 +247,7 @@ pub fn reset() {
 ///     println!("log: {}", path.display());
 /// }
 /// ```
+#[cfg(not(target_os = "none"))]
 #[inline]
 pub fn log_path() -> Option<PathBuf> {
     backend::log_path()
