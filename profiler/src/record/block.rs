@@ -7,8 +7,8 @@
 //! - The braces around the end hold a block, which is known at compile time.
 //! - The block is in the same function, and not below the end in the source.
 //! - The block is not in a caller's machine frame.
-//! - The end's call has not already ended a block that showed the top one to be an outer call's.
-//!   That block has left a [`BARRIER`].
+//! - The block comes before those that this call has already ended, in the order of the source.
+//!   If it does not, it is an outer call's, and the last ended block stays as a [`BARRIER`].
 
 use std::marker::PhantomData;
 
