@@ -13,6 +13,7 @@ mod asynchronous;
 mod collisions;
 mod fragments;
 mod loops;
+mod macro_collisions;
 mod names;
 mod returned;
 mod size;

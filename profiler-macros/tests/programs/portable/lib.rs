@@ -10,7 +10,8 @@ pub mod asynchronous;
 
 use prof::{perf, perf_block, perf_block_end, perf_function, perf_guard, perf_loop, perf_value};
 
-/// Every macro, twice in one block.
+/// Every macro, twice in one block, for a Rust older than all that they call.
+#[clippy::msrv = "1.31"]
 pub fn macros(name: &str, device: fn()) {
     perf_function!();
     perf_function!(category = "twice");
