@@ -86,7 +86,7 @@ impl Place {
     /// What the `perf_block_end!` at this place does.
     #[inline(always)]
     pub fn end_block(&'static self, braces_hold_a_block: bool) {
-        if braces_hold_a_block && THREAD.with(|thread| thread.depth.get()) > 0 {
+        if braces_hold_a_block && sys::local(&THREAD).depth.get() > 0 {
             end_innermost_block(self, sys::stack_pointer());
         }
     }

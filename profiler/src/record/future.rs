@@ -13,6 +13,7 @@ use pin_project_lite::pin_project;
 use super::Ticket;
 use super::thread::THREAD;
 use crate::runtime;
+use crate::sys;
 use crate::transport::registry::SITES;
 use crate::transport::{Ending, Extras};
 
@@ -96,7 +97,7 @@ impl Call {
         let Some(ticket) = self.ticket else { return };
         debug_assert!(self.stage == Stage::Waiting && self.token.is_none());
         self.stage = stage;
-        self.token = THREAD.with(|thread| {
+        self.token = sys::local(&THREAD).with(|thread| {
             if self.id == 0 && !runtime::may_be_enabled() {
                 return None;
             }
@@ -117,7 +118,8 @@ impl Call {
 
     fn end_poll(&mut self, ending: Ending) {
         let (token, ending) = (self.token.take(), ending.with(Ending::DAMAGED, self.damaged));
-        let ended = token.is_some_and(|token| THREAD.with(|thread| thread.end_with(token, ending)));
+        let ended = token
+            .is_some_and(|token| sys::local(&THREAD).with(|thread| thread.end_with(token, ending)));
         self.stage = Stage::Waiting;
         self.recorded_polls += u64::from(token.is_some());
         self.damaged |= !ended;
@@ -125,7 +127,7 @@ impl Call {
             return;
         }
         if let Some(ticket) = self.ticket.take().filter(|_| !ended) {
-            THREAD.with(|thread| thread.in_session(|session| session.lose_scope()));
+            sys::local(&THREAD).with(|thread| thread.in_session(|session| session.lose_scope()));
             if let Some(info) = SITES.get(ticket.site()) {
                 info.abandoned_futures.fetch_add(u64::from(self.recorded_polls > 0), Relaxed);
             }

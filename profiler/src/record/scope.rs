@@ -33,7 +33,7 @@ pub(super) fn end(token: u64) {
 #[inline]
 pub(super) fn needs_sync(token: u64) -> bool {
     let is_open = || {
-        THREAD.with(|thread| {
+        sys::local(&THREAD).with(|thread| {
             thread.depth.get() > 0 && thread.in_session(|s| s.is_open(thread, token)) == Some(true)
         })
     };
@@ -69,7 +69,7 @@ impl Scope {
 
 #[inline]
 pub(crate) fn current() -> Parent {
-    THREAD.with(|thread| match thread.depth.get() {
+    sys::local(&THREAD).with(|thread| match thread.depth.get() {
         0 => Parent::default(),
         _ => thread.in_session(|session| session.current(thread)).unwrap_or_default(),
     })

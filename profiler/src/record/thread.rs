@@ -285,17 +285,18 @@ impl ThreadState {
 /// Runs the profiler's own `work`, during which this thread records nothing. `None` if the
 /// profiler is already at work on it.
 pub(crate) fn unrecorded<R>(work: impl FnOnce() -> R) -> Option<R> {
-    THREAD.with(|thread| thread.exclusively(|_| work()))
+    sys::local(&THREAD).with(|thread| thread.exclusively(|_| work()))
 }
 
 /// Gives back what an ending thread holds. A later destructor's scope starts a new session.
 pub(crate) fn retire_thread() {
-    THREAD.with(|thread| thread.exclusively(|slot| slot.take().map(|s| s.finish(thread))));
+    sys::local(&THREAD)
+        .with(|thread| thread.exclusively(|slot| slot.take().map(|s| s.finish(thread))));
 }
 
 /// In a forked child, drops the parent's scopes and chunks, so that nothing appears twice.
 pub(crate) fn forget_parent_process() {
-    THREAD.with(|thread| {
+    sys::local(&THREAD).with(|thread| {
         thread.exclusively(|slot| {
             // Freeing could need a lock that one of the parent's other threads held.
             std::mem::forget(slot.take());

@@ -5,6 +5,7 @@ use profiler_log::Number;
 use super::site;
 use super::thread::THREAD;
 use crate::number::Bits;
+use crate::sys;
 use crate::transport::Parent;
 use crate::transport::registry::SiteKey;
 use crate::{ScopeHandle, runtime};
@@ -68,7 +69,8 @@ impl Ticket {
             Bits::F64(value) => Number::F64(value.to_bits()),
             Bits::Bool(value) => Number::Bool(value),
         };
-        THREAD.with(|thread| thread.in_session(|s| s.value(thread, self.site(), number)));
+        sys::local(&THREAD)
+            .with(|thread| thread.in_session(|s| s.value(thread, self.site(), number)));
     }
 }
 

@@ -37,7 +37,7 @@ struct Restore(Offer);
 impl Drop for Restore {
     #[inline]
     fn drop(&mut self) {
-        OFFER.set(self.0);
+        super::local(&OFFER).set(self.0);
     }
 }
 
@@ -58,7 +58,9 @@ impl<Value, Answer> Handover<Value, Answer> {
         future: Pin<&mut F>,
     ) -> ControlFlow<F::Output, Option<Answer>> {
         let exchange = Exchange { value: Cell::new(Some(value)), answer: Cell::new(None) };
-        let _restore = Restore(OFFER.replace((self.address(), ptr::from_ref(&exchange).cast())));
+        let _restore = Restore(
+            super::local(&OFFER).replace((self.address(), ptr::from_ref(&exchange).cast())),
+        );
         match future.poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(output) => ControlFlow::Break(output),
             Poll::Pending => ControlFlow::Continue(exchange.answer.take()),
@@ -88,7 +90,7 @@ impl<Value, Answer> Handover<Value, Answer> {
 
     #[inline]
     fn with_exchange<R>(&self, work: impl FnOnce(&Exchange<Value, Answer>) -> R) -> Option<R> {
-        let (handover, exchange) = OFFER.get();
+        let (handover, exchange) = super::local(&OFFER).get();
         // SAFETY: the offer stands only while `give` runs further up this thread's stack, where the
         // exchange is. `give` borrows its handover, so one at the same address is the same one, and
         // has the same types.

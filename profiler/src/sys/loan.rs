@@ -12,6 +12,8 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 
+use super::local;
+
 #[derive(Clone, Copy)]
 struct Lent {
     token: u64,
@@ -57,7 +59,9 @@ impl<'a> HookLoan<'a> {
     /// `stack_pointer` is that of a function which is waiting for this call to return.
     pub(crate) fn run(token: u64, stack_pointer: usize) -> bool {
         let lent = with_list(|list| list.iter().rfind(|it| it.token == token).copied()).flatten();
-        let Some(lent) = lent.filter(|it| it.stack_pointer == stack_pointer && !STALE.get()) else {
+        let Some(lent) =
+            lent.filter(|it| it.stack_pointer == stack_pointer && !local(&STALE).get())
+        else {
             return false;
         };
         // SAFETY: the entry is listed, so the function that lent it has not ended. Live stacks do
@@ -98,13 +102,13 @@ fn take_back(token: u64) {
         }
     };
     if with_list(remove).is_none() {
-        STALE.set(true);
+        local(&STALE).set(true);
     }
 }
 
 /// `None` only when called from the allocator while the list itself is being allocated or freed.
 fn with_list<R>(work: impl FnOnce(&mut Vec<Lent>) -> R) -> Option<R> {
-    LENT.with(|list| Some(work(&mut *list.try_borrow_mut().ok()?)))
+    local(&LENT).with(|list| Some(work(&mut *list.try_borrow_mut().ok()?)))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! A thread-local without the closure.
+//! The way to a thread-local from any code that a scope runs.
 
 use std::thread::LocalKey;
 
@@ -8,11 +8,20 @@ use std::thread::LocalKey;
 #[inline(always)]
 pub(crate) fn local<T>(key: &'static LocalKey<T>) -> Local<T> {
     const { assert!(!std::mem::needs_drop::<T>()) };
-    Local(key.with(std::ptr::from_ref))
+    let find = || Local(key.with(std::ptr::from_ref));
+    // With this toolchain std asks Windows for the address, which clears the host's last error.
+    if cfg!(all(windows, target_env = "gnu")) { super::keeping_errno(find) } else { find() }
 }
 
 /// Neither `Send` nor `Sync`, so it and its borrows end with the thread at the latest.
 pub(crate) struct Local<T>(*const T);
+
+impl<T> Local<T> {
+    #[inline(always)]
+    pub(crate) fn with<R>(self, work: impl FnOnce(&T) -> R) -> R {
+        work(&self)
+    }
+}
 
 impl<T> std::ops::Deref for Local<T> {
     type Target = T;

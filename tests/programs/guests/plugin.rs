@@ -1,5 +1,7 @@
 //! A shared library with its own copy of the profiler.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use profiler::perf_block;
@@ -24,6 +26,15 @@ static ON_UNLOAD: extern "C" fn() = {
     run
 };
 
+static STALLED: AtomicBool = AtomicBool::new(false);
+
+#[unsafe(no_mangle)]
+extern "C" fn wait_until_stalled() {
+    while !STALLED.load(Relaxed) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
 /// Keeps the writer for `STALL_SECONDS`.
 struct SlowLogger;
 
@@ -33,6 +44,7 @@ impl log::Log for SlowLogger {
     }
 
     fn log(&self, _: &log::Record) {
+        STALLED.store(true, Relaxed);
         let seconds = std::env::var("STALL_SECONDS").unwrap().parse().unwrap();
         std::thread::sleep(Duration::from_secs(seconds));
     }

@@ -59,7 +59,8 @@ fn the_warning_goes_to_the_logger_if_there_is_one() {
 
 #[test]
 fn a_run_goes_on_in_a_new_file_if_its_log_is_deleted_or_emptied() {
-    for how in ["delete", "empty"] {
+    // Under Wine an open file stays in its folder until it is closed.
+    for how in ["empty"].into_iter().chain((!super::is_windows()).then_some("delete")) {
         let log = life("remove-log").arg(how).run().succeeded_quietly().log();
         assert_eq!((log.counts("frame").written, log.counts("tick").written), (0, 10));
         assert!(log.gaps.start_missing && log.gaps.skipped_lines == 0, "{:?}", log.gaps);

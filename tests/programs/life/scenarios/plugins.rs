@@ -134,6 +134,7 @@ pub(super) fn stall(path: &str, how: &str) {
     let plugin = Plugin::load(path);
     plugin.function(c"install_slow_logger")();
     plugin.function(c"work")();
+    plugin.function(c"wait_until_stalled")();
     if how == "unload" {
         plugin.unload();
         print_whether_mapped(path);
