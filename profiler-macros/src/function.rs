@@ -1,6 +1,6 @@
 //! `#[perf]` on a function: what is the same with the feature off and on.
 
-use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
+use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
 
 use crate::item::Item;
 use crate::options::{Library, Options};
@@ -37,14 +37,12 @@ impl<'a> Function<'a> {
             true => self.with_options("check_options"),
             false => self.scope(),
         };
-        let function = self.starting_with(start, &self.body);
-        // Clippy wants these two to be one particular expression and nothing else.
-        let lint = match Some(self.name()).word().as_deref() {
-            Some("clone") => "non_canonical_clone_impl",
-            Some("partial_cmp") => "non_canonical_partial_ord_impl",
-            _ => return function,
-        };
-        [code(&format!("#[allow(clippy::{lint})]")), function].into_iter().collect()
+        let mut body = self.prepend(start, &self.body);
+        // Clippy wants these two to be one particular expression, unless a macro wrote the body.
+        if Some(self.name()).is_any(&["clone", "partial_cmp"]) {
+            body.set_span(Span::call_site());
+        }
+        self.item.clone().with_last(body).to_tokens()
     }
 
     pub(crate) fn name(&self) -> &TokenTree {
@@ -62,10 +60,9 @@ impl<'a> Function<'a> {
         self.options.library().call(self.name().span(), rule, self.options.ticket_slots())
     }
 
-    /// The function with `start` before the statements of `body`.
-    pub(crate) fn starting_with(&self, start: TokenStream, body: &Group) -> TokenStream {
-        let body = self.nest(body, |block| start.into_iter().chain([block]).collect());
-        self.item.clone().with_last(body).to_tokens()
+    /// `body` with `start` before its statements.
+    pub(crate) fn prepend(&self, start: TokenStream, body: &Group) -> TokenTree {
+        self.nest(body, |block| start.into_iter().chain([block]).collect())
     }
 
     /// `body` with its statements in an inner block, which `surround` puts among others.

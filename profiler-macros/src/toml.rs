@@ -66,9 +66,8 @@ fn assignment(tokens: &mut Tokens, table: &[String], entries: &mut Vec<Entry>) {
         },
         Some(Token::Sign('[')) => {
             let mut depth = 1;
-            while depth > 0
-                && let Some(token) = tokens.next()
-            {
+            while depth > 0 {
+                let Some(token) = tokens.next() else { break };
                 depth +=
                     i32::from(token == Token::Sign('[')) - i32::from(token == Token::Sign(']'));
             }

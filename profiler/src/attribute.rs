@@ -2,7 +2,7 @@
 
 /// The pieces that `#[perf]` puts into a function.
 ///
-/// `$slots` are those of `__perf!(@ticket ...)`. The rules from `@await` on are used only with the
+/// `$slots` are those of `__perf!(@ticket ...)`. The rules from `@unchanged` on are used only with the
 /// feature on.
 #[doc(hidden)]
 #[macro_export]
@@ -32,6 +32,7 @@ macro_rules! __perf_attribute {
     };
     (@without_inner_attributes { $($statements:tt)* }) => { $($statements)* };
 
+    (@unchanged { $($item:tt)* }) => { $($item)* };
     // The future is pinned beside its wrapper, not in it, which keeps the type as shallow as it was.
     // `pin!` would collide with a user's constant called `pinned`.
     (@await $call:ident $future:ident) => {{

@@ -20,11 +20,13 @@ use syntax::Body;
 /// Clippy and rustdoc run no code, so they get the function as it is with the feature off. Many
 /// lints look at the shape of a whole body, and would come or go with any statement of ours.
 pub(crate) fn instrument(function: &Function) -> TokenStream {
+    // Even a `#[cfg]` on the function silences some lints, so this one goes on a macro call.
+    let plain = Group::new(Delimiter::Brace, function.without_recording()).into();
     let parts = [
         code("#[cfg(not(any(clippy, doc)))]"),
         recorded(function),
         code("#[cfg(any(clippy, doc))]"),
-        function.without_recording(),
+        function.options.library().call(function.name().span(), "unchanged", [plain]),
     ];
     parts.into_iter().collect()
 }
@@ -34,7 +36,7 @@ fn recorded(function: &Function) -> TokenStream {
     let may_return_future = function.options.key("sync").is_none()
         && has_word(&function.item.tokens, &|word| word == "async" || word.ends_with("Future"));
     if !counts_loops && !may_return_future {
-        return function.starting_with(function.scope(), &function.body);
+        return starting_with(function, function.scope(), &function.body);
     }
 
     let Ok(mut body) = Body::parse(&function.body) else { return unreadable(function) };
@@ -56,7 +58,11 @@ fn recorded(function: &Function) -> TokenStream {
     } else {
         function.scope()
     };
-    function.starting_with(start, &body.to_group())
+    starting_with(function, start, &body.to_group())
+}
+
+fn starting_with(function: &Function, start: TokenStream, body: &Group) -> TokenStream {
+    function.item.clone().with_last(function.prepend(start, body)).to_tokens()
 }
 
 /// Does what can be done for a body that `syn` cannot read, such as one in which edition 2015 uses
@@ -68,12 +74,12 @@ fn unreadable(function: &Function) -> TokenStream {
     if loses_counts {
         let warning =
             function.options.library().call(function.name().span(), "warn_unreadable", []);
-        let warned = function.nest(&body, |block| warning.into_iter().chain([block]).collect());
+        let warned = function.prepend(warning, &body);
         body = Some(&warned).group(Delimiter::Brace).unwrap_or(body);
     }
     match function.is_async() {
         true => in_inner_future(function, &body),
-        false => function.starting_with(function.scope(), &body),
+        false => starting_with(function, function.scope(), &body),
     }
 }
 

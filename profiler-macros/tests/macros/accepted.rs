@@ -34,3 +34,11 @@ fn strict_old_and_no_std_crates_work_with_the_dependency_renamed() {
         }
     }
 }
+
+#[test]
+fn a_body_that_cannot_be_read_is_a_scope_and_draws_a_warning() {
+    let output = cargo("run", "unreadable", Recording::On).output().unwrap();
+    let warnings = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(String::from_utf8_lossy(&output.stdout), "6 Some(1)\n", "{warnings}");
+    assert!(warnings.contains("its loops are not counted"), "{warnings}");
+}

@@ -29,6 +29,7 @@ pub(crate) static ROOT: LazyLock<PathBuf> = LazyLock::new(|| {
         ("behaviour2024", 2024, &plain, program("[lib]", behaviour)),
         ("portable2015", 2015, &renamed, program("[lib]", portable)),
         ("portable2018", 2018, &inherited, program("[lib]", portable)),
+        ("unreadable", 2015, &plain, program("[[bin]]\nname = 'unreadable'", "unreadable.rs")),
         ("inert", 2024, &plain, program("[[bin]]\nname = 'inert'", "inert.rs")),
         ("machine-code", 2024, &plain, "[lib]\npath = 'lib.rs'".to_owned()),
         ("rejected", 2024, &plain, rejected.collect()),

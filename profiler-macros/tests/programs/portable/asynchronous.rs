@@ -38,6 +38,12 @@ impl Service {
     }
 }
 
+/// A future that gives a future, which clippy would object to in an async block.
+#[perf]
+pub async fn connect() -> impl Future<Output = u8> {
+    ready(ready(1).await)
+}
+
 macro_rules! wait {
     ($future:expr) => {
         $future.await

@@ -7,6 +7,7 @@ extern crate prof;
 
 #[cfg(feature = "async")]
 pub mod asynchronous;
+mod shapes;
 
 use prof::{perf, perf_block, perf_block_end, perf_function, perf_guard, perf_loop, perf_value};
 
