@@ -129,7 +129,7 @@ fn innermost_block(thread: &ThreadState, stack_pointer: usize) -> Option<(u64, &
         return None;
     }
     match top.and_then(as_block) {
-        Some(open) if idle.is_empty() => Some((open.token, open.place)),
+        Some(open) if idle.is_empty() => Some((open.token, open.place?)),
         Some(open) if !idle.is_deep() => newer_in_frame(open, idle.shallow_top(), stack_pointer),
         _ => search(thread, stack_pointer),
     }
@@ -143,14 +143,14 @@ fn newer_in_frame(
 ) -> Option<(u64, &'static Place)> {
     match idle {
         Some(idle) if !idle.is_older_than(open.token) => {
-            (idle.stack_pointer <= stack_pointer).then_some((idle.token, idle.place))
+            (idle.stack_pointer <= stack_pointer).then_some((idle.token, idle.place?))
         }
-        _ => Some((open.token, open.place)),
+        _ => Some((open.token, open.place?)),
     }
 }
 
 #[inline(always)]
 fn as_block(open: Open) -> Option<Entry> {
     let Caller { stack_pointer, block } = open.caller;
-    Some(Entry { token: open.plain_token(), stack_pointer, place: block? })
+    block.is_some().then_some(Entry { token: open.plain_token(), stack_pointer, place: block })
 }

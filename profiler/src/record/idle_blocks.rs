@@ -22,14 +22,12 @@ pub(super) struct Entry {
     /// The token of its scope, or an unused one with [`SKIPPED`]. It may also have [`BARRIER`].
     pub(super) token: u64,
     pub(super) stack_pointer: usize,
-    pub(super) place: &'static Place,
+    /// `None` only in unused slots.
+    pub(super) place: Option<&'static Place>,
 }
 
 impl Entry {
-    const UNUSED: Self = {
-        static NOWHERE: Place = Place::new(0, 0, || "", false);
-        Self { token: 0, stack_pointer: 0, place: &NOWHERE }
-    };
+    const UNUSED: Self = Self { token: 0, stack_pointer: 0, place: None };
 
     /// Whether it began before the scope or block with this token.
     #[inline]
@@ -139,14 +137,14 @@ impl ThreadState {
             place: &'static Place,
         ) {
             thread.in_session(|session| {
-                session.deep_idle_blocks.push(Entry { token, stack_pointer, place });
+                session.deep_idle_blocks.push(Entry { token, stack_pointer, place: Some(place) });
                 thread.idle_blocks.len.set(thread.idle_blocks.len.get() + 1);
             });
         }
         let len = self.idle_blocks.len.get();
         match self.idle_blocks.shallow.get(len) {
             Some(slot) => {
-                slot.set(Entry { token, stack_pointer, place });
+                slot.set(Entry { token, stack_pointer, place: Some(place) });
                 self.idle_blocks.len.set(len + 1);
             }
             None => push_deep(self, token, stack_pointer, place),
