@@ -1,7 +1,7 @@
-//! `current()` and `parent =`.
+//! `current()`, `parent =`, and the names of threads.
 
-use profiler_log::{Kind, Node};
-use profiler_tests::Log;
+use profiler_log::{Frame, Kind, Node};
+use profiler_tests::{Log, Scenario};
 
 use crate::support::*;
 
@@ -53,4 +53,34 @@ fn parents_chain_across_scoped_threads_and_outlive_their_scope() {
     }
     assert_eq!(log.counts("orphan").written, 2);
     assert!(log.named("orphan").all(|orphan| orphan.link().is_none()));
+}
+
+/// The names of the threads on which `scope` ran in a scenario of `programs/life`, sorted.
+fn threads_of(scenario: &str, scope: &str) -> Vec<String> {
+    let run = Scenario::new(env!("CARGO_BIN_EXE_life")).arg(scenario).run();
+    let log = run.succeeded_quietly().log();
+    let has_scope = |frame: &&Frame| frame.nodes.iter().any(|node| log.name(node.site) == scope);
+    let frames = log.frames.iter().filter(has_scope);
+    let mut names: Vec<_> = frames.map(|frame| frame.thread.name.to_string()).collect();
+    names.sort();
+    names
+}
+
+const LONG: &str = "a-thread-with-a-long-name";
+
+#[test]
+fn a_thread_keeps_its_whole_name_in_its_destructors() {
+    assert_eq!(threads_of("thread-locals", "destructor"), [LONG, LONG, LONG, "main", "main"]);
+    // These run on two threads, but only one has a scope before std drops its name.
+    assert!(threads_of("thread-keys", "destructor").ends_with(&[LONG.into(), LONG.into()]));
+}
+
+#[test]
+fn an_unnamed_thread_does_not_take_its_spawners_name() {
+    assert_eq!(threads_of("thread-names", "named"), [LONG]);
+    assert_eq!(threads_of("thread-names", "unnamed"), [""]);
+    assert_eq!(threads_of("thread-names", "destructor"), [""]);
+    assert_eq!(threads_of("thread-names", "unnamed in C"), ["", ""]);
+    let in_c = if cfg!(profiler_portable) { "" } else { "c-worker" };
+    assert_eq!(threads_of("thread-names", "named in C"), [in_c]);
 }

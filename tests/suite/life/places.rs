@@ -19,36 +19,6 @@ fn thread_local_destructors_record_in_either_order_and_on_the_main_thread() {
     assert_eq!(kept.written + if is_portable() { kept.unfinished } else { 0 }, 1);
 }
 
-/// The names of the threads on which scopes of this name ran, in order.
-fn threads_of(log: &profiler_tests::Log, name: &str) -> Vec<String> {
-    let has_it =
-        |frame: &&profiler_log::Frame| frame.nodes.iter().any(|it| log.name(it.site) == name);
-    let mut names: Vec<_> =
-        log.frames.iter().filter(has_it).map(|it| it.thread.name.to_string()).collect();
-    names.sort();
-    names
-}
-
-#[test]
-fn a_thread_keeps_its_whole_name_in_its_destructors() {
-    let long = "a-thread-with-a-long-name";
-    let log = life("thread-locals").run().succeeded_quietly().log();
-    assert_eq!(threads_of(&log, "destructor"), [long, long, long, "main", "main"]);
-    // The other thread's first scope comes after std has dropped its name.
-    let log = complete_log(&life("thread-keys").run());
-    assert!(threads_of(&log, "destructor").ends_with(&[long.into(), long.into()]));
-}
-
-#[test]
-fn an_unnamed_thread_does_not_take_its_spawners_name() {
-    let log = complete_log(&life("thread-names").run());
-    assert_eq!(threads_of(&log, "named"), ["a-thread-with-a-long-name"]);
-    assert_eq!(threads_of(&log, "unnamed"), [""]);
-    assert_eq!(threads_of(&log, "destructor"), [""]);
-    assert_eq!(threads_of(&log, "unnamed in C"), ["", ""]);
-    assert_eq!(threads_of(&log, "named in C"), [if is_portable() { "" } else { "c-worker" }]);
-}
-
 #[test]
 fn destructors_that_run_after_rusts_record() {
     let log = complete_log(&life("thread-keys").run());
