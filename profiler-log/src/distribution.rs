@@ -10,10 +10,15 @@ const SUB_BITS: u32 = 6;
 /// Up to this many samples are kept as they are.
 const EXACT_SAMPLES: usize = 1024;
 
-#[inline]
+#[inline(always)]
 fn bucket_of(value: u64) -> usize {
-    let shift = (value | 1 << SUB_BITS).ilog2() - SUB_BITS;
-    ((shift as usize) << SUB_BITS) + (value >> shift) as usize
+    if value < 2 << SUB_BITS {
+        return value as usize;
+    }
+    // A float's exponent and the top of its mantissa are the bucket. Dropping the bits that a
+    // float cannot hold keeps it from rounding up.
+    let exact = if value >> 53 == 0 { value as i64 as f64 } else { (value >> 11 << 11) as f64 };
+    (exact.to_bits() >> (52 - SUB_BITS)) as usize - ((1023 + SUB_BITS as usize - 1) << SUB_BITS)
 }
 
 fn midpoint_of(bucket: usize) -> u64 {
@@ -33,11 +38,15 @@ impl Histogram {
     /// Adds `count` samples of `value`.
     #[inline]
     pub fn add(&mut self, value: u64, count: u64) {
-        let bucket = bucket_of(value);
-        match self.counts.get_mut(bucket.wrapping_sub(self.first_bucket)) {
+        match self.slot(value) {
             Some(slot) => *slot = slot.saturating_add(count),
-            None => self.widen(bucket, count),
+            None => self.widen(bucket_of(value), count),
         }
+    }
+
+    #[inline(always)]
+    fn slot(&mut self, value: u64) -> Option<&mut u64> {
+        self.counts.get_mut(bucket_of(value).wrapping_sub(self.first_bucket))
     }
 
     #[cold]
@@ -75,17 +84,36 @@ pub struct Distribution {
     min: u64,
     max: u64,
     bucketed: bool,
+    /// A sample from `min` up to this much more changes neither extreme and goes to the histogram.
+    /// 0 unless `bucketed`.
+    usual_width: u64,
     samples: Vec<u64>,
     histogram: Histogram,
 }
 
 impl Distribution {
     /// Adds one sample.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, value: u64) {
+        match self.histogram.slot(value) {
+            Some(slot) if value.wrapping_sub(self.min) < self.usual_width => {
+                *slot = slot.wrapping_add(1);
+                self.count = self.count.wrapping_add(1);
+                self.sum = self.sum.saturating_add(value);
+            }
+            _ => self.add_unusual(value),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_unusual(&mut self, value: u64) {
         self.extend_range(1, value, value, value);
         if self.bucketed {
             self.histogram.add(value, 1);
+            // A count that is about to overflow stays on this path, which saturates.
+            let width = self.max.saturating_sub(self.min).saturating_add(1);
+            self.usual_width = if self.count < 1 << 62 { width } else { 0 };
         } else {
             self.keep(value);
         }
@@ -103,6 +131,7 @@ impl Distribution {
         if fold.count > 0 {
             self.extend_range(fold.count, fold.total_ns, fold.min_ns, fold.max_ns);
             self.switch_to_buckets();
+            self.usual_width = 0;
             fold.histogram.buckets().for_each(|(value, count)| self.histogram.add(value, count));
         }
     }
@@ -125,6 +154,12 @@ impl Distribution {
     /// How many samples there are.
     pub fn count(&self) -> u64 {
         self.count
+    }
+
+    /// The sum of the samples.
+    #[inline]
+    pub fn sum(&self) -> u64 {
+        self.sum
     }
 
     /// The smallest sample, or 0.
@@ -211,6 +246,8 @@ mod tests {
         #[test]
         fn a_midpoint_is_close_and_in_its_own_bucket(bits: u64, shift in 0..64u32) {
             let value = bits >> shift;
+            let shift = (value | 1 << SUB_BITS).ilog2() - SUB_BITS;
+            prop_assert_eq!(bucket_of(value) as u64, (u64::from(shift) << SUB_BITS) + (value >> shift));
             let midpoint = midpoint_of(bucket_of(value));
             prop_assert_eq!(bucket_of(midpoint), bucket_of(value));
             prop_assert!(midpoint.abs_diff(value) <= value / 128);

@@ -18,7 +18,7 @@ pub type SiteKey = u16;
 /// Stands for a call path in events; 0 is the empty path.
 pub type PathKey = u16;
 
-const TICK_SHIFT: u32 = 18;
+pub(crate) const TICK_SHIFT: u32 = 18;
 /// The bits of the counter that a word holds.
 pub const TICK_MASK: u64 = u64::MAX >> TICK_SHIFT;
 const ARGUMENT_BITS: u32 = 62;
@@ -164,6 +164,23 @@ impl Word {
     #[inline(always)]
     pub fn end(ending: Ending, ticks: u64) -> u64 {
         Self::stamped(END, ending.0, ticks)
+    }
+
+    /// The ticks of `word`, if it is the end of a scope that returned.
+    #[inline(always)]
+    pub(crate) fn plain_end(word: u64) -> Option<u64> {
+        Self::has_payload_of(word, Self::end(Ending::PLAIN, 0)).then_some(Self::ticks(word))
+    }
+
+    /// Whether two words are the same but for their ticks.
+    #[inline(always)]
+    pub(crate) fn has_payload_of(word: u64, other: u64) -> bool {
+        (word ^ other) << (u64::BITS - TICK_SHIFT) == 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn ticks(word: u64) -> u64 {
+        word >> TICK_SHIFT
     }
 
     /// Takes `word` apart.

@@ -115,9 +115,9 @@ impl Node {
     /// Whether it is an ended call without flags or detail, as nearly all nodes are.
     #[inline]
     pub fn is_plain(&self) -> bool {
-        (self.kind == Kind::Call)
-            & !(self.panicked | self.cancelled | self.cut_short | self.resumed)
-            && self.detail.is_none()
+        // As one number, the flags are tested with one load.
+        let flags = [self.panicked, self.cancelled, self.cut_short, self.resumed].map(u8::from);
+        self.kind == Kind::Call && u32::from_ne_bytes(flags) == 0 && self.detail.is_none()
     }
 
     /// Its fold, if it is a [`Kind::Fold`].

@@ -21,27 +21,49 @@ pub(super) struct BitWriter {
     pub(super) place: Place,
 }
 
-impl BitWriter {
-    /// Appends `value`, which must fit in `width` bits, at most 56.
+/// A [`BitWriter`] that cannot grow, and that fits in registers.
+pub(super) struct Run<'a> {
+    buffer: &'a mut [u8],
+    pub(super) place: Place,
+}
+
+impl Run<'_> {
+    /// Appends `value`, which must fit in `width` bits, at most 56. False if there is no room.
     #[inline(always)]
-    pub(super) fn put(&mut self, value: u64, width: u32) {
+    pub(super) fn try_put(&mut self, value: u64, width: u32) -> bool {
         debug_assert!(width <= 56 && value >> width == 0);
         let Place { bytes, pending, pending_bits } = self.place;
+        let Some(window) = self.buffer.get_mut(bytes..bytes + 8) else { return false };
         let (word, bits) = (pending | value << pending_bits, pending_bits + width);
-        match self.buffer.get_mut(bytes..).and_then(|rest| rest.first_chunk_mut()) {
-            Some(window) => *window = word.to_le_bytes(),
-            None => self.grow_for(&word.to_le_bytes()),
-        }
+        window.copy_from_slice(&word.to_le_bytes());
         let bytes = bytes + bits as usize / 8;
         self.place = Place { bytes, pending: word >> (bits & !7), pending_bits: bits % 8 };
+        true
+    }
+}
+
+impl BitWriter {
+    /// A run with room for at least `fields`. Copy its place back afterwards.
+    #[inline(always)]
+    pub(super) fn reserve(&mut self, fields: usize) -> Run<'_> {
+        let end = self.place.bytes + 8 * fields;
+        if self.buffer.len() < end {
+            self.grow_to(end);
+        }
+        Run { buffer: &mut self.buffer, place: self.place }
     }
 
-    /// Copies `bytes` to the first byte that is not full.
     #[cold]
-    fn grow_for(&mut self, bytes: &[u8]) {
-        let end = self.place.bytes + bytes.len();
-        self.buffer.resize(self.buffer.len().max(end.next_multiple_of(4096)), 0);
-        self.buffer[self.place.bytes..end].copy_from_slice(bytes);
+    fn grow_to(&mut self, length: usize) {
+        self.buffer.resize(length.next_multiple_of(4096), 0);
+    }
+
+    /// Appends `value`, which must fit in `width` bits, at most 56.
+    #[inline]
+    pub(super) fn put(&mut self, value: u64, width: u32) {
+        let mut run = self.reserve(1);
+        run.try_put(value, width);
+        self.place = run.place;
     }
 
     pub(super) fn number(&mut self, value: u64) {
@@ -55,7 +77,8 @@ impl BitWriter {
     /// Fills the last byte with zeros, and appends `bytes`.
     pub(super) fn bytes(&mut self, bytes: &[u8]) {
         self.put(0, self.place.pending_bits.wrapping_neg() % 8);
-        self.grow_for(bytes);
+        let at = self.place.bytes;
+        self.reserve(bytes.len().div_ceil(8)).buffer[at..at + bytes.len()].copy_from_slice(bytes);
         self.place.bytes += bytes.len();
     }
 

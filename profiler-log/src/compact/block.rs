@@ -9,8 +9,8 @@ pub(crate) const VERSION: u8 = 1;
 /// that has changed line ends.
 pub(crate) const SIGNATURE: [u8; 8] = *b"\x89PROF\r\n\x1a";
 /// The signature and the status.
-pub(crate) const PREAMBLE_BYTES: usize = SIGNATURE.len() + STATUS_BYTES;
-const STATUS_BYTES: usize = 12;
+#[cfg(feature = "read")]
+pub(crate) const PREAMBLE_BYTES: usize = 20;
 
 pub(crate) const MARKER: [u8; 3] = *b"\xf5PB";
 pub(crate) const HEAD_BYTES: usize = 20;

@@ -4,7 +4,8 @@ use foldhash::HashMap;
 
 use super::bits::BitReader;
 use super::{
-    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, WIDTH_BITS, record, unzigzag,
+    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, SITE_AT, WIDTH_BITS, record,
+    unzigzag,
 };
 use crate::read::MAX_DEPTH;
 use crate::{
@@ -128,20 +129,19 @@ impl Block<'_> {
             let is_guessed = field(word, CODE_BITS, 1) == 0;
             let [first_bits, second_bits] =
                 [0, WIDTH_BITS].map(|at| 2 * field(word, CODE_BITS + 1 + at, WIDTH_BITS) as u32);
-            let site_at = CODE_BITS + 1 + 2 * WIDTH_BITS;
             let site_bits = if is_guessed { 0 } else { position.site_bits };
-            let times_at = site_at + site_bits;
+            let times_at = SITE_AT + site_bits;
             let bits = times_at + first_bits + second_bits;
             let depth = position.depth + code as u32 - 1;
             if bits > MAX_PLAIN_BITS || !(1..=MAX_DEPTH).contains(&depth) {
                 return None;
             }
             let guess = position.guess(code);
-            *guess = if is_guessed { *guess } else { field(word, site_at, site_bits) as u32 + 1 };
+            *guess = if is_guessed { *guess } else { field(word, SITE_AT, site_bits) as u32 + 1 };
             let site = guess.checked_sub(1)?;
             let first = field(word, times_at, first_bits);
             let second = field(word, times_at + first_bits, second_bits);
-            let children = position.take_children(depth);
+            let children = position.children(depth);
             let (start_ns, before_end_ns) = match code {
                 PARENT => (children.first_start_ns.wrapping_sub(first), position.end_ns),
                 _ => (position.end_ns.wrapping_add(first), position.end_ns.wrapping_add(first)),
@@ -256,7 +256,7 @@ impl Block<'_> {
             [0, 1, 2, 3].map(|bit| flags >> bit & 1 != 0);
         node.detail = self.detail.take();
         (node.fold().is_some() == (kind == Kind::Fold)).then_some(())?;
-        let children_ns = self.position.take_children(depth).local_ns;
+        let children_ns = self.position.children(depth).local_ns;
         node.self_ns = self.self_ns.take().unwrap_or(node.busy_ns().saturating_sub(children_ns));
         self.position.admit_site(site as u32);
         self.position.pass(site as u32, depth, [node.start_ns, end_ns, node.local_ns()]);

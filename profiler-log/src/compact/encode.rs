@@ -1,9 +1,10 @@
 //! Frames to blocks.
 
-use super::bits::{BitWriter, Place};
+use super::bits::{BitWriter, Place, Run};
 use super::block::{self, HEAD_BYTES, Head};
 use super::{
-    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, WIDTH_BITS, record, zigzag,
+    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, SIBLING, SITE_AT, WIDTH_BITS,
+    record, zigzag,
 };
 use crate::{
     Batch, Catalog, Detail, FileState, Fold, Frame, Kind, Loss, Node, PathId, SiteId, Value,
@@ -14,6 +15,8 @@ const BLOCK_BYTES: usize = 16 << 10;
 /// Everything is declared anew once the frames since have taken this many times the bytes of the
 /// declarations. That bounds both what declarations cost and what their loss does.
 const REDECLARE_FACTOR: usize = 64;
+/// The widest time that a plain call can hold.
+const MAX_TIME_BITS: u32 = 2 * ((1 << WIDTH_BITS) - 1);
 /// The most that ending a block adds.
 const BLOCK_END_BYTES: usize = 4;
 
@@ -184,48 +187,33 @@ impl Encoder {
         self.record(record::VALUE, &numbers, &[]);
     }
 
-    #[inline(always)]
-    fn node(&mut self, node: &Node, catalog: &Catalog) {
+    fn nodes(&mut self, mut nodes: &[Node], catalog: &Catalog) {
+        loop {
+            nodes = &nodes[guessed_calls(nodes, &mut self.position, &mut self.out)..];
+            let Some((node, rest)) = nodes.split_first() else { return };
+            self.unexpected_node(node, catalog);
+            nodes = rest;
+        }
+    }
+
+    fn unexpected_node(&mut self, node: &Node, catalog: &Catalog) {
+        self.declare_site(node.site, catalog);
         let (site, position) = (node.site.index() as u32, &mut self.position);
-        let children = position.take_children(node.depth);
-        let code = u64::from((node.depth + 1).wrapping_sub(position.depth));
-        // A parent's ends are near those of its children, and a leaf's near the previous node's.
-        let [first, second] = match code {
-            PARENT => [
-                children.first_start_ns.wrapping_sub(node.start_ns),
-                node.end_ns.wrapping_sub(position.end_ns),
-            ],
-            _ => [node.start_ns.wrapping_sub(position.end_ns), node.end_ns - node.start_ns],
-        };
-        let [first_half, second_half] = [first, second].map(|ns| (65 - ns.leading_zeros()) / 2);
-        let is_guessed = *position.guess(code) == site + 1;
-        let site_bits = if is_guessed { 0 } else { position.site_bits };
-        let times_at = CODE_BITS + 1 + 2 * WIDTH_BITS + site_bits;
-        let bits = times_at + 2 * (first_half + second_half);
-        let local_ns = node.end_ns - node.start_ns;
-        let is_plain = node.is_plain()
-            && code < RECORD
-            && bits <= MAX_PLAIN_BITS
-            && (first_half | second_half) >> WIDTH_BITS == 0
-            && site >> position.site_bits == 0
-            && node.self_ns == local_ns.saturating_sub(children.local_ns);
-        if !is_plain {
-            return self.any_node(node, children.local_ns, catalog);
+        let code = code_of(node, position).filter(|_| site >> position.site_bits == 0);
+        let site_field = (1 << CODE_BITS | u64::from(site) << SITE_AT, position.site_bits);
+        match code.and_then(|code| Some((code, plain_call(node, code, site_field, position)?))) {
+            Some((code, (word, bits))) => {
+                *position.guess(code) = site + 1;
+                position.pass(site, node.depth, [node.start_ns, node.end_ns, node.wall_ns()]);
+                self.out.put(word, bits);
+            }
+            None => self.any_node(node, catalog),
         }
-        let mut word = code | u64::from(first_half | second_half << WIDTH_BITS) << (CODE_BITS + 1);
-        word |= (first | second << (2 * first_half)) << times_at;
-        if !is_guessed {
-            *position.guess(code) = site + 1;
-            word |= 1 << CODE_BITS | u64::from(site) << (times_at - site_bits);
-            self.declare_site(node.site, catalog);
-        }
-        self.out.put(word, bits);
-        self.position.pass(site, node.depth, [node.start_ns, node.end_ns, local_ns]);
     }
 
     #[inline(never)]
-    fn any_node(&mut self, node: &Node, children_ns: u64, catalog: &Catalog) {
-        self.declare_site(node.site, catalog);
+    fn any_node(&mut self, node: &Node, catalog: &Catalog) {
+        let children_ns = self.position.children(node.depth).local_ns;
         if node.self_ns != node.busy_ns().saturating_sub(children_ns) {
             self.record(record::SELF_TIME, &[node.self_ns], &[]);
         }
@@ -278,6 +266,95 @@ impl Encoder {
     }
 }
 
+/// Writes the leading `nodes` that are plain calls of the site that was expected, and returns how
+/// many those are. Nearly all nodes are such.
+#[inline(never)]
+fn guessed_calls(nodes: &[Node], position: &mut Position, out: &mut BitWriter) -> usize {
+    let mut run = out.reserve(nodes.len().min(BLOCK_BYTES));
+    let mut rest = nodes;
+    while let [node, after @ ..] = rest {
+        let site = node.site.index() as u32;
+        let code = code_of(node, position).filter(|&code| *position.guess(code) == site + 1);
+        let call = code.and_then(|code| plain_call(node, code, (0, 0), position));
+        if !call.is_some_and(|(word, bits)| run.try_put(word, bits)) {
+            break;
+        }
+        position.pass(site, node.depth, [node.start_ns, node.end_ns, node.end_ns - node.start_ns]);
+        rest = guessed_siblings(after, position, &mut run);
+    }
+    out.place = run.place;
+    nodes.len() - rest.len()
+}
+
+/// The same for leaves beside the previous node, which need so little that it fits in registers.
+/// Returns the nodes that are left.
+#[inline(always)]
+fn guessed_siblings<'a>(
+    mut nodes: &'a [Node],
+    position: &mut Position,
+    run: &mut Run,
+) -> &'a [Node] {
+    let (depth, mut previous_ns) = (position.depth, position.end_ns);
+    while let [node, after @ ..] = nodes {
+        let (site, ns) = (node.site.index() as u32, node.end_ns - node.start_ns);
+        if node.depth != depth
+            || !node.is_plain()
+            || node.self_ns != ns
+            || *position.guess(SIBLING) != site + 1
+        {
+            break;
+        }
+        let call = with_times((SIBLING, 0), node.start_ns.wrapping_sub(previous_ns), ns);
+        if !call.is_some_and(|(word, bits)| run.try_put(word, bits)) {
+            break;
+        }
+        position.siblings.local_ns = position.siblings.local_ns.wrapping_add(ns);
+        (nodes, position.site, previous_ns) = (after, site, node.end_ns);
+    }
+    position.end_ns = previous_ns;
+    nodes
+}
+
+/// The code of `node`, unless it needs a record.
+#[inline(always)]
+fn code_of(node: &Node, position: &Position) -> Option<u64> {
+    let code = u64::from((node.depth + 1).wrapping_sub(position.depth));
+    (code < RECORD && node.is_plain()).then_some(code)
+}
+
+/// The bits of a plain call and their number, if its times fit. `site` is what names its site, in
+/// place, and how many bits that adds.
+#[inline(always)]
+fn plain_call(node: &Node, code: u64, site: (u64, u32), position: &Position) -> Option<(u64, u32)> {
+    let ns = node.end_ns - node.start_ns;
+    // A parent's ends are near those of its children, and a leaf's near the previous node's.
+    let (first, second, self_ns) = match code {
+        PARENT => (
+            position.siblings.first_start_ns.wrapping_sub(node.start_ns),
+            node.end_ns.wrapping_sub(position.end_ns),
+            ns.saturating_sub(position.siblings.local_ns),
+        ),
+        _ => (node.start_ns.wrapping_sub(position.end_ns), ns, ns),
+    };
+    with_times((code | site.0, site.1), first, second).filter(|_| node.self_ns == self_ns)
+}
+
+/// Adds its times to the `start` of a plain call, which is its bits and the width of its site.
+#[inline(always)]
+fn with_times((start, site_bits): (u64, u32), first: u64, second: u64) -> Option<(u64, u32)> {
+    if (first | second) >> MAX_TIME_BITS != 0 {
+        return None;
+    }
+    // From a float's exponent, because `ilog2` is slow on AMD's processors without `lzcnt`.
+    let half_width = |ns: u64| (((2 * ns + 1) as i64 as f64).to_bits() >> 53) as u32 - 511;
+    let (first_half, second_half) = (half_width(first), half_width(second));
+    let second_at = SITE_AT + site_bits + 2 * first_half;
+    let bits = second_at + 2 * second_half;
+    let widths = u64::from(first_half | second_half << WIDTH_BITS) << (CODE_BITS + 1);
+    let word = start | widths | first << (SITE_AT + site_bits) | second << second_at;
+    (bits <= MAX_PLAIN_BITS).then_some((word, bits))
+}
+
 impl Batch for Encoder {
     fn set_wall_offset(&mut self, offset_ns: i64) {
         self.wall_offset_ns = offset_ns;
@@ -289,13 +366,9 @@ impl Batch for Encoder {
         if self.thread.replace((thread.key, thread.id)) != Some((thread.key, thread.id)) {
             self.record(record::THREAD, &[thread.key, thread.id], &[&thread.name]);
         }
-        for node in &frame.nodes[..frame.nodes.len().saturating_sub(1)] {
-            self.node(node, catalog);
-        }
-        // Values come late, when the previous node's end is near their time.
         frame.values.iter().for_each(|value| self.value(value, catalog));
-        let root = frame.nodes.last().inspect(|root| self.node(root, catalog));
-        if root.is_none_or(|root| root.kind == Kind::Fold) {
+        self.nodes(&frame.nodes, catalog);
+        if frame.nodes.last().is_none_or(|root| root.kind == Kind::Fold) {
             self.record(record::END_OF_FRAME, &[], &[]);
         }
     }

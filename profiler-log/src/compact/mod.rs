@@ -13,14 +13,18 @@ pub(crate) use encode::Encoder;
 
 use crate::Kind;
 
-/// The first field of every item says what it is. Codes in between are leaves.
+/// The first field of every item says what it is.
 const CODE_BITS: u32 = 3;
 /// A plain call that is the parent of the node before it.
 const PARENT: u64 = 0;
+/// A plain call without children, at the depth of the node before it. Each code above is one deeper.
+const SIBLING: u64 = 1;
 /// A record, which can say anything that a plain call cannot.
 const RECORD: u64 = 7;
 /// Each of a plain call's two times is preceded by half its width, in this many bits.
 const WIDTH_BITS: u32 = 4;
+/// Where a plain call has its site, if it names one, or else its first time.
+const SITE_AT: u32 = CODE_BITS + 1 + 2 * WIDTH_BITS;
 /// The most bits that a plain call may take, so that one 64-bit access covers it.
 const MAX_PLAIN_BITS: u32 = 56;
 
@@ -75,15 +79,17 @@ struct Position {
     /// Enough bits for the number of every site that a node has had.
     site_bits: u32,
     /// By a site and a code, 1 + the site of the plain call that last followed them; or 0.
-    guesses: Box<[u32; GUESS_SLOTS]>,
-    /// By the depth of their parent. All are [`Children::NONE`] between frames.
-    children: Vec<Children>,
+    guesses: [u32; GUESS_SLOTS],
+    /// The previous node and its earlier siblings.
+    siblings: Children,
+    /// The same for each lesser depth, so there are `depth - 1`.
+    outer: Vec<Children>,
 }
 
 impl Position {
     fn new() -> Self {
-        let (guesses, children) = (Box::new([0; GUESS_SLOTS]), Vec::new());
-        Self { depth: 1, end_ns: 0, site: 0, site_bits: 0, guesses, children }
+        let (guesses, siblings, outer) = ([0; GUESS_SLOTS], Children::NONE, Vec::new());
+        Self { depth: 1, end_ns: 0, site: 0, site_bits: 0, guesses, siblings, outer }
     }
 
     /// 1 + the site that a plain call with `code` is expected to have, or 0.
@@ -92,26 +98,23 @@ impl Position {
         &mut self.guesses[(self.site as usize * 8 + code as usize) % GUESS_SLOTS]
     }
 
-    /// Takes the children of the node at `depth` that comes next.
+    /// The children of a node at `depth` that came next.
     #[inline(always)]
-    fn take_children(&mut self, depth: u32) -> Children {
-        if depth as usize >= self.children.len() {
-            self.deepen(depth);
-        }
-        std::mem::replace(&mut self.children[depth as usize], Children::NONE)
+    fn children(&self, depth: u32) -> Children {
+        if depth < self.depth { self.siblings } else { Children::NONE }
     }
 
-    #[cold]
-    fn deepen(&mut self, depth: u32) {
-        self.children.resize(depth as usize + 1, Children::NONE);
-    }
-
-    /// Moves past a node whose children have been taken.
+    /// Moves past a node. Its depth is at least 1, and at least the previous node's less 1.
     #[inline(always)]
     fn pass(&mut self, site: u32, depth: u32, [start_ns, end_ns, local_ns]: [u64; 3]) {
-        let siblings = &mut self.children[depth as usize - 1];
-        siblings.first_start_ns = siblings.first_start_ns.min(start_ns);
-        siblings.local_ns = siblings.local_ns.wrapping_add(local_ns);
+        if depth < self.depth {
+            self.siblings = self.outer.pop().unwrap_or(Children::NONE);
+        } else if depth > self.depth {
+            self.outer.push(std::mem::replace(&mut self.siblings, Children::NONE));
+            (self.depth + 1..depth).for_each(|_| self.outer.push(Children::NONE));
+        }
+        self.siblings.first_start_ns = self.siblings.first_start_ns.min(start_ns);
+        self.siblings.local_ns = self.siblings.local_ns.wrapping_add(local_ns);
         (self.site, self.depth, self.end_ns) = (site, depth, end_ns);
     }
 

@@ -2,48 +2,13 @@
 
 use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
+use super::statistics::Statistics;
 use super::trim;
-use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, Totals, push_in_place};
+use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, push_in_place};
 
 /// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
 const MAX_PLACED_DEPTH: usize = 128;
 const MAX_PLACED_PATHS: usize = 1 << 15;
-
-/// [`Totals`] by name, over all threads.
-#[derive(Default)]
-pub(super) struct Statistics {
-    by_name: Vec<Totals>,
-    resets: u64,
-}
-
-impl Statistics {
-    pub(super) fn get(&self, name: NameId) -> Option<&Totals> {
-        self.by_name.get(name.index()).filter(|totals| totals.times.count() > 0)
-    }
-
-    pub(super) fn reset(&mut self) {
-        *self = Self { by_name: Vec::new(), resets: self.resets + 1 };
-    }
-
-    /// A log gives the percentiles of folded calls from a histogram. So do these statistics then,
-    /// so that the program and `perfinfo` show the same figures.
-    pub(super) fn note_folded(&mut self, name: NameId) {
-        self.of(name).times.switch_to_buckets();
-    }
-
-    #[inline(always)]
-    fn of(&mut self, name: NameId) -> &mut Totals {
-        if name.index() >= self.by_name.len() {
-            self.make_room(name);
-        }
-        &mut self.by_name[name.index()]
-    }
-
-    #[cold]
-    fn make_room(&mut self, name: NameId) {
-        self.by_name.resize_with(name.index() + 1, Totals::default);
-    }
-}
 
 /// A scope that has begun and not ended.
 struct Open {
@@ -51,8 +16,8 @@ struct Open {
     /// Its call path, once a poll below it has asked.
     path: Option<PathId>,
     start_ns: u64,
-    /// The time of its ended children, and of waits for the writer. Never more than its age.
-    children_ns: u64,
+    /// [`Calls::children_ns`] of its parent when it began.
+    siblings_ns: u64,
     /// While the thread's words are read: its name's totals, without what has ended inside it. At
     /// its end the totals become these plus its own time, so that recursion counts once.
     ///
@@ -86,6 +51,9 @@ pub(super) struct Outcome {
 #[derive(Default)]
 pub(super) struct Calls {
     stack: Vec<Open>,
+    /// The time of the innermost scope's ended children, and of its waits for the writer. It is
+    /// never more than that scope's age.
+    children_ns: u64,
     /// [`Statistics::resets`] when this thread was last read.
     resets_seen: u64,
 }
@@ -112,7 +80,7 @@ impl Calls {
     /// Turns each form of [`Open::counted`] into the other. The two add up to the totals.
     fn swap_counted(&mut self, statistics: &mut Statistics) {
         for Open { site, counted, .. } in &mut self.stack {
-            let totals = statistics.of(site.name);
+            let totals = statistics.of(site.name).counted();
             counted.total_ns = totals.total_ns.wrapping_sub(counted.total_ns);
             counted.wall_ns = totals.wall_ns.wrapping_sub(counted.wall_ns);
         }
@@ -120,13 +88,14 @@ impl Calls {
 
     #[inline(always)]
     pub(super) fn begin(&mut self, site: KnownSite, now_ns: u64, statistics: &mut Statistics) {
-        let &mut Totals { total_ns, wall_ns, .. } = statistics.of(site.name);
+        let counted = statistics.of(site.name).counted();
+        let siblings_ns = std::mem::take(&mut self.children_ns);
         push_in_place(&mut self.stack, || Open {
             site,
             path: None,
             start_ns: now_ns,
-            children_ns: 0,
-            counted: Counted { total_ns, wall_ns },
+            siblings_ns,
+            counted,
             detail: None,
         });
     }
@@ -139,22 +108,22 @@ impl Calls {
     /// Takes a wait for the writer, which ended at `now_ns`, out of the innermost scope's self time.
     pub(super) fn waited(&mut self, ns: u64, now_ns: u64) {
         let Some(top) = self.stack.last_mut() else { return };
-        let ns = ns.min(now_ns - top.start_ns - top.children_ns);
-        top.children_ns += ns;
+        let ns = ns.min(now_ns - top.start_ns - self.children_ns);
+        self.children_ns += ns;
         top.detail.get_or_insert_default().waited_ns += ns;
     }
 
     /// Counts a call without children. Most are such, and they need no place on the stack.
     #[inline(always)]
     pub(super) fn leaf(&mut self, name: NameId, ns: u64, statistics: &mut Statistics) {
-        if let Some(parent) = self.stack.last_mut() {
-            parent.children_ns += ns;
-        }
-        let totals = statistics.of(name);
-        totals.total_ns = totals.total_ns.wrapping_add(ns);
-        totals.wall_ns = totals.wall_ns.wrapping_add(ns);
-        totals.self_ns = totals.self_ns.wrapping_add(ns);
-        totals.times.add(ns);
+        self.add_children(ns);
+        statistics.of(name).times.add(ns);
+    }
+
+    /// Adds the time of calls that have been counted to the innermost scope's children.
+    #[inline(always)]
+    pub(super) fn add_children(&mut self, ns: u64) {
+        self.children_ns += ns;
     }
 
     /// Whether the innermost scope can be ended by [`Self::end_plain`].
@@ -170,9 +139,9 @@ impl Calls {
         end_ns: u64,
         statistics: &mut Statistics,
     ) -> Option<PlainCall> {
-        let Open { site, start_ns, children_ns, counted, .. } = self.pop(end_ns)?;
+        let (Open { site, start_ns, counted, .. }, children_ns) = self.pop(end_ns)?;
         let ns = end_ns - start_ns;
-        count(statistics.of(site.name), counted, ns, ns, ns - children_ns);
+        statistics.of(site.name).add(counted, ns, ns, ns - children_ns);
         Some(PlainCall { site, start_ns, end_ns, self_ns: ns - children_ns })
     }
 
@@ -184,7 +153,7 @@ impl Calls {
         statistics: &mut Statistics,
     ) -> Option<(KnownSite, Node)> {
         let depth = self.depth() as u32;
-        let Open { site, start_ns, children_ns, counted, detail, .. } = self.pop(end_ns)?;
+        let (Open { site, start_ns, counted, detail, .. }, children_ns) = self.pop(end_ns)?;
         let Outcome { panicked, cancelled, cut_short, is_poll, completes } = outcome;
         let kind = if is_poll { Kind::Poll } else { Kind::Call };
         let mut node = Node::new(kind, site.id, depth, start_ns, end_ns);
@@ -202,9 +171,9 @@ impl Calls {
         let totals = statistics.of(site.name);
         if is_poll {
             // The future's call will cover what has ended inside this poll.
-            (totals.total_ns, totals.wall_ns) = (counted.total_ns, counted.wall_ns);
+            totals.set_counted(counted);
         } else {
-            count(totals, counted, node.busy_ns(), node.wall_ns(), node.self_ns);
+            totals.add(counted, node.busy_ns(), node.wall_ns(), node.self_ns);
             totals.panics += u64::from(panicked);
             totals.cancelled += u64::from(cancelled);
             totals.cut_short += u64::from(cut_short);
@@ -212,22 +181,22 @@ impl Calls {
         Some((site, node))
     }
 
+    /// Also returns the time of its children.
     #[inline(always)]
-    fn pop(&mut self, end_ns: u64) -> Option<Open> {
+    fn pop(&mut self, end_ns: u64) -> Option<(Open, u64)> {
         let open = self.stack.pop()?;
-        debug_assert!(open.children_ns <= end_ns - open.start_ns);
-        if let Some(parent) = self.stack.last_mut() {
-            parent.children_ns += end_ns - open.start_ns;
-        }
-        Some(open)
+        let ns = end_ns - open.start_ns;
+        debug_assert!(self.children_ns <= ns);
+        let children_ns = std::mem::replace(&mut self.children_ns, open.siblings_ns + ns);
+        Some((open, children_ns))
     }
 
     /// The innermost scope, if it is a poll, as it would end at `now_ns`.
     pub(super) fn poll(&self, now_ns: u64) -> Option<Poll> {
-        let Open { site, start_ns, children_ns, detail, .. } = self.stack.last()?;
+        let Open { site, start_ns, detail, .. } = self.stack.last()?;
         let future = detail.as_ref()?.future?;
         let busy_ns = now_ns - start_ns;
-        let own = Polls::one(site.key, *start_ns, busy_ns, busy_ns - children_ns);
+        let own = Polls::one(site.key, *start_ns, busy_ns, busy_ns - self.children_ns);
         Some(Poll { future: future.id, earlier_polls: future.polls, own })
     }
 
@@ -266,24 +235,15 @@ impl Calls {
 
     /// The open scopes as they stand at `now_ns`, innermost first.
     pub(super) fn open_nodes(&mut self, kind: Kind, now_ns: u64) -> impl Iterator<Item = Node> {
-        let mut open_child_ns = 0;
+        let mut children_ns = self.children_ns;
         self.stack.iter_mut().enumerate().rev().map(move |(above, open)| {
             let mut node = Node::new(kind, open.site.id, above as u32 + 1, open.start_ns, now_ns);
-            node.self_ns = node.self_ns.saturating_sub(open.children_ns + open_child_ns);
-            open_child_ns = node.wall_ns();
+            node.self_ns = node.self_ns.saturating_sub(children_ns);
+            children_ns = open.siblings_ns + node.wall_ns();
             node.detail.clone_from(&open.detail);
             // Each wait is reported once.
             open.detail.iter_mut().for_each(|detail| detail.waited_ns = 0);
             node
         })
     }
-}
-
-/// Adds a call to its name's `totals`, which were `before` without the calls inside it.
-#[inline(always)]
-fn count(totals: &mut Totals, before: Counted, busy_ns: u64, wall_ns: u64, self_ns: u64) {
-    totals.total_ns = before.total_ns.wrapping_add(busy_ns);
-    totals.wall_ns = before.wall_ns.wrapping_add(wall_ns);
-    totals.self_ns = totals.self_ns.wrapping_add(self_ns);
-    totals.times.add(busy_ns);
 }

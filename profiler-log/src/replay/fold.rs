@@ -87,6 +87,18 @@ impl FoldTree {
         entry
     }
 
+    /// Adds children of the anchor that have none of their own, by their starts and ends.
+    #[inline(always)]
+    pub(super) fn add_leaves(&mut self, site: SiteId, spans: &[[u64; 2]]) {
+        let place = self.child(ANCHOR, (site, None));
+        let entry = &mut self.entries[place as usize];
+        self.bytes -= entry.fold.histogram.heap_bytes();
+        for &[start_ns, end_ns] in spans {
+            entry.add(&Node::new(Kind::Call, site, 1, start_ns, end_ns));
+        }
+        self.bytes += entry.fold.histogram.heap_bytes();
+    }
+
     /// The entry for `key` below `parent`, made if missing.
     #[inline(always)]
     fn child(&mut self, parent: Place, key: Key) -> Place {

@@ -7,8 +7,10 @@
 mod calls;
 mod fold;
 mod futures;
+mod plain;
 mod quota;
 mod sites;
+mod statistics;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -16,6 +18,7 @@ mod timebase;
 mod tree;
 mod values;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 pub use stream::Stream;
@@ -23,9 +26,10 @@ pub use timebase::Timebase;
 
 use crate::events::{PathKey, SiteKey};
 use crate::{Catalog, Frame, Loss, Thread, Totals};
-use calls::Statistics;
 use futures::Futures;
-use sites::Sites;
+use sites::{KnownSite, Sites};
+use statistics::Statistics;
+use tree::Limits;
 
 /// Takes each frame as it is completed.
 pub type Sink<'a> = &'a mut dyn FnMut(&Frame, &Catalog);
@@ -82,9 +86,10 @@ pub struct Replay {
     sites: Sites,
     futures: Futures,
     statistics: Statistics,
+    spans: Box<plain::Spans>,
     loss: Loss,
     builds_frames: bool,
-    max_frame_bytes: usize,
+    limits: Arc<Limits>,
 }
 
 impl Replay {
@@ -95,17 +100,24 @@ impl Replay {
             is_behind: false,
             futures: Futures::new(options.max_futures),
             statistics: Statistics::default(),
+            spans: Box::new(std::array::from_fn(|_| [0; 2])),
             loss: Loss::default(),
             builds_frames: options.frames,
-            max_frame_bytes: options.max_frame_bytes,
+            limits: Arc::new(Limits::new(&options)),
             sites: Sites::new(tables, options),
         }
     }
 
     /// Each name of which a call has ended since the start or the last reset, with its totals.
-    pub fn statistics(&self) -> impl Iterator<Item = (&str, &Totals)> {
+    pub fn statistics(&self) -> impl Iterator<Item = (&str, Totals)> {
         let names = self.sites.catalog.names();
         names.filter_map(|(id, name)| Some((name, self.statistics.get(id)?)))
+    }
+
+    fn site(&mut self, key: SiteKey) -> KnownSite {
+        let site = self.sites.get(key);
+        self.statistics.admit(site.name);
+        site
     }
 
     /// Starts the statistics afresh. A scope that is open counts in full when it ends.

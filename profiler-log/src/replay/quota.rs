@@ -2,23 +2,26 @@
 
 const WINDOW_NS: u64 = 1_000_000_000;
 
-/// Children written in the current second of one parent.
+/// How many more children one parent may write in the current second.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Quota {
-    since_ns: u64,
-    used: u32,
+    /// The end of that second; 0 before the first child.
+    pub(super) until_ns: u64,
+    pub(super) left: u32,
 }
 
 impl Quota {
     /// Whether one more may be written.
     #[inline(always)]
     pub(super) fn admit(&mut self, limit: u32, now_ns: u64) -> bool {
-        if self.used == 0 || now_ns - self.since_ns >= WINDOW_NS {
-            *self = Self { since_ns: now_ns, used: 0 };
+        if now_ns >= self.until_ns {
+            *self = Self { until_ns: now_ns.saturating_add(WINDOW_NS), left: limit };
         }
-        let admitted = self.used < limit;
-        self.used += u32::from(admitted);
-        admitted
+        if self.left == 0 {
+            return false;
+        }
+        self.left -= 1;
+        true
     }
 }
 

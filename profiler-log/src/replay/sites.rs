@@ -15,9 +15,9 @@ pub(super) struct KnownSite {
     pub(super) id: SiteId,
     pub(super) name: NameId,
     pub(super) key: SiteKey,
-    /// Which of a parent's quotas it draws on: 0 for the common one, else its category's own.
+    /// Which of a parent's quotas it draws on: 0 for the common one, else 1 + the place of its
+    /// category in [`Options::max_children_by_category`].
     pub(super) quota: u16,
-    pub(super) max_children: u32,
     /// About how much memory one of its calls takes until it is written.
     pub(super) line_bytes: u32,
 }
@@ -58,16 +58,12 @@ impl Sites {
         let mut site = Site::new(name, entry.file, entry.line);
         (site.category, site.module) = (entry.category.to_owned(), entry.module.to_owned());
         let own_limits = &self.options.max_children_by_category;
-        let (quota, limit) = match own_limits.iter().rposition(|own| own.0 == entry.category) {
-            Some(position) => (position as u16 + 1, own_limits[position].1),
-            None => (0, self.options.max_children),
-        };
+        let quota = own_limits.iter().rposition(|own| own.0 == entry.category);
         let known = KnownSite {
             id: self.catalog.add_site(site),
             name,
             key,
-            quota,
-            max_children: if limit == 0 { u32::MAX } else { limit },
+            quota: quota.map_or(0, |position| position as u16 + 1),
             line_bytes: (LINE_BYTES + entry.name.len() + entry.file.len()) as u32,
         };
         self.known.push(known);
@@ -87,7 +83,7 @@ impl Sites {
         }
         let mut path = self.paths.get(&key).copied();
         for (key, site) in unknown.into_iter().rev() {
-            let name = self.get(site).name;
+            let name = self.catalog.add_name(self.tables.site(site).unwrap_or_default().name);
             let id = self.catalog.add_path(path, name);
             self.paths.insert(key, id);
             path = Some(id);

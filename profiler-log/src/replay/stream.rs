@@ -1,8 +1,8 @@
 //! The one pass over a thread's words.
 
-use super::calls::{Calls, Outcome, PlainCall};
+use super::calls::{Calls, Outcome};
 use super::futures::Joined;
-use super::sites::KnownSite;
+use super::plain::{self, Stop};
 use super::tree::Tree;
 use super::{Replay, Sink};
 use crate::events::{BadWord, Decoder, Ending, Event, Extras, Word};
@@ -30,7 +30,7 @@ impl Stream {
             is_waiting: false,
             has_given_up: false,
             calls: Calls::default(),
-            tree: replay.builds_frames.then(|| Tree::new(thread)),
+            tree: replay.builds_frames.then(|| Tree::new(thread, replay.limits.clone())),
         }
     }
 
@@ -78,7 +78,19 @@ impl Stream {
         let count = words.len();
         self.calls.resume(&mut replay.statistics);
         let left = loop {
-            let Some(word) = self.read_plain(&mut words, replay, sink) else { break 0 };
+            let Self { calls, tree, last_ns, .. } = self;
+            let stop = match tree {
+                Some(tree) => plain::build(&mut words, last_ns, calls, tree, replay),
+                None => plain::count(&mut words, last_ns, calls, replay),
+            };
+            let word = match stop {
+                Stop::NoMoreWords => break 0,
+                Stop::FrameIsDue => {
+                    self.after_end(self.last_ns, replay, sink);
+                    continue;
+                }
+                Stop::Unusual(word) => word,
+            };
             if !self.read_any(word, replay, sink) {
                 break words.len() + 1;
             }
@@ -88,85 +100,13 @@ impl Stream {
         count - left
     }
 
-    /// Reads plain begins and ends, which nearly all words are, and returns the first other word.
-    #[inline(never)]
-    fn read_plain<W>(&mut self, rest: &mut W, replay: &mut Replay, sink: Sink) -> Option<u64>
-    where
-        W: Iterator<Item = u64> + Clone,
-    {
-        // Local copies stay in registers.
-        let (mut words, mut clock) = (rest.clone(), replay.timebase.reader(self.last_ns));
-        let mut next = words.next();
-        while let Some(word) = next {
-            match Word::parse(word) {
-                Word::Begin { site, ticks } => {
-                    let Some(&site) = replay.sites.known(site) else { break };
-                    let start_ns = clock.read(ticks, &replay.timebase);
-                    next = words.next();
-                    match next.map(Word::parse) {
-                        Some(Word::End { ending: Ending::PLAIN, ticks }) => {
-                            let end_ns = clock.read(ticks, &replay.timebase);
-                            next = words.next();
-                            self.leaf(site, start_ns, end_ns, replay, sink);
-                        }
-                        _ => self.begin(site, start_ns, replay, sink),
-                    }
-                }
-                Word::End { ending: Ending::PLAIN, ticks } if self.calls.is_plain() => {
-                    let end_ns = clock.read(ticks, &replay.timebase);
-                    next = words.next();
-                    let call = self.calls.end_plain(end_ns, &mut replay.statistics);
-                    if let Some((tree, call)) = self.tree.as_mut().zip(call) {
-                        tree.end_plain(call, replay.is_behind);
-                        self.after_end(end_ns, replay, sink);
-                    }
-                }
-                _ => break,
-            }
-        }
-        (*rest, self.last_ns) = (words, clock.last_ns());
-        next
-    }
-
-    #[inline(always)]
-    fn leaf(
-        &mut self,
-        site: KnownSite,
-        start_ns: u64,
-        end_ns: u64,
-        replay: &mut Replay,
-        sink: Sink,
-    ) {
-        let self_ns = end_ns - start_ns;
-        self.calls.leaf(site.name, self_ns, &mut replay.statistics);
-        if let Some(tree) = &mut self.tree {
-            let call = PlainCall { site, start_ns, end_ns, self_ns };
-            if tree.depth() == 0 {
-                tree.before_root(start_ns, replay, sink);
-            }
-            tree.leaf(call, replay.is_behind);
-            self.after_end(end_ns, replay, sink);
-        }
-    }
-
-    #[inline(always)]
-    fn begin(&mut self, site: KnownSite, now_ns: u64, replay: &mut Replay, sink: Sink) {
-        self.calls.begin(site, now_ns, &mut replay.statistics);
-        if let Some(tree) = &mut self.tree {
-            if tree.depth() == 0 {
-                tree.before_root(now_ns, replay, sink);
-            }
-            tree.begin();
-        }
-    }
-
     /// Hands on the frame, if it is complete or has grown too large.
     #[inline(always)]
     fn after_end(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         let Some(tree) = &mut self.tree else { return };
         if tree.has_ended_root() {
             tree.hand_on(replay, sink);
-        } else if tree.pending_bytes() > replay.max_frame_bytes {
+        } else if tree.is_too_large() {
             self.slice_as(Kind::Open, now_ns, replay, sink);
         }
     }
@@ -189,7 +129,13 @@ impl Stream {
         let now_ns = self.advance(ticks, replay);
         match event {
             Event::Begin(site, Extras { parent, future, earlier_polls }) => {
-                self.begin(replay.sites.get(site), now_ns, replay, sink);
+                self.calls.begin(replay.site(site), now_ns, &mut replay.statistics);
+                if let Some(tree) = &mut self.tree {
+                    if tree.awaits_root(replay.is_behind) {
+                        tree.before_root(now_ns, replay, sink);
+                    }
+                    tree.begin();
+                }
                 let link = (parent.path != 0).then(|| replay.sites.link(parent)).flatten();
                 let call = FutureCall { id: future, polls: earlier_polls, ..FutureCall::default() };
                 let future = (future != 0).then_some(call);
@@ -200,7 +146,7 @@ impl Stream {
                 }
             }
             Event::Value(site, number) => {
-                let site = replay.sites.get(site);
+                let site = replay.site(site);
                 if let Some(tree) = &mut self.tree {
                     tree.value(Value::new(site.id, now_ns, number), site.line_bytes);
                     self.after_end(now_ns, replay, sink);

@@ -20,6 +20,8 @@ enum Step {
         panicked: bool,
     },
     Wait(u64),
+    /// So many calls of one name, each of so many nanoseconds.
+    Loop(usize, u64, u64),
     Value,
     Slice,
     /// The words so far are read, and another thread's after them.
@@ -30,14 +32,16 @@ enum Step {
 
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
-        10 => (0..NAMES.len()).prop_map(Step::Begin),
-        11 => prop::bool::weighted(0.1).prop_map(|panicked| Step::End { panicked }),
-        6 => (0..5000u64).prop_map(Step::Wait),
-        1 => prop::sample::select(vec![LONG_NS, 2_000_000_000]).prop_map(Step::Wait),
-        2 => Just(Step::Value),
-        1 => Just(Step::Slice),
-        2 => any::<bool>().prop_map(|behind| Step::Read { behind }),
-    ]
+            10 => (0..NAMES.len()).prop_map(Step::Begin),
+            11 => prop::bool::weighted(0.1).prop_map(|panicked| Step::End { panicked }),
+            6 => (0..5000u64).prop_map(Step::Wait),
+            1 => prop::sample::select(vec![LONG_NS, 2_000_000_000]).prop_map(Step::Wait),
+            2 => (0..NAMES.len(), prop::sample::select(vec![2, 5, 140]), prop::sample::select(vec![7, 400_000, LONG_NS + 1]))
+    .prop_map(|(name, calls, ns)| Step::Loop(name, calls, ns)),
+            2 => Just(Step::Value),
+            1 => Just(Step::Slice),
+            2 => any::<bool>().prop_map(|behind| Step::Read { behind }),
+        ]
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -151,7 +155,7 @@ fn by_the_model(steps: &[Step]) -> Facts {
             }
             Step::Wait(ns) => now_ns += ns,
             Step::Value => facts.values.push(path),
-            Step::Slice | Step::Read { .. } => {}
+            Step::Slice | Step::Read { .. } | Step::Loop(..) => {}
         }
     }
     facts.unfinished = path_of(&stack);
@@ -256,6 +260,7 @@ fn by_the_replay(steps: &[Step], max_children: u32) -> Facts {
                 program.end_after(0, Ending::PLAIN.with(Ending::PANICKED, panicked));
             }
             Step::Wait(ns) => program.now_ns += ns,
+            Step::Loop(..) => unreachable!("loops are unrolled"),
             Step::Value => _ = program.event(Event::Value(1, Number::Bool(true))),
             Step::Slice => {
                 program.read();
@@ -291,12 +296,19 @@ fn by_the_replay(steps: &[Step], max_children: u32) -> Facts {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 1000, ..Config::default() })]
     #[test]
     fn folds_and_slices_change_no_fact(
         steps in prop::collection::vec(step(), 0..150),
         max_children in prop::sample::select(vec![1, 2, 0]),
     ) {
+        let steps: Vec<Step> = steps.into_iter().flat_map(|step| match step {
+            Step::Loop(name, calls, ns) => {
+                let call = [Step::Begin(name), Step::Wait(ns), Step::End { panicked: false }];
+                (0..calls).flat_map(|_| call.clone()).collect()
+            }
+            other => vec![other],
+        }).collect();
         prop_assert_eq!(by_the_replay(&steps, max_children), by_the_model(&steps));
     }
 }

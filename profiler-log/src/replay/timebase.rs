@@ -5,8 +5,9 @@
 
 use std::collections::VecDeque;
 
-use crate::events::TICK_MASK;
+use crate::events::{TICK_MASK, TICK_SHIFT};
 
+const SLOPE_SCALE: f64 = (TICK_MASK + 1) as f64;
 /// A thread can be preempted between reading the counter and publishing it, so old spans are kept.
 const KEPT_SPANS: usize = 64;
 /// A span whose rate is off by more than this share and this time holds a jump of the counter.
@@ -32,16 +33,18 @@ struct Span {
     end: Anchor,
     /// 0 if the counter jumped within it.
     ticks: u64,
-    /// Nanoseconds per tick, times 2³².
+    /// Nanoseconds per tick, times [`SLOPE_SCALE`].
     slope: u64,
 }
 
 impl Span {
     #[inline(always)]
     fn interpolate(&self, ticks: u64) -> Option<u64> {
-        let age = self.end.ticks.wrapping_sub(ticks) & TICK_MASK;
-        let age_ns = (u128::from(age) * u128::from(self.slope)) >> 32;
-        (age < self.ticks).then(|| self.end.ns.wrapping_sub(age_ns as u64))
+        // Ticks are worked on in the top bits, where words have them. They then wrap by themselves,
+        // and the time is the high half of one product.
+        let age = (self.end.ticks << TICK_SHIFT).wrapping_sub(ticks << TICK_SHIFT);
+        let age_ns = (u128::from(age) * u128::from(self.slope)) >> 64;
+        (age < self.ticks << TICK_SHIFT).then(|| self.end.ns.wrapping_sub(age_ns as u64))
     }
 
     /// Across a jump, a tick belongs with whichever anchor it is near.
@@ -117,7 +120,7 @@ impl Timebase {
         } else if self.jumps_in_a_row >= JUMPS_TO_RELEARN {
             self.ns_per_tick = None;
         }
-        let slope = (rate * (1u64 << 32) as f64) as u64;
+        let slope = (rate * SLOPE_SCALE) as u64;
         self.earlier.truncate(KEPT_SPANS);
         self.earlier.push_front(self.latest);
         self.latest = Span { start, end, ticks: if jumped { 0 } else { ticks }, slope };
@@ -131,7 +134,7 @@ impl Timebase {
 
     #[cold]
     fn place_stray(&self, ticks: u64) -> u64 {
-        let rate = self.ns_per_tick.unwrap_or(self.latest.slope as f64 / (1u64 << 32) as f64);
+        let rate = self.ns_per_tick.unwrap_or(self.latest.slope as f64 / SLOPE_SCALE);
         let mut spans = std::iter::once(&self.latest).chain(&self.earlier);
         let in_a_span = spans.find_map(|span| match span.ticks {
             0 => span.place_near_an_anchor(ticks, self.ns_per_tick?),

@@ -8,7 +8,7 @@ use profiler_log::{Totals, printable, readable_ns};
 use crate::{ScopeStats, Snapshot};
 
 pub(super) fn snapshot(replay: &Replay, dropped: u64) -> Snapshot {
-    let scope = |(name, totals): (&str, &Totals)| ScopeStats {
+    let scope = |(name, totals): (&str, Totals)| ScopeStats {
         name: name.to_owned(),
         panics: totals.panics,
         cancelled: totals.cancelled,
@@ -16,7 +16,7 @@ pub(super) fn snapshot(replay: &Replay, dropped: u64) -> Snapshot {
         total_ns: totals.total_ns,
         self_ns: totals.self_ns,
         wall_ns: totals.wall_ns,
-        times: totals.times.clone(),
+        times: totals.times,
     };
     let mut scopes: Vec<ScopeStats> = replay.statistics().map(scope).collect();
     scopes.sort_by_key(|scope| std::cmp::Reverse(scope.self_ns));
