@@ -6,7 +6,7 @@ use super::Replay;
 use super::calls::Calls;
 use super::sites::KnownSite;
 use super::statistics::Statistics;
-use super::timebase::{TickReader, Timebase};
+use super::timebase::Timebase;
 use super::tree::Tree;
 use crate::events::Word;
 
@@ -91,7 +91,9 @@ where
             if words.clone().next().is_some_and(|next| Word::has_payload_of(next, word)) {
                 let tree = tree.as_deref_mut();
                 let state = (&mut *calls, &mut *statistics, tree);
-                (words, clock) = repeat(words, clock, site, timebase, state, spans, is_behind);
+                let mut last_ns = end_ns;
+                words = repeat(words, &mut last_ns, site, timebase, state, spans, is_behind);
+                clock.skip_to(last_ns);
             }
         } else {
             let Some(ticks) = Word::plain_end(word).filter(|_| calls.is_plain()) else {
@@ -115,18 +117,18 @@ where
 #[inline(never)]
 fn repeat<W>(
     mut words: W,
-    mut clock: TickReader,
+    last_ns: &mut u64,
     site: &KnownSite,
     timebase: &Timebase,
     (calls, statistics, mut tree): (&mut Calls, &mut Statistics, Option<&mut Tree>),
     spans: &mut Spans,
     is_behind: bool,
-) -> (W, TickReader)
+) -> W
 where
     W: Iterator<Item = u64> + Clone,
 {
     let (begin, times) = (Word::begin(site.key, 0), &mut statistics.of(site.name).times);
-    let sum_before = times.sum();
+    let (sum_before, mut clock) = (times.sum(), timebase.reader(*last_ns));
     loop {
         let (room, until_ns) = match &tree {
             Some(tree) => tree.room_for_leaves(site, clock.last_ns(), is_behind),
@@ -149,7 +151,8 @@ where
         tree.iter_mut().for_each(|tree| tree.leaves(site, &spans[..count], is_behind));
         if count < REPEATS {
             calls.add_children(times.sum() - sum_before);
-            return (words, clock);
+            *last_ns = clock.last_ns();
+            return words;
         }
     }
 }

@@ -75,6 +75,12 @@ impl TickReader {
         self.last_ns
     }
 
+    /// Goes on after a time that another reader has given.
+    #[inline(always)]
+    pub(super) fn skip_to(&mut self, ns: u64) {
+        self.last_ns = ns;
+    }
+
     #[inline(always)]
     pub(super) fn last_ns(&self) -> u64 {
         self.last_ns

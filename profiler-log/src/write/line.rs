@@ -1,12 +1,14 @@
 //! What every line has: glog's prefix, a call site, and Apollo's five fields.
 
 use super::LocalTime;
-use super::text::{Leading, MAX_PADDED, Text, six_digits};
+use super::text::{Leading, MAX_PADDED, Run, Text, six_digits};
 
 /// `I1030 16:22:31.` is this long, and the microseconds follow.
 const MICROS_AT: usize = 15;
 const THREAD_AT: usize = MICROS_AT + 6;
 const PREFIX_ROOM: usize = 48;
+/// Enough for a prefix whose thread id has at most nine digits.
+const SHORT_PREFIX: usize = 32;
 
 /// `file:line] 0,name,` of a site, padded for a copy of fixed size. Nearly all lines start so.
 #[derive(Debug)]
@@ -81,26 +83,32 @@ impl Lines {
         out.append(|cursor| cursor.times(times, &mut self.leading));
     }
 
-    /// Appends a whole line of five fields, whose `depth` has one digit.
+    /// Appends a whole line of five fields, whose `depth` has one digit. False if there is no room.
     #[inline(always)]
     pub(super) fn plain(
         &mut self,
-        out: &mut Text,
+        run: &mut Run,
         template: &Template,
         depth: u8,
         times: [u64; 3],
-    ) {
-        out.append(|cursor| {
-            cursor.padded(&self.prefix, self.prefix_len);
-            match template.padded.first_chunk::<{ MAX_PADDED / 2 }>() {
-                Some(half) if usize::from(template.len) <= half.len() => {
-                    cursor.padded(half, template.len)
-                }
-                _ => cursor.padded(&template.padded, template.len),
+    ) -> bool {
+        let Some(mut cursor) = run.cursor() else { return false };
+        match self.prefix.first_chunk::<SHORT_PREFIX>() {
+            Some(short) if usize::from(self.prefix_len) <= SHORT_PREFIX => {
+                cursor.padded(short, self.prefix_len)
             }
-            cursor.patch(template.depth_distance, b'0' + depth);
-            cursor.times(times, &mut self.leading);
-            cursor.byte(b'\n');
-        });
+            _ => cursor.padded(&self.prefix, self.prefix_len),
+        }
+        match template.padded.first_chunk::<{ MAX_PADDED / 2 }>() {
+            Some(half) if usize::from(template.len) <= half.len() => {
+                cursor.padded(half, template.len)
+            }
+            _ => cursor.padded(&template.padded, template.len),
+        }
+        cursor.patch(template.depth_distance, b'0' + depth);
+        cursor.times(times, &mut self.leading);
+        cursor.byte(b'\n');
+        run.len += cursor.len();
+        true
     }
 }

@@ -16,6 +16,10 @@ use line::{Lines, Template};
 
 /// The place of lines that belong to no site.
 const NOWHERE: &str = "profiler:0] ";
+/// A depth below this has one digit.
+const PLAIN_DEPTHS: usize = 10;
+/// Room is made for this many lines at a time.
+const LINES_PER_RUN: usize = 64;
 const THREAD_SLOTS: usize = 1024;
 
 /// A site's share of its lines, escaped once.
@@ -141,10 +145,13 @@ impl Encoder {
         for value in &frame.values {
             self.value(out, value, catalog);
         }
-        for node in &frame.nodes {
-            self.node(out, node, catalog);
-        }
         self.child_ns.clear();
+        self.child_ns.resize(PLAIN_DEPTHS, 0);
+        let mut nodes = &frame.nodes[..];
+        while let [node, rest @ ..] = self.plain_calls(out, nodes) {
+            self.any_node(out, node, catalog);
+            nodes = rest;
+        }
         if whole.is_none() {
             let times = [end_ns - start_ns, start_ns, end_ns];
             self.lines.start(out, NOWHERE, 1, ",@span,", times);
@@ -193,35 +200,47 @@ impl Encoder {
         site.end_line(out);
     }
 
-    #[inline(always)]
-    fn node(&mut self, out: &mut Text, node: &Node, catalog: &Catalog) {
-        let depth = node.depth as usize;
-        if self.child_ns.len() <= depth {
-            self.child_ns.resize(depth + 1, 0);
-        }
-        let children_ns = std::mem::take(&mut self.child_ns[depth]);
-        let plain = node.is_plain();
-        let local_ns = if plain { node.end_ns - node.start_ns } else { node.local_ns() };
-        let siblings_ns = &mut self.child_ns[depth.saturating_sub(1)];
-        *siblings_ns = siblings_ns.saturating_add(local_ns);
-        let is_short = plain && depth < 10 && node.self_ns == local_ns.saturating_sub(children_ns);
-        match self.sites.get(node.site.index()) {
-            Some(Some(SiteText { template: Some(template), declared_in, .. }))
-                if is_short && *declared_in == self.epoch =>
-            {
-                self.lines.plain(
-                    out,
+    /// Appends the leading `nodes` that need only Apollo's five fields, as nearly all do. Returns
+    /// the rest.
+    #[inline(never)]
+    fn plain_calls<'a>(&mut self, out: &mut Text, mut nodes: &'a [Node]) -> &'a [Node] {
+        let Some(child_ns) = self.child_ns.first_chunk_mut::<PLAIN_DEPTHS>() else { return nodes };
+        let (sites, epoch) = (&self.sites[..], self.epoch);
+        let mut run = out.reserve(nodes.len().min(LINES_PER_RUN));
+        while let [node, rest @ ..] = nodes {
+            let (depth, ns) = (node.depth as usize, node.end_ns.wrapping_sub(node.start_ns));
+            let Some(Some(SiteText { template: Some(template), declared_in, .. })) =
+                sites.get(node.site.index())
+            else {
+                break;
+            };
+            let is_written = node.is_plain()
+                && (1..PLAIN_DEPTHS).contains(&depth)
+                && node.self_ns == ns.wrapping_sub(child_ns[depth])
+                && *declared_in == epoch
+                && self.lines.plain(
+                    &mut run,
                     template,
                     depth as u8,
-                    [local_ns, node.start_ns, node.end_ns],
+                    [ns, node.start_ns, node.end_ns],
                 );
+            if !is_written {
+                break;
             }
-            _ => self.any_node(out, node, children_ns, catalog),
+            (child_ns[depth], child_ns[depth - 1]) = (0, child_ns[depth - 1].saturating_add(ns));
+            nodes = rest;
         }
+        out.len = run.len;
+        nodes
     }
 
     #[inline(never)]
-    fn any_node(&mut self, out: &mut Text, node: &Node, children_ns: u64, catalog: &Catalog) {
+    fn any_node(&mut self, out: &mut Text, node: &Node, catalog: &Catalog) {
+        let depth = node.depth as usize;
+        self.child_ns.resize(self.child_ns.len().max(depth + 1), 0);
+        let children_ns = std::mem::take(&mut self.child_ns[depth]);
+        let siblings_ns = &mut self.child_ns[depth.saturating_sub(1)];
+        *siblings_ns = siblings_ns.saturating_add(node.local_ns());
         let site = site_text(&mut self.sites, &mut self.places, node.site, catalog);
         site.declare(out, &mut self.lines, self.epoch, node.end_ns);
         let note = match node.kind {

@@ -15,7 +15,21 @@ const WINDOW: usize = 256 + MAX_PADDED;
 #[derive(Debug, Default)]
 pub struct Text {
     bytes: Vec<u8>,
-    len: usize,
+    pub(super) len: usize,
+}
+
+/// A [`Text`] that cannot grow, and that fits in registers.
+pub(super) struct Run<'a> {
+    bytes: &'a mut [u8],
+    pub(super) len: usize,
+}
+
+impl Run<'_> {
+    /// A place for at most 255 more bytes, which needs no bounds check for each part.
+    #[inline(always)]
+    pub(super) fn cursor(&mut self) -> Option<Cursor<'_>> {
+        Some(Cursor { window: self.bytes.get_mut(self.len..)?.first_chunk_mut()?, at: 0 })
+    }
 }
 
 impl Text {
@@ -38,16 +52,22 @@ impl Text {
         }
     }
 
-    /// Appends at most 255 bytes, without a bounds check for each part.
+    /// A run with room for at least so many `lines` of 255 bytes. Copy its `len` back afterwards.
+    #[inline(always)]
+    pub(super) fn reserve(&mut self, lines: usize) -> Run<'_> {
+        let room = lines * 255 + WINDOW;
+        if self.bytes.len() < self.len + room {
+            self.grow(room);
+        }
+        Run { bytes: &mut self.bytes, len: self.len }
+    }
+
+    /// Appends at most 255 bytes.
     #[inline(always)]
     pub(super) fn append(&mut self, fill: impl FnOnce(&mut Cursor<'_>)) {
-        if self.bytes.len() < self.len + WINDOW {
-            self.grow(WINDOW);
-        }
-        if let Some(window) = self.bytes[self.len..].first_chunk_mut() {
-            let mut cursor = Cursor { window, at: 0 };
+        if let Some(mut cursor) = self.reserve(0).cursor() {
             fill(&mut cursor);
-            self.len += usize::from(cursor.at);
+            self.len += cursor.len();
         }
     }
 
@@ -131,6 +151,11 @@ pub(super) struct Cursor<'a> {
 
 impl Cursor<'_> {
     #[inline(always)]
+    pub(super) fn len(&self) -> usize {
+        self.at.into()
+    }
+
+    #[inline(always)]
     pub(super) fn byte(&mut self, byte: u8) {
         self.padded(&[byte], 1);
     }
@@ -150,6 +175,11 @@ impl Cursor<'_> {
 
     #[inline(always)]
     pub(super) fn number(&mut self, value: u64) {
+        if let Some(digits) = FOUR_DIGITS.get(usize::try_from(value).unwrap_or(usize::MAX)) {
+            // The length does not wait for the table, and neither does the rest of the line.
+            let len = 1 + u8::from(value >= 10) + u8::from(value >= 100) + u8::from(value >= 1000);
+            return self.padded(&(digits >> (32 - 8 * len)).to_le_bytes(), len);
+        }
         if value >= GROUP {
             let (text, len) = long_number(value);
             return self.padded(&text, len);
