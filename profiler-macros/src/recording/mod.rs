@@ -95,9 +95,10 @@ fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
         return function.without_recording();
     };
     let Arguments { signature, receiver, packing, unpacking } = arguments;
-    // Code that handles a `!` is unreachable, and the compiler would say so.
-    let never_returns = tokens.get(index + 3).is_punct('!');
-    let output = (!never_returns).then(|| local("output"));
+    // Nothing is coerced to `!` or to `impl Trait`. Passing them on would only draw a warning about
+    // unreachable code, or make older compilers turn a closure into a function pointer.
+    let return_type = tokens.get(index + 3);
+    let output = (!return_type.is_punct('!') && !return_type.is("impl")).then(|| local("output"));
     let (packed, ticket) = (local("arguments"), Tokens::from(function.with_options("ticket")));
 
     let body = function.nest(body, |block| {
