@@ -41,7 +41,7 @@ macro_rules! perf_block {
 /// Ends the innermost [`perf_block!`] still open in this call of this function, if there is one.
 ///
 /// It runs the block's `sync` closure only in a plain function. In a closure or in async code, use
-/// [`perf_guard!`] and `drop` to end a scope with `sync` early.
+/// [`perf_guard!`](crate::perf_guard) and `drop` to end a scope with `sync` early.
 ///
 /// ```
 /// use profiler::{perf_block, perf_block_end};
