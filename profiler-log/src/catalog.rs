@@ -128,6 +128,11 @@ impl Catalog {
         (0..).map(NameId).zip(self.names.iter().map(|name| &**name))
     }
 
+    /// Every site, in the order of its id.
+    pub fn sites(&self) -> impl Iterator<Item = SiteId> + use<> {
+        (0..self.sites.len() as u32).map(SiteId)
+    }
+
     /// A site's description.
     pub fn site(&self, id: SiteId) -> &Site {
         &self.sites[id.index()]

@@ -16,6 +16,7 @@ pub mod events;
 mod format;
 mod frame;
 mod header;
+pub mod names;
 mod nesting;
 mod number;
 #[cfg(feature = "read")]

@@ -128,7 +128,7 @@ impl Config {
         format(format: Format) |config| config.format = format;
         /// `PROFILER_SUMMARY`: whether to print the table at exit.
         summary(on: bool) |config| config.summary = Some(on);
-        /// `PROFILER_ONLY`: categories or module prefixes, as in `io,app::net,-app::net::poll`.
+        /// `PROFILER_ONLY`: categories, paths or names, as in `io,app::net,-Tree::index`.
         only(list: impl Into<String>) |config| config.only = list.into();
         /// `PROFILER_DEPTH`: the deepest level recorded; 0 for no limit.
         depth(levels: u32) |config| config.depth.overall = Some(levels);

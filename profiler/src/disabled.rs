@@ -47,6 +47,10 @@ impl Site {
         Self
     }
 
+    pub const fn with_run_time_name(self, _expression: Text) -> Self {
+        self
+    }
+
     pub const fn with_suffix(self, _suffix: Text) -> Self {
         self
     }

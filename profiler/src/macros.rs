@@ -233,14 +233,16 @@ macro_rules! __perf {
 
     // `None` unless the scope is to be recorded.
     (@ticket
-        [$($name:expr)?] $text:tt [$($category:expr)?] $when:tt $parent:tt $($suffix:literal)?
+        [$($name:expr)?] [$($text:expr)?] [$($category:expr)?] $when:tt $parent:tt
+        $($suffix:literal)?
     ) => {{
         static __PROFILER_SITE: $crate::__private::Site = $crate::__perf!(
             @site $crate::__perf!(@optional $($name)?), $crate::__perf!(@optional $($category)?)
             $(, $suffix)?
-        );
+        )$(.with_run_time_name(::core::stringify!($text)))?;
         $crate::__perf!(
-            @apply_options $crate::__private::Site::ticket(&__PROFILER_SITE), $text $when $parent
+            @apply_options $crate::__private::Site::ticket(&__PROFILER_SITE),
+            [$($text)?] $when $parent
         )
     }};
     // `#[perf]` puts braces round the name if it or the category may depend on `Self`.

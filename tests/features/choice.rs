@@ -20,7 +20,8 @@ fn only_and_depth_choose_scopes() {
         ("ONLY", "io", "reread decode read"),
         ("ONLY", "-io", "wait send callback top"),
         ("ONLY", "features::choice::net", "wait send"),
-        ("ONLY", "features::choice::ne", ""),
+        ("ONLY", "wait,top", "wait top"),
+        ("ONLY", "-io,decode", "decode"),
         ("ONLY", "features::choice::net::poll::wait", "wait"),
         (
             "ONLY",
@@ -39,6 +40,25 @@ fn only_and_depth_choose_scopes() {
         let log = run.succeeded_quietly().log();
         assert_eq!((&*names(&log), log.dropped()), (expected, 0), "{variable}={value}");
     }
+}
+
+#[test]
+fn only_takes_names_as_they_are_shown() {
+    for (only, expected) in [
+        ("-Tree::index,-job 1", "job 0 job 2 features::choice::named"),
+        ("job 2,Tree::index", "features::choice::Tree<u8>::index job 2"),
+        ("-features,choice::named", "features::choice::named"),
+    ] {
+        let run = program("named").env("PROFILER_ONLY", only).run();
+        assert_eq!(names(&run.succeeded_quietly().log()), expected);
+    }
+}
+
+#[test]
+fn an_item_that_matches_nothing_is_named() {
+    let run = program("layers").env("PROFILER_ONLY", "io,features::choice::ne,-x").run();
+    assert!(run.succeeded().stderr.contains("PROFILER_ONLY: features::choice::ne,-x matched no"));
+    assert_eq!(names(&run.log()), "reread decode read");
 }
 
 #[test]

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use profiler_log::names::{Selection, without_signature};
 use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread, printable};
 
 use super::InlineTime;
 use super::memory::parse_size;
 use crate::dense::slot;
-use crate::names::{LISTED, without_signature};
+use crate::names::LISTED;
 use crate::quantity::parse_time;
 
 /// The part of the input that a command looks at.
@@ -23,8 +24,8 @@ pub(crate) struct FilterArgs {
     /// Keep only the threads with these ids or names; `pool-*` matches by the start
     #[arg(long, value_name = "THREAD", value_delimiter = ',')]
     pub(crate) thread: Vec<String>,
-    /// Keep only these categories or modules, and none with a minus: io,app::net,-app::net::poll
-    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true)]
+    /// Keep only these categories, modules or names, and none with a minus: io,app::net,-Tree::index
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     pub(crate) only: Vec<String>,
     /// Stop reading an input that needs more memory than this [default: 140M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
@@ -43,25 +44,16 @@ impl FilterArgs {
         };
         self.thread.is_empty() || self.thread.iter().any(fits)
     }
-
-    fn keeps_site(&self, site: SiteId, catalog: &Catalog) -> bool {
-        let site = catalog.site(site);
-        let name = without_signature(catalog.name(site.name));
-        let fits = |item: &&str| {
-            site.category == *item || is_within(&site.module, item) || is_within(&name, item)
-        };
-        let items = self.only.iter().map(|item| item.trim().trim_end_matches("::"));
-        let wanted = items.clone().filter(|item| !item.is_empty() && !item.starts_with('-'));
-        let fitting = || wanted.clone().filter(fits);
-        // As in `PROFILER_ONLY`, an exclusion yields to an inclusion that lies inside it.
-        let is_overruled = |out: &str| fitting().any(|item| item != out && is_within(item, out));
-        (wanted.clone().next().is_none() || fitting().next().is_some())
-            && items.filter_map(|item| item.strip_prefix('-')).filter(fits).all(is_overruled)
-    }
 }
 
-fn is_within(path: &str, prefix: &str) -> bool {
-    path.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
+/// Whether `selection` keeps the scopes or values of `site`.
+pub(crate) fn selects(selection: &Selection, site: SiteId, catalog: &Catalog) -> bool {
+    let site = catalog.site(site);
+    let name = catalog.name(site.name);
+    // A log does not have the function around a block, but a function's name is its path.
+    let bare = without_signature(name);
+    let function = if bare.contains("::") { &bare } else { "" };
+    selection.admits(&site.category, &[&site.module, function], name)
 }
 
 /// Applies the filters to the frames of one pass.
@@ -69,6 +61,7 @@ fn is_within(path: &str, prefix: &str) -> bool {
 pub(super) struct Filter<'a> {
     args: &'a FilterArgs,
     window: std::ops::RangeInclusive<u64>,
+    selection: Selection,
     sites: Vec<Option<bool>>,
     /// Where each node of the current frame goes.
     places: Vec<Option<u32>>,
@@ -82,7 +75,22 @@ impl<'a> Filter<'a> {
         let from = args.from.map_or(0, |from| origin_ns.saturating_add(from));
         let to = args.to.map_or(u64::MAX, |to| origin_ns.saturating_add(to));
         let other_threads = Some(BTreeSet::new());
-        Self { args, window: from..=to, sites: Vec::new(), places: Vec::new(), other_threads }
+        let selection = Selection::new(&args.only.join(","));
+        Self {
+            args,
+            selection,
+            window: from..=to,
+            sites: Vec::new(),
+            places: Vec::new(),
+            other_threads,
+        }
+    }
+
+    /// The items of `--only` that match no site, whether or not another filter hid it.
+    pub(super) fn unmatched_items(&self, catalog: &Catalog) -> Option<String> {
+        self.selection.unmatched()?;
+        catalog.sites().for_each(|site| _ = selects(&self.selection, site, catalog));
+        self.selection.unmatched()
     }
 
     /// What to say when nothing has passed.
@@ -93,7 +101,8 @@ impl<'a> Filter<'a> {
                 format!("; its threads include {}", threads.join(", "))
             }
             None if !self.args.only.is_empty() && !self.sites.contains(&Some(true)) => {
-                "; --only takes categories, and paths from their start, as in app::net".to_owned()
+                "; --only takes categories, paths from their start, and names as tables show them"
+                    .to_owned()
             }
             None => String::new(),
         };
@@ -118,7 +127,7 @@ impl<'a> Filter<'a> {
             return false;
         }
         self.other_threads = None;
-        if self.args.has_window() || !self.args.only.is_empty() {
+        if self.args.has_window() || !self.selection.is_empty() {
             self.thin(frame, catalog);
             inline.retain_mut(|time| {
                 self.places[time.node].inspect(|place| time.node = *place as usize).is_some()
@@ -158,7 +167,7 @@ impl<'a> Filter<'a> {
 
     fn keeps(&mut self, site: SiteId, catalog: &Catalog) -> bool {
         *slot(&mut self.sites, site.index())
-            .get_or_insert_with(|| self.args.keeps_site(site, catalog))
+            .get_or_insert_with(|| selects(&self.selection, site, catalog))
     }
 }
 

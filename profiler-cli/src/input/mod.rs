@@ -13,7 +13,7 @@ mod run;
 mod source;
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use profiler_log::{Catalog, Frame, NameId, Node};
@@ -97,6 +97,7 @@ pub(crate) struct Input {
     runs: Vec<RunFiles>,
     filter: FilterArgs,
     origin_ns: OnceLock<u64>,
+    first_pass: Once,
     /// Copies of pipes, deleted with the input.
     spools: Vec<NamedTempFile>,
 }
@@ -128,8 +129,8 @@ impl Input {
         if filter.from.zip(filter.to).is_some_and(|(from, to)| from > to) {
             return Err(Error::new("--from is later than --to"));
         }
-        let (origin_ns, spools) = (OnceLock::new(), Vec::new());
-        let input = Self { label, runs, filter: filter.clone(), origin_ns, spools };
+        let (origin_ns, first_pass, spools) = (OnceLock::new(), Once::new(), Vec::new());
+        let input = Self { label, runs, filter: filter.clone(), origin_ns, first_pass, spools };
         if filter.has_window() { input.rereadable() } else { Ok(input) }
     }
 
@@ -175,7 +176,10 @@ impl Input {
     ///
     /// It is an error if there is none.
     pub(crate) fn read(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
-        self.pass(&self.filter, self.origin_ns()?, &mut visit)?.conclude(&self.label)
+        let pass = self.pass(&self.filter, self.origin_ns()?, &mut visit)?;
+        let run = pass.conclude(&self.label)?;
+        self.first_pass.call_once(|| pass.warn_of_unmatched_items(&self.label));
+        Ok(run)
     }
 
     /// Where `--from` and `--to` count from. The earliest scope may be the last to be written.

@@ -12,7 +12,7 @@ use super::source::Content;
 use super::{InlineTime, Piece, Run, Visit};
 use crate::dense::slot;
 use crate::error::{Error, Result};
-use crate::output::counted;
+use crate::output::{counted, warn};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
@@ -184,6 +184,13 @@ impl<'a> Pass<'a> {
             return Err(Error::new(format!("{label}: no scopes in it: {cause}")));
         }
         Ok(run)
+    }
+
+    /// Says which items of `--only` have done nothing.
+    pub(super) fn warn_of_unmatched_items(&self, label: &str) {
+        if let Some(items) = self.tally.filter.unmatched_items(self.reader.catalog()) {
+            warn(&format!("{label}: --only {items} matches no category, path or name in it"));
+        }
     }
 
     /// What is known so far.

@@ -12,7 +12,6 @@ use crate::output::{counted, warn};
 
 /// One of the processes whose logs make up an input. A pipe counts as one.
 #[derive(Clone, Debug)]
-#[expect(dead_code)]
 pub(crate) struct Process {
     /// Counts up from 0. The processes of one test run share it.
     pub(crate) run: usize,

@@ -1,4 +1,4 @@
-use profiler_log::Number;
+use profiler_log::{FileState, Kind, Number};
 use serde_json::json;
 
 use crate::support::{Log, MS, Outcome, call, command, named, perfinfo, run};
@@ -147,4 +147,66 @@ fn a_divergence_has_its_call_path_in_whole_names() {
         log
     });
     assert!(diff(&["--values"], &old, &new).stdout.contains(&format!("in {outer} > {inner}\n")));
+}
+
+#[test]
+fn a_run_that_died_fails_unless_the_old_one_died_too() {
+    let ending = |end: fn(&mut Log)| {
+        let mut log = timed(1, &[("a", MS)]);
+        end(log.root(call("a", 0, MS).value("x", Number::Int(1))));
+        log
+    };
+    let well = ending(|_| {});
+    for (dead, cause) in [
+        (ending(|log| log.header.state = FileState::Open), "no proper end"),
+        (
+            ending(|log| {
+                _ = log.root(call("a", 90 * MS, 91 * MS).edit(|node| node.panicked = true))
+            }),
+            "panic",
+        ),
+        (ending(|log| _ = log.root(call("a", 90 * MS, 91 * MS).kind(Kind::Unfinished))), "exited"),
+    ] {
+        let outcome = diff(&[], &well, &dead);
+        assert!(outcome.status == 1 && outcome.stdout.contains(cause), "{outcome:?}");
+        assert_eq!(diff(&["--values"], &well, &dead).status, 1);
+        assert_eq!([diff(&[], &dead, &dead).status, diff(&[], &dead, &well).status], [0, 0]);
+    }
+}
+
+#[test]
+fn test_runs_are_compared_test_by_test() {
+    let folder = tempfile::tempdir().unwrap();
+    for number in 0..24 {
+        let (test_run, test) = (number / 12, number % 12);
+        let factor = if number == 17 { 10 } else { 1 };
+        let mut log = timed(number + 1, &[("parse", u64::from(test + 1) * MS * factor)]);
+        (log.header.test_run, log.header.test) = (test_run.to_string(), format!("app t{test}"));
+        log.save(folder.path());
+    }
+    let outcome = perfinfo(&["diff", "--json"], &[folder.path()]);
+    let scopes = outcome.json()["scopes"].clone();
+    assert_eq!(
+        [&scopes[0]["test"], &scopes[0]["verdict"], &scopes[1]["verdict"]],
+        ["app t5", "slower", "same"]
+    );
+    assert_eq!((outcome.status, scopes.as_array().unwrap().len()), (1, 12));
+}
+
+#[test]
+fn with_several_runs_a_side_the_run_is_the_unit() {
+    let verdict = |sides: [[u64; 4]; 2]| {
+        let folders = sides.map(|runs| {
+            let folder = tempfile::tempdir().unwrap();
+            (1..)
+                .zip(runs)
+                .for_each(|(run, ms)| _ = timed(run, &[("a", ms * MS)]).save(folder.path()));
+            folder
+        });
+        let outcome =
+            perfinfo(&["diff", "--json"], &folders.each_ref().map(|folder| folder.path()));
+        outcome.json()["scopes"][0]["verdict"].clone()
+    };
+    assert_eq!(verdict([[100, 130, 80, 100], [130, 100, 130, 125]]), "unsure");
+    assert_eq!(verdict([[100, 103, 98, 100], [120, 118, 123, 121]]), "slower");
 }

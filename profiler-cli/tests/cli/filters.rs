@@ -19,7 +19,7 @@ fn kept(filter: &str) -> String {
 #[test]
 fn times_count_from_the_earliest_scope_even_if_it_is_written_last() {
     assert_eq!(kept("--to 5ms"), "main");
-    assert_eq!(kept("--from 15ms --to 0.03"), "app::net::send main");
+    assert_eq!(kept("--from 15ms --to 0.03"), "main app::net::send");
     assert_eq!(kept("--from 30ms"), "main read");
     log().perfinfo(&["summary", "--from", "1s"]).assert_refused("no scope passes the filters");
     log().perfinfo(&["summary", "--from=2", "--to=1"]).assert_refused("later than --to");
@@ -41,6 +41,14 @@ fn only_takes_categories_and_modules_and_leaves_times_and_paths_alone() {
     log().perfinfo(&["summary", "--only", "send"]).assert_refused("paths from their start");
     let rows = &log().perfinfo(&["tree", "--json", "--only", "io"]).json()["scopes"];
     assert_eq!([&rows[0]["count"], &rows[1]["depth"], &rows[1]["self_ns"]], [0, 2, 10 * MS]);
+}
+
+#[test]
+fn only_takes_names_as_they_are_shown_and_names_an_idle_item() {
+    assert_eq!(kept("--only -net::poll,-main"), "app::net::send read");
+    let outcome =
+        log().perfinfo(&["check", "--budget=net::send:count>0", "--only=net::send,-nope"]);
+    assert_eq!((outcome.status, outcome.stderr.matches("--only -nope matches no").count()), (0, 1));
 }
 
 #[test]

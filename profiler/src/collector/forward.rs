@@ -39,6 +39,8 @@ use ittapi_sys::__itt_thread_set_name_ptr__3_0 as THREAD_SET_NAME;
 use ittapi_sys::__itt_thread_set_nameA_ptr__3_0 as THREAD_SET_NAME;
 
 use super::Parent;
+use profiler_log::names::{Fit, fit};
+
 use crate::runtime;
 use crate::transport::registry::{SITES, SiteKey};
 pub(crate) use counters::set_counter;
@@ -133,11 +135,10 @@ fn destroy_id(site: SiteKey, id: u64) {
     }
 }
 
-/// Begins a frame if the site is `frame_scope`, in full or after a `::`, and none is under way.
+/// Begins a frame if the site goes by the name `frame_scope` and none is under way.
 pub(crate) fn begin_frame(site: SiteKey, frame_scope: Option<&str>) -> bool {
     let try_begin = || {
-        let before = SITES.get(site)?.origin.name.strip_suffix(frame_scope?);
-        before.filter(|before| before.is_empty() || before.ends_with("::"))?;
+        fit(frame_scope?, &SITES.get(site)?.origin.name).filter(|fit| *fit <= Fit::LastPart)?;
         let domain = Domain::of_frames(site)?;
         IN_FRAME.compare_exchange(false, true, Acquire, Relaxed).ok()?;
         call!(itt::__itt_frame_begin_v3_ptr__3_0, domain.raw, null_mut());

@@ -21,7 +21,10 @@ pub(super) fn on_exit() {
 fn shut_down() {
     let ours = LockedStage::lock().filter(|stage| stage.run().is_ok());
     match ours.map(|mut stage| std::mem::replace(&mut *stage, Stage::Over)) {
-        Some(Stage::Running(run, thread)) => stop_writer(run, thread),
+        Some(Stage::Running(run, thread)) => {
+            stop_writer(run, thread);
+            settings::fixed().into_iter().for_each(complain_of_filter);
+        }
         Some(Stage::AwaitingWriter(run, error)) => {
             run.link().set_awaiting_writer(false);
             if run::check_memory().is_err() || !run.finish_on_this_thread() {
@@ -60,8 +63,9 @@ fn stop_writer(run: &'static Run, thread: Background) {
 /// What a writer would have said, in a process that never had one.
 fn say_why_nothing_ran(settings: &Settings) {
     settings.take_warnings().iter().for_each(|warning| writer::warn_on_stderr(warning));
-    if settings.filter.has_admitted_nothing() && settings.wants_summary() {
-        let only = &settings.config.only;
-        writer::warn_on_stderr(&format!("PROFILER_ONLY={only} matched no scope; there is no log"));
-    }
+    complain_of_filter(settings);
+}
+
+fn complain_of_filter(settings: &Settings) {
+    settings.filter.complaint(&settings.config.only).inspect(|text| writer::warn_on_stderr(text));
 }

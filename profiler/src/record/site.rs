@@ -28,6 +28,7 @@ pub struct Site {
     line: u32,
     name: Option<Text>,
     suffix: Text,
+    has_run_time_name: bool,
     category: Option<Text>,
     module: Text,
     file: Text,
@@ -44,12 +45,28 @@ impl Site {
         function: fn() -> Text,
     ) -> Self {
         let state = AtomicI32::new(UNREGISTERED);
-        Self { state, line, name, suffix: "", category, module, file, function }
+        Self {
+            state,
+            line,
+            name,
+            suffix: "",
+            has_run_time_name: false,
+            category,
+            module,
+            file,
+            function,
+        }
     }
 
     /// Adds to the name, which may be the function's and so not known until run time.
     pub const fn with_suffix(self, suffix: Text) -> Self {
         Self { suffix, ..self }
+    }
+
+    /// For `dynamic =`. The macro can only repeat this call by using the expression, so it passes
+    /// its source text.
+    pub const fn with_run_time_name(self, _expression: Text) -> Self {
+        Self { has_run_time_name: true, ..self }
     }
 
     /// A ticket, unless the profiler is switched off or the site is filtered out.
@@ -81,17 +98,23 @@ impl Site {
         let function = function_name::readable((self.function)());
         let crate_name = self.module.split("::").next().unwrap_or_default();
         let category = self.category.unwrap_or(crate_name);
-        if !settings.filter.admits(category, &[self.module, &function]) {
+        let name = Cut::new(self.name.unwrap_or(&function), MAX_NAME_BYTES);
+        let (name, paths) = (format!("{name}{}", self.suffix), [self.module, &function]);
+        let is_admitted = match self.has_run_time_name {
+            true => settings.filter.may_admit_some_name(category, &paths),
+            false => settings.filter.admits(category, &paths, &name),
+        };
+        if !is_admitted {
             return FILTERED_OUT;
         }
-        let name = Cut::new(self.name.unwrap_or(&function), MAX_NAME_BYTES);
         let origin = Origin {
-            name: format!("{name}{}", self.suffix).into(),
+            name: name.into(),
             category: Cut::new(category, MAX_DYNAMIC_NAME_BYTES).to_string().into(),
             module: self.module.into(),
             file: self.file.into(),
             line: self.line,
             function: function_name::identity((self.function)()),
+            function_path: function.into(),
             made_by: 0,
             category_depth: settings.config.depth.of_category(category).map_or(0, |own| own.1),
         };
@@ -118,8 +141,8 @@ fn add(origin: &Origin, may_add: bool) -> Option<SiteKey> {
     )
 }
 
-/// The key of `site` under a run-time name.
-pub(super) fn with_name(site: SiteKey, name: &str) -> Option<SiteKey> {
+/// The key of `site` under a run-time name. `None` if `PROFILER_ONLY` leaves that name out.
+pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
     static NAMES: AtomicUsize = AtomicUsize::new(0);
     let find = |name: Cut, may_add: &dyn Fn() -> bool| {
         let make = || {
@@ -129,12 +152,17 @@ pub(super) fn with_name(site: SiteKey, name: &str) -> Option<SiteKey> {
         let hash = mix_text(site.into(), name.kept);
         SITES.find_or_add(hash, |it| it.origin.made_by == site && name.is(&it.origin.name), make)
     };
-    let name = Cut::new(name, MAX_DYNAMIC_NAME_BYTES);
+    let name = Cut::new(text, MAX_DYNAMIC_NAME_BYTES);
     let full = || NAMES.load(Relaxed) >= MAX_DYNAMIC_NAMES;
     let has_room =
         || !SITES.is_full() && !full() && NAMES.fetch_add(1, Relaxed) < MAX_DYNAMIC_NAMES;
     find(name, &|| false).or_else(|| {
         unrecorded(|| {
+            // Names that are left out take no room in the table, so they are judged at each call.
+            let Origin { category, module, function_path, .. } = &SITES.get(site)?.origin;
+            if !lazy_start::settings().filter.admits(category, &[module, function_path], text) {
+                return None;
+            }
             let overflow = Cut::new(OVERFLOW_NAME, MAX_DYNAMIC_NAME_BYTES);
             let own = find(name, &has_room).or_else(|| find(overflow, &|| !SITES.is_full()));
             own.or_else(|| add(&Origin::overflow(), true))

@@ -17,8 +17,10 @@ const LIMITS: Syntax<Limits> =
     Syntax(limits, "a whole number, limits per category, or both, such as 8,mylib=1");
 const OVERFLOW: Syntax<Overflow> = Syntax(overflow, "drop or block");
 const FORMAT: Syntax<Format> = Syntax(format, "text or compact");
-const ONLY: Syntax<String> =
-    Syntax(only, "categories or module prefixes such as io,app::net,-app::net::poll");
+const ONLY: Syntax<String> = Syntax(
+    only,
+    "categories, paths or names such as io,app::net,-Tree::index, with \\ before * = ; in a name",
+);
 const NAME: Syntax<String> = Syntax(|text| Some(text.to_owned()), "a scope's name");
 
 /// Overrides `config` with the variables that are set. Returns a warning for each bad value.
@@ -101,8 +103,7 @@ fn format(text: &str) -> Option<Format> {
 }
 
 fn only(text: &str) -> Option<String> {
-    let is_bad = |item: &str| item == "-" || item.contains(['*', '=', ';']);
-    (!text.split(',').map(str::trim).any(is_bad)).then(|| text.to_owned())
+    profiler_log::names::Selection::is_well_formed(text).then(|| text.to_owned())
 }
 
 fn limits(text: &str) -> Option<Limits> {

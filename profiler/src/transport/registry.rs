@@ -26,6 +26,8 @@ pub(crate) struct Origin {
     pub(crate) line: u32,
     /// A hash of the enclosing function's or closure's path.
     pub(crate) function: u64,
+    /// That path as a person writes it, by which run-time names are filtered.
+    pub(crate) function_path: Box<str>,
     /// For a run-time name, the site that made it; otherwise 0.
     pub(crate) made_by: SiteKey,
     /// Its category's own limit in `PROFILER_DEPTH`, or 0.

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
+use profiler_log::names::shorten_all;
 use profiler_log::replay::Replay;
-use profiler_log::{Totals, printable, readable_ns};
+use profiler_log::{Totals, readable_ns};
 
 use crate::{ScopeStats, Snapshot};
 
@@ -34,7 +35,8 @@ pub(crate) fn write_table(
         writeln!(f, "{share:>6} {own:>8} {total:>8} {count:>9} {median:>8} {p99:>8}  {name}")
     };
     row(["self%", "self", "total", "count", "median", "p99", "scope"])?;
-    for scope in snapshot.iter().take(rows) {
+    let names = shorten_all(&snapshot.iter().map(ScopeStats::name).collect::<Vec<_>>());
+    for (scope, name) in snapshot.iter().zip(names).take(rows) {
         let share = format!("{:.1}%", 100.0 * scope.self_ns as f64 / all_self_ns.max(1.0));
         let times = [
             scope.self_ns,
@@ -43,7 +45,7 @@ pub(crate) fn write_table(
             scope.times.percentile(99.0),
         ];
         let [own, total, median, p99] = &times.map(readable_ns);
-        row([&share, own, total, &scope.count().to_string(), median, p99, &label(scope)])?;
+        row([&share, own, total, &scope.count().to_string(), median, p99, &label(scope, name)])?;
     }
     if snapshot.scopes.len() > rows {
         writeln!(f, "and {} more: see `perfinfo summary`", snapshot.scopes.len() - rows)?;
@@ -57,7 +59,7 @@ pub(crate) fn write_table(
     Ok(())
 }
 
-fn label(scope: &ScopeStats) -> String {
+fn label(scope: &ScopeStats, name: String) -> String {
     let remarks = [
         (scope.wall_ns != scope.total_ns)
             .then(|| format!(" (wall {})", readable_ns(scope.wall_ns))),
@@ -65,5 +67,5 @@ fn label(scope: &ScopeStats) -> String {
         (scope.cancelled > 0).then(|| format!(" ({} cancelled)", scope.cancelled)),
         (scope.cut_short > 0).then(|| format!(" ({} cut short by an await)", scope.cut_short)),
     ];
-    std::iter::once(printable(&scope.name)).chain(remarks.into_iter().flatten()).collect()
+    std::iter::once(name).chain(remarks.into_iter().flatten()).collect()
 }

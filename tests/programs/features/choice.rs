@@ -6,6 +6,7 @@ use crate::plain::{Programs, spin};
 
 pub(crate) const ALL: Programs = &[
     ("layers", layers),
+    ("named", named),
     ("configured", configured),
     ("children", children),
     ("conditions", conditions),
@@ -33,6 +34,22 @@ fn layers() {
     perf_block!("decode", category = "io");
     perf_block!("callback");
     perf_block!("reread", category = "io");
+}
+
+struct Tree<T>(T);
+
+impl Tree<u8> {
+    fn index(&self) {
+        perf_function!();
+    }
+}
+
+fn named() {
+    perf_function!();
+    Tree(0).index();
+    for job in 0..3 {
+        perf_block!(dynamic = format!("job {job}"));
+    }
 }
 
 fn configured() {

@@ -1,10 +1,17 @@
 //! `perfinfo diff`.
 
+mod calls;
+mod correlation;
+mod ending;
+mod machine;
 mod shift;
+#[cfg(test)]
+mod simulation;
 mod times;
 mod values;
 mod verdict;
 
+use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 
@@ -12,7 +19,7 @@ use profiler_log::printable;
 use serde::Serialize;
 
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Completeness, Input, InputArgs, Run, WholeRun, default_folder};
+use crate::input::{Completeness, Input, InputArgs, Process, Run, WholeRun, default_folder};
 use crate::output::FormatArgs;
 
 const EXAMPLES: &str = "\
@@ -83,6 +90,17 @@ const SIDES: [&str; 2] = ["old", "new"];
 fn write_labels(out: &mut dyn Write, runs: &[Run; 2]) -> Result<()> {
     let [old, new] = runs.each_ref().map(|run| printable(&run.label));
     Ok(writeln!(out, "old: {old}\nnew: {new}\n")?)
+}
+
+/// The processes of both sides. Their tests are forgotten unless the sides share one, so that any
+/// two logs can be compared.
+fn processes(inputs: &[Input; 2]) -> [Vec<Process>; 2] {
+    let mut sides = inputs.each_ref().map(Input::processes);
+    let old_tests: HashSet<&str> = sides[0].iter().map(|process| process.test.as_str()).collect();
+    if !sides[1].iter().any(|process| old_tests.contains(&*process.test)) {
+        sides.iter_mut().flatten().for_each(|process| process.test.clear());
+    }
+    sides
 }
 
 /// What either run lacks, a line each.

@@ -3,23 +3,29 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use foldhash::HashMap;
 use profiler_log::NameId;
+use profiler_log::names::shorten_all;
 use serde::Serialize;
 
-use super::verdict::{Calls, Doubt, Judge, Judgement, Verdict as Change};
+use super::calls::Calls;
+use super::ending::{Endings, Worst};
+use super::verdict::{Doubt, Judgement, Verdict as Change, judge_all};
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Input, Run};
-use crate::names::shorten_all;
+use crate::input::{Input, Process, Run};
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
 
 #[derive(Serialize)]
 struct Answer<'a> {
     fail_over: f64,
     regressed: bool,
+    died: &'a [String],
     scopes: &'a Table<'a>,
 }
 
 struct Row<'a> {
+    /// Empty outside a test run.
+    test: &'a str,
     name: &'a str,
     calls: [Option<&'a Calls>; 2],
     judgement: Option<Judgement>,
@@ -54,51 +60,77 @@ impl Row<'_> {
 }
 
 pub(super) fn run(inputs: &[Input; 2], threshold: f64, format: Format) -> Result<Verdict> {
-    let ((old, old_run), (new, new_run)) = (read(&inputs[0])?, read(&inputs[1])?);
+    let processes = super::processes(inputs);
+    let by_run = processes.iter().flatten().any(|process| process.run > 0);
+    let (old, old_run) = Side::read(&inputs[0], &processes[0], by_run)?;
+    let (new, new_run) = Side::read(&inputs[1], &processes[1], by_run)?;
     let runs = [old_run, new_run];
-    let mut by_name: BTreeMap<&str, [Option<&Calls>; 2]> = BTreeMap::new();
-    for (side, scopes) in [&old, &new].into_iter().enumerate() {
-        for (name, calls) in scopes {
-            by_name.entry(runs[side].catalog.name(*name)).or_default()[side] = Some(calls);
+    let mut paired: BTreeMap<(&str, &str), [Option<&Calls>; 2]> = BTreeMap::new();
+    for (side, scopes) in [&old.scopes, &new.scopes].into_iter().enumerate() {
+        for (&(process, name), calls) in scopes {
+            let key = (&*processes[side][process].test, runs[side].catalog.name(name));
+            paired.entry(key).or_default()[side] = Some(calls);
         }
     }
-    let shared = by_name.values().filter(|calls| calls.iter().all(Option::is_some)).count();
-    let judge = Judge::new(threshold, shared);
-    let judged = |[old, new]: [Option<&Calls>; 2]| Some(judge.judge(old?, new?));
-    let mut rows: Vec<Row> = by_name
-        .into_iter()
-        .map(|(name, calls)| Row { name, calls, judgement: judged(calls) })
-        .collect();
+    let both = |calls: &[Option<_>; 2]| Some([calls[0]?, calls[1]?]);
+    let shared: Vec<[&Calls; 2]> = paired.values().filter_map(both).collect();
+    let mut judgements = judge_all(&shared, threshold).into_iter();
+    let row = |((test, name), calls)| Row {
+        test,
+        name,
+        calls,
+        judgement: both(&calls).and_then(|_| judgements.next()),
+    };
+    let mut rows: Vec<Row> = paired.into_iter().map(row).collect();
     rows.sort_by_cached_key(|row| (row.status(), std::cmp::Reverse(row.weight())));
 
     let regressed = rows.iter().any(|row| row.change() == Some(Change::Slower));
+    let died = &new.endings.deaths_since(&old.endings);
     let table = table(&rows);
     let printed = output::to_stdout(|out| match format {
-        Format::Text => write_text(out, &rows, &table, &runs, threshold),
+        Format::Text => write_text(out, &rows, &table, &runs, threshold, died),
         Format::Csv => {
             runs.iter().for_each(Run::warn_of_gaps);
+            died.iter().for_each(|death| output::warn(death));
             table.write_csv(out)
         }
         Format::Json => {
-            let answer = Answer { fail_over: threshold, regressed, scopes: &table };
+            let answer = Answer { fail_over: threshold, regressed, died, scopes: &table };
             output::write_json(out, &super::document(&runs, answer))
         }
     });
-    if shared == 0 {
+    if shared.is_empty() && died.is_empty() {
         return Err(Error::new("nothing to compare: no scope ended in both runs"));
     }
-    if regressed { Verdict::Fail } else { Verdict::Pass }.after(printed)
+    if regressed || !died.is_empty() { Verdict::Fail } else { Verdict::Pass }.after(printed)
 }
 
-fn read(input: &Input) -> Result<(BTreeMap<NameId, Calls>, Run)> {
-    let mut scopes: BTreeMap<NameId, Calls> = BTreeMap::new();
-    let run = input.read(|piece| {
-        for node in piece.frame.nodes.iter().filter(|node| node.calls() > 0) {
-            scopes.entry(piece.catalog.name_of(node.site)).or_default().add(node);
-        }
-        Ok(())
-    })?;
-    Ok((scopes, run))
+struct Side {
+    /// By the first process of a test, and the name of a scope.
+    scopes: HashMap<(usize, NameId), Box<Calls>>,
+    endings: Worst,
+}
+
+impl Side {
+    fn read(input: &Input, processes: &[Process], by_run: bool) -> Result<(Self, Run)> {
+        let mut first_of_test = HashMap::default();
+        let firsts = processes
+            .iter()
+            .zip(0..)
+            .map(|(process, at)| *first_of_test.entry(&process.test).or_insert(at));
+        let firsts: Vec<usize> = firsts.collect();
+        let (mut scopes, mut endings) = (HashMap::<_, Box<Calls>>::default(), Endings::default());
+        let run = input.read(|piece| {
+            endings.add(&piece);
+            let run = by_run.then_some(processes[piece.process].run);
+            for node in piece.frame.nodes.iter().filter(|node| node.calls() > 0) {
+                let key = (firsts[piece.process], piece.catalog.name_of(node.site));
+                scopes.entry(key).or_default().add(node, run);
+            }
+            Ok(())
+        })?;
+        Ok((Self { scopes, endings: endings.by_test(processes, &run) }, run))
+    }
 }
 
 fn percent(factor: f64) -> String {
@@ -119,13 +151,24 @@ fn change(factor: Option<f64>) -> Cell {
 fn doubt_words(doubt: Doubt) -> (&'static str, &'static str) {
     match doubt {
         Doubt::FewCalls => ("few calls", "under 5 calls cannot show their noise; repeat the work"),
-        Doubt::Noisy => ("noisy", "chance could explain the change; more calls would settle it"),
+        Doubt::Noisy => {
+            ("noisy", "chance could explain the change; more calls or runs would settle it")
+        }
+        Doubt::RunsDiffer => {
+            ("runs differ", "the runs of one side differ as much; more runs would settle it")
+        }
+        Doubt::Machine => (
+            "machine",
+            "its speed drifted, and other scopes moved too; compare several runs a side",
+        ),
         Doubt::SomeCalls => ("some calls", "only some calls changed, as on a busy machine"),
     }
 }
 
-fn table(rows: &[Row]) -> Table<'static> {
-    let mut table = Table::new([
+fn table<'a>(rows: &'a [Row]) -> Table<'a> {
+    let has_tests = rows.iter().any(|row| !row.test.is_empty());
+    let columns = [
+        Column::new(if has_tests { "test" } else { "" }, ""),
         Column::new("scope", "name"),
         Column::new("", "verdict"),
         Column::new("", "doubt"),
@@ -141,9 +184,11 @@ fn table(rows: &[Row]) -> Table<'static> {
         Column::new("calls", "").optional(1),
         Column::new("", "old_count"),
         Column::new("", "new_count"),
-    ]);
+        Column::new("", if has_tests { "test" } else { "" }),
+    ];
     let short = shorten_all(&rows.iter().map(|row| row.name).collect::<Vec<_>>());
-    for (row, short) in rows.iter().zip(short) {
+    Table::computed(columns, rows.len(), move |index| {
+        let (row, short) = (&rows[index], &short[index]);
         let text = |text: String| Cell::Figure(text, serde_json::Value::Null);
         let time = |side: usize, percent| {
             row.calls[side].map_or(Cell::Empty, |calls| Cell::Time(calls.times.percentile(percent)))
@@ -155,8 +200,9 @@ fn table(rows: &[Row]) -> Table<'static> {
         };
         let range = row.judgement.and_then(|judgement| judgement.range);
         let [old_count, new_count] = row.counts();
-        table.push([
-            Cell::name(&short, row.name),
+        vec![
+            Cell::name(row.test, row.test),
+            Cell::name(short, row.name),
             Cell::Text(status.to_owned()),
             doubt.map_or(Cell::Empty, |doubt| Cell::Text(doubt.replace(' ', "_"))),
             Cell::Text(match (row.change(), doubt) {
@@ -178,9 +224,9 @@ fn table(rows: &[Row]) -> Table<'static> {
             }),
             Cell::Count(old_count),
             Cell::Count(new_count),
-        ]);
-    }
-    table
+            Cell::Text(row.test.to_owned()),
+        ]
+    })
 }
 
 fn write_text(
@@ -189,12 +235,15 @@ fn write_text(
     table: &Table,
     runs: &[Run; 2],
     threshold: f64,
+    died: &[String],
 ) -> Result<()> {
     super::write_labels(out, runs)?;
     table.write_text(out)?;
     let count = |fits: &dyn Fn(&Row) -> bool| rows.iter().filter(|row| fits(row)).count() as u64;
     let mut notes = Vec::new();
-    for doubt in [Doubt::FewCalls, Doubt::Noisy, Doubt::SomeCalls] {
+    for doubt in
+        [Doubt::FewCalls, Doubt::Noisy, Doubt::RunsDiffer, Doubt::Machine, Doubt::SomeCalls]
+    {
         if count(&|row| row.change() == Some(Change::Unsure(doubt))) > 0 {
             let (word, meaning) = doubt_words(doubt);
             notes.push(format!("{word}: {meaning}"));
@@ -206,11 +255,13 @@ fn write_text(
         notes.push(format!("the number of calls changed for {scopes}; verdicts are per call"));
     }
     notes.extend(super::caveats(runs));
+    notes.extend_from_slice(died);
     if !notes.is_empty() {
         writeln!(out, "\n{}", notes.join("\n"))?;
     }
     let limit = format!("more than {}% slower", (threshold * 1e6).round() / 1e4);
     match count(&|row| row.change() == Some(Change::Slower)) {
+        0 if !died.is_empty() => write!(out, "\nFAIL: the new run died")?,
         0 if count(&|row| row.judgement.is_some()) == 0 => return Ok(()),
         0 => write!(out, "\nPASS: no scope is clearly {limit}")?,
         slower => write!(out, "\nFAIL: {} {limit}", counted(slower, "scope"))?,

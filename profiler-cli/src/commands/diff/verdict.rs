@@ -1,54 +1,33 @@
-//! Decides whether a scope became slower. `docs/comparing.md` states these rules for users.
+//! Decides which scopes became slower. `docs/comparing.md` states these rules for users.
 
-use profiler_log::{Distribution, Node};
+use profiler_log::Distribution;
 
-use super::shift::{self, Shift, ratio};
+use super::calls::{Calls, log_of};
+use super::machine::{self, Drift, MOST_DRIFT, Paces, Scope};
+use super::shift::{self, Shift};
 
-/// The chance that sampling alone gives a false alarm, shared among all scopes.
+/// The chance that noise alone gives a false alarm, shared among all scopes.
 const FALSE_ALARMS: f64 = 0.01;
-/// With fewer calls than this, a run says nothing about its own noise.
+/// With fewer calls than this, a run says little about its own noise.
 const ENOUGH_CALLS: u64 = 5;
 /// What those few calls must gain together: more than the scheduler takes now and then.
-const FEW_CALLS_FLOOR_NS: u64 = 10_000_000;
+const FEW_CALLS_FLOOR_NS: f64 = 10e6;
 /// A change per call that the clock and the recorder's own cost can make.
 const CALL_FLOOR_NS: f64 = 50.0;
 /// A change over all calls that a few cache misses can make.
 const RUN_FLOOR_NS: f64 = 20_000.0;
-/// Calls are compared one to one up to this many.
-const MATCHED_CALLS: usize = 4096;
-
-/// One scope's durations in one run.
-#[derive(Debug, Default)]
-pub(super) struct Calls {
-    pub(super) times: Distribution,
-    first: Vec<u64>,
-}
-
-impl Calls {
-    pub(super) fn add(&mut self, node: &Node) {
-        match node.fold() {
-            Some(fold) => self.times.add_fold(fold),
-            None => self.add_call(node.busy_ns()),
-        }
-    }
-
-    fn add_call(&mut self, ns: u64) {
-        self.times.add(ns);
-        if self.first.len() < MATCHED_CALLS {
-            self.first.push(ns);
-        }
-    }
-
-    fn in_order(&self) -> Option<&[u64]> {
-        (self.first.len() as u64 == self.times.count()).then_some(&self.first)
-    }
-}
+/// What a call can lose when a busy machine has emptied the caches since the last one.
+const COLD_CALL_NS: f64 = 5000.0;
+/// Calls that gain less than this share of the longest scope's time are rare enough to be cold.
+const COLD_SHARE: f64 = 0.002;
 
 /// Why a change that looks large is not believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Doubt {
     FewCalls,
     Noisy,
+    RunsDiffer,
+    Machine,
     SomeCalls,
 }
 
@@ -68,203 +47,172 @@ pub(super) struct Judgement {
     pub(super) range: Option<(f64, f64)>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Judge {
-    /// The factor that counts as a change.
+/// Judges the old and new calls of each scope. `threshold` is a fraction, such as 0.1.
+pub(super) fn judge_all(scopes: &[[&Calls; 2]], threshold: f64) -> Vec<Judgement> {
+    let error = FALSE_ALARMS / scopes.len().max(1) as f64;
+    let scopes: Vec<Scope> = scopes.iter().map(|sides| (*sides, measure(*sides, error))).collect();
+    let (by_runs, by_calls): (Vec<Scope>, Vec<Scope>) =
+        scopes.iter().partition(|(sides, _)| has_several_runs(*sides));
+    let total_ns = |calls: &Calls| calls.times.mean() as f64 * calls.times.count() as f64;
+    let long_few = by_calls.iter().filter(|(sides, _)| {
+        fewer_calls(*sides) < ENOUGH_CALLS && total_ns(sides[0]) >= FEW_CALLS_FLOOR_NS / 2.0
+    });
+    let judge = Judge {
+        limit: threshold.ln_1p(),
+        error,
+        widening: machine::widening(&by_calls),
+        usual_correlation: machine::usual_correlation(&by_calls),
+        drift: Drift::of(&by_calls),
+        few_calls_noise: shift::normal_quantile(error) * machine::spread(long_few),
+        paces: Paces::of(&by_runs),
+        longest_ns: scopes.iter().map(|(sides, _)| total_ns(sides[0])).fold(0.0, f64::max),
+    };
+    scopes.iter().map(|scope| judge.judge(*scope)).collect()
+}
+
+fn has_several_runs(sides: [&Calls; 2]) -> bool {
+    sides.iter().any(|calls| calls.run_medians().len() > 1)
+}
+
+fn fewer_calls([old, new]: [&Calls; 2]) -> u64 {
+    old.times.count().min(new.times.count())
+}
+
+fn measure(sides: [&Calls; 2], error: f64) -> Shift {
+    if !has_several_runs(sides) {
+        return shift::of_calls(sides[0], sides[1], error);
+    }
+    let [old, new] =
+        sides.map(|calls| Vec::from_iter(calls.run_medians().into_iter().map(|run| run.1)));
+    // The other half is for the change relative to the other scopes.
+    shift::of_means(&[&old, &new], error / 2.0)
+}
+
+/// What holds for all scopes. Changes are logarithms, as in [`Shift`].
+struct Judge {
+    /// The change that counts.
     limit: f64,
-    z: f64,
+    /// Each scope's share of [`FALSE_ALARMS`].
+    error: f64,
+    widening: f64,
+    usual_correlation: f64,
+    drift: Option<Drift>,
+    /// How far chance moves scopes of few calls, as far as they show it together.
+    few_calls_noise: f64,
+    paces: Option<Paces>,
+    longest_ns: f64,
+}
+
+/// One scope, seen in the direction in which it may have become slower.
+#[derive(Clone, Copy)]
+struct Case<'a> {
+    sides: [&'a Calls; 2],
+    shift: Shift,
+    drift: Option<Drift>,
+    /// With several runs: its change beyond that of the runs as a whole, and theirs.
+    relative: Option<[Shift; 2]>,
+}
+
+impl Case<'_> {
+    fn inverse(self) -> Self {
+        Self {
+            sides: [self.sides[1], self.sides[0]],
+            shift: self.shift.inverse(),
+            drift: self.drift.map(Drift::inverse),
+            relative: self.relative.map(|shifts| shifts.map(Shift::inverse)),
+        }
+    }
 }
 
 impl Judge {
-    /// `threshold` is a fraction, such as 0.1; `scopes` is how many will be judged.
-    pub(super) fn new(threshold: f64, scopes: usize) -> Self {
-        let z = shift::normal_quantile(FALSE_ALARMS / scopes.max(1) as f64);
-        Self { limit: 1.0 + threshold, z }
-    }
-
-    pub(super) fn judge(self, old: &Calls, new: &Calls) -> Judgement {
-        let shift = self.shift(old, new);
-        let (old, new) = (&old.times, &new.times);
-        let verdict = match (self.rise(old, new, shift), self.rise(new, old, shift.inverse())) {
+    fn judge(&self, (sides, shift): Scope) -> Judgement {
+        let by_runs = has_several_runs(sides);
+        let shift = if by_runs { shift } else { self.with_hidden_drift(shift, fewer_calls(sides)) };
+        let paces = self.paces.as_ref().filter(|_| by_runs);
+        let relative =
+            paces.map(|paces| [paces.relative_shift(sides, self.error / 2.0), paces.shift]);
+        let case = Case { sides, shift, drift: self.drift, relative };
+        let verdict = match (self.rise(case), self.rise(case.inverse())) {
             (Some(Ok(())), _) => Verdict::Slower,
             (_, Some(Ok(()))) => Verdict::Faster,
             (Some(Err(doubt)), _) | (_, Some(Err(doubt))) => Verdict::Unsure(doubt),
-            _ if self.slow_calls_rose(old, new) => Verdict::Unsure(Doubt::SomeCalls),
+            _ if self.slow_calls_rose(&sides[0].times, &sides[1].times) => {
+                Verdict::Unsure(Doubt::SomeCalls)
+            }
             _ => Verdict::Same,
         };
-        let enough = old.count().min(new.count()) >= ENOUGH_CALLS;
-        Judgement {
-            verdict,
-            factor: shift.factor,
-            range: enough.then_some((shift.low, shift.high)),
-        }
+        let range = (shift.low.exp(), shift.high.exp());
+        let has_range = (by_runs || fewer_calls(sides) >= ENOUGH_CALLS) && range.1 < 1e6;
+        Judgement { verdict, factor: shift.change.exp(), range: has_range.then_some(range) }
     }
 
-    fn shift(self, old: &Calls, new: &Calls) -> Shift {
-        let all = shift::of_all_pairs(&old.times.sorted(), &new.times.sorted(), self.z);
-        let matched = old.in_order().zip(new.in_order());
-        let matched = matched.and_then(|(old, new)| shift::of_matched_calls(old, new, self.z));
-        // Taking whichever is narrower by luck would overstate the confidence.
-        matched.filter(|matched| matched.width().powi(2) < all.width()).unwrap_or(all)
+    /// Widens a range by the drift that other scopes show, as far as a machine can cause it.
+    fn with_hidden_drift(&self, shift: Shift, calls: u64) -> Shift {
+        let reach = |correlation: f64| {
+            correlation.sqrt() * shift::quantile(self.error, 2.0 * calls as f64, correlation)
+        };
+        let hidden = reach(self.usual_correlation.min(calls as f64)) / reach(shift.correlation);
+        let most =
+            (MOST_DRIFT / (shift.change - shift.low).min(shift.high - shift.change)).max(1.0);
+        shift.widened(self.widening.max(hidden).min(most))
     }
 
-    /// `None` unless `to` looks slower than `from`; then whether to believe it.
-    fn rise(self, from: &Distribution, to: &Distribution, by: Shift) -> Option<Result<(), Doubt>> {
-        let calls = from.count().min(to.count());
-        let gain_ns = from.percentile(50.0).max(1) as f64 * (by.factor - 1.0);
-        if by.factor <= self.limit
-            || gain_ns < CALL_FLOOR_NS
-            || gain_ns * (calls as f64) < RUN_FLOOR_NS
-        {
+    /// `None` unless the second side looks slower than the first; then whether to believe it.
+    fn rise(&self, Case { sides, shift, drift, relative }: Case) -> Option<Result<(), Doubt>> {
+        let [from, to] = sides.map(|calls| &calls.times);
+        let calls = fewer_calls(sides);
+        let gain_ns = from.percentile(50.0).max(1) as f64 * shift.change.exp_m1();
+        let total_gain_ns = gain_ns * calls as f64;
+        if shift.change <= self.limit || gain_ns < CALL_FLOOR_NS || total_gain_ns < RUN_FLOOR_NS {
             return None;
         }
-        if calls < ENOUGH_CALLS {
-            let (before, after) = (from.percentile(90.0), to.percentile(10.0));
-            let clear = ratio(before, after) >= self.limit.max(2f64.powf(1.0 / calls as f64))
-                && after.saturating_sub(before).saturating_mul(calls) >= FEW_CALLS_FLOOR_NS;
-            return Some(if clear { Ok(()) } else { Err(Doubt::FewCalls) });
+        let believed_if = |is_clear: bool, doubt| Some(if is_clear { Ok(()) } else { Err(doubt) });
+        let apart = log_of(to.percentile(10.0)) - log_of(from.percentile(90.0));
+        let is_large = total_gain_ns >= FEW_CALLS_FLOOR_NS;
+        let least = if calls < ENOUGH_CALLS { self.few_calls_noise } else { 0.0 };
+        if is_large && apart >= log_of(2).max(self.limit) && shift.change >= least {
+            return Some(Ok(()));
+        }
+        if has_several_runs(sides) {
+            // Where the other scopes became faster, one that stayed the same stands out too.
+            let stands_out = relative
+                .is_some_and(|[own, whole]| own.low > 0.0 && whole.high > -self.limit / 4.0);
+            return believed_if(shift.low > 0.0 || stands_out, Doubt::RunsDiffer);
         }
         // Half the threshold is left for what differs between two runs as a whole.
-        let half = self.limit.sqrt();
-        Some(match () {
-            () if by.low <= half => Err(Doubt::Noisy),
-            () if quick_calls_held(from, to, half) => Err(Doubt::SomeCalls),
-            () => Ok(()),
+        let half = self.limit / 2.0;
+        if calls < ENOUGH_CALLS {
+            return believed_if(is_large && shift.low > half, Doubt::FewCalls);
+        }
+        let may_be_cold = gain_ns < COLD_CALL_NS && total_gain_ns < COLD_SHARE * self.longest_ns;
+        Some(match drift {
+            _ if shift.low <= half => Err(Doubt::Noisy),
+            Some(drift) if shift.low <= drift.explains() => Err(Doubt::Machine),
+            _ if may_be_cold && shift.correlation.max(self.usual_correlation) > 1.0 => {
+                Err(Doubt::Machine)
+            }
+            _ if quick_calls_held(from, to, half) => Err(Doubt::SomeCalls),
+            _ => Ok(()),
         })
     }
 
     /// Whether the slowest tenth moved, which the typical call does not show.
-    fn slow_calls_rose(self, old: &Distribution, new: &Distribution) -> bool {
-        let margin = |times: &Distribution| self.z * 30.0 / (times.count() as f64).sqrt();
+    fn slow_calls_rose(&self, old: &Distribution, new: &Distribution) -> bool {
+        let z = shift::normal_quantile(self.error);
+        let margin = |times: &Distribution| z * 30.0 / (times.count() as f64).sqrt();
         let (before, after) =
             (old.percentile(90.0 + margin(old)), new.percentile(90.0 - margin(new)));
         old.count().min(new.count()) >= 30
-            && ratio(before, after) > self.limit.powi(2)
-            && ratio(old.mean(), new.mean()) > self.limit
+            && log_of(after) - log_of(before) > 2.0 * self.limit
+            && log_of(new.mean()) - log_of(old.mean()) > self.limit
             && after.saturating_sub(before) as f64 >= CALL_FLOOR_NS
     }
 }
 
 /// A busy machine delays many calls of a steady scope but lets some through; slower code delays all.
 fn quick_calls_held(from: &Distribution, to: &Distribution, limit: f64) -> bool {
-    let quick = from.percentile(10.0);
+    let quick = log_of(from.percentile(10.0));
     // Where calls differ widely, the quick ones may be early returns that a change never touches.
-    let steady = ratio(quick, from.percentile(50.0)) < 2.0;
-    steady && ratio(quick, to.percentile(10.0)) <= limit
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// SplitMix64.
-    struct Random(u64);
-
-    impl Random {
-        fn uniform(&mut self) -> f64 {
-            self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-            let x = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-            let x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-            ((x ^ (x >> 31)) >> 11) as f64 / (1u64 << 53) as f64
-        }
-
-        /// A log-normal factor of this spread; one in fifty is an outlier of 3 to 30 times.
-        fn noise(&mut self, spread: f64) -> f64 {
-            let normal = (0..12).map(|_| self.uniform()).sum::<f64>() - 6.0;
-            let outlier = if self.uniform() < 0.02 { 3.0 + 27.0 * self.uniform() } else { 1.0 };
-            (normal * spread).exp() * outlier
-        }
-    }
-
-    fn calls(times: impl IntoIterator<Item = f64>) -> Calls {
-        let mut calls = Calls::default();
-        times.into_iter().for_each(|ns| calls.add_call(ns as u64));
-        calls
-    }
-
-    fn verdict(old: impl IntoIterator<Item = f64>, new: impl IntoIterator<Item = f64>) -> Verdict {
-        Judge::new(0.1, 5).judge(&calls(old), &calls(new)).verdict
-    }
-
-    /// Of 200 seeded pairs of runs, how many are called slower.
-    fn alarms(count: usize, spread: f64, factor: f64) -> usize {
-        let slower = |seed: &u64| {
-            let mut random = Random(seed << 32 | count as u64);
-            let mut run =
-                |ns: f64| (0..count).map(|_| ns * random.noise(spread)).collect::<Vec<_>>();
-            verdict(run(1e6), run(1e6 * factor)) == Verdict::Slower
-        };
-        let alarms = (0..200).filter(slower).count();
-        println!("{count} calls, spread {spread}, factor {factor}: {alarms} of 200");
-        alarms
-    }
-
-    #[test]
-    fn one_distribution_raises_no_alarm() {
-        for (count, spread) in [(5, 0.05), (10, 0.1), (30, 0.05), (30, 0.3), (200, 0.3)] {
-            assert!(alarms(count, spread, 1.0) <= 1);
-        }
-    }
-
-    #[test]
-    fn a_drift_of_six_percent_raises_no_alarm() {
-        for (count, spread) in [(30, 0.05), (30, 0.1), (200, 0.1)] {
-            assert!(alarms(count, spread, 1.06) <= 2);
-        }
-    }
-
-    #[test]
-    fn twenty_percent_is_caught() {
-        for (count, spread, least) in
-            [(10, 0.03, 180), (30, 0.05, 199), (30, 0.1, 180), (200, 0.2, 198)]
-        {
-            assert!(alarms(count, spread, 1.2) >= least);
-        }
-    }
-
-    #[test]
-    fn the_same_series_of_unequal_jobs_is_compared_call_by_call() {
-        let mut random = Random(1);
-        let mut run = |ns: f64| -> Vec<f64> {
-            (1..=30).map(|size| ns * f64::from(size * size) * random.noise(0.03)).collect()
-        };
-        assert_eq!(verdict(run(1e4), run(1.2e4)), Verdict::Slower);
-        assert_eq!(verdict(run(1e4), run(1e4)), Verdict::Same);
-    }
-
-    #[test]
-    fn bucketed_durations_and_unequal_counts_are_compared_per_call() {
-        let mut random = Random(2);
-        let mut run =
-            |count, ns: f64| (0..count).map(|_| ns * random.noise(0.1)).collect::<Vec<_>>();
-        assert_eq!(verdict(run(5000, 1e4), run(50, 1e4)), Verdict::Same);
-        assert_eq!(verdict(run(5000, 1e4), run(9000, 1.2e4)), Verdict::Slower);
-        assert_eq!(verdict(run(9000, 1.2e4), run(5000, 1e4)), Verdict::Faster);
-    }
-
-    #[test]
-    fn a_single_call_must_double_and_gain_ten_milliseconds() {
-        assert_eq!(verdict([1e9], [1.5e9]), Verdict::Unsure(Doubt::FewCalls));
-        assert_eq!(verdict([1e6], [5e6]), Verdict::Unsure(Doubt::FewCalls));
-        assert_eq!(verdict([1e9], [2.1e9]), Verdict::Slower);
-        assert_eq!(verdict([1e9], [1.05e9]), Verdict::Same);
-    }
-
-    #[test]
-    fn a_few_nanoseconds_are_no_change() {
-        assert_eq!(verdict([30.0; 2000], [60.0; 2000]), Verdict::Same);
-        assert_eq!(verdict([0.0; 2000], [10.0; 2000]), Verdict::Same);
-        assert_eq!(verdict([30.0; 2000], [300.0; 2000]), Verdict::Slower);
-    }
-
-    #[test]
-    fn a_change_in_some_calls_is_shown_but_not_believed() {
-        let one_in = |n: u32, rare: f64, rest: f64| {
-            (0..300).map(move |i| if i % n == 0 { rare } else { rest })
-        };
-        let some_calls = Verdict::Unsure(Doubt::SomeCalls);
-        assert_eq!(verdict([1e6; 300], one_in(4, 4e6, 1e6)), some_calls);
-        assert_eq!(verdict([1e6; 300], one_in(4, 1e6, 4e6)), some_calls);
-        assert_eq!(verdict(one_in(4, 50.0, 1e6), one_in(4, 50.0, 1.2e6)), Verdict::Slower);
-    }
+    let steady = log_of(from.percentile(50.0)) - quick < log_of(2);
+    steady && log_of(to.percentile(10.0)) - quick <= limit
 }

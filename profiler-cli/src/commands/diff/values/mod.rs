@@ -12,8 +12,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use profiler_log::NameId;
 
+use super::ending::{Endings, Worst};
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Input, Run};
+use crate::input::{Input, Process, Run};
 use crate::names;
 use crate::output::{self, Format};
 use key::{Key, Tolerance};
@@ -97,7 +98,10 @@ impl Series {
 pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result<Verdict> {
     let inputs = [old.rereadable()?, new.rereadable()?];
     let mut by_name = BTreeMap::new();
-    let runs = [count(&inputs[0], 0, &mut by_name)?, count(&inputs[1], 1, &mut by_name)?];
+    let processes = super::processes(&inputs);
+    let (old_run, old_endings) = count(&inputs[0], &processes[0], 0, &mut by_name)?;
+    let (new_run, new_endings) = count(&inputs[1], &processes[1], 1, &mut by_name)?;
+    let (runs, died) = ([old_run, new_run], new_endings.deaths_since(&old_endings));
     for typed in &args.ignore {
         let name = names::find(typed, by_name.keys().map(|name| (name, name.as_str())))?.clone();
         by_name.remove(&name);
@@ -123,7 +127,8 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
     }
     all.sort_by_key(Series::precedence);
     let printed = output::to_stdout(|out| print::write(out, &all, &runs, tolerance, format));
-    if diverged { Verdict::Fail } else { Verdict::Pass }.after(printed)
+    died.iter().for_each(|death| output::warn(death));
+    if diverged || !died.is_empty() { Verdict::Fail } else { Verdict::Pass }.after(printed)
 }
 
 fn no_room(error: std::io::Error) -> Error {
@@ -134,9 +139,16 @@ fn hash(what: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(what)
 }
 
-fn count(input: &Input, side: usize, by_name: &mut BTreeMap<String, Series>) -> Result<Run> {
+fn count(
+    input: &Input,
+    processes: &[Process],
+    side: usize,
+    by_name: &mut BTreeMap<String, Series>,
+) -> Result<(Run, Worst)> {
+    let mut endings = Endings::default();
     let mut by_id: HashMap<NameId, Census> = HashMap::new();
     let run = input.read(|piece| {
+        endings.add(&piece);
         let thread = Some(piece.frame.thread.key);
         for value in &piece.frame.values {
             let id = piece.catalog.name_of(value.site);
@@ -152,7 +164,8 @@ fn count(input: &Input, side: usize, by_name: &mut BTreeMap<String, Series>) -> 
         let series = by_name.entry(name.clone()).or_insert(Series { name, ..Series::default() });
         series.census[side] = Some(census);
     }
-    Ok(run)
+    let endings = endings.by_test(processes, &run);
+    Ok((run, endings))
 }
 
 /// Where each of one run's names stands in `all`.

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use profiler_log::names::shorten_all;
 use profiler_log::printable;
 use serde::Serialize;
 use serde_json::Value;
@@ -13,7 +14,6 @@ use super::sighting::Sighting;
 use crate::commands::values::{number_cell, number_json};
 use crate::error::Result;
 use crate::input::Run;
-use crate::names::shorten_all;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
 
 /// `all` starts with the name that differs first, if any does.

@@ -1,12 +1,17 @@
 //! C++ and Rust signatures cut down to the name in them.
 
+use std::borrow::Cow;
+
 /// `text` without return type, parameters and generic arguments, if it is a signature or a path.
 ///
 /// Anything else, such as `load (cold)`, stays as it is.
-pub(crate) fn without_signature(text: &str) -> String {
+pub fn without_signature(text: &str) -> Cow<'_, str> {
+    if !text.contains(['(', '<', '[', '{']) {
+        return text.into();
+    }
     let bare = text.split(" [with ").next().unwrap_or(text).replace("(anonymous namespace)::", "");
     let bare = bare.replace("{anonymous}::", "");
-    cpp_function(&bare).or_else(|| rust_path(&bare)).unwrap_or_else(|| text.to_owned())
+    cpp_function(&bare).or_else(|| rust_path(&bare)).map_or(text.into(), Cow::from)
 }
 
 fn is_word(c: char) -> bool {
@@ -85,11 +90,11 @@ fn after_group(text: &str) -> Option<&str> {
     None
 }
 
-/// The last `count` parts of a `::` path.
-pub(super) fn last_parts(path: &str, count: usize) -> &str {
-    let is_path = !path.split("operator").next().unwrap_or(path).contains(' ');
-    let cut = path.rmatch_indices("::").nth(count - 1).filter(|_| is_path);
-    cut.map_or(path, |(at, _)| &path[at + 2..])
+/// The last `count` parts of the `::` path that `text` starts with, and whatever words follow it.
+pub fn last_parts(text: &str, count: usize) -> &str {
+    let path = text.split([' ', '<', '(']).next().unwrap_or(text);
+    let cut = path.rmatch_indices("::").nth(count.saturating_sub(1));
+    cut.map_or(text, |(at, _)| &text[at + 2..])
 }
 
 #[cfg(test)]

@@ -1,17 +1,10 @@
-//! Names as tables show them, and as users type them.
+//! The names of an input as tables show them, and the one that a user means.
 
-mod shorten;
-
-use std::collections::HashMap;
-
+use profiler_log::names::{Fit, fit, last_parts, shorten_all};
 use profiler_log::{Catalog, NameId, printable};
 
 use crate::error::{Error, Result};
-use shorten::last_parts;
-pub(crate) use shorten::without_signature;
 
-/// Paths up to this long are shown whole.
-const SHORT_ENOUGH: usize = 32;
 /// An error lists this many names at most.
 pub(crate) const LISTED: usize = 8;
 
@@ -30,43 +23,6 @@ impl ShortNames {
     }
 }
 
-/// The short form of each of `names`, which may come from several catalogs.
-pub(crate) fn shorten_all(names: &[&str]) -> Vec<String> {
-    let bare: Vec<String> = names.iter().map(|name| without_signature(name)).collect();
-    let forms = |index: usize| {
-        let bare = bare[index].as_str();
-        let parts = |count| if bare.len() > SHORT_ENOUGH { last_parts(bare, count) } else { bare };
-        [parts(2), parts(3), bare, names[index]]
-    };
-    // Who claims each form; `None` once two different names do.
-    let mut owners: HashMap<&str, Option<&str>> = HashMap::new();
-    for (index, name) in names.iter().enumerate() {
-        for form in forms(index) {
-            owners.entry(form).or_insert(Some(name)).take_if(|owner| owner != name);
-        }
-    }
-    let shortest = |index| forms(index).into_iter().find(|form| owners[form].is_some());
-    (0..names.len()).map(|index| printable(shortest(index).unwrap_or(names[index]))).collect()
-}
-
-/// How well what a user typed fits a name; lower is better. `None` if it does not.
-pub(crate) fn fit(typed: &str, name: &str) -> Option<u8> {
-    if typed == name {
-        return Some(0);
-    }
-    let bare = without_signature(name);
-    // aperf knows our roots with `.` for `::`.
-    let spellings = [bare.replace("::", "."), name.replace("::", "."), printable(name), bare];
-    let ends_with_typed = |spelling: &String| {
-        let before = spelling.strip_suffix(typed).filter(|_| !typed.is_empty());
-        before.is_some_and(|before| before.ends_with("::") || before.ends_with('.'))
-    };
-    match spellings.iter().any(|spelling| spelling == typed) {
-        true => Some(1),
-        false => spellings.iter().any(ends_with_typed).then_some(2),
-    }
-}
-
 /// The one name among `candidates` that the user means: the exact name, else one whose short form
 /// is or ends in `typed`. See [`crate::input::Run::find`] for scopes and frames.
 pub(crate) fn find<'a, T>(
@@ -74,7 +30,7 @@ pub(crate) fn find<'a, T>(
     candidates: impl IntoIterator<Item = (T, &'a str)>,
 ) -> Result<T> {
     let (mut ids, names): (Vec<T>, Vec<&str>) = candidates.into_iter().unzip();
-    let fits: Vec<Option<u8>> = names.iter().map(|name| fit(typed, name)).collect();
+    let fits: Vec<Option<Fit>> = names.iter().map(|name| fit(typed, name)).collect();
     let Some(best) = fits.iter().flatten().min() else {
         return Err(near_miss(typed, &names));
     };

@@ -1,0 +1,82 @@
+//! Whether a run died. The calls that it managed may well be as quick as ever.
+
+use std::collections::BTreeMap;
+
+use profiler_log::{Kind, printable};
+
+use crate::dense::slot;
+use crate::input::{Piece, Process, Run};
+
+/// How a process ended, from the best to the worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Ending {
+    #[default]
+    Returned,
+    ExitedInScope,
+    Panicked,
+    Missing,
+}
+
+/// How the processes of one side ended.
+#[derive(Debug, Default)]
+pub(super) struct Endings {
+    /// For each process, when its last root ended and what that root says.
+    last_roots: Vec<(u64, Ending)>,
+}
+
+impl Endings {
+    pub(super) fn add(&mut self, piece: &Piece) {
+        let Some(root) = piece.frame.nodes.last() else { return };
+        let thread = &piece.frame.thread;
+        let seen = match root.kind {
+            Kind::Call if root.panicked => (root.end_ns, Ending::Panicked),
+            Kind::Call => (root.end_ns, Ending::Returned),
+            // Other threads are caught in a scope at exit by chance.
+            Kind::Unfinished
+                if &*thread.name == "main" || thread.id == u64::from(thread.process) =>
+            {
+                (u64::MAX, Ending::ExitedInScope)
+            }
+            _ => return,
+        };
+        let last = slot(&mut self.last_roots, piece.process);
+        *last = seen.max(*last);
+    }
+
+    /// The worst ending of each test's processes.
+    pub(super) fn by_test(&self, processes: &[Process], run: &Run) -> Worst {
+        // A pipe or a cut archive shows that it lacks its end only when it is read.
+        let is_cut = run.gaps.end_missing && !processes.iter().any(|process| process.lacks_end);
+        let mut worst = BTreeMap::<String, Ending>::new();
+        for (index, process) in processes.iter().enumerate() {
+            let ending = match process.lacks_end || (is_cut && index == 0) {
+                true => Ending::Missing,
+                false => self.last_roots.get(index).map_or(Ending::Returned, |last| last.1),
+            };
+            let of_test = worst.entry(process.test.clone()).or_default();
+            *of_test = ending.max(*of_test);
+        }
+        Worst(worst)
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Worst(BTreeMap<String, Ending>);
+
+impl Worst {
+    /// A sentence for each test, or for the whole run, that ended worse than in `old`.
+    pub(super) fn deaths_since(&self, old: &Self) -> Vec<String> {
+        let sentence = |(test, ending): (&String, &Ending)| {
+            let how = match ending {
+                _ if *ending <= old.0.get(test).copied().unwrap_or_default() => return None,
+                Ending::Missing => "has no proper end: killed, aborted, cut off or still running",
+                Ending::Panicked => "ended in a panic",
+                _ => "exited in the middle of a scope",
+            };
+            let test =
+                if test.is_empty() { String::new() } else { format!(" of {}", printable(test)) };
+            Some(format!("unlike the old run, the new run{test} {how}"))
+        };
+        self.0.iter().filter_map(sentence).collect()
+    }
+}

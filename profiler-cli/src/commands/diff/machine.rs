@@ -1,0 +1,167 @@
+//! What all scopes together say about the machine, which no scope can tell from its own calls.
+
+use super::calls::Calls;
+use super::shift::{self, Shift, centre_and_spread, median};
+
+/// With fewer scopes than this, the typical one may be the one that changed.
+const FEWEST_SCOPES: usize = 5;
+/// It takes this many to measure how far their changes scatter.
+const MANY_SCOPES: usize = 20;
+/// The parts into which a run is cut, to see whether all scopes slow down at the same times.
+const STRETCHES: usize = 8;
+/// Between two runs, a machine is taken to differ by up to this many times what it does within them.
+const DRIFT_BETWEEN_RUNS: f64 = 12.0;
+/// And by this much at most: a core that is shared runs at half speed at worst.
+pub(super) const MOST_DRIFT: f64 = std::f64::consts::LN_2;
+/// Real changes to many scopes look like noise too, so that is believed only this far.
+const MOST_WIDENING: f64 = 5.0;
+
+/// One scope that ended calls on both sides.
+pub(super) type Scope<'a> = ([&'a Calls; 2], Shift);
+
+/// The speed of a machine that changed while it ran. Figures are logarithms, as in [`Shift`].
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Drift {
+    /// The change of the typical scope.
+    common: f64,
+    /// How far the other scopes lie from that, since each feels a busy machine differently.
+    spread: f64,
+    most: f64,
+}
+
+impl Drift {
+    /// `None` if the machine was steady, or there is too little to tell.
+    pub(super) fn of(scopes: &[Scope]) -> Option<Self> {
+        let scopes = long_enough(scopes)?;
+        let changes: Vec<[f64; STRETCHES]> =
+            scopes.iter().map(|(sides, _)| by_stretch(*sides)).collect();
+        if median(scopes.iter().map(|(_, shift)| shift.correlation)) < 2.0
+            || !move_together(&changes)
+        {
+            return None;
+        }
+        let within_runs = deviation(std::array::from_fn(|at| {
+            median(changes.iter().map(|of_scope| of_scope[at]))
+        }));
+        let (common, spread) = centre_and_spread(scopes.iter().map(|(_, shift)| shift.change));
+        Some(Self { common, spread, most: (DRIFT_BETWEEN_RUNS * within_runs).min(MOST_DRIFT) })
+    }
+
+    pub(super) fn inverse(self) -> Self {
+        Self { common: -self.common, ..self }
+    }
+
+    /// How much of a scope's slowing it can account for.
+    pub(super) fn explains(self) -> f64 {
+        (self.common.max(0.0) + 2.0 * self.spread).min(self.most)
+    }
+}
+
+/// The scopes with enough calls to show a drift, if they are enough to stand for the machine.
+fn long_enough<'a>(scopes: &[Scope<'a>]) -> Option<Vec<Scope<'a>>> {
+    let is_long = |calls: &&Calls| calls.times.count() >= 3 * STRETCHES as u64;
+    let scopes =
+        Vec::from_iter(scopes.iter().copied().filter(|(sides, _)| sides.iter().all(is_long)));
+    (scopes.len() >= FEWEST_SCOPES).then_some(scopes)
+}
+
+/// The [`Shift::correlation`] of the typical scope. A drift that many scopes show is likely to be in
+/// the others too, hidden by chance.
+pub(super) fn usual_correlation(scopes: &[Scope]) -> f64 {
+    long_enough(scopes)
+        .map_or(1.0, |scopes| median(scopes.iter().map(|(_, shift)| shift.correlation)))
+}
+
+fn deviation(values: [f64; STRETCHES]) -> f64 {
+    let mean = values.iter().sum::<f64>() / STRETCHES as f64;
+    (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (STRETCHES - 1) as f64).sqrt()
+}
+
+/// Whether the scopes were slow in the same stretches more often than chance would have it.
+fn move_together(changes: &[[f64; STRETCHES]]) -> bool {
+    let scaled = changes
+        .iter()
+        .map(|of_scope| of_scope.map(|change| change / deviation(*of_scope).max(1e-9)));
+    let sums = scaled
+        .fold([0.0; STRETCHES], |sums, of_scope| std::array::from_fn(|at| sums[at] + of_scope[at]));
+    // For independent scopes this ratio is 1 on average, and above 1.5 in one case of six.
+    deviation(sums).powi(2) / changes.len() as f64 > 1.5
+}
+
+/// How far a scope's change in each stretch of the run lies from its usual one.
+fn by_stretch(sides: [&Calls; 2]) -> [f64; STRETCHES] {
+    let [old, new] = sides.map(Calls::sample);
+    let typical = |sample: &[f64], at: usize| {
+        median(
+            sample[sample.len() * at / STRETCHES..sample.len() * (at + 1) / STRETCHES]
+                .iter()
+                .copied(),
+        )
+    };
+    let changes = std::array::from_fn(|at| typical(&new, at) - typical(&old, at));
+    changes.map(|change| change - median(changes))
+}
+
+/// By what factor ranges are too narrow, if the changes of many scopes scatter more than they allow.
+/// That happens when a drift is too slow for the calls of one run to show all of it.
+pub(super) fn widening(scopes: &[Scope]) -> f64 {
+    let shifts = scopes.iter().map(|(_, shift)| shift).filter(|shift| shift.scatter.is_normal());
+    let count = shifts.clone().count();
+    let is_correlated = usual_correlation(scopes) > 1.5;
+    if count < MANY_SCOPES && !is_correlated {
+        return 1.0;
+    }
+    let centre = median(shifts.clone().map(|shift| shift.change));
+    let (_, spread) =
+        centre_and_spread(shifts.map(|shift| (shift.change - centre) / shift.scatter));
+    let beyond_chance = spread > 1.1 + 2.0 / (count as f64).sqrt();
+    if beyond_chance || is_correlated { spread.clamp(1.0, MOST_WIDENING) } else { 1.0 }
+}
+
+/// How far the changes of `scopes` scatter. 0 if they are too few to tell.
+pub(super) fn spread<'a>(scopes: impl Iterator<Item = &'a Scope<'a>> + Clone) -> f64 {
+    match scopes.clone().count() >= MANY_SCOPES {
+        true => centre_and_spread(scopes.map(|(_, shift)| shift.change)).1,
+        false => 0.0,
+    }
+}
+
+/// How slow each of several runs was as a whole, as the typical scope shows it.
+#[derive(Debug)]
+pub(super) struct Paces {
+    /// By side and the number of the run.
+    paces: [Vec<f64>; 2],
+    /// The change from the old runs' paces to the new ones'.
+    pub(super) shift: Shift,
+}
+
+impl Paces {
+    pub(super) fn of(scopes: &[Scope]) -> Option<Self> {
+        let mut offsets: [Vec<Vec<f64>>; 2] = Default::default();
+        for (sides, _) in scopes {
+            let medians = sides.map(Calls::run_medians);
+            let usual = median(medians.iter().flatten().map(|(_, median)| *median));
+            for (of_side, medians) in offsets.iter_mut().zip(medians) {
+                for (run, median) in medians {
+                    crate::dense::slot(of_side, run).push(median - usual);
+                }
+            }
+        }
+        let is_known = |runs: &Vec<Vec<f64>>| {
+            !runs.is_empty() && runs.iter().all(|run| run.len() >= FEWEST_SCOPES)
+        };
+        offsets.iter().all(is_known).then(|| {
+            let paces = offsets.map(|runs| runs.into_iter().map(median).collect::<Vec<_>>());
+            Self { shift: shift::of_means(&[&paces[0], &paces[1]], 0.2), paces }
+        })
+    }
+
+    /// A scope's change beyond that of the runs as a whole.
+    pub(super) fn relative_shift(&self, sides: [&Calls; 2], error: f64) -> Shift {
+        let [old, new] = [0, 1].map(|side| {
+            let medians = sides[side].run_medians().into_iter();
+            medians.map(|(run, median)| median - self.paces[side][run]).collect::<Vec<_>>()
+        });
+        shift::of_means(&[&old, &new], error)
+    }
+}
