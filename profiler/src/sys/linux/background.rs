@@ -73,6 +73,12 @@ impl Background {
             // SAFETY: `spawn` made the pointer from a box, and gave it to this thread alone.
             let work = unsafe { Box::from_raw(work.cast::<Work>()) };
             let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            // A last thread's return means `exit(0)`. In a forked child, musl before 1.2.5 hangs
+            // on the way there.
+            if cfg!(target_env = "musl") && !crate::sys::has_exited() && super::is_last_thread() {
+                // SAFETY: no other thread is left to race with.
+                unsafe { libc::exit(0) };
+            }
             null_mut()
         }
         let scheduling = launch().scheduling.for_writer();
