@@ -91,7 +91,7 @@ pub(crate) fn cargo(subcommand: &str, package: &str, recording: Recording) -> Co
     let mut command = Command::new(env!("CARGO"));
     command.args([subcommand, "--offline", "--quiet", "--color=never", "--package", package]);
     command.args((recording == Recording::On).then_some("--features=on"));
-    command.current_dir(&*ROOT).env("CARGO_TARGET_DIR", ROOT.join("target"));
+    command.current_dir(&*ROOT).env("CARGO_TARGET_DIR", ROOT.with_file_name("target"));
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     for name in names.filter(|it| it.starts_with("PROFILER_") || it.ends_with("RUSTFLAGS")) {
         command.env_remove(name);

@@ -42,11 +42,13 @@ fn guest(file: &str) -> PathBuf {
         fs::create_dir_all(&guests).unwrap();
         fs::write(guests.join("Cargo.toml"), manifest).unwrap();
         fs::copy(repository.join("Cargo.lock"), guests.join("Cargo.lock")).unwrap();
+        // Shared with the macros' fixtures, which build the same dependencies in the same profile.
+        let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("target");
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--offline", "--target-dir", "target"]).current_dir(&guests);
+        cargo.args(["build", "--offline", "--target-dir"]).arg(&target).current_dir(&guests);
         let output = cargo.output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        guests.join("target/debug").canonicalize().unwrap()
+        target.join("debug").canonicalize().unwrap()
     };
     BUILT.get_or_init(build).join(file)
 }

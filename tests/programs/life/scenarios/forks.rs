@@ -24,7 +24,11 @@ pub(super) fn fork_and_wait() -> bool {
     }
     let mut status = -1;
     assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
-    assert_eq!(status, 0);
+    if status != 0 {
+        // Not a panic, which would wait for threads that go on recording.
+        eprintln!("the child ended with status {status}");
+        process::exit(1);
+    }
     false
 }
 
