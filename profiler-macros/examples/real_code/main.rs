@@ -2,7 +2,8 @@
 //! and the crates' tests say exactly what they say without it.
 //!
 //! `cargo run -p profiler-macros --example real_code` takes the quick subjects. Add `-- all`, or
-//! the names of some.
+//! the names of some. `-- copy NAME VERSION ATTRIBUTE` only makes an annotated copy of a crate, in
+//! `target/real-code/NAME`, and prints how many functions it has. The benchmarks use that.
 
 mod annotate;
 mod package;
@@ -68,8 +69,12 @@ const VARIANTS: [(&str, bool); 4] = [
 ];
 
 fn main() -> ExitCode {
-    let names: Vec<String> = std::env::args().skip(1).collect();
-    let is_named = |name: &str| names.iter().any(|it| it == name);
+    let names: Vec<&'static str> = std::env::args().skip(1).map(|it| &*it.leak()).collect();
+    if let ["copy", name, version, attribute] = names[..] {
+        println!("{}", Package::fetch(&Subject { name, version, ..PLAIN }).annotate(attribute));
+        return ExitCode::SUCCESS;
+    }
+    let is_named = |name: &str| names.contains(&name);
     let is_chosen =
         |it: &&Subject| is_named("all") || is_named(it.name) || names.is_empty() && it.is_quick;
     let differences: Vec<usize> = SUBJECTS.iter().filter(is_chosen).map(compare).collect();
