@@ -1,6 +1,7 @@
 //! What the library records, seen from outside: by our reader, `perfinfo`, aperf, ITT and gdb.
 #![cfg(target_os = "linux")]
 
+mod answers;
 mod apollo;
 mod blocks;
 mod choice;

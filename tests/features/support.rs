@@ -142,16 +142,22 @@ pub(crate) fn by_name(summary: &Value) -> BTreeMap<&str, &Value> {
     scopes.map(|scope| (scope["name"].as_str().unwrap(), scope)).collect()
 }
 
+/// What `perfinfo` prints in the run's folder. `None` if it has not been built.
+#[track_caller]
+pub(crate) fn perfinfo(run: &Run, arguments: &[&str]) -> Option<String> {
+    let perfinfo = Path::new(DEBUG).with_file_name("perfinfo");
+    if !perfinfo.exists() {
+        profiler_tests::skip("perfinfo (cargo build -p profiler-cli)");
+        return None;
+    }
+    Some(output(Command::new(perfinfo).args(arguments).current_dir(run.folder())))
+}
+
 /// Asserts that the snapshot printed after `label` is what `perfinfo summary` makes of the log.
 #[track_caller]
 pub(crate) fn assert_perfinfo_agrees(run: &Run, label: &str, options: &[&str]) {
-    let perfinfo = Path::new(DEBUG).with_file_name("perfinfo");
-    if !perfinfo.exists() {
-        return profiler_tests::skip("perfinfo (cargo build -p profiler-cli)");
-    }
-    let mut command = Command::new(perfinfo);
-    command.args(["summary", "--json"]).args(options).current_dir(run.folder());
-    let summary: Value = output(&mut command).parse().unwrap();
+    let Some(summary) = perfinfo(run, &[&["summary", "--json"], options].concat()) else { return };
+    let summary: Value = summary.parse().unwrap();
     let snapshot: Value = printed(run, label);
     assert_eq!(snapshot["dropped"], summary["dropped"]);
     let (ours, theirs) = (by_name(&snapshot), by_name(&summary));

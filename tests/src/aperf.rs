@@ -4,20 +4,32 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-use crate::skip;
+use profiler_log::read::is_compact;
+
+use crate::{Log, skip};
 
 /// What `aperf_costs.py` exits with if it cannot import aperf.
 const NOT_INSTALLED: i32 = 77;
 
 /// For each of `files`, read alone by aperf: every frame name with its frames' costs in ms.
+/// A compact file is turned into text first.
 ///
 /// Python is `APERF_PYTHON`, or else `python3`. `None`, after [`skip`], if it lacks aperf.
 #[track_caller]
 pub fn aperf(files: &[impl AsRef<Path>]) -> Option<Vec<BTreeMap<String, Vec<f64>>>> {
+    let folder = tempfile::tempdir().unwrap();
+    let as_text = |(index, file): (usize, &Path)| {
+        if !is_compact(&std::fs::read(file).unwrap()) {
+            return file.to_owned();
+        }
+        let text = folder.path().join(index.to_string());
+        std::fs::write(&text, Log::read(&[file.to_owned()]).to_text_log()).unwrap();
+        text
+    };
     let python = std::env::var_os("APERF_PYTHON").unwrap_or_else(|| "python3".into());
     let output = Command::new(python)
         .args(["-c", include_str!("aperf_costs.py")])
-        .args(files.iter().map(AsRef::as_ref))
+        .args(files.iter().map(AsRef::as_ref).enumerate().map(as_text))
         .envs([("MPLBACKEND", "Agg"), ("PYTHONUTF8", "1")])
         .output();
     let Some(output) = output.ok().filter(|o| o.status.code() != Some(NOT_INSTALLED)) else {

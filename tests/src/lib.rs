@@ -12,7 +12,7 @@ mod scenario;
 mod tools;
 
 pub use aperf::aperf;
-pub use log::{Counts, Log, log_files};
+pub use log::{Counts, Log, header_of, log_files};
 pub use platform::{Platform, foreign_program};
 pub use scenario::{Run, Running, Scenario, wait_until};
 pub use tools::skip;

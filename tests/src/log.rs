@@ -1,24 +1,35 @@
 //! Logs, read back with the reader that `perfinfo` uses.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use profiler_log::read::{Context, Gaps, Reader};
-use profiler_log::{Catalog, Frame, Kind, Node, SiteId, Statistics, Totals};
+use profiler_log::read::{Context, Gaps, Reader, compact_header};
+use profiler_log::{
+    Catalog, Encoder, Format, Frame, Header, Kind, LocalTime, Node, SiteId, Statistics, Text,
+    Totals,
+};
 
 /// The log files in `folder`, run by run and in the order written. None if it does not exist.
 pub fn log_files(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().map(Result::unwrap);
-    let logs = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with("perf.log."));
+    let is_log =
+        |name: &str| Format::ALL.iter().any(|format| name.starts_with(format.file_prefix()));
+    let logs = entries.filter(|entry| is_log(&entry.file_name().to_string_lossy()));
     let mut files: Vec<_> = logs.map(|entry| entry.path()).collect();
-    files.sort_by_cached_key(|file| ["run", "pid", "part"].map(|key| header_number(file, key)));
+    files.sort_by_cached_key(|file| {
+        let Header { run, process, part, .. } = header_of(file);
+        (run, process, part)
+    });
     files
 }
 
-fn header_number(file: &Path, key: &str) -> Option<u64> {
-    let line = BufReader::new(File::open(file).ok()?).lines().nth(2)?.ok()?;
-    line.split_once(&format!(" {key}="))?.1.split(' ').next()?.parse().ok()
+/// A file's header, in either format. The default one if it has none yet.
+pub fn header_of(file: &Path) -> Header {
+    let mut start = Vec::new();
+    let _ = File::open(file).and_then(|file| file.take(4096).read_to_end(&mut start));
+    let compact = compact_header(&start).ok().flatten();
+    compact.or_else(|| Header::find(&start).ok().flatten()).unwrap_or_default()
 }
 
 /// What became of the scopes of one name.
@@ -117,6 +128,13 @@ impl Log {
     pub fn totals(&self, name: &str) -> &Totals {
         let totals = self.catalog.find_name(name).and_then(|name| self.statistics.get(name));
         totals.unwrap_or_else(|| panic!("no call of {name} has ended"))
+    }
+
+    /// The frames as one text log, which for a compact one is what aperf can be given.
+    pub fn to_text_log(&self) -> Vec<u8> {
+        let (mut encoder, mut text) = (Encoder::default(), Text::default());
+        self.frames.iter().for_each(|frame| encoder.frame(&mut text, frame, &self.catalog));
+        [Header::default().to_text(LocalTime::from_seconds(0)).as_bytes(), text.as_bytes()].concat()
     }
 
     /// The files' text, one after the other.

@@ -7,6 +7,7 @@ mod function_name;
 mod future;
 mod idle_blocks;
 mod output;
+mod paths;
 mod place;
 mod scope;
 mod session;

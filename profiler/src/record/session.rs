@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use profiler_log::{Number, Thread};
 
-use super::idle_blocks;
 use super::thread::{Caller, NO_SCOPE, Open, SHALLOW_LEVELS, Stamping, ThreadState, flag};
+use super::{idle_blocks, paths};
 use crate::control::lazy_start;
 use crate::sys;
-use crate::transport::registry::{PATHS, PathKey, PathStep, SITES, SiteKey, mix};
+use crate::transport::registry::{SITES, SiteKey};
 use crate::transport::{Ending, Event, Extras, Parent, Producer, Recorder, StallTimer, Word};
 use crate::{Overflow, collector};
 
@@ -33,6 +33,10 @@ pub(super) struct Session {
     /// No hook will retire this thread, so the session must end with its last scope.
     unwatched: bool,
     fast_depth: u32,
+    /// [`Link::affordable_depth`](crate::transport::Link) when it was last asked.
+    affordable_depth: u32,
+    /// Time spent waiting for the writer that no event has told of yet.
+    waited_ns: u64,
 }
 
 impl Session {
@@ -61,11 +65,13 @@ impl Session {
             deep_idle_blocks: Vec::new(),
             unwatched,
             fast_depth: if needs_only_stamps { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
+            affordable_depth: u32::MAX,
+            waited_ns: 0,
         })
     }
 
     pub(super) fn fast_depth(&self) -> u32 {
-        self.fast_depth
+        self.fast_depth.min(self.affordable_depth)
     }
 
     pub(super) fn is_over(&self, thread: &ThreadState) -> bool {
@@ -142,7 +148,7 @@ impl Session {
         forward: bool,
     ) -> Option<u64> {
         let depth = thread.depth.get() as usize;
-        if !self.make_room(thread, Event::MAX_WORDS + 1) {
+        if self.is_shedding(thread) || !self.make_room(thread, Event::MAX_WORDS + 1) {
             return None;
         }
         if depth >= FREE_LEVELS {
@@ -153,6 +159,9 @@ impl Session {
         let mut flags = if self.fast_depth == 0 { flag::SLOW_END } else { 0 };
         if panicking() {
             flags |= flag::BEGAN_PANICKING;
+        }
+        if extras.future != 0 {
+            flags |= flag::POLL;
         }
         if forward && self.recorder.forwarding {
             flags |= self.forward_begin(thread, site, token, extras.parent);
@@ -191,10 +200,15 @@ impl Session {
             return false;
         }
         thread.idle_blocks.remove_from(&mut self.deep_idle_blocks, token);
+        // What is open inside a poll that its future will go on from is held across an `.await`.
+        let is_poll = |open: Open| open.token & flag::POLL != 0;
+        let suspends = !ending.has(Ending::LAST_POLL)
+            && self.stack(thread).rfind(|open| open.plain_token() == token).is_some_and(is_poll);
+        let inner_ending = Ending::PLAIN.with(Ending::CUT_SHORT, suspends);
         while let Some(open) = self.pop(thread) {
             let last = open.plain_token() == token;
             let panicked = panicking() && open.token & flag::BEGAN_PANICKING == 0;
-            let ending = if last { ending } else { Ending::PLAIN }.with(Ending::PANICKED, panicked);
+            let ending = if last { ending } else { inner_ending }.with(Ending::PANICKED, panicked);
             self.producer.push(&thread.cursor, Word::end(ending, ticks));
             if last {
                 break;
@@ -230,7 +244,7 @@ impl Session {
 
     /// Records a value, or counts it as lost.
     pub(super) fn value(&mut self, thread: &ThreadState, site: SiteKey, number: Number) {
-        if !self.make_room(thread, Event::MAX_WORDS) {
+        if self.is_shedding(thread) || !self.make_room(thread, Event::MAX_WORDS) {
             self.recorder.link.lost_values.fetch_add(1, Relaxed);
             return;
         }
@@ -253,10 +267,7 @@ impl Session {
             collector::share_id(id);
             self.flag_top(thread, flag::ITT_SHARED);
         }
-        let step = |path, open: Open| {
-            extend_path(if open.under == 0 { path } else { open.under }, open.site)
-        };
-        Parent { id, path: self.stack(thread).take(FREE_LEVELS).fold(0, step) }
+        Parent { id, path: paths::of_stack(self.stack(thread)) }
     }
 
     fn flag_top(&mut self, thread: &ThreadState, flag: u64) {
@@ -271,6 +282,15 @@ impl Session {
         event.encode(|| thread.stamp(), |word| self.producer.push(&thread.cursor, word));
     }
 
+    /// Whether what comes at this depth must be lost, to leave the last chunks to outer scopes.
+    #[inline]
+    fn is_shedding(&mut self, thread: &ThreadState) -> bool {
+        if thread.depth.get() >= self.affordable_depth {
+            self.affordable_depth = self.recorder.link.affordable_depth();
+        }
+        thread.depth.get() >= self.affordable_depth
+    }
+
     /// Secures room for `words` beside the end of every open scope.
     #[inline]
     fn make_room(&mut self, thread: &ThreadState, words: usize) -> bool {
@@ -278,19 +298,34 @@ impl Session {
             if !self.grow() {
                 return false;
             }
+            if self.waited_ns > 0 {
+                self.report_wait(thread);
+            }
         }
         true
+    }
+
+    /// Keeps a wait out of the self time of the scope in which it happened.
+    #[cold]
+    fn report_wait(&mut self, thread: &ThreadState) {
+        let wait = Event::Waited(self.waited_ns);
+        let mut words = 0;
+        wait.encode(|| 0, |_| words += 1);
+        if self.producer.room(&thread.cursor) >= thread.depth.get() as usize + words {
+            self.waited_ns = 0;
+            self.send(thread, wait);
+        }
     }
 
     #[cold]
     fn grow(&mut self) -> bool {
         let link = &self.recorder.link;
         lazy_start::retry_writer(link);
-        let mut timer = None;
-        while !self.producer.grow(sys::monotonic_ns()) {
+        let blocking = self.recorder.settings.config.overflow == Overflow::Block;
+        let (mut timer, mut now_ns) = (None, sys::monotonic_ns());
+        while !self.producer.grow(now_ns) {
             link.nudge_writer();
             let timer = timer.get_or_insert_with(|| StallTimer::new(link, StallTimer::USUAL_LIMIT));
-            let blocking = self.recorder.settings.config.overflow == Overflow::Block;
             let nap = BLOCKED_NAP * (link.blocked_threads.load(Relaxed) + 1).min(MAX_NAP_FACTOR);
             if !(blocking && timer.allows(nap)) {
                 return false;
@@ -299,18 +334,15 @@ impl Session {
             std::thread::sleep(nap);
             link.blocked_threads.fetch_sub(1, Relaxed);
             lazy_start::retry_writer(link);
+            let before_ns = std::mem::replace(&mut now_ns, sys::monotonic_ns());
+            self.waited_ns += now_ns.saturating_sub(before_ns);
+        }
+        if !blocking {
+            self.affordable_depth = link.affordable_depth();
         }
         if link.pool.is_filling() {
             link.nudge_writer();
         }
         true
     }
-}
-
-/// The path that goes on from `parent` to `site`; once the table is full, `parent` itself.
-fn extend_path(parent: PathKey, site: SiteKey) -> PathKey {
-    let step = PathStep { parent, site };
-    let hash = mix(mix(0, parent.into()), site.into());
-    let make = || (!PATHS.is_full()).then_some(step);
-    PATHS.find_or_add(hash, |other| *other == step, make).unwrap_or(parent)
 }

@@ -36,7 +36,9 @@ pub(super) mod flag {
     pub(crate) const ITT_FRAME: u64 = 16;
     /// `current()` has handed out the id of its ITT task.
     pub(crate) const ITT_SHARED: u64 = 32;
-    pub(crate) const BITS: u32 = 6;
+    /// It is a poll of a future.
+    pub(crate) const POLL: u64 = 64;
+    pub(crate) const BITS: u32 = 7;
 }
 
 /// How a thread reads the time of an event: the clock, and `PROFILER_FENCE`. They are one value so

@@ -40,6 +40,10 @@ pub(crate) struct Link {
     pub(crate) lost_values: AtomicU64,
     /// Threads that are waiting for a chunk.
     pub(crate) blocked_threads: AtomicU32,
+    /// Words that the writer has received and not read. It only guides decisions.
+    pub(crate) backlog_words: AtomicUsize,
+    /// Less than this is never taken for a writer that is behind: idle threads may hold the rest.
+    least_pressing_words: usize,
     /// Rises whenever the writer makes progress.
     heartbeat: AtomicU64,
     /// The heartbeat at which somebody last gave up waiting.
@@ -59,12 +63,31 @@ impl Link {
             lost_scopes: AtomicU64::new(0),
             lost_values: AtomicU64::new(0),
             blocked_threads: AtomicU32::new(0),
+            backlog_words: AtomicUsize::new(0),
+            least_pressing_words: buffer_bytes / 8 / 4,
             heartbeat: AtomicU64::new(1),
             given_up_at: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
             awaiting_writer: AtomicBool::new(false),
             wake_wanted: AtomicBool::new(false),
             wakeup: Default::default(),
+        }
+    }
+
+    /// How many levels of scopes threads should record. As unread words fill the pool, the deepest
+    /// levels give way first, since they are the most numerous and the shortest.
+    pub(crate) fn affordable_depth(&self) -> u32 {
+        let unread = self.backlog_words.load(Relaxed) + self.pool.unreceived_words();
+        if unread < self.least_pressing_words {
+            return u32::MAX;
+        }
+        match unread / (self.pool.words_without_writer() + 1) {
+            0..4 => u32::MAX,
+            4..6 => 8,
+            6..10 => 4,
+            10..16 => 3,
+            16..32 => 2,
+            _ => 1,
         }
     }
 

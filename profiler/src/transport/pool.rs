@@ -120,6 +120,17 @@ impl<G> Pool<G> {
         self.small.available_words() + self.large.available_words()
     }
 
+    /// Words that threads can take while the writer stands still. The channel limits those too.
+    pub(super) fn words_without_writer(&self) -> usize {
+        let slots = self.opened_slots.saturating_sub(self.unreceived.load(Relaxed));
+        self.large.available_words()
+            + self.small.available_words().min(slots * self.small.chunk_words())
+    }
+
+    pub(super) fn unreceived_words(&self) -> usize {
+        self.unreceived_words.load(Relaxed)
+    }
+
     pub(super) fn receive(&self) -> Option<Opened<G>> {
         let opened = self.opened.1.try_recv().ok()?;
         self.unreceived_words.fetch_sub(opened.chunk.end(), Relaxed);

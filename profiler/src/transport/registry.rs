@@ -51,6 +51,8 @@ impl From<Origin> for SiteInfo {
 pub(crate) struct PathStep {
     pub(crate) parent: PathKey,
     pub(crate) site: SiteKey,
+    /// How many steps the path has, this one included.
+    pub(crate) length: u8,
 }
 
 /// A hash table with open addressing, whose slot numbers serve as keys.

@@ -1,6 +1,7 @@
 //! One pass over all streams, and the policies that span them.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::Thread;
 
@@ -82,6 +83,7 @@ impl Streams {
                 waiting_in_a_row = 0;
             }
         }
+        self.link.backlog_words.store(0, Relaxed);
         self.remove_finished(context);
         published
     }
@@ -113,6 +115,7 @@ impl Streams {
     /// Folding is several times faster than writing, so a writer that has fallen behind by a third
     /// of the pool folds until it has caught up. The rest of the pool covers its being descheduled.
     fn judge_pace(&self, backlog: usize, context: &mut Context) {
+        self.link.backlog_words.store(backlog, Relaxed);
         let tolerated =
             self.link.pool.available_words() / if context.replay.is_behind { 32 } else { 2 };
         context.replay.is_behind = self.may_fold_to_catch_up && backlog > tolerated;

@@ -1,6 +1,7 @@
 //! Programs that use each feature of the library. The first argument picks one.
 #![allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
 
+mod answers;
 mod apollo;
 mod blocks;
 mod choice;
@@ -13,7 +14,7 @@ mod values;
 
 fn main() {
     plain::run(|name| {
-        let groups = [apollo::ALL, choice::ALL, futures::ALL, itt::ALL];
+        let groups = [answers::ALL, apollo::ALL, choice::ALL, futures::ALL, itt::ALL];
         let groups = groups.into_iter().chain([statistics::ALL, threads::ALL, values::ALL]);
         groups.flatten().find(|program| program.0 == name).map(|program| program.1)
     });

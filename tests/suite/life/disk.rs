@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::process::Command;
 
+use profiler_log::Format;
 use profiler_tests::{Run, Scenario};
 
-use super::{life, life_program, only_warning};
+use super::{FORMAT, in_format, life, life_program, only_warning};
 
 /// Two flushes failed with `cause`, the next worked, and the log accounts for all `scopes`.
 #[track_caller]
@@ -17,7 +18,7 @@ fn assert_recovered(run: &Run, cause: &str, scopes: u64) {
     }
     let log = run.log();
     assert_eq!(log.counts("tick").written, 10);
-    assert!(log.dropped() > 1900);
+    assert!(log.dropped() > if FORMAT == Format::Text { 7900 } else { 6000 }, "{}", log.dropped());
     assert_eq!(log.all_counts().ended() + log.dropped(), scopes);
     assert!(log.gaps.skipped_lines == 0 && !log.gaps.end_missing, "{:?}", log.gaps);
     let tick = log.named("tick").next().unwrap();
@@ -26,7 +27,7 @@ fn assert_recovered(run: &Run, cause: &str, scopes: u64) {
 
 #[test]
 fn a_file_size_limit_is_survived() {
-    assert_recovered(&life("full-disk limit").run(), "File too large", 2012);
+    assert_recovered(&life("full-disk limit").run(), "File too large", 8012);
 }
 
 #[test]
@@ -41,13 +42,17 @@ fn a_full_disk_is_survived() {
     let script =
         format!("mkdir disk && {MOUNT} disk && \"$0\" full-disk fill && cp -a disk/logs perf-logs");
     let scenario = Scenario::new("unshare").args(["-Urm", "sh", "-c", &script]).arg(life_program());
-    assert_recovered(&scenario.env("PROFILER_DIR", "disk/logs").run(), "No space left", 2012);
+    assert_recovered(
+        &in_format(scenario).env("PROFILER_DIR", "disk/logs").run(),
+        "No space left",
+        8012,
+    );
 }
 
 #[test]
 fn an_unwritable_folder_is_survived() {
-    assert_recovered(&life("unwritable permission").run(), "Permission denied", 2010);
-    assert_recovered(&life("unwritable file").run(), "File exists", 2010);
+    assert_recovered(&life("unwritable permission").run(), "Permission denied", 8010);
+    assert_recovered(&life("unwritable file").run(), "File exists", 8010);
 }
 
 #[test]

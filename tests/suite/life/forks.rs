@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use profiler_tests::{Log, wait_until};
+use profiler_log::FileState;
+use profiler_tests::{Log, header_of, wait_until};
 
 use super::{complete_log, life, numbers};
 
@@ -45,7 +46,7 @@ fn a_child_ends_when_the_thread_that_forked_returns() {
 fn a_daemon_keeps_its_log_its_parents_scopes_and_its_own_files() {
     let run = life("daemon").run();
     let printed = |file| fs::read_to_string(run.folder().join(file)).unwrap();
-    let has_ended = || run.log().text().contains("state=done");
+    let has_ended = || run.log().files.iter().any(|file| header_of(file).state == FileState::Done);
     wait_until("the daemon has ended", has_ended);
     assert_eq!(printed("stdout") + &printed("stderr"), "flushed\nflushed\ndaemon done\n");
     assert_eq!(by_file(&run.succeeded().log(), ["frame", "tick"]), [[10, 0], [0, 10]]);

@@ -1,6 +1,7 @@
 //! The guarantees of `docs/guarantees.md`.
 
 mod clocks;
+mod compact;
 mod disk;
 mod endings;
 mod folding;
@@ -17,7 +18,15 @@ mod settings;
 
 use std::path::PathBuf;
 
+use profiler_log::Format;
 use profiler_tests::{Log, Platform, Run, Scenario, foreign_program, skip};
+
+/// The format that the tests expect, and the setting for it. `compact` has its own of both.
+const FORMAT: Format = Format::Text;
+
+fn in_format(scenario: Scenario) -> Scenario {
+    scenario
+}
 
 fn life_program() -> PathBuf {
     foreign_program("life").unwrap_or(env!("CARGO_BIN_EXE_life").into())

@@ -16,6 +16,15 @@ fn drop_never_waits_and_the_log_counts_what_it_lacks() {
 }
 
 #[test]
+fn deep_scopes_are_dropped_before_outer_ones() {
+    let run = with_logger(life("stalled-frames 500 BUFFER=1048576"), "stall").run();
+    let log = run.succeeded_quietly().log();
+    assert_eq!(log.counts("frame").ended(), 500);
+    assert!(log.counts("step").ended() > log.counts("tick").ended() / 100 + 500);
+    assert_eq!(log.all_counts().ended() + log.dropped(), 1 + 500 * 1011);
+}
+
+#[test]
 fn written_folded_and_dropped_add_up_when_threads_outrun_the_writer() {
     let log = life("threads 8 100000 BUFFER=262144").run().succeeded_quietly().log();
     assert_eq!(log.all_counts().ended() + log.dropped(), 8 * 200_000);

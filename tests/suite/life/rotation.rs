@@ -3,11 +3,16 @@
 use std::collections::HashSet;
 use std::fs;
 
+use profiler_log::Format;
 use profiler_tests::{Log, Scenario, aperf, wait_until};
 
-use super::{both_ways, complete_log, is_windows, life, only_warning};
+use super::{FORMAT, both_ways, complete_log, is_windows, life, only_warning};
 
-const SMALL_FILES: [&str; 2] = ["MAX_FILE_SIZE=16384", "OVERFLOW=block"];
+const SMALL_FILE: (u64, &str) = match FORMAT {
+    Format::Text => (16_384, "MAX_FILE_SIZE=16384"),
+    Format::Compact => (1024, "MAX_FILE_SIZE=1024"),
+};
+const SMALL_FILES: [&str; 2] = [SMALL_FILE.1, "OVERFLOW=block"];
 
 #[test]
 fn each_file_opens_alone_and_in_aperf() {
@@ -18,15 +23,15 @@ fn each_file_opens_alone_and_in_aperf() {
         let log = complete_log(&run);
         assert!(log.files.len() > 8 && log.files.is_sorted(), "{:?}", log.files);
         if !is_windows() {
-            let link = fs::read_link(run.log_folder().join("perf.INFO")).unwrap();
+            let link = fs::read_link(run.log_folder().join(FORMAT.link_name())).unwrap();
             assert_eq!(link, log.files.last().unwrap().file_name().unwrap());
         }
 
         let alone: Vec<Log> = log.files.chunks(1).map(Log::read).collect();
         assert_eq!(alone.iter().map(|part| part.counts(name).written).sum::<u64>(), 2000);
         for part in &alone {
-            assert!(part.files[0].metadata().unwrap().len() <= 16_384);
-            assert_eq!(part.gaps.skipped_lines, 0);
+            assert!(part.files[0].metadata().unwrap().len() <= SMALL_FILE.0);
+            assert_eq!((part.gaps.skipped_lines, part.gaps.damaged_blocks), (0, 0));
             assert!(part.frames.iter().all(|frame| &*frame.thread.name == "main"));
             assert!(part.nodes().all(|node| part.catalog.site(node.site).category == "life"));
         }
@@ -64,7 +69,7 @@ fn a_size_of_zero_means_one_file() {
 #[test]
 fn the_symlink_is_never_absent() {
     let running = life("spin MAX_FILE_SIZE=4096 MAX_FILES=2 BUFFER=65536").start();
-    let link = running.folder().join("perf-logs/perf.INFO");
+    let link = running.folder().join("perf-logs").join(FORMAT.link_name());
     wait_until("there is a symlink", || link.is_symlink());
     let mut targets = HashSet::new();
     wait_until("it has been swapped often", || {
@@ -76,11 +81,14 @@ fn the_symlink_is_never_absent() {
 #[test]
 fn a_regular_file_in_the_symlinks_place_stays() {
     let scenario = life("frames 2000 MAX_FILES=0").args(SMALL_FILES);
-    let precious = scenario.folder().join("perf-logs/perf.INFO");
+    let precious = scenario.folder().join("perf-logs").join(FORMAT.link_name());
     fs::create_dir(precious.parent().unwrap()).unwrap();
     fs::write(&precious, "precious").unwrap();
     let run = scenario.run();
-    assert!(only_warning(&run.succeeded().stderr).contains("perf.INFO is not a symlink"));
+    assert!(
+        only_warning(&run.succeeded().stderr)
+            .contains(&format!("{} is not a symlink", FORMAT.link_name()))
+    );
     assert_eq!(fs::read_to_string(precious).unwrap(), "precious");
     assert_eq!(run.log().counts("frame").written, 2000);
 }

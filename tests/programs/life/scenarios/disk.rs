@@ -4,10 +4,10 @@ use std::fs::{self, File};
 
 use super::{frames, print_flush, ticks};
 
-/// Records 2,000 scopes while the log cannot be written, and then 10 ticks while it can.
+/// Records 8,000 scopes while the log cannot be written, and then 10 ticks while it can.
 fn fail_and_recover(repair: impl FnOnce()) {
     for _ in 0..2 {
-        frames(500);
+        frames(2000);
         print_flush();
     }
     repair();

@@ -37,6 +37,7 @@ pub(crate) fn run() {
         ["errno"] => allocator::keep_errno(),
         ["logger"] => logger::log_from_scopes(),
         ["stalled", count] => logger::record_while_stalled(number(count)),
+        ["stalled-frames", count] => logger::record_frames_while_stalled(number(count)),
         ["dead-writer", count] => logger::record_without_writer(number(count)),
         ["reload", path] => plugins::reload(path),
         ["stall-plugin", path, how] => plugins::stall(path, how),
