@@ -1,7 +1,8 @@
 //! `perfinfo`: answers from any perf.INFO.
+//!
+//! Imports point one way: `output <- input <- analysis <- picture <- commands`.
 
-mod call_paths;
-mod call_tree;
+mod analysis;
 mod commands;
 mod dense;
 mod error;

@@ -9,6 +9,9 @@ use crate::Fold;
 const SUB_BITS: u32 = 6;
 /// Up to this many samples are kept as they are.
 const EXACT_SAMPLES: usize = 1024;
+/// Up to this many are listed even if some were folded. A histogram takes kilobytes as soon as its
+/// samples lie far apart, which is too much for each of a great many call paths.
+const LISTED_FOLDED_SAMPLES: u64 = 128;
 
 #[inline(always)]
 fn bucket_of(value: u64) -> usize {
@@ -84,6 +87,8 @@ pub struct Distribution {
     min: u64,
     max: u64,
     bucketed: bool,
+    /// Some of `samples` come from folds, so all stand for their buckets.
+    has_folds: bool,
     /// A sample from `min` up to this much more changes neither extreme and goes to the histogram.
     /// 0 unless `bucketed`.
     usual_width: u64,
@@ -130,6 +135,14 @@ impl Distribution {
     pub fn add_fold(&mut self, fold: &Fold) {
         if fold.count > 0 {
             self.extend_range(fold.count, fold.total_ns, fold.min_ns, fold.max_ns);
+            let buckets = || fold.histogram.buckets();
+            let room = |room: u64, (_, count)| room.checked_sub(count);
+            let has_room = || buckets().try_fold(LISTED_FOLDED_SAMPLES, room).is_some();
+            if !self.bucketed && self.count <= LISTED_FOLDED_SAMPLES && has_room() {
+                self.has_folds = true;
+                let samples = buckets().flat_map(|(ns, count)| (0..count).map(move |_| ns));
+                return self.samples.extend(samples);
+            }
             self.switch_to_buckets();
             self.usual_width = 0;
             fold.histogram.buckets().for_each(|(value, count)| self.histogram.add(value, count));
@@ -179,16 +192,20 @@ impl Distribution {
 
     /// Whether percentiles are exact rather than within 1%.
     pub fn is_exact(&self) -> bool {
-        !self.bucketed
+        !self.bucketed && !self.has_folds
     }
 
     /// The samples as ascending values with their counts.
     pub fn sorted(&self) -> Vec<(u64, u64)> {
+        let in_range = |(value, count): (u64, u64)| (value.min(self.max).max(self.min), count);
         if self.bucketed {
-            let in_range = |(value, count): (u64, u64)| (value.min(self.max).max(self.min), count);
             return self.histogram.buckets().map(in_range).collect();
         }
-        let mut samples: Vec<(u64, u64)> = self.samples.iter().map(|&value| (value, 1)).collect();
+        let sample = |&value: &u64| match self.has_folds {
+            true => in_range((midpoint_of(bucket_of(value)), 1)),
+            false => (value, 1),
+        };
+        let mut samples: Vec<(u64, u64)> = self.samples.iter().map(sample).collect();
         samples.sort_unstable();
         samples
     }
@@ -228,6 +245,19 @@ mod tests {
         for (percent, rank) in [(0.0, 1), (50.0, 500), (99.0, 990), (99.9, 999), (100.0, 1000)] {
             assert_eq!(distribution.percentile(percent), rank * 1_000_003);
         }
+    }
+
+    #[test]
+    fn few_folded_samples_need_no_histogram_and_give_the_same_percentiles() {
+        let (min_ns, max_ns) = (40, 9_000_001);
+        let mut fold = Fold { count: 3, min_ns, max_ns, ..Fold::default() };
+        [min_ns, 5003, max_ns].into_iter().for_each(|ns| fold.histogram.add(ns, 1));
+        let mut listed = of([77_777, 123_456]);
+        listed.add_fold(&fold);
+        let mut bucketed = listed.clone();
+        bucketed.switch_to_buckets();
+        assert!(!listed.is_exact() && listed.histogram.heap_bytes() == 0);
+        assert_eq!(listed.sorted(), bucketed.sorted());
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::call_tree::Tree;
+use crate::analysis::call_tree::Tree;
 use crate::error::{Result, Verdict};
 use crate::input::{InputArgs, Run};
 use crate::names::ShortNames;

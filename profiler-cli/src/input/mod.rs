@@ -22,7 +22,7 @@ use tempfile::NamedTempFile;
 use crate::error::{Error, Result};
 pub(crate) use choose::{WholeRun, default_folder};
 use discover::RunFiles;
-pub(crate) use filter::FilterArgs;
+pub(crate) use filter::{FilterArgs, selects};
 pub(crate) use follow::Follower;
 use pass::Pass;
 use progress::Progress;

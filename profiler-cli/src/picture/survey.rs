@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use profiler_log::{Counted, Kind, NameId, Node, Thread, Totals};
 
 use super::extremes::{Extremes, Identity, Point};
+use crate::analysis::ancestors::Ancestors;
 use crate::input::Piece;
 
 /// The most points that a line of a chart has.
@@ -165,21 +166,19 @@ impl Survey {
 
     pub(super) fn add(&mut self, piece: &Piece) {
         let origin = Origin { thread: &piece.frame.thread, has_start_times: piece.has_start_times };
-        let mut above: Vec<NameId> = Vec::new();
-        for node in piece.frame.nodes.iter().rev() {
-            above.truncate(node.depth as usize - 1);
+        Ancestors::default().walk(&piece.frame.nodes, |_, node, above| {
             let name = piece.catalog.name_of(node.site);
-            self.entry(Group::Scope(name), name).add(origin, node, above.last().copied());
+            self.entry(Group::Scope(name), name).add(origin, node, above);
             if node.depth == 1 {
                 self.add_root(piece, origin, node);
             }
-            above.push(name);
             self.extend(node.start_ns, node.end_ns);
             self.nodes_since_rationing += 1;
             if self.nodes_since_rationing > POINTS_HELD.max(self.groups.len()) {
                 self.ration();
             }
-        }
+            name
+        });
         piece.frame.values.iter().for_each(|value| self.extend(value.at_ns, value.at_ns));
         self.frames += 1;
         self.values += piece.frame.values.len() as u64;

@@ -121,3 +121,20 @@ fn apollos_sample_gives_aperfs_figures() {
     }
     assert!(perfinfo(&["summary"], &[&path]).text().contains("\nLidarDetectionComponent::Proc "));
 }
+
+#[test]
+fn scopes_too_short_to_time_get_a_list_that_leaves_out_just_them() {
+    let log = |work_ns: u64| {
+        let mut log = Log::new(1);
+        let names = ["app::tree::Tree<u8, u8>::index", "it's a, b", "app"];
+        let short = names.map(|name| crate::support::fold(name, 0, &[40; 2000]));
+        log.root(call("app::parse", 0, work_ns).with(short));
+        log
+    };
+    let outcome = log(400_000).perfinfo(&["summary"]);
+    assert!(outcome.text().contains(r"PROFILER_ONLY='-Tree::index,-it'\''s a\, b'"), "{outcome:?}");
+    let rest =
+        log(400_000).perfinfo(&["summary", "--json", r"--only=-Tree::index,-it's a\, b"]).json();
+    assert_eq!(rest["scopes"].as_array().unwrap().len(), 2);
+    assert!(!log(400_000_000).perfinfo(&["summary"]).text().contains("PROFILER_ONLY"));
+}

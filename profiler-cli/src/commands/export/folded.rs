@@ -4,7 +4,7 @@ use std::io::Write;
 
 use profiler_log::printable;
 
-use crate::call_paths::CallPaths;
+use crate::analysis::call_paths::CallPaths;
 use crate::error::Result;
 use crate::input::{Input, Run};
 use crate::output::warn;

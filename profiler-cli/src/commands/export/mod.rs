@@ -113,13 +113,3 @@ fn local_start_ns(node: &Node) -> u64 {
 fn thread_title(thread: &Thread) -> String {
     if thread.name.is_empty() { format!("thread {}", thread.id) } else { thread.name.to_string() }
 }
-
-/// Fills `parents` with the index of each node's parent.
-fn find_parents(nodes: &[Node], parents: &mut Vec<Option<usize>>) {
-    parents.clear();
-    parents.resize(nodes.len(), None);
-    for (index, node) in nodes.iter().enumerate().rev() {
-        let mut above = std::iter::successors(Some(index + 1), |at| *parents.get(*at)?);
-        parents[index] = above.find(|at| nodes.get(*at).is_some_and(|n| n.depth < node.depth));
-    }
-}

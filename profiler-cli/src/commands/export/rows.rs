@@ -4,7 +4,8 @@ use std::io::Write;
 
 use profiler_log::{Kind, Node};
 
-use super::{find_parents, read_to_the_end};
+use super::read_to_the_end;
+use crate::analysis::ancestors::find_parents;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
 use crate::output::{csv_text, csv_writer};

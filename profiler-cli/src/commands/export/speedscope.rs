@@ -8,7 +8,8 @@ use profiler_log::{Kind, NameId, Node};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Named, find_parents, thread_title};
+use super::{Named, thread_title};
+use crate::analysis::ancestors::find_parents;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run, no_start_times};
 

@@ -1,20 +1,18 @@
 //! `perfinfo slowest`.
 
-mod comparison;
 mod json;
 mod print;
-mod ranking;
-mod subtree;
 
 use std::path::PathBuf;
 
 use profiler_log::{Kind, NameId, Node, readable_ns};
 
+use crate::analysis::ancestors::Ancestors;
+use crate::analysis::slow_call::ranking::{self, Order, Ranking};
+use crate::analysis::slow_call::subtree::Subtree;
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, InputArgs, Piece, Run};
 use crate::output::{self, FormatArgs, counted};
-use ranking::{Order, Ranking};
-use subtree::Subtree;
 
 /// Each level of workers that have workers of their own can take a pass.
 const MAX_PASSES: usize = 32;
@@ -104,7 +102,7 @@ struct Survey {
 
 impl Survey {
     fn read(input: &Input, name: NameId, order: Order) -> Result<Self> {
-        let (mut this, mut number, mut inside) = (Self::default(), 0, Vec::new());
+        let (mut this, mut number, mut inside) = (Self::default(), 0, Ancestors::default());
         input.read(|piece| {
             this.add(piece, number, name, order, &mut inside);
             number += 1;
@@ -119,23 +117,22 @@ impl Survey {
         number: u64,
         name: NameId,
         order: Order,
-        inside: &mut Vec<bool>,
+        inside: &mut Ancestors<bool>,
     ) {
         let mut calls = Vec::new();
-        for (index, node) in piece.frame.nodes.iter().enumerate().rev() {
-            inside.truncate(node.depth as usize - 1);
+        inside.walk(&piece.frame.nodes, |index, node, is_inside| {
             let works_for_name = works_for(node, name, piece);
             self.has_workers |= works_for_name;
             if works_for_name && node.kind == Kind::Fold {
                 self.folded_workers = self.folded_workers.saturating_add(node.calls());
             }
-            let nested = works_for_name || inside.last() == Some(&true);
+            let nested = works_for_name || is_inside == Some(true);
             let named = piece.is_named(node, name);
-            inside.push(nested || named);
             if named && node.calls() > 0 {
                 calls.push((index, nested));
             }
-        }
+            nested || named
+        });
         for (index, nested) in calls.into_iter().rev() {
             self.rankings[usize::from(nested)].add(piece.frame, (number, index), order);
         }

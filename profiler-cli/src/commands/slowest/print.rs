@@ -5,9 +5,9 @@ use std::io::Write;
 use profiler_log::{printable, readable_ns};
 use serde_json::Value;
 
-use super::comparison::{Comparison, Line, Part};
-use super::subtree::{Recorded, Subtree, Sums};
 use super::{Answer, json};
+use crate::analysis::slow_call::comparison::{Comparison, Line, Part};
+use crate::analysis::slow_call::subtree::{Recorded, Subtree, Sums};
 use crate::commands::values::number_json;
 use crate::error::Result;
 use crate::names::ShortNames;

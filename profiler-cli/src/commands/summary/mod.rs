@@ -1,5 +1,6 @@
 //! `perfinfo summary`.
 
+mod overhead;
 mod print;
 mod row;
 mod share;
@@ -8,7 +9,7 @@ use std::io::IsTerminal;
 
 use profiler_log::{Counted, Kind, NameId, Nesting, Node};
 
-use crate::call_paths::{CallPath, CallPaths};
+use crate::analysis::call_paths::{CallPath, CallPaths};
 use crate::dense::slot;
 use crate::error::{Result, Verdict};
 use crate::input::{Follower, InputArgs, Piece, Run};

@@ -6,12 +6,12 @@ use std::io::Write;
 use profiler_log::{Distribution, NameId, printable, readable_ns};
 use serde::Serialize;
 
-use super::{Grouping, Row, SortKey, Summary};
-use crate::call_paths::CallPath;
+use super::{Grouping, Row, SortKey, Summary, overhead};
+use crate::analysis::call_paths::CallPath;
 use crate::error::Result;
 use crate::input::Run;
 use crate::names::ShortNames;
-use crate::output::{Cell, Column, Format, Table, counted, write_json};
+use crate::output::{Cell, Column, Format, Table, counted, warn, write_json};
 
 /// A deeper path is given by its end, or deep recursion would take quadratic room.
 const MAX_PATH_NAMES: usize = 64;
@@ -70,6 +70,13 @@ pub(super) fn write(
     let height = height.filter(|_| args.format.get() == Format::Text);
     let room = height.map(|lines| lines.saturating_sub(MARGIN_LINES + frames.len()).max(1));
     let row_count = scopes.len();
+    // Other profilers' logs have no modules, and their scopes cannot be left out in our way.
+    let is_ours = run.catalog.sites().any(|site| !run.catalog.site(site).module.is_empty());
+    let rows = scopes.iter().filter(|_| is_ours).map(|entry| (entry.name, entry.row));
+    let overhead = overhead::note(rows, all_ns, &run.catalog, &printer.short);
+    if args.format.get() != Format::Text && !args.follow {
+        overhead.iter().for_each(|lines| warn(&lines.join("\n")));
+    }
     scopes.truncate(args.top.into_iter().chain(room).min().unwrap_or(row_count));
     let table = printer.scope_table(&scopes);
     match args.format.get() {
@@ -94,7 +101,10 @@ pub(super) fn write(
                 writeln!(out)?;
                 printer.frame_table(&frames).write_text(out)?;
             }
-            run.write_notes(out, printer.notes(&scopes, row_count - scopes.len()))
+            let notes = printer.notes(&scopes, row_count - scopes.len());
+            // The long list would push a table that is drawn again off the screen.
+            let overhead = overhead.filter(|_| height.is_none());
+            run.write_notes(out, notes.into_iter().chain(overhead.into_iter().flatten()))
         }
     }
 }

@@ -7,8 +7,8 @@ use profiler_log::{Distribution, NameId, Statistics};
 
 use super::data::Names;
 use super::shape::{Flame, Scope};
-use crate::call_paths::CallPath;
-use crate::call_tree::{Branch, Tree};
+use crate::analysis::call_paths::CallPath;
+use crate::analysis::call_tree::{Branch, Tree};
 use crate::input::Piece;
 use crate::output::{counted, grouped};
 use crate::picture::series::Surveyed;

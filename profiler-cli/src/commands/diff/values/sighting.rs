@@ -4,7 +4,7 @@ use profiler_log::{Number, Value};
 
 use super::Series;
 use super::matching::Moment;
-use crate::call_paths::CallPaths;
+use crate::analysis::call_paths::CallPaths;
 use crate::error::Result;
 use crate::input::{Input, Piece};
 

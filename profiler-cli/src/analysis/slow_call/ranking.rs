@@ -9,20 +9,20 @@ const EXACT_CANDIDATES: usize = 1024;
 
 /// Enough about one call to find all its parts in a later pass.
 #[derive(Clone, Debug)]
-pub(super) struct Call {
+pub(crate) struct Call {
     /// Its place among the ranked calls in the log, from 1.
-    pub(super) number: u64,
+    pub(crate) number: u64,
     /// The number of its frame in the log, and its index there.
-    pub(super) place: (u64, usize),
-    pub(super) thread: Thread,
-    pub(super) node: Node,
+    pub(crate) place: (u64, usize),
+    pub(crate) thread: Thread,
+    pub(crate) node: Node,
     /// What it is ranked by.
-    pub(super) ns: u64,
+    pub(crate) ns: u64,
 }
 
 impl Call {
     /// Whether `node` is this call, one of its polls, or it in an earlier slice.
-    pub(super) fn has_part(&self, frame: &Frame, place: (u64, usize), node: &Node) -> bool {
+    pub(crate) fn has_part(&self, frame: &Frame, place: (u64, usize), node: &Node) -> bool {
         let own = &self.node;
         match (own.future(), node.future()) {
             _ if place == self.place => true,
@@ -40,26 +40,26 @@ impl Call {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Ranking {
-    pub(super) times: Distribution,
+pub(crate) struct Ranking {
+    pub(crate) times: Distribution,
     /// Slowest first.
-    pub(super) slowest: Vec<Call>,
-    pub(super) folded: u64,
-    pub(super) longest_folded_ns: u64,
-    pub(super) longest_wall_ns: u64,
+    pub(crate) slowest: Vec<Call>,
+    pub(crate) folded: u64,
+    pub(crate) longest_folded_ns: u64,
+    pub(crate) longest_wall_ns: u64,
     first: Vec<Call>,
     by_rounded_time: BTreeMap<u64, Call>,
 }
 
 /// How to rank.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Order {
-    pub(super) top: usize,
-    pub(super) by_wall: bool,
+pub(crate) struct Order {
+    pub(crate) top: usize,
+    pub(crate) by_wall: bool,
 }
 
 impl Ranking {
-    pub(super) fn add(&mut self, frame: &Frame, place: (u64, usize), order: Order) {
+    pub(crate) fn add(&mut self, frame: &Frame, place: (u64, usize), order: Order) {
         let node = &frame.nodes[place.1];
         if let Some(fold) = node.fold() {
             // A fold keeps no wall time per call.
@@ -90,7 +90,7 @@ impl Ranking {
     }
 
     /// The written call nearest the median.
-    pub(super) fn typical(&self) -> Option<&Call> {
+    pub(crate) fn typical(&self) -> Option<&Call> {
         let median = self.times.percentile(50.0);
         let candidates = self.first.iter().chain(self.by_rounded_time.values());
         // The last of equals, because the first call is often a cold one.

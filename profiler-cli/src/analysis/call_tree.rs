@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use profiler_log::Node;
 
-use crate::call_paths::{CallPath, CallPaths};
+use crate::analysis::call_paths::{CallPath, CallPaths};
 use crate::input::Piece;
 
 #[derive(Clone, Debug, Default)]

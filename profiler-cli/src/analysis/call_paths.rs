@@ -1,9 +1,10 @@
 //! Logical call paths, in which a worker given `parent =` stands under its caller.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use profiler_log::{Catalog, Frame, NameId, PathId};
 
+use super::ancestors::Ancestors;
+use super::path_table::PathTable;
 use crate::dense::slot;
 
 /// A chain of names from a root downwards. A parent's number is below its children's.
@@ -17,39 +18,28 @@ impl CallPath {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Step {
-    parent: Option<CallPath>,
-    name: NameId,
-    depth: u32,
-}
-
 /// Every path seen in the frames of one input.
 #[derive(Debug, Default)]
 pub(crate) struct CallPaths {
-    steps: Vec<Step>,
-    ids: HashMap<(Option<CallPath>, NameId), CallPath>,
+    table: PathTable<NameId>,
     /// By name, the path that it last ended, which saves most look-ups.
     latest: Vec<Option<CallPath>>,
     links: HashMap<PathId, Option<CallPath>>,
-    ancestors: Vec<CallPath>,
+    ancestors: Ancestors<CallPath>,
 }
 
 impl CallPaths {
     /// Fills `paths` with the path of each of `frame.nodes`.
     pub(crate) fn assign(&mut self, frame: &Frame, catalog: &Catalog, paths: &mut Vec<CallPath>) {
         paths.clear();
-        self.ancestors.clear();
-        for node in frame.nodes.iter().rev() {
-            self.ancestors.truncate(node.depth as usize - 1);
-            let parent = match node.link() {
-                Some(link) => self.of_link(link.path, catalog),
-                None => self.ancestors.last().copied(),
-            };
+        let mut ancestors = std::mem::take(&mut self.ancestors);
+        ancestors.walk(&frame.nodes, |_, node, caller| {
+            let parent = node.link().map_or(caller, |link| self.of_link(link.path, catalog));
             let path = self.add(parent, catalog.name_of(node.site));
-            self.ancestors.push(path);
             paths.push(path);
-        }
+            path
+        });
+        self.ancestors = ancestors;
         paths.reverse();
     }
 
@@ -70,11 +60,7 @@ impl CallPaths {
         if let Some(path) = latest.filter(|path| self.parent(*path) == parent) {
             return path;
         }
-        let depth = parent.map_or(0, |parent| self.depth(parent)) + 1;
-        let path = *self.ids.entry((parent, name)).or_insert_with(|| {
-            self.steps.push(Step { parent, name, depth });
-            CallPath(self.steps.len() as u32 - 1)
-        });
+        let path = CallPath(self.table.add(parent.map(|parent| parent.0), name));
         self.latest[name.index()] = Some(path);
         path
     }
@@ -83,21 +69,21 @@ impl CallPaths {
     pub(crate) fn all(
         &self,
     ) -> impl DoubleEndedIterator<Item = CallPath> + ExactSizeIterator + use<> {
-        (0..self.steps.len() as u32).map(CallPath)
+        (0..self.table.count()).map(CallPath)
     }
 
     pub(crate) fn parent(&self, path: CallPath) -> Option<CallPath> {
-        self.steps[path.index()].parent
+        self.table.parent(path.0).map(CallPath)
     }
 
     /// The last name.
     pub(crate) fn name(&self, path: CallPath) -> NameId {
-        self.steps[path.index()].name
+        self.table.last_step(path.0)
     }
 
     /// 1 for a root.
     pub(crate) fn depth(&self, path: CallPath) -> u32 {
-        self.steps[path.index()].depth
+        self.table.depth(path.0)
     }
 
     /// The names, root first. This takes as long as the path is deep.

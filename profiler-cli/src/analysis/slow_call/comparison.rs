@@ -4,7 +4,7 @@ use super::subtree::{Step, Subtree, Sums};
 
 /// Where a line's time went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Part {
+pub(crate) enum Part {
     Scope(Step),
     /// The parent less its children on the same thread.
     SelfTime,
@@ -15,34 +15,34 @@ pub(super) enum Part {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Line {
-    pub(super) part: Part,
-    pub(super) parent: Option<usize>,
-    pub(super) depth: usize,
-    pub(super) slow: Sums,
-    pub(super) typical: Sums,
+pub(crate) struct Line {
+    pub(crate) part: Part,
+    pub(crate) parent: Option<usize>,
+    pub(crate) depth: usize,
+    pub(crate) slow: Sums,
+    pub(crate) typical: Sums,
     /// The most extra time first.
-    pub(super) children: Vec<usize>,
+    pub(crate) children: Vec<usize>,
 }
 
 impl Line {
-    pub(super) fn extra_ns(&self) -> i128 {
+    pub(crate) fn extra_ns(&self) -> i128 {
         i128::from(self.slow.ns) - i128::from(self.typical.ns)
     }
 
-    pub(super) fn is_worker(&self) -> bool {
+    pub(crate) fn is_worker(&self) -> bool {
         matches!(self.part, Part::Scope(Step { worker: true, .. }))
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Comparison {
+pub(crate) struct Comparison {
     /// The call itself is line 0.
-    pub(super) lines: Vec<Line>,
+    pub(crate) lines: Vec<Line>,
 }
 
 impl Comparison {
-    pub(super) fn new(slow: &Subtree, typical: &Subtree, by_wall: bool) -> Self {
+    pub(crate) fn new(slow: &Subtree, typical: &Subtree, by_wall: bool) -> Self {
         let trees = [slow, typical];
         let whole = trees.map(|tree| Sums { ns: tree.call.ns, ..tree.rows[0].sums });
         let mut this = Self { lines: Vec::new() };
@@ -97,7 +97,7 @@ impl Comparison {
     }
 
     /// The part with the most extra time, followed down while one part holds half of its parent's.
-    pub(super) fn cause(&self) -> Option<usize> {
+    pub(crate) fn cause(&self) -> Option<usize> {
         let mut cause = self.largest_part(0).filter(|_| self.lines[0].extra_ns() > 0)?;
         while let Some(part) = self.largest_part(cause) {
             if 2 * self.lines[part].extra_ns() <= self.lines[cause].extra_ns() {
@@ -120,7 +120,7 @@ impl Comparison {
     }
 
     /// The lines from below the call down to `line`.
-    pub(super) fn path_to(&self, line: usize) -> Vec<usize> {
+    pub(crate) fn path_to(&self, line: usize) -> Vec<usize> {
         let upwards = std::iter::successors(Some(line), |&line| self.lines[line].parent);
         let mut path: Vec<usize> = upwards.filter(|&line| line != 0).collect();
         path.reverse();
@@ -128,7 +128,7 @@ impl Comparison {
     }
 
     /// Every line, each before those below it.
-    pub(super) fn in_tree_order(&self) -> Vec<usize> {
+    pub(crate) fn in_tree_order(&self) -> Vec<usize> {
         let (mut order, mut pending) = (Vec::new(), vec![0]);
         while let Some(line) = pending.pop() {
             order.push(line);

@@ -5,6 +5,8 @@ use std::collections::HashMap;
 use profiler_log::{Catalog, Frame, Kind, NameId, Node, Number, Value};
 
 use super::ranking::Call;
+use crate::analysis::ancestors::Ancestors;
+use crate::analysis::path_table::PathTable;
 
 /// Scopes below one call whose workers are looked for.
 const MAX_PARENTS: usize = 100_000;
@@ -13,44 +15,45 @@ const FIRST_VALUES: usize = 8;
 
 /// One step of a call path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Step {
-    pub(super) name: NameId,
+pub(crate) struct Step {
+    pub(crate) name: NameId,
     /// Linked with `parent =`, so its time is no part of its parent's.
-    pub(super) worker: bool,
+    pub(crate) worker: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Sums {
-    pub(super) calls: u64,
-    pub(super) ns: u64,
+pub(crate) struct Sums {
+    pub(crate) calls: u64,
+    pub(crate) ns: u64,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Row {
-    pub(super) step: Step,
-    pub(super) sums: Sums,
-    pub(super) children: Vec<usize>,
+pub(crate) struct Row {
+    pub(crate) step: Step,
+    pub(crate) sums: Sums,
+    pub(crate) children: Vec<usize>,
 }
 
 /// What one name recorded during the call.
 #[derive(Clone, Debug)]
-pub(super) struct Recorded {
-    pub(super) name: NameId,
-    pub(super) count: u64,
-    pub(super) first: Vec<Number>,
+pub(crate) struct Recorded {
+    pub(crate) name: NameId,
+    pub(crate) count: u64,
+    pub(crate) first: Vec<Number>,
     /// Not recorded in the call, but the latest before it in one of its callers.
-    pub(super) in_caller: bool,
+    pub(crate) in_caller: bool,
 }
 
 #[derive(Debug)]
-pub(super) struct Subtree {
-    pub(super) call: Call,
+pub(crate) struct Subtree {
+    pub(crate) call: Call,
     /// The call itself is row 0, and a row comes after its parent.
-    pub(super) rows: Vec<Row>,
-    pub(super) values: Vec<Recorded>,
+    pub(crate) rows: Vec<Row>,
+    pub(crate) values: Vec<Recorded>,
     /// More scopes took `current()` than are followed.
-    pub(super) too_many_parents: bool,
-    row_of_step: HashMap<(usize, Step), usize>,
+    pub(crate) too_many_parents: bool,
+    /// Numbers its paths as `rows` does.
+    paths: PathTable<Step>,
     row_of_id: HashMap<u64, usize>,
     found_parents: bool,
     /// By name, the latest value in the callers, with its caller's depth and start.
@@ -58,14 +61,16 @@ pub(super) struct Subtree {
 }
 
 impl Subtree {
-    pub(super) fn new(call: Call, catalog: &Catalog) -> Self {
+    pub(crate) fn new(call: Call, catalog: &Catalog) -> Self {
         let step = Step { name: catalog.name_of(call.node.site), worker: false };
         let id = call.node.detail.as_ref().and_then(|detail| detail.id);
+        let mut paths = PathTable::default();
+        paths.add(None, step);
         Self {
             rows: vec![Row { step, sums: Sums::default(), children: Vec::new() }],
             values: Vec::new(),
             too_many_parents: false,
-            row_of_step: HashMap::new(),
+            paths,
             row_of_id: id.map(|id| (id, 0)).into_iter().collect(),
             found_parents: false,
             around: Vec::new(),
@@ -74,7 +79,7 @@ impl Subtree {
     }
 
     /// Forgets the sums, but not which scopes have workers.
-    pub(super) fn begin_pass(&mut self) {
+    pub(crate) fn begin_pass(&mut self) {
         self.rows.iter_mut().for_each(|row| row.sums = Sums::default());
         self.rows[0].sums = Sums { calls: 1, ns: self.call.node.busy_ns() };
         self.values.clear();
@@ -83,29 +88,27 @@ impl Subtree {
     }
 
     /// Whether this pass met new scopes that may have workers earlier in the log.
-    pub(super) fn found_parents(&self) -> bool {
+    pub(crate) fn found_parents(&self) -> bool {
         self.found_parents
     }
 
-    pub(super) fn child(&self, row: usize, step: Step) -> Option<usize> {
-        self.row_of_step.get(&(row, step)).copied()
+    pub(crate) fn child(&self, row: usize, step: Step) -> Option<usize> {
+        self.paths.find(Some(row as u32), step).map(|row| row as usize)
     }
 
-    pub(super) fn add(&mut self, frame: &Frame, number: u64, catalog: &Catalog) {
+    pub(crate) fn add(&mut self, frame: &Frame, number: u64, catalog: &Catalog) {
         let mut rows = vec![None; frame.nodes.len()];
-        let mut above: Vec<Option<usize>> = Vec::new();
-        for (index, node) in frame.nodes.iter().enumerate().rev() {
-            above.truncate(node.depth.saturating_sub(1) as usize);
+        Ancestors::<Option<usize>>::default().walk(&frame.nodes, |index, node, above| {
             rows[index] = match self.call.has_part(frame, (number, index), node) {
                 true => Some(0),
-                false => self.add_below(above.last().copied().flatten(), frame, node, catalog),
+                false => self.add_below(above.flatten(), frame, node, catalog),
             };
             let id = node.detail.as_ref().and_then(|detail| detail.id);
             if let Some((id, row)) = id.zip(rows[index]) {
                 self.remember_parent(id, row);
             }
-            above.push(rows[index]);
-        }
+            rows[index]
+        });
         for value in &frame.values {
             let Some(index) = value.node.map(|index| index as usize) else { continue };
             let name = catalog.name_of(value.site);
@@ -146,12 +149,12 @@ impl Subtree {
     }
 
     fn row(&mut self, parent: usize, step: Step) -> usize {
-        *self.row_of_step.entry((parent, step)).or_insert_with(|| {
-            let row = self.rows.len();
+        let row = self.paths.add(Some(parent as u32), step) as usize;
+        if row == self.rows.len() {
             self.rows.push(Row { step, sums: Sums::default(), children: Vec::new() });
             self.rows[parent].children.push(row);
-            row
-        })
+        }
+        row
     }
 
     fn remember_parent(&mut self, id: u64, row: usize) {
