@@ -11,7 +11,9 @@
 //! Every word stands alone, so an event may straddle two chunks. 46 bits last over six hours at
 //! 3 GHz; the writer restores the rest from its own readings.
 
-use crate::Number;
+use std::sync::Arc;
+
+use crate::{Datum, Number};
 
 /// Stands for a site in events; never 0.
 pub type SiteKey = u16;
@@ -22,7 +24,11 @@ pub(crate) const TICK_SHIFT: u32 = 18;
 /// The bits of the counter that a word holds.
 pub const TICK_MASK: u64 = u64::MAX >> TICK_SHIFT;
 const ARGUMENT_BITS: u32 = 62;
+/// The most arguments of any event but a text.
 const MAX_ARGUMENTS: usize = 4;
+const TEXT_BYTES_PER_WORD: usize = 7;
+/// A text's first argument has its site, its length and whether it was cut. The rest are its bytes.
+const MAX_TEXT_ARGUMENTS: usize = 1 + Datum::MAX_TEXT_BYTES.div_ceil(TEXT_BYTES_PER_WORD);
 
 const BEGIN: u64 = 0;
 const END: u64 = 1;
@@ -33,6 +39,7 @@ const BEGIN_WITH_EXTRAS: u16 = 0;
 const VALUE: u16 = 1;
 const MARK: u16 = 2;
 const WAITED: u16 = 3;
+const TEXT: u16 = 4;
 
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,12 +93,14 @@ impl Ending {
 }
 
 /// Everything but plain begins and ends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// Opens a scope.
     Begin(SiteKey, Extras),
     /// Records a number in the innermost open scope.
     Value(SiteKey, Number),
+    /// Records a text there. Recording threads write it as a [`TextEvent`].
+    Text(SiteKey, Arc<str>),
     /// Gives the innermost open scope an id.
     Mark(u64),
     /// The thread has just waited this many nanoseconds for the writer.
@@ -99,7 +108,7 @@ pub enum Event {
 }
 
 impl Event {
-    /// The most words that one event takes.
+    /// The most words that any event but a text takes.
     pub const MAX_WORDS: usize = MAX_ARGUMENTS + 1;
 
     /// Passes the event's words to `push`. The clock is read last, and once.
@@ -118,12 +127,63 @@ impl Event {
                 let part = |index: u32| (bits >> (index * ARGUMENT_BITS)) as u64 & u64::MAX >> 2;
                 (VALUE, [u64::from(site) | u64::from(kind) << 16, part(0), part(1), part(2)])
             }
+            Self::Text(site, text) => return TextEvent::new(site, &text).encode(ticks, push),
             Self::Mark(id) => (MARK, [id, 0, 0, 0]),
             Self::Waited(ns) => (WAITED, [ns, 0, 0, 0]),
         };
         let used = arguments.iter().rposition(|&argument| argument != 0).map_or(0, |last| last + 1);
         arguments[..used].iter().for_each(|argument| push(argument << 2 | ARGUMENT));
         push(Word::stamped(OPERATION, operation, ticks()));
+    }
+}
+
+/// An [`Event::Text`] that borrows its text, so that recording it allocates nothing.
+#[derive(Clone, Copy, Debug)]
+pub struct TextEvent<'a> {
+    site: SiteKey,
+    /// At most [`Datum::MAX_TEXT_BYTES`].
+    kept: &'a str,
+    is_cut: bool,
+}
+
+impl<'a> TextEvent<'a> {
+    /// Cuts a text that is too long, between two characters.
+    #[inline]
+    pub fn new(site: SiteKey, text: &'a str) -> Self {
+        let ends = 0..=text.len().min(Datum::MAX_TEXT_BYTES);
+        let kept = ends.rev().find_map(|end| text.get(..end)).unwrap_or_default();
+        Self { site, kept, is_cut: kept.len() < text.len() }
+    }
+
+    /// How many words it takes.
+    #[inline]
+    pub fn words(self) -> usize {
+        2 + self.kept.len().div_ceil(TEXT_BYTES_PER_WORD)
+    }
+
+    /// As [`Event::encode`].
+    #[inline]
+    pub fn encode(self, ticks: impl FnOnce() -> u64, mut push: impl FnMut(u64)) {
+        let Self { site, kept, is_cut } = self;
+        let head = u64::from(site) | (kept.len() as u64) << 16 | u64::from(is_cut) << 32;
+        push(head << 2 | ARGUMENT);
+        for bytes in kept.as_bytes().chunks(TEXT_BYTES_PER_WORD) {
+            push(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)) << 2 | ARGUMENT);
+        }
+        push(Word::stamped(OPERATION, TEXT, ticks()));
+    }
+
+    /// The text in the arguments of an event, with its mark if it was cut.
+    fn decode(arguments: &[u64]) -> Option<Arc<str>> {
+        let (head, parts) = arguments.split_first()?;
+        let (length, is_cut) = (usize::from((head >> 16) as u16), head >> 32 != 0);
+        (parts.len() == length.div_ceil(TEXT_BYTES_PER_WORD)).then_some(())?;
+        let mut bytes = [0; MAX_TEXT_ARGUMENTS * TEXT_BYTES_PER_WORD];
+        for (place, part) in bytes.chunks_exact_mut(TEXT_BYTES_PER_WORD).zip(parts) {
+            place.copy_from_slice(&part.to_le_bytes()[..TEXT_BYTES_PER_WORD]);
+        }
+        let kept = std::str::from_utf8(&bytes[..length]).ok()?;
+        Some(if is_cut { [kept, Datum::CUT_MARK].concat().into() } else { kept.into() })
     }
 }
 
@@ -202,21 +262,30 @@ pub struct BadWord;
 /// Collects the words of an [`Event`].
 #[derive(Debug, Default)]
 pub struct Decoder {
-    arguments: [u64; MAX_ARGUMENTS],
-    count: usize,
+    /// At most [`MAX_TEXT_ARGUMENTS`].
+    arguments: Vec<u64>,
 }
 
 impl Decoder {
     /// The event and its ticks, if `word` completes one.
     pub fn feed(&mut self, word: u64) -> Result<Option<(Event, u64)>, BadWord> {
         if word & 3 == ARGUMENT {
-            *self.arguments.get_mut(self.count).ok_or(BadWord)? = word >> 2;
-            self.count += 1;
+            if self.arguments.len() == MAX_TEXT_ARGUMENTS {
+                return Err(BadWord);
+            }
+            self.arguments.push(word >> 2);
             return Ok(None);
         }
-        let [first, second, third, fourth] = std::mem::take(self).arguments;
+        let event = self.event((word >> 2) as u16);
+        self.arguments.clear();
+        Ok(Some((event.ok_or(BadWord)?, word >> TICK_SHIFT)))
+    }
+
+    fn event(&self, operation: u16) -> Option<Event> {
+        let argument = |index: usize| self.arguments.get(index).copied().unwrap_or(0);
+        let [first, second, third, fourth] = std::array::from_fn(argument);
         let (site, tag) = (first as u16, (first >> 16) as u16);
-        let event = match (word >> 2) as u16 {
+        Some(match operation {
             BEGIN_WITH_EXTRAS => {
                 let parent = Parent { id: fourth, path: tag };
                 Event::Begin(site, Extras { parent, future: second, earlier_polls: third })
@@ -224,13 +293,13 @@ impl Decoder {
             VALUE => {
                 let parts = [fourth, third, second].into_iter();
                 let bits = parts.fold(0u128, |bits, part| bits << ARGUMENT_BITS | u128::from(part));
-                Event::Value(site, Number::from_bits(tag, bits).ok_or(BadWord)?)
+                Event::Value(site, Number::from_bits(tag, bits)?)
             }
+            TEXT => Event::Text(site, TextEvent::decode(&self.arguments)?),
             MARK => Event::Mark(first),
             WAITED => Event::Waited(first),
-            _ => return Err(BadWord),
-        };
-        Ok(Some((event, word >> TICK_SHIFT)))
+            _ => return None,
+        })
     }
 }
 
@@ -253,10 +322,37 @@ mod tests {
             Event::Begin(1, Extras { future: 5, earlier_polls: 3, ..Extras::default() }),
         ]) {
             let mut decoded = Vec::new();
-            event.encode(|| u64::MAX, |word| decoded.push(decoder.feed(word).unwrap()));
+            event.clone().encode(|| u64::MAX, |word| decoded.push(decoder.feed(word).unwrap()));
             assert!(decoded.len() <= Event::MAX_WORDS);
             assert_eq!(decoded.into_iter().flatten().collect::<Vec<_>>(), [(event, TICK_MASK)]);
         }
+    }
+
+    #[test]
+    fn texts_are_whole_up_to_the_limit_and_marked_beyond_it() {
+        let mut decoder = Decoder::default();
+        for (letters, tail) in (0..300).flat_map(|n| ["", "\0", "é", "🦀"].map(|tail| (n, tail)))
+        {
+            let text = "x".repeat(letters) + tail;
+            let (event, mut decoded) = (TextEvent::new(9, &text), Vec::new());
+            event.encode(|| 5, |word| decoded.push(decoder.feed(word).unwrap()));
+            assert_eq!(decoded.len(), event.words());
+            let is_long = text.len() > 256;
+            let expected = if is_long { "x".repeat(letters.min(256)) + "…" } else { text };
+            assert_eq!(Datum::from(&*expected).is_cut(), is_long);
+            assert_eq!(decoded.pop().unwrap(), Some((Event::Text(9, expected.into()), 5)));
+        }
+    }
+
+    #[test]
+    fn a_text_that_lacks_a_word_is_no_event() {
+        let (mut words, mut decoder) = (Vec::new(), Decoder::default());
+        TextEvent::new(1, "two words long").encode(|| 0, |word| words.push(word));
+        words.remove(1);
+        assert_eq!(
+            words.into_iter().try_for_each(|word| decoder.feed(word).map(drop)),
+            Err(BadWord)
+        );
     }
 
     #[test]

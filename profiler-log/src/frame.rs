@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Histogram, Number, PathId, SiteId};
+use crate::{Datum, Histogram, PathId, SiteId};
 
 /// A root scope with everything below it, or as much of one as fits a slice.
 ///
@@ -303,7 +303,7 @@ impl Fold {
 }
 
 /// One `perf_value!`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Value {
     /// Its name and source.
@@ -311,15 +311,15 @@ pub struct Value {
     /// When it was recorded.
     pub at_ns: u64,
     /// What was recorded.
-    pub number: Number,
+    pub datum: Datum,
     /// The index in [`Frame::nodes`] of the scope that it was recorded in.
     pub node: Option<u32>,
 }
 
 impl Value {
     /// A value outside any scope.
-    pub fn new(site: SiteId, at_ns: u64, number: Number) -> Self {
-        Self { site, at_ns, number, node: None }
+    pub fn new(site: SiteId, at_ns: u64, datum: impl Into<Datum>) -> Self {
+        Self { site, at_ns, datum: datum.into(), node: None }
     }
 }
 

@@ -10,6 +10,7 @@
 
 mod catalog;
 mod compact;
+mod datum;
 mod distribution;
 mod escape;
 pub mod events;
@@ -27,6 +28,7 @@ mod units;
 mod write;
 
 pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
+pub use datum::Datum;
 pub use distribution::{Distribution, Histogram};
 pub use format::{Batch, Format};
 pub use frame::{Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};

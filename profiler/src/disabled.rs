@@ -81,7 +81,7 @@ impl Ticket {
     }
 
     #[inline(always)]
-    pub fn value(self, _number: Bits) {}
+    pub fn value(self, _bits: Bits<'_>) {}
 }
 
 pub struct Place;

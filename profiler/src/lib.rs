@@ -140,7 +140,7 @@ pub mod __private {
     pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, hook};
     pub use crate::iteration::Loop;
     pub use crate::macros::{Str, type_name_of};
-    pub use crate::number::Recordable;
+    pub use crate::number::Operand;
 }
 
 /// Returns once every scope that any thread had ended is in the file.

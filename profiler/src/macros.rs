@@ -93,13 +93,15 @@ macro_rules! perf_future {
     };
 }
 
-/// Records an integer, float or bool, exactly, in the current scope if there is one.
+/// Records a number, a bool or a text, in the current scope if there is one.
 ///
-/// The number is evaluated only if it could be recorded. It accepts `category` and `when`.
+/// A text is anything that is `AsRef<str>`, a `char`, or `format_args!`. Beyond 256 bytes it is cut,
+/// and ends in `…`. The value is evaluated only if it could be recorded. It accepts `category` and `when`.
 ///
 /// ```
 /// # let points = [0.0; 3];
 /// profiler::perf_value!("points", points.len());
+/// profiler::perf_value!("sensor", "front left");
 /// ```
 #[macro_export]
 macro_rules! perf_value {
@@ -205,13 +207,13 @@ macro_rules! __perf {
     (@sort future $n:tt $d:tt $c:tt $w:tt $p:tt [] [$future:expr]) => {
         $crate::__private::future($crate::__perf!(@ticket $n $d $c $w $p), $future)
     };
-    (@sort value $n:tt $d:tt $c:tt $w:tt [] [] [$number:expr]) => {
+    (@sort value $n:tt $d:tt $c:tt $w:tt [] [] [$value:expr]) => {
         if let ::core::option::Option::Some(__profiler_ticket) =
             $crate::__perf!(@ticket $n $d $c $w [])
         {
             $crate::__private::Ticket::value(
                 __profiler_ticket,
-                $crate::__private::Recordable::to_bits(&$number),
+                $crate::__private::Operand::new(&$value).__profiler_bits(),
             );
         }
     };
@@ -222,7 +224,7 @@ macro_rules! __perf {
         ::core::compile_error! { "expected a name, one future, and no `sync`" }
     };
     (@sort value $($slots:tt)*) => {
-        ::core::compile_error! { "expected a name, one number, and no `parent` or `sync`" }
+        ::core::compile_error! { "expected a name, one value, and no `parent` or `sync`" }
     };
     (@sort iteration $($slots:tt)*) => {
         ::core::compile_error! { "expected a name, one iterator, and no `parent` or `sync`" }

@@ -1,28 +1,35 @@
 //! What `perf_value!` accepts.
 #![allow(missing_docs, reason = "public only for the macros")]
 
-/// A number on its way to the recorder.
-#[derive(Clone, Copy, Debug)]
-pub enum Bits {
+use core::fmt::{Arguments, Display};
+use core::ops::Deref;
+
+/// A value on its way to the recorder.
+#[derive(Clone, Copy)]
+pub enum Bits<'a> {
     Signed(i128),
     Unsigned(u128),
     F32(f32),
     F64(f64),
     Bool(bool),
+    Text(&'a str),
+    /// A text that has yet to be formatted.
+    Shown(&'a dyn Display),
 }
 
 #[diagnostic::on_unimplemented(
-    message = "`perf_value!` records an integer, a float or a bool, not `{Self}`"
+    message = "`perf_value!` records an integer, a float, a bool or a text, not `{Self}`",
+    note = "`format_args!(\"{{value:?}}\")` records anything as text, without allocating"
 )]
 pub trait Recordable {
-    fn to_bits(&self) -> Bits;
+    fn to_bits(&self) -> Bits<'_>;
 }
 
 macro_rules! recordable {
     ($variant:ident($wide:ty): $($number:ty),*) => {$(
         impl Recordable for $number {
             #[inline(always)]
-            fn to_bits(&self) -> Bits {
+            fn to_bits(&self) -> Bits<'_> {
                 Bits::$variant(*self as $wide)
             }
         }
@@ -35,16 +42,89 @@ recordable!(F32(f32): f32);
 recordable!(F64(f64): f64);
 recordable!(Bool(bool): bool);
 
+impl Recordable for char {
+    #[inline(always)]
+    fn to_bits(&self) -> Bits<'_> {
+        Bits::Shown(self)
+    }
+}
+
+impl Recordable for Arguments<'_> {
+    #[inline(always)]
+    fn to_bits(&self) -> Bits<'_> {
+        Bits::Shown(self)
+    }
+}
+
 impl<T: Recordable> Recordable for &T {
     #[inline(always)]
-    fn to_bits(&self) -> Bits {
+    fn to_bits(&self) -> Bits<'_> {
         T::to_bits(self)
     }
 }
 
 impl<T: Recordable> Recordable for &mut T {
     #[inline(always)]
-    fn to_bits(&self) -> Bits {
+    fn to_bits(&self) -> Bits<'_> {
         T::to_bits(self)
+    }
+}
+
+/// The operand of `perf_value!`, which is either [`Recordable`] or `AsRef<str>`.
+///
+/// One trait cannot cover both, and naming `String` would need an allocator on bare metal. So method
+/// lookup chooses: it follows `Deref` to the first of three types whose bounds hold. Numbers come
+/// first, which is also where an operand goes whose type has not been inferred yet.
+pub struct Operand<'a, T: ?Sized>(TextOperand<'a, T>);
+pub struct TextOperand<'a, T: ?Sized>(OtherOperand<'a, T>);
+/// Always chosen if reached, so that the error is that of [`Recordable`].
+pub struct OtherOperand<'a, T: ?Sized>(&'a T);
+
+impl<'a, T: ?Sized> Operand<'a, T> {
+    #[inline(always)]
+    pub fn new(value: &'a T) -> Self {
+        Self(TextOperand(OtherOperand(value)))
+    }
+}
+
+impl<'a, T: Recordable + ?Sized> Operand<'a, T> {
+    #[inline(always)]
+    pub fn __profiler_bits(&self) -> Bits<'a> {
+        self.0.0.__profiler_bits()
+    }
+}
+
+impl<'a, T: AsRef<str> + ?Sized> TextOperand<'a, T> {
+    #[inline(always)]
+    pub fn __profiler_bits(&self) -> Bits<'a> {
+        Bits::Text(T::as_ref(self.0.0))
+    }
+}
+
+impl<'a, T: ?Sized> OtherOperand<'a, T> {
+    #[inline(always)]
+    pub fn __profiler_bits(&self) -> Bits<'a>
+    where
+        T: Recordable,
+    {
+        T::to_bits(self.0)
+    }
+}
+
+impl<'a, T: ?Sized> Deref for Operand<'a, T> {
+    type Target = TextOperand<'a, T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<'a, T: ?Sized> Deref for TextOperand<'a, T> {
+    type Target = OtherOperand<'a, T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
     }
 }

@@ -8,7 +8,10 @@ use crate::support::*;
 /// The values called `name`, in the log's order.
 pub(crate) fn numbers(log: &Log, name: &str) -> Vec<Number> {
     let values = log.frames.iter().flat_map(|frame| &frame.values);
-    values.filter(|value| log.name(value.site) == name).map(|value| value.number).collect()
+    values
+        .filter(|value| log.name(value.site) == name)
+        .filter_map(|value| value.datum.number())
+        .collect()
 }
 
 /// Each value's name after the path of its scope.
@@ -48,7 +51,8 @@ fn values_are_not_folded_away_with_their_scopes() {
     let log =
         program("many_values").env("PROFILER_MAX_CHILDREN", "3").run().succeeded_quietly().log();
     assert!(log.counts("inner").folded > 5000);
-    let values = log.frames.iter().flat_map(|frame| &frame.values).map(|value| value.number);
+    let values =
+        log.frames.iter().flat_map(|frame| &frame.values).filter_map(|value| value.datum.number());
     assert!(values.eq((0..20_000).map(Number::Int)));
     assert!(places(&log).chunks(2).all(|two| two == ["root/outer: even", "root/outer/inner: odd"]));
 }
@@ -59,4 +63,24 @@ fn values_that_do_not_fit_are_counted() {
     let log = run.succeeded_quietly().log();
     assert!(log.gaps.dropped.values > 0);
     assert_eq!(places(&log).len() as u64 + log.gaps.dropped.values, printed::<u64>(&run, "values"));
+}
+
+#[test]
+fn texts_of_every_type_reach_both_formats() {
+    let long = format!("x{}…", "é".repeat(127));
+    let expected = ["123", "", "owned", "wn", "boxed", "shared", "cow", "é", "7: [1, 2]"];
+    let expected = [&expected[..], &[" a,b\n[Frame : 1] @$%", &long, &long]].concat();
+    for format in ["text", "compact"] {
+        let run = program("texts").env("PROFILER_FORMAT", format).run();
+        let files = std::fs::read_dir(run.succeeded_quietly().log_folder()).unwrap();
+        let files = files.map(|it| it.unwrap().path()).filter(|it| !it.is_symlink());
+        let log = Log::read(&Vec::from_iter(files));
+        let values = log.frames.iter().flat_map(|frame| &frame.values);
+        assert_eq!(Vec::from_iter(values.filter_map(|value| value.datum.text())), expected);
+        assert_eq!(numbers(&log, "inferred later"), [Number::Int(0)]);
+        if let Some(read) = (format == "text").then(|| profiler_tests::aperf(&log.files)).flatten()
+        {
+            assert_eq!(read[0]["scope"].len(), 1);
+        }
+    }
 }

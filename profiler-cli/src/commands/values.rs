@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use profiler_log::{NameId, Number, SiteId, Value};
+use profiler_log::{Datum, NameId, Number, SiteId, Value};
 use serde::Serialize;
 
 use crate::error::{Result, Verdict};
@@ -68,7 +68,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
 }
 
 /// A JSON number where one holds it exactly; else text, as for `NaN`, `inf` and beyond 64 bits.
-pub(super) fn number_json(number: Number) -> serde_json::Value {
+fn number_json(number: Number) -> serde_json::Value {
     let exact = match number {
         Number::Bool(value) => return value.into(),
         Number::Int(value) => serde_json::Number::from_i128(value),
@@ -78,7 +78,22 @@ pub(super) fn number_json(number: Number) -> serde_json::Value {
     exact.map_or_else(|| number.to_string().into(), Into::into)
 }
 
-pub(super) fn number_cell(number: Number) -> Cell {
+/// A text is always a JSON string, even if it is all digits.
+pub(super) fn datum_json(datum: &Datum) -> serde_json::Value {
+    match datum {
+        Datum::Number(number) => number_json(*number),
+        Datum::Text(text) => (**text).into(),
+    }
+}
+
+pub(super) fn datum_cell(datum: &Datum) -> Cell {
+    match datum {
+        Datum::Number(number) => number_cell(*number),
+        Datum::Text(text) => Cell::Text(text.to_string()),
+    }
+}
+
+fn number_cell(number: Number) -> Cell {
     Cell::Figure(number.to_string(), number_json(number))
 }
 
@@ -87,6 +102,7 @@ struct Series {
     site: SiteId,
     count: u64,
     nans: u64,
+    texts: u64,
     first: Value,
     last: Value,
     range: Option<(Number, Number)>,
@@ -97,19 +113,32 @@ struct Series {
 
 impl Series {
     fn new(value: &Value) -> Self {
-        let (site, first, last) = (value.site, *value, *value);
-        Self { site, count: 0, nans: 0, first, last, range: None, exact_sum: Some(0), sum: 0.0 }
+        let (site, first, last) = (value.site, value.clone(), value.clone());
+        Self {
+            site,
+            count: 0,
+            nans: 0,
+            texts: 0,
+            first,
+            last,
+            range: None,
+            exact_sum: Some(0),
+            sum: 0.0,
+        }
     }
 
     fn add(&mut self, value: &Value) {
         self.count += 1;
         if value.at_ns < self.first.at_ns {
-            self.first = *value;
+            self.first = value.clone();
         }
         if value.at_ns >= self.last.at_ns {
-            self.last = *value;
+            self.last = value.clone();
         }
-        let number = value.number;
+        let Some(number) = value.datum.number() else {
+            self.texts += 1;
+            return;
+        };
         if number.to_f64().is_nan() {
             self.nans += 1;
             return;
@@ -165,7 +194,7 @@ fn table(by_name: &BTreeMap<NameId, Series>, run: &Run) -> Table<'static> {
         let [min, mean, max, sum] = match series.range {
             Some((min, max)) => [
                 number_cell(min),
-                rounded(sum / (series.count - series.nans) as f64),
+                rounded(sum / (series.count - series.nans - series.texts) as f64),
                 number_cell(max),
                 series.exact_sum.map_or(rounded(sum), |sum| number_cell(Number::Int(sum))),
             ],
@@ -178,8 +207,8 @@ fn table(by_name: &BTreeMap<NameId, Series>, run: &Run) -> Table<'static> {
             mean,
             max,
             sum,
-            number_cell(series.first.number),
-            number_cell(series.last.number),
+            datum_cell(&series.first.datum),
+            datum_cell(&series.last.datum),
             Cell::Count(series.nans),
             Cell::Text(format!("{}:{}", site.file, site.line)),
         ]);

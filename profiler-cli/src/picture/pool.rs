@@ -3,7 +3,7 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, HashMap};
 
-use profiler_log::{Histogram, NameId, Node, Number, Thread, printable};
+use profiler_log::{Datum, Histogram, NameId, Node, Thread, printable};
 
 use super::cells::{Cell, Cells};
 use super::cut;
@@ -25,7 +25,7 @@ pub(crate) struct Span {
     pub(crate) number: u64,
     /// How many spans lie directly in it, kept or not.
     pub(crate) children: u64,
-    pub(crate) values: Vec<(NameId, Number)>,
+    pub(crate) values: Vec<(NameId, Datum)>,
     pub(crate) thinned_values: u64,
     /// It is no scope, but marks a value that was recorded outside any.
     pub(crate) is_value: bool,

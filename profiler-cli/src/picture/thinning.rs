@@ -272,7 +272,7 @@ impl Thinner<'_> {
 
     fn attach(&self, piece: &Piece, value: &Value, span: &mut Span) {
         match span.values.len() < self.values_each {
-            true => span.values.push((piece.catalog.name_of(value.site), value.number)),
+            true => span.values.push((piece.catalog.name_of(value.site), value.datum.clone())),
             false => span.thinned_values += 1,
         }
     }

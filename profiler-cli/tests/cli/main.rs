@@ -14,5 +14,6 @@ mod report;
 mod slowest;
 mod summary;
 mod support;
+mod texts;
 mod tree;
 mod values;

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use profiler_log::{
-    Catalog, Encoder, FileState, Fold, Frame, FutureCall, Header, Kind, Link, LocalTime, Loss,
-    Node, Number, Site, SiteId, Text, Thread, Value,
+    Catalog, Datum, Encoder, FileState, Fold, Frame, FutureCall, Header, Kind, Link, LocalTime,
+    Loss, Node, Site, SiteId, Text, Thread, Value,
 };
 
 pub(crate) const MS: u64 = 1_000_000;
@@ -20,7 +20,7 @@ pub(crate) struct Scope {
     kind: Kind,
     span: (u64, u64),
     children: Vec<Scope>,
-    values: Vec<(String, Number)>,
+    values: Vec<(String, Datum)>,
     fold: Option<Fold>,
     future: Option<FutureCall>,
     id: Option<u64>,
@@ -75,8 +75,8 @@ impl Scope {
         Self { category: category.to_owned(), ..self }
     }
 
-    pub(crate) fn value(mut self, name: &str, number: Number) -> Self {
-        self.values.push((name.to_owned(), number));
+    pub(crate) fn value(mut self, name: &str, datum: impl Into<Datum>) -> Self {
+        self.values.push((name.to_owned(), datum.into()));
         self
     }
 
@@ -194,8 +194,8 @@ impl Log {
         }
         node.self_ns = scope.self_ns.unwrap_or(node.busy_ns().saturating_sub(children_ns));
         scope.edits.iter().for_each(|edit| edit(&mut node));
-        for (name, number) in scope.values {
-            let mut value = Value::new(self.site(&name, &scope.category), node.start_ns, number);
+        for (name, datum) in scope.values {
+            let mut value = Value::new(self.site(&name, &scope.category), node.start_ns, datum);
             value.node = Some(frame.nodes.len() as u32);
             frame.values.push(value);
         }

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::read::MAX_DEPTH;
 use crate::{
-    Catalog, Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Number, PathId, Site, SiteId,
-    Thread, Value,
+    Catalog, Datum, Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Number, PathId, Site,
+    SiteId, Thread, Value,
 };
 
 // No recorder writes more than these. They bound the memory that a block can ask for.
@@ -73,7 +73,7 @@ struct Block<'a> {
     /// What records have said about the next node.
     self_ns: Option<u64>,
     detail: Option<Box<Detail>>,
-    /// The memory that the frame's details take.
+    /// The memory that the frame's details and texts take.
     detail_bytes: usize,
     /// The frame names a site or a path whose declarations were lost, so it cannot be passed on.
     lacks_declaration: bool,
@@ -193,7 +193,7 @@ impl Block<'_> {
                 let &[scopes, values] = numbers.first_chunk()?;
                 (self.take)(Item::Loss(Loss::new(scopes, values)), self.catalog);
             }
-            record::VALUE => self.value(*numbers.first_chunk()?)?,
+            record::VALUE => self.value(*numbers.first_chunk()?, texts)?,
             record::END_OF_FRAME => self.end_frame()?,
             record::NODE => self.node(*numbers.first_chunk()?)?,
             record::SELF_TIME => self.self_ns = Some(number()?),
@@ -234,11 +234,15 @@ impl Block<'_> {
         Some(())
     }
 
-    fn value(&mut self, [site, at, node, kind, low, high]: [u64; 6]) -> Option<()> {
+    fn value(&mut self, [site, at, node, kind, low, high]: [u64; 6], texts: &[&str]) -> Option<()> {
         let bits = u128::from(low) | u128::from(high) << 64;
-        let number = Number::from_bits(kind.try_into().ok()?, bits)?;
+        let datum = match kind.try_into().ok()? {
+            Datum::TEXT_CODE => Datum::from(*texts.first()?),
+            code => Number::from_bits(code, bits)?.into(),
+        };
+        self.detail_bytes += datum.text().map_or(0, str::len);
         let at_ns = self.position.end_ns.wrapping_add(unzigzag(at));
-        let mut value = Value::new(self.site(site), at_ns, number);
+        let mut value = Value::new(self.site(site), at_ns, datum);
         value.node = u32::try_from(node).ok()?.checked_sub(1);
         self.file.frame.values.push(value);
         Some(())

@@ -7,7 +7,7 @@ use super::{
     record, zigzag,
 };
 use crate::{
-    Batch, Catalog, Detail, FileState, Fold, Frame, Kind, Loss, Node, PathId, SiteId, Value,
+    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Kind, Loss, Node, PathId, SiteId, Value,
 };
 
 /// A block ends with the first frame that takes it over this size. Damage costs whole blocks.
@@ -181,10 +181,10 @@ impl Encoder {
         self.declare_site(value.site, catalog);
         let at = zigzag(value.at_ns.wrapping_sub(self.position.end_ns));
         let node = value.node.map_or(0, |node| u64::from(node) + 1);
-        let (kind, bits) = value.number.to_bits();
+        let (kind, bits) = value.datum.number().map_or((Datum::TEXT_CODE, 0), |it| it.to_bits());
         let numbers =
             [value.site.index() as u64, at, node, kind.into(), bits as u64, (bits >> 64) as u64];
-        self.record(record::VALUE, &numbers, &[]);
+        self.record(record::VALUE, &numbers, value.datum.text().as_slice());
     }
 
     fn nodes(&mut self, mut nodes: &[Node], catalog: &Catalog) {

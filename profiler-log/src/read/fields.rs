@@ -2,7 +2,8 @@
 
 use super::sites::{Sites, Spelling};
 use super::syntax::{number, split_once};
-use crate::{Catalog, Fold, FutureCall, Kind, Link, Node, Number};
+use crate::escape::unescape;
+use crate::{Catalog, Datum, Fold, FutureCall, Kind, Link, Node, Number};
 
 /// A line's fields. Unknown ones are passed over.
 #[derive(Debug, Default)]
@@ -13,7 +14,7 @@ pub(super) struct Fields<'a> {
     pub(super) depth: Option<u64>,
     pub(super) key: Option<u64>,
     pub(super) process: Option<u32>,
-    pub(super) number: Option<Number>,
+    pub(super) datum: Option<Datum>,
     pub(super) inside: Option<u64>,
     pub(super) scopes: Option<u64>,
     pub(super) values: Option<u64>,
@@ -45,8 +46,9 @@ impl<'a> Fields<'a> {
                 b"key" => fields.key = Some(number(value)?),
                 b"pid" => fields.process = Some(number(value)?.try_into().ok()?),
                 b"int" | b"f32" | b"f64" | b"bool" => {
-                    fields.number = Some(Number::parse(key, value)?);
+                    fields.datum = Some(Number::parse(key, value)?.into());
                 }
+                b"text" => fields.datum = Some(Datum::Text(unescape(value).into())),
                 b"in" => fields.inside = Some(number(value)?),
                 b"scopes" => fields.scopes = Some(number(value)?),
                 b"values" => fields.values = Some(number(value)?),

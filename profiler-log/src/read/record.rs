@@ -202,7 +202,7 @@ impl Reader {
             }
             b"@value" => {
                 let site = self.file.sites.site(spelling?, &mut self.catalog);
-                let mut value = Value::new(site, line.record.span?.0, fields.number?);
+                let mut value = Value::new(site, line.record.span?.0, fields.datum?);
                 value.node = fields.inside.and_then(|node| node.try_into().ok());
                 self.threads.tree().frame.values.push(value);
             }

@@ -5,8 +5,8 @@ use super::futures::Joined;
 use super::plain::{self, Stop};
 use super::tree::Tree;
 use super::{Replay, Sink};
-use crate::events::{BadWord, Decoder, Ending, Event, Extras, Word};
-use crate::{FutureCall, Kind, Thread, Value};
+use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Word};
+use crate::{Datum, FutureCall, Kind, Thread, Value};
 
 /// One thread's events on their way to statistics and frames.
 pub struct Stream {
@@ -145,17 +145,23 @@ impl Stream {
                     });
                 }
             }
-            Event::Value(site, number) => {
-                let site = replay.site(site);
-                if let Some(tree) = &mut self.tree {
-                    tree.value(Value::new(site.id, now_ns, number), site.line_bytes);
-                    self.after_end(now_ns, replay, sink);
-                }
-            }
+            Event::Value(site, number) => self.value(site, Datum::Number(number), replay, sink),
+            Event::Text(site, text) => self.value(site, Datum::Text(text), replay, sink),
             Event::Mark(id) => self.calls.detail().into_iter().for_each(|it| it.id = Some(id)),
             Event::Waited(ns) => self.calls.waited(ns, now_ns),
         }
         true
+    }
+
+    /// Adds a value that was recorded at the time of the latest event.
+    fn value(&mut self, site: SiteKey, datum: Datum, replay: &mut Replay, sink: Sink) {
+        let site = replay.site(site);
+        if let Some(tree) = &mut self.tree {
+            // A text is held once in the frame, and may take three times its size in a line.
+            let text_bytes = 4 * datum.text().map_or(0, str::len) as u32;
+            tree.value(Value::new(site.id, self.last_ns, datum), site.line_bytes + text_bytes);
+            self.after_end(self.last_ns, replay, sink);
+        }
     }
 
     fn advance(&mut self, ticks: u64, replay: &Replay) -> u64 {

@@ -11,7 +11,7 @@ pub use local_time::LocalTime;
 pub use text::Text;
 
 use crate::escape::{escape, escape_word, frame_name};
-use crate::{Catalog, Frame, Kind, Loss, NameId, Node, SiteId, Value};
+use crate::{Catalog, Datum, Frame, Kind, Loss, NameId, Node, SiteId, Value};
 use line::{Lines, Template};
 
 /// The place of lines that belong to no site.
@@ -193,7 +193,10 @@ impl Encoder {
         site.declare(out, &mut self.lines, self.epoch, value.at_ns);
         self.lines.start(out, &site.place, 0, ",@value,", [0, value.at_ns, value.at_ns]);
         out.push(&site.name_field);
-        out.push(&format!(",{}={}", value.number.key(), value.number));
+        out.push(&match &value.datum {
+            Datum::Number(number) => format!(",{}={number}", number.key()),
+            Datum::Text(text) => format!(",text={}", escape(text)),
+        });
         if let Some(node) = value.node {
             out.field(",in=", node.into());
         }

@@ -27,7 +27,7 @@ fn every_kind_of_note_is_understood() {
     let values = log.frames.iter().flat_map(|frame| &frame.values);
     let nan = Number::F64(0x7ff8_0000_0000_0001);
     assert_eq!(
-        values.map(|value| (value.number, value.node)).collect::<Vec<_>>(),
+        values.map(|value| (value.datum.number().unwrap(), value.node)).collect::<Vec<_>>(),
         [
             (Number::F32(0.1f32.to_bits()), Some(2)),
             (nan, None),

@@ -54,7 +54,7 @@ fn spelled_out(frame: &Frame, catalog: &Catalog) -> Vec<String> {
         format!("{:?} {link:?} {node:?}", site(std::mem::replace(&mut node.site, any_site)))
     });
     let values =
-        frame.values.iter().map(|v| format!("{:?}", (site(v.site), v.at_ns, v.number, v.node)));
+        frame.values.iter().map(|v| format!("{:?}", (site(v.site), v.at_ns, &v.datum, v.node)));
     let Thread { process, id, name, .. } = &frame.thread;
     nodes.chain(values).chain([format!("{process} {id} {name}")]).collect()
 }

@@ -1,8 +1,8 @@
 //! What the encoder writes, the reader gives back.
 
 use profiler_log::{
-    Catalog, Fold, Format, Frame, FutureCall, Header, Kind, Link, Node, Number, PathId, Site,
-    SiteId, Thread, Value,
+    Catalog, Datum, Fold, Format, Frame, FutureCall, Header, Kind, Link, Node, Number, PathId,
+    Site, SiteId, Thread, Value,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -16,6 +16,11 @@ use crate::{read_with, spelled_out};
 
 fn text() -> impl Strategy<Value = String> {
     prop_oneof!["[a-c]", "([ ,%@;:=\\[\\]\n\r1点-]|Frame :|%2C){0,6}", any::<String>()]
+}
+
+fn datum() -> impl Strategy<Value = Datum> {
+    let texts = prop_oneof![text(), "[0-9]{1,3}|true|%-|,in=1"];
+    prop_oneof![number().prop_map(Datum::Number), texts.prop_map(|text| Datum::from(&*text))]
 }
 
 fn number() -> impl Strategy<Value = Number> {
@@ -82,7 +87,7 @@ proptest! {
     fn frames_survive_the_log(
         sites in vec((text(), text(), text(), select(vec!["a.rs", "C:\\my ]dir\\b.rs", ""])), 1..6),
         thread_name in text(),
-        plans in vec((0..3usize, vec(plan(), 0..12), vec((number(), 0..20u32), 0..3)), 1..6),
+        plans in vec((0..3usize, vec(plan(), 0..12), vec((datum(), 0..20u32), 0..3)), 1..6),
         step in 1..500usize,
         format in select(Format::ALL.to_vec()),
     ) {
@@ -102,8 +107,8 @@ proptest! {
                 frame.nodes.push(node(plan, depth, sites[plan.2 % sites.len()], &mut catalog));
             }
             frame.nodes.reverse();
-            for (number, at) in values {
-                let mut value = Value::new(sites[at as usize % sites.len()], at.into(), number);
+            for (datum, at) in values {
+                let mut value = Value::new(sites[at as usize % sites.len()], at.into(), datum.clone());
                 value.node = Some(at).filter(|at| *at < frame.nodes.len() as u32);
                 frame.values.push(value);
             }

@@ -3,6 +3,7 @@
 
 mod block;
 mod cut;
+mod formatted;
 mod function_name;
 mod future;
 mod idle_blocks;

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::panicking;
 use std::time::Duration;
 
+use profiler_log::events::TextEvent;
 use profiler_log::{Number, Thread};
 
 use super::thread::{Caller, NO_SCOPE, Open, SHALLOW_LEVELS, Stamping, ThreadState, flag};
@@ -242,7 +243,7 @@ impl Session {
         Some(open)
     }
 
-    /// Records a value, or counts it as lost.
+    /// Records a number, or counts it as lost.
     pub(super) fn value(&mut self, thread: &ThreadState, site: SiteKey, number: Number) {
         if self.is_shedding(thread) || !self.make_room(thread, Event::MAX_WORDS) {
             self.recorder.link.lost_values.fetch_add(1, Relaxed);
@@ -251,6 +252,15 @@ impl Session {
         self.send(thread, Event::Value(site, number));
         if self.recorder.forwarding {
             collector::set_counter(site, number);
+        }
+    }
+
+    /// Records a text, or counts it as lost. The collector has counters only for numbers.
+    pub(super) fn text(&mut self, thread: &ThreadState, text: TextEvent<'_>) {
+        if !self.is_shedding(thread) && self.make_room(thread, text.words()) {
+            text.encode(|| thread.stamp(), |word| self.producer.push(&thread.cursor, word));
+        } else {
+            self.recorder.link.lost_values.fetch_add(1, Relaxed);
         }
     }
 
@@ -310,7 +320,7 @@ impl Session {
     fn report_wait(&mut self, thread: &ThreadState) {
         let wait = Event::Waited(self.waited_ns);
         let mut words = 0;
-        wait.encode(|| 0, |_| words += 1);
+        wait.clone().encode(|| 0, |_| words += 1);
         if self.producer.room(&thread.cursor) >= thread.depth.get() as usize + words {
             self.waited_ns = 0;
             self.send(thread, wait);

@@ -1,7 +1,9 @@
 //! Tickets, and the values and trip counts that are recorded without a guard.
 
 use profiler_log::Number;
+use profiler_log::events::TextEvent;
 
+use super::formatted::Formatted;
 use super::site;
 use super::thread::THREAD;
 use crate::number::Bits;
@@ -61,16 +63,24 @@ impl Ticket {
         ticket.is_some() && runtime::syncs()
     }
 
-    pub fn value(self, bits: Bits) {
+    pub fn value(self, bits: Bits<'_>) {
         let number = match bits {
             Bits::Signed(value) => Number::Int(value),
             Bits::Unsigned(value) => value.try_into().map_or(Number::Huge(value), Number::Int),
             Bits::F32(value) => Number::F32(value.to_bits()),
             Bits::F64(value) => Number::F64(value.to_bits()),
             Bits::Bool(value) => Number::Bool(value),
+            Bits::Text(text) => return self.text(text),
+            // The user's formatter runs outside the session, so that it can record scopes itself.
+            Bits::Shown(text) => return self.text(Formatted::new(text).as_str()),
         };
         sys::local(&THREAD)
             .with(|thread| thread.in_session(|s| s.value(thread, self.site(), number)));
+    }
+
+    fn text(self, text: &str) {
+        let event = TextEvent::new(self.site(), text);
+        sys::local(&THREAD).with(|thread| thread.in_session(|s| s.text(thread, event)));
     }
 }
 

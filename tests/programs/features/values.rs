@@ -4,7 +4,8 @@ use profiler::{perf_block, perf_loop, perf_value};
 
 use crate::plain::{Programs, panic_quietly};
 
-pub(crate) const ALL: Programs = &[("numbers", numbers), ("many_values", many_values)];
+pub(crate) const ALL: Programs =
+    &[("numbers", numbers), ("many_values", many_values), ("texts", texts)];
 
 fn numbers() {
     perf_value!("outside", true);
@@ -42,4 +43,27 @@ fn many_values() {
         }
     }
     println!("values {number}");
+}
+
+fn texts() {
+    fn generic(text: impl AsRef<str>) {
+        perf_value!("text", text);
+    }
+    perf_block!("scope");
+    let (owned, long) = (String::from("owned"), format!("x{}", "é".repeat(500)));
+    perf_value!("text", "123");
+    generic("");
+    perf_value!("text", owned);
+    perf_value!("text", owned[1..3]);
+    perf_value!("text", Box::<str>::from("boxed"));
+    perf_value!("text", &std::sync::Arc::<str>::from("shared"));
+    perf_value!("text", String::from_utf8_lossy(b"cow"));
+    perf_value!("text", 'é');
+    perf_value!("text", format_args!("{}: {:?}", 7, [1, 2]));
+    perf_value!("text", " a,b\n[Frame : 1] @$%");
+    perf_value!("text", long);
+    perf_value!("text", format_args!("{long}{owned}"));
+    let number = Default::default();
+    perf_value!("inferred later", number);
+    let _: u8 = number;
 }

@@ -31,5 +31,6 @@ pub fn step(filter: &Filter, channel: &str) -> i32 {
     perf_block_end!();
     let _guard = perf_guard!(dynamic = channel, parent = profiler::current());
     perf_value!("sum", sum);
+    perf_value!("channel", channel);
     sum
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use profiler_log::{Catalog, Frame, Kind, NameId, Node, Number, Value};
+use profiler_log::{Catalog, Datum, Frame, Kind, NameId, Node, Value};
 
 use super::ranking::Call;
 use crate::analysis::ancestors::Ancestors;
@@ -39,7 +39,7 @@ pub(crate) struct Row {
 pub(crate) struct Recorded {
     pub(crate) name: NameId,
     pub(crate) count: u64,
-    pub(crate) first: Vec<Number>,
+    pub(crate) first: Vec<Datum>,
     /// Not recorded in the call, but the latest before it in one of its callers.
     pub(crate) in_caller: bool,
 }
@@ -57,7 +57,7 @@ pub(crate) struct Subtree {
     row_of_id: HashMap<u64, usize>,
     found_parents: bool,
     /// By name, the latest value in the callers, with its caller's depth and start.
-    around: Vec<(NameId, Number, (u32, u64))>,
+    around: Vec<(NameId, Datum, (u32, u64))>,
 }
 
 impl Subtree {
@@ -113,7 +113,7 @@ impl Subtree {
             let Some(index) = value.node.map(|index| index as usize) else { continue };
             let name = catalog.name_of(value.site);
             match rows.get(index) {
-                Some(Some(_)) => self.add_value(name, value.number, false),
+                Some(Some(_)) => self.add_value(name, value.datum.clone(), false),
                 Some(None) => self.note_nearby(name, value, &frame.nodes[index], frame),
                 None => {}
             }
@@ -165,7 +165,7 @@ impl Subtree {
         }
     }
 
-    fn add_value(&mut self, name: NameId, number: Number, in_caller: bool) {
+    fn add_value(&mut self, name: NameId, datum: Datum, in_caller: bool) {
         match self
             .values
             .iter_mut()
@@ -173,9 +173,9 @@ impl Subtree {
         {
             Some(known) => {
                 known.count += 1;
-                known.first.extend(Some(number).filter(|_| known.count <= FIRST_VALUES as u64));
+                known.first.extend(Some(datum).filter(|_| known.count <= FIRST_VALUES as u64));
             }
-            None => self.values.push(Recorded { name, count: 1, first: vec![number], in_caller }),
+            None => self.values.push(Recorded { name, count: 1, first: vec![datum], in_caller }),
         }
     }
 
@@ -190,7 +190,7 @@ impl Subtree {
         {
             let caller = (scope.depth, scope.start_ns);
             self.around.retain(|known| (known.0, known.2.0) != (name, caller.0));
-            self.around.push((name, value.number, caller));
+            self.around.push((name, value.datum.clone(), caller));
         }
     }
 
@@ -199,10 +199,10 @@ impl Subtree {
         for node in frame.nodes.iter().skip(self.call.place.1) {
             if node.depth < depth {
                 depth = node.depth;
-                for (name, number, caller) in self.around.clone() {
+                for (name, datum, caller) in self.around.clone() {
                     let known = self.values.iter().any(|known| known.name == name);
                     if caller == (depth, node.start_ns) && !known {
-                        self.add_value(name, number, true);
+                        self.add_value(name, datum, true);
                     }
                 }
             }

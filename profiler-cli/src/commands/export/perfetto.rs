@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::io::Write;
 
-use profiler_log::{Kind, NameId, Node, SiteId, Thread, Value};
+use profiler_log::{Kind, NameId, Node, Number, SiteId, Thread};
 use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use super::arrows::{Arrows, Point};
 use super::{Named, local_start_ns, read_to_the_end, thread_title};
-use crate::commands::values::number_json;
+use crate::commands::values::datum_json;
 use crate::error::Result;
 use crate::input::{Input, Piece, Process, Run};
 use crate::output::{counted, warn};
@@ -108,10 +108,22 @@ impl Trace<'_> {
         let mut values: HashMap<usize, Arguments> = HashMap::new();
         for value in &piece.frame.values {
             let name = piece.catalog.name(piece.catalog.name_of(value.site));
-            self.counter(value, &piece.frame.thread, at(value.at_ns))?;
-            if let Some(node) = value.node {
-                let of_node = values.entry(node as usize).or_default();
-                of_node.insert(name.to_owned(), number_json(value.number));
+            let node = value.node.map(|node| node as usize);
+            let of_node = node.map(|node| values.entry(node).or_default());
+            let json = datum_json(&value.datum);
+            match (value.datum.number(), of_node) {
+                (Some(number), of_node) => {
+                    self.counter(value.site, number, &piece.frame.thread, at(value.at_ns))?;
+                    of_node.and_then(|of_node| of_node.insert(name.to_owned(), json));
+                }
+                (None, Some(of_node)) if !of_node.contains_key(name) => {
+                    of_node.insert(name.to_owned(), json);
+                }
+                // A text has no counter, so one that no slice can carry becomes an instant.
+                (None, _) => {
+                    let rest = format_args!(",\"s\":\"t\",\"args\":{{\"value\":{json}}}");
+                    self.event('i', Some(value.site), at(value.at_ns), rest)?;
+                }
             }
         }
         // Parents come first, which settles the nesting of slices that start together.
@@ -230,18 +242,18 @@ impl Trace<'_> {
     }
 
     /// The format's counters belong to the process, and `id` gives each thread a track of its own.
-    fn counter(&mut self, value: &Value, thread: &Thread, at: Point) -> Result<()> {
-        let number = Json::from(value.number.to_f64());
+    fn counter(&mut self, site: SiteId, number: Number, thread: &Thread, at: Point) -> Result<()> {
+        let number = Json::from(number.to_f64());
         if number.is_null() {
             return Ok(());
         }
         let mut id = String::new();
-        if self.sole_threads.get(&self.run.catalog.name_of(value.site)) == Some(&None) {
+        if self.sole_threads.get(&self.run.catalog.name_of(site)) == Some(&None) {
             let name = if thread.name.is_empty() { "thread" } else { &thread.name };
             id = format!(",\"id\":{}", Json::from(format!("{name} {}", at.tid)));
         }
         let rest = format_args!("{id},\"args\":{{\"value\":{number}}}");
-        self.event('C', Some(value.site), at, rest)
+        self.event('C', Some(site), at, rest)
     }
 
     fn new_id(&mut self) -> u64 {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{Answer, json};
 use crate::analysis::slow_call::comparison::{Comparison, Line, Part};
 use crate::analysis::slow_call::subtree::{Recorded, Subtree, Sums};
-use crate::commands::values::number_json;
+use crate::commands::values::datum_json;
 use crate::error::Result;
 use crate::names::ShortNames;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
@@ -91,13 +91,13 @@ impl Answer {
 
     fn write_values(&self, out: &mut dyn Write, tree: &Subtree, short: &ShortNames) -> Result<()> {
         for Recorded { name, count, first, in_caller } in &tree.values {
-            let numbers = first.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+            let listed = first.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
             let rest = match *count > first.len() as u64 {
                 true => format!(", … ({} in all)", grouped(*count)),
                 false if *in_caller => " (in a caller)".to_owned(),
                 false => String::new(),
             };
-            writeln!(out, "  {} = {numbers}{rest}", short.get(*name))?;
+            writeln!(out, "  {} = {listed}{rest}", short.get(*name))?;
         }
         Ok(())
     }
@@ -107,7 +107,7 @@ impl Answer {
         let values = tree.values.iter().map(|recorded| json::Values {
             name: self.run.catalog.name(recorded.name),
             count: recorded.count,
-            first: recorded.first.iter().copied().map(number_json).collect(),
+            first: recorded.first.iter().map(datum_json).collect(),
             in_caller: recorded.in_caller,
         });
         json::Call {

@@ -36,7 +36,7 @@ pub(super) fn timeline(
         extra.link = node.link().map(|link| or_minus_one(parent(link).copied()));
         let values = if with_values[index] { span.values.as_slice() } else { &[] };
         extra.values =
-            values.iter().map(|(name, number)| (names.index(*name), number.to_string())).collect();
+            values.iter().map(|(name, datum)| (names.index(*name), datum.to_string())).collect();
         thinned_values = thinned_values.saturating_sub(values.len() as u64);
         extra.thinned_values = span.thinned_values + (span.values.len() - values.len()) as u64;
         extra.thinned_children = span.children.saturating_sub(relations.kept_children[index]);

@@ -1,6 +1,8 @@
-//! A number in a form that sorts, and when two of them agree.
+//! A value in a form that sorts, and when two of them agree.
 
-use profiler_log::Number;
+use profiler_log::{Datum, Number};
+
+use super::hash;
 
 const SIGN: u64 = 1 << 63;
 const NEGATIVE: u64 = 0;
@@ -8,14 +10,19 @@ const NATURAL: u64 = 1;
 const FLOAT: u64 = 2;
 const NAN: u64 = 3;
 const BOOL: u64 = 4;
+const TEXT: u64 = 5;
 
 /// A class and 128 bits. An `f32` has the key of the `f64` that equals it, and all NaNs share one,
-/// because Rust lets the optimiser choose a NaN's bits.
+/// because Rust lets the optimiser choose a NaN's bits. A text's bits are a hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Key(pub(super) [u64; 3]);
 
 impl Key {
-    pub(super) fn of(number: Number) -> Self {
+    pub(super) fn of(datum: &Datum) -> Self {
+        let number = match datum {
+            Datum::Number(number) => *number,
+            Datum::Text(text) => return Self([TEXT, hash((0, text)), hash((1, text))]),
+        };
         let wide = |class, bits: u128| Self([class, (bits >> 64) as u64, bits as u64]);
         match number {
             Number::Int(value) => wide(if value < 0 { NEGATIVE } else { NATURAL }, value as u128),

@@ -62,6 +62,7 @@ struct Census {
     thread: Option<u64>,
     /// A sum of hashes, so it ignores order.
     digest: u64,
+    has_cut_texts: bool,
 }
 
 /// One name in both runs. Arrays hold the old run's, then the new run's.
@@ -152,10 +153,17 @@ fn count(
         let thread = Some(piece.frame.thread.key);
         for value in &piece.frame.values {
             let id = piece.catalog.name_of(value.site);
-            let census = by_id.entry(id).or_insert(Census { id, count: 0, thread, digest: 0 });
+            let census = by_id.entry(id).or_insert(Census {
+                id,
+                count: 0,
+                thread,
+                digest: 0,
+                has_cut_texts: false,
+            });
             census.count += 1;
+            census.has_cut_texts |= value.datum.is_cut();
             census.thread = census.thread.filter(|_| census.thread == thread);
-            census.digest = census.digest.wrapping_add(hash(Key::of(value.number)));
+            census.digest = census.digest.wrapping_add(hash(Key::of(&value.datum)));
         }
         Ok(())
     })?;
@@ -182,7 +190,7 @@ fn sort(input: &Input, side: usize, all: &[Series]) -> Result<Sorted> {
         for value in &piece.frame.values {
             number += 1;
             let Some(&name) = places.get(&piece.catalog.name_of(value.site)) else { continue };
-            let key = Key::of(value.number);
+            let key = Key::of(&value.datum);
             let entry = Entry { name, key, context, moment: (value.at_ns, number) };
             sorter.push(entry.record(all[name].in_order)).map_err(no_room)?;
             // The last four values, sixteen bits each.

@@ -11,7 +11,7 @@ use super::super::{SIDES, caveats, document, write_labels};
 use super::Series;
 use super::key::Tolerance;
 use super::sighting::Sighting;
-use crate::commands::values::{number_cell, number_json};
+use crate::commands::values::{datum_cell, datum_json};
 use crate::error::Result;
 use crate::input::Run;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
@@ -62,10 +62,10 @@ fn occurrence(series: &Series) -> Option<u64> {
 fn write_first(out: &mut dyn Write, series: &Series) -> Result<()> {
     let (name, occurrence) = (printable(&series.name), occurrence(series).unwrap_or(0));
     writeln!(out, "First divergence: {name}, occurrence {}", grouped(occurrence))?;
-    let shown = series.first.each_ref().map(|seen| seen.as_ref().map(|s| s.number.to_string()));
-    let width = shown.iter().flatten().map(String::len).max().unwrap_or(0);
+    let shown = series.first.each_ref().map(|seen| seen.as_ref().map(|s| s.datum.to_string()));
+    let width = shown.iter().flatten().map(|shown| shown.chars().count()).max().unwrap_or(0);
     for (side, word) in SIDES.into_iter().enumerate() {
-        let (Some(seen), Some(number)) = (&series.first[side], &shown[side]) else {
+        let (Some(seen), Some(datum)) = (&series.first[side], &shown[side]) else {
             writeln!(out, "  {word}  none: it has {}", counted(count(series, side), "such value"))?;
             continue;
         };
@@ -73,7 +73,7 @@ fn write_first(out: &mut dyn Write, series: &Series) -> Result<()> {
         let path = if path.is_empty() { "no scope".to_owned() } else { path.join(" > ") };
         writeln!(
             out,
-            "  {word}  {number:width$}  at {}:{} in {path}",
+            "  {word}  {datum:width$}  at {}:{} in {path}",
             printable(&seen.file),
             seen.line
         )?;
@@ -106,8 +106,8 @@ struct Side<'a> {
 
 fn divergence(series: &Series) -> Divergence<'_> {
     let [old, new] = series.first.each_ref().map(|seen| {
-        let Sighting { number, occurrence, path, file, line, .. } = seen.as_ref()?;
-        Some(Side { value: number_json(*number), occurrence: *occurrence, path, file, line: *line })
+        let Sighting { datum, occurrence, path, file, line, .. } = seen.as_ref()?;
+        Some(Side { value: datum_json(datum), occurrence: *occurrence, path, file, line: *line })
     });
     Divergence { name: &series.name, occurrence: occurrence(series), old, new }
 }
@@ -125,8 +125,8 @@ fn table(all: &[Series]) -> Table<'static> {
     ]);
     let short = shorten_all(&all.iter().map(|series| series.name.as_str()).collect::<Vec<_>>());
     for (series, short) in all.iter().zip(short) {
-        let number = |seen: &Option<Sighting>| seen.as_ref().map(|seen| number_cell(seen.number));
-        let [old, new] = series.first.each_ref().map(|seen| number(seen).unwrap_or(Cell::Empty));
+        let cell = |seen: &Option<Sighting>| seen.as_ref().map(|seen| datum_cell(&seen.datum));
+        let [old, new] = series.first.each_ref().map(|seen| cell(seen).unwrap_or(Cell::Empty));
         table.push([
             Cell::name(&short, &series.name),
             Cell::Text(if series.in_order { "time" } else { "any" }.to_owned()),
@@ -158,6 +158,10 @@ fn notes(all: &[Series], runs: &[Run; 2], tolerance: Tolerance) -> Vec<String> {
     for series in all.iter().filter(|series| series.is_only_reordered()) {
         let name = printable(&series.name);
         notes.push(format!("{name} has the same values in another order; --order any allows that"));
+    }
+    for series in all.iter().filter(|it| it.census.iter().flatten().any(|it| it.has_cut_texts)) {
+        let name = printable(&series.name);
+        notes.push(format!("{name} has texts that were cut; only their starts are compared"));
     }
     notes.extend(caveats(runs));
     if runs.iter().any(|run| !run.gaps.is_complete()) {

@@ -1,6 +1,6 @@
 //! Where and when a differing value was recorded.
 
-use profiler_log::{Number, Value};
+use profiler_log::{Datum, Value};
 
 use super::Series;
 use super::matching::Moment;
@@ -10,7 +10,7 @@ use crate::input::{Input, Piece};
 
 #[derive(Clone, Debug)]
 pub(super) struct Sighting {
-    pub(super) number: Number,
+    pub(super) datum: Datum,
     /// Its place in time among the values of its name, from 1.
     pub(super) occurrence: u64,
     /// How many values came before it, of all names that both runs have.
@@ -28,7 +28,7 @@ impl Sighting {
         let names = path.map(|path| call_paths.names(*path)).unwrap_or_default();
         let site = catalog.site(value.site);
         Self {
-            number: value.number,
+            datum: value.datum.clone(),
             occurrence: 0,
             position: 0,
             path: names.into_iter().map(|name| catalog.name(name).to_owned()).collect(),

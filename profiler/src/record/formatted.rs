@@ -1,0 +1,41 @@
+//! Formats a value's text without allocating.
+
+use std::fmt::{self, Display, Write};
+
+use profiler_log::Datum;
+
+/// Room for a whole character beyond the limit, so that a longer text is seen to be longer.
+const CAPACITY: usize = Datum::MAX_TEXT_BYTES + size_of::<char>();
+
+/// The start of a formatted text.
+pub(super) struct Formatted {
+    /// The first `length` are whole characters.
+    bytes: [u8; CAPACITY],
+    length: usize,
+}
+
+impl Formatted {
+    pub(super) fn new(text: &dyn Display) -> Self {
+        let mut formatted = Self { bytes: [0; CAPACITY], length: 0 };
+        // If the user's formatter fails, what it has written so far is recorded.
+        let _ = write!(formatted, "{text}");
+        formatted
+    }
+
+    pub(super) fn as_str(&self) -> &str {
+        std::str::from_utf8(&self.bytes[..self.length]).unwrap_or_default()
+    }
+}
+
+impl Write for Formatted {
+    /// Discards what is too much. An error would end the work sooner, but some formatters unwrap.
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.length <= Datum::MAX_TEXT_BYTES {
+            let room = text.len().min(CAPACITY - self.length);
+            let kept = (0..=room).rev().find_map(|end| text.get(..end)).unwrap_or_default();
+            self.bytes[self.length..][..kept.len()].copy_from_slice(kept.as_bytes());
+            self.length += kept.len();
+        }
+        Ok(())
+    }
+}
