@@ -37,6 +37,24 @@ impl Format {
         format!("{}{}.{process}", self.file_prefix(), created.in_file_name())
     }
 
+    /// Whether [`Self::file_name`] of any format could have made `name`.
+    pub fn is_file_name(name: &str) -> bool {
+        let rest = Self::ALL.iter().find_map(|format| name.strip_prefix(format.file_prefix()));
+        rest.is_some_and(|rest| rest.chars().filter(|it| !it.is_ascii_digit()).eq(['-', '.']))
+    }
+
+    /// If a file that begins with `start` is exactly as we write them: its state, and
+    /// [`Header::takes_lock`]. Unlike the reader, it accepts no copy that a tool has changed.
+    pub fn recognise(start: &[u8]) -> Option<(FileState, bool)> {
+        if let Some(status) = start.strip_prefix(&block::SIGNATURE) {
+            return Some((FileState::from_word(status.first_chunk::<4>()?), true));
+        }
+        let line = start.strip_prefix(b"Log file created at: ")?.split(|it| *it == b'\n').nth(2)?;
+        let (_, fields) = std::str::from_utf8(line).ok()?.split_once("] msg (profiler format=")?;
+        let (fields, state) = fields.strip_suffix(')')?.rsplit_once(" state=")?;
+        Some((FileState::from_word(state.as_bytes()), fields.split(' ').any(|it| it == "lock=1")))
+    }
+
     /// The first bytes of a file, which is open.
     pub fn file_start(self, header: &Header, created: LocalTime) -> Vec<u8> {
         match self {

@@ -24,7 +24,6 @@ impl FileState {
     pub const BYTES_FROM_HEADER_END: u64 = "open)\n".len() as u64;
 
     /// Any word but those of a closed file leaves it open.
-    #[cfg(feature = "read")]
     pub(crate) fn from_word(word: &[u8]) -> Self {
         let mut closed = [Self::Next, Self::Done].into_iter();
         closed.find(|state| state.word().as_bytes() == word).unwrap_or_default()
@@ -60,6 +59,8 @@ pub struct Header {
     pub clock: String,
     /// The length of one step of that clock, rounded up. 0 if the log does not say.
     pub resolution_ns: u64,
+    /// Its writer locks the file while it lives, so an open file without a lock is a dead run's.
+    pub takes_lock: bool,
     /// The file's place in its run, from 0.
     pub part: u64,
     /// What became of the file.
@@ -83,6 +84,9 @@ impl Header {
             if !value.is_empty() {
                 optional_fields += &format!("{key}={} ", escape_word(value));
             }
+        }
+        if self.takes_lock {
+            optional_fields += "lock=1 ";
         }
         format!(
             "Log file created at: {created}\n\
@@ -127,6 +131,7 @@ impl Header {
                 "test" => header.test = crate::escape::unescape(value.as_bytes()),
                 "clock" => header.clock = crate::escape::unescape(value.as_bytes()),
                 "resolution_ns" => header.resolution_ns = value.parse().unwrap_or(0),
+                "lock" => header.takes_lock = value == "1",
                 "pid" => header.process = value.parse().unwrap_or(0),
                 "run" => header.run = value.parse().unwrap_or(0),
                 "part" => header.part = value.parse().unwrap_or(0),

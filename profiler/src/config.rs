@@ -65,6 +65,8 @@ pub struct Config {
     pub(crate) buffer: u64,
     pub(crate) max_file_size: u64,
     pub(crate) max_files: u32,
+    pub(crate) max_dir_size: u64,
+    pub(crate) metrics: Option<PathBuf>,
     pub(crate) sync: bool,
     pub(crate) counter: bool,
     pub(crate) fence: bool,
@@ -107,6 +109,8 @@ impl Config {
             buffer: 64 << 20,
             max_file_size: 512 << 20,
             max_files: 8,
+            max_dir_size: 0,
+            metrics: None,
             sync: false,
             counter: true,
             fence: false,
@@ -142,6 +146,10 @@ impl Config {
         max_file_size(bytes: u64) |config| config.max_file_size = bytes;
         /// `PROFILER_MAX_FILES`: how many of this process's files to keep; 0 for all.
         max_files(files: u32) |config| config.max_files = files;
+        /// `PROFILER_MAX_DIR_SIZE`: a cap on all logs in the folder, earlier runs' too; 0 for none.
+        max_dir_size(bytes: u64) |config| config.max_dir_size = bytes;
+        /// `PROFILER_METRICS`: a file of Prometheus text, replaced every 10 s and at exit.
+        metrics(file: impl Into<PathBuf>) |config| config.metrics = Some(file.into());
         /// `PROFILER_SYNC`: whether to run `sync` closures.
         sync(on: bool) |config| config.sync = on;
         /// `PROFILER_COUNTER`: whether to use the CPU's counter where it can be trusted.

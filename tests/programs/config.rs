@@ -21,6 +21,8 @@ fn with_setting(config: Config, setting: &str) -> Config {
         ("OVERFLOW", "block") => config.overflow(Overflow::Block),
         ("OVERFLOW", "drop") => config.overflow(Overflow::Drop),
         ("MAX_FILE_SIZE", bytes) => config.max_file_size(bytes.parse().unwrap()),
+        ("MAX_DIR_SIZE", bytes) => config.max_dir_size(bytes.parse().unwrap()),
+        ("METRICS", file) => config.metrics(file),
         ("MAX_FILES", count) => config.max_files(count.parse().unwrap()),
         ("MAX_CHILDREN", limit) => match limit.split_once('=') {
             Some((category, limit)) => {

@@ -50,6 +50,7 @@ pub(super) fn apply(
         "PROFILER_BUFFER": BUFFER => buffer;
         "PROFILER_MAX_FILE_SIZE": SIZE => max_file_size;
         "PROFILER_MAX_FILES": COUNT => max_files;
+        "PROFILER_MAX_DIR_SIZE": SIZE => max_dir_size;
         "PROFILER_DEPTH": LIMITS => depth;
         "PROFILER_MAX_CHILDREN": LIMITS => max_children;
         "PROFILER_SYNC": BOOLEAN => sync;
@@ -60,6 +61,7 @@ pub(super) fn apply(
         "PROFILER_ITT_THREAD_NAMES": BOOLEAN => itt_thread_names;
         "PROFILER_ITT_FRAME": NAME => itt_frame;
     }
+    config.metrics = variable("PROFILER_METRICS").map(Into::into).or(config.metrics.take());
     // glog's variable is only the default, so `Config::dir` comes before it.
     let dir = |name| variable(name).map(Into::into);
     config.dir = dir("PROFILER_DIR").or(config.dir.take()).or_else(|| dir("GLOG_log_dir"));
@@ -163,6 +165,7 @@ mod tests {
             ("PROFILER_BUFFER", "0"),
             ("PROFILER_MAX_FILE_SIZE", "99999999999G"),
             ("PROFILER_MAX_FILES", "-1"),
+            ("PROFILER_MAX_DIR_SIZE", "10%"),
             ("PROFILER_DEPTH", "8,=1"),
             ("PROFILER_ONLY", "app::*"),
             ("PROFILER_OVERFLOW", "wait"),

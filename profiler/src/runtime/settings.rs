@@ -23,6 +23,8 @@ pub(crate) struct Settings {
     pub(crate) config: Config,
     /// Absolute, because a daemon changes its directory.
     pub(crate) dir: PathBuf,
+    /// The file of `PROFILER_METRICS`, also absolute.
+    pub(crate) metrics: Option<PathBuf>,
     /// `PROFILER_BUFFER`, or less if the host's limits leave little room.
     pub(crate) buffer_bytes: usize,
     pub(crate) filter: Filter,
@@ -40,12 +42,14 @@ impl Settings {
         let dir = config.dir.clone().unwrap_or_else(|| "perf-logs".into());
         let variable = |name| std::env::var(name).unwrap_or_default();
         let test = ["NEXTEST_BINARY_ID", "NEXTEST_TEST_NAME"].map(variable).join(" ");
+        let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
         let affordable =
             sys::memory_left().map_or(u64::MAX, |left| (left / sys::MEMORY_SHARE) as u64);
         Self {
             test_run: variable("NEXTEST_RUN_ID"),
             test: test.trim().to_owned(),
-            dir: std::path::absolute(&dir).unwrap_or(dir),
+            dir: absolute(dir),
+            metrics: config.metrics.clone().map(absolute),
             buffer_bytes: config.buffer.min(affordable).clamp(MIN_BUFFER, MAX_BUFFER) as usize,
             filter: Filter::new(&config.only),
             config,

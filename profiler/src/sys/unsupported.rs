@@ -17,6 +17,14 @@ pub(crate) fn duplicate_out_of_the_way(_file: &File) -> io::Result<File> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
+pub(crate) fn mark_as_being_written(_file: &File) -> bool {
+    true
+}
+
+pub(crate) fn is_being_written(_path: &Path) -> io::Result<bool> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
 pub(crate) fn close(_file: File) {}
 
 pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {

@@ -55,6 +55,22 @@ pub(crate) fn duplicate_out_of_the_way(file: &File) -> io::Result<File> {
     file.try_clone()
 }
 
+/// Windows itself knows who has a file open for writing.
+pub(crate) fn mark_as_being_written(_file: &File) -> bool {
+    true
+}
+
+/// Opening a file without sharing it with writers fails if it has one.
+pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const SHARE_READ_AND_DELETE: u32 = 1 | 4;
+    const SHARING_VIOLATION: i32 = 32;
+    match File::options().read(true).share_mode(SHARE_READ_AND_DELETE).open(path) {
+        Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Ok(true),
+        opened => opened.map(|_| false),
+    }
+}
+
 pub(crate) fn close(_file: File) {}
 
 pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {

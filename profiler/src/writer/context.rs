@@ -6,6 +6,7 @@ use profiler_log::Thread;
 use profiler_log::events::{PathKey, SiteKey};
 use profiler_log::replay::{Options, Replay, Sink, SiteEntry, Tables, Timebase};
 
+use super::metrics::Metrics;
 use super::output::Output;
 use super::summary;
 use crate::Snapshot;
@@ -39,6 +40,7 @@ impl Tables for Registry {
 pub(super) struct Context {
     pub(super) replay: Replay,
     pub(super) output: Output,
+    metrics: Option<Metrics>,
     clock: Clock,
     link: &'static Link,
     /// Scopes that the statistics lack.
@@ -65,7 +67,8 @@ impl Context {
             max_children_by_category: max_children.by_category.clone(),
         };
         let replay = Replay::new(Box::new(Registry), timebase, options);
-        Self { replay, output, clock, link, dropped: 0, loss_reported_ns: 0 }
+        let metrics = settings.metrics.as_deref().map(Metrics::new);
+        Self { replay, output, metrics, clock, link, dropped: 0, loss_reported_ns: 0 }
     }
 
     /// The time at which the current round began.
@@ -93,7 +96,15 @@ impl Context {
             let mut loss = self.link.take_loss();
             loss += self.replay.take_loss();
             self.dropped += loss.scopes;
+            self.metrics.iter_mut().for_each(|metrics| metrics.dropped += loss);
             self.output.loss(loss, now_ns);
+        }
+    }
+
+    /// Writes the metrics, if they are wanted, and due or the run `is_ending`.
+    pub(super) fn publish_metrics(&mut self, is_ending: bool) {
+        if let Some(metrics) = &mut self.metrics {
+            metrics.publish(&self.replay, self.output.unwritten, is_ending);
         }
     }
 
@@ -102,6 +113,7 @@ impl Context {
     }
 
     pub(super) fn reset_statistics(&mut self) {
+        self.metrics.iter_mut().for_each(|metrics| metrics.carry_over(&self.replay));
         self.replay.reset_statistics();
         self.dropped = 0;
     }

@@ -8,6 +8,8 @@ use std::sync::Arc;
 
 use profiler_log::{FileState, Format, Header, LocalTime};
 
+use super::budget::Budget;
+use super::descriptor::Descriptor;
 use super::wall_clock::{WallClock, unix_ns};
 use crate::runtime::Settings;
 use crate::{Error, sys};
@@ -16,46 +18,6 @@ use crate::{Error, sys};
 const NAME_ATTEMPTS: i64 = 10_000;
 /// Stands in for the size of a header that is yet to be written.
 const HEADER_BYTES: u64 = 512;
-
-/// An open file whose descriptor the host may take away.
-///
-/// A daemon closes descriptors that it did not open, and their numbers are then reused. One that is
-/// no longer ours must be neither written nor closed.
-struct Descriptor {
-    file: Option<File>,
-    identity: Option<(u64, u64)>,
-}
-
-impl Descriptor {
-    /// Takes over `file`, which has just been opened as `path`.
-    ///
-    /// Its number is the lowest free one: the very one that a daemon gets next, and possibly that
-    /// of standard output. So it is kept for no longer than it takes to get a higher one.
-    fn new(file: File, path: &Path) -> io::Result<Self> {
-        let moved = sys::duplicate_out_of_the_way(&file).ok();
-        let identity = sys::file_identity(&fs::metadata(path)?);
-        let [first, mut moved] = [Some(file), moved].map(|file| Self { file, identity });
-        Ok(if moved.if_ours().is_some() { moved } else { first })
-    }
-
-    fn if_ours(&mut self) -> Option<&mut File> {
-        let is_ours =
-            |file: &File| file.metadata().is_ok_and(|it| sys::file_identity(&it) == self.identity);
-        if !self.file.as_ref().is_some_and(is_ours) {
-            std::mem::forget(self.file.take());
-        }
-        self.file.as_mut()
-    }
-}
-
-impl Drop for Descriptor {
-    fn drop(&mut self) {
-        self.if_ours();
-        if let Some(file) = self.file.take() {
-            sys::close(file);
-        }
-    }
-}
 
 /// The file being written.
 struct Part {
@@ -117,8 +79,10 @@ pub(super) struct Files {
     format: Format,
     header: Header,
     max_files: usize,
+    max_file_bytes: u64,
+    budget: Option<Budget>,
     part: Option<Part>,
-    /// This run's files, oldest first. No others are ever deleted.
+    /// This run's files, oldest first. `max_files` deletes no others.
     own: VecDeque<PathBuf>,
     /// The second in the newest file's name. Names rise, so that they sort in order.
     named_second: i64,
@@ -138,8 +102,12 @@ impl Files {
             (machine, std::process::id(), unix_ns() as u64);
         (header.clock, header.resolution_ns) = (clock.name().to_owned(), clock.resolution_ns());
         (header.test_run, header.test) = (settings.test_run.clone(), settings.test.clone());
+        header.takes_lock = true;
+        let crate::Config { max_file_size, max_dir_size, .. } = settings.config;
         let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
         Self {
+            max_file_bytes: if max_file_size == 0 { u64::MAX } else { max_file_size },
+            budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size)),
             dir,
             format,
             header,
@@ -152,6 +120,30 @@ impl Files {
 
     pub(super) fn path(&self) -> Option<PathBuf> {
         self.part.as_ref().map(|part| part.path.clone())
+    }
+
+    /// The size at which to rotate. It falls as more processes share a budget.
+    #[inline]
+    pub(super) fn max_file_bytes(&self) -> u64 {
+        self.max_file_bytes.min(self.budget.as_ref().map_or(u64::MAX, Budget::max_file_bytes))
+    }
+
+    /// How much to write at a time, so that the budget can keep up.
+    pub(super) fn max_write_bytes(&self) -> u64 {
+        self.budget.as_ref().map_or(u64::MAX, Budget::step_bytes)
+    }
+
+    /// Does what is needed even while nothing is written, and returns whether it has rotated.
+    pub(super) fn tend(&mut self) -> bool {
+        let Some(part) = &mut self.part else { return false };
+        // A host that has closed the file has also released its lock.
+        let _ = part.file();
+        let Some(budget) = &mut self.budget else { return false };
+        budget.look_if_due();
+        if part.len > budget.max_file_bytes() {
+            self.rotate();
+        }
+        self.part.is_none()
     }
 
     /// The size of the current file, and whether it holds a frame.
@@ -191,6 +183,7 @@ impl Files {
     fn create(&mut self, now: i64) -> io::Result<Part> {
         fs::create_dir_all(&self.dir)?;
         let header = self.format.file_start(&self.header, LocalTime::from_seconds(now));
+        self.budget.iter_mut().for_each(|budget| budget.spend(header.len() as u64));
         let first = now.max(self.named_second.saturating_add(1));
         for second in first..first + NAME_ATTEMPTS {
             let path = self
@@ -207,6 +200,7 @@ impl Files {
     /// Writes all of `frames` or none.
     pub(super) fn write(&mut self, frames: &[u8], wall_clock: &mut WallClock) -> Result<(), Error> {
         self.open(wall_clock)?;
+        self.budget.iter_mut().for_each(|budget| budget.spend(frames.len() as u64));
         let append =
             |part: &mut Part| part.append(frames).map_err(|cause| failed(&part.path, cause));
         self.part.as_mut().map_or(Ok(()), append)
@@ -231,6 +225,8 @@ impl Files {
     pub(super) fn finish(&mut self) {
         if let Some(part) = self.part.take() {
             part.close_as(FileState::Done, self.format);
+            // Processes that wrote at the same moment may each have counted on the same room.
+            self.budget.iter_mut().for_each(Budget::settle);
         }
     }
 }

@@ -1,7 +1,10 @@
 //! The writer thread: polls the threads' streams, replays them, and writes the frames that result.
 
+mod budget;
 mod context;
+mod descriptor;
 mod files;
+mod metrics;
 mod output;
 mod requests;
 mod round;
@@ -87,6 +90,7 @@ impl Writer {
         streams.slice_old_frames(context);
         context.report_loss(!asked.is_empty());
         context.output.write_out();
+        context.publish_metrics(false);
         for request in asked {
             request.answer(serve(request.ask, settings, streams, context));
             if request.ask == Ask::Stop {
@@ -117,6 +121,7 @@ fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Con
         Ask::Stop => {
             let path = context.output.path();
             context.output.close(context.now_ns());
+            context.publish_metrics(true);
             if settings.wants_summary() {
                 let mut text = String::new();
                 let _ = write_table(&mut text, &context.snapshot(), SUMMARY_ROWS);

@@ -18,11 +18,14 @@ pub(super) struct Output {
     wall_clock: WallClock,
     batch: Box<dyn Batch>,
     batch_bytes: usize,
-    max_file_bytes: u64,
     /// What is lost if the batch cannot be written.
     at_stake: Loss,
+    /// The part of that which is in frames, and not in notes of earlier losses.
+    frames_at_stake: Loss,
     /// Lost, and not yet said so in the log.
     unreported: Loss,
+    /// All that failed writes have lost.
+    pub(super) unwritten: Loss,
     /// Why a write failed, until the log is known to work again.
     failure: Option<Error>,
     /// How much must be written to know that. A full disk still takes what fits its last block.
@@ -43,13 +46,17 @@ impl Output {
             crate::Format::Text => Format::Text,
             crate::Format::Compact => Format::Compact,
         };
+        let files = config.log.then(|| Files::new(settings, format, clock, machine));
+        let max_write_bytes = files.as_ref().map_or(u64::MAX, Files::max_write_bytes);
         Self {
-            files: config.log.then(|| Files::new(settings, format, clock, machine)),
+            files,
             wall_clock,
             batch: format.batch(),
-            batch_bytes: BATCH_BYTES.min(settings.buffer_bytes / 16),
-            max_file_bytes: if config.max_file_size == 0 { u64::MAX } else { config.max_file_size },
+            batch_bytes: max_write_bytes.min(BATCH_BYTES.min(settings.buffer_bytes / 16) as u64)
+                as usize,
+            unwritten: Loss::default(),
             at_stake: Loss::default(),
+            frames_at_stake: Loss::default(),
             unreported: Loss::default(),
             failure: None,
             bytes_to_recover: 0,
@@ -59,7 +66,7 @@ impl Output {
     }
 
     pub(super) fn max_file_bytes(&self) -> u64 {
-        self.max_file_bytes
+        self.files.as_ref().map_or(u64::MAX, Files::max_file_bytes)
     }
 
     /// What `flush` reports. Having been reported, a failure is over with any write that works.
@@ -75,7 +82,12 @@ impl Output {
     pub(super) fn begin_round(&mut self, has_events: bool) {
         let offset_ns = self.wall_clock.local_ns().wrapping_sub_unsigned(sys::monotonic_ns());
         self.batch.set_wall_offset(offset_ns);
-        let Some(files) = self.files.as_mut().filter(|_| has_events) else { return };
+        let Some(files) = &mut self.files else { return };
+        if self.batch.size() == 0 && files.tend() {
+            self.batch.forget_declarations();
+        } else if !has_events {
+            return;
+        }
         // The log appears with the first event, not with the first frame.
         if let Err(error) = files.open(&mut self.wall_clock) {
             self.fail(error);
@@ -84,20 +96,20 @@ impl Output {
 
     pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
         let at_stake = Loss::new(frame.calls(), frame.values.len() as u64);
-        self.append(at_stake, |batch| batch.frame(frame, catalog));
+        self.append(at_stake, true, |batch| batch.frame(frame, catalog));
     }
 
     /// Notes `loss` in the log, with whatever failed writes have lost.
     pub(super) fn loss(&mut self, mut loss: Loss, now_ns: u64) {
         loss += std::mem::take(&mut self.unreported);
         if !loss.is_empty() {
-            self.append(loss, |batch| batch.loss(loss, sys::thread_id(), now_ns));
+            self.append(loss, false, |batch| batch.loss(loss, sys::thread_id(), now_ns));
         }
     }
 
     /// Appends one frame, to the next file if it would take this one over its size.
     #[inline]
-    fn append(&mut self, at_stake: Loss, mut encode: impl FnMut(&mut dyn Batch)) {
+    fn append(&mut self, at_stake: Loss, is_frame: bool, mut encode: impl FnMut(&mut dyn Batch)) {
         let Some(files) = &mut self.files else { return };
         let before = self.batch.size();
         if before == 0 && files.leave_if_deleted() {
@@ -105,7 +117,8 @@ impl Output {
         }
         let (file_bytes, has_frames) = files.extent();
         encode(&mut *self.batch);
-        if file_bytes + self.batch.size() as u64 > self.max_file_bytes && (has_frames || before > 0)
+        if file_bytes + self.batch.size() as u64 > files.max_file_bytes()
+            && (has_frames || before > 0)
         {
             self.batch.take_back_latest();
             self.write_out();
@@ -113,6 +126,9 @@ impl Output {
             encode(&mut *self.batch);
         }
         self.at_stake += at_stake;
+        if is_frame {
+            self.frames_at_stake += at_stake;
+        }
         if self.batch.size() >= self.batch_bytes {
             self.write_out();
         }
@@ -126,13 +142,14 @@ impl Output {
         let bytes = sealed.len();
         match files.write(sealed, &mut self.wall_clock) {
             Ok(()) => {
-                self.last_write_failed = false;
+                (self.last_write_failed, self.frames_at_stake) = (false, Loss::default());
                 self.bytes_to_recover = self.bytes_to_recover.saturating_sub(bytes);
                 self.failure.take_if(|_| self.bytes_to_recover == 0);
             }
             Err(error) => {
                 self.bytes_to_recover = self.bytes_to_recover.max(bytes);
                 self.unreported += at_stake;
+                self.unwritten += std::mem::take(&mut self.frames_at_stake);
                 self.batch.forget_declarations();
                 self.fail(error);
             }

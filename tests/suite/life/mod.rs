@@ -1,5 +1,6 @@
 //! The guarantees of `docs/guarantees.md`.
 
+mod budget;
 mod clocks;
 mod compact;
 mod disk;
@@ -10,6 +11,7 @@ mod guests;
 mod identity;
 mod limits;
 mod memory;
+mod metrics;
 mod overflow;
 mod places;
 mod rotation;

@@ -2,6 +2,7 @@
 
 mod identity;
 mod time;
+mod writing;
 
 use std::ffi::c_int;
 use std::fs::{File, Metadata};
@@ -20,6 +21,7 @@ pub(super) use time::monotonic_resolution_ns;
 #[cfg(target_arch = "x86_64")]
 pub(super) use time::system_trusts_tsc;
 pub(crate) use time::{UTC_OFFSET_IS_REPEATABLE, monotonic_ns, utc_offset_seconds};
+pub(crate) use writing::{is_being_written, mark_as_being_written};
 
 use super::{Fork, with_hooks};
 
@@ -40,6 +42,7 @@ pub(super) fn register_fork_hooks() {
         with_hooks(|hooks| (hooks.fork)(Fork::InParent));
     }
     extern "C" fn in_child() {
+        keeping_errno(writing::close_in_child);
         with_hooks(|hooks| (hooks.fork)(Fork::InChild));
     }
     // SAFETY: the handlers have the signature that POSIX asks for, and do not unwind.

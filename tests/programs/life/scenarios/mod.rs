@@ -14,6 +14,7 @@ mod limits;
 mod load;
 mod logger;
 mod plugins;
+mod production;
 #[cfg(unix)]
 mod scheduling;
 #[cfg(unix)]
@@ -51,6 +52,9 @@ pub(crate) fn run() {
         ["unwritable", how] => disk::block_and_unblock(how),
         ["remove-log", how] => disk::remove_log(how),
         ["brief-plugin", path, how, pause] => plugins::use_briefly(path, how, pause),
+        ["pause", count] => production::pause_between(number(count)),
+        ["crash", count] => production::crash_after(number(count)),
+        ["reset", names] => production::reset_among_names(number(names)),
         ["thread-ids"] => identity::print_thread_ids(),
         #[cfg(unix)]
         _ => run_on_unix(&words),
@@ -71,6 +75,9 @@ fn run_on_unix(words: &[&str]) {
         ["fork"] => forks::fork_in_scope(),
         ["fork-storm", count] => forks::fork_while_recording(number(count)),
         ["fork-from-thread"] => forks::fork_from_thread(),
+        ["close-descriptors"] => production::close_descriptors(),
+        ["orphan"] => production::orphan_a_child(),
+        ["outlive-child"] => production::outlive_a_child(),
         ["daemon"] => forks::daemonize(),
         ["full-disk", how] => disk::fill_and_free(how),
         ["limited", limit, room, wanted] => {

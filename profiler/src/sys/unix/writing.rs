@@ -1,0 +1,87 @@
+//! Tells other processes that a file is being written.
+//!
+//! A process id cannot do that: ids are reused, and differ between containers. The system releases
+//! a lock however its holder dies.
+
+use std::fs::File;
+use std::io;
+use std::mem::ManuallyDrop;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
+
+/// A descriptor that has been locked. It may since have been closed, and its number reused.
+struct Locked {
+    /// -1 if there is none.
+    descriptor: AtomicI32,
+    fingerprint: AtomicUsize,
+}
+
+/// A forked child shares its parent's locks, and so must close these. There is room for every file
+/// that the profiler has open at one time.
+static LOCKED: [Locked; 8] =
+    [const { Locked { descriptor: AtomicI32::new(-1), fingerprint: AtomicUsize::new(0) } }; 8];
+
+/// The identity of `file` in one word, since not every processor has 64-bit atomics.
+fn fingerprint(file: &File) -> Option<usize> {
+    let (device, inode) = super::file_identity(&file.metadata().ok()?)?;
+    Some((device as usize).rotate_left(usize::BITS / 2) ^ inode as usize)
+}
+
+impl Locked {
+    fn is_open(&self, descriptor: i32) -> bool {
+        descriptor >= 0 && {
+            // SAFETY: it is only asked for its metadata, which fails if it is closed.
+            let file = ManuallyDrop::new(unsafe { File::from_raw_fd(descriptor) });
+            fingerprint(&file) == Some(self.fingerprint.load(Relaxed))
+        }
+    }
+}
+
+fn try_lock(file: &File, kind: std::ffi::c_int) -> io::Result<()> {
+    // SAFETY: locking touches no memory.
+    match unsafe { libc::flock(file.as_raw_fd(), kind | libc::LOCK_NB) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Marks `file` as being written until this process closes it or dies. It never waits, and returns
+/// false if it is to be tried again because a reader is looking at this moment.
+pub(crate) fn mark_as_being_written(file: &File) -> bool {
+    if let Err(error) = try_lock(file, libc::LOCK_EX) {
+        return error.kind() != io::ErrorKind::WouldBlock;
+    }
+    let take = |slot: &&Locked| {
+        let old = slot.descriptor.load(Relaxed);
+        !slot.is_open(old)
+            && slot.descriptor.compare_exchange(old, file.as_raw_fd(), Relaxed, Relaxed).is_ok()
+    };
+    if let Some(slot) = LOCKED.iter().find(take) {
+        slot.fingerprint.store(fingerprint(file).unwrap_or(0), Relaxed);
+    }
+    true
+}
+
+/// Whether a living process has marked the file at `path`. An error means that nobody can tell.
+pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
+    let file = File::open(path)?;
+    let locked = try_lock(&file, libc::LOCK_SH);
+    super::close(file);
+    match locked {
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(true),
+        other => other.map(|()| false),
+    }
+}
+
+/// Keeps a forked child from making its parent look alive, and from pinning deleted logs.
+pub(super) fn close_in_child() {
+    for slot in &LOCKED {
+        let descriptor = slot.descriptor.swap(-1, Relaxed);
+        if slot.is_open(descriptor) {
+            // SAFETY: it is ours, and the child never uses or drops its parent's run.
+            unsafe { libc::close(descriptor) };
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! `PROFILER_METRICS`: a file of Prometheus text for node_exporter's textfile collector.
+
+mod counters;
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+
+use profiler_log::Loss;
+use profiler_log::replay::Replay;
+
+use super::descriptor::Descriptor;
+use crate::sys;
+use counters::Counters;
+
+const INTERVAL_NS: u64 = 10_000_000_000;
+
+/// The first process of this family to have metrics. Any other is a forked child.
+static FIRST_PROCESS: AtomicU32 = AtomicU32::new(0);
+
+pub(super) struct Metrics {
+    path: PathBuf,
+    /// What the statistics held each time that they were reset. Counters must never fall.
+    before_resets: Counters,
+    /// All that was dropped while recording.
+    pub(super) dropped: Loss,
+    /// The file as we last wrote it. Holding it open keeps other processes from replacing it.
+    current: Option<Descriptor>,
+    due_ns: u64,
+    is_forked: bool,
+    warned: bool,
+}
+
+impl Metrics {
+    pub(super) fn new(path: &Path) -> Self {
+        let first = FIRST_PROCESS.compare_exchange(0, std::process::id(), Relaxed, Relaxed);
+        Self {
+            path: path.to_owned(),
+            before_resets: Counters::default(),
+            dropped: Loss::default(),
+            current: None,
+            due_ns: 0,
+            is_forked: first.is_err(),
+            warned: false,
+        }
+    }
+
+    /// Call it just before the statistics of `replay` are reset.
+    pub(super) fn carry_over(&mut self, replay: &Replay) {
+        self.before_resets.add(replay.statistics());
+    }
+
+    /// Replaces the file if that is due, or if the run `is_ending`. `unwritten` is what the log has
+    /// lost to failed writes.
+    pub(super) fn publish(&mut self, replay: &Replay, unwritten: Loss, is_ending: bool) {
+        let now_ns = replay.timebase.now_ns();
+        if now_ns < self.due_ns && !is_ending {
+            return;
+        }
+        self.due_ns = now_ns + INTERVAL_NS;
+        let mut counters = self.before_resets.clone();
+        counters.add(replay.statistics());
+        self.before_resets.keep_names_of(&counters);
+        let source = self.path.file_stem().unwrap_or_default().to_string_lossy();
+        let Err(error) = self.replace(&counters.to_text(&source, self.dropped, unwritten)) else {
+            return;
+        };
+        // A child leaves the file to its parent, and takes over if that ends, as a daemon's does.
+        let is_expected = self.is_forked && error.kind() == ErrorKind::ResourceBusy;
+        if !is_expected && !std::mem::replace(&mut self.warned, true) {
+            super::warn(&format!("cannot write the metrics to {}: {error}", self.path.display()));
+        }
+    }
+
+    /// Replaces the file in one step for whoever is reading.
+    fn replace(&mut self, text: &str) -> io::Result<()> {
+        // Renaming would replace a symlink or a device itself.
+        let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
+        if fs::symlink_metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let is_ours = self.current.as_ref().is_some_and(|current| current.is_at(&path));
+        if !is_ours && sys::is_being_written(&path).unwrap_or(false) {
+            return Err(io::Error::new(ErrorKind::ResourceBusy, "another process is writing it"));
+        }
+        path.parent().map(fs::create_dir_all).transpose()?;
+        // The collector reads only names that end in `.prom`.
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let draft = path.with_file_name(format!(".{name}.{}.draft", std::process::id()));
+        let _ = fs::remove_file(&draft);
+        let written = write_new(&draft, text).and_then(|descriptor| {
+            // Not every Windows file system can replace a file that is open.
+            self.current.take_if(|_| cfg!(windows));
+            fs::rename(&draft, &path).map(|()| descriptor)
+        });
+        self.current = Some(written.inspect_err(|_| drop(fs::remove_file(&draft)))?);
+        Ok(())
+    }
+}
+
+fn write_new(path: &Path, text: &str) -> io::Result<Descriptor> {
+    let mut descriptor = Descriptor::new(File::create_new(path)?, path)?;
+    let file = descriptor.if_ours().ok_or_else(|| io::Error::other("the program has closed it"))?;
+    file.write_all(text.as_bytes())?;
+    Ok(descriptor)
+}
