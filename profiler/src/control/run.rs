@@ -104,8 +104,11 @@ impl Run {
 
     /// Starts the writer's thread. After a failure it can be tried again.
     pub(super) fn start_writer(&'static self) -> Result<Background, Error> {
+        // Asked here, because on Windows the answer needs a lock that the writer must not wait for.
+        let pauses_first = sys::exit_may_kill_writer();
+        let work = move || _ = record::unrecorded(|| self.write_in_background(pauses_first));
         let started = check_memory().and_then(|()| match sys::may_start_threads() {
-            true => Background::spawn(|| _ = record::unrecorded(|| self.write_in_background())),
+            true => Background::spawn(work),
             false => Err(io::Error::other("a SCHED_DEADLINE thread cannot start threads")),
         });
         self.link().set_awaiting_writer(started.is_err());
@@ -116,10 +119,10 @@ impl Run {
         self.thread_has_begun.load(Relaxed)
     }
 
-    fn write_in_background(&'static self) {
+    fn write_in_background(&'static self, pauses_first: bool) {
         self.thread_has_begun.store(true, Relaxed);
         let _stop = StopOnDrop(self.link());
-        if sys::exit_may_kill_writer() {
+        if pauses_first {
             self.link().sleep(FIRST_PAUSE_IF_KILLABLE);
         }
         while let Some(pause) = self.work.try_lock().and_then(|mut work| self.turn(&mut work)) {

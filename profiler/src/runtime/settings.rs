@@ -28,6 +28,9 @@ pub(crate) struct Settings {
     /// `PROFILER_BUFFER`, or less if the host's limits leave little room.
     pub(crate) buffer_bytes: usize,
     pub(crate) filter: Filter,
+    /// The executable's name. The writer must not ask for it: on Windows that can need the
+    /// loader's lock, which a thread that unloads a DLL holds while it waits for the writer.
+    pub(crate) program: String,
     /// The id of the `cargo nextest run` that this process is a part of, or nothing.
     pub(crate) test_run: String,
     /// The test that nextest started this process for, or nothing.
@@ -45,7 +48,9 @@ impl Settings {
         let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
         let affordable =
             sys::memory_left().map_or(u64::MAX, |left| (left / sys::MEMORY_SHARE) as u64);
+        let program = std::env::current_exe().unwrap_or_default();
         Self {
+            program: program.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             test_run: variable("NEXTEST_RUN_ID"),
             test: test.trim().to_owned(),
             dir: absolute(dir),

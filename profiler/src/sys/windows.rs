@@ -136,8 +136,8 @@ pub(super) fn system_trusts_tsc(processor: super::processor::Processor) -> bool 
     processor.has_invariant_tsc && rate != ACPI_TIMER_HZ && !EVENT_TIMER_HZ.contains(&rate)
 }
 
-/// [`utc_offset_seconds`] does not read the environment, so the writer can repeat it.
-pub(crate) const UTC_OFFSET_IS_REPEATABLE: bool = true;
+/// [`utc_offset_seconds`] can load the zone's names from a DLL, so the writer must not repeat it.
+pub(crate) const UTC_OFFSET_IS_REPEATABLE: bool = false;
 
 pub(crate) fn utc_offset_seconds() -> i64 {
     const IN_STANDARD_TIME: u32 = 1;

@@ -95,9 +95,8 @@ impl Files {
         clock: sys::Clock,
         machine: String,
     ) -> Self {
-        let program = std::env::current_exe().unwrap_or_default();
         let mut header = Header::default();
-        header.program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        header.program = settings.program.clone();
         (header.machine, header.process, header.run) =
             (machine, std::process::id(), unix_ns() as u64);
         (header.clock, header.resolution_ns) = (clock.name().to_owned(), clock.resolution_ns());

@@ -2,7 +2,8 @@
 //!
 //! Three things differ from Unix. `ExitProcess`, which `process::exit` calls, runs no `atexit`
 //! handler of the executable. It kills all other threads before it tells any DLL. And while a DLL
-//! is told that it is being unloaded, no thread can begin or end.
+//! is told that it is being unloaded, no thread can begin or end, and the writer must do nothing
+//! that needs the loader's lock.
 
 use std::ffi::c_void;
 use std::io;
