@@ -123,7 +123,7 @@ impl Link {
     }
 
     /// The writer calls this whenever it has made progress.
-    pub(crate) fn beat(&self) {
+    pub(crate) fn note_progress(&self) {
         self.heartbeat.store(self.heartbeat.load(Relaxed) + 1, Relaxed);
     }
 

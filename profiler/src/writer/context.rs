@@ -84,7 +84,7 @@ impl Context {
     /// Runs a step of the replay, and writes the frames that it completes.
     pub(super) fn with_sink<R>(&mut self, step: impl FnOnce(&mut Replay, Sink) -> R) -> R {
         let result = step(&mut self.replay, &mut |frame, names| self.output.frame(frame, names));
-        self.link.beat();
+        self.link.note_progress();
         result
     }
 

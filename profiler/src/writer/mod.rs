@@ -66,7 +66,7 @@ impl Writer {
     ) -> Self {
         let Beginning { clock, timebase, wall_clock, machine, warnings } = beginning;
         warnings.iter().for_each(|warning| warn(warning));
-        let output = output::Output::new(settings, clock, wall_clock, machine);
+        let output = output::Output::new(settings, link, clock, wall_clock, machine);
         let context = Context::new(settings, link, clock, timebase, output);
         Self {
             settings,

@@ -7,12 +7,14 @@ use profiler_log::{Batch, Catalog, Format, Frame, Loss};
 use super::files::Files;
 use super::wall_clock::WallClock;
 use crate::runtime::Settings;
+use crate::transport::Link;
 use crate::{Error, sys};
 
 /// Large enough to spread the cost of a `write`, small enough to stay in the cache.
 const BATCH_BYTES: usize = 128 << 10;
 
 pub(super) struct Output {
+    link: &'static Link,
     /// `None` with `PROFILER_LOG=0`.
     files: Option<Files>,
     wall_clock: WallClock,
@@ -37,6 +39,7 @@ pub(super) struct Output {
 impl Output {
     pub(super) fn new(
         settings: &Settings,
+        link: &'static Link,
         clock: sys::Clock,
         wall_clock: WallClock,
         machine: String,
@@ -49,6 +52,7 @@ impl Output {
         let files = config.log.then(|| Files::new(settings, format, clock, machine));
         let max_write_bytes = files.as_ref().map_or(u64::MAX, Files::max_write_bytes);
         Self {
+            link,
             files,
             wall_clock,
             batch: format.batch(),

@@ -48,7 +48,7 @@ impl Streams {
 
     /// Reads all that has been published by now, and returns how many words that was.
     pub(super) fn round(&mut self, context: &mut Context) -> usize {
-        self.link.beat();
+        self.link.note_progress();
         self.receive(context);
         let mut backlog = 0;
         let mut ready = VecDeque::new();
