@@ -1,4 +1,4 @@
-//! The first pass: which calls are the slowest, and which one is typical.
+//! Which calls are the slowest, and which one is typical.
 
 use std::collections::BTreeMap;
 

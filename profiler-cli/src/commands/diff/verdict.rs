@@ -8,6 +8,9 @@ use super::shift::{self, Shift};
 
 /// The chance that noise alone gives a false alarm, shared among all scopes.
 const FALSE_ALARMS: f64 = 0.01;
+/// With several runs, a scope has two tests: its own change, and that relative to the others. Each
+/// gets less than half of its error, because the pace of a run is itself an estimate.
+const RUN_TEST_SHARE: f64 = 0.3;
 /// With fewer calls than this, a run says little about its own noise.
 const ENOUGH_CALLS: u64 = 5;
 /// What those few calls must gain together: more than the scheduler takes now and then.
@@ -84,8 +87,7 @@ fn measure(sides: [&Calls; 2], error: f64) -> Shift {
     }
     let [old, new] =
         sides.map(|calls| Vec::from_iter(calls.run_medians().into_iter().map(|run| run.1)));
-    // The other half is for the change relative to the other scopes.
-    shift::of_means(&[&old, &new], error / 2.0)
+    shift::of_means(&[&old, &new], error * RUN_TEST_SHARE)
 }
 
 /// What holds for all scopes. Changes are logarithms, as in [`Shift`].
@@ -129,8 +131,8 @@ impl Judge {
         let by_runs = has_several_runs(sides);
         let shift = if by_runs { shift } else { self.with_hidden_drift(shift, fewer_calls(sides)) };
         let paces = self.paces.as_ref().filter(|_| by_runs);
-        let relative =
-            paces.map(|paces| [paces.relative_shift(sides, self.error / 2.0), paces.shift]);
+        let relative = paces
+            .map(|paces| [paces.relative_shift(sides, self.error * RUN_TEST_SHARE), paces.shift]);
         let case = Case { sides, shift, drift: self.drift, relative };
         let verdict = match (self.rise(case), self.rise(case.inverse())) {
             (Some(Ok(())), _) => Verdict::Slower,
