@@ -13,6 +13,8 @@ const STRETCHES: usize = 8;
 const DRIFT_BETWEEN_RUNS: f64 = 12.0;
 /// And by this much at most: a core that is shared runs at half speed at worst.
 pub(super) const MOST_DRIFT: f64 = std::f64::consts::LN_2;
+/// A busy machine is not taken to slow one scope by 70% more than the typical one.
+const UNEVEN_DRIFT: f64 = 0.53;
 /// Real changes to many scopes look like noise too, so that is believed only this far.
 const MOST_WIDENING: f64 = 5.0;
 
@@ -49,6 +51,11 @@ impl Drift {
 
     pub(super) fn inverse(self) -> Self {
         Self { common: -self.common, ..self }
+    }
+
+    /// Whether a change lies so far beyond the other scopes' that its own noise does not matter.
+    pub(super) fn is_dwarfed_by(self, change: f64) -> bool {
+        change - self.common.max(0.0) > UNEVEN_DRIFT.max(4.0 * self.spread)
     }
 
     /// How much of a scope's slowing it can account for.

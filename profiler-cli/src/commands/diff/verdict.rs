@@ -13,6 +13,8 @@ const FALSE_ALARMS: f64 = 0.01;
 const RUN_TEST_SHARE: f64 = 0.3;
 /// With fewer calls than this, a run says little about its own noise.
 const ENOUGH_CALLS: u64 = 5;
+/// With this many, the median is steady enough to be held against other scopes.
+const MANY_CALLS: u64 = 30;
 /// What those few calls must gain together: more than the scheduler takes now and then.
 const FEW_CALLS_FLOOR_NS: f64 = 10e6;
 /// A change per call that the clock and the recorder's own cost can make.
@@ -187,7 +189,10 @@ impl Judge {
             return believed_if(is_large && shift.low > half, Doubt::FewCalls);
         }
         let may_be_cold = gain_ns < COLD_CALL_NS && total_gain_ns < COLD_SHARE * self.longest_ns;
+        let stands_out =
+            |drift: Drift| drift.is_dwarfed_by(shift.change) && shift.change > 2.0 * self.limit;
         Some(match drift {
+            Some(drift) if stands_out(drift) && !may_be_cold && calls >= MANY_CALLS => Ok(()),
             _ if shift.low <= half => Err(Doubt::Noisy),
             Some(drift) if shift.low <= drift.explains() => Err(Doubt::Machine),
             _ if may_be_cold && shift.correlation.max(self.usual_correlation) > 1.0 => {
