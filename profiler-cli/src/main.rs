@@ -32,6 +32,7 @@ const EXAMPLES: &str = "\
 Examples:
   perfinfo summary                       where the last run's time went
   perfinfo slowest detect                why the worst calls of `detect` were slow
+  perfinfo stacks                        what each thread of a hung or dead run is in
   perfinfo diff --fail-over 10%          the last run against the one before
   perfinfo check --budget 'detect:p99<5ms'
   perfinfo report --open                 all of it on one page

@@ -149,6 +149,17 @@ impl Distribution {
         }
     }
 
+    /// Adds the samples of another distribution.
+    pub fn merge(&mut self, other: &Self) {
+        if other.is_exact() {
+            return other.samples.iter().for_each(|&value| self.add(value));
+        }
+        let Self { count, sum: total_ns, min: min_ns, max: max_ns, .. } = *other;
+        let mut fold = Fold { count, total_ns, min_ns, max_ns, ..Fold::default() };
+        other.sorted().into_iter().for_each(|(value, count)| fold.histogram.add(value, count));
+        self.add_fold(&fold);
+    }
+
     #[inline]
     fn extend_range(&mut self, count: u64, sum: u64, min: u64, max: u64) {
         self.min = if self.count == 0 { min } else { self.min.min(min) };

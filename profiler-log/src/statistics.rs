@@ -25,6 +25,24 @@ pub struct Totals {
 }
 
 impl Totals {
+    /// Adds the calls of another group.
+    pub fn merge(&mut self, other: &Self) {
+        let Self { times, folded, panics, cancelled, cut_short, total_ns, wall_ns, self_ns } =
+            other;
+        self.times.merge(times);
+        for (sum, more) in [
+            (&mut self.folded, folded),
+            (&mut self.panics, panics),
+            (&mut self.cancelled, cancelled),
+            (&mut self.cut_short, cut_short),
+            (&mut self.total_ns, total_ns),
+            (&mut self.wall_ns, wall_ns),
+            (&mut self.self_ns, self_ns),
+        ] {
+            *sum = sum.saturating_add(*more);
+        }
+    }
+
     /// Adds a node that [`Nesting::visit`] has passed on.
     #[inline(always)]
     pub fn add(&mut self, node: &Node, counted: Counted) {

@@ -7,6 +7,7 @@ mod diff;
 mod export;
 mod report;
 mod slowest;
+mod stacks;
 mod summary;
 mod timeline;
 mod tree;
@@ -19,6 +20,7 @@ pub(crate) enum Command {
     Summary(summary::Args),
     Tree(tree::Args),
     Slowest(slowest::Args),
+    Stacks(stacks::Args),
     Values(values::Args),
     Diff(diff::Args),
     Check(check::Args),
@@ -35,6 +37,7 @@ impl Command {
             Self::Summary(args) => summary::run(&args),
             Self::Tree(args) => tree::run(&args),
             Self::Slowest(args) => slowest::run(&args),
+            Self::Stacks(args) => stacks::run(&args),
             Self::Values(args) => values::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Check(args) => check::run(&args),

@@ -76,6 +76,8 @@ impl Folder {
             match Source::file(&target_of(path)) {
                 Ok(file) if file.content == Content::Empty => empty.push(file.name),
                 Ok(file) => logs.push(file),
+                // Rotation has just deleted it.
+                Err(_) if !path.exists() => {}
                 Err(error) => failed.push((path.clone(), error)),
             }
         }
@@ -137,6 +139,17 @@ pub(super) fn runs_of(paths: &[PathBuf]) -> Result<Vec<RunFiles>> {
     named.extend(others);
     named.retain(|source| seen.insert(identity(source)));
     Ok(into_runs(named))
+}
+
+/// Keeps the first files of `runs` open, because a running program deletes its oldest ones.
+pub(super) fn hold_oldest(runs: &mut Vec<RunFiles>) {
+    /// Two inputs stay within the 256 open files that some systems allow.
+    const MOST_HELD: usize = 100;
+    let mut places = 0..MOST_HELD;
+    for RunFiles(parts) in &mut *runs {
+        parts.retain_mut(|part| places.next().is_none() || part.hold());
+    }
+    runs.retain(|run| !run.0.is_empty());
 }
 
 fn identity(source: &Source) -> Option<PathBuf> {

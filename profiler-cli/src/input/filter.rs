@@ -1,12 +1,14 @@
-//! `--from`, `--to`, `--thread` and `--only`.
+//! `--from`, `--to`, `--last`, `--thread` and `--only`.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use profiler_log::names::{Selection, without_signature};
 use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread, printable};
 
 use super::InlineTime;
 use super::memory::parse_size;
+use super::window::{Extent, Moment, Window, parse_moment};
 use crate::dense::slot;
 use crate::names::LISTED;
 use crate::quantity::parse_time;
@@ -15,12 +17,15 @@ use crate::quantity::parse_time;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Filters")]
 pub(crate) struct FilterArgs {
-    /// Leave out calls that ended before this time into the log, such as 2s or 150ms
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    pub(crate) from: Option<u64>,
-    /// Leave out calls that began after this time into the log
-    #[arg(long, value_name = "TIME", value_parser = parse_time)]
-    pub(crate) to: Option<u64>,
+    /// Leave out calls that ended before this: a time into the log (2s), or of day (14:03:05)
+    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
+    pub(super) from: Option<Moment>,
+    /// Leave out calls that began after this time
+    #[arg(long, value_name = "TIME", value_parser = parse_moment)]
+    pub(super) to: Option<Moment>,
+    /// Keep only this much before the end of the log, or before --to, such as 60s
+    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "from")]
+    pub(crate) last: Option<u64>,
     /// Keep only the threads with these ids or names; `pool-*` matches by the start
     #[arg(long, value_name = "THREAD", value_delimiter = ',')]
     pub(crate) thread: Vec<String>,
@@ -34,7 +39,7 @@ pub(crate) struct FilterArgs {
 
 impl FilterArgs {
     pub(crate) fn has_window(&self) -> bool {
-        self.from.is_some() || self.to.is_some()
+        self.from.is_some() || self.to.is_some() || self.last.is_some()
     }
 
     pub(super) fn keeps_thread(&self, thread: &Thread) -> bool {
@@ -60,7 +65,9 @@ pub(crate) fn selects(selection: &Selection, site: SiteId, catalog: &Catalog) ->
 #[derive(Debug)]
 pub(super) struct Filter<'a> {
     args: &'a FilterArgs,
-    window: std::ops::RangeInclusive<u64>,
+    window: Window,
+    /// The window in the times of the latest frame that passed.
+    pub(super) range: RangeInclusive<u64>,
     selection: Selection,
     sites: Vec<Option<bool>>,
     /// Where each node of the current frame goes.
@@ -70,16 +77,14 @@ pub(super) struct Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    /// `--from` and `--to` count from `origin_ns`.
-    pub(super) fn new(args: &'a FilterArgs, origin_ns: u64) -> Self {
-        let from = args.from.map_or(0, |from| origin_ns.saturating_add(from));
-        let to = args.to.map_or(u64::MAX, |to| origin_ns.saturating_add(to));
+    pub(super) fn new(args: &'a FilterArgs, window: Window) -> Self {
         let other_threads = Some(BTreeSet::new());
         let selection = Selection::new(&args.only.join(","));
         Self {
             args,
             selection,
-            window: from..=to,
+            window,
+            range: window.range(None),
             sites: Vec::new(),
             places: Vec::new(),
             other_threads,
@@ -94,17 +99,22 @@ impl<'a> Filter<'a> {
     }
 
     /// What to say when nothing has passed.
-    pub(super) fn why_nothing_passed(&self) -> String {
+    pub(super) fn why_nothing_passed(&self, extent: Extent) -> String {
         let hint = match &self.other_threads {
             Some(threads) => {
                 let threads: Vec<&str> = threads.iter().map(String::as_str).collect();
                 format!("; its threads include {}", threads.join(", "))
             }
-            None if !self.args.only.is_empty() && !self.sites.contains(&Some(true)) => {
+            None if !self.args.only.is_empty()
+                && self.sites.iter().flatten().max() == Some(&false) =>
+            {
                 "; --only takes categories, paths from their start, and names as tables show them"
                     .to_owned()
             }
-            None => String::new(),
+            None => match extent.wall.filter(|_| self.args.has_window()) {
+                Some((first, last)) => format!("; it runs from {first} to {last}"),
+                None => String::new(),
+            },
         };
         format!("no scope passes the filters{hint}")
     }
@@ -116,6 +126,7 @@ impl<'a> Filter<'a> {
     pub(super) fn apply(
         &mut self,
         frame: &mut Frame,
+        wall_offset_ns: Option<i64>,
         inline: &mut Vec<InlineTime>,
         catalog: &Catalog,
     ) -> bool {
@@ -128,7 +139,11 @@ impl<'a> Filter<'a> {
         }
         self.other_threads = None;
         if self.args.has_window() || !self.selection.is_empty() {
-            self.thin(frame, catalog);
+            let range = self.window.range(wall_offset_ns);
+            self.thin(frame, &range, catalog);
+            if !frame.nodes.is_empty() {
+                self.range = range;
+            }
             inline.retain_mut(|time| {
                 self.places[time.node].inspect(|place| time.node = *place as usize).is_some()
             });
@@ -136,8 +151,7 @@ impl<'a> Filter<'a> {
         !frame.nodes.is_empty() || !frame.values.is_empty()
     }
 
-    fn thin(&mut self, frame: &mut Frame, catalog: &Catalog) {
-        let window = self.window.clone();
+    fn thin(&mut self, frame: &mut Frame, window: &RangeInclusive<u64>, catalog: &Catalog) {
         frame.values.retain(|v| window.contains(&v.at_ns) && self.keeps(v.site, catalog));
         self.places.clear();
         self.places.resize(frame.nodes.len(), None);

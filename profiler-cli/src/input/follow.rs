@@ -8,9 +8,10 @@ use profiler_log::FileState;
 
 use super::decode::decoded;
 use super::discover::{Folder, part_after};
+use super::life::has_died;
 use super::pass::Pass;
 use super::source::{Content, Source};
-use super::{Input, InputArgs, Piece, Run, WholeRun, default_folder};
+use super::{FilterArgs, Input, InputArgs, Piece, Run, WholeRun, default_folder};
 use crate::error::{Error, Result};
 use crate::output::warn;
 
@@ -24,7 +25,9 @@ pub(crate) trait Follower {
 }
 
 impl InputArgs {
-    /// Follows one run until it ends. What is returned has not been shown.
+    /// Follows one run until it ends or dies. What is returned has not been shown.
+    ///
+    /// `--last` is left to the follower, since its window moves.
     pub(crate) fn follow(&self, follower: &mut dyn Follower) -> Result<Run> {
         let paths = self.paths();
         let path = &paths.first().cloned().unwrap_or_else(default_folder);
@@ -32,14 +35,17 @@ impl InputArgs {
             return Err(Error::new("--follow watches one run; name one file or folder"));
         }
         wait_for(path);
-        let input = match path.is_dir() {
-            true => Input::of_run(WholeRun::newest(path)?, "following", &self.filter)?,
-            false => self.open()?,
+        let filter = FilterArgs { last: None, ..self.filter.clone() };
+        let mut input = match path.is_dir() {
+            true => Input::of_run(WholeRun::newest(path)?, "following", &filter)?,
+            false => Input::open(&paths, &filter)?,
         };
-        let pass = Pass::new(&input.filter, input.origin_ns()?);
+        let pass = Pass::new(&input.filter, input.window()?);
         let label = &input.label;
-        let mut tail = Tail { pass, follower, label, shown_at: None, has_news: false };
-        let mut parts = input.runs.iter().flat_map(|run| run.0.iter().cloned()).peekable();
+        let slides = self.filter.last.is_some();
+        let mut tail = Tail { pass, follower, label, slides, shown_at: None, has_news: false };
+        // Moved out, so that a part that has been read and deleted takes no room on the disk.
+        let mut parts = std::mem::take(&mut input.runs).into_iter().flat_map(|run| run.0);
         let mut current = parts.next();
         while let Some(part) = current {
             current = tail.read_part(&part, parts.next())?;
@@ -66,6 +72,8 @@ struct Tail<'a> {
     pass: Pass<'a>,
     follower: &'a mut dyn Follower,
     label: &'a str,
+    /// The view changes even while nothing is written.
+    slides: bool,
     shown_at: Option<Instant>,
     has_news: bool,
 }
@@ -74,7 +82,7 @@ impl Tail<'_> {
     /// Reads a file to its real end, and returns the next.
     fn read_part(&mut self, part: &Source, mut next: Option<Source>) -> Result<Option<Source>> {
         if matches!(part.content, Content::OpenCv | Content::OpenCvThread) {
-            return Err(Error::at(&part.name, "--follow takes perf.INFO logs, not OpenCV traces"));
+            return Err(Error::at(&part.name, "--follow takes logs, not OpenCV traces"));
         }
         let failed = |error| Error::at(&part.name, error);
         let unbounded = Source { size: None, ..part.clone() };
@@ -84,15 +92,19 @@ impl Tail<'_> {
         let mut header = part.header().cloned();
         loop {
             // Looked at before the last read, so that nothing can be written after it.
-            let mut state = FileState::Open;
+            let (mut state, mut is_dead) = (FileState::Open, false);
             if !is_pipe {
+                // A log that was empty when it was found has its header only now.
+                let known = header.clone().map_or(part.content.clone(), Content::Ours);
+                let part = &Source { content: known, ..part.clone() };
+                is_dead = next.is_none() && has_died(part);
                 next = next.or_else(|| part_after(part));
                 let now = Source::file(&part.name).ok().and_then(|now| now.header().cloned());
                 header = now.or(header);
                 state = header.as_ref().map_or(state, |header| header.state);
             }
             self.read_on(&mut text, &part.name, is_pipe)?;
-            if is_pipe || next.is_some() || state == FileState::Done {
+            if is_pipe || next.is_some() || state == FileState::Done || is_dead {
                 break;
             }
             self.show_news()?;
@@ -123,7 +135,9 @@ impl Tail<'_> {
     }
 
     fn show_news(&mut self) -> Result<()> {
-        if self.has_news && self.shown_at.is_none_or(|at| at.elapsed() >= SHOW_EVERY) {
+        if (self.has_news || self.slides)
+            && self.shown_at.is_none_or(|at| at.elapsed() >= SHOW_EVERY)
+        {
             self.follower.show(&self.pass.run(self.label))?;
             (self.has_news, self.shown_at) = (false, Some(Instant::now()));
         }

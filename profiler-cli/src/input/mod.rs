@@ -5,12 +5,14 @@ mod decode;
 mod discover;
 mod filter;
 mod follow;
+mod life;
 mod memory;
 mod opencv;
 mod pass;
 mod progress;
 mod run;
 mod source;
+mod window;
 
 use std::path::PathBuf;
 use std::sync::{Once, OnceLock};
@@ -24,10 +26,13 @@ pub(crate) use choose::{WholeRun, default_folder};
 use discover::RunFiles;
 pub(crate) use filter::{FilterArgs, selects};
 pub(crate) use follow::Follower;
+pub(crate) use life::Life;
 use pass::Pass;
 use progress::Progress;
 pub(crate) use run::{Completeness, Process, Run, no_start_times};
 use source::{Content, Source};
+pub(crate) use window::WallTime;
+use window::Window;
 
 /// The logs and filters of a command. Flatten it last, because it starts a help heading.
 #[derive(Clone, Debug, clap::Args)]
@@ -67,6 +72,8 @@ pub(crate) struct Piece<'a> {
     pub(crate) has_start_times: bool,
     /// What to add to its times to get local wall time since 1970, if the log says.
     pub(crate) wall_offset_ns: Option<i64>,
+    /// The moment of `--to` in its times, or the greatest time there is.
+    pub(crate) to_ns: u64,
     pub(crate) inline: &'a [InlineTime],
     /// Its place in [`Input::processes`].
     pub(crate) process: usize,
@@ -96,7 +103,7 @@ pub(crate) struct Input {
     label: String,
     runs: Vec<RunFiles>,
     filter: FilterArgs,
-    origin_ns: OnceLock<u64>,
+    window: OnceLock<Window>,
     first_pass: Once,
     /// Copies of pipes, deleted with the input.
     spools: Vec<NamedTempFile>,
@@ -125,12 +132,10 @@ impl Input {
         Self::new(run.label(), run.0, filter)
     }
 
-    fn new(label: String, runs: Vec<RunFiles>, filter: &FilterArgs) -> Result<Self> {
-        if filter.from.zip(filter.to).is_some_and(|(from, to)| from > to) {
-            return Err(Error::new("--from is later than --to"));
-        }
-        let (origin_ns, first_pass, spools) = (OnceLock::new(), Once::new(), Vec::new());
-        let input = Self { label, runs, filter: filter.clone(), origin_ns, first_pass, spools };
+    fn new(label: String, mut runs: Vec<RunFiles>, filter: &FilterArgs) -> Result<Self> {
+        discover::hold_oldest(&mut runs);
+        let (window, first_pass, spools) = (OnceLock::new(), Once::new(), Vec::new());
+        let input = Self { label, runs, filter: filter.clone(), window, first_pass, spools };
         if filter.has_window() { input.rereadable() } else { Ok(input) }
     }
 
@@ -176,25 +181,26 @@ impl Input {
     ///
     /// It is an error if there is none.
     pub(crate) fn read(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
-        let pass = self.pass(&self.filter, self.origin_ns()?, &mut visit)?;
+        let pass = self.pass(&self.filter, self.window()?, &mut visit)?;
         let run = pass.conclude(&self.label)?;
         self.first_pass.call_once(|| pass.warn_of_unmatched_items(&self.label));
         Ok(run)
     }
 
-    /// Where `--from` and `--to` count from. The earliest scope may be the last to be written.
-    fn origin_ns(&self) -> Result<u64> {
-        if self.filter.has_window() && self.origin_ns.get().is_none() {
+    /// Placing the window takes a pass of its own: the earliest scope may be the last to be written.
+    fn window(&self) -> Result<Window> {
+        if self.filter.has_window() && self.window.get().is_none() {
             let all = FilterArgs { max_memory: self.filter.max_memory, ..FilterArgs::default() };
-            let run = self.pass(&all, 0, &mut |_| Ok(()))?.run(&self.label);
-            run.need_start_times("--from or --to")?;
-            self.origin_ns.get_or_init(|| run.origin_ns);
+            let pass = self.pass(&all, Window::default(), &mut |_| Ok(()))?;
+            pass.run(&self.label).need_start_times("--from or --to or --last")?;
+            let window = Window::new(&self.filter, pass.tally.extent, self.runs.len())?;
+            self.window.get_or_init(|| window);
         }
-        Ok(self.origin_ns.get().copied().unwrap_or(0))
+        Ok(self.window.get().copied().unwrap_or_default())
     }
 
-    fn pass<'a>(&self, filter: &'a FilterArgs, origin_ns: u64, visit: Visit) -> Result<Pass<'a>> {
-        let mut pass = Pass::new(filter, origin_ns);
+    fn pass<'a>(&self, filter: &'a FilterArgs, window: Window, visit: Visit) -> Result<Pass<'a>> {
+        let mut pass = Pass::new(filter, window);
         let sizes = self.runs.iter().flat_map(|run| &run.0).map(|source| source.size);
         let progress = Progress::new(sizes.sum());
         for (index, RunFiles(sources)) in self.runs.iter().enumerate() {

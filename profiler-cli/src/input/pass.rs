@@ -9,6 +9,7 @@ use profiler_log::{Catalog, Frame, NameId};
 use super::filter::{Filter, FilterArgs};
 use super::memory::MemoryLimit;
 use super::source::Content;
+use super::window::{Extent, Window};
 use super::{InlineTime, Piece, Run, Visit};
 use crate::dense::slot;
 use crate::error::{Error, Result};
@@ -23,7 +24,7 @@ pub(super) struct Tally<'a> {
     memory: MemoryLimit,
     /// See [`Piece::process`].
     pub(super) process: usize,
-    origin_ns: u64,
+    pub(super) extent: Extent,
     has_start_times: bool,
     has_frames: bool,
     has_kept_frames: bool,
@@ -43,12 +44,10 @@ impl Tally<'_> {
         visit: Visit,
     ) -> Result<()> {
         self.memory.check_after(frame.nodes.len() + frame.values.len())?;
-        let starts = frame.nodes.iter().map(|node| node.start_ns);
-        let times = starts.chain(frame.values.iter().map(|value| value.at_ns));
-        self.origin_ns = times.fold(self.origin_ns, u64::min);
+        self.extent.add(frame, context.wall_offset_ns);
         self.has_frames = true;
         self.has_start_times &= context.has_start_times;
-        if !self.filter.apply(frame, inline, catalog) {
+        if !self.filter.apply(frame, context.wall_offset_ns, inline, catalog) {
             return Ok(());
         }
         self.has_kept_frames = true;
@@ -68,6 +67,7 @@ impl Tally<'_> {
             continues_frame,
             has_start_times,
             wall_offset_ns,
+            to_ns: *self.filter.range.end(),
             inline,
             process,
         })
@@ -84,12 +84,12 @@ pub(super) struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn new(filter: &'a FilterArgs, origin_ns: u64) -> Self {
+    pub(super) fn new(filter: &'a FilterArgs, window: Window) -> Self {
         let tally = Tally {
-            filter: Filter::new(filter, origin_ns),
+            filter: Filter::new(filter, window),
             memory: MemoryLimit::new(filter.max_memory),
             process: 0,
-            origin_ns: u64::MAX,
+            extent: Extent::default(),
             has_start_times: true,
             has_frames: false,
             has_kept_frames: false,
@@ -167,7 +167,10 @@ impl<'a> Pass<'a> {
     pub(super) fn conclude(&self, label: &str) -> Result<Run> {
         let run = self.run(label);
         if self.tally.has_frames && !self.tally.has_kept_frames {
-            return Err(Error::new(format!("{label}: {}", self.tally.filter.why_nothing_passed())));
+            return Err(Error::new(format!(
+                "{label}: {}",
+                self.tally.filter.why_nothing_passed(self.tally.extent)
+            )));
         }
         if !self.tally.has_frames && run.gaps.dropped.is_empty() {
             let cause = match run.gaps.skipped_lines {
@@ -201,11 +204,14 @@ impl<'a> Pass<'a> {
         gaps.unfinished += self.gaps.unfinished;
         gaps.skipped_lines += self.gaps.skipped_lines;
         gaps.damaged_lines += self.gaps.damaged_lines;
+        let (origin_ns, end_ns) = self.tally.extent.monotonic.unwrap_or_default();
         Run {
             label: label.to_owned(),
             catalog: self.reader.catalog().clone(),
             gaps,
-            origin_ns: if self.tally.has_frames { self.tally.origin_ns } else { 0 },
+            origin_ns,
+            end_ns,
+            window: self.tally.filter.range.clone(),
             has_start_times: self.tally.has_start_times,
             scope_names: self.tally.scope_names.iter().flatten().copied().collect(),
             frame_names: self.tally.frame_names.iter().flatten().copied().collect(),

@@ -33,6 +33,10 @@ pub(crate) struct Run {
     pub(crate) gaps: Gaps,
     /// The earliest time in the input, whatever the filters. `--from` and `--to` count from it.
     pub(crate) origin_ns: u64,
+    /// The latest time in the input, whatever the filters.
+    pub(crate) end_ns: u64,
+    /// The times that `--from`, `--to` and `--last` keep.
+    pub(crate) window: std::ops::RangeInclusive<u64>,
     pub(crate) has_start_times: bool,
     /// The scopes' names that passed the filters.
     pub(crate) scope_names: BTreeSet<NameId>,

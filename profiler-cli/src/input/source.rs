@@ -1,8 +1,9 @@
 //! One file or stream, and what its first lines say.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use profiler_log::read::{begins_mid_frame, compact_header, is_compact};
 use profiler_log::{Format, Header};
@@ -72,12 +73,20 @@ pub(super) struct Source {
     /// for a pipe, which can be read only once.
     pub(super) size: Option<u64>,
     pub(super) content: Content,
+    /// The file, kept open so that it can still be read if rotation deletes it.
+    pub(super) held: Option<Arc<File>>,
 }
 
 impl Source {
     pub(super) fn pipe(path: Option<&Path>) -> Self {
         let name = path.unwrap_or("standard input".as_ref()).to_owned();
-        Self { name, path: path.map(Path::to_owned), size: None, content: Content::Unknown }
+        Self {
+            name,
+            path: path.map(Path::to_owned),
+            size: None,
+            content: Content::Unknown,
+            held: None,
+        }
     }
 
     pub(super) fn file(path: &Path) -> Result<Self> {
@@ -88,11 +97,24 @@ impl Source {
         // Taken after the header, so that a log that says `done` is whole.
         let size = Some(file.metadata().map_err(failed)?.len());
         let content = Content::of(&start, path)?;
-        Ok(Self { name: path.to_owned(), path: Some(path.to_owned()), size, content })
+        Ok(Self { name: path.to_owned(), path: Some(path.to_owned()), size, content, held: None })
     }
 
-    /// Its bytes as they are stored.
+    /// Keeps a file open from now on. Returns false if it has been deleted since it was found.
+    pub(super) fn hold(&mut self) -> bool {
+        let opened = self.path.as_ref().filter(|_| self.size.is_some()).map(File::open);
+        let is_gone =
+            matches!(&opened, Some(Err(error)) if error.kind() == io::ErrorKind::NotFound);
+        self.held = opened.and_then(|file| file.ok()).map(Arc::new);
+        !is_gone
+    }
+
+    /// Its bytes as they are stored. Only the latest reader may be used.
     pub(super) fn open(&self) -> io::Result<Box<dyn Read>> {
+        if let Some(mut file) = self.held.clone() {
+            file.rewind()?;
+            return Ok(Box::new(file.take(self.size.unwrap_or(u64::MAX))));
+        }
         Ok(match &self.path {
             Some(path) => Box::new(File::open(path)?.take(self.size.unwrap_or(u64::MAX))),
             None => Box::new(io::stdin()),

@@ -11,7 +11,7 @@ use super::extremes::Extremes;
 use super::palette::{Colour, GREY, PALETTE};
 use super::survey::{Calls, Group, LINE_POINTS, Survey};
 use crate::error::Result;
-use crate::input::{FilterArgs, Piece, Run};
+use crate::input::{Piece, Run};
 use crate::names::ShortNames;
 use crate::output::{counted, grouped};
 
@@ -82,11 +82,11 @@ impl Selection {
 }
 
 impl Surveyed {
-    pub(super) fn new(run: Run, mut survey: Survey, filter: &FilterArgs) -> Self {
+    pub(super) fn new(run: Run, mut survey: Survey) -> Self {
         survey.finish();
         let (first, last) = survey.extent();
-        let bound = |ns: u64| run.origin_ns.saturating_add(ns).clamp(first, last);
-        let window = (filter.from.map_or(first, bound), filter.to.map_or(last, bound));
+        let bound = |ns: &u64| (*ns).clamp(first, last);
+        let window = (bound(run.window.start()), bound(run.window.end()));
         Self { short: ShortNames::new(&run.catalog), run, survey, window }
     }
 

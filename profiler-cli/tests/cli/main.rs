@@ -6,6 +6,7 @@ mod diff;
 mod export;
 mod filters;
 mod input;
+mod live;
 mod memory;
 mod opencv;
 mod other_tools;

@@ -23,6 +23,7 @@ use blocks::Blocks;
 use gaps::Parts;
 use sites::{Cache, Sites};
 use threads::Threads;
+pub use tree::MISSING_SCOPE;
 use wall_time::WallTime;
 
 /// Takes each frame as it ends. It may change the frame, which is not used again.

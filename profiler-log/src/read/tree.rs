@@ -4,7 +4,7 @@ use super::spill::Spill;
 use crate::{Catalog, Frame, Kind, Node, Site};
 
 /// The name of a scope whose children are in the log while its own line is not.
-const MISSING_SCOPE: &str = "(missing)";
+pub const MISSING_SCOPE: &str = "(missing)";
 
 /// The lines of a frame so far.
 #[derive(Debug, Default)]

@@ -37,7 +37,7 @@ impl LocalTime {
 
     /// The days from 1970 to a date.
     #[cfg(feature = "read")]
-    pub(crate) fn days_since_1970(year: i64, month: i64, day: i64) -> i64 {
+    pub fn days_since_1970(year: i64, month: i64, day: i64) -> i64 {
         let (year, month_from_march) = (year - i64::from(month <= 2), (month + 9) % 12);
         let day_of_year = (153 * month_from_march + 2) / 5 + day - 1;
         year * 365 + year / 4 - year / 100 + year / 400 + day_of_year - 719_468

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use profiler_log::{Distribution, Frame, Kind, Node, Thread};
 
+use crate::input::{Piece, WallTime};
+
 /// So many calls are all candidates for the typical one; later ones only if their time is new.
 const EXACT_CANDIDATES: usize = 1024;
 
@@ -16,6 +18,8 @@ pub(crate) struct Call {
     pub(crate) place: (u64, usize),
     pub(crate) thread: Thread,
     pub(crate) node: Node,
+    /// When it began, if the log says.
+    pub(crate) began: Option<WallTime>,
     /// What it is ranked by.
     pub(crate) ns: u64,
 }
@@ -59,7 +63,8 @@ pub(crate) struct Order {
 }
 
 impl Ranking {
-    pub(crate) fn add(&mut self, frame: &Frame, place: (u64, usize), order: Order) {
+    pub(crate) fn add(&mut self, piece: Piece<'_>, place: (u64, usize), order: Order) {
+        let frame = piece.frame;
         let node = &frame.nodes[place.1];
         if let Some(fold) = node.fold() {
             // A fold keeps no wall time per call.
@@ -74,7 +79,10 @@ impl Ranking {
         self.times.add(ns);
         self.longest_wall_ns = self.longest_wall_ns.max(node.wall_ns());
         let number = self.times.count();
-        let call = || Call { number, place, thread: frame.thread.clone(), node: node.clone(), ns };
+        let began =
+            WallTime::of(node.start_ns, piece.wall_offset_ns).filter(|_| piece.has_start_times);
+        let call =
+            || Call { number, place, began, thread: frame.thread.clone(), node: node.clone(), ns };
 
         let rank = self.slowest.partition_point(|slower| slower.ns >= ns);
         if rank < order.top {

@@ -86,6 +86,7 @@ fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>
         let (catalog, has_start_times) = (&run.catalog, run.has_start_times);
         let (frame_name, continues_frame, inline, process) = (None, false, &[], *process);
         visit(Piece {
+            to_ns: u64::MAX,
             frame,
             catalog,
             frame_name,

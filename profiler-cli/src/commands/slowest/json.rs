@@ -19,6 +19,7 @@ pub(super) struct Answer<'a> {
 pub(super) struct Call<'a> {
     pub(super) call: Option<u64>,
     pub(super) start_ns: Option<u64>,
+    pub(super) time_of_day: Option<String>,
     pub(super) total_ns: u64,
     pub(super) wall_ns: u64,
     pub(super) thread: u64,

@@ -134,7 +134,7 @@ impl Survey {
             nested || named
         });
         for (index, nested) in calls.into_iter().rev() {
-            self.rankings[usize::from(nested)].add(piece.frame, (number, index), order);
+            self.rankings[usize::from(nested)].add(piece, (number, index), order);
         }
     }
 

@@ -10,6 +10,7 @@ use crate::analysis::slow_call::comparison::{Comparison, Line, Part};
 use crate::analysis::slow_call::subtree::{Recorded, Subtree, Sums};
 use crate::commands::values::datum_json;
 use crate::error::Result;
+use crate::input::WallTime;
 use crate::names::ShortNames;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
 
@@ -76,6 +77,7 @@ impl Answer {
         let mut facts = vec![readable_ns(call.ns)];
         facts.extend(self.number(tree).map(|number| format!("call {}", grouped(number))));
         facts.extend(self.start_ns(tree).map(|ns| format!("{} into the log", readable_ns(ns))));
+        facts.extend(call.began.map(|began| format!("at {}", began.time_of_day())));
         facts.push(match &*call.thread.name {
             "" => format!("thread {}", call.thread.id),
             name => format!("thread {}", printable(name)),
@@ -113,6 +115,7 @@ impl Answer {
         json::Call {
             call: self.number(tree),
             start_ns: self.start_ns(tree),
+            time_of_day: call.began.map(WallTime::time_of_day),
             total_ns: node.busy_ns(),
             wall_ns: node.wall_ns(),
             thread: call.thread.id,

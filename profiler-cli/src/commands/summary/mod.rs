@@ -2,6 +2,7 @@
 
 mod overhead;
 mod print;
+mod recent;
 mod row;
 mod share;
 
@@ -14,6 +15,7 @@ use crate::dense::slot;
 use crate::error::{Result, Verdict};
 use crate::input::{Follower, InputArgs, Piece, Run};
 use crate::output::{Format, FormatArgs, to_stdout, to_stdout_unescaped};
+use recent::Recent;
 use row::Row;
 use share::Share;
 
@@ -25,6 +27,7 @@ Examples:
   perfinfo summary --sort p99 --top 10      the scopes with the worst tails
   perfinfo summary --from 2s --only io      one category, after the warm-up
   perfinfo summary --follow                 watch a running program
+  perfinfo summary --follow --last 10s      the same, but only its latest calls
   perfinfo summary --by path --share IPP OpenCVTrace.txt")]
 pub(crate) struct Args {
     /// Give a row to each name, or to each call path
@@ -42,7 +45,7 @@ pub(crate) struct Args {
     /// Show the spread of self time per call, not of total time
     #[arg(long = "self")]
     self_spread: bool,
-    /// Keep reading and printing until the program ends
+    /// Keep reading and printing until the program ends or dies
     #[arg(long)]
     follow: bool,
     #[command(flatten)]
@@ -84,6 +87,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
             Ok(())
         })?,
     };
+    summary.slide(&run, false)?;
     summary.share.as_ref().map(Share::check).transpose()?;
     if args.format.get() == Format::Csv {
         run.warn_of_gaps();
@@ -103,6 +107,8 @@ struct Summary<'a> {
     frames: Vec<Row>,
     /// By thread key, the latest Apollo frame, which its next root may still add to.
     latest_frames: Vec<Option<(NameId, Node)>>,
+    /// In a live view, calls go here, and [`Self::slide`] makes `rows` and `frames` from them.
+    recent: Option<Recent>,
 }
 
 impl<'a> Summary<'a> {
@@ -116,6 +122,7 @@ impl<'a> Summary<'a> {
             share: args.share.as_deref().map(Share::new),
             frames: Vec::new(),
             latest_frames: Vec::new(),
+            recent: args.input.filter.last.filter(|_| args.follow).map(Recent::new),
         }
     }
 
@@ -130,11 +137,15 @@ impl<'a> Summary<'a> {
             latest => {
                 let whole = Node::new(Kind::Call, root.site, 1, root.start_ns, root.end_ns);
                 if let Some((name, ended)) = latest.replace((name, whole)) {
-                    slot(&mut self.frames, name.index()).add(
-                        &ended,
-                        Counted::whole(&ended),
-                        thread,
-                    );
+                    let row = match &mut self.recent {
+                        Some(recent) => recent
+                            .slice(ended.end_ns)
+                            .apollo_frames
+                            .entry(name.index())
+                            .or_default(),
+                        None => slot(&mut self.frames, name.index()),
+                    };
+                    row.add(&ended, Counted::whole(&ended), thread);
                 }
             }
         }
@@ -148,6 +159,20 @@ impl<'a> Summary<'a> {
             }
         }
         frames
+    }
+
+    /// Moves a live view's window to the present.
+    fn slide(&mut self, run: &Run, is_live: bool) -> Result<()> {
+        let Some(recent) = &mut self.recent else { return Ok(()) };
+        run.need_start_times("--last")?;
+        let start_ns = recent.start_ns(run, is_live);
+        let share_ns;
+        (self.rows, self.frames, share_ns) = recent.since(start_ns);
+        self.share.iter_mut().for_each(|share| share.total_ns = share_ns);
+        for latest in &mut self.latest_frames {
+            latest.take_if(|(_, root)| root.end_ns < start_ns);
+        }
+        Ok(())
     }
 
     /// `height` keeps a table that will be drawn again within the screen.
@@ -165,13 +190,21 @@ impl Follower for Summary<'_> {
         let Piece { frame, catalog, .. } = piece;
         self.add_apollo_frame(piece);
         let shares = self.share.as_mut().map(|share| {
+            let before_ns = share.total_ns;
             share.add(piece);
+            if let Some((recent, root)) = self.recent.as_mut().zip(frame.nodes.last()) {
+                let share_ns = &mut recent.slice(root.end_ns).share_ns;
+                *share_ns = share_ns.saturating_add(share.total_ns - before_ns);
+            }
             &share.of_nodes
         });
         // Both groupings meet the nodes that stand for calls from the last to the first.
         let mut places = (0..frame.nodes.len()).rev().filter(|at| frame.nodes[*at].calls() > 0);
         let mut count = |index: usize, node: &Node, counted: Counted| {
-            let row = slot(&mut self.rows, index);
+            let row = match &mut self.recent {
+                Some(recent) => recent.slice(node.end_ns).scopes.entry(index).or_default(),
+                None => slot(&mut self.rows, index),
+            };
             row.add(node, counted, frame.thread.key);
             if let Some(share) = shares.and_then(|shares| Some(shares[places.next()?])) {
                 row.share_ns = row.share_ns.saturating_add(share.min(counted.total_ns));
@@ -192,6 +225,7 @@ impl Follower for Summary<'_> {
     }
 
     fn show(&mut self, run: &Run) -> Result<()> {
+        self.slide(run, true)?;
         let screen = console::Term::stdout().size_checked();
         self.print(run, screen.map(|(rows, _)| rows.into()))
     }

@@ -278,6 +278,8 @@ impl Printer<'_> {
     fn notes(&self, shown: &[Entry<'_>], hidden: usize) -> Vec<String> {
         let any = |test: fn(&Row) -> bool| shown.iter().any(|entry| test(entry.row));
         let mut notes = Vec::new();
+        let last = |ns| format!("only calls that ended in the last {}", readable_ns(ns));
+        notes.extend(self.summary.recent.as_ref().map(|recent| last(recent.length_ns)));
         if hidden > 0 {
             notes.push(format!("{} not shown", counted(hidden as u64, "more row")));
         }

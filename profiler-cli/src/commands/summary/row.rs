@@ -37,6 +37,29 @@ impl Row {
         }
     }
 
+    /// Adds the calls of another row.
+    pub(super) fn merge(&mut self, other: &Self) {
+        let Self {
+            totals,
+            self_times,
+            has_estimated_self_times,
+            share_ns,
+            threads,
+            last_thread: _,
+        } = other;
+        if self.self_times.is_some() || self_times.is_some() {
+            self.self_times
+                .get_or_insert_with(|| self.totals.times.clone())
+                .merge(other.self_times());
+        }
+        self.totals.merge(totals);
+        self.has_estimated_self_times |= has_estimated_self_times;
+        self.share_ns = self.share_ns.saturating_add(*share_ns);
+        self.threads.extend(threads);
+        self.threads.sort_unstable();
+        self.threads.dedup();
+    }
+
     pub(super) fn self_times(&self) -> &Distribution {
         self.self_times.as_ref().unwrap_or(&self.totals.times)
     }

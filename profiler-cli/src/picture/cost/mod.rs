@@ -55,7 +55,7 @@ pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &InputArgs) 
         survey.add(&piece);
         Ok(())
     })?;
-    let surveyed = Surveyed::new(run, survey, &input.filter);
+    let surveyed = Surveyed::new(run, survey);
     let (selection, title) = match &args.task_name {
         Some(typed) => {
             let selection = surveyed.named(typed)?;

@@ -32,7 +32,7 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
         Ok(())
     })?;
     tables.tree.connect();
-    let surveyed = Surveyed::new(run, survey, &input_args.filter);
+    let surveyed = Surveyed::new(run, survey);
     let selection = surveyed.for_cost();
     let mut pool =
         wishes(&surveyed, &selection).thin(&input, (&surveyed, &selection), ROOM, CELLS)?;

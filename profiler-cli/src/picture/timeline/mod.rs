@@ -35,7 +35,7 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         Ok(())
     })?;
     run.need_start_times("timeline")?;
-    let surveyed = Surveyed::new(run, survey, &input_args.filter);
+    let surveyed = Surveyed::new(run, survey);
     let selection = match &args.task_name {
         Some(typed) => surveyed.named(typed)?,
         None => surveyed.for_lanes(MOST_LANES),

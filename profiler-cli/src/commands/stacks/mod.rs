@@ -1,0 +1,110 @@
+//! `perfinfo stacks`.
+
+mod print;
+
+use std::collections::BTreeMap;
+
+use profiler_log::names::Selection;
+use profiler_log::read::MISSING_SCOPE;
+use profiler_log::{Kind, Node, SiteId, Thread};
+
+use crate::error::{Result, Verdict};
+use crate::input::{Input, InputArgs, Piece, WallTime, selects};
+use crate::output::{FormatArgs, to_stdout};
+
+/// What is each thread in, now or when the run died, and for how long?
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Examples:
+  perfinfo stacks                      a running, hung or dead program
+  perfinfo stacks --to 14:03:05.2      what each thread was in at that moment
+  perfinfo stacks --thread 'pool-*' --json")]
+pub(crate) struct Args {
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+/// What one thread was in at the last moment that the input tells of.
+struct Stack {
+    thread: Thread,
+    /// Its place in [`Input::processes`].
+    process: usize,
+    /// Each scope's site and start, outermost first.
+    open: Vec<(SiteId, u64)>,
+    at_ns: u64,
+    at: Option<WallTime>,
+    /// `at_ns` is the moment of `--to`, so later frames change nothing.
+    is_at_to: bool,
+    /// The thread or the process ended in these scopes.
+    is_unfinished: bool,
+}
+
+impl Stack {
+    fn of(piece: Piece<'_>) -> Self {
+        let frame = piece.frame;
+        let ends = frame.nodes.iter().map(|node| node.end_ns);
+        let end_ns = ends.chain(frame.values.iter().map(|value| value.at_ns)).max().unwrap_or(0);
+        let at_ns = end_ns.min(piece.to_ns);
+        let open = frame
+            .nodes
+            .iter()
+            .rev()
+            .filter_map(|node| Some((node.site, start_if_open(node, at_ns)?)));
+        Self {
+            thread: frame.thread.clone(),
+            process: piece.process,
+            open: open.collect(),
+            at_ns,
+            at: WallTime::of(at_ns, piece.wall_offset_ns),
+            is_at_to: end_ns > piece.to_ns,
+            is_unfinished: frame.nodes.last().is_some_and(|root| root.kind == Kind::Unfinished),
+        }
+    }
+}
+
+/// When the thread entered `node`, if it was inside at `at_ns`.
+fn start_if_open(node: &Node, at_ns: u64) -> Option<u64> {
+    let start_ns = match node.kind {
+        Kind::Open | Kind::Unfinished => node.start_ns,
+        // A future is on its thread's stack only while it is polled.
+        Kind::Call | Kind::Poll if node.end_ns > at_ns => {
+            node.end_ns.saturating_sub(node.local_ns())
+        }
+        _ => return None,
+    };
+    (start_ns <= at_ns).then_some(start_ns)
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    // `--only` is applied afterwards, or it could hide the frame in which a stack is left.
+    let mut filter = args.input.filter.clone();
+    let selection = Selection::new(&std::mem::take(&mut filter.only).join(","));
+    let input = Input::open(&args.input.paths(), &filter)?.rereadable()?;
+    let lives = input.lives();
+
+    let mut by_thread: BTreeMap<u64, Vec<Stack>> = BTreeMap::new();
+    let run = input.read(|piece| {
+        let stacks = by_thread.entry(piece.frame.thread.key).or_default();
+        // A frame that is cut off, as the last may be while it is written, has lost its open scopes.
+        let is_stand_in =
+            |root: &Node| piece.catalog.name(piece.catalog.name_of(root.site)) == MISSING_SCOPE;
+        if !stacks.is_empty() && piece.frame.nodes.last().is_some_and(is_stand_in) {
+            return Ok(());
+        }
+        // Futures that were suspended at exit come as unfinished stacks of one made-up thread.
+        if stacks.last().is_none_or(|last| last.is_unfinished || !last.is_at_to) {
+            stacks.pop_if(|last| !last.is_unfinished);
+            stacks.push(Stack::of(piece));
+        }
+        Ok(())
+    })?;
+    run.need_start_times("stacks")?;
+    let mut stacks: Vec<Stack> = by_thread.into_values().flatten().collect();
+    for stack in &mut stacks {
+        stack.open.retain(|(site, _)| selects(&selection, *site, &run.catalog));
+    }
+    let answer = print::Answer::new(&run, &stacks, &input.processes(), &lives);
+    Verdict::Pass.after(to_stdout(|out| answer.write(out, args.format.get())))
+}

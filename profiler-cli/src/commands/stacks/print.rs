@@ -1,0 +1,201 @@
+//! The stacks as text, CSV and JSON.
+
+use std::io::Write;
+use std::time::SystemTime;
+
+use profiler_log::{NameId, printable, readable_ns};
+use serde::Serialize;
+
+use super::Stack;
+use crate::error::Result;
+use crate::input::{Life, Process, Run, WallTime};
+use crate::names::{LISTED, ShortNames};
+use crate::output::{Cell, Column, Format, Table, counted, write_json};
+
+/// Deeper scopes are indented no further.
+const MAX_INDENT: usize = 24;
+
+#[derive(Serialize)]
+pub(super) struct Answer<'a> {
+    #[serde(skip)]
+    run: &'a Run,
+    processes: Vec<ProcessState>,
+    threads: Vec<ThreadState<'a>>,
+}
+
+#[derive(Serialize)]
+struct ProcessState {
+    id: u32,
+    program: String,
+    state: Life,
+    /// How long ago its log was last written.
+    written_ago_ns: Option<u64>,
+    #[serde(skip)]
+    end_ns: u64,
+}
+
+#[derive(Serialize)]
+struct ThreadState<'a> {
+    name: &'a str,
+    id: u64,
+    process: u32,
+    /// When `open` held.
+    time_of_day: Option<String>,
+    /// How long that was before the latest that is known of its process.
+    behind_ns: u64,
+    open: Vec<OpenScope<'a>>,
+}
+
+#[derive(Serialize)]
+struct OpenScope<'a> {
+    #[serde(skip)]
+    name_id: NameId,
+    name: &'a str,
+    age_ns: u64,
+    file: &'a str,
+    line: u32,
+}
+
+impl<'a> Answer<'a> {
+    pub(super) fn new(
+        run: &'a Run,
+        stacks: &'a [Stack],
+        processes: &[Process],
+        lives: &[(Life, Option<SystemTime>)],
+    ) -> Self {
+        let state = |(process, &(state, written)): (&Process, &(Life, Option<SystemTime>))| {
+            let ago = written.map(|at| at.elapsed().unwrap_or_default().as_nanos() as u64);
+            let program = process.program.clone();
+            ProcessState { id: 0, program, state, written_ago_ns: ago, end_ns: 0 }
+        };
+        let mut processes: Vec<_> = processes.iter().zip(lives).map(state).collect();
+        for stack in stacks {
+            let process = &mut processes[stack.process];
+            (process.id, process.end_ns) = (stack.thread.process, process.end_ns.max(stack.at_ns));
+        }
+        let thread = |stack: &'a Stack| {
+            let scope = |&(site, start_ns)| {
+                let site = run.catalog.site(site);
+                OpenScope {
+                    name_id: site.name,
+                    name: run.catalog.name(site.name),
+                    age_ns: stack.at_ns - start_ns,
+                    file: &site.file,
+                    line: site.line,
+                }
+            };
+            ThreadState {
+                name: &stack.thread.name,
+                id: stack.thread.id,
+                process: stack.thread.process,
+                time_of_day: stack.at.map(WallTime::time_of_day),
+                behind_ns: processes[stack.process].end_ns - stack.at_ns,
+                open: stack.open.iter().map(scope).collect(),
+            }
+        };
+        let threads = stacks.iter().map(thread).collect();
+        // The filters may have left nothing of a process.
+        processes.retain(|process| process.end_ns > 0);
+        Self { run, processes, threads }
+    }
+
+    pub(super) fn write(&self, out: &mut dyn Write, format: Format) -> Result<()> {
+        match format {
+            Format::Json => write_json(out, &self.run.document(self)),
+            Format::Csv => {
+                self.run.warn_of_gaps();
+                self.table().write_csv(out)
+            }
+            Format::Text => {
+                self.processes.iter().try_for_each(|it| writeln!(out, "{}", it.describe()))?;
+                if self.threads.iter().any(|thread| !thread.open.is_empty()) {
+                    writeln!(out)?;
+                    self.table().write_text(out)?;
+                }
+                // Scopes without an end are what this command shows, and no flaw of its input.
+                let mut run = self.run.clone();
+                (run.gaps.unfinished, run.gaps.end_missing) = (0, false);
+                run.write_notes(out, self.notes())
+            }
+        }
+    }
+
+    fn table(&self) -> Table<'_> {
+        let short = ShortNames::new(&self.run.catalog);
+        let mut table = Table::new([
+            Column::new("thread", ""),
+            Column::new("", "process"),
+            Column::new("", "thread"),
+            Column::new("", "thread_name"),
+            Column::new("", "depth"),
+            Column::new("scope", "name"),
+            Column::new("for", "age_ns"),
+            Column::new("as of", "time_of_day").optional(1),
+            Column::new("source", "source").optional(2),
+        ]);
+        for thread in &self.threads {
+            for (level, scope) in thread.open.iter().enumerate() {
+                let at = thread.time_of_day.clone();
+                table.push([
+                    if level == 0 { Cell::Text(thread.label()) } else { Cell::Empty },
+                    Cell::Count(thread.process.into()),
+                    Cell::Count(thread.id),
+                    Cell::Text(thread.name.to_owned()),
+                    Cell::Count(level as u64 + 1),
+                    Cell::Name {
+                        indent: "  ".repeat(level.min(MAX_INDENT)),
+                        short: short.get(scope.name_id).to_owned(),
+                        whole: scope.name.to_owned(),
+                    },
+                    Cell::Time(scope.age_ns),
+                    Cell::Figure(at.clone().filter(|_| level == 0).unwrap_or_default(), at.into()),
+                    Cell::Text(format!("{}:{}", scope.file, scope.line)),
+                ]);
+            }
+        }
+        table
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let idle = || self.threads.iter().filter(|thread| thread.open.is_empty());
+        let mut notes = Vec::new();
+        if idle().next().is_some() {
+            let names: Vec<_> = idle().take(LISTED).map(|it| printable(&it.label())).collect();
+            let more = if idle().count() > LISTED { ", …" } else { "" };
+            let threads = counted(idle().count() as u64, "thread");
+            notes.push(format!("{threads} in no scope, or ended: {}{more}", names.join(", ")));
+        }
+        if self.processes.iter().any(|process| process.state != Life::Finished) {
+            notes.push(
+                "without a flight recorder, a scope can take a second to appear or to go"
+                    .to_owned(),
+            );
+        }
+        notes
+    }
+}
+
+impl ProcessState {
+    fn describe(&self) -> String {
+        let state = match self.state {
+            Life::Running => "is running",
+            Life::Died => "has died",
+            Life::Finished => "has ended in good order",
+            Life::Unknown => "may be running or not",
+        };
+        let written = |ns| format!("; its log was last written {} ago", readable_ns(ns));
+        let written = self.written_ago_ns.map(written).unwrap_or_default();
+        let process = format!("{} process {}", printable(&self.program), self.id);
+        format!("{} {state}{written}", process.trim_start())
+    }
+}
+
+impl ThreadState<'_> {
+    fn label(&self) -> String {
+        if self.name.is_empty() {
+            self.id.to_string()
+        } else {
+            format!("{} ({})", self.name, self.id)
+        }
+    }
+}
