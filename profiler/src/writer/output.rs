@@ -146,6 +146,8 @@ impl Output {
         let bytes = sealed.len();
         match files.write(sealed, &mut self.wall_clock) {
             Ok(()) => {
+                // On a slow disk, the writes of one chunk can outlast the wait at exit.
+                self.link.note_progress();
                 (self.last_write_failed, self.frames_at_stake) = (false, Loss::default());
                 self.bytes_to_recover = self.bytes_to_recover.saturating_sub(bytes);
                 self.failure.take_if(|_| self.bytes_to_recover == 0);

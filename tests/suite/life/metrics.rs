@@ -61,7 +61,7 @@ fn every_scope_is_counted_or_lost() {
     assert_eq!((calls(&text, "tick")[0] + dropped, dropped), (1e6, run.log().dropped() as f64));
 
     let run = life("unwritable file METRICS=app.prom").run();
-    assert_eq!(values(&read(run.succeeded().folder()), "unwritten_scopes_total", ""), [2000.0]);
+    assert_eq!(values(&read(run.succeeded().folder()), "unwritten_scopes_total", ""), [8000.0]);
 }
 
 #[test]

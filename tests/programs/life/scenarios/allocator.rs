@@ -14,10 +14,18 @@ use super::{frames, print_flush};
 /// Only the scenario allocates this much, so the test can count its calls.
 const MARKED_BYTES: usize = 12_345;
 
+static COUNTING: AtomicBool = AtomicBool::new(false);
 static RECORDING: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     static CALLS: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Only when asked to, because on Windows reading a thread-local can clear the last error.
+fn count_call() {
+    if COUNTING.load(Relaxed) {
+        CALLS.set(CALLS.get() + 1);
+    }
 }
 
 struct Instrumented;
@@ -27,7 +35,7 @@ static ALLOCATOR: Instrumented = Instrumented;
 
 unsafe impl GlobalAlloc for Instrumented {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        CALLS.set(CALLS.get() + 1);
+        count_call();
         if !RECORDING.load(Relaxed) {
             return unsafe { System.alloc(layout) };
         }
@@ -38,18 +46,18 @@ unsafe impl GlobalAlloc for Instrumented {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        CALLS.set(CALLS.get() + 1);
+        count_call();
         let _scope = RECORDING.load(Relaxed).then(|| profiler::perf_guard!("dealloc"));
         unsafe { System.dealloc(pointer, layout) }
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        CALLS.set(CALLS.get() + 1);
+        count_call();
         unsafe { System.alloc_zeroed(layout) }
     }
 
     unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        CALLS.set(CALLS.get() + 1);
+        count_call();
         let _scope = RECORDING.load(Relaxed).then(|| profiler::perf_guard!("realloc"));
         unsafe { System.realloc(pointer, layout, size) }
     }
@@ -76,6 +84,7 @@ pub(super) fn allocate_on_threads() {
 pub(super) fn count_in_steady_state() {
     perf_block!("root");
     frames(1);
+    COUNTING.store(true, Relaxed);
     let before = CALLS.get();
     frames(500_000);
     println!("{} calls of the allocator", CALLS.get() - before);
