@@ -259,25 +259,71 @@ pub struct Fold {
     pub self_max_ns: u64,
     /// Their busy times.
     pub histogram: Histogram,
+    /// Their wall times. `None` while each equals its busy time, as for all but futures, and in
+    /// logs from before this was kept; `wall_ns` then differs from `total_ns`.
+    pub wall_times: Option<Box<WallTimes>>,
+}
+
+/// The spread of the wall times of a [`Fold`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WallTimes {
+    /// The shortest.
+    pub min_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+    /// All of them.
+    pub histogram: Histogram,
 }
 
 impl Fold {
+    /// The heap memory that it holds.
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        let of_wall = |wall: &WallTimes| size_of::<WallTimes>() + wall.histogram.heap_bytes();
+        self.histogram.heap_bytes() + self.wall_times.as_deref().map_or(0, of_wall)
+    }
+
+    /// Takes in wall times, before their calls are counted. The busy times of the calls so far
+    /// stand for theirs, if none were kept.
+    #[inline(never)]
+    fn add_wall_times(
+        &mut self,
+        [min_ns, max_ns]: [u64; 2],
+        times: impl Iterator<Item = (u64, u64)>,
+    ) {
+        let wall = self.wall_times.get_or_insert_with(|| {
+            let min_ns = if self.count == 0 { min_ns } else { self.min_ns };
+            Box::new(WallTimes { min_ns, max_ns: self.max_ns, histogram: self.histogram.clone() })
+        });
+        (wall.min_ns, wall.max_ns) = (wall.min_ns.min(min_ns), wall.max_ns.max(max_ns));
+        times.for_each(|(ns, count)| wall.histogram.add(ns, count));
+    }
+
     /// Adds a [`Kind::Call`].
     #[inline(always)]
     pub(crate) fn add(&mut self, call: &Node) {
-        let busy_ns = call.busy_ns();
+        let (busy_ns, wall_ns) = (call.busy_ns(), call.wall_ns());
+        if wall_ns != busy_ns || self.wall_times.is_some() {
+            self.add_wall_times([wall_ns, wall_ns], std::iter::once((wall_ns, 1)));
+        }
         self.widen([busy_ns, busy_ns], [call.self_ns, call.self_ns]);
         self.count += 1;
         self.panics += u64::from(call.panicked);
         self.cancelled += u64::from(call.cancelled);
         self.cut_short += u64::from(call.cut_short);
         self.total_ns += busy_ns;
-        self.wall_ns += call.wall_ns();
+        self.wall_ns += wall_ns;
         self.histogram.add(busy_ns, 1);
     }
 
     /// Adds the calls of another fold.
     pub(crate) fn merge(&mut self, other: &Self) {
+        if let Some(wall) = &other.wall_times {
+            self.add_wall_times([wall.min_ns, wall.max_ns], wall.histogram.buckets());
+        } else if self.wall_times.is_some() && other.count > 0 {
+            self.add_wall_times([other.min_ns, other.max_ns], other.histogram.buckets());
+        }
         if other.count > 0 {
             self.widen([other.min_ns, other.max_ns], [other.self_min_ns, other.self_max_ns]);
         }
@@ -349,5 +395,38 @@ impl std::ops::AddAssign for Loss {
     fn add_assign(&mut self, other: Self) {
         self.scopes = self.scopes.saturating_add(other.scopes);
         self.values = self.values.saturating_add(other.values);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Catalog, Site};
+
+    /// Futures by their busy and wall times.
+    fn fold_of(futures: &[[u64; 2]]) -> Fold {
+        let (mut catalog, mut fold) = (Catalog::default(), Fold::default());
+        let name = catalog.add_name("fetch");
+        let site = catalog.add_site(Site::new(name, "", 0));
+        for &[busy_ns, wall_ns] in futures {
+            let mut call = Node::new(Kind::Call, site, 1, 0, wall_ns);
+            call.detail_mut().future = Some(FutureCall { busy_ns, ..FutureCall::default() });
+            fold.add(&call);
+        }
+        fold
+    }
+
+    #[test]
+    fn wall_times_count_every_call_however_folds_are_merged() {
+        let futures = [[7, 7], [9, 9], [2, 100], [1, 50], [9, 9]];
+        assert_eq!(fold_of(&futures[..2]).wall_times, None);
+        for split in 0..=futures.len() {
+            let mut fold = fold_of(&futures[..split]);
+            fold.merge(&fold_of(&futures[split..]));
+            let wall = fold.wall_times.unwrap();
+            assert_eq!([wall.min_ns, wall.max_ns, fold.min_ns, fold.max_ns], [7, 100, 1, 9]);
+            let times = Vec::from_iter(wall.histogram.buckets());
+            assert_eq!(times, [(7, 1), (9, 2), (50, 1), (100, 1)]);
+        }
     }
 }

@@ -31,7 +31,9 @@ pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
 pub use datum::Datum;
 pub use distribution::{Distribution, Histogram};
 pub use format::{Batch, Format};
-pub use frame::{Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
+pub use frame::{
+    Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value, WallTimes,
+};
 pub use header::{FileState, Header};
 pub use nesting::{Counted, Nesting};
 pub use number::Number;

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::read::MAX_DEPTH;
 use crate::{
-    Catalog, Datum, Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Number, PathId, Site,
-    SiteId, Thread, Value,
+    Catalog, Datum, Detail, Fold, Frame, FutureCall, Histogram, Kind, Link, Loss, Node, Number,
+    PathId, Site, SiteId, Thread, Value, WallTimes,
 };
 
 // No recorder writes more than these. They bound the memory that a block can ask for.
@@ -213,6 +213,12 @@ impl Block<'_> {
                 self.detail_bytes += fold.histogram.heap_bytes();
                 self.detail().fold = Some(fold);
             }
+            record::WALL_TIMES => {
+                let (&[min_ns, max_ns], buckets) = numbers.split_first_chunk()?;
+                let wall = WallTimes { min_ns, max_ns, histogram: histogram_of(buckets)? };
+                self.detail_bytes += size_of::<WallTimes>() + wall.histogram.heap_bytes();
+                self.detail().fold.as_mut()?.wall_times = Some(Box::new(wall));
+            }
             record::WAITED => self.detail().waited_ns = number()?,
             _ => {}
         }
@@ -285,12 +291,22 @@ fn fold_of(numbers: &[u64]) -> Option<Fold> {
     let (&[count, panics, cancelled, cut_short], rest) = numbers.split_first_chunk()?;
     let (&[total_ns, wall_ns, min_ns, max_ns], rest) = rest.split_first_chunk()?;
     let (&[self_min_ns, self_max_ns], buckets) = rest.split_first_chunk()?;
-    let counts = Fold { count, panics, cancelled, cut_short, ..Fold::default() };
-    let mut fold = Fold { total_ns, wall_ns, min_ns, max_ns, self_min_ns, self_max_ns, ..counts };
-    let mut ns = 0u64;
+    let counts = Fold {
+        count,
+        panics,
+        cancelled,
+        cut_short,
+        histogram: histogram_of(buckets)?,
+        ..Fold::default()
+    };
+    Some(Fold { total_ns, wall_ns, min_ns, max_ns, self_min_ns, self_max_ns, ..counts })
+}
+
+fn histogram_of(buckets: &[u64]) -> Option<Histogram> {
+    let (mut histogram, mut ns) = (Histogram::default(), 0u64);
     for bucket in buckets.chunks_exact(2) {
         ns = ns.checked_add(bucket[0])?;
-        fold.histogram.add(ns, bucket[1]);
+        histogram.add(ns, bucket[1]);
     }
-    Some(fold)
+    Some(histogram)
 }

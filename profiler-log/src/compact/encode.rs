@@ -7,7 +7,8 @@ use super::{
     record, zigzag,
 };
 use crate::{
-    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Kind, Loss, Node, PathId, SiteId, Value,
+    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Node, PathId,
+    SiteId, Value,
 };
 
 /// A block ends with the first frame that takes it over this size. Damage costs whole blocks.
@@ -258,11 +259,19 @@ impl Encoder {
         let mut numbers = vec![fold.count, fold.panics, fold.cancelled, fold.cut_short];
         numbers.extend([fold.total_ns, fold.wall_ns, fold.min_ns, fold.max_ns]);
         numbers.extend([fold.self_min_ns, fold.self_max_ns]);
+        self.record_with_histogram(record::FOLD, numbers, &fold.histogram);
+        if let Some(wall) = &fold.wall_times {
+            let extremes = vec![wall.min_ns, wall.max_ns];
+            self.record_with_histogram(record::WALL_TIMES, extremes, &wall.histogram);
+        }
+    }
+
+    fn record_with_histogram(&mut self, kind: u64, mut numbers: Vec<u64>, histogram: &Histogram) {
         let mut previous_ns = 0;
-        for (ns, count) in fold.histogram.buckets() {
+        for (ns, count) in histogram.buckets() {
             numbers.extend([ns - std::mem::replace(&mut previous_ns, ns), count]);
         }
-        self.record(record::FOLD, &numbers, &[]);
+        self.record(kind, &numbers, &[]);
     }
 }
 

@@ -49,6 +49,8 @@ mod record {
     pub(super) const FUTURE: u64 = 13;
     pub(super) const FOLD: u64 = 14;
     pub(super) const WAITED: u64 = 15;
+    /// After its `FOLD`.
+    pub(super) const WALL_TIMES: u64 = 16;
 }
 
 /// A node's kind is written as its place in this list.

@@ -3,7 +3,7 @@
 use super::sites::{Sites, Spelling};
 use super::syntax::{number, split_once};
 use crate::escape::unescape;
-use crate::{Catalog, Datum, Fold, FutureCall, Kind, Link, Node, Number};
+use crate::{Catalog, Datum, Fold, FutureCall, Histogram, Kind, Link, Node, Number, WallTimes};
 
 /// A line's fields. Unknown ones are passed over.
 #[derive(Debug, Default)]
@@ -74,16 +74,18 @@ impl<'a> Fields<'a> {
                 b"self_max" => fields.fold.self_max_ns = number(value)?,
                 b"panics" => fields.fold.panics = number(value)?,
                 b"cancels" => fields.fold.cancelled = number(value)?,
-                b"times" => {
-                    for bucket in value.split(|byte| *byte == b';') {
-                        let (ns, count) = split_once(bucket, b'*')?;
-                        fields.fold.histogram.add(number(ns)?, number(count)?);
-                    }
-                }
+                b"times" => add_buckets(value, &mut fields.fold.histogram)?,
+                b"wall_min" => fields.wall_times().min_ns = number(value)?,
+                b"wall_max" => fields.wall_times().max_ns = number(value)?,
+                b"wall_times" => add_buckets(value, &mut fields.wall_times().histogram)?,
                 _ => {}
             }
         }
         Some(fields)
+    }
+
+    fn wall_times(&mut self) -> &mut WallTimes {
+        self.fold.wall_times.get_or_insert_default()
     }
 
     pub(super) fn spelling(&self, place: &'a [u8], name: &'a [u8]) -> Spelling<'a> {
@@ -119,4 +121,13 @@ impl<'a> Fields<'a> {
             node.detail_mut().fold = Some(Fold { total_ns: duration, wall_ns, ..self.fold });
         }
     }
+}
+
+/// Reads `ns*count;...`.
+fn add_buckets(text: &[u8], histogram: &mut Histogram) -> Option<()> {
+    for bucket in text.split(|byte| *byte == b';') {
+        let (ns, count) = split_once(bucket, b'*')?;
+        histogram.add(number(ns)?, number(count)?);
+    }
+    Some(())
 }

@@ -81,9 +81,9 @@ impl FoldTree {
         let place = self.child(self.path[above], (node.site, node.link().map(|link| link.path)));
         self.path.push(place);
         let entry = &mut self.entries[place as usize];
-        self.bytes -= entry.fold.histogram.heap_bytes();
+        self.bytes -= entry.fold.heap_bytes();
         entry.add(node);
-        self.bytes += entry.fold.histogram.heap_bytes();
+        self.bytes += entry.fold.heap_bytes();
         entry
     }
 
@@ -92,11 +92,11 @@ impl FoldTree {
     pub(super) fn add_leaves(&mut self, site: SiteId, spans: &[[u64; 2]]) {
         let place = self.child(ANCHOR, (site, None));
         let entry = &mut self.entries[place as usize];
-        self.bytes -= entry.fold.histogram.heap_bytes();
+        self.bytes -= entry.fold.heap_bytes();
         for &[start_ns, end_ns] in spans {
             entry.add(&Node::new(Kind::Call, site, 1, start_ns, end_ns));
         }
-        self.bytes += entry.fold.histogram.heap_bytes();
+        self.bytes += entry.fold.heap_bytes();
     }
 
     /// The entry for `key` below `parent`, made if missing.

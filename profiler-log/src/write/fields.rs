@@ -2,7 +2,7 @@
 
 use super::text::Text;
 use crate::escape::escape_step;
-use crate::{Catalog, Detail, Fold, Kind, Node, PathId};
+use crate::{Catalog, Detail, Fold, Histogram, Kind, Node, PathId};
 
 /// An `under=` list stops at this length, so that the line stays within a reader's limit.
 const MAX_PATH_BYTES: usize = 256 * 1024;
@@ -72,8 +72,17 @@ fn push_fold(out: &mut Text, fold: &Fold) {
             out.field(key, value);
         }
     }
-    let mut separator = ",times=";
-    for (midpoint, count) in fold.histogram.buckets() {
+    push_histogram(out, ",times=", &fold.histogram);
+    if let Some(wall) = &fold.wall_times {
+        out.field(",wall_min=", wall.min_ns);
+        out.field(",wall_max=", wall.max_ns);
+        push_histogram(out, ",wall_times=", &wall.histogram);
+    }
+}
+
+fn push_histogram(out: &mut Text, key: &str, histogram: &Histogram) {
+    let mut separator = key;
+    for (midpoint, count) in histogram.buckets() {
         out.field(std::mem::replace(&mut separator, ";"), midpoint);
         out.field("*", count);
     }

@@ -70,6 +70,11 @@ fn node(plan: Plan, depth: u32, site: SiteId, catalog: &mut Catalog) -> Node {
         (fold.min_ns, fold.max_ns, fold.self_min_ns, fold.self_max_ns) = (d, c, b, a);
         fold.cut_short = c;
         [a, b].into_iter().for_each(|ns| fold.histogram.add(ns, d.max(1)));
+        if future {
+            let wall = fold.wall_times.get_or_insert_default();
+            (wall.min_ns, wall.max_ns) = (b, d);
+            [c, d].into_iter().for_each(|ns| wall.histogram.add(ns, a.max(1)));
+        }
         node.detail_mut().fold = Some(fold);
     } else if future || kind == Kind::Poll {
         let future: &mut FutureCall = node.detail_mut().future.insert(FutureCall::default());
