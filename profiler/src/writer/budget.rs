@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 use profiler_log::{FileState, Format};
 
 use crate::sys;
+use crate::transport::Link;
 
 const LEAST_CAP: u64 = 16 << 10;
 const LEAST_FILE_BYTES: u64 = 2 << 10;
@@ -42,6 +43,8 @@ enum Found {
 }
 
 pub(super) struct Budget {
+    /// Told of each file, since a crowded folder can take longer than exit waits without progress.
+    link: &'static Link,
     dir: PathBuf,
     cap: u64,
     /// How many processes were writing at the last look, this one included. At least 1.
@@ -56,8 +59,9 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(dir: &Path, cap: u64) -> Self {
+    pub(super) fn new(dir: &Path, cap: u64, link: &'static Link) -> Self {
         Self {
+            link,
             dir: dir.to_owned(),
             cap: cap.max(LEAST_CAP),
             writers: 1,
@@ -126,6 +130,7 @@ impl Budget {
             // A run's names rise, which orders the files of one tick of the file system's clock.
             ended.sort_unstable();
             for (_, path, bytes) in ended {
+                self.link.note_progress();
                 if used > room && delete(path) {
                     used = used.saturating_sub(bytes);
                 }
@@ -145,6 +150,7 @@ impl Budget {
     fn list(&mut self) {
         let known = std::mem::take(&mut self.files);
         for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
+            self.link.note_progress();
             let has_log_name = entry.file_name().to_str().is_some_and(Format::is_file_name);
             if has_log_name && entry.file_type().is_ok_and(|kind| kind.is_file()) {
                 let path = entry.path();

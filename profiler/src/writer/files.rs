@@ -12,6 +12,7 @@ use super::budget::Budget;
 use super::descriptor::Descriptor;
 use super::wall_clock::{WallClock, unix_ns};
 use crate::runtime::Settings;
+use crate::transport::Link;
 use crate::{Error, sys};
 
 /// How many seconds ahead to look for a free file name.
@@ -91,6 +92,7 @@ pub(super) struct Files {
 impl Files {
     pub(super) fn new(
         settings: &Settings,
+        link: &'static Link,
         format: Format,
         clock: sys::Clock,
         machine: String,
@@ -106,7 +108,7 @@ impl Files {
         let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
         Self {
             max_file_bytes: if max_file_size == 0 { u64::MAX } else { max_file_size },
-            budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size)),
+            budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size, link)),
             dir,
             format,
             header,

@@ -49,7 +49,7 @@ impl Output {
             crate::Format::Text => Format::Text,
             crate::Format::Compact => Format::Compact,
         };
-        let files = config.log.then(|| Files::new(settings, format, clock, machine));
+        let files = config.log.then(|| Files::new(settings, link, format, clock, machine));
         let max_write_bytes = files.as_ref().map_or(u64::MAX, Files::max_write_bytes);
         Self {
             link,
