@@ -40,6 +40,7 @@ const VALUE: u16 = 1;
 const MARK: u16 = 2;
 const WAITED: u16 = 3;
 const TEXT: u16 = 4;
+const CLOSE_SPAN: u16 = 5;
 
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -78,6 +79,10 @@ impl Ending {
     pub const DAMAGED: Self = Self(8);
     /// It was still open when the poll around it ended, so it lacks its time after the `.await`.
     pub const CUT_SHORT: Self = Self(16);
+    /// The end of a span's first poll, which [`Word::CLOSE_SPAN`] may yet make the whole call.
+    pub const FIRST_EXIT: Self = Self(32);
+    /// With [`Self::LAST_POLL`]: it only says that a span is complete, and is no part of its time.
+    pub const CLOSES_SPAN: Self = Self(64);
 
     /// With `flag` added, if `set`.
     #[inline]
@@ -209,6 +214,10 @@ pub enum Word {
 }
 
 impl Word {
+    /// Completes the span of the thread's latest [`Ending::FIRST_EXIT`], which had no other poll.
+    /// It has no ticks, and is no [`Event`].
+    pub const CLOSE_SPAN: u64 = (CLOSE_SPAN as u64) << 2 | OPERATION;
+
     #[inline(always)]
     fn stamped(kind: u64, payload: u16, ticks: u64) -> u64 {
         ticks << TICK_SHIFT | u64::from(payload) << 2 | kind

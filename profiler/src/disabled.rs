@@ -3,12 +3,16 @@
 //! Types keep their `Drop` and their auto traits, or code would compile here that fails there.
 #![allow(missing_docs, reason = "public only for the macros")]
 
+#[path = "disabled/span.rs"]
+mod span;
+
 use core::marker::PhantomData;
 
 use crate::ScopeHandle;
 use crate::number::Bits;
 
 pub use profiler_macros::perf;
+pub use span::{Span, SpanEntry, SpanParent};
 
 type Text = &'static str;
 

@@ -132,15 +132,16 @@ pub use guard::{Guard, ScopeHandle};
 #[cfg(not(target_os = "none"))]
 pub use snapshot::{ScopeStats, Snapshot};
 
-/// What the macros expand to. Not part of the interface.
+/// What the macros expand to, and what `profiler-tracing` needs. Not part of the interface.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::backend::for_attribute::*;
     pub use crate::backend::{Block, HookLoan, Place, Site, Ticket, Trips, future};
+    pub use crate::backend::{Span, SpanEntry, SpanParent};
     pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, hook};
     pub use crate::iteration::Loop;
     pub use crate::macros::{Str, type_name_of};
-    pub use crate::number::Operand;
+    pub use crate::number::{Bits, Operand};
 }
 
 /// Returns once every scope that any thread had ended is in the file.

@@ -4,6 +4,7 @@ use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
 use super::statistics::Statistics;
 use super::trim;
+use crate::events::Ending;
 use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, push_in_place};
 
 /// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
@@ -45,6 +46,16 @@ pub(super) struct Outcome {
     pub(super) is_poll: bool,
     /// It is the last poll of a future, and these are all of them.
     pub(super) completes: Option<Polls>,
+    /// That last poll only closes a span, which ended with the poll before it.
+    pub(super) closes_span: bool,
+}
+
+impl Outcome {
+    /// That of a scope that is no poll.
+    pub(super) fn of(ending: Ending) -> Self {
+        let (panicked, cut_short) = (ending.has(Ending::PANICKED), ending.has(Ending::CUT_SHORT));
+        Self { panicked, cut_short, ..Self::default() }
+    }
 }
 
 /// One thread's open scopes, outermost first. Times must never run backwards.
@@ -154,7 +165,7 @@ impl Calls {
     ) -> Option<(KnownSite, Node)> {
         let depth = self.depth() as u32;
         let (Open { site, start_ns, counted, detail, .. }, children_ns) = self.pop(end_ns)?;
-        let Outcome { panicked, cancelled, cut_short, is_poll, completes } = outcome;
+        let Outcome { panicked, cancelled, cut_short, is_poll, completes, closes_span } = outcome;
         let kind = if is_poll { Kind::Poll } else { Kind::Call };
         let mut node = Node::new(kind, site.id, depth, start_ns, end_ns);
         node.self_ns -= children_ns;
@@ -167,6 +178,11 @@ impl Calls {
             let future = node.detail_mut().future.get_or_insert_default();
             (future.polls, future.busy_ns) = (all.count, all.busy_ns);
             future.last_poll_ns = end_ns - start_ns;
+            if closes_span {
+                (future.polls, future.last_poll_ns) = (all.count - 1, 0);
+                // Several threads may be in a span at once, so it can be busy for longer than it lasts.
+                (node.start_ns, node.end_ns) = (all.start_ns.min(all.end_ns), all.end_ns);
+            }
         }
         let totals = statistics.of(site.name);
         if is_poll {
@@ -219,6 +235,18 @@ impl Calls {
             open.path = Some(path);
         }
         Some(path)
+    }
+
+    /// The parent that the innermost scope was given.
+    pub(super) fn link(&self) -> Option<Link> {
+        self.stack.last()?.detail.as_ref()?.link
+    }
+
+    /// Makes the innermost scope, which began as a poll, an ordinary call.
+    pub(super) fn forget_future(&mut self) {
+        let Some(Open { detail, .. }) = self.stack.last_mut() else { return };
+        detail.iter_mut().for_each(|detail| detail.future = None);
+        detail.take_if(|detail| **detail == Detail::default());
     }
 
     /// Makes the innermost scope stand under `path`.

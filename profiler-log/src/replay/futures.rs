@@ -15,6 +15,7 @@ pub(super) struct Polls {
     pub(super) site: SiteKey,
     pub(super) count: u64,
     pub(super) start_ns: u64,
+    pub(super) end_ns: u64,
     pub(super) busy_ns: u64,
     pub(super) self_ns: u64,
     /// The path under which most of the time was spent, if it is known.
@@ -25,7 +26,13 @@ pub(super) struct Polls {
 
 impl Polls {
     pub(super) fn one(site: SiteKey, start_ns: u64, busy_ns: u64, self_ns: u64) -> Self {
-        Self { site, count: 1, start_ns, busy_ns, self_ns, place: None, lead_ns: busy_ns }
+        let end_ns = start_ns + busy_ns;
+        Self { site, count: 1, start_ns, end_ns, busy_ns, self_ns, place: None, lead_ns: busy_ns }
+    }
+
+    /// A poll that only closes a span, and so adds nothing to its times.
+    pub(super) fn closing(site: SiteKey) -> Self {
+        Self { start_ns: u64::MAX, ..Self::one(site, 0, 0, 0) }
     }
 
     fn add(&mut self, other: Self) {
@@ -38,6 +45,7 @@ impl Polls {
         }
         self.count += other.count;
         self.start_ns = self.start_ns.min(other.start_ns);
+        self.end_ns = self.end_ns.max(other.end_ns);
         self.busy_ns += other.busy_ns;
         self.self_ns += other.self_ns;
     }
@@ -130,7 +138,7 @@ impl Futures {
         }
     }
 
-    /// Drops a future that its thread's frame already shows as unfinished.
+    /// Drops a future that its thread's frame already shows, as unfinished or as a plain call.
     pub(super) fn forget(&mut self, future: u64) {
         self.suspended.remove(&future);
     }

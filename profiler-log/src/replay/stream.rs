@@ -1,12 +1,15 @@
 //! The one pass over a thread's words.
 
+mod spans;
+
 use super::calls::{Calls, Outcome};
-use super::futures::Joined;
+use super::futures::{Joined, Polls};
 use super::plain::{self, Stop};
 use super::tree::Tree;
 use super::{Replay, Sink};
 use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Word};
-use crate::{Datum, FutureCall, Kind, Thread, Value};
+use crate::{Datum, FutureCall, Kind, Link, Thread, Value};
+use spans::FirstExit;
 
 /// One thread's events on their way to statistics and frames.
 pub struct Stream {
@@ -16,6 +19,7 @@ pub struct Stream {
     /// The next word ends a future's last poll, whose earlier polls have not been read yet.
     is_waiting: bool,
     has_given_up: bool,
+    first_exit: Option<FirstExit>,
     calls: Calls,
     /// `None` if no frames are built.
     tree: Option<Tree>,
@@ -29,6 +33,7 @@ impl Stream {
             last_ns: 0,
             is_waiting: false,
             has_given_up: false,
+            first_exit: None,
             calls: Calls::default(),
             tree: replay.builds_frames.then(|| Tree::new(thread, replay.limits.clone())),
         }
@@ -78,6 +83,9 @@ impl Stream {
         let count = words.len();
         self.calls.resume(&mut replay.statistics);
         let left = loop {
+            if self.has_undecided_exit() {
+                self.before_word(words.clone().next(), replay, sink);
+            }
             let Self { calls, tree, last_ns, .. } = self;
             let stop = match tree {
                 Some(tree) => plain::build(&mut words, last_ns, calls, tree, replay),
@@ -115,7 +123,15 @@ impl Stream {
     #[inline(never)]
     fn read_any(&mut self, word: u64, replay: &mut Replay, sink: Sink) -> bool {
         let (event, ticks) = match Word::parse(word) {
-            Word::End { ending, ticks } => return self.end(ending, ticks, replay, sink),
+            Word::End { ending, ticks } => {
+                self.advance(ticks, replay);
+                return ending.has(Ending::FIRST_EXIT) && self.note_first_exit(ending)
+                    || self.end(ending, replay, sink);
+            }
+            Word::Other if word == Word::CLOSE_SPAN => {
+                self.close_span(replay, sink);
+                return true;
+            }
             Word::Begin { site, ticks } => (Event::Begin(site, Extras::default()), ticks),
             Word::Other => match self.decoder.feed(word) {
                 Ok(Some(event)) => event,
@@ -129,21 +145,9 @@ impl Stream {
         let now_ns = self.advance(ticks, replay);
         match event {
             Event::Begin(site, Extras { parent, future, earlier_polls }) => {
-                self.calls.begin(replay.site(site), now_ns, &mut replay.statistics);
-                if let Some(tree) = &mut self.tree {
-                    if tree.awaits_root(replay.is_behind) {
-                        tree.before_root(now_ns, replay, sink);
-                    }
-                    tree.begin();
-                }
                 let link = (parent.path != 0).then(|| replay.sites.link(parent)).flatten();
                 let call = FutureCall { id: future, polls: earlier_polls, ..FutureCall::default() };
-                let future = (future != 0).then_some(call);
-                if link.is_some() || future.is_some() {
-                    self.calls.detail().into_iter().for_each(|detail| {
-                        (detail.link, detail.future) = (link, future);
-                    });
-                }
+                self.begin(site, link, (future != 0).then_some(call), replay, sink);
             }
             Event::Value(site, number) => self.value(site, Datum::Number(number), replay, sink),
             Event::Text(site, text) => self.value(site, Datum::Text(text), replay, sink),
@@ -151,6 +155,27 @@ impl Stream {
             Event::Waited(ns) => self.calls.waited(ns, now_ns),
         }
         true
+    }
+
+    /// Opens a scope at the time of the latest event.
+    fn begin(
+        &mut self,
+        site: SiteKey,
+        link: Option<Link>,
+        future: Option<FutureCall>,
+        replay: &mut Replay,
+        sink: Sink,
+    ) {
+        self.calls.begin(replay.site(site), self.last_ns, &mut replay.statistics);
+        if let Some(tree) = &mut self.tree {
+            if tree.awaits_root(replay.is_behind) {
+                tree.before_root(self.last_ns, replay, sink);
+            }
+            tree.begin();
+        }
+        if link.is_some() || future.is_some() {
+            self.calls.detail().into_iter().for_each(|it| (it.link, it.future) = (link, future));
+        }
     }
 
     /// Adds a value that was recorded at the time of the latest event.
@@ -169,54 +194,67 @@ impl Stream {
         self.last_ns
     }
 
-    /// Ends any scope. False if it is a future's last poll, and the earlier ones are yet to come.
-    fn end(&mut self, ending: Ending, ticks: u64, replay: &mut Replay, sink: Sink) -> bool {
-        let now_ns = self.advance(ticks, replay);
-        let mut outcome = Outcome {
-            panicked: ending.has(Ending::PANICKED),
-            cut_short: ending.has(Ending::CUT_SHORT),
-            ..Outcome::default()
-        };
-        if let Some(mut poll) = self.calls.poll(now_ns) {
-            let is_only_poll = ending.has(Ending::LAST_POLL) && poll.earlier_polls == 0;
-            if self.tree.is_some() && !is_only_poll {
-                poll.own.place = self.calls.place(&mut replay.sites.catalog);
-            }
-            let give_up = std::mem::take(&mut self.has_given_up);
-            let joined = replay.futures.join(&poll, ending, give_up, &*replay.sites.tables);
-            self.is_waiting = matches!(joined, Joined::Waiting);
-            match joined {
-                Joined::Waiting => return false,
-                Joined::Poll => {}
-                Joined::Lost => replay.loss.scopes += 1,
-                Joined::Call(all) => {
-                    // The call carries the time of all polls, so it belongs where that was spent.
-                    match all.place.zip(poll.own.place) {
-                        Some((spent, here)) if spent != here => self.calls.move_to(spent),
-                        _ => {}
-                    }
-                    outcome.completes = Some(all);
-                    outcome.cancelled = ending.has(Ending::CANCELLED);
-                }
-            }
-            outcome.is_poll = outcome.completes.is_none();
+    /// Ends any scope at the time of the latest event. False if it is a future's last poll, and the
+    /// earlier ones are yet to come.
+    fn end(&mut self, ending: Ending, replay: &mut Replay, sink: Sink) -> bool {
+        let mut outcome = Outcome::of(ending);
+        let may_end = self.join(ending, &mut outcome, replay);
+        if may_end {
+            self.end_as(outcome, replay, sink);
         }
-        let ended = self.calls.end(now_ns, outcome, &mut replay.statistics);
+        may_end
+    }
+
+    /// Joins the innermost scope, if it is a poll, to the others of its future. False as for `end`.
+    fn join(&mut self, ending: Ending, outcome: &mut Outcome, replay: &mut Replay) -> bool {
+        let Some(mut poll) = self.calls.poll(self.last_ns) else { return true };
+        if ending.has(Ending::CLOSES_SPAN) {
+            poll.own = Polls::closing(poll.own.site);
+        }
+        let is_only_poll = ending.has(Ending::LAST_POLL) && poll.earlier_polls == 0;
+        if self.tree.is_some() && !is_only_poll {
+            poll.own.place = self.calls.place(&mut replay.sites.catalog);
+        }
+        let give_up = std::mem::take(&mut self.has_given_up);
+        let joined = replay.futures.join(&poll, ending, give_up, &*replay.sites.tables);
+        self.is_waiting = matches!(joined, Joined::Waiting);
+        match joined {
+            Joined::Waiting => return false,
+            Joined::Poll => {}
+            Joined::Lost => replay.loss.scopes += 1,
+            Joined::Call(all) => {
+                // The call carries the time of all polls, so it belongs where that was spent.
+                match all.place.zip(poll.own.place) {
+                    Some((spent, here)) if spent != here => self.calls.move_to(spent),
+                    _ => {}
+                }
+                outcome.completes = Some(all);
+                outcome.cancelled = ending.has(Ending::CANCELLED);
+                outcome.closes_span = ending.has(Ending::CLOSES_SPAN);
+            }
+        }
+        outcome.is_poll = outcome.completes.is_none();
+        true
+    }
+
+    fn end_as(&mut self, outcome: Outcome, replay: &mut Replay, sink: Sink) {
+        let ended = self.calls.end(self.last_ns, outcome, &mut replay.statistics);
         if let Some((tree, (site, node))) = self.tree.as_mut().zip(ended) {
             tree.end(site, node, replay.is_behind);
-            self.after_end(now_ns, replay, sink);
+            self.after_end(self.last_ns, replay, sink);
         }
-        true
     }
 
     /// Hands on what has ended so far, with the scopes that are open at `now_ns`.
     pub fn slice(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        self.decide_exit(replay, sink);
         self.slice_as(Kind::Open, now_ns, replay, sink);
         self.tree.iter_mut().for_each(Tree::trim);
     }
 
     /// Hands on what is left, and marks the scopes that are open at `now_ns` as unfinished.
     pub fn finish(mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        self.decide_exit(replay, sink);
         self.calls.open_futures().for_each(|id| replay.futures.forget(id));
         self.slice_as(Kind::Unfinished, now_ns, replay, sink);
     }

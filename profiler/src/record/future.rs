@@ -14,7 +14,7 @@ use super::Ticket;
 use super::thread::THREAD;
 use crate::runtime;
 use crate::sys;
-use crate::transport::registry::SITES;
+use crate::transport::registry::{SITES, SiteKey};
 use crate::transport::{Ending, Extras};
 
 /// One call of a future, from its first poll until it completes or is dropped.
@@ -127,10 +127,7 @@ impl Call {
             return;
         }
         if let Some(ticket) = self.ticket.take().filter(|_| !ended) {
-            sys::local(&THREAD).with(|thread| thread.in_session(|session| session.lose_scope()));
-            if let Some(info) = SITES.get(ticket.site()) {
-                info.abandoned_futures.fetch_add(u64::from(self.recorded_polls > 0), Relaxed);
-            }
+            lose_future(ticket.site(), self.recorded_polls > 0);
         }
     }
 
@@ -145,6 +142,14 @@ impl Call {
                 Stage::Returning => self.end_poll(Ending::PLAIN),
             }
         }
+    }
+}
+
+/// Counts a future whose last poll cannot be recorded.
+pub(super) fn lose_future(site: SiteKey, has_recorded_polls: bool) {
+    sys::local(&THREAD).with(|thread| thread.in_session(|session| session.lose_scope()));
+    if let Some(info) = SITES.get(site) {
+        info.abandoned_futures.fetch_add(has_recorded_polls.into(), Relaxed);
     }
 }
 

@@ -14,6 +14,7 @@ mod scope;
 mod session;
 mod site;
 mod sites_by_label;
+mod span;
 mod thread;
 mod thread_name;
 mod ticket;
@@ -25,6 +26,7 @@ pub use place::Place;
 pub(crate) use scope::{Scope, current};
 pub use site::Site;
 pub use sites_by_label::SitesByLabel;
+pub use span::{Span, SpanEntry, SpanParent};
 pub(crate) use thread::{forget_parent_process, retire_thread, unrecorded};
 pub use ticket::{Ticket, Trips};
 

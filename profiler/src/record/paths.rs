@@ -30,6 +30,12 @@ pub(super) fn of_stack(mut stack: impl DoubleEndedIterator<Item = Open>) -> Path
     path.or_else(no_room).unwrap_or(0)
 }
 
+/// The path of a scope of `site` that stands under `parent`.
+pub(super) fn below(parent: PathKey, site: u16) -> PathKey {
+    let start = if parent == 0 { Some(0) } else { inherited(parent) };
+    start.and_then(|start| extend(start, site)).or_else(no_room).unwrap_or(0)
+}
+
 /// `path` as the start of longer ones. `None` if it is not known.
 fn inherited(path: PathKey) -> Option<PathKey> {
     let last = PATHS.get(path)?;

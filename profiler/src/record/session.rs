@@ -57,6 +57,7 @@ impl Session {
         let unwatched = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
+        thread.last_first_exit.set(0);
         thread.stamping.set(Stamping::new(recorder.clock, config.fence));
         let needs_only_stamps = !recorder.forwarding && !unwatched;
         Some(Self {
@@ -114,6 +115,10 @@ impl Session {
 
     pub(super) fn lose_scope(&self) {
         self.recorder.link.lost_scopes.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn lose_values(&self, count: usize) {
+        self.recorder.link.lost_values.fetch_add(count as u64, Relaxed);
     }
 
     /// Whether `PROFILER_DEPTH` leaves out a scope of `site` here.
@@ -246,7 +251,7 @@ impl Session {
     /// Records a number, or counts it as lost.
     pub(super) fn value(&mut self, thread: &ThreadState, site: SiteKey, number: Number) {
         if self.is_shedding(thread) || !self.make_room(thread, Event::MAX_WORDS) {
-            self.recorder.link.lost_values.fetch_add(1, Relaxed);
+            self.lose_values(1);
             return;
         }
         self.send(thread, Event::Value(site, number));
@@ -260,7 +265,7 @@ impl Session {
         if !self.is_shedding(thread) && self.make_room(thread, text.words()) {
             text.encode(|| thread.stamp(), |word| self.producer.push(&thread.cursor, word));
         } else {
-            self.recorder.link.lost_values.fetch_add(1, Relaxed);
+            self.lose_values(1);
         }
     }
 
@@ -268,16 +273,34 @@ impl Session {
     pub(super) fn current(&mut self, thread: &ThreadState) -> Parent {
         let Some(top) = self.stack(thread).next_back() else { return Parent::default() };
         let id = thread.id_of(top.token);
-        if top.token & flag::MARKED == 0 && self.make_room(thread, Event::MAX_WORDS) {
-            self.send(thread, Event::Mark(id));
-            self.flag_top(thread, flag::MARKED);
-        }
+        self.mark(thread, id);
         let is_unshared_task = top.token & (flag::ITT_TASK | flag::ITT_SHARED) == flag::ITT_TASK;
         if is_unshared_task && self.recorder.settings.config.itt_parent {
             collector::share_id(id);
             self.flag_top(thread, flag::ITT_SHARED);
         }
         Parent { id, path: paths::of_stack(self.stack(thread)) }
+    }
+
+    /// Gives the innermost open scope an id in the log. False if it has one, or there is no room.
+    pub(super) fn mark(&mut self, thread: &ThreadState, id: u64) -> bool {
+        let top = self.stack(thread).next_back();
+        let marks = top.is_some_and(|top| top.token & flag::MARKED == 0)
+            && self.make_room(thread, Event::MAX_WORDS);
+        if marks {
+            self.send(thread, Event::Mark(id));
+            self.flag_top(thread, flag::MARKED);
+        }
+        marks
+    }
+
+    /// Writes an event of one word. False if there is no room.
+    pub(super) fn push(&mut self, thread: &ThreadState, word: u64) -> bool {
+        let has_room = self.make_room(thread, 1);
+        if has_room {
+            self.producer.push(&thread.cursor, word);
+        }
+        has_room
     }
 
     fn flag_top(&mut self, thread: &ThreadState, flag: u64) {

@@ -16,7 +16,7 @@ use super::session::Session;
 use super::thread_name::ThreadName;
 use crate::sys::{self, Clock};
 use crate::transport::registry::{PathKey, SiteKey};
-use crate::transport::{Cursor, Ending, Extras, Parent, Word};
+use crate::transport::{Cursor, Ending, Event, Extras, Parent, Word};
 
 /// Levels kept in the thread-local itself. Deeper scopes take the slow path.
 pub(super) const SHALLOW_LEVELS: usize = 64;
@@ -137,6 +137,8 @@ pub(super) struct ThreadState {
     pub(super) idle_blocks: IdleBlocks,
     /// Tells this thread from all others in the process; 0 until its first session.
     pub(super) key: Cell<u64>,
+    /// The id of the span that [`Word::CLOSE_SPAN`] would close, or 0.
+    pub(super) last_first_exit: Cell<u64>,
     pub(super) name: ThreadName,
     /// Borrowed while the profiler itself is at work, which keeps an instrumented allocator or
     /// logger from entering it again.
@@ -155,6 +157,7 @@ thread_local! {
             shallow: [const { Cell::new(Open::UNUSED) }; SHALLOW_LEVELS],
             idle_blocks: IdleBlocks::new(),
             key: Cell::new(0),
+            last_first_exit: Cell::new(0),
             name: ThreadName::new(),
             session: RefCell::new(ManuallyDrop::new(None)),
         }
@@ -197,15 +200,64 @@ impl ThreadState {
         self.in_session(|session| session.begin(self, site, caller, extras)).unwrap_or(NO_SCOPE)
     }
 
+    /// Whether a scope that began here would need nothing of the session but room.
+    #[inline(always)]
+    pub(super) fn may_begin_quickly(&self) -> bool {
+        self.depth.get() < self.fast_depth.get()
+    }
+
+    /// Opens a poll and returns its token. `None` if there is no room for it.
+    #[inline]
+    pub(super) fn begin_poll(&self, site: SiteKey, extras: Extras) -> Option<u64> {
+        #[inline(never)]
+        fn slowly(thread: &ThreadState, site: SiteKey, extras: Extras) -> Option<u64> {
+            thread.in_session(|session| session.try_begin(thread, site, extras, true))?
+        }
+        let depth = self.depth.get();
+        let has_room = self.cursor.room() > depth as usize + Event::MAX_WORDS;
+        if !self.may_begin_quickly() || !has_room || panicking() {
+            return slowly(self, site, extras);
+        }
+        let token = self.next_token();
+        let caller = Caller { stack_pointer: sys::stack_pointer(), block: None };
+        let open = Open { token: token | flag::POLL, caller, site, under: extras.parent.path };
+        self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
+        self.depth.set(depth + 1);
+        let push = |word| _ = self.cursor.try_push(0, || word);
+        Event::Begin(site, extras).encode(|| self.stamp(), push);
+        Some(token)
+    }
+
+    /// Writes [`Word::CLOSE_SPAN`]. False if there is no room.
+    #[inline]
+    pub(super) fn close_last_exited(&self) -> bool {
+        #[inline(never)]
+        fn slowly(thread: &ThreadState) -> bool {
+            // A session that starts here is a new stream, which knows of no exit.
+            let push = |it: &mut Session| {
+                thread.last_first_exit.get() != 0 && it.push(thread, Word::CLOSE_SPAN)
+            };
+            thread.in_session(push) == Some(true)
+        }
+        self.may_begin_quickly() && self.cursor.try_push(self.depth.get(), || Word::CLOSE_SPAN)
+            || slowly(self)
+    }
+
     /// Ends the scope with this token if that takes only a stamp.
     #[inline(always)]
     pub(super) fn try_end(&self, token: u64) -> bool {
+        self.try_end_as(token, Ending::PLAIN)
+    }
+
+    /// The same for a scope that has exactly the flags in `token`.
+    #[inline(always)]
+    pub(super) fn try_end_as(&self, token: u64, ending: Ending) -> bool {
         let returned = !panicking();
         let top = self.depth.get().wrapping_sub(1);
         if !returned || self.shallow.get(top as usize).is_none_or(|it| it.get().token != token) {
             return false;
         }
-        let word = Word::end(Ending::PLAIN, self.stamp());
+        let word = Word::end(ending, self.stamp());
         let ended = self.cursor.try_push(0, || word);
         if ended {
             self.depth.set(top);

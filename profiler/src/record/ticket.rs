@@ -1,5 +1,7 @@
 //! Tickets, and the values and trip counts that are recorded without a guard.
 
+use std::fmt::Display;
+
 use profiler_log::Number;
 use profiler_log::events::TextEvent;
 
@@ -64,24 +66,37 @@ impl Ticket {
     }
 
     pub fn value(self, bits: Bits<'_>) {
-        let number = match bits {
-            Bits::Signed(value) => Number::Int(value),
-            Bits::Unsigned(value) => value.try_into().map_or(Number::Huge(value), Number::Int),
-            Bits::F32(value) => Number::F32(value.to_bits()),
-            Bits::F64(value) => Number::F64(value.to_bits()),
-            Bits::Bool(value) => Number::Bool(value),
-            Bits::Text(text) => return self.text(text),
+        match (bits, number_or_text(&bits)) {
+            (Bits::Text(text), _) => self.text(text),
+            (_, Ok(number)) => self.number(number),
             // The user's formatter runs outside the session, so that it can record scopes itself.
-            Bits::Shown(text) => return self.text(Formatted::new(text).as_str()),
-        };
+            (_, Err(text)) => self.text(Formatted::new(text).as_str()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn number(self, number: Number) {
         sys::local(&THREAD)
             .with(|thread| thread.in_session(|s| s.value(thread, self.site(), number)));
     }
 
-    fn text(self, text: &str) {
+    pub(super) fn text(self, text: &str) {
         let event = TextEvent::new(self.site(), text);
         sys::local(&THREAD).with(|thread| thread.in_session(|s| s.text(thread, event)));
     }
+}
+
+#[inline]
+pub(super) fn number_or_text<'a>(bits: &'a Bits<'_>) -> Result<Number, &'a dyn Display> {
+    Ok(match *bits {
+        Bits::Signed(value) => Number::Int(value),
+        Bits::Unsigned(value) => value.try_into().map_or(Number::Huge(value), Number::Int),
+        Bits::F32(value) => Number::F32(value.to_bits()),
+        Bits::F64(value) => Number::F64(value.to_bits()),
+        Bits::Bool(value) => Number::Bool(value),
+        Bits::Text(ref text) => return Err(text),
+        Bits::Shown(text) => return Err(text),
+    })
 }
 
 /// A loop's trip count, recorded when dropped.

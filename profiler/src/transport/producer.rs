@@ -36,6 +36,12 @@ impl Cursor {
         fits
     }
 
+    /// How many more words the current chunk takes.
+    #[inline(always)]
+    pub(crate) fn room(&self) -> usize {
+        self.chunk.get().end() - self.at.get() as usize
+    }
+
     /// Lets go of the chunk without a word to the writer.
     pub(crate) fn abandon(&self) {
         self.chunk.set(Chunk::NONE);
@@ -72,7 +78,7 @@ impl<G> Producer<G> {
     /// How many words can be pushed.
     #[inline]
     pub(crate) fn room(&self, cursor: &Cursor) -> usize {
-        cursor.chunk.get().end() - cursor.at.get() as usize + self.spare_words
+        cursor.room() + self.spare_words
     }
 
     /// Adds a chunk's worth of room. False if the pool has none.

@@ -1,0 +1,105 @@
+//! The end of a span's first poll, which waits for the next word.
+//!
+//! If that closes the span, the poll was an ordinary call, and is written and folded as one.
+//! Otherwise it is a poll like those of any future.
+
+use super::Stream;
+use crate::events::{Ending, SiteKey, Word};
+use crate::replay::calls::Outcome;
+use crate::replay::{Replay, Sink};
+use crate::{FutureCall, Link};
+
+/// A thread's latest [`Ending::FIRST_EXIT`].
+#[derive(Clone, Copy)]
+pub(super) struct FirstExit {
+    site: SiteKey,
+    future: u64,
+    link: Option<Link>,
+    ending: Ending,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// It is the latest word, and its scope is still the innermost.
+    Undecided,
+    /// The same, but other threads can already join it to the span's later polls.
+    Shared,
+    /// Its scope has ended as a poll.
+    Poll,
+}
+
+impl Stream {
+    /// Reads a first exit. False if the innermost scope is no poll.
+    pub(super) fn note_first_exit(&mut self, ending: Ending) -> bool {
+        self.first_exit = self.calls.poll(self.last_ns).map(|poll| FirstExit {
+            site: poll.own.site,
+            future: poll.future,
+            link: self.calls.link(),
+            ending,
+            stage: Stage::Undecided,
+        });
+        self.first_exit.is_some()
+    }
+
+    /// Prepares for `next`, the word after those that have been read, if there is one yet.
+    #[inline]
+    pub(super) fn before_word(&mut self, next: Option<u64>, replay: &mut Replay, sink: Sink) {
+        match next {
+            Some(Word::CLOSE_SPAN) => {}
+            Some(_) => self.end_first_poll(replay, sink),
+            // The thread may stay idle for good while the span is closed on another.
+            None => self.share_first_poll(replay),
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_undecided_exit(&self) -> bool {
+        self.first_exit.is_some_and(|exit| exit.stage != Stage::Poll)
+    }
+
+    fn share_first_poll(&mut self, replay: &mut Replay) {
+        if let Some(exit) = self.first_exit.filter(|exit| exit.stage == Stage::Undecided) {
+            self.join(exit.ending, &mut Outcome::default(), replay);
+            self.first_exit = Some(FirstExit { stage: Stage::Shared, ..exit });
+        }
+    }
+
+    fn end_first_poll(&mut self, replay: &mut Replay, sink: Sink) {
+        self.share_first_poll(replay);
+        if let Some(exit) = self.first_exit.filter(|exit| exit.stage == Stage::Shared) {
+            self.first_exit = Some(FirstExit { stage: Stage::Poll, ..exit });
+            self.end_as(Outcome { is_poll: true, ..Outcome::of(exit.ending) }, replay, sink);
+        }
+    }
+
+    /// Gives up waiting for the next word, because the open scopes are about to be written.
+    pub(super) fn decide_exit(&mut self, replay: &mut Replay, sink: Sink) {
+        if self.has_undecided_exit() {
+            self.calls.resume(&mut replay.statistics);
+            self.end_first_poll(replay, sink);
+            self.calls.pause(&mut replay.statistics);
+        }
+    }
+
+    /// Reads [`Word::CLOSE_SPAN`].
+    pub(super) fn close_span(&mut self, replay: &mut Replay, sink: Sink) {
+        let Some(FirstExit { site, future, link, ending, stage }) = self.first_exit.take() else {
+            return;
+        };
+        if stage == Stage::Poll {
+            let call = FutureCall { id: future, polls: 1, ..FutureCall::default() };
+            self.begin(site, link, Some(call), replay, sink);
+            // The only earlier poll was this thread's, so waiting would not bring it.
+            self.give_up_waiting();
+            let last = ending.with(Ending::LAST_POLL, true).with(Ending::CLOSES_SPAN, true);
+            self.end(last, replay, sink);
+            return;
+        }
+        if stage == Stage::Shared {
+            replay.futures.forget(future);
+        }
+        self.calls.forget_future();
+        self.end_as(Outcome::of(ending), replay, sink);
+    }
+}

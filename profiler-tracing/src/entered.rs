@@ -1,0 +1,160 @@
+//! The spans that a thread is in.
+//!
+//! The profiler's scopes form a stack, but spans may be exited in any order, be entered again from
+//! inside, or even be exited on another thread. This list reconciles the two.
+
+use std::cell::RefCell;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use profiler::__private::SpanEntry;
+
+use crate::table::{self, Key, Slot};
+
+/// When a span is exited before those inside it, this many of them go on in new entries. The rest
+/// are cut short, so that the work for one exit stays bounded.
+const MAX_RESUMED: usize = 32;
+
+/// How often a span has been exited on another thread than it was entered on. That happens when its
+/// guard is held across an `.await`.
+static STRANDINGS: AtomicU64 = AtomicU64::new(0);
+
+thread_local! {
+    static ENTERED: RefCell<Entered> =
+        const { RefCell::new(Entered { levels: Vec::new(), strandings_seen: 0 }) };
+}
+
+/// One enter that has had no exit yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Level {
+    pub(crate) key: Key,
+    pub(crate) slot: &'static Slot,
+    /// `None` if it is not recorded, as when the thread was in the span already.
+    entry: Option<SpanEntry>,
+}
+
+impl Level {
+    #[inline]
+    fn begin(key: Key, slot: &'static Slot) -> Self {
+        let creator = || {
+            let id = Some(slot.creator.load(Relaxed)).filter(|&id| id != 0)?;
+            Some(&table::get(Key { id, ..key })?.span)
+        };
+        Self { key, slot, entry: slot.span.enter(creator) }
+    }
+
+    #[inline]
+    fn end(self) {
+        match self.entry {
+            Some(entry) if self.slot.holds(self.key) => self.slot.span.exit(entry),
+            Some(entry) => entry.end_without_span(),
+            None => {}
+        }
+    }
+
+    /// Whether another thread has taken its exit.
+    fn is_stranded(&self) -> bool {
+        !self.slot.holds(self.key) || self.slot.span.is_stranded()
+    }
+}
+
+pub(crate) struct Entered {
+    /// Outermost first.
+    levels: Vec<Level>,
+    strandings_seen: u64,
+}
+
+/// Runs `work` on this thread's list. `None` if the thread is ending or is at work on it already.
+#[inline]
+pub(crate) fn with<R>(work: impl FnOnce(&mut Entered) -> R) -> Option<R> {
+    ENTERED.try_with(|entered| Some(work(&mut *entered.try_borrow_mut().ok()?))).ok()?
+}
+
+impl Entered {
+    #[inline]
+    pub(crate) fn depth(&self) -> usize {
+        self.levels.len()
+    }
+
+    /// The innermost span of this subscriber.
+    #[inline]
+    pub(crate) fn current(&mut self, owner: u32) -> Option<Level> {
+        self.drop_stranded();
+        self.levels.iter().rfind(|level| level.key.owner == owner).copied()
+    }
+
+    pub(crate) fn entry_of(&self, key: Key) -> Option<SpanEntry> {
+        self.levels.iter().rev().filter(|level| level.key == key).find_map(|level| level.entry)
+    }
+
+    #[inline]
+    pub(crate) fn enter(&mut self, key: Key, slot: &'static Slot) {
+        self.drop_stranded();
+        // Entered again from inside, its time is being counted already.
+        let is_inside = slot.span.was_entered() && self.entry_of(key).is_some();
+        let level =
+            if is_inside { Level { key, slot, entry: None } } else { Level::begin(key, slot) };
+        self.levels.push(level);
+    }
+
+    #[inline]
+    pub(crate) fn exit(&mut self, key: Key) {
+        match self.levels.last() {
+            Some(&top) if top.key == key => {
+                self.levels.pop();
+                top.end();
+            }
+            _ => self.exit_out_of_order(key),
+        }
+    }
+
+    #[inline(never)]
+    fn exit_out_of_order(&mut self, key: Key) {
+        if let Some(position) = self.levels.iter().rposition(|level| level.key == key) {
+            self.remove(position);
+        } else if let Some(slot) = table::get(key) {
+            slot.span.strand();
+            STRANDINGS.fetch_add(1, Relaxed);
+        }
+    }
+
+    /// Ends one level. Those inside it have to end with it, and then go on in new entries.
+    fn remove(&mut self, position: usize) {
+        let removed = self.levels.remove(position);
+        if !removed.entry.is_some_and(SpanEntry::is_open) {
+            return removed.end();
+        }
+        let mut resumed = Vec::new();
+        for (inner, level) in self.levels.iter_mut().enumerate().skip(position).rev() {
+            if level.entry.is_some() {
+                level.end();
+                level.entry = None;
+                match level.is_stranded() {
+                    true => {}
+                    false if resumed.len() < MAX_RESUMED => resumed.push(inner),
+                    false => level.slot.span.cut_short(),
+                }
+            }
+        }
+        removed.end();
+        for inner in resumed.into_iter().rev() {
+            let Level { key, slot, .. } = self.levels[inner];
+            self.levels[inner] = Level::begin(key, slot);
+        }
+    }
+
+    /// Ends the levels whose exits will never come to this thread.
+    #[inline]
+    fn drop_stranded(&mut self) {
+        #[cold]
+        fn drop_all(entered: &mut Entered) {
+            entered.strandings_seen = STRANDINGS.load(Relaxed);
+            while let Some(position) = entered.levels.iter().rposition(Level::is_stranded) {
+                entered.remove(position);
+            }
+        }
+        if self.strandings_seen != STRANDINGS.load(Relaxed) {
+            drop_all(self);
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Turns a span's fields into values.
+
+use std::fmt::Debug;
+
+use profiler::__private::{Bits, Span, SpanEntry};
+use tracing_core::Field;
+use tracing_core::field::Visit;
+use tracing_core::span::Attributes;
+
+use crate::callsite::Callsite;
+
+/// Gives each field that it visits to a span.
+pub(crate) struct Values<'a> {
+    pub(crate) callsite: &'static Callsite,
+    pub(crate) span: &'a Span,
+    /// The span's entry on this thread, if it has one.
+    pub(crate) entry: Option<SpanEntry>,
+}
+
+impl Values<'_> {
+    fn add(&self, field: &Field, bits: Bits<'_>) {
+        if let Some(ticket) = self.callsite.field_ticket(field) {
+            self.span.value(self.entry, ticket, bits);
+        }
+    }
+}
+
+impl Visit for Values<'_> {
+    fn record_i64(&mut self, field: &Field, value: i64) {
+        self.add(field, Bits::Signed(value.into()));
+    }
+
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.add(field, Bits::Unsigned(value.into()));
+    }
+
+    fn record_i128(&mut self, field: &Field, value: i128) {
+        self.add(field, Bits::Signed(value));
+    }
+
+    fn record_u128(&mut self, field: &Field, value: u128) {
+        self.add(field, Bits::Unsigned(value));
+    }
+
+    fn record_f64(&mut self, field: &Field, value: f64) {
+        self.add(field, Bits::F64(value));
+    }
+
+    fn record_bool(&mut self, field: &Field, value: bool) {
+        self.add(field, Bits::Bool(value));
+    }
+
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.add(field, Bits::Text(value));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+        self.add(field, Bits::Shown(&format_args!("{value:?}")));
+    }
+}
+
+/// What a new span has in the field `wanted`, as text.
+#[inline(never)]
+pub(crate) fn text_of(span: &Attributes<'_>, wanted: &Field) -> Option<String> {
+    struct Finder<'a>(&'a Field, Option<String>);
+
+    impl Visit for Finder<'_> {
+        fn record_str(&mut self, field: &Field, value: &str) {
+            self.record_debug(field, &format_args!("{value}"));
+        }
+
+        fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
+            if field == self.0 {
+                self.1 = Some(format!("{value:?}"));
+            }
+        }
+    }
+
+    let mut finder = Finder(wanted, None);
+    span.record(&mut finder);
+    finder.1
+}

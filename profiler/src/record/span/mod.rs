@@ -1,0 +1,344 @@
+//! Spans: calls that another library enters and exits at will, for `profiler-tracing`.
+//!
+//! A span is recorded as a future is. Each *entry*, from an enter to its exit, is a poll. Nobody
+//! knows at an exit whether it is the last, so closing the span adds a last poll that takes no time.
+//! Most spans are entered once and closed at once. Their close is one word, which makes the replay
+//! treat them as plain calls.
+
+mod held;
+mod local;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
+use std::thread::panicking;
+
+use super::future::lose_future;
+use super::thread::{THREAD, ThreadState, flag};
+use super::{Ticket, paths};
+use crate::number::Bits;
+use crate::sys;
+use crate::transport::{Ending, Extras, Parent};
+use held::HeldValues;
+
+/// What few spans have. A span without any of them takes the fast path.
+mod state {
+    /// It stands under its parent wherever it is entered.
+    pub(super) const LINKED: u8 = 1;
+    /// Another span names it as its parent, and its id is not in the log yet.
+    pub(super) const NEEDS_MARK: u8 = 2;
+    pub(super) const MARKED: u8 = 4;
+    pub(super) const HOLDS_VALUES: u8 = 8;
+    pub(super) const PANICKED: u8 = 16;
+    /// A scope around it ended an entry before its exit did.
+    pub(super) const CUT_SHORT: u8 = 32;
+    /// It was exited on another thread than it was entered on, so its busy time is unknown.
+    pub(super) const STRANDED: u8 = 64;
+
+    /// What a close of one word could not say.
+    pub(super) const NEEDS_LAST_POLL: u8 = NEEDS_MARK | HOLDS_VALUES | STRANDED;
+}
+
+/// Which span a new one belongs under.
+#[derive(Clone, Copy)]
+pub enum SpanParent<'a> {
+    /// This one, wherever the new span is entered.
+    Given(&'a Span),
+    /// Whatever is open where it is entered. If nothing is, what was open where it was made, which
+    /// includes this span.
+    Current(Option<&'a Span>),
+    /// Whatever is open where it is entered.
+    Root,
+}
+
+/// One entry of a span, which must be given back on the same thread.
+#[derive(Clone, Copy)]
+pub struct SpanEntry {
+    token: u64,
+    is_first: bool,
+}
+
+impl SpanEntry {
+    /// Whether it is still open. A scope around it that ends takes it along.
+    pub fn is_open(self) -> bool {
+        let thread = &*sys::local(&THREAD);
+        thread.in_session(|session| session.is_open(thread, self.token)) == Some(true)
+    }
+
+    /// Ends an entry whose span has been closed on another thread.
+    pub fn end_without_span(self) {
+        sys::local(&THREAD).end_with(self.token, Ending::PLAIN);
+    }
+}
+
+/// One span from [`Self::open`] to [`Self::close`], after which it can be opened again.
+///
+/// Many threads may enter it at once. The caller orders `open` before and `close` after all other
+/// calls, so the atomics need no ordering of their own.
+#[derive(Default)]
+pub struct Span {
+    /// Its id as a future and as a parent. 0 if it is not being recorded.
+    id: AtomicU64,
+    /// The id and the call path of what it stands under.
+    parent_id: AtomicU64,
+    parent_path: AtomicU16,
+    /// [`Ticket::site`].
+    site: AtomicU16,
+    state: AtomicU8,
+    /// How often it has been entered, and how many of those entries there was no room for.
+    entries: AtomicU64,
+    lost_entries: AtomicU64,
+    held: HeldValues,
+}
+
+impl Span {
+    /// Whether this build records anything.
+    pub const CAN_RECORD: bool = sys::CAN_RECORD;
+
+    /// Whether spans are worth opening. Unlike `is_enabled`, it does not read the settings.
+    #[inline]
+    pub fn is_wanted() -> bool {
+        crate::runtime::may_be_enabled()
+    }
+
+    /// Counts a span that the caller has no room for.
+    pub fn lose(ticket: Option<Ticket>) {
+        if let Some(ticket) = ticket {
+            lose_future(ticket.site(), false);
+        }
+    }
+
+    /// Without a ticket the span records nothing, and only passes its parent on to its children.
+    #[inline]
+    pub fn open(&self, ticket: Option<Ticket>, parent: SpanParent<'_>) {
+        let thread = &*sys::local(&THREAD);
+        let (above, state) = match parent {
+            SpanParent::Given(parent) => (parent.as_parent(thread), state::LINKED),
+            SpanParent::Current(creator) => {
+                let id = creator.map_or(0, |creator| creator.id.load(Relaxed));
+                (Parent { id, path: local::path(thread) }, 0)
+            }
+            SpanParent::Root => (Parent::default(), 0),
+        };
+        self.id.store(ticket.and_then(|_| local::new_id(thread)).unwrap_or(0), Relaxed);
+        self.site.store(ticket.map_or(0, Ticket::site), Relaxed);
+        self.parent_id.store(above.id, Relaxed);
+        self.parent_path.store(above.path, Relaxed);
+        self.state.store(state, Relaxed);
+        self.entries.store(0, Relaxed);
+        self.lost_entries.store(0, Relaxed);
+    }
+
+    fn as_parent(&self, thread: &ThreadState) -> Parent {
+        let (id, above) = (self.id.load(Relaxed), self.parent_path.load(Relaxed));
+        if id == 0 {
+            let id = if self.has(state::LINKED) { self.parent_id.load(Relaxed) } else { 0 };
+            return Parent { id, path: above };
+        }
+        self.ask_for_mark();
+        let path = thread.in_session(|_| paths::below(above, self.site.load(Relaxed)));
+        Parent { id, path: path.unwrap_or(0) }
+    }
+
+    fn ask_for_mark(&self) {
+        if !self.has(state::NEEDS_MARK | state::MARKED) {
+            self.set(state::NEEDS_MARK);
+        }
+    }
+
+    /// Whether it has been entered since it was opened.
+    #[inline]
+    pub fn was_entered(&self) -> bool {
+        self.entries.load(Relaxed) > 0
+    }
+
+    /// Begins an entry. `creator` gives the span of [`SpanParent::Current`], if that is still open.
+    #[inline]
+    pub fn enter<'a>(&self, creator: impl FnOnce() -> Option<&'a Self>) -> Option<SpanEntry> {
+        let thread = &*sys::local(&THREAD);
+        let id = self.id.load(Relaxed);
+        if id == 0 || !self.was_entered() && !self.take_place(thread, creator) {
+            return None;
+        }
+        let earlier = self.entries.fetch_add(1, Relaxed);
+        let Some(token) = thread.begin_poll(self.site.load(Relaxed), self.extras(id, earlier))
+        else {
+            self.lost_entries.fetch_add(1, Relaxed);
+            return None;
+        };
+        if self.has(state::HOLDS_VALUES) {
+            self.record_held_values();
+        }
+        Some(SpanEntry { token, is_first: earlier == 0 })
+    }
+
+    /// Decides at the first entry what the span stands under. False if `PROFILER_DEPTH` leaves it out.
+    #[inline]
+    fn take_place<'a>(
+        &self,
+        thread: &ThreadState,
+        creator: impl FnOnce() -> Option<&'a Self>,
+    ) -> bool {
+        if local::is_too_deep(thread, self.site.load(Relaxed)) {
+            self.id.store(0, Relaxed);
+            return false;
+        }
+        if self.has(state::LINKED) {
+            return true;
+        }
+        if thread.depth.get() > 0 {
+            self.parent_path.store(local::path(thread), Relaxed);
+        } else if self.parent_path.load(Relaxed) != 0 {
+            match creator().filter(|it| it.id.load(Relaxed) == self.parent_id.load(Relaxed)) {
+                Some(creator) => creator.ask_for_mark(),
+                None => self.parent_id.store(0, Relaxed),
+            }
+            self.set(state::LINKED);
+        }
+        true
+    }
+
+    #[inline]
+    fn extras(&self, future: u64, earlier_polls: u64) -> Extras {
+        let parent = match self.has(state::LINKED) {
+            true => {
+                Parent { id: self.parent_id.load(Relaxed), path: self.parent_path.load(Relaxed) }
+            }
+            false => Parent::default(),
+        };
+        Extras { parent, future, earlier_polls }
+    }
+
+    /// Ends an entry, and all scopes that are open inside it.
+    #[inline]
+    pub fn exit(&self, entry: SpanEntry) {
+        let thread = &*sys::local(&THREAD);
+        let ending = Ending::PLAIN.with(Ending::FIRST_EXIT, entry.is_first);
+        if entry.is_first {
+            thread.last_first_exit.set(self.id.load(Relaxed));
+        }
+        let has_more_to_say = self.has(state::NEEDS_MARK | state::HOLDS_VALUES);
+        if has_more_to_say || !thread.try_end_as(entry.token | flag::POLL, ending) {
+            self.exit_slowly(thread, entry, ending);
+        }
+    }
+
+    #[inline(never)]
+    fn exit_slowly(&self, thread: &ThreadState, entry: SpanEntry, ending: Ending) {
+        if let Some(top) = local::top_if(thread, entry.token) {
+            self.catch_up(thread);
+            if panicking() && top.token & flag::BEGAN_PANICKING == 0 {
+                self.set(state::PANICKED);
+            }
+        }
+        if !thread.end_with(entry.token, ending) {
+            self.set(state::CUT_SHORT);
+            thread.last_first_exit.set(0);
+        }
+    }
+
+    /// Writes what had to wait until the span is the innermost open scope.
+    fn catch_up(&self, thread: &ThreadState) {
+        if self.has(state::HOLDS_VALUES) {
+            self.record_held_values();
+        }
+        let mark = || thread.in_session(|session| session.mark(thread, self.id.load(Relaxed)));
+        if self.has(state::NEEDS_MARK) && mark() == Some(true) {
+            self.set(state::MARKED);
+            self.state.fetch_and(!state::NEEDS_MARK, Relaxed);
+        }
+    }
+
+    /// Notes an entry that the caller could not follow. The span will count as lost.
+    pub fn miss_entry(&self) {
+        self.entries.fetch_add(1, Relaxed);
+        self.lost_entries.fetch_add(1, Relaxed);
+    }
+
+    /// Notes that an entry ended before its exit, so that some of the span's time is missing.
+    pub fn cut_short(&self) {
+        self.set(state::CUT_SHORT);
+    }
+
+    /// Notes an exit on a thread that had not entered it. The span will count as lost.
+    pub fn strand(&self) {
+        self.set(state::STRANDED);
+    }
+
+    /// Whether [`Self::strand`] has been called.
+    pub fn is_stranded(&self) -> bool {
+        self.has(state::STRANDED)
+    }
+
+    /// Whether values are worth making.
+    #[inline]
+    pub fn is_recorded(&self) -> bool {
+        self.id.load(Relaxed) != 0
+    }
+
+    /// Records a value now if `entry` is the innermost open scope, and else as soon as the span is.
+    pub fn value(&self, entry: Option<SpanEntry>, ticket: Ticket, bits: Bits<'_>) {
+        let thread = &*sys::local(&THREAD);
+        if entry.and_then(|entry| local::top_if(thread, entry.token)).is_some() {
+            self.catch_up(thread);
+            ticket.value(bits);
+        } else {
+            self.held.hold(ticket, bits);
+            self.set(state::HOLDS_VALUES);
+        }
+    }
+
+    #[inline(never)]
+    fn record_held_values(&self) {
+        self.state.fetch_and(!state::HOLDS_VALUES, Relaxed);
+        self.held.record();
+    }
+
+    /// Completes the call. A span that was never entered is none.
+    #[inline]
+    pub fn close(&self) {
+        let thread = &*sys::local(&THREAD);
+        let id = self.id.load(Relaxed);
+        let is_simple = id != 0
+            && thread.last_first_exit.get() == id
+            && self.entries.load(Relaxed) == 1
+            && !self.has(state::NEEDS_LAST_POLL);
+        if !(is_simple && thread.close_last_exited()) {
+            self.close_with_last_poll(thread, id);
+        }
+    }
+
+    #[inline(never)]
+    fn close_with_last_poll(&self, thread: &ThreadState, id: u64) {
+        if id != 0 && self.was_entered() {
+            let (site, lost) = (self.site.load(Relaxed), self.lost_entries.load(Relaxed));
+            let polls = self.entries.load(Relaxed) - lost;
+            let extras = self.extras(id, polls);
+            let begin = || thread.in_session(|it| it.try_begin(thread, site, extras, false))?;
+            let token = (polls > 0 && !self.is_stranded()).then(begin).flatten();
+            let ending = (Ending::LAST_POLL.with(Ending::CLOSES_SPAN, true))
+                .with(Ending::DAMAGED, lost > 0)
+                .with(Ending::PANICKED, self.has(state::PANICKED))
+                .with(Ending::CUT_SHORT, self.has(state::CUT_SHORT));
+            let end = |token| {
+                self.catch_up(thread);
+                thread.end_with(token, ending)
+            };
+            if !token.is_some_and(end) {
+                lose_future(site, polls > 0);
+                self.held.lose();
+            }
+        }
+        if self.has(state::HOLDS_VALUES) {
+            self.held.clear();
+        }
+    }
+
+    #[inline]
+    fn has(&self, any_of: u8) -> bool {
+        self.state.load(Relaxed) & any_of != 0
+    }
+
+    fn set(&self, flag: u8) {
+        self.state.fetch_or(flag, Relaxed);
+    }
+}

@@ -1,0 +1,32 @@
+//! Runs one scenario, with `layer` or `subscriber` as the way that spans are recorded.
+
+mod scenarios;
+mod service;
+
+use tracing_subscriber::filter::LevelFilter;
+use tracing_subscriber::prelude::*;
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match &*arguments[0] {
+        "subscriber" => profiler_tracing::init().unwrap(),
+        _ => {
+            let logging = tracing_subscriber::fmt::layer().with_filter(LevelFilter::INFO);
+            tracing_subscriber::registry().with(logging).with(profiler_tracing::layer()).init();
+        }
+    }
+    assert!(profiler_tracing::init().is_err());
+    match &*arguments[1] {
+        "nesting" => scenarios::nesting(),
+        "fields" => scenarios::fields(),
+        "moving" => scenarios::moving(),
+        "at_once" => scenarios::at_once(),
+        "out_of_order" => scenarios::out_of_order(),
+        "parents" => scenarios::parents(),
+        "stranded" => scenarios::stranded(),
+        "panics" => scenarios::panics(),
+        "crowd" => scenarios::crowd(arguments[2].parse().unwrap(), arguments[3].parse().unwrap()),
+        "service" => service::run(),
+        other => panic!("no scenario {other}"),
+    }
+}

@@ -1,0 +1,218 @@
+//! Spans are recorded as scopes, in the same way by the layer and by the subscriber.
+
+use std::collections::BTreeSet;
+
+use profiler_log::{Frame, Kind, Node};
+use profiler_tests::{Log, Scenario};
+
+const MS: u64 = 1_000_000;
+
+fn both_ways(scenario: &str) -> [Scenario; 2] {
+    ["layer", "subscriber"]
+        .map(|way| Scenario::new(env!("CARGO_BIN_EXE_spans")).args([way, scenario]))
+}
+
+/// The logs of a scenario, which must have lost nothing and left nothing open.
+fn logs(scenario: &str) -> [Log; 2] {
+    both_ways(scenario).map(|scenario| {
+        let log = scenario.run().succeeded_quietly().log();
+        assert_eq!((log.dropped(), log.all_counts().unfinished), (0, 0));
+        log
+    })
+}
+
+/// Each node's call path, such as `a/b`, through the parent that it was given if it has one.
+fn paths(log: &Log, frame: &Frame) -> Vec<String> {
+    let mut above: Vec<String> = Vec::new();
+    let path = |node: &Node| {
+        above.truncate(node.depth as usize - 1);
+        let mut steps = match node.link() {
+            Some(link) => {
+                log.catalog.path(link.path).iter().map(|&it| log.catalog.name(it)).collect()
+            }
+            None => Vec::from_iter(above.last().map(String::as_str)),
+        };
+        steps.push(log.name(node.site));
+        let path = steps.join("/");
+        above.push(path.clone());
+        path
+    };
+    let mut paths: Vec<String> = frame.nodes.iter().rev().map(path).collect();
+    paths.reverse();
+    paths
+}
+
+#[track_caller]
+fn assert_paths(log: &Log, expected: &[&str]) {
+    let nodes = log.frames.iter().flat_map(|frame| frame.nodes.iter().zip(paths(log, frame)));
+    let found: BTreeSet<String> = nodes.filter(|(it, _)| it.calls() > 0).map(|it| it.1).collect();
+    assert_eq!(found, expected.iter().map(|path| path.to_string()).collect());
+}
+
+/// Each value as `path: name = value`.
+fn values(log: &Log) -> Vec<String> {
+    let of_frame = |frame: &Frame| -> Vec<String> {
+        let paths = paths(log, frame);
+        let values = frame.values.iter().map(|it| (&paths[it.node.unwrap() as usize], it));
+        values.map(|(path, it)| format!("{path}: {} = {}", log.name(it.site), it.datum)).collect()
+    };
+    log.frames.iter().flat_map(of_frame).collect()
+}
+
+#[track_caller]
+fn only_call<'a>(log: &'a Log, name: &str) -> &'a Node {
+    let calls: Vec<_> = log.named(name).filter(|node| node.kind == Kind::Call).collect();
+    assert_eq!(calls.len(), 1, "calls of {name}");
+    calls[0]
+}
+
+#[test]
+fn spans_and_scopes_nest_in_each_other_as_plain_calls() {
+    const PROFILED: &str = "spans::scenarios::nesting::profiled";
+    for log in logs("nesting") {
+        let function = format!("outer/ours/inner/{PROFILED}");
+        let part = format!("{function}/part");
+        assert_paths(&log, &["outer", "outer/ours", "outer/ours/inner", &function, &part]);
+        for name in ["outer", "ours", "inner", PROFILED, "part"] {
+            assert_eq!(log.counts(name).ended(), 3000, "{name}");
+        }
+        // The writer may cut a frame between an exit and its close, which leaves one poll.
+        assert!(log.nodes().filter(|node| node.kind == Kind::Poll).count() < 30);
+        let site = log.catalog.site(log.named("outer").next().unwrap().site);
+        assert_eq!([&site.category, &site.module], ["library::io"; 2]);
+        assert!(site.file.ends_with("scenarios.rs"));
+        assert_eq!(values(&log), vec![format!("{part}: tag = \"left\""); 3000]);
+    }
+}
+
+#[test]
+fn the_logging_layer_keeps_its_events_and_its_filter() {
+    let [layer, _] = both_ways("nesting");
+    let printed = layer.run().stdout;
+    assert!(printed.contains("an event") && !printed.contains("hidden"), "{printed}");
+}
+
+#[test]
+fn the_filters_apply_to_spans() {
+    for (setting, value, expected) in [
+        ("PROFILER_ONLY", "library", &["outer"][..]),
+        ("PROFILER_ONLY", "ours,inner", &["ours", "ours/inner"]),
+        ("PROFILER_DEPTH", "2", &["outer", "outer/ours"]),
+        ("PROFILER_DEPTH", "spans::scenarios=1", &["outer", "outer/ours", "outer/ours/inner"]),
+    ] {
+        for scenario in both_ways("nesting") {
+            let run = scenario.env(setting, value).run();
+            assert_paths(&run.succeeded().log(), expected);
+        }
+    }
+}
+
+#[test]
+fn fields_become_values_of_their_span_whenever_they_are_recorded() {
+    for log in logs("fields") {
+        let (huge, long) = (format!("b = {}", u128::MAX), format!("c = \"{}…\"", "x".repeat(256)));
+        let early = ["n = -3", "x = 0.5", "ok = true", "text = \"7\"", "list = \"[1, 2]\""];
+        let expected = early.into_iter().chain(["a = 1", &huge, &long]);
+        let (job, busy): (Vec<_>, Vec<_>) =
+            values(&log).into_iter().partition(|it| it.starts_with("job"));
+        assert_eq!(job, Vec::from_iter(expected.map(|value| format!("job: {value}"))));
+        assert_eq!([&busy[0], &busy[busy.len() - 1]], ["busy: id = 1", "busy: step = 999"]);
+        assert_eq!(busy.len() as u64 + log.gaps.dropped.values, 1001);
+    }
+}
+
+#[test]
+fn a_span_is_one_call_from_its_first_enter_to_its_last_exit() {
+    for scenario in both_ways("moving") {
+        let run = scenario.run();
+        let log = run.succeeded_quietly().log();
+        let (call, elapsed_ns) =
+            (only_call(&log, "moving"), run.stdout.trim().parse::<u64>().unwrap());
+        assert_eq!(call.future().unwrap().polls, 3);
+        assert!(
+            call.busy_ns() >= 59 * MS && call.wall_ns() >= call.busy_ns() + 39 * MS,
+            "{call:?}"
+        );
+        assert!(call.wall_ns() <= elapsed_ns, "{call:?}");
+        assert_paths(&log, &["moving", "once", "late", "meanwhile"]);
+        assert!(only_call(&log, "late").end_ns <= only_call(&log, "meanwhile").start_ns);
+        assert_eq!(log.dropped(), 0);
+    }
+}
+
+#[test]
+fn threads_that_are_in_a_span_at_once_add_up() {
+    for log in logs("at_once") {
+        let call = only_call(&log, "shared");
+        assert!(call.busy_ns() >= 399 * MS && call.wall_ns() < call.busy_ns(), "{call:?}");
+    }
+}
+
+#[test]
+fn a_span_outlasts_the_one_that_it_was_entered_in() {
+    for log in logs("out_of_order") {
+        assert_paths(&log, &["first", "second", "second/inside second", "ours", "ours/outlives"]);
+        let (first, second) = (only_call(&log, "first"), only_call(&log, "second"));
+        assert!(second.busy_ns() >= 19 * MS && second.end_ns >= first.end_ns + 19 * MS);
+        assert!(!second.cut_short && only_call(&log, "outlives").cut_short);
+    }
+}
+
+#[test]
+fn parents_are_kept_across_threads() {
+    for log in logs("parents") {
+        let below_unused = "ours/job/never entered/below unused";
+        let paths =
+            ["ours", "ours/job", "ours/job/given", "ours/job/spawned", below_unused, "root"];
+        assert_paths(&log, &paths);
+        let job = only_call(&log, "job").detail.as_ref().unwrap().id;
+        for child in ["given", "spawned"] {
+            assert_eq!(Some(only_call(&log, child).link().unwrap().parent_id), job);
+        }
+    }
+}
+
+#[test]
+fn a_span_that_is_exited_on_another_thread_is_lost_and_does_not_stay_open() {
+    for scenario in both_ways("stranded") {
+        let log = scenario.run().succeeded().log();
+        assert_paths(&log, &["after"]);
+        assert_eq!((log.dropped(), log.all_counts().unfinished), (200, 0));
+    }
+}
+
+#[test]
+fn a_panic_marks_the_call() {
+    for log in logs("panics") {
+        assert!(only_call(&log, "once").panicked && only_call(&log, "again").panicked);
+    }
+}
+
+#[test]
+fn many_open_spans_are_all_recorded() {
+    for scenario in both_ways("crowd") {
+        let run = scenario.args(["2", "10000"]).env("PROFILER_OVERFLOW", "block").run();
+        let log = run.succeeded_quietly().log();
+        assert_eq!((log.counts("request").ended(), log.dropped()), (20_000, 0));
+        assert_eq!(BTreeSet::from_iter(values(&log)).len(), 20_000);
+    }
+}
+
+#[test]
+fn each_request_to_an_axum_service_is_one_call() {
+    for log in logs("service") {
+        assert_paths(&log, &["request", "request/query", "request/query/render"]);
+        for name in ["request", "query"] {
+            let calls: Vec<_> = log.named(name).filter(|node| node.kind == Kind::Call).collect();
+            assert_eq!(calls.len(), 20, "{name}");
+            assert!(calls.iter().all(|it| it.wall_ns() >= 49 * MS && it.busy_ns() < it.wall_ns()));
+        }
+        let request = log.catalog.site(log.named("request").next().unwrap().site);
+        assert!(request.category.starts_with("tower_http::"));
+        let values = values(&log);
+        for id in 0..20 {
+            assert!(values.contains(&format!("request: uri = \"/items/{id}\"")));
+            assert!(values.contains(&format!("request/query: id = {id}")));
+        }
+    }
+}
