@@ -10,6 +10,9 @@ fn wait_for_input() {
 
 /// Records `count` frames, and as many again once it is resumed.
 pub(super) fn pause_between(count: u64) {
+    // The first metrics are written by now, so only renewed ones have the frames.
+    ticks(1);
+    profiler::flush().unwrap();
     frames(count);
     print_flush();
     wait_for_input();
