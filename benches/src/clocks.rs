@@ -1,4 +1,4 @@
-//! The counter, CPU time, and what a child process used.
+//! The counter, CPU time, and what this process and its children are doing.
 #![allow(unsafe_code)]
 
 use std::process::Child;
@@ -11,9 +11,16 @@ pub fn counter() -> u64 {
     // SAFETY: every x86-64 processor has `rdtsc`.
     return unsafe { std::arch::x86_64::_rdtsc() };
     #[cfg(not(target_arch = "x86_64"))]
-    return read(libc::CLOCK_MONOTONIC).as_nanos() as u64;
+    return monotonic().as_nanos() as u64;
 }
 
+/// The monotonic clock.
+#[inline(always)]
+pub fn monotonic() -> Duration {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+#[inline(always)]
 fn read(clock: libc::clockid_t) -> Duration {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is valid for writing.
@@ -29,6 +36,36 @@ pub fn thread_cpu() -> Duration {
 /// CPU time of all threads.
 pub fn process_cpu() -> Duration {
     read(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// Returns once the process's other threads have nothing left to do.
+pub fn wait_until_quiet() {
+    /// Longer than Tracy's and dial9's background threads sleep between looks at their queues.
+    const PAUSE: Duration = Duration::from_millis(25);
+    /// More than they use in that time when their queues are empty.
+    const IDLE_CPU: Duration = Duration::from_micros(500);
+    let others_cpu = || process_cpu().saturating_sub(thread_cpu());
+    loop {
+        let before = others_cpu();
+        std::thread::sleep(PAUSE);
+        // A thread that uses no time may only be waiting for a core.
+        if others_cpu().saturating_sub(before) < IDLE_CPU && runnable_threads() <= 1 {
+            return;
+        }
+    }
+}
+
+/// How many of this process's threads are running, or wait for a core or the disk.
+fn runnable_threads() -> usize {
+    let threads = std::fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    let states = threads.flat_map(|thread| std::fs::read_to_string(thread.path().join("stat")));
+    states.filter(|state| state.contains(") R ") || state.contains(") D ")).count()
+}
+
+/// Ends the process without its exit handlers. Tracy's would wait for a viewer to say goodbye.
+pub fn exit_at_once() -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(0) }
 }
 
 /// Waits for `child`, and returns its CPU time and peak memory in bytes if it succeeded.

@@ -1,16 +1,23 @@
 //! Takes one measurement of another profiler, set up as its documentation advises.
 
+#[cfg(feature = "dial9")]
+mod dial9;
+mod tracy;
+
 use fastrace::collector::{Reporter, SpanContext, SpanRecord};
-use profiler_benches::{Subject, measure};
+use profiler_benches::trees::{NAMES, Named};
+use profiler_benches::{Subject, impl_named, measure_named};
 use tracing_subscriber::prelude::*;
 
 fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [peer, task] = &arguments[..] else { return Err("this program is run by `bench`".into()) };
     match peer.as_str() {
+        #[cfg(feature = "dial9")]
+        "dial9" => measure_named(&dial9::Dial9::start()?, task),
         "fastrace" => {
             fastrace::set_reporter(Discard, fastrace::collector::Config::default());
-            measure(&Fastrace, task);
+            measure_named(&Fastrace, task);
         }
         "hotpath" => {
             if std::env::var_os("HOTPATH_METRICS_SERVER_OFF").is_none() {
@@ -19,26 +26,27 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
                 );
             }
             let _guard = hotpath::HotpathGuardBuilder::new("main").build();
-            measure(&Hotpath, task);
+            measure_named(&Hotpath, task);
         }
         "measureme" => {
             let profiler = measureme::Profiler::new("measureme")?;
             let name = profiler.alloc_string("scope");
-            measure(&Measureme { profiler, name }, task);
+            let names =
+                std::array::from_fn(|name| profiler.alloc_string(&*format!("scope {name}")));
+            measure_named(&Measureme { profiler, name, names }, task);
         }
         "puffin" => {
             puffin::set_scopes_on(true);
             let _recent_frames = puffin::GlobalFrameView::default();
-            measure(&Puffin, task);
+            measure_named(&Puffin, task);
         }
         "tracing-chrome" => {
             let (layer, guard) = tracing_chrome::ChromeLayerBuilder::new().build();
             tracing_subscriber::registry().with(layer).init();
-            measure(&TracingChrome(std::sync::Mutex::new(guard)), task);
+            measure_named(&TracingChrome(std::sync::Mutex::new(guard)), task);
         }
         "tracy-client" => {
-            let _client = tracy_client::Client::start();
-            measure(&Tracy, task);
+            tracy::with_reader(|| measure_named(&Tracy, task));
         }
         other => return Err(format!("no peer `{other}`").into()),
     }
@@ -73,6 +81,15 @@ impl Subject for Fastrace {
     }
 }
 
+macro_rules! fastrace_scope {
+    ($name:tt, $body:ident) => {{
+        let _span = fastrace::local::LocalSpan::enter_with_local_parent($name);
+        $body()
+    }};
+}
+
+impl_named!(Fastrace, fastrace_scope);
+
 struct Hotpath;
 
 impl Subject for Hotpath {
@@ -87,17 +104,38 @@ impl Subject for Hotpath {
     }
 }
 
+macro_rules! hotpath_scope {
+    ($name:tt, $body:ident) => {{ hotpath::measure_block!($name, $body()) }};
+}
+
+impl_named!(Hotpath, hotpath_scope);
+
 struct Measureme {
     profiler: measureme::Profiler,
     name: measureme::StringId,
+    names: [measureme::StringId; NAMES],
+}
+
+impl Measureme {
+    #[inline(always)]
+    fn interval(&self, name: measureme::StringId, body: impl FnOnce()) {
+        let id = measureme::EventId::from_label(name);
+        let _interval = self.profiler.start_recording_interval_event(self.name, id, 0);
+        body();
+    }
+}
+
+impl Named for Measureme {
+    #[inline(always)]
+    fn named<const NAME: usize>(&self, body: impl FnOnce()) {
+        self.interval(self.names[NAME], body);
+    }
 }
 
 impl Subject for Measureme {
     #[inline(always)]
     fn scope(&self, body: impl FnOnce()) {
-        let id = measureme::EventId::from_label(self.name);
-        let _interval = self.profiler.start_recording_interval_event(self.name, id, 0);
-        body();
+        self.interval(self.name, body);
     }
 }
 
@@ -110,11 +148,20 @@ impl Subject for Puffin {
         body();
     }
 
-    /// An application does this once a frame. Here it is kept out of the time per scope.
+    /// An application does this once a frame. Here it counts for the whole process only.
     fn settle(&self) {
         puffin::GlobalProfiler::lock().new_frame();
     }
 }
+
+macro_rules! puffin_scope {
+    ($name:tt, $body:ident) => {{
+        puffin::profile_scope!($name);
+        $body()
+    }};
+}
+
+impl_named!(Puffin, puffin_scope);
 
 struct TracingChrome(std::sync::Mutex<tracing_chrome::FlushGuard>);
 
@@ -125,14 +172,20 @@ impl Subject for TracingChrome {
         body();
     }
 
-    /// Its flush does not wait for the writer, which needs about this long for a round.
     fn settle(&self) {
         self.0.lock().iter().for_each(|guard| guard.flush());
-        std::thread::sleep(std::time::Duration::from_millis(300));
     }
 }
 
-/// With no viewer attached, events wait in its queue.
+macro_rules! tracing_scope {
+    ($name:tt, $body:ident) => {{
+        let _span = tracing::info_span!($name).entered();
+        $body()
+    }};
+}
+
+impl_named!(TracingChrome, tracing_scope);
+
 struct Tracy;
 
 impl Subject for Tracy {
@@ -142,3 +195,12 @@ impl Subject for Tracy {
         body();
     }
 }
+
+macro_rules! tracy_scope {
+    ($name:tt, $body:ident) => {{
+        let _span = tracy_client::span!($name);
+        $body()
+    }};
+}
+
+impl_named!(Tracy, tracy_scope);

@@ -2,8 +2,13 @@
 //!
 //! `cargo run --release -p profiler-benches [-- SECTION...]`
 
+mod logs;
+mod modes;
+mod peers;
 mod programs;
+mod real_crate;
 mod scopes;
+mod tracy;
 mod whole_runs;
 
 use std::io;
@@ -11,29 +16,33 @@ use std::process::ExitCode;
 
 type Section = (&'static str, fn() -> io::Result<()>);
 
-const SECTIONS: [Section; 8] = [
-    ("scope", scopes::alone),
-    ("peers", scopes::beside_peers),
+const SECTIONS: &[Section] = &[
+    ("scope", peers::without_peers),
+    ("peers", peers::regular),
+    ("irregular", peers::irregular),
+    ("real", real_crate::render_markdown),
+    ("threads", peers::threads_and_tail),
     ("forms", scopes::forms),
     ("off", scopes::left_out),
     ("itt", scopes::itt),
     ("writer", whole_runs::writer),
+    ("keep", whole_runs::keep),
     ("lidar", whole_runs::lidar),
     ("perfinfo", whole_runs::perfinfo),
 ];
 
 fn main() -> ExitCode {
     let chosen: Vec<String> = std::env::args().skip(1).collect();
-    let names = SECTIONS.map(|(name, _)| name);
+    let names: Vec<&str> = SECTIONS.iter().map(|&(name, _)| name).collect();
     if let Some(unknown) = chosen.iter().find(|name| !names.contains(&name.as_str())) {
         eprintln!("no section `{unknown}`; there are: {}", names.join(", "));
         return ExitCode::from(2);
     }
-    // `peers` has all that `scope` has, but needs the peers built.
+    // `scope` is only our rows of `peers` and `irregular`, for quick runs.
     let is_chosen = |name: &str| {
         if chosen.is_empty() { name != "scope" } else { chosen.iter().any(|it| it == name) }
     };
-    for (name, run) in SECTIONS.into_iter().filter(|(name, _)| is_chosen(name)) {
+    for (name, run) in SECTIONS.iter().filter(|(name, _)| is_chosen(name)) {
         println!("\n## {name}");
         if let Err(error) = run() {
             eprintln!("{name}: {error}");

@@ -7,9 +7,33 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::logs;
+
 /// What one run reported, and the size of the files that it wrote as `bytes`.
 pub(crate) type Figures = HashMap<String, f64>;
 pub(crate) type Variables<'a> = &'a [(&'a str, &'a str)];
+
+/// The repository.
+pub(crate) fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// A quiet cargo command in the repository.
+pub(crate) fn cargo(arguments: &str) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(root()).arg("--quiet").args(arguments.split_whitespace());
+    cargo
+}
+
+/// Runs `command` and returns what it printed. Its errors are shown only if it fails.
+pub(crate) fn succeed(command: &mut Command) -> io::Result<String> {
+    let output = command.output()?;
+    if !output.status.success() {
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        return Err(io::Error::other(format!("{command:?} failed: {stderr}")));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
 
 /// An executable, copied aside because a build with other features would replace it.
 pub(crate) struct Program(TempDir);
@@ -17,15 +41,11 @@ pub(crate) struct Program(TempDir);
 impl Program {
     /// Runs `cargo build --release` with `arguments`, which must make `target/release/{output}`.
     pub(crate) fn build(arguments: &str, output: &str) -> io::Result<Self> {
-        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
         let target =
-            std::env::var_os("CARGO_TARGET_DIR").map_or(root.join("target"), PathBuf::from);
+            std::env::var_os("CARGO_TARGET_DIR").map_or(root().join("target"), PathBuf::from);
         let target = std::path::absolute(target)?;
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(root).args(["build", "--release", "--quiet"]).args(arguments.split(' '));
-        if !cargo.arg("--target-dir").arg(&target).status()?.success() {
-            return Err(io::Error::other(format!("`cargo build --release {arguments}` failed")));
-        }
+        let mut build = cargo(&format!("build --release {arguments}"));
+        succeed(build.arg("--target-dir").arg(&target))?;
         let program = Self(TempDir::new()?);
         std::fs::copy(target.join("release").join(output), program.path())?;
         Ok(program)
@@ -52,23 +72,32 @@ impl Program {
         self.run_in(TempDir::new()?.path(), arguments, variables)
     }
 
+    /// Runs it, and adds how many calls its log has as `written` one by one and as `folded`.
+    pub(crate) fn run_and_read(
+        &self,
+        arguments: &str,
+        variables: Variables,
+    ) -> io::Result<Figures> {
+        let dir = TempDir::new()?;
+        let mut figures = self.run_in(dir.path(), arguments, variables)?;
+        let calls = logs::count_calls(dir.path())?;
+        figures.insert("written".to_owned(), calls.written as f64);
+        figures.insert("folded".to_owned(), calls.folded as f64);
+        Ok(figures)
+    }
+
     pub(crate) fn run_in(
         &self,
         dir: &Path,
         arguments: &str,
         variables: Variables,
     ) -> io::Result<Figures> {
-        let output = self.command(dir, arguments, variables).output()?;
-        if !output.status.success() {
-            let stderr = String::from_utf8_lossy(&output.stderr);
-            return Err(io::Error::other(format!("`{arguments}` failed: {stderr}")));
-        }
+        let output = succeed(&mut self.command(dir, arguments, variables))?;
         let figure = |line: &str| {
             let (name, value) = line.strip_prefix("figure ")?.split_once(' ')?;
             Some((name.to_owned(), value.parse().ok()?))
         };
-        let mut figures: Figures =
-            String::from_utf8_lossy(&output.stdout).lines().filter_map(figure).collect();
+        let mut figures: Figures = output.lines().filter_map(figure).collect();
         let sizes = dir.read_dir()?.filter_map(|entry| entry.ok()?.metadata().ok());
         figures.insert(
             "bytes".to_owned(),

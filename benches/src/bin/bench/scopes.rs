@@ -1,80 +1,38 @@
-//! What one scope costs.
+//! What our other forms cost, and scopes that are left out.
 
 use std::io;
 
 use profiler_benches::median;
 
+use crate::modes::expect;
 use crate::programs::{Figures, Program, Variables};
 use crate::table;
 
-const PEERS: [&str; 6] =
-    ["fastrace", "hotpath", "tracy-client", "measureme", "puffin", "tracing-chrome"];
-
-/// Fails unless every scope was recorded.
+/// Fails if a scope was dropped or folded.
 fn run(program: &Program, arguments: &str, variables: Variables) -> io::Result<Figures> {
-    let figures = program.run(arguments, variables)?;
-    match figures.get("dropped") {
-        Some(&dropped) if dropped > 0.0 => {
-            Err(io::Error::other(format!("`{arguments}` dropped {dropped}")))
-        }
-        _ => Ok(figures),
-    }
-}
-
-pub(crate) fn alone() -> io::Result<()> {
-    compare(None)
-}
-
-pub(crate) fn beside_peers() -> io::Result<()> {
-    compare(Some(Program::build("--manifest-path benches/peers/Cargo.toml", "peer")?))
-}
-
-fn compare(peer: Option<Program>) -> io::Result<()> {
-    let probe = Program::probe("profiler")?;
-    let mut subjects =
-        vec![("two counter reads", &probe, "floor"), ("**profiler**", &probe, "block")];
-    subjects.extend(peer.iter().flat_map(|peer| PEERS.map(|name| (name, peer, name))));
-    let no_server: Variables = &[("HOTPATH_METRICS_SERVER_OFF", "true")];
-
-    table(&[
-        "ns per scope",
-        "1 thread",
-        "× floor",
-        "2 threads",
-        "16 threads",
-        "all threads' CPU",
-        "bytes on disk",
-    ]);
-    for &(label, program, subject) in &subjects {
-        let with = |threads: u32| run(program, &format!("{subject} {threads}"), no_server);
-        let (one, two, many) = (with(1)?, with(2)?["ns"], with(16)?["ns"]);
-        let (ns, ratio, total, bytes) =
-            (one["ns"], one["ratio"], one["total_cpu_ns"], one["bytes"] / one["scopes"]);
-        println!(
-            "| {label} | {ns:.1} | {ratio:.2} | {two:.1} | {many:.1} | {total:.0} | {bytes:.0} |"
-        );
-    }
-    table(&["ns, single scopes", "median", "p99.9", "p99.99", "maximum"]);
-    for &(label, program, subject) in &subjects {
-        let tail = run(program, &format!("{subject} tail"), no_server)?;
-        let [median, p999, p9999, max] = ["p50", "p99.9", "p99.99", "max"].map(|name| tail[name]);
-        println!("| {label} | {median:.0} | {p999:.0} | {p9999:.0} | {max:.0} |");
-    }
-    Ok(())
+    let figures = program.run_and_read(arguments, variables)?;
+    expect(&figures, "dropped", 0.0, arguments)?;
+    expect(&figures, "folded", 0.0, arguments)?;
+    Ok(figures)
 }
 
 pub(crate) fn forms() -> io::Result<()> {
     let probe = Program::probe("profiler")?;
     table(&["form", "ns", "× floor"]);
-    for (label, subject, variables) in [
-        ("`perf_function!`", "function", &[] as Variables),
-        ("`perf_block!` and `perf_block_end!`", "ended-block", &[]),
-        ("`dynamic =`, a known name", "dynamic", &[]),
-        ("`perf_value!`", "value", &[]),
-        ("`perf_future!`, one poll", "future", &[]),
-        ("`perf_block!` on the monotonic clock", "block", &[("PROFILER_COUNTER", "0")]),
+    for (label, task, variables) in [
+        ("`perf_function!`", "function 1", &[] as Variables),
+        ("`perf_block!` and `perf_block_end!`", "ended-block 1", &[]),
+        ("`dynamic =`, a known name", "dynamic 1", &[]),
+        ("`perf_value!`", "value 1", &[]),
+        ("`perf_future!`, one poll", "future 1", &[]),
+        ("`perf_block!`, `PROFILER_FENCE=1`", "block 1", &[("PROFILER_FENCE", "1")]),
+        (
+            "`perf_block!`, `PROFILER_COUNTER=0`, against two reads of the monotonic clock",
+            "block monotonic",
+            &[("PROFILER_COUNTER", "0")],
+        ),
     ] {
-        let figures = run(&probe, &format!("{subject} 1"), variables)?;
+        let figures = run(&probe, task, variables)?;
         println!("| {label} | {:.1} | {:.2} |", figures["ns"], figures["ratio"]);
     }
     Ok(())
@@ -106,7 +64,7 @@ pub(crate) fn itt() -> io::Result<()> {
     let (plain, itt) = (Program::probe("profiler")?, Program::probe("itt")?);
     let extra = |program: &Program| run(program, "block 1", &[]).map(|it| it["extra_ns"]);
     let differences: io::Result<Vec<f64>> =
-        (0..7).map(|_| Ok(extra(&itt)? - extra(&plain)?)).collect();
+        (0..3).map(|_| Ok(extra(&itt)? - extra(&plain)?)).collect();
     println!(
         "\nThe feature `itt` without a collector adds {:.2} ns a scope.",
         median(differences?)

@@ -7,8 +7,10 @@ use std::time::Instant;
 
 use profiler_benches::clocks::usage_of;
 use profiler_benches::median;
+use profiler_log::Format;
 use tempfile::TempDir;
 
+use crate::modes::expect;
 use crate::programs::{Figures, Program, Variables};
 use crate::table;
 
@@ -26,20 +28,44 @@ pub(crate) fn writer() -> io::Result<()> {
     let (typical, worst) = (median(micros()), micros().fold(0.0, f64::max));
     println!("| a process's first scope | {typical:.0} µs (median of 31; worst {worst:.0} µs) |");
 
-    let runs = repeat(7, "stream", LOSSLESS)?;
+    let runs = repeat(5, "stream", LOSSLESS)?;
     let [ns, write_ns] = ["ns", "write_ns"].map(|name| median(runs.iter().map(|run| run[name])));
     let ratio = median(runs.iter().map(|run| run["ns"] / run["write_ns"]));
     println!(
-        "| lossless streaming | {ratio:.2} × plain `write` ({ns:.0} against {write_ns:.0} ns a scope; median of 7) |"
+        "| lossless streaming | {ratio:.2} × plain `write` ({ns:.0} against {write_ns:.0} ns a scope; median of 5) |"
     );
 
-    let runs = repeat(5, "roots", &[])?;
+    let runs = repeat(3, "roots", &[])?;
     let [counted, dropped] =
         ["counted", "dropped"].map(|name| runs.iter().map(|run| run[name]).sum::<f64>());
-    println!("| 20 million roots flat out, 5 runs | {counted} counted, {dropped} dropped |");
+    println!("| 20 million roots flat out, 3 runs | {counted} counted, {dropped} dropped |");
 
     let share = probe.run("idle", &[])?["share"];
     println!("| an idle process under an open root | {:.2}% of a core |", 100.0 * share);
+    Ok(())
+}
+
+/// Both formats with the value of `PROFILER_FORMAT` that chooses each.
+const FORMATS: [(&str, Format); 2] = [("text", Format::Text), ("compact", Format::Compact)];
+
+pub(crate) fn keep() -> io::Result<()> {
+    const SECONDS: u32 = 30;
+    let probe = &Program::probe("profiler")?;
+    let run = |format| {
+        let variables = [("PROFILER_KEEP", "slow"), ("PROFILER_FORMAT", format)];
+        probe.run_and_read(&format!("paced {SECONDS}"), &variables)
+    };
+    let runs = std::thread::scope(|scope| {
+        let threads = FORMATS.map(|(format, _)| scope.spawn(move || run(format)));
+        threads.map(|thread| thread.join().expect("a thread failed"))
+    });
+    table(&["`PROFILER_KEEP=slow`", "MB an hour", "calls written one by one", "calls folded"]);
+    for ((format, _), run) in FORMATS.into_iter().zip(runs) {
+        let run = run?;
+        expect(&run, "folded", run["scopes"] - run["written"], format)?;
+        let megabytes = run["bytes"] / 1e6 * 3600.0 / f64::from(SECONDS);
+        println!("| {format} | {megabytes:.1} | {} | {} |", run["written"], run["folded"]);
+    }
     Ok(())
 }
 
@@ -59,9 +85,9 @@ fn usage(mut command: Command) -> io::Result<Usage> {
 }
 
 pub(crate) fn lidar() -> io::Result<()> {
-    const PAIRS: usize = 101;
+    const PAIRS: usize = 41;
     /// Of that many sorted pairs, these two bracket the true median with 95% confidence.
-    const BRACKET: [usize; 2] = [40, 60];
+    const BRACKET: [usize; 2] = [13, 27];
     let build = |features: &str| {
         Program::build(&format!("--example lidar_pipeline{features}"), "examples/lidar_pipeline")
     };
@@ -95,34 +121,49 @@ pub(crate) fn lidar() -> io::Result<()> {
 pub(crate) fn perfinfo() -> io::Result<()> {
     let (probe, perfinfo) =
         (Program::probe("profiler")?, Program::build("-p profiler-cli", "perfinfo")?);
-    let [small, large] = [TempDir::new()?, TempDir::new()?];
-    let fill = |dir: &TempDir, bytes: u64| {
-        probe.run_in(dir.path(), &format!("fill {bytes}"), LOSSLESS).map(|it| it["bytes"] / 1e6)
-    };
-    let (small_megabytes, large_megabytes) =
-        (fill(&small, 200_000_000)?, fill(&large, 2_000_000_000)?);
-    let summary = |dir: &TempDir| usage(perfinfo.command(dir.path(), "summary perf.INFO", &[]));
-    // In turns, because the machine's speed drifts.
-    let mut runs: [Vec<Usage>; 3] = Default::default();
-    for _ in 0..5 {
-        runs[0].push(summary(&small)?);
-        runs[1].push(summary(&large)?);
-        runs[2].extend(usage(aperf_parser(small.path())));
-    }
-    table(&["median of 5", "log, MB", "seconds", "MB/s", "peak memory, MB"]);
-    let labels = ["`perfinfo summary`", "`perfinfo summary`", "aperf's parser"];
-    for ((label, megabytes), runs) in
-        labels.iter().zip([small_megabytes, large_megabytes, small_megabytes]).zip(runs)
-    {
-        let Some(peak) = runs.iter().map(|run| run.peak_megabytes).reduce(f64::max) else {
-            eprintln!("aperf is left out: set APERF_PYTHON to a Python that has it");
-            continue;
+    table(&[
+        "median of 3",
+        "million scopes",
+        "log, MB",
+        "seconds",
+        "million scopes a second",
+        "× text",
+        "peak memory, MB",
+    ]);
+    for (scopes, with_aperf) in [(2_000_000, true), (20_000_000, false)] {
+        let fill = |(name, _)| -> io::Result<(TempDir, f64)> {
+            let (dir, variables) =
+                (TempDir::new()?, [LOSSLESS, &[("PROFILER_FORMAT", name)]].concat());
+            let figures = probe.run_in(dir.path(), &format!("fill {scopes}"), &variables)?;
+            expect(&figures, "counted", f64::from(scopes), name)?;
+            Ok((dir, figures["bytes"] / 1e6))
         };
-        let seconds = median(runs.iter().map(|run| run.wall_seconds));
-        println!(
-            "| {label} | {megabytes:.0} | {seconds:.2} | {:.0} | {peak:.0} |",
-            megabytes / seconds
-        );
+        let logs = [fill(FORMATS[0])?, fill(FORMATS[1])?];
+        // In turns, because the machine's speed drifts.
+        let mut runs: [Vec<Usage>; 2] = Default::default();
+        for index in (0..FORMATS.len()).cycle().take(3 * FORMATS.len()) {
+            let arguments = format!("summary {}", FORMATS[index].1.link_name());
+            runs[index].push(usage(perfinfo.command(logs[index].0.path(), &arguments, &[]))?);
+        }
+        let seconds = |runs: &[Usage]| median(runs.iter().map(|run| run.wall_seconds));
+        let text_seconds = seconds(&runs[0]);
+        let row = |label: &str, megabytes: f64, runs: &[Usage]| {
+            let (millions, seconds) = (f64::from(scopes) / 1e6, seconds(runs));
+            let (rate, speed_up) = (millions / seconds, text_seconds / seconds);
+            let peak = runs.iter().map(|run| run.peak_megabytes).fold(0.0, f64::max);
+            println!(
+                "| {label} | {millions} | {megabytes:.0} | {seconds:.2} | {rate:.2} | {speed_up:.2} | {peak:.0} |"
+            );
+        };
+        for (index, (format, _)) in FORMATS.iter().enumerate() {
+            row(&format!("`perfinfo summary`, {format}"), logs[index].1, &runs[index]);
+        }
+        if with_aperf {
+            match usage(aperf_parser(logs[0].0.path())) {
+                Ok(run) => row("aperf's parser, once", logs[0].1, &[run]),
+                Err(_) => eprintln!("aperf is left out: set APERF_PYTHON to a Python that has it"),
+            }
+        }
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 use std::task::{Context, Waker};
 
 use profiler::{perf_block, perf_block_end, perf_function, perf_future, perf_value};
-use profiler_benches::Subject;
+use profiler_benches::{Subject, impl_named};
 
 /// Defines a subject whose children are `$child`, under a plain root.
 macro_rules! form {
@@ -34,6 +34,15 @@ form!(
         body();
     }
 );
+
+macro_rules! block {
+    ($name:tt, $body:ident) => {{
+        perf_block!($name);
+        $body()
+    }};
+}
+
+impl_named!(Block, block);
 
 form!(
     Function | body | {

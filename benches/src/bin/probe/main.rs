@@ -9,13 +9,16 @@ use std::time::{Duration, Instant};
 
 use profiler::perf_block;
 use profiler_benches::clocks::process_cpu;
-use profiler_benches::{Floor, Nothing, SCOPES_PER_FRAME, Subject, cost, frames, measure, report};
+use profiler_benches::trees::Trees;
+use profiler_benches::{Floor, MonotonicFloor, Nothing, SCOPES_PER_FRAME, Subject};
+use profiler_benches::{cost, frames, measure, measure_named, report, report_counts};
 
 fn main() -> std::io::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["floor", task] => measure(&Floor, task),
-        ["block", task] => measure(&forms::Block, task),
+        ["floor", task] => measure_named(&Floor, task),
+        ["block", "monotonic"] => cost(&forms::Block, &MonotonicFloor, 1),
+        ["block", task] => measure_named(&forms::Block, task),
         ["function", task] => measure(&forms::Function, task),
         ["ended-block", task] => measure(&forms::EndedBlock, task),
         ["dynamic", task] => measure(&forms::Dynamic, task),
@@ -29,10 +32,11 @@ fn main() -> std::io::Result<()> {
         ["stream"] => stream()?,
         ["roots"] => roots(),
         ["idle"] => idle(),
-        ["fill", bytes] => fill(bytes.parse().map_err(std::io::Error::other)?)?,
+        ["paced", seconds] => paced(seconds.parse().map_err(std::io::Error::other)?),
+        ["fill", scopes] => fill(scopes.parse().map_err(std::io::Error::other)?),
         _ => return Err(std::io::Error::other("this program is run by `bench`")),
     }
-    report("dropped", profiler::snapshot().dropped() as f64);
+    report_counts();
     Ok(())
 }
 
@@ -77,7 +81,6 @@ fn roots() {
         perf_block!("root");
         black_box(root);
     }
-    report("counted", profiler::snapshot().get("root").map_or(0, |root| root.count()) as f64);
 }
 
 fn idle() {
@@ -88,16 +91,30 @@ fn idle() {
     report("share", (process_cpu() - before).div_duration_f64(started.elapsed()));
 }
 
-/// Writes a log of about `bytes`. No name is twice in a frame, which would slow aperf unfairly.
-fn fill(bytes: u64) -> std::io::Result<()> {
-    let names: Vec<String> = (0..20).map(|stage| format!("stage_{stage}")).collect();
-    while log_bytes()? < bytes {
-        for _ in 0..5000 {
-            perf_block!("frame");
-            for name in &names {
-                perf_block!(dynamic = name);
-            }
+/// Makes 100,000 scopes a second, in the ticks of a loop under a scope that never ends.
+fn paced(seconds: u32) {
+    const SCOPES_PER_SECOND: u32 = 100_000;
+    let tick = Trees::each_name_once().with_work();
+    let ticks_per_second = SCOPES_PER_SECOND / tick.scopes() as u32;
+    perf_block!("main");
+    let started = Instant::now();
+    for number in 0..seconds * ticks_per_second {
+        let due = started + Duration::from_secs(number.into()) / ticks_per_second;
+        std::thread::sleep(due.saturating_duration_since(Instant::now()));
+        tick.run(&forms::Block);
+    }
+    report("scopes", f64::from(seconds * SCOPES_PER_SECOND));
+    report_counts();
+    std::process::exit(0);
+}
+
+/// Makes `scopes` scopes. No name is twice in a frame, which would slow aperf unfairly.
+fn fill(scopes: usize) {
+    let names: Vec<String> = (1..20).map(|stage| format!("stage_{stage}")).collect();
+    for _ in 0..scopes / (1 + names.len()) {
+        perf_block!("frame");
+        for name in &names {
+            perf_block!(dynamic = name);
         }
     }
-    Ok(())
 }
