@@ -4,9 +4,11 @@
 //! cargo run --release --features profiler --example lidar_pipeline [FRAMES]
 //! perfinfo summary
 //! perfinfo slowest detect
+//! perfinfo flow frame
 //! ```
 //!
-//! Now and then dust blows past the sensor, and clustering has far more points to deal with.
+//! Now and then dust blows past the sensor, and clustering has far more points to deal with. Each
+//! stage records the frame's number, so `flow` shows the frames that queue up behind such a one.
 
 mod cluster;
 mod filter;

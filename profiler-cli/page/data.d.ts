@@ -21,6 +21,7 @@ export interface Data {
   cells: CellRow[];
   /** The rows are in pre-order. */
   flame: { weight: number; rows: FlameRow[]; note: string };
+  flows: Flow[];
 }
 
 export interface Name {
@@ -37,7 +38,7 @@ export interface Series {
   median: number;
 }
 
-export interface Scope {
+export interface Scope extends Spread {
   name: number;
   count: number;
   folded: number;
@@ -46,6 +47,13 @@ export interface Scope {
   total: number;
   self: number;
   wall: number;
+  /** Whether its calls waited between polls. Its own spread is that of their busy times. */
+  future: boolean;
+  /** That of a future's wall times, if the log has it. */
+  latency: Spread | null;
+}
+
+export interface Spread {
   min: number;
   mean: number;
   deviation: number;
@@ -102,3 +110,47 @@ export type CellRow = [
 
 /** `weight` is the self time of the path and of all below it. */
 export type FlameRow = [name: number, depth: number, count: number, total: number, self: number, weight: number];
+
+/** Items that pass through stages. What folding hides is `null`. */
+export interface Flow {
+  /** The name of the value that tells items apart. */
+  name: string;
+  count: number;
+  /** In words, because folding can leave a range. */
+  latency: [statistic: string, time: string][];
+  stages: FlowStage[];
+  stagesLeftOut: number;
+  /** Slowest first. */
+  items: FlowItem[];
+  notes: string[];
+}
+
+export interface FlowStage {
+  name: string;
+  count: number;
+  /** Its shares of all items' time, from 0 to 1. */
+  waiting: number | null;
+  work: number | null;
+  median: number | null;
+  max: number | null;
+}
+
+export interface FlowItem {
+  value: string;
+  start: number;
+  /** The least that its latency can be. */
+  length: number;
+  latency: string;
+  stages: ItemStage[];
+  stagesLeftOut: number;
+}
+
+export interface ItemStage {
+  name: string;
+  /** From the item's start. */
+  offset: number;
+  wait: number | null;
+  total: number | null;
+  stalled: boolean;
+  remark: string;
+}

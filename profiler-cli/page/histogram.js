@@ -31,13 +31,22 @@ export class Histogram {
     };
   }
 
-  /** @param {Scope} scope */
-  show(scope) {
+  /**
+   * @param {Scope} scope
+   * @param {boolean} byWall Whether its figures are wall times.
+   */
+  show(scope, byWall) {
     this.scope = scope;
     const { name, count, folded, threads } = scope;
     this.canvas.ariaLabel = `Histogram of the durations of ${shortName(name)}`;
     byId("histogram").replaceChildren(
-      make("h2", {}, swatch(data.names[name].colour), shortName(name)),
+      make(
+        "h2",
+        {},
+        swatch(data.names[name].colour),
+        shortName(name),
+        scope.future ? `: ${byWall ? "wall" : "busy"} time` : "",
+      ),
       this.canvas,
       factList([
         ["Calls", `${counted(count)} on ${counted(threads, "thread")}${folded ? `, ${counted(folded)} folded` : ""}`],

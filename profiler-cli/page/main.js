@@ -4,6 +4,7 @@ import { CostChart } from "./cost.js";
 import { showDetails } from "./details.js";
 import { byId, hideTip, make } from "./dom.js";
 import { Flame } from "./flame.js";
+import { showFlows } from "./flows.js";
 import { Histogram } from "./histogram.js";
 import { data } from "./model.js";
 import { Summary } from "./summary.js";
@@ -54,8 +55,9 @@ const histogramPanel = new Histogram((name) => {
   byId("cost").scrollIntoView();
   costChart.canvas.focus({ preventScroll: true });
 });
-const summary = new Summary((scope) => histogramPanel.show(scope));
+const summary = new Summary((scope, byWall) => histogramPanel.show(scope, byWall));
 showDetails(undefined, openSpan);
+showFlows();
 
 const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
 searchBox.oninput = () => {

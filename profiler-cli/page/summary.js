@@ -5,7 +5,7 @@ import { counted, duration } from "./format.js";
 import { data, fullName, shortName } from "./model.js";
 /** @import { Scope } from "./data.js" */
 
-/** @typedef {Exclude<keyof Scope, "histogram">} Key */
+/** @typedef {Exclude<keyof Scope, "histogram" | "future" | "latency">} Key */
 
 const ROWS_LISTED = 300;
 
@@ -27,16 +27,27 @@ function summaryColumns() {
   return columns;
 }
 
+/**
+ * @param {Scope} scope
+ * @returns {Scope} With the figures of a future's latency, which are NaN if the log lacks them.
+ */
+function byWallTime(scope) {
+  if (!scope.future) return scope;
+  const unknown = { mean: scope.wall / scope.count, median: NaN, p99: NaN, max: NaN };
+  return { ...scope, ...(scope.latency ?? unknown) };
+}
+
 export class Summary {
   columns = summaryColumns();
   /** @type {Key} */
   key = "self";
   descending = true;
   query = "";
-  /** @type {Scope | undefined} */
-  chosen;
+  byWall = false;
+  /** The name of the chosen scope. */
+  chosen = -1;
 
-  /** @param {(scope: Scope) => void} show */
+  /** @param {(scope: Scope, byWall: boolean) => void} show */
   constructor(show) {
     this.show = show;
     const heads = this.columns.map(([key, title]) => {
@@ -48,6 +59,13 @@ export class Summary {
       return make("th", { scope: "col" }, make("button", { className: "link", onclick }, title));
     });
     byId("summary-head").append(...heads);
+    const wallButton = byId("summary-wall");
+    wallButton.hidden = !data.scopes.some(({ future }) => future);
+    wallButton.onclick = () => {
+      this.byWall = !this.byWall;
+      wallButton.ariaPressed = String(this.byWall);
+      this.fill();
+    };
     const rows = byId("summary-rows");
     const step = (/** @type {number} */ by) => {
       const buttons = [...rows.querySelectorAll("button")];
@@ -67,11 +85,12 @@ export class Summary {
 
   fill() {
     const { key } = this;
-    const found = data.scopes.filter(({ name }) =>
+    const found = (this.byWall ? data.scopes.map(byWallTime) : data.scopes).filter(({ name }) =>
       `${shortName(name)}\n${fullName(name)}`.toLowerCase().includes(this.query),
     );
     /** @type {(a: Scope, b: Scope) => number} */
-    const compare = (a, b) => (key === "name" ? shortName(a.name).localeCompare(shortName(b.name)) : a[key] - b[key]);
+    const compare = (a, b) =>
+      key === "name" ? shortName(a.name).localeCompare(shortName(b.name)) : (a[key] || 0) - (b[key] || 0);
     found.sort((a, b) => (this.descending ? compare(b, a) : compare(a, b)));
     const listed = found.slice(0, ROWS_LISTED);
     const all = counted(data.scopes.length, "scope");
@@ -86,7 +105,7 @@ export class Summary {
     rows[
       Math.max(
         0,
-        listed.findIndex((scope) => scope === this.chosen),
+        listed.findIndex((scope) => scope.name === this.chosen),
       )
     ]?.click();
   }
@@ -103,7 +122,9 @@ export class Summary {
       swatch(data.names[scope.name].colour),
       shortName(scope.name),
     );
-    const cells = this.columns.slice(1).map(([key, , format]) => make("td", {}, format(scope[key])));
+    const cells = this.columns
+      .slice(1)
+      .map(([key, , format]) => make("td", {}, Number.isNaN(scope[key]) ? "?" : format(scope[key])));
     const row = make("tr", {}, make("td", {}, button), ...cells);
     row.onclick = () => {
       const before = byId("summary-rows").querySelector("[aria-current]");
@@ -111,8 +132,9 @@ export class Summary {
       before?.querySelector("button")?.setAttribute("tabindex", "-1");
       row.ariaCurrent = "true";
       button.tabIndex = 0;
-      this.chosen = scope;
-      this.show(scope);
+      this.chosen = scope.name;
+      const byWall = this.byWall && scope.latency !== null;
+      this.show(byWall ? scope : (data.scopes.find(({ name }) => name === scope.name) ?? scope), byWall);
     };
     return row;
   }

@@ -11,6 +11,7 @@ mod names;
 mod output;
 mod picture;
 mod quantity;
+mod sorter;
 
 use std::process::ExitCode;
 
@@ -33,6 +34,7 @@ Examples:
   perfinfo summary                       where the last run's time went
   perfinfo slowest detect                why the worst calls of `detect` were slow
   perfinfo stacks                        what each thread of a hung or dead run is in
+  perfinfo flow frame                    how long each frame took from end to end
   perfinfo diff --fail-over 10%          the last run against the one before
   perfinfo check --budget 'detect:p99<5ms'
   perfinfo report --open                 all of it on one page

@@ -74,6 +74,25 @@ const scenarios = {
     await page.getByText("6.41 ms in view").waitFor();
   },
 
+  async flow(page) {
+    assert.match(
+      await textOf(page, ".flow"),
+      /^End to end: item 20 items .* median 7\.00 ms .* stalled: usually 4\.00 ms/,
+    );
+    await page.getByRole("button", { name: "6: 37.0 ms" }).press("Enter");
+    assert.match(await textOf(page, ".slowest-items"), /work 30\.0 ms 4\.00 ms behind item 5, which stalled in work/);
+  },
+
+  async latency(page) {
+    assert.match(await textOf(page, "#notices"), /Futures count their busy time/);
+    assert.equal(await page.locator("#flows-link").isVisible(), false);
+    await page.getByRole("searchbox").fill("handle");
+    assert.match(await textOf(page, "#histogram"), /^handle: busy time .* 6\.00 µs to 6\.00 µs/);
+    await page.getByRole("button", { name: "Wall time" }).press("Enter");
+    assert.match(await textOf(page, "#summary-rows"), /33\.5 ms .* 50\.0 ms/);
+    assert.match(await textOf(page, "#histogram"), /^handle: wall time .* 500 µs to 50\.0 ms/);
+  },
+
   async untimed(page) {
     assert.match(await textOf(page, "#notices"), /no start times/);
     await page.locator("#cost-spikes button").first().click();

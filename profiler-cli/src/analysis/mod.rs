@@ -1,7 +1,10 @@
 //! What is worked out from frames, for any command or picture that needs it.
 
 pub(crate) mod ancestors;
+mod call_key;
 pub(crate) mod call_paths;
 pub(crate) mod call_tree;
+pub(crate) mod condition;
+pub(crate) mod flow;
 mod path_table;
 pub(crate) mod slow_call;

@@ -12,10 +12,13 @@ pub(crate) struct Args {
     /// The axis of durations [default: log if the lines differ widely]
     #[arg(long)]
     scale: Option<cost::Scale>,
+    /// Count futures by their latency, from first poll to completion, not by their busy time
+    #[arg(long)]
+    wall: bool,
     #[command(flatten)]
     input: InputArgs,
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict> {
-    cost::draw(&args.picture, args.scale, &args.input)
+    cost::draw(&args.picture, args.scale, &args.input.timed(args.wall))
 }

@@ -5,6 +5,7 @@ mod completions;
 mod cost;
 mod diff;
 mod export;
+mod flow;
 mod report;
 mod slowest;
 mod stacks;
@@ -22,6 +23,7 @@ pub(crate) enum Command {
     Slowest(slowest::Args),
     Stacks(stacks::Args),
     Values(values::Args),
+    Flow(flow::Args),
     Diff(diff::Args),
     Check(check::Args),
     Export(export::Args),
@@ -39,6 +41,7 @@ impl Command {
             Self::Slowest(args) => slowest::run(&args),
             Self::Stacks(args) => stacks::run(&args),
             Self::Values(args) => values::run(&args),
+            Self::Flow(args) => flow::run(&args),
             Self::Diff(args) => diff::run(&args),
             Self::Check(args) => check::run(&args),
             Self::Export(args) => export::run(&args),

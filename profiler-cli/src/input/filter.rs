@@ -35,6 +35,9 @@ pub(crate) struct FilterArgs {
     /// Stop reading an input that needs more memory than this [default: 140M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     pub(super) max_memory: Option<u64>,
+    /// Set by a command's `--wall`: futures pass with their wall time as their busy time.
+    #[arg(skip)]
+    pub(super) by_wall: bool,
 }
 
 impl FilterArgs {

@@ -12,6 +12,7 @@ mod pass;
 mod progress;
 mod run;
 mod source;
+mod wall_time;
 mod window;
 
 use std::path::PathBuf;
@@ -29,8 +30,9 @@ pub(crate) use follow::Follower;
 pub(crate) use life::Life;
 use pass::Pass;
 use progress::Progress;
-pub(crate) use run::{Completeness, Process, Run, no_start_times};
+pub(crate) use run::{Completeness, NO_WALL_TIMES, Process, Run, no_start_times};
 use source::{Content, Source};
+pub(crate) use wall_time::as_latency;
 pub(crate) use window::WallTime;
 use window::Window;
 
@@ -52,6 +54,13 @@ impl InputArgs {
     /// What the user named, which may be nothing.
     pub(crate) fn paths(&self) -> Vec<PathBuf> {
         [&self.flagged_files[..], &self.files].concat()
+    }
+
+    /// The same input, which with `by_wall` gives futures their wall time as their busy time.
+    pub(crate) fn timed(&self, by_wall: bool) -> Self {
+        let mut this = self.clone();
+        this.filter.by_wall = by_wall;
+        this
     }
 
     pub(crate) fn open(&self) -> Result<Input> {
@@ -180,8 +189,18 @@ impl Input {
     /// Calls `visit` with each frame that passes the filters, each thread's in order.
     ///
     /// It is an error if there is none.
-    pub(crate) fn read(&self, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
-        let pass = self.pass(&self.filter, self.window()?, &mut visit)?;
+    pub(crate) fn read(&self, visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
+        self.read_timed(self.filter.by_wall, visit)
+    }
+
+    /// [`Input::read`], where `by_wall` is as in [`InputArgs::timed`].
+    pub(crate) fn read_timed(
+        &self,
+        by_wall: bool,
+        mut visit: impl FnMut(Piece<'_>) -> Result<()>,
+    ) -> Result<Run> {
+        let filter = FilterArgs { by_wall, ..self.filter.clone() };
+        let pass = self.pass(&filter, self.window()?, &mut visit)?;
         let run = pass.conclude(&self.label)?;
         self.first_pass.call_once(|| pass.warn_of_unmatched_items(&self.label));
         Ok(run)

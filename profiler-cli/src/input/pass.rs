@@ -9,6 +9,7 @@ use profiler_log::{Catalog, Frame, NameId};
 use super::filter::{Filter, FilterArgs};
 use super::memory::MemoryLimit;
 use super::source::Content;
+use super::wall_time::{self, Futures};
 use super::window::{Extent, Window};
 use super::{InlineTime, Piece, Run, Visit};
 use crate::dense::slot;
@@ -31,6 +32,8 @@ pub(super) struct Tally<'a> {
     /// By index, the names of scopes and frames that passed.
     scope_names: Vec<Option<NameId>>,
     frame_names: Vec<Option<NameId>>,
+    futures: Futures,
+    by_wall: bool,
 }
 
 impl Tally<'_> {
@@ -51,8 +54,9 @@ impl Tally<'_> {
             return Ok(());
         }
         self.has_kept_frames = true;
-        for node in &frame.nodes {
+        for node in &mut frame.nodes {
             let name = catalog.name_of(node.site);
+            wall_time::take(node, name, self.by_wall, &mut self.futures);
             *slot(&mut self.scope_names, name.index()) = Some(name);
         }
         if let Some(name) = context.frame_name {
@@ -95,6 +99,8 @@ impl<'a> Pass<'a> {
             has_kept_frames: false,
             scope_names: Vec::new(),
             frame_names: Vec::new(),
+            futures: Futures::new(),
+            by_wall: filter.by_wall,
         };
         Self {
             reader: Reader::with_spill(tempfile::tempfile),
@@ -213,6 +219,8 @@ impl<'a> Pass<'a> {
             end_ns,
             window: self.tally.filter.range.clone(),
             has_start_times: self.tally.has_start_times,
+            futures: self.tally.futures.clone(),
+            by_wall: self.tally.by_wall,
             scope_names: self.tally.scope_names.iter().flatten().copied().collect(),
             frame_names: self.tally.frame_names.iter().flatten().copied().collect(),
         }

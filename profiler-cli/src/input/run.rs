@@ -6,9 +6,14 @@ use profiler_log::read::Gaps;
 use profiler_log::{Catalog, NameId};
 use serde::Serialize;
 
+use super::wall_time::Futures;
 use crate::error::{Error, Result};
 use crate::names;
 use crate::output::{counted, warn};
+
+/// Why [`Run::has_wall_times`] can be false.
+pub(crate) const NO_WALL_TIMES: &str =
+    "an older release folded calls, and kept only the sum of their wall times";
 
 /// One of the processes whose logs make up an input. A pipe counts as one.
 #[derive(Clone, Debug)]
@@ -42,6 +47,9 @@ pub(crate) struct Run {
     pub(crate) scope_names: BTreeSet<NameId>,
     /// Apollo's frame names that passed the filters.
     pub(crate) frame_names: BTreeSet<NameId>,
+    pub(super) futures: Futures,
+    /// Futures were passed on with their wall time as their busy time.
+    pub(crate) by_wall: bool,
 }
 
 impl Run {
@@ -49,6 +57,35 @@ impl Run {
     pub(crate) fn find(&self, typed: &str) -> Result<NameId> {
         let all = self.scope_names.union(&self.frame_names);
         names::find(typed, all.map(|name| (*name, self.catalog.name(*name))))
+    }
+
+    /// Whether calls of `name` are futures that spent time between polls.
+    pub(crate) fn is_future(&self, name: NameId) -> bool {
+        self.futures.contains_key(&name)
+    }
+
+    /// Whether the log has the wall time of each call of `name`, and not only their sum.
+    pub(crate) fn has_wall_times(&self, name: NameId) -> bool {
+        self.futures.get(&name) != Some(&false)
+    }
+
+    /// Whether the percentiles and extremes of the times that this pass gave for `name` are right.
+    pub(crate) fn has_spread(&self, name: NameId) -> bool {
+        !self.by_wall || self.has_wall_times(name)
+    }
+
+    /// Says by which time the futures among `names` were judged, for a command that has `--wall`.
+    pub(crate) fn futures_note(&self, names: impl IntoIterator<Item = NameId>) -> Option<String> {
+        let futures = Vec::from_iter(names.into_iter().filter(|name| self.is_future(*name)));
+        let note = if !self.by_wall {
+            "futures count their busy time, without what they await; --wall gives their latency"
+                .to_owned()
+        } else if futures.iter().all(|name| self.has_wall_times(*name)) {
+            "futures count their wall time, from first poll to completion".to_owned()
+        } else {
+            format!("futures count their wall time; ? is unknown: {NO_WALL_TIMES}")
+        };
+        (!futures.is_empty()).then_some(note)
     }
 
     /// Refuses a log of durations only. `what` is the command or flag that cannot do without.

@@ -1,5 +1,6 @@
 //! Where results go, and in which form.
 
+mod datum;
 mod escaping;
 mod table;
 
@@ -11,6 +12,7 @@ use profiler_log::printable;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+pub(crate) use datum::{datum_cell, datum_json, number_cell, number_json};
 use escaping::Escaping;
 pub(crate) use table::{Cell, Column, Table, fitting};
 

@@ -61,6 +61,11 @@ impl Cell {
         Self::Name { indent: String::new(), short: short.to_owned(), whole: whole.to_owned() }
     }
 
+    /// A figure that the log does not tell.
+    pub(crate) fn unknown() -> Self {
+        Self::Figure("?".to_owned(), Value::Null)
+    }
+
     fn shown(&self) -> String {
         match self {
             Self::Empty => String::new(),

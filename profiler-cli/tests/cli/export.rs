@@ -31,6 +31,14 @@ fn consumer(script: &str) -> Command {
     node
 }
 
+/// What Perfetto's trace processor answers to `queries` on `trace`. `None` skips the test.
+pub(crate) fn ask_perfetto(trace: &str, queries: &[&str]) -> Option<Vec<String>> {
+    let what = "PERFETTO_UI (the folder of Perfetto's engine_bundle.js)";
+    let folder = required(what, std::env::var_os("PERFETTO_UI"))?;
+    let answers = run(consumer("perfetto.js").arg(folder).args(queries), trace);
+    Some(answers.text().lines().map(str::to_owned).collect())
+}
+
 #[test]
 fn inferno_draws_the_folded_stacks() {
     let folded = exported("folded");
@@ -51,10 +59,10 @@ fn csv_has_a_row_for_each_scope() {
     let lines: Vec<&str> = csv.text().lines().collect();
     assert_eq!(csv::Reader::from_reader(csv.text().as_bytes()).records().flatten().count(), 9);
     for row in [
-        "101,1,main,main,main,a;b 1,app,src/main.rs,7,2,fold,2,1000,1020,20,20,20,0,0",
-        "101,2,pool,work,main,work,app,src/main.rs,7,1,call,1,1400,1500,100,100,100,0,0",
-        "101,2,pool,fetch,,fetch,app,src/main.rs,7,1,call,1,1500,1800,40,40,300,0,0",
-        "101,2,pool,hang,,hang,app,src/main.rs,7,1,unfinished,0,1850,1900,,,,0,0",
+        "101,1,main,main,main,a;b 1,app,src/main.rs,7,2,fold,2,1000,1020,20,20,20,0,0,,",
+        "101,2,pool,work,main,work,app,src/main.rs,7,1,call,1,1400,1500,100,100,100,0,0,,\"{\"\"rows\"\":12}\"",
+        "101,2,pool,fetch,,fetch,app,src/main.rs,7,1,call,1,1500,1800,40,40,300,0,0,9,",
+        "101,2,pool,hang,,hang,app,src/main.rs,7,1,unfinished,0,1850,1900,,,,0,0,,",
     ] {
         assert!(lines.contains(&row), "{row} in {lines:#?}");
     }

@@ -23,8 +23,9 @@ fn duckdb_and_pandas_read_quoted_names_that_come_late() {
     let awkward = ["Map<K, V>::get", "say \"hi\"", "two\nlines", "it's", "a;b|c\td", "点"];
     let mut log = Log::new(1);
     // DuckDB guesses the dialect from the first 20,480 rows.
-    (0..21_000).for_each(|n| _ = log.root(call(&format!("plain{n}"), 0, 9)));
-    awkward.iter().for_each(|name| _ = log.root(call(name, 0, 5)));
+    (0..21_000)
+        .for_each(|n| _ = log.root(call(&format!("plain{n}"), 0, 9).value("n", Number::Int(n))));
+    awkward.iter().for_each(|name| _ = log.root(call(name, 0, 5).value(name, *name)));
     let folder = tempfile::tempdir().unwrap();
     let (log, csv) = (log.save(folder.path()), folder.path().join("scopes.csv"));
     for args in [&["export", "--format=csv"], &["summary", "--csv"]] {
@@ -56,6 +57,7 @@ fn no_command_lets_a_name_steer_a_terminal() {
     log.save(&logs);
     let budget = format!("check --budget {name}:count>0");
     let slowest = format!("slowest {name}");
+    let flow = format!("flow {name}");
     let tables = [
         "summary",
         "summary --by path",
@@ -65,6 +67,7 @@ fn no_command_lets_a_name_steer_a_terminal() {
         "diff --values",
         &budget,
         &slowest,
+        &flow,
     ];
     let tables = tables
         .into_iter()

@@ -95,6 +95,12 @@ fn the_page_works_without_start_times_and_without_an_ended_call() {
 }
 
 #[test]
+fn the_page_shows_flows_and_the_latency_of_futures() {
+    browse("flow", &crate::flow::stalling_pipeline().text());
+    browse("latency", &crate::latency::slow_service().text());
+}
+
+#[test]
 fn a_huge_frame_and_long_names_stay_within_the_size() {
     let mut log = Log::new(1);
     let children = (0..60_000).map(|n| {

@@ -6,6 +6,8 @@ use profiler_log::{Distribution, Frame, Kind, Node, Thread};
 
 use crate::input::{Piece, WallTime};
 
+use crate::input::as_latency;
+
 /// So many calls are all candidates for the typical one; later ones only if their time is new.
 const EXACT_CANDIDATES: usize = 1024;
 
@@ -67,12 +69,13 @@ impl Ranking {
         let frame = piece.frame;
         let node = &frame.nodes[place.1];
         if let Some(fold) = node.fold() {
-            // A fold keeps no wall time per call.
-            if !order.by_wall || fold.wall_ns == fold.total_ns {
-                self.times.add_fold(fold);
-            }
             self.folded = self.folded.saturating_add(fold.count);
-            self.longest_folded_ns = self.longest_folded_ns.max(fold.max_ns);
+            let mut ranked = node.clone();
+            let is_known = !order.by_wall || as_latency(&mut ranked);
+            if let Some(fold) = ranked.fold().filter(|_| is_known) {
+                self.times.add_fold(fold);
+                self.longest_folded_ns = self.longest_folded_ns.max(fold.max_ns);
+            }
             return;
         }
         let ns = if order.by_wall { node.wall_ns() } else { node.busy_ns() };

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use crate::quantity::parse_duration;
 
+const OF_SINGLE_CALLS: &str = "min, max, mean, median, pN (as in p99)";
 const STATISTICS: &str = "min, max, mean, median, pN (as in p99), total, self, wall, count, panics";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,16 +38,33 @@ impl Statistic {
         })
     }
 
+    pub(super) fn is_of_single_calls(self) -> bool {
+        matches!(self, Self::Percentile(_) | Self::Mean)
+    }
+
     pub(super) fn is_time(self) -> bool {
         !matches!(self, Self::Count | Self::Panics)
     }
+}
+
+/// Which times a budget is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Subject {
+    /// A scope's calls, futures by their busy time.
+    Calls,
+    /// A scope's calls, futures by their wall time.
+    Latencies,
+    /// A flow's items, from end to end.
+    Flow,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Budget {
     /// As the user wrote it.
     pub(super) text: String,
+    /// A scope's name, or for a flow its value's.
     pub(super) name: String,
+    pub(super) subject: Subject,
     /// `text` after the name.
     pub(super) rule: String,
     pub(super) statistic: Statistic,
@@ -58,6 +76,15 @@ pub(super) struct Budget {
 }
 
 impl Budget {
+    /// The text of the same budget on wall time, if this one is on busy time.
+    pub(super) fn by_wall_time(&self) -> Option<String> {
+        let Self { name, rule, .. } = self;
+        match self.statistic {
+            Statistic::Total => Some(format!("{name}:wall{}", &rule[rule.find(['<', '>'])?..])),
+            statistic => statistic.is_of_single_calls().then(|| format!("{name}:wall.{rule}")),
+        }
+    }
+
     pub(super) fn allows(&self, measured: u64) -> bool {
         if measured == self.limit { self.inclusive } else { (measured < self.limit) == self.below }
     }
@@ -75,12 +102,26 @@ impl FromStr for Budget {
         if name.trim().is_empty() {
             return Err(shape());
         }
-        let statistic = Statistic::parse(rule[..sign].trim())?;
+        let word = rule[..sign].trim();
+        let of_wall = word.split_once('.').filter(|(first, _)| first.eq_ignore_ascii_case("wall"));
+        let statistic = Statistic::parse(of_wall.map_or(word, |(_, rest)| rest))?;
+        if of_wall.is_some() && !statistic.is_of_single_calls() {
+            return Err(format!("`wall.` goes only before {OF_SINGLE_CALLS}"));
+        }
+        let flow = name.trim().strip_prefix("flow(").and_then(|rest| rest.strip_suffix(')'));
+        if flow.is_some() && !statistic.is_of_single_calls() && statistic != Statistic::Count {
+            return Err(format!("a flow has only {OF_SINGLE_CALLS} and count"));
+        }
         let after = &rule[sign + 1..];
         let limit = after.strip_prefix('=').unwrap_or(after).trim();
         Ok(Self {
             text: text.to_owned(),
-            name: name.trim().to_owned(),
+            name: flow.unwrap_or(name).trim().to_owned(),
+            subject: match (flow, of_wall) {
+                (Some(_), _) => Subject::Flow,
+                (None, Some(_)) => Subject::Latencies,
+                (None, None) => Subject::Calls,
+            },
             rule: rule.trim().to_owned(),
             statistic,
             limit: match statistic.is_time() {
@@ -130,6 +171,8 @@ mod tests {
             ("a:pnan<5ms", "not between"),
             ("a:p99<5", "no duration"),
             ("a:p99<-5ms", "-5ms"),
+            ("flow(item):self<5ms", "a flow has only"),
+            ("a:wall.count<5", "goes only before"),
             ("a:count<5ms", "no whole number"),
         ] {
             let error = text.parse::<Budget>().unwrap_err();

@@ -2,7 +2,8 @@
 
 use profiler_log::{NameId, Nesting, Node, Totals};
 
-use super::budget::{Budget, Statistic};
+use super::budget::{Budget, Statistic, Subject};
+use crate::analysis::flow::Survey;
 use crate::dense::slot;
 use crate::error::Result;
 use crate::input::{Input, Run};
@@ -12,12 +13,18 @@ use crate::input::{Input, Run};
 pub(super) struct Measures {
     scopes: Vec<Totals>,
     frames: Vec<Totals>,
+    /// Empty unless a budget is about a flow.
+    pub(super) values: Survey,
 }
 
 impl Measures {
-    pub(super) fn read(input: &Input) -> Result<(Self, Run)> {
+    pub(super) fn read(input: &Input, budgets: &[Budget], by_wall: bool) -> Result<(Self, Run)> {
         let (mut this, mut nesting) = (Self::default(), Nesting::default());
-        let run = input.read(|piece| {
+        let has_flows = !by_wall && budgets.iter().any(|budget| budget.subject == Subject::Flow);
+        let run = input.read_timed(by_wall, |piece| {
+            if has_flows {
+                this.values.add(&piece);
+            }
             let name_of = |node: &Node| piece.catalog.name_of(node.site).index();
             nesting.visit(piece.frame, name_of, |name, node, counted| {
                 slot(&mut this.scopes, name).add(node, counted);
@@ -38,10 +45,23 @@ impl Measures {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reading {
-    pub(super) measured: u64,
+    /// `None` if the log does not tell.
+    pub(super) measured: Option<u64>,
     pub(super) exact: bool,
-    /// `None` if folding leaves it open.
-    pub(super) kept: Option<bool>,
+    /// The verdict, or why there is none.
+    pub(super) kept: Result<bool, &'static str>,
+}
+
+impl Reading {
+    pub(super) fn unknown(cause: &'static str) -> Self {
+        Self { measured: None, exact: false, kept: Err(cause) }
+    }
+}
+
+/// How many of `count` calls must keep the limit for their percentile to keep it.
+pub(super) fn calls_needed(budget: &Budget, percent: f64, count: u64) -> u64 {
+    let rank = (percent * count as f64 / 100.0 - 1e-9).ceil().max(1.0) as u64;
+    if budget.below { rank } else { count.saturating_sub(rank) + 1 }
 }
 
 pub(super) fn read(
@@ -60,13 +80,14 @@ pub(super) fn read(
         Statistic::Count => times.count(),
         Statistic::Panics => totals.panics,
     };
-    let mut reading = Reading { measured, exact: true, kept: Some(budget.allows(measured)) };
+    let mut reading =
+        Reading { measured: Some(measured), exact: true, kept: Ok(budget.allows(measured)) };
     if let Statistic::Percentile(percent) = budget.statistic {
-        let rank = (percent * times.count() as f64 / 100.0 - 1e-9).ceil().max(1.0) as u64;
-        reading.exact = times.is_exact() || rank == 1 || rank >= times.count();
+        let needed = calls_needed(budget, percent, times.count());
+        reading.exact = times.is_exact() || needed == 1 || needed >= times.count();
         if !reading.exact && verdict_near(budget, measured, times.min(), times.max()).is_none() {
-            let needed = if budget.below { rank } else { times.count() - rank + 1 };
-            reading.kept = enough_calls_keep(budget, name, needed, input)?;
+            reading.kept = enough_calls_keep(budget, name, needed, input)?
+                .ok_or("folded calls are known within 1%, too near the limit");
         }
     }
     Ok(reading)
@@ -91,7 +112,7 @@ fn enough_calls_keep(
         Some(false) => {}
         None => unknown = unknown.saturating_add(calls),
     };
-    input.read(|piece| {
+    input.read_timed(budget.subject == Subject::Latencies, |piece| {
         for node in piece.frame.nodes.iter().filter(|node| piece.is_named(node, name)) {
             match node.fold() {
                 Some(fold) => fold.histogram.buckets().for_each(|(ns, calls)| {

@@ -1,27 +1,33 @@
 //! `perfinfo check`.
 
 mod budget;
+mod flows;
 mod measure;
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use profiler_log::{printable, readable_ns};
+use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
+use crate::analysis::flow::Survey;
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Input, InputArgs, Run};
+use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
 use crate::names::ShortNames;
 use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted, grouped};
-use budget::Budget;
+use budget::{Budget, Statistic, Subject};
+use flows::FlowMeasures;
 use measure::{Measures, Reading};
 
 const EXAMPLES: &str = "\
 A budget is NAME:STATISTIC, one of < <= > >=, and a limit. The statistics are min, max, mean,
 median, pN, total, self, wall, count and panics. A missing scope or an incomplete log never passes.
+A future counts its busy time; wall.p99, wall.max and the like are its latency.
+flow(VALUE) in place of NAME is the latency of items from end to end; see `perfinfo flow`.
 
 Examples:
   perfinfo check --budget 'detect:p99<5ms' --budget 'detect:count>=300'
+  perfinfo check --budget 'flow(frame):p99<50ms'
   perfinfo check --budget-file budgets.txt perf.INFO";
 
 /// Does this run keep its budgets?
@@ -44,6 +50,7 @@ pub(crate) struct Args {
 struct Answer<'a> {
     passed: bool,
     budgets: &'a Table<'a>,
+    notes: &'a [String],
 }
 
 pub(crate) fn run(args: &Args) -> Result<Verdict> {
@@ -55,7 +62,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
         return Err(Error::new("no budget: give --budget 'NAME:p99<5ms' or --budget-file FILE"));
     }
     let input = args.input.open()?.rereadable()?;
-    let (measures, run) = Measures::read(&input)?;
+    let (measures, run) = Measures::read(&input, &budgets, false)?;
     let findings = Findings::new(&budgets, &measures, &run, &input)?;
     let passed = findings.failed == 0 && run.gaps.is_complete();
     let printed = output::to_stdout(|out| match args.format.get() {
@@ -65,9 +72,10 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             run.warn_of_gaps();
             findings.table.write_csv(out)
         }
-        Format::Json => {
-            output::write_json(out, &run.document(Answer { passed, budgets: &findings.table }))
-        }
+        Format::Json => output::write_json(
+            out,
+            &run.document(Answer { passed, budgets: &findings.table, notes: &findings.notes }),
+        ),
     });
     if passed { Verdict::Pass } else { Verdict::Fail }.after(printed)
 }
@@ -91,6 +99,15 @@ fn budgets_in(path: &Path) -> Result<Vec<Budget>> {
     }
 }
 
+/// What a budget is about, and how it stands.
+#[derive(Clone, Copy)]
+struct Found {
+    name: NameId,
+    reading: Reading,
+    /// Calls, or items.
+    count: u64,
+}
+
 struct Findings {
     table: Table<'static>,
     notes: Vec<String>,
@@ -110,42 +127,104 @@ impl Findings {
         ]);
         let mut this = Self { table, notes: Vec::new(), failed: 0 };
         let short = ShortNames::new(&run.catalog);
+        let mut flows: Vec<FlowMeasures> = Vec::new();
+        let has_latencies = budgets.iter().any(|budget| budget.subject == Subject::Latencies);
+        let latencies = match has_latencies {
+            true => Measures::read(input, budgets, true)?.0,
+            false => Measures::default(),
+        };
         for budget in budgets {
-            let found = run.find(&budget.name).and_then(|name| {
-                let never_ended = || Error::new(format!("no call of `{}` ended", budget.name));
-                Ok((name, measures.get(name).ok_or_else(never_ended)?))
-            });
-            match found {
-                Ok((name, totals)) => {
-                    let reading = measure::read(budget, name, totals, input)?;
-                    let cell = Cell::name(short.get(name), run.catalog.name(name));
-                    this.add(budget, cell, Some(reading), totals.times.count(), run);
-                }
-                Err(Error::Message(cause)) => {
-                    this.notes.extend(cause.lines().map(printable));
-                    this.add(budget, Cell::name(&budget.name, &budget.name), None, 0, run);
-                }
-                Err(other) => return Err(other),
-            }
+            let found = match budget.subject {
+                Subject::Calls => this.of_calls(budget, measures, run, input)?,
+                Subject::Latencies => this.of_calls(budget, &latencies, run, input)?,
+                Subject::Flow => this.of_flow(budget, &mut flows, &measures.values, run, input)?,
+            };
+            let label = |name: &str| match budget.subject {
+                Subject::Flow => format!("flow({name})"),
+                _ => name.to_owned(),
+            };
+            let (short, whole) = match found {
+                Some(Found { name, .. }) => (short.get(name), run.catalog.name(name)),
+                None => (&*budget.name, &*budget.name),
+            };
+            this.add(budget, Cell::name(&label(short), &label(whole)), found, run);
         }
         Ok(this)
     }
 
-    fn add(&mut self, budget: &Budget, name: Cell, read: Option<Reading>, calls: u64, run: &Run) {
+    /// Passes on what was found, or notes why nothing was.
+    fn noting<T>(&mut self, found: Result<T>) -> Option<T> {
+        if let Err(Error::Message(cause)) = &found {
+            self.notes.extend(cause.lines().map(printable));
+        }
+        found.ok()
+    }
+
+    fn of_calls(
+        &mut self,
+        budget: &Budget,
+        measures: &Measures,
+        run: &Run,
+        input: &Input,
+    ) -> Result<Option<Found>> {
+        let found = run.find(&budget.name).and_then(|name| {
+            let never_ended = || Error::new(format!("no call of `{}` ended", budget.name));
+            Ok((name, measures.get(name).ok_or_else(never_ended)?))
+        });
+        let Some((name, totals)) = self.noting(found) else { return Ok(None) };
+        let reading = match (budget.subject, budget.statistic) {
+            (Subject::Latencies, Statistic::Percentile(_)) if !run.has_wall_times(name) => {
+                Reading::unknown(NO_WALL_TIMES)
+            }
+            _ => measure::read(budget, name, totals, input)?,
+        };
+        if budget.subject == Subject::Calls && run.is_future(name) {
+            self.notes.extend(budget.by_wall_time().map(|other| {
+                let (text, other) = (printable(&budget.text), printable(&other));
+                format!("{text}: judges a future by its busy time; '{other}' judges its latency")
+            }));
+        }
+        Ok(Some(Found { name, reading, count: totals.times.count() }))
+    }
+
+    /// `flows` holds those that earlier budgets have read.
+    fn of_flow<'a>(
+        &mut self,
+        budget: &Budget,
+        flows: &mut Vec<FlowMeasures<'a>>,
+        values: &'a Survey,
+        run: &'a Run,
+        input: &Input,
+    ) -> Result<Option<Found>> {
+        let Some(name) = self.noting(values.find(&budget.name, run)) else { return Ok(None) };
+        let at = flows.iter().position(|flow| flow.name == name).unwrap_or(flows.len());
+        if at == flows.len() {
+            flows.push(FlowMeasures::read(input, values, run, name)?);
+            self.notes.append(&mut flows[at].notes);
+        }
+        let flow = &mut flows[at];
+        if flow.count == 0 {
+            self.notes.push(format!("no item of `{}` finished", printable(&budget.name)));
+            return Ok(None);
+        }
+        Ok(Some(Found { name, reading: flow.reading(budget)?, count: flow.count }))
+    }
+
+    fn add(&mut self, budget: &Budget, name: Cell, found: Option<Found>, run: &Run) {
+        let read = found.map(|found| found.reading);
         let result = match read.map(|reading| reading.kept) {
             None => "missing",
-            Some(None) => "undecided",
-            Some(Some(false)) => "broken",
-            Some(Some(true)) if run.gaps.is_complete() => "ok",
-            Some(Some(true)) => "incomplete",
+            Some(Err(cause)) => {
+                self.notes.push(format!("{}: {cause}", printable(&budget.text)));
+                "undecided"
+            }
+            Some(Ok(false)) => "broken",
+            Some(Ok(true)) if run.gaps.is_complete() => "ok",
+            Some(Ok(true)) => "incomplete",
         };
         self.failed += u64::from(!matches!(result, "ok" | "incomplete"));
-        if result == "undecided" {
-            let text = printable(&budget.text);
-            self.notes
-                .push(format!("{text}: folded calls are known within 1%, too near the limit"));
-        }
         let measured = read.map_or(Cell::Empty, |Reading { measured, exact, .. }| {
+            let Some(measured) = measured else { return Cell::unknown() };
             let shown = match budget.statistic.is_time() {
                 false => grouped(measured),
                 true if !exact => format!("~{}", readable_ns(measured)),
@@ -164,7 +243,7 @@ impl Findings {
             Cell::Count(budget.limit),
             measured,
             Cell::Figure(String::new(), read.map(|reading| reading.exact).into()),
-            Cell::Count(calls),
+            Cell::Count(found.map_or(0, |found| found.count)),
         ]);
     }
 

@@ -29,6 +29,7 @@ else in perf-logs. All processes of one `cargo nextest run` are one run.
 Examples:
   perfinfo diff                            the last run against the one before
   perfinfo diff main.INFO branch.INFO --fail-over 15%
+  perfinfo diff --wall                     futures by latency
   perfinfo diff --values good.INFO fast.INFO --tolerance 1e-9";
 
 /// What changed between two runs: in time, or with --values in what they computed?
@@ -38,6 +39,9 @@ pub(crate) struct Args {
     /// Exit with status 1 if a scope's calls became slower by more than this, beyond noise
     #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = parse_percent)]
     fail_over: f64,
+    /// Count futures by their latency, from first poll to completion, not by their busy time
+    #[arg(long, conflicts_with = "values")]
+    wall: bool,
     #[command(flatten)]
     format: FormatArgs,
     /// Find where the recorded values first disagree, instead of comparing times
@@ -50,7 +54,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<Verdict> {
-    let inputs = inputs(&args.input)?;
+    let inputs = inputs(&args.input.timed(args.wall))?;
     match args.values {
         true => values::run(inputs, &args.value_args, args.format.get()),
         false => times::run(&inputs, args.fail_over, args.format.get()),

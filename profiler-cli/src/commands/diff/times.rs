@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use profiler_log::NameId;
 use profiler_log::names::shorten_all;
 use serde::Serialize;
@@ -12,12 +12,13 @@ use super::calls::Calls;
 use super::ending::{Endings, Worst};
 use super::verdict::{Doubt, Judgement, Verdict as Change, judge_all};
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Input, Process, Run};
+use crate::input::{Input, NO_WALL_TIMES, Process, Run};
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
 
 #[derive(Serialize)]
 struct Answer<'a> {
     fail_over: f64,
+    wall: bool,
     regressed: bool,
     died: &'a [String],
     scopes: &'a Table<'a>,
@@ -28,6 +29,8 @@ struct Row<'a> {
     test: &'a str,
     name: &'a str,
     calls: [Option<&'a Calls>; 2],
+    /// See [`Run::has_spread`].
+    has_spread: [bool; 2],
     judgement: Option<Judgement>,
 }
 
@@ -43,6 +46,7 @@ impl Row<'_> {
             Some(Change::Unsure(_)) => (1, "unsure"),
             Some(Change::Faster) => (2, "faster"),
             None if self.calls[0].is_none() => (3, "appeared"),
+            None if self.calls[1].is_some() => (1, "unknown"),
             None => (4, "vanished"),
             Some(Change::Same) => (5, "same"),
         }
@@ -66,20 +70,26 @@ pub(super) fn run(inputs: &[Input; 2], threshold: f64, format: Format) -> Result
     let (new, new_run) = Side::read(&inputs[1], &processes[1], by_run)?;
     let runs = [old_run, new_run];
     let mut paired: BTreeMap<(&str, &str), [Option<&Calls>; 2]> = BTreeMap::new();
+    let mut without_spread = HashSet::default();
     for (side, scopes) in [&old.scopes, &new.scopes].into_iter().enumerate() {
         for (&(process, name), calls) in scopes {
             let key = (&*processes[side][process].test, runs[side].catalog.name(name));
+            without_spread.extend((!runs[side].has_spread(name)).then_some((side, key.1)));
             paired.entry(key).or_default()[side] = Some(calls);
         }
     }
-    let both = |calls: &[Option<_>; 2]| Some([calls[0]?, calls[1]?]);
-    let shared: Vec<[&Calls; 2]> = paired.values().filter_map(both).collect();
+    let has_spread = |name| [0, 1].map(|side| !without_spread.contains(&(side, name)));
+    let both = |name, calls: &[Option<_>; 2]| {
+        Some([calls[0]?, calls[1]?]).filter(|_| has_spread(name) == [true; 2])
+    };
+    let shared = Vec::from_iter(paired.iter().filter_map(|((_, name), calls)| both(*name, calls)));
     let mut judgements = judge_all(&shared, threshold).into_iter();
     let row = |((test, name), calls)| Row {
         test,
         name,
         calls,
-        judgement: both(&calls).and_then(|_| judgements.next()),
+        has_spread: has_spread(name),
+        judgement: both(name, &calls).and_then(|_| judgements.next()),
     };
     let mut rows: Vec<Row> = paired.into_iter().map(row).collect();
     rows.sort_by_cached_key(|row| (row.status(), std::cmp::Reverse(row.weight())));
@@ -95,12 +105,20 @@ pub(super) fn run(inputs: &[Input; 2], threshold: f64, format: Format) -> Result
             table.write_csv(out)
         }
         Format::Json => {
-            let answer = Answer { fail_over: threshold, regressed, died, scopes: &table };
+            let answer = Answer {
+                fail_over: threshold,
+                wall: runs[0].by_wall,
+                regressed,
+                died,
+                scopes: &table,
+            };
             output::write_json(out, &super::document(&runs, answer))
         }
     });
     if shared.is_empty() && died.is_empty() {
-        return Err(Error::new("nothing to compare: no scope ended in both runs"));
+        let is_unknown = rows.iter().any(|row| row.status().1 == "unknown");
+        let cause = if is_unknown { NO_WALL_TIMES } else { "no scope ended in both runs" };
+        return Err(Error::new(format!("nothing to compare: {cause}")));
     }
     if regressed || !died.is_empty() { Verdict::Fail } else { Verdict::Pass }.after(printed)
 }
@@ -191,7 +209,10 @@ fn table<'a>(rows: &'a [Row]) -> Table<'a> {
         let (row, short) = (&rows[index], &short[index]);
         let text = |text: String| Cell::Figure(text, serde_json::Value::Null);
         let time = |side: usize, percent| {
-            row.calls[side].map_or(Cell::Empty, |calls| Cell::Time(calls.times.percentile(percent)))
+            row.calls[side].map_or(Cell::Empty, |calls| match row.has_spread[side] {
+                true => Cell::Time(calls.times.percentile(percent)),
+                false => Cell::unknown(),
+            })
         };
         let status = row.status().1;
         let doubt = match row.change() {
@@ -254,6 +275,9 @@ fn write_text(
         let scopes = counted(recounted, "scope");
         notes.push(format!("the number of calls changed for {scopes}; verdicts are per call"));
     }
+    // The longer note is the one that also says what is unknown.
+    let futures = runs.iter().filter_map(|run| run.futures_note(run.scope_names.iter().copied()));
+    notes.extend(futures.max_by_key(String::len));
     notes.extend(super::caveats(runs));
     notes.extend_from_slice(died);
     if !notes.is_empty() {
@@ -266,7 +290,7 @@ fn write_text(
         0 => write!(out, "\nPASS: no scope is clearly {limit}")?,
         slower => write!(out, "\nFAIL: {} {limit}", counted(slower, "scope"))?,
     }
-    for status in ["unsure", "faster", "appeared", "vanished"] {
+    for status in ["unsure", "unknown", "faster", "appeared", "vanished"] {
         match count(&|row| row.status().1 == status) {
             0 => {}
             scopes => write!(out, "; {scopes} {status}")?,

@@ -1,6 +1,7 @@
 //! `perfinfo export`.
 
 mod arrows;
+mod flow_arrows;
 mod folded;
 mod perf_info;
 mod perfetto;
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 
 use profiler_log::{Frame, Kind, Node, Thread};
 
-use crate::error::{Result, Verdict};
+use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, InputArgs, Piece, Run};
 use crate::output::to_file;
 
@@ -21,6 +22,7 @@ use crate::output::to_file;
 #[command(after_help = "\
 Examples:
   perfinfo export --format perfetto -o trace.json     open it at ui.perfetto.dev
+  perfinfo export --format perfetto --flow frame -o trace.json
   perfinfo export --format speedscope -o run.speedscope.json
   perfinfo export --format folded | inferno-flamegraph --countname ns > flames.svg
   perfinfo export --format csv -o scopes.csv
@@ -32,6 +34,9 @@ pub(crate) struct Args {
     /// Where to write it [default: standard output]
     #[arg(short, long, value_name = "FILE", value_parser = crate::input::not_a_log())]
     output: Option<PathBuf>,
+    /// For perfetto: draw arrows between the stages of each item, which all record this value
+    #[arg(long, value_name = "VALUE")]
+    flow: Option<String>,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -51,10 +56,13 @@ enum Target {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict> {
+    if args.flow.is_some() && !matches!(args.format, Target::Perfetto) {
+        return Err(Error::new("--flow draws arrows, which only --format perfetto has"));
+    }
     let input = args.input.open()?;
     Verdict::Pass.after(to_file(args.output.as_deref(), |out| {
         let run = match args.format {
-            Target::Perfetto => perfetto::write(out, &input.rereadable()?)?,
+            Target::Perfetto => perfetto::write(out, &input.rereadable()?, args.flow.as_deref())?,
             Target::Speedscope => speedscope::write(out, &input)?,
             Target::Folded => folded::write(out, &input)?,
             Target::PerfInfo => perf_info::write(out, &input.rereadable()?)?,

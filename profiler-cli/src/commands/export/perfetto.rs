@@ -9,10 +9,11 @@ use serde::Serialize;
 use serde_json::{Map, Value as Json};
 
 use super::arrows::{Arrows, Point};
-use super::{Named, local_start_ns, read_to_the_end, thread_title};
-use crate::commands::values::datum_json;
+use super::{Named, flow_arrows, local_start_ns, read_to_the_end, thread_title};
+use crate::analysis::flow::{Flow, Stage, Survey};
 use crate::error::Result;
 use crate::input::{Input, Piece, Process, Run};
+use crate::output::datum_json;
 use crate::output::{counted, warn};
 
 /// Stands in for ids that Perfetto cannot take: 0, reused, or over 31 bits. Linux has none so high.
@@ -52,6 +53,8 @@ struct Trace<'a> {
     sole_threads: HashMap<NameId, Option<u64>>,
     /// Each site's `name` and `cat`.
     labels: HashMap<SiteId, String>,
+    /// The `name` and `cat` of the arrows that are being drawn.
+    arrow_label: String,
     /// By thread key.
     tracks: HashMap<u64, (u32, u32)>,
     processes: Vec<Process>,
@@ -63,10 +66,13 @@ struct Trace<'a> {
     last_id: u64,
 }
 
-pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
+pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> Result<Run> {
     // Times count from the earliest, because as floats they would lose their nanoseconds.
-    let mut sole_threads = HashMap::new();
+    let (mut sole_threads, mut survey) = (HashMap::new(), Survey::default());
     let run = input.read(|piece| {
+        if flow.is_some() {
+            survey.add(&piece);
+        }
         let thread = Some(piece.frame.thread.key);
         for value in &piece.frame.values {
             let sole = sole_threads.entry(piece.catalog.name_of(value.site)).or_insert(thread);
@@ -75,6 +81,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
         Ok(())
     })?;
     run.need_start_times("a Perfetto trace")?;
+    let flow = flow.map(|typed| survey.find(typed, &run)).transpose()?;
     let about = serde_json::to_string(&run.document(About { origin_ns: run.origin_ns }))?;
     write!(out, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
     let (labels, tracks, pids, used_pids, used_tids, arrows, last_id) = Default::default();
@@ -84,6 +91,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
         run: &run,
         sole_threads,
         labels,
+        arrow_label: r#""name":"parent","cat":"parent""#.to_owned(),
         tracks,
         processes,
         pids,
@@ -93,6 +101,9 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
         last_id,
     };
     read_to_the_end(input, |piece| trace.add(piece))?;
+    if let Some(value) = flow {
+        trace.flow(&mut Flow::read(input, &survey, &run, value)?, run.catalog.name(value))?;
+    }
     if trace.arrows.unpaired > 0 {
         let scopes = counted(trace.arrows.unpaired, "scope");
         warn(&format!("no arrow to {scopes}: the parent is not in the trace, or is too far off"));
@@ -180,7 +191,7 @@ impl Trace<'_> {
         at: Point,
         rest: fmt::Arguments,
     ) -> Result<()> {
-        let label = site.map_or(r#""name":"parent","cat":"parent""#, |site| {
+        let label = site.map_or(self.arrow_label.as_str(), |site| {
             self.labels.entry(site).or_insert_with(|| {
                 let site = self.run.catalog.site(site);
                 let category = if site.category.is_empty() { "scope" } else { &site.category };
@@ -230,6 +241,32 @@ impl Trace<'_> {
         let id = self.new_id();
         self.event('s', None, from, format_args!(",\"id\":{id}"))?;
         self.event('f', None, to, format_args!(",\"id\":{id},\"bp\":\"e\""))
+    }
+
+    /// Draws the arrows of a flow. All slices must have been written.
+    fn flow(&mut self, flow: &mut Flow<'_>, name: &str) -> Result<()> {
+        self.arrow_label = format!(r#""name":{},"cat":"flow""#, Json::from(name));
+        let without_slice = flow_arrows::for_each(flow, |from, to| {
+            let point = |stage: &Stage| {
+                let (pid, tid) = *self.tracks.get(&stage.thread)?;
+                Some(Point {
+                    pid,
+                    tid,
+                    at_ns: stage.entered_ns.saturating_add(1).min(stage.end_ns),
+                })
+            };
+            match point(from).zip(point(to)) {
+                // A future may record the value late, and Perfetto drops an arrow that points back.
+                Some((from, to)) if from.at_ns > to.at_ns => self.arrow(to, from),
+                Some((from, to)) => self.arrow(from, to),
+                None => Ok(()),
+            }
+        })?;
+        if without_slice > 0 {
+            let stages = counted(without_slice, "stage");
+            warn(&format!("no arrow to {stages}: folded, or outside any scope"));
+        }
+        Ok(())
     }
 
     /// A fold or a future's life overlaps its neighbours, so it gets a track of its own.

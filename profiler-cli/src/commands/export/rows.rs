@@ -2,15 +2,16 @@
 
 use std::io::Write;
 
-use profiler_log::{Kind, Node};
+use profiler_log::{Kind, Node, Value};
+use serde_json::Value as Json;
 
 use super::read_to_the_end;
 use crate::analysis::ancestors::find_parents;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
-use crate::output::{csv_text, csv_writer};
+use crate::output::{csv_text, csv_writer, datum_json};
 
-const COLUMNS: [&str; 19] = [
+const COLUMNS: [&str; 21] = [
     "process",
     "thread",
     "thread_name",
@@ -30,7 +31,15 @@ const COLUMNS: [&str; 19] = [
     "wall_ns",
     "panics",
     "cancelled",
+    "future",
+    "values_json",
 ];
+/// A row has this many values at most, because DuckDB refuses very long lines.
+const VALUES_PER_ROW: usize = 256;
+/// The kind of a row whose values have no other row to stand in. It counts no call.
+const ONLY_VALUES: &str = "values";
+
+type Row = [String; COLUMNS.len()];
 
 pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
     // The header waits for the first row, so that an input that is refused leaves no output.
@@ -43,9 +52,28 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
         let Some(writer) = &mut writer else { return Ok(()) };
         let nodes = &piece.frame.nodes;
         find_parents(nodes, &mut parents);
-        for (node, parent) in nodes.iter().zip(&parents) {
-            if let Some(row) = row(piece, node, parent.map(|parent| &nodes[parent])) {
-                writer.write_record(row)?;
+        let mut values = Vec::from_iter(&piece.frame.values);
+        values.sort_by_key(|value| value.node);
+        let of_node = |node: Option<u32>| {
+            let from = values.partition_point(|value| value.node < node);
+            values[from..values.partition_point(|value| value.node <= node)].chunks(VALUES_PER_ROW)
+        };
+        for value in of_node(None).flatten() {
+            writer.write_record(row_outside_scopes(piece, value))?;
+        }
+        for ((node, parent), index) in nodes.iter().zip(&parents).zip(0..) {
+            let (parent, mut values) = (parent.map(|parent| &nodes[parent]), of_node(Some(index)));
+            if let Some(kind) = kind_of(node) {
+                writer.write_record(row(
+                    piece,
+                    node,
+                    parent,
+                    kind,
+                    values.next().unwrap_or(&[]),
+                ))?;
+            }
+            for values in values {
+                writer.write_record(row(piece, node, parent, ONLY_VALUES, values))?;
             }
         }
         Ok(())
@@ -55,15 +83,44 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
     Ok(run)
 }
 
-fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>) -> Option<[String; COLUMNS.len()]> {
-    let Piece { frame, catalog, .. } = piece;
-    let kind = match node.kind {
+/// `None` for a node that stands for no call or poll.
+fn kind_of(node: &Node) -> Option<&'static str> {
+    Some(match node.kind {
         Kind::Call => "call",
         Kind::Fold if node.calls() > 0 => "fold",
         Kind::Poll => "poll",
         Kind::Unfinished => "unfinished",
         _ => return None,
-    };
+    })
+}
+
+/// One JSON object, so that a column has one type however numbers and texts mix. A name that was
+/// recorded several times has an array.
+fn values_json(piece: Piece<'_>, values: &[&Value]) -> String {
+    let mut object = serde_json::Map::new();
+    for value in values {
+        let (name, json) =
+            (piece.catalog.name(piece.catalog.name_of(value.site)), datum_json(&value.datum));
+        match object.get_mut(name) {
+            None => drop(object.insert(name.to_owned(), json)),
+            Some(Json::Array(earlier)) => earlier.push(json),
+            Some(earlier) => *earlier = vec![earlier.take(), json].into(),
+        }
+    }
+    if object.is_empty() { String::new() } else { Json::from(object).to_string() }
+}
+
+fn row_outside_scopes(piece: Piece<'_>, value: &Value) -> Row {
+    let moment = Node::new(Kind::Open, value.site, 0, value.at_ns, value.at_ns);
+    let mut row = row(piece, &moment, None, ONLY_VALUES, &[value]);
+    let of_scopes = row.iter_mut().zip(COLUMNS).filter(|(_, it)| ["frame", "name"].contains(it));
+    of_scopes.for_each(|(cell, _)| cell.clear());
+    row
+}
+
+fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>, kind: &str, values: &[&Value]) -> Row {
+    let Piece { frame, catalog, .. } = piece;
+    let calls = if kind == ONLY_VALUES { 0 } else { node.calls() };
     let site = catalog.site(node.site);
     let root = frame.nodes.last().map(|root| catalog.name_of(root.site));
     let linked_parent = node.link().and_then(|link| catalog.path(link.path).pop());
@@ -72,7 +129,9 @@ fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>) -> Option<[String; 
     let known = |is_known: bool, number: u64| if is_known { number.to_string() } else { "".into() };
     let flags = (node.panicked.into(), node.cancelled.into());
     let (panics, cancelled) = node.fold().map_or(flags, |fold| (fold.panics, fold.cancelled));
-    Some([
+    let [panics, cancelled] =
+        [panics, cancelled].map(|it| if kind == ONLY_VALUES { 0 } else { it });
+    [
         known(frame.thread.process != 0, frame.thread.process.into()),
         frame.thread.id.to_string(),
         csv_text(&frame.thread.name),
@@ -84,13 +143,15 @@ fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>) -> Option<[String; 
         known(site.line != 0, site.line.into()),
         node.depth.to_string(),
         kind.to_owned(),
-        node.calls().to_string(),
+        calls.to_string(),
         known(piece.has_start_times, node.start_ns),
         known(piece.has_start_times, node.end_ns),
-        known(node.calls() > 0, node.busy_ns()),
-        known(node.calls() > 0, node.self_ns),
-        known(node.calls() > 0, node.wall_ns()),
+        known(calls > 0, node.busy_ns()),
+        known(calls > 0, node.self_ns),
+        known(calls > 0, node.wall_ns()),
         panics.to_string(),
         cancelled.to_string(),
-    ])
+        node.future().map(|future| future.id.to_string()).unwrap_or_default(),
+        values_json(piece, values),
+    ]
 }

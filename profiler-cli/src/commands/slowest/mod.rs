@@ -3,15 +3,18 @@
 mod json;
 mod print;
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use profiler_log::{Kind, NameId, Node, readable_ns};
+use profiler_log::{Kind, NameId, Node, printable, readable_ns};
 
 use crate::analysis::ancestors::Ancestors;
+use crate::analysis::condition::{Condition, Matches};
 use crate::analysis::slow_call::ranking::{self, Order, Ranking};
 use crate::analysis::slow_call::subtree::Subtree;
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Input, InputArgs, Piece, Run};
+use crate::input::{Input, InputArgs, NO_WALL_TIMES, Piece, Run};
+use crate::names;
 use crate::output::{self, FormatArgs, counted};
 
 /// Each level of workers that have workers of their own can take a pass.
@@ -21,6 +24,7 @@ const EXAMPLES: &str = "\
 Examples:
   perfinfo slowest detect                  the three worst calls, and why
   perfinfo slowest request --wall          futures by latency rather than busy time
+  perfinfo slowest request --where id=17   one request against a typical one
   perfinfo slowest LidarDetection perf.INFO --top 1";
 
 /// Which calls were slowest, and which children made them so, against a typical call?
@@ -39,6 +43,9 @@ pub(crate) struct Args {
     /// Rank futures by the time from first poll to completion
     #[arg(long)]
     wall: bool,
+    /// Only the calls that recorded this value, or whose callers or children did; may be repeated
+    #[arg(long = "where", value_name = "VALUE=X")]
+    conditions: Vec<Condition>,
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
@@ -50,6 +57,8 @@ struct Answer {
     run: Run,
     name: NameId,
     ranking: Ranking,
+    /// Whether a call's place among all calls is known. A fold does not say which came first.
+    is_numbered: bool,
     by_wall: bool,
     typical: Subtree,
     slowest: Vec<Subtree>,
@@ -62,63 +71,144 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let typed = words.next().map_or("", String::as_str);
     let paths: Vec<PathBuf> = words.map(PathBuf::from).chain(args.input.paths()).collect();
     let input = Input::open(&paths, &args.input.filter)?.rereadable()?;
-    let run = input.read(|_| Ok(()))?;
+    let mut values = BTreeSet::new();
+    let run = input.read(|piece| {
+        values.extend(piece.frame.values.iter().map(|value| piece.catalog.name_of(value.site)));
+        Ok(())
+    })?;
     let name = run.find(typed)?;
 
-    let survey = Survey::read(&input, name, Order { top: args.top.into(), by_wall: args.wall })?;
+    let order = Order { top: args.top.into(), by_wall: args.wall };
+    let matches = args.conditions.iter().map(|it| matches_of(it, &values, &input, &run));
+    let mut matches: Vec<Matches> = matches.collect::<Result<_>>()?;
+    let survey = Survey::read(&input, name, order, &mut matches)?;
     let mut notes = survey.notes(args.wall);
-    let [outer, inner] = survey.rankings;
-    // A recursion whose outermost call never ended still has its inner ones.
-    let ranking = if outer.slowest.is_empty() && outer.folded == 0 { inner } else { outer };
-    let Some(typical) = ranking.typical() else {
-        return Err(Error::new(match ranking.folded {
+    if args.wall && !run.has_wall_times(name) {
+        notes.push(format!("the figures leave out folded calls: {NO_WALL_TIMES}"));
+    }
+    let all = outermost(survey.rankings);
+    let chosen = (!matches.is_empty()).then(|| outermost(survey.chosen));
+    if let Some(chosen) = &chosen {
+        notes.extend(notes_on_choice(chosen, survey.folded_matches, typed)?);
+        let is_cut = matches.iter().any(|it| !it.is_whole);
+        notes.extend(
+            is_cut.then(|| "--where may have missed distant callers or children".to_owned()),
+        );
+    }
+    let Some(typical) = all.typical() else {
+        return Err(Error::new(match all.folded {
             0 => format!("no call of `{typed}` ended"),
             _ => format!(
                 "every call of `{typed}` was folded, the longest taking {}; \
                  record with PROFILER_MAX_CHILDREN=0 to keep them",
-                readable_ns(ranking.longest_folded_ns)
+                readable_ns(all.longest_folded_ns)
             ),
         }));
     };
     let subtree = |call: &ranking::Call| Subtree::new(call.clone(), &run.catalog);
-    let mut trees: Vec<Subtree> =
-        [typical].into_iter().chain(&ranking.slowest).map(subtree).collect();
+    let mut trees: Vec<Subtree> = [typical]
+        .into_iter()
+        .chain(&chosen.as_ref().unwrap_or(&all).slowest)
+        .map(subtree)
+        .collect();
     if !gather(&input, &mut trees, survey.has_workers)? {
         notes.push("workers are too many or too deeply nested; some are left out".to_owned());
     }
     let typical = trees.remove(0);
-    let answer = Answer { run, name, ranking, by_wall: args.wall, typical, slowest: trees, notes };
+    let (is_numbered, ranking) = (all.folded == 0 && chosen.is_none(), chosen.unwrap_or(all));
+    let answer = Answer {
+        run,
+        name,
+        ranking,
+        is_numbered,
+        by_wall: args.wall,
+        typical,
+        slowest: trees,
+        notes,
+    };
     output::to_stdout(|out| answer.write(out, args.format.get()))?;
     Ok(Verdict::Pass)
+}
+
+/// A recursion whose outermost call never ended still has its inner ones.
+fn outermost([outer, inner]: [Ranking; 2]) -> Ranking {
+    if outer.slowest.is_empty() && outer.folded == 0 { inner } else { outer }
+}
+
+fn matches_of(
+    condition: &Condition,
+    values: &BTreeSet<NameId>,
+    input: &Input,
+    run: &Run,
+) -> Result<Matches> {
+    let name = names::find(&condition.name, values.iter().map(|&id| (id, run.catalog.name(id))))?;
+    let matches = Matches::find(input, condition, name)?;
+    let (name, wanted) = (&condition.name, printable(&condition.wanted));
+    match matches.is_recorded {
+        true => Ok(matches),
+        false => Err(Error::new(format!("no call in the log recorded {name}={wanted}"))),
+    }
+}
+
+/// What to say of the calls that `--where` chose. It is an error if none can be shown.
+fn notes_on_choice(chosen: &Ranking, folded: u64, typed: &str) -> Result<Vec<String>> {
+    let folded = (folded > 0).then(|| {
+        let calls = counted(folded, "folded call");
+        format!("--where may fit some of {calls}; record with PROFILER_MAX_CHILDREN=0 to keep them")
+    });
+    if chosen.slowest.is_empty() {
+        let none = || format!("no call of `{typed}` that fits --where ended");
+        return Err(Error::new(folded.unwrap_or_else(none)));
+    }
+    Ok(folded
+        .into_iter()
+        .chain(["the typical call is that of all, whatever --where".into()])
+        .collect())
 }
 
 #[derive(Default)]
 struct Survey {
     /// The calls that are in no other of their name, then those that are.
     rankings: [Ranking; 2],
+    /// The same, of the written calls that fit `--where`.
+    chosen: [Ranking; 2],
+    /// The calls in folds of which some call may fit it.
+    folded_matches: u64,
     has_workers: bool,
     folded_workers: u64,
 }
 
 impl Survey {
-    fn read(input: &Input, name: NameId, order: Order) -> Result<Self> {
+    fn read(input: &Input, name: NameId, order: Order, matches: &mut [Matches]) -> Result<Self> {
         let (mut this, mut number, mut inside) = (Self::default(), 0, Ancestors::default());
         input.read(|piece| {
-            this.add(piece, number, name, order, &mut inside);
+            let fits = Vec::from_iter(matches.iter_mut().map(|it| it.of_nodes(piece)));
+            for (index, nested) in this.calls_in(piece, name, &mut inside).into_iter().rev() {
+                let (place, node) = ((number, index), &piece.frame.nodes[index]);
+                this.rankings[usize::from(nested)].add(piece, place, order);
+                if fits.is_empty() || !fits.iter().all(|fits| fits[index]) {
+                    continue;
+                }
+                match node.fold() {
+                    Some(fold) => {
+                        this.folded_matches = this.folded_matches.saturating_add(fold.count)
+                    }
+                    None => this.chosen[usize::from(nested)].add(piece, place, order),
+                }
+            }
             number += 1;
             Ok(())
         })?;
         Ok(this)
     }
 
-    fn add(
+    /// The indices of the frame's calls of `name`, last first, and whether each lies in another.
+    fn calls_in(
         &mut self,
         piece: Piece,
-        number: u64,
         name: NameId,
-        order: Order,
         inside: &mut Ancestors<bool>,
-    ) {
+    ) -> Vec<(usize, bool)> {
         let mut calls = Vec::new();
         inside.walk(&piece.frame.nodes, |index, node, is_inside| {
             let works_for_name = works_for(node, name, piece);
@@ -133,9 +223,7 @@ impl Survey {
             }
             nested || named
         });
-        for (index, nested) in calls.into_iter().rev() {
-            self.rankings[usize::from(nested)].add(piece, (number, index), order);
-        }
+        calls
     }
 
     fn notes(&self, by_wall: bool) -> Vec<String> {

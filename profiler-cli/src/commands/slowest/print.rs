@@ -8,10 +8,10 @@ use serde_json::Value;
 use super::{Answer, json};
 use crate::analysis::slow_call::comparison::{Comparison, Line, Part};
 use crate::analysis::slow_call::subtree::{Recorded, Subtree, Sums};
-use crate::commands::values::datum_json;
 use crate::error::Result;
 use crate::input::WallTime;
 use crate::names::ShortNames;
+use crate::output::datum_json;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
 
 /// Text leaves out the least changed parts of a call beyond this many.
@@ -67,9 +67,8 @@ impl Answer {
         self.run.has_start_times.then(|| tree.call.node.start_ns.saturating_sub(self.run.origin_ns))
     }
 
-    /// A fold does not say which of its calls came before this one.
     fn number(&self, tree: &Subtree) -> Option<u64> {
-        (self.ranking.folded == 0).then_some(tree.call.number)
+        self.is_numbered.then_some(tree.call.number)
     }
 
     fn describe(&self, tree: &Subtree) -> String {

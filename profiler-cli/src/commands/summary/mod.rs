@@ -26,6 +26,7 @@ Examples:
   perfinfo summary                          the last run, by self time
   perfinfo summary --sort p99 --top 10      the scopes with the worst tails
   perfinfo summary --from 2s --only io      one category, after the warm-up
+  perfinfo summary --wall --sort p99        futures by latency
   perfinfo summary --follow                 watch a running program
   perfinfo summary --follow --last 10s      the same, but only its latest calls
   perfinfo summary --by path --share IPP OpenCVTrace.txt")]
@@ -45,6 +46,9 @@ pub(crate) struct Args {
     /// Show the spread of self time per call, not of total time
     #[arg(long = "self")]
     self_spread: bool,
+    /// Count futures by their latency, from first poll to completion, not by their busy time
+    #[arg(long, conflicts_with_all = ["self_spread", "share"])]
+    wall: bool,
     /// Keep reading and printing until the program ends or dies
     #[arg(long)]
     follow: bool,
@@ -80,9 +84,10 @@ enum SortKey {
 
 pub(super) fn run(args: &Args) -> Result<Verdict> {
     let mut summary = Summary::new(args);
+    let input = args.input.timed(args.wall);
     let run = match args.follow {
-        true => args.input.follow(&mut summary)?,
-        false => args.input.open()?.read(|piece| {
+        true => input.follow(&mut summary)?,
+        false => input.open()?.read(|piece| {
             summary.add(piece);
             Ok(())
         })?,

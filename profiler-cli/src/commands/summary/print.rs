@@ -22,10 +22,13 @@ struct Entry<'a> {
     name: NameId,
     path: Option<CallPath>,
     row: &'a Row,
+    /// See [`Run::has_spread`].
+    has_spread: bool,
 }
 
 #[derive(Serialize)]
 struct Answer<'a> {
+    wall: bool,
     scopes: Table<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     frames: Option<Table<'a>>,
@@ -88,7 +91,7 @@ pub(super) fn write(
                 share: part(share.total_ns, all_ns),
             });
             let frames = (!frames.is_empty()).then(|| printer.frame_table(&frames));
-            let document = run.document(Answer { scopes: table, frames, share });
+            let document = run.document(Answer { wall: args.wall, scopes: table, frames, share });
             if !args.follow {
                 return write_json(out, &document);
             }
@@ -155,7 +158,12 @@ impl<'a> Columns<'a> {
     fn add_spread(&mut self, prefix: &str, is_shown: bool, times: fn(&Row) -> &Distribution) {
         let mut add = |name: &str, rank, cell: fn(&Distribution) -> Cell| {
             let title = if is_shown { name } else { "" };
-            self.add(title, &format!("{prefix}{name}_ns"), rank, move |row| cell(times(row)));
+            let column = Column::new(title, &format!("{prefix}{name}_ns")).optional(rank);
+            let follows_from_sum = name == "mean";
+            self.add_entries(column, move |entry| match entry.has_spread || follows_from_sum {
+                true => cell(times(entry.row)),
+                false => Cell::unknown(),
+            });
         };
         add("min", 6, |times| Cell::Time(times.min()));
         add("mean", 4, |times| Cell::Time(times.mean()));
@@ -178,7 +186,12 @@ impl Printer<'_> {
         keys: impl Iterator<Item = (NameId, Option<CallPath>)>,
         rows: &'a [Row],
     ) -> Vec<Entry<'a>> {
-        let entries = keys.zip(rows).map(|((name, path), row)| Entry { name, path, row });
+        let entries = keys.zip(rows).map(|((name, path), row)| Entry {
+            name,
+            path,
+            row,
+            has_spread: self.run.has_spread(name),
+        });
         let mut entries: Vec<Entry<'a>> = entries.filter(|entry| entry.row.count() > 0).collect();
         entries.sort_by_cached_key(|entry| {
             (Reverse(self.figure(entry.row)), self.short.get(entry.name))
@@ -288,6 +301,7 @@ impl Printer<'_> {
             let (category, ns) = (printable(&share.category), readable_ns(share.total_ns));
             notes.push(format!("{category}: {ns}, {percent:.1}% of all time in scopes"));
         }
+        notes.extend(self.run.futures_note(shown.iter().map(|entry| entry.name)));
         if any(|row| !row.totals.times.is_exact()) {
             notes.push("~ approximate, within 1%: many calls, or folded ones".to_owned());
         }

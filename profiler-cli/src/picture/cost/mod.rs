@@ -3,7 +3,7 @@
 mod svg;
 mod terminal;
 
-use profiler_log::readable_ns;
+use profiler_log::{NameId, readable_ns};
 
 use super::axis::{Axis, Measure};
 use super::extremes::is_spike;
@@ -12,7 +12,7 @@ use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
 use super::survey::Survey;
 use super::{Caption, PictureArgs, TIME_AXIS, cut};
 use crate::error::{Error, Result, Verdict};
-use crate::input::InputArgs;
+use crate::input::{InputArgs, NO_WALL_TIMES};
 use crate::output::grouped;
 
 /// The legend's columns.
@@ -71,15 +71,27 @@ pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &InputArgs) 
         let hint = "`perfinfo timeline` shows what was running";
         return Err(Error::new(format!("{label}: no call{of} has ended; {hint}")));
     }
+    if let Some(name) = plotted(&selection).find(|name| !surveyed.run.has_spread(*name)) {
+        let (label, name) = (&surveyed.run.label, surveyed.name(name));
+        return Err(Error::new(format!(
+            "{label}: the latency of `{name}` is unknown: {NO_WALL_TIMES}"
+        )));
+    }
     let linear_range = if args.output.is_some() { LINEAR_RANGE } else { terminal::ROWS as u64 / 2 };
     let is_log = scale.map_or(selection.range() > linear_range, |scale| scale == Scale::Log);
     let chart = Chart::new(&surveyed, selection, title, is_log);
     args.write(|| svg::draw(&chart), || terminal::draw(&chart))
 }
 
+fn plotted(selection: &Selection) -> impl Iterator<Item = NameId> {
+    selection.series.iter().flat_map(|series| series.extremes.points()).map(|point| point.name)
+}
+
 impl Chart {
     fn new(surveyed: &Surveyed, selection: Selection, title: String, is_log: bool) -> Self {
         let mut caption = Caption::new(title, &surveyed.run, &surveyed.describe_extent());
+        let futures = surveyed.run.futures_note(plotted(&selection));
+        caption.notes.extend(futures.map(|note| format!("Here {note}.")));
         caption.notes.extend(selection.note);
         if selection.series.iter().any(|series| series.extremes.is_thinned()) {
             caption.notes.push(

@@ -45,7 +45,7 @@ pub(super) fn most_scopes(room: usize) -> usize {
 pub(super) fn of<'a>(
     surveyed: &Surveyed,
     selection: &'a Selection,
-    tables: &Tables,
+    tables: &'a Tables,
     pool: &Pool,
     room: usize,
 ) -> Data<'a> {
@@ -59,6 +59,13 @@ pub(super) fn of<'a>(
     if !run.has_start_times {
         notes
             .push("This log has durations but no start times, so calls are shown in order.".into());
+    }
+    if run.scope_names.iter().any(|name| run.is_future(*name)) {
+        notes.push(
+            "Futures count their busy time, without what they await. Wall time, in the summary, \
+             gives their latency; perfinfo cost --wall plots it."
+                .into(),
+        );
     }
     let (timeline, thinned_values) = spans::timeline(surveyed, pool, &mut names, room);
     notes.extend(thinning_note(pool, thinned_values));
@@ -83,6 +90,7 @@ pub(super) fn of<'a>(
         series: series.collect(),
         scopes,
         flame,
+        flows: &tables.flows,
         timeline,
     }
 }

@@ -1,6 +1,7 @@
 //! The report: one HTML file with the data, the style and the script in it.
 
 mod data;
+mod flows;
 mod page;
 mod shape;
 mod spans;
@@ -9,6 +10,7 @@ mod tables;
 use super::series::{Selection, Surveyed};
 use super::survey::{LINE_POINTS, Survey};
 use super::thinning::{Lanes, Wishes};
+use crate::analysis::flow;
 use crate::error::Result;
 use crate::input::InputArgs;
 use tables::Tables;
@@ -26,12 +28,16 @@ const SCOPE_POINTS: usize = 2400;
 pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     let input = input_args.open()?.rereadable()?;
     let (mut survey, mut tables) = (Survey::default(), Tables::default());
+    let mut values = flow::Survey::default();
     let run = input.read(|piece| {
         survey.add(&piece);
         tables.add(&piece);
+        values.add(&piece);
         Ok(())
     })?;
     tables.tree.connect();
+    tables.add_latencies(&input, &run)?;
+    tables.flows = flows::find(&input, &values, &run)?;
     let surveyed = Surveyed::new(run, survey);
     let selection = surveyed.for_cost();
     let mut pool =

@@ -7,7 +7,7 @@ const SKELETON: &str = include_str!("../../../page/index.html");
 const STYLE: &str = include_str!("../../../page/style.css");
 /// Each stands after those that it imports. They become one module, so their top-level names
 /// must all differ.
-const MODULES: [&str; 12] = [
+const MODULES: [&str; 13] = [
     include_str!("../../../page/model.js"),
     include_str!("../../../page/format.js"),
     include_str!("../../../page/dom.js"),
@@ -19,6 +19,7 @@ const MODULES: [&str; 12] = [
     include_str!("../../../page/summary.js"),
     include_str!("../../../page/histogram.js"),
     include_str!("../../../page/flame.js"),
+    include_str!("../../../page/flows.js"),
     include_str!("../../../page/main.js"),
 ];
 

@@ -17,6 +17,7 @@ pub(super) struct Data<'a> {
     pub(super) series: Vec<Series<'a>>,
     pub(super) scopes: Vec<Scope>,
     pub(super) flame: Flame,
+    pub(super) flows: &'a [Flow],
     #[serde(flatten)]
     pub(super) timeline: Timeline,
 }
@@ -48,6 +49,14 @@ pub(super) struct Scope {
     #[serde(rename = "self")]
     pub(super) self_ns: u64,
     pub(super) wall: u64,
+    #[serde(flatten)]
+    pub(super) busy: Spread,
+    pub(super) future: bool,
+    pub(super) latency: Option<Spread>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Spread {
     pub(super) min: u64,
     pub(super) mean: u64,
     pub(super) deviation: u64,
@@ -130,4 +139,47 @@ pub(super) struct Future {
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Flow {
+    pub(super) name: String,
+    pub(super) count: u64,
+    pub(super) latency: Vec<(&'static str, String)>,
+    pub(super) stages: Vec<FlowStage>,
+    pub(super) stages_left_out: u64,
+    pub(super) items: Vec<FlowItem>,
+    pub(super) notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct FlowStage {
+    pub(super) name: String,
+    pub(super) count: u64,
+    pub(super) waiting: Option<f64>,
+    pub(super) work: Option<f64>,
+    pub(super) median: Option<u64>,
+    pub(super) max: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct FlowItem {
+    pub(super) value: String,
+    pub(super) start: u64,
+    pub(super) length: u64,
+    pub(super) latency: String,
+    pub(super) stages: Vec<ItemStage>,
+    pub(super) stages_left_out: u64,
+}
+
+#[derive(Serialize)]
+pub(super) struct ItemStage {
+    pub(super) name: String,
+    pub(super) offset: u64,
+    pub(super) wait: Option<u64>,
+    pub(super) total: Option<u64>,
+    pub(super) stalled: bool,
+    pub(super) remark: String,
 }

@@ -6,12 +6,14 @@ use std::collections::{HashMap, HashSet};
 use profiler_log::{Distribution, NameId, Statistics};
 
 use super::data::Names;
-use super::shape::{Flame, Scope};
+use super::shape::{Flame, Flow, Scope, Spread};
 use crate::analysis::call_paths::CallPath;
 use crate::analysis::call_tree::{Branch, Tree};
-use crate::input::Piece;
+use crate::error::Result;
+use crate::input::{Input, Piece, Run};
 use crate::output::{counted, grouped};
 use crate::picture::series::Surveyed;
+use crate::picture::survey::{Calls, Group, Survey};
 
 const MOST_BINS: f64 = 40.0;
 const FLAME_LEVELS: u32 = 200;
@@ -21,7 +23,10 @@ pub(super) struct Tables {
     statistics: Statistics,
     /// Which names each thread has called.
     threads: HashSet<(NameId, u64)>,
+    /// With futures by their wall time. Empty if there are none.
+    by_wall: Survey,
     pub(super) tree: Tree,
+    pub(super) flows: Vec<Flow>,
 }
 
 impl Tables {
@@ -31,6 +36,23 @@ impl Tables {
         let calls = piece.frame.nodes.iter().filter(|node| node.calls() > 0);
         self.threads
             .extend(calls.map(|node| (piece.catalog.name_of(node.site), piece.frame.thread.key)));
+    }
+
+    /// Reads the input once more if it has futures, for their wall times.
+    pub(super) fn add_latencies(&mut self, input: &Input, run: &Run) -> Result<()> {
+        if run.scope_names.iter().any(|name| run.is_future(*name)) {
+            input.read_timed(true, |piece| {
+                self.by_wall.add(&piece);
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn latency(&self, name: NameId, run: &Run) -> Option<Spread> {
+        let calls = self.by_wall.get(Group::Scope(name))?;
+        (run.is_future(name) && run.has_wall_times(name))
+            .then(|| spread(&calls.totals.times, calls))
     }
 
     /// The rows of the `most` scopes that took most time, and a note if there are more.
@@ -56,14 +78,9 @@ impl Tables {
                 total: totals.total_ns,
                 self_ns: totals.self_ns,
                 wall: totals.wall_ns,
-                min: times.min(),
-                mean: times.mean(),
-                deviation: calls.deviation_ns(),
-                median: times.percentile(50.0),
-                p90: times.percentile(90.0),
-                p99: times.percentile(99.0),
-                max: times.max(),
-                histogram: histogram(times),
+                busy: spread(times, calls),
+                future: surveyed.run.is_future(calls.scope),
+                latency: self.latency(calls.scope, &surveyed.run),
             })
         });
         let note = (scopes.len() > most).then(|| {
@@ -96,6 +113,19 @@ impl Tables {
             rest => format!("Left out as too narrow or too deep: {}.", counted(rest, "path")),
         };
         Flame { weight: trunk.weight_ns, rows, note }
+    }
+}
+
+fn spread(times: &Distribution, calls: &Calls) -> Spread {
+    Spread {
+        min: times.min(),
+        mean: times.mean(),
+        deviation: calls.deviation_ns(),
+        median: times.percentile(50.0),
+        p90: times.percentile(90.0),
+        p99: times.percentile(99.0),
+        max: times.max(),
+        histogram: histogram(times),
     }
 }
 

@@ -1,9 +1,11 @@
 //! Walks two runs' sorted values side by side and finds each name's first difference.
 
-use std::io;
-
 use super::key::{Key, Tolerance};
-use super::sorter::{Record, Sorted};
+use crate::error::Result;
+
+const WORDS: usize = 9;
+type Record = [u64; WORDS];
+pub(super) type Sorted = crate::sorter::Sorted<WORDS>;
 
 /// When a value was recorded: its time, then its number in the log, which is unique.
 pub(super) type Moment = (u64, u64);
@@ -55,7 +57,7 @@ pub(super) struct Matcher {
 
 impl Matcher {
     /// Consumes the values of `name`. Ask for every name, in ascending order.
-    pub(super) fn compare(&mut self, name: usize, in_order: bool) -> io::Result<Mismatch> {
+    pub(super) fn compare(&mut self, name: usize, in_order: bool) -> Result<Mismatch> {
         let mut mismatch = Mismatch::default();
         loop {
             match self.heads(|entry| entry.name == name) {
@@ -81,7 +83,7 @@ impl Matcher {
 
     /// Consumes all values equal to `like`. Their counts alone decide whether some are unmatched;
     /// contexts only choose which to blame, since they depend on how work was split.
-    fn cancel_equals(&mut self, like: Entry, mismatch: &mut Mismatch) -> io::Result<()> {
+    fn cancel_equals(&mut self, like: Entry, mismatch: &mut Mismatch) -> Result<()> {
         let mut odd = Mismatch::default();
         loop {
             match self.heads(|entry| (entry.name, entry.key) == (like.name, like.key)) {
@@ -106,12 +108,12 @@ impl Matcher {
         self.sides.each_ref().map(|side| side.peek().map(Entry::of).filter(&wanted))
     }
 
-    fn skip_both(&mut self) -> io::Result<()> {
-        self.sides.iter_mut().try_for_each(Sorted::skip)
+    fn skip_both(&mut self) -> Result<()> {
+        self.sides.iter_mut().try_for_each(|side| side.pop().map(drop))
     }
 
-    fn leave_unmatched(&mut self, side: usize, entry: Entry, to: &mut Mismatch) -> io::Result<()> {
+    fn leave_unmatched(&mut self, side: usize, entry: Entry, to: &mut Mismatch) -> Result<()> {
         to.add(side, 1, entry.moment);
-        self.sides[side].skip()
+        self.sides[side].pop().map(drop)
     }
 }

@@ -5,7 +5,6 @@ mod key;
 mod matching;
 mod print;
 mod sighting;
-mod sorter;
 
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -17,10 +16,10 @@ use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, Process, Run};
 use crate::names;
 use crate::output::{self, Format};
+use crate::sorter::Sorter;
 use key::{Key, Tolerance};
 use matching::{Entry, Matcher, Mismatch};
 use sighting::Sighting;
-use sorter::{Sorted, Sorter};
 
 #[derive(Debug, clap::Args)]
 #[group(id = "value_args", multiple = true, requires = "values")]
@@ -120,7 +119,7 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
     let sides = [sort(&inputs[0], 0, &all)?, sort(&inputs[1], 1, &all)?];
     let mut matcher = Matcher { sides, tolerance };
     for (name, series) in all.iter_mut().enumerate() {
-        series.mismatch = matcher.compare(name, series.in_order).map_err(no_room)?;
+        series.mismatch = matcher.compare(name, series.in_order)?;
     }
     let diverged = all.iter().any(Series::differs);
     if diverged {
@@ -130,10 +129,6 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
     let printed = output::to_stdout(|out| print::write(out, &all, &runs, tolerance, format));
     died.iter().for_each(|death| output::warn(death));
     if diverged || !died.is_empty() { Verdict::Fail } else { Verdict::Pass }.after(printed)
-}
-
-fn no_room(error: std::io::Error) -> Error {
-    Error::at(&std::env::temp_dir(), format!("cannot sort the values here (set TMPDIR): {error}"))
 }
 
 fn hash(what: impl Hash) -> u64 {
@@ -182,7 +177,7 @@ fn places(all: &[Series], side: usize) -> HashMap<NameId, usize> {
     ids.enumerate().filter_map(|(place, id)| Some((id?, place))).collect()
 }
 
-fn sort(input: &Input, side: usize, all: &[Series]) -> Result<Sorted> {
+fn sort(input: &Input, side: usize, all: &[Series]) -> Result<matching::Sorted> {
     let places = places(all, side);
     let (mut sorter, mut number) = (Sorter::default(), 0);
     input.read(|piece| {
@@ -192,11 +187,11 @@ fn sort(input: &Input, side: usize, all: &[Series]) -> Result<Sorted> {
             let Some(&name) = places.get(&piece.catalog.name_of(value.site)) else { continue };
             let key = Key::of(&value.datum);
             let entry = Entry { name, key, context, moment: (value.at_ns, number) };
-            sorter.push(entry.record(all[name].in_order)).map_err(no_room)?;
+            sorter.push(entry.record(all[name].in_order))?;
             // The last four values, sixteen bits each.
             context = context << 16 | hash((name, key)) >> 48;
         }
         Ok(())
     })?;
-    sorter.finish().map_err(no_room)
+    sorter.finish()
 }

@@ -11,10 +11,10 @@ use super::super::{SIDES, caveats, document, write_labels};
 use super::Series;
 use super::key::Tolerance;
 use super::sighting::Sighting;
-use crate::commands::values::{datum_cell, datum_json};
 use crate::error::Result;
 use crate::input::Run;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
+use crate::output::{datum_cell, datum_json};
 
 /// `all` starts with the name that differs first, if any does.
 pub(super) fn write(

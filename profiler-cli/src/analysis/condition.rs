@@ -1,0 +1,225 @@
+//! `--where`: which calls recorded a value, or have a caller or a child that did.
+//!
+//! Relatives can stand in other frames, earlier or later: polls of one future, slices of one call,
+//! and scopes given a parent with `parent =`. Passes over the input find those first.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use foldhash::{HashMap, HashSet};
+use profiler_log::{Datum, NameId, Node, Number, Value};
+
+use super::ancestors::find_parents;
+use super::call_key::CallKey;
+use crate::error::Result;
+use crate::input::{Input, Piece};
+
+/// Each level of relatives in other frames can take a pass.
+const MAX_PASSES: usize = 32;
+
+/// `VALUE=X`, as the user typed it.
+#[derive(Clone, Debug)]
+pub(crate) struct Condition {
+    pub(crate) name: String,
+    pub(crate) wanted: String,
+}
+
+impl FromStr for Condition {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (name, wanted) = text.split_once('=').ok_or("expected VALUE=X, as in frame=17")?;
+        Ok(Self { name: name.trim().to_owned(), wanted: wanted.to_owned() })
+    }
+}
+
+impl Condition {
+    fn holds_for(&self, datum: &Datum) -> bool {
+        let wanted = &self.wanted;
+        match datum {
+            Datum::Text(text) if datum.is_cut() => {
+                wanted.starts_with(text.strip_suffix(Datum::CUT_MARK).unwrap_or(text))
+            }
+            Datum::Text(text) => **text == **wanted,
+            Datum::Number(Number::Int(number)) => wanted.parse() == Ok(*number),
+            Datum::Number(Number::F32(bits)) => wanted.parse() == Ok(f32::from_bits(*bits)),
+            Datum::Number(Number::F64(bits)) => wanted.parse() == Ok(f64::from_bits(*bits)),
+            Datum::Number(other) => other.to_string() == *wanted,
+        }
+    }
+}
+
+/// When the wanted value was a call's latest. A loop that records a value in each round passes only
+/// that round's on to its children.
+#[derive(Debug, Default)]
+struct Validity {
+    /// From when it was recorded until another was.
+    stretches: BTreeMap<u64, u64>,
+    /// Otherwise it also holds for the children before it.
+    follows_another: bool,
+}
+
+impl Validity {
+    fn begin(&mut self, at_ns: u64) {
+        self.stretches.insert(at_ns, u64::MAX);
+    }
+
+    /// Takes in another value. Every `begin` must have been called.
+    fn end(&mut self, at_ns: u64) {
+        match self.stretches.range_mut(..=at_ns).next_back() {
+            Some((_, until_ns)) => *until_ns = at_ns.min(*until_ns),
+            None => self.follows_another = true,
+        }
+    }
+
+    fn covers(&self, at_ns: u64) -> bool {
+        let latest = self.stretches.range(..=at_ns).next_back();
+        latest.map_or(!self.follows_another, |(_, until_ns)| at_ns < *until_ns)
+    }
+}
+
+/// Knows which calls meet one condition.
+#[derive(Debug)]
+pub(crate) struct Matches {
+    condition: Condition,
+    name: NameId,
+    /// The calls with a [`CallKey`] that recorded it, as indices into `validities`.
+    recorders: HashMap<CallKey, usize>,
+    validities: Vec<Validity>,
+    /// The calls with a key that have a recorder above them, and below them.
+    under_recorder: HashSet<CallKey>,
+    over_recorder: HashSet<CallKey>,
+    /// Whether any value met the condition.
+    pub(crate) is_recorded: bool,
+    /// False if some relatives were too far off to be found.
+    pub(crate) is_whole: bool,
+}
+
+impl Matches {
+    /// `name` is the value that the condition names.
+    pub(crate) fn find(input: &Input, condition: &Condition, name: NameId) -> Result<Self> {
+        let mut this = Self {
+            condition: condition.clone(),
+            name,
+            recorders: HashMap::default(),
+            validities: Vec::new(),
+            under_recorder: HashSet::default(),
+            over_recorder: HashSet::default(),
+            is_recorded: false,
+            is_whole: false,
+        };
+        let mut pass = |step: fn(&mut Self, Piece<'_>)| {
+            let known_before = this.known();
+            input.read(|piece| {
+                step(&mut this, piece);
+                Ok(())
+            })?;
+            Ok::<_, crate::error::Error>(this.known() > known_before)
+        };
+        if pass(Self::begin_validities)? {
+            pass(Self::end_validities)?;
+        }
+        let mut is_whole = false;
+        for _ in 0..MAX_PASSES {
+            is_whole = !pass(|this, piece| drop(this.of_nodes(piece)))?;
+            if is_whole {
+                break;
+            }
+        }
+        Ok(Self { is_whole, ..this })
+    }
+
+    fn known(&self) -> usize {
+        self.recorders.len() + self.under_recorder.len() + self.over_recorder.len()
+    }
+
+    /// The frame's values of the condition's name, each with its node's index and whether it fits.
+    fn values<'a>(&self, piece: Piece<'a>) -> Vec<(&'a Value, usize, bool)> {
+        let values = piece.frame.values.iter();
+        let values = values.filter(|value| piece.catalog.name_of(value.site) == self.name);
+        let judged =
+            |it: &'a Value| Some((it, it.node? as usize, self.condition.holds_for(&it.datum)));
+        values.filter_map(judged).collect()
+    }
+
+    fn begin_validities(&mut self, piece: Piece<'_>) {
+        for (value, node, _) in self.values(piece).into_iter().filter(|(.., fits)| *fits) {
+            self.is_recorded = true;
+            if let Some(key) = CallKey::all_of(piece, &piece.frame.nodes[node]).next() {
+                let index = *self.recorders.entry(key).or_insert_with(|| {
+                    self.validities.push(Validity::default());
+                    self.validities.len() - 1
+                });
+                self.validities[index].begin(value.at_ns);
+            }
+        }
+    }
+
+    fn end_validities(&mut self, piece: Piece<'_>) {
+        for (value, node, _) in self.values(piece).into_iter().filter(|(.., fits)| !fits) {
+            if let Some(index) = self.recorder(piece, &piece.frame.nodes[node]) {
+                self.validities[index].end(value.at_ns);
+            }
+        }
+    }
+
+    fn recorder(&self, piece: Piece<'_>, node: &Node) -> Option<usize> {
+        CallKey::all_of(piece, node).find_map(|key| self.recorders.get(&key).copied())
+    }
+
+    /// By their index, the recorders that have no key, and so are all in this frame.
+    fn recorders_within(&self, piece: Piece<'_>) -> HashMap<usize, Validity> {
+        let mut values = self.values(piece);
+        values.retain(|(_, node, _)| self.recorder(piece, &piece.frame.nodes[*node]).is_none());
+        values.sort_by_key(|(.., fits)| !fits);
+        let mut recorders = HashMap::<usize, Validity>::default();
+        for (value, node, fits) in values {
+            if fits {
+                recorders.entry(node).or_default().begin(value.at_ns);
+            } else if let Some(validity) = recorders.get_mut(&node) {
+                validity.end(value.at_ns);
+            }
+        }
+        recorders
+    }
+
+    /// Whether each node of the frame meets the condition. For a fold, whether some call may.
+    pub(crate) fn of_nodes(&mut self, piece: Piece<'_>) -> Vec<bool> {
+        let (nodes, within) = (&piece.frame.nodes, self.recorders_within(piece));
+        let mut parents = Vec::new();
+        find_parents(nodes, &mut parents);
+        let recorders = Vec::from_iter(nodes.iter().map(|node| self.recorder(piece, node)));
+        let mut is_under = vec![false; nodes.len()];
+        for (index, node) in nodes.iter().enumerate().rev() {
+            let keys = || CallKey::all_of(piece, node);
+            // The poll that took `current()` need not be the one that recorded the value.
+            self.recorders.extend(keys().filter_map(|key| Some((key, recorders[index]?))));
+            let covers = |recorder: &usize| self.validities[*recorder].covers(node.start_ns);
+            let by_stack = parents[index].is_some_and(|parent| {
+                is_under[parent]
+                    || recorders[parent].as_ref().is_some_and(covers)
+                    || within.get(&parent).is_some_and(|it| it.covers(node.start_ns))
+            });
+            let by_link = CallKey::of_parent(piece, node).is_some_and(|parent| {
+                self.under_recorder.contains(&parent)
+                    || self.recorders.get(&parent).is_some_and(covers)
+            });
+            if by_stack || by_link || keys().any(|key| self.under_recorder.contains(&key)) {
+                is_under[index] = true;
+                self.under_recorder.extend(keys());
+            }
+        }
+        let mut is_over = vec![false; nodes.len()];
+        for (index, node) in nodes.iter().enumerate() {
+            let keys = || CallKey::all_of(piece, node);
+            is_over[index] |= recorders[index].is_some()
+                || within.contains_key(&index)
+                || keys().any(|key| self.over_recorder.contains(&key));
+            if is_over[index] {
+                parents[index].inspect(|parent| is_over[*parent] = true);
+                self.over_recorder.extend(keys().chain(CallKey::of_parent(piece, node)));
+            }
+        }
+        is_under.into_iter().zip(is_over).map(|(under, over)| under || over).collect()
+    }
+}

@@ -1,0 +1,229 @@
+//! What is said about a flow, for the terminal, JSON and the report alike.
+//!
+//! `docs/requests.md` explains the JSON fields.
+
+use std::collections::HashMap;
+
+use profiler_log::{Datum, Distribution, Number, printable, readable_ns};
+use serde::Serialize;
+
+use super::Flow;
+use super::blame::{self, Delay};
+use super::gather::Place;
+use super::item::Item;
+use super::rows::{ItemRow, NameRow, Rows};
+use super::stage::Id;
+use super::tally::Tally;
+use crate::error::Result;
+use crate::input::Input;
+use crate::names::ShortNames;
+use crate::output::{counted, datum_json, grouped};
+
+/// A time that folding may have left known only between two limits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub(crate) struct Bounds {
+    pub(crate) least_ns: u64,
+    /// Never below `least_ns`.
+    pub(crate) most_ns: u64,
+}
+
+impl Bounds {
+    /// The time, if it is known within 1%, as percentiles are.
+    pub(crate) fn known_ns(self) -> Option<u64> {
+        (self.most_ns - self.least_ns <= self.least_ns / 100).then_some(self.least_ns)
+    }
+
+    pub(crate) fn shown(self) -> String {
+        match self.known_ns() {
+            Some(ns) if ns == self.most_ns => readable_ns(ns),
+            Some(ns) => format!("~{}", readable_ns(ns)),
+            None => format!("{} to {}", readable_ns(self.least_ns), readable_ns(self.most_ns)),
+        }
+    }
+}
+
+/// Something as JSON gives it, and in the short, printable form that people are shown.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(transparent)]
+pub(crate) struct Label {
+    pub(crate) whole: serde_json::Value,
+    #[serde(skip)]
+    pub(crate) shown: String,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Answer {
+    pub(crate) name: Label,
+    pub(crate) count: u64,
+    min_ns: Option<u64>,
+    mean_ns: Option<u64>,
+    median_ns: Option<u64>,
+    p90_ns: Option<u64>,
+    p99_ns: Option<u64>,
+    max_ns: Option<u64>,
+    exact: bool,
+    #[serde(serialize_with = "as_object")]
+    pub(crate) bounds: Vec<(&'static str, Bounds)>,
+    unfinished_items: u64,
+    items_without_start: u64,
+    items_with_folded_stages: u64,
+    reused_values: u64,
+    pub(crate) stages: Vec<NameRow>,
+    pub(crate) items: Vec<ItemRow>,
+    pub(crate) first_unfinished: Vec<ItemRow>,
+    pub(crate) notes: Vec<String>,
+    /// Most items have stages of several names.
+    #[serde(skip)]
+    pub(crate) travels: bool,
+}
+
+fn as_object<S: serde::Serializer>(pairs: &[(&str, Bounds)], to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(pairs.iter().copied())
+}
+
+impl Flow<'_> {
+    /// The answer with `top` slowest items. `input` is read again if their ids are not integers.
+    pub(crate) fn answer(&mut self, input: &Input, top: usize) -> Result<Answer> {
+        let tally = Tally::of(self, top)?;
+        let medians = Vec::from_iter(tally.names.iter().map(|name| name.times.percentile(50.0)));
+        let shown = Vec::from_iter(tally.slowest.values().chain(tally.first_unfinished.values()));
+        let delays_of = |item: &&Item| {
+            let delay = |at: usize| Delay::new(item.listed[at], &item.listed[at + 1..]);
+            Vec::from_iter((0..item.listed.len()).map(delay))
+        };
+        let mut delays = Vec::from_iter(shown.iter().map(delays_of));
+        blame::explain(&mut self.stages, delays.iter_mut().flatten().collect(), &medians)?;
+
+        let stalled = delays.iter().flatten().filter_map(|delay| Some(delay.stalled_call()?.id));
+        let ids = self.label_ids(input, shown.iter().map(|item| item.id).chain(stalled))?;
+        let (name, names) = self.label_names();
+        let rows = Rows { name, names, ids, medians, origin_ns: self.run.origin_ns };
+        let mut items = Vec::from_iter(shown.iter().zip(&delays).map(|(a, b)| rows.item(a, b)));
+        let first_unfinished = items.split_off(tally.slowest.len());
+
+        let latencies = &tally.latencies;
+        let percentile = |percent| latencies.bounds(|times| times.percentile(percent));
+        let bounds = [
+            ("min", percentile(0.0)),
+            ("mean", latencies.bounds(Distribution::mean)),
+            ("median", percentile(50.0)),
+            ("p90", percentile(90.0)),
+            ("p99", percentile(99.0)),
+            ("max", percentile(100.0)),
+        ];
+        let is_measured = latencies.count() > 0 && self.hidden_calls() == 0;
+        let [min_ns, mean_ns, median_ns, p90_ns, p99_ns, max_ns] =
+            bounds.map(|(_, bounds)| bounds.known_ns().filter(|_| is_measured));
+        Ok(Answer {
+            count: latencies.count(),
+            min_ns,
+            mean_ns,
+            median_ns,
+            p90_ns,
+            p99_ns,
+            max_ns,
+            exact: is_measured
+                && latencies.is_exact()
+                && bounds.iter().all(|(_, it)| it.least_ns == it.most_ns),
+            bounds: if is_measured { bounds.into() } else { Vec::new() },
+            unfinished_items: tally.unfinished,
+            items_without_start: tally.start_missing,
+            items_with_folded_stages: tally.folded,
+            reused_values: tally.reused,
+            stages: rows.names(&tally),
+            items,
+            first_unfinished,
+            notes: self.notes(&tally, &rows.names),
+            travels: tally.travelled * 2 > latencies.count(),
+            name: rows.name,
+        })
+    }
+
+    fn label_ids(
+        &self,
+        input: &Input,
+        ids: impl Iterator<Item = Id>,
+    ) -> Result<HashMap<Id, Label>> {
+        let label = |datum: &Datum| Label { whole: datum_json(datum), shown: datum.to_string() };
+        // A text of digits has the id of that number, and must still be shown as a text.
+        let number = |id: Id| id.integer().filter(|_| !self.survey.has_texts(self.value));
+        let mut labels: HashMap<Id, Option<Label>> =
+            ids.map(|id| (id, number(id).map(|it| label(&Number::Int(it).into())))).collect();
+        if labels.values().any(Option::is_none) {
+            input.read(|piece| {
+                let values = piece.frame.values.iter();
+                for value in values.filter(|it| piece.catalog.name_of(it.site) == self.value) {
+                    if let Some(missing @ None) = labels.get_mut(&Id::of(value)) {
+                        *missing = Some(label(&value.datum));
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(labels.into_iter().map(|(id, label)| (id, label.unwrap_or_default())).collect())
+    }
+
+    /// The value's name, and those of the stages.
+    fn label_names(&self) -> (Label, Vec<Label>) {
+        let (catalog, short) = (&self.run.catalog, ShortNames::new(&self.run.catalog));
+        let label =
+            |name| Label { whole: catalog.name(name).into(), shown: short.get(name).into() };
+        let stages = self.names.iter().map(|name| match name.place {
+            Place::Scope(name) => label(name),
+            Place::Outside(site) => {
+                let source = format!("{}:{}", catalog.site(site).file, catalog.site(site).line);
+                Label { shown: printable(&source), whole: source.into() }
+            }
+        });
+        (label(self.value), stages.collect())
+    }
+
+    /// A sentence for each thing that the figures leave out or assume.
+    fn notes(&self, tally: &Tally, names: &[Label]) -> Vec<String> {
+        let those = |wanted: &dyn Fn(usize) -> bool| {
+            let wanted = (0..names.len()).filter(|name| wanted(*name));
+            Vec::from_iter(wanted.map(|name| names[name].shown.as_str())).join(" or ")
+        };
+        let first = those(&|name| self.route.is_first[name]);
+        let stops = tally.names.iter().zip(names).filter(|(tally, _)| tally.stopped > 0);
+        let stops = stops.map(|(it, name)| format!("{} at {}", grouped(it.stopped), name.shown));
+        let stops = Vec::from_iter(stops).join(", ");
+        let mut notes = Vec::new();
+        let mut note = |count: u64, noun: &str, rest: &str| {
+            notes.extend((count > 0).then(|| format!("{} {rest}", counted(count, noun))));
+        };
+        note(
+            self.hidden_calls(),
+            "call",
+            "of stages folded without the value, so latencies are unknown, and items may lack \
+             stages; record with PROFILER_KEEP=all",
+        );
+        note(tally.unfinished, "item", &format!("unfinished, and not counted; last seen: {stops}"));
+        note(tally.start_missing, "item", &format!("not counted, for lack of a start in {first}"));
+        note(tally.reused, "item", &format!("began in {first} with a value that was used before"));
+        note(
+            tally.folded,
+            "item",
+            "with a folded stage, whose start and end are unknown: latencies allow for that, the \
+             table of stages leaves them out; PROFILER_MAX_CHILDREN=0 folds fewer calls",
+        );
+        note(self.shared_calls, "call", "recorded several values, each getting the whole call");
+        note(
+            self.survey.cut_texts(self.value),
+            "text",
+            "cut when recorded: those that begin alike count as one value",
+        );
+        let futures = those(&|name| self.names[name].calls.are_futures);
+        if !futures.is_empty() {
+            notes.push(format!("work in {futures} includes the time that a future awaits"));
+        }
+        if self.survey.clocks_differ() {
+            notes.push(
+                "the logs seem to be from different machines or boots, so times between them mean \
+                 nothing"
+                    .to_owned(),
+            );
+        }
+        notes
+    }
+}

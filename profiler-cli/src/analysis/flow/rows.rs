@@ -1,0 +1,152 @@
+//! The rows of an answer's tables.
+
+use std::collections::HashMap;
+
+use profiler_log::readable_ns;
+use serde::Serialize;
+
+use super::answer::{Bounds, Label};
+use super::blame::{self, Delay};
+use super::item::{Fate, Item, Listed};
+use super::stage::{Id, Stage, Timing};
+use super::tally::Tally;
+use crate::output::counted;
+
+/// The stages of one name.
+#[derive(Debug, Serialize)]
+pub(crate) struct NameRow {
+    pub(crate) name: Label,
+    pub(crate) count: u64,
+    pub(crate) median_ns: Option<u64>,
+    pub(crate) max_ns: Option<u64>,
+    pub(crate) wait_share: Option<f64>,
+    pub(crate) work_share: Option<f64>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct ItemRow {
+    pub(crate) value: Label,
+    pub(crate) start_ns: u64,
+    pub(crate) total_ns: Option<u64>,
+    /// `None` for an unfinished item.
+    pub(crate) bounds: Option<Bounds>,
+    pub(crate) stages: Vec<StageRow>,
+    pub(crate) stages_left_out: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct StageRow {
+    pub(crate) name: Label,
+    /// From the item's start. For a folded stage, a moment at which it ran.
+    pub(crate) offset_ns: u64,
+    pub(crate) wait_ns: Option<u64>,
+    pub(crate) total_ns: Option<u64>,
+    folded: bool,
+    unfinished: bool,
+    pub(crate) stalled: bool,
+    items_ahead: Option<u64>,
+    behind: Option<Behind>,
+    /// The last five fields in words.
+    #[serde(skip)]
+    pub(crate) remark: String,
+}
+
+/// The stalled call of another item that a stage waited for.
+#[derive(Debug, Serialize)]
+struct Behind {
+    value: Label,
+    stage: Label,
+    total_ns: u64,
+}
+
+/// What it takes to turn items into rows.
+pub(super) struct Rows {
+    pub(super) name: Label,
+    pub(super) names: Vec<Label>,
+    pub(super) ids: HashMap<Id, Label>,
+    pub(super) medians: Vec<u64>,
+    pub(super) origin_ns: u64,
+}
+
+impl Rows {
+    /// In the order in which items usually pass them.
+    pub(super) fn names(&self, tally: &Tally) -> Vec<NameRow> {
+        let all_ns: u128 = tally.names.iter().map(|name| name.work_ns + name.wait_ns).sum();
+        let share = |ns: u128| (all_ns > 0).then(|| ns as f64 / all_ns as f64);
+        let mut names = Vec::from_iter(tally.names.iter().zip(&self.names));
+        names.sort_by(|a, b| a.0.usual_place().total_cmp(&b.0.usual_place()));
+        let rows = names.into_iter().map(|(tally, name)| {
+            let known = |ns| (tally.times.count() > 0).then_some(ns);
+            NameRow {
+                name: name.clone(),
+                count: tally.calls,
+                median_ns: known(tally.times.percentile(50.0)),
+                max_ns: known(tally.times.max()),
+                wait_share: share(tally.wait_ns),
+                work_share: share(tally.work_ns),
+            }
+        });
+        rows.collect()
+    }
+
+    pub(super) fn item(&self, item: &Item, delays: &[Delay]) -> ItemRow {
+        let bounds = (item.fate == Fate::Finished).then(|| item.total());
+        let held_up = item.listed.iter().zip(delays).filter(|(_, it)| it.stalled_call().is_some());
+        let held_up = Vec::from_iter(held_up.map(|(it, _)| it.ready_ns..it.stage.start_ns));
+        let row = |(listed, delay): (&Listed, &Delay)| {
+            // A stage that is long because one within it was held up has not stalled itself.
+            let Stage { start_ns, end_ns, .. } = listed.stage;
+            let is_victim = held_up.iter().any(|it| start_ns <= it.start && it.end <= end_ns);
+            self.stage(item, listed, delay, is_victim)
+        };
+        ItemRow {
+            value: self.ids[&item.id].clone(),
+            start_ns: item.start_ns.saturating_sub(self.origin_ns),
+            total_ns: bounds.and_then(Bounds::known_ns),
+            bounds,
+            stages: item.listed.iter().zip(delays).map(row).collect(),
+            stages_left_out: item.stage_count - item.listed.len() as u64,
+        }
+    }
+
+    fn stage(&self, item: &Item, listed: &Listed, delay: &Delay, is_victim: bool) -> StageRow {
+        let (stage, median_ns) = (&listed.stage, self.medians[listed.stage.name]);
+        let is_stall = |ns| blame::is_stall(ns, median_ns, item.total().least_ns);
+        let stalled = !is_victim && stage.duration_ns().is_some_and(is_stall);
+        let items_ahead = (delay.is_queue() && delay.ahead > 0).then_some(delay.ahead);
+        let behind = delay.stalled_call().map(|call| Behind {
+            value: self.ids[&call.id].clone(),
+            stage: self.names[call.name].clone(),
+            total_ns: call.end_ns - call.start_ns,
+        });
+        let before = match &behind {
+            Some(Behind { value, stage, total_ns }) => Some(format!(
+                "behind {} {}, which stalled in {} for {}",
+                self.name.shown,
+                value.shown,
+                stage.shown,
+                readable_ns(*total_ns)
+            )),
+            None => items_ahead.map(|ahead| format!("behind {}", counted(ahead, "item"))),
+        };
+        let during = match stage.timing {
+            Timing::Folded => Some("folded: times unknown".to_owned()),
+            Timing::Unfinished => {
+                Some(format!("unfinished after {}", readable_ns(stage.end_ns - stage.start_ns)))
+            }
+            _ => stalled.then(|| format!("stalled: usually {}", readable_ns(median_ns))),
+        };
+        StageRow {
+            name: self.names[stage.name].clone(),
+            offset_ns: stage.start_ns - item.start_ns,
+            wait_ns: listed.wait_ns,
+            total_ns: stage.duration_ns(),
+            folded: stage.timing == Timing::Folded,
+            unfinished: stage.timing == Timing::Unfinished,
+            stalled,
+            items_ahead,
+            behind,
+            remark: Vec::from_iter(before.into_iter().chain(during)).join("; "),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The first pass: which scopes record which values.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use profiler_log::{Catalog, Kind, NameId, Number, SiteId};
+
+use crate::dense::slot;
+use crate::error::{Error, Result};
+use crate::input::{Input, Piece, Run};
+use crate::names;
+
+/// Two processes whose monotonic clocks are this far apart, against the time of day, do not share
+/// a clock.
+const CLOCKS_APART_NS: u64 = 5_000_000_000;
+
+/// The calls of one site.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Calls {
+    count: u64,
+    pub(super) folded: u64,
+    pub(super) are_futures: bool,
+    /// No call took longer from start to end.
+    pub(super) longest_ns: u64,
+}
+
+/// How often the calls of one site recorded one value.
+#[derive(Clone, Copy, Debug, Default)]
+struct Recorded {
+    count: u64,
+    in_folds: u64,
+}
+
+#[derive(Debug, Default)]
+struct Recorders {
+    by_site: BTreeMap<SiteId, Recorded>,
+    /// It has been a float or a bool, which is hardly an id.
+    is_measurement: bool,
+    has_texts: bool,
+    cut_texts: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    values: BTreeMap<NameId, Recorders>,
+    /// By the index of a site.
+    calls: Vec<Calls>,
+    /// By process, the first [`Piece::wall_offset_ns`].
+    wall_offsets: Vec<Option<i64>>,
+}
+
+impl Survey {
+    pub(crate) fn read(input: &Input) -> Result<(Self, Run)> {
+        let mut this = Self::default();
+        let run = input.read(|piece| {
+            this.add(&piece);
+            Ok(())
+        })?;
+        Ok((this, run))
+    }
+
+    pub(crate) fn add(&mut self, piece: &Piece) {
+        let offset = slot(&mut self.wall_offsets, piece.process);
+        *offset = offset.or(piece.wall_offset_ns);
+        for node in &piece.frame.nodes {
+            let calls = slot(&mut self.calls, node.site.index());
+            calls.count = calls.count.saturating_add(node.calls());
+            calls.are_futures |= node.future().is_some();
+            let mut longest_ns = node.wall_ns();
+            if let Some(fold) = node.fold() {
+                calls.folded = calls.folded.saturating_add(fold.count);
+                calls.are_futures |= fold.wall_ns != fold.total_ns;
+                let awaited_ns = fold.wall_ns.saturating_sub(fold.total_ns);
+                let at_most_ns = fold.max_ns.saturating_add(awaited_ns);
+                longest_ns = fold.wall_times.as_ref().map_or(at_most_ns, |wall| wall.max_ns);
+            }
+            calls.longest_ns = calls.longest_ns.max(longest_ns);
+        }
+        for value in &piece.frame.values {
+            let recorders = self.values.entry(piece.catalog.name_of(value.site)).or_default();
+            recorders.is_measurement |= matches!(
+                value.datum.number(),
+                Some(Number::F32(_) | Number::F64(_) | Number::Bool(_))
+            );
+            recorders.cut_texts += u64::from(value.datum.is_cut());
+            recorders.has_texts |= value.datum.text().is_some();
+            if let Some(node) = value.node.map(|node| &piece.frame.nodes[node as usize]) {
+                let recorded = recorders.by_site.entry(node.site).or_default();
+                recorded.count += 1;
+                recorded.in_folds += u64::from(node.kind == Kind::Fold);
+            }
+        }
+    }
+
+    /// The value that the user means by `typed`.
+    pub(crate) fn find(&self, typed: &str, run: &Run) -> Result<NameId> {
+        if self.values.is_empty() {
+            return Err(Error::new(format!(
+                "{}: no values in it; call perf_value!({typed:?}, id) in each stage",
+                run.label
+            )));
+        }
+        names::find(typed, self.values.keys().map(|&name| (name, run.catalog.name(name))))
+    }
+
+    /// The values that scopes of several names record, those with the most names first.
+    pub(crate) fn likely_ids(&self, catalog: &Catalog) -> Vec<NameId> {
+        let scopes = |recorders: &Recorders| {
+            BTreeSet::from_iter(recorders.by_site.keys().map(|site| catalog.name_of(*site))).len()
+        };
+        let ids = self.values.iter().filter(|(_, recorders)| !recorders.is_measurement);
+        let mut ids = Vec::from_iter(ids.map(|(name, it)| (Reverse(scopes(it)), *name)));
+        ids.sort_unstable();
+        ids.into_iter().filter(|(scopes, _)| scopes.0 > 1).map(|(_, name)| name).collect()
+    }
+
+    pub(super) fn calls(&self, site: SiteId) -> Calls {
+        self.calls.get(site.index()).copied().unwrap_or_default()
+    }
+
+    /// The sites whose calls record `value`.
+    pub(super) fn sites(&self, value: NameId) -> impl Iterator<Item = SiteId> {
+        self.values.get(&value).into_iter().flat_map(|it| it.by_site.keys().copied())
+    }
+
+    /// How many calls of stages were folded without their `value`.
+    pub(super) fn hidden_calls(&self, value: NameId) -> u64 {
+        let sites = self.values.get(&value).into_iter().flat_map(|it| &it.by_site);
+        let hidden =
+            sites.filter(|(_, recorded)| recorded.in_folds == 0).map(|(site, recorded)| {
+                let calls = self.calls(*site);
+                calls.count.saturating_sub(recorded.count).min(calls.folded)
+            });
+        hidden.fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn has_texts(&self, value: NameId) -> bool {
+        self.values.get(&value).is_some_and(|it| it.has_texts)
+    }
+
+    pub(super) fn cut_texts(&self, value: NameId) -> u64 {
+        self.values.get(&value).map_or(0, |it| it.cut_texts)
+    }
+
+    pub(super) fn clocks_differ(&self) -> bool {
+        let offsets = || self.wall_offsets.iter().flatten();
+        offsets().min().zip(offsets().max()).is_some_and(|(a, b)| a.abs_diff(*b) > CLOCKS_APART_NS)
+    }
+}

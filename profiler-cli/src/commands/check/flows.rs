@@ -1,0 +1,74 @@
+//! Holds a budget against the latencies of a flow.
+
+use profiler_log::NameId;
+
+use super::budget::{Budget, Statistic};
+use super::measure::{Reading, calls_needed};
+use crate::analysis::flow::{Bounds, Fate, Flow, Latencies, Step, Survey};
+use crate::error::Result;
+use crate::input::{Input, Run};
+
+/// The flow of one value, read once for all its budgets.
+pub(super) struct FlowMeasures<'a> {
+    flow: Flow<'a>,
+    pub(super) name: NameId,
+    pub(super) count: u64,
+    /// What the latencies leave out or assume.
+    pub(super) notes: Vec<String>,
+}
+
+impl<'a> FlowMeasures<'a> {
+    pub(super) fn read(
+        input: &Input,
+        survey: &'a Survey,
+        run: &'a Run,
+        name: NameId,
+    ) -> Result<Self> {
+        let mut flow = Flow::read(input, survey, run, name)?;
+        let answer = flow.answer(input, 0)?;
+        let notes = answer.notes.iter().map(|note| format!("flow({}): {note}", answer.name.shown));
+        Ok(Self { flow, name, count: answer.count, notes: notes.collect() })
+    }
+
+    pub(super) fn reading(&mut self, budget: &Budget) -> Result<Reading> {
+        let verdict = |Bounds { least_ns, most_ns }| {
+            Some(budget.allows(least_ns)).filter(|kept| *kept == budget.allows(most_ns))
+        };
+        // Counting the items on each side of the limit is exact where a histogram is not.
+        let (mut latencies, mut good, mut unknown) = (Latencies::default(), 0, 0);
+        self.flow.walk(|step| {
+            if let Step::Item(item) = step
+                && item.fate == Fate::Finished
+            {
+                latencies.add(item.total());
+                good += u64::from(verdict(item.total()) == Some(true));
+                unknown += u64::from(verdict(item.total()).is_none());
+            }
+            Ok(())
+        })?;
+        let (bounds, kept, is_ranked_exactly) = match budget.statistic {
+            Statistic::Percentile(percent) => {
+                let needed = calls_needed(budget, percent, self.count);
+                let kept = Some(good >= needed).filter(|kept| *kept || good + unknown < needed);
+                let is_exact = latencies.is_exact() || needed == 1 || needed == self.count;
+                (latencies.bounds(|times| times.percentile(percent)), kept, is_exact)
+            }
+            Statistic::Mean => {
+                let mean = latencies.bounds(|times| times.mean());
+                (mean, verdict(mean), true)
+            }
+            _ => {
+                let count = Bounds { least_ns: self.count, most_ns: self.count };
+                (count, verdict(count), true)
+            }
+        };
+        if self.flow.hidden_calls() > 0 {
+            return Ok(Reading::unknown("the log lacks the values of folded calls"));
+        }
+        Ok(Reading {
+            measured: bounds.known_ns(),
+            exact: is_ranked_exactly && bounds.least_ns == bounds.most_ns,
+            kept: kept.ok_or("folded stages leave the latency on either side of the limit"),
+        })
+    }
+}

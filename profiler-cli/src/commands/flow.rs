@@ -1,0 +1,120 @@
+//! `perfinfo flow`.
+
+use std::io::Write;
+
+use profiler_log::readable_ns;
+
+use crate::analysis::flow::{Answer, Flow, ItemRow, Survey};
+use crate::error::{Result, Verdict};
+use crate::input::{InputArgs, Run};
+use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
+
+const EXAMPLES: &str = "\
+Every call that records the same value, as perf_value!(\"frame\", n) does, is a stage of one item.
+
+Examples:
+  perfinfo flow frame                      latency, and the three slowest frames stage by stage
+  perfinfo flow request --top 10 a.INFO b.INFO     through two processes of one machine";
+
+/// How long did each item take from end to end, and where did it wait?
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// The name of the value that tells items apart
+    #[arg(value_name = "VALUE")]
+    value: String,
+    /// How many items to show
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    top: usize,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Verdict> {
+    let input = args.input.open()?.rereadable()?;
+    let (survey, run) = Survey::read(&input)?;
+    let value = survey.find(&args.value, &run)?;
+    let answer = Flow::read(&input, &survey, &run, value)?.answer(&input, args.top)?;
+    output::to_stdout(|out| match args.format.get() {
+        Format::Text => write_text(out, &answer, &run),
+        Format::Json => output::write_json(out, &run.document(&answer)),
+        Format::Csv => {
+            answer.notes.iter().for_each(|note| output::warn(note));
+            run.warn_of_gaps();
+            stages_of(answer.items.iter().chain(&answer.first_unfinished)).write_csv(out)
+        }
+    })?;
+    Ok(Verdict::Pass)
+}
+
+fn write_text(out: &mut dyn Write, answer: &Answer, run: &Run) -> Result<()> {
+    writeln!(out, "{}: {} from end to end", answer.name.shown, counted(answer.count, "item"))?;
+    if !answer.bounds.is_empty() {
+        let mut latency = Table::new(answer.bounds.iter().map(|(name, _)| Column::new(name, "")));
+        latency.push(answer.bounds.iter().map(|(_, it)| Cell::Figure(it.shown(), ().into())));
+        latency.write_text(out)?;
+    }
+    writeln!(out)?;
+    shares(answer).write_text(out)?;
+    for item in answer.items.iter().chain(&answer.first_unfinished) {
+        let (name, value, start) = (&answer.name.shown, &item.value.shown, item.start_ns);
+        let took = item.bounds.map_or("unfinished".to_owned(), |bounds| bounds.shown());
+        writeln!(out, "\n{name} {value}: {took}, from {} into the log", readable_ns(start))?;
+        stages_of([item]).write_text(out)?;
+        if item.stages_left_out > 0 {
+            writeln!(out, "and {}", counted(item.stages_left_out, "later stage"))?;
+        }
+    }
+    run.write_notes(out, answer.notes.iter().cloned())
+}
+
+fn time(ns: Option<u64>) -> Cell {
+    ns.map_or(Cell::unknown(), Cell::Time)
+}
+
+fn shares(answer: &Answer) -> Table<'static> {
+    let titles = ["stage", "calls", "waiting", "work", "median", "max"];
+    let mut table = Table::new(titles.map(|title| Column::new(title, "")));
+    for row in &answer.stages {
+        let share = |share: Option<f64>| share.map_or(Cell::unknown(), Cell::Share);
+        table.push([
+            Cell::name(&row.name.shown, ""),
+            Cell::Count(row.count),
+            share(row.wait_share),
+            share(row.work_share),
+            time(row.median_ns),
+            time(row.max_ns),
+        ]);
+    }
+    table
+}
+
+fn stages_of<'a>(items: impl IntoIterator<Item = &'a ItemRow>) -> Table<'static> {
+    let mut table = Table::new([
+        Column::new("", "value"),
+        Column::new("", "item_start_ns"),
+        Column::new("", "item_total_ns"),
+        Column::new("stage", "name"),
+        Column::new("at", "offset_ns").optional(1),
+        Column::new("waited", "wait_ns"),
+        Column::new("took", "total_ns"),
+        Column::new(" ", "remark"),
+    ]);
+    for item in items {
+        for stage in &item.stages {
+            table.push([
+                Cell::Figure(String::new(), item.value.whole.clone()),
+                Cell::Time(item.start_ns),
+                time(item.total_ns),
+                Cell::name(&stage.name.shown, stage.name.whole.as_str().unwrap_or_default()),
+                Cell::Time(stage.offset_ns),
+                time(stage.wait_ns),
+                time(stage.total_ns),
+                Cell::Text(stage.remark.clone()),
+            ]);
+        }
+    }
+    table
+}

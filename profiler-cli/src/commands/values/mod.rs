@@ -1,0 +1,269 @@
+//! `perfinfo values`.
+
+mod commonest;
+mod spread;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use profiler_log::{Datum, NameId, Number, SiteId, Value};
+use serde::Serialize;
+
+use crate::error::{Result, Verdict};
+use crate::input::{InputArgs, Run};
+use crate::names::{self, ShortNames};
+use crate::output::{
+    self, Cell, Column, Format, FormatArgs, Table, counted, datum_cell, grouped, number_cell,
+    number_json,
+};
+use commonest::{Commonest, Count};
+use spread::Spread;
+
+const EXAMPLES: &str = "\
+Examples:
+  perfinfo values                 every perf_value! and trip count of the last run
+  perfinfo values -t url --top 20  the commonest texts
+  perfinfo values -t rows --json";
+
+/// What did each value and trip count do?
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Args {
+    /// Show only this value
+    #[arg(short = 't', long = "task_name", value_name = "NAME")]
+    name: Option<String>,
+    /// How many of the commonest texts to show
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    top: usize,
+    #[command(flatten)]
+    format: FormatArgs,
+    #[command(flatten)]
+    input: InputArgs,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    values: Table<'static>,
+}
+
+pub(crate) fn run(args: &Args) -> Result<Verdict> {
+    let mut by_name: BTreeMap<NameId, Series> = BTreeMap::new();
+    let run = args.input.open()?.read(|piece| {
+        for value in &piece.frame.values {
+            let name = piece.catalog.name_of(value.site);
+            by_name.entry(name).or_insert_with(|| Series::new(value)).add(value);
+        }
+        Ok(())
+    })?;
+    if let Some(typed) = &args.name {
+        let wanted = names::find(typed, by_name.keys().map(|&id| (id, run.catalog.name(id))))?;
+        by_name.retain(|name, _| *name == wanted);
+    }
+    let table = table(&by_name, &run, args.top);
+    let nans: u64 = by_name.values().map(|series| series.nans).sum();
+    output::to_stdout(|out| match args.format.get() {
+        Format::Text if by_name.is_empty() => {
+            writeln!(out, "No values: perf_value! and perf_loop! record them.")?;
+            run.write_notes(out, [])
+        }
+        Format::Text => {
+            table.write_text(out)?;
+            let note = format!("{} left out of all figures but the count", counted(nans, "NaN"));
+            let mut notes = Vec::from_iter((nans > 0).then_some(note));
+            if by_name.values().any(|series| series.numbers.is_rounded) {
+                notes.push("~ approximate, within 1%: many different numbers".to_owned());
+            }
+            let short = ShortNames::new(&run.catalog);
+            for (name, series) in by_name.iter().filter(|(_, series)| series.texts > 0) {
+                write_texts(out, short.get(*name), series, args.top)?;
+            }
+            run.write_notes(out, notes)
+        }
+        Format::Csv => {
+            run.warn_of_gaps();
+            table.write_csv(out)
+        }
+        Format::Json => output::write_json(out, &run.document(Answer { values: table })),
+    })?;
+    Ok(Verdict::Pass)
+}
+
+/// All that one name recorded.
+struct Series {
+    site: SiteId,
+    count: u64,
+    nans: u64,
+    texts: u64,
+    first: Value,
+    last: Value,
+    numbers: Spread,
+    commonest: Commonest,
+    /// `None` after a float or an overflow.
+    exact_sum: Option<i128>,
+    sum: f64,
+}
+
+impl Series {
+    fn new(value: &Value) -> Self {
+        let (site, first, last) = (value.site, value.clone(), value.clone());
+        Self {
+            site,
+            count: 0,
+            nans: 0,
+            texts: 0,
+            first,
+            last,
+            numbers: Spread::default(),
+            commonest: Commonest::default(),
+            exact_sum: Some(0),
+            sum: 0.0,
+        }
+    }
+
+    fn add(&mut self, value: &Value) {
+        self.count += 1;
+        if value.at_ns < self.first.at_ns {
+            self.first = value.clone();
+        }
+        if value.at_ns >= self.last.at_ns {
+            self.last = value.clone();
+        }
+        let number = match &value.datum {
+            Datum::Number(number) => *number,
+            Datum::Text(text) => {
+                self.texts += 1;
+                return self.commonest.add(text);
+            }
+        };
+        if number.to_f64().is_nan() {
+            self.nans += 1;
+            return;
+        }
+        self.numbers.add(number);
+        self.sum += number.to_f64();
+        self.exact_sum = self.exact_sum.and_then(|sum| match number {
+            Number::Int(value) => sum.checked_add(value),
+            Number::Bool(value) => sum.checked_add(value.into()),
+            _ => None,
+        });
+    }
+}
+
+/// Six significant digits, for what is computed rather than recorded.
+fn rounded(value: f64) -> Cell {
+    Cell::Figure(format!("{:?}", significant(value, 6)), number_json(Number::F64(value.to_bits())))
+}
+
+fn significant(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
+}
+
+fn percentile(numbers: &Spread, percent: u64) -> Cell {
+    match numbers.percentile(percent) {
+        None => Cell::Empty,
+        Some(number) if !numbers.is_rounded => number_cell(number),
+        Some(number @ Number::Int(_)) => Cell::Figure(format!("~{number}"), number_json(number)),
+        Some(number) => {
+            Cell::Figure(format!("~{:?}", significant(number.to_f64(), 3)), number_json(number))
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct CommonText<'a> {
+    text: &'a str,
+    #[serde(flatten)]
+    count: Count,
+}
+
+fn write_texts(out: &mut dyn Write, name: &str, series: &Series, top: usize) -> Result<()> {
+    let texts = series.commonest.top(top);
+    let mut table = Table::new([name, "count", "share"].map(|title| Column::new(title, "")));
+    for &(text, Count { count, count_at_most }) in &texts {
+        let shown = match count == count_at_most {
+            true => grouped(count),
+            false => format!("{} to {}", grouped(count), grouped(count_at_most)),
+        };
+        let share = Cell::Share(count as f64 / series.count as f64);
+        table.push([Cell::Text(text.to_owned()), Cell::Figure(shown, count.into()), share]);
+    }
+    writeln!(out)?;
+    if !texts.is_empty() {
+        table.write_text(out)?;
+    }
+    if series.commonest.forgotten > 0 {
+        let times = counted(series.commonest.forgotten, "time");
+        writeln!(
+            out,
+            "{name} has too many texts to count them all; those left uncounted came at most {times} each"
+        )?;
+    }
+    Ok(())
+}
+
+fn table(by_name: &BTreeMap<NameId, Series>, run: &Run, top: usize) -> Table<'static> {
+    let column = |key| Column::new(key, key);
+    let mut table = Table::new([
+        Column::new("value", "name"),
+        column("count"),
+        column("min"),
+        column("mean"),
+        Column::new("median", ""),
+        Column::new("p90", "").optional(5),
+        Column::new("p99", "").optional(1),
+        column("max"),
+        column("sum").optional(1),
+        column("first").optional(3),
+        column("last").optional(2),
+        Column::new("", "nans"),
+        column("source").optional(6),
+        Column::new("", "median"),
+        Column::new("", "p90"),
+        Column::new("", "p99"),
+        Column::new("", "exact"),
+        Column::new("", "texts"),
+        Column::new("", "commonest"),
+    ]);
+    let short = ShortNames::new(&run.catalog);
+    let mut rows: Vec<_> = by_name.iter().collect();
+    rows.sort_by_key(|(_, series)| series.first.at_ns);
+    for (&name, series) in rows {
+        let site = run.catalog.site(series.site);
+        let sum = series.exact_sum.map_or(series.sum, |sum| sum as f64);
+        let [min, mean, max, sum] = match series.numbers.range {
+            Some((min, max)) => [
+                number_cell(min.0),
+                rounded(sum / series.numbers.count as f64),
+                number_cell(max.0),
+                series.exact_sum.map_or(rounded(sum), |sum| number_cell(Number::Int(sum))),
+            ],
+            None => [const { Cell::Empty }; 4],
+        };
+        let [median, p90, p99] = [50, 90, 99].map(|percent| percentile(&series.numbers, percent));
+        let commonest = series.commonest.top(top).into_iter();
+        let commonest = Vec::from_iter(commonest.map(|(text, count)| CommonText { text, count }));
+        let is_exact = !series.numbers.is_rounded && series.commonest.forgotten == 0;
+        table.push([
+            Cell::name(short.get(name), run.catalog.name(name)),
+            Cell::Count(series.count),
+            min,
+            mean,
+            median.clone(),
+            p90.clone(),
+            p99.clone(),
+            max,
+            sum,
+            datum_cell(&series.first.datum),
+            datum_cell(&series.last.datum),
+            Cell::Count(series.nans),
+            Cell::Text(format!("{}:{}", site.file, site.line)),
+            median,
+            p90,
+            p99,
+            Cell::Figure(String::new(), is_exact.into()),
+            Cell::Count(series.texts),
+            Cell::Figure(String::new(), serde_json::to_value(commonest).unwrap_or_default()),
+        ]);
+    }
+    table
+}
