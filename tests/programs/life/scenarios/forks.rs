@@ -78,7 +78,9 @@ pub(super) fn fork_while_recording(children: u64) {
         for _ in 0..children {
             if fork_and_wait() {
                 drop(profiler::perf_guard!("child"));
-                process::exit(0);
+                // Rust 1.93's `process::exit` takes a lock that a starting thread may have held
+                // at the fork, and so can hang with or without the profiler.
+                unsafe { libc::exit(0) };
             }
         }
         done.store(true, Relaxed);
