@@ -229,6 +229,24 @@ impl Word {
         Self::stamped(BEGIN, site, ticks)
     }
 
+    /// What [`Event::encode`] gives for the first poll of a future without a parent.
+    #[inline(always)]
+    pub fn first_poll(site: SiteKey, future: u64, ticks: u64) -> [u64; 3] {
+        let operation = Self::stamped(OPERATION, BEGIN_WITH_EXTRAS, ticks);
+        [u64::from(site) << 2 | ARGUMENT, future << 2 | ARGUMENT, operation]
+    }
+
+    /// The begin and the end of the plain call that these words amount to, if they are a whole span
+    /// with nothing inside it.
+    #[inline(always)]
+    pub(crate) fn empty_span([keys, id, begin, exit, close]: [u64; 5]) -> Option<[u64; 2]> {
+        let (site, ticks) = ((keys >> 2) as SiteKey, Self::ticks(begin));
+        let is_one = [keys, id, begin] == Self::first_poll(site, id >> 2, ticks)
+            && Self::has_payload_of(exit, Self::end(Ending::FIRST_EXIT, 0))
+            && close == Self::CLOSE_SPAN;
+        is_one.then(|| [Self::begin(site, ticks), Self::end(Ending::PLAIN, Self::ticks(exit))])
+    }
+
     /// The word for an end.
     #[inline(always)]
     pub fn end(ending: Ending, ticks: u64) -> u64 {
@@ -276,6 +294,12 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    /// Whether the next word is the first of an event.
+    #[inline]
+    pub(crate) fn is_between_events(&self) -> bool {
+        self.arguments.is_empty()
+    }
+
     /// The event and its ticks, if `word` completes one.
     pub fn feed(&mut self, word: u64) -> Result<Option<(Event, u64)>, BadWord> {
         if word & 3 == ARGUMENT {
@@ -362,6 +386,13 @@ mod tests {
             words.into_iter().try_for_each(|word| decoder.feed(word).map(drop)),
             Err(BadWord)
         );
+    }
+
+    #[test]
+    fn the_short_way_to_a_first_poll_gives_the_same_words() {
+        let (mut words, extras) = (Vec::new(), Extras { future: 77, ..Extras::default() });
+        Event::Begin(9, extras).encode(|| 5, |word| words.push(word));
+        assert_eq!(words, Word::first_poll(9, 77, 5));
     }
 
     #[test]

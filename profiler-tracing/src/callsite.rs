@@ -80,10 +80,21 @@ impl Callsite {
         address_of(self.metadata)
     }
 
-    /// A ticket for a new span, unless the filters leave it out.
     #[inline]
-    pub(crate) fn ticket(&'static self, span: &Attributes<'_>) -> Option<Ticket> {
-        let ticket = self.site.ticket()?;
+    pub(crate) fn has_fields(&self) -> bool {
+        !self.field_sites.is_empty()
+    }
+
+    /// A ticket for a new span, unless the filters leave it out.
+    #[inline(always)]
+    pub(crate) fn ticket(&'static self) -> Option<Ticket> {
+        self.site.ticket()
+    }
+
+    /// The same for a span that may have its real name in a field.
+    #[inline]
+    pub(crate) fn named_ticket(&'static self, span: &Attributes<'_>) -> Option<Ticket> {
+        let ticket = self.ticket()?;
         match self.name_field.as_ref().and_then(|field| fields::text_of(span, field)) {
             Some(function) => ticket.named(function.trim_end_matches("::{{closure}}")),
             None => Some(ticket),

@@ -34,16 +34,15 @@ pub(crate) struct Level {
 }
 
 impl Level {
-    #[inline]
+    #[inline(always)]
     fn begin(key: Key, slot: &'static Slot) -> Self {
-        let creator = || {
+        let creator = move || {
             let id = Some(slot.creator.load(Relaxed)).filter(|&id| id != 0)?;
             Some(&table::get(Key { id, ..key })?.span)
         };
         Self { key, slot, entry: slot.span.enter(creator) }
     }
 
-    #[inline]
     fn end(self) {
         match self.entry {
             Some(entry) if self.slot.holds(self.key) => self.slot.span.exit(entry),
@@ -78,7 +77,7 @@ impl Entered {
 
     /// The innermost span of this subscriber.
     #[inline]
-    pub(crate) fn current(&mut self, owner: u32) -> Option<Level> {
+    pub(crate) fn current(&mut self, owner: u64) -> Option<Level> {
         self.drop_stranded();
         self.levels.iter().rfind(|level| level.key.owner == owner).copied()
     }
@@ -87,14 +86,19 @@ impl Entered {
         self.levels.iter().rev().filter(|level| level.key == key).find_map(|level| level.entry)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&mut self, key: Key, slot: &'static Slot) {
-        self.drop_stranded();
-        // Entered again from inside, its time is being counted already.
-        let is_inside = slot.span.was_entered() && self.entry_of(key).is_some();
+        let is_inside = slot.span.was_entered() && self.is_inside(key);
         let level =
             if is_inside { Level { key, slot, entry: None } } else { Level::begin(key, slot) };
         self.levels.push(level);
+    }
+
+    /// Whether the span's time is being counted on this thread already.
+    #[inline(never)]
+    fn is_inside(&mut self, key: Key) -> bool {
+        self.drop_stranded();
+        self.entry_of(key).is_some()
     }
 
     #[inline]
@@ -102,7 +106,9 @@ impl Entered {
         match self.levels.last() {
             Some(&top) if top.key == key => {
                 self.levels.pop();
-                top.end();
+                if let Some(entry) = top.entry {
+                    top.slot.span.exit(entry);
+                }
             }
             _ => self.exit_out_of_order(key),
         }

@@ -60,7 +60,6 @@ impl Visit for Values<'_> {
 }
 
 /// What a new span has in the field `wanted`, as text.
-#[inline(never)]
 pub(crate) fn text_of(span: &Attributes<'_>, wanted: &Field) -> Option<String> {
     struct Finder<'a>(&'a Field, Option<String>);
 

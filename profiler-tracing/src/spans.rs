@@ -1,9 +1,9 @@
 //! The life of a span, which is the same for the layer and for the subscriber.
 
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler::__private::{Span, SpanParent};
+use profiler::__private::{Span, SpanParent, Ticket};
 use tracing_core::span::{Attributes, Id, Record};
 
 use crate::callsite::Callsite;
@@ -13,13 +13,13 @@ use crate::table::{self, Key, Slot};
 
 /// The spans of one subscriber. An id that it does not know is ignored.
 pub(crate) struct Spans {
-    owner: u32,
+    owner: u64,
 }
 
 impl Spans {
     pub(crate) fn new() -> Self {
-        static OWNERS: AtomicU32 = AtomicU32::new(0);
-        Self { owner: OWNERS.fetch_add(1, Relaxed).wrapping_add(1).max(1) }
+        static OWNERS: AtomicU64 = AtomicU64::new(1);
+        Self { owner: OWNERS.fetch_add(1, Relaxed) }
     }
 
     #[inline]
@@ -38,7 +38,7 @@ impl Spans {
     }
 
     /// Opens a span in the slot that `take_slot` gives, which is told how many spans the thread is in.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn open(
         &self,
         attributes: &Attributes<'_>,
@@ -48,7 +48,40 @@ impl Spans {
             return None;
         }
         let callsite = Callsite::of(attributes.metadata());
-        let ticket = callsite.ticket(attributes);
+        if callsite.has_fields() || !attributes.is_contextual() {
+            return self.open_any(callsite, attributes, take_slot);
+        }
+        self.open_slot(callsite, callsite.ticket(), None, take_slot)
+    }
+
+    /// Out of line, so that the ticket of a span without fields stays in registers.
+    #[inline(never)]
+    fn open_any(
+        &self,
+        callsite: &'static Callsite,
+        attributes: &Attributes<'_>,
+        take_slot: impl FnOnce(usize) -> Option<&'static Slot>,
+    ) -> Option<&'static Slot> {
+        let given = attributes.parent().and_then(|id| self.slot(id));
+        let parent = given.map_or(SpanParent::Root, |parent| SpanParent::Given(&parent.span));
+        let parent = Some(parent).filter(|_| !attributes.is_contextual());
+        let slot =
+            self.open_slot(callsite, callsite.named_ticket(attributes), parent, take_slot)?;
+        if slot.span.is_recorded() {
+            attributes.record(&mut Values { callsite, span: &slot.span, entry: None });
+        }
+        Some(slot)
+    }
+
+    /// Without a `parent`, the span has the current one.
+    #[inline(always)]
+    fn open_slot(
+        &self,
+        callsite: &Callsite,
+        ticket: Option<Ticket>,
+        parent: Option<SpanParent<'_>>,
+        take_slot: impl FnOnce(usize) -> Option<&'static Slot>,
+    ) -> Option<&'static Slot> {
         let (current, depth) =
             entered::with(|entered| (entered.current(self.owner), entered.depth()))
                 .unwrap_or_default();
@@ -56,19 +89,10 @@ impl Spans {
             Span::lose(ticket);
             return None;
         };
-        let parent = match attributes.parent().and_then(|id| self.slot(id)) {
-            Some(parent) => SpanParent::Given(&parent.span),
-            None if attributes.is_contextual() => {
-                SpanParent::Current(current.map(|current| &current.slot.span))
-            }
-            None => SpanParent::Root,
-        };
         slot.callsite.store(callsite.address(), Relaxed);
         slot.creator.store(current.map_or(0, |current| current.key.id), Relaxed);
-        slot.span.open(ticket, parent);
-        if !callsite.metadata.fields().is_empty() && slot.span.is_recorded() {
-            attributes.record(&mut Values { callsite, span: &slot.span, entry: None });
-        }
+        let creator = current.map(|current| &current.slot.span);
+        slot.span.open(ticket, parent.unwrap_or(SpanParent::Current(creator)));
         Some(slot)
     }
 

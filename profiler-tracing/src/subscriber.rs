@@ -15,6 +15,11 @@ use crate::table::{self, GENERATION_SHIFT, Slot};
 const UNKNOWN: u64 = u64::MAX;
 const DEPTH_BITS: u32 = 8;
 
+thread_local! {
+    /// The generation and the serial number of the thread's latest id; 0 before its first.
+    static LATEST: Cell<u64> = const { Cell::new(0) };
+}
+
 pub(crate) struct Subscriber(Spans);
 
 impl Subscriber {
@@ -26,26 +31,31 @@ impl Subscriber {
     ///
     /// An id is a generation, a serial number and a depth. A thread keeps its number while the spans
     /// that it makes at one depth follow each other, so those share a slot and need no shared counter.
-    #[inline]
+    #[inline(always)]
     fn take_slot(&self, depth: usize, id: &mut u64) -> Option<&'static Slot> {
-        static SERIALS: AtomicU64 = AtomicU64::new(1);
-        thread_local! {
-            /// The generation and the serial number of the thread's latest id; 0 before its first.
-            static LATEST: Cell<u64> = const { Cell::new(0) };
-        }
         let depth = depth as u64 % (1 << DEPTH_BITS);
-        if LATEST.get() != 0 {
-            LATEST.set(LATEST.get().wrapping_add(1 << GENERATION_SHIFT));
-            *id = LATEST.get() | depth;
+        if let latest @ 1.. = LATEST.get() {
+            let next = latest.wrapping_add(1 << GENERATION_SHIFT);
+            LATEST.set(next);
+            *id = next | depth;
             if let Some(slot) = table::take_first(self.0.key(*id)) {
                 return Some(slot);
             }
         }
-        // An id that may stand anywhere in the table gets a number that is never used again.
+        let slot;
+        (*id, slot) = self.take_any_slot();
+        slot
+    }
+
+    /// An id that may stand anywhere in the table gets a number that is never used again. The thread
+    /// gets a new one too, since the slot of its last is taken.
+    #[inline(never)]
+    fn take_any_slot(&self) -> (u64, Option<&'static Slot>) {
+        static SERIALS: AtomicU64 = AtomicU64::new(1);
         let serial = SERIALS.fetch_add(2, Relaxed) % (1 << (GENERATION_SHIFT - DEPTH_BITS));
         LATEST.set(serial << DEPTH_BITS);
-        *id = (serial + 1) << DEPTH_BITS;
-        table::take(self.0.key(*id))
+        let id = (serial + 1) << DEPTH_BITS;
+        (id, table::take(self.0.key(id)))
     }
 }
 

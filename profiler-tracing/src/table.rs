@@ -6,7 +6,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use profiler::__private::Span;
 
@@ -22,7 +22,7 @@ static SLOTS: [OnceLock<Box<[Slot]>>; LEVELS.len()] = [const { OnceLock::new() }
 /// Names a span. Each subscriber has ids of its own, so `owner` tells them apart. Neither is 0.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Key {
-    pub(crate) owner: u32,
+    pub(crate) owner: u64,
     pub(crate) id: u64,
 }
 
@@ -32,7 +32,7 @@ pub(crate) struct Key {
 pub(crate) struct Slot {
     /// Both are 0 while the slot is free.
     id: AtomicU64,
-    owner: AtomicU32,
+    owner: AtomicU64,
     /// How many handles the span has. Only our own subscriber counts them.
     pub(crate) handles: AtomicUsize,
     /// [`Callsite::address`](crate::callsite::Callsite::address).

@@ -86,6 +86,14 @@ fn spans_and_scopes_nest_in_each_other_as_plain_calls() {
 }
 
 #[test]
+fn spans_with_nothing_inside_them_are_all_counted() {
+    for log in logs("empty") {
+        assert_paths(&log, &["root", "loop", "loop/even", "loop/odd"]);
+        assert_eq!(["root", "even", "odd"].map(|name| log.counts(name).ended()), [5000; 3]);
+    }
+}
+
+#[test]
 fn the_logging_layer_keeps_its_events_and_its_filter() {
     let [layer, _] = both_ways("nesting");
     let printed = layer.run().stdout;
@@ -195,6 +203,16 @@ fn many_open_spans_are_all_recorded() {
         let log = run.succeeded_quietly().log();
         assert_eq!((log.counts("request").ended(), log.dropped()), (20_000, 0));
         assert_eq!(BTreeSet::from_iter(values(&log)).len(), 20_000);
+    }
+}
+
+#[test]
+fn memory_does_not_grow_with_spans_or_distinct_texts() {
+    for scenario in both_ways("crowd") {
+        let scenario = scenario.args(["1000", "100"]).env("PROFILER_BUFFER", "1M");
+        let run = scenario.env("PROFILER_OVERFLOW", "block").run();
+        // The texts alone are 20 MB, and the spans would be 12 MB.
+        assert!(run.succeeded_quietly().peak_rss < 20 << 20, "{}", run.peak_rss);
     }
 }
 

@@ -76,13 +76,24 @@ impl Stream {
     }
 
     /// Reads `words`, and returns how many it took: all, unless it [is waiting](Self::is_waiting).
-    pub fn read<W>(&mut self, mut words: W, replay: &mut Replay, sink: Sink) -> usize
+    pub fn read<W>(&mut self, words: W, replay: &mut Replay, sink: Sink) -> usize
     where
         W: ExactSizeIterator<Item = u64> + Clone,
     {
         let count = words.len();
         self.calls.resume(&mut replay.statistics);
-        let left = loop {
+        let left = self.read_words(words, replay, sink);
+        self.calls.pause(&mut replay.statistics);
+        self.tree.iter_mut().for_each(Tree::trim);
+        count - left
+    }
+
+    /// Returns how many are left.
+    fn read_words<W>(&mut self, mut words: W, replay: &mut Replay, sink: Sink) -> usize
+    where
+        W: ExactSizeIterator<Item = u64> + Clone,
+    {
+        loop {
             if self.has_undecided_exit() {
                 self.before_word(words.clone().next(), replay, sink);
             }
@@ -99,13 +110,12 @@ impl Stream {
                 }
                 Stop::Unusual(word) => word,
             };
-            if !self.read_any(word, replay, sink) {
+            if !self.read_empty_spans(word, &mut words, replay, sink)
+                && !self.read_any(word, replay, sink)
+            {
                 break words.len() + 1;
             }
-        };
-        self.calls.pause(&mut replay.statistics);
-        self.tree.iter_mut().for_each(Tree::trim);
-        count - left
+        }
     }
 
     /// Hands on the frame, if it is complete or has grown too large.

@@ -16,7 +16,7 @@ use super::session::Session;
 use super::thread_name::ThreadName;
 use crate::sys::{self, Clock};
 use crate::transport::registry::{PathKey, SiteKey};
-use crate::transport::{Cursor, Ending, Event, Extras, Parent, Word};
+use crate::transport::{Cursor, Ending, Extras, Parent, Word};
 
 /// Levels kept in the thread-local itself. Deeper scopes take the slow path.
 pub(super) const SHALLOW_LEVELS: usize = 64;
@@ -206,25 +206,21 @@ impl ThreadState {
         self.depth.get() < self.fast_depth.get()
     }
 
-    /// Opens a poll and returns its token. `None` if there is no room for it.
-    #[inline]
-    pub(super) fn begin_poll(&self, site: SiteKey, extras: Extras) -> Option<u64> {
-        #[inline(never)]
-        fn slowly(thread: &ThreadState, site: SiteKey, extras: Extras) -> Option<u64> {
-            thread.in_session(|session| session.try_begin(thread, site, extras, true))?
-        }
+    /// As [`Self::try_begin`], for the first poll of a future without a parent.
+    #[inline(always)]
+    pub(super) fn try_begin_first_poll(&self, site: SiteKey, future: u64) -> Option<u64> {
         let depth = self.depth.get();
-        let has_room = self.cursor.room() > depth as usize + Event::MAX_WORDS;
-        if !self.may_begin_quickly() || !has_room || panicking() {
-            return slowly(self, site, extras);
+        if !self.may_begin_quickly() || panicking() {
+            return None;
+        }
+        if !self.cursor.try_push_all(depth + 1, Word::first_poll(site, future, self.stamp())) {
+            return None;
         }
         let token = self.next_token();
         let caller = Caller { stack_pointer: sys::stack_pointer(), block: None };
-        let open = Open { token: token | flag::POLL, caller, site, under: extras.parent.path };
+        let open = Open { token: token | flag::POLL, caller, site, under: 0 };
         self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
         self.depth.set(depth + 1);
-        let push = |word| _ = self.cursor.try_push(0, || word);
-        Event::Begin(site, extras).encode(|| self.stamp(), push);
         Some(token)
     }
 

@@ -36,10 +36,19 @@ impl Cursor {
         fits
     }
 
-    /// How many more words the current chunk takes.
+    /// As [`Self::try_push`], for all of `words` or none.
     #[inline(always)]
-    pub(crate) fn room(&self) -> usize {
-        self.chunk.get().end() - self.at.get() as usize
+    pub(crate) fn try_push_all<const N: usize>(&self, more: u32, words: [u64; N]) -> bool {
+        let (chunk, mut at) = (self.chunk.get(), self.at.get());
+        let fits = u64::from(at) + u64::from(more) + N as u64 <= chunk.end() as u64;
+        if fits {
+            for word in words {
+                chunk.put(at, word);
+                at = at.wrapping_add(1);
+            }
+            self.at.set(at);
+        }
+        fits
     }
 
     /// Lets go of the chunk without a word to the writer.
@@ -78,7 +87,7 @@ impl<G> Producer<G> {
     /// How many words can be pushed.
     #[inline]
     pub(crate) fn room(&self, cursor: &Cursor) -> usize {
-        cursor.room() + self.spare_words
+        cursor.chunk.get().end() - cursor.at.get() as usize + self.spare_words
     }
 
     /// Adds a chunk's worth of room. False if the pool has none.

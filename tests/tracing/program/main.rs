@@ -18,6 +18,7 @@ fn main() {
     assert!(profiler_tracing::init().is_err());
     match &*arguments[1] {
         "nesting" => scenarios::nesting(),
+        "empty" => scenarios::empty(),
         "fields" => scenarios::fields(),
         "moving" => scenarios::moving(),
         "at_once" => scenarios::at_once(),

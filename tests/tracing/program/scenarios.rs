@@ -32,6 +32,15 @@ pub(crate) fn nesting() {
     tracing::debug!("a hidden event");
 }
 
+pub(crate) fn empty() {
+    (0..5000).for_each(|_| info_span!("root").in_scope(|| ()));
+    let _loop = info_span!("loop").entered();
+    for _ in 0..5000 {
+        info_span!("even").in_scope(|| ());
+        info_span!("odd").in_scope(|| ());
+    }
+}
+
 pub(crate) fn fields() {
     let (text, list) = ("7", [1, 2]);
     let span =

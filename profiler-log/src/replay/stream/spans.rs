@@ -29,7 +29,44 @@ enum Stage {
     Poll,
 }
 
+/// How many spans with nothing inside them are read at a time.
+const EMPTY_SPANS: usize = 16;
+
 impl Stream {
+    /// Reads the spans from `first` on that have nothing inside them as plain calls, which is several
+    /// times faster. False if there is none.
+    #[inline]
+    pub(super) fn read_empty_spans<W>(
+        &mut self,
+        first: u64,
+        rest: &mut W,
+        replay: &mut Replay,
+        sink: Sink,
+    ) -> bool
+    where
+        W: Iterator<Item = u64> + Clone,
+    {
+        let span = |first: u64, words: &mut W| {
+            Word::empty_span([first, words.next()?, words.next()?, words.next()?, words.next()?])
+        };
+        // The last words of a longer begin look like a whole one.
+        if !self.decoder.is_between_events() {
+            return false;
+        }
+        let mut words = rest.clone();
+        let Some(call) = span(first, &mut words) else { return false };
+        let (mut calls, mut count) = ([call; EMPTY_SPANS], 1);
+        *rest = words.clone();
+        while count < EMPTY_SPANS {
+            let Some(call) = words.next().and_then(|first| span(first, &mut words)) else { break };
+            (calls[count], *rest) = (call, words.clone());
+            count += 1;
+        }
+        self.first_exit = None;
+        self.read_words(calls[..count].as_flattened().iter().copied(), replay, sink);
+        true
+    }
+
     /// Reads a first exit. False if the innermost scope is no poll.
     pub(super) fn note_first_exit(&mut self, ending: Ending) -> bool {
         self.first_exit = self.calls.poll(self.last_ns).map(|poll| FirstExit {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use crate::record::paths;
 use crate::record::thread::{Open, SHALLOW_LEVELS, ThreadState};
 use crate::sys;
-use crate::transport::registry::{PathKey, SITES, SiteKey};
+use crate::transport::registry::PathKey;
 
 thread_local! {
     /// By depth, a scope's token and its call path. An entry is out of date once its scope has ended.
@@ -17,14 +17,20 @@ thread_local! {
 /// thread, which cannot look at this stack, so every span asks.
 #[inline]
 pub(super) fn path(thread: &ThreadState) -> PathKey {
+    known_path(thread).unwrap_or_else(|| find_path(thread))
+}
+
+/// The same, if it has been asked for before.
+#[inline]
+pub(super) fn known_path(thread: &ThreadState) -> Option<PathKey> {
     match thread.depth.get() as usize {
-        0 => 0,
-        depth => known_path(thread, depth - 1).unwrap_or_else(|| find_path(thread)),
+        0 => Some(0),
+        depth => known_path_at(thread, depth - 1),
     }
 }
 
 #[inline]
-fn known_path(thread: &ThreadState, level: usize) -> Option<PathKey> {
+fn known_path_at(thread: &ThreadState, level: usize) -> Option<PathKey> {
     let (token, path) = sys::local(&KNOWN_PATHS).get(level)?.get();
     (token == thread.shallow[level].get().plain_token()).then_some(path)
 }
@@ -35,7 +41,7 @@ fn find_path(thread: &ThreadState) -> PathKey {
         let level = thread.depth.get() as usize - 1;
         let Some(top) = thread.shallow_top() else { return paths::of_stack(session.stack(thread)) };
         let above = match top.under {
-            0 => level.checked_sub(1).and_then(|above| known_path(thread, above)),
+            0 => level.checked_sub(1).and_then(|above| known_path_at(thread, above)),
             given => Some(given),
         };
         let path = match above {
@@ -56,14 +62,6 @@ pub(super) fn new_id(thread: &ThreadState) -> Option<u64> {
         thread.in_session(|_| ())?;
     }
     Some(thread.id_of(thread.next_token()))
-}
-
-/// Whether `PROFILER_DEPTH` leaves out a scope of `site` here.
-#[inline]
-pub(super) fn is_too_deep(thread: &ThreadState, site: SiteKey) -> bool {
-    let has_own_limit = SITES.get(site).is_some_and(|site| site.origin.category_depth != 0);
-    (has_own_limit || !thread.may_begin_quickly())
-        && thread.in_session(|session| session.is_too_deep(thread, site)) == Some(true)
 }
 
 /// The innermost open scope, if it has this token.

@@ -8,6 +8,7 @@
 mod held;
 mod local;
 
+use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 use std::thread::panicking;
@@ -33,6 +34,8 @@ mod state {
     pub(super) const CUT_SHORT: u8 = 32;
     /// It was exited on another thread than it was entered on, so its busy time is unknown.
     pub(super) const STRANDED: u8 = 64;
+    /// Its category has a limit of its own in `PROFILER_DEPTH`.
+    pub(super) const HAS_DEPTH_LIMIT: u8 = 128;
 
     /// What a close of one word could not say.
     pub(super) const NEEDS_LAST_POLL: u8 = NEEDS_MARK | HOLDS_VALUES | STRANDED;
@@ -52,21 +55,36 @@ pub enum SpanParent<'a> {
 
 /// One entry of a span, which must be given back on the same thread.
 #[derive(Clone, Copy)]
-pub struct SpanEntry {
-    token: u64,
-    is_first: bool,
-}
+pub struct SpanEntry(
+    /// Its scope's token, plus 1 for a span's first entry. As one number it stays in a register.
+    NonZeroU64,
+);
 
 impl SpanEntry {
+    #[inline]
+    fn new(token: u64, is_first: bool) -> Option<Self> {
+        NonZeroU64::new(token | u64::from(is_first)).map(Self)
+    }
+
+    #[inline]
+    fn token(self) -> u64 {
+        self.0.get() & !1
+    }
+
+    #[inline]
+    fn is_first(self) -> bool {
+        self.0.get() & 1 != 0
+    }
+
     /// Whether it is still open. A scope around it that ends takes it along.
     pub fn is_open(self) -> bool {
         let thread = &*sys::local(&THREAD);
-        thread.in_session(|session| session.is_open(thread, self.token)) == Some(true)
+        thread.in_session(|session| session.is_open(thread, self.token())) == Some(true)
     }
 
     /// Ends an entry whose span has been closed on another thread.
     pub fn end_without_span(self) {
-        sys::local(&THREAD).end_with(self.token, Ending::PLAIN);
+        sys::local(&THREAD).end_with(self.token(), Ending::PLAIN);
     }
 }
 
@@ -108,7 +126,7 @@ impl Span {
     }
 
     /// Without a ticket the span records nothing, and only passes its parent on to its children.
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, ticket: Option<Ticket>, parent: SpanParent<'_>) {
         let thread = &*sys::local(&THREAD);
         let (above, state) = match parent {
@@ -123,11 +141,13 @@ impl Span {
         self.site.store(ticket.map_or(0, Ticket::site), Relaxed);
         self.parent_id.store(above.id, Relaxed);
         self.parent_path.store(above.path, Relaxed);
-        self.state.store(state, Relaxed);
+        let has_limit = ticket.is_some_and(|ticket| !ticket.allows_fast_path());
+        self.state.store(if has_limit { state | state::HAS_DEPTH_LIMIT } else { state }, Relaxed);
         self.entries.store(0, Relaxed);
         self.lost_entries.store(0, Relaxed);
     }
 
+    #[inline(never)]
     fn as_parent(&self, thread: &ThreadState) -> Parent {
         let (id, above) = (self.id.load(Relaxed), self.parent_path.load(Relaxed));
         if id == 0 {
@@ -152,33 +172,53 @@ impl Span {
     }
 
     /// Begins an entry. `creator` gives the span of [`SpanParent::Current`], if that is still open.
-    #[inline]
+    #[inline(always)]
     pub fn enter<'a>(&self, creator: impl FnOnce() -> Option<&'a Self>) -> Option<SpanEntry> {
         let thread = &*sys::local(&THREAD);
         let id = self.id.load(Relaxed);
+        let is_usual = id != 0
+            && !self.was_entered()
+            && !self.has(state::LINKED | state::HOLDS_VALUES | state::HAS_DEPTH_LIMIT);
+        if is_usual && local::known_path(thread) == Some(self.parent_path.load(Relaxed)) {
+            if let Some(token) = thread.try_begin_first_poll(self.site.load(Relaxed), id) {
+                // Two threads may both get here. Then `close` sees two entries, as it should.
+                self.entries.fetch_add(1, Relaxed);
+                return SpanEntry::new(token, true);
+            }
+        }
+        self.enter_slowly(thread, creator)
+    }
+
+    #[inline(never)]
+    fn enter_slowly<'a>(
+        &self,
+        thread: &ThreadState,
+        creator: impl FnOnce() -> Option<&'a Self>,
+    ) -> Option<SpanEntry> {
+        let (id, site) = (self.id.load(Relaxed), self.site.load(Relaxed));
         if id == 0 || !self.was_entered() && !self.take_place(thread, creator) {
             return None;
         }
-        let earlier = self.entries.fetch_add(1, Relaxed);
-        let Some(token) = thread.begin_poll(self.site.load(Relaxed), self.extras(id, earlier))
-        else {
+        let extras = self.extras(id, self.entries.fetch_add(1, Relaxed));
+        let token = thread.in_session(|session| session.try_begin(thread, site, extras, true));
+        let Some(token) = token.flatten() else {
             self.lost_entries.fetch_add(1, Relaxed);
             return None;
         };
         if self.has(state::HOLDS_VALUES) {
             self.record_held_values();
         }
-        Some(SpanEntry { token, is_first: earlier == 0 })
+        SpanEntry::new(token, extras.earlier_polls == 0)
     }
 
     /// Decides at the first entry what the span stands under. False if `PROFILER_DEPTH` leaves it out.
-    #[inline]
     fn take_place<'a>(
         &self,
         thread: &ThreadState,
         creator: impl FnOnce() -> Option<&'a Self>,
     ) -> bool {
-        if local::is_too_deep(thread, self.site.load(Relaxed)) {
+        let site = self.site.load(Relaxed);
+        if thread.in_session(|session| session.is_too_deep(thread, site)) == Some(true) {
             self.id.store(0, Relaxed);
             return false;
         }
@@ -209,28 +249,28 @@ impl Span {
     }
 
     /// Ends an entry, and all scopes that are open inside it.
-    #[inline]
+    #[inline(always)]
     pub fn exit(&self, entry: SpanEntry) {
         let thread = &*sys::local(&THREAD);
-        let ending = Ending::PLAIN.with(Ending::FIRST_EXIT, entry.is_first);
-        if entry.is_first {
+        let ending = Ending::PLAIN.with(Ending::FIRST_EXIT, entry.is_first());
+        if entry.is_first() {
             thread.last_first_exit.set(self.id.load(Relaxed));
         }
         let has_more_to_say = self.has(state::NEEDS_MARK | state::HOLDS_VALUES);
-        if has_more_to_say || !thread.try_end_as(entry.token | flag::POLL, ending) {
+        if has_more_to_say || !thread.try_end_as(entry.token() | flag::POLL, ending) {
             self.exit_slowly(thread, entry, ending);
         }
     }
 
     #[inline(never)]
     fn exit_slowly(&self, thread: &ThreadState, entry: SpanEntry, ending: Ending) {
-        if let Some(top) = local::top_if(thread, entry.token) {
+        if let Some(top) = local::top_if(thread, entry.token()) {
             self.catch_up(thread);
             if panicking() && top.token & flag::BEGAN_PANICKING == 0 {
                 self.set(state::PANICKED);
             }
         }
-        if !thread.end_with(entry.token, ending) {
+        if !thread.end_with(entry.token(), ending) {
             self.set(state::CUT_SHORT);
             thread.last_first_exit.set(0);
         }
@@ -278,7 +318,7 @@ impl Span {
     /// Records a value now if `entry` is the innermost open scope, and else as soon as the span is.
     pub fn value(&self, entry: Option<SpanEntry>, ticket: Ticket, bits: Bits<'_>) {
         let thread = &*sys::local(&THREAD);
-        if entry.and_then(|entry| local::top_if(thread, entry.token)).is_some() {
+        if entry.and_then(|entry| local::top_if(thread, entry.token())).is_some() {
             self.catch_up(thread);
             ticket.value(bits);
         } else {
@@ -294,7 +334,7 @@ impl Span {
     }
 
     /// Completes the call. A span that was never entered is none.
-    #[inline]
+    #[inline(always)]
     pub fn close(&self) {
         let thread = &*sys::local(&THREAD);
         let id = self.id.load(Relaxed);
