@@ -8,6 +8,7 @@ mod peers;
 mod programs;
 mod real_crate;
 mod scopes;
+mod spans;
 mod tracy;
 mod whole_runs;
 
@@ -23,6 +24,7 @@ const SECTIONS: &[Section] = &[
     ("real", real_crate::render_markdown),
     ("threads", peers::threads_and_tail),
     ("forms", scopes::forms),
+    ("spans", spans::without_fields),
     ("off", scopes::left_out),
     ("itt", scopes::itt),
     ("writer", whole_runs::writer),
