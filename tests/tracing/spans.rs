@@ -217,6 +217,13 @@ fn memory_does_not_grow_with_spans_or_distinct_texts() {
 }
 
 #[test]
+fn texts_and_plain_spans_are_recorded_without_allocating() {
+    let [_, subscriber] = both_ways("allocations");
+    let run = subscriber.run();
+    assert_eq!((run.succeeded().stdout.trim(), values(&run.log()).len()), ("0", 4000));
+}
+
+#[test]
 fn each_request_to_an_axum_service_is_one_call() {
     for log in logs("service") {
         assert_paths(&log, &["request", "request/query", "request/query/render"]);

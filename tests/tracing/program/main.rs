@@ -19,6 +19,7 @@ fn main() {
     match &*arguments[1] {
         "nesting" => scenarios::nesting(),
         "empty" => scenarios::empty(),
+        "allocations" => scenarios::allocations(),
         "fields" => scenarios::fields(),
         "moving" => scenarios::moving(),
         "at_once" => scenarios::at_once(),

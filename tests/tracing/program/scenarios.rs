@@ -41,6 +41,18 @@ pub(crate) fn empty() {
     }
 }
 
+/// Prints how often texts, and spans without fields, allocate once their sites are known.
+pub(crate) fn allocations() {
+    let long = "é".repeat(500);
+    let record = |round: u32| {
+        let _span = info_span!("span").entered();
+        profiler::perf_value!("borrowed", long);
+        profiler::perf_value!("formatted", format_args!("{round}/{long}"));
+    };
+    record(0);
+    println!("{}", allocation_counter::measure(|| (1..2000).for_each(record)).count_total);
+}
+
 pub(crate) fn fields() {
     let (text, list) = ("7", [1, 2]);
     let span =
