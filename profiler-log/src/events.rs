@@ -266,6 +266,11 @@ impl Word {
     }
 
     #[inline(always)]
+    pub(crate) fn has_ticks(word: u64) -> bool {
+        word & 3 != ARGUMENT
+    }
+
+    #[inline(always)]
     pub(crate) fn ticks(word: u64) -> u64 {
         word >> TICK_SHIFT
     }

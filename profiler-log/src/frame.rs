@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Datum, Histogram, PathId, SiteId};
+use crate::{Datum, Histogram, PathId, SiteId, ValueSummary};
 
 /// A root scope with everything below it, or as much of one as fits a slice.
 ///
@@ -18,9 +18,25 @@ pub struct Frame {
     pub nodes: Vec<Node>,
     /// The values, in the order in which they were recorded.
     pub values: Vec<Value>,
+    /// With `PROFILER_KEEP`, the values since the last such frame that are not in `values`.
+    pub summaries: Vec<ValueSummary>,
 }
 
 impl Frame {
+    /// Whether it holds nothing.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.nodes.is_empty() && self.values.is_empty() && self.summaries.is_empty()
+    }
+
+    /// Removes all but the thread.
+    #[inline]
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.values.clear();
+        self.summaries.clear();
+    }
+
     /// How many ended calls the frame holds, folded ones included.
     pub fn calls(&self) -> u64 {
         self.nodes.iter().map(Node::calls).fold(0, u64::saturating_add)
@@ -199,6 +215,8 @@ pub struct Detail {
     /// How long the thread waited for the writer directly in this scope, since the scope's last
     /// slice. It is part of the scope's duration, but not of its self time.
     pub waited_ns: u64,
+    /// On a fold, how many of its calls `PROFILER_KEEP` would have written but for its rate limit.
+    pub passed_over: u64,
 }
 
 /// A scope's logical parent: the one given with `parent =`, or for a future that ended elsewhere,

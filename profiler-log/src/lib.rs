@@ -25,6 +25,7 @@ pub mod read;
 pub mod replay;
 mod statistics;
 mod units;
+mod value_summary;
 mod write;
 
 pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
@@ -38,7 +39,8 @@ pub use header::{FileState, Header};
 pub use nesting::{Counted, Nesting};
 pub use number::Number;
 pub use statistics::{Statistics, Totals};
-pub use units::{printable, readable_ns};
+pub use units::{parse_duration, printable, readable_ns};
+pub use value_summary::ValueSummary;
 pub use write::{Encoder, LocalTime, Text};
 
 /// `Vec::push` builds its item on the stack and copies it in wide loads, which stall on the narrow

@@ -1,5 +1,25 @@
 //! Durations and names as tables show them.
 
+const UNITS: [(&str, f64); 9] = [
+    ("ns", 1.0),
+    ("us", 1e3),
+    ("µs", 1e3),
+    ("μs", 1e3),
+    ("ms", 1e6),
+    ("s", 1e9),
+    ("m", 60e9),
+    ("min", 60e9),
+    ("h", 3600e9),
+];
+
+/// The nanoseconds in a duration with a unit, such as `1.5ms`.
+pub fn parse_duration(text: &str) -> Option<u64> {
+    let number = text.trim().trim_end_matches(char::is_alphabetic);
+    let (_, scale) = UNITS.iter().find(|(name, _)| *name == &text.trim()[number.len()..])?;
+    let number = number.trim_end().parse::<f64>().ok().filter(|number| *number >= 0.0)?;
+    Some((number * scale).round() as u64)
+}
+
 /// A duration to three significant digits: `87 ns`, `1.20 ms`, `345 s`.
 pub fn readable_ns(ns: u64) -> String {
     if ns < 1000 {

@@ -57,6 +57,7 @@ pub struct Config {
     pub(crate) dir: Option<PathBuf>,
     pub(crate) log: bool,
     pub(crate) format: Format,
+    pub(crate) keep: String,
     pub(crate) summary: Option<bool>,
     pub(crate) only: String,
     pub(crate) depth: Limits,
@@ -101,6 +102,7 @@ impl Config {
             dir: None,
             log: true,
             format: Format::Text,
+            keep: String::new(),
             summary: None,
             only: String::new(),
             depth: Limits::default(),
@@ -130,6 +132,8 @@ impl Config {
         log(on: bool) |config| config.log = on;
         /// `PROFILER_FORMAT`: how the log is stored.
         format(format: Format) |config| config.format = format;
+        /// `PROFILER_KEEP`: which calls are written one by one, as in `slow,tick>5ms`.
+        keep(list: impl Into<String>) |config| config.keep = list.into();
         /// `PROFILER_SUMMARY`: whether to print the table at exit.
         summary(on: bool) |config| config.summary = Some(on);
         /// `PROFILER_ONLY`: categories, paths or names, as in `io,app::net,-Tree::index`.

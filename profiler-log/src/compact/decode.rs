@@ -10,7 +10,7 @@ use super::{
 use crate::read::MAX_DEPTH;
 use crate::{
     Catalog, Datum, Detail, Fold, Frame, FutureCall, Histogram, Kind, Link, Loss, Node, Number,
-    PathId, Site, SiteId, Thread, Value, WallTimes,
+    PathId, Site, SiteId, Thread, Value, ValueSummary, WallTimes,
 };
 
 // No recorder writes more than these. They bound the memory that a block can ask for.
@@ -56,8 +56,7 @@ impl Decoder {
             has_left_out_frames: false,
         };
         let is_whole = block.read().is_some() && !block.has_left_out_frames;
-        self.frame.nodes.clear();
-        self.frame.values.clear();
+        self.frame.clear();
         is_whole
     }
 }
@@ -98,8 +97,7 @@ impl Block<'_> {
             }
             self.is_within_bounds().then_some(())?;
             if kind == record::END_OF_BLOCK {
-                let Frame { nodes, values, .. } = &self.file.frame;
-                return (nodes.is_empty() && values.is_empty()).then_some(());
+                return self.file.frame.is_empty().then_some(());
             }
             self.record(kind, &numbers, &texts)?;
         }
@@ -219,6 +217,8 @@ impl Block<'_> {
                 self.detail_bytes += size_of::<WallTimes>() + wall.histogram.heap_bytes();
                 self.detail().fold.as_mut()?.wall_times = Some(Box::new(wall));
             }
+            record::SUMMARY => self.summary(numbers)?,
+            record::PASSED_OVER => self.detail().passed_over = number()?,
             record::WAITED => self.detail().waited_ns = number()?,
             _ => {}
         }
@@ -254,6 +254,19 @@ impl Block<'_> {
         Some(())
     }
 
+    fn summary(&mut self, fields: &[u64]) -> Option<()> {
+        let (&[site, start_ns, end_ns, count, numbers, sum], range) = fields.split_first_chunk()?;
+        let mut range = range.chunks_exact(3).map(|number| {
+            let bits = u128::from(number[1]) | u128::from(number[2]) << 64;
+            Number::from_bits(number[0].try_into().ok()?, bits)
+        });
+        let range = range.next().flatten().zip(range.next().flatten()).map(Into::into);
+        let (site, sum) = (self.site(site), f64::from_bits(sum));
+        self.detail_bytes += size_of::<ValueSummary>();
+        let summary = ValueSummary { site, start_ns, end_ns, count, numbers, range, sum };
+        (start_ns <= end_ns).then(|| self.file.frame.summaries.push(summary))
+    }
+
     fn node(&mut self, [site, depth, kind, flags, end, duration]: [u64; 6]) -> Option<()> {
         let depths = (self.position.depth - 1).max(1)..=MAX_DEPTH;
         let depth = u32::try_from(depth).ok().filter(|depth| depths.contains(depth))?;
@@ -280,8 +293,7 @@ impl Block<'_> {
             true => self.has_left_out_frames = true,
             false => (self.take)(Item::Frame(&mut self.file.frame), self.catalog),
         }
-        self.file.frame.nodes.clear();
-        self.file.frame.values.clear();
+        self.file.frame.clear();
         self.detail_bytes = 0;
         Some(())
     }

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Node, PathId,
-    SiteId, Value,
+    SiteId, Value, ValueSummary,
 };
 
 /// A block ends with the first frame that takes it over this size. Damage costs whole blocks.
@@ -188,6 +188,16 @@ impl Encoder {
         self.record(record::VALUE, &numbers, value.datum.text().as_slice());
     }
 
+    fn summary(&mut self, summary: &ValueSummary, catalog: &Catalog) {
+        let ValueSummary { site, start_ns, end_ns, count, numbers, range, sum } = *summary;
+        self.declare_site(site, catalog);
+        let mut fields = vec![site.index() as u64, start_ns, end_ns, count, numbers, sum.to_bits()];
+        for (kind, bits) in range.into_iter().flatten().map(|number| number.to_bits()) {
+            fields.extend([kind.into(), bits as u64, (bits >> 64) as u64]);
+        }
+        self.record(record::SUMMARY, &fields, &[]);
+    }
+
     fn nodes(&mut self, mut nodes: &[Node], catalog: &Catalog) {
         loop {
             nodes = &nodes[guessed_calls(nodes, &mut self.position, &mut self.out)..];
@@ -236,7 +246,7 @@ impl Encoder {
     }
 
     fn detail(&mut self, detail: &Detail, catalog: &Catalog) {
-        let Detail { id, link, future, fold, waited_ns } = detail;
+        let Detail { id, link, future, fold, waited_ns, passed_over } = detail;
         if let Some(id) = id {
             self.record(record::ID, &[*id], &[]);
         }
@@ -249,6 +259,9 @@ impl Encoder {
         }
         if let Some(fold) = fold {
             self.fold(fold);
+        }
+        if *passed_over > 0 && fold.is_some() {
+            self.record(record::PASSED_OVER, &[*passed_over], &[]);
         }
         if *waited_ns > 0 {
             self.record(record::WAITED, &[*waited_ns], &[]);
@@ -376,6 +389,7 @@ impl Batch for Encoder {
             self.record(record::THREAD, &[thread.key, thread.id], &[&thread.name]);
         }
         frame.values.iter().for_each(|value| self.value(value, catalog));
+        frame.summaries.iter().for_each(|summary| self.summary(summary, catalog));
         self.nodes(&frame.nodes, catalog);
         if frame.nodes.last().is_none_or(|root| root.kind == Kind::Fold) {
             self.record(record::END_OF_FRAME, &[], &[]);

@@ -42,6 +42,7 @@ mod record {
     pub(super) const VALUE: u64 = 7;
     pub(super) const END_OF_FRAME: u64 = 8;
     pub(super) const NODE: u64 = 9;
+    pub(super) const SUMMARY: u64 = 18;
     // These belong to the next `NODE`.
     pub(super) const SELF_TIME: u64 = 10;
     pub(super) const ID: u64 = 11;
@@ -51,6 +52,7 @@ mod record {
     pub(super) const WAITED: u64 = 15;
     /// After its `FOLD`.
     pub(super) const WALL_TIMES: u64 = 16;
+    pub(super) const PASSED_OVER: u64 = 17;
 }
 
 /// A node's kind is written as its place in this list.

@@ -157,6 +157,7 @@ impl Reader {
                 Item::Frame(frame) => {
                     let unusual = frame.nodes.iter().filter(|node| !node.is_plain());
                     unusual.for_each(|node| self.gaps.note(node, catalog));
+                    frame.summaries.iter().for_each(|summary| self.gaps.note_summary(summary));
                     self.threads.take_whole_frame(frame, catalog, sink);
                 }
                 Item::Loss(loss) => self.gaps.dropped += loss,

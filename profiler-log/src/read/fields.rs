@@ -3,7 +3,10 @@
 use super::sites::{Sites, Spelling};
 use super::syntax::{number, split_once};
 use crate::escape::unescape;
-use crate::{Catalog, Datum, Fold, FutureCall, Histogram, Kind, Link, Node, Number, WallTimes};
+use crate::{
+    Catalog, Datum, Fold, FutureCall, Histogram, Kind, Link, Node, Number, SiteId, ValueSummary,
+    WallTimes,
+};
 
 /// A line's fields. Unknown ones are passed over.
 #[derive(Debug, Default)]
@@ -24,6 +27,10 @@ pub(super) struct Fields<'a> {
     cancelled: bool,
     cut_short: bool,
     waited_ns: u64,
+    passed_over: u64,
+    numbers: u64,
+    range: [Option<Number>; 2],
+    sum: f64,
     id: Option<u64>,
     parent: u64,
     under: Option<&'a [u8]>,
@@ -58,6 +65,14 @@ impl<'a> Fields<'a> {
                 b"cancelled" => fields.cancelled = number(value)? != 0,
                 b"cut" => fields.cut_short = number(value)? != 0,
                 b"cuts" => fields.fold.cut_short = number(value)?,
+                b"passed_over" => fields.passed_over = number(value)?,
+                b"numbers" => fields.numbers = number(value)?,
+                b"least" | b"greatest" => {
+                    let (kind, text) = split_once(value, b':')?;
+                    fields.range[usize::from(key == b"greatest")] =
+                        Some(Number::parse(kind, text)?);
+                }
+                b"sum" => fields.sum = Number::parse(b"f64", value)?.to_f64(),
                 b"waited" => fields.waited_ns = number(value)?,
                 b"id" => fields.id = Some(number(value)?),
                 b"parent" => fields.parent = number(value)?,
@@ -92,6 +107,11 @@ impl<'a> Fields<'a> {
         Spelling { place, name, category: self.category, module: self.module }
     }
 
+    pub(super) fn summary(&self, site: SiteId, (start_ns, end_ns): (u64, u64)) -> ValueSummary {
+        let (count, range) = (self.fold.count, self.range[0].zip(self.range[1]).map(Into::into));
+        ValueSummary { site, start_ns, end_ns, count, numbers: self.numbers, range, sum: self.sum }
+    }
+
     /// Gives a node its flags and detail.
     pub(super) fn apply(
         self,
@@ -117,6 +137,7 @@ impl<'a> Fields<'a> {
             node.detail_mut().future = Some(self.future);
         }
         if node.kind == Kind::Fold {
+            node.detail_mut().passed_over = self.passed_over;
             let wall_ns = self.wall.unwrap_or(duration);
             node.detail_mut().fold = Some(Fold { total_ns: duration, wall_ns, ..self.fold });
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Catalog, FileState, Header, Kind, Loss, Node, TOO_MANY_PATHS};
+use crate::{Catalog, FileState, Header, Kind, Loss, Node, TOO_MANY_PATHS, ValueSummary};
 
 /// What the frames that were read do not cover.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -24,6 +24,10 @@ pub struct Gaps {
     pub without_path: u64,
     /// How long threads waited for the writer inside scopes. It leaves the log complete.
     pub waited_ns: u64,
+    /// Calls that `PROFILER_KEEP` folded because of its rate limit. They are counted all the same.
+    pub passed_over: u64,
+    /// Values that are only in a [summary](crate::ValueSummary).
+    pub summarised_values: u64,
     /// A run's first part is gone, or the log begins in the middle of a frame.
     pub start_missing: bool,
     /// Parts that are missing from the middle or the end of a run.
@@ -48,11 +52,17 @@ impl Gaps {
             && !self.end_missing
     }
 
+    pub(super) fn note_summary(&mut self, summary: &ValueSummary) {
+        self.summarised_values = self.summarised_values.saturating_add(summary.count);
+    }
+
     /// Counts what a node says about its own accuracy.
     pub(super) fn note(&mut self, node: &Node, catalog: &Catalog) {
         let cut_short = node.fold().map_or(u64::from(node.cut_short), |fold| fold.cut_short);
         self.cut_short = self.cut_short.saturating_add(cut_short);
         self.waited_ns = self.waited_ns.saturating_add(node.waited_ns());
+        let passed_over = node.detail.as_ref().map_or(0, |detail| detail.passed_over);
+        self.passed_over = self.passed_over.saturating_add(passed_over);
         let last_step = node.link().and_then(|link| catalog.last_step(link.path));
         if last_step.is_some_and(|(_, name)| catalog.name(name) == TOO_MANY_PATHS) {
             let calls = if node.kind == Kind::Unfinished { 1 } else { node.calls() };

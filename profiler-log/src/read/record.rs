@@ -206,6 +206,12 @@ impl Reader {
                 value.node = fields.inside.and_then(|node| node.try_into().ok());
                 self.threads.tree().frame.values.push(value);
             }
+            b"@summary" => {
+                let site = self.file.sites.site(spelling?, &mut self.catalog);
+                let summary = fields.summary(site, line.record.span?);
+                self.gaps.note_summary(&summary);
+                self.threads.tree().frame.summaries.push(summary);
+            }
             b"@lost" => self.gaps.dropped += Loss::new(fields.scopes?, fields.values?),
             _ => {}
         }

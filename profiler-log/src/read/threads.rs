@@ -118,6 +118,7 @@ impl Threads {
         let own = &mut self.tree().frame;
         std::mem::swap(&mut own.nodes, &mut frame.nodes);
         std::mem::swap(&mut own.values, &mut frame.values);
+        std::mem::swap(&mut own.summaries, &mut frame.summaries);
         self.end_frame(catalog, sink);
     }
 
@@ -138,7 +139,7 @@ impl Threads {
             if tree.spill.is_some() {
                 self.hand_on_slices(&mut tree, catalog, sink);
             }
-            if !tree.frame.nodes.is_empty() || !tree.frame.values.is_empty() {
+            if !tree.frame.is_empty() {
                 self.hand_on(&mut tree, catalog, sink);
             }
             tree.clear();

@@ -108,8 +108,7 @@ impl Tree {
 
     #[inline]
     pub(super) fn clear(&mut self) {
-        self.frame.nodes.clear();
-        self.frame.values.clear();
+        self.frame.clear();
         self.children.clear();
         self.has_gaps = false;
         self.lacks_start_times = false;

@@ -137,10 +137,16 @@ impl Calls {
         self.children_ns += ns;
     }
 
-    /// Whether the innermost scope can be ended by [`Self::end_plain`].
+    /// The name and start of the innermost scope, if it can be ended by [`Self::end_plain`].
     #[inline(always)]
-    pub(super) fn is_plain(&self) -> bool {
-        self.stack.last().is_some_and(|top| top.detail.is_none())
+    pub(super) fn plain_top(&self) -> Option<(NameId, u64)> {
+        let top = self.stack.last().filter(|top| top.detail.is_none())?;
+        Some((top.site.name, top.start_ns))
+    }
+
+    /// The name and start of each open scope, outermost first.
+    pub(super) fn starts(&self) -> impl Iterator<Item = (NameId, u64)> {
+        self.stack.iter().map(|open| (open.site.name, open.start_ns))
     }
 
     /// [`Self::end`] for a scope without detail that returned.

@@ -29,6 +29,7 @@ pub(super) struct Entry {
     end_ns: u64,
     self_ns: u64,
     waited_ns: u64,
+    passed_over: u64,
     fold: Fold,
     pub(super) values: ValueList,
 }
@@ -38,7 +39,12 @@ impl Entry {
     fn add(&mut self, node: &Node) {
         self.start_ns = self.start_ns.min(node.start_ns);
         self.end_ns = self.end_ns.max(node.end_ns);
-        self.waited_ns += node.waited_ns();
+        let Some(detail) = &node.detail else {
+            self.self_ns += node.self_ns;
+            return self.fold.add(node);
+        };
+        self.waited_ns += detail.waited_ns;
+        self.passed_over += detail.passed_over;
         match (node.kind, node.fold()) {
             (_, Some(fold)) => self.fold.merge(fold),
             (Kind::Call, _) => self.fold.add(node),
@@ -85,6 +91,28 @@ impl FoldTree {
         entry.add(node);
         self.bytes += entry.fold.heap_bytes();
         entry
+    }
+
+    /// Adds whole subtrees in post-order, or the part of them that comes before what was added last.
+    #[inline(never)]
+    pub(super) fn add_all(&mut self, mut nodes: &[Node]) {
+        while let [before @ .., node] = nodes {
+            let entry = self.add(node);
+            let bytes_before = entry.fold.heap_bytes();
+            nodes = before;
+            // A loop's calls stand side by side, and need no look-up.
+            let is_alike = |other: &Node| {
+                (other.site, other.depth) == (node.site, node.depth) && other.is_plain()
+            };
+            while let ([before @ .., previous], true) = (nodes, node.detail.is_none()) {
+                if !is_alike(previous) {
+                    break;
+                }
+                entry.add(previous);
+                nodes = before;
+            }
+            self.bytes += entry.fold.heap_bytes() - bytes_before;
+        }
     }
 
     /// Adds children of the anchor that have none of their own, by their starts and ends.
@@ -152,6 +180,7 @@ impl FoldTree {
             let detail = node.detail_mut();
             detail.link = under.map(|path| Link::new(0, path));
             (detail.fold, detail.waited_ns) = (Some(entry.fold), entry.waited_ns);
+            detail.passed_over = entry.passed_over;
             take(node, entry.values);
         }
     }

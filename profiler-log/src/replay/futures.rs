@@ -144,16 +144,16 @@ impl Futures {
     }
 
     /// The futures still suspended, as unfinished roots.
-    pub(super) fn take_suspended(&mut self, sites: &mut Sites, now_ns: u64) -> Vec<Node> {
+    pub(super) fn take_suspended(&mut self, sites: &Sites, now_ns: u64) -> Vec<Node> {
         self.remove_abandoned(&*sites.tables);
         let node = |(id, polls): (u64, Polls)| {
             let mut node =
-                Node::new(Kind::Unfinished, sites.get(polls.site).id, 1, polls.start_ns, now_ns);
+                Node::new(Kind::Unfinished, sites.known(polls.site)?.id, 1, polls.start_ns, now_ns);
             node.self_ns = polls.self_ns;
             node.detail_mut().future.insert(FutureCall::default()).id = id;
-            node
+            Some(node)
         };
-        let mut nodes: Vec<Node> = self.suspended.drain().map(node).collect();
+        let mut nodes: Vec<Node> = self.suspended.drain().filter_map(node).collect();
         nodes.sort_unstable_by_key(|node| node.start_ns);
         nodes
     }

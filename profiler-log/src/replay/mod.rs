@@ -9,6 +9,7 @@ mod fold;
 mod futures;
 mod plain;
 mod quota;
+mod retention;
 mod sites;
 mod statistics;
 mod stream;
@@ -21,12 +22,14 @@ mod values;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+pub use retention::Keep;
 pub use stream::Stream;
 pub use timebase::Timebase;
 
 use crate::events::{PathKey, SiteKey};
 use crate::{Catalog, Frame, Loss, Thread, Totals};
 use futures::Futures;
+use retention::Retention;
 use sites::{KnownSite, Sites};
 use statistics::Statistics;
 use tree::Limits;
@@ -75,6 +78,8 @@ pub struct Options {
     pub max_children: u32,
     /// Categories with a limit of their own. The last entry for a category counts.
     pub max_children_by_category: Vec<(String, u32)>,
+    /// Which calls are written one by one, if not all.
+    pub keep: Option<Keep>,
 }
 
 /// What the streams of one process share.
@@ -86,6 +91,7 @@ pub struct Replay {
     sites: Sites,
     futures: Futures,
     statistics: Statistics,
+    retention: Option<Retention>,
     spans: Box<plain::Spans>,
     loss: Loss,
     builds_frames: bool,
@@ -100,6 +106,7 @@ impl Replay {
             is_behind: false,
             futures: Futures::new(options.max_futures),
             statistics: Statistics::default(),
+            retention: options.keep.clone().filter(|_| options.frames).map(Retention::new),
             spans: Box::new(std::array::from_fn(|_| [0; 2])),
             loss: Loss::default(),
             builds_frames: options.frames,
@@ -115,9 +122,23 @@ impl Replay {
     }
 
     fn site(&mut self, key: SiteKey) -> KnownSite {
-        let site = self.sites.get(key);
-        self.statistics.admit(site.name);
-        site
+        self.sites.known(key).copied().unwrap_or_else(|| {
+            let site = self.sites.learn(key);
+            self.statistics.admit(site.name);
+            let name = self.sites.catalog.name(site.name);
+            self.retention.iter_mut().for_each(|retention| retention.admit(site.name, name));
+            site
+        })
+    }
+
+    /// Every name that has been met.
+    pub fn names(&self) -> Vec<&str> {
+        self.sites.catalog.names().map(|(_, name)| name).collect()
+    }
+
+    /// Whether the streams have to be read in the order of time, give or take a moment.
+    pub fn needs_order(&self) -> bool {
+        self.retention.is_some()
     }
 
     /// Starts the statistics afresh. A scope that is open counts in full when it ends.
@@ -134,9 +155,15 @@ impl Replay {
     /// unfinished roots of `thread`.
     pub fn finish(&mut self, thread: Thread, sink: Sink) {
         let mut frame = Frame { thread, ..Frame::default() };
-        let suspended = self.futures.take_suspended(&mut self.sites, self.timebase.now_ns());
+        let suspended = self.futures.take_suspended(&self.sites, self.timebase.now_ns());
         for node in suspended.into_iter().filter(|_| self.builds_frames) {
             frame.nodes = vec![node];
+            sink(&frame, &self.sites.catalog);
+        }
+        frame.nodes.clear();
+        frame.values.extend(self.retention.iter_mut().flat_map(|it| it.take_values(None)));
+        frame.values.sort_by_key(|value| value.at_ns);
+        if !frame.is_empty() {
             sink(&frame, &self.sites.catalog);
         }
     }

@@ -7,7 +7,7 @@ use crate::events::{Parent, PathKey, SiteKey};
 use crate::{Catalog, Link, NameId, PathId, Site, SiteId};
 
 /// The memory of a node and of its line of text, without the name and the file.
-const LINE_BYTES: usize = 140;
+pub(super) const LINE_BYTES: usize = 140;
 
 /// What the replay needs to know of a site for every call.
 #[derive(Clone, Copy, Debug)]
@@ -46,13 +46,8 @@ impl Sites {
         self.known.get(usize::from(self.positions[usize::from(key)]).wrapping_sub(1))
     }
 
-    #[inline(always)]
-    pub(super) fn get(&mut self, key: SiteKey) -> KnownSite {
-        self.known(key).copied().unwrap_or_else(|| self.learn(key))
-    }
-
     #[cold]
-    fn learn(&mut self, key: SiteKey) -> KnownSite {
+    pub(super) fn learn(&mut self, key: SiteKey) -> KnownSite {
         let entry = self.tables.site(key).unwrap_or_default();
         let name = self.catalog.add_name(entry.name);
         let mut site = Site::new(name, entry.file, entry.line);

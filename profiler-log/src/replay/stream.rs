@@ -5,10 +5,12 @@ mod spans;
 use super::calls::{Calls, Outcome};
 use super::futures::{Joined, Polls};
 use super::plain::{self, Stop};
-use super::tree::Tree;
+use super::retention::{Setting, Stall};
+use super::sites::LINE_BYTES;
+use super::tree::{Fate, LONG_NS, OLD_NS, Tree};
 use super::{Replay, Sink};
 use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Word};
-use crate::{Datum, FutureCall, Kind, Link, Thread, Value};
+use crate::{Datum, FutureCall, Kind, Link, Node, Thread, Value};
 use spans::FirstExit;
 
 /// One thread's events on their way to statistics and frames.
@@ -35,7 +37,7 @@ impl Stream {
             has_given_up: false,
             first_exit: None,
             calls: Calls::default(),
-            tree: replay.builds_frames.then(|| Tree::new(thread, replay.limits.clone())),
+            tree: replay.builds_frames.then(|| Tree::new(thread, replay)),
         }
     }
 
@@ -54,14 +56,14 @@ impl Stream {
         self.tree.as_ref().map_or(0, Tree::pending_bytes)
     }
 
-    /// When [`Self::slice`] should next be called, if there is anything for it to write.
+    /// When [`Self::refresh`] should next be called, if there is anything for it to write.
     pub fn slice_due_ns(&self) -> Option<u64> {
         self.tree.as_ref()?.slice_due_ns()
     }
 
-    /// Whether a slice would say more than the last one did.
-    pub fn has_changed(&self) -> bool {
-        self.tree.as_ref().is_some_and(Tree::has_changed)
+    /// Whether a slice at `now_ns` would say more than the last one did.
+    pub fn has_changed(&self, now_ns: u64) -> bool {
+        self.tree.as_ref().is_some_and(|tree| tree.has_changed(now_ns))
     }
 
     /// Whether it has stopped at a future's last poll, because earlier polls ran on another thread
@@ -81,10 +83,9 @@ impl Stream {
         W: ExactSizeIterator<Item = u64> + Clone,
     {
         let count = words.len();
-        self.calls.resume(&mut replay.statistics);
+        self.resume(words.clone(), replay);
         let left = self.read_words(words, replay, sink);
-        self.calls.pause(&mut replay.statistics);
-        self.tree.iter_mut().for_each(Tree::trim);
+        self.pause(replay);
         count - left
     }
 
@@ -98,11 +99,7 @@ impl Stream {
                 self.before_word(words.clone().next(), replay, sink);
             }
             let Self { calls, tree, last_ns, .. } = self;
-            let stop = match tree {
-                Some(tree) => plain::build(&mut words, last_ns, calls, tree, replay),
-                None => plain::count(&mut words, last_ns, calls, replay),
-            };
-            let word = match stop {
+            let word = match plain::read(&mut words, last_ns, calls, tree.as_mut(), replay) {
                 Stop::NoMoreWords => break 0,
                 Stop::FrameIsDue => {
                     self.after_end(self.last_ns, replay, sink);
@@ -118,14 +115,51 @@ impl Stream {
         }
     }
 
+    fn resume(&mut self, words: impl ExactSizeIterator<Item = u64>, replay: &mut Replay) {
+        self.calls.resume(&mut replay.statistics);
+        let Some(tree) = &mut self.tree else { return };
+        tree.set_behind(replay.is_behind);
+        let (thread, undecided) =
+            (tree.thread_key(), self.calls.starts().nth(tree.folding_scopes()));
+        if let Some((retention, witness)) = replay.retention.as_mut().zip(tree.witness()) {
+            let last = words.len().checked_sub(1).and_then(|last| { words }.nth(last));
+            let until_ns = last.and_then(|word| replay.timebase.time_of(word));
+            let open_since_ns = undecided.map_or(u64::MAX, |(_, start_ns)| start_ns);
+            let times = [open_since_ns, self.last_ns, until_ns.unwrap_or(replay.timebase.now_ns())];
+            retention.resume(witness, thread, times);
+        }
+    }
+
+    fn pause(&mut self, replay: &mut Replay) {
+        self.calls.pause(&mut replay.statistics);
+        let Some(tree) = &mut self.tree else { return };
+        tree.trim();
+        let Some(retention) = &mut replay.retention else { return };
+        // A scope such as `main` would not be written whole, so its children need not wait for it.
+        for (name, _) in self.calls.starts().skip(tree.folding_scopes()) {
+            if !(tree.next_scope_is_crowded() && retention.is_unknown(name)) {
+                break;
+            }
+            tree.fold_next_scope();
+        }
+        let stalls = self.calls.starts().filter_map(|(name, start_ns)| {
+            let slow_from_ns = start_ns.checked_add(retention.gates[name.index()].above_ns)?;
+            Some(Stall { slow_from_ns, start_ns, end_ns: u64::MAX, thread: tree.thread_key() })
+        });
+        let stall = stalls.min();
+        tree.witness().into_iter().for_each(|witness| retention.pause(witness, stall));
+    }
+
     /// Hands on the frame, if it is complete or has grown too large.
     #[inline(always)]
     fn after_end(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         let Some(tree) = &mut self.tree else { return };
         if tree.has_ended_root() {
-            tree.hand_on(replay, sink);
-        } else if tree.is_too_large() {
-            self.slice_as(Kind::Open, now_ns, replay, sink);
+            tree.hand_on(None, replay, sink);
+        }
+        if tree.is_too_large() || tree.has_awaited_end() {
+            let with_folds = tree.is_too_large() || tree.are_folds_due(now_ns);
+            self.slice_as(Kind::Open, now_ns, with_folds, replay, sink);
         }
     }
 
@@ -178,7 +212,7 @@ impl Stream {
     ) {
         self.calls.begin(replay.site(site), self.last_ns, &mut replay.statistics);
         if let Some(tree) = &mut self.tree {
-            if tree.awaits_root(replay.is_behind) {
+            if tree.awaits_root() {
                 tree.before_root(self.last_ns, replay, sink);
             }
             tree.begin();
@@ -192,9 +226,7 @@ impl Stream {
     fn value(&mut self, site: SiteKey, datum: Datum, replay: &mut Replay, sink: Sink) {
         let site = replay.site(site);
         if let Some(tree) = &mut self.tree {
-            // A text is held once in the frame, and may take three times its size in a line.
-            let text_bytes = 4 * datum.text().map_or(0, str::len) as u32;
-            tree.value(Value::new(site.id, self.last_ns, datum), site.line_bytes + text_bytes);
+            tree.value(Value::new(site.id, self.last_ns, datum), site.line_bytes);
             self.after_end(self.last_ns, replay, sink);
         }
     }
@@ -210,6 +242,7 @@ impl Stream {
         let mut outcome = Outcome::of(ending);
         let may_end = self.join(ending, &mut outcome, replay);
         if may_end {
+            self.carry_values(ending, replay);
             self.end_as(outcome, replay, sink);
         }
         may_end
@@ -247,10 +280,34 @@ impl Stream {
         true
     }
 
+    /// With `PROFILER_KEEP`, the values of a future's polls wait for the last, which is judged.
+    fn carry_values(&mut self, ending: Ending, replay: &mut Replay) {
+        let Some((tree, retention)) = self.tree.as_mut().zip(replay.retention.as_mut()) else {
+            return;
+        };
+        let Some(poll) = self.calls.poll(self.last_ns) else { return };
+        if ending.has(Ending::LAST_POLL) {
+            let values = retention.take_values(Some(poll.future)).into_iter();
+            values.for_each(|value| tree.value(value, LINE_BYTES as u32));
+        } else if retention.has_room_for_values() {
+            retention.hold_values(poll.future, tree.take_own_values());
+        }
+    }
+
     fn end_as(&mut self, outcome: Outcome, replay: &mut Replay, sink: Sink) {
         let ended = self.calls.end(self.last_ns, outcome, &mut replay.statistics);
-        if let Some((tree, (site, node))) = self.tree.as_mut().zip(ended) {
-            tree.end(site, node, replay.is_behind);
+        if let Some((tree, (site, mut node))) = self.tree.as_mut().zip(ended) {
+            let ((is_certain, is_outermost), thread) = (tree.prospects(), tree.thread_key());
+            let fate = match replay.retention.as_mut().zip(tree.witness()) {
+                Some((retention, witness)) => {
+                    let setting = Setting { thread, is_outermost, is_certain };
+                    retention.judge(site.name, &mut node, setting, witness)
+                }
+                None if node.wall_ns() > LONG_NS => Fate::Whole,
+                None => Fate::Ordinary,
+            };
+            tree.end(site, node, fate);
+            replay.retention.iter_mut().for_each(|it| it.charge(tree.take_uncharged_bytes()));
             self.after_end(self.last_ns, replay, sink);
         }
     }
@@ -258,22 +315,65 @@ impl Stream {
     /// Hands on what has ended so far, with the scopes that are open at `now_ns`.
     pub fn slice(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         self.decide_exit(replay, sink);
-        self.slice_as(Kind::Open, now_ns, replay, sink);
+        self.slice_as(Kind::Open, now_ns, true, replay, sink);
         self.tree.iter_mut().for_each(Tree::trim);
+    }
+
+    /// The slice that is [due](Self::slice_due_ns). With `PROFILER_KEEP` it may be put off for a
+    /// moment, and leaves out the folds unless those are due too.
+    pub fn refresh(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        self.decide_exit(replay, sink);
+        let Some(tree) = &mut self.tree else { return };
+        let old =
+            self.calls.starts().take_while(|(_, start_ns)| start_ns + OLD_NS <= now_ns).count();
+        if !tree.put_off_slice(old, now_ns) {
+            let with_folds = tree.are_folds_due(now_ns);
+            self.slice_as(Kind::Open, now_ns, with_folds, replay, sink);
+            self.tree.iter_mut().for_each(Tree::trim);
+        }
     }
 
     /// Hands on what is left, and marks the scopes that are open at `now_ns` as unfinished.
     pub fn finish(mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         self.decide_exit(replay, sink);
         self.calls.open_futures().for_each(|id| replay.futures.forget(id));
-        self.slice_as(Kind::Unfinished, now_ns, replay, sink);
+        self.slice_as(Kind::Unfinished, now_ns, true, replay, sink);
+        let witness = self.tree.as_mut().and_then(Tree::witness);
+        if let Some((retention, witness)) = replay.retention.as_mut().zip(witness) {
+            retention.pause(witness, None);
+        }
     }
 
     #[inline(never)]
-    fn slice_as(&mut self, kind: Kind, now_ns: u64, replay: &mut Replay, sink: Sink) {
-        if let Some(tree) = &mut self.tree {
-            tree.slice(self.calls.open_nodes(kind, now_ns), now_ns, replay.is_behind);
-            tree.hand_on(replay, sink);
+    fn slice_as(
+        &mut self,
+        kind: Kind,
+        now_ns: u64,
+        with_folds: bool,
+        replay: &mut Replay,
+        sink: Sink,
+    ) {
+        let Some(tree) = &mut self.tree else { return };
+        // With `PROFILER_KEEP`, open scopes from the outermost that is being slow stay whole.
+        let mut whole_from = 0;
+        if let Some(retention) = &mut replay.retention {
+            whole_from = tree.folding_scopes();
+            for (name, start_ns) in self.calls.starts().skip(whole_from) {
+                if retention.wants_open(name, start_ns, now_ns) {
+                    break;
+                }
+                if start_ns + OLD_NS <= now_ns && tree.folding_scopes() == whole_from {
+                    tree.fold_next_scope();
+                }
+                whole_from += 1;
+            }
         }
+        let fate = |node: &Node| {
+            if node.depth as usize > whole_from { Fate::Whole } else { Fate::Written }
+        };
+        let open = self.calls.open_nodes(kind, now_ns).map(|node| (fate(&node), node));
+        tree.slice(open, now_ns, with_folds);
+        replay.retention.iter_mut().for_each(|it| it.charge(tree.take_uncharged_bytes()));
+        tree.hand_on(with_folds.then_some(now_ns), replay, sink);
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use crate::events::{TICK_MASK, TICK_SHIFT};
+use crate::events::{TICK_MASK, TICK_SHIFT, Word};
 
 const SLOPE_SCALE: f64 = (TICK_MASK + 1) as f64;
 /// A thread can be preempted between reading the counter and publishing it, so old spans are kept.
@@ -130,6 +130,29 @@ impl Timebase {
         self.earlier.truncate(KEPT_SPANS);
         self.earlier.push_front(self.latest);
         self.latest = Span { start, end, ticks: if jumped { 0 } else { ticks }, slope };
+    }
+
+    /// The time of an event's `word`, unless it is an argument, which has none.
+    pub(super) fn time_of(&self, word: u64) -> Option<u64> {
+        Word::has_ticks(word).then(|| self.reader(0).read(Word::ticks(word), self))
+    }
+
+    /// How many of `words` come no later than `until_ns`, and the time of the event after them.
+    pub fn count_until<W>(&self, words: W, until_ns: u64) -> (usize, Option<u64>)
+    where
+        W: ExactSizeIterator<Item = u64> + Clone,
+    {
+        // An argument has the time of the event that it belongs to.
+        let time_at = |index: usize| words.clone().skip(index).find_map(|word| self.time_of(word));
+        let (mut low, mut high) = (0, words.len());
+        while low < high {
+            let middle = (low + high) / 2;
+            match time_at(middle).is_none_or(|ns| ns <= until_ns) {
+                true => low = middle + 1,
+                false => high = middle,
+            }
+        }
+        (low, time_at(low))
     }
 
     /// A reader of times from `last_ns` to [`Self::now_ns`]. Only the bits of [`TICK_MASK`] count.

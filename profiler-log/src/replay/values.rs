@@ -26,11 +26,17 @@ impl ValueList {
         }
     }
 
+    /// Empties the list, and shows each of its values to `take`, last first.
+    pub(super) fn drain(&mut self, values: &mut [Value], mut take: impl FnMut(&mut Value)) {
+        while let Some(index) = self.0 {
+            self.0 = values[index as usize].node;
+            take(&mut values[index as usize]);
+        }
+    }
+
     /// Gives the values to the node at `node`.
     #[inline]
     pub(super) fn assign(&mut self, node: usize, values: &mut [Value]) {
-        while let Some(index) = self.0 {
-            self.0 = values[index as usize].node.replace(node as u32);
-        }
+        self.drain(values, |value| value.node = Some(node as u32));
     }
 }

@@ -19,7 +19,10 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
             out.push(field);
         }
     }
-    let Some(Detail { id, link, future, fold, waited_ns }) = node.detail.as_deref() else { return };
+    let Some(Detail { id, link, future, fold, waited_ns, passed_over }) = node.detail.as_deref()
+    else {
+        return;
+    };
     if *waited_ns > 0 {
         out.field(",waited=", *waited_ns);
     }
@@ -39,6 +42,9 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
         }
     }
     if let Some(fold) = fold {
+        if *passed_over > 0 {
+            out.field(",passed_over=", *passed_over);
+        }
         push_fold(out, fold);
     }
 }

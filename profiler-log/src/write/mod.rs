@@ -11,7 +11,7 @@ pub use local_time::LocalTime;
 pub use text::Text;
 
 use crate::escape::{escape, escape_word, frame_name};
-use crate::{Catalog, Datum, Frame, Kind, Loss, NameId, Node, SiteId, Value};
+use crate::{Catalog, Datum, Frame, Kind, Loss, NameId, Node, Number, SiteId, Value, ValueSummary};
 use line::{Lines, Template};
 
 /// The place of lines that belong to no site.
@@ -145,6 +145,9 @@ impl Encoder {
         for value in &frame.values {
             self.value(out, value, catalog);
         }
+        for summary in &frame.summaries {
+            self.summary(out, summary, catalog);
+        }
         self.child_ns.clear();
         self.child_ns.resize(PLAIN_DEPTHS, 0);
         let mut nodes = &frame.nodes[..];
@@ -199,6 +202,24 @@ impl Encoder {
         });
         if let Some(node) = value.node {
             out.field(",in=", node.into());
+        }
+        site.end_line(out);
+    }
+
+    fn summary(&mut self, out: &mut Text, summary: &ValueSummary, catalog: &Catalog) {
+        let ValueSummary { site, start_ns, end_ns, count, numbers, range, sum } = *summary;
+        let site = site_text(&mut self.sites, &mut self.places, site, catalog);
+        site.declare(out, &mut self.lines, self.epoch, end_ns);
+        self.lines.start(out, &site.place, 0, ",@summary,", [end_ns - start_ns, start_ns, end_ns]);
+        out.push(&site.name_field);
+        out.field(",count=", count);
+        out.field(",numbers=", numbers);
+        if let Some([least, greatest]) = range {
+            let (least_key, greatest_key, sum) =
+                (least.key(), greatest.key(), Number::F64(sum.to_bits()));
+            out.push(&format!(
+                ",least={least_key}:{least},greatest={greatest_key}:{greatest},sum={sum}"
+            ));
         }
         site.end_line(out);
     }
@@ -327,7 +348,12 @@ fn span_of(frame: &Frame) -> (u64, u64) {
     let start_of = |node: &Node| if node.resumed { node.end_ns } else { node.start_ns };
     let nodes = frame.nodes.iter().map(|node| (start_of(node), node.end_ns));
     let values = frame.values.iter().map(|value| (value.at_ns, value.at_ns));
-    nodes.chain(values).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))).unwrap_or_default()
+    let summaries = frame.summaries.iter().map(|summary| (summary.start_ns, summary.end_ns));
+    nodes
+        .chain(values)
+        .chain(summaries)
+        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+        .unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -342,8 +368,11 @@ mod tests {
         let nodes = vec![Node::new(Kind::Call, catalog.add_site(site), 1, 0, 0)];
         let (mut encoder, mut text) = (Encoder::default(), Text::default());
         for key in [1, 1, 2, 1] {
-            let frame =
-                Frame { thread: Thread::new(key, 0, 77, ""), nodes: nodes.clone(), values: vec![] };
+            let frame = Frame {
+                thread: Thread::new(key, 0, 77, ""),
+                nodes: nodes.clone(),
+                ..Frame::default()
+            };
             encoder.frame(&mut text, &frame, &catalog);
         }
         let text = std::str::from_utf8(text.as_bytes()).unwrap();

@@ -69,6 +69,7 @@ fn node(plan: Plan, depth: u32, site: SiteId, catalog: &mut Catalog) -> Node {
         (fold.count, fold.total_ns, fold.wall_ns, fold.panics, fold.cancelled) = (a, b, c, d, a);
         (fold.min_ns, fold.max_ns, fold.self_min_ns, fold.self_max_ns) = (d, c, b, a);
         fold.cut_short = c;
+        node.detail_mut().passed_over = b;
         [a, b].into_iter().for_each(|ns| fold.histogram.add(ns, d.max(1)));
         if future {
             let wall = fold.wall_times.get_or_insert_default();

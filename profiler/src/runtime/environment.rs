@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use profiler_log::replay::Keep;
+
 use crate::config::Limits;
 use crate::{Config, Format, Overflow};
 
@@ -17,6 +19,9 @@ const LIMITS: Syntax<Limits> =
     Syntax(limits, "a whole number, limits per category, or both, such as 8,mylib=1");
 const OVERFLOW: Syntax<Overflow> = Syntax(overflow, "drop or block");
 const FORMAT: Syntax<Format> = Syntax(format, "text or compact");
+const KEEP: Syntax<String> =
+    Syntax(|text| Keep::parse(text).is_ok().then(|| text.to_owned()), KEEP_TAKES);
+pub(super) const KEEP_TAKES: &str = "all, slow, or limits such as tick>5ms, in a list";
 const ONLY: Syntax<String> = Syntax(
     only,
     "categories, paths or names such as io,app::net,-Tree::index, with \\ before * = ; in a name",
@@ -44,6 +49,7 @@ pub(super) fn apply(
         "PROFILER_ENABLE": BOOLEAN => enable;
         "PROFILER_LOG": BOOLEAN => log;
         "PROFILER_FORMAT": FORMAT => format;
+        "PROFILER_KEEP": KEEP => keep;
         "PROFILER_SUMMARY": BOOLEAN => summary;
         "PROFILER_ONLY": ONLY => only;
         "PROFILER_OVERFLOW": OVERFLOW => overflow;

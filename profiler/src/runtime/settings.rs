@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use once_cell::race::OnceBox;
+use profiler_log::replay::Keep;
 
 use super::filter::Filter;
 use super::{environment, switch};
@@ -35,13 +36,18 @@ pub(crate) struct Settings {
     pub(crate) test_run: String,
     /// The test that nextest started this process for, or nothing.
     pub(crate) test: String,
+    pub(crate) keep: Option<Keep>,
     warnings: Vec<String>,
     warned: AtomicBool,
 }
 
 impl Settings {
     fn new(mut config: Config) -> Self {
-        let warnings = environment::apply(&mut config, |name| std::env::var_os(name));
+        let mut warnings = environment::apply(&mut config, |name| std::env::var_os(name));
+        let keep = Keep::parse(&config.keep).unwrap_or_else(|item| {
+            warnings.push(format!("ignoring keep({item:?}): it takes {}", environment::KEEP_TAKES));
+            None
+        });
         let dir = config.dir.clone().unwrap_or_else(|| "perf-logs".into());
         let variable = |name| std::env::var(name).unwrap_or_default();
         let test = ["NEXTEST_BINARY_ID", "NEXTEST_TEST_NAME"].map(variable).join(" ");
@@ -57,6 +63,7 @@ impl Settings {
             metrics: config.metrics.clone().map(absolute),
             buffer_bytes: config.buffer.min(affordable).clamp(MIN_BUFFER, MAX_BUFFER) as usize,
             filter: Filter::new(&config.only),
+            keep,
             config,
             warnings,
             warned: AtomicBool::new(false),

@@ -78,12 +78,23 @@ impl Chunk {
 #[derive(Clone)]
 pub(crate) struct Words(std::slice::Iter<'static, AtomicU64>);
 
+impl Words {
+    /// Keeps only the first `count`.
+    pub(crate) fn truncate(&mut self, count: usize) {
+        self.0 = self.0.as_slice()[..count].iter();
+    }
+}
+
 impl Iterator for Words {
     type Item = u64;
 
     #[inline(always)]
     fn next(&mut self) -> Option<u64> {
         self.0.next().map(|word| word.load(Relaxed))
+    }
+
+    fn nth(&mut self, skipped: usize) -> Option<u64> {
+        self.0.nth(skipped).map(|word| word.load(Relaxed))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

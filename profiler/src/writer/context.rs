@@ -65,6 +65,7 @@ impl Context {
             max_futures: (settings.buffer_bytes / 512).max(4096) / 8 * 7,
             max_children: max_children.overall.unwrap_or(DEFAULT_MAX_CHILDREN),
             max_children_by_category: max_children.by_category.clone(),
+            keep: settings.keep.clone(),
         };
         let replay = Replay::new(Box::new(Registry), timebase, options);
         let metrics = settings.metrics.as_deref().map(Metrics::new);

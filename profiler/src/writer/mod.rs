@@ -119,6 +119,13 @@ fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Con
         Ask::Reset => context.reset_statistics(),
         Ask::Path => answer.path = context.output.path(),
         Ask::Stop => {
+            let names = context.replay.names();
+            for typed in settings.keep.iter().flat_map(|keep| keep.unmatched(names.iter().copied()))
+            {
+                warn(&format!(
+                    "PROFILER_KEEP has a limit for {typed:?}, but no scope has that name"
+                ));
+            }
             let path = context.output.path();
             context.output.close(context.now_ns());
             context.publish_metrics(true);

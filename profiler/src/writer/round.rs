@@ -1,6 +1,7 @@
 //! One pass over all streams, and the policies that span them.
 
-use std::collections::{HashMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::Thread;
@@ -15,6 +16,38 @@ use crate::transport::{Consumer, Link};
 /// nothing has changed. Thousands of idle threads take turns.
 const REPEAT_INTERVAL_NS: u64 = 800_000_000;
 const REPEATED_SCOPES: usize = 256;
+
+/// Where streams are read in the order of time, one may get this far ahead of another.
+const LEAD_NS: u64 = 500_000;
+
+/// The streams that have words to read. They take turns, or the one that is furthest back goes first.
+#[derive(Default)]
+struct Queue {
+    is_by_time: bool,
+    /// The time or 0, the turn, and the stream's position.
+    streams: BinaryHeap<Reverse<(u64, u64, usize)>>,
+    turns: u64,
+}
+
+impl Queue {
+    fn push_if_ready(&mut self, position: usize, stream: &Stream) {
+        if stream.inbox.is_ready() {
+            let next_ns = if self.is_by_time { stream.next_ns() } else { 0 };
+            self.turns += 1;
+            self.streams.push(Reverse((next_ns, self.turns, position)));
+        }
+    }
+
+    fn pop(&mut self) -> Option<usize> {
+        self.streams.pop().map(|Reverse((_, _, position))| position)
+    }
+
+    /// How far a stream may be read while these wait.
+    fn until_ns(&self) -> Option<u64> {
+        let Reverse((next_ns, ..)) = self.streams.peek().filter(|_| self.is_by_time)?;
+        next_ns.checked_add(LEAD_NS)
+    }
+}
 
 pub(super) struct Streams {
     link: &'static Link,
@@ -51,10 +84,10 @@ impl Streams {
         self.link.note_progress();
         self.receive(context);
         let mut backlog = 0;
-        let mut ready = VecDeque::new();
+        let mut ready = Queue { is_by_time: context.replay.needs_order(), ..Queue::default() };
         for (position, stream) in self.streams.iter_mut().enumerate() {
             backlog += stream.look();
-            ready.extend(stream.inbox.is_ready().then_some(position));
+            ready.push_if_ready(position, stream);
         }
         let published = backlog;
         // After the look, so that every tick to be read lies before the new anchor.
@@ -62,21 +95,21 @@ impl Streams {
 
         // A chunk from each in turn. A stream that waits for another's poll goes to the back.
         let mut waiting_in_a_row = 0;
-        while let Some(position) = ready.pop_front() {
+        while let Some(position) = ready.pop() {
             backlog += self.receive(context);
             self.judge_pace(backlog, context);
             let stream = &mut self.streams[position];
             self.pending_bytes -= stream.events.pending_bytes();
-            let words = stream.read(&mut self.consumer, context);
+            let words = stream.read(&mut self.consumer, context, ready.until_ns());
             self.pending_bytes += stream.events.pending_bytes();
             backlog = backlog.saturating_sub(words);
             waiting_in_a_row =
                 if words == 0 && stream.events.is_waiting() { waiting_in_a_row + 1 } else { 0 };
-            ready.extend(stream.inbox.is_ready().then_some(position));
+            ready.push_if_ready(position, stream);
             if self.pending_bytes > self.max_pending_bytes {
                 self.slice_all(context);
             }
-            if waiting_in_a_row >= ready.len() {
+            if waiting_in_a_row >= ready.streams.len() {
                 if !self.give_up_a_wait(&ready) {
                     break;
                 }
@@ -89,10 +122,13 @@ impl Streams {
     }
 
     /// Ends the oldest wait, since the others' polls may lie behind it. False if it is too soon.
-    fn give_up_a_wait(&mut self, waiting: &VecDeque<usize>) -> bool {
-        let overdue =
-            |&position: &usize| Some((self.streams[position].overdue_poll_ns()?, position));
-        let Some((_, position)) = waiting.iter().filter_map(overdue).min() else { return false };
+    fn give_up_a_wait(&mut self, waiting: &Queue) -> bool {
+        let overdue = |&Reverse((_, _, position)): &Reverse<(u64, u64, usize)>| {
+            Some((self.streams[position].overdue_poll_ns()?, position))
+        };
+        let Some((_, position)) = waiting.streams.iter().filter_map(overdue).min() else {
+            return false;
+        };
         self.streams[position].events.give_up_waiting();
         true
     }
@@ -145,7 +181,7 @@ impl Streams {
             if stream.events.slice_due_ns().is_none_or(|due_ns| now_ns < due_ns) {
                 continue;
             }
-            if !stream.events.has_changed() {
+            if !stream.events.has_changed(now_ns) {
                 if self.repeats_left == 0 {
                     continue;
                 }
@@ -153,7 +189,8 @@ impl Streams {
                 self.next_to_repeat = position + 1;
             }
             self.pending_bytes -= stream.events.pending_bytes();
-            stream.slice(context);
+            stream.refresh(context);
+            self.pending_bytes += stream.events.pending_bytes();
         }
     }
 

@@ -13,12 +13,14 @@ pub(super) struct Stream {
     /// Words that have been seen and not read, and how many of them an earlier round saw.
     unread: usize,
     overdue: usize,
+    /// The time of the next event, if the last read has seen it.
+    next_ns: Option<u64>,
 }
 
 impl Stream {
     pub(super) fn new(id: u64, thread: Thread, context: &Context) -> Self {
         let events = replay::Stream::new(thread, &context.replay);
-        Self { id, inbox: Inbox::default(), events, unread: 0, overdue: 0 }
+        Self { id, inbox: Inbox::default(), events, unread: 0, overdue: 0, next_ns: None }
     }
 
     /// Begins a round, and returns how many words are unread.
@@ -33,23 +35,49 @@ impl Stream {
         (self.events.is_waiting() && self.overdue > 0).then(|| self.events.last_ns())
     }
 
-    /// Reads up to one chunk, and returns how many words.
+    /// Reads up to one chunk, and no event after `until_ns`. Returns how many words that was.
     pub(super) fn read(
         &mut self,
         consumer: &mut Consumer<Box<Thread>>,
         context: &mut Context,
+        until_ns: Option<u64>,
     ) -> usize {
-        let words = self.inbox.read(consumer, |words| {
+        let words = self.inbox.read(consumer, |mut words| {
+            let (count, next_ns) = match until_ns {
+                Some(until_ns) => context.replay.timebase.count_until(words.clone(), until_ns),
+                None => (words.len(), None),
+            };
+            self.next_ns = next_ns;
+            words.truncate(count);
             context.with_sink(|replay, sink| self.events.read(words, replay, sink))
         });
         (self.unread, self.overdue) = (self.unread - words, self.overdue.saturating_sub(words));
         words
     }
 
+    /// No later than the next event. A stream that waits for another comes after all.
+    pub(super) fn next_ns(&self) -> u64 {
+        if self.events.is_waiting() {
+            u64::MAX
+        } else {
+            self.next_ns.unwrap_or(self.events.last_ns())
+        }
+    }
+
+    /// The latest time up to which the thread's scopes are known.
+    fn known_until_ns(&self, context: &Context) -> u64 {
+        if self.inbox.is_ready() { self.events.last_ns() } else { context.now_ns() }
+    }
+
+    /// Writes the slice that is due.
+    pub(super) fn refresh(&mut self, context: &mut Context) {
+        let now_ns = self.known_until_ns(context);
+        context.with_sink(|replay, sink| self.events.refresh(now_ns, replay, sink));
+    }
+
     /// Writes what has ended so far, with the scopes that are open now.
     pub(super) fn slice(&mut self, context: &mut Context) {
-        let caught_up = !self.inbox.is_ready();
-        let now_ns = if caught_up { context.now_ns() } else { self.events.last_ns() };
+        let now_ns = self.known_until_ns(context);
         context.with_sink(|replay, sink| self.events.slice(now_ns, replay, sink));
     }
 

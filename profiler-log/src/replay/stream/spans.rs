@@ -106,6 +106,7 @@ impl Stream {
         self.share_first_poll(replay);
         if let Some(exit) = self.first_exit.filter(|exit| exit.stage == Stage::Shared) {
             self.first_exit = Some(FirstExit { stage: Stage::Poll, ..exit });
+            self.carry_values(exit.ending, replay);
             self.end_as(Outcome { is_poll: true, ..Outcome::of(exit.ending) }, replay, sink);
         }
     }

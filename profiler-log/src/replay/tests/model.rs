@@ -1,16 +1,15 @@
 //! Holds the replay, with its folds and slices, to a model that keeps every call.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{Options, Replay, SiteEntry, Stream, Tables, Timebase};
-use crate::events::{Ending, Event, Extras, PathKey, SiteKey, Word};
+use super::{NAMES, Program, keep_in};
+use crate::events::{Ending, Event, Word};
+use crate::replay::Stream;
 use crate::{Catalog, Frame, Kind, Node, Number, Statistics, Thread, Value};
 
-const NAMES: [&str; 3] = ["a", "b", "c"];
 const LONG_NS: u64 = 1_000_000;
 
 #[derive(Clone, Debug)]
@@ -131,6 +130,8 @@ impl Facts {
             }
         }
         let path_of = |value: &Value| value.node.map(|node| paths[node as usize].clone());
+        let summarised = frame.summaries.iter().flat_map(|summary| 0..summary.count);
+        self.values.extend(summarised.map(|_| String::new()));
         self.values.extend(frame.values.iter().map(|value| path_of(value).unwrap_or_default()));
     }
 }
@@ -163,95 +164,8 @@ fn by_the_model(steps: &[Step]) -> Facts {
     facts
 }
 
-/// The key of a name is its index plus 1. Each is a category of its own.
-struct Names;
-
-impl Tables for Names {
-    fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>> {
-        let name = NAMES[usize::from(key) - 1];
-        Some(SiteEntry { name, category: name, ..SiteEntry::default() })
-    }
-
-    fn path_step(&self, _: PathKey) -> Option<(PathKey, SiteKey)> {
-        None
-    }
-
-    fn abandoned_futures(&self, _: SiteKey) -> Option<&AtomicU64> {
-        None
-    }
-}
-
-/// One thread whose ticks are nanoseconds, and its replay.
-struct Program {
-    replay: Replay,
-    stream: Stream,
-    words: Vec<u64>,
-    now_ns: u64,
-    frames: Vec<Frame>,
-}
-
-impl Program {
-    fn new(max_children: u32) -> Self {
-        let mut timebase = Timebase::new((0, 0));
-        timebase.advance_to((1 << 40, 1 << 40));
-        let options = Options {
-            frames: true,
-            max_frame_bytes: usize::MAX,
-            max_futures: 8,
-            max_children,
-            max_children_by_category: vec![("c".into(), max_children)],
-        };
-        let replay = Replay::new(Box::new(Names), timebase, options);
-        let stream = Stream::new(Thread::default(), &replay);
-        Self { replay, stream, words: Vec::new(), now_ns: 1, frames: Vec::new() }
-    }
-
-    fn event(&mut self, event: Event) -> &mut Self {
-        event.encode(|| self.now_ns, |word| self.words.push(word));
-        self
-    }
-
-    fn begin(&mut self, name: usize) -> &mut Self {
-        self.event(Event::Begin(name as SiteKey + 1, Extras::default()))
-    }
-
-    fn poll(&mut self, name: usize, future: u64, earlier_polls: u64) -> &mut Self {
-        let extras = Extras { future, earlier_polls, ..Extras::default() };
-        self.event(Event::Begin(name as SiteKey + 1, extras))
-    }
-
-    fn end_after(&mut self, ns: u64, ending: Ending) -> &mut Self {
-        self.now_ns += ns;
-        self.words.push(Word::end(ending, self.now_ns));
-        self
-    }
-
-    fn end(&mut self) -> &mut Self {
-        self.end_after(0, Ending::PLAIN)
-    }
-
-    fn read(&mut self) {
-        let (words, sink) = (self.words.iter().copied(), &mut keep_in(&mut self.frames));
-        assert_eq!(self.stream.read(words, &mut self.replay, sink), self.words.len());
-        self.words.clear();
-    }
-
-    fn total_ns(&self, name: &str) -> u64 {
-        self.replay.statistics().find(|it| it.0 == name).map_or(0, |it| it.1.total_ns)
-    }
-
-    fn nodes(&mut self) -> Vec<Node> {
-        self.read();
-        self.frames.iter().flat_map(|frame| frame.nodes.clone()).collect()
-    }
-}
-
-fn keep_in(frames: &mut Vec<Frame>) -> impl FnMut(&Frame, &Catalog) {
-    |frame, _| frames.push(frame.clone())
-}
-
-fn by_the_replay(steps: &[Step], max_children: u32) -> Facts {
-    let mut program = Program::new(max_children);
+fn by_the_replay(steps: &[Step], keep: &str, max_children: u32) -> Facts {
+    let mut program = Program::keeping(keep, max_children);
     let mut other_threads_ns = 0;
     for step in steps {
         match *step {
@@ -262,13 +176,9 @@ fn by_the_replay(steps: &[Step], max_children: u32) -> Facts {
             Step::Wait(ns) => program.now_ns += ns,
             Step::Loop(..) => unreachable!("loops are unrolled"),
             Step::Value => _ = program.event(Event::Value(1, Number::Bool(true))),
-            Step::Slice => {
-                program.read();
-                let sink = &mut keep_in(&mut program.frames);
-                program.stream.slice(program.now_ns, &mut program.replay, sink);
-            }
+            Step::Slice => program.flush(),
             Step::Read { behind } => {
-                program.read();
+                program.round();
                 program.replay.is_behind = behind;
                 let words = [Word::begin(1, 1), Word::end(Ending::PLAIN, 8)].into_iter();
                 let mut other = Stream::new(Thread::default(), &program.replay);
@@ -296,11 +206,12 @@ fn by_the_replay(steps: &[Step], max_children: u32) -> Facts {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 1000, ..Config::default() })]
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Config::default() })]
     #[test]
     fn folds_and_slices_change_no_fact(
         steps in prop::collection::vec(step(), 0..150),
         max_children in prop::sample::select(vec![1, 2, 0]),
+        keep in prop::sample::select(vec!["all", "all", "slow", "b>1us", "slow,a>1s"]),
     ) {
         let steps: Vec<Step> = steps.into_iter().flat_map(|step| match step {
             Step::Loop(name, calls, ns) => {
@@ -309,71 +220,12 @@ proptest! {
             }
             other => vec![other],
         }).collect();
-        prop_assert_eq!(by_the_replay(&steps, max_children), by_the_model(&steps));
-    }
-}
-
-#[test]
-fn a_parent_writes_its_quota_of_children_each_second() {
-    let mut program = Program::new(3);
-    program.begin(0);
-    for _ in 0..20 {
-        program.begin(0).end_after(10, Ending::PLAIN).now_ns += 100_000_000 - 10;
-    }
-    let calls: Vec<u64> = program.end().nodes().iter().map(Node::calls).collect();
-    assert_eq!(calls, [1, 1, 1, 1, 1, 1, 14, 1]);
-}
-
-#[test]
-fn a_scope_that_is_open_at_a_reset_counts_in_full() {
-    let mut program = Program::new(0);
-    program.begin(0).begin(0).end_after(30, Ending::PLAIN).read();
-    program.replay.reset_statistics();
-    program.begin(0).end_after(5, Ending::PLAIN).read();
-    assert_eq!(program.total_ns("a"), 5);
-    program.end_after(100, Ending::PLAIN).read();
-    assert_eq!(program.total_ns("a"), 135);
-}
-
-#[test]
-fn a_future_that_recurses_counts_once() {
-    let mut program = Program::new(0);
-    program
-        .poll(0, 1, 0)
-        .poll(0, 2, 0)
-        .end_after(10, Ending::LAST_POLL)
-        .end_after(1, Ending::PLAIN);
-    program.poll(0, 1, 1).end_after(100, Ending::LAST_POLL).read();
-    assert_eq!(program.total_ns("a"), 111);
-}
-
-#[test]
-fn a_future_stands_where_it_spent_its_time() {
-    for (inside, last_poll_ns, expected) in
-        [(true, 1, Some(1)), (true, 900, None), (false, 1, Some(0))]
-    {
-        let mut program = Program::new(0);
-        if inside {
-            program.begin(0);
+        let mut both = [by_the_replay(&steps, keep, max_children), by_the_model(&steps)];
+        // With `PROFILER_KEEP`, long calls may be folded, and of values only the count is certain.
+        for facts in both.iter_mut().filter(|_| keep != "all") {
+            facts.long_calls.clear();
+            facts.values.fill(String::new());
         }
-        program.poll(2, 1, 0).end_after(500, Ending::PLAIN).end();
-        program.begin(1).poll(2, 1, 1).end_after(last_poll_ns, Ending::LAST_POLL).end();
-        let nodes = program.nodes();
-        let call = nodes.iter().rfind(|node| node.future().is_some()).unwrap();
-        let path = call.link().map(|link| program.replay.sites.catalog.path(link.path));
-        assert_eq!(path.map(|names| names.len()), expected);
+        prop_assert_eq!(&both[0], &both[1]);
     }
-}
-
-#[test]
-fn waiting_for_the_writer_is_not_self_time() {
-    let mut program = Program::new(1);
-    program.begin(0);
-    for _ in 0..3 {
-        program.begin(1).now_ns += 100;
-        program.event(Event::Waited(70)).end();
-    }
-    let nodes = program.end().nodes();
-    let times: Vec<_> = nodes.iter().map(|it| [it.busy_ns(), it.self_ns, it.waited_ns()]).collect();
-    assert_eq!(times, [[100, 30, 70], [200, 60, 140], [300, 0, 0]]);
 }
