@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use foldhash::{HashMap, HashSet};
-use profiler_log::{Datum, NameId, Node, Number, Value};
+use profiler_log::{Datum, NameId, Node, Number, Value, printable};
 
 use super::ancestors::find_parents;
 use super::call_key::CallKey;
 use crate::error::Result;
 use crate::input::{Input, Piece};
+use crate::output::counted;
 
 /// Each level of relatives in other frames can take a pass.
 const MAX_PASSES: usize = 32;
@@ -89,6 +90,8 @@ pub(crate) struct Matches {
     /// The calls with a key that have a recorder above them, and below them.
     under_recorder: HashSet<CallKey>,
     over_recorder: HashSet<CallKey>,
+    /// How many values of its name are only in a summary.
+    summarised: u64,
     /// Whether any value met the condition.
     pub(crate) is_recorded: bool,
     /// False if some relatives were too far off to be found.
@@ -105,6 +108,7 @@ impl Matches {
             validities: Vec::new(),
             under_recorder: HashSet::default(),
             over_recorder: HashSet::default(),
+            summarised: 0,
             is_recorded: false,
             is_whole: false,
         };
@@ -129,6 +133,14 @@ impl Matches {
         Ok(Self { is_whole, ..this })
     }
 
+    /// Says so if some values could not be looked at.
+    pub(crate) fn caveat(&self) -> Option<String> {
+        let (values, name) = (counted(self.summarised, "value"), printable(&self.condition.name));
+        (self.summarised > 0).then(|| {
+            format!("PROFILER_KEEP left only a summary of {values} of {name}, which may fit too")
+        })
+    }
+
     fn known(&self) -> usize {
         self.recorders.len() + self.under_recorder.len() + self.over_recorder.len()
     }
@@ -143,6 +155,11 @@ impl Matches {
     }
 
     fn begin_validities(&mut self, piece: Piece<'_>) {
+        for summary in &piece.frame.summaries {
+            if piece.catalog.name_of(summary.site) == self.name {
+                self.summarised = self.summarised.saturating_add(summary.count);
+            }
+        }
         for (value, node, _) in self.values(piece).into_iter().filter(|(.., fits)| *fits) {
             self.is_recorded = true;
             if let Some(key) = CallKey::all_of(piece, &piece.frame.nodes[node]).next() {

@@ -60,7 +60,7 @@ fn write_text(out: &mut dyn Write, answer: &Answer, run: &Run) -> Result<()> {
     shares(answer).write_text(out)?;
     for item in answer.items.iter().chain(&answer.first_unfinished) {
         let (name, value, start) = (&answer.name.shown, &item.value.shown, item.start_ns);
-        let took = item.bounds.map_or("unfinished".to_owned(), |bounds| bounds.shown());
+        let took = &item.latency;
         writeln!(out, "\n{name} {value}: {took}, from {} into the log", readable_ns(start))?;
         stages_of([item]).write_text(out)?;
         if item.stages_left_out > 0 {

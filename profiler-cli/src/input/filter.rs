@@ -151,11 +151,16 @@ impl<'a> Filter<'a> {
                 self.places[time.node].inspect(|place| time.node = *place as usize).is_some()
             });
         }
-        !frame.nodes.is_empty() || !frame.values.is_empty()
+        !frame.is_empty()
     }
 
     fn thin(&mut self, frame: &mut Frame, window: &RangeInclusive<u64>, catalog: &Catalog) {
         frame.values.retain(|v| window.contains(&v.at_ns) && self.keeps(v.site, catalog));
+        frame.summaries.retain(|it| {
+            it.end_ns >= *window.start()
+                && it.start_ns <= *window.end()
+                && self.keeps(it.site, catalog)
+        });
         self.places.clear();
         self.places.resize(frame.nodes.len(), None);
         for node in frame.values.iter().filter_map(|value| value.node) {

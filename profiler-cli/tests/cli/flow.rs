@@ -4,7 +4,7 @@ use profiler_log::{Datum, Frame, Kind, Number, Value};
 use serde_json::{Value as Json, json};
 
 use crate::export::ask_perfetto;
-use crate::support::{Log, MS, Scope, call, fold, named, perfinfo};
+use crate::support::{Log, MS, Scope, call, fold, named, perfinfo, piped};
 
 const US: u64 = 1000;
 
@@ -271,10 +271,21 @@ fn folded_stages_are_never_guessed() {
 
 #[test]
 fn calls_folded_without_their_value_leave_the_latency_unknown() {
-    let mut log = stalling_pipeline();
-    log.root(fold("work", 300 * MS, &[US; 50]));
-    assert_eq!(flow(&log)["median_ns"], Json::Null);
-    assert_eq!(result(&log, "flow(item):max<1s"), "undecided");
+    let summary = "I0101 00:00:01.000000 1 src/main.rs:7] 0,@summary,5,900000000,900000005,\
+                   name=item,count=50,numbers=50,sum=2225,least=int:20,greatest=int:69\n\
+                   I0101 00:00:01.000000 1 src/main.rs:7] 1,tick,1,900000005,900000006\n";
+    let log = stalling_pipeline().text() + summary;
+    let answer = piped(&["flow", "item", "--json"], &log).json();
+    assert_eq!([&answer["median_ns"], &answer["items"][0]["total_ns"]], [&Json::Null; 2]);
+    assert_eq!(stages(&answer["items"][0]), "read ?+1, work ?+40, write ?+1");
+    let check = piped(&["check", "--json", "--budget=flow(item):max<1s"], &log).json();
+    assert_eq!(check["budgets"][0]["result"], "undecided");
+    piped(&["slowest", "work", "--where=item=30"], &log).assert_refused("summary of 50 values");
+
+    let values = &piped(&["values", "--json"], &log).json()["values"][0];
+    let known = ["count", "min", "max", "sum", "first"].map(|key| values[key].clone());
+    assert_eq!(known, [110, 0, 69, 3 * 190 + 2225, 0]);
+    assert_eq!([&values["median"], &values["last"]], [&Json::Null; 2]);
 }
 
 #[test]

@@ -72,7 +72,7 @@ pub(crate) struct Answer {
     pub(crate) items: Vec<ItemRow>,
     pub(crate) first_unfinished: Vec<ItemRow>,
     pub(crate) notes: Vec<String>,
-    /// Most items have stages of several names.
+    /// Latencies were measured, and most items have stages of several names.
     #[serde(skip)]
     pub(crate) travels: bool,
 }
@@ -84,7 +84,12 @@ fn as_object<S: serde::Serializer>(pairs: &[(&str, Bounds)], to: S) -> Result<S:
 impl Flow<'_> {
     /// The answer with `top` slowest items. `input` is read again if their ids are not integers.
     pub(crate) fn answer(&mut self, input: &Input, top: usize) -> Result<Answer> {
-        let tally = Tally::of(self, top)?;
+        let (mut tally, lacks_stages) = (Tally::of(self, top)?, self.hidden_calls() > 0);
+        if lacks_stages && tally.reused > 0 {
+            // What is left of different items with one value would be shown as one item.
+            tally.slowest.clear();
+            tally.first_unfinished.clear();
+        }
         let medians = Vec::from_iter(tally.names.iter().map(|name| name.times.percentile(50.0)));
         let shown = Vec::from_iter(tally.slowest.values().chain(tally.first_unfinished.values()));
         let delays_of = |item: &&Item| {
@@ -97,7 +102,7 @@ impl Flow<'_> {
         let stalled = delays.iter().flatten().filter_map(|delay| Some(delay.stalled_call()?.id));
         let ids = self.label_ids(input, shown.iter().map(|item| item.id).chain(stalled))?;
         let (name, names) = self.label_names();
-        let rows = Rows { name, names, ids, medians, origin_ns: self.run.origin_ns };
+        let rows = Rows { name, names, ids, medians, origin_ns: self.run.origin_ns, lacks_stages };
         let mut items = Vec::from_iter(shown.iter().zip(&delays).map(|(a, b)| rows.item(a, b)));
         let first_unfinished = items.split_off(tally.slowest.len());
 
@@ -111,7 +116,7 @@ impl Flow<'_> {
             ("p99", percentile(99.0)),
             ("max", percentile(100.0)),
         ];
-        let is_measured = latencies.count() > 0 && self.hidden_calls() == 0;
+        let is_measured = latencies.count() > 0 && !lacks_stages;
         let [min_ns, mean_ns, median_ns, p90_ns, p99_ns, max_ns] =
             bounds.map(|(_, bounds)| bounds.known_ns().filter(|_| is_measured));
         Ok(Answer {
@@ -134,7 +139,7 @@ impl Flow<'_> {
             items,
             first_unfinished,
             notes: self.notes(&tally, &rows.names),
-            travels: tally.travelled * 2 > latencies.count(),
+            travels: is_measured && tally.travelled * 2 > latencies.count(),
             name: rows.name,
         })
     }
@@ -195,8 +200,8 @@ impl Flow<'_> {
         note(
             self.hidden_calls(),
             "call",
-            "of stages folded without the value, so latencies are unknown, and items may lack \
-             stages; record with PROFILER_KEEP=all",
+            "of stages folded without the value, so latencies and waits are unknown, and only \
+             the other calls are counted; record with PROFILER_KEEP=all",
         );
         note(tally.unfinished, "item", &format!("unfinished, and not counted; last seen: {stops}"));
         note(tally.start_missing, "item", &format!("not counted, for lack of a start in {first}"));

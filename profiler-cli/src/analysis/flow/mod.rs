@@ -68,7 +68,7 @@ impl<'a> Flow<'a> {
 
     /// How many calls of stages were folded without their value. With any, latencies are unknown.
     pub(crate) fn hidden_calls(&self) -> u64 {
-        self.survey.hidden_calls(self.value)
+        self.survey.summarised(self.value)
     }
 
     /// Passes on every item, each after its stages.

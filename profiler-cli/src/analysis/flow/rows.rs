@@ -30,6 +30,9 @@ pub(crate) struct ItemRow {
     pub(crate) total_ns: Option<u64>,
     /// `None` for an unfinished item.
     pub(crate) bounds: Option<Bounds>,
+    /// The last two fields in words.
+    #[serde(skip)]
+    pub(crate) latency: String,
     pub(crate) stages: Vec<StageRow>,
     pub(crate) stages_left_out: u64,
 }
@@ -66,13 +69,16 @@ pub(super) struct Rows {
     pub(super) ids: HashMap<Id, Label>,
     pub(super) medians: Vec<u64>,
     pub(super) origin_ns: u64,
+    /// Any item may have stages that the log lacks, so no wait or latency is known.
+    pub(super) lacks_stages: bool,
 }
 
 impl Rows {
     /// In the order in which items usually pass them.
     pub(super) fn names(&self, tally: &Tally) -> Vec<NameRow> {
         let all_ns: u128 = tally.names.iter().map(|name| name.work_ns + name.wait_ns).sum();
-        let share = |ns: u128| (all_ns > 0).then(|| ns as f64 / all_ns as f64);
+        let share =
+            |ns: u128| (all_ns > 0 && !self.lacks_stages).then(|| ns as f64 / all_ns as f64);
         let mut names = Vec::from_iter(tally.names.iter().zip(&self.names));
         names.sort_by(|a, b| a.0.usual_place().total_cmp(&b.0.usual_place()));
         let rows = names.into_iter().map(|(tally, name)| {
@@ -90,7 +96,12 @@ impl Rows {
     }
 
     pub(super) fn item(&self, item: &Item, delays: &[Delay]) -> ItemRow {
-        let bounds = (item.fate == Fate::Finished).then(|| item.total());
+        let bounds = (item.fate == Fate::Finished && !self.lacks_stages).then(|| item.total());
+        let latency = match bounds {
+            Some(bounds) => bounds.shown(),
+            None if self.lacks_stages => "latency unknown".to_owned(),
+            None => "unfinished".to_owned(),
+        };
         let held_up = item.listed.iter().zip(delays).filter(|(_, it)| it.stalled_call().is_some());
         let held_up = Vec::from_iter(held_up.map(|(it, _)| it.ready_ns..it.stage.start_ns));
         let row = |(listed, delay): (&Listed, &Delay)| {
@@ -104,6 +115,7 @@ impl Rows {
             start_ns: item.start_ns.saturating_sub(self.origin_ns),
             total_ns: bounds.and_then(Bounds::known_ns),
             bounds,
+            latency,
             stages: item.listed.iter().zip(delays).map(row).collect(),
             stages_left_out: item.stage_count - item.listed.len() as u64,
         }
@@ -139,7 +151,7 @@ impl Rows {
         StageRow {
             name: self.names[stage.name].clone(),
             offset_ns: stage.start_ns - item.start_ns,
-            wait_ns: listed.wait_ns,
+            wait_ns: listed.wait_ns.filter(|_| !self.lacks_stages),
             total_ns: stage.duration_ns(),
             folded: stage.timing == Timing::Folded,
             unfinished: stage.timing == Timing::Unfinished,

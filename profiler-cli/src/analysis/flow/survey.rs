@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use profiler_log::{Catalog, Kind, NameId, Number, SiteId};
+use profiler_log::{Catalog, NameId, Number, SiteId};
 
 use crate::dense::slot;
 use crate::error::{Error, Result};
@@ -17,23 +17,18 @@ const CLOCKS_APART_NS: u64 = 5_000_000_000;
 /// The calls of one site.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Calls {
-    count: u64,
     pub(super) folded: u64,
     pub(super) are_futures: bool,
     /// No call took longer from start to end.
     pub(super) longest_ns: u64,
 }
 
-/// How often the calls of one site recorded one value.
-#[derive(Clone, Copy, Debug, Default)]
-struct Recorded {
-    count: u64,
-    in_folds: u64,
-}
-
 #[derive(Debug, Default)]
 struct Recorders {
-    by_site: BTreeMap<SiteId, Recorded>,
+    /// Of the scopes that it was recorded in.
+    sites: BTreeSet<SiteId>,
+    /// How often it was recorded but is only in a summary.
+    summarised: u64,
     /// It has been a float or a bool, which is hardly an id.
     is_measurement: bool,
     has_texts: bool,
@@ -64,7 +59,6 @@ impl Survey {
         *offset = offset.or(piece.wall_offset_ns);
         for node in &piece.frame.nodes {
             let calls = slot(&mut self.calls, node.site.index());
-            calls.count = calls.count.saturating_add(node.calls());
             calls.are_futures |= node.future().is_some();
             let mut longest_ns = node.wall_ns();
             if let Some(fold) = node.fold() {
@@ -84,11 +78,11 @@ impl Survey {
             );
             recorders.cut_texts += u64::from(value.datum.is_cut());
             recorders.has_texts |= value.datum.text().is_some();
-            if let Some(node) = value.node.map(|node| &piece.frame.nodes[node as usize]) {
-                let recorded = recorders.by_site.entry(node.site).or_default();
-                recorded.count += 1;
-                recorded.in_folds += u64::from(node.kind == Kind::Fold);
-            }
+            recorders.sites.extend(value.node.map(|node| piece.frame.nodes[node as usize].site));
+        }
+        for summary in &piece.frame.summaries {
+            let recorders = self.values.entry(piece.catalog.name_of(summary.site)).or_default();
+            recorders.summarised = recorders.summarised.saturating_add(summary.count);
         }
     }
 
@@ -106,7 +100,7 @@ impl Survey {
     /// The values that scopes of several names record, those with the most names first.
     pub(crate) fn likely_ids(&self, catalog: &Catalog) -> Vec<NameId> {
         let scopes = |recorders: &Recorders| {
-            BTreeSet::from_iter(recorders.by_site.keys().map(|site| catalog.name_of(*site))).len()
+            BTreeSet::from_iter(recorders.sites.iter().map(|site| catalog.name_of(*site))).len()
         };
         let ids = self.values.iter().filter(|(_, recorders)| !recorders.is_measurement);
         let mut ids = Vec::from_iter(ids.map(|(name, it)| (Reverse(scopes(it)), *name)));
@@ -120,18 +114,11 @@ impl Survey {
 
     /// The sites whose calls record `value`.
     pub(super) fn sites(&self, value: NameId) -> impl Iterator<Item = SiteId> {
-        self.values.get(&value).into_iter().flat_map(|it| it.by_site.keys().copied())
+        self.values.get(&value).into_iter().flat_map(|it| it.sites.iter().copied())
     }
 
-    /// How many calls of stages were folded without their `value`.
-    pub(super) fn hidden_calls(&self, value: NameId) -> u64 {
-        let sites = self.values.get(&value).into_iter().flat_map(|it| &it.by_site);
-        let hidden =
-            sites.filter(|(_, recorded)| recorded.in_folds == 0).map(|(site, recorded)| {
-                let calls = self.calls(*site);
-                calls.count.saturating_sub(recorded.count).min(calls.folded)
-            });
-        hidden.fold(0, u64::saturating_add)
+    pub(super) fn summarised(&self, value: NameId) -> u64 {
+        self.values.get(&value).map_or(0, |it| it.summarised)
     }
 
     pub(super) fn has_texts(&self, value: NameId) -> bool {

@@ -30,7 +30,14 @@ impl<'a> FlowMeasures<'a> {
         Ok(Self { flow, name, count: answer.count, notes: notes.collect() })
     }
 
+    pub(super) fn lacks_values(&self) -> bool {
+        self.flow.hidden_calls() > 0
+    }
+
     pub(super) fn reading(&mut self, budget: &Budget) -> Result<Reading> {
+        if self.lacks_values() {
+            return Ok(Reading::unknown("the log lacks the values of folded calls"));
+        }
         let verdict = |Bounds { least_ns, most_ns }| {
             Some(budget.allows(least_ns)).filter(|kept| *kept == budget.allows(most_ns))
         };
@@ -62,9 +69,6 @@ impl<'a> FlowMeasures<'a> {
                 (count, verdict(count), true)
             }
         };
-        if self.flow.hidden_calls() > 0 {
-            return Ok(Reading::unknown("the log lacks the values of folded calls"));
-        }
         Ok(Reading {
             measured: bounds.known_ns(),
             exact: is_ranked_exactly && bounds.least_ns == bounds.most_ns,

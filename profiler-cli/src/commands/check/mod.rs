@@ -203,7 +203,7 @@ impl Findings {
             self.notes.append(&mut flows[at].notes);
         }
         let flow = &mut flows[at];
-        if flow.count == 0 {
+        if flow.count == 0 && !flow.lacks_values() {
             self.notes.push(format!("no item of `{}` finished", printable(&budget.name)));
             return Ok(None);
         }

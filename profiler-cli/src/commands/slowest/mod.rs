@@ -74,6 +74,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let mut values = BTreeSet::new();
     let run = input.read(|piece| {
         values.extend(piece.frame.values.iter().map(|value| piece.catalog.name_of(value.site)));
+        values.extend(piece.frame.summaries.iter().map(|it| piece.catalog.name_of(it.site)));
         Ok(())
     })?;
     let name = run.find(typed)?;
@@ -90,6 +91,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let chosen = (!matches.is_empty()).then(|| outermost(survey.chosen));
     if let Some(chosen) = &chosen {
         notes.extend(notes_on_choice(chosen, survey.folded_matches, typed)?);
+        notes.extend(matches.iter().find_map(Matches::caveat));
         let is_cut = matches.iter().any(|it| !it.is_whole);
         notes.extend(
             is_cut.then(|| "--where may have missed distant callers or children".to_owned()),
@@ -146,7 +148,10 @@ fn matches_of(
     let (name, wanted) = (&condition.name, printable(&condition.wanted));
     match matches.is_recorded {
         true => Ok(matches),
-        false => Err(Error::new(format!("no call in the log recorded {name}={wanted}"))),
+        false => {
+            let caveat = matches.caveat().map(|it| format!("; {it}")).unwrap_or_default();
+            Err(Error::new(format!("no call in the log recorded {name}={wanted}{caveat}")))
+        }
     }
 }
 

@@ -1,12 +1,13 @@
 //! `perfinfo values`.
 
 mod commonest;
+mod series;
 mod spread;
 
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use profiler_log::{Datum, NameId, Number, SiteId, Value};
+use profiler_log::{NameId, Number};
 use serde::Serialize;
 
 use crate::error::{Result, Verdict};
@@ -16,14 +17,17 @@ use crate::output::{
     self, Cell, Column, Format, FormatArgs, Table, counted, datum_cell, grouped, number_cell,
     number_json,
 };
-use commonest::{Commonest, Count};
-use spread::Spread;
+use commonest::Count;
+use series::Series;
 
 const EXAMPLES: &str = "\
 Examples:
   perfinfo values                 every perf_value! and trip count of the last run
   perfinfo values -t url --top 20  the commonest texts
   perfinfo values -t rows --json";
+
+const SUMMARISED: &str = "PROFILER_KEEP left only a summary of some values: ? is unknown, and texts \
+    are counted only where they were kept";
 
 /// What did each value and trip count do?
 #[derive(Debug, clap::Args)]
@@ -51,7 +55,11 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let run = args.input.open()?.read(|piece| {
         for value in &piece.frame.values {
             let name = piece.catalog.name_of(value.site);
-            by_name.entry(name).or_insert_with(|| Series::new(value)).add(value);
+            by_name.entry(name).or_insert_with(|| Series::new(value.site)).add(value);
+        }
+        for summary in &piece.frame.summaries {
+            let name = piece.catalog.name_of(summary.site);
+            by_name.entry(name).or_insert_with(|| Series::new(summary.site)).add_summary(summary);
         }
         Ok(())
     })?;
@@ -70,8 +78,11 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             table.write_text(out)?;
             let note = format!("{} left out of all figures but the count", counted(nans, "NaN"));
             let mut notes = Vec::from_iter((nans > 0).then_some(note));
-            if by_name.values().any(|series| series.numbers.is_rounded) {
+            if by_name.values().any(|series| series.spread.is_rounded) {
                 notes.push("~ approximate, within 1%: many different numbers".to_owned());
+            }
+            if by_name.values().any(|series| series.summarised > 0) {
+                notes.push(SUMMARISED.to_owned());
             }
             let short = ShortNames::new(&run.catalog);
             for (name, series) in by_name.iter().filter(|(_, series)| series.texts > 0) {
@@ -88,67 +99,6 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     Ok(Verdict::Pass)
 }
 
-/// All that one name recorded.
-struct Series {
-    site: SiteId,
-    count: u64,
-    nans: u64,
-    texts: u64,
-    first: Value,
-    last: Value,
-    numbers: Spread,
-    commonest: Commonest,
-    /// `None` after a float or an overflow.
-    exact_sum: Option<i128>,
-    sum: f64,
-}
-
-impl Series {
-    fn new(value: &Value) -> Self {
-        let (site, first, last) = (value.site, value.clone(), value.clone());
-        Self {
-            site,
-            count: 0,
-            nans: 0,
-            texts: 0,
-            first,
-            last,
-            numbers: Spread::default(),
-            commonest: Commonest::default(),
-            exact_sum: Some(0),
-            sum: 0.0,
-        }
-    }
-
-    fn add(&mut self, value: &Value) {
-        self.count += 1;
-        if value.at_ns < self.first.at_ns {
-            self.first = value.clone();
-        }
-        if value.at_ns >= self.last.at_ns {
-            self.last = value.clone();
-        }
-        let number = match &value.datum {
-            Datum::Number(number) => *number,
-            Datum::Text(text) => {
-                self.texts += 1;
-                return self.commonest.add(text);
-            }
-        };
-        if number.to_f64().is_nan() {
-            self.nans += 1;
-            return;
-        }
-        self.numbers.add(number);
-        self.sum += number.to_f64();
-        self.exact_sum = self.exact_sum.and_then(|sum| match number {
-            Number::Int(value) => sum.checked_add(value),
-            Number::Bool(value) => sum.checked_add(value.into()),
-            _ => None,
-        });
-    }
-}
-
 /// Six significant digits, for what is computed rather than recorded.
 fn rounded(value: f64) -> Cell {
     Cell::Figure(format!("{:?}", significant(value, 6)), number_json(Number::F64(value.to_bits())))
@@ -158,10 +108,11 @@ fn significant(value: f64, digits: usize) -> f64 {
     format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }
 
-fn percentile(numbers: &Spread, percent: u64) -> Cell {
-    match numbers.percentile(percent) {
+fn percentile(series: &Series, percent: u64) -> Cell {
+    match series.percentile(percent) {
+        None if series.numbers > 0 => Cell::unknown(),
         None => Cell::Empty,
-        Some(number) if !numbers.is_rounded => number_cell(number),
+        Some(number) if !series.spread.is_rounded => number_cell(number),
         Some(number @ Number::Int(_)) => Cell::Figure(format!("~{number}"), number_json(number)),
         Some(number) => {
             Cell::Figure(format!("~{:?}", significant(number.to_f64(), 3)), number_json(number))
@@ -177,7 +128,7 @@ struct CommonText<'a> {
 }
 
 fn write_texts(out: &mut dyn Write, name: &str, series: &Series, top: usize) -> Result<()> {
-    let texts = series.commonest.top(top);
+    let texts = series.top_texts(top);
     let mut table = Table::new([name, "count", "share"].map(|title| Column::new(title, "")));
     for &(text, Count { count, count_at_most }) in &texts {
         let shown = match count == count_at_most {
@@ -223,26 +174,28 @@ fn table(by_name: &BTreeMap<NameId, Series>, run: &Run, top: usize) -> Table<'st
         Column::new("", "exact"),
         Column::new("", "texts"),
         Column::new("", "commonest"),
+        Column::new("", "summarised"),
     ]);
     let short = ShortNames::new(&run.catalog);
     let mut rows: Vec<_> = by_name.iter().collect();
-    rows.sort_by_key(|(_, series)| series.first.at_ns);
+    rows.sort_by_key(|(_, series)| series.first.0);
     for (&name, series) in rows {
         let site = run.catalog.site(series.site);
         let sum = series.exact_sum.map_or(series.sum, |sum| sum as f64);
-        let [min, mean, max, sum] = match series.numbers.range {
+        let [min, mean, max, sum] = match series.range {
             Some((min, max)) => [
                 number_cell(min.0),
-                rounded(sum / series.numbers.count as f64),
+                rounded(sum / series.numbers as f64),
                 number_cell(max.0),
                 series.exact_sum.map_or(rounded(sum), |sum| number_cell(Number::Int(sum))),
             ],
             None => [const { Cell::Empty }; 4],
         };
-        let [median, p90, p99] = [50, 90, 99].map(|percent| percentile(&series.numbers, percent));
-        let commonest = series.commonest.top(top).into_iter();
+        let [median, p90, p99] = [50, 90, 99].map(|percent| percentile(series, percent));
+        let commonest = series.top_texts(top).into_iter();
         let commonest = Vec::from_iter(commonest.map(|(text, count)| CommonText { text, count }));
-        let is_exact = !series.numbers.is_rounded && series.commonest.forgotten == 0;
+        let is_exact =
+            series.summarised == 0 && !series.spread.is_rounded && series.commonest.forgotten == 0;
         table.push([
             Cell::name(short.get(name), run.catalog.name(name)),
             Cell::Count(series.count),
@@ -253,8 +206,8 @@ fn table(by_name: &BTreeMap<NameId, Series>, run: &Run, top: usize) -> Table<'st
             p99.clone(),
             max,
             sum,
-            datum_cell(&series.first.datum),
-            datum_cell(&series.last.datum),
+            series.first.1.as_ref().map_or(Cell::unknown(), datum_cell),
+            series.last.1.as_ref().map_or(Cell::unknown(), datum_cell),
             Cell::Count(series.nans),
             Cell::Text(format!("{}:{}", site.file, site.line)),
             median,
@@ -263,6 +216,7 @@ fn table(by_name: &BTreeMap<NameId, Series>, run: &Run, top: usize) -> Table<'st
             Cell::Figure(String::new(), is_exact.into()),
             Cell::Count(series.texts),
             Cell::Figure(String::new(), serde_json::to_value(commonest).unwrap_or_default()),
+            Cell::Count(series.summarised),
         ]);
     }
     table

@@ -45,8 +45,6 @@ impl Eq for BySize {}
 pub(super) struct Spread {
     counts: BTreeMap<BySize, u64>,
     pub(super) count: u64,
-    /// The least and the greatest, always exact.
-    pub(super) range: Option<(BySize, BySize)>,
     /// Percentiles are only within 1%.
     pub(super) is_rounded: bool,
 }
@@ -54,8 +52,7 @@ pub(super) struct Spread {
 impl Spread {
     pub(super) fn add(&mut self, number: Number) {
         let number = BySize(number);
-        let (min, max) = self.range.unwrap_or((number, number));
-        (self.range, self.count) = (Some((min.min(number), max.max(number))), self.count + 1);
+        self.count += 1;
         *self.counts.entry(if self.is_rounded { rounded(number) } else { number }).or_default() +=
             1;
         if !self.is_rounded && self.counts.len() > EXACT_NUMBERS {
@@ -67,14 +64,13 @@ impl Spread {
     }
 
     /// The least number that `percent` of all do not exceed.
-    pub(super) fn percentile(&self, percent: u64) -> Option<Number> {
+    pub(super) fn percentile(&self, percent: u64) -> Option<BySize> {
         let (rank, mut seen) = ((self.count * percent).div_ceil(100), 0);
-        let (min, max) = self.range?;
         let (number, _) = self.counts.iter().find(|(_, count)| {
             seen += **count;
             seen >= rank
         })?;
-        Some((*number).clamp(min, max).0)
+        Some(*number)
     }
 }
 

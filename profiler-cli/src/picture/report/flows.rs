@@ -61,7 +61,7 @@ fn item(item: &ItemRow) -> FlowItem {
         value: text(&item.value),
         start: item.start_ns,
         length: item.bounds.map_or(0, |bounds| bounds.least_ns),
-        latency: item.bounds.map(|bounds| bounds.shown()).unwrap_or_default(),
+        latency: item.latency.clone(),
         stages: stages.collect(),
         stages_left_out: item.stages_left_out + item.stages.len().saturating_sub(ROWS) as u64,
     }
