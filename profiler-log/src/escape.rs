@@ -51,7 +51,6 @@ fn escape_also(text: &str, also: &[char]) -> String {
 }
 
 /// The text that was escaped. A `%` that starts no escape stands for itself.
-#[cfg(feature = "read")]
 pub(crate) fn unescape(mut escaped: &[u8]) -> String {
     if escaped == EMPTY.as_bytes() {
         return String::new();

@@ -64,7 +64,7 @@ pub struct Extras {
 
 /// How a scope ended, as flags.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Ending(u16);
+pub struct Ending(pub(crate) u16);
 
 impl Ending {
     /// It returned.
@@ -267,7 +267,7 @@ impl Word {
 
     #[inline(always)]
     pub(crate) fn has_ticks(word: u64) -> bool {
-        word & 3 != ARGUMENT
+        word & 3 != ARGUMENT && word != Self::CLOSE_SPAN
     }
 
     #[inline(always)]
@@ -303,6 +303,16 @@ impl Decoder {
     #[inline]
     pub(crate) fn is_between_events(&self) -> bool {
         self.arguments.is_empty()
+    }
+
+    /// The arguments of the event that is being read.
+    pub(crate) fn arguments(&self) -> &[u64] {
+        &self.arguments
+    }
+
+    /// A decoder that has read these arguments.
+    pub(crate) fn after(arguments: &[u64]) -> Self {
+        Self { arguments: arguments.iter().copied().take(MAX_TEXT_ARGUMENTS).collect() }
     }
 
     /// The event and its ticks, if `word` completes one.

@@ -41,6 +41,11 @@ impl Frame {
     pub fn calls(&self) -> u64 {
         self.nodes.iter().map(Node::calls).fold(0, u64::saturating_add)
     }
+
+    /// How many values it holds, summarised ones included.
+    pub fn value_count(&self) -> u64 {
+        self.summaries.iter().map(|it| it.count).fold(self.values.len() as u64, u64::saturating_add)
+    }
 }
 
 /// One thread of one process.

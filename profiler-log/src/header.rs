@@ -99,10 +99,15 @@ impl Header {
     }
 }
 
-#[cfg(feature = "read")]
 impl Header {
     /// The header among the first lines of a file, if it is one of ours.
+    #[cfg(feature = "read")]
     pub fn find(start: &[u8]) -> Result<Option<Self>, crate::read::Problem> {
+        Self::of_lines(start).map_err(crate::read::Problem::NewerFormat)
+    }
+
+    /// The error is the version of a format that this build does not know.
+    pub(crate) fn of_lines(start: &[u8]) -> Result<Option<Self>, String> {
         let lines = start.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii);
         let mut machine = &[][..];
         for line in lines.filter(|line| !line.is_empty()).take(16) {
@@ -116,7 +121,7 @@ impl Header {
     }
 
     /// What the third line says: all but the machine.
-    pub(crate) fn from_format_line(line: &[u8]) -> Result<Option<Self>, crate::read::Problem> {
+    pub(crate) fn from_format_line(line: &[u8]) -> Result<Option<Self>, String> {
         let line = String::from_utf8_lossy(line);
         let Some((_, fields)) = line.split_once("(profiler ") else { return Ok(None) };
         let Some(fields) = fields.strip_suffix(')') else { return Ok(None) };
@@ -124,7 +129,7 @@ impl Header {
         for (key, value) in fields.split(' ').filter_map(|field| field.split_once('=')) {
             match key {
                 "format" if value != FORMAT_VERSION.to_string() => {
-                    return Err(crate::read::Problem::NewerFormat(value.to_owned()));
+                    return Err(value.to_owned());
                 }
                 "program" => header.program = crate::escape::unescape(value.as_bytes()),
                 "test_run" => header.test_run = crate::escape::unescape(value.as_bytes()),

@@ -9,11 +9,13 @@
 #![forbid(unsafe_code)]
 
 mod catalog;
+pub mod chunk;
 mod compact;
 mod datum;
 mod distribution;
 mod escape;
 pub mod events;
+pub mod flight;
 mod format;
 mod frame;
 mod header;

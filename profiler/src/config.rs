@@ -67,6 +67,8 @@ pub struct Config {
     pub(crate) max_file_size: u64,
     pub(crate) max_files: u32,
     pub(crate) max_dir_size: u64,
+    pub(crate) recorder: u64,
+    pub(crate) recorder_dir: Option<PathBuf>,
     pub(crate) metrics: Option<PathBuf>,
     pub(crate) sync: bool,
     pub(crate) counter: bool,
@@ -112,6 +114,8 @@ impl Config {
             max_file_size: 512 << 20,
             max_files: 8,
             max_dir_size: 0,
+            recorder: 0,
+            recorder_dir: None,
             metrics: None,
             sync: false,
             counter: true,
@@ -152,6 +156,10 @@ impl Config {
         max_files(files: u32) |config| config.max_files = files;
         /// `PROFILER_MAX_DIR_SIZE`: a cap on all logs in the folder, earlier runs' too; 0 for none.
         max_dir_size(bytes: u64) |config| config.max_dir_size = bytes;
+        /// `PROFILER_RECORDER`: the size of a flight recorder, from 1M to 1G; 0 for none.
+        recorder(bytes: u64) |config| config.recorder = bytes;
+        /// `PROFILER_RECORDER_DIR`: where the flight recorder lives, if not in `/dev/shm`.
+        recorder_dir(dir: impl Into<PathBuf>) |config| config.recorder_dir = Some(dir.into());
         /// `PROFILER_METRICS`: a file of Prometheus text, replaced every 10 s and at exit.
         metrics(file: impl Into<PathBuf>) |config| config.metrics = Some(file.into());
         /// `PROFILER_SYNC`: whether to run `sync` closures.

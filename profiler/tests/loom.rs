@@ -120,8 +120,8 @@ use transport::stock::StockSize;
 
 /// A pool that can grow to `steps` chunks of two events each.
 fn growing_pool(steps: usize) -> &'static Pool<()> {
-    let small = StockSize { chunk_words: 3, chunks_per_step: 1, steps };
-    let large = StockSize { chunk_words: 4, chunks_per_step: 1, steps: 0 };
+    let small = StockSize { chunk_words: 4, chunks_per_step: 1, steps, given: None };
+    let large = StockSize { chunk_words: 5, chunks_per_step: 1, steps: 0, given: None };
     Box::leak(Box::new(Pool::new(Sizes { small, large, small_backlog: 3 })))
 }
 
@@ -222,7 +222,7 @@ fn a_recycled_chunk_shows_nothing_of_its_last_use() {
         thread.join().unwrap();
         writer.round();
         assert_eq!((&writer.streams[0].1[..], &writer.streams[1].1[..]), (&[1, 2][..], &[7][..]));
-        RECYCLED.fetch_or(pool.available_words() == 3, Relaxed);
+        RECYCLED.fetch_or(pool.available_words() == 4, Relaxed);
     });
     assert!(RECYCLED.load(Relaxed), "no interleaving made do with one chunk");
 }
@@ -284,7 +284,7 @@ fn a_thread_that_may_not_add_steps_uses_those_of_the_writer() {
         thread.join().unwrap();
         writer.round();
         assert_eq!(writer.streams[1].1, [2]);
-        let first_event = &pool.reserved().nth(1).unwrap()[1];
+        let first_event = &pool.reserved().nth(1).unwrap()[2];
         USED.fetch_or(first_event.load(Relaxed) == 2, Relaxed);
     });
     assert!(USED.load(Relaxed), "no interleaving used the writer's step");

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 
 use profiler_log::{Frame, Kind};
+pub(crate) use profiler_tests::perfinfo;
 use profiler_tests::{Log, Run, Scenario};
 use serde_json::Value;
 
@@ -140,17 +141,6 @@ pub(crate) fn rows<const N: usize>(run: &Run) -> Vec<[u64; N]> {
 pub(crate) fn by_name(summary: &Value) -> BTreeMap<&str, &Value> {
     let scopes = summary["scopes"].as_array().unwrap().iter();
     scopes.map(|scope| (scope["name"].as_str().unwrap(), scope)).collect()
-}
-
-/// What `perfinfo` prints in the run's folder. `None` if it has not been built.
-#[track_caller]
-pub(crate) fn perfinfo(run: &Run, arguments: &[&str]) -> Option<String> {
-    let perfinfo = Path::new(DEBUG).with_file_name("perfinfo");
-    if !perfinfo.exists() {
-        profiler_tests::skip("perfinfo (cargo build -p profiler-cli)");
-        return None;
-    }
-    Some(output(Command::new(perfinfo).args(arguments).current_dir(run.folder())))
 }
 
 /// Asserts that the snapshot printed after `label` is what `perfinfo summary` makes of the log.

@@ -1,6 +1,6 @@
 //! Settings from the command line, so that a test can give each through `init` too.
 
-use profiler::{Config, Overflow};
+use profiler::{Config, Format, Overflow};
 
 /// Passes arguments such as `BUFFER=65536` to `init`, if there are any, and returns the others.
 pub(crate) fn apply_settings(arguments: &[String]) -> Vec<&str> {
@@ -17,6 +17,9 @@ fn with_setting(config: Config, setting: &str) -> Config {
         ("ENABLE", on) => config.enable(on == "1"),
         ("LOG", on) => config.log(on == "1"),
         ("DIR", dir) => config.dir(dir),
+        ("FORMAT", "text") => config.format(Format::Text),
+        ("FORMAT", "compact") => config.format(Format::Compact),
+        ("KEEP", calls) => config.keep(calls),
         ("BUFFER", bytes) => config.buffer(bytes.parse().unwrap()),
         ("OVERFLOW", "block") => config.overflow(Overflow::Block),
         ("OVERFLOW", "drop") => config.overflow(Overflow::Drop),

@@ -138,6 +138,12 @@ impl Running {
         writeln!(self.child.0.stdin.as_ref().unwrap()).unwrap();
     }
 
+    /// Kills it, with no chance to tidy up.
+    pub fn kill(mut self) -> Run {
+        self.child.0.kill().unwrap();
+        self.wait()
+    }
+
     /// Closes its stdin and waits for its end. It is killed, and the test fails, if it hangs.
     #[track_caller]
     pub fn wait(mut self) -> Run {
@@ -184,6 +190,12 @@ pub struct Run {
     /// Its most resident bytes, up to the last few milliseconds. 0 without Linux's `/proc`.
     pub peak_rss: u64,
     folder: TempDir,
+}
+
+impl AsRef<Path> for Run {
+    fn as_ref(&self) -> &Path {
+        self.folder()
+    }
 }
 
 impl Run {

@@ -1,6 +1,8 @@
 //! What a test does when the machine lacks something.
 
 use std::io::Write;
+use std::path::Path;
+use std::process::Command;
 
 /// Says that the calling test is skipped for want of `missing`. Fails instead if `CI` is set.
 #[track_caller]
@@ -10,4 +12,19 @@ pub fn skip(missing: &str) {
     // Not `eprintln!`, which the harness hides when a test passes.
     let test = thread.name().unwrap_or("a test");
     let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {missing}");
+}
+
+/// What `perfinfo` prints in `folder`. It must succeed. `None` if it has not been built.
+#[track_caller]
+pub fn perfinfo(folder: impl AsRef<Path>, arguments: &[&str]) -> Option<String> {
+    // A test's own executable is in `deps`, beside the programs.
+    let perfinfo = std::env::current_exe().unwrap().parent()?.with_file_name("perfinfo");
+    if !perfinfo.exists() {
+        skip("perfinfo (cargo build -p profiler-cli)");
+        return None;
+    }
+    let output = Command::new(perfinfo).args(arguments).current_dir(folder).output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "perfinfo {arguments:?}: {stderr}");
+    Some(String::from_utf8(output.stdout).unwrap())
 }

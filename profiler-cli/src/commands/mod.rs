@@ -6,6 +6,7 @@ mod cost;
 mod diff;
 mod export;
 mod flow;
+mod recover;
 mod report;
 mod slowest;
 mod stacks;
@@ -30,6 +31,7 @@ pub(crate) enum Command {
     Cost(cost::Args),
     Timeline(timeline::Args),
     Report(report::Args),
+    Recover(recover::Args),
     Completions(completions::Args),
 }
 
@@ -48,6 +50,7 @@ impl Command {
             Self::Cost(args) => cost::run(&args),
             Self::Timeline(args) => timeline::run(&args),
             Self::Report(args) => report::run(&args),
+            Self::Recover(args) => recover::run(&args),
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use profiler_log::flight::POINTER_PREFIX;
 use profiler_log::{FileState, Format};
 
 use super::source::{Content, Source};
@@ -18,9 +19,10 @@ const SMALLEST_ROTATED_BYTES: u64 = 1 << 20;
 pub(crate) struct RunFiles(pub(super) Vec<Source>);
 
 impl RunFiles {
-    /// The last of them.
+    /// The last log among them.
     pub(crate) fn path(&self) -> &Path {
-        &self.0[self.0.len() - 1].name
+        let log = self.0.iter().rfind(|file| !matches!(file.content, Content::Recorder(_)));
+        &log.unwrap_or(&self.0[0]).name
     }
 
     /// The program's name, if the log has it.
@@ -187,10 +189,13 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn has_log_name(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    Format::ALL.iter().any(|format| {
-        let link = format.link_name().as_bytes();
-        name.starts_with(format.file_prefix().as_bytes()) || name == link || is_rotated(name, link)
-    })
+    name.starts_with(POINTER_PREFIX.as_bytes())
+        || Format::ALL.iter().any(|format| {
+            let link = format.link_name().as_bytes();
+            name.starts_with(format.file_prefix().as_bytes())
+                || name == link
+                || is_rotated(name, link)
+        })
 }
 
 /// Whether logrotate could have made `name` from `original`, as in `NAME.1` or `NAME-20260302.gz`.
@@ -257,6 +262,7 @@ pub(super) fn part_after(part: &Source) -> Option<Source> {
         source.header().map_or((0, name), |header| (header.part, None))
     };
     let parts = of_process.filter_map(|path| Source::file(&path).ok());
+    let parts = parts.filter(|part| !matches!(part.content, Content::Recorder(_)));
     parts.filter(|next| run_of(next) == run_of(part) && place(next) > place(part)).min_by_key(place)
 }
 

@@ -38,6 +38,9 @@ pub(crate) struct FilterArgs {
     /// Set by a command's `--wall`: futures pass with their wall time as their busy time.
     #[arg(skip)]
     pub(super) by_wall: bool,
+    /// Set by `--follow`, which reads the log as it grows and so leaves a flight recorder out.
+    #[arg(skip)]
+    pub(super) is_following: bool,
 }
 
 impl FilterArgs {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use profiler_log::FileState;
 
 use super::decode::decoded;
-use super::discover::{Folder, part_after};
+use super::discover::{Folder, RunFiles, part_after};
 use super::life::has_died;
 use super::pass::Pass;
 use super::source::{Content, Source};
@@ -35,7 +35,7 @@ impl InputArgs {
             return Err(Error::new("--follow watches one run; name one file or folder"));
         }
         wait_for(path);
-        let filter = FilterArgs { last: None, ..self.filter.clone() };
+        let filter = FilterArgs { last: None, is_following: true, ..self.filter.clone() };
         let mut input = match path.is_dir() {
             true => Input::of_run(WholeRun::newest(path)?, "following", &filter)?,
             false => Input::open(&paths, &filter)?,
@@ -57,7 +57,9 @@ impl InputArgs {
 
 fn wait_for(path: &Path) {
     let is_there = || match path.read_dir() {
-        Ok(_) => Folder::list(path).is_ok(),
+        Ok(_) => {
+            Folder::list(path).is_ok_and(|it| it.processes.last().is_some_and(RunFiles::has_log))
+        }
         Err(_) => path == "-" || path.symlink_metadata().is_ok(),
     };
     if !is_there() {

@@ -9,7 +9,7 @@ use profiler_log::FileState;
 use serde::Serialize;
 
 use super::Input;
-use super::discover::part_after;
+use super::discover::{RunFiles, part_after};
 use super::source::Source;
 
 /// A writer whose host has closed its file takes the lock again well within this time.
@@ -30,6 +30,12 @@ pub(crate) enum Life {
 }
 
 impl Input {
+    /// Whether a process that has not finished is known only by its log, which lags.
+    pub(crate) fn lags(&self) -> bool {
+        let lacks_recorder = |run: &RunFiles| run.0.iter().all(|it| it.is_live_recorder.is_none());
+        self.runs.iter().any(|run| run.lacks_end() && lacks_recorder(run))
+    }
+
     /// For each of [`Input::processes`]: its life, and when its log was last written.
     pub(crate) fn lives(&self) -> Vec<(Life, Option<SystemTime>)> {
         let last_parts = self.runs.iter().filter_map(|run| run.0.last());
@@ -54,6 +60,9 @@ pub(super) fn has_died(part: &Source) -> bool {
 
 /// One look, which can mistake a writer for dead while it rotates or regains its lock.
 fn look(part: &Source) -> Life {
+    if let Some(is_live) = part.is_live_recorder {
+        return if is_live { Life::Running } else { Life::Died };
+    }
     let is_in_place = part.path.as_ref() == Some(&part.name);
     let Some(header) = part.header() else { return Life::Unknown };
     if header.state == FileState::Done {

@@ -10,6 +10,7 @@ mod memory;
 mod opencv;
 mod pass;
 mod progress;
+mod recorder;
 mod run;
 mod source;
 mod wall_time;
@@ -30,6 +31,7 @@ pub(crate) use follow::Follower;
 pub(crate) use life::Life;
 use pass::Pass;
 use progress::Progress;
+pub(crate) use recorder::open_recorder;
 pub(crate) use run::{Completeness, NO_WALL_TIMES, Process, Run, no_start_times};
 use source::{Content, Source};
 pub(crate) use wall_time::as_latency;
@@ -143,6 +145,10 @@ impl Input {
 
     fn new(label: String, mut runs: Vec<RunFiles>, filter: &FilterArgs) -> Result<Self> {
         discover::hold_oldest(&mut runs);
+        for run in &mut runs {
+            if filter.is_following { drop(run.take_pointer()) } else { run.add_recording() }
+        }
+        runs.retain(|run| !run.0.is_empty());
         let (window, first_pass, spools) = (OnceLock::new(), Once::new(), Vec::new());
         let input = Self { label, runs, filter: filter.clone(), window, first_pass, spools };
         if filter.has_window() { input.rereadable() } else { Ok(input) }

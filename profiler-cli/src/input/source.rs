@@ -5,6 +5,7 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use profiler_log::flight::{POINTER_PREFIX, Pointer};
 use profiler_log::read::{begins_mid_frame, compact_header, is_compact};
 use profiler_log::{Format, Header};
 
@@ -24,6 +25,8 @@ pub(super) enum Content {
     Foreign {
         begins_mid_frame: bool,
     },
+    /// Where its run's flight recorder is. It counts as the last of all parts.
+    Recorder(Pointer),
     OpenCv,
     /// The events of one thread, which only the trace's main file can name.
     OpenCvThread,
@@ -36,6 +39,10 @@ impl Content {
     pub(super) fn of(start: &[u8], path: &Path) -> Result<Self> {
         if start.is_empty() {
             return Ok(Self::Empty);
+        }
+        if let Some(mut pointer) = Pointer::parse(start) {
+            pointer.header.part = u64::MAX;
+            return Ok(Self::Recorder(pointer));
         }
         if is_compact(start) {
             return compact_header(start).map(Self::Compact).map_err(|it| Error::at(path, it));
@@ -75,6 +82,8 @@ pub(super) struct Source {
     pub(super) content: Content,
     /// The file, kept open so that it can still be read if rotation deletes it.
     pub(super) held: Option<Arc<File>>,
+    /// For what a flight recorder held: whether its process was alive.
+    pub(super) is_live_recorder: Option<bool>,
 }
 
 impl Source {
@@ -86,6 +95,7 @@ impl Source {
             size: None,
             content: Content::Unknown,
             held: None,
+            is_live_recorder: None,
         }
     }
 
@@ -97,7 +107,7 @@ impl Source {
         // Taken after the header, so that a log that says `done` is whole.
         let size = Some(file.metadata().map_err(failed)?.len());
         let content = Content::of(&start, path)?;
-        Ok(Self { name: path.to_owned(), path: Some(path.to_owned()), size, content, held: None })
+        Ok(Self { size, content, ..Self::pipe(Some(path)) })
     }
 
     /// Keeps a file open from now on. Returns false if it has been deleted since it was found.
@@ -124,6 +134,7 @@ impl Source {
     pub(super) fn header(&self) -> Option<&Header> {
         match &self.content {
             Content::Ours(header) | Content::Compact(Some(header)) => Some(header),
+            Content::Recorder(pointer) => Some(&pointer.header),
             _ => None,
         }
     }
@@ -135,7 +146,8 @@ impl Source {
     /// The process id that ends glog's file names, before whatever logrotate has added.
     pub(super) fn process_in_name(&self) -> Option<u32> {
         let name = self.name.file_name()?.to_str()?;
-        let name = Format::ALL.iter().find_map(|format| name.strip_prefix(format.file_prefix()))?;
+        let mut prefixes = Format::ALL.iter().map(|it| it.file_prefix()).chain([POINTER_PREFIX]);
+        let name = prefixes.find_map(|prefix| name.strip_prefix(prefix))?;
         name.split('.').nth(1)?.split('-').next()?.parse().ok()
     }
 }

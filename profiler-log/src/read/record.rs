@@ -102,7 +102,7 @@ impl Reader {
     ) -> Result<(), Problem> {
         if line.starts_with(b"Log line format:") {
             self.file = File::default();
-            if let Some(header) = Header::from_format_line(line)? {
+            if let Some(header) = Header::from_format_line(line).map_err(Problem::NewerFormat)? {
                 self.file.sites = Sites::ours();
                 self.parts.add(&header);
                 self.threads.begin_run(header.process, header.run, &mut self.catalog, sink);

@@ -4,7 +4,7 @@ use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
 use super::statistics::Statistics;
 use super::trim;
-use crate::events::Ending;
+use crate::events::{Ending, SiteKey};
 use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, push_in_place};
 
 /// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
@@ -260,6 +260,13 @@ impl Calls {
         if let Some(detail) = self.detail() {
             detail.link = Some(Link::new(0, path));
         }
+    }
+
+    /// The site, start, children's time and detail of each open scope, outermost first.
+    pub(super) fn open_scopes(&self) -> impl Iterator<Item = (SiteKey, u64, u64, Option<&Detail>)> {
+        let children = self.stack.iter().skip(1).map(|child| child.siblings_ns);
+        let open = self.stack.iter().zip(children.chain([self.children_ns]));
+        open.map(|(it, children_ns)| (it.site.key, it.start_ns, children_ns, it.detail.as_deref()))
     }
 
     /// The futures that are being polled.

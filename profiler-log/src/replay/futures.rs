@@ -143,6 +143,14 @@ impl Futures {
         self.suspended.remove(&future);
     }
 
+    pub(super) fn suspended(&self) -> impl Iterator<Item = (u64, Polls)> {
+        self.suspended.iter().map(|(&id, &polls)| (id, polls))
+    }
+
+    pub(super) fn insert(&mut self, future: u64, polls: Polls) {
+        self.suspended.insert(future, polls);
+    }
+
     /// The futures still suspended, as unfinished roots.
     pub(super) fn take_suspended(&mut self, sites: &Sites, now_ns: u64) -> Vec<Node> {
         self.remove_abandoned(&*sites.tables);

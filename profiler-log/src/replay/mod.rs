@@ -153,9 +153,9 @@ impl Replay {
 
     /// After the last stream has finished: hands on the futures that are still suspended, as
     /// unfinished roots of `thread`.
-    pub fn finish(&mut self, thread: Thread, sink: Sink) {
+    pub fn finish(&mut self, thread: Thread, now_ns: u64, sink: Sink) {
         let mut frame = Frame { thread, ..Frame::default() };
-        let suspended = self.futures.take_suspended(&self.sites, self.timebase.now_ns());
+        let suspended = self.futures.take_suspended(&self.sites, now_ns);
         for node in suspended.into_iter().filter(|_| self.builds_frames) {
             frame.nodes = vec![node];
             sink(&frame, &self.sites.catalog);

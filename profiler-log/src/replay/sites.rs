@@ -30,14 +30,15 @@ pub(super) struct Sites {
     positions: Box<[u16; 1 << SiteKey::BITS]>,
     known: Vec<KnownSite>,
     paths: HashMap<PathKey, PathId>,
+    path_keys: HashMap<PathId, PathKey>,
 }
 
 impl Sites {
     pub(super) fn new(tables: Box<dyn Tables>, options: Options) -> Self {
         // Through a `Vec`, whose zeroed pages cost no memory until they are used.
         let positions = vec![0; 1 << SiteKey::BITS].try_into().expect("the lengths are equal");
-        let (catalog, known, paths) = Default::default();
-        Self { catalog, tables, options, positions, known, paths }
+        let (catalog, known, paths, path_keys) = Default::default();
+        Self { catalog, tables, options, positions, known, paths, path_keys }
     }
 
     /// The site with this key, if it has been met before.
@@ -66,6 +67,14 @@ impl Sites {
         known
     }
 
+    /// The handle that [`Self::link`] was given.
+    pub(super) fn parent_of(&self, link: Option<Link>) -> Parent {
+        let parent = |link: Link| {
+            Some(Parent { id: link.parent_id, path: *self.path_keys.get(&link.path)? })
+        };
+        link.and_then(parent).unwrap_or_default()
+    }
+
     /// The log's form of a `parent =` handle.
     pub(super) fn link(&mut self, parent: Parent) -> Option<Link> {
         let mut unknown = Vec::new();
@@ -81,6 +90,7 @@ impl Sites {
             let name = self.catalog.add_name(self.tables.site(site).unwrap_or_default().name);
             let id = self.catalog.add_path(path, name);
             self.paths.insert(key, id);
+            self.path_keys.insert(id, key);
             path = Some(id);
         }
         Some(Link::new(parent.id, path?))

@@ -1,5 +1,6 @@
 //! The one pass over a thread's words.
 
+mod checkpoint;
 mod spans;
 
 use super::calls::{Calls, Outcome};
@@ -342,6 +343,12 @@ impl Stream {
         if let Some((retention, witness)) = replay.retention.as_mut().zip(witness) {
             retention.pause(witness, None);
         }
+    }
+
+    /// Hands on what is left of a thread that was still running at `now_ns`.
+    pub(crate) fn break_off(mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
+        self.slice(now_ns, replay, sink);
+        self.calls.open_futures().for_each(|id| replay.futures.forget(id));
     }
 
     #[inline(never)]

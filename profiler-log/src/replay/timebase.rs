@@ -109,6 +109,30 @@ impl Timebase {
         self.latest.end.ns
     }
 
+    /// A timebase for events that may lie up to `reach_ns` outside its anchors, because nobody was
+    /// left to read the clocks. `None` if the numbers cannot be those of a clock.
+    pub(crate) fn reaching_beyond(
+        [first, last]: [(u64, u64); 2],
+        ns_per_tick: f64,
+        reach_ns: u64,
+    ) -> Option<Self> {
+        let ticks_in = |ns: u64| (ns as f64 / ns_per_tick) as u64;
+        let before_ns = reach_ns.min(first.1);
+        let mut timebase =
+            Self::new((first.0.wrapping_sub(ticks_in(before_ns)), first.1 - before_ns));
+        let end = (last.0.wrapping_add(ticks_in(reach_ns)), last.1.checked_add(reach_ns)?);
+        [first, last, end].into_iter().for_each(|anchor| timebase.advance_to(anchor));
+        ((1e-3..1e3).contains(&ns_per_tick) && end.1 < 1 << 62).then_some(timebase)
+    }
+
+    pub(crate) fn latest_anchor(&self) -> (u64, u64) {
+        (self.latest.end.ticks, self.latest.end.ns)
+    }
+
+    pub(crate) fn ns_per_tick(&self) -> f64 {
+        self.ns_per_tick.unwrap_or(self.latest.slope as f64 / SLOPE_SCALE)
+    }
+
     /// Adds an anchor.
     pub fn advance_to(&mut self, (ticks, ns): (u64, u64)) {
         let (start, end) = (self.latest.end, Anchor { ticks, ns });
@@ -163,7 +187,7 @@ impl Timebase {
 
     #[cold]
     fn place_stray(&self, ticks: u64) -> u64 {
-        let rate = self.ns_per_tick.unwrap_or(self.latest.slope as f64 / SLOPE_SCALE);
+        let rate = self.ns_per_tick();
         let mut spans = std::iter::once(&self.latest).chain(&self.earlier);
         let in_a_span = spans.find_map(|span| match span.ticks {
             0 => span.place_near_an_anchor(ticks, self.ns_per_tick?),

@@ -56,7 +56,10 @@ fn stop_writer(run: &'static Run, thread: Background) {
     if is_complete || link.is_stopped() {
         thread.finish();
         // For a plugin that is loaded many times. Threads may still be recording.
-        link.pool.reserved().for_each(sys::release_words);
+        match link.flight {
+            Some(flight) => sys::detach_shared(flight.words()),
+            None => link.pool.reserved().for_each(sys::release_words),
+        }
     }
 }
 

@@ -66,12 +66,12 @@ impl Run {
         let attached = if settings.config.itt { collector::attach() } else { Ok(false) };
         warnings.extend(attached.clone().err());
         let clock = Clock::choose(settings.config.counter);
-        let link = Link::new(settings.buffer_bytes);
-        let beginning = Some(Beginning::now(clock, warnings));
+        let beginning = Beginning::now(settings, clock, warnings);
+        let link = Link::new(settings.buffer_bytes, beginning.flight_recorder());
         Box::leak(Box::new(Self {
             recorder: Recorder { settings, clock, forwarding: attached.unwrap_or(false), link },
             requests: Requests::new(),
-            work: Mutex::new(Work { beginning, writer: None }),
+            work: Mutex::new(Work { beginning: Some(beginning), writer: None }),
             thread_has_begun: AtomicBool::new(false),
             process: std::process::id(),
             inherited: AtomicBool::new(false),
@@ -95,7 +95,10 @@ impl Run {
     }
 
     pub(super) fn mark_inherited(&self) {
-        self.inherited.store(true, Relaxed);
+        // The flight recorder, and the lock that says that its process lives, stay the parent's.
+        if !self.inherited.swap(true, Relaxed) {
+            self.link().flight.inspect(|flight| sys::detach_shared(flight.words()));
+        }
     }
 
     pub(super) fn link(&self) -> &Link {

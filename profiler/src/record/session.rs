@@ -54,6 +54,7 @@ impl Session {
             collector::name_thread(&name);
         }
         let identity = Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
+        recorder.link.flight.inspect(|flight| flight.add_thread(stream, &identity));
         let unwatched = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);

@@ -57,6 +57,7 @@ pub(super) fn apply(
         "PROFILER_MAX_FILE_SIZE": SIZE => max_file_size;
         "PROFILER_MAX_FILES": COUNT => max_files;
         "PROFILER_MAX_DIR_SIZE": SIZE => max_dir_size;
+        "PROFILER_RECORDER": SIZE => recorder;
         "PROFILER_DEPTH": LIMITS => depth;
         "PROFILER_MAX_CHILDREN": LIMITS => max_children;
         "PROFILER_SYNC": BOOLEAN => sync;
@@ -67,10 +68,11 @@ pub(super) fn apply(
         "PROFILER_ITT_THREAD_NAMES": BOOLEAN => itt_thread_names;
         "PROFILER_ITT_FRAME": NAME => itt_frame;
     }
-    config.metrics = variable("PROFILER_METRICS").map(Into::into).or(config.metrics.take());
+    let path = |name| variable(name).map(Into::into);
+    config.metrics = path("PROFILER_METRICS").or(config.metrics.take());
+    config.recorder_dir = path("PROFILER_RECORDER_DIR").or(config.recorder_dir.take());
     // glog's variable is only the default, so `Config::dir` comes before it.
-    let dir = |name| variable(name).map(Into::into);
-    config.dir = dir("PROFILER_DIR").or(config.dir.take()).or_else(|| dir("GLOG_log_dir"));
+    config.dir = path("PROFILER_DIR").or(config.dir.take()).or_else(|| path("GLOG_log_dir"));
     warnings
 }
 

@@ -26,6 +26,8 @@ pub(crate) struct Settings {
     pub(crate) dir: PathBuf,
     /// The file of `PROFILER_METRICS`, also absolute.
     pub(crate) metrics: Option<PathBuf>,
+    /// The folder of `PROFILER_RECORDER_DIR`, also absolute.
+    pub(crate) recorder_dir: Option<PathBuf>,
     /// `PROFILER_BUFFER`, or less if the host's limits leave little room.
     pub(crate) buffer_bytes: usize,
     pub(crate) filter: Filter,
@@ -61,12 +63,20 @@ impl Settings {
             test: test.trim().to_owned(),
             dir: absolute(dir),
             metrics: config.metrics.clone().map(absolute),
+            recorder_dir: config.recorder_dir.clone().map(absolute),
             buffer_bytes: config.buffer.min(affordable).clamp(MIN_BUFFER, MAX_BUFFER) as usize,
             filter: Filter::new(&config.only),
             keep,
             config,
             warnings,
             warned: AtomicBool::new(false),
+        }
+    }
+
+    pub(crate) fn format(&self) -> profiler_log::Format {
+        match self.config.format {
+            crate::Format::Text => profiler_log::Format::Text,
+            crate::Format::Compact => profiler_log::Format::Compact,
         }
     }
 

@@ -1,29 +1,11 @@
-//! A run of words that one thread fills and the writer reads.
-//!
-//! ```text
-//! word 0     state: the index of the next free word, and the seal in the top bits
-//! word 1..   events
-//! ```
+//! A run of words that one thread fills and the writer reads. [`layout`] says what they hold.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use profiler_log::chunk as layout;
+pub(crate) use profiler_log::chunk::{FIRST, Seal};
+
 use super::sync::AtomicU64;
-
-/// The index of the first event.
-pub(crate) const FIRST: u32 = 1;
-const SEALED: u64 = 1 << 62;
-const LAST: u64 = 1 << 63;
-
-/// What the producer has said about the rest of a chunk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Seal {
-    /// More may follow.
-    Open,
-    /// The producer has moved to its next chunk, and will not touch this one again.
-    Sealed,
-    /// As `Sealed`, but there is no next chunk.
-    Last,
-}
 
 /// Chunks are never freed, only reused, so no thread can be left with a dangling one.
 #[derive(Clone, Copy, Debug)]
@@ -40,8 +22,19 @@ impl Chunk {
     }
 
     /// Empties it. The channel that announces it orders this before the writer's first look.
-    pub(super) fn reset(self) {
+    pub(super) fn reset(self, stream: u64, place: u32) {
         self.0[0].store(FIRST.into(), Relaxed);
+        self.0[1].store(layout::label(stream, place), Relaxed);
+    }
+
+    /// Tells a flight recorder's reader that `checkpoint` covers this sealed chunk.
+    pub(super) fn cover(self, checkpoint: u64) {
+        self.0[0].store(layout::covered_by(self.0[0].load(Relaxed), checkpoint), Relaxed);
+    }
+
+    /// Hides it from a flight recorder's reader.
+    pub(super) fn erase(self) {
+        self.0[0].store(0, Relaxed);
     }
 
     /// Writes and publishes the word at `at`, which must be below [`Self::end`].
@@ -54,18 +47,12 @@ impl Chunk {
 
     /// Gives it up, with `at` as the index past its last event.
     pub(super) fn seal(self, at: u32, last: bool) {
-        self.0[0].store(u64::from(at) | SEALED | if last { LAST } else { 0 }, Release);
+        self.0[0].store(layout::sealed(at, last), Release);
     }
 
     /// The index past the last readable word, and whether that is final.
     pub(super) fn published(self) -> (u32, Seal) {
-        let state = self.0[0].load(Acquire);
-        let seal = match (state & SEALED != 0, state & LAST != 0) {
-            (false, _) => Seal::Open,
-            (true, false) => Seal::Sealed,
-            (true, true) => Seal::Last,
-        };
-        (state as u32, seal)
+        layout::published(self.0[0].load(Acquire))
     }
 
     /// Words that [`Self::published`] has covered.

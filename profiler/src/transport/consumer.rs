@@ -39,11 +39,18 @@ pub(crate) struct Consumer<G: 'static> {
     /// Read chunks for which the pool's channel had no slot.
     surplus: Vec<Chunk>,
     growth: [Growth; 2],
+    /// With a flight recorder: the checkpoint that will cover the chunks that are read now.
+    next_checkpoint: Option<u64>,
+    /// Read chunks that a recovery would need, oldest first, each with its checkpoint.
+    held: VecDeque<(Chunk, u64)>,
+    /// The words of those that wait for `next_checkpoint`.
+    uncovered_words: usize,
 }
 
 impl<G> Consumer<G> {
     pub(crate) fn new(pool: &'static Pool<G>) -> Self {
-        Self { pool, surplus: Vec::new(), growth: Default::default() }
+        let (surplus, growth, held) = Default::default();
+        Self { pool, surplus, growth, next_checkpoint: None, held, uncovered_words: 0 }
     }
 
     /// The next chunk that a thread has opened. When there is none, the pool grows if it needs to.
@@ -60,7 +67,36 @@ impl<G> Consumer<G> {
         opened
     }
 
+    /// From now on, keeps read chunks from being used again until `checkpoint` is released.
+    pub(crate) fn hold_back_for(&mut self, checkpoint: Option<u64>) {
+        (self.next_checkpoint, self.uncovered_words) = (checkpoint, 0);
+    }
+
+    pub(crate) fn release_up_to(&mut self, checkpoint: u64) {
+        while let Some(&(chunk, _)) = self.held.front().filter(|held| held.1 <= checkpoint) {
+            self.held.pop_front();
+            chunk.erase();
+            self.give_back(chunk);
+        }
+    }
+
+    pub(crate) fn holds_chunks(&self) -> bool {
+        !self.held.is_empty()
+    }
+
+    /// The words of the chunks that have been held back since [`Self::hold_back_for`].
+    pub(crate) fn uncovered_words(&self) -> usize {
+        self.uncovered_words
+    }
+
     fn recycle(&mut self, chunk: Chunk) {
+        let Some(checkpoint) = self.next_checkpoint else { return self.give_back(chunk) };
+        chunk.cover(checkpoint);
+        self.held.push_back((chunk, checkpoint));
+        self.uncovered_words += chunk.end();
+    }
+
+    fn give_back(&mut self, chunk: Chunk) {
         if !self.pool.put(chunk) {
             self.surplus.push(chunk);
         }
@@ -78,6 +114,8 @@ struct Queued {
 #[derive(Default)]
 pub(crate) struct Inbox {
     queue: VecDeque<Queued>,
+    /// How many chunks have left the queue. The count wraps.
+    read_chunks: u32,
     finished: bool,
 }
 
@@ -108,6 +146,11 @@ impl Inbox {
         self.queue.front().is_some_and(|next| next.read < next.published || next.seal != Seal::Open)
     }
 
+    /// The place of the chunk that is read next, and the index of the next word in it.
+    pub(crate) fn next_place(&self) -> (u32, u32) {
+        (self.read_chunks, self.queue.front().map_or(FIRST, |next| next.read))
+    }
+
     /// Whether the stream has ended and all of it has been read.
     pub(crate) fn is_finished(&self) -> bool {
         self.finished
@@ -127,6 +170,7 @@ impl Inbox {
             self.finished = next.seal == Seal::Last;
             consumer.recycle(next.chunk);
             self.queue.pop_front();
+            self.read_chunks = self.read_chunks.wrapping_add(1);
             self.queue.shrink_to(self.queue.len() * 2 + 4);
         }
         taken

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use profiler_log::flight::FlightRecorder;
 use profiler_log::{Loss, Thread};
 
 use super::pool::{Pool, Sizes};
@@ -14,18 +15,26 @@ use super::stock::StockSize;
 const STEPS: usize = 12;
 const LEAST_STEP_WORDS: usize = 4096;
 
-/// Shares out three quarters of the buffer. The last quarter is the writer's.
-fn sizes(buffer_bytes: usize) -> Sizes {
-    let stock = |words: usize, chunk_words: usize| {
+/// Shares out three quarters of the buffer. The last quarter is the writer's. A flight recorder
+/// takes the place of those three.
+fn sizes(buffer_bytes: usize, flight: Option<&FlightRecorder>) -> Sizes {
+    let reserved = |(words, chunk_words): (usize, usize)| {
         let steps = (words / LEAST_STEP_WORDS).clamp(1, STEPS);
-        StockSize { chunk_words, chunks_per_step: (words / chunk_words / steps).max(1), steps }
+        let chunks_per_step = (words / chunk_words / steps).max(1);
+        StockSize { chunk_words, chunks_per_step, steps, given: None }
+    };
+    let given = |(words, chunk_words): (&'static [AtomicU64], usize)| {
+        let chunks_per_step = words.len() / chunk_words;
+        StockSize { chunk_words, chunks_per_step, steps: 1, given: Some(words) }
     };
     let words = buffer_bytes / 4 * 3 / 8;
-    Sizes {
-        small: stock(words / 6, 128),
-        large: stock(words - words / 6, (words / 72).clamp(256, 8192)),
-        small_backlog: 1024,
-    }
+    let [small, large] = match flight {
+        Some(flight) => flight.chunks().map(given),
+        None => {
+            [(words / 6, 128), (words - words / 6, (words / 72).clamp(256, 8192))].map(reserved)
+        }
+    };
+    Sizes { small, large, small_backlog: 1024 }
 }
 
 /// The pool, the counts of what did not fit in it, and the signs that the writer is alive.
@@ -36,8 +45,11 @@ pub(crate) struct Link {
     pub(crate) pool: Pool<Box<Thread>>,
     /// How many more levels very deep stacks may take, over all threads.
     pub(crate) deep_levels: AtomicUsize,
-    pub(crate) lost_scopes: AtomicU64,
-    pub(crate) lost_values: AtomicU64,
+    /// Where the chunks and the counts of losses lie, if they are to outlive the process.
+    pub(crate) flight: Option<&'static FlightRecorder>,
+    /// Both count from the start.
+    pub(crate) lost_scopes: &'static AtomicU64,
+    pub(crate) lost_values: &'static AtomicU64,
     /// Threads that are waiting for a chunk.
     pub(crate) blocked_threads: AtomicU32,
     /// Words that the writer has received and not read. It only guides decisions.
@@ -56,15 +68,19 @@ pub(crate) struct Link {
 }
 
 impl Link {
-    pub(crate) fn new(buffer_bytes: usize) -> Self {
+    pub(crate) fn new(buffer_bytes: usize, flight: Option<&'static FlightRecorder>) -> Self {
+        let sizes = sizes(buffer_bytes, flight);
+        let on_heap = || Box::leak(Box::<[AtomicU64; 2]>::default()).each_ref();
+        let [lost_scopes, lost_values] = flight.map_or_else(on_heap, FlightRecorder::lost);
         Self {
-            pool: Pool::new(sizes(buffer_bytes)),
+            pool: Pool::new(sizes),
             deep_levels: AtomicUsize::new(buffer_bytes / 2048),
-            lost_scopes: AtomicU64::new(0),
-            lost_values: AtomicU64::new(0),
+            flight,
+            lost_scopes,
+            lost_values,
             blocked_threads: AtomicU32::new(0),
             backlog_words: AtomicUsize::new(0),
-            least_pressing_words: buffer_bytes / 8 / 4,
+            least_pressing_words: (sizes.small.words() + sizes.large.words()) / 3,
             heartbeat: AtomicU64::new(1),
             given_up_at: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
@@ -91,9 +107,9 @@ impl Link {
         }
     }
 
-    /// What has been lost since the last call.
-    pub(crate) fn take_loss(&self) -> Loss {
-        Loss::new(self.lost_scopes.swap(0, Relaxed), self.lost_values.swap(0, Relaxed))
+    /// What has been lost since the start.
+    pub(crate) fn lost(&self) -> Loss {
+        Loss::new(self.lost_scopes.load(Relaxed), self.lost_values.load(Relaxed))
     }
 
     /// Wakes the writer, without a lock. Rarely it is missed, which costs one sleep.

@@ -8,6 +8,7 @@
 mod chunk;
 mod consumer;
 mod link;
+pub(crate) mod mirror;
 mod pool;
 mod producer;
 mod recorder;

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::chunk::Chunk;
 use super::stock::{Stock, StockSize, claim};
-use super::sync::{AtomicU64, AtomicUsize, Receiver, Sender, bounded};
+use super::sync::{AtomicBool, AtomicU64, AtomicUsize, Receiver, Sender, bounded};
 
 /// Small chunks beyond the stock that each live thread entitles the pool to, so that idle threads
 /// cannot use up the stock. A thread holds up to three: the one that it fills, and room for the
@@ -33,6 +33,8 @@ pub(crate) struct Pool<G> {
     small: Stock,
     large: Stock,
     extra_chunks: AtomicUsize,
+    /// False while all chunks have to lie in the stocks.
+    may_add_extras: AtomicBool,
     pub(super) live_streams: AtomicUsize,
     opened: (Sender<Opened<G>>, Receiver<Opened<G>>),
     opened_slots: usize,
@@ -52,6 +54,7 @@ impl<G> Pool<G> {
             small: Stock::new(sizes.small, sizes.small_backlog),
             large: Stock::new(sizes.large, sizes.large.chunks()),
             extra_chunks: AtomicUsize::new(0),
+            may_add_extras: AtomicBool::new(sizes.small.given.is_none()),
             live_streams: AtomicUsize::new(0),
             opened: bounded(opened_slots),
             opened_slots,
@@ -62,17 +65,29 @@ impl<G> Pool<G> {
     }
 
     /// Takes a chunk for `stream` and announces it, with `identity` if that is still unsent.
-    pub(super) fn open(&self, stream: u64, large: bool, identity: &mut Option<G>) -> Option<Chunk> {
+    pub(super) fn open(
+        &self,
+        stream: u64,
+        place: u32,
+        large: bool,
+        identity: &mut Option<G>,
+    ) -> Option<Chunk> {
         // Acquire pairs with `receive`: the slot that was counted as free has been emptied.
         claim(&self.unreceived, self.opened_slots)?;
         self.opening.fetch_add(1, Acquire);
-        let chunk = self.fill_slot(stream, large, identity);
+        let chunk = self.fill_slot(stream, place, large, identity);
         self.opening.fetch_sub(1, Release);
         chunk
     }
 
     /// The rest of [`Self::open`], once a slot of the channel is promised.
-    fn fill_slot(&self, stream: u64, large: bool, identity: &mut Option<G>) -> Option<Chunk> {
+    fn fill_slot(
+        &self,
+        stream: u64,
+        place: u32,
+        large: bool,
+        identity: &mut Option<G>,
+    ) -> Option<Chunk> {
         let small = || self.small.take().or_else(|| self.extra_chunk());
         let chunk = match large {
             true => self.large.take().or_else(small),
@@ -82,14 +97,20 @@ impl<G> Pool<G> {
             self.unreceived.fetch_sub(1, Relaxed);
             return None;
         };
-        chunk.reset();
+        chunk.reset(stream, place);
         self.unreceived_words.fetch_add(chunk.end(), Relaxed);
         let sent = self.opened.0.try_send(Opened { stream, identity: identity.take(), chunk });
         debug_assert!(sent.is_ok());
         sent.is_ok().then_some(chunk)
     }
 
+    /// Lets a pool over given memory take chunks from the heap too.
+    pub(crate) fn allow_extras(&self) {
+        self.may_add_extras.store(true, Relaxed);
+    }
+
     fn extra_chunk(&self) -> Option<Chunk> {
+        self.may_add_extras.load(Relaxed).then_some(())?;
         claim(&self.extra_chunks, self.live_streams.load(Relaxed) * EXTRA_PER_THREAD)?;
         Some(Chunk(Vec::leak((0..self.small.chunk_words()).map(|_| AtomicU64::new(0)).collect())))
     }
@@ -118,6 +139,11 @@ impl<G> Pool<G> {
     /// Words that threads can take before the writer has given any back.
     pub(crate) fn available_words(&self) -> usize {
         self.small.available_words() + self.large.available_words()
+    }
+
+    /// Whether the writer has received every chunk and can give none back.
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.available_words() == 0 && self.unreceived.load(Relaxed) == 0
     }
 
     /// Words that threads can take while the writer stands still. The channel limits those too.

@@ -62,6 +62,8 @@ impl Cursor {
 pub(crate) struct Producer<G: 'static> {
     pool: &'static Pool<G>,
     stream: u64,
+    /// How many chunks it has opened. The count wraps.
+    chunks: u32,
     identity: Option<G>,
     /// Announced, but not yet reached by the cursor.
     spares: VecDeque<Chunk>,
@@ -76,6 +78,7 @@ impl<G> Producer<G> {
         Self {
             pool,
             stream,
+            chunks: 0,
             identity: Some(identity),
             spares: VecDeque::with_capacity(2),
             spare_words: 0,
@@ -94,9 +97,11 @@ impl<G> Producer<G> {
     pub(crate) fn grow(&mut self, now_ns: u64) -> bool {
         let quick_chunks = if now_ns < self.quick_until_ns { self.quick_chunks + 1 } else { 0 };
         let large = quick_chunks >= QUICK_CHUNKS_FOR_LARGE;
-        let Some(chunk) = self.pool.open(self.stream, large, &mut self.identity) else {
+        let Some(chunk) = self.pool.open(self.stream, self.chunks, large, &mut self.identity)
+        else {
             return false;
         };
+        self.chunks = self.chunks.wrapping_add(1);
         self.quick_chunks = quick_chunks.min(QUICK_CHUNKS_FOR_LARGE);
         self.quick_until_ns = now_ns + chunk.end() as u64 * QUICK_NS_PER_WORD;
         self.spare_words += chunk.end() - FIRST as usize;

@@ -3,10 +3,13 @@
 //! The tables only grow and take no lock, so a forked child can go on using them. They hold copies
 //! of all text, because the code that a name came from may be unloaded.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use once_cell::race::OnceBox;
+use profiler_log::replay::SiteEntry;
+
+use super::mirror::{Copied, Mirrored};
 
 /// A slot of [`SITES`]; never 0.
 pub(crate) type SiteKey = u16;
@@ -34,6 +37,13 @@ pub(crate) struct Origin {
     pub(crate) category_depth: u32,
 }
 
+impl Origin {
+    pub(crate) fn entry(&self) -> SiteEntry<'_> {
+        let Self { name, category, module, file, line, .. } = self;
+        SiteEntry { name, category, module, file, line: *line }
+    }
+}
+
 pub(crate) struct SiteInfo {
     pub(crate) origin: Origin,
     /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
@@ -57,18 +67,24 @@ pub(crate) struct PathStep {
 
 /// A hash table with open addressing, whose slot numbers serve as keys.
 pub(crate) struct Table<T, const SLOTS: usize> {
-    slots: [OnceBox<T>; SLOTS],
+    slots: [OnceBox<(T, Copied)>; SLOTS],
     len: AtomicUsize,
 }
 
-impl<T, const SLOTS: usize> Table<T, SLOTS> {
+impl<T: Mirrored, const SLOTS: usize> Table<T, SLOTS> {
     const fn new() -> Self {
         Self { slots: [const { OnceBox::new() }; SLOTS], len: AtomicUsize::new(0) }
     }
 
     #[inline]
     pub(crate) fn get(&self, key: u16) -> Option<&T> {
-        self.slots.get(usize::from(key))?.get()
+        self.slots.get(usize::from(key))?.get().map(|(entry, _)| entry)
+    }
+
+    pub(super) fn mirror_all(&self) {
+        for (key, slot) in (0..=u16::MAX).zip(&self.slots) {
+            slot.get().into_iter().for_each(|(entry, copied)| copied.ensure(entry, key));
+        }
     }
 
     /// Whether it should take no more ordinary entries. The free quarter keeps searches short.
@@ -88,12 +104,15 @@ impl<T, const SLOTS: usize> Table<T, SLOTS> {
         for key in (first..first + SLOTS).map(|key| key % SLOTS).filter(|&key| key != 0) {
             let slot = &self.slots[key];
             if slot.get().is_none() {
-                match slot.set(made.take().or_else(|| make().map(Box::new))?) {
+                let boxed = || Some(Box::new((make()?, Copied::default())));
+                match slot.set(made.take().or_else(boxed)?) {
                     Ok(()) => _ = self.len.fetch_add(1, Relaxed),
                     Err(lost_the_race) => made = Some(lost_the_race),
                 }
+                fence(SeqCst);
             }
-            if slot.get().is_some_and(&matches) {
+            if let Some((entry, copied)) = slot.get().filter(|(entry, _)| matches(entry)) {
+                copied.ensure(entry, key as u16);
                 return Some(key as u16);
             }
         }

@@ -24,9 +24,15 @@ pub(crate) struct StockSize {
     pub(crate) chunk_words: usize,
     pub(crate) chunks_per_step: usize,
     pub(crate) steps: usize,
+    /// The words of the only step, if they are not to come from the system.
+    pub(crate) given: Option<&'static [AtomicU64]>,
 }
 
 impl StockSize {
+    pub(super) fn words(self) -> usize {
+        self.chunks() * self.chunk_words
+    }
+
     pub(super) fn chunks(self) -> usize {
         self.chunks_per_step * self.steps
     }
@@ -107,7 +113,8 @@ impl Stock {
         if claim(&self.claimed_steps, self.steps.len()).is_none() {
             return false;
         }
-        let reserved = memory::reserve_words(self.size.chunk_words * self.size.chunks_per_step);
+        let StockSize { chunk_words, chunks_per_step, given, .. } = self.size;
+        let reserved = given.or_else(|| memory::reserve_words(chunk_words * chunks_per_step));
         self.refused.store(reserved.is_none(), Relaxed);
         let Some(words) = reserved else {
             self.claimed_steps.fetch_sub(1, Relaxed);

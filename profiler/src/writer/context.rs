@@ -2,7 +2,6 @@
 
 use std::sync::atomic::AtomicU64;
 
-use profiler_log::Thread;
 use profiler_log::events::{PathKey, SiteKey};
 use profiler_log::replay::{Options, Replay, Sink, SiteEntry, Tables, Timebase};
 
@@ -13,7 +12,8 @@ use crate::Snapshot;
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
 use crate::transport::Link;
-use crate::transport::registry::{Origin, PATHS, SITES};
+use crate::transport::registry::{PATHS, SITES};
+use profiler_log::{Loss, Thread};
 
 const DEFAULT_MAX_CHILDREN: u32 = 1000;
 /// A steady loss is reported this often.
@@ -24,8 +24,7 @@ struct Registry;
 
 impl Tables for Registry {
     fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>> {
-        let Origin { name, category, module, file, line, .. } = &SITES.get(key)?.origin;
-        Some(SiteEntry { name, category, module, file, line: *line })
+        Some(SITES.get(key)?.origin.entry())
     }
 
     fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)> {
@@ -45,6 +44,8 @@ pub(super) struct Context {
     link: &'static Link,
     /// Scopes that the statistics lack.
     dropped: u64,
+    /// How much of [`Link::lost`] the output has been told of, and when.
+    pub(super) loss_reported: Loss,
     loss_reported_ns: u64,
 }
 
@@ -69,7 +70,8 @@ impl Context {
         };
         let replay = Replay::new(Box::new(Registry), timebase, options);
         let metrics = settings.metrics.as_deref().map(Metrics::new);
-        Self { replay, output, metrics, clock, link, dropped: 0, loss_reported_ns: 0 }
+        let (dropped, loss_reported, loss_reported_ns) = Default::default();
+        Self { replay, output, metrics, clock, link, dropped, loss_reported, loss_reported_ns }
     }
 
     /// The time at which the current round began.
@@ -79,6 +81,9 @@ impl Context {
 
     pub(super) fn begin_round(&mut self, has_events: bool) {
         self.replay.timebase.advance_to(self.clock.anchor());
+        if let Some(flight) = self.link.flight {
+            flight.note_time(&self.replay.timebase, self.output.wall_clock.offset_ns());
+        }
         self.output.begin_round(has_events);
     }
 
@@ -94,7 +99,9 @@ impl Context {
         let now_ns = self.now_ns();
         if urgent || now_ns - self.loss_reported_ns >= LOSS_INTERVAL_NS {
             self.loss_reported_ns = now_ns;
-            let mut loss = self.link.take_loss();
+            let all = self.link.lost();
+            let before = std::mem::replace(&mut self.loss_reported, all);
+            let mut loss = Loss::new(all.scopes - before.scopes, all.values - before.values);
             loss += self.replay.take_loss();
             self.dropped += loss.scopes;
             self.metrics.iter_mut().for_each(|metrics| metrics.dropped += loss);
@@ -122,6 +129,7 @@ impl Context {
     /// Writes the futures that are suspended at exit, as unfinished.
     pub(super) fn finish_futures(&mut self) {
         let thread = Thread::new(0, std::process::id(), sys::thread_id(), "suspended futures");
-        self.with_sink(|replay, sink| replay.finish(thread, sink));
+        let now_ns = self.now_ns();
+        self.with_sink(|replay, sink| replay.finish(thread, now_ns, sink));
     }
 }

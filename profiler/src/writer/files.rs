@@ -6,11 +6,12 @@ use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use profiler_log::flight::LogEnd;
 use profiler_log::{FileState, Format, Header, LocalTime};
 
 use super::budget::Budget;
 use super::descriptor::Descriptor;
-use super::wall_clock::{WallClock, unix_ns};
+use super::wall_clock::WallClock;
 use crate::runtime::Settings;
 use crate::transport::Link;
 use crate::{Error, sys};
@@ -90,27 +91,14 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn new(
-        settings: &Settings,
-        link: &'static Link,
-        format: Format,
-        clock: sys::Clock,
-        machine: String,
-    ) -> Self {
-        let mut header = Header::default();
-        header.program = settings.program.clone();
-        (header.machine, header.process, header.run) =
-            (machine, std::process::id(), unix_ns() as u64);
-        (header.clock, header.resolution_ns) = (clock.name().to_owned(), clock.resolution_ns());
-        (header.test_run, header.test) = (settings.test_run.clone(), settings.test.clone());
-        header.takes_lock = true;
+    pub(super) fn new(settings: &Settings, link: &'static Link, header: Header) -> Self {
         let crate::Config { max_file_size, max_dir_size, .. } = settings.config;
         let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
         Self {
             max_file_bytes: if max_file_size == 0 { u64::MAX } else { max_file_size },
             budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size, link)),
             dir,
-            format,
+            format: settings.format(),
             header,
             max_files,
             part: None,
@@ -153,6 +141,15 @@ impl Files {
         self.part
             .as_ref()
             .map_or((HEADER_BYTES, false), |part| (part.len, part.len > part.header_len))
+    }
+
+    /// How far the log has been written.
+    pub(super) fn end(&self) -> LogEnd {
+        let next = self.header.part;
+        match &self.part {
+            Some(it) => LogEnd { part: next - 1, length: it.len, start_length: it.header_len },
+            None => LogEnd { part: next, ..LogEnd::default() },
+        }
     }
 
     /// Makes sure that there is a current file.

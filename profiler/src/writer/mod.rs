@@ -1,9 +1,11 @@
 //! The writer thread: polls the threads' streams, replays them, and writes the frames that result.
 
 mod budget;
+mod checkpoints;
 mod context;
 mod descriptor;
 mod files;
+mod flight;
 mod metrics;
 mod output;
 mod requests;
@@ -16,6 +18,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use profiler_log::Header;
+use profiler_log::flight::FlightRecorder;
 use profiler_log::replay::Timebase;
 pub(crate) use requests::{Answer, Ask, Requests};
 pub(crate) use summary::write_table;
@@ -24,6 +28,7 @@ use crate::runtime::Settings;
 use crate::sys::{self, Clock};
 use crate::transport::Link;
 use context::Context;
+use flight::Flight;
 use round::Streams;
 use wall_clock::WallClock;
 
@@ -38,14 +43,27 @@ pub(crate) struct Beginning {
     clock: Clock,
     timebase: Timebase,
     wall_clock: WallClock,
-    machine: String,
+    header: Header,
+    flight: Option<Flight>,
     warnings: Vec<String>,
 }
 
 impl Beginning {
-    pub(crate) fn now(clock: Clock, warnings: Vec<String>) -> Self {
-        let (wall_clock, machine) = (WallClock::new(), sys::host_name());
-        Self { clock, timebase: Timebase::new(clock.anchor()), wall_clock, machine, warnings }
+    pub(crate) fn now(settings: &Settings, clock: Clock, mut warnings: Vec<String>) -> Self {
+        let mut header = Header::default();
+        (header.program, header.machine) = (settings.program.clone(), sys::host_name());
+        (header.process, header.run) = (std::process::id(), wall_clock::unix_ns() as u64);
+        (header.clock, header.resolution_ns) = (clock.name().to_owned(), clock.resolution_ns());
+        (header.test_run, header.test) = (settings.test_run.clone(), settings.test.clone());
+        header.takes_lock = true;
+        let mut wall_clock = WallClock::new();
+        let flight = Flight::start(settings, &header, clock, &mut wall_clock, &mut warnings);
+        let timebase = Timebase::new(clock.anchor());
+        Self { clock, timebase, wall_clock, header, flight, warnings }
+    }
+
+    pub(crate) fn flight_recorder(&self) -> Option<&'static FlightRecorder> {
+        Some(self.flight.as_ref()?.recorder)
     }
 }
 
@@ -55,6 +73,7 @@ pub(crate) struct Writer {
     link: &'static Link,
     context: Context,
     streams: Streams,
+    flight: Option<Flight>,
     sleep: Duration,
 }
 
@@ -64,15 +83,16 @@ impl Writer {
         link: &'static Link,
         beginning: Beginning,
     ) -> Self {
-        let Beginning { clock, timebase, wall_clock, machine, warnings } = beginning;
+        let Beginning { clock, timebase, wall_clock, header, flight, warnings } = beginning;
         warnings.iter().for_each(|warning| warn(warning));
-        let output = output::Output::new(settings, link, clock, wall_clock, machine);
+        let output = output::Output::new(settings, link, wall_clock, header);
         let context = Context::new(settings, link, clock, timebase, output);
         Self {
             settings,
             link,
             context,
             streams: Streams::new(settings, link),
+            flight,
             sleep: SHORTEST_SLEEP,
         }
     }
@@ -80,7 +100,7 @@ impl Writer {
     /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
     /// next turn, or `None` once the run is over.
     pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
-        let Self { settings, link, context, streams, sleep } = self;
+        let Self { settings, link, context, streams, flight, sleep } = self;
         let asked = requests.take();
         let words = streams.round(context);
         if !asked.is_empty() {
@@ -92,7 +112,11 @@ impl Writer {
         context.output.write_out();
         context.publish_metrics(false);
         for request in asked {
-            request.answer(serve(request.ask, settings, streams, context));
+            let answer = serve(request.ask, settings, streams, context);
+            if request.ask == Ask::Stop {
+                flight.iter().for_each(Flight::remove);
+            }
+            request.answer(answer);
             if request.ask == Ask::Stop {
                 return None;
             }

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use profiler_log::{Batch, Catalog, Format, Frame, Loss};
+use profiler_log::flight::LogEnd;
+use profiler_log::{Batch, Catalog, Frame, Header, Loss};
 
 use super::files::Files;
 use super::wall_clock::WallClock;
@@ -17,7 +18,7 @@ pub(super) struct Output {
     link: &'static Link,
     /// `None` with `PROFILER_LOG=0`.
     files: Option<Files>,
-    wall_clock: WallClock,
+    pub(super) wall_clock: WallClock,
     batch: Box<dyn Batch>,
     batch_bytes: usize,
     /// What is lost if the batch cannot be written.
@@ -25,7 +26,7 @@ pub(super) struct Output {
     /// The part of that which is in frames, and not in notes of earlier losses.
     frames_at_stake: Loss,
     /// Lost, and not yet said so in the log.
-    unreported: Loss,
+    pub(super) unreported: Loss,
     /// All that failed writes have lost.
     pub(super) unwritten: Loss,
     /// Why a write failed, until the log is known to work again.
@@ -40,22 +41,16 @@ impl Output {
     pub(super) fn new(
         settings: &Settings,
         link: &'static Link,
-        clock: sys::Clock,
         wall_clock: WallClock,
-        machine: String,
+        header: Header,
     ) -> Self {
-        let config = &settings.config;
-        let format = match config.format {
-            crate::Format::Text => Format::Text,
-            crate::Format::Compact => Format::Compact,
-        };
-        let files = config.log.then(|| Files::new(settings, link, format, clock, machine));
+        let files = settings.config.log.then(|| Files::new(settings, link, header));
         let max_write_bytes = files.as_ref().map_or(u64::MAX, Files::max_write_bytes);
         Self {
             link,
             files,
             wall_clock,
-            batch: format.batch(),
+            batch: settings.format().batch(),
             batch_bytes: max_write_bytes.min(BATCH_BYTES.min(settings.buffer_bytes / 16) as u64)
                 as usize,
             unwritten: Loss::default(),
@@ -83,9 +78,13 @@ impl Output {
         self.files.as_ref()?.path()
     }
 
+    /// How far the log has been written. Without a log, the run's first part counts as missing.
+    pub(super) fn end(&self) -> LogEnd {
+        self.files.as_ref().map_or(LogEnd { part: 1, ..LogEnd::default() }, Files::end)
+    }
+
     pub(super) fn begin_round(&mut self, has_events: bool) {
-        let offset_ns = self.wall_clock.local_ns().wrapping_sub_unsigned(sys::monotonic_ns());
-        self.batch.set_wall_offset(offset_ns);
+        self.batch.set_wall_offset(self.wall_clock.offset_ns());
         let Some(files) = &mut self.files else { return };
         if self.batch.size() == 0 && files.tend() {
             self.batch.forget_declarations();
@@ -99,7 +98,7 @@ impl Output {
     }
 
     pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
-        let at_stake = Loss::new(frame.calls(), frame.values.len() as u64);
+        let at_stake = Loss::new(frame.calls(), frame.value_count());
         self.append(at_stake, true, |batch| batch.frame(frame, catalog));
     }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::Thread;
 
+use super::checkpoints::Checkpoints;
 use super::context::Context;
 use super::stream::Stream;
 use crate::Overflow;
@@ -52,6 +53,7 @@ impl Queue {
 pub(super) struct Streams {
     link: &'static Link,
     consumer: Consumer<Box<Thread>>,
+    checkpoints: Option<Checkpoints>,
     streams: Vec<Stream>,
     positions: HashMap<u64, usize>,
     may_fold_to_catch_up: bool,
@@ -65,9 +67,11 @@ pub(super) struct Streams {
 
 impl Streams {
     pub(super) fn new(settings: &Settings, link: &'static Link) -> Self {
+        let mut consumer = Consumer::new(&link.pool);
         Self {
             link,
-            consumer: Consumer::new(&link.pool),
+            checkpoints: Checkpoints::new(link, &mut consumer),
+            consumer,
             streams: Vec::new(),
             positions: HashMap::new(),
             may_fold_to_catch_up: settings.config.overflow == Overflow::Drop,
@@ -109,6 +113,7 @@ impl Streams {
             if self.pending_bytes > self.max_pending_bytes {
                 self.slice_all(context);
             }
+            self.checkpoint_if_due(words > 0, context);
             if waiting_in_a_row >= ready.streams.len() {
                 if !self.give_up_a_wait(&ready) {
                     break;
@@ -118,7 +123,20 @@ impl Streams {
         }
         self.link.backlog_words.store(0, Relaxed);
         self.remove_finished(context);
+        self.checkpoint_if_due(false, context);
+        if published == 0 {
+            self.checkpoints.take_if(|it| it.gives_up(&mut self.consumer));
+        }
         published
+    }
+
+    fn checkpoint_if_due(&mut self, has_news: bool, context: &mut Context) {
+        let Some(checkpoints) = &mut self.checkpoints else { return };
+        if checkpoints.is_due(has_news, &self.consumer, context.now_ns()) {
+            self.slice_all(context);
+            let Self { checkpoints, streams, consumer, .. } = self;
+            checkpoints.iter_mut().for_each(|it| it.make(streams, consumer, context));
+        }
     }
 
     /// Ends the oldest wait, since the others' polls may lie behind it. False if it is too soon.

@@ -8,6 +8,7 @@ use crate::transport::{Consumer, Inbox};
 /// One thread's events on their way to the log.
 pub(super) struct Stream {
     pub(super) id: u64,
+    pub(super) thread: Thread,
     pub(super) inbox: Inbox,
     pub(super) events: replay::Stream,
     /// Words that have been seen and not read, and how many of them an earlier round saw.
@@ -19,8 +20,8 @@ pub(super) struct Stream {
 
 impl Stream {
     pub(super) fn new(id: u64, thread: Thread, context: &Context) -> Self {
-        let events = replay::Stream::new(thread, &context.replay);
-        Self { id, inbox: Inbox::default(), events, unread: 0, overdue: 0, next_ns: None }
+        let events = replay::Stream::new(thread.clone(), &context.replay);
+        Self { id, thread, inbox: Inbox::default(), events, unread: 0, overdue: 0, next_ns: None }
     }
 
     /// Begins a round, and returns how many words are unread.

@@ -41,6 +41,11 @@ impl WallClock {
         now_ns.saturating_add(ZONE_NS.load(Relaxed))
     }
 
+    /// What to add to a monotonic time to get that.
+    pub(super) fn offset_ns(&mut self) -> i64 {
+        self.local_ns().wrapping_sub_unsigned(sys::monotonic_ns())
+    }
+
     pub(super) fn local_seconds(&mut self) -> i64 {
         self.local_ns().div_euclid(SECOND)
     }

@@ -5,6 +5,8 @@ mod clocks;
 mod compact;
 mod disk;
 mod endings;
+#[cfg(target_os = "linux")]
+mod flight;
 mod folding;
 mod forks;
 mod guests;

@@ -105,6 +105,6 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     for stack in &mut stacks {
         stack.open.retain(|(site, _)| selects(&selection, *site, &run.catalog));
     }
-    let answer = print::Answer::new(&run, &stacks, &input.processes(), &lives);
+    let answer = print::Answer::new(&run, &stacks, &input, &lives);
     Verdict::Pass.after(to_stdout(|out| answer.write(out, args.format.get())))
 }

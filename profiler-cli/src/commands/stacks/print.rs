@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Stack;
 use crate::error::Result;
-use crate::input::{Life, Process, Run, WallTime};
+use crate::input::{Input, Life, Process, Run, WallTime};
 use crate::names::{LISTED, ShortNames};
 use crate::output::{Cell, Column, Format, Table, counted, write_json};
 
@@ -19,6 +19,9 @@ const MAX_INDENT: usize = 24;
 pub(super) struct Answer<'a> {
     #[serde(skip)]
     run: &'a Run,
+    /// See [`Input::lags`].
+    #[serde(skip)]
+    lags: bool,
     processes: Vec<ProcessState>,
     threads: Vec<ThreadState<'a>>,
 }
@@ -60,7 +63,7 @@ impl<'a> Answer<'a> {
     pub(super) fn new(
         run: &'a Run,
         stacks: &'a [Stack],
-        processes: &[Process],
+        input: &Input,
         lives: &[(Life, Option<SystemTime>)],
     ) -> Self {
         let state = |(process, &(state, written)): (&Process, &(Life, Option<SystemTime>))| {
@@ -68,7 +71,7 @@ impl<'a> Answer<'a> {
             let program = process.program.clone();
             ProcessState { id: 0, program, state, written_ago_ns: ago, end_ns: 0 }
         };
-        let mut processes: Vec<_> = processes.iter().zip(lives).map(state).collect();
+        let mut processes: Vec<_> = input.processes().iter().zip(lives).map(state).collect();
         for stack in stacks {
             let process = &mut processes[stack.process];
             (process.id, process.end_ns) = (stack.thread.process, process.end_ns.max(stack.at_ns));
@@ -96,7 +99,7 @@ impl<'a> Answer<'a> {
         let threads = stacks.iter().map(thread).collect();
         // The filters may have left nothing of a process.
         processes.retain(|process| process.end_ns > 0);
-        Self { run, processes, threads }
+        Self { run, lags: input.lags(), processes, threads }
     }
 
     pub(super) fn write(&self, out: &mut dyn Write, format: Format) -> Result<()> {
@@ -165,7 +168,7 @@ impl<'a> Answer<'a> {
             let threads = counted(idle().count() as u64, "thread");
             notes.push(format!("{threads} in no scope, or ended: {}{more}", names.join(", ")));
         }
-        if self.processes.iter().any(|process| process.state != Life::Finished) {
+        if self.lags {
             notes.push(
                 "without a flight recorder, a scope can take a second to appear or to go"
                     .to_owned(),

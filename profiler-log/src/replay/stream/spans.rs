@@ -12,15 +12,15 @@ use crate::{FutureCall, Link};
 /// A thread's latest [`Ending::FIRST_EXIT`].
 #[derive(Clone, Copy)]
 pub(super) struct FirstExit {
-    site: SiteKey,
-    future: u64,
-    link: Option<Link>,
-    ending: Ending,
-    stage: Stage,
+    pub(super) site: SiteKey,
+    pub(super) future: u64,
+    pub(super) link: Option<Link>,
+    pub(super) ending: Ending,
+    pub(super) stage: Stage,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Stage {
+pub(super) enum Stage {
     /// It is the latest word, and its scope is still the innermost.
     Undecided,
     /// The same, but other threads can already join it to the span's later polls.

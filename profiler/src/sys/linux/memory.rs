@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicU64;
 use super::scheduling::is_real_time;
 use crate::sys::MEMORY_SHARE;
 
-const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
+pub(super) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
 
 fn map(bytes: usize, access: c_int) -> io::Result<*mut c_void> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
@@ -42,7 +42,7 @@ fn new_memory_is_locked() -> bool {
 }
 
 /// The soft limit on `resource` in bytes, if there is one.
-fn limit(resource: c_int) -> Option<usize> {
+pub(super) fn limit(resource: c_int) -> Option<usize> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: the call only fills in `limit`.
     unsafe { libc::getrlimit(resource as _, &mut limit) };

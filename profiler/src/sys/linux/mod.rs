@@ -4,6 +4,7 @@ mod background;
 mod exit;
 mod memory;
 mod scheduling;
+mod shared;
 mod thread_name;
 
 pub(crate) use background::Background;
@@ -15,6 +16,7 @@ pub(crate) use memory::{
     fault_in_if_locked, may_reserve_while_recording, memory_left, release_words, reserve_words,
 };
 pub(crate) use scheduling::may_start_threads;
+pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
 pub(crate) use thread_name::thread_name;
 
 /// Whether this code is in a shared library rather than in the executable.

@@ -2,6 +2,7 @@
 
 #[cfg_attr(windows, path = "windows_process.rs")]
 mod process;
+mod shared;
 
 use std::alloc::Layout;
 use std::sync::atomic::AtomicU64;
@@ -10,6 +11,7 @@ pub(super) use process::register_exit_hooks;
 pub(crate) use process::{
     Background, exit_may_kill_writer, is_unloading, other_threads_at_exit, thread_name,
 };
+pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
 
 pub(crate) fn may_start_threads() -> bool {
     true

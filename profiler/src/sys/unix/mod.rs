@@ -2,7 +2,7 @@
 
 mod identity;
 mod time;
-mod writing;
+pub(super) mod writing;
 
 use std::ffi::c_int;
 use std::fs::{File, Metadata};

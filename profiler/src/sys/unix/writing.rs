@@ -39,7 +39,7 @@ impl Locked {
     }
 }
 
-fn try_lock(file: &File, kind: std::ffi::c_int) -> io::Result<()> {
+pub(in crate::sys) fn try_lock(file: &File, kind: std::ffi::c_int) -> io::Result<()> {
     // SAFETY: locking touches no memory.
     match unsafe { libc::flock(file.as_raw_fd(), kind | libc::LOCK_NB) } {
         0 => Ok(()),

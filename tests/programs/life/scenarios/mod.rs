@@ -7,6 +7,8 @@ mod destructors;
 mod disk;
 mod endings;
 #[cfg(unix)]
+mod flight;
+#[cfg(unix)]
 mod forks;
 mod identity;
 #[cfg(unix)]
@@ -72,6 +74,9 @@ fn run_on_unix(words: &[&str]) {
         ["end-main-thread"] => signals::end_main_thread(),
         ["thread-keys"] => destructors::thread_keys(),
         ["around-main" | "only-after-shutdown"] => println!("main"),
+        ["work-for-ever"] => flight::work_for_ever(),
+        ["die", how, count] => flight::die(how, number(count)),
+        ["crowd", count] => flight::crowd(number(count)),
         ["fork"] => forks::fork_in_scope(),
         ["fork-storm", count] => forks::fork_while_recording(number(count)),
         ["fork-from-thread"] => forks::fork_from_thread(),

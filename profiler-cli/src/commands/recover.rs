@@ -1,0 +1,88 @@
+//! `perfinfo recover`.
+
+use std::fs::{self, TryLockError};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use profiler_log::flight::{Pointer, Problem, Recording};
+use profiler_log::printable;
+
+use crate::error::{Error, Result, Verdict};
+use crate::input::{default_folder, open_recorder};
+use crate::output::{folder_of, to_stdout, warn};
+
+/// How long to wait for another `perfinfo` that is reading a recorder, in steps of 10 ms.
+const LOCK_ATTEMPTS: usize = 50;
+
+/// Complete dead runs' logs from their flight recorders, and free those
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Every command already reads a flight recorder. This puts what it holds on the disk, as the
+program's next start would.
+
+Examples:
+  perfinfo recover                  the runs in PROFILER_DIR, else in perf-logs
+  perfinfo recover /var/log/rover")]
+pub(crate) struct Args {
+    /// Log folders, or logs in them [default: PROFILER_DIR, else perf-logs]
+    #[arg(value_name = "FOLDER")]
+    paths: Vec<PathBuf>,
+}
+
+pub(super) fn run(args: &Args) -> Result<Verdict> {
+    let paths = if args.paths.is_empty() { vec![default_folder()] } else { args.paths.clone() };
+    let (mut lines, mut failure) = (Vec::new(), None);
+    for path in &paths {
+        let is_folder = path.metadata().map_err(|error| Error::at(path, error))?.is_dir();
+        let folder = if is_folder { path } else { folder_of(path) };
+        let pointers = Pointer::all_in(folder);
+        if pointers.is_empty() {
+            lines.push(format!("{}: no run has left a flight recorder", folder.display()));
+        }
+        for (file, pointer) in pointers {
+            let run = format!("{}, process {}", pointer.header.program, pointer.header.process);
+            match recover(folder, &file, &pointer) {
+                Ok(outcome) => lines.push(format!("{run}: {outcome}")),
+                Err(problem) => {
+                    let error =
+                        Error::at(&pointer.recorder, format!("cannot recover {run}: {problem}"));
+                    if let Some(Error::Message(earlier)) = failure.replace(error) {
+                        warn(&earlier);
+                    }
+                }
+            }
+        }
+    }
+    to_stdout(|out| Ok(lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?))?;
+    failure.map_or(Ok(Verdict::Pass), Err)
+}
+
+/// Returns what it has done.
+fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<String, Problem> {
+    let (path, file) = match open_recorder(pointer) {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            return Ok(format!("its flight recorder is not at {}", pointer.recorder.display()));
+        }
+        opened => opened?,
+    };
+    // Readers share the lock, and a living process does not.
+    let is_busy = |locked| matches!(locked, Err(TryLockError::WouldBlock));
+    if is_busy(file.try_lock_shared()) {
+        return Ok("still running".to_owned());
+    }
+    let waited = (0..LOCK_ATTEMPTS).take_while(|_| is_busy(file.try_lock()));
+    if waited.inspect(|_| std::thread::sleep(std::time::Duration::from_millis(10))).count()
+        == LOCK_ATTEMPTS
+    {
+        return Err(std::io::Error::other("another process is reading it").into());
+    }
+    if !path.exists() {
+        return Ok("recovered by another process just now".to_owned());
+    }
+    let recovered = Recording::read(&file).and_then(|recording| recording.recover(folder));
+    if !matches!(recovered, Err(Problem::Io(_) | Problem::OtherVersion)) {
+        fs::remove_file(path)?;
+        fs::remove_file(pointer_file)?;
+    }
+    Ok(format!("recovered into {}", recovered?.display()))
+}

@@ -1,0 +1,83 @@
+//! Numbers and texts as words, with a checksum where the words are rewritten.
+
+use crate::Thread;
+
+#[derive(Debug, Default)]
+pub(crate) struct Saver(pub(super) Vec<u64>);
+
+impl Saver {
+    pub(crate) fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
+        self.0.extend(numbers);
+    }
+
+    pub(crate) fn list(&mut self, numbers: &[u64]) {
+        self.0.push(numbers.len() as u64);
+        self.0.extend(numbers);
+    }
+
+    /// As a list, which is empty for `None`.
+    pub(crate) fn optional<const N: usize>(&mut self, numbers: Option<[u64; N]>) {
+        self.list(numbers.as_slice().as_flattened());
+    }
+
+    pub(super) fn text(&mut self, text: &str) {
+        self.0.push(text.len() as u64);
+        let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
+        self.0.extend(text.as_bytes().chunks(8).map(word));
+    }
+
+    /// Takes at most `max_words`, and cuts the name to fit.
+    pub(super) fn thread(&mut self, thread: &Thread, max_words: usize) {
+        let ends = 0..=thread.name.len().min(max_words.saturating_sub(3).saturating_mul(8));
+        self.numbers([thread.key, thread.id]);
+        self.text(ends.rev().find_map(|end| thread.name.get(..end)).unwrap_or_default());
+    }
+
+    /// The words, after one with their number and checksum.
+    pub(super) fn checked(mut self) -> Vec<u64> {
+        self.0.insert(0, (self.0.len() as u64) << 32 | u64::from(checksum(&self.0)));
+        self.0
+    }
+}
+
+fn checksum(words: &[u64]) -> u32 {
+    crc32fast::hash(&words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<u8>>())
+}
+
+/// Reads what a [`Saver`] wrote. Its methods return `None` if the words run out.
+pub(crate) struct Loader<'a>(pub(super) &'a [u64]);
+
+impl<'a> Loader<'a> {
+    /// For words that were [`Saver::checked`].
+    pub(super) fn checked(words: &'a [u64]) -> Option<Self> {
+        let (head, rest) = words.split_first()?;
+        let words = rest.get(..(head >> 32) as usize)?;
+        (checksum(words) == *head as u32).then_some(Self(words))
+    }
+
+    pub(crate) fn numbers<const N: usize>(&mut self) -> Option<[u64; N]> {
+        self.take(N as u64)?.try_into().ok()
+    }
+
+    pub(crate) fn list(&mut self) -> Option<&'a [u64]> {
+        let [count] = self.numbers()?;
+        self.take(count)
+    }
+
+    fn take(&mut self, count: u64) -> Option<&'a [u64]> {
+        let (taken, rest) = self.0.split_at_checked(count.try_into().ok()?)?;
+        self.0 = rest;
+        Some(taken)
+    }
+
+    pub(super) fn text(&mut self) -> Option<String> {
+        let [length] = self.numbers()?;
+        let bytes = self.take(length.div_ceil(8))?.iter().flat_map(|word| word.to_le_bytes());
+        String::from_utf8(bytes.take(length as usize).collect()).ok()
+    }
+
+    pub(super) fn thread(&mut self) -> Option<Thread> {
+        let [key, id] = self.numbers()?;
+        Some(Thread::new(key, 0, id, &self.text()?))
+    }
+}

@@ -1,0 +1,87 @@
+//! Memory that is a file, and so outlives the process.
+//!
+//! A process locks such a file for as long as it has it mapped. The mapping holds the lock, so no
+//! descriptor stays open for the host to close.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::atomic::AtomicU64;
+
+use super::memory::{READ_WRITE, limit, memory_left};
+use crate::sys::MEMORY_SHARE;
+use crate::sys::family::writing::try_lock;
+
+/// The size beyond which writing to a file raises `SIGXFSZ`, which kills the host.
+pub(crate) fn max_file_bytes() -> u64 {
+    limit(libc::RLIMIT_FSIZE as c_int).map_or(u64::MAX, |bytes| bytes as u64)
+}
+
+/// Creates a file of zeros that only its owner can read, and maps it for good.
+pub(crate) fn create_shared(path: &Path, bytes: usize) -> io::Result<&'static [AtomicU64]> {
+    if bytes as u64 > max_file_bytes() {
+        return Err(io::ErrorKind::FileTooLarge.into());
+    }
+    if memory_left().is_some_and(|left| left / (MEMORY_SHARE / 4) < bytes) {
+        return Err(io::ErrorKind::OutOfMemory.into());
+    }
+    let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
+    let mapped = lock_and_map(&file, bytes).inspect_err(|_| drop(std::fs::remove_file(path)));
+    crate::sys::close(file);
+    mapped
+}
+
+fn lock_and_map(file: &File, bytes: usize) -> io::Result<&'static [AtomicU64]> {
+    // Until it is locked, another process can take it for the leftover of a dead one.
+    try_lock(file, libc::LOCK_EX)?;
+    if file.metadata()?.nlink() == 0 {
+        return Err(io::ErrorKind::WouldBlock.into());
+    }
+    // Touching a page that the file system has no room for would kill the host with `SIGBUS`.
+    // SAFETY: the call touches no memory.
+    let reserve = || unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, bytes as _) };
+    let status = std::iter::repeat_with(reserve).take(100).find(|&status| status != libc::EINTR);
+    if status != Some(0) {
+        return Err(io::Error::from_raw_os_error(status.unwrap_or(libc::EINTR)));
+    }
+    // SAFETY: a mapping at an address of the kernel's choice aliases nothing of ours. It is aligned
+    // and zeroed, only ever seen as atomics, and replaced but never unmapped.
+    unsafe {
+        let start = libc::mmap(
+            std::ptr::null_mut(),
+            bytes,
+            READ_WRITE,
+            libc::MAP_SHARED,
+            file.as_raw_fd(),
+            0,
+        );
+        if start == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(std::slice::from_raw_parts(start.cast(), bytes / size_of::<AtomicU64>()))
+    }
+}
+
+/// Lets go of the file behind [`create_shared`]. The words stay usable, and become private zeros.
+pub(crate) fn detach_shared(words: &'static [AtomicU64]) {
+    let start = words.as_ptr().cast_mut().cast();
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
+    // SAFETY: the range is a whole mapping of atomics, which may change at any time. The kernel
+    // replaces it in one step.
+    unsafe { libc::mmap(start, size_of_val(words), READ_WRITE, flags, -1, 0) };
+}
+
+/// Opens and locks a file that [`create_shared`] made for a process of this user. `None` if that
+/// process lives, or somebody else has the file.
+pub(crate) fn take_abandoned(path: &Path) -> io::Result<Option<File>> {
+    let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
+    let file = File::options().read(true).custom_flags(flags).open(path)?;
+    // SAFETY: `geteuid` has no preconditions.
+    let user = unsafe { libc::geteuid() };
+    let is_ours = |it: std::fs::Metadata| it.is_file() && it.uid() == user && it.nlink() > 0;
+    let is_abandoned = try_lock(&file, libc::LOCK_EX).is_ok() && file.metadata().is_ok_and(is_ours);
+    Ok(is_abandoned.then_some(file))
+}

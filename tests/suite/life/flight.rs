@@ -1,0 +1,210 @@
+//! `PROFILER_RECORDER`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use profiler_log::{Datum, Kind, Number};
+use profiler_tests::{Log, Run, Scenario, perfinfo, wait_until};
+use proptest::prelude::Rng;
+use proptest::test_runner::{RngAlgorithm, TestRng};
+
+use super::{complete_log, life, only_warning};
+
+/// The smallest recorder, which has the most checkpoints.
+fn recorded(arguments: &str) -> Scenario {
+    life(arguments).env("PROFILER_RECORDER", "1M").env("PROFILER_RECORDER_DIR", "recorders")
+}
+
+fn in_folders_of(run: &Run, scenario: Scenario) -> Scenario {
+    let recorders = run.folder().join("recorders");
+    scenario.env("PROFILER_DIR", run.log_folder()).env("PROFILER_RECORDER_DIR", recorders)
+}
+
+fn recorders(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder.join("recorders")).into_iter().flatten();
+    entries.map(|entry| entry.unwrap().path()).collect()
+}
+
+/// The log of a dead run, once the program's next start has recovered it.
+#[track_caller]
+fn recovered(dead: &Run) -> Log {
+    in_folders_of(dead, recorded("roots 1")).run().succeeded_quietly();
+    assert_eq!(recorders(dead.folder()), [] as [PathBuf; 0]);
+    let is_its = |file: &PathBuf| file.extension().is_some_and(|id| *id == *dead.id.to_string());
+    Log::read(&Vec::from_iter(dead.log().files.into_iter().filter(is_its)))
+}
+
+#[track_caller]
+fn summary_count(summary: &str, name: &str) -> u64 {
+    let summary: serde_json::Value = serde_json::from_str(summary).unwrap();
+    let scopes = summary["scopes"].as_array().unwrap();
+    scopes.iter().find(|it| it["name"] == name).map_or(0, |it| it["count"].as_u64().unwrap())
+}
+
+fn kill_and_compare(settings: &[(&str, &str)], after: Duration) {
+    let scenario = recorded("work-for-ever").env("PROFILER_OVERFLOW", "block");
+    let running = settings.iter().fold(scenario, |it, (name, value)| it.env(name, value)).start();
+    let counts = running.folder().join("counts");
+    wait_until("it has begun", || fs::read(&counts).is_ok_and(|it| it.iter().any(|&b| b > 0)));
+    std::thread::sleep(after);
+    let dead = running.kill();
+    let log = recovered(&dead);
+
+    let counts = fs::read(counts).unwrap();
+    let count = |at: usize| u64::from_ne_bytes(counts[at * 8..][..8].try_into().unwrap());
+    for (name, kind) in [("frame", 0), ("step", 0), ("tick", 1), ("request", 2), ("visit", 3)] {
+        let (certain, ended) = (count(2 * kind + 1)..=count(2 * kind), log.counts(name).ended());
+        assert!(certain.contains(&ended), "{settings:?}: {ended} of {name}, not {certain:?}");
+    }
+    let values: u64 = log.frames.iter().map(|frame| frame.value_count()).sum();
+    assert!((2 * count(3)..=2 * count(2)).contains(&values), "{settings:?}: {values} values");
+    let (mut numbers, mut latest) = (BTreeSet::new(), 0);
+    for value in log.frames.iter().flat_map(|frame| &frame.values) {
+        if let Datum::Number(Number::Int(number)) = value.datum {
+            assert!(numbers.insert(number), "{settings:?}: the value {number} is there twice");
+            latest = latest.max(number as u64 + 1);
+        }
+    }
+    // A thread that has stood still for two checkpoints has its last moments in the log.
+    let ranges = log.frames.iter().flat_map(|frame| &frame.summaries).filter_map(|it| it.range);
+    let latest = ranges.map(|[_, greatest]| greatest.to_f64() as u64 + 1).fold(latest, u64::max);
+    assert!(latest >= count(3), "{settings:?}: the last value is missing");
+    let gaps = &log.gaps;
+    assert!(gaps.dropped.is_empty() && gaps.missing_parts == 0, "{settings:?}: {gaps:?}");
+    assert_eq!((gaps.skipped_lines, gaps.damaged_blocks), (0, 0), "{settings:?}");
+}
+
+/// `KILLS=4000` makes it the long test that `docs/production.md` reports.
+#[test]
+fn a_kill_at_any_instant_leaves_each_scope_exactly_once() {
+    let kills = std::env::var("KILLS").map_or(200, |kills| kills.parse().unwrap());
+    let compact = ("PROFILER_FORMAT", "compact");
+    let settings: [&[_]; 4] = [
+        &[compact],
+        &[],
+        &[compact, ("PROFILER_KEEP", "slow")],
+        &[compact, ("PROFILER_MAX_FILE_SIZE", "64K"), ("PROFILER_MAX_FILES", "0")],
+    ];
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    for settings in settings.iter().cycle().take(kills) {
+        // Each power of two is as likely, from the first scope to many checkpoints later.
+        let longest_us = 64 << (random.next_u64() % 11);
+        kill_and_compare(settings, Duration::from_micros(random.next_u64() % longest_us));
+    }
+}
+
+#[test]
+fn an_abort_and_a_segfault_keep_the_last_scope_the_last_value_and_the_stack() {
+    for (how, setting) in [("abort", "FORMAT=text"), ("segfault", "KEEP=slow"), ("abort", "LOG=0")]
+    {
+        let dead = recorded(&format!("die {how} 900")).arg(setting).run();
+        let (summary, stacks) =
+            (perfinfo(&dead, &["summary", "--json"]), perfinfo(&dead, &["stacks"]));
+        assert!(summary.is_none_or(|it| summary_count(&it, "frame") == 900));
+        assert!(stacks.is_none_or(|it| it.contains("died") && it.contains("inner")));
+        let log = recovered(&dead);
+        assert_eq!(log.counts("step").written, 900, "the last moments are there in full");
+        let last = log.frames.last().unwrap();
+        let stack = Vec::from_iter(last.nodes.iter().map(|it| (log.name(it.site), it.kind)));
+        assert_eq!(stack, [("inner", Kind::Open), ("outer", Kind::Open)]);
+        assert_eq!(last.values[0].datum, Datum::Number(Number::Int(42)));
+    }
+}
+
+#[test]
+fn perfinfo_gives_the_same_before_and_after_it_recovers() {
+    for format in ["text", "compact"] {
+        let settings = [format!("FORMAT={format}"), "OVERFLOW=block".into()];
+        let dead = recorded("die abort 200000").args(settings).run();
+        let Some(before) = perfinfo(&dead, &["summary", "--json"]) else { return };
+        assert_eq!(summary_count(&before, "step"), 200_000);
+        assert!(perfinfo(&dead, &["recover"]).unwrap().contains("recovered into"));
+        assert!(recorders(dead.folder()).is_empty());
+        assert_eq!(perfinfo(&dead, &["summary", "--json"]).unwrap(), before);
+        assert!(perfinfo(&dead, &["recover"]).unwrap().contains("no run has left"));
+    }
+}
+
+#[test]
+fn what_was_dropped_before_a_death_is_counted() {
+    let dead = recorded("die abort 2000000").run();
+    let log = recovered(&dead);
+    assert_eq!(log.all_counts().ended() + log.dropped(), 4_000_000 + 2 - open_scopes(&log));
+}
+
+fn open_scopes(log: &Log) -> u64 {
+    let last = log.frames.last().into_iter().flat_map(|frame| &frame.nodes);
+    last.filter(|node| node.kind == Kind::Open).count() as u64
+}
+
+#[test]
+fn a_live_recorder_is_private_and_is_left_alone_and_a_clean_exit_leaves_nothing() {
+    use std::os::unix::fs::PermissionsExt;
+    let mut running = recorded("die never 50000 OVERFLOW=block").start();
+    running.wait_for_line("waiting");
+    let [recorder] = &recorders(running.folder())[..] else { panic!("not one recorder") };
+    assert_eq!(recorder.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    if let Some(summary) = perfinfo(running.folder(), &["summary", "--json"]) {
+        assert_eq!(summary_count(&summary, "frame"), 50_000);
+        let stacks = perfinfo(running.folder(), &["stacks"]).unwrap();
+        assert!(stacks.contains("running") && stacks.contains("inner"), "{stacks}");
+        assert!(perfinfo(running.folder(), &["recover"]).unwrap().contains("still running"));
+    }
+    let neighbour = recorded("frames 1").env("PROFILER_DIR", running.folder().join("perf-logs"));
+    neighbour.run().succeeded_quietly();
+    let run = running.wait();
+    assert_eq!(complete_log(&run).counts("frame").ended(), 50_001);
+    assert!(recorders(run.folder()).is_empty());
+    assert_eq!(fs::read_dir(run.log_folder()).unwrap().count(), 3, "two logs and the symlink");
+}
+
+#[test]
+fn a_crash_loop_leaves_one_recorder_and_loses_nothing() {
+    let first = recorded("die abort 10").run();
+    for _ in 0..9 {
+        assert_eq!(in_folders_of(&first, recorded("die abort 10")).run().stderr, "");
+        assert_eq!(recorders(first.folder()).len(), 1);
+    }
+    recovered(&first);
+    assert_eq!(first.log().counts("frame").ended(), 100);
+}
+
+#[test]
+fn a_forked_child_has_a_recorder_of_its_own() {
+    let dead = recorded("die fork 5").run();
+    assert_eq!(recorders(dead.folder()).len(), 2);
+    assert_eq!(recovered(&dead).counts("frame").ended(), 6);
+    assert_eq!(dead.log().counts("frame").ended(), 6 + 7);
+}
+
+#[test]
+fn a_recorder_that_cannot_be_had_or_is_outgrown_costs_one_warning_and_no_scope() {
+    let run = recorded("frames 100").env("PROFILER_RECORDER_DIR", "stdout/no").run();
+    assert!(only_warning(&run.succeeded().stderr).ends_with("going on without"));
+    assert_eq!(run.log().counts("frame").ended(), 100);
+
+    let run = recorded("crowd 600 OVERFLOW=block").run();
+    assert!(only_warning(&run.succeeded().stderr).contains("too small"));
+    assert_eq!(run.log().counts("step").ended(), 600);
+}
+
+#[test]
+fn a_damaged_recorder_harms_neither_the_next_start_nor_perfinfo() {
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    for damages in [1, 10, 100, 1000, 10_000].repeat(6) {
+        let dead = recorded("die abort 30000 OVERFLOW=block FORMAT=compact").run();
+        let recorder = recorders(dead.folder()).remove(0);
+        let mut bytes = fs::read(&recorder).unwrap();
+        for _ in 0..damages {
+            // Half of the damage goes to the start, where all is described.
+            let reach = bytes.len() >> (random.next_u64() % 2 * 12);
+            bytes[random.next_u64() as usize % reach] = random.next_u64() as u8;
+        }
+        fs::write(&recorder, bytes).unwrap();
+        perfinfo(&dead, &["summary"]);
+        let next = in_folders_of(&dead, recorded("frames 1")).run();
+        assert!(next.succeeded().stderr.lines().count() <= 1, "{}", next.stderr);
+    }
+}
