@@ -340,6 +340,29 @@ impl Fold {
         self.histogram.add(busy_ns, 1);
     }
 
+    /// Adds [plain](Node::is_plain) calls, by their times and self times. It does what `add` does
+    /// for each, but keeps the sums in registers.
+    #[inline(always)]
+    pub(crate) fn add_plain(&mut self, calls: impl ExactSizeIterator<Item = [u64; 2]> + Clone) {
+        let (count, mut total_ns) = (calls.len() as u64, 0);
+        let (mut range, mut self_range) = ([u64::MAX, 0], [u64::MAX, 0]);
+        for [ns, self_ns] in calls.clone() {
+            range = [range[0].min(ns), range[1].max(ns)];
+            self_range = [self_range[0].min(self_ns), self_range[1].max(self_ns)];
+            total_ns += ns;
+            self.histogram.add(ns, 1);
+        }
+        if count > 0 {
+            if self.wall_times.is_some() {
+                self.add_wall_times(range, calls.map(|[ns, _]| (ns, 1)));
+            }
+            self.widen(range, self_range);
+        }
+        self.count += count;
+        self.total_ns += total_ns;
+        self.wall_ns += total_ns;
+    }
+
     /// Adds the calls of another fold.
     pub(crate) fn merge(&mut self, other: &Self) {
         if let Some(wall) = &other.wall_times {

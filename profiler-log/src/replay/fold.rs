@@ -53,6 +53,20 @@ impl Entry {
         }
         self.self_ns += node.self_ns;
     }
+
+    /// Adds plain calls that follow one another, by their starts, ends and self times.
+    #[inline(always)]
+    fn add_run(
+        &mut self,
+        calls: impl ExactSizeIterator<Item = [u64; 3]> + DoubleEndedIterator + Clone,
+    ) {
+        let Some((first, last)) = calls.clone().next().zip(calls.clone().next_back()) else {
+            return;
+        };
+        (self.start_ns, self.end_ns) = (self.start_ns.min(first[0]), self.end_ns.max(last[1]));
+        self.self_ns += calls.clone().map(|[_, _, self_ns]| self_ns).sum::<u64>();
+        self.fold.add_plain(calls.map(|[start_ns, end_ns, self_ns]| [end_ns - start_ns, self_ns]));
+    }
 }
 
 /// The folded descendants of one open scope, or a thread's folded roots.
@@ -99,18 +113,14 @@ impl FoldTree {
         while let [before @ .., node] = nodes {
             let entry = self.add(node);
             let bytes_before = entry.fold.heap_bytes();
-            nodes = before;
             // A loop's calls stand side by side, and need no look-up.
             let is_alike = |other: &Node| {
                 (other.site, other.depth) == (node.site, node.depth) && other.is_plain()
             };
-            while let ([before @ .., previous], true) = (nodes, node.detail.is_none()) {
-                if !is_alike(previous) {
-                    break;
-                }
-                entry.add(previous);
-                nodes = before;
-            }
+            let alike = before.iter().rev().take_while(|it| node.detail.is_none() && is_alike(it));
+            let run;
+            (nodes, run) = before.split_at(before.len() - alike.count());
+            entry.add_run(run.iter().map(|it| [it.start_ns, it.end_ns, it.self_ns]));
             self.bytes += entry.fold.heap_bytes() - bytes_before;
         }
     }
@@ -121,9 +131,8 @@ impl FoldTree {
         let place = self.child(ANCHOR, (site, None));
         let entry = &mut self.entries[place as usize];
         self.bytes -= entry.fold.heap_bytes();
-        for &[start_ns, end_ns] in spans {
-            entry.add(&Node::new(Kind::Call, site, 1, start_ns, end_ns));
-        }
+        entry
+            .add_run(spans.iter().map(|&[start_ns, end_ns]| [start_ns, end_ns, end_ns - start_ns]));
         self.bytes += entry.fold.heap_bytes();
     }
 
