@@ -5,6 +5,8 @@
 mod transport {
     pub mod chunk;
     pub mod consumer;
+    #[path = "../../../profiler-log/src/chunk.rs"]
+    pub mod layout;
     pub mod pool;
     pub mod producer;
     pub mod stock;

@@ -84,5 +84,8 @@ fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<Stri
         fs::remove_file(path)?;
         fs::remove_file(pointer_file)?;
     }
-    Ok(format!("recovered into {}", recovered?.display()))
+    match recovered {
+        Err(Problem::Unused) => Ok("its flight recorder held nothing".to_owned()),
+        recovered => Ok(format!("recovered into {}", recovered?.display())),
+    }
 }

@@ -42,6 +42,7 @@ impl RunFiles {
             Ok(files) => self.0 = files,
             // The machine has restarted, or the run has just ended or been recovered.
             Err(Problem::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(Problem::Unused) => {}
             Err(problem) => {
                 let recorder = pointer.recorder.display();
                 warn(&format!("{recorder}: the flight recorder is left out: {problem}"));

@@ -95,6 +95,11 @@ impl FlightRecorder {
         Some(recorder)
     }
 
+    /// Says that the log is complete, for a process that may have lost the right to delete this.
+    pub fn retire(&self) {
+        self.words[layout::MAGIC_AT].store(0, Release);
+    }
+
     /// All its words.
     pub fn words(&self) -> &'static [AtomicU64] {
         self.words
@@ -171,9 +176,10 @@ impl FlightRecorder {
         replay: &Replay,
         streams: impl ExactSizeIterator<Item = StreamPlace<'a>>,
         log_end: LogEnd,
-        [reported, unreported]: [Loss; 2],
+        [reported, mut unreported]: [Loss; 2],
     ) -> bool {
         let place = self.layout.checkpoint(number);
+        unreported.values += replay.held_values();
         let mut saver = start_checkpoint(&replay.timebase, log_end, [reported, unreported]);
         saver.numbers([streams.len() as u64]);
         for StreamPlace { id, thread, next, events } in streams {

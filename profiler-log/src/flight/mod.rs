@@ -7,7 +7,7 @@
 //! checkpoint, followed by a replay of the chunks from there: every scope is in exactly one.
 //!
 //! Only the build that wrote a recorder needs to be able to read it, since it lives no longer than
-//! until the program's next start. [`MAGIC`] changes with the layout.
+//! until the program's next start. [`MAGIC`] must change with the layout, and with the words of events.
 
 mod layout;
 mod live;
@@ -17,7 +17,7 @@ pub(crate) mod saved;
 
 pub use live::{Description, FlightRecorder, LogEnd, StreamPlace};
 pub use recording::{Problem, Recording};
-pub use recover::{POINTER_PREFIX, Pointer, RECORDER_PREFIX};
+pub use recover::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, has_recorder_name};
 
 /// The first word of a recorder.
 const MAGIC: u64 = u64::from_le_bytes(*b"PROFFLT1");

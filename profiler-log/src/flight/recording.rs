@@ -31,7 +31,7 @@ const REACH_NS: u64 = 600_000_000_000;
 pub enum Problem {
     /// It cannot be read.
     Io(io::Error),
-    /// Its process died before its first scope.
+    /// Its process died before its first scope, or completed its log and could not delete it.
     Unused,
     /// Another version of the profiler wrote it.
     OtherVersion,
@@ -47,7 +47,7 @@ impl std::fmt::Display for Problem {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Self::Io(error) => return error.fmt(f),
-            Self::Unused => "its process died before it recorded anything",
+            Self::Unused => "it holds nothing",
             Self::OtherVersion => "another version of the profiler wrote it",
             Self::Damaged => "it is damaged",
             Self::TooSmall => "it was too small for the program's threads",
@@ -118,7 +118,10 @@ impl Recording {
     /// Copies a recorder. It is only read, so a process that is filling it is not disturbed.
     pub fn read(file: &File) -> Result<Self, Problem> {
         let description = Description::read(file)?;
-        let mut words = vec![0; (file.metadata()?.len().min(*Layout::SIZES.end()) / 8) as usize];
+        let length = (file.metadata()?.len().min(*Layout::SIZES.end()) / 8) as usize;
+        let mut words = Vec::new();
+        words.try_reserve_exact(length).map_err(io::Error::from)?;
+        words.resize(length, 0);
         let layout = Layout::new(words.len().max(*Layout::SIZES.start() as usize / 8));
         let start_from = || {
             let mut start = [0; layout::CHECKPOINT_AT + 1];
@@ -135,6 +138,7 @@ impl Recording {
                 let [_, _, part, length, start_length] =
                     saved.and_then(|mut it| it.numbers()).ok_or(Problem::Damaged)?;
                 let log_end = LogEnd { part, length, start_length };
+                let chunks = chunks.into_iter().map(|it| (words[it.0.start + 1], it)).collect();
                 return Ok(Self { description, log_end, words, layout, checkpoint, chunks });
             }
         }
@@ -302,15 +306,15 @@ fn find_chunks(
     words: &[u64],
     layout: &Layout,
     checkpoint: u64,
-) -> Option<BTreeMap<u64, (Range<usize>, Seal)>> {
-    let mut found = BTreeMap::new();
+) -> Option<Vec<(Range<usize>, Seal)>> {
+    let mut found = Vec::new();
     for (range, chunk_words) in layout.chunks.clone() {
         for (index, words) in words.get(range.clone())?.chunks_exact(chunk_words).enumerate() {
             let (start, (end, seal)) =
                 (range.start + index * chunk_words, chunk::published(words[0]));
             let has_news = end > chunk::FIRST || seal != Seal::Open;
             if has_news && end as usize <= chunk_words && !chunk::is_covered(words[0], checkpoint) {
-                found.insert(words[1], (start..start + end as usize, seal));
+                found.push((start..start + end as usize, seal));
             }
         }
     }

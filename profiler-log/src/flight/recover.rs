@@ -1,10 +1,10 @@
 //! How a flight recorder is found from its log folder, and how its run's log is completed.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Problem, Recording};
+use super::{Description, Problem, Recording};
 use crate::{Batch, FileState, Format, Header, LocalTime};
 
 /// What the names of pointers start with. The time and the process id follow, as for logs.
@@ -41,7 +41,7 @@ impl Pointer {
         let rest = std::str::from_utf8(start.strip_prefix(POINTER_START.as_bytes())?).ok()?;
         let (recorder, header) = rest.split_once('\n')?;
         let recorder = PathBuf::from(recorder);
-        recorder.file_name()?.to_str()?.strip_prefix(RECORDER_PREFIX)?;
+        has_recorder_name(&recorder).then_some(())?;
         Some(Self { recorder, header: Header::of_lines(header.as_bytes()).ok()?? })
     }
 
@@ -55,6 +55,12 @@ impl Pointer {
         pointers.sort_by_key(|(_, pointer)| pointer.header.run);
         pointers
     }
+}
+
+/// Whether the file's name is [`RECORDER_PREFIX`] and three numbers.
+pub fn has_recorder_name(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()?.strip_prefix(RECORDER_PREFIX));
+    name.is_some_and(|rest| rest.split('.').map(|it| it.parse::<u64>().is_ok()).eq([true; 3]))
 }
 
 fn files_in(folder: &Path, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = PathBuf> {
@@ -96,28 +102,47 @@ impl Recording {
     ///
     /// If this is interrupted, doing it again gives the same.
     pub fn recover(&self, folder: &Path) -> Result<PathBuf, Problem> {
-        // Nothing is cut off for a recorder that then turns out to be damaged.
-        self.replay(&mut |_, _| ())?;
-        let link = folder.join(self.description.format.link_name());
-        let target = fs::read_link(&link).map(|target| folder.join(target));
-        let files = self.cut_log(folder)?;
-        let mut parts = Parts::new(self, folder)?;
+        // The log is touched only once its new end is safely on the disk.
+        let mut drafts = Vec::new();
+        let placed =
+            self.write_drafts(folder, &mut drafts).and_then(|()| Ok(self.place(folder, &drafts)?));
+        drafts.iter().for_each(|draft| drop(fs::remove_file(draft)));
+        placed
+    }
+
+    fn write_drafts(&self, folder: &Path, drafts: &mut Vec<PathBuf>) -> Result<(), Problem> {
+        let mut draft = Draft::create(self, folder, drafts)?;
         let mut written = Ok(());
         let loss = self.replay(&mut |frame, catalog| {
             if written.is_ok() {
-                written = parts.append(|batch| batch.frame(frame, catalog));
+                written = draft.append(drafts, |batch| batch.frame(frame, catalog));
             }
         })?;
         written?;
         if !loss.is_empty() {
             let process = self.description.header.process.into();
-            parts.append(|batch| batch.loss(loss, process, self.alive_ns()))?;
+            draft.append(drafts, |batch| batch.loss(loss, process, self.alive_ns()))?;
         }
-        parts.write_out()?;
+        Ok(draft.write_out()?)
+    }
+
+    /// Makes the drafts the end of the log, and returns its last file.
+    fn place(&self, folder: &Path, drafts: &[PathBuf]) -> io::Result<PathBuf> {
+        let Description { format, header, .. } = &self.description;
+        let link = folder.join(format.link_name());
+        let target = fs::read_link(&link).map(|target| folder.join(target));
+        let files = self.cut_log(folder)?;
+        let names = (0..).map(|second| format.file_name(self.local_time(second), header.process));
+        let free = names.map(|name| folder.join(name)).filter(|it| it.symlink_metadata().is_err());
+        let mut last = PathBuf::new();
+        for (draft, path) in drafts.iter().zip(free) {
+            fs::rename(draft, &path)?;
+            last = path;
+        }
         if target.map_or(true, |target| files.contains(&target) || !target.exists()) {
-            point(&link, &parts.path);
+            point(&link, &last);
         }
-        Ok(parts.path)
+        Ok(last)
     }
 
     /// Takes away what the log has after the checkpoint. Returns the files that the run had.
@@ -163,47 +188,42 @@ fn point(link: &Path, log: &Path) {
     let _ = log;
 }
 
-/// The files that a recovery adds. The last stays open, because its run did not end in good order.
-struct Parts<'a> {
+/// A file that a recovery adds. The last stays open, because its run did not end in good order.
+struct Draft<'a> {
     recording: &'a Recording,
-    header: Header,
+    folder: &'a Path,
     batch: Box<dyn Batch>,
     file: File,
-    path: PathBuf,
     start_length: u64,
     length: u64,
 }
 
-impl<'a> Parts<'a> {
-    fn new(recording: &'a Recording, folder: &Path) -> io::Result<Self> {
-        let header =
-            Header { part: recording.first_part(), ..recording.description.header.clone() };
-        Self::create(recording, folder, header, recording.batch(recording.description.format))
-    }
-
+impl<'a> Draft<'a> {
+    /// Begins the part after `drafts`, and adds it to them.
     fn create(
         recording: &'a Recording,
-        folder: &Path,
-        header: Header,
-        batch: Box<dyn Batch>,
+        folder: &'a Path,
+        drafts: &mut Vec<PathBuf>,
     ) -> io::Result<Self> {
-        let format = recording.description.format;
+        let Description { format, header, .. } = &recording.description;
+        let header =
+            Header { part: recording.first_part() + drafts.len() as u64, ..header.clone() };
+        let path = folder.join(format!(".recovering.{}.{}", header.run, header.part));
+        // An interrupted recovery may have left it.
+        let _ = fs::remove_file(&path);
+        let mut file = File::create_new(&path)?;
+        drafts.push(path);
         let start = format.file_start(&header, recording.local_time(0));
-        let first = (header.part - recording.first_part()) as i64;
-        for second in first..first + 100_000 {
-            let path = folder.join(format.file_name(recording.local_time(second), header.process));
-            let mut file = match File::create_new(&path) {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => continue,
-                file => file?,
-            };
-            file.write_all(&start).inspect_err(|_| drop(fs::remove_file(&path)))?;
-            let (start_length, length) = (start.len() as u64, start.len() as u64);
-            return Ok(Self { recording, header, batch, file, path, start_length, length });
-        }
-        Err(ErrorKind::AlreadyExists.into())
+        file.write_all(&start)?;
+        let (batch, length) = (recording.batch(*format), start.len() as u64);
+        Ok(Self { recording, folder, batch, file, start_length: length, length })
     }
 
-    fn append(&mut self, mut encode: impl FnMut(&mut dyn Batch)) -> io::Result<()> {
+    fn append(
+        &mut self,
+        drafts: &mut Vec<PathBuf>,
+        mut encode: impl FnMut(&mut dyn Batch),
+    ) -> io::Result<()> {
         let description = &self.recording.description;
         let has_frames = self.length > self.start_length || self.batch.size() > 0;
         encode(&mut *self.batch);
@@ -211,10 +231,7 @@ impl<'a> Parts<'a> {
             self.batch.take_back_latest();
             self.write_out()?;
             close(&self.file, description.format, self.start_length, self.length)?;
-            let header = Header { part: self.header.part + 1, ..self.header.clone() };
-            let (folder, batch) =
-                (self.path.with_file_name(""), self.recording.batch(description.format));
-            *self = Self::create(self.recording, &folder, header, batch)?;
+            *self = Self::create(self.recording, self.folder, drafts)?;
             encode(&mut *self.batch);
         }
         if self.batch.size() >= BATCH_BYTES { self.write_out() } else { Ok(()) }

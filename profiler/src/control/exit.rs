@@ -6,6 +6,7 @@ use super::run::{self, Run};
 use super::stage::{LockedStage, Stage};
 use crate::runtime::{Settings, settings};
 use crate::sys::{self, Background, OtherThreads};
+use crate::transport::Link;
 use crate::{record, writer};
 
 /// How long exit waits for a writer that stands still.
@@ -31,6 +32,7 @@ fn shut_down() {
                 run.link().stop();
                 writer::warn_on_stderr(&format!("{error}; there is no log"));
             }
+            release_memory(run.link());
         }
         _ => settings::fixed().into_iter().for_each(say_why_nothing_ran),
     }
@@ -55,11 +57,15 @@ fn stop_writer(run: &'static Run, thread: Background) {
     }
     if is_complete || link.is_stopped() {
         thread.finish();
-        // For a plugin that is loaded many times. Threads may still be recording.
-        match link.flight {
-            Some(flight) => sys::detach_shared(flight.words()),
-            None => link.pool.reserved().for_each(sys::release_words),
-        }
+        release_memory(link);
+    }
+}
+
+/// For a plugin that is loaded many times. Threads may still be recording.
+fn release_memory(link: &Link) {
+    match link.flight {
+        Some(flight) => sys::detach_shared(flight.words()),
+        None => link.pool.reserved().for_each(sys::release_words),
     }
 }
 

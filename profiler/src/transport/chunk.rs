@@ -2,9 +2,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use profiler_log::chunk as layout;
-pub(crate) use profiler_log::chunk::{FIRST, Seal};
-
+use super::layout;
+pub(crate) use super::layout::{FIRST, Seal};
 use super::sync::AtomicU64;
 
 /// Chunks are never freed, only reused, so no thread can be left with a dangling one.

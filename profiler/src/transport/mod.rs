@@ -28,5 +28,6 @@ mod memory {
 pub(crate) use consumer::{Consumer, Inbox};
 pub(crate) use link::{Link, StallTimer};
 pub(crate) use producer::{Cursor, Producer};
+use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use recorder::Recorder;

@@ -13,6 +13,10 @@ type Consumer = transport::Consumer<Box<Thread>>;
 const SHARE: usize = 6;
 /// Or after this long, if anything has been recorded. An idle run thus keeps its last moments.
 const INTERVAL_NS: u64 = 10_000_000_000;
+/// Or after this long in any case, because the ticks in events wrap within hours.
+const IDLE_INTERVAL_NS: u64 = 1_800_000_000_000;
+/// For how long threads must have held all chunks before the recorder is given up.
+const STARVED_NS: u64 = 100_000_000;
 
 pub(super) struct Checkpoints {
     recorder: &'static FlightRecorder,
@@ -21,8 +25,9 @@ pub(super) struct Checkpoints {
     capacity: usize,
     /// The number of the latest, and whether it could be saved.
     latest: (u64, bool),
-    /// When the first word after the latest was read.
-    news_since_ns: Option<u64>,
+    /// When the next is due, however few chunks have been read.
+    due_ns: Option<u64>,
+    starved_since_ns: Option<u64>,
     has_warned: bool,
 }
 
@@ -36,16 +41,18 @@ impl Checkpoints {
             link,
             capacity,
             latest: (0, true),
-            news_since_ns: None,
+            due_ns: None,
+            starved_since_ns: None,
             has_warned: false,
         })
     }
 
     pub(super) fn is_due(&mut self, has_news: bool, consumer: &Consumer, now_ns: u64) -> bool {
-        self.news_since_ns = self.news_since_ns.or(has_news.then_some(now_ns));
+        let due_ns = now_ns + if has_news { INTERVAL_NS } else { IDLE_INTERVAL_NS };
+        self.due_ns = Some(self.due_ns.map_or(due_ns, |earlier| earlier.min(due_ns)));
         consumer.uncovered_words() >= self.capacity / SHARE
             || (consumer.holds_chunks() && self.must_make_room(consumer))
-            || self.news_since_ns.is_some_and(|since_ns| now_ns - since_ns >= INTERVAL_NS)
+            || self.due_ns <= Some(now_ns)
     }
 
     /// While chunks are short, a checkpoint that frees none is only worth it if there are none.
@@ -80,13 +87,15 @@ impl Checkpoints {
         self.recorder.start_from(was_saved.then_some(previous));
         consumer.release_up_to(previous);
         consumer.hold_back_for(Some(previous + 2));
-        (self.latest, self.news_since_ns) = ((previous + 1, is_saved), None);
+        (self.latest, self.due_ns) = ((previous + 1, is_saved), None);
     }
 
-    /// Call it after a round that found nothing to read. If idle threads hold all chunks, others
-    /// could never record, so the recorder is given up. Returns whether it was.
-    pub(super) fn gives_up(&mut self, consumer: &mut Consumer) -> bool {
-        let is_starved = self.link.pool.is_exhausted() && !consumer.holds_chunks();
+    /// Call it after each round. If idle threads hold all chunks, others could
+    /// never record, so the recorder is given up. Returns whether it was.
+    pub(super) fn gives_up(&mut self, consumer: &mut Consumer, now_ns: u64) -> bool {
+        let has_none = self.link.pool.is_exhausted() && !consumer.holds_chunks();
+        self.starved_since_ns = has_none.then(|| self.starved_since_ns.unwrap_or(now_ns));
+        let is_starved = self.starved_since_ns.is_some_and(|it| now_ns - it >= STARVED_NS);
         if is_starved {
             self.warn();
             self.recorder.start_from(None);

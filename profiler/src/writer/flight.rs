@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 
 use profiler_log::flight::{
-    Description, FlightRecorder, Pointer, Problem, RECORDER_PREFIX, Recording,
+    Description, FlightRecorder, Pointer, Problem, RECORDER_PREFIX, Recording, has_recorder_name,
 };
 use profiler_log::replay::Timebase;
 use profiler_log::{Header, LocalTime};
@@ -97,6 +97,7 @@ impl Flight {
 
     /// For a run whose log is complete.
     pub(super) fn remove(&self) {
+        self.recorder.retire();
         let _ = fs::remove_file(&self.pointer);
         let _ = fs::remove_file(&self.file);
     }
@@ -133,12 +134,9 @@ fn recover_dead_runs(folder: &Path, warnings: &mut Vec<String>) {
             }
             _ => continue,
         };
-        let recovered = Recording::read(&file).and_then(|mut recording| {
-            let limit = &mut recording.description.max_file_bytes;
-            *limit = (sys::max_file_bytes() / 2).min(*limit);
-            recording.recover(folder)
-        });
-        if let Err(problem) = &recovered {
+        let recovered = recover_once(&file, folder);
+        if let Some(problem) = recovered.as_ref().err().filter(|it| !matches!(it, Problem::Unused))
+        {
             let process = pointer.header.process;
             warnings.push(format!(
                 "cannot recover the flight recorder of process {process}: {problem}"
@@ -150,6 +148,29 @@ fn recover_dead_runs(folder: &Path, warnings: &mut Vec<String>) {
             let _ = fs::remove_file(path);
         }
     }
+}
+
+/// Recovery runs on the host's thread. If it is what ends the process, as by taking the last of a
+/// container's memory, it must not end every later start too. So the file is read-only meanwhile.
+fn recover_once(file: &fs::File, folder: &Path) -> Result<PathBuf, Problem> {
+    let metadata = file.metadata()?;
+    let (usual, mut marked) = (metadata.permissions(), metadata.permissions());
+    if usual.readonly() {
+        return Err(io::Error::other("an earlier try did not end; run `perfinfo recover`").into());
+    }
+    if sys::memory_left().is_some_and(|left| left as u64 / 4 < metadata.len()) {
+        return Err(io::Error::from(ErrorKind::OutOfMemory).into());
+    }
+    marked.set_readonly(true);
+    file.set_permissions(marked)?;
+    let recovered = std::panic::catch_unwind(|| {
+        let mut recording = Recording::read(file)?;
+        let limit = &mut recording.description.max_file_bytes;
+        *limit = (sys::max_file_bytes() / 2).min(*limit);
+        recording.recover(folder)
+    });
+    let _ = file.set_permissions(usual);
+    recovered.unwrap_or(Err(Problem::Damaged))
 }
 
 fn is_running(folder: &Path, pointer: &Pointer) -> bool {
@@ -164,13 +185,15 @@ fn is_running(folder: &Path, pointer: &Pointer) -> bool {
 /// Removes the dead recorders that no log folder leads to: this program's, and those never used.
 fn remove_orphans(dir: &Path, program: &str) {
     let files = fs::read_dir(dir).into_iter().flatten().flatten();
-    for path in files
-        .filter(|it| it.file_name().to_string_lossy().starts_with(RECORDER_PREFIX))
-        .map(|it| it.path())
-    {
+    for path in files.map(|file| file.path()).filter(|path| has_recorder_name(path)) {
         let Ok(Some(file)) = sys::take_abandoned(&path) else { continue };
         let is_orphan = match Description::read(&file) {
-            Ok(it) => it.header.program == program && !fs::exists(&it.pointer).unwrap_or(true),
+            Ok(it) if it.header.program != program => false,
+            Ok(it) => match fs::metadata(&it.pointer) {
+                // Its process died while it wrote the pointer, and so before its first scope.
+                Ok(pointer) => pointer.len() == 0 && fs::remove_file(&it.pointer).is_ok(),
+                Err(error) => error.kind() == ErrorKind::NotFound,
+            },
             Err(problem) => matches!(problem, Problem::Unused),
         };
         if is_orphan {

@@ -124,9 +124,7 @@ impl Streams {
         self.link.backlog_words.store(0, Relaxed);
         self.remove_finished(context);
         self.checkpoint_if_due(false, context);
-        if published == 0 {
-            self.checkpoints.take_if(|it| it.gives_up(&mut self.consumer));
-        }
+        self.checkpoints.take_if(|it| it.gives_up(&mut self.consumer, context.now_ns()));
         published
     }
 

@@ -9,21 +9,34 @@ use profiler_log::{Datum, Kind, Number};
 use profiler_tests::{Log, Run, Scenario, perfinfo, wait_until};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
+use tempfile::TempDir;
 
 use super::{complete_log, life, only_warning};
 
+thread_local! {
+    /// The usual temporary folder may be on a file system that takes no recorder.
+    static SHARED_MEMORY: TempDir = TempDir::new_in("/dev/shm").unwrap();
+}
+
+/// Where the runs of a scenario's `folder` have their recorders.
+fn recorder_dir(folder: &Path) -> PathBuf {
+    SHARED_MEMORY.with(|it| it.path().join(folder.file_name().unwrap()))
+}
+
 /// The smallest recorder, which has the most checkpoints.
 fn recorded(arguments: &str) -> Scenario {
-    life(arguments).env("PROFILER_RECORDER", "1M").env("PROFILER_RECORDER_DIR", "recorders")
+    let scenario = life(arguments).env("PROFILER_RECORDER", "1M");
+    let dir = recorder_dir(scenario.folder());
+    scenario.env("PROFILER_RECORDER_DIR", dir)
 }
 
 fn in_folders_of(run: &Run, scenario: Scenario) -> Scenario {
-    let recorders = run.folder().join("recorders");
+    let recorders = recorder_dir(run.folder());
     scenario.env("PROFILER_DIR", run.log_folder()).env("PROFILER_RECORDER_DIR", recorders)
 }
 
 fn recorders(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder.join("recorders")).into_iter().flatten();
+    let entries = fs::read_dir(recorder_dir(folder)).into_iter().flatten();
     entries.map(|entry| entry.unwrap().path()).collect()
 }
 
@@ -169,6 +182,22 @@ fn a_crash_loop_leaves_one_recorder_and_loses_nothing() {
     }
     recovered(&first);
     assert_eq!(first.log().counts("frame").ended(), 100);
+}
+
+#[test]
+fn a_recovery_that_never_ended_is_left_to_perfinfo_and_other_files_stay() {
+    use std::os::unix::fs::PermissionsExt;
+    let dead = recorded("die abort 10").run();
+    let recorder = recorders(dead.folder()).remove(0);
+    fs::set_permissions(&recorder, fs::Permissions::from_mode(0o400)).unwrap();
+    let notes = recorder.with_file_name("profiler-recorder.txt");
+    fs::write(&notes, "").unwrap();
+    let next = in_folders_of(&dead, recorded("roots 1")).run();
+    assert!(only_warning(&next.succeeded().stderr).ends_with("run `perfinfo recover`"));
+    assert!(recorder.exists() && notes.exists());
+    if perfinfo(&dead, &["recover"]).is_some() {
+        assert_eq!(dead.log().counts("frame").ended(), 10);
+    }
 }
 
 #[test]

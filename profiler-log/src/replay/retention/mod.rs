@@ -66,7 +66,7 @@ pub(super) struct Retention {
     /// By the id of a suspended future, the values that its polls have recorded. They wait for its
     /// call, because only then is it known whether they are wanted.
     held_values: HashMap<u64, Vec<Value>>,
-    held_count: usize,
+    pub(in crate::replay) held_count: usize,
 }
 
 impl Retention {

@@ -72,6 +72,11 @@ impl Replay {
         }
     }
 
+    /// How many values wait for their futures to end. They are not saved.
+    pub(crate) fn held_values(&self) -> u64 {
+        self.retention.as_ref().map_or(0, |retention| retention.held_count as u64)
+    }
+
     pub(crate) fn load_futures(&mut self, mut saved: Loader) {
         while let Some([id, site, count, start_ns, end_ns, busy_ns, self_ns]) = saved.numbers() {
             let mut polls = Polls::one(self.site(site as u16).key, start_ns, busy_ns, self_ns);

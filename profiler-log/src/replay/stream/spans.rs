@@ -73,7 +73,8 @@ impl Stream {
             site: poll.own.site,
             future: poll.future,
             link: self.calls.link(),
-            ending,
+            // Only damage sets both, and a last poll could wait for ever.
+            ending: ending.with(Ending::LAST_POLL, false),
             stage: Stage::Undecided,
         });
         self.first_exit.is_some()

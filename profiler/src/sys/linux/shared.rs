@@ -11,7 +11,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
-use super::memory::{READ_WRITE, limit, memory_left};
+use super::memory::{READ_WRITE, limit, memory_left, release_words};
 use crate::sys::MEMORY_SHARE;
 use crate::sys::family::writing::try_lock;
 
@@ -34,7 +34,22 @@ pub(crate) fn create_shared(path: &Path, bytes: usize) -> io::Result<&'static [A
     mapped
 }
 
+/// One that copies on write could run out of room under a store, which kills the host. On an
+/// overlay, the mapping would not hold the lock.
+fn is_on_plain_file_system(file: &File) -> bool {
+    const TMPFS_EXT4_XFS: [u32; 3] = [0x0102_1994, 0xef53, 0x5846_5342];
+    // SAFETY: all zeros are a valid `statfs`, which the call only fills in.
+    unsafe {
+        let mut facts: libc::statfs = std::mem::zeroed();
+        libc::fstatfs(file.as_raw_fd(), &mut facts) == 0
+            && TMPFS_EXT4_XFS.iter().any(|&kind| i128::from(kind) == i128::from(facts.f_type))
+    }
+}
+
 fn lock_and_map(file: &File, bytes: usize) -> io::Result<&'static [AtomicU64]> {
+    if !is_on_plain_file_system(file) {
+        return Err(io::Error::new(io::ErrorKind::Unsupported, "it needs tmpfs, ext4 or XFS"));
+    }
     // Until it is locked, another process can take it for the leftover of a dead one.
     try_lock(file, libc::LOCK_EX)?;
     if file.metadata()?.nlink() == 0 {
@@ -72,6 +87,8 @@ pub(crate) fn detach_shared(words: &'static [AtomicU64]) {
     // SAFETY: the range is a whole mapping of atomics, which may change at any time. The kernel
     // replaces it in one step.
     unsafe { libc::mmap(start, size_of_val(words), READ_WRITE, flags, -1, 0) };
+    // After `mlockall`, the new mapping has been filled and locked.
+    release_words(words);
 }
 
 /// Opens and locks a file that [`create_shared`] made for a process of this user. `None` if that
