@@ -19,6 +19,21 @@ fn cause(path: &[&str], kind: &str, extra_ns: u64) -> Value {
 }
 
 #[test]
+fn waiting_for_the_writer_is_blamed_on_no_scope() {
+    let wait: fn(&mut profiler_log::Node) = |node| {
+        node.detail_mut().waited_ns = 500;
+        node.self_ns -= 500;
+    };
+    let typical = || call("frame", 0, 100).with([call("load", 0, 50)]);
+    let mut log = log_with(typical());
+    log.root(call("frame", 0, 610).with([call("load", 0, 50)]).edit(wait));
+    assert_eq!(worst(&log, &["frame"])["cause"], cause(&[], "writer", 500));
+    let mut log = log_with(typical());
+    log.root(call("frame", 0, 610).with([call("load", 0, 560).edit(wait)]));
+    assert_eq!(worst(&log, &["frame"])["cause"], cause(&["load"], "writer", 500));
+}
+
+#[test]
 fn the_cause_is_the_deepest_part_that_grew_not_the_largest() {
     let frame = |fit: u64, own: u64| {
         let detect = call("detect", 900, 920 + fit).with([call("fit", 900, 900 + fit)]);

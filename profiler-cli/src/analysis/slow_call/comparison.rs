@@ -10,6 +10,8 @@ pub(crate) enum Part {
     SelfTime,
     /// A future between its polls.
     Waiting,
+    /// The thread waited for the profiler's writer.
+    Writer,
     /// A future's children in polls that were folded or lost.
     Unlisted,
 }
@@ -56,6 +58,11 @@ impl Comparison {
                     rest = [0, 1].map(|side| rest[side].saturating_sub(sums[side].ns));
                 }
                 pending.push((this.push(Some(line), Part::Scope(step), sums), below));
+            }
+            let waited = [0, 1].map(|side| sums_of(trees, rows)[side].waited_ns.min(rest[side]));
+            if waited != [0, 0] {
+                this.push(Some(line), Part::Writer, waited.map(time));
+                rest = [0, 1].map(|side| rest[side] - waited[side]);
             }
             if line == 0 {
                 this.push_own_time(trees, rest, by_wall);
@@ -141,7 +148,7 @@ impl Comparison {
 type Rows = [Option<usize>; 2];
 
 fn time(ns: u64) -> Sums {
-    Sums { calls: 0, ns }
+    Sums { ns, ..Sums::default() }
 }
 
 fn sums_of(trees: [&Subtree; 2], rows: Rows) -> [Sums; 2] {

@@ -25,6 +25,8 @@ pub(crate) struct Step {
 pub(crate) struct Sums {
     pub(crate) calls: u64,
     pub(crate) ns: u64,
+    /// The part of `ns` spent waiting for the writer, not in a child.
+    pub(crate) waited_ns: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -81,7 +83,7 @@ impl Subtree {
     /// Forgets the sums, but not which scopes have workers.
     pub(crate) fn begin_pass(&mut self) {
         self.rows.iter_mut().for_each(|row| row.sums = Sums::default());
-        self.rows[0].sums = Sums { calls: 1, ns: self.call.node.busy_ns() };
+        self.rows[0].sums = Sums { calls: 1, ns: self.call.node.busy_ns(), waited_ns: 0 };
         self.values.clear();
         self.around.clear();
         self.found_parents = false;
@@ -103,6 +105,10 @@ impl Subtree {
                 true => Some(0),
                 false => self.add_below(above.flatten(), frame, node, catalog),
             };
+            if let Some(row) = rows[index] {
+                let sums = &mut self.rows[row].sums;
+                sums.waited_ns = sums.waited_ns.saturating_add(node.waited_ns());
+            }
             let id = node.detail.as_ref().and_then(|detail| detail.id);
             if let Some((id, row)) = id.zip(rows[index]) {
                 self.remember_parent(id, row);

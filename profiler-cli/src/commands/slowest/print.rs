@@ -148,6 +148,7 @@ fn kind(part: Part) -> &'static str {
         Part::Scope(_) => "scope",
         Part::SelfTime => "self",
         Part::Waiting => "waiting",
+        Part::Writer => "writer",
         Part::Unlisted => "unlisted",
     }
 }
@@ -240,6 +241,9 @@ impl<'a> Shown<'a> {
         let table = Table::computed(columns(), shown.len(), |at| self.row(shown[at]));
         writeln!(out)?;
         table.write_text(out)?;
+        if shown.iter().any(|&line| self.comparison.lines[line].part == Part::Unlisted) {
+            writeln!(out, "  (unlisted) is children in folded polls, which the other lines lack")?;
+        }
         let hidden = (self.comparison.lines.len() - shown.len()) as u64;
         if hidden > 0 {
             writeln!(out, "  … {} with less change; --json has all", counted(hidden, "line"))?;
