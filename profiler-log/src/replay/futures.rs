@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::HashMap;
 
 use super::Tables;
+use super::retention::Progress;
 use super::sites::Sites;
 use crate::events::{Ending, SiteKey};
 use crate::{FutureCall, Kind, Node, PathId};
@@ -136,6 +137,12 @@ impl Futures {
                 self.suspended.remove(&id);
             }
         }
+    }
+
+    /// How far the future has come, if `node` is a poll and not its last.
+    pub(super) fn progress(&self, node: &Node) -> Option<Progress> {
+        let polls = self.suspended.get(&node.future().filter(|_| node.kind == Kind::Poll)?.id)?;
+        Some(Progress { polls: polls.count, start_ns: polls.start_ns })
     }
 
     /// Drops a future that its thread's frame already shows, as unfinished or as a plain call.

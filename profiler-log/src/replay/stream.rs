@@ -301,7 +301,8 @@ impl Stream {
             let ((is_certain, is_outermost), thread) = (tree.prospects(), tree.thread_key());
             let fate = match replay.retention.as_mut().zip(tree.witness()) {
                 Some((retention, witness)) => {
-                    let setting = Setting { thread, is_outermost, is_certain };
+                    let progress = replay.futures.progress(&node);
+                    let setting = Setting { thread, is_outermost, is_certain, progress };
                     retention.judge(site.name, &mut node, setting, witness)
                 }
                 None if node.wall_ns() > LONG_NS => Fate::Whole,

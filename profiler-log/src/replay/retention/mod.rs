@@ -1,12 +1,14 @@
 //! `PROFILER_KEEP`: decides which calls matter enough to be written one by one.
 
 mod budget;
+mod polls;
 mod rules;
 mod stalls;
 mod usual;
 
 use foldhash::HashMap;
 
+pub(super) use polls::Progress;
 pub use rules::Keep;
 pub(super) use stalls::{Stall, Witness};
 
@@ -44,6 +46,8 @@ struct Name {
     /// When to write the next typical call; 0 before the first.
     typical_due_ns: u64,
     panic_due_ns: u64,
+    /// How many of its futures have ended before one was followed; `u8::MAX` after that.
+    unfollowed_calls: u8,
 }
 
 /// What the tree knows about a call that has ended.
@@ -54,6 +58,8 @@ pub(super) struct Setting {
     pub(super) is_outermost: bool,
     /// It will be written in any case.
     pub(super) is_certain: bool,
+    /// Set for a poll that is not its future's last.
+    pub(super) progress: Option<Progress>,
 }
 
 pub(super) struct Retention {
@@ -67,12 +73,23 @@ pub(super) struct Retention {
     /// call, because only then is it known whether they are wanted.
     held_values: HashMap<u64, Vec<Value>>,
     pub(in crate::replay) held_count: usize,
+    /// The ids of the futures whose further polls and whose call are to be written, latest first.
+    followed: Vec<u64>,
 }
 
 impl Retention {
     pub(super) fn new(keep: Keep) -> Self {
-        let (gates, names, stalls, held_values) = Default::default();
-        Self { keep, gates, names, budget: Budget::new(), stalls, held_values, held_count: 0 }
+        let (gates, names, stalls, held_values, followed) = Default::default();
+        Self {
+            keep,
+            gates,
+            names,
+            budget: Budget::new(),
+            stalls,
+            held_values,
+            held_count: 0,
+            followed,
+        }
     }
 
     /// Makes room for a name, before its first call.
@@ -119,10 +136,10 @@ impl Retention {
         setting: Setting,
         witness: &mut Witness,
     ) -> Fate {
-        let own = if node.kind == Kind::Call {
-            self.judge_alone(id, node, setting)
-        } else {
-            Fate::Ordinary
+        let own = match node.kind {
+            Kind::Call => self.judge_alone(id, node, setting),
+            Kind::Poll => self.judge_poll(id, node, setting),
+            _ => Fate::Ordinary,
         };
         let excess_ns = witness.wants(node.end_ns - node.local_ns(), node.end_ns);
         let claim = excess_ns.map(|excess_ns| Claim { excess_ns, is_asked_for: false });
@@ -139,6 +156,7 @@ impl Retention {
         let (claim, was_unknown) = (self.claim(id, wall_ns), self.is_unknown(id));
         let slow_from_ns = node.start_ns.saturating_add(self.gates[id.index()].above_ns);
         self.learn(id, wall_ns);
+        let was_followed = self.stop_following(node);
         let name = &mut self.names[id.index()];
         let panic = node.panicked.then_some(Claim { excess_ns: 0, is_asked_for: true });
         let Some(claim) = claim.or(panic) else {
@@ -150,14 +168,19 @@ impl Retention {
                     Fate::Ordinary
                 };
             }
-            return self.judge_typical(id, setting, now_ns);
+            return match was_followed {
+                true => Fate::Whole,
+                false if self.may_be_typical(id, node) => self.judge_typical(id, setting, now_ns),
+                false => Fate::Ordinary,
+            };
         };
         let is_first_panic = node.panicked && now_ns >= name.panic_due_ns;
         if is_first_panic {
             name.panic_due_ns = now_ns + PANIC_INTERVAL_NS;
         }
-        // A scope that is slow because a child is has been paid for by that child.
-        if !setting.is_certain {
+        // A scope that is slow because a child is has been paid for by that child, and a
+        // followed future by its poll.
+        if !setting.is_certain && !was_followed {
             if !self.budget.allows(claim, now_ns) && !is_first_panic {
                 node.detail_mut().passed_over = 1;
                 return Fate::Ordinary;

@@ -130,6 +130,48 @@ fn a_slow_future_has_the_values_of_all_its_polls() {
 }
 
 #[test]
+fn typical_futures_and_slow_polls_have_their_children() {
+    let mut program = Program::keeping("b>5ms", 1000);
+    for id in 1..200 {
+        program.poll(1, id, 0);
+        for _ in 0..if id == 150 { 60 } else { 1 } {
+            program.begin(2).end_after(100_000, Ending::PLAIN);
+        }
+        program.end().poll(1, id, 1).end_after(10, Ending::LAST_POLL);
+    }
+    program.flush();
+    let calls = program.calls_at(1).count();
+    assert!((4..10).contains(&calls), "{calls}");
+    assert_eq!(program.calls_at(2).count(), 60 + (calls - 1));
+}
+
+#[test]
+fn in_a_flood_no_slow_poll_is_written_without_its_call() {
+    let mut program = Program::keeping("b>5ms", 1000);
+    for id in 1..10_000 {
+        program.poll(1, id, 0).end_after(8 * MS + id * 7919 % 1000, Ending::PLAIN);
+        program.poll(1, id, 1).end_after(10, Ending::LAST_POLL).round();
+    }
+    program.flush();
+    assert!(program.passed_over() > 0);
+    let nodes = program.nodes();
+    let ids =
+        |kind| nodes.iter().filter(move |it| it.kind == kind).map(|it| it.future().unwrap().id);
+    let calls = std::collections::BTreeSet::from_iter(ids(Kind::Call));
+    assert!(ids(Kind::Poll).count() > 100 && ids(Kind::Poll).all(|id| calls.contains(&id)));
+}
+
+#[test]
+fn futures_that_all_began_at_once_still_leave_a_typical_one() {
+    let mut program = Program::keeping("slow", 1000);
+    program.replay.futures = crate::replay::futures::Futures::new(100);
+    (1..100).for_each(|id| _ = program.poll(1, id, 0).end());
+    (1..100).for_each(|id| _ = program.poll(1, id, 1).end_after(10, Ending::LAST_POLL));
+    program.flush();
+    assert_eq!(program.calls_at(1).count(), 1);
+}
+
+#[test]
 fn what_another_thread_was_in_during_a_stall_is_written() {
     let mut program = Program::keeping("b>5ms", 1000);
     let mut other = Stream::new(Thread::new(1, 0, 1, "other"), &program.replay);
