@@ -1,5 +1,6 @@
 //! A recorded value, with its exact bits.
 
+use std::cmp::Ordering;
 use std::fmt;
 
 /// An integer, float or bool. Equality is that of the bits, so a NaN equals itself.
@@ -28,6 +29,21 @@ impl Number {
             Self::F64(bits) => f64::from_bits(bits),
             Self::Bool(value) => value.into(),
         }
+    }
+
+    /// Orders numbers of any types by size. A NaN is beyond the infinity of its sign.
+    #[inline]
+    pub fn cmp_size(self, other: Self) -> Ordering {
+        if let (Self::Int(left), Self::Int(right)) = (self, other) {
+            return left.cmp(&right);
+        }
+        // Floats cannot tell large neighbours apart.
+        let exactly = |number: Self| match number {
+            Self::Int(value) => (value, 0),
+            Self::Huge(value) => (i128::MAX, value),
+            other => (other.to_f64() as i128, 0),
+        };
+        self.to_f64().total_cmp(&other.to_f64()).then_with(|| exactly(self).cmp(&exactly(other)))
     }
 
     /// A code for its type, and its bits. Integers near 0 have few bits, whatever their sign.

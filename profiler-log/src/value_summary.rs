@@ -23,11 +23,13 @@ pub struct ValueSummary {
 }
 
 impl ValueSummary {
-    pub(crate) fn new(site: SiteId) -> Self {
+    /// A summary of no values. A frame takes it only once one has been added.
+    pub fn new(site: SiteId) -> Self {
         Self { site, start_ns: u64::MAX, end_ns: 0, count: 0, numbers: 0, range: None, sum: 0.0 }
     }
 
-    pub(crate) fn add(&mut self, value: &Value) {
+    /// Takes in a value of its site.
+    pub fn add(&mut self, value: &Value) {
         self.start_ns = self.start_ns.min(value.at_ns);
         self.end_ns = self.end_ns.max(value.at_ns);
         self.count += 1;
@@ -35,19 +37,10 @@ impl ValueSummary {
         self.numbers += 1;
         self.sum += number.to_f64();
         let [least, greatest] = self.range.get_or_insert([number; 2]);
-        if is_less(number, *least) {
+        if number.cmp_size(*least).is_lt() {
             *least = number;
-        } else if is_less(*greatest, number) {
+        } else if number.cmp_size(*greatest).is_gt() {
             *greatest = number;
         }
-    }
-}
-
-/// A float cannot tell large integers apart.
-fn is_less(left: Number, right: Number) -> bool {
-    match (left, right) {
-        (Number::Int(left), Number::Int(right)) => left < right,
-        (Number::Huge(left), Number::Huge(right)) => left < right,
-        _ => left.to_f64() < right.to_f64(),
     }
 }

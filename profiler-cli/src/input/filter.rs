@@ -74,6 +74,8 @@ pub(super) struct Filter<'a> {
     window: Window,
     /// The window in the times of the latest frame that passed.
     pub(super) range: RangeInclusive<u64>,
+    /// The furthest that a fold or a summary which passed reaches out of the window.
+    pub(super) beyond_window_ns: u64,
     selection: Selection,
     sites: Vec<Option<bool>>,
     /// Where each node of the current frame goes.
@@ -91,6 +93,7 @@ impl<'a> Filter<'a> {
             selection,
             window,
             range: window.range(None),
+            beyond_window_ns: 0,
             sites: Vec::new(),
             places: Vec::new(),
             other_threads,
@@ -187,6 +190,13 @@ impl<'a> Filter<'a> {
         });
         for value in &mut frame.values {
             value.node = value.node.and_then(|node| self.places[node as usize]);
+        }
+        let folds = frame.nodes.iter().filter(|node| node.calls() > 1);
+        let summaries = frame.summaries.iter().map(|summary| (summary.start_ns, summary.end_ns));
+        for (start_ns, end_ns) in folds.map(|fold| (fold.start_ns, fold.end_ns)).chain(summaries) {
+            let beyond_ns =
+                window.start().saturating_sub(start_ns).max(end_ns.saturating_sub(*window.end()));
+            self.beyond_window_ns = self.beyond_window_ns.max(beyond_ns);
         }
     }
 

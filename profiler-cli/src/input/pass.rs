@@ -46,7 +46,7 @@ impl Tally<'_> {
         catalog: &Catalog,
         visit: Visit,
     ) -> Result<()> {
-        self.memory.check_after(frame.nodes.len() + frame.values.len())?;
+        self.memory.check_after(frame.nodes.len() + frame.values.len() + frame.summaries.len())?;
         self.extent.add(frame, context.wall_offset_ns);
         self.has_frames = true;
         self.has_start_times &= context.has_start_times;
@@ -218,6 +218,7 @@ impl<'a> Pass<'a> {
             origin_ns,
             end_ns,
             window: self.tally.filter.range.clone(),
+            beyond_window_ns: self.tally.filter.beyond_window_ns,
             has_start_times: self.tally.has_start_times,
             futures: self.tally.futures.clone(),
             by_wall: self.tally.by_wall,

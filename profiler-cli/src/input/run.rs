@@ -42,6 +42,8 @@ pub(crate) struct Run {
     pub(crate) end_ns: u64,
     /// The times that `--from`, `--to` and `--last` keep.
     pub(crate) window: std::ops::RangeInclusive<u64>,
+    /// A fold or a summary counts whole. This is the furthest that one reaches out of `window`.
+    pub(super) beyond_window_ns: u64,
     pub(crate) has_start_times: bool,
     /// The scopes' names that passed the filters.
     pub(crate) scope_names: BTreeSet<NameId>,
@@ -109,6 +111,11 @@ impl Run {
         count(gaps.cut_short, "scope", "cut short by an await, and lacking the time after it");
         count(gaps.without_path, "scope", "under a parent whose path there was no room for");
         count(gaps.missing_parts, "rotated file", "of the run missing");
+        count(
+            gaps.passed_over,
+            "slow or panicked call",
+            "counted but not shown, because PROFILER_KEEP limits how many it writes",
+        );
         if gaps.waited_ns > 0 {
             let waited = profiler_log::readable_ns(gaps.waited_ns);
             caveats.push(format!(
@@ -125,22 +132,38 @@ impl Run {
         caveats
     }
 
-    /// Ends a table with a command's own `notes` and the caveats.
+    /// The caveats, and what else figures should be read with, though a whole log may have it.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let mut remarks = self.caveats();
+        if self.gaps.summarised_values > 0 {
+            let values = counted(self.gaps.summarised_values, "value");
+            remarks.push(format!("PROFILER_KEEP left only the extremes and sums of {values}"));
+        }
+        if self.beyond_window_ns > 0 {
+            let time = profiler_log::readable_ns(self.beyond_window_ns);
+            remarks.push(format!(
+                "what was folded counts whole, and reaches up to {time} beyond the chosen time"
+            ));
+        }
+        remarks
+    }
+
+    /// Ends a table with a command's own `notes` and the remarks.
     pub(crate) fn write_notes(
         &self,
         out: &mut dyn std::io::Write,
         notes: impl IntoIterator<Item = String>,
     ) -> Result<()> {
-        let notes: Vec<String> = notes.into_iter().chain(self.caveats()).collect();
+        let notes: Vec<String> = notes.into_iter().chain(self.remarks()).collect();
         if !notes.is_empty() {
             writeln!(out, "\n{}", notes.join("\n"))?;
         }
         Ok(())
     }
 
-    /// Prints the caveats on standard error, for output that has no room for them.
+    /// Prints the remarks on standard error, for output that has no room for them.
     pub(crate) fn warn_of_gaps(&self) {
-        self.caveats().iter().for_each(|caveat| warn(&format!("{}: {caveat}", self.label)));
+        self.remarks().iter().for_each(|remark| warn(&format!("{}: {remark}", self.label)));
     }
 
     /// What JSON output starts with.
@@ -159,6 +182,9 @@ impl Run {
             cut_short: gaps.cut_short,
             without_path: gaps.without_path,
             waited_ns: gaps.waited_ns,
+            passed_over: gaps.passed_over,
+            summarised_values: gaps.summarised_values,
+            beyond_window_ns: self.beyond_window_ns,
             complete: gaps.is_complete(),
         }
     }
@@ -191,6 +217,9 @@ pub(crate) struct Completeness {
     cut_short: u64,
     without_path: u64,
     waited_ns: u64,
+    passed_over: u64,
+    summarised_values: u64,
+    beyond_window_ns: u64,
     complete: bool,
 }
 

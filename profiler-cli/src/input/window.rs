@@ -113,7 +113,8 @@ impl Extent {
         }
         let nodes = frame.nodes.iter().map(|node| (node.start_ns, node.end_ns));
         let values = frame.values.iter().map(|value| (value.at_ns, value.at_ns));
-        let Some(span) = nodes.chain(values).reduce(join) else { return };
+        let summaries = frame.summaries.iter().map(|summary| (summary.start_ns, summary.end_ns));
+        let Some(span) = nodes.chain(values).chain(summaries).reduce(join) else { return };
         self.monotonic = Some(join(self.monotonic.unwrap_or(span), span));
         let wall = |ns| WallTime::of(ns, wall_offset_ns);
         if let Some(span) = wall(span.0).zip(wall(span.1)) {

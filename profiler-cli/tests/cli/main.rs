@@ -7,6 +7,7 @@ mod export;
 mod filters;
 mod flow;
 mod input;
+mod keep;
 mod latency;
 mod live;
 mod memory;

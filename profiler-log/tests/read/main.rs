@@ -55,8 +55,11 @@ fn spelled_out(frame: &Frame, catalog: &Catalog) -> Vec<String> {
     });
     let values =
         frame.values.iter().map(|v| format!("{:?}", (site(v.site), v.at_ns, &v.datum, v.node)));
+    let summaries = frame.summaries.iter().cloned().map(|mut summary| {
+        format!("{:?} {summary:?}", site(std::mem::replace(&mut summary.site, any_site)))
+    });
     let Thread { process, id, name, .. } = &frame.thread;
-    nodes.chain(values).chain([format!("{process} {id} {name}")]).collect()
+    nodes.chain(values).chain(summaries).chain([format!("{process} {id} {name}")]).collect()
 }
 
 /// Reads `files` as one run, `step` bytes at a time, and checks that each frame is well-formed.

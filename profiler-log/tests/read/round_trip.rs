@@ -2,7 +2,7 @@
 
 use profiler_log::{
     Catalog, Datum, Fold, Format, Frame, FutureCall, Header, Kind, Link, Node, Number, PathId,
-    Site, SiteId, Thread, Value,
+    Site, SiteId, Thread, Value, ValueSummary,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -32,6 +32,14 @@ fn number() -> impl Strategy<Value = Number> {
         any::<u64>().prop_map(|bits| Number::F64(bits | 0x7ff << 52)),
         any::<bool>().prop_map(Number::Bool),
     ]
+}
+
+/// The values of each summary, with their times.
+fn summaries() -> impl Strategy<Value = Vec<Vec<(Datum, u64)>>> {
+    let infinite = select(vec![f64::INFINITY, f64::NEG_INFINITY, f64::MAX]);
+    let datum =
+        prop_oneof![3 => datum(), 1 => infinite.prop_map(|it| Number::F64(it.to_bits()).into())];
+    vec(vec((datum, any::<u64>()), 1..4), 0..3)
 }
 
 /// Levels to go up, kind, site, flags, and numbers for the rest.
@@ -93,7 +101,7 @@ proptest! {
     fn frames_survive_the_log(
         sites in vec((text(), text(), text(), select(vec!["a.rs", "C:\\my ]dir\\b.rs", ""])), 1..6),
         thread_name in text(),
-        plans in vec((0..3usize, vec(plan(), 0..12), vec((datum(), 0..20u32), 0..3)), 1..6),
+        plans in vec((0..3usize, vec(plan(), 0..12), vec((datum(), 0..20u32), 0..3), summaries()), 1..6),
         step in 1..500usize,
         format in select(Format::ALL.to_vec()),
     ) {
@@ -105,7 +113,7 @@ proptest! {
         }).collect();
         let mut batch = format.batch();
         let mut expected = Vec::new();
-        for (thread, plans, values) in plans.into_iter().filter(|p| p.1.len() + p.2.len() > 0) {
+        for (thread, plans, values, summaries) in plans.into_iter().filter(|p| p.1.len() + p.2.len() + p.3.len() > 0) {
             let mut frame = Frame::default();
             frame.thread = Thread::new(thread as u64, 0, 99_999 + thread as u64, &thread_name);
             for plan in plans {
@@ -117,6 +125,11 @@ proptest! {
                 let mut value = Value::new(sites[at as usize % sites.len()], at.into(), datum.clone());
                 value.node = Some(at).filter(|at| *at < frame.nodes.len() as u32);
                 frame.values.push(value);
+            }
+            for (values, &site) in summaries.into_iter().zip(&sites) {
+                let mut summary = ValueSummary::new(site);
+                values.into_iter().for_each(|(datum, at)| summary.add(&Value::new(site, at, datum)));
+                frame.summaries.push(summary);
             }
             batch.frame(&frame, &catalog);
             expected.push(spelled_out(&frame, &catalog));

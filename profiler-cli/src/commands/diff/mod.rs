@@ -110,7 +110,7 @@ fn processes(inputs: &[Input; 2]) -> [Vec<Process>; 2] {
 /// What either run lacks, a line each.
 fn caveats(runs: &[Run; 2]) -> Vec<String> {
     let of = |side: usize| {
-        runs[side].caveats().into_iter().map(move |caveat| format!("{} run: {caveat}", SIDES[side]))
+        runs[side].remarks().into_iter().map(move |caveat| format!("{} run: {caveat}", SIDES[side]))
     };
     of(0).chain(of(1)).collect()
 }

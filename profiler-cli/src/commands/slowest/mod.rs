@@ -101,9 +101,9 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
         return Err(Error::new(match all.folded {
             0 => format!("no call of `{typed}` ended"),
             _ => format!(
-                "every call of `{typed}` was folded, the longest taking {}; \
-                 record with PROFILER_MAX_CHILDREN=0 to keep them",
-                readable_ns(all.longest_folded_ns)
+                "every call of `{typed}` was folded, the longest taking {}; {}",
+                readable_ns(all.longest_folded_ns),
+                how_to_keep(typed)
             ),
         }));
     };
@@ -130,6 +130,14 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     };
     output::to_stdout(|out| answer.write(out, args.format.get()))?;
     Ok(Verdict::Pass)
+}
+
+/// A log does not say which of the two settings folded a call.
+fn how_to_keep(typed: &str) -> String {
+    format!(
+        "record with PROFILER_MAX_CHILDREN=0 to keep them, \
+         and if PROFILER_KEEP is set, with a limit in it such as '{typed}>10us'"
+    )
 }
 
 /// A recursion whose outermost call never ended still has its inner ones.
@@ -159,7 +167,7 @@ fn matches_of(
 fn notes_on_choice(chosen: &Ranking, folded: u64, typed: &str) -> Result<Vec<String>> {
     let folded = (folded > 0).then(|| {
         let calls = counted(folded, "folded call");
-        format!("--where may fit some of {calls}; record with PROFILER_MAX_CHILDREN=0 to keep them")
+        format!("--where may fit some of {calls}; {}", how_to_keep(typed))
     });
     if chosen.slowest.is_empty() {
         let none = || format!("no call of `{typed}` that fits --where ended");

@@ -26,8 +26,7 @@ Examples:
   perfinfo values -t url --top 20  the commonest texts
   perfinfo values -t rows --json";
 
-const SUMMARISED: &str = "PROFILER_KEEP left only a summary of some values: ? is unknown, and texts \
-    are counted only where they were kept";
+const SUMMARISED: &str = "? is lost in a summary, and texts are counted only where they were kept";
 
 /// What did each value and trip count do?
 #[derive(Debug, clap::Args)]
@@ -135,7 +134,10 @@ fn write_texts(out: &mut dyn Write, name: &str, series: &Series, top: usize) -> 
             true => grouped(count),
             false => format!("{} to {}", grouped(count), grouped(count_at_most)),
         };
-        let share = Cell::Share(count as f64 / series.count as f64);
+        let share = match series.unseen() {
+            0 => Cell::Share(count as f64 / series.count as f64),
+            _ => Cell::unknown(),
+        };
         table.push([Cell::Text(text.to_owned()), Cell::Figure(shown, count.into()), share]);
     }
     writeln!(out)?;

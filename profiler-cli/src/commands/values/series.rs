@@ -97,9 +97,14 @@ impl Series {
         self.exact_sum = self.exact_sum.zip(exact_sum).and_then(|(a, b)| a.checked_add(b));
     }
 
+    /// How many values in summaries are texts or NaNs.
+    pub(super) fn unseen(&self) -> u64 {
+        self.count.saturating_sub(self.texts + self.nans).saturating_sub(self.numbers)
+    }
+
     /// The commonest texts. Each value in a summary that is no number may have been any of them.
     pub(super) fn top_texts(&self, most: usize) -> Vec<(&str, Count)> {
-        let unseen = self.count.saturating_sub(self.texts + self.nans).saturating_sub(self.numbers);
+        let unseen = self.unseen();
         let mut texts = self.commonest.top(most);
         texts
             .iter_mut()

@@ -16,14 +16,7 @@ pub(super) struct BySize(pub(super) Number);
 
 impl Ord for BySize {
     fn cmp(&self, other: &Self) -> Ordering {
-        // Floats cannot tell large neighbours apart.
-        let exactly = |number: Number| match number {
-            Number::Int(value) => (value, 0),
-            Number::Huge(value) => (i128::MAX, value),
-            other => (other.to_f64() as i128, 0),
-        };
-        let roughly = self.0.to_f64().total_cmp(&other.0.to_f64());
-        roughly.then_with(|| exactly(self.0).cmp(&exactly(other.0)))
+        self.0.cmp_size(other.0)
     }
 }
 

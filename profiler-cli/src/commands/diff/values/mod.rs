@@ -9,7 +9,7 @@ mod sighting;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use profiler_log::NameId;
+use profiler_log::{NameId, printable};
 
 use super::ending::{Endings, Worst};
 use crate::error::{Error, Result, Verdict};
@@ -69,6 +69,8 @@ struct Census {
 struct Series {
     name: String,
     census: [Option<Census>; 2],
+    /// Some of its values are only in a summary, in either run.
+    is_summarised: bool,
     in_order: bool,
     mismatch: Mismatch,
     first: [Option<Sighting>; 2],
@@ -106,6 +108,14 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
         let name = names::find(typed, by_name.keys().map(|name| (name, name.as_str())))?.clone();
         by_name.remove(&name);
     }
+    // Which values are kept depends on timing, so those of two runs do not correspond.
+    if let Some(series) = by_name.values().find(|series| series.is_summarised) {
+        return Err(Error::new(format!(
+            "PROFILER_KEEP left only a summary of values of `{}`, so they cannot be compared; \
+             record with PROFILER_KEEP=all, or leave them out with --ignore",
+            printable(&series.name)
+        )));
+    }
     if by_name.is_empty() {
         runs.iter().for_each(Run::warn_of_gaps);
         return Err(Error::new("no values in either run: perf_value! and perf_loop! record them"));
@@ -135,6 +145,11 @@ fn hash(what: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(what)
 }
 
+fn series_of<'a>(by_name: &'a mut BTreeMap<String, Series>, name: &str) -> &'a mut Series {
+    let new = || Series { name: name.to_owned(), ..Series::default() };
+    by_name.entry(name.to_owned()).or_insert_with(new)
+}
+
 fn count(
     input: &Input,
     processes: &[Process],
@@ -145,6 +160,10 @@ fn count(
     let mut by_id: HashMap<NameId, Census> = HashMap::new();
     let run = input.read(|piece| {
         endings.add(&piece);
+        for summary in &piece.frame.summaries {
+            let name = piece.catalog.name(piece.catalog.name_of(summary.site));
+            series_of(by_name, name).is_summarised = true;
+        }
         let thread = Some(piece.frame.thread.key);
         for value in &piece.frame.values {
             let id = piece.catalog.name_of(value.site);
@@ -163,9 +182,7 @@ fn count(
         Ok(())
     })?;
     for (id, census) in by_id {
-        let name = run.catalog.name(id).to_owned();
-        let series = by_name.entry(name.clone()).or_insert(Series { name, ..Series::default() });
-        series.census[side] = Some(census);
+        series_of(by_name, run.catalog.name(id)).census[side] = Some(census);
     }
     let endings = endings.by_test(processes, &run);
     Ok((run, endings))
