@@ -5,9 +5,11 @@ mod answers;
 mod apollo;
 mod blocks;
 mod choice;
+mod compact;
 mod futures;
 #[cfg(feature = "itt")]
 mod itt;
+mod keep;
 mod statistics;
 mod support;
 mod threads;

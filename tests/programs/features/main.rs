@@ -7,6 +7,7 @@ mod blocks;
 mod choice;
 mod futures;
 mod itt;
+mod keep;
 mod plain;
 mod statistics;
 mod threads;
@@ -15,7 +16,8 @@ mod values;
 fn main() {
     plain::run(|name| {
         let groups = [answers::ALL, apollo::ALL, choice::ALL, futures::ALL, itt::ALL];
-        let groups = groups.into_iter().chain([statistics::ALL, threads::ALL, values::ALL]);
+        let groups =
+            groups.into_iter().chain([keep::ALL, statistics::ALL, threads::ALL, values::ALL]);
         groups.flatten().find(|program| program.0 == name).map(|program| program.1)
     });
 }
