@@ -77,7 +77,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             table.write_text(out)?;
             let note = format!("{} left out of all figures but the count", counted(nans, "NaN"));
             let mut notes = Vec::from_iter((nans > 0).then_some(note));
-            if by_name.values().any(|series| series.spread.is_rounded) {
+            if by_name.values().any(|it| it.spread.is_rounded && it.percentile(50).is_some()) {
                 notes.push("~ approximate, within 1%: many different numbers".to_owned());
             }
             if by_name.values().any(|series| series.summarised > 0) {
