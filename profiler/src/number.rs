@@ -70,7 +70,7 @@ impl<T: Recordable> Recordable for &mut T {
     }
 }
 
-/// The operand of `perf_value!`, which is either [`Recordable`] or `AsRef<str>`.
+/// The operand of `perf_value!`, which is either a `Recordable` number or `AsRef<str>`.
 ///
 /// One trait cannot cover both, and naming `String` would need an allocator on bare metal. So method
 /// lookup chooses: it follows `Deref` to the first of three types whose bounds hold. Numbers come

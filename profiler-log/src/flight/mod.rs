@@ -7,7 +7,8 @@
 //! checkpoint, followed by a replay of the chunks from there: every scope is in exactly one.
 //!
 //! Only the build that wrote a recorder needs to be able to read it, since it lives no longer than
-//! until the program's next start. [`MAGIC`] must change with the layout, and with the words of events.
+//! until the program's next start. `MAGIC` must change with the layout, and with the words of
+//! events.
 
 mod layout;
 mod live;
