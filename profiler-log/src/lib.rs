@@ -16,6 +16,7 @@ mod distribution;
 mod escape;
 pub mod events;
 pub mod flight;
+mod fold;
 mod format;
 mod frame;
 mod header;
@@ -33,10 +34,9 @@ mod write;
 pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
 pub use datum::Datum;
 pub use distribution::{Distribution, Histogram};
+pub use fold::{Fold, WallTimes};
 pub use format::{Batch, Format};
-pub use frame::{
-    Detail, Fold, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value, WallTimes,
-};
+pub use frame::{Detail, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
 pub use header::{FileState, Header};
 pub use nesting::{Counted, Nesting};
 pub use number::Number;

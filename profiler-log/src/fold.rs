@@ -1,0 +1,141 @@
+//! Calls that are summed in place of being written.
+
+use crate::{Histogram, Node};
+
+/// Calls on one path, summed. With a `count` of 0 it only gives its children their path.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Fold {
+    /// Ended calls.
+    pub count: u64,
+    /// Of those, how many a panic unwound.
+    pub panics: u64,
+    /// Of those, how many were cancelled futures.
+    pub cancelled: u64,
+    /// Of those, how many were [cut short](Node::cut_short).
+    pub cut_short: u64,
+    /// The sum of their busy times.
+    pub total_ns: u64,
+    /// The sum of their wall times.
+    pub wall_ns: u64,
+    /// The shortest busy time.
+    pub min_ns: u64,
+    /// The longest busy time.
+    pub max_ns: u64,
+    /// The shortest self time.
+    pub self_min_ns: u64,
+    /// The longest self time.
+    pub self_max_ns: u64,
+    /// Their busy times.
+    pub histogram: Histogram,
+    /// Their wall times. `None` while each equals its busy time, as for all but futures, and in
+    /// logs from before this was kept; `wall_ns` then differs from `total_ns`.
+    pub wall_times: Option<Box<WallTimes>>,
+}
+
+/// The spread of the wall times of a [`Fold`].
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct WallTimes {
+    /// The shortest.
+    pub min_ns: u64,
+    /// The longest.
+    pub max_ns: u64,
+    /// All of them.
+    pub histogram: Histogram,
+}
+
+impl Fold {
+    /// The heap memory that it holds.
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        let of_wall = |wall: &WallTimes| size_of::<WallTimes>() + wall.histogram.heap_bytes();
+        self.histogram.heap_bytes() + self.wall_times.as_deref().map_or(0, of_wall)
+    }
+
+    /// Takes in wall times, before their calls are counted. The busy times of the calls so far
+    /// stand for theirs, if none were kept.
+    #[inline(never)]
+    fn add_wall_times(
+        &mut self,
+        [min_ns, max_ns]: [u64; 2],
+        times: impl Iterator<Item = (u64, u64)>,
+    ) {
+        let wall = self.wall_times.get_or_insert_with(|| {
+            let min_ns = if self.count == 0 { min_ns } else { self.min_ns };
+            Box::new(WallTimes { min_ns, max_ns: self.max_ns, histogram: self.histogram.clone() })
+        });
+        (wall.min_ns, wall.max_ns) = (wall.min_ns.min(min_ns), wall.max_ns.max(max_ns));
+        times.for_each(|(ns, count)| wall.histogram.add(ns, count));
+    }
+
+    /// Adds a [`Kind::Call`].
+    #[inline(always)]
+    pub(crate) fn add(&mut self, call: &Node) {
+        let (busy_ns, wall_ns) = (call.busy_ns(), call.wall_ns());
+        if wall_ns != busy_ns || self.wall_times.is_some() {
+            self.add_wall_times([wall_ns, wall_ns], std::iter::once((wall_ns, 1)));
+        }
+        self.widen([busy_ns, busy_ns], [call.self_ns, call.self_ns]);
+        self.count += 1;
+        self.panics += u64::from(call.panicked);
+        self.cancelled += u64::from(call.cancelled);
+        self.cut_short += u64::from(call.cut_short);
+        self.total_ns += busy_ns;
+        self.wall_ns += wall_ns;
+        self.histogram.add(busy_ns, 1);
+    }
+
+    /// Adds [plain](Node::is_plain) calls, by their times and self times. It does what `add` does
+    /// for each, but keeps the sums in registers.
+    #[inline(always)]
+    pub(crate) fn add_plain(&mut self, calls: impl ExactSizeIterator<Item = [u64; 2]> + Clone) {
+        let (count, mut total_ns) = (calls.len() as u64, 0);
+        let (mut range, mut self_range) = ([u64::MAX, 0], [u64::MAX, 0]);
+        for [ns, self_ns] in calls.clone() {
+            range = [range[0].min(ns), range[1].max(ns)];
+            self_range = [self_range[0].min(self_ns), self_range[1].max(self_ns)];
+            total_ns += ns;
+            self.histogram.add(ns, 1);
+        }
+        if count > 0 {
+            if self.wall_times.is_some() {
+                self.add_wall_times(range, calls.map(|[ns, _]| (ns, 1)));
+            }
+            self.widen(range, self_range);
+        }
+        self.count += count;
+        self.total_ns += total_ns;
+        self.wall_ns += total_ns;
+    }
+
+    /// Adds the calls of another fold.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        if let Some(wall) = &other.wall_times {
+            self.add_wall_times([wall.min_ns, wall.max_ns], wall.histogram.buckets());
+        } else if self.wall_times.is_some() && other.count > 0 {
+            self.add_wall_times([other.min_ns, other.max_ns], other.histogram.buckets());
+        }
+        if other.count > 0 {
+            self.widen([other.min_ns, other.max_ns], [other.self_min_ns, other.self_max_ns]);
+        }
+        self.count += other.count;
+        self.panics += other.panics;
+        self.cancelled += other.cancelled;
+        self.cut_short += other.cut_short;
+        self.total_ns += other.total_ns;
+        self.wall_ns += other.wall_ns;
+        other.histogram.buckets().for_each(|(ns, count)| self.histogram.add(ns, count));
+    }
+
+    /// Takes in the least and the most of busy times and of self times, before they are counted.
+    #[inline(always)]
+    fn widen(&mut self, [min_ns, max_ns]: [u64; 2], [self_min_ns, self_max_ns]: [u64; 2]) {
+        if self.count == 0 {
+            (self.min_ns, self.self_min_ns) = (min_ns, self_min_ns);
+        }
+        (self.min_ns, self.max_ns) = (self.min_ns.min(min_ns), self.max_ns.max(max_ns));
+        self.self_min_ns = self.self_min_ns.min(self_min_ns);
+        self.self_max_ns = self.self_max_ns.max(self_max_ns);
+    }
+}
