@@ -46,7 +46,9 @@ fn an_end_closes_only_its_own_calls_innermost_block() {
                 paths(&log).into_iter().filter(|it| it.ends_with("probe")).collect();
             let wrong: Vec<_> = found.iter().zip(&expected).filter(|(a, b)| a != b).collect();
             assert!(wrong.is_empty() && found.len() == expected.len(), "build {build}: {wrong:?}");
-            assert!(log.gaps.is_complete());
+            let mut gaps = log.gaps;
+            assert_eq!(std::mem::take(&mut gaps.cut_short), 1, "the block across an await");
+            assert!(gaps.is_complete(), "{gaps:?}");
         }
     }
 }

@@ -64,6 +64,12 @@ fn a_plugin_that_is_unloaded_or_left_loaded_right_after_its_first_scope_complete
         for (pause, rounds) in [("none", 5), ("flush", 1)] {
             for _ in 0..rounds {
                 let run = life("brief-plugin").arg(plugin()).args([how, pause]).run();
+                // Windows kills the writer before it tells a DLL, which on a busy machine can be
+                // in the middle of a turn. The guarantee is then the warning.
+                if is_windows() && how != "unload" && !run.succeeded().stderr.is_empty() {
+                    assert!(super::only_warning(&run.stderr).ends_with("the log lacks its end"));
+                    continue;
+                }
                 assert_eq!(complete_log(&run).counts("plugin work").written, 2, "{how} {pause}");
                 let unmaps = how == "unload" && (!is_portable() || is_windows());
                 assert!(!unmaps || run.stdout == "unmapped\n", "{}", run.stdout);
