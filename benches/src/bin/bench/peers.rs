@@ -111,7 +111,9 @@ fn threads_table(rows: &[Row]) -> io::Result<()> {
         "p99.99",
         "maximum",
     ]);
-    for row in rows {
+    // The recorder is a third of the usual buffer. With a busy thread on every core its writer
+    // folds, so its row would not show the same work as the others.
+    for row in rows.iter().filter(|row| !row.label().contains("PROFILER_RECORDER")) {
         let (two, many, tail) = (row.run("2")?["ns"], row.run("16")?["ns"], row.run("tail")?);
         let tail = ["p50", "p99.9", "p99.99", "max"].map(|name| format!("{:.0}", tail[name]));
         println!("| {} | {two:.1} | {many:.1} | {} |", row.label(), tail.join(" | "));
