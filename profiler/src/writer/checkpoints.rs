@@ -55,7 +55,7 @@ impl Checkpoints {
             || self.due_ns <= Some(now_ns)
     }
 
-    /// While chunks are short, a checkpoint that frees none is only worth it if there are none.
+    /// When few chunks are left, checkpoints come sooner, because only they free read chunks.
     fn must_make_room(&self, consumer: &Consumer) -> bool {
         let available = self.link.pool.available_words();
         available < self.capacity / 8 && consumer.uncovered_words() >= available / 2
