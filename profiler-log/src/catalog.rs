@@ -61,12 +61,15 @@ pub struct Site {
     pub file: String,
     /// The line in `file`.
     pub line: u32,
+    /// Whether it is a `perf_lock!`, whose calls are waits for the lock of this name.
+    pub is_lock: bool,
 }
 
 impl Site {
     /// A site without a category or module.
     pub fn new(name: NameId, file: &str, line: u32) -> Self {
-        Self { name, category: String::new(), module: String::new(), file: file.to_owned(), line }
+        let (category, module) = (String::new(), String::new());
+        Self { name, category, module, file: file.to_owned(), line, is_lock: false }
     }
 }
 

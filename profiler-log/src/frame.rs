@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Datum, Fold, PathId, SiteId, ValueSummary};
+use crate::{Datum, Fold, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
 
 /// A root scope with everything below it, or as much of one as fits a slice.
 ///
@@ -60,12 +60,14 @@ pub struct Thread {
     pub id: u64,
     /// Empty if the thread has none.
     pub name: Arc<str>,
+    /// Which kinds of [`Usage`] it measures.
+    pub measures: Measures,
 }
 
 impl Thread {
-    /// A thread from its parts.
+    /// A thread that measures only time.
     pub fn new(key: u64, process: u32, id: u64, name: &str) -> Self {
-        Self { key, process, id, name: name.into() }
+        Self { key, process, id, name: name.into(), measures: Measures::default() }
     }
 }
 
@@ -165,6 +167,28 @@ impl Node {
         self.detail.as_ref().map_or(0, |detail| detail.waited_ns)
     }
 
+    /// What it used during its [busy time](Self::busy_ns), given the `measures` of its thread. For
+    /// an open scope, that is everything since the scope began.
+    #[inline(always)]
+    pub fn usage(&self, measures: Measures) -> Usage {
+        self.detail.as_ref().map(|detail| detail.usage).unwrap_or_default().measured_by(measures)
+    }
+
+    /// What it used during its [local time](Self::local_ns). This is its share of its parent's usage.
+    #[inline]
+    pub fn local_usage(&self, measures: Measures) -> Usage {
+        match self.detail.as_ref().and_then(|detail| detail.earlier_usage.as_deref()) {
+            Some(earlier) => self.usage(measures).without(*earlier),
+            None => self.usage(measures),
+        }
+    }
+
+    /// The thread that had taken the lock, if the node is a long wait for one.
+    #[inline]
+    pub fn holder(&self) -> Option<&Holder> {
+        self.detail.as_ref()?.holder.as_deref()
+    }
+
     /// Its detail, made if missing.
     pub fn detail_mut(&mut self) -> &mut Detail {
         self.detail.get_or_insert_default()
@@ -222,6 +246,12 @@ pub struct Detail {
     pub waited_ns: u64,
     /// On a fold, how many of its calls `PROFILER_KEEP` would have written but for its rate limit.
     pub passed_over: u64,
+    /// Read it through [`Node::usage`], which knows what the thread does not measure.
+    pub usage: Usage,
+    /// On a future's call, the part of `usage` that belongs to the polls before the last.
+    pub earlier_usage: Option<Box<Usage>>,
+    /// On a long wait for a lock, the thread that had taken the lock, if that is known.
+    pub holder: Option<Box<Holder>>,
 }
 
 /// A scope's logical parent: the one given with `parent =`, or for a future that ended elsewhere,

@@ -28,6 +28,7 @@ pub mod read;
 pub mod replay;
 mod statistics;
 mod units;
+mod usage;
 mod value_summary;
 mod write;
 
@@ -42,6 +43,7 @@ pub use nesting::{Counted, Nesting};
 pub use number::Number;
 pub use statistics::{Statistics, Totals};
 pub use units::{parse_duration, printable, readable_ns};
+pub use usage::{Allocated, Holder, Measures, States, Usage};
 pub use value_summary::ValueSummary;
 pub use write::{Encoder, LocalTime, Text};
 

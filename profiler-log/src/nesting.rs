@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::{Frame, Kind, Node};
+use crate::{Frame, Kind, Measures, Node, Usage};
 
-/// The part of a node's time that no other node with its key accounts for.
+/// The part of a node's time and usage that no other node with its key accounts for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counted {
@@ -12,13 +12,15 @@ pub struct Counted {
     pub total_ns: u64,
     /// Of its wall time.
     pub wall_ns: u64,
+    /// Of its usage.
+    pub usage: Usage,
 }
 
 impl Counted {
-    /// All of a node's time, for keys that cannot nest, such as call paths.
+    /// All of a node, for keys that cannot nest, such as call paths. `measures` are its thread's.
     #[inline(always)]
-    pub fn whole(node: &Node) -> Self {
-        Self { total_ns: node.busy_ns(), wall_ns: node.wall_ns() }
+    pub fn whole(node: &Node, measures: Measures) -> Self {
+        Self { total_ns: node.busy_ns(), wall_ns: node.wall_ns(), usage: node.usage(measures) }
     }
 }
 
@@ -39,6 +41,7 @@ struct Advance {
     key: usize,
     depth: u32,
     ns: u64,
+    usage: Usage,
 }
 
 /// Walks frames and says how much of each node's time to add to its key's total.
@@ -68,7 +71,7 @@ impl Nesting {
             false => self.advances.remove(&frame.thread.key).unwrap_or_default(),
         };
         let mut advances: Vec<Advance> = Vec::new();
-        let mut rest = frame.nodes.as_slice();
+        let (mut rest, measures) = (frame.nodes.as_slice(), frame.thread.measures);
         while let [before @ .., node] = rest {
             rest = before;
             self.leave_to(node.depth.saturating_sub(1) as usize);
@@ -79,18 +82,24 @@ impl Nesting {
             let above = self.above[key];
             if node.is_plain() && matches!(above, Above::Nothing) {
                 // The case below as nearly all nodes take it, on its own so that it compiles short.
-                count(key, node, Counted::whole(node));
+                count(key, node, Counted::whole(node, measures));
             } else if node.calls() > 0 {
                 let mut counted = match above {
                     Above::Covering => Counted::default(),
-                    _ => Counted::whole(node),
+                    _ => Counted::whole(node, measures),
                 };
                 if let Above::Running(depth) = above {
                     match advances.last_mut() {
                         Some(last) if (last.key, last.depth) == (key, depth) => {
                             last.ns = last.ns.saturating_add(counted.total_ns);
+                            last.usage += counted.usage;
                         }
-                        _ => advances.push(Advance { key, depth, ns: counted.total_ns }),
+                        _ => advances.push(Advance {
+                            key,
+                            depth,
+                            ns: counted.total_ns,
+                            usage: counted.usage,
+                        }),
                     }
                 }
                 if node.resumed {
@@ -98,6 +107,7 @@ impl Nesting {
                     for paid in earlier.iter().filter(|it| is_inside(it)) {
                         counted.total_ns = counted.total_ns.saturating_sub(paid.ns);
                         counted.wall_ns = counted.wall_ns.saturating_sub(paid.ns);
+                        counted.usage = counted.usage.without(paid.usage);
                     }
                     earlier.retain(|it| !is_inside(it));
                 }
@@ -135,6 +145,7 @@ impl Nesting {
             let same = (next.depth, next.key) == (kept.depth, kept.key);
             if same {
                 kept.ns = kept.ns.saturating_add(next.ns);
+                kept.usage += next.usage;
             }
             same
         });

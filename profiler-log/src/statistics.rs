@@ -1,6 +1,6 @@
 //! Counts and times per name.
 
-use crate::{Catalog, Counted, Distribution, Frame, NameId, Nesting, Node};
+use crate::{Catalog, Counted, Distribution, Frame, NameId, Nesting, Node, Usage};
 
 /// The sums over a group of ended calls.
 #[derive(Clone, Debug, Default)]
@@ -22,13 +22,16 @@ pub struct Totals {
     pub wall_ns: u64,
     /// Busy time less that of children on the same thread.
     pub self_ns: u64,
+    /// What the calls used during `total_ns`; recursion counts once.
+    pub usage: Usage,
 }
 
 impl Totals {
     /// Adds the calls of another group.
     pub fn merge(&mut self, other: &Self) {
-        let Self { times, folded, panics, cancelled, cut_short, total_ns, wall_ns, self_ns } =
+        let Self { times, folded, panics, cancelled, cut_short, total_ns, wall_ns, self_ns, usage } =
             other;
+        self.usage += *usage;
         self.times.merge(times);
         for (sum, more) in [
             (&mut self.folded, folded),
@@ -49,6 +52,7 @@ impl Totals {
         self.total_ns = self.total_ns.saturating_add(counted.total_ns);
         self.wall_ns = self.wall_ns.saturating_add(counted.wall_ns);
         self.self_ns = self.self_ns.saturating_add(node.self_ns);
+        self.usage += counted.usage;
         if let Some(fold) = node.fold() {
             self.times.add_fold(fold);
             self.folded = self.folded.saturating_add(fold.count);

@@ -212,5 +212,6 @@ fn count_nothing(node: &mut Node) {
         node.kind = Kind::Fold;
         let detail = node.detail_mut();
         (detail.fold, detail.future) = (Some(Fold::default()), None);
+        (detail.usage, detail.earlier_usage, detail.holder) = Default::default();
     }
 }

@@ -121,7 +121,7 @@ impl Calls {
         if node.calls() == 0 {
             return;
         }
-        self.totals.add(node, Counted::whole(node));
+        self.totals.add(node, Counted::whole(node, origin.thread.measures));
         let Origin { thread, has_start_times } = origin;
         let point = Point {
             at: if has_start_times { node.start_ns } else { self.count() },

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::read::MAX_DEPTH;
 use crate::{
-    Catalog, Datum, Detail, Fold, Frame, FutureCall, Histogram, Kind, Link, Loss, Node, Number,
-    PathId, Site, SiteId, Thread, Value, ValueSummary, WallTimes,
+    Catalog, Datum, Detail, Fold, Frame, FutureCall, Histogram, Holder, Kind, Link, Loss, Measures,
+    Node, Number, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,
 };
 
 // No recorder writes more than these. They bound the memory that a block can ask for.
@@ -166,9 +166,17 @@ impl Block<'_> {
         site.unwrap_or(SiteId::FIRST)
     }
 
+    fn path(&mut self, number: u64) -> PathId {
+        let path = self.file.paths.get(&number).copied();
+        self.lacks_declaration |= path.is_none() && number != 0;
+        path.unwrap_or(PathId::EMPTY)
+    }
+
     /// Later versions of the writer may add kinds of record, and fields at the end of one.
     fn record(&mut self, kind: u64, numbers: &[u64], texts: &[&str]) -> Option<()> {
         let number = || numbers.first().copied();
+        // Older logs lack the third number of a thread and of a site.
+        let third = numbers.get(2).copied().unwrap_or(0);
         match kind {
             record::HEADER => (self.take)(Item::Header(texts.first()?.as_bytes()), self.catalog),
             record::WALL_OFFSET => {
@@ -177,9 +185,12 @@ impl Block<'_> {
             record::THREAD => {
                 let &[key, id] = numbers.first_chunk()?;
                 self.file.frame.thread = Thread::new(key, 0, id, texts.first()?);
+                self.file.frame.thread.measures = Measures::from_bits(third);
                 self.has_thread = true;
             }
-            record::SITE => self.declare_site(*numbers.first_chunk()?, *texts.first_chunk()?)?,
+            record::SITE => {
+                self.declare_site(*numbers.first_chunk()?, *texts.first_chunk()?, third != 0)?
+            }
             record::PATH => {
                 let path = texts.iter().fold(PathId::EMPTY, |path, name| {
                     let name = self.catalog.add_name(name);
@@ -198,9 +209,7 @@ impl Block<'_> {
             record::ID => self.detail().id = Some(number()?),
             record::LINK => {
                 let &[parent_id, path] = numbers.first_chunk()?;
-                let known = self.file.paths.get(&path).copied();
-                self.lacks_declaration |= known.is_none() && path != 0;
-                self.detail().link = Some(Link::new(parent_id, known.unwrap_or(PathId::EMPTY)));
+                self.detail().link = Some(Link::new(parent_id, self.path(path)));
             }
             record::FUTURE => {
                 let &[id, polls, busy_ns, last_poll_ns] = numbers.first_chunk()?;
@@ -220,6 +229,17 @@ impl Block<'_> {
             record::SUMMARY => self.summary(numbers)?,
             record::PASSED_OVER => self.detail().passed_over = number()?,
             record::WAITED => self.detail().waited_ns = number()?,
+            record::USAGE => self.detail().usage = Usage::from_numbers(numbers),
+            record::EARLIER_USAGE => {
+                self.detail_bytes += size_of::<Usage>();
+                self.detail().earlier_usage = Some(Usage::from_numbers(numbers).into());
+            }
+            record::HOLDER => {
+                let &[thread_id, path, taken_ns] = numbers.first_chunk()?;
+                let holder = Holder::new(thread_id, texts.first()?, self.path(path), taken_ns);
+                self.detail_bytes += size_of::<Holder>() + holder.thread_name.len();
+                self.detail().holder = Some(holder.into());
+            }
             _ => {}
         }
         Some(())
@@ -230,11 +250,17 @@ impl Block<'_> {
         self.detail.get_or_insert_default()
     }
 
-    fn declare_site(&mut self, [number, line]: [u64; 2], texts: [&str; 4]) -> Option<()> {
+    fn declare_site(
+        &mut self,
+        [number, line]: [u64; 2],
+        texts: [&str; 4],
+        is_lock: bool,
+    ) -> Option<()> {
         let [name, category, module, file] = texts;
         let index = Some(number).filter(|number| *number < MAX_SITES)? as usize;
         let mut site = Site::new(self.catalog.add_name(name), file, line.try_into().ok()?);
         (site.category, site.module) = (category.to_owned(), module.to_owned());
+        site.is_lock = is_lock;
         self.file.sites.resize(self.file.sites.len().max(index + 1), None);
         self.file.sites[index] = Some(self.catalog.add_site(site));
         Some(())

@@ -6,9 +6,10 @@ use super::{
     CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, SIBLING, SITE_AT, WIDTH_BITS,
     record, zigzag,
 };
+use crate::usage::without_trailing_zeros;
 use crate::{
     Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Node, PathId,
-    SiteId, Value, ValueSummary,
+    SiteId, Usage, Value, ValueSummary,
 };
 
 /// A block ends with the first frame that takes it over this size. Damage costs whole blocks.
@@ -159,7 +160,8 @@ impl Encoder {
         if Declarations::is_due(sites, id.index(), *since_block, self.blocks) {
             let site = catalog.site(id);
             let texts = [catalog.name(site.name), &site.category, &site.module, &site.file];
-            self.declare(record::SITE, &[id.index() as u64, site.line.into()], &texts);
+            let numbers = [id.index() as u64, site.line.into(), site.is_lock.into()];
+            self.declare(record::SITE, &numbers, &texts);
         }
     }
 
@@ -246,7 +248,19 @@ impl Encoder {
     }
 
     fn detail(&mut self, detail: &Detail, catalog: &Catalog) {
-        let Detail { id, link, future, fold, waited_ns, passed_over } = detail;
+        let Detail { id, link, future, fold, waited_ns, passed_over, usage, earlier_usage, holder } =
+            detail;
+        if *usage != Usage::default() {
+            self.record(record::USAGE, without_trailing_zeros(&usage.to_numbers()), &[]);
+        }
+        if let Some(earlier) = earlier_usage {
+            self.record(record::EARLIER_USAGE, without_trailing_zeros(&earlier.to_numbers()), &[]);
+        }
+        if let Some(holder) = holder {
+            let numbers =
+                [holder.thread_id, self.declare_path(holder.path, catalog), holder.taken_ns];
+            self.record(record::HOLDER, &numbers, &[&holder.thread_name]);
+        }
         if let Some(id) = id {
             self.record(record::ID, &[*id], &[]);
         }
@@ -386,7 +400,8 @@ impl Batch for Encoder {
         self.begin_item();
         let thread = &frame.thread;
         if self.thread.replace((thread.key, thread.id)) != Some((thread.key, thread.id)) {
-            self.record(record::THREAD, &[thread.key, thread.id], &[&thread.name]);
+            let numbers = [thread.key, thread.id, thread.measures.to_bits()];
+            self.record(record::THREAD, &numbers, &[&thread.name]);
         }
         frame.values.iter().for_each(|value| self.value(value, catalog));
         frame.summaries.iter().for_each(|summary| self.summary(summary, catalog));

@@ -53,6 +53,9 @@ mod record {
     /// After its `FOLD`.
     pub(super) const WALL_TIMES: u64 = 16;
     pub(super) const PASSED_OVER: u64 = 17;
+    pub(super) const USAGE: u64 = 19;
+    pub(super) const EARLIER_USAGE: u64 = 20;
+    pub(super) const HOLDER: u64 = 21;
 }
 
 /// A node's kind is written as its place in this list.

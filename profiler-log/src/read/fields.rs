@@ -4,8 +4,8 @@ use super::sites::{Sites, Spelling};
 use super::syntax::{number, split_once};
 use crate::escape::unescape;
 use crate::{
-    Catalog, Datum, Fold, FutureCall, Histogram, Kind, Link, Node, Number, SiteId, ValueSummary,
-    WallTimes,
+    Catalog, Datum, Fold, FutureCall, Histogram, Holder, Kind, Link, Measures, Node, Number,
+    PathId, SiteId, Usage, ValueSummary, WallTimes,
 };
 
 /// A line's fields. Unknown ones are passed over.
@@ -38,6 +38,14 @@ pub(super) struct Fields<'a> {
     future: FutureCall,
     wall: Option<u64>,
     fold: Fold,
+    pub(super) measures: Measures,
+    is_lock: bool,
+    usage: Option<[u64; Usage::NUMBERS]>,
+    earlier_usage: Option<[u64; Usage::NUMBERS]>,
+    holder_id: Option<u64>,
+    holder_name: &'a [u8],
+    holder_path: &'a [u8],
+    taken_ns: u64,
 }
 
 impl<'a> Fields<'a> {
@@ -93,10 +101,28 @@ impl<'a> Fields<'a> {
                 b"wall_min" => fields.wall_times().min_ns = number(value)?,
                 b"wall_max" => fields.wall_times().max_ns = number(value)?,
                 b"wall_times" => add_buckets(value, &mut fields.wall_times().histogram)?,
-                _ => {}
+                b"measures" => fields.measures = Measures::from_bits(number(value)?),
+                b"lock" => fields.is_lock = number(value)? != 0,
+                b"holder" => fields.holder_id = Some(number(value)?),
+                b"holder_name" => fields.holder_name = value,
+                b"holder_in" => fields.holder_path = value,
+                b"taken" => fields.taken_ns = number(value)?,
+                _ => fields.set_usage(key, value)?,
             }
         }
         Some(fields)
+    }
+
+    /// Takes a field of a [`Usage`], and passes over any other.
+    fn set_usage(&mut self, key: &[u8], value: &[u8]) -> Option<()> {
+        let (usage, key) = match key.strip_prefix(b"earlier_") {
+            Some(key) => (&mut self.earlier_usage, key),
+            None => (&mut self.usage, key),
+        };
+        if let Some(index) = Usage::FIELDS.iter().position(|name| name.as_bytes() == key) {
+            usage.get_or_insert_default()[index] = number(value)?;
+        }
+        Some(())
     }
 
     fn wall_times(&mut self) -> &mut WallTimes {
@@ -104,7 +130,13 @@ impl<'a> Fields<'a> {
     }
 
     pub(super) fn spelling(&self, place: &'a [u8], name: &'a [u8]) -> Spelling<'a> {
-        Spelling { place, name, category: self.category, module: self.module }
+        Spelling {
+            place,
+            name,
+            category: self.category,
+            module: self.module,
+            is_lock: self.is_lock,
+        }
     }
 
     pub(super) fn summary(&self, site: SiteId, (start_ns, end_ns): (u64, u64)) -> ValueSummary {
@@ -126,6 +158,17 @@ impl<'a> Fields<'a> {
         node.cut_short = self.cut_short;
         if self.waited_ns > 0 {
             node.detail_mut().waited_ns = self.waited_ns;
+        }
+        if let Some(numbers) = self.usage {
+            node.detail_mut().usage = Usage::from_numbers(&numbers);
+        }
+        if let Some(numbers) = self.earlier_usage {
+            node.detail_mut().earlier_usage = Some(Usage::from_numbers(&numbers).into());
+        }
+        if let Some(id) = self.holder_id {
+            let path = sites.path(self.holder_path, catalog).unwrap_or(PathId::EMPTY);
+            let holder = Holder::new(id, &unescape(self.holder_name), path, self.taken_ns);
+            node.detail_mut().holder = Some(holder.into());
         }
         if self.id.is_some() {
             node.detail_mut().id = self.id;

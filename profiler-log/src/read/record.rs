@@ -191,7 +191,8 @@ impl Reader {
         let spelling = fields.name.map(|name| fields.spelling(line.place, name));
         match line.record.name {
             b"@thread" => {
-                self.threads.introduce(fields.key?, fields.process, unescape(fields.name?).into());
+                let name = unescape(fields.name?).into();
+                self.threads.introduce(fields.key?, fields.process, name, fields.measures);
             }
             b"@frame" => self.threads.name_frame(self.catalog.add_name(&unescape(fields.name?))),
             b"@site" => {

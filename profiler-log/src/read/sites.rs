@@ -47,6 +47,7 @@ pub(super) struct Spelling<'a> {
     pub(super) name: &'a [u8],
     pub(super) category: Option<&'a [u8]>,
     pub(super) module: Option<&'a [u8]>,
+    pub(super) is_lock: bool,
 }
 
 /// The sites of one file.
@@ -68,7 +69,7 @@ impl Sites {
     /// Takes a `@site` note. Returns whether it changes what earlier lines' text means.
     pub(super) fn declare(&mut self, spelling: Spelling<'_>, catalog: &mut Catalog) -> bool {
         let site = self.add(spelling, catalog);
-        self.set_key(Spelling { category: None, module: None, ..spelling });
+        self.set_key(Spelling { category: None, module: None, is_lock: false, ..spelling });
         let before = self.declared.insert(self.key.as_slice().into(), site);
         before.or(self.undeclared.get(&self.key)).is_some_and(|before| before != site)
     }
@@ -82,7 +83,7 @@ impl Sites {
         })
     }
 
-    /// The path of an `under=` list.
+    /// The path of a list of names, as in `under=`.
     pub(super) fn path(&mut self, list: &[u8], catalog: &mut Catalog) -> Option<PathId> {
         if list.is_empty() {
             return Some(PathId::EMPTY);
@@ -104,8 +105,9 @@ impl Sites {
         if self.escaped { unescape(bytes) } else { String::from_utf8_lossy(bytes).into_owned() }
     }
 
-    fn set_key(&mut self, Spelling { place, name, category, module }: Spelling<'_>) {
+    fn set_key(&mut self, Spelling { place, name, category, module, is_lock }: Spelling<'_>) {
         self.key.clear();
+        self.key.push(is_lock.into());
         for part in [Some(place), Some(name), category, module].into_iter().flatten() {
             self.key.extend_from_slice(part);
             self.key.push(b'\n');
@@ -123,6 +125,7 @@ impl Sites {
         };
         site.category = self.text(spelling.category.unwrap_or_default());
         site.module = self.text(spelling.module.unwrap_or_default());
+        site.is_lock = spelling.is_lock;
         catalog.add_site(site)
     }
 }

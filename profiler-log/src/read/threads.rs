@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::spill::{MakeFile, SLICE_NODES, Spill};
 use super::tree::Tree;
 use super::{Context, Gaps, Sink};
-use crate::{Catalog, Frame, Kind, NameId, Thread};
+use crate::{Catalog, Frame, Kind, Measures, NameId, Thread};
 
 /// What is known under one of the system's thread ids.
 #[derive(Debug, Default)]
@@ -79,14 +79,20 @@ impl Threads {
         });
     }
 
-    pub(super) fn introduce(&mut self, key_in_log: u64, process: Option<u32>, name: Arc<str>) {
+    pub(super) fn introduce(
+        &mut self,
+        key_in_log: u64,
+        process: Option<u32>,
+        name: Arc<str>,
+        measures: Measures,
+    ) {
         let process = process.unwrap_or(self.process);
         let key = *self.keys.entry((process, self.run, key_in_log)).or_insert_with(|| {
             self.last_key += 1;
             self.last_key
         });
         let lane = &mut self.lanes[self.current];
-        lane.thread = Some(Thread { key, process, id: lane.id, name });
+        lane.thread = Some(Thread { key, process, id: lane.id, name, measures });
     }
 
     #[inline]
@@ -112,7 +118,12 @@ impl Threads {
         // A new name is made each time that the log names a thread.
         let known = self.lanes[self.current].thread.as_ref();
         if !known.is_some_and(|known| Arc::ptr_eq(&known.name, &frame.thread.name)) {
-            self.introduce(frame.thread.key, None, frame.thread.name.clone());
+            self.introduce(
+                frame.thread.key,
+                None,
+                frame.thread.name.clone(),
+                frame.thread.measures,
+            );
         }
         self.begin_frame(None, catalog, sink);
         let own = &mut self.tree().frame;

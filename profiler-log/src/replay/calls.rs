@@ -2,10 +2,10 @@
 
 use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
-use super::statistics::Statistics;
+use super::statistics::{CountedTime, Statistics};
 use super::trim;
 use crate::events::{Ending, SiteKey};
-use crate::{Catalog, Counted, Detail, Kind, Link, NameId, Node, PathId, push_in_place};
+use crate::{Catalog, Detail, Kind, Link, NameId, Node, PathId, push_in_place};
 
 /// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
 const MAX_PLACED_DEPTH: usize = 128;
@@ -23,7 +23,7 @@ struct Open {
     /// its end the totals become these plus its own time, so that recursion counts once.
     ///
     /// At other times, when other threads add to the totals: what has ended inside it.
-    counted: Counted,
+    counted: CountedTime,
     detail: Option<Box<Detail>>,
 }
 
@@ -78,7 +78,7 @@ impl Calls {
     /// Call it before reading this thread's words, and [`Self::pause`] after.
     pub(super) fn resume(&mut self, statistics: &mut Statistics) {
         if std::mem::replace(&mut self.resets_seen, statistics.resets) != statistics.resets {
-            self.stack.iter_mut().for_each(|open| open.counted = Counted::default());
+            self.stack.iter_mut().for_each(|open| open.counted = CountedTime::default());
         }
         self.swap_counted(statistics);
     }

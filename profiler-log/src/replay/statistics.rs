@@ -1,12 +1,19 @@
 //! The totals of each name, kept so that a call without children changes only its distribution.
 
-use crate::{Counted, Distribution, NameId, Totals};
+use crate::{Distribution, Measures, NameId, Totals, Usage};
+
+/// A name's busy and wall time, in which recursion counts once.
+#[derive(Clone, Copy, Default)]
+pub(super) struct CountedTime {
+    pub(super) total_ns: u64,
+    pub(super) wall_ns: u64,
+}
 
 /// The totals of one name. The times wrap, and are relative to the sum of `times`.
 #[derive(Clone, Default)]
 pub(super) struct Running {
     pub(super) times: Distribution,
-    beyond_sum: Counted,
+    beyond_sum: CountedTime,
     children_ns: u64,
     pub(super) panics: u64,
     pub(super) cancelled: u64,
@@ -16,21 +23,23 @@ pub(super) struct Running {
 impl Running {
     /// The total and wall time so far.
     #[inline(always)]
-    pub(super) fn counted(&self) -> Counted {
-        let (Counted { total_ns, wall_ns }, sum) = (self.beyond_sum, self.times.sum());
-        Counted { total_ns: total_ns.wrapping_add(sum), wall_ns: wall_ns.wrapping_add(sum) }
+    pub(super) fn counted(&self) -> CountedTime {
+        let (CountedTime { total_ns, wall_ns }, sum) = (self.beyond_sum, self.times.sum());
+        CountedTime { total_ns: total_ns.wrapping_add(sum), wall_ns: wall_ns.wrapping_add(sum) }
     }
 
     #[inline(always)]
-    pub(super) fn set_counted(&mut self, Counted { total_ns, wall_ns }: Counted) {
+    pub(super) fn set_counted(&mut self, CountedTime { total_ns, wall_ns }: CountedTime) {
         let sum = self.times.sum();
-        self.beyond_sum =
-            Counted { total_ns: total_ns.wrapping_sub(sum), wall_ns: wall_ns.wrapping_sub(sum) };
+        self.beyond_sum = CountedTime {
+            total_ns: total_ns.wrapping_sub(sum),
+            wall_ns: wall_ns.wrapping_sub(sum),
+        };
     }
 
     /// Adds a call. `before` is [`Self::counted`] without the calls that ended inside this one.
     #[inline(always)]
-    pub(super) fn add(&mut self, before: Counted, busy_ns: u64, wall_ns: u64, self_ns: u64) {
+    pub(super) fn add(&mut self, before: CountedTime, busy_ns: u64, wall_ns: u64, self_ns: u64) {
         // In this order, the sum cancels out and is not read again.
         self.set_counted(before);
         self.beyond_sum.wall_ns =
@@ -51,10 +60,22 @@ impl Statistics {
     /// A name's totals, if a call of it has ended.
     pub(super) fn get(&self, name: NameId) -> Option<Totals> {
         let running = self.by_name.get(name.index()).filter(|it| it.times.count() > 0)?;
-        let Counted { total_ns, wall_ns } = running.counted();
+        let CountedTime { total_ns, wall_ns } = running.counted();
         let Running { times, children_ns, panics, cancelled, cut_short, .. } = running.clone();
         let self_ns = times.sum().wrapping_sub(children_ns);
-        Some(Totals { times, folded: 0, panics, cancelled, cut_short, total_ns, wall_ns, self_ns })
+        // Usage is only in the log, so that counting a call stays cheap.
+        let usage = Usage::default().measured_by(Measures::default());
+        Some(Totals {
+            times,
+            folded: 0,
+            panics,
+            cancelled,
+            cut_short,
+            total_ns,
+            wall_ns,
+            self_ns,
+            usage,
+        })
     }
 
     pub(super) fn reset(&mut self) {

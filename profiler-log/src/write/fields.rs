@@ -1,10 +1,10 @@
 //! The `key=value` fields that follow Apollo's five.
 
 use super::text::Text;
-use crate::escape::escape_step;
-use crate::{Catalog, Detail, Fold, Histogram, Kind, Node, PathId};
+use crate::escape::{escape, escape_step};
+use crate::{Catalog, Detail, Fold, Histogram, Kind, Node, PathId, Usage};
 
-/// An `under=` list stops at this length, so that the line stays within a reader's limit.
+/// A path stops at this length, so that the line stays within a reader's limit.
 const MAX_PATH_BYTES: usize = 256 * 1024;
 
 /// Appends a node's flags and detail.
@@ -19,10 +19,19 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
             out.push(field);
         }
     }
-    let Some(Detail { id, link, future, fold, waited_ns, passed_over }) = node.detail.as_deref()
-    else {
-        return;
-    };
+    let Some(detail) = node.detail.as_deref() else { return };
+    let Detail { id, link, future, fold, waited_ns, passed_over, usage, earlier_usage, holder } =
+        detail;
+    push_usage(out, ",", usage);
+    if let Some(earlier) = earlier_usage {
+        push_usage(out, ",earlier_", earlier);
+    }
+    if let Some(holder) = holder {
+        out.field(",holder=", holder.thread_id);
+        out.push(&format!(",holder_name={}", escape(&holder.thread_name)));
+        push_path(out, ",holder_in=", holder.path, catalog);
+        out.field(",taken=", holder.taken_ns);
+    }
     if *waited_ns > 0 {
         out.field(",waited=", *waited_ns);
     }
@@ -31,7 +40,7 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
     }
     if let Some(link) = link {
         out.field(",parent=", link.parent_id);
-        push_path(out, link.path, catalog);
+        push_path(out, ",under=", link.path, catalog);
     }
     if let Some(future) = future {
         out.field(",future=", future.id);
@@ -49,9 +58,20 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
     }
 }
 
-fn push_path(out: &mut Text, path: PathId, catalog: &Catalog) {
+/// Appends the numbers that are not 0, with `prefix` before the name of each.
+fn push_usage(out: &mut Text, prefix: &str, usage: &Usage) {
+    for (name, number) in Usage::FIELDS.into_iter().zip(usage.to_numbers()) {
+        if number != 0 {
+            out.push(prefix);
+            out.push(name);
+            out.field("=", number);
+        }
+    }
+}
+
+fn push_path(out: &mut Text, key: &str, path: PathId, catalog: &Catalog) {
     let limit = out.as_bytes().len() + MAX_PATH_BYTES;
-    out.push(",under=");
+    out.push(key);
     let mut separator = "";
     for name in catalog.path(path) {
         out.push(std::mem::replace(&mut separator, ";"));

@@ -11,7 +11,9 @@ pub use local_time::LocalTime;
 pub use text::Text;
 
 use crate::escape::{escape, escape_word, frame_name};
-use crate::{Catalog, Datum, Frame, Kind, Loss, NameId, Node, Number, SiteId, Value, ValueSummary};
+use crate::{
+    Catalog, Datum, Frame, Kind, Loss, Measures, NameId, Node, Number, SiteId, Value, ValueSummary,
+};
 use line::{Lines, Template};
 
 /// The place of lines that belong to no site.
@@ -34,7 +36,7 @@ struct SiteText {
     frame_line: String,
     /// `,name=name`
     name_field: String,
-    /// `,category=...,module=...`
+    /// `,category=...,module=...`, and `,lock=1` for a lock.
     origin: String,
     /// Another site has the same place and name, so each line has to carry `origin`.
     ambiguous: bool,
@@ -139,6 +141,9 @@ impl Encoder {
             out.field(",key=", frame.thread.key);
             if self.header_process.is_some_and(|process| process != frame.thread.process) {
                 out.field(",pid=", frame.thread.process.into());
+            }
+            if frame.thread.measures != Measures::default() {
+                out.field(",measures=", frame.thread.measures.to_bits());
             }
             out.push(&format!(",name={}\n", escape(&frame.thread.name)));
         }
@@ -297,13 +302,15 @@ impl SiteText {
         let name = catalog.name(site.name);
         let place = format!("{}:{}] ", escape_word(&site.file), site.line);
         let scope = format!(",{},", escape(name));
+        let (category, module) = (escape(&site.category), escape(&site.module));
+        let lock = if site.is_lock { ",lock=1" } else { "" };
         Self {
             template: Template::new(&place, &scope),
             frame_line: format!("{place}Frame : {}", frame_name(name)),
             place,
             scope,
             name_field: format!(",name={}", escape(name)),
-            origin: format!(",category={},module={}", escape(&site.category), escape(&site.module)),
+            origin: format!(",category={category},module={module}{lock}"),
             ambiguous: !places.insert((site.file.clone(), site.line, site.name)),
             declared_in: 0,
         }

@@ -7,7 +7,7 @@ mod format_1;
 mod round_trip;
 
 use profiler_log::read::{Context, Gaps, Problem, Reader};
-use profiler_log::{Catalog, Frame, Site, Thread};
+use profiler_log::{Catalog, Frame, PathId, Site, Thread};
 
 const FORMAT_1: &str = include_str!("format-1.log");
 
@@ -43,23 +43,34 @@ fn spelled_out(frame: &Frame, catalog: &Catalog) -> Vec<String> {
     let name = other.add_name("");
     let any_site = other.add_site(Site::new(name, "", 0));
     let site = |id| {
-        let Site { name, category, module, file, line, .. } = catalog.site(id);
-        (catalog.name(*name), category, module, file, line)
+        let Site { name, category, module, file, line, is_lock, .. } = catalog.site(id);
+        (catalog.name(*name), category, module, file, line, is_lock)
     };
     let nodes = frame.nodes.iter().cloned().map(|mut node| {
         let link = node.detail.as_mut().and_then(|detail| detail.link.take()).map(|link| {
             let names = catalog.path(link.path).into_iter().map(|name| catalog.name(name));
             (link.parent_id, names.collect::<Vec<_>>())
         });
-        format!("{:?} {link:?} {node:?}", site(std::mem::replace(&mut node.site, any_site)))
+        let holder_path = node.detail.as_mut().and_then(|it| it.holder.as_mut()).map(|holder| {
+            let names = catalog.path(std::mem::replace(&mut holder.path, PathId::EMPTY));
+            names.into_iter().map(|name| catalog.name(name)).collect::<Vec<_>>()
+        });
+        format!(
+            "{:?} {link:?} {holder_path:?} {node:?}",
+            site(std::mem::replace(&mut node.site, any_site))
+        )
     });
     let values =
         frame.values.iter().map(|v| format!("{:?}", (site(v.site), v.at_ns, &v.datum, v.node)));
     let summaries = frame.summaries.iter().cloned().map(|mut summary| {
         format!("{:?} {summary:?}", site(std::mem::replace(&mut summary.site, any_site)))
     });
-    let Thread { process, id, name, .. } = &frame.thread;
-    nodes.chain(values).chain(summaries).chain([format!("{process} {id} {name}")]).collect()
+    let Thread { process, id, name, measures, .. } = &frame.thread;
+    nodes
+        .chain(values)
+        .chain(summaries)
+        .chain([format!("{process} {id} {name} {measures:?}")])
+        .collect()
 }
 
 /// Reads `files` as one run, `step` bytes at a time, and checks that each frame is well-formed.

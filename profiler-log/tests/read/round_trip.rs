@@ -1,8 +1,8 @@
 //! What the encoder writes, the reader gives back.
 
 use profiler_log::{
-    Catalog, Datum, Fold, Format, Frame, FutureCall, Header, Kind, Link, Node, Number, PathId,
-    Site, SiteId, Thread, Value, ValueSummary,
+    Catalog, Datum, Fold, Format, Frame, FutureCall, Header, Holder, Kind, Link, Measures, Node,
+    Number, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary,
 };
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -63,6 +63,15 @@ fn node(plan: Plan, depth: u32, site: SiteId, catalog: &mut Catalog) -> Node {
     if own {
         node.self_ns = c;
     }
+    if panicked {
+        node.detail_mut().usage = Usage::from_numbers(&[a, b, c, d, b, a, 1, c & 3]);
+        node.detail_mut().earlier_usage = own.then(|| Usage::from_numbers(&[d, 0, 1]).into());
+    }
+    if cancelled {
+        let name = catalog.name_of(site);
+        let path = if own { PathId::EMPTY } else { catalog.add_path(None, name) };
+        node.detail_mut().holder = Some(Holder::new(a, catalog.name(name), path, b).into());
+    }
     if id {
         node.detail_mut().id = Some(d);
     }
@@ -108,6 +117,7 @@ proptest! {
         let mut catalog = Catalog::default();
         let sites: Vec<SiteId> = sites.into_iter().map(|(name, category, module, file)| {
             let mut site = Site::new(catalog.add_name(&name), file, 7);
+            site.is_lock = module.len() % 2 == 1;
             (site.category, site.module) = (category, module);
             catalog.add_site(site)
         }).collect();
@@ -116,6 +126,7 @@ proptest! {
         for (thread, plans, values, summaries) in plans.into_iter().filter(|p| p.1.len() + p.2.len() + p.3.len() > 0) {
             let mut frame = Frame::default();
             frame.thread = Thread::new(thread as u64, 0, 99_999 + thread as u64, &thread_name);
+            frame.thread.measures = Measures::from_bits(thread as u64);
             for plan in plans {
                 let depth = frame.nodes.last().map_or(1, |n| (n.depth + 1).saturating_sub(plan.0).max(2));
                 frame.nodes.push(node(plan, depth, sites[plan.2 % sites.len()], &mut catalog));

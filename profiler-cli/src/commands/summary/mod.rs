@@ -8,7 +8,7 @@ mod share;
 
 use std::io::IsTerminal;
 
-use profiler_log::{Counted, Kind, NameId, Nesting, Node};
+use profiler_log::{Counted, Kind, Measures, NameId, Nesting, Node};
 
 use crate::analysis::call_paths::{CallPath, CallPaths};
 use crate::dense::slot;
@@ -150,7 +150,7 @@ impl<'a> Summary<'a> {
                             .or_default(),
                         None => slot(&mut self.frames, name.index()),
                     };
-                    row.add(&ended, Counted::whole(&ended), thread);
+                    row.add(&ended, Counted::whole(&ended, Measures::default()), thread);
                 }
             }
         }
@@ -160,7 +160,11 @@ impl<'a> Summary<'a> {
         let mut frames = self.frames.clone();
         for (thread, latest) in (0..).zip(&self.latest_frames) {
             if let Some((name, root)) = latest {
-                slot(&mut frames, name.index()).add(root, Counted::whole(root), thread);
+                slot(&mut frames, name.index()).add(
+                    root,
+                    Counted::whole(root, Measures::default()),
+                    thread,
+                );
             }
         }
         frames
@@ -223,7 +227,7 @@ impl Follower for Summary<'_> {
                 self.paths.assign(frame, catalog, &mut self.paths_of_nodes);
                 let nodes = frame.nodes.iter().zip(&self.paths_of_nodes).rev();
                 for (node, path) in nodes.filter(|(node, _)| node.calls() > 0) {
-                    count(path.index(), node, Counted::whole(node));
+                    count(path.index(), node, Counted::whole(node, frame.thread.measures));
                 }
             }
         }
