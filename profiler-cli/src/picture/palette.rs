@@ -30,3 +30,8 @@ pub(crate) const PALETTE: [Colour; 12] = [
 
 /// For names that share one entry of a legend.
 pub(crate) const GREY: Colour = colour("#8b95a1", 245, '·');
+
+// The thread states. They differ in lightness as well as in hue, for readers who confuse hues.
+pub(crate) const RUNNING: Colour = colour("#7cc99a", 114, '─');
+pub(crate) const RUNNABLE: Colour = colour("#f2a30f", 214, '▒');
+pub(crate) const BLOCKED: Colour = colour("#c2364b", 161, '░');

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use profiler_log::{
-    Catalog, Datum, Encoder, FileState, Fold, Frame, FutureCall, Header, Kind, Link, LocalTime,
-    Loss, Node, Site, SiteId, Text, Thread, Value,
+    Catalog, Datum, Encoder, FileState, Fold, Frame, FutureCall, Header, Holder, Kind, Link,
+    LocalTime, Loss, Measures, Node, PathId, Site, SiteId, Text, Thread, Usage, Value,
 };
 
 pub(crate) const MS: u64 = 1_000_000;
@@ -27,6 +27,12 @@ pub(crate) struct Scope {
     link: Option<(u64, Vec<String>)>,
     edits: Vec<fn(&mut Node)>,
     self_ns: Option<u64>,
+    /// What it used outside the children in this frame. Theirs is added when it is logged.
+    own_usage: Usage,
+    earlier_usage: Option<Usage>,
+    is_lock: bool,
+    /// The holder of a lock, and the names that will make its path.
+    holder: Option<(Holder, Vec<String>)>,
 }
 
 /// An ended call.
@@ -44,7 +50,16 @@ pub(crate) fn call(name: &str, start_ns: u64, end_ns: u64) -> Scope {
         link: None,
         edits: Vec::new(),
         self_ns: None,
+        own_usage: Usage::default(),
+        earlier_usage: None,
+        is_lock: false,
+        holder: None,
     }
+}
+
+/// A wait for the lock `name`, as `perf_lock!` records it.
+pub(crate) fn lock(name: &str, start_ns: u64, end_ns: u64) -> Scope {
+    Scope { is_lock: true, ..call(name, start_ns, end_ns) }
 }
 
 /// Childless calls of these `times`, back to back and folded.
@@ -110,6 +125,47 @@ impl Scope {
         Self { self_ns: Some(self_ns), ..self }
     }
 
+    /// Time without a CPU. Like all usage, it is added to the ancestors in the frame, and it is
+    /// only known on a thread that [measures](Log::measuring) it.
+    pub(crate) fn runnable(mut self, ns: u64) -> Self {
+        self.own_usage.runnable_ns = ns;
+        self
+    }
+
+    pub(crate) fn blocked(mut self, ns: u64) -> Self {
+        self.own_usage.blocked_ns = ns;
+        self
+    }
+
+    /// Time off the CPU that is not known to be runnable or blocked.
+    pub(crate) fn unknown(mut self, ns: u64) -> Self {
+        self.own_usage.unknown_ns = ns;
+        self
+    }
+
+    pub(crate) fn page_faults(mut self, count: u64, faulting_ns: u64) -> Self {
+        (self.own_usage.page_faults, self.own_usage.faulting_ns) = (count, faulting_ns);
+        self
+    }
+
+    pub(crate) fn allocating(mut self, count: u64, bytes: u64) -> Self {
+        (self.own_usage.allocations, self.own_usage.allocated_bytes) = (count, bytes);
+        self
+    }
+
+    /// Declares that the usage given so far to this future's call is that of its earlier polls.
+    /// Usage that is given afterwards is its last poll's.
+    pub(crate) fn in_earlier_polls(mut self) -> Self {
+        self.earlier_usage = Some(std::mem::take(&mut self.own_usage));
+        self
+    }
+
+    /// The thread that had taken this [`lock`] when the wait began, and the scopes that it was in.
+    pub(crate) fn held_by(self, thread_id: u64, thread_name: &str, path: &[&str]) -> Self {
+        let holder = Holder::new(thread_id, thread_name, PathId::EMPTY, self.span.0);
+        Self { holder: Some((holder, path.iter().map(|&name| name.to_owned()).collect())), ..self }
+    }
+
     /// Anything else: `.edit(|node| node.panicked = true)`.
     pub(crate) fn edit(mut self, edit: fn(&mut Node)) -> Self {
         self.edits.push(edit);
@@ -143,7 +199,14 @@ impl Log {
 
     /// Chooses the thread of the frames that follow.
     pub(crate) fn thread(&mut self, id: u64, name: &str) -> &mut Self {
+        let measures = self.thread.measures;
         self.thread = Thread::new(id, self.header.process, id, name);
+        self.measuring(measures)
+    }
+
+    /// Sets what this thread and the later ones measure. Call it before the thread's first frame.
+    pub(crate) fn measuring(&mut self, measures: Measures) -> &mut Self {
+        self.thread.measures = measures;
         self
     }
 
@@ -169,24 +232,46 @@ impl Log {
 
     /// The site of `name`, at `src/main.rs:7`. Its module is its path less the last part, or `app`.
     pub(crate) fn site(&mut self, name: &str, category: &str) -> SiteId {
+        self.add_site(name, category, false)
+    }
+
+    fn add_site(&mut self, name: &str, category: &str, is_lock: bool) -> SiteId {
         let mut site = Site::new(self.catalog.add_name(name), "src/main.rs", 7);
         site.category = category.to_owned();
         site.module = name.rsplit_once("::").map_or("app", |(module, _)| module).to_owned();
+        site.is_lock = is_lock;
         self.catalog.add_site(site)
     }
 
-    fn flatten(&mut self, scope: Scope, depth: u32, frame: &mut Frame) -> u64 {
-        let children = scope.children.into_iter();
-        let children_ns: u64 = children.map(|child| self.flatten(child, depth + 1, frame)).sum();
-        let site = self.site(&scope.name, &scope.category);
+    fn path(&mut self, names: &[String]) -> Option<PathId> {
+        names.iter().fold(None, |path, name| {
+            let name = self.catalog.add_name(name);
+            Some(self.catalog.add_path(path, name))
+        })
+    }
+
+    /// Appends `scope` and all below it to `frame`. Returns its share of its parent's time and usage.
+    fn flatten(&mut self, scope: Scope, depth: u32, frame: &mut Frame) -> (u64, Usage) {
+        let (mut children_ns, mut local_usage) = (0, scope.own_usage);
+        for child in scope.children {
+            let (child_ns, child_usage) = self.flatten(child, depth + 1, frame);
+            children_ns += child_ns;
+            local_usage += child_usage;
+        }
+        let site = self.add_site(&scope.name, &scope.category, scope.is_lock);
         let mut node = Node::new(scope.kind, site, depth, scope.span.0, scope.span.1);
-        let link = scope.link.and_then(|(parent_id, names)| {
-            let path = names.iter().fold(None, |path, name| {
-                let name = self.catalog.add_name(name);
-                Some(self.catalog.add_path(path, name))
-            });
-            Some(Link::new(parent_id, path?))
-        });
+        let link = scope.link.and_then(|(id, names)| Some(Link::new(id, self.path(&names)?)));
+        if local_usage != Usage::default() {
+            node.detail_mut().usage = local_usage;
+        }
+        if let Some(earlier) = scope.earlier_usage {
+            node.detail_mut().usage += earlier;
+            node.detail_mut().earlier_usage = Some(Box::new(earlier));
+        }
+        if let Some((mut holder, names)) = scope.holder {
+            holder.path = self.path(&names).unwrap_or(PathId::EMPTY);
+            node.detail_mut().holder = Some(Box::new(holder));
+        }
         if scope.id.is_some() || link.is_some() || scope.future.is_some() || scope.fold.is_some() {
             let detail = node.detail_mut();
             (detail.id, detail.link) = (scope.id, link);
@@ -201,7 +286,7 @@ impl Log {
         }
         let local_ns = node.local_ns();
         frame.nodes.push(node);
-        local_ns
+        (local_ns, local_usage)
     }
 
     fn created(&self) -> LocalTime {
