@@ -3,7 +3,7 @@
 use profiler_log::Node;
 
 /// Hands something down from each node to its children. It keeps its room from frame to frame.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Ancestors<T>(Vec<T>);
 
 impl<T> Default for Ancestors<T> {

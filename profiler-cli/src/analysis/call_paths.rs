@@ -19,7 +19,7 @@ impl CallPath {
 }
 
 /// Every path seen in the frames of one input.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct CallPaths {
     table: PathTable<NameId>,
     /// By name, the path that it last ended, which saves most look-ups.

@@ -12,7 +12,7 @@ struct Entry<Step> {
 }
 
 /// Numbers count up from 0, and a parent's is below its children's.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct PathTable<Step> {
     entries: Vec<Entry<Step>>,
     numbers: HashMap<(Option<u32>, Step), u32>,

@@ -48,6 +48,19 @@ impl FilterArgs {
         self.from.is_some() || self.to.is_some() || self.last.is_some()
     }
 
+    /// Each filter that is set, as a flag with its value, such as `--from 1.5s`.
+    pub(super) fn flags(&self) -> Vec<String> {
+        let list = |items: &[String]| (!items.is_empty()).then(|| printable(&items.join(",")));
+        let flags = [
+            ("--from", self.from.map(|moment| moment.to_string())),
+            ("--to", self.to.map(|moment| moment.to_string())),
+            ("--last", self.last.map(|ns| Moment::IntoLog(ns).to_string())),
+            ("--thread", list(&self.thread)),
+            ("--only", list(&self.only)),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some(format!("{flag} {}", value?))).collect()
+    }
+
     pub(super) fn keeps_thread(&self, thread: &Thread) -> bool {
         let fits = |wanted: &String| match wanted.strip_suffix('*') {
             Some(start) => thread.name.starts_with(start),
@@ -70,7 +83,7 @@ pub(crate) fn selects(selection: &Selection, site: SiteId, catalog: &Catalog) ->
 /// Applies the filters to the frames of one pass.
 #[derive(Debug)]
 pub(super) struct Filter<'a> {
-    args: &'a FilterArgs,
+    pub(super) args: &'a FilterArgs,
     window: Window,
     /// The window in the times of the latest frame that passed.
     pub(super) range: RangeInclusive<u64>,

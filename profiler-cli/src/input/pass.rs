@@ -213,6 +213,7 @@ impl<'a> Pass<'a> {
         let (origin_ns, end_ns) = self.tally.extent.monotonic.unwrap_or_default();
         Run {
             label: label.to_owned(),
+            filters: self.tally.filter.args.flags(),
             catalog: self.reader.catalog().clone(),
             gaps,
             origin_ns,

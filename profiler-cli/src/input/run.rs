@@ -33,6 +33,8 @@ pub(crate) struct Process {
 pub(crate) struct Run {
     /// What messages and titles call the input.
     pub(crate) label: String,
+    /// Each filter that was applied, as a flag with its value. Empty if there was none.
+    pub(crate) filters: Vec<String>,
     pub(crate) catalog: Catalog,
     /// What the input lacks, whatever the filters.
     pub(crate) gaps: Gaps,

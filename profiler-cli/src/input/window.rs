@@ -57,6 +57,18 @@ pub(super) enum Moment {
     Dated(WallTime),
 }
 
+/// Writes the moment in a form that [`parse_moment`] reads.
+impl fmt::Display for Moment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let with_fraction = match *self {
+            Self::IntoLog(ns) => return write!(f, "{}s", ns as f64 / SECOND_NS as f64),
+            Self::OfDay(ns) => WallTime(ns).time_of_day(),
+            Self::Dated(time) => time.to_string().replace(' ', "T"),
+        };
+        f.write_str(with_fraction.trim_end_matches('0').trim_end_matches('.'))
+    }
+}
+
 pub(super) fn parse_moment(text: &str) -> Result<Moment, String> {
     if !text.contains(':') {
         return parse_time(text).map(Moment::IntoLog);

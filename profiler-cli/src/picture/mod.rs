@@ -77,9 +77,19 @@ impl Caption {
     fn new(title: String, run: &Run, extent: &str) -> Self {
         let caveats = run.caveats();
         let warning = (!caveats.is_empty()).then(|| format!("Incomplete: {}.", caveats.join("; ")));
-        let subtitle = format!("{} · {extent}", printable(&run.label));
+        let mut subtitle = format!("{} · {extent}", printable(&run.label));
+        if let Some(filters) = filters_of(run) {
+            subtitle = format!("{subtitle} · filtered by {filters}");
+        }
         Self { title, subtitle, warnings: Vec::from_iter(warning), notes: Vec::new() }
     }
+}
+
+/// The filters that were applied to `run`, as in `--from 2s --thread main`.
+fn filters_of(run: &Run) -> Option<String> {
+    const LONGEST_FLAG: usize = 300;
+    let flags = Vec::from_iter(run.filters.iter().map(|flag| cut(flag, LONGEST_FLAG)));
+    (!flags.is_empty()).then(|| flags.join(" "))
 }
 
 /// `text` within `width` columns. It loses its middle, since either end may tell names apart.

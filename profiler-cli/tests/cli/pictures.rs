@@ -182,6 +182,27 @@ fn many_names_threads_and_levels_give_a_small_picture_with_the_spike() {
 }
 
 #[test]
+fn pictures_name_each_filter() {
+    let log = steady(20, 3);
+    for filters in [
+        "--from 0.015s --to 0.1s --thread main,pool-* --only app,-ground",
+        "--to 0.15s --last 0.05s",
+    ] {
+        for command in ["cost", "timeline"] {
+            let args = Vec::from_iter([command, "-o", "-"].into_iter().chain(filters.split(' ')));
+            let drawn = texts(log.perfinfo(&args).text()).join(" ");
+            assert!(drawn.contains(&format!("filtered by {filters} ")), "{drawn}");
+        }
+    }
+    assert!(!log.perfinfo(&["cost"]).text().contains("filtered"));
+
+    let apollo = "I1030 16:22:31.753248 7 frame.cc:51] Frame : Plan\n\
+                  I1030 16:22:31.753249 7 frame.cc:53] 1,load,200,1000,1200\n";
+    let drawn = piped(&["cost", "--from", "16:20", "--to", "16:22:40.5"], apollo);
+    assert!(drawn.text().contains("--from 16:20:00 --to 16:22:40.5"), "{}", drawn.text());
+}
+
+#[test]
 fn a_picture_is_not_written_under_another_formats_name() {
     steady(1, 0).perfinfo(&["cost", "-o", "cost.png"]).assert_refused("SVG");
 }
