@@ -17,6 +17,7 @@ mod escape;
 pub mod events;
 pub mod flight;
 mod fold;
+pub mod folder;
 mod format;
 mod frame;
 mod header;

@@ -9,11 +9,12 @@ mod transport {
     pub mod layout;
     pub mod pool;
     pub mod producer;
-    pub mod stock;
+    pub mod size_class;
 
-    /// loom cannot see inside crossbeam and once_cell, so these stand in. They order no more than
-    /// the originals promise: a value's sender before its receiver. A lock would order all callers,
-    /// and so hide a missing ordering that ARM would expose.
+    /// Replacements for the types of crossbeam and once_cell, whose atomics loom cannot see.
+    ///
+    /// They order no more than the originals promise: a value's sender before its receiver. A lock
+    /// would order all callers, and so hide a missing ordering that ARM would expose.
     pub mod sync {
         use std::collections::VecDeque;
         use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -21,13 +22,15 @@ mod transport {
 
         pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-        /// loom runs one thread at a time and does not see std's lock, which thus orders nothing.
+        /// The mutex is std's, which loom does not see. So it adds no ordering to the model.
         struct Channel<T> {
+            /// Each message, with the number of the call that sent it.
             messages: Mutex<VecDeque<(T, usize)>>,
             capacity: usize,
             /// Numbers the calls, and gives loom a point at which to switch threads.
             calls: AtomicUsize,
-            /// One flag for each call that could be a send.
+            /// One flag for each call. A send releases its flag, and the receive of that message
+            /// acquires it.
             sent: [AtomicBool; 32],
         }
 
@@ -85,7 +88,8 @@ mod transport {
         }
     }
 
-    /// loom runs all threads of a model on the test's own, so these are per test.
+    /// A replacement for the system's memory. loom runs all threads of a model on the test's
+    /// thread, so these thread-locals are shared within a test, and not between tests.
     pub mod memory {
         use std::cell::Cell;
 
@@ -118,12 +122,12 @@ use transport::consumer::{Consumer, Inbox};
 use transport::memory::{RECORDING_THREADS_MAY_RESERVE, STEPS_LEFT};
 use transport::pool::{Pool, Sizes};
 use transport::producer::{Cursor, Producer};
-use transport::stock::StockSize;
+use transport::size_class::ClassSize;
 
 /// A pool that can grow to `steps` chunks of two events each.
 fn growing_pool(steps: usize) -> &'static Pool<()> {
-    let small = StockSize { chunk_words: 4, chunks_per_step: 1, steps, given: None };
-    let large = StockSize { chunk_words: 5, chunks_per_step: 1, steps: 0, given: None };
+    let small = ClassSize { chunk_words: 4, chunks_per_step: 1, steps, given: None };
+    let large = ClassSize { chunk_words: 5, chunks_per_step: 1, steps: 0, given: None };
     Box::leak(Box::new(Pool::new(Sizes { small, large, small_backlog: 3 })))
 }
 
@@ -131,7 +135,7 @@ fn pool() -> &'static Pool<()> {
     growing_pool(1)
 }
 
-/// Sends as many of `words` as find room, and returns those.
+/// Sends as many of `words` as there is room for, and returns the ones that it sent.
 fn send(pool: &'static Pool<()>, stream: u64, words: &[u64], finish: bool) -> Vec<u64> {
     let (mut producer, cursor) = (Producer::new(pool, stream, ()), Cursor::new());
     let mut sent = Vec::new();
@@ -147,9 +151,16 @@ fn send(pool: &'static Pool<()>, stream: u64, words: &[u64], finish: bool) -> Ve
     sent
 }
 
+#[derive(Default)]
+struct Stream {
+    inbox: Inbox,
+    /// The words that have been read.
+    seen: Vec<u64>,
+}
+
 struct Writer {
     consumer: Consumer<()>,
-    streams: [(Inbox, Vec<u64>); 3],
+    streams: [Stream; 3],
 }
 
 impl Writer {
@@ -159,10 +170,10 @@ impl Writer {
 
     fn round(&mut self) {
         while let Some(opened) = self.consumer.receive() {
-            self.streams[opened.stream as usize].0.push(opened);
+            self.streams[opened.stream as usize].inbox.push(opened);
         }
-        for (inbox, seen) in &mut self.streams {
-            inbox.look();
+        for Stream { inbox, seen } in &mut self.streams {
+            inbox.note_published();
             while inbox.is_ready() {
                 inbox.read(&mut self.consumer, |words| words.map(|word| seen.push(word)).count());
             }
@@ -184,12 +195,12 @@ fn words_of_an_open_chunk_are_published_in_order() {
         let thread = loom::thread::spawn(move || send(pool, 0, &[1, 2], false));
         let mut writer = Writer::new(pool);
         writer.round();
-        assert!([1, 2].starts_with(&writer.streams[0].1));
-        SEEN_EARLY.fetch_or(writer.streams[0].1 == [1], Relaxed);
+        assert!([1, 2].starts_with(&writer.streams[0].seen));
+        SEEN_EARLY.fetch_or(writer.streams[0].seen == [1], Relaxed);
         thread.join().unwrap();
         writer.round();
-        assert_eq!(writer.streams[0].1, [1, 2]);
-        assert!(!writer.streams[0].0.is_finished());
+        assert_eq!(writer.streams[0].seen, [1, 2]);
+        assert!(!writer.streams[0].inbox.is_finished());
     });
     assert!(SEEN_EARLY.load(Relaxed), "no interleaving read a chunk while it was being filled");
 }
@@ -201,13 +212,13 @@ fn sealing_loses_no_word_and_ends_the_stream_last() {
         let thread = loom::thread::spawn(move || send(pool, 0, &[1, 2, 3], true));
         let mut writer = Writer::new(pool);
         writer.round();
-        let (inbox, seen) = &writer.streams[0];
+        let Stream { inbox, seen } = &writer.streams[0];
         assert!([1, 2, 3].starts_with(seen));
         assert!(!inbox.is_finished() || seen.len() == 3);
         thread.join().unwrap();
         writer.round();
-        assert_eq!(writer.streams[0].1, [1, 2, 3]);
-        assert!(writer.streams[0].0.is_finished());
+        assert_eq!(writer.streams[0].seen, [1, 2, 3]);
+        assert!(writer.streams[0].inbox.is_finished());
     });
 }
 
@@ -223,7 +234,10 @@ fn a_recycled_chunk_shows_nothing_of_its_last_use() {
         writer.round();
         thread.join().unwrap();
         writer.round();
-        assert_eq!((&writer.streams[0].1[..], &writer.streams[1].1[..]), (&[1, 2][..], &[7][..]));
+        assert_eq!(
+            (&writer.streams[0].seen[..], &writer.streams[1].seen[..]),
+            (&[1, 2][..], &[7][..])
+        );
         RECYCLED.fetch_or(pool.available_words() == 4, Relaxed);
     });
     assert!(RECYCLED.load(Relaxed), "no interleaving made do with one chunk");
@@ -239,7 +253,7 @@ fn a_full_pool_refuses_words_but_delivers_all_that_it_took() {
         writer.round();
         let sent = thread.join().unwrap();
         writer.round();
-        assert_eq!(writer.streams[0].1, sent);
+        assert_eq!(writer.streams[0].seen, sent);
         REFUSED.fetch_or(sent.len() < 7, Relaxed);
     });
     assert!(REFUSED.load(Relaxed));
@@ -254,7 +268,7 @@ fn a_thread_and_the_writer_can_add_steps_at_once() {
         writer.round();
         assert_eq!(thread.join().unwrap(), [1, 2, 3, 4]);
         writer.round();
-        assert_eq!(writer.streams[0].1, [1, 2, 3, 4]);
+        assert_eq!(writer.streams[0].seen, [1, 2, 3, 4]);
         assert_eq!(pool.reserved().count(), 3);
     });
 }
@@ -269,7 +283,7 @@ fn two_threads_never_get_the_same_chunk_of_a_new_step() {
         other.join().unwrap();
         let mut writer = Writer::new(pool);
         writer.round();
-        assert_eq!(writer.streams.map(|stream| stream.1), [[1], [2], [3]]);
+        assert_eq!(writer.streams.map(|stream| stream.seen), [[1], [2], [3]]);
     });
 }
 
@@ -285,7 +299,7 @@ fn a_thread_that_may_not_add_steps_uses_those_of_the_writer() {
         writer.round();
         thread.join().unwrap();
         writer.round();
-        assert_eq!(writer.streams[1].1, [2]);
+        assert_eq!(writer.streams[1].seen, [2]);
         let first_event = &pool.reserved().nth(1).unwrap()[2];
         USED.fetch_or(first_event.load(Relaxed) == 2, Relaxed);
     });
@@ -302,6 +316,6 @@ fn a_refused_step_loses_no_word_that_was_taken() {
         writer.round();
         let sent = thread.join().unwrap();
         writer.round();
-        assert_eq!((&writer.streams[0].1, pool.reserved().count()), (&sent, 1));
+        assert_eq!((&writer.streams[0].seen, pool.reserved().count()), (&sent, 1));
     });
 }

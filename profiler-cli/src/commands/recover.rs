@@ -1,8 +1,9 @@
 //! `perfinfo recover`.
 
-use std::fs::{self, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use profiler_log::flight::{Pointer, Problem, Recording};
 use profiler_log::printable;
@@ -11,8 +12,9 @@ use crate::error::{Error, Result, Verdict};
 use crate::input::{default_folder, open_recorder};
 use crate::output::{folder_of, to_stdout, warn};
 
-/// How long to wait for another `perfinfo` that is reading a recorder, in steps of 10 ms.
+/// How to wait for another `perfinfo` that is reading a recorder.
 const LOCK_ATTEMPTS: usize = 50;
+const LOCK_PAUSE: Duration = Duration::from_millis(10);
 
 /// Complete dead runs' logs from their flight recorders, and free those
 #[derive(Debug, clap::Args)]
@@ -57,7 +59,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     failure.map_or(Ok(Verdict::Pass), Err)
 }
 
-/// Returns what it has done.
+/// Recovers one run, and returns a description of the outcome.
 fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<String, Problem> {
     let (path, file) = match open_recorder(pointer) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -65,22 +67,18 @@ fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<Stri
         }
         opened => opened?,
     };
-    // Readers share the lock, and a living process does not.
-    let is_busy = |locked| matches!(locked, Err(TryLockError::WouldBlock));
+    // Readers take a shared lock, so only the recorder's own process blocks this.
     if is_busy(file.try_lock_shared()) {
         return Ok("still running".to_owned());
     }
-    let waited = (0..LOCK_ATTEMPTS).take_while(|_| is_busy(file.try_lock()));
-    if waited.inspect(|_| std::thread::sleep(std::time::Duration::from_millis(10))).count()
-        == LOCK_ATTEMPTS
-    {
+    if !wait_for_lock(&file) {
         return Err(std::io::Error::other("another process is reading it").into());
     }
     if !path.exists() {
         return Ok("recovered by another process just now".to_owned());
     }
     let recovered = Recording::read(&file).and_then(|recording| recording.recover(folder));
-    if !matches!(recovered, Err(Problem::Io(_) | Problem::OtherVersion)) {
+    if !recovered.as_ref().is_err_and(Problem::may_pass) {
         fs::remove_file(path)?;
         fs::remove_file(pointer_file)?;
     }
@@ -88,4 +86,19 @@ fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<Stri
         Err(Problem::Unused) => Ok("its flight recorder held nothing".to_owned()),
         recovered => Ok(format!("recovered into {}", recovered?.display())),
     }
+}
+
+fn is_busy(locked: Result<(), TryLockError>) -> bool {
+    matches!(locked, Err(TryLockError::WouldBlock))
+}
+
+/// Takes the exclusive lock of `file`. Returns false if a reader keeps it for too long.
+fn wait_for_lock(file: &File) -> bool {
+    for _ in 0..LOCK_ATTEMPTS {
+        if !is_busy(file.try_lock()) {
+            return true;
+        }
+        std::thread::sleep(LOCK_PAUSE);
+    }
+    false
 }

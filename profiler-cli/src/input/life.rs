@@ -1,11 +1,10 @@
 //! Whether the process that wrote a log is still running.
 
-use std::fs::File;
-use std::io;
-use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use profiler_log::FileState;
+#[cfg(windows)]
+use profiler_log::folder::is_open_for_writing as is_being_written;
 use serde::Serialize;
 
 use super::Input;
@@ -88,21 +87,9 @@ fn look(part: &Source) -> Life {
 /// Whether a living process has marked the file at `path` as being written. The look takes a shared
 /// lock for an instant, for which no writer waits.
 #[cfg(not(windows))]
-pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
-    match File::open(path)?.try_lock_shared() {
+fn is_being_written(path: &std::path::Path) -> std::io::Result<bool> {
+    match std::fs::File::open(path)?.try_lock_shared() {
         Err(std::fs::TryLockError::WouldBlock) => Ok(true),
         locked => Ok(locked.map(|()| false)?),
-    }
-}
-
-/// Opening a file without sharing it with writers fails if it has one.
-#[cfg(windows)]
-pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
-    use std::os::windows::fs::OpenOptionsExt;
-    const SHARE_READ_AND_DELETE: u32 = 1 | 4;
-    const SHARING_VIOLATION: i32 = 32;
-    match File::options().read(true).share_mode(SHARE_READ_AND_DELETE).open(path) {
-        Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Ok(true),
-        opened => opened.map(|_| false),
     }
 }

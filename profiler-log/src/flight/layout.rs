@@ -1,41 +1,54 @@
-//! Where things are in a flight recorder. All places and sizes are in words.
+//! The layout of a flight recorder's file. All offsets and sizes are in 64-bit words.
 
 use std::ops::Range;
 
-/// [`MAGIC`](super::MAGIC), once the recorder is ready.
+/// Holds [`MAGIC`](super::MAGIC) once the recorder is ready, and 0 again once its log is complete.
 pub(super) const MAGIC_AT: usize = 0;
-/// 1 + the number of the checkpoint to start from, or 0 if there is none.
+/// Holds the number of the checkpoint to recover from, plus 1. 0 means that there is none.
 pub(super) const CHECKPOINT_AT: usize = 1;
-/// How many words of the names are in use or promised.
+/// Holds how many words of [`Layout::names`] are in use or reserved.
 pub(super) const NAMES_USED_AT: usize = 2;
-/// Which of the two readings is the latest.
+/// Holds the index of the latest of the two readings.
 pub(super) const LATEST_READING_AT: usize = 3;
-/// Two readings of the clocks, so that one is whole while the other is being written.
+/// Two readings of the clocks, so that one is complete while the other is being written.
 pub(super) const READINGS_AT: usize = 4;
 pub(super) const READING_WORDS: usize = 4;
-/// How many scopes threads have dropped since the start, and then how many values.
-pub(super) const LOST_AT: usize = 16;
+/// These hold how many scopes and values threads have dropped since the start of the run.
+pub(super) const LOST_SCOPES_AT: usize = 16;
+pub(super) const LOST_VALUES_AT: usize = 17;
+/// Holds the run's [`Description`](super::Description).
 pub(super) const DESCRIPTION: Range<usize> = 32..1024;
 
-/// One checkpoint is being written while the two before it are kept.
+/// How many checkpoints there is room for: the one being written, and the two before it.
 pub(super) const CHECKPOINTS: u64 = 3;
 pub(super) const THREAD_WORDS: usize = 16;
 const SMALL_CHUNK_WORDS: usize = 128;
 
-/// An entry of the names begins with its kind, its key and its length, and this once it is whole.
+/// The first word of an entry in [`Layout::names`] holds its kind, its key and its length. This bit
+/// is set in that word once the rest of the entry has been written.
 pub(super) const ENTRY_IS_WHOLE: u64 = 1 << 63;
 pub(super) const SITE_ENTRY: u64 = 1;
 pub(super) const PATH_ENTRY: u64 = 2;
 
+/// Where the parts whose size depends on the recorder's lie. They follow the description in this
+/// order, and do not overlap.
 #[derive(Clone, Debug)]
 pub(super) struct Layout {
     checkpoints: Range<usize>,
     /// Sites and paths, in the order in which they were added.
     pub(super) names: Range<usize>,
-    /// A ring of threads by the number of their stream. It has more places than there are chunks.
+    /// A ring of thread identities, indexed by the stream's id. It has more slots than there are
+    /// chunks.
     threads: Range<usize>,
-    /// The small chunks and then the large ones: their words, and the words of one.
-    pub(super) chunks: [(Range<usize>, usize); 2],
+    /// The area of the small chunks, and that of the large ones.
+    pub(super) chunks: [ChunkRange; 2],
+}
+
+/// A part of the recorder that is divided into chunks of one size.
+#[derive(Clone, Debug)]
+pub(super) struct ChunkRange {
+    pub(super) range: Range<usize>,
+    pub(super) chunk_words: usize,
 }
 
 impl Layout {
@@ -51,7 +64,10 @@ impl Layout {
         let checkpoints = next(words / 32 * CHECKPOINTS as usize);
         let (names, threads, small) = (next(words / 16), next(words / 32), next(words / 8));
         let large_chunk_words = (words / 256).clamp(512, 8192);
-        let chunks = [(small.clone(), SMALL_CHUNK_WORDS), (small.end..words, large_chunk_words)];
+        let chunks = [
+            ChunkRange { range: small.clone(), chunk_words: SMALL_CHUNK_WORDS },
+            ChunkRange { range: small.end..words, chunk_words: large_chunk_words },
+        ];
         Self { checkpoints, names, threads, chunks }
     }
 

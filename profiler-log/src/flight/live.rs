@@ -1,6 +1,6 @@
-//! A flight recorder as the process that fills it sees it.
+//! Writing a flight recorder, from the process that it belongs to.
 //!
-//! The process can die between any two stores. So each thing is written first, and then made valid
+//! The process can die between any two stores. So each record is written first, and then made valid
 //! by one release store.
 
 use std::ops::Range;
@@ -8,58 +8,34 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::MAGIC;
-use super::layout::{self, Layout};
-use super::saved::{Loader, Saver};
+use super::layout::{self, ChunkRange, Layout};
+use super::records::{CheckpointHead, Description, LogEnd, Losses, Reading, StreamPosition};
+use super::saved::Saver;
+use crate::Thread;
 use crate::events::{PathKey, SiteKey};
 use crate::replay::{Replay, SiteEntry, Stream, Timebase};
-use crate::{Format, Header, LocalTime, Loss, Thread};
 
-/// What a recorder says about its run.
-#[derive(Clone, Debug)]
-pub struct Description {
-    /// That of the run's files.
-    pub header: Header,
-    /// That of the run's files.
-    pub format: Format,
-    /// The size at which the run rotates.
-    pub max_file_bytes: u64,
-    /// Where the run's [`Pointer`](super::Pointer) is.
-    pub pointer: String,
-}
-
-impl Description {
-    pub(super) fn load(mut saved: Loader) -> Option<Self> {
-        let [format, max_file_bytes] = saved.numbers()?;
-        let format = *Format::ALL.get(usize::try_from(format).ok()?)?;
-        let header = Header::of_lines(saved.text()?.as_bytes()).ok()??;
-        Some(Self { header, format, max_file_bytes, pointer: saved.text()? })
-    }
-}
-
-/// A place in a run's log, between two frames.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct LogEnd {
-    /// All files before this part lie before it.
-    pub part: u64,
-    /// So do this many bytes of that part; 0 if it has no file yet.
-    pub length: u64,
-    /// The length of that file's [start](Format::file_start).
-    pub start_length: u64,
-}
-
-/// How far a stream has been read.
-pub struct StreamPlace<'a> {
-    /// The number in its chunks' labels.
+/// What a checkpoint saves of one stream.
+pub struct StreamState<'a> {
+    /// The stream's id, as in the labels of its chunks.
     pub id: u64,
-    /// Its thread.
+    /// The thread that records the stream.
     pub thread: &'a Thread,
-    /// The place of the chunk that is read next, and the index of the next word in that.
-    pub next: (u32, u32),
-    /// Its replay, which has just been sliced.
+    /// How far the writer has read.
+    pub next: StreamPosition,
+    /// The stream's replay, which must just have been sliced.
     pub events: &'a Stream,
 }
 
-/// The words of a recorder, which start as zeros.
+/// A part of the recorder that is divided into chunks of one size.
+pub struct ChunkArea {
+    /// The words of all the chunks.
+    pub words: &'static [AtomicU64],
+    /// The length of one chunk.
+    pub chunk_words: usize,
+}
+
+/// A flight recorder that is mapped into this process. Its words start as zeros.
 pub struct FlightRecorder {
     words: &'static [AtomicU64],
     layout: Layout,
@@ -71,8 +47,8 @@ impl FlightRecorder {
         bytes.clamp(*Layout::SIZES.start(), *Layout::SIZES.end()) as usize / 4096 * 4096
     }
 
-    /// Sets up a recorder with the checkpoint 0, before which there is nothing. `timebase` must
-    /// know its rate. `None` if the description is too long.
+    /// Sets up a recorder whose first checkpoint, number 0, is the start of the run. `timebase`
+    /// must already know the counter's rate. Returns `None` if the description is too long.
     pub fn new(
         words: &'static [AtomicU64],
         description: &Description,
@@ -80,66 +56,80 @@ impl FlightRecorder {
         wall_offset_ns: i64,
     ) -> Option<Self> {
         let recorder = Self { words, layout: Layout::new(words.len()) };
-        let mut saver = Saver::default();
-        let format = Format::ALL.iter().position(|format| *format == description.format)?;
-        saver.numbers([format as u64, description.max_file_bytes]);
-        saver.text(&description.header.to_text(LocalTime::from_seconds(0)));
-        saver.text(&description.pointer);
-        recorder.store(layout::DESCRIPTION, &saver.checked())?;
+        recorder.store(layout::DESCRIPTION, &description.save()?.with_checksum())?;
         recorder.note_time(timebase, wall_offset_ns);
-        let mut saver = start_checkpoint(timebase, LogEnd::default(), [Loss::default(); 2]);
-        saver.numbers([0]);
-        recorder.store(recorder.layout.checkpoint(0), &saver.checked())?;
+        let (anchor, log_end, losses) =
+            (timebase.latest_anchor(), LogEnd::default(), Losses::default());
+        let saver = CheckpointHead { anchor, log_end, losses, stream_count: 0 }.save();
+        recorder.store(recorder.layout.checkpoint(0), &saver.with_checksum())?;
         recorder.start_from(Some(0));
         words[layout::MAGIC_AT].store(MAGIC, Release);
         Some(recorder)
     }
 
-    /// Says that the log is complete, for a process that may have lost the right to delete this.
+    /// Marks the recorder as no longer needed, because the log is complete. Deleting the file is
+    /// not enough, since the process may have given up the privileges to do so.
     pub fn retire(&self) {
         self.words[layout::MAGIC_AT].store(0, Release);
     }
 
-    /// All its words.
+    /// All words of the recorder.
     pub fn words(&self) -> &'static [AtomicU64] {
         self.words
     }
 
-    /// The words for small chunks and those for large ones, each with the words of one chunk.
-    pub fn chunks(&self) -> [(&'static [AtomicU64], usize); 2] {
-        self.layout.chunks.clone().map(|(range, chunk_words)| (&self.words[range], chunk_words))
+    /// The area of the small chunks, and that of the large ones.
+    pub fn chunk_areas(&self) -> [ChunkArea; 2] {
+        let area = |ChunkRange { range, chunk_words }| ChunkArea {
+            words: &self.words[range],
+            chunk_words,
+        };
+        self.layout.chunks.clone().map(area)
     }
 
-    /// Where threads count the scopes and the values that they drop.
-    pub fn lost(&self) -> [&'static AtomicU64; 2] {
-        [&self.words[layout::LOST_AT], &self.words[layout::LOST_AT + 1]]
+    /// The counter to which threads add the scopes that they drop.
+    pub fn lost_scopes(&self) -> &'static AtomicU64 {
+        &self.words[layout::LOST_SCOPES_AT]
     }
 
-    fn store(&self, place: Range<usize>, words: &[u64]) -> Option<()> {
-        let place = self.words.get(place)?.get(..words.len())?;
-        place.iter().zip(words).for_each(|(place, &word)| place.store(word, Relaxed));
+    /// The counter to which threads add the values that they drop.
+    pub fn lost_values(&self) -> &'static AtomicU64 {
+        &self.words[layout::LOST_VALUES_AT]
+    }
+
+    /// Copies `words` to the start of `range`. Returns `None` if they do not fit.
+    fn store(&self, range: Range<usize>, words: &[u64]) -> Option<()> {
+        let slots = self.words.get(range)?.get(..words.len())?;
+        for (slot, &word) in slots.iter().zip(words) {
+            slot.store(word, Relaxed);
+        }
         Some(())
     }
 
-    /// Call it before the key is used in an event. Any thread may, any number of times.
+    /// Stores a site's names. This must happen before its key is used in an event. Any thread may
+    /// call it, and repeating it is harmless.
     pub fn add_site(&self, key: SiteKey, site: SiteEntry) {
         let mut saver = Saver::default();
         saver.numbers([site.line.into()]);
-        [site.name, site.category, site.module, site.file].iter().for_each(|it| saver.text(it));
+        for text in [site.name, site.category, site.module, site.file] {
+            saver.text(text);
+        }
         self.add_name(layout::SITE_ENTRY, key, &saver.0);
     }
 
-    /// As [`Self::add_site`].
+    /// Stores the last step of a path, under the same rules as [`Self::add_site`].
     pub fn add_path(&self, key: PathKey, parent: PathKey, site: SiteKey) {
         self.add_name(layout::PATH_ENTRY, key, &[u64::from(parent) << 16 | u64::from(site)]);
     }
 
+    /// Appends an entry to the table of names, unless the table is full.
     fn add_name(&self, kind: u64, key: u16, words: &[u64]) {
         let used = self.words[layout::NAMES_USED_AT].fetch_add(1 + words.len() as u64, Relaxed);
         let Range { start, end } = self.layout.names;
         let at = start + used.min(self.layout.names.len() as u64) as usize;
         if at + words.len() < end {
-            // The length comes first, so that a reader can pass an entry that is not whole.
+            // The length is stored first, so that a reader can skip an entry that was never
+            // completed.
             let head = kind << 48 | u64::from(key) << 32 | words.len() as u64;
             self.words[at].store(head, Relaxed);
             std::sync::atomic::fence(Release);
@@ -148,64 +138,61 @@ impl FlightRecorder {
         }
     }
 
-    /// Call it before a stream opens its first chunk.
+    /// Stores which thread records `stream`. This must happen before the stream opens its first
+    /// chunk.
     pub fn add_thread(&self, stream: u64, thread: &Thread) {
-        let (place, mut saver) = (self.layout.thread(stream as u32), Saver::default());
+        let (slot, mut saver) = (self.layout.thread(stream as u32), Saver::default());
         saver.thread(thread, layout::THREAD_WORDS - 1);
-        self.words[place.start].store(0, Relaxed);
+        // The slot's first word is the stream's id, which is 0 while the rest is being replaced.
+        self.words[slot.start].store(0, Relaxed);
         std::sync::atomic::fence(Release);
-        self.store(place.start + 1..place.end, &saver.0);
-        self.words[place.start].store(stream, Release);
+        self.store(slot.start + 1..slot.end, &saver.0);
+        self.words[slot.start].store(stream, Release);
     }
 
-    /// Notes that the process has lived until the timebase's latest anchor. Only the writer may.
+    /// Stores the timebase's latest reading of the clocks, which also shows how long the process
+    /// has lived. Only one thread at a time may call this.
     pub fn note_time(&self, timebase: &Timebase, wall_offset_ns: i64) {
         let next = (self.words[layout::LATEST_READING_AT].load(Relaxed) + 1) % 2;
         let at = layout::READINGS_AT + next as usize * layout::READING_WORDS;
-        let ((ticks, ns), rate) = (timebase.latest_anchor(), timebase.ns_per_tick().to_bits());
-        self.store(at..at + layout::READING_WORDS, &[ticks, ns, rate, wall_offset_ns as u64]);
+        let (anchor, ns_per_tick) = (timebase.latest_anchor(), timebase.ns_per_tick());
+        let reading = Reading { anchor, ns_per_tick, wall_offset_ns };
+        self.store(at..at + layout::READING_WORDS, &reading.to_words());
         self.words[layout::LATEST_READING_AT].store(next, Release);
     }
 
-    /// Saves checkpoint `number`, in the place of the third before it. False if there is no room
-    /// for all streams. `reported` is how much of [`Self::lost`] the log has been told of, and
-    /// `unreported` what else it lacks.
+    /// Saves checkpoint `number` over checkpoint `number - 3`. Returns false if there is no room for
+    /// all streams.
     pub fn save_checkpoint<'a>(
         &self,
         number: u64,
         replay: &Replay,
-        streams: impl ExactSizeIterator<Item = StreamPlace<'a>>,
+        streams: impl ExactSizeIterator<Item = StreamState<'a>>,
         log_end: LogEnd,
-        [reported, mut unreported]: [Loss; 2],
+        mut losses: Losses,
     ) -> bool {
-        let place = self.layout.checkpoint(number);
-        unreported.values += replay.held_values();
-        let mut saver = start_checkpoint(&replay.timebase, log_end, [reported, unreported]);
-        saver.numbers([streams.len() as u64]);
-        for StreamPlace { id, thread, next, events } in streams {
-            saver.numbers([id, next.0.into(), next.1.into()]);
+        let range = self.layout.checkpoint(number);
+        losses.unreported.values += replay.held_values();
+        let (anchor, stream_count) = (replay.timebase.latest_anchor(), streams.len() as u64);
+        let mut saver = CheckpointHead { anchor, log_end, losses, stream_count }.save();
+        for StreamState { id, thread, next, events } in streams {
+            saver.numbers([id, next.chunk.into(), next.word.into()]);
             saver.thread(thread, usize::MAX);
             events.save(replay, &mut saver);
-            if saver.0.len() >= place.len() {
+            if saver.0.len() >= range.len() {
                 return false;
             }
         }
-        let room = place.len() - 1 - saver.0.len();
+        // One word is kept for the checksum.
+        let room = range.len() - 1 - saver.0.len();
         replay.save_futures(&mut saver, room);
-        self.store(place, &saver.checked()).is_some()
+        self.store(range, &saver.with_checksum()).is_some()
     }
 
-    /// Says from which checkpoint to recover, if any. Call it before the chunks that the previous
-    /// one needs are used again.
+    /// Sets the checkpoint from which a recovery starts. `None` makes recovery impossible. Call
+    /// this before reusing the chunks that a recovery from the previous checkpoint would need.
     pub fn start_from(&self, checkpoint: Option<u64>) {
         self.words[layout::CHECKPOINT_AT].store(checkpoint.map_or(0, |it| it + 1), Release);
         std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst);
     }
-}
-
-fn start_checkpoint(timebase: &Timebase, log_end: LogEnd, losses: [Loss; 2]) -> Saver {
-    let (mut saver, (ticks, ns)) = (Saver::default(), timebase.latest_anchor());
-    saver.numbers([ticks, ns, log_end.part, log_end.length, log_end.start_length]);
-    losses.into_iter().for_each(|loss| saver.numbers([loss.scopes, loss.values]));
-    saver
 }

@@ -2,23 +2,30 @@
 //! the process that fills it.
 //!
 //! Now and then the writer makes a *checkpoint*. It writes out all that it has read, and saves how
-//! long the log is, how far it has read each stream, and which scopes are open. Chunks are not used
+//! long the log is, how far it has read each stream, and which scopes are open. A chunk is not used
 //! again until two checkpoints have passed. The whole run is therefore the log up to the older
-//! checkpoint, followed by a replay of the chunks from there: every scope is in exactly one.
+//! checkpoint, followed by a replay of the chunks from there. Each scope is in exactly one of the
+//! two.
 //!
-//! Only the build that wrote a recorder needs to be able to read it, since it lives no longer than
-//! until the program's next start. `MAGIC` must change with the layout, and with the words of
-//! events.
+//! Only the build that wrote a recorder needs to be able to read it, since a recorder lasts no
+//! longer than until the program's next start. `MAGIC` must change whenever the layout or the
+//! encoding of events does.
 
 mod layout;
 mod live;
+mod names;
+mod pointer;
+mod problem;
 mod recording;
+mod records;
 mod recover;
 pub(crate) mod saved;
 
-pub use live::{Description, FlightRecorder, LogEnd, StreamPlace};
-pub use recording::{Problem, Recording};
-pub use recover::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, has_recorder_name};
+pub use live::{ChunkArea, FlightRecorder, StreamState};
+pub use pointer::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, has_recorder_name};
+pub use problem::Problem;
+pub use recording::Recording;
+pub use records::{Description, LogEnd, Losses, StreamPosition};
 
-/// The first word of a recorder.
+/// The first word of a recorder. Its last byte is the version.
 const MAGIC: u64 = u64::from_le_bytes(*b"PROFFLT1");

@@ -1,89 +1,62 @@
-//! A copy of a flight recorder, and its replay. The copy may hold anything.
+//! Reading a flight recorder: a copy of its words, and the replay of that copy.
+//!
+//! The file may be damaged, so nothing that is read from it can be trusted.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 
-use foldhash::HashMap;
-
-use super::layout::{self, Layout};
+use super::MAGIC;
+use super::layout::{self, ChunkRange, Layout};
+use super::names::Names;
+use super::problem::Problem;
+use super::records::{CheckpointHead, Description, LogEnd, Losses, Reading, StreamPosition};
 use super::saved::Loader;
-use super::{Description, LogEnd, MAGIC};
 use crate::chunk::{self, Seal};
-use crate::events::{PathKey, SiteKey};
-use crate::replay::{Options, Replay, Sink, SiteEntry, Stream, Tables, Timebase};
+use crate::replay::{Options, Replay, Sink, Stream, Timebase};
 use crate::{Loss, Thread};
 
-/// How often to copy a recorder whose process moves on to the next checkpoint meanwhile.
+/// How often to try to copy a recorder. A copy is useless if the recorder's process moves on to the
+/// next checkpoint while it is made.
 const ATTEMPTS: usize = 5;
-/// The name of a site that the recorder had no room for.
-const UNKNOWN_NAME: &str = "(name not recorded)";
-/// No thread has more scopes open, whatever its buffer.
+/// No real thread has more scopes open than this, so a deeper stream is damaged.
 const MAX_DEPTH: usize = 1 << 20;
-/// How far beyond the writer's readings of the clocks events are placed by their rate.
+/// For this long before and after the saved readings of the clocks, ticks are converted to time by
+/// the counter's rate.
 const REACH_NS: u64 = 600_000_000_000;
 
-/// Why a recorder gives nothing.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum Problem {
-    /// It cannot be read.
-    Io(io::Error),
-    /// Its process died before its first scope, or completed its log and could not delete it.
-    Unused,
-    /// Another version of the profiler wrote it.
-    OtherVersion,
-    /// What describes it, or its checkpoint, is not as it was written.
-    Damaged,
-    /// Its process had more threads or open scopes than a checkpoint has room for.
-    TooSmall,
-    /// Its process is alive, and fills it faster than it can be copied.
-    TooBusy,
-}
-
-impl std::fmt::Display for Problem {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Io(error) => return error.fmt(f),
-            Self::Unused => "it holds nothing",
-            Self::OtherVersion => "another version of the profiler wrote it",
-            Self::Damaged => "it is damaged",
-            Self::TooSmall => "it was too small for the program's threads",
-            Self::TooBusy => "its program fills it faster than it can be read",
-        })
-    }
-}
-
-impl From<io::Error> for Problem {
-    fn from(error: io::Error) -> Self {
-        Self::Io(error)
-    }
-}
-
-/// What a recorder held at one moment.
+/// A copy of what a recorder held at one moment.
 pub struct Recording {
-    /// Its run.
+    /// The recorder's run.
     pub description: Description,
-    /// The replay goes on from here. What the log has after it must be left out.
+    /// Where the log ended at the checkpoint. The replay repeats whatever the log has after that
+    /// point, which must therefore be left out.
     pub log_end: LogEnd,
     words: Vec<u64>,
     layout: Layout,
+    /// The number of the checkpoint from which the replay starts.
     checkpoint: u64,
-    /// By label, the chunks that the checkpoint does not cover.
-    chunks: BTreeMap<u64, (Range<usize>, Seal)>,
+    /// The chunks that have events from after the checkpoint, by their label.
+    chunks: BTreeMap<u64, FoundChunk>,
+}
+
+struct FoundChunk {
+    /// Where the chunk's header and its published events lie in the recorder.
+    range: Range<usize>,
+    seal: Seal,
 }
 
 /// One stream during the replay.
-struct Lane {
+struct StreamReader {
     id: u64,
     events: Stream,
-    /// The place of the next chunk, and the index of the next word in it.
-    next: (u32, u32),
+    next: StreamPosition,
+    /// Whether the stream's thread ended before its process did.
     has_ended: bool,
 }
 
+/// Fills `words` from the start of `file`.
 fn read_words(mut file: &File, words: &mut [u64]) -> io::Result<()> {
     file.rewind()?;
     let mut bytes = vec![0; 64 << 10];
@@ -98,7 +71,7 @@ fn read_words(mut file: &File, words: &mut [u64]) -> io::Result<()> {
 }
 
 impl Description {
-    /// Reads only this much of a recorder.
+    /// Reads a recorder's description, without copying the rest of it.
     pub fn read(file: &File) -> Result<Self, Problem> {
         let (size, mut words) = (file.metadata()?.len(), [0; layout::DESCRIPTION.end]);
         if size >= 8 * words.len() as u64 {
@@ -108,6 +81,7 @@ impl Description {
         match words[layout::MAGIC_AT] {
             MAGIC => description.filter(|_| Layout::SIZES.contains(&size)).ok_or(Problem::Damaged),
             0 => Err(Problem::Unused),
+            // The magic word differs only in its version.
             other if other << 8 == MAGIC << 8 => Err(Problem::OtherVersion),
             _ => Err(Problem::Damaged),
         }
@@ -129,58 +103,59 @@ impl Recording {
         };
         for _ in 0..ATTEMPTS {
             let checkpoint = start_from()?.checked_sub(1).ok_or(Problem::TooSmall)?;
-            // The chunks' states come from a first copy, so that the second has all that they cover.
+            // The process may still be recording. The chunks' lengths are taken from a first copy,
+            // so that the second copy is sure to hold all words up to those lengths.
             read_words(file, &mut words)?;
             let chunks = find_chunks(&words, &layout, checkpoint).ok_or(Problem::Damaged)?;
             read_words(file, &mut words)?;
             if start_from()? == checkpoint + 1 {
                 let saved = Loader::checked(&words[layout.checkpoint(checkpoint)]);
-                let [_, _, part, length, start_length] =
-                    saved.and_then(|mut it| it.numbers()).ok_or(Problem::Damaged)?;
-                let log_end = LogEnd { part, length, start_length };
-                let chunks = chunks.into_iter().map(|it| (words[it.0.start + 1], it)).collect();
+                let head = saved.and_then(|mut saved| CheckpointHead::load(&mut saved));
+                let log_end = head.ok_or(Problem::Damaged)?.log_end;
+                let with_label = |chunk: FoundChunk| (words[chunk.range.start + 1], chunk);
+                let chunks = chunks.into_iter().map(with_label).collect();
                 return Ok(Self { description, log_end, words, layout, checkpoint, chunks });
             }
         }
         Err(Problem::TooBusy)
     }
 
-    /// The part of the run that the replayed frames begin.
+    /// The number of the first log file that the replayed frames go into.
     pub fn first_part(&self) -> u64 {
         self.log_end.part + u64::from(self.log_end.length > 0)
     }
 
-    /// The writer's latest ticks, nanoseconds, rate and wall offset.
-    fn reading(&self) -> [u64; layout::READING_WORDS] {
+    /// The writer's latest reading of the clocks.
+    fn reading(&self) -> Reading {
         let latest = (self.words[layout::LATEST_READING_AT] % 2) as usize;
-        std::array::from_fn(|at| {
-            self.words[layout::READINGS_AT + latest * layout::READING_WORDS + at]
-        })
+        let start = layout::READINGS_AT + latest * layout::READING_WORDS;
+        Reading::from_words(std::array::from_fn(|index| self.words[start + index]))
     }
 
     /// What to add to a monotonic time to get local wall time.
-    pub fn wall_offset_ns(&self) -> i64 {
-        self.reading()[3] as i64
+    pub(super) fn wall_offset_ns(&self) -> i64 {
+        self.reading().wall_offset_ns
     }
 
-    /// The last time at which the writer was seen alive.
-    pub fn alive_ns(&self) -> u64 {
-        self.reading()[1]
+    /// The last time at which the writer is known to have been alive.
+    pub(super) fn alive_ns(&self) -> u64 {
+        let (_ticks, ns) = self.reading().anchor;
+        ns
     }
 
-    /// Passes on every call since the checkpoint, without folding, and then the scopes that were
-    /// open. Returns what was lost in that time, and before it if the log could not say so.
+    /// Passes every call since the checkpoint to `sink`, without folding, and then the scopes that
+    /// were still open. Returns what was lost since the checkpoint, plus earlier losses that the
+    /// log does not mention.
     pub fn replay(&self, sink: Sink) -> Result<Loss, Problem> {
         self.try_replay(sink).ok_or(Problem::Damaged)
     }
 
     fn try_replay(&self, sink: Sink) -> Option<Loss> {
         let mut saved = Loader::checked(&self.words[self.layout.checkpoint(self.checkpoint)])?;
-        let [ticks, ns, _, _, _] = saved.numbers()?;
-        let [reported_scopes, reported_values, scopes, values, stream_count] = saved.numbers()?;
-        let [latest_ticks, latest_ns, rate, _] = self.reading();
-        let anchors = [(ticks, ns), (latest_ticks, latest_ns)];
-        let timebase = Timebase::reaching_beyond(anchors, f64::from_bits(rate), REACH_NS)?;
+        let CheckpointHead { anchor, losses, stream_count, .. } = CheckpointHead::load(&mut saved)?;
+        let latest = self.reading();
+        let timebase =
+            Timebase::reaching_beyond([anchor, latest.anchor], latest.ns_per_tick, REACH_NS)?;
         let options = Options {
             frames: true,
             max_frame_bytes: (self.description.max_file_bytes / 2).min(4 << 20) as usize,
@@ -189,28 +164,30 @@ impl Recording {
             max_children_by_category: Vec::new(),
             keep: None,
         };
-        let mut replay = Replay::new(Box::new(self.names()), timebase, options);
+        let names = Names::read(&self.words[self.layout.names.clone()]);
+        let mut replay = Replay::new(Box::new(names), timebase, options);
 
-        let mut lanes = BTreeMap::new();
+        let mut readers = BTreeMap::new();
         for _ in 0..stream_count {
-            let [id, place, index] = saved.numbers()?;
+            let [id, chunk, word] = saved.numbers()?;
             let events = Stream::load(saved.thread()?, &mut saved, &mut replay)?;
-            let next = (place as u32, index as u32);
-            lanes.insert(id as u32, Lane { id, events, next, has_ended: false });
+            let next = StreamPosition { chunk: chunk as u32, word: word as u32 };
+            readers.insert(id as u32, StreamReader { id, events, next, has_ended: false });
         }
         replay.load_futures(saved);
-        for stream in
-            self.chunks.keys().filter(|label| **label as u32 == 0).map(|label| label >> 32)
-        {
-            lanes.entry(stream as u32).or_insert_with(|| {
-                let events = Stream::new(self.thread(stream), &replay);
-                Lane { id: stream, events, next: (0, chunk::FIRST), has_ended: false }
+        // A stream that began after the checkpoint is found by the label of its first chunk.
+        for id in self.chunks.keys().filter(|label| **label as u32 == 0).map(|label| label >> 32) {
+            readers.entry(id as u32).or_insert_with(|| {
+                let events = Stream::new(self.thread(id), &replay);
+                let next = StreamPosition { chunk: 0, word: chunk::FIRST };
+                StreamReader { id, events, next, has_ended: false }
             });
         }
-        let lanes = self.read_all(lanes.into_values().collect(), &mut replay, sink);
+        let readers = self.read_all(readers.into_values().collect(), &mut replay, sink);
 
-        let now_ns = lanes.iter().map(|lane| lane.events.last_ns()).fold(latest_ns, u64::max);
-        for Lane { events, has_ended, .. } in lanes {
+        let last_times = readers.iter().map(|reader| reader.events.last_ns());
+        let now_ns = last_times.fold(self.alive_ns(), u64::max);
+        for StreamReader { events, has_ended, .. } in readers {
             let last_ns = events.last_ns();
             match has_ended {
                 true => events.finish(last_ns, &mut replay, sink),
@@ -218,131 +195,87 @@ impl Recording {
             }
         }
         let thread = Thread::new(0, 0, self.description.header.process.into(), "suspended futures");
-        let mut loss = Loss::new(scopes, values);
+        let Losses { reported, unreported: mut loss } = losses;
         loss += replay.take_loss();
         replay.finish(thread, now_ns, sink);
-        let lost = |at: usize, reported| self.words[layout::LOST_AT + at].saturating_sub(reported);
-        loss += Loss::new(lost(0, reported_scopes), lost(1, reported_values));
+        loss += Loss::new(
+            self.words[layout::LOST_SCOPES_AT].saturating_sub(reported.scopes),
+            self.words[layout::LOST_VALUES_AT].saturating_sub(reported.values),
+        );
         Some(loss)
     }
 
-    /// Reads each lane as far as its chunks go.
-    fn read_all(&self, mut lanes: VecDeque<Lane>, replay: &mut Replay, sink: Sink) -> Vec<Lane> {
-        let (mut done, mut stuck) = (Vec::new(), 0);
-        while let Some(mut lane) = lanes.pop_front() {
-            let before = lane.next;
-            self.read_lane(&mut lane, replay, sink);
-            stuck = if lane.next == before { stuck + 1 } else { 0 };
-            match lane.events.is_waiting() {
-                true => lanes.push_back(lane),
-                false => {
-                    done.push(lane);
-                    stuck = 0;
-                }
+    /// Reads each stream as far as its chunks go. A stream that waits for a future's earlier poll on
+    /// another stream goes to the back of the queue.
+    fn read_all(
+        &self,
+        mut queue: VecDeque<StreamReader>,
+        replay: &mut Replay,
+        sink: Sink,
+    ) -> Vec<StreamReader> {
+        let (mut done, mut stuck_in_a_row) = (Vec::new(), 0);
+        while let Some(mut reader) = queue.pop_front() {
+            let before = reader.next;
+            self.read_stream(&mut reader, replay, sink);
+            if reader.events.is_waiting() {
+                stuck_in_a_row = if reader.next == before { stuck_in_a_row + 1 } else { 0 };
+                queue.push_back(reader);
+            } else {
+                stuck_in_a_row = 0;
+                done.push(reader);
             }
-            // All wait for polls that no chunk has. The oldest gives up, as it does in the writer.
-            if stuck >= lanes.len() {
-                let oldest = lanes.iter_mut().min_by_key(|lane| lane.events.last_ns());
-                oldest.into_iter().for_each(|lane| lane.events.give_up_waiting());
-                stuck = 0;
+            // All streams wait for polls that no chunk holds. The stream that is furthest back in
+            // time gives up, as it would in the writer.
+            if stuck_in_a_row >= queue.len() {
+                if let Some(oldest) = queue.iter_mut().min_by_key(|it| it.events.last_ns()) {
+                    oldest.events.give_up_waiting();
+                }
+                stuck_in_a_row = 0;
             }
         }
         done
     }
 
-    fn read_lane(&self, lane: &mut Lane, replay: &mut Replay, sink: Sink) {
-        while let Some((range, seal)) = self.chunks.get(&chunk::label(lane.id, lane.next.0)) {
-            let words = self.words[range.clone()].get(lane.next.1 as usize..).unwrap_or_default();
-            lane.next.1 += lane.events.read(words.iter().copied(), replay, sink) as u32;
-            if lane.events.is_waiting() {
+    /// Reads until the stream ends, lacks its next chunk, or has to wait for another stream.
+    fn read_stream(&self, reader: &mut StreamReader, replay: &mut Replay, sink: Sink) {
+        let StreamReader { id, events, next, has_ended } = reader;
+        while let Some(FoundChunk { range, seal }) = self.chunks.get(&chunk::label(*id, next.chunk))
+        {
+            let words = self.words[range.clone()].get(next.word as usize..).unwrap_or_default();
+            next.word += events.read(words.iter().copied(), replay, sink) as u32;
+            if events.is_waiting() {
                 return;
             }
-            lane.has_ended = *seal == Seal::Last;
-            if *seal != Seal::Sealed || lane.events.depth() > MAX_DEPTH {
+            *has_ended = *seal == Seal::Last;
+            if *seal != Seal::Sealed || events.depth() > MAX_DEPTH {
                 return;
             }
-            lane.next = (lane.next.0.wrapping_add(1), chunk::FIRST);
+            *next = StreamPosition { chunk: next.chunk.wrapping_add(1), word: chunk::FIRST };
         }
     }
 
+    /// The thread of `stream`. It has no name or id if another stream has taken its slot.
     fn thread(&self, stream: u64) -> Thread {
-        let known = self.words[self.layout.thread(stream as u32)].split_first();
-        let known = known.filter(|(id, _)| **id as u32 == stream as u32);
-        known
+        let slot = self.words[self.layout.thread(stream as u32)].split_first();
+        slot.filter(|(id, _)| **id as u32 == stream as u32)
             .and_then(|(_, rest)| Loader(rest).thread())
             .unwrap_or_else(|| Thread::new(stream, 0, 0, ""))
     }
-
-    fn names(&self) -> Names {
-        let (mut names, mut rest) = (Names::default(), &self.words[self.layout.names.clone()]);
-        while let Some((&head, after)) = rest.split_first() {
-            let Some((entry, after)) = after.split_at_checked(head as u32 as usize) else { break };
-            let (key, mut entry) = ((head >> 32) as u16, Loader(entry));
-            match (head ^ layout::ENTRY_IS_WHOLE) >> 48 {
-                layout::SITE_ENTRY => {
-                    let mut site = || {
-                        Some((
-                            entry.numbers::<1>()?[0] as u32,
-                            [entry.text()?, entry.text()?, entry.text()?, entry.text()?],
-                        ))
-                    };
-                    names.sites.extend(site().map(|site| (key, site)));
-                }
-                layout::PATH_ENTRY => {
-                    names.paths.extend(
-                        entry.numbers().map(|[step]| (key, ((step >> 16) as u16, step as u16))),
-                    );
-                }
-                _ => {}
-            }
-            rest = after;
-        }
-        names
-    }
 }
 
-/// `None` if the words are fewer than the layout has.
-fn find_chunks(
-    words: &[u64],
-    layout: &Layout,
-    checkpoint: u64,
-) -> Option<Vec<(Range<usize>, Seal)>> {
+/// The chunks that a replay from `checkpoint` needs. Returns `None` if `words` is shorter than the
+/// layout says.
+fn find_chunks(words: &[u64], layout: &Layout, checkpoint: u64) -> Option<Vec<FoundChunk>> {
     let mut found = Vec::new();
-    for (range, chunk_words) in layout.chunks.clone() {
+    for ChunkRange { range, chunk_words } in layout.chunks.clone() {
         for (index, words) in words.get(range.clone())?.chunks_exact(chunk_words).enumerate() {
-            let (start, (end, seal)) =
-                (range.start + index * chunk_words, chunk::published(words[0]));
-            let has_news = end > chunk::FIRST || seal != Seal::Open;
-            if has_news && end as usize <= chunk_words && !chunk::is_covered(words[0], checkpoint) {
-                found.push((start..start + end as usize, seal));
+            let (start, state) = (range.start + index * chunk_words, words[0]);
+            let (end, seal) = chunk::published(state);
+            let is_used = end > chunk::FIRST || seal != Seal::Open;
+            if is_used && end as usize <= chunk_words && !chunk::is_covered(state, checkpoint) {
+                found.push(FoundChunk { range: start..start + end as usize, seal });
             }
         }
     }
     Some(found)
-}
-
-#[derive(Default)]
-struct Names {
-    /// The line, and the name, category, module and file.
-    sites: HashMap<SiteKey, (u32, [String; 4])>,
-    paths: HashMap<PathKey, (PathKey, SiteKey)>,
-}
-
-impl Tables for Names {
-    fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>> {
-        Some(match self.sites.get(&key) {
-            Some((line, [name, category, module, file])) => {
-                SiteEntry { name, category, module, file, line: *line }
-            }
-            None => SiteEntry { name: UNKNOWN_NAME, ..SiteEntry::default() },
-        })
-    }
-
-    fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)> {
-        self.paths.get(&key).copied()
-    }
-
-    fn abandoned_futures(&self, _key: SiteKey) -> Option<&AtomicU64> {
-        None
-    }
 }

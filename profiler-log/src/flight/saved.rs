@@ -1,7 +1,9 @@
-//! Numbers and texts as words, with a checksum where the words are rewritten.
+//! Stores numbers and texts as words, and loads them again. Records that are overwritten in place
+//! get a checksum, because the process can die while it writes one.
 
 use crate::Thread;
 
+/// Collects the words of one record.
 #[derive(Debug, Default)]
 pub(crate) struct Saver(pub(super) Vec<u64>);
 
@@ -15,7 +17,7 @@ impl Saver {
         self.0.extend(numbers);
     }
 
-    /// As a list, which is empty for `None`.
+    /// Saves `numbers` as a list, which is empty for `None`.
     pub(crate) fn optional<const N: usize>(&mut self, numbers: Option<[u64; N]>) {
         self.list(numbers.as_slice().as_flattened());
     }
@@ -26,15 +28,15 @@ impl Saver {
         self.0.extend(text.as_bytes().chunks(8).map(word));
     }
 
-    /// Takes at most `max_words`, and cuts the name to fit.
+    /// Saves `thread` in at most `max_words`, and shortens its name if necessary.
     pub(super) fn thread(&mut self, thread: &Thread, max_words: usize) {
         let ends = 0..=thread.name.len().min(max_words.saturating_sub(3).saturating_mul(8));
         self.numbers([thread.key, thread.id]);
         self.text(ends.rev().find_map(|end| thread.name.get(..end)).unwrap_or_default());
     }
 
-    /// The words, after one with their number and checksum.
-    pub(super) fn checked(mut self) -> Vec<u64> {
+    /// The saved words, preceded by one word that holds their count and their checksum.
+    pub(super) fn with_checksum(mut self) -> Vec<u64> {
         self.0.insert(0, (self.0.len() as u64) << 32 | u64::from(checksum(&self.0)));
         self.0
     }
@@ -48,7 +50,7 @@ fn checksum(words: &[u64]) -> u32 {
 pub(crate) struct Loader<'a>(pub(super) &'a [u64]);
 
 impl<'a> Loader<'a> {
-    /// For words that were [`Saver::checked`].
+    /// Reads the result of [`Saver::with_checksum`]. Returns `None` if the checksum is wrong.
     pub(super) fn checked(words: &'a [u64]) -> Option<Self> {
         let (head, rest) = words.split_first()?;
         let words = rest.get(..(head >> 32) as usize)?;

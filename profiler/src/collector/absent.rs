@@ -1,4 +1,5 @@
-//! The collector where there can be none: without the feature `itt`, or on a target that lacks it.
+//! Stubs for builds that can have no collector: without the feature `itt`, or on a target that
+//! `ittapi` does not support.
 
 use profiler_log::Number;
 

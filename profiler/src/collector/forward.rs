@@ -1,8 +1,12 @@
-//! Forwards scopes and values to an ITT collector, such as VTune's. `absent` mirrors it.
+//! Forwards scopes and values to an ITT collector, such as VTune's. `absent` has the same
+//! functions.
 //!
-//! The safe `ittapi` crate cannot keep a string handle and has no frames, counters or ids, so all
-//! but collection control goes through the function pointers of `ittapi-sys`. As in Intel's C
-//! macros, each call checks the pointer and the domain's flags.
+//! ITT calls a scope a *task*, and groups tasks in *domains*. In this module a *frame* is ITT's,
+//! one iteration of the host's main loop, and not a frame of the log.
+//!
+//! The safe `ittapi` crate cannot keep a string handle, and has no frames, counters or ids. So
+//! everything but pausing and resuming goes through the function pointers of `ittapi-sys`. As in
+//! Intel's C macros, each call checks the pointer and the domain's flags.
 #![allow(unsafe_code)]
 
 /// The collector's `$function`, if it has one now.
@@ -48,10 +52,11 @@ use exit::KeepAlive;
 use handles::Domain;
 pub(crate) use shared_ids::share_id;
 
-/// Frames of one domain can neither nest nor overlap.
+/// Whether a frame has begun and not ended. Frames of one domain can neither nest nor overlap.
 static IN_FRAME: AtomicBool = AtomicBool::new(false);
 
-/// Loads the collector. `Ok(false)` if there is none, and one warning if it cannot be used.
+/// Loads the collector, and returns whether there is one. If it cannot be used, the first call
+/// returns a warning as its error, and later calls return `Ok(false)`.
 pub(crate) fn attach() -> Result<bool, String> {
     static WARNED: AtomicBool = AtomicBool::new(false);
     match prepare() {
@@ -62,7 +67,7 @@ pub(crate) fn attach() -> Result<bool, String> {
 
 fn prepare() -> &'static Result<bool, String> {
     if exit::count_this_process() {
-        // In a forked child, the frame and the ids are the parent process's.
+        // In a forked child, the open frame and the shared ids belong to the parent process.
         IN_FRAME.store(false, Relaxed);
         shared_ids::forget_all();
     }
@@ -97,8 +102,8 @@ pub(crate) fn name_thread(name: &str) {
     }
 }
 
-/// Begins a task in the domain of the site's category, with its own id and its parent's if given.
-/// False if the collector does not want it.
+/// Begins a task in the domain of the site's category. `ids` holds the task's id and its parent's.
+/// Returns false if the collector does not want the task.
 pub(crate) fn begin_task(site: SiteKey, ids: Option<(u64, Parent)>) -> bool {
     let try_begin = || {
         let domain = Domain::of_category(site)?;
@@ -117,7 +122,7 @@ pub(crate) fn begin_task(site: SiteKey, ids: Option<(u64, Parent)>) -> bool {
     try_begin().is_some()
 }
 
-/// Ends the innermost task. `is_shared` says that its id went to [`share_id`].
+/// Ends the innermost task. `is_shared` says that its id was passed to [`share_id`].
 pub(crate) fn end_task(site: SiteKey, id: Option<u64>, is_shared: bool) {
     if let Some(domain) = Domain::of_category(site) {
         call!(itt::__itt_task_end_ptr__3_0, domain.raw);
@@ -135,7 +140,8 @@ fn destroy_id(site: SiteKey, id: u64) {
     }
 }
 
-/// Begins a frame if the site goes by the name `frame_scope` and none is under way.
+/// Begins a frame if the site's name matches `frame_scope`, and no other frame is open. Returns
+/// whether it has begun one.
 pub(crate) fn begin_frame(site: SiteKey, frame_scope: Option<&str>) -> bool {
     let try_begin = || {
         fit(frame_scope?, &SITES.get(site)?.origin.name).filter(|fit| *fit <= Fit::LastPart)?;

@@ -1,4 +1,5 @@
-//! The ITT collector, such as VTune's, where the feature `itt` is on and `ittapi` has bindings.
+//! Forwarding to an ITT collector, such as VTune's. Without the feature `itt`, or on a target that
+//! `ittapi` does not support, `absent.rs` takes the place of `forward.rs`.
 
 #[cfg_attr(not(feature = "itt"), path = "absent.rs")]
 #[cfg_attr(
@@ -22,8 +23,8 @@ pub(crate) use forward::*;
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "only a real collector reads the ids")]
 pub(crate) enum Parent {
-    /// The task that is open around it on its thread, or 0.
+    /// The task that encloses the new one on its thread, or 0 if there is none.
     Enclosing(u64),
-    /// One that was given as `parent =`, and may have ended.
+    /// A task that was given as `parent =`. It may have ended.
     Shared(u64),
 }

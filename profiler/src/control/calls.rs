@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use super::stage::LockedStage;
 use super::start;
-use crate::runtime::{gate, settings, switch};
+use crate::runtime::{fork_lock, settings, switch};
 use crate::transport::StallTimer;
-use crate::writer::{Answer, Ask};
+use crate::writer::{Answer, RequestKind};
 use crate::{Config, Error, Snapshot, collector, record, sys};
 
-/// Before the first scope there is no writer and nothing to tell, so the answer is the empty one.
-fn ask(ask: Ask) -> Result<Answer, Error> {
+/// Sends a request to the writer and waits for the answer. Before the first scope there is no
+/// writer and nothing has been recorded, so the answer is empty.
+fn ask(kind: RequestKind) -> Result<Answer, Error> {
     let answer = record::unrecorded(|| {
         if !sys::CAN_RECORD || settings::fixed().is_none() {
             return Ok(Answer::default());
@@ -18,14 +19,16 @@ fn ask(ask: Ask) -> Result<Answer, Error> {
         start::install_hooks();
         let run =
             start::run_with_writer(&mut *LockedStage::lock().ok_or(Error::WriterUnavailable)?)?;
-        run.map_or(Ok(Answer::default()), |it| {
-            it.requests.ask(ask, it.link(), StallTimer::USUAL_LIMIT)
-        })
+        match run {
+            Some(run) => run.requests.ask(kind, run.link(), StallTimer::USUAL_LIMIT),
+            None => Ok(Answer::default()),
+        }
     });
     answer.unwrap_or(Err(Error::WriterUnavailable))
 }
 
-/// Reads one setting without fixing them, so that `init` can still be called.
+/// Reads one setting without fixing the settings, so that the host can still call `init`. Returns
+/// `None` if they are not fixed yet and the profiler is already at work on this thread.
 #[cold]
 fn peek(read: impl FnOnce(&Config) -> bool) -> Option<bool> {
     match settings::fixed() {
@@ -40,20 +43,20 @@ pub(crate) fn is_enabled() -> bool {
 }
 
 pub(crate) fn flush() -> Result<(), Error> {
-    ask(Ask::Flush)?.failure.map_or(Ok(()), Err)
+    ask(RequestKind::Flush)?.failure.map_or(Ok(()), Err)
 }
 
 pub(crate) fn snapshot() -> Snapshot {
     let unavailable = |_| Snapshot { unavailable: true, ..Snapshot::default() };
-    ask(Ask::Snapshot).map_or_else(unavailable, |answer| answer.snapshot)
+    ask(RequestKind::Snapshot).map_or_else(unavailable, |answer| answer.snapshot)
 }
 
 pub(crate) fn reset() {
-    let _ = ask(Ask::Reset);
+    let _ = ask(RequestKind::Reset);
 }
 
 pub(crate) fn log_path() -> Option<PathBuf> {
-    ask(Ask::Path).ok()?.path
+    ask(RequestKind::Path).ok()?.path
 }
 
 pub(crate) fn init(config: Config) -> Result<(), Error> {
@@ -68,6 +71,6 @@ pub(crate) fn init(config: Config) -> Result<(), Error> {
 pub(crate) fn set_collecting(collecting: bool) {
     if sys::CAN_RECORD && peek(|config| config.itt) == Some(true) {
         start::install_hooks();
-        record::unrecorded(|| gate::without_forks(|| collector::set_collecting(collecting)));
+        record::unrecorded(|| fork_lock::without_forks(|| collector::set_collecting(collecting)));
     }
 }

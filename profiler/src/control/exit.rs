@@ -9,22 +9,25 @@ use crate::sys::{self, Background, OtherThreads};
 use crate::transport::Link;
 use crate::{record, writer};
 
-/// How long exit waits for a writer that stands still.
+/// How long exit waits for a writer that makes no progress.
 const STALL_LIMIT: Duration = Duration::from_secs(2);
-/// Unloading waits much longer, because a writer that outlives its code crashes the host.
+/// Unloading a plugin waits much longer, because a writer that still runs when its code is unmapped
+/// crashes the host.
 const UNLOAD_WAIT: Duration = Duration::from_secs(60);
 
 pub(super) fn on_exit() {
-    // `exit` can come from a signal handler that has interrupted the profiler on this thread.
+    // `unrecorded` refuses to run if a signal handler has called `exit` while the profiler was at
+    // work on this thread. The log must be completed in that case too.
     record::unrecorded(shut_down).unwrap_or_else(shut_down);
 }
 
 fn shut_down() {
+    // A run that was inherited from a parent process is not ours to end.
     let ours = LockedStage::lock().filter(|stage| stage.run().is_ok());
     match ours.map(|mut stage| std::mem::replace(&mut *stage, Stage::Over)) {
         Some(Stage::Running(run, thread)) => {
             stop_writer(run, thread);
-            settings::fixed().into_iter().for_each(complain_of_filter);
+            warn_about_filter(run.recorder.settings);
         }
         Some(Stage::AwaitingWriter(run, error)) => {
             run.link().set_awaiting_writer(false);
@@ -34,10 +37,15 @@ fn shut_down() {
             }
             release_memory(run.link());
         }
-        _ => settings::fixed().into_iter().for_each(say_why_nothing_ran),
+        _ => {
+            if let Some(settings) = settings::fixed() {
+                warn_without_writer(settings);
+            }
+        }
     }
 }
 
+/// Has the writer complete the log, or completes it on this thread if the writer cannot run.
 fn stop_writer(run: &'static Run, thread: Background) {
     let link = run.link();
     let ask_writer = || {
@@ -49,7 +57,8 @@ fn stop_writer(run: &'static Run, thread: Background) {
         OtherThreads::CannotBegin => {
             (!run.thread_has_begun() && run.finish_on_this_thread()) || ask_writer()
         }
-        // The channel would wait for ever for a thread that was killed while it opened a chunk.
+        // If a thread was killed while it opened a chunk, its message is half sent, and reading the
+        // channel would wait for ever.
         OtherThreads::WereKilled => !link.pool.is_opening() && run.finish_on_this_thread(),
     };
     if !is_complete {
@@ -61,7 +70,8 @@ fn stop_writer(run: &'static Run, thread: Background) {
     }
 }
 
-/// For a plugin that is loaded many times. Threads may still be recording.
+/// Gives the chunks' memory back, so that a plugin which is loaded many times does not leak it. The
+/// addresses stay valid, because other threads may still be recording.
 fn release_memory(link: &Link) {
     match link.flight {
         Some(flight) => sys::detach_shared(flight.words()),
@@ -69,12 +79,16 @@ fn release_memory(link: &Link) {
     }
 }
 
-/// What a writer would have said, in a process that never had one.
-fn say_why_nothing_ran(settings: &Settings) {
-    settings.take_warnings().iter().for_each(|warning| writer::warn_on_stderr(warning));
-    complain_of_filter(settings);
+/// Prints the warnings that the writer would have printed, in a process that never started one.
+fn warn_without_writer(settings: &Settings) {
+    for warning in settings.take_warnings() {
+        writer::warn_on_stderr(&warning);
+    }
+    warn_about_filter(settings);
 }
 
-fn complain_of_filter(settings: &Settings) {
-    settings.filter.complaint(&settings.config.only).inspect(|text| writer::warn_on_stderr(text));
+fn warn_about_filter(settings: &Settings) {
+    if let Some(warning) = settings.filter.warning(&settings.config.only) {
+        writer::warn_on_stderr(&warning);
+    }
 }

@@ -1,7 +1,7 @@
-//! Starts, steers and stops the other modules.
+//! Starts and stops the profiler, handles forks, and passes the host's calls to the writer.
 //!
-//! It may import all of them. They call it only through [`lazy_start`], because the first scope
-//! has to bring the profiler up.
+//! This module may import all the others. They call it only through [`lazy_start`], because the
+//! first scope has to start the profiler.
 
 mod calls;
 mod exit;
@@ -12,7 +12,7 @@ mod start;
 
 pub(crate) use calls::{flush, init, is_enabled, log_path, reset, set_collecting, snapshot};
 
-/// What a scope calls to bring the profiler up.
+/// The functions through which a scope starts the profiler.
 pub(crate) mod lazy_start {
     pub(crate) use super::start::{recorder, retry_writer, settings};
 }

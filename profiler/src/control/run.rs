@@ -12,45 +12,51 @@ use parking_lot::Mutex;
 use crate::runtime::Settings;
 use crate::sys::{self, Background, Clock};
 use crate::transport::{Link, Recorder};
-use crate::writer::{Beginning, Requests, Writer};
+use crate::writer::{Requests, Startup, Writer};
 use crate::{Error, collector, record};
 
-/// With no more than this left under a limit, the writer's stack and heap could starve the host.
+/// If a memory limit leaves no more bytes than this, the writer is not started, because its stack
+/// and heap could take what the host needs.
 const LEAST_MEMORY_LEFT: usize = 4 << 20;
-/// Where exit can kill the writer in mid-work, it first waits this long. A program that ends at
-/// once then finds it idle, and not making its file.
+/// Where an exit can kill the writer at any instruction (in a Windows DLL), the writer sleeps this
+/// long before its first turn. A program that ends at once then kills it while it is idle, and the
+/// exiting thread can still write the log.
 const FIRST_PAUSE_IF_KILLABLE: Duration = Duration::from_millis(70);
 
-/// It is never freed.
+/// All that belongs to one run. A run is never freed, so threads can hold `'static` references.
 pub(super) struct Run {
     pub(super) recorder: Recorder,
     pub(super) requests: Requests,
-    /// Locked for the length of a turn, so whoever gets it finds the writer's state whole. It is
-    /// only ever tried.
+    /// The writer holds this lock for each turn, so whoever gets it sees a consistent state. Only
+    /// `try_lock` is used, because the holder may have been killed.
     work: Mutex<Work>,
     /// Set once the writer's thread has reached our code.
     thread_has_begun: AtomicBool,
+    /// The id of the process that made this run.
     process: u32,
-    /// Set in a forked child, whose process id can equal an ancestor's.
+    /// Set in a forked child. Comparing process ids is not enough, because an id can be reused.
     inherited: AtomicBool,
     /// In a forked child, the run that took this one's place.
     successor: OnceRef<'static, Run>,
 }
 
-/// The writer's state. It is not on the writer's stack, so that another thread can end the log.
+/// The writer's state. It is kept here and not on the writer's stack, so that another thread can
+/// complete the log.
+///
+/// At most one field is set. Neither is set after the last turn, or after a turn has panicked.
 #[derive(Default)]
 struct Work {
-    /// Until the first turn.
-    beginning: Option<Beginning>,
-    /// From the first turn to the last.
+    /// Set until the first turn.
+    startup: Option<Startup>,
+    /// Set between turns, from the first to the last.
     writer: Option<Box<Writer>>,
 }
 
-/// The head of the chain of [`Run::successor`]s. Through it a new thread finds its recorder
-/// without the gate, whose holder could be preempted while thousands wait.
+/// The first run of a list that is linked by [`Run::successor`]. A new thread finds its recorder
+/// here without the fork lock, whose holder could be preempted while thousands of threads wait.
 static FIRST_RUN: OnceRef<'static, Run> = OnceRef::new();
 
-/// Tells waiting threads that the writer is gone, however it went.
+/// Tells waiting threads that the writer has stopped, whether it returned or panicked.
 struct StopOnDrop<'a>(&'a Link);
 
 impl Drop for StopOnDrop<'_> {
@@ -66,12 +72,12 @@ impl Run {
         let attached = if settings.config.itt { collector::attach() } else { Ok(false) };
         warnings.extend(attached.clone().err());
         let clock = Clock::choose(settings.config.counter);
-        let beginning = Beginning::now(settings, clock, warnings);
-        let link = Link::new(settings.buffer_bytes, beginning.flight_recorder());
+        let startup = Startup::gather(settings, clock, warnings);
+        let link = Link::new(settings.buffer_bytes, startup.flight_recorder());
         Box::leak(Box::new(Self {
             recorder: Recorder { settings, clock, forwarding: attached.unwrap_or(false), link },
             requests: Requests::new(),
-            work: Mutex::new(Work { beginning: Some(beginning), writer: None }),
+            work: Mutex::new(Work { startup: Some(startup), writer: None }),
             thread_has_begun: AtomicBool::new(false),
             process: std::process::id(),
             inherited: AtomicBool::new(false),
@@ -79,7 +85,7 @@ impl Run {
         }))
     }
 
-    /// Makes this the run that [`Self::latest`] finds. Call it with the gate held.
+    /// Makes this the run that [`Self::latest`] finds. The caller must hold the fork lock.
     pub(super) fn publish(&'static self) {
         let _ = Self::latest().map_or(&FIRST_RUN, |latest| &latest.successor).set(self);
     }
@@ -89,15 +95,19 @@ impl Run {
         std::iter::successors(FIRST_RUN.get(), |run| run.successor.get()).last()
     }
 
-    /// False in a child, also in that of a raw `clone`, which runs no fork hooks.
+    /// Whether this process made the run. False in a forked child, and also after a raw `clone`,
+    /// which runs no fork hooks.
     pub(super) fn is_ours(&self) -> bool {
         self.process == std::process::id() && !self.inherited.load(Relaxed)
     }
 
+    /// Notes in a forked child that this run is the parent's.
     pub(super) fn mark_inherited(&self) {
-        // The flight recorder, and the lock that says that its process lives, stay the parent's.
-        if !self.inherited.swap(true, Relaxed) {
-            self.link().flight.inspect(|flight| sys::detach_shared(flight.words()));
+        let was_inherited = self.inherited.swap(true, Relaxed);
+        // The child must neither write to the parent's flight recorder, nor hold the file lock
+        // that tells other processes that the parent is alive.
+        if let (false, Some(flight)) = (was_inherited, self.link().flight) {
+            sys::detach_shared(flight.words());
         }
     }
 
@@ -105,9 +115,10 @@ impl Run {
         &self.recorder.link
     }
 
-    /// Starts the writer's thread. After a failure it can be tried again.
+    /// Starts the writer's thread. After a failure, this can be called again.
     pub(super) fn start_writer(&'static self) -> Result<Background, Error> {
-        // Asked here, because on Windows the answer needs a lock that the writer must not wait for.
+        // This is found out before the writer starts, because on Windows it needs the loader's
+        // lock, for which the writer must never wait.
         let pauses_first = sys::exit_may_kill_writer();
         let work = move || _ = record::unrecorded(|| self.write_in_background(pauses_first));
         let started = check_memory().and_then(|()| match sys::may_start_threads() {
@@ -135,21 +146,23 @@ impl Run {
         }
     }
 
-    /// One turn of the writer. Returns how long to pause, or `None` once the log is complete.
+    /// Runs one turn of the writer. Returns how long to pause, or `None` once the log is complete.
     fn turn(&'static self, work: &mut Work) -> Option<Duration> {
         let Recorder { settings, link, .. } = &self.recorder;
-        // Taken out, so that a panic leaves no half-changed state behind.
-        let begin = |beginning| Box::new(Writer::new(settings, link, beginning));
-        let mut writer = work.writer.take().or_else(|| work.beginning.take().map(begin))?;
+        debug_assert!(work.startup.is_none() || work.writer.is_none());
+        // The writer is taken out of `work`, so that a panic leaves no half-changed state there.
+        let begin = |startup| Box::new(Writer::new(settings, link, startup));
+        let mut writer = work.writer.take().or_else(|| work.startup.take().map(begin))?;
         let pause = writer.turn(&self.requests)?;
         work.writer = Some(writer);
         Some(pause)
     }
 
-    /// Completes the log on this thread. False if the writer is, or died, in the middle of a turn.
+    /// Completes the log on this thread. Returns false if the writer is in the middle of a turn,
+    /// has died in one, or has already finished.
     pub(super) fn finish_on_this_thread(&'static self) -> bool {
         let Some(mut work) = self.work.try_lock() else { return false };
-        if work.writer.is_none() && work.beginning.is_none() {
+        if work.writer.is_none() && work.startup.is_none() {
             return false;
         }
         let _stop = StopOnDrop(self.link());

@@ -1,4 +1,4 @@
-//! How far the process has got in its run.
+//! The stage of the process's run: not started, running or over.
 
 use std::ops::{Deref, DerefMut};
 
@@ -6,13 +6,13 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::run::Run;
 use crate::Error;
-use crate::runtime::gate;
+use crate::runtime::fork_lock;
 use crate::sys::Background;
 
 pub(super) enum Stage {
     /// Before the first scope.
     Idle,
-    /// Threads record, but the writer could not be started, for this reason.
+    /// Threads record, but the writer could not be started. The error says why.
     AwaitingWriter(&'static Run, Error),
     Running(&'static Run, Background),
     /// The process is exiting.
@@ -20,7 +20,8 @@ pub(super) enum Stage {
 }
 
 impl Stage {
-    /// `None` before the start.
+    /// This process's run, or `None` before the first scope. Fails if the run is over or belongs to
+    /// a parent process.
     pub(super) fn run(&self) -> Result<Option<&'static Run>, Error> {
         match *self {
             Self::Idle => Ok(None),
@@ -29,7 +30,7 @@ impl Stage {
         }
     }
 
-    /// Why a run that has started has no writer.
+    /// Why the run has no writer. `None` if it has one, or has not started.
     pub(super) fn writer_failure(&self) -> Option<Error> {
         match self {
             Self::AwaitingWriter(_, error) => Some(error.clone()),
@@ -38,23 +39,25 @@ impl Stage {
     }
 }
 
-/// Locked only by the holder of the gate, so it is always free for that thread and at a fork.
+/// Only the holder of the fork lock locks this, so it is always free for that thread and at a fork.
 static STAGE: Mutex<Stage> = Mutex::new(Stage::Idle);
 
-/// The stage, and the gate that guards it. Fields drop in order, so the gate is released last.
+/// The stage, with the fork lock that guards it. Fields drop in order, so that lock is released
+/// last.
 pub(super) struct LockedStage {
     stage: MutexGuard<'static, Stage>,
-    _gate: gate::Held,
+    _fork_lock: fork_lock::Held,
 }
 
 impl LockedStage {
-    /// `None` if the gate cannot be had.
+    /// Returns `None` if the fork lock cannot be taken.
     pub(super) fn lock() -> Option<Self> {
-        Self::behind(gate::enter()?)
+        Self::with_fork_lock(fork_lock::enter()?)
     }
 
-    pub(super) fn behind(gate: gate::Held) -> Option<Self> {
-        Some(Self { stage: STAGE.try_lock()?, _gate: gate })
+    /// As [`Self::lock`], for a caller that already holds the fork lock.
+    pub(super) fn with_fork_lock(held: fork_lock::Held) -> Option<Self> {
+        Some(Self { stage: STAGE.try_lock()?, _fork_lock: held })
     }
 }
 

@@ -1,8 +1,9 @@
-//! Bringing the profiler up.
+//! Starts the profiler.
 //!
 //! Starting the writer can fail for a while: a `SCHED_DEADLINE` thread may start no threads, and a
-//! limit on threads or memory may be reached. Threads then record all the same. It is tried again
-//! at a thread's first scope, at each call that needs the writer, and now and then as chunks fill.
+//! limit on threads or memory may be reached. Threads then record all the same. The start is tried
+//! again at each thread's first scope, at each call that needs the writer, and now and then as
+//! chunks fill.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -17,7 +18,7 @@ use crate::{Error, record, writer};
 
 /// How often threads that are already recording try to start the writer.
 const RETRY_INTERVAL_NS: u64 = 50_000_000;
-/// A failure that has lasted this long is no longer taken to be passing, and gets a warning.
+/// A failure to start the writer gets a warning once it has lasted this long.
 const WARN_AFTER_NS: u64 = 2_000_000_000;
 
 pub(super) fn install_hooks() {
@@ -28,18 +29,19 @@ pub(super) fn install_hooks() {
     });
 }
 
-/// The settings, which this call fixes if they are not yet.
+/// Returns the settings, after fixing them if this is the first call.
 pub(crate) fn settings() -> &'static Settings {
     let settings = settings::get_or_fix();
     install_hooks();
     settings
 }
 
-/// The recorder, started if need be. It may have no writer yet.
+/// Returns this process's recorder, after starting a run if there is none. The run may have no
+/// writer yet.
 pub(crate) fn recorder() -> Result<&'static Recorder, Error> {
     let needs_no_start = |run: &&Run| {
-        let can_help = || run.link().is_awaiting_writer() && sys::may_start_threads();
-        run.is_ours() && !sys::has_exited() && !can_help()
+        let can_start_writer = || run.link().is_awaiting_writer() && sys::may_start_threads();
+        run.is_ours() && !sys::has_exited() && !can_start_writer()
     };
     let run = match Run::latest().filter(needs_no_start) {
         Some(run) => run,
@@ -48,7 +50,8 @@ pub(crate) fn recorder() -> Result<&'static Recorder, Error> {
     Ok(&run.recorder)
 }
 
-/// Called when a thread needs another chunk. Starts the writer if that is still to do, and due.
+/// Tries again to start the writer, if it is missing and the last try was long enough ago. A thread
+/// calls this when it needs another chunk.
 #[inline]
 pub(crate) fn retry_writer(link: &Link) {
     #[cold]
@@ -67,7 +70,7 @@ pub(crate) fn retry_writer(link: &Link) {
     }
 }
 
-/// Starts the run and its writer, as far as they are not yet.
+/// Starts the run and its writer, unless they have already been started.
 pub(super) fn start() -> Result<LockedStage, Error> {
     let settings = settings();
     let mut stage = LockedStage::lock().ok_or(Error::WriterUnavailable)?;
@@ -96,12 +99,13 @@ fn start_writer(stage: &mut Stage) {
     }
 }
 
-/// The run, for a call that needs its writer. `None` before the first scope.
+/// Returns the run once its writer has been started, or `None` before the first scope.
 pub(super) fn run_with_writer(stage: &mut Stage) -> Result<Option<&'static Run>, Error> {
     start_writer(stage);
     stage.writer_failure().map_or_else(|| stage.run(), Err)
 }
 
+/// Warns once, when starting the writer has been failing for [`WARN_AFTER_NS`].
 fn warn_if_lasting(error: &Error) {
     static FIRST_FAILURE_NS: AtomicU64 = AtomicU64::new(0);
     static WARNED: AtomicBool = AtomicBool::new(false);

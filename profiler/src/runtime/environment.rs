@@ -7,26 +7,41 @@ use profiler_log::replay::Keep;
 use crate::config::Limits;
 use crate::{Config, Format, Overflow};
 
-/// A kind of value: how to read it, and how to say what it accepts.
-struct Syntax<T>(fn(&str) -> Option<T>, &'static str);
+/// How to read one kind of value.
+struct Syntax<T> {
+    parse: fn(&str) -> Option<T>,
+    /// What the warning about a bad value says is accepted.
+    accepts: &'static str,
+}
 
-const BOOLEAN: Syntax<bool> = Syntax(boolean, "1 or 0, true or false, on or off, yes or no");
-const SIZE: Syntax<u64> = Syntax(size, "a size in bytes such as 4096, 512K, 64M or 1G");
-const BUFFER: Syntax<u64> =
-    Syntax(|text| size(text).filter(|&bytes| bytes > 0), "a size above 0 such as 512K, 64M or 1G");
-const COUNT: Syntax<u32> = Syntax(|text| text.parse().ok(), "a whole number, or 0 for no limit");
-const LIMITS: Syntax<Limits> =
-    Syntax(limits, "a whole number, limits per category, or both, such as 8,mylib=1");
-const OVERFLOW: Syntax<Overflow> = Syntax(overflow, "drop or block");
-const FORMAT: Syntax<Format> = Syntax(format, "text or compact");
-const KEEP: Syntax<String> =
-    Syntax(|text| Keep::parse(text).is_ok().then(|| text.to_owned()), KEEP_TAKES);
+const BOOLEAN: Syntax<bool> =
+    Syntax { parse: boolean, accepts: "1 or 0, true or false, on or off, yes or no" };
+const SIZE: Syntax<u64> =
+    Syntax { parse: size, accepts: "a size in bytes such as 4096, 512K, 64M or 1G" };
+const BUFFER: Syntax<u64> = Syntax {
+    parse: |text| size(text).filter(|&bytes| bytes > 0),
+    accepts: "a size above 0 such as 512K, 64M or 1G",
+};
+const COUNT: Syntax<u32> =
+    Syntax { parse: |text| text.parse().ok(), accepts: "a whole number, or 0 for no limit" };
+const LIMITS: Syntax<Limits> = Syntax {
+    parse: limits,
+    accepts: "a whole number, limits per category, or both, such as 8,mylib=1",
+};
+const OVERFLOW: Syntax<Overflow> = Syntax { parse: overflow, accepts: "drop or block" };
+const FORMAT: Syntax<Format> = Syntax { parse: format, accepts: "text or compact" };
+const KEEP: Syntax<String> = Syntax {
+    parse: |text| Keep::parse(text).is_ok().then(|| text.to_owned()),
+    accepts: KEEP_TAKES,
+};
 pub(super) const KEEP_TAKES: &str = "all, slow, or limits such as tick>5ms, in a list";
-const ONLY: Syntax<String> = Syntax(
-    only,
-    "categories, paths or names such as io,app::net,-Tree::index, with \\ before * = ; in a name",
-);
-const NAME: Syntax<String> = Syntax(|text| Some(text.to_owned()), "a scope's name");
+const ONLY: Syntax<String> = Syntax {
+    parse: only,
+    accepts: "categories, paths or names such as io,app::net,-Tree::index, \
+              with \\ before * = ; in a name",
+};
+const NAME: Syntax<String> =
+    Syntax { parse: |text| Some(text.to_owned()), accepts: "a scope's name" };
 
 /// Overrides `config` with the variables that are set. Returns a warning for each bad value.
 pub(super) fn apply(
@@ -38,9 +53,11 @@ pub(super) fn apply(
     macro_rules! read {
         ($($name:literal: $syntax:ident => $field:ident;)*) => {$(
             if let Some(value) = variable($name) {
-                match value.to_str().and_then(|text| $syntax.0(text.trim())) {
+                match value.to_str().and_then(|text| ($syntax.parse)(text.trim())) {
                     Some(parsed) => config.$field = parsed.into(),
-                    None => warnings.push(format!("ignoring {}={value:?}: it takes {}", $name, $syntax.1)),
+                    None => warnings.push(
+                        format!("ignoring {}={value:?}: it takes {}", $name, $syntax.accepts),
+                    ),
                 }
             }
         )*};
@@ -71,7 +88,7 @@ pub(super) fn apply(
     let path = |name| variable(name).map(Into::into);
     config.metrics = path("PROFILER_METRICS").or(config.metrics.take());
     config.recorder_dir = path("PROFILER_RECORDER_DIR").or(config.recorder_dir.take());
-    // glog's variable is only the default, so `Config::dir` comes before it.
+    // glog's variable only supplies a default, so `Config::dir` takes precedence over it.
     config.dir = path("PROFILER_DIR").or(config.dir.take()).or_else(|| path("GLOG_log_dir"));
     warnings
 }

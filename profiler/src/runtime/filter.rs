@@ -1,14 +1,16 @@
-//! `PROFILER_ONLY`.
+//! The filter that `PROFILER_ONLY` sets.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::names::Selection;
 
-/// Which sites to record, and what has come of that.
+/// Decides which sites are recorded, and remembers enough to warn about a filter that matches none.
 pub(crate) struct Filter {
     selection: Selection,
+    /// Whether any site has been checked against a list that is not empty.
     was_asked: AtomicBool,
+    /// Whether any of those sites has passed.
     has_admitted: AtomicBool,
 }
 
@@ -21,13 +23,14 @@ impl Filter {
         }
     }
 
-    /// `paths` are those of the site's module and function.
+    /// Whether a site is to be recorded. `paths` holds the paths of its module and its function.
     pub(crate) fn admits(&self, category: &str, paths: &[&str], name: &str) -> bool {
         if self.selection.is_empty() {
             return true;
         }
         let admitted = self.selection.admits(category, paths, name);
-        // Run-time names come here at every call, and threads must not contend for the flags.
+        // A name that is made at run time is checked at every call. The flags are therefore only
+        // written when they change, so that threads do not contend for their cache line.
         for (flag, is_set) in [(&self.was_asked, true), (&self.has_admitted, admitted)] {
             if is_set && !flag.load(Relaxed) {
                 flag.store(true, Relaxed);
@@ -36,13 +39,14 @@ impl Filter {
         admitted
     }
 
-    /// Whether a site whose names are made at run time has to make them, so that each is judged.
+    /// Whether some name could pass for a site that makes its names at run time. If none could, the
+    /// site need not make them.
     pub(crate) fn may_admit_some_name(&self, category: &str, paths: &[&str]) -> bool {
         self.admits(category, paths, "") || self.selection.may_include_by_name()
     }
 
-    /// What to say at exit about a list that has let nothing through, or has idle items.
-    pub(crate) fn complaint(&self, list: &str) -> Option<String> {
+    /// The warning to print at exit, if the filter `list` or one of its items matched no scope.
+    pub(crate) fn warning(&self, list: &str) -> Option<String> {
         match (self.was_asked.load(Relaxed), self.has_admitted.load(Relaxed)) {
             (false, _) => None,
             (_, false) => Some(format!("PROFILER_ONLY={list} matched no scope; there is no log")),

@@ -2,10 +2,10 @@
 
 mod environment;
 mod filter;
-pub(crate) mod gate;
+pub(crate) mod fork_lock;
 pub(crate) mod settings;
 pub(crate) mod switch;
 
-pub(crate) use gate::without_forks;
+pub(crate) use fork_lock::without_forks;
 pub(crate) use settings::{Settings, syncs};
 pub(crate) use switch::{may_be_enabled, set_enabled};

@@ -1,4 +1,4 @@
-//! The settings in force. They are fixed by `init` or by the first scope.
+//! The settings in force. `init` or the first scope *fixes* them, after which they never change.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -16,13 +16,14 @@ use crate::{Config, Error, sys};
 const MIN_BUFFER: u64 = 64 << 10;
 const MAX_BUFFER: u64 = 1 << 30;
 
-/// Never blocks, so neither a fork nor an instrumented allocator can hang on it.
+/// A `OnceBox` never blocks, so neither a forked child nor an instrumented allocator can hang on
+/// it.
 static SETTINGS: OnceBox<Settings> = OnceBox::new();
 
 pub(crate) struct Settings {
-    /// With the environment applied.
+    /// The host's configuration, overridden by the environment's variables.
     pub(crate) config: Config,
-    /// Absolute, because a daemon changes its directory.
+    /// The log folder. The path is absolute, because a daemon changes its working directory.
     pub(crate) dir: PathBuf,
     /// The file of `PROFILER_METRICS`, also absolute.
     pub(crate) metrics: Option<PathBuf>,
@@ -31,12 +32,12 @@ pub(crate) struct Settings {
     /// `PROFILER_BUFFER`, or less if the host's limits leave little room.
     pub(crate) buffer_bytes: usize,
     pub(crate) filter: Filter,
-    /// The executable's name. The writer must not ask for it: on Windows that can need the
+    /// The executable's name. The writer must not look it up itself: on Windows that can need the
     /// loader's lock, which a thread that unloads a DLL holds while it waits for the writer.
     pub(crate) program: String,
-    /// The id of the `cargo nextest run` that this process is a part of, or nothing.
+    /// The id of the `cargo nextest run` that this process is a part of. Empty outside nextest.
     pub(crate) test_run: String,
-    /// The test that nextest started this process for, or nothing.
+    /// The test that nextest started this process for. Empty outside nextest.
     pub(crate) test: String,
     pub(crate) keep: Option<Keep>,
     warnings: Vec<String>,
@@ -84,31 +85,34 @@ impl Settings {
         self.config.summary.unwrap_or_else(|| std::io::stderr().is_terminal())
     }
 
-    /// What was wrong with the environment; empty after the first call.
+    /// The warnings about bad settings. Only the first call returns them, so they are printed once.
     pub(crate) fn take_warnings(&self) -> Vec<String> {
         if self.warned.swap(true, Relaxed) { Vec::new() } else { self.warnings.clone() }
     }
 }
 
 impl Limits {
-    /// The position and value of a category's own limit. The last one given counts.
+    /// The limit that is set for `category`, after its index in the list. If the list names the
+    /// category twice, the last entry counts.
     pub(crate) fn of_category(&self, category: &str) -> Option<(usize, u32)> {
         let position = self.by_category.iter().rposition(|(name, _)| name == category)?;
         Some((position, self.by_category[position].1))
     }
 }
 
-/// The settings, which this call fixes if they are not yet.
+/// Returns the settings, after fixing them from the environment if they are not fixed yet.
 pub(crate) fn get_or_fix() -> &'static Settings {
     let settings = SETTINGS.get_or_init(|| Box::new(Settings::new(Config::new())));
     switch::start_as(settings.config.enable);
     settings
 }
 
+/// The settings, or `None` if they are not fixed yet.
 pub(crate) fn fixed() -> Option<&'static Settings> {
     SETTINGS.get()
 }
 
+/// Fixes the settings from `config` and the environment. Fails if they are already fixed.
 pub(crate) fn fix(config: Config) -> Result<(), Error> {
     SETTINGS.set(Box::new(Settings::new(config))).map_err(|_| Error::AlreadyStarted)?;
     get_or_fix();

@@ -1,4 +1,4 @@
-//! The run-time switch.
+//! The switch that turns recording on and off at run time.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,19 +7,20 @@ use crate::sys;
 
 const OFF: u8 = 0;
 const ON: u8 = 1;
-/// Neither `set_enabled` nor the settings have spoken yet.
+/// Neither `set_enabled` nor the settings have set the switch yet.
 const UNDECIDED: u8 = 2;
 
-/// Users set this from gdb by its path, so it must stay here. It has no fixed symbol, because two
-/// copies of the crate could then not be linked together.
+/// Users set this from gdb by its path, so it must stay in this module. It has no unmangled symbol,
+/// because two copies of the crate could then not be linked together.
 static ENABLED: AtomicU8 = AtomicU8::new(UNDECIDED);
 
+/// False only if the switch is off. An undecided switch lets the first scope fix the settings.
 #[inline(always)]
 pub(crate) fn may_be_enabled() -> bool {
     sys::CAN_RECORD && ENABLED.load(Relaxed) != OFF
 }
 
-/// `None` until `set_enabled` or the settings have decided.
+/// Whether the switch is on. `None` until `set_enabled` or the settings have set it.
 #[inline]
 pub(crate) fn position() -> Option<bool> {
     match ENABLED.load(Relaxed) {

@@ -26,7 +26,7 @@ impl Clock {
         }
     }
 
-    /// The length of one step of this clock, as the system states it, rounded up.
+    /// The shortest time that this clock can measure, as the system states it, rounded up.
     pub(crate) fn resolution_ns(self) -> u64 {
         match self {
             Self::Counter => processor::resolution_ns(),
@@ -42,7 +42,8 @@ impl Clock {
         }
     }
 
-    /// Ticks and monotonic nanoseconds of one moment.
+    /// Reads this clock and the monotonic clock at the same moment. Returns the ticks and the
+    /// nanoseconds.
     pub(crate) fn anchor(self) -> (u64, u64) {
         let ordered_counter = || {
             fence();
@@ -54,7 +55,8 @@ impl Clock {
             (width, (before.wrapping_add(width / 2), ns))
         };
         match self {
-            // The narrowest of three is one that was not interrupted.
+            // Of three samples, the one whose counter readings lie closest together is the least
+            // likely to have been interrupted.
             Self::Counter => sample().min(sample()).min(sample()).1,
             Self::Monotonic => {
                 let ns = monotonic_ns();
@@ -64,8 +66,8 @@ impl Clock {
     }
 }
 
-/// A number that is the same throughout one call of the function that this is inlined into, and
-/// smaller in the calls that it makes.
+/// The stack pointer, or an address near it. The value is the same throughout one call of the
+/// function that this is inlined into, and is smaller in the functions which that one calls.
 #[inline(always)]
 pub(crate) fn stack_pointer() -> usize {
     #[cfg(all(target_arch = "x86_64", not(profiler_portable)))]

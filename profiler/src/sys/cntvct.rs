@@ -10,7 +10,7 @@ pub(super) const NAME: &str = "cntvct";
 #[inline(always)]
 pub(crate) fn counter() -> u64 {
     let ticks;
-    // SAFETY: it only reads a register, which `is_trusted` has found to be open to programs.
+    // SAFETY: this only reads a register, which `is_trusted` has found that programs may read.
     unsafe { asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nostack, preserves_flags)) };
     ticks
 }
@@ -25,7 +25,8 @@ pub(crate) fn fence() {
 
 fn ticks_per_second() -> u64 {
     let rate: u64;
-    // SAFETY: it only reads a register, which is open to programs wherever the counter is.
+    // SAFETY: this only reads a register, which programs may read wherever they may read the
+    // counter.
     unsafe { asm!("mrs {}, cntfrq_el0", out(reg) rate, options(nomem, nostack, preserves_flags)) };
     rate & u64::from(u32::MAX)
 }
@@ -34,8 +35,9 @@ pub(super) fn resolution_ns() -> u64 {
     1_000_000_000u64.div_ceil(ticks_per_second().max(1))
 }
 
-/// These systems let programs read the counter; Linux also corrects the chips that read it wrongly.
-/// Some firmware leaves the rate unset, and some phones' counters are too slow to be of use.
+/// Whether the counter can be used. The listed systems let programs read it, and Linux also
+/// corrects the chips that read it wrongly. The rate is checked because some firmware leaves it
+/// unset, and some phones' counters are too slow to be of use.
 pub(super) fn is_trusted() -> bool {
     cfg!(any(target_os = "linux", target_os = "android", target_os = "macos", windows))
         && ticks_per_second() >= 1_000_000

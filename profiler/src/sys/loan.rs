@@ -1,11 +1,12 @@
 //! Lets `perf_block_end!` run a block's `sync` closure, which macro hygiene hides from it.
 //!
-//! The block lends the closure by putting a pointer on a list of the thread's. The borrow checker
-//! cannot follow that pointer, so two rules take its place:
+//! The block lends the closure by putting a pointer to it on a thread-local list. The borrow
+//! checker cannot follow that pointer, so two rules keep it valid:
 //!
-//! 1. Only a plain function lends. Its locals are dropped before their memory or their borrows
-//!    end. A future's are not: it can be leaked, or dropped by the very closure that it lent.
-//! 2. Only the machine frame that lent a closure runs it. Another frame could be on the stack of
+//! 1. Only a plain function lends, because its locals are always dropped before their memory or
+//!    their borrows end. That is not true of a future, which can be leaked, or be dropped by the
+//!    very closure that it lent.
+//! 2. Only the stack frame that lent a closure runs it. Another stack frame could belong to
 //!    another coroutine, from which the lender's stack can be unwound.
 
 use std::cell::{Cell, RefCell};
@@ -16,20 +17,23 @@ use super::local;
 
 #[derive(Clone, Copy)]
 struct Lent {
+    /// Identifies the block that lent the closure.
     token: u64,
+    /// Identifies the stack frame that lent it.
     stack_pointer: usize,
     hook: *const dyn Fn(),
 }
 
 thread_local! {
-    /// Has no destructor, and is freed whenever it becomes empty.
+    /// The closures that this thread has lent. The list has no destructor, so its memory is freed
+    /// whenever it becomes empty.
     static LENT: RefCell<ManuallyDrop<Vec<Lent>>> =
         const { RefCell::new(ManuallyDrop::new(Vec::new())) };
-    /// Set if an entry could not be taken off the list, after which none can be trusted.
+    /// Set if an entry could not be taken off the list. Any entry may then dangle, so none is run.
     static STALE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// While this lives, a `perf_block_end!` in the same frame can run the hook.
+/// While this lives, a `perf_block_end!` in the same stack frame can run the hook.
 #[doc(hidden)]
 pub struct HookLoan<'a> {
     token: Option<u64>,
@@ -56,7 +60,7 @@ impl<'a> HookLoan<'a> {
 
     /// Runs the hook that was lent under `token`, and returns whether there was one.
     ///
-    /// `stack_pointer` is that of a function which is waiting for this call to return.
+    /// `stack_pointer` must be that of a function which is waiting for this call to return.
     pub(crate) fn run(token: u64, stack_pointer: usize) -> bool {
         let lent = with_list(|list| list.iter().rfind(|it| it.token == token).copied()).flatten();
         let Some(lent) =
@@ -106,7 +110,8 @@ fn take_back(token: u64) {
     }
 }
 
-/// `None` only when called from the allocator while the list itself is being allocated or freed.
+/// Runs `work` on the list. Returns `None` if the list is in use, which happens only when an
+/// instrumented allocator is called to grow or free it.
 fn with_list<R>(work: impl FnOnce(&mut Vec<Lent>) -> R) -> Option<R> {
     local(&LENT).with(|list| Some(work(&mut *list.try_borrow_mut().ok()?)))
 }

@@ -1,19 +1,20 @@
-//! The way to a thread-local from any code that a scope runs.
+//! Access to thread-locals for the code that a scope runs.
 
 use std::thread::LocalKey;
 
-/// The calling thread's value of `key`, for as long as the result is held.
+/// Returns a reference to the calling thread's value of `key`.
 ///
-/// `LocalKey::with` is inlined only if its closure is small, which the fast path is not.
+/// This replaces `LocalKey::with`, which is inlined only if its closure is small. The fast path is
+/// too large for that.
 #[inline(always)]
 pub(crate) fn local<T>(key: &'static LocalKey<T>) -> Local<T> {
     const { assert!(!std::mem::needs_drop::<T>()) };
     let find = || Local(key.with(std::ptr::from_ref));
-    // With this toolchain std asks Windows for the address, which clears the host's last error.
+    // With the GNU toolchain, std asks Windows for the address, which clears the host's last error.
     if cfg!(all(windows, target_env = "gnu")) { super::keeping_errno(find) } else { find() }
 }
 
-/// Neither `Send` nor `Sync`, so it and its borrows end with the thread at the latest.
+/// A reference to a thread-local. It is neither `Send` nor `Sync`, so it cannot outlive its thread.
 pub(crate) struct Local<T>(*const T);
 
 impl<T> Local<T> {

@@ -1,10 +1,11 @@
-//! The operating system and the processor. With the ITT forwarder, the only unsafe code.
+//! The code that depends on the operating system or the processor. This module and `collector` hold
+//! all of the crate's unsafe code.
 //!
-//! Three choices are made here, and the alternatives of each have the same items:
-//! - `family`: clocks, names, files and signals, for Unix, Windows or neither.
-//! - `os`: threads, memory and exit. Linux has its own. Everything else takes `portable`, which
-//!   `--cfg profiler_portable` selects on Linux too, so that the tests can run it.
-//! - `processor`: the counter.
+//! Three submodules are chosen by the target. All versions of a submodule have the same items.
+//! - `family` has clocks, names, files and signals, for Unix, Windows or neither.
+//! - `os` has threads, memory and exit. Linux has its own version, and all other systems use
+//!   `portable`. `--cfg profiler_portable` selects that on Linux too, so that tests can run it.
+//! - `processor` has the counter.
 #![allow(unsafe_code)]
 
 mod clock;
@@ -49,8 +50,9 @@ pub(crate) const MEMORY_SHARE: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(windows), allow(dead_code))]
 pub(crate) enum OtherThreads {
+    /// They run as usual.
     Run,
-    /// Those that run go on, but one that has just been started waits until the hook has returned.
+    /// Running threads go on, but one that has just been started waits until the hook has returned.
     CannotBegin,
     /// They were stopped wherever they were, with whatever locks they held.
     WereKilled,
@@ -65,7 +67,7 @@ pub(crate) struct Hooks {
     pub(crate) fork: fn(Fork),
 }
 
-/// The moments of a fork.
+/// The points around a fork at which the hook is called.
 #[derive(Clone, Copy)]
 #[cfg_attr(not(unix), allow(dead_code))]
 pub(crate) enum Fork {
@@ -77,10 +79,11 @@ pub(crate) enum Fork {
 static HOOKS: once_cell::race::OnceRef<'static, Hooks> = once_cell::race::OnceRef::new();
 static EXITED: AtomicBool = AtomicBool::new(false);
 
-/// Returns with the hooks installed.
+/// Installs the hooks, unless they are installed already.
 ///
-/// Threads that race here each install them, so running a hook twice must be harmless. Waiting for the
-/// winner could hang a forked child, and going on without it would leave a fork unguarded.
+/// Threads that race here each install them, so running a hook twice must be harmless. Waiting for
+/// the first thread could hang a forked child, and returning before it is done would let a fork
+/// happen without the hooks.
 pub(crate) fn install(hooks: &'static Hooks) {
     static INSTALLED: AtomicBool = AtomicBool::new(false);
     if !INSTALLED.load(Acquire) && !has_exited() {
@@ -91,19 +94,20 @@ pub(crate) fn install(hooks: &'static Hooks) {
     }
 }
 
-/// Whether the moment for the process-exit hook has passed. Nothing may be started then.
+/// Whether the process has reached its exit hook. No run or writer may be started after that.
 pub(crate) fn has_exited() -> bool {
     EXITED.load(Relaxed)
 }
 
 fn with_hooks(run: impl FnOnce(&Hooks) + std::panic::UnwindSafe) {
-    // These run under C frames, where a panic would abort the host.
+    // The hooks are called from C, where a panic would abort the host.
     let _ = keeping_errno(|| std::panic::catch_unwind(|| HOOKS.get().map(run)));
 }
 
 #[cfg(any(unix, windows))]
 extern "C" fn on_process_exit() {
-    // Several hooks can lead here. Relaxed is enough: the gate orders this against a start.
+    // Several hooks can call this, and only the first call counts. Relaxed is enough, because the
+    // fork lock orders this against the start of a run.
     if !EXITED.swap(true, Relaxed) {
         with_hooks(|hooks| (hooks.process_exit)());
     }

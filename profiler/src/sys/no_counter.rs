@@ -1,4 +1,4 @@
-//! Stands in for the counter on processors where we read none.
+//! Replaces the counter with the monotonic clock, on processors whose counter we do not support.
 
 pub(super) use super::family::monotonic_resolution_ns as resolution_ns;
 pub(crate) use super::monotonic_ns as counter;

@@ -1,7 +1,8 @@
 //! The time stamp counter of x86-64, and when it can be trusted.
 //!
-//! The writer copes with a counter that jumps or changes its rate. It cannot cope with one that
-//! disagrees between processors, and only the system has compared them, so the system decides.
+//! The writer copes with a counter that jumps or changes its rate, but not with one that differs
+//! between processors. Only the operating system has compared the processors, so we follow its
+//! judgement.
 
 use std::arch::x86_64::{__cpuid, _rdtsc, CpuidResult};
 
@@ -21,7 +22,7 @@ pub(crate) fn fence() {
     unsafe { std::arch::asm!("lfence", options(nostack, preserves_flags)) };
 }
 
-/// It ticks faster than the nanoseconds that the log counts in.
+/// The counter ticks more than once per nanosecond, which is the log's unit.
 pub(super) fn resolution_ns() -> u64 {
     1
 }
@@ -33,9 +34,9 @@ pub(super) fn is_trusted() -> bool {
 /// What the processor, or the hypervisor in its place, says about the counter.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Processor {
-    /// It keeps its rate at every clock speed and in every sleep state.
+    /// The counter keeps its rate at every clock speed and in every sleep state.
     pub(super) has_invariant_tsc: bool,
-    /// KVM can keep the counters of all virtual processors together. It says so even where it
+    /// KVM keeps the counters of all virtual processors in step. It reports that even where it
     /// hides the invariant bit in order to be able to migrate the guest.
     has_stable_kvm_clock: bool,
     is_under_hyper_v: bool,
@@ -65,16 +66,18 @@ impl Processor {
         }
     }
 
-    /// Judges by the kernel's `current` clocksource and its list of `available` ones. The kernel
-    /// takes `tsc` off that list once it has seen the counter disagree or drift.
+    /// Whether Linux trusts the counter, judging by its `current` clocksource and its list of
+    /// `available` ones. The kernel takes `tsc` off that list once it has seen the counter disagree
+    /// or drift.
     #[cfg_attr(not(unix), allow(dead_code))]
     pub(super) fn is_trusted_by_linux(self, current: &str, available: &str) -> bool {
         let is_listed = available.split_whitespace().any(|source| source == "tsc");
         match current.trim() {
             "tsc" => true,
             "kvm-clock" => is_listed && (self.has_invariant_tsc || self.has_stable_kvm_clock),
-            // This clock is the counter, with one scale and offset for all processors. Linux
-            // still unlists `tsc` under Hyper-V, because a migration can change its rate.
+            // This clocksource is the counter, with one scale and offset for all processors. Linux
+            // still takes `tsc` off the list under Hyper-V, because a migration can change its
+            // rate.
             "hyperv_clocksource_tsc_page" => is_listed || self.is_under_hyper_v,
             _ => false,
         }

@@ -31,10 +31,6 @@ pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {
     None
 }
 
-pub(crate) fn symlink(_target: &Path, _link: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
 pub(crate) fn host_name() -> String {
     String::new()
 }

@@ -4,7 +4,6 @@ use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::windows::io::{AsRawHandle, FromRawHandle};
-use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -13,6 +12,8 @@ use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerf
 use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
 use windows_sys::Win32::System::Threading::GetCurrentThreadId;
 use windows_sys::Win32::System::Time::{GetTimeZoneInformation, TIME_ZONE_INFORMATION};
+
+pub(crate) use profiler_log::folder::is_open_for_writing as is_being_written;
 
 const SECOND_NS: u64 = 1_000_000_000;
 
@@ -29,7 +30,7 @@ pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Avoids std's lock, which a thread that exit has killed may still hold.
+/// Writes to standard error without std's lock, which a thread that exit has killed may still hold.
 pub(crate) fn write_stderr(text: &str) {
     use std::io::IsTerminal;
     use windows_sys::Win32::System::Console::WriteConsoleW;
@@ -55,30 +56,15 @@ pub(crate) fn duplicate_out_of_the_way(file: &File) -> io::Result<File> {
     file.try_clone()
 }
 
-/// Windows itself knows who has a file open for writing.
+/// There is nothing to mark, because Windows itself knows who has a file open for writing.
 pub(crate) fn mark_as_being_written(_file: &File) -> bool {
     true
-}
-
-/// Opening a file without sharing it with writers fails if it has one.
-pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
-    use std::os::windows::fs::OpenOptionsExt;
-    const SHARE_READ_AND_DELETE: u32 = 1 | 4;
-    const SHARING_VIOLATION: i32 = 32;
-    match File::options().read(true).share_mode(SHARE_READ_AND_DELETE).open(path) {
-        Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Ok(true),
-        opened => opened.map(|_| false),
-    }
 }
 
 pub(crate) fn close(_file: File) {}
 
 pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {
     None
-}
-
-pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
-    std::os::windows::fs::symlink_file(target, link)
 }
 
 pub(crate) fn host_name() -> String {
@@ -125,8 +111,9 @@ pub(super) fn monotonic_resolution_ns() -> u64 {
     SECOND_NS.div_ceil(counts_per_second())
 }
 
-/// Windows builds its performance counter on the time stamp counter, unless it has found that
-/// unfit. It then takes one of two timers on the mainboard, which their rates give away.
+/// Whether Windows trusts the time stamp counter. It builds its performance counter on that
+/// counter, unless it has found it unreliable. It then uses one of two timers on the mainboard,
+/// which can be recognised by their rates.
 #[cfg(target_arch = "x86_64")]
 pub(super) fn system_trusts_tsc(processor: super::processor::Processor) -> bool {
     const ACPI_TIMER_HZ: u64 = 3_579_545;
@@ -136,7 +123,8 @@ pub(super) fn system_trusts_tsc(processor: super::processor::Processor) -> bool 
     processor.has_invariant_tsc && rate != ACPI_TIMER_HZ && !EVENT_TIMER_HZ.contains(&rate)
 }
 
-/// [`utc_offset_seconds`] can load the zone's names from a DLL, so the writer must not repeat it.
+/// [`utc_offset_seconds`] can load the zone's names from a DLL, which needs the loader's lock. So
+/// the writer must not call it.
 pub(crate) const UTC_OFFSET_IS_REPEATABLE: bool = false;
 
 pub(crate) fn utc_offset_seconds() -> i64 {

@@ -1,4 +1,5 @@
-//! A run of words that one thread fills and the writer reads. [`layout`] says what they hold.
+//! A chunk: a block of words that one thread fills and the writer reads. [`layout`] says what the
+//! words hold.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -6,32 +7,40 @@ use super::layout;
 pub(crate) use super::layout::{FIRST, Seal};
 use super::sync::AtomicU64;
 
-/// Chunks are never freed, only reused, so no thread can be left with a dangling one.
+/// A handle to a chunk's words. Chunks are never freed, only reused, so a handle cannot dangle.
+///
+/// Every chunk but [`Self::NONE`] is longer than its header of [`FIRST`] words. Until a chunk is
+/// sealed, only the thread that opened it writes to it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Chunk(pub(super) &'static [AtomicU64]);
 
 impl Chunk {
-    /// Holds nothing; stands in where a thread has no chunk.
+    /// A chunk of no words, for a thread that has no chunk. Nothing fits in it.
     pub(super) const NONE: Self = Self(&[]);
 
-    /// The index past the last event.
+    /// The chunk's length in words, which is the index past the last event that it can hold.
     #[inline(always)]
     pub(crate) fn end(self) -> usize {
         self.0.len()
     }
 
-    /// Empties it. The channel that announces it orders this before the writer's first look.
-    pub(super) fn reset(self, stream: u64, place: u32) {
+    /// Empties the chunk, and labels it as chunk number `sequence` of `stream`.
+    ///
+    /// Relaxed stores are enough, because the writer learns of the chunk through a channel, which
+    /// orders them before its reads.
+    pub(super) fn reset(self, stream: u64, sequence: u32) {
+        debug_assert!(self.end() > FIRST as usize);
         self.0[0].store(FIRST.into(), Relaxed);
-        self.0[1].store(layout::label(stream, place), Relaxed);
+        self.0[1].store(layout::label(stream, sequence), Relaxed);
     }
 
-    /// Tells a flight recorder's reader that `checkpoint` covers this sealed chunk.
+    /// Tells a flight recorder's reader that all events of this sealed chunk are in the log as of
+    /// `checkpoint`.
     pub(super) fn cover(self, checkpoint: u64) {
         self.0[0].store(layout::covered_by(self.0[0].load(Relaxed), checkpoint), Relaxed);
     }
 
-    /// Hides it from a flight recorder's reader.
+    /// Marks the chunk as unused, so that a flight recorder's reader skips it.
     pub(super) fn erase(self) {
         self.0[0].store(0, Relaxed);
     }
@@ -44,17 +53,19 @@ impl Chunk {
         self.0[0].store(at.wrapping_add(1).into(), Release);
     }
 
-    /// Gives it up, with `at` as the index past its last event.
+    /// Tells the writer that no more words will follow. `at` is the index past the last event, and
+    /// `last` says that the stream ends with this chunk.
     pub(super) fn seal(self, at: u32, last: bool) {
         self.0[0].store(layout::sealed(at, last), Release);
     }
 
-    /// The index past the last readable word, and whether that is final.
+    /// The index past the last word that may be read, and whether the chunk has been sealed.
     pub(super) fn published(self) -> (u32, Seal) {
         layout::published(self.0[0].load(Acquire))
     }
 
-    /// Words that [`Self::published`] has covered.
+    /// The words in `from..to`. `to` must not exceed an index that [`Self::published`] has
+    /// returned.
     pub(super) fn words(self, from: u32, to: u32) -> Words {
         Words(self.0[from as usize..to as usize].iter())
     }
@@ -65,7 +76,7 @@ impl Chunk {
 pub(crate) struct Words(std::slice::Iter<'static, AtomicU64>);
 
 impl Words {
-    /// Keeps only the first `count`.
+    /// Keeps only the first `count` words.
     pub(crate) fn truncate(&mut self, count: usize) {
         self.0 = self.0.as_slice()[..count].iter();
     }

@@ -5,28 +5,30 @@ use std::collections::VecDeque;
 use super::chunk::{Chunk, FIRST, Seal, Words};
 use super::memory;
 use super::pool::{Opened, Pool};
-use super::stock::Stock;
+use super::size_class::SizeClass;
 
-/// After the system has refused a step, the writer lets this many chances to try again go by.
+/// After the system has refused more memory, the writer waits for this many calls of
+/// [`Growth::keep_ahead`] before it asks again.
 const CHANCES_SKIPPED_AFTER_REFUSAL: u32 = 64;
 
-/// The writer's part in the growth of one [`Stock`].
+/// What the writer remembers in order to grow one [`SizeClass`].
 #[derive(Default)]
 struct Growth {
-    /// The steps that have been through [`memory::fault_in_if_locked`].
+    /// How many steps have been passed to [`memory::fault_in_if_locked`].
     prepared_steps: usize,
     chances_to_skip: u32,
 }
 
 impl Growth {
-    fn keep_ahead(&mut self, stock: &Stock) {
+    /// Reserves memory before threads need it, so that they do not have to reserve it themselves.
+    fn keep_ahead(&mut self, class: &SizeClass) {
         self.chances_to_skip = self.chances_to_skip.saturating_sub(1);
-        while self.chances_to_skip == 0 && stock.is_short() {
-            if !stock.add_step() {
+        while self.chances_to_skip == 0 && class.is_short() {
+            if !class.add_step() {
                 self.chances_to_skip = CHANCES_SKIPPED_AFTER_REFUSAL;
             }
         }
-        while let Some(words) = stock.step(self.prepared_steps) {
+        while let Some(words) = class.step(self.prepared_steps) {
             memory::fault_in_if_locked(words);
             self.prepared_steps += 1;
         }
@@ -34,46 +36,59 @@ impl Growth {
 }
 
 /// Receives chunks, gives them back, and grows the pool ahead of need.
-pub(crate) struct Consumer<G: 'static> {
-    pool: &'static Pool<G>,
-    /// Read chunks for which the pool's channel had no slot.
+pub(crate) struct Consumer<Identity: 'static> {
+    pool: &'static Pool<Identity>,
+    /// Chunks that have been read, and did not fit in the pool's channel of free chunks.
     surplus: Vec<Chunk>,
+    /// One entry for each of the pool's size classes.
     growth: [Growth; 2],
-    /// With a flight recorder: the checkpoint that will cover the chunks that are read now.
+    /// With a flight recorder, the first checkpoint at which the log will hold the events that are
+    /// being read now. `None` without one.
     next_checkpoint: Option<u64>,
-    /// Read chunks that a recovery would need, oldest first, each with its checkpoint.
-    held: VecDeque<(Chunk, u64)>,
-    /// The words of those that wait for `next_checkpoint`.
+    /// Chunks that have been read but may not be reused yet, because a recovery would replay them.
+    /// They are in the order of their checkpoints.
+    held: VecDeque<HeldChunk>,
+    /// The words of the held chunks whose checkpoint is `next_checkpoint`.
     uncovered_words: usize,
 }
 
-impl<G> Consumer<G> {
-    pub(crate) fn new(pool: &'static Pool<G>) -> Self {
+struct HeldChunk {
+    chunk: Chunk,
+    /// The first checkpoint at which the log holds all events of the chunk.
+    checkpoint: u64,
+}
+
+impl<Identity> Consumer<Identity> {
+    pub(crate) fn new(pool: &'static Pool<Identity>) -> Self {
         let (surplus, growth, held) = Default::default();
         Self { pool, surplus, growth, next_checkpoint: None, held, uncovered_words: 0 }
     }
 
     /// The next chunk that a thread has opened. When there is none, the pool grows if it needs to.
-    pub(crate) fn receive(&mut self) -> Option<Opened<G>> {
+    pub(crate) fn receive(&mut self) -> Option<Opened<Identity>> {
         while self.surplus.last().is_some_and(|&chunk| self.pool.put(chunk)) {
             self.surplus.pop();
         }
         let opened = self.pool.receive();
         if opened.is_none() {
-            for (growth, stock) in self.growth.iter_mut().zip(self.pool.stocks()) {
-                growth.keep_ahead(stock);
+            for (growth, class) in self.growth.iter_mut().zip(self.pool.classes()) {
+                growth.keep_ahead(class);
             }
         }
         opened
     }
 
-    /// From now on, keeps read chunks from being used again until `checkpoint` is released.
+    /// Keeps the chunks that are read from now on out of the pool, until `checkpoint` is released.
+    /// With `None`, they go back to the pool at once.
     pub(crate) fn hold_back_for(&mut self, checkpoint: Option<u64>) {
         (self.next_checkpoint, self.uncovered_words) = (checkpoint, 0);
     }
 
+    /// Gives back to the pool the chunks that were held for `checkpoint` or an earlier one.
     pub(crate) fn release_up_to(&mut self, checkpoint: u64) {
-        while let Some(&(chunk, _)) = self.held.front().filter(|held| held.1 <= checkpoint) {
+        while let Some(&HeldChunk { chunk, .. }) =
+            self.held.front().filter(|held| held.checkpoint <= checkpoint)
+        {
             self.held.pop_front();
             chunk.erase();
             self.give_back(chunk);
@@ -84,15 +99,17 @@ impl<G> Consumer<G> {
         !self.held.is_empty()
     }
 
-    /// The words of the chunks that have been held back since [`Self::hold_back_for`].
+    /// The words of the chunks that have been held back since the last [`Self::hold_back_for`].
     pub(crate) fn uncovered_words(&self) -> usize {
         self.uncovered_words
     }
 
+    /// Takes a chunk that has been read to its end.
     fn recycle(&mut self, chunk: Chunk) {
         let Some(checkpoint) = self.next_checkpoint else { return self.give_back(chunk) };
         chunk.cover(checkpoint);
-        self.held.push_back((chunk, checkpoint));
+        debug_assert!(self.held.back().is_none_or(|last| last.checkpoint <= checkpoint));
+        self.held.push_back(HeldChunk { chunk, checkpoint });
         self.uncovered_words += chunk.end();
     }
 
@@ -103,33 +120,40 @@ impl<G> Consumer<G> {
     }
 }
 
+/// A chunk in an [`Inbox`]. `read` never exceeds `published`.
 struct Queued {
     chunk: Chunk,
+    /// The index of the next word to read.
     read: u32,
+    /// The chunk's length and seal as of the last [`Inbox::note_published`].
     published: u32,
     seal: Seal,
 }
 
-/// One stream's chunks, oldest first.
+/// The chunks of one stream that the writer has not read to their end, oldest first.
 #[derive(Default)]
 pub(crate) struct Inbox {
     queue: VecDeque<Queued>,
-    /// How many chunks have left the queue. The count wraps.
+    /// How many chunks have left the queue, which is the sequence number of the first in it. The
+    /// count wraps.
     read_chunks: u32,
+    /// Set once the stream's last chunk has left the queue. No chunk arrives after that.
     finished: bool,
 }
 
 impl Inbox {
     /// Queues a chunk, and returns how many words it can hold.
-    pub(crate) fn push<G>(&mut self, Opened { chunk, .. }: Opened<G>) -> usize {
+    pub(crate) fn push<Identity>(&mut self, Opened { chunk, .. }: Opened<Identity>) -> usize {
+        debug_assert!(!self.finished);
         self.queue.push_back(Queued { chunk, read: FIRST, published: FIRST, seal: Seal::Open });
         chunk.end()
     }
 
-    /// Notes how far the thread has got, and returns how many words are unread.
+    /// Notes how far the thread has published, and returns how many words are unread.
     ///
-    /// [`Self::read`] stops there, so a thread that keeps recording cannot keep the writer.
-    pub(crate) fn look(&mut self) -> usize {
+    /// [`Self::read`] stops at that point, so a thread that never stops recording cannot keep the
+    /// writer from the other threads.
+    pub(crate) fn note_published(&mut self) -> usize {
         let mut unread = 0;
         for queued in &mut self.queue {
             (queued.published, queued.seal) = queued.chunk.published();
@@ -141,14 +165,19 @@ impl Inbox {
         unread
     }
 
-    /// Whether [`Self::read`] has something to do.
+    /// Whether [`Self::read`] has words to read, or a sealed chunk to give back.
     pub(crate) fn is_ready(&self) -> bool {
         self.queue.front().is_some_and(|next| next.read < next.published || next.seal != Seal::Open)
     }
 
-    /// The place of the chunk that is read next, and the index of the next word in it.
-    pub(crate) fn next_place(&self) -> (u32, u32) {
-        (self.read_chunks, self.queue.front().map_or(FIRST, |next| next.read))
+    /// The sequence number of the chunk that is read next.
+    pub(crate) fn next_chunk(&self) -> u32 {
+        self.read_chunks
+    }
+
+    /// The index of the next word to read in that chunk.
+    pub(crate) fn next_word(&self) -> u32 {
+        self.queue.front().map_or(FIRST, |next| next.read)
     }
 
     /// Whether the stream has ended and all of it has been read.
@@ -156,16 +185,17 @@ impl Inbox {
         self.finished
     }
 
-    /// Passes the oldest chunk's unread words to `take`, which says how many it took, and returns
-    /// that. The rest are offered again by the next call.
-    pub(crate) fn read<G>(
+    /// Passes the oldest chunk's unread words to `take`, which returns how many of them it has
+    /// used. Returns that number too. The next call offers the remaining words again.
+    pub(crate) fn read<Identity>(
         &mut self,
-        consumer: &mut Consumer<G>,
+        consumer: &mut Consumer<Identity>,
         take: impl FnOnce(Words) -> usize,
     ) -> usize {
         let Some(next) = self.queue.front_mut() else { return 0 };
         let taken = take(next.chunk.words(next.read, next.published));
         next.read += taken as u32;
+        debug_assert!(next.read <= next.published);
         if next.read == next.published && next.seal != Seal::Open {
             self.finished = next.seal == Seal::Last;
             consumer.recycle(next.chunk);

@@ -1,77 +1,87 @@
-//! Everything that recording threads share with one writer.
+//! The [`Link`]: the state that recording threads share with the writer.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use profiler_log::flight::FlightRecorder;
+use profiler_log::flight::{ChunkArea, FlightRecorder};
 use profiler_log::{Loss, Thread};
 
 use super::pool::{Pool, Sizes};
-use super::stock::StockSize;
+use super::size_class::ClassSize;
 
-/// A buffer grows in this many steps, which makes them 4 MiB by default. A small one takes fewer.
+/// The buffer grows in this many steps, which makes a step 4 MiB by default. A small buffer has
+/// fewer steps.
 const STEPS: usize = 12;
 const LEAST_STEP_WORDS: usize = 4096;
 
-/// Shares out three quarters of the buffer. The last quarter is the writer's. A flight recorder
-/// takes the place of those three.
+/// Divides three quarters of the buffer into small and large chunks. The last quarter is for the
+/// frames that the writer builds. With a flight recorder, the chunks lie in its file instead.
 fn sizes(buffer_bytes: usize, flight: Option<&FlightRecorder>) -> Sizes {
-    let reserved = |(words, chunk_words): (usize, usize)| {
+    let from_system = |words: usize, chunk_words: usize| {
         let steps = (words / LEAST_STEP_WORDS).clamp(1, STEPS);
         let chunks_per_step = (words / chunk_words / steps).max(1);
-        StockSize { chunk_words, chunks_per_step, steps, given: None }
+        ClassSize { chunk_words, chunks_per_step, steps, given: None }
     };
-    let given = |(words, chunk_words): (&'static [AtomicU64], usize)| {
+    let in_recorder = |ChunkArea { words, chunk_words }| {
         let chunks_per_step = words.len() / chunk_words;
-        StockSize { chunk_words, chunks_per_step, steps: 1, given: Some(words) }
+        ClassSize { chunk_words, chunks_per_step, steps: 1, given: Some(words) }
     };
     let words = buffer_bytes / 4 * 3 / 8;
     let [small, large] = match flight {
-        Some(flight) => flight.chunks().map(given),
-        None => {
-            [(words / 6, 128), (words - words / 6, (words / 72).clamp(256, 8192))].map(reserved)
-        }
+        Some(flight) => flight.chunk_areas().map(in_recorder),
+        None => [
+            from_system(words / 6, 128),
+            from_system(words - words / 6, (words / 72).clamp(256, 8192)),
+        ],
     };
     Sizes { small, large, small_backlog: 1024 }
 }
 
-/// The pool, the counts of what did not fit in it, and the signs that the writer is alive.
-///
-/// The lock is std's because it is one word: parking_lot's waiters share a global table, which a
-/// fork could leave locked for the host.
+/// Connects the recording threads with the writer. It holds the pool, the counts of what did not
+/// fit in the pool, and the means to wake the writer and to see whether it makes progress.
 pub(crate) struct Link {
     pub(crate) pool: Pool<Box<Thread>>,
-    /// How many more levels very deep stacks may take, over all threads.
+    /// How many more levels the threads with very deep stacks of open scopes may add, all together.
+    /// This bounds the memory of those stacks.
     pub(crate) deep_levels: AtomicUsize,
-    /// Where the chunks and the counts of losses lie, if they are to outlive the process.
+    /// The flight recorder, if there is one. The chunks and the counts of losses then lie in its
+    /// file.
     pub(crate) flight: Option<&'static FlightRecorder>,
-    /// Both count from the start.
+    /// How many scopes and values threads have dropped since the start of the run.
     pub(crate) lost_scopes: &'static AtomicU64,
     pub(crate) lost_values: &'static AtomicU64,
     /// Threads that are waiting for a chunk.
     pub(crate) blocked_threads: AtomicU32,
-    /// Words that the writer has received and not read. It only guides decisions.
+    /// Words that the writer has received and not yet read. It may be stale, so it only serves as a
+    /// hint.
     pub(crate) backlog_words: AtomicUsize,
-    /// Less than this is never taken for a writer that is behind: idle threads may hold the rest.
+    /// With fewer unread words than this, the writer does not count as behind. The pool can still
+    /// be nearly empty then, because idle threads hold chunks.
     least_pressing_words: usize,
     /// Rises whenever the writer makes progress.
     heartbeat: AtomicU64,
-    /// The heartbeat at which somebody last gave up waiting.
+    /// The heartbeat at which a thread last gave up waiting for the writer. It is never above
+    /// `heartbeat`.
     given_up_at: AtomicU64,
     stopped: AtomicBool,
     awaiting_writer: AtomicBool,
-    /// Set by whoever wants the writer awake, and cleared by the writer before it looks for work.
+    /// Set by a thread that wants the writer awake, and cleared by the writer before it looks for
+    /// work.
     wake_wanted: AtomicBool,
-    wakeup: (Mutex<()>, Condvar),
+    /// The writer sleeps on these. They are std's, because parking_lot keeps waiting threads in a
+    /// global table, which a fork could leave locked for the host.
+    sleep_lock: Mutex<()>,
+    wakeup: Condvar,
 }
 
 impl Link {
     pub(crate) fn new(buffer_bytes: usize, flight: Option<&'static FlightRecorder>) -> Self {
         let sizes = sizes(buffer_bytes, flight);
-        let on_heap = || Box::leak(Box::<[AtomicU64; 2]>::default()).each_ref();
-        let [lost_scopes, lost_values] = flight.map_or_else(on_heap, FlightRecorder::lost);
+        let on_heap = || &*Box::leak(Box::<AtomicU64>::default());
+        let lost_scopes = flight.map_or_else(on_heap, FlightRecorder::lost_scopes);
+        let lost_values = flight.map_or_else(on_heap, FlightRecorder::lost_values);
         Self {
             pool: Pool::new(sizes),
             deep_levels: AtomicUsize::new(buffer_bytes / 2048),
@@ -86,17 +96,19 @@ impl Link {
             stopped: AtomicBool::new(false),
             awaiting_writer: AtomicBool::new(false),
             wake_wanted: AtomicBool::new(false),
-            wakeup: Default::default(),
+            sleep_lock: Mutex::new(()),
+            wakeup: Condvar::new(),
         }
     }
 
     /// How many levels of scopes threads should record. As unread words fill the pool, the deepest
-    /// levels give way first, since they are the most numerous and the shortest.
+    /// levels are dropped first, because their scopes are the most numerous and the shortest.
     pub(crate) fn affordable_depth(&self) -> u32 {
         let unread = self.backlog_words.load(Relaxed) + self.pool.unreceived_words();
         if unread < self.least_pressing_words {
             return u32::MAX;
         }
+        // The ratio of unread words to those that threads can still take.
         match unread / (self.pool.words_without_writer() + 1) {
             0..4 => u32::MAX,
             4..6 => 8,
@@ -112,30 +124,29 @@ impl Link {
         Loss::new(self.lost_scopes.load(Relaxed), self.lost_values.load(Relaxed))
     }
 
-    /// Wakes the writer, without a lock. Rarely it is missed, which costs one sleep.
+    /// Wakes the writer without taking a lock, so that a recording thread never waits. In a rare
+    /// race the writer misses this, and sleeps to the end of its pause.
     pub(crate) fn nudge_writer(&self) {
         if !self.wake_wanted.swap(true, Release) {
-            self.wakeup.1.notify_one();
+            self.wakeup.notify_one();
         }
     }
 
-    /// Wakes the writer for certain.
+    /// Wakes the writer. Unlike [`Self::nudge_writer`], this takes a lock and cannot be missed.
     pub(crate) fn wake_writer(&self) {
-        // Release pairs with `sleep`: a writer that clears the flag sees why it was set. A swap,
-        // so that it also sees the reasons of those who set it before.
+        // Release pairs with `sleep`: a writer that clears the flag sees what this thread did
+        // before. With a swap, unlike a store, it also sees what earlier callers did.
         self.wake_wanted.swap(true, Release);
-        drop(self.wakeup.0.lock());
-        self.wakeup.1.notify_one();
+        // Once the lock is free, the writer is either waiting or has yet to check the flag.
+        drop(self.sleep_lock.lock());
+        self.wakeup.notify_one();
     }
 
     /// The writer sleeps here until it is woken, or for `longest`.
     pub(crate) fn sleep(&self, longest: Duration) {
-        let lock = self.wakeup.0.lock().unwrap_or_else(PoisonError::into_inner);
-        drop(
-            self.wakeup
-                .1
-                .wait_timeout_while(lock, longest, |()| !self.wake_wanted.swap(false, Acquire)),
-        );
+        let lock = self.sleep_lock.lock().unwrap_or_else(PoisonError::into_inner);
+        let keeps_sleeping = |(): &mut ()| !self.wake_wanted.swap(false, Acquire);
+        drop(self.wakeup.wait_timeout_while(lock, longest, keeps_sleeping));
     }
 
     /// The writer calls this whenever it has made progress.
@@ -143,9 +154,10 @@ impl Link {
         self.heartbeat.store(self.heartbeat.load(Relaxed) + 1, Relaxed);
     }
 
-    /// Says that the writer is gone for good.
+    /// Records that the writer has stopped, and will not run again.
     pub(crate) fn stop(&self) {
-        // Release, so that whoever sees this may give the buffer back.
+        // Release orders the writer's reads before this, so a thread that sees the flag may give
+        // the chunks' memory back.
         self.stopped.store(true, Release);
     }
 
@@ -153,7 +165,8 @@ impl Link {
         self.stopped.load(Acquire)
     }
 
-    /// Whether the writer has failed to start so far. The gate orders all that follows from it.
+    /// Whether all tries to start the writer have failed so far. Relaxed is enough, because a
+    /// thread takes the fork lock before it acts on the answer.
     #[inline]
     pub(crate) fn is_awaiting_writer(&self) -> bool {
         self.awaiting_writer.load(Relaxed)
@@ -164,27 +177,30 @@ impl Link {
     }
 }
 
-/// Decides how long to wait for the writer: for as long as it makes progress.
+/// Lets a thread wait for the writer for as long as the writer makes progress.
 pub(crate) struct StallTimer<'a> {
     link: &'a Link,
     limit: Duration,
+    /// The writer's heartbeat when it was last checked.
     heartbeat: u64,
+    /// How long this thread has waited since the heartbeat last changed.
     waited: Duration,
 }
 
 impl<'a> StallTimer<'a> {
-    /// How long the writer may stand still before `flush` and `block` give up.
+    /// How long the writer may make no progress before `flush` and `PROFILER_OVERFLOW=block` give
+    /// up.
     pub(crate) const USUAL_LIMIT: Duration = Duration::from_secs(5);
 
     pub(crate) fn new(link: &'a Link, limit: Duration) -> Self {
         Self { link, limit, heartbeat: link.heartbeat.load(Relaxed), waited: Duration::ZERO }
     }
 
-    /// Whether to wait for another `step`. Once anybody has given up, nobody waits until the
-    /// writer moves again.
+    /// Whether to wait for another `step`. Once any thread has given up, no thread waits until the
+    /// writer makes progress again.
     ///
-    /// Steps are summed rather than read off a clock, so that a debugger's pause is not held
-    /// against the writer.
+    /// The steps are summed, and no clock is read, so that a pause in a debugger does not count as
+    /// a stall of the writer.
     pub(crate) fn allows(&mut self, step: Duration) -> bool {
         let heartbeat = self.link.heartbeat.load(Relaxed);
         if std::mem::replace(&mut self.heartbeat, heartbeat) != heartbeat {

@@ -8,12 +8,14 @@ use profiler_log::flight::FlightRecorder;
 
 use super::registry::{PATHS, PathStep, SITES, SiteInfo};
 
-/// A forked child adds its own recorder to the chain. Its parent's is then private memory.
+/// The first mirror of a linked list. A forked child appends one for its own flight recorder, and
+/// only the last is written to.
 static FIRST: OnceRef<'static, Mirror> = OnceRef::new();
 
+/// A flight recorder that the tables are copied into.
 struct Mirror {
     recorder: &'static FlightRecorder,
-    /// Its place in the chain, from 1.
+    /// The mirror's position in the list, counted from 1.
     number: u32,
     next: OnceRef<'static, Mirror>,
 }
@@ -22,7 +24,7 @@ fn latest() -> Option<&'static Mirror> {
     std::iter::successors(FIRST.get(), |mirror| mirror.next.get()).last()
 }
 
-/// An entry of a table.
+/// An entry of a table, which can be copied into a flight recorder.
 pub(crate) trait Mirrored {
     fn add_to(&self, recorder: &FlightRecorder, key: u16);
 }
@@ -39,12 +41,13 @@ impl Mirrored for PathStep {
     }
 }
 
-/// The number of the latest mirror that has an entry.
+/// Kept beside each entry: the number of the latest mirror that it was copied to, or 0 for none.
 #[derive(Default)]
 pub(super) struct Copied(AtomicU32);
 
 impl Copied {
-    /// Returns with the entry in the recorder, if there is one. Threads that race each add it.
+    /// Copies the entry into the flight recorder, unless there is none or the entry is already
+    /// there. Threads that race each copy it, which is harmless.
     #[inline]
     pub(super) fn ensure(&self, entry: &impl Mirrored, key: u16) {
         if let Some(mirror) = latest().filter(|mirror| mirror.number != self.0.load(Acquire)) {
@@ -54,11 +57,13 @@ impl Copied {
     }
 }
 
-/// Copies all entries, present and future. Call it with the gate held.
+/// Copies the existing entries into `recorder`, and has later ones copied as they are added. The
+/// caller must hold the fork lock.
 pub(crate) fn start(recorder: &'static FlightRecorder) {
     let (link, number) = latest().map_or((&FIRST, 1), |last| (&last.next, last.number + 1));
     let _ = link.set(Box::leak(Box::new(Mirror { recorder, number, next: OnceRef::new() })));
-    // Pairs with the fence in `find_or_add`: either this sees an entry, or its thread the mirror.
+    // Pairs with the fence in `find_or_add`: either this thread sees a new entry, or the thread
+    // that adds the entry sees the new mirror.
     fence(SeqCst);
     SITES.mirror_all();
     PATHS.mirror_all();

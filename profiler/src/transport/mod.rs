@@ -1,9 +1,15 @@
 //! Carries events from the threads that record them to the writer.
 //!
-//! A thread announces a chunk on the channel when it *opens* it, and then publishes each word with
-//! a release store, so an idle thread's events arrive by the same path as a busy one's.
-//! `tests/loom.rs` compiles `chunk`, `stock`, `pool`, `producer` and `consumer` against its own
-//! `sync` and `memory`.
+//! A thread announces a chunk on a channel when it *opens* the chunk, and then publishes each word
+//! with a release store. An idle thread's events thus arrive by the same path as a busy one's. When
+//! the thread moves on to its next chunk, it *seals* the full one, which the writer then gives back
+//! to the pool.
+//!
+//! The type parameter `Identity` is what tells the writer which thread a stream belongs to.
+//!
+//! `tests/loom.rs` compiles `chunk`, `size_class`, `pool`, `producer` and `consumer` with its own
+//! versions of the modules `sync` and `memory`, so those five must import nothing else of the
+//! crate.
 
 mod chunk;
 mod consumer;
@@ -13,7 +19,7 @@ mod pool;
 mod producer;
 mod recorder;
 pub(crate) mod registry;
-mod stock;
+mod size_class;
 
 mod sync {
     pub(super) use crossbeam_channel::{Receiver, Sender, bounded};

@@ -3,60 +3,71 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::chunk::Chunk;
-use super::stock::{Stock, StockSize, claim};
+use super::size_class::{ClassSize, SizeClass, claim};
 use super::sync::{AtomicBool, AtomicU64, AtomicUsize, Receiver, Sender, bounded};
 
-/// Small chunks beyond the stock that each live thread entitles the pool to, so that idle threads
-/// cannot use up the stock. A thread holds up to three: the one that it fills, and room for the
-/// ends of 128 open scopes. With fewer, `block` could wait for ever on an idle writer.
+/// For each live thread, the pool may take this many small chunks from the heap, so that idle
+/// threads cannot use up the buffer.
+///
+/// A thread holds up to three chunks: the one that it fills, and room for the ends of 128 open
+/// scopes. With fewer, `PROFILER_OVERFLOW=block` could wait for ever for a writer that has nothing
+/// to give back.
 const EXTRA_PER_THREAD: usize = 3;
 
 /// The size of a [`Pool`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sizes {
-    pub(crate) small: StockSize,
-    pub(crate) large: StockSize,
-    /// How many small chunks can wait in a channel. Channels are written to when they are made,
-    /// so this is kept modest for the sake of the first scope.
+    pub(crate) small: ClassSize,
+    pub(crate) large: ClassSize,
+    /// How many small chunks can wait in a channel. Making a channel writes to all of its slots, so
+    /// a larger number would slow the first scope down.
     pub(crate) small_backlog: usize,
 }
 
-/// A chunk that a thread has begun to use. A stream's first says which thread that is.
-pub(crate) struct Opened<G> {
+/// Announces a chunk that a thread has begun to use.
+pub(crate) struct Opened<Identity> {
     pub(crate) stream: u64,
-    pub(crate) identity: Option<G>,
+    /// Which thread the stream belongs to. Only a stream's first chunk carries this.
+    pub(crate) identity: Option<Identity>,
     pub(super) chunk: Chunk,
 }
 
-/// Shared by all threads and the writer. No call waits for another thread.
-pub(crate) struct Pool<G> {
-    small: Stock,
-    large: Stock,
+/// The chunks of a run, shared by all threads and the writer. No method waits for another thread.
+pub(crate) struct Pool<Identity> {
+    small: SizeClass,
+    large: SizeClass,
+    /// How many chunks have been taken from the heap. See [`EXTRA_PER_THREAD`].
     extra_chunks: AtomicUsize,
-    /// False while all chunks have to lie in the stocks.
+    /// False while a flight recorder is in use, because a chunk on the heap would not outlive the
+    /// process.
     may_add_extras: AtomicBool,
     pub(super) live_streams: AtomicUsize,
-    opened: (Sender<Opened<G>>, Receiver<Opened<G>>),
+    /// The channel that announces opened chunks, and how many it can hold.
+    opened_sender: Sender<Opened<Identity>>,
+    opened_receiver: Receiver<Opened<Identity>>,
     opened_slots: usize,
-    /// Slots of `opened` in use or promised, so that a send never fails or spins.
+    /// The channel's slots that are in use or reserved; at most `opened_slots`. A thread reserves a
+    /// slot before it sends, so a send never fails or spins.
     unreceived: AtomicUsize,
-    /// The words of the chunks in `opened`. It only guides decisions.
+    /// The words of the chunks in the channel. It may be stale, so it only serves as a hint.
     unreceived_words: AtomicUsize,
     /// Threads that are inside [`Self::open`].
     opening: AtomicUsize,
 }
 
-impl<G> Pool<G> {
+impl<Identity> Pool<Identity> {
     pub(crate) fn new(sizes: Sizes) -> Self {
         debug_assert!(sizes.small.chunk_words < sizes.large.chunk_words);
         let opened_slots = sizes.large.chunks() + sizes.small_backlog;
+        let (opened_sender, opened_receiver) = bounded(opened_slots);
         Self {
-            small: Stock::new(sizes.small, sizes.small_backlog),
-            large: Stock::new(sizes.large, sizes.large.chunks()),
+            small: SizeClass::new(sizes.small, sizes.small_backlog),
+            large: SizeClass::new(sizes.large, sizes.large.chunks()),
             extra_chunks: AtomicUsize::new(0),
             may_add_extras: AtomicBool::new(sizes.small.given.is_none()),
             live_streams: AtomicUsize::new(0),
-            opened: bounded(opened_slots),
+            opened_sender,
+            opened_receiver,
             opened_slots,
             unreceived: AtomicUsize::new(0),
             unreceived_words: AtomicUsize::new(0),
@@ -64,29 +75,31 @@ impl<G> Pool<G> {
         }
     }
 
-    /// Takes a chunk for `stream` and announces it, with `identity` if that is still unsent.
+    /// Takes a chunk for `stream` and announces it to the writer, with `identity` if that has not
+    /// been sent yet. `large` says which size is preferred.
     pub(super) fn open(
         &self,
         stream: u64,
-        place: u32,
+        sequence: u32,
         large: bool,
-        identity: &mut Option<G>,
+        identity: &mut Option<Identity>,
     ) -> Option<Chunk> {
-        // Acquire pairs with `receive`: the slot that was counted as free has been emptied.
+        // `claim` loads with Acquire, which pairs with `receive`: a slot that is counted as free
+        // has been emptied.
         claim(&self.unreceived, self.opened_slots)?;
         self.opening.fetch_add(1, Acquire);
-        let chunk = self.fill_slot(stream, place, large, identity);
+        let chunk = self.fill_slot(stream, sequence, large, identity);
         self.opening.fetch_sub(1, Release);
         chunk
     }
 
-    /// The rest of [`Self::open`], once a slot of the channel is promised.
+    /// The part of [`Self::open`] that runs once a slot of the channel is reserved.
     fn fill_slot(
         &self,
         stream: u64,
-        place: u32,
+        sequence: u32,
         large: bool,
-        identity: &mut Option<G>,
+        identity: &mut Option<Identity>,
     ) -> Option<Chunk> {
         let small = || self.small.take().or_else(|| self.extra_chunk());
         let chunk = match large {
@@ -97,43 +110,46 @@ impl<G> Pool<G> {
             self.unreceived.fetch_sub(1, Relaxed);
             return None;
         };
-        chunk.reset(stream, place);
+        chunk.reset(stream, sequence);
         self.unreceived_words.fetch_add(chunk.end(), Relaxed);
-        let sent = self.opened.0.try_send(Opened { stream, identity: identity.take(), chunk });
-        debug_assert!(sent.is_ok());
+        let sent = self.opened_sender.try_send(Opened { stream, identity: identity.take(), chunk });
+        debug_assert!(sent.is_ok(), "a slot was reserved");
         sent.is_ok().then_some(chunk)
     }
 
-    /// Lets a pool over given memory take chunks from the heap too.
+    /// Lets the pool take chunks from the heap too, once the flight recorder has been given up.
     pub(crate) fn allow_extras(&self) {
         self.may_add_extras.store(true, Relaxed);
     }
 
     fn extra_chunk(&self) -> Option<Chunk> {
-        self.may_add_extras.load(Relaxed).then_some(())?;
+        if !self.may_add_extras.load(Relaxed) {
+            return None;
+        }
         claim(&self.extra_chunks, self.live_streams.load(Relaxed) * EXTRA_PER_THREAD)?;
         Some(Chunk(Vec::leak((0..self.small.chunk_words()).map(|_| AtomicU64::new(0)).collect())))
     }
 
-    /// Whether a thread is in the middle of using a channel. Exact once all others are dead.
+    /// Whether a thread is in the middle of using a channel. The answer is reliable only once all
+    /// other threads have been killed.
     pub(crate) fn is_opening(&self) -> bool {
         self.opening.load(Acquire) > 0
     }
 
-    pub(super) fn stocks(&self) -> [&Stock; 2] {
+    pub(super) fn classes(&self) -> [&SizeClass; 2] {
         [&self.large, &self.small]
     }
 
     /// All the memory that has been taken from the system.
     pub(crate) fn reserved(&self) -> impl Iterator<Item = &'static [AtomicU64]> {
-        self.stocks().into_iter().flat_map(|stock| (0..).map_while(|index| stock.step(index)))
+        self.classes().into_iter().flat_map(|class| (0..).map_while(|index| class.step(index)))
     }
 
     /// Whether the writer should wake up, to read what has been opened or to add memory.
     pub(crate) fn is_filling(&self) -> bool {
         self.unreceived.load(Relaxed) * 4 > self.opened_slots
             || self.unreceived_words.load(Relaxed) * 6 > self.available_words()
-            || self.stocks().iter().any(|stock| stock.is_short() && !stock.was_refused())
+            || self.classes().iter().any(|class| class.is_short() && !class.was_refused())
     }
 
     /// Words that threads can take before the writer has given any back.
@@ -141,12 +157,13 @@ impl<G> Pool<G> {
         self.small.available_words() + self.large.available_words()
     }
 
-    /// Whether the writer has received every chunk and can give none back.
+    /// Whether no chunk is free, and none is waiting for the writer to receive it.
     pub(crate) fn is_exhausted(&self) -> bool {
         self.available_words() == 0 && self.unreceived.load(Relaxed) == 0
     }
 
-    /// Words that threads can take while the writer stands still. The channel limits those too.
+    /// Words that threads can take while the writer does not run. Each chunk also needs a slot in
+    /// the channel, which can be the tighter limit for small chunks.
     pub(super) fn words_without_writer(&self) -> usize {
         let slots = self.opened_slots.saturating_sub(self.unreceived.load(Relaxed));
         self.large.available_words()
@@ -157,14 +174,16 @@ impl<G> Pool<G> {
         self.unreceived_words.load(Relaxed)
     }
 
-    pub(super) fn receive(&self) -> Option<Opened<G>> {
-        let opened = self.opened.1.try_recv().ok()?;
+    pub(super) fn receive(&self) -> Option<Opened<Identity>> {
+        let opened = self.opened_receiver.try_recv().ok()?;
         self.unreceived_words.fetch_sub(opened.chunk.end(), Relaxed);
-        self.unreceived.fetch_sub(1, Release);
+        let unreceived = self.unreceived.fetch_sub(1, Release);
+        debug_assert!((1..=self.opened_slots).contains(&unreceived));
         Some(opened)
     }
 
-    /// Offers a sealed and fully read chunk for reuse. False if its channel is full.
+    /// Offers a sealed and fully read chunk for reuse. Returns false if the channel of free chunks
+    /// is full.
     pub(super) fn put(&self, chunk: Chunk) -> bool {
         let small = chunk.end() == self.small.chunk_words();
         if small { self.small.put(chunk) } else { self.large.put(chunk) }

@@ -7,15 +7,16 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::chunk::{Chunk, FIRST};
 use super::pool::Pool;
 
-/// A chunk that took less than this per word to fill was filled quickly.
+/// A chunk counts as filled quickly if the thread took less than this per word.
 const QUICK_NS_PER_WORD: u64 = 200_000;
-/// Large chunks go only to threads that filled this many in a row quickly. An idle thread keeps
-/// its chunk, and 10,000 large ones would be ten times the default buffer.
+/// A thread gets large chunks only after it has filled this many chunks in a row quickly. An idle
+/// thread keeps its chunk, and large ones for 10,000 threads would be ten times the default buffer.
 const QUICK_CHUNKS_FOR_LARGE: u32 = 8;
 
-/// Where the next word goes. It is all that the fast path needs.
+/// Where a thread's next word goes. The fast path needs no other part of the transport.
 pub(crate) struct Cursor {
     chunk: Cell<Chunk>,
+    /// The index of the next word in `chunk`; at most the chunk's length.
     at: Cell<u32>,
 }
 
@@ -36,7 +37,7 @@ impl Cursor {
         fits
     }
 
-    /// As [`Self::try_push`], for all of `words` or none.
+    /// As [`Self::try_push`], but writes all of `words` or none of them.
     #[inline(always)]
     pub(crate) fn try_push_all<const N: usize>(&self, more: u32, words: [u64; N]) -> bool {
         let (chunk, mut at) = (self.chunk.get(), self.at.get());
@@ -51,29 +52,35 @@ impl Cursor {
         fits
     }
 
-    /// Lets go of the chunk without a word to the writer.
+    /// Forgets the current chunk without sealing it, so the writer is not told.
     pub(crate) fn abandon(&self) {
         self.chunk.set(Chunk::NONE);
         self.at.set(0);
     }
 }
 
-/// One stream of words: gets chunks for a [`Cursor`], ahead of need.
-pub(crate) struct Producer<G: 'static> {
-    pool: &'static Pool<G>,
+/// Supplies one stream's [`Cursor`] with chunks. It can open them before they are needed, so that
+/// there is always room for the ends of open scopes.
+pub(crate) struct Producer<Identity: 'static> {
+    pool: &'static Pool<Identity>,
     stream: u64,
-    /// How many chunks it has opened. The count wraps.
+    /// How many chunks the stream has opened, which is the next one's sequence number. The count
+    /// wraps.
     chunks: u32,
-    identity: Option<G>,
-    /// Announced, but not yet reached by the cursor.
+    /// Set until it has been sent with the stream's first chunk.
+    identity: Option<Identity>,
+    /// Chunks that have been opened, and that the cursor has not reached yet.
     spares: VecDeque<Chunk>,
+    /// The room for events in all of `spares`.
     spare_words: usize,
+    /// If the thread needs another chunk before this time, it has filled the last one quickly.
     quick_until_ns: u64,
+    /// How many chunks in a row were filled quickly; at most [`QUICK_CHUNKS_FOR_LARGE`].
     quick_chunks: u32,
 }
 
-impl<G> Producer<G> {
-    pub(crate) fn new(pool: &'static Pool<G>, stream: u64, identity: G) -> Self {
+impl<Identity> Producer<Identity> {
+    pub(crate) fn new(pool: &'static Pool<Identity>, stream: u64, identity: Identity) -> Self {
         pool.live_streams.fetch_add(1, Relaxed);
         Self {
             pool,
@@ -93,7 +100,7 @@ impl<G> Producer<G> {
         cursor.chunk.get().end() - cursor.at.get() as usize + self.spare_words
     }
 
-    /// Adds a chunk's worth of room. False if the pool has none.
+    /// Opens one more chunk, which adds to [`Self::room`]. Returns false if the pool has none.
     pub(crate) fn grow(&mut self, now_ns: u64) -> bool {
         let quick_chunks = if now_ns < self.quick_until_ns { self.quick_chunks + 1 } else { 0 };
         let large = quick_chunks >= QUICK_CHUNKS_FOR_LARGE;
@@ -109,7 +116,7 @@ impl<G> Producer<G> {
         true
     }
 
-    /// Writes a word for which there is [`Self::room`].
+    /// Writes a word. The caller must have checked that there is [`Self::room`].
     #[inline]
     pub(crate) fn push(&mut self, cursor: &Cursor, word: u64) {
         if !cursor.try_push(0, || word) && self.advance(cursor) {
@@ -117,9 +124,11 @@ impl<G> Producer<G> {
         }
     }
 
+    /// Seals the cursor's chunk, and moves the cursor to the next. Returns false if there is none.
     fn advance(&mut self, cursor: &Cursor) -> bool {
         let Some(next) = self.spares.pop_front() else { return false };
         self.spare_words -= next.end() - FIRST as usize;
+        debug_assert_eq!(self.spares.is_empty(), self.spare_words == 0);
         Self::seal(cursor, false);
         cursor.chunk.set(next);
         cursor.at.set(FIRST);
@@ -132,7 +141,7 @@ impl<G> Producer<G> {
         }
     }
 
-    /// Ends the stream and gives all its chunks back.
+    /// Ends the stream. All its chunks are sealed, so that the writer gives them back to the pool.
     pub(crate) fn finish(mut self, cursor: &Cursor) {
         while self.advance(cursor) {}
         Self::seal(cursor, true);

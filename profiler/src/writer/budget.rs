@@ -1,7 +1,8 @@
 //! `PROFILER_MAX_DIR_SIZE`: deletes the oldest logs in the folder to make room for what comes next.
 //!
-//! Processes that share a folder do not talk to each other. Each looks at the folder whenever it has
-//! written one *step* of bytes, and makes room for one more step of every process that is writing.
+//! Processes that share a folder do not talk to each other. Each scans the folder whenever it has
+//! written a fixed number of bytes, called a *step*, and makes room for one more step of every
+//! process that is writing.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -14,24 +15,26 @@ use profiler_log::{FileState, Format};
 use crate::sys;
 use crate::transport::Link;
 
+/// A smaller `PROFILER_MAX_DIR_SIZE` is raised to this.
 const LEAST_CAP: u64 = 16 << 10;
 const LEAST_FILE_BYTES: u64 = 2 << 10;
-/// Files are small enough that deleting one leaves most of the history.
+/// The cap holds at least this many files, so that deleting one leaves most of the history.
 const LEAST_FILES: u64 = 8;
 const STEPS_PER_FILE: u64 = 8;
-/// Holds the header of any file that we write.
+/// How much of a file is read to recognise it. The header of any log that we write is shorter.
 const START_BYTES: u64 = 8 << 10;
-/// An open log whose writer takes no lock counts as being written for this long after a write.
+/// If an open log's writer takes no lock, the log counts as being written for this long after its
+/// last change.
 const UNLOCKED_LIFE: Duration = Duration::from_secs(60);
-/// A process that writes little still looks this often, since others may have joined it.
-const LOOK_INTERVAL_NS: u64 = 1_000_000_000;
-/// In a crowded folder, those looks take no more than one part in this many of the time.
-const LOOK_TIME_SHARE: u64 = 200;
+/// A process that writes little still scans this often, because others may have started to write.
+const SCAN_INTERVAL_NS: u64 = 1_000_000_000;
+/// If a folder has so many files that a scan is slow, the interval is this many times the scan.
+const SCAN_TIME_SHARE: u64 = 200;
 
-/// A file with the name of a log.
+/// What a scan has found out about a file that is named like a log.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Found {
-    /// Somebody else's, such as Apollo's.
+enum LogFile {
+    /// Another program's log, such as Apollo's. It is neither counted nor deleted.
     Foreign,
     BeingWritten {
         bytes: u64,
@@ -43,19 +46,28 @@ enum Found {
 }
 
 pub(super) struct Budget {
-    /// Told of each file, since a crowded folder can take longer than exit waits without progress.
+    /// Progress is noted for each file, because scanning a large folder can take longer than exit
+    /// waits for a writer that makes none.
     link: &'static Link,
     dir: PathBuf,
     cap: u64,
-    /// How many processes were writing at the last look, this one included. At least 1.
+    /// How many processes were writing at the last scan, this one included. At least 1.
     writers: u64,
-    /// What may be written before the next look.
+    /// How many bytes may be written before the next scan.
     allowance: u64,
-    next_look_ns: u64,
-    /// What the last look found. Only files that were being written are opened again.
-    files: HashMap<PathBuf, Found>,
+    next_scan_ns: u64,
+    /// What the last scan found. The next one reopens only the files that may have changed.
+    files: HashMap<PathBuf, LogFile>,
+    /// Whether any scan has found another process writing.
     was_shared: bool,
     warned: bool,
+}
+
+/// The size at which each of `writers` processes rotates its log, under a budget of `cap` bytes.
+///
+/// Files that are being written cannot be deleted, so together they get at most half of the cap.
+pub(super) fn max_file_bytes(cap: u64, writers: u64) -> u64 {
+    (cap.max(LEAST_CAP) / LEAST_FILES.max(2 * writers)).max(LEAST_FILE_BYTES)
 }
 
 impl Budget {
@@ -66,17 +78,16 @@ impl Budget {
             cap: cap.max(LEAST_CAP),
             writers: 1,
             allowance: 0,
-            next_look_ns: 0,
+            next_scan_ns: 0,
             files: HashMap::new(),
             was_shared: false,
             warned: false,
         }
     }
 
-    /// When to rotate. Files that are being written cannot be deleted, so all of them together get
-    /// no more than half of the cap.
+    /// The size at which to rotate now.
     pub(super) fn max_file_bytes(&self) -> u64 {
-        (self.cap / LEAST_FILES.max(2 * self.writers)).max(LEAST_FILE_BYTES)
+        max_file_bytes(self.cap, self.writers)
     }
 
     pub(super) fn step_bytes(&self) -> u64 {
@@ -91,31 +102,32 @@ impl Budget {
         self.allowance -= bytes;
     }
 
-    pub(super) fn look_if_due(&mut self) {
-        if sys::monotonic_ns() >= self.next_look_ns {
+    pub(super) fn scan_if_due(&mut self) {
+        if sys::monotonic_ns() >= self.next_scan_ns {
             self.make_room(0);
         }
     }
 
-    /// After the last write: looks once more if other processes were writing too.
+    /// Scans once more after the last write, if other processes were writing too.
     pub(super) fn settle(&mut self) {
         if self.was_shared {
             self.make_room(0);
         }
     }
 
-    /// Looks at the folder, and allows at least `bytes`.
+    /// Scans the folder, and deletes old logs until there is room for a step, or for `bytes` if
+    /// that is more.
     fn make_room(&mut self, bytes: u64) {
         let began_ns = sys::monotonic_ns();
-        self.list();
+        self.scan();
         let (mut used, mut writers, mut ended) = (0u64, 0, Vec::new());
         for (path, found) in &self.files {
             match *found {
-                Found::Foreign => {}
-                Found::BeingWritten { bytes } => {
+                LogFile::Foreign => {}
+                LogFile::BeingWritten { bytes } => {
                     (used, writers) = (used.saturating_add(bytes), writers + 1);
                 }
-                Found::Ended { bytes, modified } => {
+                LogFile::Ended { bytes, modified } => {
                     used = used.saturating_add(bytes);
                     ended.push((modified, path, bytes));
                 }
@@ -124,10 +136,12 @@ impl Budget {
         self.writers = writers.max(1);
         self.was_shared |= writers > 1;
         self.allowance = bytes.max(self.step_bytes());
-        // Between two of its files this process is not among `writers`, so all of them get a step.
+        // While this process is between two of its files, it is not counted in `writers`. So a step
+        // is kept for each of `writers`, in addition to this process's allowance.
         let room = self.cap.saturating_sub(self.allowance + writers * self.step_bytes());
         if used > room {
-            // A run's names rise, which orders the files of one tick of the file system's clock.
+            // Files can have the same modification time. The names of a run's files sort by age,
+            // which breaks such ties.
             ended.sort_unstable();
             for (_, path, bytes) in ended {
                 self.link.note_progress();
@@ -144,33 +158,34 @@ impl Budget {
             ));
         }
         let now_ns = sys::monotonic_ns();
-        self.next_look_ns = now_ns + LOOK_INTERVAL_NS.max((now_ns - began_ns) * LOOK_TIME_SHARE);
+        self.next_scan_ns = now_ns + SCAN_INTERVAL_NS.max((now_ns - began_ns) * SCAN_TIME_SHARE);
     }
 
-    fn list(&mut self) {
+    fn scan(&mut self) {
         let known = std::mem::take(&mut self.files);
         for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
             self.link.note_progress();
             let has_log_name = entry.file_name().to_str().is_some_and(Format::is_file_name);
             if has_log_name && entry.file_type().is_ok_and(|kind| kind.is_file()) {
                 let path = entry.path();
-                let settled = known.get(&path).filter(|found| match found {
-                    Found::Foreign => true,
-                    Found::BeingWritten { .. } => false,
+                let unchanged = known.get(&path).filter(|found| match found {
+                    LogFile::Foreign => true,
+                    LogFile::BeingWritten { .. } => false,
                     // A process with the same id may have used the name again.
-                    Found::Ended { modified, .. } => {
+                    LogFile::Ended { modified, .. } => {
                         entry.metadata().and_then(|it| it.modified()).ok() == Some(*modified)
                     }
                 });
-                let found = settled.copied().or_else(|| examine(&path));
+                let found = unchanged.copied().or_else(|| examine(&path));
                 self.files.extend(found.map(|found| (path, found)));
             }
         }
     }
 }
 
-/// `None` if the file cannot be read, or may yet get its header.
-fn examine(path: &Path) -> Option<Found> {
+/// Reads the start of a file. Returns `None` if it cannot be read, or is so short that its header
+/// may still be being written.
+fn examine(path: &Path) -> Option<LogFile> {
     let (file, mut start) = (File::open(path).ok()?, Vec::new());
     let metadata = (&file).take(START_BYTES).read_to_end(&mut start).and_then(|_| file.metadata());
     sys::close(file);
@@ -178,20 +193,21 @@ fn examine(path: &Path) -> Option<Found> {
     let (bytes, modified) = (metadata.len(), metadata.modified().ok()?);
     let Some((state, takes_lock)) = Format::recognise(&start) else {
         let has_three_lines = start.split(|byte| *byte == b'\n').nth(3).is_some();
-        return (has_three_lines || start.len() as u64 == START_BYTES).then_some(Found::Foreign);
+        return (has_three_lines || start.len() as u64 == START_BYTES).then_some(LogFile::Foreign);
     };
     let is_recent = || !modified.elapsed().is_ok_and(|age| age > UNLOCKED_LIFE);
     let is_locked = || takes_lock.then(|| sys::is_being_written(path).ok()).flatten();
     Some(match state == FileState::Open && is_locked().unwrap_or_else(is_recent) {
-        true => Found::BeingWritten { bytes },
-        false => Found::Ended { bytes, modified },
+        true => LogFile::BeingWritten { bytes },
+        false => LogFile::Ended { bytes, modified },
     })
 }
 
-/// Deletes a log, and a symlink to it. Returns whether it is gone, perhaps by another's hand.
+/// Deletes a log, and a symlink to it. Returns whether the log is gone, even if another process
+/// deleted it.
 fn delete(log: &Path) -> bool {
-    // It may have been replaced, or locked again, since it was examined.
-    if !matches!(examine(log), Some(Found::Ended { .. })) {
+    // The file may have been replaced, or locked again, since the scan.
+    if !matches!(examine(log), Some(LogFile::Ended { .. })) {
         return !log.exists();
     }
     if fs::remove_file(log).is_err_and(|error| error.kind() != ErrorKind::NotFound) {

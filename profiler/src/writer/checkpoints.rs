@@ -1,7 +1,8 @@
-//! When the writer makes a flight recorder's checkpoints. [`profiler_log::flight`] says what for.
+//! Decides when to make a flight recorder's checkpoints, and makes them. [`profiler_log::flight`]
+//! explains what they are for.
 
 use profiler_log::Thread;
-use profiler_log::flight::{FlightRecorder, StreamPlace};
+use profiler_log::flight::{FlightRecorder, Losses, StreamPosition, StreamState};
 
 use super::context::Context;
 use super::stream::Stream;
@@ -9,59 +10,68 @@ use crate::transport::{self, Link};
 
 type Consumer = transport::Consumer<Box<Thread>>;
 
-/// A checkpoint is due once this share of the chunks has been read. Two such shares are held back.
+/// A checkpoint is due once one part in this many of the chunks has been read. Up to two such parts
+/// are held back from the pool.
 const SHARE: usize = 6;
-/// Or after this long, if anything has been recorded. An idle run thus keeps its last moments.
+/// A checkpoint is also due after this long, if anything has been recorded. If nothing has, the
+/// chunks go on holding the run's last moments.
 const INTERVAL_NS: u64 = 10_000_000_000;
-/// Or after this long in any case, because the ticks in events wrap within hours.
+/// A checkpoint is due after this long in any case, because the ticks in events wrap within hours.
 const IDLE_INTERVAL_NS: u64 = 1_800_000_000_000;
-/// For how long threads must have held all chunks before the recorder is given up.
+/// The recorder is given up once threads have held all chunks for this long.
 const STARVED_NS: u64 = 100_000_000;
 
 pub(super) struct Checkpoints {
     recorder: &'static FlightRecorder,
     link: &'static Link,
-    /// The words of all chunks.
+    /// The words of all chunks together.
     capacity: usize,
-    /// The number of the latest, and whether it could be saved.
-    latest: (u64, bool),
-    /// When the next is due, however few chunks have been read.
+    /// The number of the latest checkpoint. The consumer holds chunks back for the next one.
+    latest: u64,
+    /// False if the latest checkpoint did not fit in the recorder.
+    latest_is_saved: bool,
+    /// When the next checkpoint is due, however few chunks have been read.
     due_ns: Option<u64>,
+    /// Since when no chunk has been free or about to become free.
     starved_since_ns: Option<u64>,
     has_warned: bool,
 }
 
 impl Checkpoints {
+    /// Returns `None` if the run has no flight recorder.
     pub(super) fn new(link: &'static Link, consumer: &mut Consumer) -> Option<Self> {
         let recorder = link.flight?;
         consumer.hold_back_for(Some(1));
-        let capacity = recorder.chunks().iter().map(|(words, _)| words.len()).sum();
+        let capacity = recorder.chunk_areas().iter().map(|area| area.words.len()).sum();
         Some(Self {
             recorder,
             link,
             capacity,
-            latest: (0, true),
+            latest: 0,
+            latest_is_saved: true,
             due_ns: None,
             starved_since_ns: None,
             has_warned: false,
         })
     }
 
-    pub(super) fn is_due(&mut self, has_news: bool, consumer: &Consumer, now_ns: u64) -> bool {
-        let due_ns = now_ns + if has_news { INTERVAL_NS } else { IDLE_INTERVAL_NS };
+    pub(super) fn is_due(&mut self, has_events: bool, consumer: &Consumer, now_ns: u64) -> bool {
+        let due_ns = now_ns + if has_events { INTERVAL_NS } else { IDLE_INTERVAL_NS };
         self.due_ns = Some(self.due_ns.map_or(due_ns, |earlier| earlier.min(due_ns)));
         consumer.uncovered_words() >= self.capacity / SHARE
             || (consumer.holds_chunks() && self.must_make_room(consumer))
             || self.due_ns <= Some(now_ns)
     }
 
-    /// When few chunks are left, checkpoints come sooner, because only they free read chunks.
+    /// When few chunks are left, checkpoints come sooner, because only a checkpoint gives the
+    /// chunks that have been read back to the pool.
     fn must_make_room(&self, consumer: &Consumer) -> bool {
         let available = self.link.pool.available_words();
         available < self.capacity / 8 && consumer.uncovered_words() >= available / 2
     }
 
-    /// All streams must have been sliced.
+    /// Makes a checkpoint. All streams must have been sliced, so that no ended call is still
+    /// waiting to be written.
     pub(super) fn make(
         &mut self,
         streams: &[Stream],
@@ -70,29 +80,32 @@ impl Checkpoints {
     ) {
         context.report_loss(true);
         context.output.write_out();
-        let places = streams.iter().map(|stream| StreamPlace {
+        let states = streams.iter().map(|stream| StreamState {
             id: stream.id,
             thread: &stream.thread,
-            next: stream.inbox.next_place(),
+            next: StreamPosition {
+                chunk: stream.inbox.next_chunk(),
+                word: stream.inbox.next_word(),
+            },
             events: &stream.events,
         });
-        let (previous, was_saved) = self.latest;
+        let (previous, number) = (self.latest, self.latest + 1);
         let Context { replay, output, loss_reported, .. } = context;
-        let losses = [*loss_reported, output.unreported];
-        let is_saved =
-            self.recorder.save_checkpoint(previous + 1, replay, places, output.end(), losses);
+        let losses = Losses { reported: *loss_reported, unreported: output.unreported };
+        let is_saved = self.recorder.save_checkpoint(number, replay, states, output.end(), losses);
         if !is_saved {
             self.warn();
         }
-        self.recorder.start_from(was_saved.then_some(previous));
+        // Recovery starts from the previous checkpoint, so that it always replays the latest events.
+        self.recorder.start_from(self.latest_is_saved.then_some(previous));
         consumer.release_up_to(previous);
-        consumer.hold_back_for(Some(previous + 2));
-        (self.latest, self.due_ns) = ((previous + 1, is_saved), None);
+        consumer.hold_back_for(Some(number + 1));
+        (self.latest, self.latest_is_saved, self.due_ns) = (number, is_saved, None);
     }
 
-    /// Call it after each round. If idle threads hold all chunks, others could
-    /// never record, so the recorder is given up. Returns whether it was.
-    pub(super) fn gives_up(&mut self, consumer: &mut Consumer, now_ns: u64) -> bool {
+    /// Gives the recorder up if idle threads hold all its chunks, because other threads could then
+    /// never record. Returns whether it did. The writer calls this after each round.
+    pub(super) fn give_up_if_starved(&mut self, consumer: &mut Consumer, now_ns: u64) -> bool {
         let has_none = self.link.pool.is_exhausted() && !consumer.holds_chunks();
         self.starved_since_ns = has_none.then(|| self.starved_since_ns.unwrap_or(now_ns));
         let is_starved = self.starved_since_ns.is_some_and(|it| now_ns - it >= STARVED_NS);

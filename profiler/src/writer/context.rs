@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU64;
 
 use profiler_log::events::{PathKey, SiteKey};
 use profiler_log::replay::{Options, Replay, Sink, SiteEntry, Tables, Timebase};
+use profiler_log::{Loss, Thread};
 
 use super::metrics::Metrics;
 use super::output::Output;
@@ -13,13 +14,12 @@ use crate::runtime::Settings;
 use crate::sys::{self, Clock};
 use crate::transport::Link;
 use crate::transport::registry::{PATHS, SITES};
-use profiler_log::{Loss, Thread};
 
 const DEFAULT_MAX_CHILDREN: u32 = 1000;
-/// A steady loss is reported this often.
+/// While scopes are being lost all the time, the log gets a note this often.
 const LOSS_INTERVAL_NS: u64 = 50_000_000;
 
-/// The tables of this process.
+/// Gives the replay this process's tables of sites and paths.
 struct Registry;
 
 impl Tables for Registry {
@@ -42,9 +42,9 @@ pub(super) struct Context {
     metrics: Option<Metrics>,
     clock: Clock,
     link: &'static Link,
-    /// Scopes that the statistics lack.
+    /// How many scopes the statistics lack, because they were dropped since the last reset.
     dropped: u64,
-    /// How much of [`Link::lost`] the output has been told of, and when.
+    /// The value of [`Link::lost`] that was last passed to the output, and when that was.
     pub(super) loss_reported: Loss,
     loss_reported_ns: u64,
 }
@@ -104,12 +104,15 @@ impl Context {
             let mut loss = Loss::new(all.scopes - before.scopes, all.values - before.values);
             loss += self.replay.take_loss();
             self.dropped += loss.scopes;
-            self.metrics.iter_mut().for_each(|metrics| metrics.dropped += loss);
+            if let Some(metrics) = &mut self.metrics {
+                metrics.dropped += loss;
+            }
             self.output.loss(loss, now_ns);
         }
     }
 
-    /// Writes the metrics, if they are wanted, and due or the run `is_ending`.
+    /// Writes the metrics file, if there is one. Unless the run `is_ending`, it is only written
+    /// when due.
     pub(super) fn publish_metrics(&mut self, is_ending: bool) {
         if let Some(metrics) = &mut self.metrics {
             metrics.publish(&self.replay, self.output.unwritten, is_ending);
@@ -121,7 +124,9 @@ impl Context {
     }
 
     pub(super) fn reset_statistics(&mut self) {
-        self.metrics.iter_mut().for_each(|metrics| metrics.carry_over(&self.replay));
+        if let Some(metrics) = &mut self.metrics {
+            metrics.carry_over(&self.replay);
+        }
         self.replay.reset_statistics();
         self.dropped = 0;
     }

@@ -1,4 +1,4 @@
-//! An open file whose descriptor the host may take away.
+//! An open file whose descriptor the host may close without our knowledge.
 
 use std::fs::{self, File};
 use std::io;
@@ -6,12 +6,14 @@ use std::path::Path;
 
 use crate::sys;
 
-/// A file that we write, marked as such for other processes.
+/// A file that we write. It is marked as being written, for other processes to see.
 ///
-/// A daemon closes descriptors that it did not open, and their numbers are then reused. One that is
-/// no longer ours must be neither written nor closed.
+/// A daemon closes descriptors that it did not open, and their numbers are then reused. We must
+/// neither write to nor close a descriptor that is no longer ours.
 pub(super) struct Descriptor {
+    /// `None` once the descriptor has been found to be no longer ours.
     file: Option<File>,
+    /// The [`sys::file_identity`] of the file that was opened.
     identity: Option<(u64, u64)>,
     is_marked: bool,
 }
@@ -19,14 +21,14 @@ pub(super) struct Descriptor {
 impl Descriptor {
     /// Takes over `file`, which has just been opened as `path`.
     ///
-    /// Its number is the lowest free one: the very one that a daemon gets next, and possibly that
-    /// of standard output. So it is kept for no longer than it takes to get a higher one.
+    /// A new descriptor has the lowest free number. That is the very one that a daemon would get
+    /// next, and possibly that of standard output. So the file is moved to a higher number at once.
     pub(super) fn new(file: File, path: &Path) -> io::Result<Self> {
         let moved = sys::duplicate_out_of_the_way(&file).ok();
         let identity = sys::file_identity(&fs::metadata(path)?);
-        let [first, mut moved] =
+        let [original, mut moved] =
             [Some(file), moved].map(|file| Self { file, identity, is_marked: false });
-        Ok(if moved.is_ours() { moved } else { first })
+        Ok(if moved.is_ours() { moved } else { original })
     }
 
     /// The file, unless the host has closed it.
@@ -42,6 +44,7 @@ impl Descriptor {
         fs::metadata(path).is_ok_and(|it| sys::file_identity(&it) == self.identity)
     }
 
+    /// Checks that the descriptor still refers to our file, and forgets it without closing if not.
     fn is_ours(&mut self) -> bool {
         let is_same =
             |file: &File| file.metadata().is_ok_and(|it| sys::file_identity(&it) == self.identity);

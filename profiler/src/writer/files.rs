@@ -7,26 +7,36 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use profiler_log::flight::LogEnd;
+use profiler_log::folder::{LinkOutcome, update_link};
 use profiler_log::{FileState, Format, Header, LocalTime};
 
-use super::budget::Budget;
+use super::budget::{self, Budget};
 use super::descriptor::Descriptor;
 use super::wall_clock::WallClock;
 use crate::runtime::Settings;
 use crate::transport::Link;
-use crate::{Error, sys};
+use crate::{Config, Error};
 
 /// How many seconds ahead to look for a free file name.
 const NAME_ATTEMPTS: i64 = 10_000;
-/// Stands in for the size of a header that is yet to be written.
+/// An estimate of a header's size, for a file that does not exist yet.
 const HEADER_BYTES: u64 = 512;
 
-/// The file being written.
+/// The size at which a run rotates its log while no other process writes to the folder.
+pub(super) fn initial_max_file_bytes(config: &Config) -> u64 {
+    let own_limit = (config.max_file_size > 0).then_some(config.max_file_size);
+    let budget_limit =
+        (config.max_dir_size > 0).then(|| budget::max_file_bytes(config.max_dir_size, 1));
+    own_limit.into_iter().chain(budget_limit).min().unwrap_or(u64::MAX)
+}
+
+/// The file that is being written: one part of the run's log.
 struct Part {
     descriptor: Descriptor,
     path: PathBuf,
     header_len: u64,
-    /// Up to here it holds whole frames.
+    /// The length of the header and the frames that have been written completely. Once the part has
+    /// been created, it is at least `header_len`.
     len: u64,
 }
 
@@ -41,6 +51,7 @@ impl Part {
         Ok(part)
     }
 
+    /// The open file. It is opened again if the host has closed it.
     fn file(&mut self) -> io::Result<&mut File> {
         if self.descriptor.if_ours().is_none() {
             let file = File::options().write(true).open(&self.path)?;
@@ -53,7 +64,7 @@ impl Part {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.try_append(bytes).or_else(|error| match self.descriptor.if_ours() {
             Some(_) => Err(error),
-            // The host closed it in the middle of the write.
+            // The host closed the descriptor in the middle of the write.
             None => self.try_append(bytes),
         })
     }
@@ -68,6 +79,7 @@ impl Part {
     }
 
     fn close_as(mut self, state: FileState, format: Format) {
+        debug_assert!(self.len >= self.header_len);
         let (at, bytes) = format.closing(state, self.header_len, self.len);
         let _ = self.file().and_then(|file| {
             file.seek(SeekFrom::Start(at))?;
@@ -79,23 +91,26 @@ impl Part {
 pub(super) struct Files {
     dir: PathBuf,
     format: Format,
+    /// The header for the next file. `header.part` is the number of files created so far.
     header: Header,
+    /// How many of this run's files to keep, or 0 for all.
     max_files: usize,
     max_file_bytes: u64,
     budget: Option<Budget>,
     part: Option<Part>,
-    /// This run's files, oldest first. `max_files` deletes no others.
+    /// This run's files, oldest first. `max_files` deletes only these.
     own: VecDeque<PathBuf>,
-    /// The second in the newest file's name. Names rise, so that they sort in order.
+    /// The time in the newest file's name. Each name gets a later second, so that the names sort by
+    /// age.
     named_second: i64,
 }
 
 impl Files {
     pub(super) fn new(settings: &Settings, link: &'static Link, header: Header) -> Self {
-        let crate::Config { max_file_size, max_dir_size, .. } = settings.config;
+        let max_dir_size = settings.config.max_dir_size;
         let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
         Self {
-            max_file_bytes: if max_file_size == 0 { u64::MAX } else { max_file_size },
+            max_file_bytes: initial_max_file_bytes(&settings.config),
             budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size, link)),
             dir,
             format: settings.format(),
@@ -117,30 +132,35 @@ impl Files {
         self.max_file_bytes.min(self.budget.as_ref().map_or(u64::MAX, Budget::max_file_bytes))
     }
 
-    /// How much to write at a time, so that the budget can keep up.
+    /// How much to write at a time, so that the budget is checked often enough.
     pub(super) fn max_write_bytes(&self) -> u64 {
         self.budget.as_ref().map_or(u64::MAX, Budget::step_bytes)
     }
 
-    /// Does what is needed even while nothing is written, and returns whether it has rotated.
-    pub(super) fn tend(&mut self) -> bool {
+    /// Keeps the file locked and within the budget, even while nothing is written. Returns whether
+    /// the file was rotated.
+    pub(super) fn maintain(&mut self) -> bool {
         let Some(part) = &mut self.part else { return false };
-        // A host that has closed the file has also released its lock.
+        // If the host has closed the file, its lock is gone too, so it is opened and locked again.
         let _ = part.file();
         let Some(budget) = &mut self.budget else { return false };
-        budget.look_if_due();
+        budget.scan_if_due();
         if part.len > budget.max_file_bytes() {
             self.rotate();
         }
         self.part.is_none()
     }
 
-    /// The size of the current file, and whether it holds a frame.
+    /// The size of the current file, or the size that the next one will start with.
     #[inline]
-    pub(super) fn extent(&self) -> (u64, bool) {
-        self.part
-            .as_ref()
-            .map_or((HEADER_BYTES, false), |part| (part.len, part.len > part.header_len))
+    pub(super) fn current_bytes(&self) -> u64 {
+        self.part.as_ref().map_or(HEADER_BYTES, |part| part.len)
+    }
+
+    /// Whether the current file holds more than its header.
+    #[inline]
+    pub(super) fn has_frames(&self) -> bool {
+        self.part.as_ref().is_some_and(|part| part.len > part.header_len)
     }
 
     /// How far the log has been written.
@@ -160,7 +180,7 @@ impl Files {
         let part =
             self.create(wall_clock.local_seconds()).map_err(|cause| failed(&self.dir, cause))?;
         let link = self.dir.join(self.format.link_name());
-        if point(&link, &part.path) == Linked::NameIsTaken && self.header.part == 0 {
+        if update_link(&link, &part.path) == LinkOutcome::NameIsTaken && self.header.part == 0 {
             super::warn(&format!(
                 "{} is not a symlink and stays; the log is {}",
                 link.display(),
@@ -181,7 +201,7 @@ impl Files {
     fn create(&mut self, now: i64) -> io::Result<Part> {
         fs::create_dir_all(&self.dir)?;
         let header = self.format.file_start(&self.header, LocalTime::from_seconds(now));
-        self.budget.iter_mut().for_each(|budget| budget.spend(header.len() as u64));
+        self.spend(header.len());
         let first = now.max(self.named_second.saturating_add(1));
         for second in first..first + NAME_ATTEMPTS {
             let path = self
@@ -195,16 +215,24 @@ impl Files {
         Err(ErrorKind::AlreadyExists.into())
     }
 
+    /// Makes room in the folder for `bytes` that are about to be written.
+    fn spend(&mut self, bytes: usize) {
+        if let Some(budget) = &mut self.budget {
+            budget.spend(bytes as u64);
+        }
+    }
+
     /// Writes all of `frames` or none.
     pub(super) fn write(&mut self, frames: &[u8], wall_clock: &mut WallClock) -> Result<(), Error> {
         self.open(wall_clock)?;
-        self.budget.iter_mut().for_each(|budget| budget.spend(frames.len() as u64));
+        self.spend(frames.len());
         let append =
             |part: &mut Part| part.append(frames).map_err(|cause| failed(&part.path, cause));
         self.part.as_mut().map_or(Ok(()), append)
     }
 
-    /// Leaves a file that somebody has deleted or emptied, so that the run goes on in a new one.
+    /// Stops writing to the current file if another program has deleted or truncated it, so that
+    /// the run goes on in a new one. Returns whether that was so.
     pub(super) fn leave_if_deleted(&mut self) -> bool {
         let is_gone = |part: &mut Part| match fs::metadata(&part.path) {
             Ok(metadata) => metadata.is_file() && metadata.len() < part.len,
@@ -220,37 +248,18 @@ impl Files {
         }
     }
 
+    /// Closes the current file with the note that the run has ended.
     pub(super) fn finish(&mut self) {
         if let Some(part) = self.part.take() {
             part.close_as(FileState::Done, self.format);
-            // Processes that wrote at the same moment may each have counted on the same room.
-            self.budget.iter_mut().for_each(Budget::settle);
+            // Processes that wrote at the same moment may each have counted on the same free room.
+            if let Some(budget) = &mut self.budget {
+                budget.settle();
+            }
         }
     }
 }
 
 fn failed(path: &Path, cause: io::Error) -> Error {
     Error::Write { path: path.to_owned(), cause: Arc::new(cause) }
-}
-
-#[derive(PartialEq, Eq)]
-enum Linked {
-    /// Or tried: not every file system has symlinks.
-    Done,
-    NameIsTaken,
-}
-
-/// Points `link` at `log` in the same folder, in one step for whoever is reading.
-fn point(link: &Path, log: &Path) -> Linked {
-    let target = Path::new(log.file_name().unwrap_or_default());
-    if sys::symlink(target, link).is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
-        if !link.is_symlink() {
-            return Linked::NameIsTaken;
-        }
-        let staged = log.with_file_name(format!(".{}.link", target.display()));
-        if sys::symlink(target, &staged).is_ok() && fs::rename(&staged, link).is_err() {
-            let _ = fs::remove_file(staged);
-        }
-    }
-    Linked::Done
 }

@@ -1,4 +1,4 @@
-//! The writer thread: polls the threads' streams, replays them, and writes the frames that result.
+//! The writer: polls the threads' streams, replays them, and writes the frames that result.
 
 mod budget;
 mod checkpoints;
@@ -8,6 +8,7 @@ mod files;
 mod flight;
 mod metrics;
 mod output;
+mod recovery;
 mod requests;
 mod round;
 mod stream;
@@ -21,7 +22,7 @@ use std::time::Duration;
 use profiler_log::Header;
 use profiler_log::flight::FlightRecorder;
 use profiler_log::replay::Timebase;
-pub(crate) use requests::{Answer, Ask, Requests};
+pub(crate) use requests::{Answer, RequestKind, Requests};
 pub(crate) use summary::write_table;
 
 use crate::runtime::Settings;
@@ -33,13 +34,14 @@ use round::Streams;
 use wall_clock::WallClock;
 
 const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
-/// Bounds how stale the file can be, and sets what an idle process pays.
+/// Bounds how far the log can lag, and sets how often an idle process wakes up.
 const LONGEST_SLEEP: Duration = Duration::from_millis(40);
 /// The table at exit shows this many names.
 const SUMMARY_ROWS: usize = 30;
 
-/// What must be found out on the thread that starts the writer, before its first event.
-pub(crate) struct Beginning {
+/// What the writer starts from. It is gathered on the host's thread that starts the run, before the
+/// first event.
+pub(crate) struct Startup {
     clock: Clock,
     timebase: Timebase,
     wall_clock: WallClock,
@@ -48,8 +50,8 @@ pub(crate) struct Beginning {
     warnings: Vec<String>,
 }
 
-impl Beginning {
-    pub(crate) fn now(settings: &Settings, clock: Clock, mut warnings: Vec<String>) -> Self {
+impl Startup {
+    pub(crate) fn gather(settings: &Settings, clock: Clock, mut warnings: Vec<String>) -> Self {
         let mut header = Header::default();
         (header.program, header.machine) = (settings.program.clone(), sys::host_name());
         (header.process, header.run) = (std::process::id(), wall_clock::unix_ns() as u64);
@@ -74,16 +76,13 @@ pub(crate) struct Writer {
     context: Context,
     streams: Streams,
     flight: Option<Flight>,
+    /// The pause between turns, which adapts to the number of events.
     sleep: Duration,
 }
 
 impl Writer {
-    pub(crate) fn new(
-        settings: &'static Settings,
-        link: &'static Link,
-        beginning: Beginning,
-    ) -> Self {
-        let Beginning { clock, timebase, wall_clock, header, flight, warnings } = beginning;
+    pub(crate) fn new(settings: &'static Settings, link: &'static Link, startup: Startup) -> Self {
+        let Startup { clock, timebase, wall_clock, header, flight, warnings } = startup;
         warnings.iter().for_each(|warning| warn(warning));
         let output = output::Output::new(settings, link, wall_clock, header);
         let context = Context::new(settings, link, clock, timebase, output);
@@ -104,7 +103,8 @@ impl Writer {
         let asked = requests.take();
         let words = streams.round(context);
         if !asked.is_empty() {
-            // Settles the futures whose earlier polls the first round had not yet seen.
+            // The first round can leave a stream waiting for a future's earlier poll, which was
+            // published too late for that round. A second round reads it.
             streams.round(context);
         }
         streams.slice_old_frames(context);
@@ -112,66 +112,80 @@ impl Writer {
         context.output.write_out();
         context.publish_metrics(false);
         for request in asked {
-            let answer = serve(request.ask, settings, streams, context);
-            if request.ask == Ask::Stop {
-                flight.iter().for_each(Flight::remove);
+            let answer = serve(request.kind, settings, streams, context);
+            let is_last = request.kind == RequestKind::Stop;
+            if let (true, Some(flight)) = (is_last, &flight) {
+                flight.remove();
             }
             request.answer(answer);
-            if request.ask == Ask::Stop {
+            if is_last {
                 return None;
             }
         }
-        // Aim at a small share of the pool per round: threads then never need to wake us.
+        // The pause is set so that a round reads about 1/64 of the free pool. Threads then never
+        // need to wake the writer.
         let share = words as f64 * 64.0 / (link.pool.available_words() + 1) as f64;
         *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
         Some(if share < 1.0 { *sleep } else { Duration::ZERO })
     }
 }
 
-fn serve(ask: Ask, settings: &Settings, streams: &mut Streams, context: &mut Context) -> Answer {
-    match ask {
-        Ask::Path => {}
-        Ask::Stop => streams.finish(context),
-        Ask::Flush | Ask::Write | Ask::Snapshot | Ask::Reset => streams.slice_all(context),
+fn serve(
+    kind: RequestKind,
+    settings: &Settings,
+    streams: &mut Streams,
+    context: &mut Context,
+) -> Answer {
+    match kind {
+        RequestKind::Path => {}
+        RequestKind::Stop => streams.finish(context),
+        RequestKind::Flush | RequestKind::Write | RequestKind::Snapshot | RequestKind::Reset => {
+            streams.slice_all(context)
+        }
     }
     context.output.write_out();
     let mut answer = Answer::default();
-    match ask {
-        Ask::Write => {}
-        Ask::Flush => answer.failure = context.output.failure(),
-        Ask::Snapshot => answer.snapshot = context.snapshot(),
-        Ask::Reset => context.reset_statistics(),
-        Ask::Path => answer.path = context.output.path(),
-        Ask::Stop => {
-            let names = context.replay.names();
-            for typed in settings.keep.iter().flat_map(|keep| keep.unmatched(names.iter().copied()))
-            {
-                warn(&format!(
-                    "PROFILER_KEEP has a limit for {typed:?}, but no scope has that name"
-                ));
-            }
-            let path = context.output.path();
-            context.output.close(context.now_ns());
-            context.publish_metrics(true);
-            if settings.wants_summary() {
-                let mut text = String::new();
-                let _ = write_table(&mut text, &context.snapshot(), SUMMARY_ROWS);
-                text.extend(path.map(|path| format!("log: {}\n", path.display())));
-                sys::write_stderr(&text);
-            }
-        }
+    match kind {
+        RequestKind::Write => {}
+        RequestKind::Flush => answer.failure = context.output.failure(),
+        RequestKind::Snapshot => answer.snapshot = context.snapshot(),
+        RequestKind::Reset => context.reset_statistics(),
+        RequestKind::Path => answer.path = context.output.path(),
+        RequestKind::Stop => end_run(settings, context),
     }
     answer
 }
 
+/// Closes the log, and writes the last metrics and the table at exit.
+fn end_run(settings: &Settings, context: &mut Context) {
+    if let Some(keep) = &settings.keep {
+        let names = context.replay.names();
+        for typed in keep.unmatched(names.iter().copied()) {
+            warn(&format!("PROFILER_KEEP has a limit for {typed:?}, but no scope has that name"));
+        }
+    }
+    let path = context.output.path();
+    context.output.close(context.now_ns());
+    context.publish_metrics(true);
+    if settings.wants_summary() {
+        let mut text = String::new();
+        let _ = write_table(&mut text, &context.snapshot(), SUMMARY_ROWS);
+        text.extend(path.map(|path| format!("log: {}\n", path.display())));
+        sys::write_stderr(&text);
+    }
+}
+
 static BYPASS_LOGGER: AtomicBool = AtomicBool::new(false);
 
-/// Sends all further warnings to stderr, because a user's thread is about to do the writer's work.
+/// Sends all further warnings to stderr, because a thread of the host is about to do the writer's
+/// work.
 pub(crate) fn bypass_logger() {
     BYPASS_LOGGER.store(true, Relaxed);
 }
 
-/// Only the writer calls `log`: on a user's thread it could re-enter the logger.
+/// Warns through the `log` crate, or on stderr if the host has no logger.
+///
+/// Only the writer's thread may call the logger. A thread of the host could already be inside it.
 fn warn(message: &str) {
     if log::max_level() == log::LevelFilter::Off || BYPASS_LOGGER.load(Relaxed) {
         warn_on_stderr(message);

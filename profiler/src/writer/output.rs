@@ -20,19 +20,23 @@ pub(super) struct Output {
     files: Option<Files>,
     pub(super) wall_clock: WallClock,
     batch: Box<dyn Batch>,
+    /// The batch is written once it has this size.
     batch_bytes: usize,
-    /// What is lost if the batch cannot be written.
-    at_stake: Loss,
-    /// The part of that which is in frames, and not in notes of earlier losses.
-    frames_at_stake: Loss,
-    /// Lost, and not yet said so in the log.
+    /// What is lost if the batch cannot be written: the contents of its frames, and the losses that
+    /// its notes report.
+    batch_loss: Loss,
+    /// The part of `batch_loss` that is in frames, and so has not been counted as lost before.
+    batch_frames_loss: Loss,
+    /// What has been lost, and is not yet noted in the log.
     pub(super) unreported: Loss,
     /// All that failed writes have lost.
     pub(super) unwritten: Loss,
-    /// Why a write failed, until the log is known to work again.
+    /// Why a write failed. It is kept until the log is known to work again.
     failure: Option<Error>,
-    /// How much must be written to know that. A full disk still takes what fits its last block.
+    /// How many more bytes must be written before the log is known to work again. One small write
+    /// proves nothing, because a full disk still accepts what fits in the file's last block.
     bytes_to_recover: usize,
+    /// If this is set, so is `failure`.
     last_write_failed: bool,
     warned: bool,
 }
@@ -54,8 +58,8 @@ impl Output {
             batch_bytes: max_write_bytes.min(BATCH_BYTES.min(settings.buffer_bytes / 16) as u64)
                 as usize,
             unwritten: Loss::default(),
-            at_stake: Loss::default(),
-            frames_at_stake: Loss::default(),
+            batch_loss: Loss::default(),
+            batch_frames_loss: Loss::default(),
             unreported: Loss::default(),
             failure: None,
             bytes_to_recover: 0,
@@ -68,8 +72,9 @@ impl Output {
         self.files.as_ref().map_or(u64::MAX, Files::max_file_bytes)
     }
 
-    /// What `flush` reports. Having been reported, a failure is over with any write that works.
+    /// The failure for `flush` to report. Once it has been reported, any write that succeeds ends it.
     pub(super) fn failure(&mut self) -> Option<Error> {
+        debug_assert!(!self.last_write_failed || self.failure.is_some());
         self.bytes_to_recover = 0;
         if self.last_write_failed { self.failure.clone() } else { self.failure.take() }
     }
@@ -78,7 +83,8 @@ impl Output {
         self.files.as_ref()?.path()
     }
 
-    /// How far the log has been written. Without a log, the run's first part counts as missing.
+    /// How far the log has been written. With `PROFILER_LOG=0` this is the start of part 1, so that
+    /// a recovered log shows that its beginning is missing.
     pub(super) fn end(&self) -> LogEnd {
         self.files.as_ref().map_or(LogEnd { part: 1, ..LogEnd::default() }, Files::end)
     }
@@ -86,23 +92,23 @@ impl Output {
     pub(super) fn begin_round(&mut self, has_events: bool) {
         self.batch.set_wall_offset(self.wall_clock.offset_ns());
         let Some(files) = &mut self.files else { return };
-        if self.batch.size() == 0 && files.tend() {
+        if self.batch.size() == 0 && files.maintain() {
             self.batch.forget_declarations();
         } else if !has_events {
             return;
         }
-        // The log appears with the first event, not with the first frame.
+        // The file is created at the first event, and does not wait for the first frame.
         if let Err(error) = files.open(&mut self.wall_clock) {
             self.fail(error);
         }
     }
 
     pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
-        let at_stake = Loss::new(frame.calls(), frame.value_count());
-        self.append(at_stake, true, |batch| batch.frame(frame, catalog));
+        let contents = Loss::new(frame.calls(), frame.value_count());
+        self.append(contents, true, |batch| batch.frame(frame, catalog));
     }
 
-    /// Notes `loss` in the log, with whatever failed writes have lost.
+    /// Notes `loss` in the log, together with any earlier loss that is not yet noted.
     pub(super) fn loss(&mut self, mut loss: Loss, now_ns: u64) {
         loss += std::mem::take(&mut self.unreported);
         if !loss.is_empty() {
@@ -110,51 +116,65 @@ impl Output {
         }
     }
 
-    /// Appends one frame, to the next file if it would take this one over its size.
+    /// Appends one frame or note to the batch, and first rotates if the file would grow too large.
+    /// `if_unwritten` is what is lost if the batch cannot be written.
     #[inline]
-    fn append(&mut self, at_stake: Loss, is_frame: bool, mut encode: impl FnMut(&mut dyn Batch)) {
+    fn append(
+        &mut self,
+        if_unwritten: Loss,
+        is_frame: bool,
+        mut encode: impl FnMut(&mut dyn Batch),
+    ) {
         let Some(files) = &mut self.files else { return };
         let before = self.batch.size();
         if before == 0 && files.leave_if_deleted() {
             self.batch.forget_declarations();
         }
-        let (file_bytes, has_frames) = files.extent();
         encode(&mut *self.batch);
-        if file_bytes + self.batch.size() as u64 > files.max_file_bytes()
-            && (has_frames || before > 0)
+        if files.current_bytes() + self.batch.size() as u64 > files.max_file_bytes()
+            && (files.has_frames() || before > 0)
         {
             self.batch.take_back_latest();
             self.write_out();
-            self.files.iter_mut().for_each(Files::rotate);
+            if let Some(files) = &mut self.files {
+                files.rotate();
+            }
             encode(&mut *self.batch);
         }
-        self.at_stake += at_stake;
+        self.batch_loss += if_unwritten;
         if is_frame {
-            self.frames_at_stake += at_stake;
+            self.batch_frames_loss += if_unwritten;
         }
         if self.batch.size() >= self.batch_bytes {
             self.write_out();
         }
     }
 
+    /// Writes the batch. If that fails, its contents are counted as lost.
     pub(super) fn write_out(&mut self) {
         let Some(files) = self.files.as_mut().filter(|_| self.batch.size() > 0) else {
             return;
         };
-        let (at_stake, sealed) = (std::mem::take(&mut self.at_stake), self.batch.seal());
+        debug_assert!(self.batch_frames_loss.scopes <= self.batch_loss.scopes);
+        let loss = std::mem::take(&mut self.batch_loss);
+        let frames_loss = std::mem::take(&mut self.batch_frames_loss);
+        let sealed = self.batch.seal();
         let bytes = sealed.len();
         match files.write(sealed, &mut self.wall_clock) {
             Ok(()) => {
-                // On a slow disk, the writes of one chunk can outlast the wait at exit.
+                // Each write counts as progress, because on a slow disk the writes for one chunk
+                // can take longer than exit waits for a writer that makes none.
                 self.link.note_progress();
-                (self.last_write_failed, self.frames_at_stake) = (false, Loss::default());
+                self.last_write_failed = false;
                 self.bytes_to_recover = self.bytes_to_recover.saturating_sub(bytes);
-                self.failure.take_if(|_| self.bytes_to_recover == 0);
+                if self.bytes_to_recover == 0 {
+                    self.failure = None;
+                }
             }
             Err(error) => {
                 self.bytes_to_recover = self.bytes_to_recover.max(bytes);
-                self.unreported += at_stake;
-                self.unwritten += std::mem::take(&mut self.frames_at_stake);
+                self.unreported += loss;
+                self.unwritten += frames_loss;
                 self.batch.forget_declarations();
                 self.fail(error);
             }
@@ -169,12 +189,13 @@ impl Output {
         (self.failure, self.last_write_failed) = (Some(error), true);
     }
 
-    /// Ends the run. A log that lacks scopes without saying so is not marked as done.
+    /// Ends the log. If scopes were lost and that could not be noted, the log is not marked as
+    /// complete.
     pub(super) fn close(&mut self, now_ns: u64) {
         self.loss(Loss::default(), now_ns);
         self.write_out();
-        if self.unreported.is_empty() {
-            self.files.iter_mut().for_each(Files::finish);
+        if let (true, Some(files)) = (self.unreported.is_empty(), &mut self.files) {
+            files.finish();
         }
     }
 }

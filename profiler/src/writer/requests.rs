@@ -11,19 +11,26 @@ use crossbeam_channel::{Receiver, Sender};
 use crate::transport::{Link, StallTimer};
 use crate::{Error, Snapshot, sys};
 
+/// A waiting thread checks this often whether it should go on waiting.
 const STEP: Duration = Duration::from_millis(20);
-/// How often the writer looks whether it has outlived all the host's threads.
+/// How often the writer checks whether it has outlived all the host's threads.
 const LAST_THREAD_INTERVAL_NS: u64 = 500_000_000;
 
-/// The writer first reads all that was published before it was asked.
+/// What the writer can be asked for. Before it answers, it reads all that was published before the
+/// request.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ask {
+pub(crate) enum RequestKind {
+    /// Write all ended calls, and report a failure to write.
     Flush,
-    /// As `Flush`, but a failure is left for that to report.
+    /// As `Flush`, but leave a failure for a later `Flush` to report.
     Write,
+    /// Return the statistics.
     Snapshot,
+    /// Clear the statistics.
     Reset,
+    /// Return the path of the current log file.
     Path,
+    /// Complete the log and stop.
     Stop,
 }
 
@@ -35,28 +42,33 @@ pub(crate) struct Answer {
     pub(crate) path: Option<PathBuf>,
 }
 
-/// Not a channel: waiting on one needs thread-locals, which are gone by the time of exit.
-type Reply = (Mutex<Option<Answer>>, Condvar);
+/// Where the writer leaves its answer. This is no channel, because waiting on a channel needs
+/// thread-locals, which are gone by the time of exit.
+#[derive(Default)]
+struct Reply {
+    answer: Mutex<Option<Answer>>,
+    arrived: Condvar,
+}
 
 #[derive(Clone)]
 pub(super) struct Request {
-    pub(super) ask: Ask,
+    pub(super) kind: RequestKind,
     reply: Arc<Reply>,
 }
 
 impl Request {
-    fn new(ask: Ask) -> Self {
-        Self { ask, reply: Arc::default() }
+    fn new(kind: RequestKind) -> Self {
+        Self { kind, reply: Arc::default() }
     }
 
     pub(super) fn answer(&self, answer: Answer) {
-        *self.reply.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(answer);
-        self.reply.1.notify_one();
+        *self.reply.answer.lock().unwrap_or_else(PoisonError::into_inner) = Some(answer);
+        self.reply.arrived.notify_one();
     }
 
-    /// Waits for as long as `may_wait` grants another [`STEP`].
+    /// Waits for the answer, one [`STEP`] at a time, for as long as `may_wait` returns true.
     fn wait(&self, mut may_wait: impl FnMut() -> bool) -> Option<Answer> {
-        let (answer, arrived) = &*self.reply;
+        let Reply { answer, arrived } = &*self.reply;
         let mut answer = answer.lock().unwrap_or_else(PoisonError::into_inner);
         while answer.is_none() && may_wait() {
             answer = arrived.wait_timeout(answer, STEP).unwrap_or_else(PoisonError::into_inner).0;
@@ -65,66 +77,75 @@ impl Request {
     }
 }
 
-/// A request made in advance, for a moment at which this thread may hold the allocator's lock.
-struct Prepared {
+/// A request that is allocated in advance and can be sent once. It is for a fork or an exit, where
+/// the thread may hold the allocator's lock.
+struct Preallocated {
     request: Request,
-    used: AtomicBool,
-    due: AtomicBool,
+    was_sent: AtomicBool,
+    /// Set from when the request is sent until the writer takes it.
+    is_pending: AtomicBool,
 }
 
-impl Prepared {
-    fn new(ask: Ask) -> Self {
-        Self { request: Request::new(ask), used: false.into(), due: false.into() }
+impl Preallocated {
+    fn new(kind: RequestKind) -> Self {
+        Self { request: Request::new(kind), was_sent: false.into(), is_pending: false.into() }
     }
 
-    /// False if it has been sent before.
+    /// Returns false if the request has been sent before.
     fn send(&self) -> bool {
-        let is_first = !self.used.swap(true, Relaxed);
+        let is_first = !self.was_sent.swap(true, Relaxed);
         // Release, so that the writer sees all that this thread has recorded.
-        self.due.fetch_or(is_first, Release);
+        self.is_pending.fetch_or(is_first, Release);
         is_first
     }
 
     fn take(&self) -> Option<Request> {
-        self.due.swap(false, Acquire).then(|| self.request.clone())
+        self.is_pending.swap(false, Acquire).then(|| self.request.clone())
     }
 }
 
-/// Grants [`STEP`]s that add up to `limit`, while there is a writer.
+/// A condition for [`Request::wait`], which holds until `limit` has passed or the writer has
+/// stopped.
 fn for_at_most(limit: Duration, link: &Link) -> impl FnMut() -> bool {
     let mut steps = 0..limit.as_millis() / STEP.as_millis();
     move || steps.next().is_some() && !link.is_stopped()
 }
 
+/// The requests that are waiting for the writer.
 pub(crate) struct Requests {
-    queue: (Sender<Request>, Receiver<Request>),
-    flush: Prepared,
-    stop: Prepared,
+    sender: Sender<Request>,
+    receiver: Receiver<Request>,
+    flush: Preallocated,
+    stop: Preallocated,
+    /// When the writer last checked whether it is the process's last thread.
     threads_counted_ns: AtomicU64,
 }
 
 impl Requests {
     pub(crate) fn new() -> Self {
+        let (sender, receiver) = crossbeam_channel::unbounded();
         Self {
-            queue: crossbeam_channel::unbounded(),
-            flush: Prepared::new(Ask::Write),
-            stop: Prepared::new(Ask::Stop),
+            sender,
+            receiver,
+            flush: Preallocated::new(RequestKind::Write),
+            stop: Preallocated::new(RequestKind::Stop),
             threads_counted_ns: sys::monotonic_ns().into(),
         }
     }
 
-    /// Waits for the answer, unless the writer stands still for `stall_limit`.
+    /// Sends a request and waits for the answer. Fails if the writer makes no progress for
+    /// `stall_limit`.
     pub(crate) fn ask(
         &self,
-        ask: Ask,
+        kind: RequestKind,
         link: &Link,
         stall_limit: Duration,
     ) -> Result<Answer, Error> {
         let mut timer = StallTimer::new(link, stall_limit);
-        let request = Request::new(ask);
-        // Requests would pile up before a writer that is known to be stuck.
+        let request = Request::new(kind);
+        // Nothing is sent to a writer that is known to be stuck, or requests would pile up.
         if timer.allows(Duration::ZERO) {
-            let _ = self.queue.0.try_send(request.clone());
+            let _ = self.sender.try_send(request.clone());
             link.wake_writer();
         }
         request.wait(|| timer.allows(STEP)).ok_or(Error::WriterUnavailable)
@@ -143,27 +164,28 @@ impl Requests {
         self.stop.send();
     }
 
-    /// Ends the run without allocating. False if the writer is dead, or has stood still for
-    /// `stall_limit` and has also had `at_least`.
+    /// Has the writer complete the log, without allocating. Returns false if the writer is dead, or
+    /// if it has made no progress for `stall_limit` and the wait has lasted `at_least`.
     pub(crate) fn stop(&self, link: &Link, stall_limit: Duration, at_least: Duration) -> bool {
         self.ask_to_stop();
         link.wake_writer();
-        let (mut timer, mut anyway) =
-            (StallTimer::new(link, stall_limit), for_at_most(at_least, link));
-        self.stop.request.wait(|| timer.allows(STEP) | anyway()).is_some()
+        let mut timer = StallTimer::new(link, stall_limit);
+        let mut is_within_minimum = for_at_most(at_least, link);
+        // Both conditions count their steps, so both are evaluated each time.
+        self.stop.request.wait(|| timer.allows(STEP) | is_within_minimum()).is_some()
     }
 
-    /// What has been asked since the last call. [`Ask::Stop`] comes last.
+    /// Takes the requests that have arrived since the last call. [`RequestKind::Stop`] comes last.
     pub(super) fn take(&self) -> Vec<Request> {
         let now_ns = sys::monotonic_ns();
         if now_ns.abs_diff(self.threads_counted_ns.load(Relaxed)) > LAST_THREAD_INTERVAL_NS {
             self.threads_counted_ns.store(now_ns, Relaxed);
-            // Without us the process would have ended with the host's last thread.
+            // A process ends with its last thread, so the writer must not keep it alive.
             if sys::is_last_thread() {
                 self.stop.send();
             }
         }
-        let queued = self.queue.1.try_iter().take(self.queue.1.len());
+        let queued = self.receiver.try_iter().take(self.receiver.len());
         queued.chain(self.flush.take()).chain(self.stop.take()).collect()
     }
 }

@@ -1,4 +1,5 @@
-//! One pass over all streams, and the policies that span them.
+//! A *round*: one pass of the writer over all streams. The rules that concern several streams at
+//! once are here too.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -13,55 +14,72 @@ use crate::Overflow;
 use crate::runtime::Settings;
 use crate::transport::{Consumer, Link};
 
-/// In each such interval, at most [`REPEATED_SCOPES`] open scopes are written again although
-/// nothing has changed. Thousands of idle threads take turns.
+/// A scope that stays open is written again now and then, even if nothing has changed. In each such
+/// interval, at most [`REPEATED_SCOPES`] scopes are repeated, so thousands of idle threads take
+/// turns.
 const REPEAT_INTERVAL_NS: u64 = 800_000_000;
 const REPEATED_SCOPES: usize = 256;
 
-/// Where streams are read in the order of time, one may get this far ahead of another.
+/// When streams are read in the order of time, one may get this far ahead of the others.
 const LEAD_NS: u64 = 500_000;
 
-/// The streams that have words to read. They take turns, or the one that is furthest back goes first.
+/// The streams that have words to read. They either take turns or, if `is_by_time`, the one that is
+/// furthest back in time goes first.
 #[derive(Default)]
 struct Queue {
     is_by_time: bool,
-    /// The time or 0, the turn, and the stream's position.
-    streams: BinaryHeap<Reverse<(u64, u64, usize)>>,
-    turns: u64,
+    entries: BinaryHeap<Reverse<QueueEntry>>,
+    /// How many entries have been pushed.
+    pushes: u64,
+}
+
+/// The order of the fields is the order of the queue.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct QueueEntry {
+    /// The time of the stream's next event, or 0 if streams take turns.
+    next_ns: u64,
+    push_number: u64,
+    /// The stream's index in [`Streams::streams`].
+    position: usize,
 }
 
 impl Queue {
     fn push_if_ready(&mut self, position: usize, stream: &Stream) {
         if stream.inbox.is_ready() {
             let next_ns = if self.is_by_time { stream.next_ns() } else { 0 };
-            self.turns += 1;
-            self.streams.push(Reverse((next_ns, self.turns, position)));
+            self.pushes += 1;
+            self.entries.push(Reverse(QueueEntry { next_ns, push_number: self.pushes, position }));
         }
     }
 
     fn pop(&mut self) -> Option<usize> {
-        self.streams.pop().map(|Reverse((_, _, position))| position)
+        self.entries.pop().map(|Reverse(entry)| entry.position)
     }
 
-    /// How far a stream may be read while these wait.
+    /// The time up to which a stream that was just popped may be read, if there is a limit.
     fn until_ns(&self) -> Option<u64> {
-        let Reverse((next_ns, ..)) = self.streams.peek().filter(|_| self.is_by_time)?;
-        next_ns.checked_add(LEAD_NS)
+        let Reverse(next) = self.entries.peek().filter(|_| self.is_by_time)?;
+        next.next_ns.checked_add(LEAD_NS)
     }
 }
 
+/// All streams that have not ended.
 pub(super) struct Streams {
     link: &'static Link,
     consumer: Consumer<Box<Thread>>,
     checkpoints: Option<Checkpoints>,
     streams: Vec<Stream>,
+    /// The index in `streams` of each stream, by its id. It has one entry for each stream.
     positions: HashMap<u64, usize>,
     may_fold_to_catch_up: bool,
-    /// What all frames under construction may weigh together, and what they do.
+    /// If the frames that are being built take more memory than this, all streams are sliced.
     max_pending_bytes: usize,
+    /// The memory of those frames: the sum of all streams' `pending_bytes`.
     pending_bytes: usize,
+    /// How many more open scopes may be repeated in the interval since `repeats_renewed_ns`.
     repeats_left: usize,
     repeats_renewed_ns: u64,
+    /// The position at which the next search for scopes to repeat starts.
     next_to_repeat: usize,
 }
 
@@ -90,18 +108,20 @@ impl Streams {
         let mut backlog = 0;
         let mut ready = Queue { is_by_time: context.replay.needs_order(), ..Queue::default() };
         for (position, stream) in self.streams.iter_mut().enumerate() {
-            backlog += stream.look();
+            backlog += stream.note_published();
             ready.push_if_ready(position, stream);
         }
         let published = backlog;
-        // After the look, so that every tick to be read lies before the new anchor.
+        // The clocks are read after the streams' lengths, so that every stamp to be read lies
+        // before that reading and can be interpolated.
         context.begin_round(published > 0);
 
-        // A chunk from each in turn. A stream that waits for another's poll goes to the back.
+        // Each stream reads up to one chunk at a time. A stream that waits for a future's earlier
+        // poll on another stream goes to the back of the queue.
         let mut waiting_in_a_row = 0;
         while let Some(position) = ready.pop() {
             backlog += self.receive(context);
-            self.judge_pace(backlog, context);
+            self.note_backlog(backlog, context);
             let stream = &mut self.streams[position];
             self.pending_bytes -= stream.events.pending_bytes();
             let words = stream.read(&mut self.consumer, context, ready.until_ns());
@@ -114,7 +134,7 @@ impl Streams {
                 self.slice_all(context);
             }
             self.checkpoint_if_due(words > 0, context);
-            if waiting_in_a_row >= ready.streams.len() {
+            if waiting_in_a_row >= ready.entries.len() {
                 if !self.give_up_a_wait(&ready) {
                     break;
                 }
@@ -124,25 +144,33 @@ impl Streams {
         self.link.backlog_words.store(0, Relaxed);
         self.remove_finished(context);
         self.checkpoint_if_due(false, context);
-        self.checkpoints.take_if(|it| it.gives_up(&mut self.consumer, context.now_ns()));
+        self.checkpoints.take_if(|it| it.give_up_if_starved(&mut self.consumer, context.now_ns()));
+        debug_assert_eq!(self.positions.len(), self.streams.len());
+        debug_assert_eq!(
+            self.pending_bytes,
+            self.streams.iter().map(|stream| stream.events.pending_bytes()).sum()
+        );
         published
     }
 
-    fn checkpoint_if_due(&mut self, has_news: bool, context: &mut Context) {
+    fn checkpoint_if_due(&mut self, has_events: bool, context: &mut Context) {
         let Some(checkpoints) = &mut self.checkpoints else { return };
-        if checkpoints.is_due(has_news, &self.consumer, context.now_ns()) {
+        if checkpoints.is_due(has_events, &self.consumer, context.now_ns()) {
             self.slice_all(context);
-            let Self { checkpoints, streams, consumer, .. } = self;
-            checkpoints.iter_mut().for_each(|it| it.make(streams, consumer, context));
+            if let Some(checkpoints) = &mut self.checkpoints {
+                checkpoints.make(&self.streams, &mut self.consumer, context);
+            }
         }
     }
 
-    /// Ends the oldest wait, since the others' polls may lie behind it. False if it is too soon.
+    /// Called when all queued streams wait for earlier polls. The stream that is furthest back in
+    /// time stops waiting, because the polls that the others need may come later in that stream.
+    /// Returns false if every missing poll could still be published.
     fn give_up_a_wait(&mut self, waiting: &Queue) -> bool {
-        let overdue = |&Reverse((_, _, position)): &Reverse<(u64, u64, usize)>| {
+        let overdue = |&Reverse(QueueEntry { position, .. })| {
             Some((self.streams[position].overdue_poll_ns()?, position))
         };
-        let Some((_, position)) = waiting.streams.iter().filter_map(overdue).min() else {
+        let Some((_, position)) = waiting.entries.iter().filter_map(overdue).min() else {
             return false;
         };
         self.streams[position].events.give_up_waiting();
@@ -164,9 +192,12 @@ impl Streams {
         words
     }
 
-    /// Folding is several times faster than writing, so a writer that has fallen behind by a third
-    /// of the pool folds until it has caught up. The rest of the pool covers its being descheduled.
-    fn judge_pace(&self, backlog: usize, context: &mut Context) {
+    /// Tells the threads and the replay how far the writer is behind.
+    ///
+    /// Folding is several times faster than writing, so a writer that is behind by a third of the
+    /// pool folds until it has caught up. The rest of the pool is a reserve for the times when the
+    /// writer gets no CPU.
+    fn note_backlog(&self, backlog: usize, context: &mut Context) {
         self.link.backlog_words.store(backlog, Relaxed);
         let tolerated =
             self.link.pool.available_words() / if context.replay.is_behind { 32 } else { 2 };
@@ -178,14 +209,16 @@ impl Streams {
             if self.streams[position].inbox.is_finished() {
                 let stream = self.streams.swap_remove(position);
                 self.positions.remove(&stream.id);
-                self.positions.extend(self.streams.get(position).map(|moved| (moved.id, position)));
+                if let Some(moved) = self.streams.get(position) {
+                    self.positions.insert(moved.id, position);
+                }
                 self.pending_bytes -= stream.events.pending_bytes();
                 stream.finish(context);
             }
         }
     }
 
-    /// Writes what has waited long enough under roots that are still open.
+    /// Writes a slice of each open root that has not been written for a while.
     pub(super) fn slice_old_frames(&mut self, context: &mut Context) {
         let now_ns = context.now_ns();
         if now_ns - self.repeats_renewed_ns >= REPEAT_INTERVAL_NS {

@@ -11,10 +11,12 @@ pub(super) struct Stream {
     pub(super) thread: Thread,
     pub(super) inbox: Inbox,
     pub(super) events: replay::Stream,
-    /// Words that have been seen and not read, and how many of them an earlier round saw.
+    /// How many published words have not been read yet.
     unread: usize,
+    /// How many of the unread words had already been published in an earlier round; at most
+    /// `unread`.
     overdue: usize,
-    /// The time of the next event, if the last read has seen it.
+    /// The time of the next event, if the last read stopped in front of it.
     next_ns: Option<u64>,
 }
 
@@ -24,14 +26,18 @@ impl Stream {
         Self { id, thread, inbox: Inbox::default(), events, unread: 0, overdue: 0, next_ns: None }
     }
 
-    /// Begins a round, and returns how many words are unread.
-    pub(super) fn look(&mut self) -> usize {
-        self.overdue = std::mem::replace(&mut self.unread, self.inbox.look());
+    /// Notes how far the thread has published at the start of a round, and returns how many words
+    /// are unread.
+    pub(super) fn note_published(&mut self) -> usize {
+        self.overdue = std::mem::replace(&mut self.unread, self.inbox.note_published());
         self.unread
     }
 
-    /// The time of the last poll at which it waits, if an earlier round saw that poll. This round
-    /// has then seen all earlier polls that will ever come; the rest may have run before a fork.
+    /// If the stream has been waiting for a future's earlier polls since a previous round, the time
+    /// at which it is stuck.
+    ///
+    /// By now, all earlier polls that will ever arrive have been published. Those that are still
+    /// missing may have run in the parent, before a fork.
     pub(super) fn overdue_poll_ns(&self) -> Option<u64> {
         (self.events.is_waiting() && self.overdue > 0).then(|| self.events.last_ns())
     }
@@ -56,7 +62,8 @@ impl Stream {
         words
     }
 
-    /// No later than the next event. A stream that waits for another comes after all.
+    /// A time no later than the next event's. For a stream that waits for another it is `u64::MAX`,
+    /// so that all others are read first.
     pub(super) fn next_ns(&self) -> u64 {
         if self.events.is_waiting() {
             u64::MAX
@@ -65,7 +72,7 @@ impl Stream {
         }
     }
 
-    /// The latest time up to which the thread's scopes are known.
+    /// The time up to which all the thread's events have been read.
     fn known_until_ns(&self, context: &Context) -> u64 {
         if self.inbox.is_ready() { self.events.last_ns() } else { context.now_ns() }
     }

@@ -24,7 +24,8 @@ pub(super) fn snapshot(replay: &Replay, dropped: u64) -> Snapshot {
     Snapshot { scopes, dropped, unavailable: false }
 }
 
-/// Writes the first `rows` names. They come last in a row, so that a long one breaks no column.
+/// Writes the first `rows` scopes. The name is the last column, so that a long one does not shift
+/// the others.
 pub(crate) fn write_table(
     f: &mut impl fmt::Write,
     snapshot: &Snapshot,

@@ -1,4 +1,4 @@
-//! Local wall time, for prefixes and file names. No duration depends on it.
+//! Local wall time, for the prefixes of lines and for file names. No duration depends on it.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicU32};
@@ -7,12 +7,13 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use crate::{runtime, sys};
 
 const SECOND: i64 = 1_000_000_000;
-/// How often to look for a change to or from summer time.
+/// How often to check for a change to or from summer time.
 const ZONE_INTERVAL_NS: i64 = 60 * SECOND;
 
-/// The process that asked the C library for the zone. A forked child must not ask again: another
-/// thread of the parent may have held the library's lock.
+/// The process that asked the C library for the time zone. A forked child must not ask again,
+/// because another thread of the parent may have held the library's lock at the fork.
 static ASKED_BY: AtomicU32 = AtomicU32::new(0);
+/// The time zone's offset from UTC.
 static ZONE_NS: AtomicI64 = AtomicI64::new(0);
 
 pub(super) struct WallClock {
@@ -20,8 +21,8 @@ pub(super) struct WallClock {
 }
 
 impl WallClock {
-    /// Call it on a thread of the host's: the first look-up reads the environment, which a host
-    /// that believes itself single-threaded may change at any time.
+    /// Call this on a thread of the host. The first look-up of the time zone reads the environment,
+    /// which a host that believes itself single-threaded may change at any time.
     pub(super) fn new() -> Self {
         if ASKED_BY.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_ok() {
             read_zone();
@@ -30,7 +31,7 @@ impl WallClock {
     }
 
     /// Nanoseconds since 1970 as the local clock shows them.
-    pub(super) fn local_ns(&mut self) -> i64 {
+    fn local_ns(&mut self) -> i64 {
         let now_ns = unix_ns();
         if now_ns.abs_diff(self.zone_checked_ns) > ZONE_INTERVAL_NS as u64 {
             self.zone_checked_ns = now_ns;
@@ -41,7 +42,7 @@ impl WallClock {
         now_ns.saturating_add(ZONE_NS.load(Relaxed))
     }
 
-    /// What to add to a monotonic time to get that.
+    /// What to add to a monotonic time to get local wall time.
     pub(super) fn offset_ns(&mut self) -> i64 {
         self.local_ns().wrapping_sub_unsigned(sys::monotonic_ns())
     }

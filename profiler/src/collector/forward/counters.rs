@@ -32,7 +32,8 @@ struct Counter {
     typed: AtomicPtr<itt::___itt_counter>,
 }
 
-/// Sets the site's counter: a signed one for integers that fit and for bools, else a float one.
+/// Sets the site's counter. Bools and integers that fit an `i64` go to its integer counter, and all
+/// other numbers to its float counter.
 pub(crate) fn set_counter(site: SiteKey, number: Number) {
     let Some(domain) = Domain::of_category(site) else { return };
     let integer = match number {
@@ -55,7 +56,7 @@ pub(crate) fn set_counter(site: SiteKey, number: Number) {
 }
 
 impl Counter {
-    /// `None` if the collector lacks these functions.
+    /// Returns `None` if the collector lacks the `v3` functions.
     #[cfg(not(any(target_os = "freebsd", target_os = "openbsd")))]
     fn set_v3(
         &self,
@@ -68,7 +69,8 @@ impl Counter {
         #[cfg(windows)]
         use ittapi_sys::__itt_counter_createA_v3_ptr__3_0 as CREATE_V3;
 
-        // Where a collector lacks `CREATE_V3`, ITT leaves a stub in its place and not a null.
+        // This checks for the setter, because ITT replaces a missing `CREATE_V3` with a stub and
+        // not with a null pointer.
         function!(itt::__itt_counter_set_value_v3_ptr__3_0)?;
         let make = || call!(CREATE_V3, domain.raw, c_string(&domain.origin.name).as_ptr(), kind);
         let counter = get_or_make(&self.v3, make)?;

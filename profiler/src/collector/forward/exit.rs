@@ -1,7 +1,7 @@
-//! Keeps threads out of the collector once it has begun to exit.
+//! Keeps threads from calling the collector once the process has begun to exit.
 //!
 //! A collector frees its handles in an exit handler, while the host's other threads still run. Our
-//! handler runs before it, turns new calls away, and waits for those under way.
+//! handler runs before that one. It refuses new calls, and waits for those that are under way.
 
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
@@ -10,16 +10,17 @@ use std::time::Duration;
 use crate::sys;
 use crate::transport::registry::mix;
 
+/// Exit waits for calls under way in sleeps of this length, up to [`MAX_NAPS`] times.
 const NAP: Duration = Duration::from_millis(1);
 const MAX_NAPS: u32 = 2000;
 const STRIPE_BITS: u32 = 6;
 const STRIPES: usize = 1 << STRIPE_BITS;
 
-/// Each on its own cache line, so that threads do not slow each other down.
+/// A counter on a cache line of its own, so that threads do not slow each other down.
 #[repr(align(128))]
 struct Count(AtomicU32);
 
-/// Their sum is the number of [`KeepAlive`]s.
+/// The sum of these counters is the number of live [`KeepAlive`]s.
 static COUNTS: [Count; STRIPES] = [const { Count(AtomicU32::new(0)) }; STRIPES];
 static EXITING: AtomicBool = AtomicBool::new(false);
 /// The process whose threads [`COUNTS`] counts. A forked child inherits counts but no threads.
@@ -29,14 +30,15 @@ static COUNTED_PROCESS: AtomicU32 = AtomicU32::new(0);
 pub(super) struct KeepAlive(&'static AtomicU32);
 
 impl KeepAlive {
-    /// `None` once the process is exiting.
+    /// Returns `None` once the process is exiting.
     #[inline]
     pub(super) fn new() -> Option<Self> {
         // Threads' stacks lie far apart, so the address of a local spreads them over the counts.
         let on_the_stack = 0u8;
         let region = (&raw const on_the_stack).addr() >> 16;
         let count = &COUNTS[(mix(0, region as u64) >> (64 - STRIPE_BITS)) as usize].0;
-        // SeqCst here and in `stop`: either we see its flag, or it sees our count.
+        // SeqCst here and in `stop` ensures that either this thread sees `EXITING`, or `stop` sees
+        // this count.
         count.fetch_add(1, SeqCst);
         let alive = Self(count);
         (!EXITING.load(SeqCst)).then_some(alive)
@@ -50,8 +52,8 @@ impl Drop for KeepAlive {
     }
 }
 
-/// Starts counting this process's threads. True the first time in a process, when none of them
-/// can hold a [`KeepAlive`] yet.
+/// Starts counting this process's threads. Returns true at the first call in a process. No thread
+/// can hold a [`KeepAlive`] yet then, so the counts are reset.
 pub(super) fn count_this_process() -> bool {
     let is_new = COUNTED_PROCESS.swap(std::process::id(), Relaxed) != std::process::id();
     if is_new {
@@ -60,7 +62,8 @@ pub(super) fn count_this_process() -> bool {
     is_new
 }
 
-/// To be called after the collector has loaded, because exit handlers run last to first.
+/// Registers our exit handler. Call this after the collector has loaded, because the handler that
+/// is registered last runs first.
 pub(super) fn stop_at_exit() {
     extern "C" fn stop() {
         let is_counted = COUNTED_PROCESS.load(Relaxed) == std::process::id();

@@ -1,5 +1,5 @@
-//! The collector's handles for each site. Making one takes a global lock and a linear search in the
-//! collector, so each is made once, on first use.
+//! The collector's handles for each site. To make a handle, the collector takes a global lock and
+//! does a linear search, so each is made only once, on first use.
 
 use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
@@ -33,7 +33,8 @@ pub(super) struct Handles {
 }
 
 impl Handles {
-    /// The table has a slot for every key, and is allocated only once a collector takes tasks.
+    /// The handles of `site`. The table has a slot for every key, so it is allocated only once a
+    /// collector takes tasks.
     #[inline]
     fn of(site: SiteKey) -> &'static Self {
         static TABLE: OnceBox<Vec<OnceBox<Handles>>> = OnceBox::new();
@@ -43,7 +44,8 @@ impl Handles {
     }
 }
 
-/// A site's domain, whose events the collector wants now. While this lives, it may be called.
+/// A site's domain, for which the collector wants events now. The collector may be called while
+/// this lives.
 pub(super) struct Domain {
     pub(super) raw: *mut itt::__itt_domain,
     pub(super) origin: &'static Origin,
@@ -87,8 +89,8 @@ impl Domain {
     }
 }
 
-/// The handle in `slot`, made if missing. Forks wait meanwhile, or the child would inherit the
-/// collector's lock held.
+/// Returns the handle in `slot`, after making it if it is missing. Forks wait meanwhile, because a
+/// child would otherwise inherit the collector's lock in the locked state.
 #[inline]
 pub(super) fn get_or_make<T>(
     slot: &AtomicPtr<T>,

@@ -1,4 +1,4 @@
-//! Loads the collector that `INTEL_LIBITTNOTIFY64` names, once per program.
+//! Loads the collector that `INTEL_LIBITTNOTIFY64` names. A forked child inherits it.
 
 use std::ffi::{c_int, c_void};
 use std::path::Path;
@@ -16,7 +16,7 @@ const VARIABLE: &str = match cfg!(target_pointer_width = "64") {
 /// The `__itt_collection_state` of a library that has loaded.
 const LOADED: c_int = 4;
 
-/// Takes an `__itt_error_code` and a `va_list`.
+/// An error handler of ITT, which takes an `__itt_error_code` and a `va_list`.
 type ErrorHandler = Option<extern "C" fn(c_int, *mut c_void)>;
 
 // `ittapi-sys` links these but has no bindings for them.
@@ -27,7 +27,7 @@ unsafe extern "C" {
 
 /// Whether there is a collector, or a warning if the one that is named cannot be used.
 ///
-/// The caller must keep forks and other callers out.
+/// The caller must hold the fork lock.
 pub(super) fn outcome() -> &'static Result<bool, String> {
     static OUTCOME: OnceBox<Result<bool, String>> = OnceBox::new();
     OUTCOME.get_or_init(|| Box::new(load()))
@@ -42,8 +42,8 @@ fn load() -> Result<bool, String> {
     let loaded = __itt_get_collection_state() == LOADED;
     __itt_set_error_handler(hosts_handler);
 
-    // A collector that waits for a tool to attach may offer its functions only then. Unlike some
-    // other library, it loads without a complaint about missing ones.
+    // A collector may offer its functions only once a tool attaches. It can still be told from a
+    // library that is no collector, because ITT reports no missing functions when it loads one.
     if loaded && (takes_tasks() || !COMPLAINED.load(Relaxed)) {
         exit::stop_at_exit();
         return Ok(true);

@@ -1,4 +1,5 @@
-//! The ids that `current()` has handed out, which a child may name after their task has ended.
+//! The ids that `current()` has handed out. A child task may name one as its parent even after the
+//! parent has ended.
 //!
 //! ITT forbids naming an id that was destroyed. So these ids outlive their tasks for a while, and a
 //! child that comes even later gets no parent.
@@ -16,7 +17,8 @@ const MAX_ENDED: usize = 4096;
 struct SharedIds {
     /// The ids that may be named. None of them has been destroyed.
     valid: BTreeSet<u64>,
-    /// Those whose task has ended, oldest first.
+    /// The valid ids whose task has ended, oldest first, each with its site. There are at most
+    /// [`MAX_ENDED`].
     ended: VecDeque<(SiteKey, u64)>,
 }
 
@@ -24,14 +26,14 @@ impl SharedIds {
     const EMPTY: Self = Self { valid: BTreeSet::new(), ended: VecDeque::new() };
 }
 
-/// Only locked while forks and other threads are kept out, so it is never waited for.
+/// Only the holder of the fork lock locks this, so no thread ever waits for it.
 static IDS: Mutex<SharedIds> = Mutex::new(SharedIds::EMPTY);
 
 fn with_ids<R>(work: impl FnOnce(&mut SharedIds) -> R) -> Option<R> {
     runtime::without_forks(|| Some(work(&mut *IDS.try_lock().ok()?)))?
 }
 
-/// Lets children on any thread name the id of a task that is open.
+/// Lets tasks on any thread name the open task `id` as their parent.
 pub(crate) fn share_id(id: u64) {
     with_ids(|ids| ids.valid.insert(id));
 }
@@ -61,7 +63,7 @@ pub(super) fn destroy_ended() {
     }
 }
 
-/// In a forked child, drops the parent process's ids. The caller keeps forks and other threads out.
+/// In a forked child, forgets the parent process's ids. The caller must hold the fork lock.
 pub(super) fn forget_all() {
     if let Ok(mut ids) = IDS.try_lock() {
         *ids = SharedIds::EMPTY;

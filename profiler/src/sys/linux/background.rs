@@ -11,19 +11,22 @@ use super::{is_plugin, memory};
 use crate::sys::family::with_signals_blocked;
 
 /// The writer does not recurse, so most of this is for the host's logger. The usual 8 MiB would
-/// count against the host's limits, and under `mlockall` be filled during the first scope.
+/// count against the host's limits, and under `mlockall` the first scope would wait while they are
+/// paged in.
 const STACK_BYTES: usize = 512 << 10;
 
-/// How the process stood before `main` could change it.
+/// The state of the process at its launch, before `main` could change it.
 struct Launch {
     scheduling: Scheduling,
-    /// glibc takes every library's thread-locals out of a new thread's stack.
+    /// The size of all loaded libraries' thread-locals, which glibc takes out of a new thread's
+    /// stack.
     thread_local_bytes: usize,
 }
 
 static LAUNCH: OnceLock<Launch> = OnceLock::new();
 
-/// Its priority puts it before the host's constructors.
+/// A constructor that fills in [`LAUNCH`]. The number in its section's name makes it run before the
+/// host's constructors.
 #[used]
 #[unsafe(link_section = ".init_array.00100")]
 static NOTE_LAUNCH: extern "C" fn() = {
@@ -54,27 +57,29 @@ fn thread_local_bytes() -> usize {
         0
     }
     let mut sum = 0usize;
-    // SAFETY: `add` takes the pointer for what it is, and only during this call.
+    // SAFETY: `add` uses the pointer as one to a `usize`, and only during this call.
     unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut sum).cast()) };
     sum
 }
 
+/// The writer's thread, as its `pthread_t`.
 pub(crate) struct Background(usize);
 
 type Work = Box<dyn FnOnce() + Send>;
 
 impl Background {
-    /// Starts a thread that takes none of the host's signals, and neither the priority nor the
-    /// pinning of the thread that happens to start it.
+    /// Starts a thread that receives none of the host's signals, and inherits neither the priority
+    /// nor the CPU affinity of the thread that happens to start it.
     ///
-    /// It bypasses `std::thread`, whose global locks may be held for good in a forked child.
+    /// This does not use `std::thread`, whose global locks may stay held for ever in a forked
+    /// child.
     pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
         extern "C" fn start(work: *mut c_void) -> *mut c_void {
             // SAFETY: `spawn` made the pointer from a box, and gave it to this thread alone.
             let work = unsafe { Box::from_raw(work.cast::<Work>()) };
             let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-            // A last thread's return means `exit(0)`. In a forked child, musl before 1.2.5 hangs
-            // on the way there.
+            // When the last thread returns, the C library calls `exit(0)`. In a forked child, musl
+            // before 1.2.5 hangs before it gets there, so we make the call ourselves.
             if cfg!(target_env = "musl") && !crate::sys::has_exited() && super::is_last_thread() {
                 // SAFETY: no other thread is left to race with.
                 unsafe { libc::exit(0) };
@@ -109,7 +114,8 @@ impl Background {
         }
     }
 
-    /// Called once the thread's work is done. Waits for it only if its code could be unloaded.
+    /// Releases the thread once its work is done. Only a plugin waits for the thread to end,
+    /// because its code may be unmapped next.
     pub(crate) fn finish(self) {
         // SAFETY: the thread is joinable, and taking `self` makes this the only join or detach.
         unsafe {

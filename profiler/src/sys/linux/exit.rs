@@ -1,4 +1,4 @@
-//! The ends of threads, of the process and of a plugin.
+//! The hooks that run when a thread ends, the process exits, or a plugin is unloaded.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -11,15 +11,16 @@ use std::{io, ptr};
 use super::is_plugin;
 use crate::sys::{self, OtherThreads};
 
-/// The key whose destructor retires a thread, or -1.
+/// The pthread key whose destructor runs the thread-exit hook, or -1 if there is none.
 static THREAD_KEY: AtomicI64 = AtomicI64::new(-1);
-/// Threads that are inside that destructor.
+/// How many threads are inside that destructor. A plugin must not be unmapped under them.
 static RETIRING: AtomicU32 = AtomicU32::new(0);
 /// Set while this is a plugin whose `atexit` handlers have yet to run.
 static BEFORE_EXIT: AtomicBool = AtomicBool::new(false);
 static UNLOADING: AtomicBool = AtomicBool::new(false);
 
-/// `exit` runs a plugin's `atexit` handlers before this, and `dlclose` runs them after it.
+/// Tells an unloading from an exit: `exit` runs a plugin's `atexit` handlers before this finalizer,
+/// whereas `dlclose` runs them after it.
 #[used]
 #[unsafe(link_section = ".fini_array")]
 static EARLY_FINALIZER: extern "C" fn() = {
@@ -29,19 +30,21 @@ static EARLY_FINALIZER: extern "C" fn() = {
     finalize
 };
 
-/// Its priority puts it after the host's `atexit` handlers and destructors, whose scopes are thus
-/// recorded too. It also runs when a plugin unloads.
+/// Runs the process-exit hook, also when a plugin is unloaded. The number in its section's name
+/// makes it run after the host's `atexit` handlers and destructors, so their scopes are recorded
+/// too.
 #[used]
 #[unsafe(link_section = ".fini_array.00100")]
 static FINALIZER: extern "C" fn() = {
     extern "C" fn finalize() {
-        // An unloaded plugin must not leave its destructor with the host's threads.
+        // After a plugin is unloaded, the host's threads must not call its key's destructor.
         let key = if is_plugin() { THREAD_KEY.swap(-1, Acquire) } else { -1 };
         if let Ok(key) = key.try_into() {
             // SAFETY: the key is ours, and the swap makes this its only deletion.
             unsafe { libc::pthread_key_delete(key) };
         }
         sys::on_process_exit();
+        // Waits up to 2 s for threads that are still in the key's destructor.
         for _ in (0..2000).take_while(|_| is_unloading() && RETIRING.load(Acquire) > 0) {
             std::thread::sleep(Duration::from_millis(1));
         }
@@ -54,7 +57,8 @@ pub(in crate::sys) fn register_exit_hooks() {
         thread_local!(static HAS_WAITED: Cell<bool> = const { Cell::new(false) });
         RETIRING.fetch_add(1, Acquire);
         // Other keys' destructors may still end scopes; on musl, Rust's thread-locals are among
-        // them. Setting our key again has this called once more, after all of them.
+        // them. So the first call only sets our key again, which makes the C library call this once
+        // more, after all the others.
         if HAS_WAITED.replace(true) || !watch_thread_exit() {
             sys::with_hooks(|hooks| (hooks.thread_exit)());
         }
@@ -95,13 +99,16 @@ pub(crate) fn exit_may_kill_writer() -> bool {
 /// Whether this thread alone keeps the process alive: the main thread has ended without `exit`,
 /// and so have all others.
 pub(crate) fn is_last_thread() -> bool {
-    // The folder has two links of its own, and one for the main thread even after its end.
+    // The folder has two links of its own and one for each thread, including a main thread that has
+    // ended. Four links thus mean the main thread and this one. The process's `exe` link disappears
+    // when the main thread ends.
     std::fs::metadata("/proc/self/task").is_ok_and(|tasks| tasks.nlink() == 4)
         && std::fs::read_link("/proc/self/exe").is_err_and(|e| e.kind() == io::ErrorKind::NotFound)
         && std::fs::read_link("/proc/thread-self/exe").is_ok()
 }
 
-/// Asks for the thread-exit hook on this thread. False if it will not come.
+/// Arranges for the thread-exit hook to run when this thread ends. Returns false if it will not
+/// run.
 pub(crate) fn watch_thread_exit() -> bool {
     THREAD_KEY.load(Acquire).try_into().is_ok_and(|key| {
         // SAFETY: the value is never read; any non-null one makes the destructor run.

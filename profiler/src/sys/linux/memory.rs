@@ -17,7 +17,7 @@ fn map(bytes: usize, access: c_int) -> io::Result<*mut c_void> {
     if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(start) }
 }
 
-/// Shows `examine` a mapping that nobody can access, and then removes it.
+/// Passes `examine` a new mapping that cannot be accessed, and then removes the mapping.
 fn probe<R>(bytes: usize, examine: impl FnOnce(*mut c_void) -> R) -> io::Result<R> {
     let start = map(bytes, libc::PROT_NONE)?;
     let result = examine(start);
@@ -30,8 +30,8 @@ fn is_over_lock_limit(error: io::Error) -> bool {
     error.raw_os_error() == Some(libc::EAGAIN)
 }
 
-/// Whether the host has called `mlockall(MCL_FUTURE)`. No call tells, but a locked page refuses to
-/// be discarded.
+/// Whether the host has called `mlockall(MCL_FUTURE)`. No system call reports that, so this maps a
+/// page and tries to discard it, which the kernel refuses for a locked page.
 fn new_memory_is_locked() -> bool {
     let refuses = |page| {
         // SAFETY: the page holds nothing.
@@ -49,9 +49,10 @@ pub(super) fn limit(resource: c_int) -> Option<usize> {
     limit.rlim_cur.try_into().ok().filter(|_| limit.rlim_cur != libc::RLIM_INFINITY)
 }
 
-/// What is left of `limit`, given the use that `field` of the process's status shows.
+/// How many bytes of `limit` are left. `field` names the line of `/proc/*/status` that shows how
+/// many are used.
 fn left_of(limit: usize, field: &str) -> usize {
-    // On the stack, because the heap may be what has run out.
+    // The buffer is on the stack, because the heap may be what has run out.
     let mut status = [0; 4096];
     let file = std::fs::File::open("/proc/thread-self/status");
     let length = file.and_then(|mut file| file.read(&mut status)).unwrap_or(0);
@@ -65,12 +66,12 @@ fn left_of(limit: usize, field: &str) -> usize {
 
 /// How much more the process may map, even without using it.
 fn address_space_left() -> Option<usize> {
-    // A privileged process can lock more than its limit.
-    let binds = |&bytes: &usize| {
+    // A privileged process can lock more than its limit, so a probe checks whether it is enforced.
+    let is_enforced = |&bytes: &usize| {
         new_memory_is_locked()
             && probe(bytes.saturating_add(64 << 10), drop).is_err_and(is_over_lock_limit)
     };
-    let lock_limit = limit(libc::RLIMIT_MEMLOCK as _).filter(binds);
+    let lock_limit = limit(libc::RLIMIT_MEMLOCK as _).filter(is_enforced);
     let lockable = lock_limit.map(|bytes| left_of(bytes, "VmLck:"));
     let mappable = limit(libc::RLIMIT_AS as _).map(|bytes| left_of(bytes, "VmSize:"));
     lockable.into_iter().chain(mappable).min()
@@ -82,8 +83,8 @@ pub(crate) fn memory_left() -> Option<usize> {
     data.into_iter().chain(address_space_left()).min()
 }
 
-/// glibc maps 64 MiB for a new thread's first allocation. Where the host cannot spare that, this
-/// has new threads share the heaps that exist. glibc cannot be told so for one thread alone.
+/// glibc maps 64 MiB for a new thread's first allocation. If the host cannot spare that, this makes
+/// all new threads share the existing heaps, because glibc has no such option for one thread alone.
 pub(super) fn avoid_a_new_heap_if_short() {
     #[cfg(target_env = "gnu")]
     if address_space_left().is_some_and(|left| left / MEMORY_SHARE < 64 << 20) {
@@ -92,15 +93,17 @@ pub(super) fn avoid_a_new_heap_if_short() {
     }
 }
 
-/// Zeroed words that cost memory only once touched, even if the host locks its memory. They bypass
-/// the host's allocator. `None` if the system refuses them, or the host cannot spare them.
+/// Reserves zeroed words that cost memory only once they are touched, even if the host locks its
+/// memory. They bypass the host's allocator. Returns `None` if the system refuses them, or the host
+/// cannot spare them.
 pub(crate) fn reserve_words(count: usize) -> Option<&'static [AtomicU64]> {
     const LOCK_ON_FAULT: c_int = 1;
     let bytes = count * size_of::<AtomicU64>();
     if memory_left().is_some_and(|left| left / MEMORY_SHARE < bytes) {
         return None;
     }
-    // Under `mlockall` the kernel would fill an accessible mapping at once, on this thread.
+    // The mapping starts as inaccessible, because under `mlockall` the kernel would page an
+    // accessible one in at once, on this thread.
     let start = map(bytes, libc::PROT_NONE).ok()?;
     // SAFETY: the mapping is ours. Once accessible it is aligned, zeroed and never unmapped.
     unsafe {
@@ -109,7 +112,8 @@ pub(crate) fn reserve_words(count: usize) -> Option<&'static [AtomicU64]> {
         }
         // A huge page would be zeroed all at once, inside some unlucky scope.
         libc::madvise(start, bytes, libc::MADV_NOHUGEPAGE);
-        // A child never reads its parent's words, and sharing them would make the parent's fault.
+        // A forked child never reads its parent's words. If it shared them copy-on-write, the
+        // parent's next stores would take page faults.
         libc::madvise(start, bytes, libc::MADV_WIPEONFORK);
         if libc::mprotect(start, bytes, READ_WRITE) != 0 {
             libc::munmap(start, bytes);
@@ -119,7 +123,8 @@ pub(crate) fn reserve_words(count: usize) -> Option<&'static [AtomicU64]> {
     }
 }
 
-/// A host that locks its memory wants no page faults, so the caller takes those of `words` now.
+/// Pages `words` in now if the host locks its memory, because such a host wants no page faults on
+/// its own threads. The writer calls this.
 pub(crate) fn fault_in_if_locked(words: &'static [AtomicU64]) {
     if new_memory_is_locked() {
         // SAFETY: locking changes no byte.
@@ -127,8 +132,8 @@ pub(crate) fn fault_in_if_locked(words: &'static [AtomicU64]) {
     }
 }
 
-/// Whether this thread would rather call [`reserve_words`] than lose scopes. A real-time thread
-/// with locked memory has been set up never to wait for the kernel's memory manager.
+/// Whether this thread may call [`reserve_words`] rather than lose scopes. A real-time thread with
+/// locked memory may not, because it has been set up never to wait for the kernel's memory manager.
 pub(crate) fn may_reserve_while_recording() -> bool {
     !(is_real_time() && new_memory_is_locked())
 }

@@ -27,5 +27,6 @@ fn is_plugin() -> bool {
     }
     // SAFETY: `getauxval` has no preconditions.
     let executable_headers = unsafe { libc::getauxval(libc::AT_PHDR) } as usize;
+    // The executable's program headers follow its ELF header within a page.
     executable_headers.wrapping_sub((&raw const __ehdr_start).addr()) > 4096
 }

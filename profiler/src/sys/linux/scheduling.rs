@@ -8,7 +8,7 @@ use std::ffi::c_int;
 use std::mem::zeroed;
 
 const SCHED_DEADLINE: c_int = 6;
-/// For the calls that take a thread's id.
+/// The id that means the calling thread, for system calls that take a thread's id.
 const THIS_THREAD: libc::pid_t = 0;
 
 /// One bit for each of up to 8,192 processors, which is as many as Linux supports.
@@ -19,12 +19,13 @@ type Processors = [libc::c_ulong; 8192 / libc::c_ulong::BITS as usize];
 pub(super) struct Scheduling {
     policy: c_int,
     nice: c_int,
-    /// All zero if the system will not say.
+    /// The processors that the thread may run on. All zero if the system does not report them.
     processors: Processors,
 }
 
+/// The thread's scheduling policy, together with the flag `SCHED_RESET_ON_FORK`.
 fn policy_and_flag_of(thread: libc::pid_t) -> c_int {
-    // SAFETY: it touches no memory. musl's wrapper for this call always fails.
+    // SAFETY: the call touches no memory. It is made directly, because musl's wrapper always fails.
     unsafe { libc::syscall(libc::SYS_sched_getscheduler, thread) as c_int }
 }
 
@@ -37,7 +38,7 @@ pub(super) fn is_real_time() -> bool {
 }
 
 /// False on a `SCHED_DEADLINE` thread without the flag `SCHED_RESET_ON_FORK`. The kernel would
-/// refuse, and the attempt would use up the thread's time.
+/// refuse to start a thread, and the attempt would use up this thread's time budget.
 pub(crate) fn may_start_threads() -> bool {
     policy_and_flag_of(THIS_THREAD) != SCHED_DEADLINE
 }
@@ -57,13 +58,15 @@ impl Scheduling {
         }
     }
 
-    /// The main thread's, since a plugin can be loaded by any thread.
+    /// The main thread's scheduling. The calling thread's would not do, because any thread can load
+    /// a plugin.
     pub(super) fn of_main_thread() -> Self {
         Self::of(std::process::id() as libc::pid_t)
     }
 
-    /// What the writer gets in a process that was launched with `self`. A main thread that has
-    /// since lowered its priority or gained processors is taken to speak for the whole process.
+    /// The writer's scheduling in a process that was launched with `self`. If the main thread has
+    /// since lowered its priority or gained processors, that is taken to be meant for the whole
+    /// process.
     pub(super) fn for_writer(self) -> Self {
         let main = Self::of_main_thread();
         let is_background = matches!(main.policy, libc::SCHED_BATCH | libc::SCHED_IDLE);
@@ -74,14 +77,16 @@ impl Scheduling {
         }
     }
 
-    /// The part that the starting thread must apply: the new one might never get to run on the
-    /// processor that it shares with a real-time thread. What the system refuses stays inherited.
+    /// Sets the policy and the processors of `thread`. The starting thread must do this, because
+    /// the new one might never get to run on a processor that it shares with a real-time thread. A
+    /// setting that the system refuses stays as it was inherited.
     ///
     /// # Safety
     ///
     /// `thread` must be neither joined nor detached.
     pub(super) unsafe fn apply_to(&self, thread: libc::pthread_t) {
-        // SAFETY: the caller vouches for the thread, and the size given is that of the set.
+        // SAFETY: the caller guarantees that `thread` is valid, and the size given is that of the
+        // set.
         unsafe {
             libc::pthread_setschedparam(thread, self.policy, &zeroed());
             let processors = self.processors.as_ptr().cast();
@@ -89,7 +94,8 @@ impl Scheduling {
         }
     }
 
-    /// The part that the new thread must apply, because only it knows its id.
+    /// Sets the calling thread's nice value. The new thread must do this itself, because only it
+    /// knows its kernel id.
     pub(super) fn apply_nice(&self) {
         // SAFETY: it touches no memory.
         unsafe { libc::setpriority(libc::PRIO_PROCESS, THIS_THREAD as _, self.nice) };

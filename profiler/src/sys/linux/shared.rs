@@ -1,4 +1,4 @@
-//! Memory that is a file, and so outlives the process.
+//! The flight recorder's memory: a mapped file, which outlives the process.
 //!
 //! A process locks such a file for as long as it has it mapped. The mapping holds the lock, so no
 //! descriptor stays open for the host to close.
@@ -20,7 +20,7 @@ pub(crate) fn max_file_bytes() -> u64 {
     limit(libc::RLIMIT_FSIZE as c_int).map_or(u64::MAX, |bytes| bytes as u64)
 }
 
-/// Creates a file of zeros that only its owner can read, and maps it for good.
+/// Creates a file of zeros that only its owner can read, and maps it. The mapping is never removed.
 pub(crate) fn create_shared(path: &Path, bytes: usize) -> io::Result<&'static [AtomicU64]> {
     if bytes as u64 > max_file_bytes() {
         return Err(io::ErrorKind::FileTooLarge.into());
@@ -34,8 +34,9 @@ pub(crate) fn create_shared(path: &Path, bytes: usize) -> io::Result<&'static [A
     mapped
 }
 
-/// One that copies on write could run out of room under a store, which kills the host. On an
-/// overlay, the mapping would not hold the lock.
+/// Whether `file` is on tmpfs, ext4 or XFS. A copy-on-write file system could run out of room
+/// during a store to the mapping, which would kill the host. On an overlay, the mapping would not
+/// hold the lock.
 fn is_on_plain_file_system(file: &File) -> bool {
     const TMPFS_EXT4_XFS: [u32; 3] = [0x0102_1994, 0xef53, 0x5846_5342];
     // SAFETY: all zeros are a valid `statfs`, which the call only fills in.
@@ -50,7 +51,8 @@ fn lock_and_map(file: &File, bytes: usize) -> io::Result<&'static [AtomicU64]> {
     if !is_on_plain_file_system(file) {
         return Err(io::Error::new(io::ErrorKind::Unsupported, "it needs tmpfs, ext4 or XFS"));
     }
-    // Until it is locked, another process can take it for the leftover of a dead one.
+    // Until the file is locked, another process can mistake it for a dead process's and delete it.
+    // `WouldBlock` then makes the caller try another name.
     try_lock(file, libc::LOCK_EX)?;
     if file.metadata()?.nlink() == 0 {
         return Err(io::ErrorKind::WouldBlock.into());
@@ -80,7 +82,8 @@ fn lock_and_map(file: &File, bytes: usize) -> io::Result<&'static [AtomicU64]> {
     }
 }
 
-/// Lets go of the file behind [`create_shared`]. The words stay usable, and become private zeros.
+/// Replaces a mapping of [`create_shared`] with private zeros, which releases the file and its
+/// lock. The words stay usable.
 pub(crate) fn detach_shared(words: &'static [AtomicU64]) {
     let start = words.as_ptr().cast_mut().cast();
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_FIXED;
@@ -91,8 +94,8 @@ pub(crate) fn detach_shared(words: &'static [AtomicU64]) {
     release_words(words);
 }
 
-/// Opens and locks a file that [`create_shared`] made for a process of this user. `None` if that
-/// process lives, or somebody else has the file.
+/// Opens and locks a file that [`create_shared`] made for a process of this user. Returns `None` if
+/// that process is alive, or another process has locked the file.
 pub(crate) fn take_abandoned(path: &Path) -> io::Result<Option<File>> {
     let flags = libc::O_NOFOLLOW | libc::O_NONBLOCK;
     let file = File::options().read(true).custom_flags(flags).open(path)?;

@@ -1,7 +1,7 @@
 //! A thread's name.
 //!
-//! The kernel keeps 15 bytes of it, and gives a new thread the name of the one that started it. So
-//! std is asked as well, except in a plugin.
+//! The kernel keeps only 15 bytes of a name, and gives a new thread the name of the thread that
+//! started it. So std is asked as well, except in a plugin, where that is not safe.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::atomic::AtomicU64;
@@ -11,7 +11,7 @@ use super::is_plugin;
 use crate::sys::std_thread::StdThread;
 use crate::sys::thread_id;
 
-/// Empty for a thread that has none of its own.
+/// The calling thread's name. It is empty if the thread has only inherited one.
 pub(crate) fn thread_name() -> String {
     if thread_id() == u64::from(std::process::id()) {
         return "main".to_owned();
@@ -22,7 +22,8 @@ pub(crate) fn thread_name() -> String {
     let kernels = buffer.split(|&byte| byte == 0).next().unwrap_or_default();
     let (slot, hash) = slot_among_std_names(kernels);
     match if is_plugin() { StdThread::Unknown } else { StdThread::current() } {
-        // Otherwise the thread has been renamed since.
+        // If the two names differ, the thread has been renamed since std started it, and the
+        // kernel's name is the newer one.
         StdThread::Named(name) if name.as_bytes().starts_with(kernels) => {
             slot.store(hash, Relaxed);
             name
@@ -34,8 +35,10 @@ pub(crate) fn thread_name() -> String {
     }
 }
 
-/// The hash of a kernel's name, and the slot that holds it if a recent thread got it from std.
-/// A thread that has such a name, but not from std, has inherited it.
+/// Hashes a name that the kernel reports, and returns the slot for that hash, and the hash.
+///
+/// The slots remember the names that std recently gave to threads. A thread that has such a name,
+/// but did not get it from std, has inherited it.
 fn slot_among_std_names(name: &[u8]) -> (&'static AtomicU64, u64) {
     const SLOTS: usize = 256;
     static HASHES: [AtomicU64; SLOTS] = [const { AtomicU64::new(0) }; SLOTS];

@@ -1,4 +1,4 @@
-//! Every system but Linux.
+//! Threads, memory and exit for every system but Linux. `linux` has and documents the same items.
 
 #[cfg_attr(windows, path = "windows_process.rs")]
 mod process;
@@ -33,12 +33,13 @@ thread_local! {
     static THREAD_EXIT: ThreadExit = const { ThreadExit };
 }
 
-/// Asks for the thread-exit hook on this thread. False if it has come already.
+/// Arranges for the thread-exit hook to run when this thread ends. Returns false if it has already
+/// run.
 pub(crate) fn watch_thread_exit() -> bool {
     THREAD_EXIT.try_with(|_| ()).is_ok()
 }
 
-/// We do not know this system's limits.
+/// Always `None`, because we do not know how to read this system's memory limits.
 pub(crate) fn memory_left() -> Option<usize> {
     None
 }

@@ -21,7 +21,7 @@ pub(crate) fn exit_may_kill_writer() -> bool {
     false
 }
 
-/// The system's name for this thread, which std sets in full here.
+/// The system's name for this thread. On this system, std does not shorten the name that it sets.
 #[cfg(target_vendor = "apple")]
 pub(crate) fn thread_name() -> String {
     let mut name = [0u8; 64];
@@ -57,7 +57,7 @@ impl Background {
         return spawn();
     }
 
-    /// Called once the thread's work is done.
+    /// Waits for the thread to end. Call this once its work is done.
     pub(crate) fn finish(self) {
         let _ = self.0.join();
     }

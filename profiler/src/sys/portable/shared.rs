@@ -1,4 +1,4 @@
-//! Stands in for Linux's memory that outlives the process.
+//! Stubs for the flight recorder's memory, which only Linux supports.
 
 use std::fs::File;
 use std::io;

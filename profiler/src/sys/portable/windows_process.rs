@@ -1,9 +1,10 @@
 //! The writer's thread and the process's exit on Windows.
 //!
-//! Three things differ from Unix. `ExitProcess`, which `process::exit` calls, runs no `atexit`
-//! handler of the executable. It kills all other threads before it tells any DLL. And while a DLL
-//! is told that it is being unloaded, no thread can begin or end, and the writer must do nothing
-//! that needs the loader's lock.
+//! Three things differ from Unix:
+//! - `ExitProcess`, which `process::exit` calls, runs no `atexit` handler of the executable.
+//! - `ExitProcess` kills all other threads before it notifies any DLL.
+//! - While a DLL is being unloaded, no thread can begin or end, and the writer must do nothing
+//!   that needs the loader's lock.
 
 use std::ffi::c_void;
 use std::io;
@@ -25,8 +26,9 @@ use crate::sys::{self, OtherThreads};
 /// Set once Windows has begun to detach this DLL or executable from the process.
 static DETACHING: AtomicBool = AtomicBool::new(false);
 
-/// Windows calls it as it calls `DllMain`, but before any C or C++ destructor, and for an
-/// executable too. std's callback, which runs the thread-locals' destructors, sorts before it.
+/// A TLS callback. Windows calls it whenever it would call `DllMain`, but before any C or C++
+/// destructor, and for an executable too. The section's name makes it run after std's callback,
+/// which runs the thread-locals' destructors.
 #[used]
 #[unsafe(link_section = ".CRT$XLP")]
 static ON_DETACH: extern "system" fn(*mut c_void, u32, *mut c_void) = {
@@ -46,8 +48,8 @@ pub(in crate::sys) fn register_exit_hooks() {
     precede_exit_process();
 }
 
-/// Has the calls of `ExitProcess` that this executable or DLL makes complete the log first, while
-/// the writer still lives. It changes our own table of imports, and no other module's.
+/// Intercepts the calls of `ExitProcess` that this executable or DLL makes, in order to complete
+/// the log while the writer is still alive. Only this module's import table is changed.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 fn precede_exit_process() {
     use std::sync::atomic::Ordering::{Acquire, Release};
@@ -124,12 +126,12 @@ pub(crate) fn other_threads_at_exit() -> OtherThreads {
     }
 }
 
-/// Whether an ordinary exit kills the writer's thread before the profiler hears of it.
+/// Whether an ordinary exit kills the writer's thread before the profiler's exit hook runs.
 pub(crate) fn exit_may_kill_writer() -> bool {
     is_dll()
 }
 
-/// The system's name for this thread, which std sets in full here.
+/// The system's name for this thread. On Windows, std does not shorten the name that it sets.
 pub(crate) fn thread_name() -> String {
     type Describe = unsafe extern "system" fn(HANDLE, *mut *mut u16) -> i32;
     // SAFETY: the function has this signature where it exists; early Windows 10 lacks it. On
@@ -150,8 +152,9 @@ pub(crate) fn thread_name() -> String {
 
 type Work = Box<dyn Fn() + Send + Sync>;
 
-/// The only work of a thread pool of our own. A DLL that is being unloaded cannot wait for a
-/// thread to end, but it can wait for a pool's thread to have left its code.
+/// The writer's thread, as the only work item of a private thread pool. A DLL that is being
+/// unloaded cannot wait for a thread to end, but it can wait for a pool's thread to have left its
+/// code.
 pub(crate) struct Background {
     pool: PTP_POOL,
     work: PTP_WORK,
@@ -194,10 +197,10 @@ impl Background {
         }
     }
 
-    /// Called once the work is done, or is no longer wanted if it has not begun.
+    /// Waits for the work to return, or cancels it if it has not begun, and closes the pool.
     pub(crate) fn finish(self) {
         if !has_killed_other_threads() {
-            // SAFETY: taking `self` makes this the last use of both.
+            // SAFETY: taking `self` makes this the last use of the work and of the pool.
             unsafe {
                 WaitForThreadpoolWorkCallbacks(self.work, true.into());
                 CloseThreadpoolWork(self.work);

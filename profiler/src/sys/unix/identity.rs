@@ -14,7 +14,8 @@ pub(crate) fn host_name() -> String {
     text_of(&name)
 }
 
-/// The number that debuggers and `ps` show for this thread, where we know how to ask for it.
+/// The number that debuggers and `ps` show for this thread. On systems where we do not know how to
+/// get that, it is the `pthread_t`.
 #[allow(unreachable_code)]
 pub(crate) fn thread_id() -> u64 {
     // SAFETY: none of these has a precondition or can fail, and `id` outlives its call.

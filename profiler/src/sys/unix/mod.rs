@@ -10,10 +10,8 @@ use std::io::{self, Write};
 use std::mem::{ManuallyDrop, zeroed};
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::ptr::null_mut;
 
-#[cfg(any(target_vendor = "apple", all(target_os = "linux", not(profiler_portable))))]
 #[cfg(target_vendor = "apple")]
 pub(super) use identity::text_of;
 pub(crate) use identity::{host_name, thread_id};
@@ -25,7 +23,8 @@ pub(crate) use writing::{is_being_written, mark_as_being_written};
 
 use super::{Fork, with_hooks};
 
-/// Far from the numbers that a host gets next, yet within the kernel's first table.
+/// The lowest descriptor number for our files. It is far above the numbers that a host gets next,
+/// and low enough that the kernel need not grow the process's table of descriptors.
 const HIGH_DESCRIPTOR: c_int = 60;
 /// How long a warning waits for room in a full pipe.
 const STDERR_WAIT_MS: c_int = 500;
@@ -49,7 +48,9 @@ pub(super) fn register_fork_hooks() {
     unsafe { pthread_atfork(before, in_parent, in_child) };
 }
 
-/// A thread that `spawn` starts takes none of the host's signals, nor dies of its own `SIGXFSZ`.
+/// Runs `spawn` with signals blocked, so that the thread which it starts inherits that mask. The
+/// thread then receives none of the host's signals, and is not killed by `SIGXFSZ` if a log grows
+/// past a limit.
 pub(super) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
     // SAFETY: all-zero is a valid set, and each pointer is to a live local.
     let before = unsafe {
@@ -67,7 +68,7 @@ pub(super) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Where this thread's `errno` is, on the systems that we know it for.
+/// The address of this thread's `errno`, or null on systems where we do not know it.
 #[inline]
 #[allow(unreachable_code, unused_unsafe)]
 fn errno_location() -> *mut c_int {
@@ -99,7 +100,8 @@ pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
 
 /// Writes to standard error, unless it is a pipe that is full or would raise `SIGPIPE`.
 ///
-/// It avoids std's lock, which a fork could leave held for the host's own `eprintln!`.
+/// This avoids std's lock on standard error. A fork could leave it held, and the child's own
+/// `eprintln!` would then hang.
 pub(crate) fn write_stderr(text: &str) {
     let mut watch = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
     // SAFETY: the pointer is to one live entry.
@@ -121,17 +123,14 @@ pub(crate) fn duplicate_out_of_the_way(file: &File) -> io::Result<File> {
     }
 }
 
-/// Unlike dropping, this does not abort a debug build if the host has just closed `file`.
+/// Closes `file`. Unlike dropping it, this does not abort a debug build if the host has just closed
+/// the descriptor.
 pub(crate) fn close(file: File) {
     // SAFETY: taking `file` makes this our only close of it.
     unsafe { libc::close(file.into_raw_fd()) };
 }
 
-/// What tells one file from another.
+/// The device and the inode, which together identify a file.
 pub(crate) fn file_identity(metadata: &Metadata) -> Option<(u64, u64)> {
     Some((metadata.dev(), metadata.ino()))
-}
-
-pub(crate) fn symlink(target: &Path, link: &Path) -> io::Result<()> {
-    std::os::unix::fs::symlink(target, link)
 }

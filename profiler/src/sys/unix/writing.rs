@@ -1,7 +1,7 @@
 //! Tells other processes that a file is being written.
 //!
-//! A process id cannot do that: ids are reused, and differ between containers. The system releases
-//! a lock however its holder dies.
+//! This uses a file lock, which the system releases however its holder dies. A process id would not
+//! do, because ids are reused, and differ between containers.
 
 use std::fs::File;
 use std::io;
@@ -13,13 +13,14 @@ use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 /// A descriptor that has been locked. It may since have been closed, and its number reused.
 struct Locked {
-    /// -1 if there is none.
+    /// The descriptor's number, or -1 if this slot is empty.
     descriptor: AtomicI32,
+    /// The [`fingerprint`] of the file that was locked.
     fingerprint: AtomicUsize,
 }
 
-/// A forked child shares its parent's locks, and so must close these. There is room for every file
-/// that the profiler has open at one time.
+/// The descriptors that we have locked. A forked child shares its parent's locks, and so must close
+/// these. There is room for every file that the profiler has open at one time.
 static LOCKED: [Locked; 8] =
     [const { Locked { descriptor: AtomicI32::new(-1), fingerprint: AtomicUsize::new(0) } }; 8];
 
@@ -30,6 +31,7 @@ fn fingerprint(file: &File) -> Option<usize> {
 }
 
 impl Locked {
+    /// Whether `descriptor` still refers to the file that was locked.
     fn is_open(&self, descriptor: i32) -> bool {
         descriptor >= 0 && {
             // SAFETY: it is only asked for its metadata, which fails if it is closed.
@@ -47,8 +49,8 @@ pub(in crate::sys) fn try_lock(file: &File, kind: std::ffi::c_int) -> io::Result
     }
 }
 
-/// Marks `file` as being written until this process closes it or dies. It never waits, and returns
-/// false if it is to be tried again because a reader is looking at this moment.
+/// Marks `file` as being written until this process closes it or dies. This never waits. It returns
+/// false if a reader holds the lock at this moment, and should then be called again later.
 pub(crate) fn mark_as_being_written(file: &File) -> bool {
     if let Err(error) = try_lock(file, libc::LOCK_EX) {
         return error.kind() != io::ErrorKind::WouldBlock;
@@ -64,7 +66,8 @@ pub(crate) fn mark_as_being_written(file: &File) -> bool {
     true
 }
 
-/// Whether a living process has marked the file at `path`. An error means that nobody can tell.
+/// Whether a living process has marked the file at `path`. An error means that this cannot be found
+/// out.
 pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
     let file = File::open(path)?;
     let locked = try_lock(&file, libc::LOCK_SH);
@@ -75,12 +78,13 @@ pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
     }
 }
 
-/// Keeps a forked child from making its parent look alive, and from pinning deleted logs.
+/// Closes the locked descriptors in a forked child. They would otherwise make a dead parent look
+/// alive, and keep deleted logs on the disk.
 pub(super) fn close_in_child() {
     for slot in &LOCKED {
         let descriptor = slot.descriptor.swap(-1, Relaxed);
         if slot.is_open(descriptor) {
-            // SAFETY: it is ours, and the child never uses or drops its parent's run.
+            // SAFETY: the descriptor is ours, and the child never uses or drops its parent's run.
             unsafe { libc::close(descriptor) };
         }
     }

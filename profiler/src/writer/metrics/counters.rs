@@ -1,11 +1,11 @@
-//! The statistics as Prometheus counters, and those as text.
+//! Turns the statistics into Prometheus counters, and writes those in Prometheus's text format.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use profiler_log::{Histogram, Loss, Totals};
 
-/// This many names have series of their own. The rest share those of [`OTHER_NAMES`].
+/// This many names get their own series. All further names are summed under [`OTHER_NAMES`].
 const MAX_NAMES: usize = 200;
 const OTHER_NAMES: &str = "(other)";
 /// Longer names are cut.
@@ -40,7 +40,7 @@ struct PerName {
     value: fn(&Totals) -> u64,
 }
 
-/// Those with `seconds` in their name count nanoseconds until they are written.
+/// A metric with `seconds` in its name is counted in nanoseconds, and converted when it is written.
 const PER_NAME: [PerName; 5] = [
     PerName {
         metric: "profiler_scope_seconds_total",
@@ -69,9 +69,11 @@ const PER_NAME: [PerName; 5] = [
     },
 ];
 
+/// The counters of one scope name.
 #[derive(Clone, Default)]
 struct Series {
-    /// The calls up to each bound and over the one before, then those over the last.
+    /// How many calls fall in each bucket: above the previous bound, and up to its own. The last
+    /// bucket is for calls above all bounds.
     calls: [u64; BOUNDS_NS.len() + 1],
     sum_ns: u64,
     counters: [u64; PER_NAME.len()],
@@ -79,10 +81,13 @@ struct Series {
 
 impl Series {
     fn add(&mut self, totals: &Totals) {
-        // The statistics keep exact times at first, and buckets later. Always going by the bucket
-        // keeps a call from crossing a bound then, which would make a counter fall.
+        // The statistics keep exact times at first, and later only their own histogram's buckets.
+        // That change could move a call across one of our bounds, and so make a counter fall.
+        // Rounding to those buckets from the start prevents this.
         let mut times = Histogram::default();
-        totals.times.sorted().into_iter().for_each(|(ns, count)| times.add(ns, count));
+        for (ns, count) in totals.times.sorted() {
+            times.add(ns, count);
+        }
         for (ns, count) in times.buckets() {
             self.calls[BOUNDS_NS.partition_point(|bound| *bound < ns)] += count;
         }
@@ -93,7 +98,8 @@ impl Series {
     }
 }
 
-/// By escaped name. A name that has series keeps them, so no call moves to another series.
+/// The series of each scope, by its escaped name. A name never loses its series, so no call moves
+/// from one series to another.
 #[derive(Clone, Default)]
 pub(super) struct Counters(BTreeMap<String, Series>);
 
@@ -107,14 +113,15 @@ impl Counters {
         }
     }
 
-    /// Reserves the series of the names that `published` has.
+    /// Adds an empty series for each name in `published`, so that those names keep their series.
     pub(super) fn keep_names_of(&mut self, published: &Self) {
         for label in published.0.keys() {
             self.0.entry(label.clone()).or_default();
         }
     }
 
-    /// The collector refuses a series that two files have, so `source` labels all of ours.
+    /// The contents of the metrics file. node_exporter refuses a series that appears in two files,
+    /// so every series gets `source` as a label.
     pub(super) fn to_text(&self, source: &str, dropped: Loss, unwritten: Loss) -> String {
         let mut text = Text { lines: String::new(), source: label(source) };
         let scopes = || self.0.iter().map(|(name, series)| (format!(",scope=\"{name}\""), series));
@@ -173,7 +180,7 @@ fn seconds(ns: u64) -> f64 {
     ns as f64 / 1e9
 }
 
-/// `name` as the value of a label.
+/// Escapes and shortens `name` for use as the value of a label.
 fn label(name: &str) -> String {
     let mut chars = name.chars();
     let mut label = String::new();
@@ -181,7 +188,7 @@ fn label(name: &str) -> String {
         match character {
             '\\' | '"' => label.extend(['\\', character]),
             '\n' => label.push_str("\\n"),
-            // The format has no escape for these, so the value spells them out.
+            // The format has no escape for control characters, so they appear as `\u{..}` text.
             _ if character.is_control() => {
                 label.extend(format!("\\{}", character.escape_unicode()).chars())
             }

@@ -17,16 +17,18 @@ use counters::Counters;
 
 const INTERVAL_NS: u64 = 10_000_000_000;
 
-/// The first process of this family to have metrics. Any other is a forked child.
+/// The id of the first process that wrote metrics. A process that finds this set is a forked child.
 static FIRST_PROCESS: AtomicU32 = AtomicU32::new(0);
 
 pub(super) struct Metrics {
     path: PathBuf,
-    /// What the statistics held each time that they were reset. Counters must never fall.
+    /// The sum of all statistics that have been reset. It is added back, because a Prometheus
+    /// counter must never fall.
     before_resets: Counters,
     /// All that was dropped while recording.
     pub(super) dropped: Loss,
-    /// The file as we last wrote it. Holding it open keeps other processes from replacing it.
+    /// The file as we last wrote it. It stays open and locked, so that other processes do not
+    /// replace it.
     current: Option<Descriptor>,
     due_ns: u64,
     is_forked: bool,
@@ -47,7 +49,7 @@ impl Metrics {
         }
     }
 
-    /// Call it just before the statistics of `replay` are reset.
+    /// Saves the statistics of `replay`. Call this just before they are reset.
     pub(super) fn carry_over(&mut self, replay: &Replay) {
         self.before_resets.add(replay.statistics());
     }
@@ -67,16 +69,17 @@ impl Metrics {
         let Err(error) = self.replace(&counters.to_text(&source, self.dropped, unwritten)) else {
             return;
         };
-        // A child leaves the file to its parent, and takes over if that ends, as a daemon's does.
+        // A forked child leaves the file to its parent without a warning. It takes the file over if
+        // the parent ends, as a daemon's parent does.
         let is_expected = self.is_forked && error.kind() == ErrorKind::ResourceBusy;
         if !is_expected && !std::mem::replace(&mut self.warned, true) {
             super::warn(&format!("cannot write the metrics to {}: {error}", self.path.display()));
         }
     }
 
-    /// Replaces the file in one step for whoever is reading.
+    /// Replaces the file in one step, so that a reader never sees half of it.
     fn replace(&mut self, text: &str) -> io::Result<()> {
-        // Renaming would replace a symlink or a device itself.
+        // Symlinks are resolved and devices refused, because the rename would replace them.
         let path = fs::canonicalize(&self.path).unwrap_or_else(|_| self.path.clone());
         if fs::symlink_metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
             return Err(io::Error::other("it is not a regular file"));
@@ -86,13 +89,15 @@ impl Metrics {
             return Err(io::Error::new(ErrorKind::ResourceBusy, "another process is writing it"));
         }
         path.parent().map(fs::create_dir_all).transpose()?;
-        // The collector reads only names that end in `.prom`.
+        // node_exporter ignores the draft, because it reads only names that end in `.prom`.
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let draft = path.with_file_name(format!(".{name}.{}.draft", std::process::id()));
         let _ = fs::remove_file(&draft);
         let written = write_new(&draft, text).and_then(|descriptor| {
             // Not every Windows file system can replace a file that is open.
-            self.current.take_if(|_| cfg!(windows));
+            if cfg!(windows) {
+                self.current = None;
+            }
             fs::rename(&draft, &path).map(|()| descriptor)
         });
         self.current = Some(written.inspect_err(|_| drop(fs::remove_file(&draft)))?);

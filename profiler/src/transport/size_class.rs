@@ -1,8 +1,9 @@
-//! The chunks of one size, and how their memory is taken from the system.
+//! A size class: the pool's chunks of one size, and how their memory is taken from the system.
 //!
-//! Memory comes in steps. The first is reserved at the start, and the writer adds the others well
-//! ahead of need. If it gets no turn in time, a thread reserves the next step itself rather than
-//! lose scopes, unless [`memory::may_reserve_while_recording`] forbids that.
+//! Memory is reserved in equal blocks, called *steps*. The first is reserved at the start, and the
+//! writer adds the others well before they are needed. If the writer is late, a thread reserves the
+//! next step itself rather than lose scopes, unless [`memory::may_reserve_while_recording`] forbids
+//! that.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -13,22 +14,23 @@ use super::sync::{AtomicBool, AtomicU64, AtomicUsize, OnceBox, Receiver, Sender,
 /// The writer keeps this many times as many chunks reserved as have ever been used.
 const HEADROOM: usize = 3;
 
-/// Adds 1 to `counter` if it is below `limit`, and returns what it was.
+/// Adds 1 to `counter` if it is below `limit`, and returns its previous value.
 pub(super) fn claim(counter: &AtomicUsize, limit: usize) -> Option<usize> {
     counter.fetch_update(Acquire, Relaxed, |n| (n < limit).then_some(n + 1)).ok()
 }
 
-/// The size of a [`Stock`].
+/// The dimensions of a [`SizeClass`].
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct StockSize {
+pub(crate) struct ClassSize {
     pub(crate) chunk_words: usize,
     pub(crate) chunks_per_step: usize,
     pub(crate) steps: usize,
-    /// The words of the only step, if they are not to come from the system.
+    /// Memory to use in place of the system's: a part of the flight recorder. There is then only
+    /// one step.
     pub(crate) given: Option<&'static [AtomicU64]>,
 }
 
-impl StockSize {
+impl ClassSize {
     pub(super) fn words(self) -> usize {
         self.chunks() * self.chunk_words
     }
@@ -38,59 +40,68 @@ impl StockSize {
     }
 }
 
-pub(super) struct Stock {
-    size: StockSize,
-    /// Filled from the front, without gaps. Setting one publishes its zeroed words.
+pub(super) struct SizeClass {
+    size: ClassSize,
+    /// The memory of each step. Entries are set from the front, without gaps. Setting one makes its
+    /// zeroed words visible to other threads.
     steps: Box<[OnceBox<&'static [AtomicU64]>]>,
     /// Steps that are set or being reserved; at most `steps.len()`.
     claimed_steps: AtomicUsize,
-    /// Steps that are set. It can lag, so it only guides decisions and guards no memory.
+    /// How many steps are set. The count can lag, so it only serves as a hint and guards no memory.
     ready_steps: AtomicUsize,
-    /// Set from a refusal until the next new step. Meanwhile only the writer tries, so that a
-    /// thread does not make system calls for every scope that it drops.
+    /// Set when a step was refused, until the next step is added. Meanwhile only the writer asks
+    /// for memory, so that a thread does not make system calls for every scope that it drops.
     refused: AtomicBool,
-    /// Chunks cut from the steps. The rest of those has never been written to.
+    /// How many chunks have been cut from the steps. The memory after them has never been touched.
     carved: AtomicUsize,
-    free: (Sender<Chunk>, Receiver<Chunk>),
-    /// Counts a chunk only after it is wholly in `free`. A bare `try_recv` would spin on one that
-    /// the writer was preempted while sending.
+    /// The channel of chunks that the writer has given back.
+    free_sender: Sender<Chunk>,
+    free_receiver: Receiver<Chunk>,
+    /// How many chunks are in that channel and completely sent. Threads check this first, because
+    /// `try_recv` would spin if the writer was preempted in the middle of a send.
     free_count: AtomicUsize,
 }
 
-impl Stock {
-    pub(super) fn new(size: StockSize, free_slots: usize) -> Self {
-        let stock = Self {
+impl SizeClass {
+    pub(super) fn new(size: ClassSize, free_slots: usize) -> Self {
+        debug_assert!(size.given.is_none() || size.steps == 1);
+        let (free_sender, free_receiver) = bounded(free_slots.max(1));
+        let class = Self {
             size,
             steps: (0..size.steps).map(|_| OnceBox::new()).collect(),
             claimed_steps: AtomicUsize::new(0),
             ready_steps: AtomicUsize::new(0),
             refused: AtomicBool::new(false),
             carved: AtomicUsize::new(0),
-            free: bounded(free_slots.max(1)),
+            free_sender,
+            free_receiver,
             free_count: AtomicUsize::new(0),
         };
-        stock.add_step();
-        stock
+        class.add_step();
+        class
     }
 
     pub(super) fn chunk_words(&self) -> usize {
         self.size.chunk_words
     }
 
+    /// Takes a free chunk if there is one, so that no more memory is touched than is needed.
     pub(super) fn take(&self) -> Option<Chunk> {
         // Acquire pairs with `put`: the chunk that was counted is there to be received.
         if self.free_count.fetch_update(Acquire, Relaxed, |n| n.checked_sub(1)).is_ok() {
-            let chunk = self.free.1.try_recv().ok();
-            debug_assert!(chunk.is_some());
+            let chunk = self.free_receiver.try_recv().ok();
+            debug_assert!(chunk.is_some(), "a chunk is counted only after it was sent");
             return chunk;
         }
-        self.carve().or_else(|| self.add_step_while_recording().then(|| self.carve())?)
+        self.carve().or_else(|| if self.add_step_while_recording() { self.carve() } else { None })
     }
 
+    /// Cuts a new chunk from the steps that have been reserved.
     fn carve(&self) -> Option<Chunk> {
-        let StockSize { chunk_words, chunks_per_step, .. } = self.size;
+        let ClassSize { chunk_words, chunks_per_step, .. } = self.size;
         let step_of = |index: usize| self.step(index / chunks_per_step);
-        // Relaxed is enough to share out indices, and `step` orders the memory behind them.
+        // Relaxed is enough to give each thread its own index, because `step` does the acquire load
+        // that makes the memory visible.
         let next = |index| step_of(index).map(|_| index + 1);
         let index = self.carved.fetch_update(Relaxed, Relaxed, next).ok()?;
         Some(Chunk(&step_of(index)?[index % chunks_per_step * chunk_words..][..chunk_words]))
@@ -107,23 +118,24 @@ impl Stock {
         self.add_step()
     }
 
-    /// False if there is no step left, or the system refuses it. Any number of threads may call
-    /// this at once, and none waits for another.
+    /// Reserves the next step. Returns false if there is none left, or the system refuses the
+    /// memory. Any number of threads may call this at once, and none waits for another.
     pub(super) fn add_step(&self) -> bool {
         if claim(&self.claimed_steps, self.steps.len()).is_none() {
             return false;
         }
-        let StockSize { chunk_words, chunks_per_step, given, .. } = self.size;
+        let ClassSize { chunk_words, chunks_per_step, given, .. } = self.size;
         let reserved = given.or_else(|| memory::reserve_words(chunk_words * chunks_per_step));
         self.refused.store(reserved.is_none(), Relaxed);
         let Some(words) = reserved else {
             self.claimed_steps.fetch_sub(1, Relaxed);
             return false;
         };
-        // The first empty place, not that of the claim: an earlier claimant may be preempted.
+        // The step goes into the first empty entry. Using the index that `claim` returned could
+        // leave a gap, because a thread that claimed an earlier index may have been preempted.
         let mut empty = self.steps.iter().filter(|step| step.get().is_none());
         let is_placed = empty.any(|step| step.set(Box::new(words)).is_ok());
-        debug_assert!(is_placed, "there is a place for every claim");
+        debug_assert!(is_placed, "there is an entry for every claim");
         self.ready_steps.fetch_add(1, Relaxed);
         true
     }
@@ -147,10 +159,11 @@ impl Stock {
         self.refused.load(Relaxed)
     }
 
-    /// False if the channel of free chunks is full.
+    /// Makes a chunk available again. Returns false if the channel of free chunks is full.
     pub(super) fn put(&self, chunk: Chunk) -> bool {
+        debug_assert_eq!(chunk.end(), self.size.chunk_words);
         // The channel orders the writer's reads of the chunk before its next user's writes.
-        let sent = self.free.0.try_send(chunk).is_ok();
+        let sent = self.free_sender.try_send(chunk).is_ok();
         self.free_count.fetch_add(sent.into(), Release);
         sent
     }
