@@ -3,6 +3,8 @@
 export interface Data {
   title: string;
   facts: string;
+  /** The filters' flags, as in `--from 2s --thread main`. */
+  filters: string | null;
   warnings: string[];
   notes: string[];
   /** Whether the log has start times. Without them, calls lie end to end. */
@@ -14,10 +16,12 @@ export interface Data {
   /** An index into `names`, and the place in the source. */
   sites: [name: number, source: string][];
   threads: string[];
+  stateColours: Record<"running" | "runnable" | "blocked", string>;
   series: Series[];
   scopes: Scope[];
   /** By thread, then start; parents come before their children. */
   spans: SpanRow[];
+  baselines: BaselineRow[];
   cells: CellRow[];
   /** The rows are in pre-order. */
   flame: { weight: number; rows: FlameRow[]; note: string };
@@ -35,7 +39,6 @@ export interface Series {
   label: string;
   colour: string;
   count: number;
-  median: number;
 }
 
 export interface Scope extends Spread {
@@ -49,8 +52,15 @@ export interface Scope extends Spread {
   wall: number;
   /** Whether its calls waited between polls. Its own spread is that of their busy times. */
   future: boolean;
-  /** That of a future's wall times, if the log has it. */
+  /** The spread of a future's wall times, if the log has it. */
   latency: Spread | null;
+  // What its calls used, with their children. Each is `null` if it was not measured.
+  running: number | null;
+  runnable: number | null;
+  blocked: number | null;
+  pageFaults: number | null;
+  allocations: number | null;
+  allocatedBytes: number | null;
 }
 
 export interface Spread {
@@ -61,13 +71,15 @@ export interface Spread {
   p90: number;
   p99: number;
   max: number;
+  /** Whether the percentiles are exact, rather than within 1%. */
+  exact: boolean;
   /** Counts in bins of equal ratio from `min` to `max`. */
   histogram: number[];
 }
 
 export type Kind = "call" | "poll" | "fold" | "open" | "unfinished" | "value";
 
-/** What few spans have. */
+/** The fields that only a few spans have. */
 export interface Extra {
   kind?: Kind;
   panicked?: boolean;
@@ -82,9 +94,14 @@ export interface Extra {
   number?: number;
   thinnedValues?: number;
   thinnedChildren?: number;
+  /** Absent if nothing was allocated, or allocations were not counted. */
+  allocated?: { count: number; bytes: number };
 }
 
-/** `parent` and `series` are indices, or -1. */
+/**
+ * `parent`, `series` and `baseline` are indices, or -1. `states` is `null` if they were not measured. For a future's
+ * call, `start`, `length` and `states` are those of its last poll.
+ */
 export type SpanRow = [
   site: number,
   thread: number,
@@ -94,8 +111,13 @@ export type SpanRow = [
   self: number,
   parent: number,
   series: number,
+  baseline: number,
+  states: [running: number, runnable: number, blocked: number, pageFaults: number] | null,
   extra?: Extra,
 ];
+
+/** The calls on one path. `spikeAbove` is `null` if they are too few to tell a spike. */
+export type BaselineRow = [count: number, median: number, exact: boolean, spikeAbove: number | null];
 
 /** Neighbouring scopes that were thinned out; `name` is that of the longest. */
 export type CellRow = [
@@ -116,7 +138,7 @@ export interface Flow {
   /** The name of the value that tells items apart. */
   name: string;
   count: number;
-  /** In words, because folding can leave a range. */
+  /** The times are text, because where calls were folded only a range may be known. */
   latency: [statistic: string, time: string][];
   stages: FlowStage[];
   stagesLeftOut: number;

@@ -1,19 +1,8 @@
 // Explains one call: where its time went, against the other calls on its path.
 
 import { byId, factList, make, swatch } from "./dom.js";
-import { counted, duration, moment, remarksOn } from "./format.js";
-import {
-  beganAt,
-  callsOf,
-  colourOf,
-  data,
-  fullName,
-  lineage,
-  pathOf,
-  pollsOf,
-  scopeOfName,
-  shortName,
-} from "./model.js";
+import { againstMedian, counted, duration, moment, remarksOn } from "./format.js";
+import { beganAt, callsOf, colourOf, data, fullName, lineage, pathOf, pollsOf, shortName } from "./model.js";
 /** @import { Span } from "./model.js" */
 
 /**
@@ -179,13 +168,12 @@ export function showDetails(span, open) {
     const hint = "Click a point in the cost chart, or a scope in the timeline, to see where its time went.";
     return panel.replaceChildren(make("h2", {}, "One call"), make("p", { className: "quiet" }, hint));
   }
-  const median = span.kind === "call" ? scopeOfName.get(span.name)?.median : 0;
-  const ratio = median ? ` · ${(span.busy / median).toFixed(1)} × the median of ${duration(median)}` : "";
+  const ratio = againstMedian(span);
   const figure = make(
     "p",
     { hidden: span.kind === "value" || span.extra.fold?.count === 0 },
     make("span", { className: "figure" }, duration(span.busy)),
-    make("span", { className: "quiet" }, ratio),
+    make("span", { className: "quiet" }, ratio && ` · ${ratio}`),
   );
   const around = lineage(span)
     .slice(-5, -1)

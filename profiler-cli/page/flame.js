@@ -2,7 +2,7 @@
 
 import { byId, hideTip, make, onKeys, showTip } from "./dom.js";
 import { counted, duration } from "./format.js";
-import { allPaths, data, fullName, shortName } from "./model.js";
+import { allPaths, data, matchesSearch, shortName } from "./model.js";
 /** @import { Path } from "./model.js" */
 
 const BOX_HEIGHT = 22;
@@ -13,6 +13,8 @@ export class Flame {
   holder = byId("flame-boxes");
   /** @type {Map<Path, HTMLElement>} */
   boxes = new Map();
+  /** The path that fills the width. */
+  zoomed = allPaths;
   focused = allPaths;
   query = "";
 
@@ -27,17 +29,38 @@ export class Flame {
       ArrowDown: () => this.focus(this.focused.children.find((child) => this.boxes.has(child))),
       ArrowLeft: () => sibling(-1),
       ArrowRight: () => sibling(1),
-      0: () => this.boxes.get(allPaths)?.click(),
+      0: () => {
+        this.zoomTo(allPaths);
+        this.focus(allPaths);
+      },
     });
     this.holder.onpointerleave = hideTip;
-    this.zoomTo(allPaths);
+  }
+
+  /** @param {URLSearchParams} fields */
+  save(fields) {
+    for (const { name } of [...pathsAbove(this.zoomed), this.zoomed].slice(1)) fields.append("flame", shortName(name));
+  }
+
+  /**
+   * Follows the path in the fields as far as it exists.
+   * @param {URLSearchParams} fields
+   */
+  restore(fields) {
+    let path = allPaths;
+    for (const step of fields.getAll("flame")) {
+      const child = path.children.find(({ name }) => shortName(name) === step);
+      if (!child) break;
+      path = child;
+    }
+    this.zoomTo(path);
   }
 
   /** @param {string} query In lower case; boxes that do not match fade. */
   search(query) {
     this.query = query;
     for (const [{ name }, box] of this.boxes) {
-      box.classList.toggle("faded", name >= 0 && !fullName(name).toLowerCase().includes(query));
+      box.classList.toggle("faded", name >= 0 && !matchesSearch(name, query));
     }
   }
 
@@ -48,9 +71,9 @@ export class Flame {
 
   /** @param {Path} top */
   zoomTo(top) {
+    this.zoomed = top;
     this.boxes.clear();
-    const above = [];
-    for (let path = top.parent; path; path = path.parent) above.unshift(path);
+    const above = pathsAbove(top);
     above.forEach((path, row) => this.place(path, row, 0, 1));
     let rows = 0;
     const waiting = [{ path: top, row: above.length, left: 0 }];
@@ -100,6 +123,16 @@ export class Flame {
     };
     this.boxes.set(path, box);
   }
+}
+
+/**
+ * @param {Path} path
+ * @returns {Path[]} Its ancestors, from the top of the graph down.
+ */
+function pathsAbove(path) {
+  const above = [];
+  for (let ancestor = path.parent; ancestor; ancestor = ancestor.parent) above.unshift(ancestor);
+  return above;
 }
 
 /**

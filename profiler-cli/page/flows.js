@@ -3,6 +3,7 @@
 import { byId, make } from "./dom.js";
 import { counted, duration, moment } from "./format.js";
 import { data } from "./model.js";
+/** @import { Stateful } from "./address.js" */
 /** @import { Flow, FlowItem } from "./data.js" */
 
 /** @param {number | null} ns */
@@ -12,7 +13,7 @@ const knownShare = (share) => (share === null ? "?" : `${(share * 100).toFixed(1
 
 /**
  * @param {[kind: string, from: number, length: number][]} bars In parts of the whole width.
- * @returns {HTMLElement} A picture of figures that stand beside it.
+ * @returns {HTMLElement} The bars. Screen readers skip them, because the same figures stand beside them.
  */
 function barTrack(bars) {
   const drawn = bars
@@ -58,31 +59,51 @@ function itemTable({ stages, stagesLeftOut, length }) {
   return stageTable(["Stage", "Waited", "Took", "From start to end"], rows, stagesLeftOut);
 }
 
-/**
- * @param {Flow} flow
- * @returns {HTMLElement}
- */
-function slowestItems(flow) {
-  const [about, table] = [make("p", { className: "quiet" }), make("div", { ariaLive: "polite" })];
-  const buttons = flow.items.map((item) => {
-    const button = make("button", { type: "button" }, `${item.value}: ${item.latency}`);
-    button.onclick = () => {
-      buttons.forEach((other) => (other.ariaCurrent = String(other === button)));
-      about.textContent = `${flow.name} ${item.value} began at ${moment(item.start)}`;
-      table.replaceChildren(itemTable(item));
-    };
-    return button;
-  });
-  buttons[0]?.click();
-  const chips = make("div", { className: "chips" }, make("h3", {}, "Slowest"), ...buttons);
-  return make("div", { className: "slowest-items" }, chips, table, about);
+/** The slowest items of a flow, one of which is shown stage by stage. */
+class SlowestItems {
+  about = make("p", { className: "quiet" });
+  table = make("div", { ariaLive: "polite" });
+  /** An index into the flow's items. */
+  chosen = 0;
+
+  /** @param {Flow} flow */
+  constructor(flow) {
+    this.flow = flow;
+    this.field = `flow.${flow.name}`;
+    this.buttons = flow.items.map(({ value, latency }, index) =>
+      make("button", { type: "button", onclick: () => this.choose(index) }, `${value}: ${latency}`),
+    );
+    const chips = make("div", { className: "chips" }, make("h3", {}, "Slowest"), ...this.buttons);
+    this.element = make("div", { className: "slowest-items" }, chips, this.table, this.about);
+  }
+
+  /** @param {number} chosen */
+  choose(chosen) {
+    const item = this.flow.items[chosen];
+    if (!item) return;
+    this.chosen = chosen;
+    this.buttons.forEach((button, index) => (button.ariaCurrent = String(index === chosen)));
+    this.about.textContent = `${this.flow.name} ${item.value} began at ${moment(item.start)}`;
+    this.table.replaceChildren(itemTable(item));
+  }
+
+  /** @param {URLSearchParams} fields */
+  save(fields) {
+    if (this.chosen > 0) fields.set(this.field, this.flow.items[this.chosen].value);
+  }
+
+  /** @param {URLSearchParams} fields */
+  restore(fields) {
+    const index = this.flow.items.findIndex(({ value }) => value === fields.get(this.field));
+    this.choose(Math.max(0, index));
+  }
 }
 
 /**
- * @param {Flow} flow
+ * @param {SlowestItems} slowestItems
  * @returns {HTMLElement}
  */
-function flowSection(flow) {
+function flowSection({ flow, element: slowestItems }) {
   const longest = Math.max(...flow.stages.map(({ waiting, work }) => (waiting ?? 0) + (work ?? 0)));
   const rows = flow.stages.map(({ name, count, waiting, work, median, max }) => {
     const [waited, worked] = [(waiting ?? 0) / longest, (work ?? 0) / longest];
@@ -99,12 +120,15 @@ function flowSection(flow) {
     "section",
     { className: "flow", ariaLabel: title },
     make("div", { className: "bar" }, make("h2", {}, title), make("p", { className: "quiet" }, about)),
-    make("div", { className: "halves" }, stageTable(titles, rows, flow.stagesLeftOut), slowestItems(flow)),
+    make("div", { className: "halves" }, stageTable(titles, rows, flow.stagesLeftOut), slowestItems),
     ...flow.notes.map((note) => make("p", { className: "quiet wraps" }, note)),
   );
 }
 
+/** @returns {Stateful[]} The choice of an item in each flow. */
 export function showFlows() {
-  byId("flows").append(...data.flows.map(flowSection));
+  const choices = data.flows.map((flow) => new SlowestItems(flow));
+  byId("flows").append(...choices.map(flowSection));
   byId("flows").hidden = byId("flows-link").hidden = data.flows.length === 0;
+  return choices;
 }

@@ -1,6 +1,6 @@
 // Numbers and spans in words.
 
-import { beganAt, data, shortName } from "./model.js";
+import { beganAt, data, shortName, THREAD_STATES } from "./model.js";
 /** @import { Span } from "./model.js" */
 
 /**
@@ -22,6 +22,26 @@ export function duration(ns) {
   const value = ns / size;
   const decimals = size === 1 ? 0 : Number(value < 99.95) + Number(value < 9.995);
   return `${value.toFixed(decimals)} ${name}`;
+}
+
+/**
+ * @param {number} ns
+ * @param {boolean} exact
+ * @returns {string} The duration, after a `~` if it is approximate.
+ */
+export function percentile(ns, exact) {
+  return (exact ? "" : "~") + duration(ns);
+}
+
+/**
+ * @param {number} bytes
+ * @returns {string}
+ */
+export function byteCount(bytes) {
+  const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
+  let power = 0;
+  while (bytes / 1000 ** power >= 999.5) power++;
+  return `${power === 0 ? bytes : (bytes / 1000 ** power).toPrecision(3)} ${units[power]}`;
 }
 
 /**
@@ -72,6 +92,31 @@ export function remarksOn(span) {
 
 /**
  * @param {Span} span
+ * @returns {string} How a call compares with the others on its path. Empty if the span is no call.
+ */
+export function againstMedian({ kind, busy, baseline }) {
+  if (kind !== "call" || !baseline) return "";
+  const { count, median, exact, spikeAbove } = baseline;
+  const calls = counted(count, data.filters ? "filtered call" : "call");
+  if (spikeAbove === Infinity) return `its path has only ${calls}`;
+  if (median === 0) return "";
+  return `${(busy / median).toFixed(1)} × the median of ${percentile(median, exact)} (${calls} on its path)`;
+}
+
+/**
+ * @param {Span} span
+ * @returns {string[]} What was measured of its thread states, page faults and allocations.
+ */
+function usageOf({ states, kind, extra: { allocated, future } }) {
+  const lines = [];
+  if (states) lines.push(THREAD_STATES.map((state) => `${state} ${duration(states[state])}`).join(", "));
+  if (states?.pageFaults) lines.push(counted(states.pageFaults, "page fault"));
+  if (allocated) lines.push(`${counted(allocated.count, "allocation")} of ${byteCount(allocated.bytes)} in all`);
+  return kind === "call" && future ? lines.map((line) => `Last poll: ${line}`) : lines;
+}
+
+/**
+ * @param {Span} span
  * @returns {string[]} The lines of its tooltip.
  */
 export function describe(span) {
@@ -81,5 +126,5 @@ export function describe(span) {
   if (span.extra.fold?.count === 0) return [shortName(span.name), place, ...remarksOn(span)];
   const ended = span.kind !== "open" && span.kind !== "unfinished" && span.kind !== "poll";
   const time = duration(span.busy) + (ended ? ` (self ${duration(span.self)})` : "");
-  return [shortName(span.name), time, place, ...remarksOn(span), ...values];
+  return [shortName(span.name), time, ...usageOf(span), place, ...remarksOn(span), ...values];
 }

@@ -2,11 +2,12 @@
 
 import { keepPainted, linearTicks, logTicks, write } from "./canvas.js";
 import { byId, factList, hideTip, make, showTip, swatch } from "./dom.js";
-import { counted, duration } from "./format.js";
+import { counted, duration, percentile } from "./format.js";
 import { data, shortName } from "./model.js";
 /** @import { Surface } from "./canvas.js" */
 /** @import { Scope } from "./data.js" */
 
+/** The room for labels on each side of the bars, in pixels. */
 const BARS = { left: 52, right: 6, top: 30, bottom: 36 };
 
 export class Histogram {
@@ -32,11 +33,15 @@ export class Histogram {
   }
 
   /**
-   * @param {Scope} scope
+   * @param {Scope | undefined} scope
    * @param {boolean} byWall Whether its figures are wall times.
    */
   show(scope, byWall) {
     this.scope = scope;
+    if (!scope) {
+      const hint = make("p", { className: "quiet" }, "No scope matches the search.");
+      return byId("histogram").replaceChildren(make("h2", {}, "Histogram"), hint);
+    }
     const { name, count, folded, threads } = scope;
     this.canvas.ariaLabel = `Histogram of the durations of ${shortName(name)}`;
     byId("histogram").replaceChildren(
@@ -52,7 +57,7 @@ export class Histogram {
         ["Calls", `${counted(count)} on ${counted(threads, "thread")}${folded ? `, ${counted(folded)} folded` : ""}`],
         ["Mean", `${duration(scope.mean)}, deviation ${duration(scope.deviation)}`],
         ["Range", `${duration(scope.min)} to ${duration(scope.max)}`],
-        ["p50, p90, p99", [scope.median, scope.p90, scope.p99].map(duration).join(", ")],
+        ["p50, p90, p99", [scope.median, scope.p90, scope.p99].map((ns) => percentile(ns, scope.exact)).join(", ")],
       ]),
       make("button", { onclick: () => this.plot(name) }, "Plot its calls over time"),
     );

@@ -1,67 +1,82 @@
 // Fills the page and connects its parts.
 
+import { Address } from "./address.js";
 import { CostChart } from "./cost.js";
-import { showDetails } from "./details.js";
-import { byId, hideTip, make } from "./dom.js";
+import { byId, make } from "./dom.js";
 import { Flame } from "./flame.js";
 import { showFlows } from "./flows.js";
 import { Histogram } from "./histogram.js";
 import { data } from "./model.js";
+import { CallSelection } from "./selection.js";
 import { Summary } from "./summary.js";
+import { ThemeSwitch } from "./theme.js";
 import { Timeline } from "./timeline.js";
-/** @import { Span } from "./model.js" */
+/** @import { Stateful } from "./address.js" */
 
-/** @param {boolean} dark */
-function setDark(dark) {
-  document.documentElement.dataset.theme = dark ? "dark" : "light";
-  byId("theme").ariaPressed = String(dark);
-}
-
-/** @param {Span} span */
-function selectSpan(span) {
-  costChart.mark(span);
-  timeline.mark(span);
-  showDetails(span, openSpan);
-}
-
-/** @param {Span} span */
-function openSpan(span) {
-  hideTip();
-  timeline.fit(span);
-  selectSpan(span);
-  byId("timeline").scrollIntoView({ block: "nearest" });
-  timeline.canvas.focus({ preventScroll: true });
-}
-
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-setDark(prefersDark.matches);
-prefersDark.onchange = () => setDark(prefersDark.matches);
-byId("theme").onclick = () => setDark(document.documentElement.dataset.theme !== "dark");
-
-document.title = `${data.title} · perfinfo report`;
+document.title = [data.title, data.filters, "perfinfo report"].filter(Boolean).join(" · ");
 byId("title").textContent = data.title;
 byId("facts").textContent = data.facts;
-byId("notices").append(
-  make("li", { className: "warning", hidden: data.warnings.length === 0 }, `Incomplete: ${data.warnings.join("; ")}.`),
-  ...data.notes.map((text) => make("li", {}, text)),
-);
-byId("notices").hidden = data.warnings.length + data.notes.length === 0;
+if (data.filters) {
+  const meaning = ". Every figure, medians included, counts only the calls that pass.";
+  byId("notices").append(make("li", { id: "filters" }, "Filtered by ", make("code", {}, data.filters), meaning));
+}
+if (data.warnings.length > 0) {
+  byId("notices").append(make("li", { className: "warning" }, `Incomplete: ${data.warnings.join("; ")}.`));
+}
+byId("notices").append(...data.notes.map((text) => make("li", {}, text)));
 
-const costChart = new CostChart(openSpan);
-const timeline = new Timeline(selectSpan);
+/** @type {CallSelection} */
+const selection = new CallSelection(
+  new CostChart(
+    (span) => selection.open(span),
+    () => selection.select(undefined),
+  ),
+  new Timeline((span) => selection.select(span)),
+);
 const flame = new Flame();
 const histogramPanel = new Histogram((name) => {
-  costChart.showScope(name);
+  selection.costChart.plot(name);
   byId("cost").scrollIntoView();
-  costChart.canvas.focus({ preventScroll: true });
+  selection.costChart.canvas.focus({ preventScroll: true });
 });
 const summary = new Summary((scope, byWall) => histogramPanel.show(scope, byWall));
-showDetails(undefined, openSpan);
-showFlows();
 
 const searchBox = /** @type {HTMLInputElement} */ (byId("search"));
-searchBox.oninput = () => {
+function applySearch() {
   const query = searchBox.value.trim().toLowerCase();
   summary.search(query);
   flame.search(query);
+}
+searchBox.oninput = applySearch;
+/** @type {Stateful} */
+const searchState = {
+  save(fields) {
+    if (searchBox.value) fields.set("search", searchBox.value);
+  },
+  restore(fields) {
+    searchBox.value = fields.get("search") ?? "";
+    applySearch();
+  },
 };
+
+const address = new Address([
+  new ThemeSwitch(),
+  selection.costChart,
+  selection,
+  ...showFlows(),
+  searchState,
+  summary,
+  flame,
+]);
+
+// Following such a link would replace the view in the address with the section's id.
+for (const link of document.querySelectorAll("a")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    address.addStep();
+    const section = byId(link.hash.slice(1));
+    section.scrollIntoView();
+    section.tabIndex = -1;
+    section.focus({ preventScroll: true });
+  };
+}

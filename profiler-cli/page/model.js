@@ -1,6 +1,6 @@
 // The report's data, linked into trees.
 
-/** @import { Data, Extra, Kind, Scope } from "./data.js" */
+/** @import { Data, Extra, Kind, Scope, SpanRow } from "./data.js" */
 
 /**
  * A call, poll or fold at its place in the timeline.
@@ -11,13 +11,28 @@
  * @property {number} depth
  * @property {number} start
  * @property {number} end
- * @property {number} busy Time inside it: for a fold or a future, that of all calls or polls.
+ * @property {number} busy The time inside the scope: for a fold or a future, that of all calls or polls.
  * @property {number} self
  * @property {number} series
  * @property {Kind} kind
  * @property {Extra} extra
- * @property {Span | undefined} parent The scope around it, or the one that it works for.
- * @property {Span[]} children
+ * @property {Baseline | undefined} baseline
+ * @property {States | undefined} states Absent if they were not measured.
+ * @property {Span | undefined} caller The scope around it on its thread.
+ * @property {Span | undefined} parent The scope that it works for, or else `caller`.
+ * @property {Span[]} children The spans whose `caller` or `parent` it is.
+ */
+
+/**
+ * What the calls on one path usually take. A call that takes longer than `spikeAbove` is a spike.
+ * @typedef {{ count: number, median: number, exact: boolean, spikeAbove: number }} Baseline
+ */
+
+/** @typedef {{ running: number, runnable: number, blocked: number, pageFaults: number }} States */
+
+/**
+ * Neighbouring scopes that were thinned out. `name` is that of the longest.
+ * @typedef {Record<"name" | "thread" | "depth" | "start" | "end" | "count" | "longest", number>} Cell
  */
 
 /**
@@ -34,41 +49,66 @@
 
 /** @type {Data} */
 export const data = JSON.parse(document.getElementById("data")?.textContent ?? "");
+export const THREAD_STATES = /** @type {const} */ (["running", "runnable", "blocked"]);
+/** @type {Baseline[]} */
+const baselines = data.baselines.map(([count, median, exact, spikeAbove]) => ({
+  count,
+  median,
+  exact,
+  spikeAbove: spikeAbove ?? Infinity,
+}));
 export const spans = linkSpans();
+/** @type {Cell[]} */
+export const cells = data.cells.map(([name, thread, depth, start, length, count, longest]) => ({
+  name,
+  thread,
+  depth,
+  start,
+  end: start + length,
+  count,
+  longest,
+}));
 export const allPaths = linkPaths();
 /** @type {Map<number, Scope>} */
 export const scopeOfName = new Map(data.scopes.map((scope) => [scope.name, scope]));
 
+/**
+ * @param {SpanRow} row
+ * @returns {Span} The span, not yet linked to others.
+ */
+function spanOfRow([site, thread, depth, start, length, self, , series, baseline, states, extra = {}]) {
+  const [name, source] = data.sites[site];
+  const kind = extra.kind ?? "call";
+  return {
+    name,
+    source,
+    thread,
+    depth,
+    start,
+    end: start + length,
+    busy: extra.fold?.total ?? (kind === "call" ? extra.future?.busy : undefined) ?? length,
+    self,
+    series,
+    kind,
+    extra,
+    baseline: baselines[baseline],
+    states: states ? { running: states[0], runnable: states[1], blocked: states[2], pageFaults: states[3] } : undefined,
+    caller: undefined,
+    parent: undefined,
+    children: [],
+  };
+}
+
 /** @returns {Span[]} */
 function linkSpans() {
-  /** @type {Span[]} */
-  const all = data.spans.map(([site, thread, depth, start, length, self, , series, extra = {}]) => {
-    const [name, source] = data.sites[site];
-    const kind = extra.kind ?? "call";
-    const busy = extra.fold?.total ?? (kind === "call" ? extra.future?.busy : undefined) ?? length;
-    const end = start + length;
-    return {
-      name,
-      source,
-      thread,
-      depth,
-      start,
-      end,
-      busy,
-      self,
-      series,
-      kind,
-      extra,
-      parent: undefined,
-      children: [],
-    };
-  });
-  all.forEach((span, index) => {
-    const around = all[data.spans[index][6]];
-    const served = all[span.extra.link ?? -1];
-    around?.children.push(span);
-    if (served !== around) served?.children.push(span);
-    span.parent = served ?? around;
+  const all = data.spans.map(spanOfRow);
+  data.spans.forEach(([, , , , , , callerIndex], index) => {
+    const span = all[index];
+    const linked = all[span.extra.link ?? -1];
+    span.caller = all[callerIndex];
+    span.parent = linked ?? span.caller;
+    span.caller?.children.push(span);
+    if (linked !== span.caller) linked?.children.push(span);
   });
   return all;
 }
@@ -150,6 +190,23 @@ export function shortName(name) {
  */
 export function fullName(name) {
   return data.names[name].full ?? data.names[name].short;
+}
+
+/**
+ * @param {string | null} text
+ * @returns {Scope | undefined} The scope with this short name.
+ */
+export function scopeShownAs(text) {
+  return data.scopes.find(({ name }) => shortName(name) === text);
+}
+
+/**
+ * @param {number} name
+ * @param {string} query In lower case.
+ * @returns {boolean} Whether the query is part of the name, either as it is shown or in full.
+ */
+export function matchesSearch(name, query) {
+  return [shortName(name), fullName(name)].some((text) => text.toLowerCase().includes(query));
 }
 
 /**

@@ -1,35 +1,18 @@
 // The table of all scopes.
 
+import { columns, fitColumns } from "./columns.js";
 import { byId, make, onKeys, swatch } from "./dom.js";
-import { counted, duration } from "./format.js";
-import { data, fullName, shortName } from "./model.js";
+import { counted } from "./format.js";
+import { data, fullName, matchesSearch, scopeOfName, scopeShownAs, shortName } from "./model.js";
+/** @import { ColumnKey } from "./columns.js" */
 /** @import { Scope } from "./data.js" */
 
-/** @typedef {Exclude<keyof Scope, "histogram" | "future" | "latency">} Key */
-
 const ROWS_LISTED = 300;
-
-/** @returns {[key: Key, title: string, format: (value: number) => string][]} */
-function summaryColumns() {
-  /** @type {ReturnType<typeof summaryColumns>} */
-  const columns = [
-    ["name", "Scope", shortName],
-    ["count", "Calls", counted],
-    ["self", "Self", duration],
-    ["total", "Total", duration],
-    ["mean", "Mean", duration],
-    ["median", "Median", duration],
-    ["p99", "p99", duration],
-    ["max", "Max", duration],
-  ];
-  if (data.scopes.some(({ wall, total }) => wall !== total)) columns.splice(4, 0, ["wall", "Wall", duration]);
-  if (data.scopes.some(({ panics }) => panics > 0)) columns.push(["panics", "Panics", counted]);
-  return columns;
-}
+const DEFAULT_SORT = "self";
 
 /**
  * @param {Scope} scope
- * @returns {Scope} With the figures of a future's latency, which are NaN if the log lacks them.
+ * @returns {Scope} The scope with the figures of its latency, if it is a future. Those that the log lacks are NaN.
  */
 function byWallTime(scope) {
   if (!scope.future) return scope;
@@ -38,42 +21,53 @@ function byWallTime(scope) {
 }
 
 export class Summary {
-  columns = summaryColumns();
-  /** @type {Key} */
-  key = "self";
-  descending = true;
+  /** @type {ColumnKey} */
+  sortKey = DEFAULT_SORT;
+  /** Names are sorted from A to Z and figures from the largest, unless this is set. */
+  reversed = false;
   query = "";
   byWall = false;
-  /** The name of the chosen scope. */
-  chosen = -1;
+  /** @type {number | undefined} The name of the row that the user chose. While it is not listed, the first stands in. */
+  chosen;
+  /** @type {{ scope: Scope, row: HTMLElement, button: HTMLElement }[]} */
+  listed = [];
 
-  /** @param {(scope: Scope, byWall: boolean) => void} show */
-  constructor(show) {
-    this.show = show;
-    const heads = this.columns.map(([key, title]) => {
+  /** @param {(scope: Scope | undefined, byWall: boolean) => void} showHistogram */
+  constructor(showHistogram) {
+    this.showHistogram = showHistogram;
+    const headings = columns.map(({ key, title }) => {
       const onclick = () => {
-        this.descending = key === this.key ? !this.descending : key !== "name";
-        this.key = key;
+        this.reversed = key === this.sortKey && !this.reversed;
+        this.sortKey = key;
         this.fill();
       };
       return make("th", { scope: "col" }, make("button", { className: "link", onclick }, title));
     });
-    byId("summary-head").append(...heads);
-    const wallButton = byId("summary-wall");
-    wallButton.hidden = !data.scopes.some(({ future }) => future);
-    wallButton.onclick = () => {
+    byId("summary-head").append(...headings);
+    byId("summary-wall").hidden = !data.scopes.some(({ future }) => future);
+    byId("summary-wall").onclick = () => {
       this.byWall = !this.byWall;
-      wallButton.ariaPressed = String(this.byWall);
       this.fill();
     };
-    const rows = byId("summary-rows");
-    const step = (/** @type {number} */ by) => {
-      const buttons = [...rows.querySelectorAll("button")];
-      const next = buttons[buttons.findIndex((button) => button === document.activeElement) + by];
-      next?.focus();
-      next?.click();
-    };
-    onKeys(rows, { ArrowUp: () => step(-1), ArrowDown: () => step(1) });
+    byId("histogram").hidden = data.scopes.length === 0;
+    onKeys(byId("summary-rows"), { ArrowUp: () => this.step(-1), ArrowDown: () => this.step(1) });
+    addEventListener("resize", fitColumns);
+  }
+
+  /** @param {URLSearchParams} fields */
+  save(fields) {
+    if (this.sortKey !== DEFAULT_SORT) fields.set("sort", this.sortKey);
+    if (this.reversed) fields.set("reversed", "1");
+    if (this.byWall) fields.set("wall", "1");
+    if (this.chosen !== undefined) fields.set("row", shortName(this.chosen));
+  }
+
+  /** @param {URLSearchParams} fields */
+  restore(fields) {
+    this.sortKey = columns.find(({ key }) => key === fields.get("sort"))?.key ?? DEFAULT_SORT;
+    this.reversed = fields.get("reversed") === "1";
+    this.byWall = fields.get("wall") === "1" && !byId("summary-wall").hidden;
+    this.chosen = scopeShownAs(fields.get("row"))?.name;
     this.fill();
   }
 
@@ -83,59 +77,64 @@ export class Summary {
     this.fill();
   }
 
+  /** @param {1 | -1} direction */
+  step(direction) {
+    const next = this.listed[this.listed.findIndex(({ button }) => button === document.activeElement) + direction];
+    if (!next) return;
+    next.button.focus();
+    this.choose(next.scope.name);
+  }
+
   fill() {
-    const { key } = this;
-    const found = (this.byWall ? data.scopes.map(byWallTime) : data.scopes).filter(({ name }) =>
-      `${shortName(name)}\n${fullName(name)}`.toLowerCase().includes(this.query),
-    );
+    const key = this.sortKey;
+    const descending = (key !== "name") !== this.reversed;
+    const scopes = this.byWall ? data.scopes.map(byWallTime) : data.scopes;
+    const found = scopes.filter(({ name }) => matchesSearch(name, this.query));
     /** @type {(a: Scope, b: Scope) => number} */
     const compare = (a, b) =>
       key === "name" ? shortName(a.name).localeCompare(shortName(b.name)) : (a[key] || 0) - (b[key] || 0);
-    found.sort((a, b) => (this.descending ? compare(b, a) : compare(a, b)));
-    const listed = found.slice(0, ROWS_LISTED);
-    const all = counted(data.scopes.length, "scope");
-    byId("summary-about").textContent = listed.length < data.scopes.length ? `${listed.length} of ${all}` : all;
-    this.columns.forEach(([column], index) => {
-      byId("summary-head").children[index].ariaSort =
-        column !== key ? null : this.descending ? "descending" : "ascending";
+    found.sort((a, b) => (descending ? compare(b, a) : compare(a, b)));
+    this.listed = found.slice(0, ROWS_LISTED).map((scope) => this.rowOf(scope));
+
+    const all = counted(scopes.length, "scope");
+    byId("summary-about").textContent = this.listed.length < scopes.length ? `${this.listed.length} of ${all}` : all;
+    byId("summary-wall").ariaPressed = String(this.byWall);
+    byId("summary-approximate").hidden = this.listed.every(({ scope }) => scope.exact);
+    columns.forEach((column, index) => {
+      const order = descending ? "descending" : "ascending";
+      byId("summary-head").children[index].ariaSort = column.key === key ? order : null;
     });
-    const rows = listed.map((scope) => this.rowOf(scope));
-    byId("summary-rows").replaceChildren(...rows);
-    byId("histogram").hidden = data.scopes.length === 0;
-    rows[
-      Math.max(
-        0,
-        listed.findIndex((scope) => scope.name === this.chosen),
-      )
-    ]?.click();
+    byId("summary-rows").replaceChildren(...this.listed.map(({ row }) => row));
+    this.choose(this.chosen);
+    fitColumns();
   }
 
-  /**
-   * @param {Scope} scope
-   * @returns {HTMLElement}
-   */
+  /** @param {number | undefined} name */
+  choose(name) {
+    this.chosen = name;
+    const current = this.listed.find(({ scope }) => scope.name === name) ?? this.listed.at(0);
+    for (const entry of this.listed) {
+      entry.row.ariaCurrent = entry === current ? "true" : null;
+      // Only the chosen row is a tab stop. The arrows reach the others.
+      entry.button.tabIndex = entry === current ? 0 : -1;
+    }
+    if (this.byWall && current?.scope.latency) this.showHistogram(current.scope, true);
+    else this.showHistogram(current && scopeOfName.get(current.scope.name), false);
+  }
+
+  /** @param {Scope} scope */
   rowOf(scope) {
-    // Only the chosen row is a tab stop; the arrows reach the others.
     const button = make(
       "button",
-      { className: "link", title: fullName(scope.name), tabIndex: -1 },
+      { className: "link", title: fullName(scope.name) },
       swatch(data.names[scope.name].colour),
       shortName(scope.name),
     );
-    const cells = this.columns
-      .slice(1)
-      .map(([key, , format]) => make("td", {}, Number.isNaN(scope[key]) ? "?" : format(scope[key])));
-    const row = make("tr", {}, make("td", {}, button), ...cells);
-    row.onclick = () => {
-      const before = byId("summary-rows").querySelector("[aria-current]");
-      before?.removeAttribute("aria-current");
-      before?.querySelector("button")?.setAttribute("tabindex", "-1");
-      row.ariaCurrent = "true";
-      button.tabIndex = 0;
-      this.chosen = scope.name;
-      const byWall = this.byWall && scope.latency !== null;
-      this.show(byWall ? scope : (data.scopes.find(({ name }) => name === scope.name) ?? scope), byWall);
-    };
-    return row;
+    const figures = columns.slice(1).map(({ key, format }) => {
+      const value = scope[key] ?? NaN;
+      return make("td", {}, Number.isNaN(value) ? "?" : format(value, scope));
+    });
+    const row = make("tr", { onclick: () => this.choose(scope.name) }, make("td", {}, button), ...figures);
+    return { scope, row, button };
   }
 }

@@ -1,14 +1,19 @@
 // The timeline's controls: zoom, pan, hover and selection.
 
+import { parseRange, rangeField } from "./address.js";
+import { spanAbove, spanBelow, spanBeside, spanInNextLane } from "./arrows.js";
 import { keepPainted } from "./canvas.js";
-import { byId, hideTip, onKeys, showTip } from "./dom.js";
+import { byId, hideTip, make, onKeys, showTip, swatch } from "./dom.js";
 import { describe, duration } from "./format.js";
-import { paintLanes, placeLanes, ROW, RULER } from "./lanes.js";
-import { beganAt, data, pollsOf, spans } from "./model.js";
-/** @import { Target, View } from "./lanes.js" */
+import { paintLanes } from "./lanes-paint.js";
+import { placeLanes, ROW, RULER } from "./lanes.js";
+import { beganAt, cells, data, pollsOf, spans, THREAD_STATES } from "./model.js";
+/** @import { Target, View } from "./lanes-paint.js" */
 /** @import { Span } from "./model.js" */
 
 const NARROWEST_NS = 20;
+/** One step of zooming in leaves this share of the time in view. */
+const ZOOM_STEP = 0.6;
 
 export class Timeline {
   canvas = byId("timeline-chart");
@@ -24,14 +29,17 @@ export class Timeline {
     this.targets = paintLanes(surface, this.view);
   });
 
-  /** @param {(span: Span) => void} select */
+  /** @param {(span: Span | undefined) => void} select */
   constructor(select) {
     this.select = select;
-    const showAll = () => this.show(data.from, data.to);
-    const [zoomIn, zoomOut] = [() => this.zoom(0.6), () => this.zoom(1 / 0.6)];
+    const zoomIn = () => this.zoomAtSelection(ZOOM_STEP);
+    const zoomOut = () => this.zoomAtSelection(1 / ZOOM_STEP);
     byId("zoom-in").onclick = zoomIn;
     byId("zoom-out").onclick = zoomOut;
-    byId("zoom-all").onclick = showAll;
+    byId("zoom-all").onclick = () => this.showAll();
+    const legend = THREAD_STATES.map((state) => make("span", {}, swatch(data.stateColours[state]), state));
+    byId("timeline-states").append(...legend);
+    byId("timeline-states").hidden = !spans.some(({ states }) => states);
     this.scroller.onscroll = this.repaint;
     new ResizeObserver(() => (this.canvas.style.height = `${this.scroller.clientHeight}px`)).observe(this.scroller);
     this.followPointer();
@@ -42,14 +50,38 @@ export class Timeline {
       "-": zoomOut,
       a: () => this.pan(-0.2),
       d: () => this.pan(0.2),
-      0: showAll,
+      0: () => this.showAll(),
       Enter: () => this.selected && this.fit(this.selected),
-      ArrowUp: () => this.move((span) => span.parent),
-      ArrowDown: () => this.move((span) => [...span.children].sort((a, b) => b.busy - a.busy)[0]),
-      ArrowLeft: () => this.move((span) => neighbour(span, -1)),
-      ArrowRight: () => this.move((span) => neighbour(span, 1)),
+      Escape: () => select(undefined),
+      ArrowUp: () => this.move(spanAbove),
+      ArrowDown: () => this.move(spanBelow),
+      ArrowLeft: () => this.move((span) => spanBeside(span, -1)),
+      ArrowRight: () => this.move((span) => spanBeside(span, 1)),
+      PageUp: () => this.move((span) => spanInNextLane(span, -1)),
+      PageDown: () => this.move((span) => spanInNextLane(span, 1)),
     });
-    showAll();
+  }
+
+  /** @param {URLSearchParams} fields */
+  save(fields) {
+    fields.set("view", rangeField(this.view));
+    fields.set("scroll", String(Math.round(this.scroller.scrollTop)));
+  }
+
+  /**
+   * Leaves the view as it is where the fields say nothing, because the default depends on the selection.
+   * @param {URLSearchParams} fields
+   */
+  restore(fields) {
+    const range = parseRange(fields.get("view"));
+    if (range) this.show(range.from, range.to);
+    const scroll = Number(fields.get("scroll") ?? NaN);
+    if (scroll >= 0) this.scroller.scrollTop = scroll;
+  }
+
+  showAll() {
+    this.show(data.from, data.to);
+    if (this.selected) this.scrollTo(this.selected);
   }
 
   /**
@@ -60,26 +92,47 @@ export class Timeline {
     const margin = (data.to - data.from) * 0.05 + NARROWEST_NS;
     const length = Math.max(NARROWEST_NS, Math.min(to - from, data.to - data.from + 2 * margin));
     const start = Math.max(data.from - margin, Math.min(from, data.to + margin - length));
-    Object.assign(this.view, { from: start, to: start + length });
+    // The view goes into the address, where digits far below a pixel would only be in the way.
+    const rounded = (/** @type {number} */ ns) => Number(ns.toFixed(length > 1e5 ? 0 : 2));
+    Object.assign(this.view, { from: rounded(start), to: rounded(start + length) });
     byId("timeline-extent").style.height = `${placeLanes(this.view).at(-1)?.bottom ?? 0}px`;
     const range = `--from ${Math.max(0, Math.floor(start / 1e3)) / 1e6}s --to ${Math.ceil((start + length) / 1e3) / 1e6}s`;
-    const hint = data.cells.length > 0 && data.timed && length < data.to - data.from ? ` · in full with ${range}` : "";
+    const hint = cells.length > 0 && data.timed && length < data.to - data.from ? ` · in full with ${range}` : "";
     byId("timeline-about").textContent = `${duration(length)} in view${hint}`;
     this.repaint();
   }
 
   /**
    * @param {number} factor
-   * @param {number} [around] The share of the width that stays in place.
+   * @param {number} around The place that stays where it is, as a share of the width.
    */
-  zoom(factor, around = 0.5) {
+  zoom(factor, around) {
     const { from, to } = this.view;
     const length = Math.max(NARROWEST_NS, (to - from) * factor);
     const start = from + (to - from - length) * around;
     this.show(start, start + length);
   }
 
-  /** @param {number} share Of the width. */
+  /**
+   * Zooms around the visible part of the selection, which thus stays in view; without one, around the middle.
+   * @param {number} factor
+   */
+  zoomAtSelection(factor) {
+    const { selected } = this;
+    const { from, to } = this.view;
+    if (!selected || !this.isInView(selected)) return this.zoom(factor, 0.5);
+    const middle = (Math.max(from, selected.start) + Math.min(to, selected.end)) / 2;
+    this.zoom(factor, (middle - from) / (to - from));
+    // Lanes come and go with the time in view, and may have pushed the selection out.
+    this.scrollTo(selected);
+  }
+
+  /** @param {Span} span */
+  isInView({ start, end }) {
+    return start <= this.view.to && end >= this.view.from;
+  }
+
+  /** @param {number} share How far to pan, as a share of the width. */
   pan(share) {
     const { from, to } = this.view;
     this.show(from + (to - from) * share, to + (to - from) * share);
@@ -102,19 +155,24 @@ export class Timeline {
     if (!inView) this.scroller.scrollTop = top - RULER - 3 * ROW;
   }
 
-  /** @param {Span} span */
+  /**
+   * Outlines a span, its other polls, and the work done for it on other threads.
+   * @param {Span | undefined} span
+   */
   mark(span) {
     this.selected = span;
-    this.view.marked = new Set([...pollsOf(span), ...span.children.filter((child) => child.thread !== span.thread)]);
+    const workers = span?.children.filter((child) => child.thread !== span.thread) ?? [];
+    this.view.marked = new Set([...(span ? pollsOf(span) : []), ...workers]);
     this.repaint();
   }
 
   /** @param {(span: Span) => Span | undefined} next */
   move(next) {
-    const span = this.selected ? next(this.selected) : this.targets.find((target) => target.span)?.span;
+    const firstInView = this.targets.find((target) => target.span)?.span;
+    const span = this.selected ? next(this.selected) : (firstInView ?? spans.at(0));
     if (!span) return;
     const { from, to } = this.view;
-    if (span.end < from || span.start > to) this.pan((span.start - from) / (to - from) - 0.1);
+    if (!this.isInView(span)) this.pan((span.start - from) / (to - from) - 0.1);
     this.scrollTo(span);
     this.select(span);
   }
@@ -169,14 +227,4 @@ export class Timeline {
       else this.pan(event.deltaX / canvas.clientWidth);
     };
   }
-}
-
-/**
- * @param {Span} span
- * @param {number} by
- * @returns {Span | undefined} The previous or next span in its row.
- */
-function neighbour(span, by) {
-  const row = spans.filter(({ thread, depth }) => thread === span.thread && depth === span.depth);
-  return row[row.indexOf(span) + by];
 }

@@ -1,174 +1,56 @@
-// Uses a report as a person would. Started by tests/cli/report.rs: SCENARIO CHROMIUM PAGE [PICTURE].
+// Runs the scenarios in `tests/page` in one browser. Arguments: CHROMIUM FOLDER [SCENARIO...].
+//
+// `tests/cli/report.rs` writes the reports into FOLDER and starts this. A scenario is given a function that opens one
+// of them by name, and fails if it throws or if the page logs an error or asks for any other file.
 
 import assert from "node:assert/strict";
+import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import * as address from "./page/address.js";
+import { launch, painted } from "./page/browser.js";
+import * as charts from "./page/charts.js";
+import * as logs from "./page/logs.js";
+import * as table from "./page/table.js";
 
-const [scenario, executablePath, file, picture] = process.argv.slice(2);
+const [executable, folder, ...chosen] = process.argv.slice(2);
+const scenarios = Object.entries({ ...address, ...charts, ...logs, ...table });
 
-const textOf = async (page, selector) => (await page.innerText(selector)).replace(/\s+/g, " ");
-const painted = (page) =>
-  page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
-
-async function press(page, ...keys) {
-  for (const key of keys) {
-    await page.keyboard.press(key);
+async function run(browser, scenario) {
+  const context = await browser.newContext({ offline: true });
+  context.setDefaultTimeout(120_000);
+  const complaints = [];
+  const open = async (report, { hash = "", width = 1400, height = 900 } = {}) => {
+    const page = await context.newPage();
+    const url = pathToFileURL(join(folder, `${report}.html`)).href;
+    page.on("console", (message) => ["error", "warning"].includes(message.type()) && complain(message.text()));
+    page.on("pageerror", (error) => complain(error.stack));
+    page.on("request", (request) => request.url() !== url && complain(`request for ${request.url()}`));
+    await page.setViewportSize({ width, height });
+    await page.goto(url + hash);
     await painted(page);
+    assert.deepEqual(complaints, []);
+    return page;
+  };
+  // Chromium advises against reading pixels back, which only these tests do.
+  const complain = (text) => text.includes("willReadFrequently") || complaints.push(text);
+  try {
+    await scenario(open);
+    assert.deepEqual(complaints, []);
+  } finally {
+    await context.close();
   }
 }
 
-/** The highest coloured pixel of a chart: what an eye takes for the spike. */
-function highestPoint(canvas) {
-  const { data, width } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
-  for (let at = 0; at < data.length; at += 4) {
-    const colour = data.subarray(at, at + 3);
-    if (data[at + 3] > 200 && Math.max(...colour) - Math.min(...colour) > 80) {
-      return { x: (at / 4) % width, y: Math.floor(at / 4 / width) };
+const browser = await launch(executable);
+try {
+  for (const [name, scenario] of scenarios.filter(([name]) => chosen.length === 0 || chosen.includes(name))) {
+    try {
+      await run(browser, scenario);
+    } catch (error) {
+      console.error(`${name}: ${error.stack}\n`);
+      process.exitCode = 1;
     }
   }
-}
-
-const scenarios = {
-  /** Takes the manual's picture: the worst spike, opened. */
-  async picture(page) {
-    await page.setViewportSize({ width: 1280, height: 1000 });
-    for (const pressed of await page.locator("#cost-log[aria-pressed=true]").all()) await pressed.click();
-    await page.locator("#cost-spikes button").first().click();
-    await painted(page);
-    const { y, height } = await page.locator("#details").boundingBox();
-    await page.screenshot({ path: picture, clip: { x: 0, y: 0, width: 1280, height: y + height + 10 } });
-  },
-
-  async spike(page) {
-    assert.match(await textOf(page, "#facts"), /^1,000,000 calls/);
-    assert.match(await textOf(page, "#notices"), /Thinned: .* --from and --to/);
-    const cost = page.locator("#cost-chart");
-    await cost.click({ position: await cost.evaluate(highestPoint) });
-    await painted(page);
-    assert.equal(await textOf(page, ".verdict"), "Slow because of neighbours 6.50 ms, usually 599 µs");
-    const details = await textOf(page, "#details");
-    assert.match(details, /^detect 9\.00 ms .* frame 31337 .* Start 313\.370000 s/i);
-    assert.doesNotMatch(details, /thinned/);
-
-    // The third row, two thirds along the frame.
-    const timeline = page.locator("#timeline-chart");
-    const position = { x: (await timeline.boundingBox()).width * 0.66, y: 96 };
-    await timeline.hover({ position });
-    assert.match(await textOf(page, "#tip"), /^neighbours 6\.50 ms/);
-    await timeline.click({ position });
-    assert.match(await textOf(page, "#details"), /^detect › cluster › neighbours 6\.50 ms/);
-
-    // The slowest frame is whole, down to its 40 ns scopes.
-    await press(page, "ArrowUp", "ArrowLeft");
-    assert.match(await textOf(page, "#details"), /^detect › filter .* tile 16 640 ns/);
-
-    const before = await textOf(page, "#timeline-about");
-    assert.match(before, /^9\.72 ms in view .* --from 313\.36964s --to 313\.37936s/);
-    await page.mouse.down();
-    await page.mouse.move(100, (await timeline.boundingBox()).y + 96);
-    await page.mouse.up();
-    assert.match(await textOf(page, "#timeline-about"), /^9\.72 ms in view .* --from 313\.37/);
-    await page.keyboard.down("Control");
-    await page.mouse.wheel(0, -100);
-    await page.keyboard.up("Control");
-    await page.getByText("6.41 ms in view").waitFor();
-  },
-
-  async flow(page) {
-    assert.match(
-      await textOf(page, ".flow"),
-      /^End to end: item 20 items .* median 7\.00 ms .* stalled: usually 4\.00 ms/,
-    );
-    await page.getByRole("button", { name: "6: 37.0 ms" }).press("Enter");
-    assert.match(await textOf(page, ".slowest-items"), /work 30\.0 ms 4\.00 ms behind item 5, which stalled in work/);
-  },
-
-  async latency(page) {
-    assert.match(await textOf(page, "#notices"), /Futures count their busy time/);
-    assert.equal(await page.locator("#flows-link").isVisible(), false);
-    await page.getByRole("searchbox").fill("handle");
-    assert.match(await textOf(page, "#histogram"), /^handle: busy time .* 6\.00 µs to 6\.00 µs/);
-    await page.getByRole("button", { name: "Wall time" }).press("Enter");
-    assert.match(await textOf(page, "#summary-rows"), /33\.5 ms .* 50\.0 ms/);
-    assert.match(await textOf(page, "#histogram"), /^handle: wall time .* 500 µs to 50\.0 ms/);
-  },
-
-  async untimed(page) {
-    assert.match(await textOf(page, "#notices"), /no start times/);
-    await page.locator("#cost-spikes button").first().click();
-    assert.match(await textOf(page, "#details"), /^Proc 8\.00 ms .* Plotted as Plan/);
-  },
-
-  async hung(page) {
-    await page.locator("#timeline-chart").focus();
-    await press(page, "ArrowDown");
-    assert.match(await textOf(page, "#details"), /^main 5\.00 ms Unfinished/);
-  },
-
-  async awkward(page) {
-    assert.match(await textOf(page, "#notices"), /^Incomplete: 12 scopes dropped .* 1 scope unfinished/);
-    assert.equal(await page.locator("img").count(), 0);
-
-    while (!(await page.evaluate(() => document.activeElement.id === "cost-chart"))) await press(page, "Tab");
-    await press(page, "ArrowUp", "Enter");
-    assert.match(
-      await textOf(page, "#details"),
-      /^main › job 8\.00 ms .* because of work .* load 1 1\.00 ms .* bytes \(in load\) 512/,
-    );
-    await press(page, "ArrowDown");
-    assert.match(await textOf(page, "#details"), /^main › job › work 7\.00 ms .* Works for job.* pool \(2\)/);
-    await press(page, "ArrowRight", "ArrowRight");
-    assert.match(await textOf(page, "#details"), /^<\/script><!-- <img .* 18446744073709551615/);
-    await press(page, "ArrowRight", "ArrowRight");
-    assert.match(await textOf(page, "#details"), /^fetch 2\.00 ms .* busy in 2 polls over 8\.00 ms/);
-
-    await page.getByRole("button", { name: "Calls", exact: true }).press("Enter");
-    assert.match(await textOf(page, "#summary-rows"), /^(job|work) 6 .* tick 3 /);
-    await page.getByRole("searchbox").fill("TICK");
-    assert.equal(await page.locator("#summary-rows tr").count(), 1);
-    assert.match(await textOf(page, "#histogram"), /^tick Calls 3 on 1 thread, 3 folded .* 1\.00 µs to 9\.00 µs/);
-    await page.getByRole("button", { name: "Plot its calls" }).press("Enter");
-    await painted(page);
-    await press(page, "ArrowUp", "Enter");
-    assert.match(await textOf(page, "#details"), /3 folded calls of 1\.00 µs to 9\.00 µs/);
-    await press(page, "ArrowUp");
-    assert.match(await textOf(page, "#details"), /^main 80\.0 ms Unfinished/);
-
-    await page.locator("#flame-boxes button").first().focus();
-    await press(page, "ArrowDown", "ArrowDown", "Enter");
-    assert.deepEqual(await page.locator("#flame-boxes button").allInnerTexts(), [
-      "All threads",
-      "main",
-      "job · 18.0 ms + 12.0 ms elsewhere",
-      "work · 12.0 ms",
-      "load · 1.00 ms",
-    ]);
-
-    const ground = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
-    const light = await ground();
-    await page.emulateMedia({ colorScheme: "dark" });
-    await page.locator("html[data-theme=dark]").waitFor();
-    assert.notEqual(await ground(), light);
-    await page.getByRole("button", { name: "Dark" }).press("Space");
-    assert.equal(await ground(), light);
-  },
-};
-
-const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
-const browser = await chromium.launch({ executablePath, args });
-try {
-  const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, offline: true });
-  page.setDefaultTimeout(120_000);
-  const url = pathToFileURL(file).href;
-  const complaints = [];
-  page.on("console", (message) => ["error", "warning"].includes(message.type()) && complaints.push(message.text()));
-  page.on("pageerror", (error) => complaints.push(error.stack));
-  page.on("request", (request) => request.url() !== url && complaints.push(`request for ${request.url()}`));
-  await page.goto(url);
-  await painted(page);
-  assert.deepEqual(complaints, []);
-  await scenarios[scenario](page);
-  assert.deepEqual(complaints, []);
 } finally {
   await browser.close();
 }

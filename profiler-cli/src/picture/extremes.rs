@@ -4,7 +4,10 @@ use std::cmp::Reverse;
 
 use profiler_log::{NameId, Node, SiteId, Thread};
 
-/// Finds a scope again in a second pass, in whichever slice or poll it appears.
+use super::spikes::spike_threshold;
+use crate::analysis::call_paths::CallPath;
+
+/// What the second pass recognises a scope by. All slices and polls of a scope share it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Identity {
     Scope { thread: u64, depth: u32, site: SiteId, start_ns: u64 },
@@ -21,31 +24,52 @@ impl Identity {
     }
 }
 
+/// The scope that work given `parent =` refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct LinkTarget {
+    process: u32,
+    id: u64,
+}
+
+impl LinkTarget {
+    /// `node` itself, if other work can refer to it.
+    pub(crate) fn of(thread: &Thread, node: &Node) -> Option<Self> {
+        Some(Self { process: thread.process, id: node.detail.as_ref()?.id? })
+    }
+
+    /// The scope that `node` works for, if it was given a parent.
+    pub(crate) fn parent_of(thread: &Thread, node: &Node) -> Option<Self> {
+        Some(Self { process: thread.process, id: node.link()?.parent_id })
+    }
+}
+
 /// One call, or the longest or shortest of a fold.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Point {
-    /// Its place along the chart: its start, or its number in a log without start times.
+    /// The call's place along the chart: its start, or its number in a log without start times.
     pub(crate) at: u64,
     pub(crate) name: NameId,
+    pub(crate) path: CallPath,
     pub(crate) busy_ns: u64,
     pub(crate) start_ns: u64,
     pub(crate) end_ns: u64,
     pub(crate) folded: bool,
     pub(crate) identity: Identity,
-    /// What work on other threads calls it: the process, and the scope's id.
-    pub(crate) handle: Option<(u32, u64)>,
+    pub(crate) link_target: Option<LinkTarget>,
 }
 
-/// Whether a call stands out from those of its name.
+/// Whether a call stands out from calls with this median.
 pub(crate) fn is_spike(busy_ns: u64, median_ns: u64) -> bool {
-    busy_ns > median_ns.saturating_add(median_ns / 2)
+    busy_ns > spike_threshold(median_ns)
 }
 
-/// All points while they are few; then the slowest, and the two extremes of each stretch of time.
+/// A bounded sample of points. While they are few, it has them all. Beyond its limit it keeps the
+/// slowest, and the longest and the shortest of each stretch of time.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Extremes {
     points: Vec<Point>,
-    /// Stretches are `1 << shift` long. Since they nest, thinning twice loses no extreme.
+    /// Stretches are `1 << shift` long, and `shift` only grows. A later stretch is thus made of
+    /// whole earlier ones, so thinning twice loses no extreme.
     shift: u32,
     thinned: bool,
 }
@@ -65,7 +89,18 @@ impl Extremes {
 
     pub(crate) fn absorb(&mut self, other: &Self, limit: usize) {
         self.thinned |= other.thinned;
-        other.points.iter().for_each(|point| self.add(*point, limit));
+        for point in &other.points {
+            self.add(*point, limit);
+        }
+    }
+
+    /// Restores those of `points` that thinning has dropped, even beyond the limit.
+    pub(crate) fn put_back(&mut self, points: impl IntoIterator<Item = Point>) {
+        for point in points {
+            if !self.points.contains(&point) {
+                self.points.insert(self.points.partition_point(|kept| kept.at <= point.at), point);
+            }
+        }
     }
 
     /// Leaves at most `limit` points, in order. The slowest is always one of them.
@@ -81,7 +116,9 @@ impl Extremes {
         let mut ranked: Vec<usize> = (0..points.len()).collect();
         ranked.select_nth_unstable_by_key(slowest, |&index| Reverse(points[index].busy_ns));
         let mut kept = vec![false; points.len()];
-        ranked[..slowest].iter().for_each(|&index| kept[index] = true);
+        for &index in &ranked[..slowest] {
+            kept[index] = true;
+        }
 
         let together = |shift: u32| move |a: &Point, b: &Point| a.at >> shift == b.at >> shift;
         while self.shift < 63 && points.chunk_by(together(self.shift)).count() > stretches {
@@ -92,7 +129,9 @@ impl Extremes {
             let indices = first..first + stretch.len();
             let busy = |index: &usize| points[*index].busy_ns;
             let ends = [indices.clone().min_by_key(busy), indices.max_by_key(busy)];
-            ends.into_iter().flatten().for_each(|index| kept[index] = true);
+            for index in ends.into_iter().flatten() {
+                kept[index] = true;
+            }
             first += stretch.len();
         }
         let mut kept = kept.into_iter();
@@ -104,14 +143,14 @@ impl Extremes {
         &self.points
     }
 
-    /// What would be left at a lower limit.
+    /// The points that would be left at a lower limit.
     pub(crate) fn at_most(&self, limit: usize) -> Vec<Point> {
         let mut thinner = self.clone();
         thinner.thin_to(limit);
         thinner.points
     }
 
-    /// The slowest first.
+    /// The `count` slowest points, the slowest first.
     pub(crate) fn slowest(&self, count: usize) -> Vec<Point> {
         let mut points = self.points.clone();
         points.sort_by_key(|point| Reverse(point.busy_ns));
@@ -133,7 +172,19 @@ mod tests {
     fn point(at: u64, busy_ns: u64) -> Point {
         let identity = Identity::Future { process: 0, id: at };
         let name = profiler_log::Catalog::default().add_name("scope");
-        Point { at, name, busy_ns, start_ns: at, end_ns: at, folded: false, identity, handle: None }
+        let path = crate::analysis::call_paths::CallPaths::default().add(None, name);
+        let (start_ns, end_ns) = (at, at);
+        Point {
+            at,
+            name,
+            path,
+            busy_ns,
+            start_ns,
+            end_ns,
+            folded: false,
+            identity,
+            link_target: None,
+        }
     }
 
     proptest! {

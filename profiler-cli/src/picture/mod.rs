@@ -13,7 +13,9 @@ mod extremes;
 mod palette;
 mod pool;
 pub(crate) mod report;
+mod run_long;
 mod series;
+mod spikes;
 mod survey;
 mod svg;
 mod terminal;
@@ -30,6 +32,7 @@ use crate::error::{Result, Verdict};
 use crate::input::Run;
 use crate::output::{fitting, to_file, to_stdout_unescaped};
 
+const APPROXIMATE: &str = "~ approximate, within 1%: many calls, or folded ones.";
 const TIME_AXIS: &str = "Time into the log";
 
 /// What `cost` and `timeline` both take.

@@ -7,6 +7,7 @@ use profiler_log::{Datum, Histogram, NameId, Node, Thread, printable};
 
 use super::cells::{Cell, Cells};
 use super::cut;
+use crate::analysis::call_paths::CallPath;
 
 /// A node of the log on a timeline. A scope that lasts many slices is one span.
 #[derive(Clone, Debug)]
@@ -17,6 +18,8 @@ pub(crate) struct Span {
     pub(crate) thread: Thread,
     pub(crate) name: NameId,
     pub(crate) node: Node,
+    /// `None` on the marker of a value.
+    pub(crate) path: Option<CallPath>,
     /// The thread's key or the series' index, and the row within that.
     pub(crate) lane: u64,
     pub(crate) depth: u32,
@@ -40,6 +43,7 @@ impl Span {
             thread: thread.clone(),
             name,
             node: Node::new(node.kind, node.site, node.depth, node.start_ns, node.end_ns),
+            path: None,
             lane: thread.key,
             depth: node.depth,
             series: None,

@@ -1,7 +1,7 @@
 //! Which names get a line in the cost chart or a lane in the timeline, and their colours.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use profiler_log::{NameId, Node, readable_ns};
 
@@ -9,6 +9,8 @@ use super::axis::{Axis, Measure};
 use super::cut;
 use super::extremes::Extremes;
 use super::palette::{Colour, GREY, PALETTE};
+use super::run_long::{self, Split};
+use super::spikes::Spike;
 use super::survey::{Calls, Group, LINE_POINTS, Survey};
 use crate::error::Result;
 use crate::input::{Piece, Run};
@@ -19,26 +21,30 @@ use crate::output::{counted, grouped};
 const LONGEST_NAME: usize = 160;
 /// Up to this factor between their medians, lines can be told apart on a linear axis of pixels.
 pub(super) const LINEAR_RANGE: u64 = 40;
+/// A series keeps this many of its spikes, however much it is thinned.
+const SPIKES_KEPT: usize = 20;
 
 /// An input after its first pass.
 pub(super) struct Surveyed {
     pub(super) run: Run,
     pub(super) survey: Survey,
     short: ShortNames,
-    /// The stretch of the monotonic clock that pictures show.
+    /// The start and the end of what pictures show, on the monotonic clock.
     pub(super) window: (u64, u64),
 }
 
-/// A line or a lane.
+/// The calls of one line of the cost chart, or of one lane of the timeline.
 #[derive(Debug)]
 pub(super) struct Series {
     pub(super) label: String,
     pub(super) colour: Colour,
     pub(super) figures: Figures,
     pub(super) extremes: Extremes,
+    /// The worst first. `extremes` holds the point of each.
+    pub(super) spikes: Vec<Spike>,
 }
 
-/// Nanoseconds, but for the count.
+/// The statistics of a series. All but `count` are nanoseconds.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Figures {
     pub(super) count: u64,
@@ -47,7 +53,9 @@ pub(super) struct Figures {
     pub(super) median: u64,
     pub(super) p99: u64,
     pub(super) max: u64,
-    /// The calls have several names: only count, mean and maximum hold.
+    /// Whether `median` and `p99` are exact, rather than within 1%.
+    pub(super) is_exact: bool,
+    /// The calls have several names, so only the count, the mean and the maximum are known.
     pub(super) mixed: bool,
 }
 
@@ -55,8 +63,9 @@ pub(super) struct Figures {
 #[derive(Debug, Default)]
 pub(super) struct Selection {
     pub(super) series: Vec<Series>,
-    /// Why they are not simply the frame names.
+    /// Tells the user why the series are not simply the frame names.
     pub(super) note: Option<String>,
+    /// The index in `series` of each group that is shown.
     members: HashMap<Group, usize>,
     colours: HashMap<NameId, Colour>,
 }
@@ -94,7 +103,8 @@ impl Surveyed {
         cut(self.short.get(name), LONGEST_NAME)
     }
 
-    /// A moment as `--from` and `--to` count it. Unlike the clock's, it fits a float.
+    /// A moment as `--from` and `--to` count it. A float holds such a time exactly, whereas a
+    /// reading of the clock may be too large for that.
     pub(super) fn since_origin(&self, ns: u64) -> u64 {
         ns.saturating_sub(self.run.origin_ns)
     }
@@ -106,13 +116,12 @@ impl Surveyed {
 
     /// As in `2,000 calls on 3 threads over 1.20 s`.
     pub(super) fn describe_extent(&self) -> String {
-        let calls = self.survey.all().filter(|calls| matches!(calls.group, Group::Scope(_)));
-        let calls = counted(calls.map(Calls::count).fold(0, u64::saturating_add), "call");
+        let count = self.survey.scopes().map(Calls::count).fold(0, u64::saturating_add);
+        let calls = counted(count, "call");
         let threads = counted(self.survey.threads.len() as u64, "thread");
+        let (from, to) = self.window;
         match self.run.has_start_times {
-            true => {
-                format!("{calls} on {threads} over {}", readable_ns(self.window.1 - self.window.0))
-            }
+            true => format!("{calls} on {threads} over {}", readable_ns(to - from)),
             false => format!("{calls} on {threads}"),
         }
     }
@@ -120,79 +129,58 @@ impl Surveyed {
     /// The one scope or frame that the user means.
     pub(super) fn named(&self, typed: &str) -> Result<Selection> {
         let name = self.run.find(typed)?;
-        let groups = [Group::Scope(name), Group::Frame(name)].map(|group| self.survey.get(group));
+        let scope = self.survey.get(Group::Scope(name));
         // In Apollo's logs a frame may share its name with a scope in it, and aperf means the frame.
-        let chosen = match groups {
-            [_, Some(frame)] if frame.scope != name => Some(frame),
-            [scope, frame] => scope.or(frame),
+        let chosen = match self.survey.get(Group::Frame(name)) {
+            Some(frame) if frame.scope != name => Some(frame),
+            frame => scope.or(frame),
         };
         Ok(self.select(Vec::from_iter(chosen), 1))
     }
 
-    /// The frame names, with what a run-long scope such as `main` calls in its place.
+    /// The frame names, except that run-long scopes such as `main` give way.
     pub(super) fn for_cost(&self) -> Selection {
-        let (mut repeated, mut lasting) = self.frames_and_lasting_scopes();
-        // What a filter has left out needs no excuse.
-        lasting.retain(|calls| calls.longest_ns > 0);
-        repeated.retain(|calls| calls.count() > 0);
-        let mut selection = self.select(repeated, PALETTE.len());
-        let mut names: Vec<_> = lasting.iter().take(4).map(|c| self.name(c.group.name())).collect();
-        if lasting.len() > names.len() {
-            names.push(format!("{} more", lasting.len() - names.len()));
+        let Split { mut plotted, mut callers, waiters } = run_long::split(&self.survey, &self.run);
+        // A scope that a filter has left out has no length. The note need not explain its absence.
+        callers.retain(|calls| calls.longest_ns > 0);
+        plotted.retain(|calls| calls.count() > 0);
+        let mut notes = Vec::new();
+        if !callers.is_empty() {
+            notes.push(format!(
+                "The chart shows what {} calls: a scope that lasts most of the run or never ends \
+                 makes no line.",
+                self.list_of(&callers)
+            ));
         }
-        selection.note = (!lasting.is_empty()).then(|| {
-            format!(
-                "The chart shows what {} calls: a scope that lasts most of the run or never ends makes no line.",
-                names.join(", ")
-            )
-        });
-        selection
+        if !waiters.is_empty() {
+            notes.push(format!(
+                "The chart leaves out {}, which lasts most of the run while other threads work.",
+                self.list_of(&waiters)
+            ));
+        }
+        let note = (!notes.is_empty()).then(|| notes.join(" "));
+        Selection { note, ..self.select(plotted, PALETTE.len()) }
     }
 
-    /// The same, and the run-long scopes too.
+    /// The series of [`Surveyed::for_cost`], and the run-long scopes too.
     pub(super) fn for_lanes(&self, most: usize) -> Selection {
-        let (repeated, lasting) = self.frames_and_lasting_scopes();
-        self.select([lasting, repeated].concat(), most)
+        let Split { plotted, callers, waiters } = run_long::split(&self.survey, &self.run);
+        self.select([callers, waiters, plotted].concat(), most)
     }
 
-    fn frames_and_lasting_scopes(&self) -> (Vec<&Calls>, Vec<&Calls>) {
-        let mut below: HashMap<NameId, Vec<&Calls>> = HashMap::new();
-        for calls in self.survey.all() {
-            if let (_, Some(above)) = calls.highest {
-                below.entry(above).or_default().push(calls);
-            }
+    fn list_of(&self, groups: &[&Calls]) -> String {
+        const LISTED: usize = 4;
+        let listed = groups.iter().take(LISTED);
+        let mut names = Vec::from_iter(listed.map(|calls| self.name(calls.group.name())));
+        if groups.len() > LISTED {
+            names.push(format!("{} more", groups.len() - LISTED));
         }
-        let (first, last) = self.survey.extent();
-        let is_long = |calls: &Calls| calls.count() == 0 || calls.longest_ns > (last - first) / 2;
-        let threads = self.survey.threads.len() as u64;
-        let mut waiting: Vec<&Calls> =
-            self.survey.all().filter(|calls| matches!(calls.group, Group::Frame(_))).collect();
-        let (mut repeated, mut lasting) = (Vec::new(), Vec::new());
-        while let Some(calls) = waiting.pop() {
-            let is_lasting = is_long(calls) && calls.count() <= threads && {
-                calls.count() == 0 || repeats_below(calls, &below, is_long)
-            };
-            match below.remove(&calls.scope).filter(|_| is_lasting) {
-                Some(children) => {
-                    waiting.extend(children);
-                    lasting.push(calls);
-                }
-                None => repeated.push(calls),
-            }
-        }
-        // A name that is both a root and called by a lasting scope gets one series.
-        let groups: HashSet<Group> = repeated.iter().map(|calls| calls.group).collect();
-        repeated.retain(|c| {
-            c.group != Group::Frame(c.scope) || !groups.contains(&Group::Scope(c.scope))
-        });
-        (repeated, lasting)
+        names.join(", ")
     }
 
     /// At most `most` series, in order of first appearance. The last may stand for many groups.
     fn select(&self, mut groups: Vec<&Calls>, most: usize) -> Selection {
-        groups.sort_by_key(|calls| {
-            (Reverse(calls.totals.total_ns.max(calls.longest_ns)), calls.group)
-        });
+        groups.sort_by_key(|calls| (Reverse(calls.times.sum().max(calls.longest_ns)), calls.group));
         let others = if groups.len() > most { groups.split_off(most - 1) } else { Vec::new() };
         groups.sort_by_key(|calls| (calls.first_ns, calls.group));
 
@@ -201,48 +189,49 @@ impl Surveyed {
         for (calls, colour) in groups.into_iter().zip(&mut palette) {
             selection.members.insert(calls.group, selection.series.len());
             selection.colours.entry(calls.scope).or_insert(colour);
-            let (figures, extremes) = (figures_of(calls), calls.extremes.clone());
             selection.series.push(Series {
                 label: self.name(calls.group.name()),
                 colour,
-                figures,
-                extremes,
+                figures: figures_of(calls),
+                extremes: calls.extremes.clone(),
+                spikes: self.survey.worst_spikes(&[calls], SPIKES_KEPT),
             });
         }
         if !others.is_empty() {
             selection.members.extend(others.iter().map(|calls| (calls.group, most - 1)));
-            selection.series.push(merged(&others));
+            selection.series.push(self.merged(&others));
         }
         for calls in self.survey.scopes_by_time().into_iter().take(2 * PALETTE.len()) {
             selection.colours.entry(calls.scope).or_insert_with(|| palette.next().unwrap_or(GREY));
         }
-        selection.series.iter_mut().for_each(|series| series.extremes.thin_to(LINE_POINTS));
+        for Series { extremes, spikes, .. } in &mut selection.series {
+            extremes.thin_to(LINE_POINTS);
+            extremes.put_back(spikes.iter().map(|spike| spike.point));
+        }
         selection
     }
-}
 
-/// Whether something is called again and again in `calls`, or in a long scope below it.
-fn repeats_below(
-    calls: &Calls,
-    below: &HashMap<NameId, Vec<&Calls>>,
-    is_long: impl Fn(&Calls) -> bool,
-) -> bool {
-    const REPEATS: u64 = 3;
-    const LOOKED_AT: usize = 100;
-    let mut waiting = vec![calls];
-    for _ in 0..LOOKED_AT {
-        let Some(above) = waiting.pop() else { break };
-        let children = below.get(&above.scope).into_iter().flatten().copied();
-        if children.clone().any(|child| child.count() / REPEATS >= calls.count()) {
-            return true;
+    /// One grey series for all of `groups`.
+    fn merged(&self, groups: &[&Calls]) -> Series {
+        let mut figures = Figures { mixed: true, ..Figures::default() };
+        let (mut extremes, mut total_ns) = (Extremes::default(), 0u64);
+        for calls in groups {
+            figures.count = figures.count.saturating_add(calls.count());
+            figures.max = figures.max.max(calls.times.max());
+            total_ns = total_ns.saturating_add(calls.times.sum());
+            extremes.absorb(&calls.extremes, LINE_POINTS);
         }
-        waiting.extend(children.filter(|child| is_long(child)));
+        figures.mean = total_ns / figures.count.max(1);
+        // The median is never shown for this series, but the choice of an axis needs one.
+        figures.median = figures.mean;
+        let label = format!("{} other names", grouped(groups.len() as u64));
+        let spikes = self.survey.worst_spikes(groups, SPIKES_KEPT);
+        Series { label, colour: GREY, figures, extremes, spikes }
     }
-    false
 }
 
 fn figures_of(calls: &Calls) -> Figures {
-    let times = &calls.totals.times;
+    let times = &calls.times;
     Figures {
         count: times.count(),
         mean: times.mean(),
@@ -250,21 +239,7 @@ fn figures_of(calls: &Calls) -> Figures {
         median: times.percentile(50.0),
         p99: times.percentile(99.0),
         max: times.max(),
+        is_exact: times.is_exact(),
         mixed: false,
     }
-}
-
-fn merged(groups: &[&Calls]) -> Series {
-    let mut figures = Figures { mixed: true, ..Figures::default() };
-    let (mut extremes, mut total_ns) = (Extremes::default(), 0u64);
-    for calls in groups {
-        figures.count = figures.count.saturating_add(calls.count());
-        figures.max = figures.max.max(calls.totals.times.max());
-        total_ns = total_ns.saturating_add(calls.totals.total_ns);
-        extremes.absorb(&calls.extremes, LINE_POINTS);
-    }
-    figures.mean = total_ns / figures.count.max(1);
-    figures.median = figures.mean;
-    let label = format!("{} other names", grouped(groups.len() as u64));
-    Series { label, colour: GREY, figures, extremes }
 }

@@ -9,9 +9,10 @@ use std::collections::HashMap;
 use profiler_log::{Kind, Node, Value};
 
 use super::cells::Cells;
-use super::extremes::{Identity, Point};
+use super::extremes::{Identity, LinkTarget, Point};
 use super::pool::{Pool, Span, Worth, stretch_of};
 use super::series::{Selection, Surveyed};
+use super::spikes::Paths;
 use super::survey::Group;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
@@ -51,7 +52,7 @@ pub(super) struct Wishes {
     lanes: Lanes,
     points: HashMap<Identity, Interest>,
     /// The same, by what linked work calls them.
-    handles: HashMap<(u32, u64), Interest>,
+    handles: HashMap<LinkTarget, Interest>,
     /// When the slowest calls ran, by rank.
     slowest: Vec<(u64, u64)>,
 }
@@ -77,8 +78,16 @@ impl Wishes {
     pub(super) fn keep_slowest_whole(&mut self, selection: &Selection) {
         let mut ranked = Vec::new();
         for series in &selection.series {
-            let slowest = series.extremes.slowest(SLOWEST).into_iter().enumerate();
-            ranked.extend(slowest.map(|(place, point)| (place, point, series.figures.median)));
+            let spikes = series
+                .spikes
+                .iter()
+                .map(|spike| (spike.point, spike.point.busy_ns - spike.excess_ns));
+            let slowest = series.extremes.slowest(SLOWEST).into_iter();
+            let other_slowest = slowest
+                .filter(|point| series.spikes.iter().all(|spike| spike.point != *point))
+                .map(|point| (point, series.figures.median));
+            let calls = spikes.chain(other_slowest).enumerate();
+            ranked.extend(calls.map(|(place, (point, median_ns))| (place, point, median_ns)));
         }
         ranked.sort_by_key(|(place, point, median)| {
             (*place, Reverse(point.busy_ns.saturating_sub(*median)))
@@ -92,7 +101,7 @@ impl Wishes {
 
     fn wish(&mut self, point: &Point, interest: Interest) {
         self.points.insert(point.identity, interest);
-        self.handles.extend(point.handle.map(|handle| (handle, interest)));
+        self.handles.extend(point.link_target.map(|handle| (handle, interest)));
     }
 
     /// Reads `input` again, and keeps at most `room` spans and `cells` cells.
@@ -107,6 +116,7 @@ impl Wishes {
         let mut thinner = Thinner {
             wishes: self,
             selection,
+            paths: surveyed.survey.paths.clone(),
             pool: Pool::new(room, Cells::new(extent_ns, cells)),
             pixel_ns: extent_ns as f64 / PIXELS,
             values_each: if surveyed.survey.values > ALL_VALUES { FEW_VALUES } else { usize::MAX },
@@ -140,6 +150,8 @@ struct Ancestor {
 struct Thinner<'a> {
     wishes: &'a Wishes,
     selection: &'a Selection,
+    /// A copy of the first pass's paths, so that both passes give a path the same number.
+    paths: Paths,
     pool: Pool,
     pixel_ns: f64,
     values_each: usize,
@@ -158,6 +170,8 @@ impl Thinner<'_> {
         let open = frame.nodes.last().and_then(|_| self.open.remove(&frame.thread.key));
         let mut earlier: Vec<Option<Ancestor>> = open.into_iter().flatten().map(Some).collect();
         let meanwhile = self.slowest_during(&frame.nodes);
+        let mut paths = Vec::with_capacity(frame.nodes.len());
+        self.paths.assign(piece, &mut paths);
         let (mut above, mut still_open) = (Vec::new(), Vec::new());
         for (index, node) in frame.nodes.iter().enumerate().rev() {
             let level = node.depth as usize - 1;
@@ -168,6 +182,7 @@ impl Thinner<'_> {
             };
             let before = earlier.get_mut(level).and_then(|open| open.take_if(goes_on));
             let mut entered = self.enter(piece, node, above.last_mut(), before);
+            entered.span.path = Some(paths[index]);
             self.claim_reserve(&mut entered, &meanwhile);
             let own = values.partition_point(|value| value.node < Some(index as u32));
             values.drain(own..).for_each(|value| self.attach(piece, value, &mut entered.span));
@@ -213,7 +228,7 @@ impl Thinner<'_> {
 
         let point = self.wishes.points.get(&Identity::of(thread, node)).copied();
         let served =
-            node.link().and_then(|link| self.wishes.handles.get(&(thread.process, link.parent_id)));
+            LinkTarget::parent_of(thread, node).and_then(|parent| self.wishes.handles.get(&parent));
         let inherited = served.copied().or(parent.as_ref().and_then(|parent| parent.interest));
         let interest = match point.zip(inherited) {
             Some((own, outer)) => Some(Interest {

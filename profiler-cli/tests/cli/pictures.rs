@@ -107,6 +107,69 @@ fn what_main_calls_stands_in_for_main() {
 }
 
 #[test]
+fn a_scope_that_only_waits_for_threads_gives_way() {
+    let ticks = || Vec::from_iter((1..9).map(|n| call("work", n * 10 * MS, n * 10 * MS + MS)));
+    let one_job = || vec![call("work", 2 * MS, 95 * MS)];
+    let main = || call("main", 0, 100 * MS);
+    let joining = || main().with([call("spawn", 0, MS), call("join", 20 * MS, 99 * MS)]);
+    for (main, work) in
+        [(main(), ticks()), (main(), one_job()), (joining(), ticks()), (joining(), one_job())]
+    {
+        let mut log = Log::new(1);
+        log.root(main).thread(2, "worker");
+        for root in work {
+            log.root(root);
+        }
+        let legend = texts(log.perfinfo(&["cost", "-o", "-"]).text());
+        let has_line = |name: &str| legend.iter().any(|text| text == name);
+        assert!(has_line("work") && !has_line("main") && !has_line("join"), "{legend:?}");
+        assert!(legend.iter().any(|text| text.starts_with("The chart") && text.contains("main")));
+        assert!(log.perfinfo(&["timeline", "-o", "-"]).text().contains("main: 100 ms"));
+        assert!(
+            row(log.perfinfo(&["cost", "--thread", "main"]).text(), "main").contains(" 1 100 ms")
+        );
+    }
+}
+
+#[test]
+fn a_slow_call_does_not_give_way_when_the_window_closes_in_on_it() {
+    let mut log = steady(20, 10);
+    log.thread(2, "clock");
+    for start in (0..200).map(|n| (1 << 60) + n * MS) {
+        log.root(call("tick", start, start + 1000));
+    }
+    let near = log.perfinfo(&["cost", "--from", "99ms", "--to", "109.5ms"]);
+    assert!(row(near.text(), "app::detect").contains(" 1 9.00 ms"));
+}
+
+#[test]
+fn the_worst_spike_is_slow_for_its_own_path() {
+    // The 5 ms jobs of `render` are ordinary, and so many that they crowd out the quick path's spike.
+    let mut log = Log::new(1);
+    for n in 0..6000 {
+        let (caller, ns) = match n {
+            3001 => ("parse", MS),
+            _ if n % 3 == 0 => ("render", 5 * MS),
+            _ => ("parse", 10_000),
+        };
+        log.root(call("job", n * 10 * MS, n * 10 * MS + ns).under(0, &[caller]));
+    }
+    let cost = log.perfinfo(&["cost"]);
+    assert!(cost.text().contains("Worst spike: job, 1.00 ms at 30.01 s"), "{}", cost.text());
+    assert!(
+        row(cost.text(), "job").contains(" ~10.0 µs ~5.") && cost.text().contains("~ approximate")
+    );
+    assert!(!log.perfinfo(&["cost", "--to", "10s"]).text().contains("Worst spike"));
+
+    let many_names = crate::report::busy_run().perfinfo(&["cost", "--to", "500ms"]);
+    assert!(many_names.text().contains("Worst spike: stage2, 900 µs"), "{}", many_names.text());
+
+    let Some(opencv) = sample("opencv") else { return };
+    let cost = perfinfo(&["cost"], &[&opencv]);
+    assert!(cost.text().contains("Worst spike: cv::cvtColor, 844 µs"), "{}", cost.text());
+}
+
+#[test]
 fn folds_polls_unfinished_scopes_and_losses_look_like_what_they_are() {
     let mut log = Log::new(1);
     log.root(call("fetch", 0, MS).poll_of(1));

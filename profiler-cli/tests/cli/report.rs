@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use profiler_log::{Kind, Number};
+use profiler_log::{Kind, Measures, Number};
 use serde_json::Value;
 
 use crate::pictures::{AWKWARD, UNTIMED};
@@ -16,8 +16,10 @@ fn data_of(html: &str) -> Value {
     serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
 }
 
-/// Runs a scenario of `tests/report.js` on the report of `log`.
-fn browse(scenario: &str, log: &str) {
+/// Writes the reports that the scenarios in `tests/page` open, and runs them all in one browser.
+/// The reports stay in `target/tmp/reports`, to be looked at when a scenario fails.
+#[test]
+fn the_page_works_in_a_browser() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let on_path = |name: &str| {
         let folders = std::env::var_os("PATH").unwrap_or_default();
@@ -30,23 +32,69 @@ fn browse(scenario: &str, log: &str) {
     else {
         return;
     };
-    let folder = tempfile::tempdir().unwrap();
-    let page = folder.path().join("report.html");
-    piped(&["report", "-o", page.to_str().unwrap()], log).text();
-    assert!(page.metadata().unwrap().len() < 10_000_000);
+
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("reports");
+    std::fs::create_dir_all(&folder).unwrap();
+    let write = |name: &str, log: &str, filters: &[&str]| {
+        let page = folder.join(name).with_extension("html");
+        piped(&[&["report", "-o", page.to_str().unwrap()], filters].concat(), log).text();
+        assert!(page.metadata().unwrap().len() < 10_000_000);
+    };
+    write("spike", &a_million_scopes().text(), &[]);
+    write("awkward", &awkward_run().text(), &[]);
+    write("busy", &busy_run().text(), &[]);
+    let filters = ["--from=617ms", "--to=620ms", "--thread=w4", "--thread=<i>", "--only=app"];
+    write("filtered", &busy_run().text(), &filters);
+    write("untimed", UNTIMED, &[]);
+    write("hung", &Log::new(1).root(call("main", 0, 5 * MS).kind(Kind::Open)).text(), &[]);
+    write("flow", &crate::flow::stalling_pipeline().text(), &[]);
+    write("latency", &crate::latency::slow_service().text(), &[]);
+
     let mut browser = Command::new(node);
-    let output = browser
-        .arg(root.join("tests/report.js"))
-        .arg(scenario)
-        .arg(chromium)
-        .arg(page)
-        .output()
-        .unwrap();
+    let output =
+        browser.arg(root.join("tests/report.js")).arg(chromium).arg(folder).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
 
-#[test]
-fn a_click_on_a_spike_among_a_million_scopes_finds_the_guilty_child() {
+/// Twenty frame names on five threads, for which `main` only waits. Only two calls are spikes:
+/// one of the slowest name, and one of a name too quick to get a line of its own.
+pub(crate) fn busy_run() -> Log {
+    let mut log = Log::new(1);
+    log.measuring(Measures::ALL);
+    for stage in 0..20 {
+        log.thread(2 + stage % 5, &format!("w{}", stage % 5));
+        for round in 0..30 {
+            let start = round * 30 * MS + stage / 5 * 5 * MS + MS + stage % 5 * US;
+            let taking = |ns| call(&format!("stage{stage}"), start, start + ns);
+            log.root(match (stage, round) {
+                (2, 7) => taking(900 * US),
+                (19, 20) => taking(12 * MS)
+                    .runnable(2 * MS)
+                    .blocked(6 * MS)
+                    .page_faults(70, 0)
+                    .allocating(3, 4096),
+                _ => taking((stage + 1).pow(2) * 10 * US),
+            });
+        }
+    }
+    log.thread(7, "pool");
+    for round in 0..30 {
+        let (parent, ns) = if round % 3 == 0 { ("stage1", 5 * MS) } else { ("stage0", 10 * US) };
+        let start = round * 30 * MS + 2 * MS;
+        log.root(call("job", start, start + ns).under(0, &[parent]));
+    }
+    let lidar = |method: &str| format!("apollo::perception::LidarDetectionComponent::{method}");
+    log.thread(8, "io").measuring(Measures::default());
+    log.root(call(&lidar("InternalInit"), 3 * MS, 4 * MS).edit(|node| node.panicked = true));
+    log.root(fold(&lidar("InternalProc"), 5 * MS, &[5 * US, 5 * US, 6 * US]));
+    log.root(call("<app::Grid<f32> as app::Filter>::apply", 6 * MS, 15 * MS));
+    log.root(call("fetch", 20 * MS, 90 * MS).future(1, 2, 2 * MS, MS));
+    log.thread(1, "main").root(call("main", 0, 1000 * MS));
+    log
+}
+
+/// Frames of 20 scopes, of which number 31,337 is slow in `neighbours`.
+fn a_million_scopes() -> Log {
     let mut log = Log::new(1);
     for frame in 0..50_000u64 {
         let start = (1 << 60) + frame * 10 * MS;
@@ -59,11 +107,11 @@ fn a_click_on_a_spike_among_a_million_scopes_finds_the_guilty_child() {
         ];
         log.root(call("detect", start, end).with(stages).value("frame", Number::Int(frame.into())));
     }
-    browse("spike", &log.text());
+    log
 }
 
-#[test]
-fn the_page_tells_the_truth_about_an_awkward_run_and_works_from_the_keyboard() {
+/// Slices, linked work, a future, a fold, a loss, an unfinished `main` and a name full of markup.
+fn awkward_run() -> Log {
     let mut log = Log::new(1);
     let job = |n: u64, length: u64| call("job", n * 10 * MS, n * 10 * MS + length).id(n + 1);
     let work = |n: u64, length: u64| {
@@ -85,19 +133,7 @@ fn the_page_tells_the_truth_about_an_awkward_run_and_works_from_the_keyboard() {
     let rest = [ended, job(5, 2 * MS), fold("tick", 60 * MS, &[US, 2 * US, 9 * US])];
     let main = call("main", 0, 80 * MS).kind(Kind::Unfinished).edit(|node| node.resumed = true);
     log.root(main.with(rest)).lose(12, 0);
-    browse("awkward", &log.text());
-}
-
-#[test]
-fn the_page_works_without_start_times_and_without_an_ended_call() {
-    browse("untimed", UNTIMED);
-    browse("hung", &Log::new(1).root(call("main", 0, 5 * MS).kind(Kind::Open)).text());
-}
-
-#[test]
-fn the_page_shows_flows_and_the_latency_of_futures() {
-    browse("flow", &crate::flow::stalling_pipeline().text());
-    browse("latency", &crate::latency::slow_service().text());
+    log
 }
 
 #[test]
@@ -121,7 +157,7 @@ fn a_short_run_is_whole() {
     let values = (0..100).fold(call("b", 5, 9), |scope, n| scope.value("n", Number::Int(n)));
     log.root(call("a", 0, 10).with([values]));
     let data = data_of(log.perfinfo(&["report", "-o", "-"]).text());
-    assert_eq!(data["spans"][1][8]["values"].as_array().unwrap().len(), 100);
+    assert_eq!(data["spans"][1][10]["values"].as_array().unwrap().len(), 100);
     assert_eq!(format!("{}{}{}", data["notes"], data["warnings"], data["cells"]), "[][][]");
 }
 

@@ -3,14 +3,15 @@
 mod svg;
 mod terminal;
 
+use std::cmp::Reverse;
+
 use profiler_log::{NameId, readable_ns};
 
 use super::axis::{Axis, Measure};
-use super::extremes::is_spike;
 use super::palette::Colour;
 use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
 use super::survey::Survey;
-use super::{Caption, PictureArgs, TIME_AXIS, cut};
+use super::{APPROXIMATE, Caption, PictureArgs, TIME_AXIS, cut};
 use crate::error::{Error, Result, Verdict};
 use crate::input::{InputArgs, NO_WALL_TIMES};
 use crate::output::grouped;
@@ -42,11 +43,13 @@ struct Line {
 }
 
 struct Dot {
-    /// Set where its line has several names.
+    /// Set if the dot's line has several names.
     name: Option<String>,
     at: f64,
     ns: u64,
     folded: bool,
+    /// Set on a spike: how much longer the call took than the median of its path.
+    excess_ns: Option<u64>,
 }
 
 pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &InputArgs) -> Result<Verdict> {
@@ -87,6 +90,12 @@ fn plotted(selection: &Selection) -> impl Iterator<Item = NameId> {
     selection.series.iter().flat_map(|series| series.extremes.points()).map(|point| point.name)
 }
 
+/// A percentile of `figures` as text, marked if it is approximate.
+fn percentile(ns: u64, figures: &Figures) -> String {
+    let mark = if figures.is_exact { "" } else { "~" };
+    format!("{mark}{}", readable_ns(ns))
+}
+
 impl Chart {
     fn new(surveyed: &Surveyed, selection: Selection, title: String, is_log: bool) -> Self {
         let mut caption = Caption::new(title, &surveyed.run, &surveyed.describe_extent());
@@ -109,6 +118,9 @@ impl Chart {
                  at its start."
                     .to_owned(),
             );
+        }
+        if lines.iter().any(|line| !line.figures.is_exact && !line.figures.mixed) {
+            caption.notes.push(APPROXIMATE.to_owned());
         }
         let highest = dots().map(|dot| dot.ns).max().unwrap_or(0) as f64;
         let lowest = dots().map(|dot| dot.ns).min().unwrap_or(0) as f64;
@@ -136,16 +148,19 @@ impl Chart {
     /// The p99 and the mean of a lone line, the higher first.
     fn levels(&self) -> Vec<(u64, String)> {
         let Some(Line { figures, .. }) = self.only_line() else { return Vec::new() };
-        let mut levels = [(figures.p99, "p99"), (figures.mean, "mean")];
-        levels.sort_by_key(|(ns, _)| std::cmp::Reverse(*ns));
-        levels.map(|(ns, name)| (ns, format!("{name} {}", readable_ns(ns)))).into()
+        let mut levels = [
+            (figures.p99, format!("p99 {}", percentile(figures.p99, figures))),
+            (figures.mean, format!("mean {}", readable_ns(figures.mean))),
+        ];
+        levels.sort_by_key(|(ns, _)| Reverse(*ns));
+        levels.into()
     }
 
-    /// The call furthest above its line's median, if any stands out.
+    /// The spike that is furthest above the median of its path.
     fn worst_spike(&self) -> Option<(&Line, &Dot)> {
         let dots = self.lines.iter().flat_map(|line| line.dots.iter().map(move |dot| (line, dot)));
-        dots.filter(|(line, dot)| is_spike(dot.ns, line.figures.median))
-            .max_by_key(|(line, dot)| dot.ns.saturating_sub(line.figures.median))
+        dots.filter(|(_, dot)| dot.excess_ns.is_some())
+            .min_by_key(|(_, dot)| Reverse(dot.excess_ns))
     }
 
     /// As in `52.1 ms at 1.204 s`.
@@ -159,13 +174,15 @@ impl Chart {
 }
 
 impl Line {
-    fn new(surveyed: &Surveyed, Series { label, colour, figures, extremes }: Series) -> Self {
+    fn new(surveyed: &Surveyed, series: Series) -> Self {
+        let Series { label, colour, figures, extremes, .. } = series;
         let timed = surveyed.run.has_start_times;
         let dots = extremes.points().iter().map(|point| Dot {
             at: if timed { surveyed.since_origin(point.at) } else { point.at } as f64,
             name: figures.mixed.then(|| surveyed.name(point.name)),
             ns: point.busy_ns,
             folded: point.folded,
+            excess_ns: surveyed.survey.baselines.spike(point).map(|spike| spike.excess_ns),
         });
         Self { label, colour, figures, is_thinned: extremes.is_thinned(), dots: dots.collect() }
     }
@@ -174,17 +191,17 @@ impl Line {
         dot.name.as_ref().unwrap_or(&self.label)
     }
 
-    /// One for each of [`COLUMNS`].
+    /// The line's figures in the legend, one for each of [`COLUMNS`].
     fn cells(&self) -> [String; 6] {
-        let Figures { count, mean, deviation, median, p99, max, mixed } = self.figures;
-        let unmixed = |ns| if mixed { String::new() } else { readable_ns(ns) };
-        let deviation = if count > 1 { unmixed(deviation) } else { String::new() };
+        let Figures { count, mean, deviation, median, p99, max, mixed, .. } = self.figures;
+        let if_known = |text| if mixed { String::new() } else { text };
+        let deviation = if count > 1 { if_known(readable_ns(deviation)) } else { String::new() };
         [
             grouped(count),
             readable_ns(mean),
             deviation,
-            unmixed(median),
-            unmixed(p99),
+            if_known(percentile(median, &self.figures)),
+            if_known(percentile(p99, &self.figures)),
             readable_ns(max),
         ]
     }

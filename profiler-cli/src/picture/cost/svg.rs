@@ -6,7 +6,6 @@ use profiler_log::readable_ns;
 
 use super::{COLUMNS, Chart, Dot, Line};
 use crate::picture::cut;
-use crate::picture::extremes::is_spike;
 use crate::picture::svg::{Area, LETTER, MARGIN, Svg, WIDTH, ending, text_width};
 
 const COLUMN_WIDTH: f64 = 84.0;
@@ -59,7 +58,7 @@ fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
         r#"<polyline class="trace" stroke-width="{width}" opacity="{opacity}" points="{trace}"/>"#
     ));
     for dot in &line.dots {
-        let stands_out = is_spike(dot.ns, line.figures.median);
+        let stands_out = dot.excess_ns.is_some();
         if line.is_thinned && !stands_out && !dot.folded {
             continue;
         }

@@ -59,12 +59,11 @@ fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &Line)>>> {
             let x = cell_at(chart.x.share(dot.at), columns * 2);
             let y = cell_at(chart.y.share(dot.ns as f64), ROWS * 4);
             // Where marks collide, a spike wins; otherwise the lines take turns.
-            let claim =
-                (dot.ns / line.figures.median.max(1) / 2, (x / 2 + index) % chart.lines.len());
-            places.push((claim, line, x, y));
+            let priority = (dot.excess_ns, (x / 2 + index) % chart.lines.len());
+            places.push((priority, line, x, y));
         }
     }
-    places.sort_by_key(|(claim, ..)| *claim);
+    places.sort_by_key(|(priority, ..)| *priority);
     for (_, line, x, y) in places {
         let cell: &mut Option<(char, &Line)> = &mut grid[y / 4][x / 2];
         let braille = cell.map_or(0x2800, |(mark, _)| u32::from(mark)) | BRAILLE[y % 4][x % 2];

@@ -5,13 +5,14 @@ use std::hash::Hash;
 
 use profiler_log::{NameId, printable};
 
-use super::shape::{Data, Name, Series};
+use super::shape::{Data, Name, Series, StateColours};
 use super::spans;
 use super::tables::Tables;
 use crate::output::counted;
-use crate::picture::cut;
+use crate::picture::palette::{BLOCKED, RUNNABLE, RUNNING};
 use crate::picture::pool::Pool;
 use crate::picture::series::{LINEAR_RANGE, Selection, Surveyed};
+use crate::picture::{cut, filters_of};
 
 const LONGEST_FULL_NAME: usize = 600;
 
@@ -50,12 +51,16 @@ pub(super) fn of<'a>(
     room: usize,
 ) -> Data<'a> {
     let run = &surveyed.run;
-    let series = selection.series.iter().map(|series| {
-        let (count, median) = (series.figures.count, series.figures.median);
-        Series { label: &series.label, colour: series.colour.css, count, median }
+    let series = selection.series.iter().map(|series| Series {
+        label: &series.label,
+        colour: series.colour.css,
+        count: series.figures.count,
     });
     let mut names = Names::default();
     let mut notes = Vec::from_iter(selection.note.clone());
+    let warnings = run.caveats();
+    let other_remarks = run.remarks().into_iter().filter(|remark| !warnings.contains(remark));
+    notes.extend(other_remarks.map(|remark| format!("Note: {remark}.")));
     if !run.has_start_times {
         notes
             .push("This log has durations but no start times, so calls are shown in order.".into());
@@ -80,13 +85,19 @@ pub(super) fn of<'a>(
     Data {
         title: cut(&printable(&run.label), 200),
         facts: surveyed.describe_extent(),
-        warnings: run.caveats(),
+        filters: filters_of(run),
+        warnings,
         notes,
         timed: run.has_start_times,
         from: surveyed.since_origin(surveyed.window.0),
         to: surveyed.since_origin(surveyed.window.1),
         log_scale: selection.range() > LINEAR_RANGE,
         names: names.collect(),
+        state_colours: StateColours {
+            running: RUNNING.css,
+            runnable: RUNNABLE.css,
+            blocked: BLOCKED.css,
+        },
         series: series.collect(),
         scopes,
         flame,

@@ -3,6 +3,7 @@
 mod data;
 mod flows;
 mod page;
+mod rows;
 mod shape;
 mod spans;
 mod tables;
@@ -24,6 +25,8 @@ const CELLS: usize = ROOM / 5;
 const CHART_POINTS: usize = 10_000;
 /// The scope that took the n-th most time can be plotted with an n-th of this many points.
 const SCOPE_POINTS: usize = 2400;
+/// The plot of a scope also keeps this many of its spikes.
+const SCOPE_SPIKES: usize = 5;
 
 pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     let input = input_args.open()?.rereadable()?;
@@ -38,14 +41,16 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     tables.tree.connect();
     tables.add_latencies(&input, &run)?;
     tables.flows = flows::find(&input, &values, &run)?;
+    drop(values);
     let surveyed = Surveyed::new(run, survey);
+    tables.choose_scopes(&surveyed.survey, data::most_scopes(ROOM));
     let selection = surveyed.for_cost();
     let mut pool =
         wishes(&surveyed, &selection).thin(&input, (&surveyed, &selection), ROOM, CELLS)?;
     let mut room = ROOM;
     // Long names and rich spans can outgrow the estimate.
     loop {
-        let html = page::around(&data::of(&surveyed, &selection, &tables, &pool, room))?;
+        let html = page::html(&data::of(&surveyed, &selection, &tables, &pool, room))?;
         if html.len() <= MOST_BYTES {
             return Ok(html);
         }
@@ -64,7 +69,10 @@ fn wishes(surveyed: &Surveyed, selection: &Selection) -> Wishes {
     let scopes = surveyed.survey.scopes_by_time().into_iter().take(data::most_scopes(ROOM));
     for (rank, calls) in scopes.enumerate() {
         let limit = (SCOPE_POINTS / (rank + 1)).clamp(3, SCOPE_POINTS / 4);
-        wishes.keep(&calls.extremes.at_most(limit), calls.totals.times.percentile(50.0));
+        let mut points = calls.extremes.at_most(limit);
+        let spikes = surveyed.survey.worst_spikes(&[calls], limit.min(SCOPE_SPIKES));
+        points.extend(spikes.iter().map(|spike| spike.point));
+        wishes.keep(&points, calls.times.percentile(50.0));
     }
     wishes
 }

@@ -5,28 +5,37 @@ use crate::error::Result;
 
 const SKELETON: &str = include_str!("../../../page/index.html");
 const STYLE: &str = include_str!("../../../page/style.css");
-/// Each stands after those that it imports. They become one module, so their top-level names
-/// must all differ.
-const MODULES: [&str; 13] = [
+/// Each module stands after those that it imports. They are joined into one script, so their
+/// top-level names must all differ.
+const MODULES: &[&str] = &[
     include_str!("../../../page/model.js"),
     include_str!("../../../page/format.js"),
     include_str!("../../../page/dom.js"),
     include_str!("../../../page/canvas.js"),
+    include_str!("../../../page/address.js"),
+    include_str!("../../../page/cost-points.js"),
+    include_str!("../../../page/cost-paint.js"),
     include_str!("../../../page/cost.js"),
     include_str!("../../../page/lanes.js"),
+    include_str!("../../../page/lanes-paint.js"),
+    include_str!("../../../page/arrows.js"),
     include_str!("../../../page/timeline.js"),
     include_str!("../../../page/details.js"),
+    include_str!("../../../page/selection.js"),
+    include_str!("../../../page/columns.js"),
     include_str!("../../../page/summary.js"),
     include_str!("../../../page/histogram.js"),
     include_str!("../../../page/flame.js"),
     include_str!("../../../page/flows.js"),
+    include_str!("../../../page/theme.js"),
     include_str!("../../../page/main.js"),
 ];
 
-pub(super) fn around(data: &Data<'_>) -> Result<String> {
-    // Without a `<`, no name can end the element or open a comment in it.
+/// The whole page.
+pub(super) fn html(data: &Data<'_>) -> Result<String> {
+    // With every `<` escaped, no name from the log can end the script element or open a comment.
     let data = serde_json::to_string(data)?.replace('<', "\\u003c");
-    let script: String = MODULES.into_iter().flat_map(without_imports).collect();
+    let script: String = MODULES.iter().copied().flat_map(without_imports).collect();
     Ok(SKELETON
         .replace("<!-- style -->", &format!("<style>\n{STYLE}</style>"))
         .replace("<!-- script -->", &format!("<script type=\"module\">\n{script}</script>"))

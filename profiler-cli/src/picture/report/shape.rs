@@ -1,12 +1,15 @@
-//! The shape of the page's data. `page/data.d.ts` is its twin, and explains the fields.
+//! The shape of the page's data. `page/data.d.ts` declares the same types, and explains the fields.
 
 use serde::Serialize;
+
+use super::rows::{BaselineRow, CellRow, FlameRow, SiteRow, SpanRow};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Data<'a> {
     pub(super) title: String,
     pub(super) facts: String,
+    pub(super) filters: Option<String>,
     pub(super) warnings: Vec<String>,
     pub(super) notes: Vec<String>,
     pub(super) timed: bool,
@@ -14,6 +17,7 @@ pub(super) struct Data<'a> {
     pub(super) to: u64,
     pub(super) log_scale: bool,
     pub(super) names: Vec<Name>,
+    pub(super) state_colours: StateColours,
     pub(super) series: Vec<Series<'a>>,
     pub(super) scopes: Vec<Scope>,
     pub(super) flame: Flame,
@@ -31,14 +35,21 @@ pub(super) struct Name {
 }
 
 #[derive(Serialize)]
+pub(super) struct StateColours {
+    pub(super) running: &'static str,
+    pub(super) runnable: &'static str,
+    pub(super) blocked: &'static str,
+}
+
+#[derive(Serialize)]
 pub(super) struct Series<'a> {
     pub(super) label: &'a str,
     pub(super) colour: &'static str,
     pub(super) count: u64,
-    pub(super) median: u64,
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Scope {
     pub(super) name: usize,
     pub(super) count: u64,
@@ -53,6 +64,12 @@ pub(super) struct Scope {
     pub(super) busy: Spread,
     pub(super) future: bool,
     pub(super) latency: Option<Spread>,
+    pub(super) running: Option<u64>,
+    pub(super) runnable: Option<u64>,
+    pub(super) blocked: Option<u64>,
+    pub(super) page_faults: Option<u64>,
+    pub(super) allocations: Option<u64>,
+    pub(super) allocated_bytes: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -64,37 +81,25 @@ pub(super) struct Spread {
     pub(super) p90: u64,
     pub(super) p99: u64,
     pub(super) max: u64,
+    pub(super) exact: bool,
     pub(super) histogram: Vec<u64>,
 }
 
 #[derive(Serialize)]
 pub(super) struct Flame {
     pub(super) weight: u64,
-    pub(super) rows: Vec<(usize, u32, u64, u64, u64, u64)>,
+    pub(super) rows: Vec<FlameRow>,
     pub(super) note: String,
 }
 
 #[derive(Serialize)]
 pub(super) struct Timeline {
     pub(super) spans: Vec<SpanRow>,
-    pub(super) cells: Vec<(usize, usize, u32, u64, u64, u64, u64)>,
+    pub(super) cells: Vec<CellRow>,
     pub(super) threads: Vec<String>,
-    pub(super) sites: Vec<(usize, String)>,
+    pub(super) sites: Vec<SiteRow>,
+    pub(super) baselines: Vec<BaselineRow>,
 }
-
-/// An array, because a page has up to 100,000 of them.
-#[derive(Serialize)]
-pub(super) struct SpanRow(
-    pub(super) usize,
-    pub(super) usize,
-    pub(super) u32,
-    pub(super) u64,
-    pub(super) u64,
-    pub(super) u64,
-    pub(super) i64,
-    pub(super) i64,
-    #[serde(skip_serializing_if = "Option::is_none")] pub(super) Option<Box<Extra>>,
-);
 
 #[derive(Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -119,6 +124,14 @@ pub(super) struct Extra {
     pub(super) thinned_children: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) number: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) allocated: Option<Allocated>,
+}
+
+#[derive(PartialEq, Serialize)]
+pub(super) struct Allocated {
+    pub(super) count: u64,
+    pub(super) bytes: u64,
 }
 
 #[derive(PartialEq, Serialize)]

@@ -2,15 +2,17 @@
 
 use std::collections::HashMap;
 
-use profiler_log::{Kind, Link, printable};
+use profiler_log::{Kind, SiteId, printable};
 
 use super::data::{Listed, Names};
-use super::shape::{Extra, Fold, Future, SpanRow, Timeline, is_default};
+use super::rows::{BaselineRow, CellRow, SiteRow, SpanRow, or_minus_one};
+use super::shape::{Allocated, Extra, Fold, Future, Timeline, is_default};
 use crate::picture::cut;
+use crate::picture::extremes::LinkTarget;
 use crate::picture::pool::{Pool, Span, Worth, stretch_of};
 use crate::picture::series::Surveyed;
 
-/// Also returns how many values were thinned out.
+/// Returns the timeline, and how many values it leaves out.
 pub(super) fn timeline(
     surveyed: &Surveyed,
     pool: &Pool,
@@ -22,6 +24,7 @@ pub(super) fn timeline(
     let with_values = whose_values_fit(&spans, room / 2);
     let (mut sites, mut threads, mut futures) =
         (Listed::default(), Listed::default(), Listed::default());
+    let mut paths = Listed::default();
     let mut thinned_values = surveyed.survey.values;
     let rows = spans.iter().enumerate().map(|(index, span)| {
         let Span { node, thread, .. } = span;
@@ -32,8 +35,8 @@ pub(super) fn timeline(
             busy: future.busy_ns,
             began: surveyed.since_origin(node.start_ns),
         });
-        let parent = |link: &Link| relations.by_handle.get(&(thread.process, link.parent_id));
-        extra.link = node.link().map(|link| or_minus_one(parent(link).copied()));
+        extra.link = LinkTarget::parent_of(thread, node)
+            .map(|parent| or_minus_one(relations.link_targets.get(&parent).copied()));
         let values = if with_values[index] { span.values.as_slice() } else { &[] };
         extra.values =
             values.iter().map(|(name, datum)| (names.index(*name), datum.to_string())).collect();
@@ -41,45 +44,70 @@ pub(super) fn timeline(
         extra.thinned_values = span.thinned_values + (span.values.len() - values.len()) as u64;
         extra.thinned_children = span.children.saturating_sub(relations.kept_children[index]);
         let (start_ns, end_ns) = stretch_of(node);
-        SpanRow(
-            sites.index(node.site),
-            threads.index(span.lane),
-            span.depth,
-            surveyed.since_origin(start_ns),
-            end_ns - start_ns,
-            node.self_ns,
-            or_minus_one(relations.parents[index]),
-            or_minus_one(span.series),
-            (!is_default(&extra)).then(|| extra.into()),
-        )
+        let (usage, local_ns) = (node.local_usage(thread.measures), node.local_ns());
+        let allocated = usage.allocated().filter(|allocated| allocated.count > 0);
+        extra.allocated = allocated.map(|it| Allocated { count: it.count, bytes: it.bytes });
+        SpanRow {
+            site: sites.index(node.site),
+            thread: threads.index(span.lane),
+            depth: span.depth,
+            start: surveyed.since_origin(start_ns),
+            length: end_ns - start_ns,
+            self_ns: node.self_ns,
+            parent: relations.parents[index],
+            series: span.series,
+            baseline: span.path.map(|path| paths.index(path)),
+            states: usage.states(local_ns).filter(|_| local_ns > 0),
+            extra: (!is_default(&extra)).then(|| extra.into()),
+        }
     });
-    let rows = rows.collect();
+    let spans = rows.collect();
 
-    let cells = pool.cells.sorted().into_iter().take(room / 5).map(|cell| {
-        let (name, thread) = (names.index(cell.name), threads.index(cell.lane));
-        let (start, length) = (surveyed.since_origin(cell.start_ns), cell.end_ns - cell.start_ns);
-        (name, thread, cell.depth, start, length, cell.count, cell.longest_ns)
+    let cells = pool.cells.sorted().into_iter().take(room / 5).map(|cell| CellRow {
+        name: names.index(cell.name),
+        thread: threads.index(cell.lane),
+        depth: cell.depth,
+        start: surveyed.since_origin(cell.start_ns),
+        length: cell.end_ns - cell.start_ns,
+        count: cell.count,
+        longest: cell.longest_ns,
     });
     let cells = cells.collect();
-    let threads = threads.keys.iter().map(|key| pool.thread_label(*key)).collect();
-    let sites = sites.keys.iter().map(|site| {
-        let site = surveyed.run.catalog.site(*site);
-        let source = if site.file.is_empty() {
-            String::new()
-        } else {
-            format!("{}:{}", site.file, site.line)
-        };
-        (names.index(site.name), cut(&printable(&source), 200))
+    let baselines = paths.keys.iter().map(|path| {
+        let baseline = surveyed.survey.baselines.of(*path);
+        BaselineRow {
+            count: baseline.count,
+            median: baseline.median_ns,
+            exact: baseline.is_exact,
+            spike_above: baseline.threshold_ns(),
+        }
     });
-    (Timeline { spans: rows, cells, threads, sites: sites.collect() }, thinned_values)
+    let timeline = Timeline {
+        spans,
+        cells,
+        threads: threads.keys.iter().map(|key| pool.thread_label(*key)).collect(),
+        sites: sites.keys.iter().map(|site| site_row(*site, surveyed, names)).collect(),
+        baselines: baselines.collect(),
+    };
+    (timeline, thinned_values)
 }
 
-/// How the kept spans hang together, by their indices.
+fn site_row(site: SiteId, surveyed: &Surveyed, names: &mut Names) -> SiteRow {
+    const LONGEST_SOURCE: usize = 200;
+    let site = surveyed.run.catalog.site(site);
+    let source =
+        if site.file.is_empty() { String::new() } else { format!("{}:{}", site.file, site.line) };
+    SiteRow { name: names.index(site.name), source: cut(&printable(&source), LONGEST_SOURCE) }
+}
+
+/// Which of the kept spans belong together. Spans are known by their index in the page's data.
 struct Relations {
+    /// For each span, the span around it, if that was kept.
     parents: Vec<Option<usize>>,
+    /// For each span, how many of its children were kept.
     kept_children: Vec<u64>,
-    /// By process and id, the scopes that linked work can name.
-    by_handle: HashMap<(u32, u64), usize>,
+    /// The spans that work given `parent =` can refer to.
+    link_targets: HashMap<LinkTarget, usize>,
 }
 
 impl Relations {
@@ -87,15 +115,19 @@ impl Relations {
         let by_id: HashMap<u64, usize> = spans.iter().map(|span| span.id).zip(0..).collect();
         let parents = Vec::from_iter(spans.iter().map(|span| by_id.get(&span.parent?).copied()));
         let mut kept_children = vec![0; spans.len()];
-        parents.iter().flatten().for_each(|&parent| kept_children[parent] += 1);
-        let by_handle = spans.iter().enumerate().filter_map(|(index, span)| {
-            Some(((span.thread.process, span.node.detail.as_ref()?.id?), index))
-        });
-        Self { parents, kept_children, by_handle: by_handle.collect() }
+        for &parent in parents.iter().flatten() {
+            kept_children[parent] += 1;
+        }
+        let link_targets = spans
+            .iter()
+            .enumerate()
+            .filter_map(|(index, span)| Some((LinkTarget::of(&span.thread, &span.node)?, index)));
+        Self { parents, kept_children, link_targets: link_targets.collect() }
     }
 }
 
-/// Half of `room` goes to the slowest frames first, and the rest by general worth.
+/// For each span, whether the page has room for its values. At most `room` values are kept. The
+/// slowest frames may take up to half of that first.
 fn whose_values_fit(spans: &[&Span], room: usize) -> Vec<bool> {
     let (mut fits, mut used) = (vec![false; spans.len()], 0);
     let mut fill = |limit: usize, worth: fn(Worth) -> f64| {
@@ -129,8 +161,4 @@ fn marks_of(Span { node, is_value, number, .. }: &Span) -> Extra {
     });
     let (panicked, cancelled) = (node.panicked, node.cancelled);
     Extra { kind, fold, panicked, cancelled, number: *number, ..Extra::default() }
-}
-
-fn or_minus_one(index: Option<usize>) -> i64 {
-    index.map_or(-1, |index| index as i64)
 }

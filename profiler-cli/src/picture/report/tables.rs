@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
-use profiler_log::{Distribution, NameId, Statistics};
+use profiler_log::{Distribution, NameId, Statistics, Totals};
 
 use super::data::Names;
+use super::rows::FlameRow;
 use super::shape::{Flame, Flow, Scope, Spread};
 use crate::analysis::call_paths::CallPath;
 use crate::analysis::call_tree::{Branch, Tree};
@@ -18,12 +19,21 @@ use crate::picture::survey::{Calls, Group, Survey};
 const MOST_BINS: f64 = 40.0;
 const FLAME_LEVELS: u32 = 200;
 
+/// A scope that has a row in the summary.
+struct ListedScope {
+    name: NameId,
+    totals: Totals,
+    threads: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Tables {
+    /// [`Tables::choose_scopes`] empties `statistics` and `threads`, and fills this.
+    listed: Vec<ListedScope>,
     statistics: Statistics,
-    /// Which names each thread has called.
+    /// Each name with the key of each thread that has called it.
     threads: HashSet<(NameId, u64)>,
-    /// With futures by their wall time. Empty if there are none.
+    /// A survey that counts futures by their wall time. It is empty if the input has no futures.
     by_wall: Survey,
     pub(super) tree: Tree,
     pub(super) flows: Vec<Flow>,
@@ -51,8 +61,25 @@ impl Tables {
 
     fn latency(&self, name: NameId, run: &Run) -> Option<Spread> {
         let calls = self.by_wall.get(Group::Scope(name))?;
-        (run.is_future(name) && run.has_wall_times(name))
-            .then(|| spread(&calls.totals.times, calls))
+        (run.is_future(name) && run.has_wall_times(name)).then(|| spread(&calls.times, calls))
+    }
+
+    /// Keeps the `most` scopes that took most time. This frees memory for the second pass.
+    pub(super) fn choose_scopes(&mut self, survey: &Survey, most: usize) {
+        let mut threads: HashMap<NameId, u64> = HashMap::new();
+        for (name, _) in std::mem::take(&mut self.threads) {
+            *threads.entry(name).or_default() += 1;
+        }
+        let statistics = std::mem::take(&mut self.statistics);
+        let listed = survey.scopes_by_time().into_iter().filter_map(|calls| {
+            let name = calls.scope;
+            Some(ListedScope {
+                name,
+                totals: statistics.get(name)?.clone(),
+                threads: threads[&name],
+            })
+        });
+        self.listed = listed.take(most).collect();
     }
 
     /// The rows of the `most` scopes that took most time, and a note if there are more.
@@ -62,29 +89,35 @@ impl Tables {
         names: &mut Names,
         most: usize,
     ) -> (Vec<Scope>, Option<String>) {
-        let mut threads: HashMap<NameId, u64> = HashMap::new();
-        self.threads.iter().for_each(|(name, _)| *threads.entry(*name).or_default() += 1);
-        let mut scopes = surveyed.survey.scopes_by_time();
-        scopes.retain(|calls| calls.count() > 0);
-        let rows = scopes.iter().take(most).filter_map(|calls| {
-            let totals = self.statistics.get(calls.scope)?;
-            let times = &totals.times;
-            Some(Scope {
-                name: names.index(calls.scope),
-                count: times.count(),
-                folded: totals.folded,
-                panics: totals.panics,
-                threads: threads.get(&calls.scope).copied().unwrap_or(0),
-                total: totals.total_ns,
-                self_ns: totals.self_ns,
-                wall: totals.wall_ns,
-                busy: spread(times, calls),
-                future: surveyed.run.is_future(calls.scope),
-                latency: self.latency(calls.scope, &surveyed.run),
-            })
-        });
-        let note = (scopes.len() > most).then(|| {
-            let (most, all) = (grouped(most as u64), grouped(scopes.len() as u64));
+        let rows =
+            self.listed.iter().take(most).filter_map(|ListedScope { name, totals, threads }| {
+                let calls = surveyed.survey.get(Group::Scope(*name))?;
+                let times = &totals.times;
+                let (states, allocated) =
+                    (totals.usage.states(totals.total_ns), totals.usage.allocated());
+                Some(Scope {
+                    name: names.index(calls.scope),
+                    count: times.count(),
+                    folded: totals.folded,
+                    panics: totals.panics,
+                    threads: *threads,
+                    total: totals.total_ns,
+                    self_ns: totals.self_ns,
+                    wall: totals.wall_ns,
+                    busy: spread(times, calls),
+                    future: surveyed.run.is_future(calls.scope),
+                    latency: self.latency(calls.scope, &surveyed.run),
+                    running: states.map(|states| states.running_ns),
+                    runnable: states.map(|states| states.runnable_ns),
+                    blocked: states.map(|states| states.blocked_ns),
+                    page_faults: states.map(|states| states.page_faults),
+                    allocations: allocated.map(|allocated| allocated.count),
+                    allocated_bytes: allocated.map(|allocated| allocated.bytes),
+                })
+            });
+        let all = surveyed.survey.scopes().filter(|calls| calls.count() > 0).count();
+        let note = (all > most).then(|| {
+            let (most, all) = (grouped(most as u64), grouped(all as u64));
             format!("The summary has the {most} of {all} scopes that took most time; perfinfo summary has all.")
         });
         (rows.collect(), note)
@@ -95,7 +128,8 @@ impl Tables {
         let Tree { paths, branches, trunk, .. } = &self.tree;
         let mut kept =
             Vec::from_iter(paths.all().filter(|path| paths.depth(*path) <= FLAME_LEVELS));
-        // A parent weighs at least as much as its child and has a lower number, so it comes first.
+        // A parent weighs at least as much as its child and has a lower number, so a path is never
+        // kept without its parent.
         kept.sort_by_key(|path| (Reverse(branches[path.index()].weight_ns), *path));
         let kept: HashSet<CallPath> = kept.into_iter().take(most).collect();
         let (mut waiting, mut rows) = (trunk.children.clone(), Vec::new());
@@ -104,7 +138,14 @@ impl Tables {
                 let Branch { count, total_ns, self_ns, weight_ns, children, .. } =
                     &branches[path.index()];
                 let (name, depth) = (names.index(paths.name(path)), paths.depth(path));
-                rows.push((name, depth, *count, *total_ns, *self_ns, *weight_ns));
+                rows.push(FlameRow {
+                    name,
+                    depth,
+                    count: *count,
+                    total: *total_ns,
+                    self_ns: *self_ns,
+                    weight: *weight_ns,
+                });
                 waiting.extend(children);
             }
         }
@@ -125,6 +166,7 @@ fn spread(times: &Distribution, calls: &Calls) -> Spread {
         p90: times.percentile(90.0),
         p99: times.percentile(99.0),
         max: times.max(),
+        exact: times.is_exact(),
         histogram: histogram(times),
     }
 }
@@ -133,7 +175,8 @@ fn spread(times: &Distribution, calls: &Calls) -> Spread {
 fn histogram(times: &Distribution) -> Vec<u64> {
     let low = times.min().max(1) as f64;
     let range = (times.max().max(1) as f64 / low).ln();
-    // Bins as narrow as the distribution's buckets, or as one nanosecond, would show a comb.
+    // If bins were as narrow as the distribution's buckets, or as one nanosecond, some would stay
+    // empty only because of rounding.
     let finest = if times.is_exact() { 1.0 / low } else { (1.0 / low).max(0.04) };
     let bins =
         (range / finest).min(4.0 * (times.count() as f64).sqrt()).clamp(1.0, MOST_BINS) as usize;

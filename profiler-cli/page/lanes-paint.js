@@ -1,0 +1,231 @@
+// Paints the timeline.
+
+import { fitted, linearTicks, write } from "./canvas.js";
+import { counted, duration } from "./format.js";
+import { LANE_TITLE, placeLanes, ROW, RULER } from "./lanes.js";
+import { cells, colourOf, data, shortName, THREAD_STATES } from "./model.js";
+/** @import { Surface } from "./canvas.js" */
+/** @import { Lane } from "./lanes.js" */
+/** @import { Span } from "./model.js" */
+
+/** @typedef {{ from: number, to: number, scroll: number, marked: Set<Span> }} View */
+/**
+ * A painted box that the pointer can hit. It has either a span, or the lines of its tooltip.
+ * @typedef {{ left: number, right: number, top: number, span?: Span, lines?: () => string[] }} Target
+ */
+
+/** The height of the strip of thread states along the bottom of a box, in pixels. */
+const STATES_HEIGHT = 3;
+/** In a narrower box the strip could not be read. */
+const STATES_LEAST_WIDTH = 8;
+
+/**
+ * @param {Surface} surface
+ * @param {View} view
+ * @returns {Target[]} What the pointer can hit. Later targets lie in front of earlier ones.
+ */
+export function paintLanes(surface, view) {
+  const { pen, width, height, theme } = surface;
+  const xOf = (/** @type {number} */ at) => ((at - view.from) / (view.to - view.from)) * width;
+  const ticks = data.timed ? linearTicks(view.from, view.to, width / 120) : [];
+  pen.fillStyle = theme.line;
+  for (const [at] of ticks) pen.fillRect(Math.round(xOf(at)), RULER, 1, height);
+  const painter = new LanePainter(surface, view);
+  for (const { lane, top, bottom } of placeLanes(view)) {
+    if (bottom < view.scroll || top - LANE_TITLE > view.scroll + height) continue;
+    const y = top - view.scroll;
+    pen.fillStyle = theme.page;
+    pen.fillRect(0, y - LANE_TITLE + 2, width, LANE_TITLE - 4);
+    write(surface, data.threads[lane.thread], 6, y - LANE_TITLE / 2, "left", theme.text);
+    painter.paintCells(lane, y);
+    painter.paintSpans(lane, y);
+  }
+  pen.fillStyle = theme.card;
+  pen.fillRect(0, 0, width, RULER);
+  for (const [at, label] of ticks) {
+    write(surface, label, xOf(at), 10, "center");
+    pen.fillRect(Math.round(xOf(at)), RULER - 5, 1, 5);
+  }
+  if (!data.timed) write(surface, "No start times in this log: calls lie end to end", 0, 10, "left");
+  return painter.targets;
+}
+
+/**
+ * @param {string} colour
+ * @returns {HTMLCanvasElement} A tile of diagonal stripes.
+ */
+function stripeTile(colour) {
+  const tile = Object.assign(document.createElement("canvas"), { width: 6, height: 6 });
+  const pen = tile.getContext("2d");
+  if (pen) {
+    pen.fillStyle = colour;
+    for (let step = 0; step < 6; step++) pen.fillRect(step, 5 - step, 1, 1);
+  }
+  return tile;
+}
+
+class LanePainter {
+  /** @type {Target[]} */
+  targets = [];
+
+  /**
+   * @param {Surface} surface
+   * @param {View} view
+   */
+  constructor(surface, view) {
+    this.surface = surface;
+    this.view = view;
+    this.stripes = surface.pen.createPattern(stripeTile(surface.theme.quiet), "repeat") ?? surface.theme.line;
+  }
+
+  /**
+   * @param {number} start
+   * @param {number} end
+   * @returns {[left: number, right: number] | undefined} Where the stretch lies, if it is in view. It is at
+   *   least a pixel wide.
+   */
+  pixels(start, end) {
+    const { from, to } = this.view;
+    if (end < from || start > to) return undefined;
+    const scale = this.surface.width / (to - from);
+    const left = Math.max(-2, (start - from) * scale);
+    return [left, Math.max(left + 1, Math.min(this.surface.width + 2, (end - from) * scale))];
+  }
+
+  /**
+   * @param {Target} target
+   * @param {string | CanvasPattern} paint
+   * @param {number} opacity
+   */
+  fill({ left, right, top }, paint, opacity) {
+    const { pen } = this.surface;
+    pen.globalAlpha = opacity;
+    pen.fillStyle = paint;
+    pen.fillRect(left, top, right - left > 4 ? right - left - 1 : right - left, ROW - 1);
+    pen.globalAlpha = 1;
+  }
+
+  /**
+   * @param {Lane} lane
+   * @param {number} y
+   */
+  paintCells(lane, y) {
+    for (const { name, depth, start, end, count, longest } of lane.cells) {
+      const [left, right] = this.pixels(start, end) ?? [];
+      if (left === undefined || right === undefined) continue;
+      const lines = () => [
+        `${counted(count, "scope")} thinned out`,
+        `The longest: ${shortName(name)}, ${duration(longest)}`,
+      ];
+      const target = { left, right, top: y + (lane.rowOf.get(depth) ?? 0) * ROW, lines };
+      if (target.top < 0 || target.top > this.surface.height) continue;
+      if (right - left > 12) this.fill(target, this.stripes, 0.45);
+      else this.fill(target, data.names[name].colour, 0.35);
+      this.targets.push(target);
+    }
+  }
+
+  /**
+   * @param {Lane} lane
+   * @param {number} y
+   */
+  paintSpans(lane, y) {
+    const { pen, theme, height } = this.surface;
+    let last = { left: 0, right: 0, top: -1 };
+    /** @type {Target[]} */
+    const marked = [];
+    for (const span of lane.spans) {
+      const [left, right] = this.pixels(span.start, span.end) ?? [];
+      if (left === undefined || right === undefined) continue;
+      const top = y + (lane.rowOf.get(span.depth) ?? 0) * ROW;
+      if (top > height) break;
+      if (top < -ROW) continue;
+      const target = { left, right, top, span };
+      if (this.view.marked.has(span)) marked.push(target);
+      const isOnSamePixel =
+        top === last.top && last.right - last.left < 2 && right - left < 2 && Math.abs(right - last.right) < 1;
+      if (isOnSamePixel) continue;
+      last = target;
+      if (right - left > 4) this.paintBelow(target, span, y + lane.rowOf.size * ROW);
+      this.paintSpan(target, span);
+      this.targets.push(target);
+    }
+    pen.strokeStyle = theme.text;
+    pen.lineWidth = 1.5;
+    for (const { left, right, top } of marked) pen.strokeRect(left, top, Math.max(1, right - left - 1), ROW - 1);
+  }
+
+  /**
+   * Paints stripes below a span that lacks some of its children. Below one that has them all, it wipes away the
+   * cells of neighbouring spans, which would suggest that something is missing.
+   * @param {Target} target
+   * @param {Span} span
+   * @param {number} bottom
+   */
+  paintBelow({ left, right, top }, span, bottom) {
+    const { thinnedChildren } = span.extra;
+    if (thinnedChildren) {
+      const lines = () => [`${counted(thinnedChildren, "scope")} in ${shortName(span.name)} thinned out`];
+      const below = { left, right, top: top + ROW, lines };
+      this.fill(below, this.stripes, 0.3);
+      this.targets.push(below);
+    } else if (cells.length > 0 && span.kind !== "fold") {
+      this.surface.pen.clearRect(left, top + ROW, right - left, bottom - top - ROW);
+    }
+  }
+
+  /**
+   * @param {Target} target
+   * @param {Span} span
+   */
+  paintSpan(target, span) {
+    const { pen, theme } = this.surface;
+    const { left, right, top } = target;
+    const { fold, panicked } = span.extra;
+    const endless = span.kind === "open" || span.kind === "unfinished";
+    if (right - left < 2) return this.fill(target, panicked ? theme.alarm : colourOf(span), 0.7);
+    this.fill(target, theme.card, 1);
+    this.fill(target, colourOf(span), right - left < 4 ? 0.8 : fold || endless ? 0.22 : 0.5);
+    if (fold || endless) {
+      pen.strokeStyle = colourOf(span);
+      pen.lineWidth = 1;
+      pen.setLineDash([3, 2]);
+      pen.strokeRect(left + 0.5, top + 0.5, right - left - 1, ROW - 2);
+      pen.setLineDash([]);
+    }
+    if (right - left >= STATES_LEAST_WIDTH) this.paintStates(target, span);
+    if (panicked) this.fill({ left: Math.max(left, right - 3), right, top }, theme.alarm, 1);
+    if (right - left < 28) return;
+    const name = (fold?.count ? `${counted(fold.count)} × ` : "") + shortName(span.name);
+    const note = span.kind === "unfinished" ? ", unfinished" : span.extra.future ? ", poll" : "";
+    const time = (endless ? "≥ " : "") + duration(fold ? fold.total : span.end - span.start) + note;
+    const x = Math.max(left, 0) + 5;
+    const room = right - x - 4;
+    const whole = fold?.count === 0 ? name : `${name}  ${time}`;
+    const text = pen.measureText(whole).width <= room ? whole : fitted(pen, name, room);
+    write(this.surface, text, x, top + ROW / 2 - (span.states ? 1 : 0), "left", theme.text);
+  }
+
+  /**
+   * Divides the visible part of a box's bottom edge among the thread states. The log has only their sums, so the
+   * strip shows shares, and not when each state held.
+   * @param {Target} target
+   * @param {Span} span
+   */
+  paintStates({ left, right, top }, { states }) {
+    if (!states) return;
+    const { pen, theme } = this.surface;
+    const y = top + ROW - 1 - STATES_HEIGHT;
+    const known = states.running + states.runnable + states.blocked;
+    // A gap sets the strip off from a box of a similar colour.
+    pen.fillStyle = theme.card;
+    pen.fillRect(left, y - 1, right - left - 1, 1);
+    let x = left;
+    for (const state of THREAD_STATES) {
+      const width = ((right - left - 1) * states[state]) / known;
+      pen.fillStyle = data.stateColours[state];
+      pen.fillRect(x, y, width, STATES_HEIGHT);
+      x += width;
+    }
+  }
+}

@@ -1,0 +1,110 @@
+//! Finds the scopes that last most of the run, such as `main`.
+//!
+//! In the cost chart such a scope would be one point far above all others, and would press every
+//! line flat. So it gives way: the scopes that it calls are plotted in its place.
+
+use std::collections::{HashMap, HashSet};
+
+use profiler_log::NameId;
+
+use super::survey::{Calls, Group, Survey};
+use crate::input::Run;
+
+/// A scope repeats if it is called this many times as often as the run-long scope.
+const REPEATS: u64 = 3;
+
+/// The groups that a picture shows when the user has named none.
+#[derive(Default)]
+pub(super) struct Split<'a> {
+    /// The frame names, and the scopes that run-long scopes call.
+    pub(super) plotted: Vec<&'a Calls>,
+    /// Run-long scopes that gave way to the scopes that they call.
+    pub(super) callers: Vec<&'a Calls>,
+    /// Run-long scopes that call nothing, and gave way to the work of other threads.
+    pub(super) waiters: Vec<&'a Calls>,
+}
+
+pub(super) fn split<'a>(survey: &'a Survey, run: &Run) -> Split<'a> {
+    let mut callees: HashMap<NameId, Vec<&Calls>> = HashMap::new();
+    for calls in survey.all() {
+        if let Some(caller) = calls.caller {
+            callees.entry(caller.name).or_default().push(calls);
+        }
+    }
+    let mut split = Split::default();
+    let mut undecided = Vec::from_iter(survey.frame_groups());
+    while let Some(calls) = undecided.pop() {
+        let is_once_per_thread = calls.count() <= survey.threads.len() as u64;
+        let waits = is_once_per_thread && waits_for_other_threads(calls, survey, run);
+        let holds_the_loop = is_once_per_thread
+            && is_long(calls, survey)
+            && (calls.count() == 0 || has_repeats_inside(calls, &callees, survey));
+        // Taking the callees out of the table ends the search if names call each other in a ring.
+        match callees.remove(&calls.scope) {
+            Some(called) if holds_the_loop || waits => {
+                undecided.extend(called);
+                split.callers.push(calls);
+            }
+            None if waits => split.waiters.push(calls),
+            _ => split.plotted.push(calls),
+        }
+    }
+    // A name that is both a root and called by a run-long scope gets one series.
+    let groups: HashSet<Group> = split.plotted.iter().map(|calls| calls.group).collect();
+    split.plotted.retain(|calls| {
+        calls.group != Group::Frame(calls.scope) || !groups.contains(&Group::Scope(calls.scope))
+    });
+    split
+}
+
+/// Whether a scope of the group never ends, or covers most of the picture.
+fn is_long(calls: &Calls, survey: &Survey) -> bool {
+    let (first_ns, last_ns) = survey.extent();
+    calls.count() == 0 || calls.longest_ns > (last_ns - first_ns) / 2
+}
+
+/// Whether something is called again and again in `calls`, or in a long scope below it.
+fn has_repeats_inside(
+    calls: &Calls,
+    callees: &HashMap<NameId, Vec<&Calls>>,
+    survey: &Survey,
+) -> bool {
+    /// Bounds the search, because names may call each other in a ring.
+    const MOST_CALLERS: usize = 100;
+    let mut callers = vec![calls];
+    for _ in 0..MOST_CALLERS {
+        let Some(caller) = callers.pop() else { break };
+        let called = callees.get(&caller.scope).into_iter().flatten().copied();
+        if called.clone().any(|callee| callee.count() / REPEATS >= calls.count()) {
+            return true;
+        }
+        callers.extend(called.filter(|callee| is_long(callee, survey)));
+    }
+    false
+}
+
+/// Whether every call of the group lasts most of the run, while the work is on other threads.
+fn waits_for_other_threads(calls: &Calls, survey: &Survey, run: &Run) -> bool {
+    // The whole run counts here, whatever the filters. Otherwise a spike would give way as soon as
+    // `--from` and `--to` narrow the picture down to it.
+    let half_run_ns = run.end_ns.saturating_sub(run.origin_ns) / 2;
+    let is_run_long = |calls: &Calls| calls.count() > 0 && calls.times.min() > half_run_ns;
+    if !run.has_start_times || !is_run_long(calls) {
+        return false;
+    }
+    let runs_meanwhile = |other: &&Calls| {
+        other.scope != calls.scope
+            && (other.only_thread.is_none() || other.only_thread != calls.only_thread)
+            && other.count() > 0
+            && other.first_ns < calls.last_ns
+            && calls.first_ns < other.last_ns
+    };
+    let others_repeat = survey
+        .scopes()
+        .filter(runs_meanwhile)
+        .any(|other| other.count() / REPEATS >= calls.count() && !is_run_long(other));
+    // Where each thread does one long job, the scope that joins the threads is the last to end.
+    let others_end_ns = survey.frame_groups().filter(runs_meanwhile).map(|other| other.last_ns);
+    let joins = calls.count() == 1 && others_end_ns.max().is_some_and(|ns| ns < calls.last_ns);
+    others_repeat || joins
+}

@@ -1,0 +1,51 @@
+// Opens reports in Chromium, and does to them what a person would.
+
+import { chromium } from "playwright-core";
+
+export function launch(executablePath) {
+  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
+  return chromium.launch({ executablePath, args });
+}
+
+export const textOf = async (page, selector) => (await page.innerText(selector)).replace(/\s+/g, " ");
+
+export const painted = (page) =>
+  page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
+
+export async function press(page, ...keys) {
+  for (const key of keys) {
+    await page.keyboard.press(key);
+    await painted(page);
+  }
+}
+
+/** Drags between two points, which are measured from the corner of an element. */
+export async function drag(page, selector, from, to) {
+  await page.locator(selector).scrollIntoViewIfNeeded();
+  const { x, y } = await page.locator(selector).boundingBox();
+  await page.mouse.move(x + from.x, y + from.y);
+  await page.mouse.down();
+  await page.mouse.move(x + to.x, y + to.y, { steps: 3 });
+  await page.mouse.up();
+  await painted(page);
+}
+
+/** What a canvas shows, as a short text that changes with any of its pixels. */
+export async function pictureOf(page, selector) {
+  await painted(page);
+  return page.locator(selector).evaluate((canvas) => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return `pixels ${new Uint32Array(data.buffer).reduce((hash, pixel) => (Math.imul(hash, 31) + pixel) | 0, 0)}`;
+  });
+}
+
+/** How many pixels of a canvas have exactly the colour of a CSS `rgb(…)`. */
+export async function countPixels(page, selector, colour) {
+  await painted(page);
+  const wanted = [...colour.match(/\d+/g).map(Number), 255];
+  return page.locator(selector).evaluate((canvas, wanted) => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    const [packed] = new Uint32Array(Uint8Array.from(wanted).buffer);
+    return new Uint32Array(data.buffer).filter((pixel) => pixel === packed).length;
+  }, wanted);
+}
