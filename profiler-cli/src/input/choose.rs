@@ -1,4 +1,4 @@
-//! Which run to read when the user names none, and how to say which it was.
+//! Chooses the run to read when the user names none, and tells the user which it is.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use super::discover::{Folder, RunFiles};
 use crate::error::{Error, Result};
 use crate::output::{counted, warn};
 
-/// Where the recorder writes, given the same environment.
+/// The folder that the profiler writes to, given the same environment.
 pub(crate) fn default_folder() -> PathBuf {
     std::env::var_os("PROFILER_DIR")
         .filter(|dir| !dir.is_empty())
@@ -18,13 +18,13 @@ pub(crate) fn default_folder() -> PathBuf {
         .into()
 }
 
-/// What a user calls a run: one process, or all the processes of one `cargo nextest run`.
+/// What a user calls a run: either one process, or all the processes of one `cargo nextest run`.
 ///
 /// There is at least one process, and they are in the order in which they started.
 #[derive(Clone, Debug)]
 pub(crate) struct WholeRun(pub(super) Vec<RunFiles>);
 
-/// For each of `processes`, the number of its whole run. Numbers count up from 0.
+/// Numbers the whole runs from 0, and returns the number that each of `processes` belongs to.
 pub(super) fn number_runs(processes: &[RunFiles]) -> Vec<usize> {
     let mut test_runs = HashMap::new();
     let mut count = 0;
@@ -43,7 +43,8 @@ impl WholeRun {
         Ok(Self::newest_and_earlier(folder)?.0)
     }
 
-    /// The latest earlier run of the same program or tests, and the newest run.
+    /// Returns `[old, new]`: `new` is the newest run, and `old` the latest earlier run of the same
+    /// program or tests.
     pub(crate) fn last_two(folder: &Path) -> Result<[Self; 2]> {
         let (new, earlier) = Self::newest_and_earlier(folder)?;
         match earlier.into_iter().rfind(|old| old.ran_the_same_as(&new)) {
@@ -71,7 +72,8 @@ impl WholeRun {
             runs[number].0.push(process);
         }
         let newest = runs.pop().ok_or_else(|| Error::at(folder, "no runs in it"))?;
-        // An old file that cannot be read is no obstacle, but a later one may be the run we want.
+        // An old file that cannot be read does not matter, but a newer one may be the run that the
+        // user wants.
         let written = newest.0.iter().map(|process| modified(process.path())).max().flatten();
         let is_later = |path: &Path| modified(path) >= written;
         if let Some((_, error)) = unreadable.into_iter().find(|(path, _)| is_later(path)) {
@@ -83,7 +85,8 @@ impl WholeRun {
         Ok((newest, runs))
     }
 
-    /// Test binaries are renamed by rebuilds, so test runs are matched by their tests.
+    /// Whether both runs are of the same program, or have a test in common. Test runs are not
+    /// matched by their programs, because a rebuild renames test binaries.
     fn ran_the_same_as(&self, other: &Self) -> bool {
         let (own, others) = (&self.0[0], &other.0[0]);
         match (own.test_run(), others.test_run()) {
@@ -97,7 +100,7 @@ impl WholeRun {
         }
     }
 
-    /// What messages and titles call it.
+    /// The run's name in messages and titles.
     pub(super) fn label(&self) -> String {
         let path = self.0[0].path().display();
         match self.0.len() {
@@ -106,7 +109,8 @@ impl WholeRun {
         }
     }
 
-    /// Says on standard error which run this is, so that piped output stays as it is.
+    /// Tells the user which run this is. That goes to standard error, so that piped output is not
+    /// affected. `role` starts the line.
     pub(crate) fn announce(&self, role: &str) {
         let first = &self.0[0];
         let process = first.process().map(|id| format!("process {id}"));
@@ -119,7 +123,8 @@ impl WholeRun {
                 counted(self.0.len() as u64, "log")
             );
         }
-        // Apollo's header has local time in an unknown zone, so the file's own time stands in.
+        // Apollo's header has a local time in an unknown zone, so the file's modification time is
+        // used for it.
         let event = if first.program().is_some() { "started" } else { "last written" };
         let since_1970 = Duration::from_nanos(first.started_ns() as u64);
         let at = LocalTime::from_seconds(since_1970.as_secs() as i64);

@@ -1,4 +1,4 @@
-//! A file as people save it, turned into UTF-8.
+//! Unpacks a log that was compressed or saved in another encoding, so that it reads as UTF-8.
 
 use std::io::{self, Cursor, Read};
 
@@ -16,11 +16,11 @@ const OTHER_ARCHIVES: [(&[u8], &str); 4] = [
     (b"PK\x03\x04", "zip"),
 ];
 
-/// The first `count` bytes, and a stream that still has them.
+/// Returns the first `count` bytes, and a stream that still starts with them.
 pub(super) fn peek(mut stream: Stream<'_>, count: u64) -> io::Result<(Vec<u8>, Stream<'_>)> {
     let mut start = Vec::new();
     match stream.by_ref().take(count).read_to_end(&mut start) {
-        // A cut archive says so again when the rest is read.
+        // A truncated archive is no error here, because reading the rest reports it again.
         Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error),
         _ => Ok((start.clone(), Box::new(Cursor::new(start).chain(stream)))),
     }

@@ -1,4 +1,4 @@
-//! From what the user names to the files of each run.
+//! Finds the files of each run, from the paths that the user names.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -14,12 +14,13 @@ use crate::output::folder_of;
 /// glog never rotates a smaller file.
 const SMALLEST_ROTATED_BYTES: u64 = 1 << 20;
 
-/// The files that one process wrote, in order.
+/// The files that one process wrote, in order. The list is never empty. A pointer to a flight
+/// recorder comes last.
 #[derive(Clone, Debug)]
 pub(crate) struct RunFiles(pub(super) Vec<Source>);
 
 impl RunFiles {
-    /// The last log among them.
+    /// The name of the run's last log file, or of its pointer if it has no log.
     pub(crate) fn path(&self) -> &Path {
         let log = self.0.iter().rfind(|file| !matches!(file.content, Content::Recorder(_)));
         &log.unwrap_or(&self.0[0]).name
@@ -39,17 +40,18 @@ impl RunFiles {
         self.0[0].header().map(|header| header.test_run.as_str()).filter(|id| !id.is_empty())
     }
 
-    /// The test that it ran. Empty outside a test run.
+    /// The test that the process ran. Empty outside a test run.
     pub(super) fn test(&self) -> &str {
         self.0[0].header().map_or("", |header| &header.test)
     }
 
-    /// Whether the header of its last file says that the process has not ended in good order.
+    /// Whether the header of the last file says that the process has not ended normally.
     pub(super) fn lacks_end(&self) -> bool {
         self.0[self.0.len() - 1].header().is_some_and(|header| header.state != FileState::Done)
     }
 
-    /// Nanoseconds since 1970.
+    /// When the run started, in nanoseconds since 1970. For a log without our header, this is its
+    /// first file's modification time.
     pub(super) fn started_ns(&self) -> u128 {
         self.0[0].header().map(|header| header.run.into()).unwrap_or_else(|| {
             let modified = self.0[0].name.metadata().and_then(|metadata| metadata.modified());
@@ -70,7 +72,8 @@ pub(super) struct Folder {
 }
 
 impl Folder {
-    /// Takes the files with a log's name, or if there are none, those with a log's content.
+    /// Lists the files that are named like logs. If there are none, lists the files whose contents
+    /// look like logs.
     pub(super) fn list(folder: &Path) -> Result<Self> {
         let files = files_in(folder)?;
         let (mut logs, mut empty, mut failed) = (Vec::new(), Vec::new(), Vec::new());
@@ -78,7 +81,7 @@ impl Folder {
             match Source::file(&target_of(path)) {
                 Ok(file) if file.content == Content::Empty => empty.push(file.name),
                 Ok(file) => logs.push(file),
-                // Rotation has just deleted it.
+                // Rotation has deleted the file since the folder was listed.
                 Err(_) if !path.exists() => {}
                 Err(error) => failed.push((path.clone(), error)),
             }
@@ -102,7 +105,7 @@ impl Folder {
         logs.retain(|log| seen.insert(identity(log)));
         logs.sort_by(|a, b| a.name.cmp(&b.name));
         let mut processes = into_runs(logs);
-        // glog's names sort by time, and outlast the copying that changes a file's own time.
+        // glog's file names sort by time. Unlike modification times, they survive copying.
         match processes.iter().all(|run| is_glog(&run.0[0])) {
             true => processes.sort_by(|a, b| a.0[0].name.cmp(&b.0[0].name)),
             false => processes.sort_by_cached_key(RunFiles::started_ns),
@@ -111,7 +114,7 @@ impl Folder {
     }
 }
 
-/// Every run that `paths` name or hold a part of.
+/// Finds every run that `paths` name, with all its files, even if only one of them was named.
 pub(super) fn runs_of(paths: &[PathBuf]) -> Result<Vec<RunFiles>> {
     let mut named = Vec::new();
     for path in paths {
@@ -143,22 +146,28 @@ pub(super) fn runs_of(paths: &[PathBuf]) -> Result<Vec<RunFiles>> {
     Ok(into_runs(named))
 }
 
-/// Keeps the first files of `runs` open, because a running program deletes its oldest ones.
+/// Opens the first files of `runs` and keeps them open, because a running program deletes its
+/// oldest files. A file that is already gone is dropped from its run.
 pub(super) fn hold_oldest(runs: &mut Vec<RunFiles>) {
-    /// Two inputs stay within the 256 open files that some systems allow.
+    /// With this many, two inputs stay within the 256 open files that some systems allow.
     const MOST_HELD: usize = 100;
-    let mut places = 0..MOST_HELD;
-    for RunFiles(parts) in &mut *runs {
-        parts.retain_mut(|part| places.next().is_none() || part.hold());
+    let mut count = 0;
+    for run in &mut *runs {
+        run.0.retain_mut(|part| {
+            count += 1;
+            count > MOST_HELD || part.hold()
+        });
     }
     runs.retain(|run| !run.0.is_empty());
 }
 
+/// A path that is the same for all names of one file.
 fn identity(source: &Source) -> Option<PathBuf> {
     source.path.as_ref().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()))
 }
 
-/// The file that a symlink leads to, whose name and neighbours tell of its run.
+/// The file that `path` leads to, if it is a symlink. That file's name and folder are what lead to
+/// the rest of its run.
 fn target_of(path: &Path) -> PathBuf {
     let beside = path.read_link().map(|target| path.with_file_name(target));
     match beside {
@@ -203,7 +212,7 @@ fn is_rotated(name: &[u8], original: &[u8]) -> bool {
     matches!(name.strip_prefix(original), Some([b'.' | b'-', b'0'..=b'9', ..]))
 }
 
-/// Where logrotate has last moved the text of a file that it left empty.
+/// If logrotate has left `file` empty, the newest copy that it has made of the contents.
 fn rotated_copy(file: &Source) -> Option<Source> {
     let original = file.name.file_name().filter(|_| file.content == Content::Empty)?;
     let is_copy = |path: &PathBuf| {
@@ -218,12 +227,12 @@ fn rotated_copy(file: &Source) -> Option<Source> {
     copies.max_by_key(|copy| copy.name.metadata().and_then(|metadata| metadata.modified()).ok())
 }
 
-/// Whether it is Apollo's, under the name that glog gave it.
+/// Whether `source` is a log of Apollo's that still has the name that glog gave it.
 fn is_glog(source: &Source) -> bool {
     source.header().is_none() && source.process_in_name().is_some()
 }
 
-/// The rotated files beside `named` that belong to the same runs.
+/// The files that belong to the same runs as `named`, and lie in the same folders.
 fn other_parts(named: &[Source]) -> Vec<Source> {
     let mut wanted: BTreeMap<&Path, Vec<&Source>> = BTreeMap::new();
     for source in named.iter().filter(|source| source.size.is_some()) {
@@ -251,34 +260,36 @@ fn other_parts(named: &[Source]) -> Vec<Source> {
     parts
 }
 
-/// The file that `part`'s process has rotated to, if it has.
+/// The file that follows `part` in its run, if the process has rotated its log since.
 pub(super) fn part_after(part: &Source) -> Option<Source> {
     let process = part.process()?;
     let files = files_in(folder_of(&part.name)).ok()?.into_iter();
     let of_process =
         files.filter(|path| Source::pipe(Some(path)).process_in_name() == Some(process));
-    let place = |source: &Source| {
+    let order = |source: &Source| {
         let name = source.name.file_name().map(ToOwned::to_owned);
         source.header().map_or((0, name), |header| (header.part, None))
     };
     let parts = of_process.filter_map(|path| Source::file(&path).ok());
     let parts = parts.filter(|part| !matches!(part.content, Content::Recorder(_)));
-    parts.filter(|next| run_of(next) == run_of(part) && place(next) > place(part)).min_by_key(place)
+    parts.filter(|next| run_of(next) == run_of(part) && order(next) > order(part)).min_by_key(order)
 }
 
+/// The process id and the run's id, which together identify a run of ours.
 fn run_of(source: &Source) -> Option<(u32, u64)> {
     source.header().map(|header| (header.process, header.run))
 }
 
-/// Groups files by run. Of two copies of a part, the first is kept.
+/// Groups files by run. If there are two copies of one part, the first is kept.
 fn into_runs(mut sources: Vec<Source>) -> Vec<RunFiles> {
-    // glog's files go in the order of their names, in the places that they have.
+    // Sorts glog's files by name among themselves, and leaves all others where they are.
     let mut sorted: Vec<Source> = sources.iter().filter(|s| is_glog(s)).cloned().collect();
     sorted.sort_by(|a, b| b.name.file_name().cmp(&a.name.file_name()));
-    for (place, source) in sources.iter_mut().filter(|s| is_glog(s)).zip(sorted.into_iter().rev()) {
-        *place = source;
+    for (slot, source) in sources.iter_mut().filter(|s| is_glog(s)).zip(sorted.into_iter().rev()) {
+        *slot = source;
     }
     let mut runs: Vec<RunFiles> = Vec::new();
+    // For each process id and run id, the index of the latest run in `runs` that has them.
     let mut latest: BTreeMap<(Option<u32>, Option<u64>), usize> = BTreeMap::new();
     for source in sources {
         let key = match run_of(&source) {
@@ -301,8 +312,12 @@ fn into_runs(mut sources: Vec<Source>) -> Vec<RunFiles> {
     runs
 }
 
-/// Whether two files with the same process id, or none, are one run. In a container every run may
-/// have the same id, and Apollo's header does not tell them apart.
+/// Whether `next` belongs to the same run as `previous`, given that their process ids do not
+/// differ.
+///
+/// In a container every run may have the same process id, and Apollo's header does not tell runs
+/// apart. So its file counts as a continuation only if it starts in the middle of a frame, or the
+/// previous one is large enough to have been rotated.
 fn continues(previous: &Source, next: &Source) -> bool {
     match (&previous.content, &next.content) {
         _ if previous.header().is_some() && next.header().is_some() => true,

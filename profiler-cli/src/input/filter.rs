@@ -35,7 +35,7 @@ pub(crate) struct FilterArgs {
     /// Stop reading an input that needs more memory than this [default: 140M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     pub(super) max_memory: Option<u64>,
-    /// Set by a command's `--wall`: futures pass with their wall time as their busy time.
+    /// Set by a command's `--wall`. A future's wall time then replaces its busy time.
     #[arg(skip)]
     pub(super) by_wall: bool,
     /// Set by `--follow`, which reads the log as it grows and so leaves a flight recorder out.
@@ -74,7 +74,7 @@ impl FilterArgs {
 pub(crate) fn selects(selection: &Selection, site: SiteId, catalog: &Catalog) -> bool {
     let site = catalog.site(site);
     let name = catalog.name(site.name);
-    // A log does not have the function around a block, but a function's name is its path.
+    // A log does not say which function a block is in. But a function's own name is its path.
     let bare = without_signature(name);
     let function = if bare.contains("::") { &bare } else { "" };
     selection.admits(&site.category, &[&site.module, function], name)
@@ -85,15 +85,17 @@ pub(crate) fn selects(selection: &Selection, site: SiteId, catalog: &Catalog) ->
 pub(super) struct Filter<'a> {
     pub(super) args: &'a FilterArgs,
     window: Window,
-    /// The window in the times of the latest frame that passed.
+    /// The window, converted to the clock of the latest frame that passed.
     pub(super) range: RangeInclusive<u64>,
-    /// The furthest that a fold or a summary which passed reaches out of the window.
+    /// The furthest that any fold or summary that was kept extends beyond the window.
     pub(super) beyond_window_ns: u64,
     selection: Selection,
+    /// For each site, by index: whether `--only` keeps it, once that has been worked out.
     sites: Vec<Option<bool>>,
-    /// Where each node of the current frame goes.
-    places: Vec<Option<u32>>,
-    /// Some of the threads left out, until one is kept.
+    /// For each node of the current frame: its index after filtering, or `None` if it is removed.
+    new_indices: Vec<Option<u32>>,
+    /// Some of the threads that `--thread` has rejected, for the error message if it keeps none.
+    /// `None` once it has kept one.
     other_threads: Option<BTreeSet<String>>,
 }
 
@@ -108,19 +110,19 @@ impl<'a> Filter<'a> {
             range: window.range(None),
             beyond_window_ns: 0,
             sites: Vec::new(),
-            places: Vec::new(),
+            new_indices: Vec::new(),
             other_threads,
         }
     }
 
-    /// The items of `--only` that match no site, whether or not another filter hid it.
+    /// The items of `--only` that match no site. Sites that another filter has hidden count too.
     pub(super) fn unmatched_items(&self, catalog: &Catalog) -> Option<String> {
         self.selection.unmatched()?;
         catalog.sites().for_each(|site| _ = selects(&self.selection, site, catalog));
         self.selection.unmatched()
     }
 
-    /// What to say when nothing has passed.
+    /// The error message for an input of which nothing has passed.
     pub(super) fn why_nothing_passed(&self, extent: Extent) -> String {
         let hint = match &self.other_threads {
             Some(threads) => {
@@ -141,9 +143,10 @@ impl<'a> Filter<'a> {
         format!("no scope passes the filters{hint}")
     }
 
-    /// Takes out what is not wanted, and returns whether anything is left.
+    /// Removes from `frame` what the filters do not want, and returns whether anything is left.
     ///
-    /// Times stay as they were. An unwanted scope above a wanted one becomes a fold of no calls.
+    /// No times are changed. An unwanted scope above a wanted one becomes a fold of no calls, so
+    /// that paths stay the same.
     #[inline]
     pub(super) fn apply(
         &mut self,
@@ -162,37 +165,47 @@ impl<'a> Filter<'a> {
         self.other_threads = None;
         if self.args.has_window() || !self.selection.is_empty() {
             let range = self.window.range(wall_offset_ns);
-            self.thin(frame, &range, catalog);
+            self.remove_unwanted(frame, &range, catalog);
             if !frame.nodes.is_empty() {
                 self.range = range;
             }
             inline.retain_mut(|time| {
-                self.places[time.node].inspect(|place| time.node = *place as usize).is_some()
+                let Some(index) = self.new_indices[time.node] else { return false };
+                time.node = index as usize;
+                true
             });
         }
         !frame.is_empty()
     }
 
-    fn thin(&mut self, frame: &mut Frame, window: &RangeInclusive<u64>, catalog: &Catalog) {
+    fn remove_unwanted(
+        &mut self,
+        frame: &mut Frame,
+        window: &RangeInclusive<u64>,
+        catalog: &Catalog,
+    ) {
         frame.values.retain(|v| window.contains(&v.at_ns) && self.keeps(v.site, catalog));
         frame.summaries.retain(|it| {
             it.end_ns >= *window.start()
                 && it.start_ns <= *window.end()
                 && self.keeps(it.site, catalog)
         });
-        self.places.clear();
-        self.places.resize(frame.nodes.len(), None);
+        self.new_indices.clear();
+        self.new_indices.resize(frame.nodes.len(), None);
+        // A node that holds a wanted value must stay. Its real index is filled in below.
         for node in frame.values.iter().filter_map(|value| value.node) {
-            self.places[node as usize] = Some(0);
+            self.new_indices[node as usize] = Some(0);
         }
+        // Children come before their parent, so a node has a kept descendant exactly if the last
+        // kept node is deeper.
         let (mut index, mut kept, mut last_kept_depth) = (0, 0, 0);
         frame.nodes.retain_mut(|node| {
             let is_wanted = node.end_ns >= *window.start()
                 && node.start_ns <= *window.end()
                 && self.keeps(node.site, catalog);
-            let is_needed = last_kept_depth > node.depth || self.places[index].is_some();
+            let is_needed = last_kept_depth > node.depth || self.new_indices[index].is_some();
             if is_wanted || is_needed {
-                self.places[index] = Some(kept);
+                self.new_indices[index] = Some(kept);
                 (kept, last_kept_depth) = (kept + 1, node.depth);
             }
             if is_needed && !is_wanted {
@@ -202,7 +215,7 @@ impl<'a> Filter<'a> {
             is_wanted || is_needed
         });
         for value in &mut frame.values {
-            value.node = value.node.and_then(|node| self.places[node as usize]);
+            value.node = value.node.and_then(|node| self.new_indices[node as usize]);
         }
         let folds = frame.nodes.iter().filter(|node| node.calls() > 1);
         let summaries = frame.summaries.iter().map(|summary| (summary.start_ns, summary.end_ns));
@@ -219,6 +232,7 @@ impl<'a> Filter<'a> {
     }
 }
 
+/// Makes `node` count no calls and no time of its own.
 fn count_nothing(node: &mut Node) {
     node.self_ns = 0;
     if !matches!(node.kind, Kind::Open | Kind::Unfinished) {

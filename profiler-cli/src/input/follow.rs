@@ -18,16 +18,17 @@ use crate::output::warn;
 const POLL_EVERY: Duration = Duration::from_millis(100);
 const SHOW_EVERY: Duration = Duration::from_millis(500);
 
-/// Takes the frames of a running program, and shows what they add up to.
+/// Receives the frames of a running program, and shows the result so far.
 pub(crate) trait Follower {
     fn add(&mut self, piece: Piece<'_>);
     fn show(&mut self, run: &Run) -> Result<()>;
 }
 
 impl InputArgs {
-    /// Follows one run until it ends or dies. What is returned has not been shown.
+    /// Follows one run until it ends or dies. The caller must show the final result, which is
+    /// returned.
     ///
-    /// `--last` is left to the follower, since its window moves.
+    /// `--last` is not applied here but by the follower, because its window moves.
     pub(crate) fn follow(&self, follower: &mut dyn Follower) -> Result<Run> {
         let paths = self.paths();
         let path = &paths.first().cloned().unwrap_or_else(default_folder);
@@ -43,8 +44,10 @@ impl InputArgs {
         let pass = Pass::new(&input.filter, input.window()?);
         let label = &input.label;
         let slides = self.filter.last.is_some();
-        let mut tail = Tail { pass, follower, label, slides, shown_at: None, has_news: false };
-        // Moved out, so that a part that has been read and deleted takes no room on the disk.
+        let mut tail =
+            Tail { pass, follower, label, slides, shown_at: None, has_unshown_frames: false };
+        // The files are moved out of `input`, so that each is closed once it has been read. A
+        // deleted file that is still open takes room on the disk.
         let mut parts = std::mem::take(&mut input.runs).into_iter().flat_map(|run| run.0);
         let mut current = parts.next();
         while let Some(part) = current {
@@ -74,14 +77,15 @@ struct Tail<'a> {
     pass: Pass<'a>,
     follower: &'a mut dyn Follower,
     label: &'a str,
-    /// The view changes even while nothing is written.
+    /// Whether the view changes even while nothing is written, as it does with `--last`.
     slides: bool,
     shown_at: Option<Instant>,
-    has_news: bool,
+    /// Whether anything has been read since the view was last shown.
+    has_unshown_frames: bool,
 }
 
 impl Tail<'_> {
-    /// Reads a file to its real end, and returns the next.
+    /// Reads `part` until nothing more can be written to it, and returns the run's next file.
     fn read_part(&mut self, part: &Source, mut next: Option<Source>) -> Result<Option<Source>> {
         if matches!(part.content, Content::OpenCv | Content::OpenCvThread) {
             return Err(Error::at(&part.name, "--follow takes logs, not OpenCV traces"));
@@ -93,10 +97,11 @@ impl Tail<'_> {
         self.pass.begin_file(&part.content);
         let mut header = part.header().cloned();
         loop {
-            // Looked at before the last read, so that nothing can be written after it.
+            // The file's state is checked before it is read. If it is finished by then, this read
+            // gets all of it.
             let (mut state, mut is_dead) = (FileState::Open, false);
             if !is_pipe {
-                // A log that was empty when it was found has its header only now.
+                // A log that was empty when it was found may have a header by now.
                 let known = header.clone().map_or(part.content.clone(), Content::Ours);
                 let part = &Source { content: known, ..part.clone() };
                 is_dead = next.is_none() && has_died(part);
@@ -105,43 +110,48 @@ impl Tail<'_> {
                 header = now.or(header);
                 state = header.as_ref().map_or(state, |header| header.state);
             }
-            self.read_on(&mut text, &part.name, is_pipe)?;
+            self.read_available(&mut text, &part.name, is_pipe)?;
             if is_pipe || next.is_some() || state == FileState::Done || is_dead {
                 break;
             }
-            self.show_news()?;
+            self.show_if_due()?;
             std::thread::sleep(POLL_EVERY);
         }
         self.step(|pass, visit| pass.end_file(&part.name, visit))?;
-        header.inspect(|header| self.pass.reader.update_header(header));
+        if let Some(header) = &header {
+            self.pass.reader.update_header(header);
+        }
         Ok(next)
     }
 
-    fn read_on(&mut self, text: &mut dyn Read, name: &Path, is_pipe: bool) -> Result<()> {
+    /// Reads all that `text` has for now.
+    fn read_available(&mut self, text: &mut dyn Read, name: &Path, is_pipe: bool) -> Result<()> {
         let began = Instant::now();
         while self.step(|pass, visit| pass.read_chunk(text, name, visit))? {
-            self.has_news = true;
-            // A pipe never says that it has no more for now, nor does a writer that outruns us.
+            self.has_unshown_frames = true;
+            // This loop may never end, with a pipe or with a writer that is faster than we are, so
+            // the view is updated inside it.
             if is_pipe || began.elapsed() > SHOW_EVERY {
-                self.show_news()?;
+                self.show_if_due()?;
             }
         }
         Ok(())
     }
 
-    fn step<T>(&mut self, step: impl FnOnce(&mut Pass<'_>, super::Visit) -> T) -> T {
+    /// Runs `step`, and passes the frames that it completes to the follower.
+    fn step<T>(&mut self, step: impl FnOnce(&mut Pass<'_>, super::FrameCallback) -> T) -> T {
         step(&mut self.pass, &mut |piece| {
             self.follower.add(piece);
             Ok(())
         })
     }
 
-    fn show_news(&mut self) -> Result<()> {
-        if (self.has_news || self.slides)
+    fn show_if_due(&mut self) -> Result<()> {
+        if (self.has_unshown_frames || self.slides)
             && self.shown_at.is_none_or(|at| at.elapsed() >= SHOW_EVERY)
         {
             self.follower.show(&self.pass.run(self.label))?;
-            (self.has_news, self.shown_at) = (false, Some(Instant::now()));
+            (self.has_unshown_frames, self.shown_at) = (false, Some(Instant::now()));
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The limit on memory.
 //!
-//! Commands keep figures for each name, call path and thread, and an input can have any number of
-//! them. Watching the process itself bounds all commands and all of these at once.
+//! Commands keep figures for each name, path and thread, and an input can have any number of those.
+//! Watching the memory of the whole process bounds all of them, for all commands.
 
 use crate::error::{Error, Result};
 
@@ -21,7 +21,7 @@ impl MemoryLimit {
         Self { bytes: bytes.unwrap_or(DEFAULT_BYTES), unchecked_scopes: 0 }
     }
 
-    /// Notes that about so many more scopes were read, and refuses to go on past the limit.
+    /// Notes that about `scopes` more scopes were read, and fails if the process is over the limit.
     #[inline]
     pub(super) fn check_after(&mut self, scopes: usize) -> Result<()> {
         self.unchecked_scopes += scopes;

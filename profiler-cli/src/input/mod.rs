@@ -1,4 +1,4 @@
-//! Every kind of input, as one stream of filtered frames.
+//! Reads every kind of input as one stream of filtered frames.
 
 mod choose;
 mod decode;
@@ -58,7 +58,8 @@ impl InputArgs {
         [&self.flagged_files[..], &self.files].concat()
     }
 
-    /// The same input, which with `by_wall` gives futures their wall time as their busy time.
+    /// Returns a copy of these arguments. With `by_wall`, a future's wall time replaces its busy
+    /// time when the copy is read.
     pub(crate) fn timed(&self, by_wall: bool) -> Self {
         let mut this = self.clone();
         this.filter.by_wall = by_wall;
@@ -70,43 +71,47 @@ impl InputArgs {
     }
 }
 
-/// A frame that passed the filters.
+/// A frame that has passed the filters, with what is needed to interpret it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece<'a> {
     pub(crate) frame: &'a Frame,
     pub(crate) catalog: &'a Catalog,
     /// Apollo's name for the frame. `None` in other logs.
     pub(crate) frame_name: Option<NameId>,
-    /// Apollo counts it to the thread's previous frame, whose cost is the sum of its roots.
+    /// Whether Apollo counts this as a part of the thread's previous frame, whose cost is then the
+    /// sum of several roots.
     pub(crate) continues_frame: bool,
-    /// If not, durations are real but starts and ends are invented.
+    /// If false, the durations are real, but the starts and ends are made up.
     pub(crate) has_start_times: bool,
-    /// What to add to its times to get local wall time since 1970, if the log says.
+    /// What to add to the frame's times to get local wall time since 1970, if the log says.
     pub(crate) wall_offset_ns: Option<i64>,
-    /// The moment of `--to` in its times, or the greatest time there is.
+    /// The moment of `--to` on the frame's clock, or `u64::MAX` without that flag.
     pub(crate) to_ns: u64,
     pub(crate) inline: &'a [InlineTime],
-    /// Its place in [`Input::processes`].
+    /// The index of the frame's process in [`Input::processes`].
     pub(crate) process: usize,
 }
 
-/// A part of a node's self time that OpenCV charges to a category, with no scope to show for it.
+/// A part of a node's self time that OpenCV attributes to a category, such as IPP, without
+/// recording a scope for it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct InlineTime {
+    /// The node's index in its frame.
     pub(crate) node: usize,
     pub(crate) category: &'static str,
     pub(crate) ns: u64,
 }
 
 impl Piece<'_> {
-    /// Whether `node` goes by `name`: its own, or for a root, its Apollo frame's.
+    /// Whether `name` is the name of `node` or, for a root, the name of its Apollo frame.
     pub(crate) fn is_named(&self, node: &Node, name: NameId) -> bool {
         self.catalog.name_of(node.site) == name
             || (node.depth == 1 && self.frame_name == Some(name))
     }
 }
 
-type Visit<'a> = &'a mut dyn FnMut(Piece<'_>) -> Result<()>;
+/// The callback that receives each frame.
+type FrameCallback<'a> = &'a mut dyn FnMut(Piece<'_>) -> Result<()>;
 
 /// Logs that have been found, ready to be read.
 #[derive(Debug)]
@@ -114,9 +119,11 @@ pub(crate) struct Input {
     label: String,
     runs: Vec<RunFiles>,
     filter: FilterArgs,
+    /// Worked out once, by the first read.
     window: OnceLock<Window>,
+    /// Ensures that the warnings about filters are printed only once.
     first_pass: Once,
-    /// Copies of pipes, deleted with the input.
+    /// Temporary copies of pipes, which are deleted when the input is dropped.
     spools: Vec<NamedTempFile>,
 }
 
@@ -137,7 +144,8 @@ impl Input {
         Self::new(label, runs, filter)
     }
 
-    /// A run that the command has chosen. `role` starts the line that tells the user which.
+    /// Opens a run that the command has chosen. `role` starts the line that tells the user which
+    /// run it is.
     pub(crate) fn of_run(run: WholeRun, role: &str, filter: &FilterArgs) -> Result<Self> {
         run.announce(role);
         Self::new(run.label(), run.0, filter)
@@ -154,7 +162,7 @@ impl Input {
         if filter.has_window() { input.rereadable() } else { Ok(input) }
     }
 
-    /// What messages and titles call it.
+    /// The input's name in messages and titles.
     pub(crate) fn label(&self) -> &str {
         &self.label
     }
@@ -185,21 +193,23 @@ impl Input {
             let size =
                 std::io::copy(&mut pipe.open().map_err(failed)?, &mut spool).map_err(failed)?;
             (pipe.path, pipe.size) = (Some(spool.path().to_owned()), Some(size));
-            // A copy that cannot be read says why when its turn comes, under the pipe's name.
+            // If the copy cannot be read, the error is reported when it is read again, under the
+            // pipe's name.
             pipe.content = Source::file(spool.path()).map_or(Content::Unknown, |copy| copy.content);
             self.spools.push(spool);
         }
         Ok(self)
     }
 
-    /// Calls `visit` with each frame that passes the filters, each thread's in order.
+    /// Calls `visit` with each frame that passes the filters. The frames of one thread come in
+    /// order.
     ///
-    /// It is an error if there is none.
+    /// It is an error if no frame passes.
     pub(crate) fn read(&self, visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
         self.read_timed(self.filter.by_wall, visit)
     }
 
-    /// [`Input::read`], where `by_wall` is as in [`InputArgs::timed`].
+    /// As [`Input::read`], with `by_wall` as in [`InputArgs::timed`].
     pub(crate) fn read_timed(
         &self,
         by_wall: bool,
@@ -212,7 +222,8 @@ impl Input {
         Ok(run)
     }
 
-    /// Placing the window takes a pass of its own: the earliest scope may be the last to be written.
+    /// Works out which times the filters keep. That takes a pass of its own, because the earliest
+    /// scope may be the last to be written.
     fn window(&self) -> Result<Window> {
         if self.filter.has_window() && self.window.get().is_none() {
             let all = FilterArgs { max_memory: self.filter.max_memory, ..FilterArgs::default() };
@@ -224,12 +235,18 @@ impl Input {
         Ok(self.window.get().copied().unwrap_or_default())
     }
 
-    fn pass<'a>(&self, filter: &'a FilterArgs, window: Window, visit: Visit) -> Result<Pass<'a>> {
+    fn pass<'a>(
+        &self,
+        filter: &'a FilterArgs,
+        window: Window,
+        visit: FrameCallback,
+    ) -> Result<Pass<'a>> {
         let mut pass = Pass::new(filter, window);
         let sizes = self.runs.iter().flat_map(|run| &run.0).map(|source| source.size);
         let progress = Progress::new(sizes.sum());
         for (index, RunFiles(sources)) in self.runs.iter().enumerate() {
-            // The previous process's last frames must be handed on under its own number.
+            // The previous process's last frames must be passed on before the process number
+            // changes.
             pass.finish(&self.label, visit)?;
             pass.tally.process = index;
             let process = sources[0].process_in_name().unwrap_or(0);
@@ -247,7 +264,7 @@ fn read_source(
     pass: &mut Pass<'_>,
     source: &Source,
     progress: &Progress,
-    visit: Visit,
+    visit: FrameCallback,
 ) -> Result<()> {
     let name = &source.name;
     let failed = |error| Error::at(name, error);

@@ -11,14 +11,15 @@ use super::memory::MemoryLimit;
 use super::source::Content;
 use super::wall_time::{self, Futures};
 use super::window::{Extent, Window};
-use super::{InlineTime, Piece, Run, Visit};
+use super::{FrameCallback, InlineTime, Piece, Run};
 use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::output::{counted, warn};
 
 const CHUNK_BYTES: usize = 64 * 1024;
 
-/// Filters frames and notes what they hold.
+/// The part of a pass that receives frames: it filters them, notes what they hold, and passes them
+/// on.
 #[derive(Debug)]
 pub(super) struct Tally<'a> {
     filter: Filter<'a>,
@@ -27,9 +28,11 @@ pub(super) struct Tally<'a> {
     pub(super) process: usize,
     pub(super) extent: Extent,
     has_start_times: bool,
+    /// Whether the input had any frame, and whether any has passed the filters.
     has_frames: bool,
     has_kept_frames: bool,
-    /// By index, the names of scopes and frames that passed.
+    /// The names of the scopes and of Apollo's frames that have passed. Each name is stored at its
+    /// own index.
     scope_names: Vec<Option<NameId>>,
     frame_names: Vec<Option<NameId>>,
     futures: Futures,
@@ -44,7 +47,7 @@ impl Tally<'_> {
         context: Context,
         inline: &mut Vec<InlineTime>,
         catalog: &Catalog,
-        visit: Visit,
+        visit: FrameCallback,
     ) -> Result<()> {
         self.memory.check_after(frame.nodes.len() + frame.values.len() + frame.summaries.len())?;
         self.extent.add(frame, context.wall_offset_ns);
@@ -82,7 +85,8 @@ impl Tally<'_> {
 pub(super) struct Pass<'a> {
     pub(super) reader: Reader,
     pub(super) tally: Tally<'a>,
-    /// What the reader does not know of: OpenCV's, and a gzip stream that stops short.
+    /// The gaps that `reader` does not know of: those of OpenCV's traces, and a truncated gzip
+    /// stream.
     pub(super) gaps: Gaps,
     chunk: Vec<u8>,
 }
@@ -110,10 +114,11 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Runs `step` with a sink that leads to `visit`, up to its first error.
+    /// Runs `step` on the reader, and passes the frames that it completes to `visit`. After the
+    /// first error, the remaining frames are dropped.
     pub(super) fn drive<T>(
         &mut self,
-        visit: Visit,
+        visit: FrameCallback,
         step: impl FnOnce(&mut Reader, profiler_log::read::Sink) -> T,
     ) -> Result<T> {
         let mut visited = Ok(());
@@ -136,7 +141,7 @@ impl<'a> Pass<'a> {
         &mut self,
         text: &mut dyn Read,
         name: &Path,
-        visit: Visit,
+        visit: FrameCallback,
     ) -> Result<bool> {
         let mut chunk = std::mem::take(&mut self.chunk);
         chunk.resize(CHUNK_BYTES, 0);
@@ -150,26 +155,27 @@ impl<'a> Pass<'a> {
             Err(error) => return Err(Error::at(name, error)),
         };
         let fed = self.drive(visit, |reader, sink| reader.feed(&chunk[..count], sink))?;
-        fed.map_err(|problem| self.refusal(name, problem))?;
-        // Names pile up even where no frame ends.
+        fed.map_err(|problem| self.error_at_line(name, problem))?;
+        // Memory is checked by bytes too, because new names take memory even if no frame ends.
         self.tally.memory.check_after(count / 100)?;
         self.chunk = chunk;
         Ok(count > 0)
     }
 
-    pub(super) fn end_file(&mut self, name: &Path, visit: Visit) -> Result<()> {
-        self.drive(visit, Reader::end_file)?.map_err(|problem| self.refusal(name, problem))
+    pub(super) fn end_file(&mut self, name: &Path, visit: FrameCallback) -> Result<()> {
+        self.drive(visit, Reader::end_file)?.map_err(|problem| self.error_at_line(name, problem))
     }
 
-    pub(super) fn finish(&mut self, label: &str, visit: Visit) -> Result<()> {
+    pub(super) fn finish(&mut self, label: &str, visit: FrameCallback) -> Result<()> {
         self.drive(visit, Reader::finish)?.map_err(|problem| Error::at(label.as_ref(), problem))
     }
 
-    fn refusal(&self, name: &Path, problem: impl std::fmt::Display) -> Error {
+    /// An error that names the file and the current line.
+    fn error_at_line(&self, name: &Path, problem: impl std::fmt::Display) -> Error {
         Error::new(format!("{}:{}: {problem}", name.display(), self.reader.line()))
     }
 
-    /// What is known at the end, or why there was nothing to visit.
+    /// Returns the outcome of the pass, or an error that says why no frame was passed on.
     pub(super) fn conclude(&self, label: &str) -> Result<Run> {
         let run = self.run(label);
         if self.tally.has_frames && !self.tally.has_kept_frames {
@@ -195,14 +201,14 @@ impl<'a> Pass<'a> {
         Ok(run)
     }
 
-    /// Says which items of `--only` have done nothing.
+    /// Warns about the items of `--only` that have matched nothing.
     pub(super) fn warn_of_unmatched_items(&self, label: &str) {
         if let Some(items) = self.tally.filter.unmatched_items(self.reader.catalog()) {
             warn(&format!("{label}: --only {items} matches no category, path or name in it"));
         }
     }
 
-    /// What is known so far.
+    /// The outcome of the pass so far.
     pub(super) fn run(&self, label: &str) -> Run {
         let mut gaps = self.reader.gaps();
         gaps.end_missing |= self.gaps.end_missing;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-/// Quicker work shows nothing.
-const PATIENCE: Duration = Duration::from_millis(400);
+/// The bar appears only if reading takes longer than this.
+const SHOW_AFTER: Duration = Duration::from_millis(400);
 
 #[derive(Debug)]
 pub(super) struct Progress {
@@ -16,7 +16,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    /// For `bytes` as they are stored, if that is known.
+    /// `bytes` is the size of the input before it is unpacked, if that is known.
     pub(super) fn new(bytes: Option<u64>) -> Self {
         let template = match bytes {
             Some(_) => "reading {wide_bar} {bytes} of {total_bytes}, {eta} left",
@@ -27,11 +27,12 @@ impl Progress {
         Self { bar, began: Instant::now(), has_terminal: io::stderr().is_terminal() }
     }
 
-    /// For files that are found on the way.
+    /// Adds the size of a file that was found only while reading.
     pub(super) fn expect_more(&self, bytes: u64) {
         self.bar.inc_length(bytes);
     }
 
+    /// Wraps `stream` so that reading from it moves the bar.
     pub(super) fn watch<'a>(&'a self, stream: impl Read + 'a) -> Box<dyn Read + 'a> {
         Box::new(Watched { stream, progress: self })
     }
@@ -53,7 +54,7 @@ impl<R: Read> Read for Watched<'_, R> {
         let count = self.stream.read(buffer)?;
         let Progress { bar, began, has_terminal } = self.progress;
         if *has_terminal {
-            if bar.is_hidden() && began.elapsed() > PATIENCE {
+            if bar.is_hidden() && began.elapsed() > SHOW_AFTER {
                 bar.set_draw_target(ProgressDrawTarget::stderr());
             }
             bar.inc(count as u64);

@@ -12,8 +12,8 @@ use super::discover::{RunFiles, hold_oldest, runs_of};
 use super::source::{Content, Source};
 use crate::output::warn;
 
-/// Opens a run's recorder, and returns its path too. From outside the run's container it can be
-/// elsewhere than the pointer says.
+/// Opens a run's recorder, and returns its path too. Seen from outside the run's container, it may
+/// not be where the pointer says, so `PROFILER_RECORDER_DIR` is tried first.
 pub(crate) fn open_recorder(pointer: &Pointer) -> io::Result<(PathBuf, File)> {
     let dir = std::env::var_os("PROFILER_RECORDER_DIR").filter(|dir| !dir.is_empty());
     let moved = dir.zip(pointer.recorder.file_name()).map(|(dir, name)| Path::new(&dir).join(name));
@@ -22,20 +22,21 @@ pub(crate) fn open_recorder(pointer: &Pointer) -> io::Result<(PathBuf, File)> {
 }
 
 impl RunFiles {
-    /// Whether there is more than the pointer to a flight recorder.
+    /// Whether the run has a log file, and not only a pointer to a flight recorder.
     pub(super) fn has_log(&self) -> bool {
         !matches!(self.0[0].content, Content::Recorder(_))
     }
 
-    /// Takes the pointer to a flight recorder out of the files, and returns it.
+    /// Removes the pointer to a flight recorder from the files, and returns its path and its
+    /// contents.
     pub(super) fn take_pointer(&mut self) -> Option<(PathBuf, Pointer)> {
         let last = self.0.pop_if(|last| matches!(last.content, Content::Recorder(_)))?;
         let Content::Recorder(pointer) = last.content else { return None };
         Some((last.name, pointer))
     }
 
-    /// Replaces the end of the log with the recorder's account of it, if there is a recorder. The
-    /// run can be left without files.
+    /// If the run has a flight recorder, replaces what the log has after the checkpoint with the
+    /// recorder's replay. If the recorder cannot be read, the run may be left without files.
     pub(super) fn add_recording(&mut self) {
         let Some((path, pointer)) = self.take_pointer() else { return };
         match self.with_recording(&path, &pointer) {
@@ -55,7 +56,8 @@ impl RunFiles {
         let is_live = matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
         let recording = Recording::read(&file)?;
         drop(file);
-        // A live run's files may have grown to the checkpoint only since they were found.
+        // A live run may have written more since its files were found, and the checkpoint may lie
+        // in that. So its files are looked up again.
         let mut found_again =
             runs_of(&[path.to_owned()]).ok().filter(|_| is_live).unwrap_or_default();
         hold_oldest(&mut found_again);

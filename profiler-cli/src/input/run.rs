@@ -6,7 +6,7 @@ use profiler_log::read::Gaps;
 use profiler_log::{Catalog, NameId};
 use serde::Serialize;
 
-use super::wall_time::Futures;
+use super::wall_time::{Futures, WallTimes};
 use crate::error::{Error, Result};
 use crate::names;
 use crate::output::{counted, warn};
@@ -18,20 +18,21 @@ pub(crate) const NO_WALL_TIMES: &str =
 /// One of the processes whose logs make up an input. A pipe counts as one.
 #[derive(Clone, Debug)]
 pub(crate) struct Process {
-    /// Counts up from 0. The processes of one test run share it.
+    /// The number of the [`super::WholeRun`], from 0. The processes of one test run share it.
     pub(crate) run: usize,
     /// Empty if the log does not say.
     pub(crate) program: String,
-    /// The test that it ran. Empty outside a test run.
+    /// The test that the process ran. Empty outside a test run.
     pub(crate) test: String,
-    /// Its file says that it is still running or was killed. For a pipe, see [`Run::gaps`].
+    /// Whether the log's header says that the process is still running or was killed. For a pipe,
+    /// see [`Run::gaps`].
     pub(crate) lacks_end: bool,
 }
 
-/// The outcome of a pass. Every pass over one input gives the same ids.
+/// The outcome of a pass. Every pass over one input gives the same ids to names, sites and paths.
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
-    /// What messages and titles call the input.
+    /// The input's name in messages and titles.
     pub(crate) label: String,
     /// Each filter that was applied, as a flag with its value. Empty if there was none.
     pub(crate) filters: Vec<String>,
@@ -44,15 +45,16 @@ pub(crate) struct Run {
     pub(crate) end_ns: u64,
     /// The times that `--from`, `--to` and `--last` keep.
     pub(crate) window: std::ops::RangeInclusive<u64>,
-    /// A fold or a summary counts whole. This is the furthest that one reaches out of `window`.
+    /// The furthest that any fold or summary extends beyond `window`. They cannot be split, so they
+    /// are counted whole.
     pub(super) beyond_window_ns: u64,
     pub(crate) has_start_times: bool,
-    /// The scopes' names that passed the filters.
+    /// The names of the scopes that have passed the filters.
     pub(crate) scope_names: BTreeSet<NameId>,
     /// Apollo's frame names that passed the filters.
     pub(crate) frame_names: BTreeSet<NameId>,
     pub(super) futures: Futures,
-    /// Futures were passed on with their wall time as their busy time.
+    /// Whether each future's wall time has replaced its busy time.
     pub(crate) by_wall: bool,
 }
 
@@ -70,15 +72,17 @@ impl Run {
 
     /// Whether the log has the wall time of each call of `name`, and not only their sum.
     pub(crate) fn has_wall_times(&self, name: NameId) -> bool {
-        self.futures.get(&name) != Some(&false)
+        self.futures.get(&name).is_none_or(|times| *times == WallTimes::Each)
     }
 
-    /// Whether the percentiles and extremes of the times that this pass gave for `name` are right.
+    /// Whether percentiles and extremes can be computed from the times that this pass gave for
+    /// `name`.
     pub(crate) fn has_spread(&self, name: NameId) -> bool {
         !self.by_wall || self.has_wall_times(name)
     }
 
-    /// Says by which time the futures among `names` were judged, for a command that has `--wall`.
+    /// A note that says whether the futures among `names` count their busy or their wall time, for
+    /// a command that has `--wall`. `None` if none of them is a future.
     pub(crate) fn futures_note(&self, names: impl IntoIterator<Item = NameId>) -> Option<String> {
         let futures = Vec::from_iter(names.into_iter().filter(|name| self.is_future(*name)));
         let note = if !self.by_wall {
@@ -92,7 +96,8 @@ impl Run {
         (!futures.is_empty()).then_some(note)
     }
 
-    /// Refuses a log of durations only. `what` is the command or flag that cannot do without.
+    /// Fails if the log has only durations. `what` names the command or flag that needs start
+    /// times.
     pub(crate) fn need_start_times(&self, what: &str) -> Result<()> {
         if self.has_start_times { Ok(()) } else { Err(no_start_times(&self.label, what)) }
     }
@@ -134,7 +139,7 @@ impl Run {
         caveats
     }
 
-    /// The caveats, and what else figures should be read with, though a whole log may have it.
+    /// The caveats, followed by the notes that can apply even to a complete log.
     pub(crate) fn remarks(&self) -> Vec<String> {
         let mut remarks = self.caveats();
         if self.gaps.summarised_values > 0 {
@@ -150,7 +155,7 @@ impl Run {
         remarks
     }
 
-    /// Ends a table with a command's own `notes` and the remarks.
+    /// Writes the command's own `notes` and the [remarks](Self::remarks) below a table.
     pub(crate) fn write_notes(
         &self,
         out: &mut dyn std::io::Write,
@@ -168,7 +173,7 @@ impl Run {
         self.remarks().iter().for_each(|remark| warn(&format!("{}: {remark}", self.label)));
     }
 
-    /// What JSON output starts with.
+    /// The fields that every JSON output starts with.
     pub(crate) fn completeness(&self) -> Completeness {
         let gaps = &self.gaps;
         Completeness {
@@ -225,7 +230,7 @@ pub(crate) struct Completeness {
     complete: bool,
 }
 
-/// For a command that finds a [`super::Piece`] without start times and cannot go on.
+/// The error for a command that needs start times and meets a [`super::Piece`] without them.
 pub(crate) fn no_start_times(label: &str, what: &str) -> Error {
     Error::new(format!("{label}: {what} needs start times, and this log has only durations"))
 }

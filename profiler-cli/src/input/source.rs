@@ -1,4 +1,4 @@
-//! One file or stream, and what its first lines say.
+//! One input file or pipe, and what kind of log its first bytes show it to be.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -12,12 +12,13 @@ use profiler_log::{Format, Header};
 use super::decode::{decoded, peek};
 use crate::error::{Error, Result};
 
-/// The kind of a file is told from this much of its start.
+/// The kind of a file is recognised from this many of its first bytes.
 pub(super) const SNIFFED_BYTES: u64 = 16 * 1024;
 
 /// What a file holds, judged by its start.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Content {
+    /// A text log with our header.
     Ours(Header),
     /// A compact log, whose header may be damaged.
     Compact(Option<Header>),
@@ -25,10 +26,11 @@ pub(super) enum Content {
     Foreign {
         begins_mid_frame: bool,
     },
-    /// Where its run's flight recorder is. It counts as the last of all parts.
+    /// A pointer to a run's flight recorder. It sorts after all parts of the run's log.
     Recorder(Pointer),
+    /// The main file of an OpenCV trace.
     OpenCv,
-    /// The events of one thread, which only the trace's main file can name.
+    /// The events of one thread of an OpenCV trace. Their names are in the trace's main file.
     OpenCvThread,
     /// Not a single byte.
     Empty,
@@ -59,7 +61,7 @@ impl Content {
             [b'b' | b'e', b',', b'0'..=b'9', ..] => Some(Self::OpenCvThread),
             line => line.starts_with(b"#thread file:").then_some(Self::OpenCv),
         });
-        // Damage to the start of a compact file can leave only its name to tell.
+        // If the start of a compact file is damaged, only its name shows what it is.
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();
         let is_named_compact = name.starts_with(Format::Compact.link_name().as_bytes());
         Ok(opencv.unwrap_or(if is_named_compact { Self::Compact(None) } else { Self::Unknown }))
@@ -72,17 +74,18 @@ impl Content {
 
 #[derive(Clone, Debug)]
 pub(super) struct Source {
-    /// What messages call it.
+    /// The source's name in messages.
     pub(super) name: PathBuf,
-    /// Where its bytes are; `None` for standard input.
+    /// The file to read. `None` for standard input, and for a flight recorder's replay, which is in
+    /// `held`.
     pub(super) path: Option<PathBuf>,
-    /// Its size when it was found, so that every pass over a growing log sees the same. `None`
-    /// for a pipe, which can be read only once.
+    /// The size when the file was found. No pass reads beyond it, so all passes over a growing log
+    /// see the same. `None` for a pipe, which can be read only once.
     pub(super) size: Option<u64>,
     pub(super) content: Content,
     /// The file, kept open so that it can still be read if rotation deletes it.
     pub(super) held: Option<Arc<File>>,
-    /// For what a flight recorder held: whether its process was alive.
+    /// For a flight recorder's replay, whether its process was alive. `None` for any other source.
     pub(super) is_live_recorder: Option<bool>,
 }
 
@@ -104,7 +107,8 @@ impl Source {
         let file = File::open(path).map_err(failed)?;
         let text = decoded(Box::new(&file)).map_err(failed)?;
         let (start, _) = peek(text, SNIFFED_BYTES).map_err(failed)?;
-        // Taken after the header, so that a log that says `done` is whole.
+        // The size is taken after the header is read, so that a log whose header says `done` is
+        // read to its end.
         let size = Some(file.metadata().map_err(failed)?.len());
         let content = Content::of(&start, path)?;
         Ok(Self { size, content, ..Self::pipe(Some(path)) })
@@ -119,7 +123,8 @@ impl Source {
         !is_gone
     }
 
-    /// Its bytes as they are stored. Only the latest reader may be used.
+    /// Opens the source, without unpacking it. Readers of a held file share one position, so only
+    /// the latest may be used.
     pub(super) fn open(&self) -> io::Result<Box<dyn Read>> {
         if let Some(mut file) = self.held.clone() {
             file.rewind()?;

@@ -1,27 +1,40 @@
-//! Futures by their wall time, and which names that makes a difference to.
+//! Replaces futures' busy times with their wall times for `--wall`, and notes which names are
+//! futures.
 
 use std::collections::BTreeMap;
 
 use profiler_log::{Kind, NameId, Node};
 
-/// The names whose wall time differs from their busy time, and whether its spread is known. It is
-/// not where an older release has folded calls.
-pub(super) type Futures = BTreeMap<NameId, bool>;
+/// The names whose wall time differs from their busy time.
+pub(super) type Futures = BTreeMap<NameId, WallTimes>;
 
-/// Notes `node` in `futures` if it stands for futures that waited. With `by_wall` it then takes its
-/// wall time for its busy time, so that whatever counts busy times counts latencies.
+/// What the log says about the wall times of one name's calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum WallTimes {
+    /// It has each call's, or their distribution.
+    Each,
+    /// An older release has folded some calls, and kept only the sum.
+    OnlySum,
+}
+
+/// Notes `node` in `futures` if it stands for futures that waited. With `by_wall`, its wall time then
+/// replaces its busy time, so that all code that counts busy times counts latencies.
 #[inline]
 pub(super) fn take(node: &mut Node, name: NameId, by_wall: bool, futures: &mut Futures) {
     if node.detail.is_none() || node.wall_ns() == node.busy_ns() {
         return;
     }
-    *futures.entry(name).or_insert(true) &= node.fold().is_none_or(|it| it.wall_times.is_some());
+    let known = futures.entry(name).or_insert(WallTimes::Each);
+    if node.fold().is_some_and(|fold| fold.wall_times.is_none()) {
+        *known = WallTimes::OnlySum;
+    }
     if by_wall {
         as_latency(node);
     }
 }
 
-/// Gives `node` its wall times as its busy times. Returns false if it has only their sum.
+/// Replaces the busy times of `node` with its wall times. Returns false if it is a fold that has
+/// only their sum.
 pub(crate) fn as_latency(node: &mut Node) -> bool {
     let (wall_ns, busy_ns, kind) = (node.wall_ns(), node.busy_ns(), node.kind);
     let Some(detail) = &mut node.detail else { return true };

@@ -1,4 +1,4 @@
-//! `--from`, `--to` and `--last`: from what the user typed to times of the log.
+//! Converts `--from`, `--to` and `--last` from what the user typed to times of the log.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -13,17 +13,18 @@ use crate::quantity::parse_time;
 const SECOND_NS: i64 = 1_000_000_000;
 const DAY_NS: i64 = 86_400 * SECOND_NS;
 
-/// Nanoseconds since 1970 on the clock of the place where the log was written.
+/// Nanoseconds since 1970, in the local time of the machine that wrote the log.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct WallTime(i64);
 
 impl WallTime {
-    /// The time `ns` of a frame with this [`super::Piece::wall_offset_ns`].
+    /// The wall time of the monotonic time `ns`, in a frame with this
+    /// [`super::Piece::wall_offset_ns`].
     pub(crate) fn of(ns: u64, wall_offset_ns: Option<i64>) -> Option<Self> {
         Some(Self(wall_offset_ns?.wrapping_add_unsigned(ns)))
     }
 
-    /// As in `16:22:31.753248`.
+    /// The time without its date, as in `16:22:31.753248`.
     pub(crate) fn time_of_day(self) -> String {
         let (seconds, micros) =
             (self.0.rem_euclid(DAY_NS) / SECOND_NS, self.0.rem_euclid(SECOND_NS) / 1000);
@@ -34,13 +35,13 @@ impl WallTime {
         Self(self.0.saturating_add(ns))
     }
 
-    /// The first moment from this one on that is `of_day_ns` after a midnight.
+    /// The first moment, from this one on, whose time of day is `of_day_ns`.
     fn next(self, of_day_ns: i64) -> Self {
         self.plus((of_day_ns - self.0.rem_euclid(DAY_NS)).rem_euclid(DAY_NS))
     }
 }
 
-/// With its date, as `--from` and `--to` take it.
+/// Shows the date and the time, in a form that `--from` and `--to` accept.
 impl fmt::Display for WallTime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let second = LocalTime::from_seconds(self.0.div_euclid(SECOND_NS)).to_string();
@@ -51,6 +52,7 @@ impl fmt::Display for WallTime {
 /// The value of `--from` or `--to`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
+    /// Nanoseconds after the earliest time in the log.
     IntoLog(u64),
     /// Nanoseconds after midnight.
     OfDay(i64),
@@ -139,7 +141,8 @@ impl Extent {
 #[derive(Clone, Copy, Debug)]
 enum Bound {
     Monotonic(u64),
-    /// Converted for each frame, since the clock can be set during a run and restart between two.
+    /// A wall time is converted for each frame, because the wall clock can be set during a run, and
+    /// the monotonic clock can restart between two runs.
     Wall(WallTime),
 }
 
@@ -148,12 +151,13 @@ enum Bound {
 pub(super) struct Window {
     from: Option<Bound>,
     to: Option<Bound>,
-    /// For frames that do not say what wall time it is.
+    /// The wall offset to assume for frames that have none.
     usual_offset_ns: i64,
 }
 
 impl Window {
-    /// Places `args` in an input of this `extent` and this many `processes`.
+    /// Works out the window that `args` mean, for an input with this `extent` and this many
+    /// `processes`.
     pub(super) fn new(args: &FilterArgs, extent: Extent, processes: usize) -> Result<Self> {
         let (first_ns, last_ns) = extent.monotonic.unwrap_or_default();
         let wall = || {
@@ -161,7 +165,7 @@ impl Window {
                 Error::new("this log has no times of day; give a time into it, such as --from 2s")
             })
         };
-        let place = |moment: Moment, after: Option<Bound>| -> Result<Bound> {
+        let resolve = |moment: Moment, after: Option<Bound>| -> Result<Bound> {
             Ok(match moment {
                 Moment::IntoLog(ns) => Bound::Monotonic(first_ns.saturating_add(ns)),
                 Moment::Dated(time) => wall().map(|_| Bound::Wall(time))?,
@@ -171,10 +175,10 @@ impl Window {
                 }),
             })
         };
-        let mut from = args.from.map(|from| place(from, None)).transpose()?;
-        let to = args.to.map(|to| place(to, from)).transpose()?;
+        let mut from = args.from.map(|from| resolve(from, None)).transpose()?;
+        let to = args.to.map(|to| resolve(to, from)).transpose()?;
         if let Some(length_ns) = args.last {
-            // Only wall time orders the runs of different boots.
+            // The runs may be from different boots, and only wall time can order those.
             let wall_end = extent.wall.filter(|_| processes > 1).map(|(_, end)| Bound::Wall(end));
             from = Some(match to.or(wall_end).unwrap_or(Bound::Monotonic(last_ns)) {
                 Bound::Monotonic(end_ns) => Bound::Monotonic(end_ns.saturating_sub(length_ns)),
@@ -187,7 +191,7 @@ impl Window {
         if from > to { Err(Error::new("--from is later than --to")) } else { Ok(window) }
     }
 
-    /// The window in the times of a frame with this offset.
+    /// The window on the monotonic clock of a frame with this wall offset.
     pub(super) fn range(&self, wall_offset_ns: Option<i64>) -> RangeInclusive<u64> {
         let [from, to] = self.ends(wall_offset_ns).map(|ns| ns.clamp(0, u64::MAX.into()) as u64);
         from..=to
@@ -203,7 +207,8 @@ impl Window {
     }
 }
 
-/// Gives a time of day its date: the last on which the log has that time, or else the nearest.
+/// Chooses the date for a time of day: the last date on which the log covers that time or, if there
+/// is none, the date that brings it nearest to the log.
 fn day_within(of_day_ns: i64, (first, last): (WallTime, WallTime)) -> WallTime {
     let after = last.plus(1).next(of_day_ns);
     let before = after.plus(-DAY_NS);
@@ -220,8 +225,9 @@ fn day_within(of_day_ns: i64, (first, last): (WallTime, WallTime)) -> WallTime {
     }
 }
 
-/// The same for the end of a window, which may lie beyond midnight. If that would be long after the
-/// log's `last` moment, the two ends are more likely swapped, and it stays before `from`.
+/// Chooses the date for the time of day of `--to`: the first that puts it after `from`, which may
+/// be past midnight. If that is long after the log's `last` moment, the user has more likely
+/// swapped the two ends. The result then stays before `from`, which is reported as an error.
 fn day_after(from: WallTime, of_day_ns: i64, last: WallTime) -> WallTime {
     let next = from.next(of_day_ns);
     let is_past_midnight = of_day_ns < from.0.rem_euclid(DAY_NS);

@@ -4,7 +4,8 @@ use profiler_log::{Datum, Number};
 
 use super::Cell;
 
-/// A JSON number where one holds it exactly; else text, as for `NaN`, `inf` and beyond 64 bits.
+/// Converts to a JSON number if one can hold the value exactly. `NaN`, infinities and integers
+/// beyond 64 bits become strings.
 pub(crate) fn number_json(number: Number) -> serde_json::Value {
     let exact = match number {
         Number::Bool(value) => return value.into(),

@@ -1,12 +1,12 @@
-//! Keeps control characters in names from steering a terminal.
+//! Keeps control characters in names from being interpreted by a terminal.
 
 use std::io::{self, Write};
 
 use profiler_log::printable;
 
-/// Writes each control character but the line feed as JSON would, such as `\u001b`.
+/// Writes each control character except the line feed as a JSON escape, such as `\u001b`.
 ///
-/// So JSON keeps its meaning, and CSV stays readable.
+/// JSON output thus keeps its meaning, and CSV stays readable.
 pub(super) struct Escaping<W> {
     out: W,
     /// The first bytes of a character whose rest has not been written yet.

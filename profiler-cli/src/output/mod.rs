@@ -49,7 +49,8 @@ pub(crate) fn to_stdout(write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Res
     fill(io::stdout().lock(), io::stdout().is_terminal(), write)
 }
 
-/// Writes text whose control codes are our own, such as colours. Names in it must be printable.
+/// Writes `text` without escaping, for control codes of our own such as colours. The caller must
+/// have made any names in it printable.
 pub(crate) fn to_stdout_unescaped(text: &str) -> Result<()> {
     fill(io::stdout().lock(), false, |out| Ok(out.write_all(text.as_bytes())?))
 }
@@ -73,7 +74,7 @@ pub(crate) fn to_file(
     let Some(path) = path.filter(|path| *path != "-") else { return to_stdout(write) };
     let failed = |error: io::Error| Error::at(path, format!("cannot write it: {error}"));
     let fill = |file: &File| fill(file, file.is_terminal(), write);
-    // A device, pipe or link has to be written through, not replaced.
+    // A device, a pipe or a symlink must be written to, and not replaced.
     if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
         return fill(&File::create(path).map_err(failed)?);
     }
@@ -94,8 +95,8 @@ pub(crate) fn write_json(out: &mut dyn Write, document: &impl Serialize) -> Resu
     Ok(writeln!(out)?)
 }
 
-/// Starts CSV with its header. DuckDB guesses from the first rows whether a file uses quotes at
-/// all, so the header always has them.
+/// Writes the header of a CSV file, and returns a writer for its rows. The header's first field is
+/// always quoted, because DuckDB guesses from the first rows whether a file uses quotes at all.
 pub(crate) fn csv_writer<'a, 'b>(
     out: &'a mut dyn Write,
     header: impl IntoIterator<Item = &'b str>,
@@ -107,21 +108,22 @@ pub(crate) fn csv_writer<'a, 'b>(
     Ok(csv::Writer::from_writer(out))
 }
 
-/// `text` such that a spreadsheet will not take it for a formula.
+/// Escapes `text` so that a spreadsheet does not take it for a formula.
 pub(crate) fn csv_text(text: &str) -> String {
     let is_formula =
         text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 
-/// Says something on standard error, with control codes spelled out.
+/// Prints a message on standard error, with control codes escaped.
 pub(crate) fn warn(message: &str) {
     let lines: Vec<String> = message.split('\n').map(printable).collect();
     // If even this fails, there is nobody left to tell.
     let _ = writeln!(io::stderr(), "perfinfo: {}", lines.join("\n"));
 }
 
-/// The columns that a line may take: `COLUMNS`, else the terminal's. `None` for a pipe or file.
+/// How many columns a line may take: `COLUMNS` if it is set, and otherwise the terminal's width.
+/// `None` for a pipe or a file.
 pub(crate) fn terminal_width() -> Option<usize> {
     let set = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
     let measured = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());

@@ -11,37 +11,42 @@ use serde_json::Value;
 use super::{csv_text, csv_writer, grouped, terminal_width};
 use crate::error::Result;
 
+/// The spaces between two columns.
 const GAP: usize = 2;
-/// Optional columns give way before text is cut below this width.
+/// Optional columns are left out before text is cut to less than this width.
 const COMFORTABLE_WIDTH: usize = 32;
+/// Text is never cut to less than this width.
 const NARROWEST: usize = 12;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Column {
     title: String,
     key: String,
-    /// 0 always stays; the highest goes first.
-    expendable: u8,
+    /// In a narrow terminal, the column with the highest rank is left out first. Rank 0 always
+    /// stays.
+    drop_rank: u8,
 }
 
 impl Column {
-    /// `title` heads it as text, `key` in CSV and JSON. An empty one leaves it out there.
+    /// `title` heads the column in text, and `key` names it in CSV and JSON. If either is empty,
+    /// the column is left out of those formats.
     pub(crate) fn new(title: &str, key: &str) -> Self {
-        Self { title: title.to_owned(), key: key.to_owned(), expendable: 0 }
+        Self { title: title.to_owned(), key: key.to_owned(), drop_rank: 0 }
     }
 
-    /// Lets a narrow terminal leave it out; the highest `rank` goes first.
+    /// Lets a narrow terminal leave the column out. The column with the highest `rank` goes first.
     pub(crate) fn optional(self, rank: u8) -> Self {
-        Self { expendable: rank, ..self }
+        Self { drop_rank: rank, ..self }
     }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Cell {
     Empty,
-    /// Left-aligned; loses its end if it must.
+    /// Left-aligned text. If it is too wide, its end is cut off.
     Text(String),
-    /// Shown short after `indent`, and whole in CSV and JSON; loses its start if it must.
+    /// A scope's name. Text shows `indent` and `short`, and cuts off the start if it is too wide.
+    /// CSV and JSON get `whole`.
     Name {
         indent: String,
         short: String,
@@ -52,7 +57,7 @@ pub(crate) enum Cell {
     Time(u64),
     /// A fraction, shown in percent.
     Share(f64),
-    /// Right-aligned text, with what CSV and JSON get in its place.
+    /// Right-aligned text, and the value that CSV and JSON get in its place.
     Figure(String, Value),
 }
 
@@ -61,7 +66,7 @@ impl Cell {
         Self::Name { indent: String::new(), short: short.to_owned(), whole: whole.to_owned() }
     }
 
-    /// A figure that the log does not tell.
+    /// A figure that cannot be known from the log.
     pub(crate) fn unknown() -> Self {
         Self::Figure("?".to_owned(), Value::Null)
     }
@@ -91,6 +96,7 @@ impl Cell {
         matches!(self, Self::Text(_) | Self::Name { .. })
     }
 
+    /// The text to show, shortened with an ellipsis if it is wider than `width`.
     fn cut_to(&self, width: usize) -> String {
         let shown = self.shown();
         if width_of(&shown) <= width {
@@ -106,7 +112,7 @@ impl Cell {
     }
 }
 
-/// The first of `chars`, as many as fit `width` columns.
+/// As many of the first `chars` as fit in `width` columns.
 pub(crate) fn fitting(
     chars: impl Iterator<Item = char>,
     width: usize,
@@ -118,11 +124,13 @@ pub(crate) fn fitting(
     })
 }
 
-/// In JSON, an array with an object for each row.
+/// A table. In JSON it is an array with an object for each row.
 pub(crate) struct Table<'a> {
     columns: Vec<Column>,
+    /// Each row has a cell for each column.
     rows: Vec<Vec<Cell>>,
-    /// Rows that follow those, and are made only for as long as it takes to print each.
+    /// The number of further rows, and the function that makes them. Each exists only while it is
+    /// printed.
     computed: Option<(usize, MakeRow<'a>)>,
 }
 
@@ -140,7 +148,8 @@ impl<'a> Table<'a> {
         Self { columns: columns.into_iter().collect(), rows: Vec::new(), computed: None }
     }
 
-    /// A table too long to hold. `row` gives a cell for each column, for each index below `count`.
+    /// A table that is too long to keep in memory. It has `count` rows, and `row` makes the one
+    /// with a given index, with a cell for each column.
     pub(crate) fn computed(
         columns: impl IntoIterator<Item = Column>,
         count: usize,
@@ -161,7 +170,7 @@ impl<'a> Table<'a> {
         self.rows.push(row);
     }
 
-    /// Aligned text that fits the terminal.
+    /// Writes aligned text that fits the terminal.
     pub(crate) fn write_text(&self, out: &mut dyn Write) -> Result<()> {
         let layout = self.layout(terminal_width().unwrap_or(usize::MAX));
         let titles: Vec<Cell> = self.columns.iter().map(|c| Cell::Text(c.title.clone())).collect();
@@ -178,6 +187,7 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    /// Chooses the columns and their widths for a line of `room` characters.
     fn layout(&self, room: usize) -> Vec<Layout> {
         let titled = self.columns.iter().enumerate().filter(|(_, column)| !column.title.is_empty());
         let mut layout: Vec<Layout> = titled
@@ -198,7 +208,7 @@ impl<'a> Table<'a> {
             layout.iter().map(|c| width(c) + GAP).sum::<usize>().saturating_sub(GAP)
         };
         while needed(&layout, COMFORTABLE_WIDTH.min(room / 3)) > room {
-            let rank = |at: &usize| self.columns[layout[*at].index].expendable;
+            let rank = |at: &usize| self.columns[layout[*at].index].drop_rank;
             let Some(at) = (0..layout.len()).filter(|at| rank(at) > 0).max_by_key(rank) else {
                 break;
             };
@@ -227,6 +237,7 @@ impl<'a> Table<'a> {
         Ok(writer.flush()?)
     }
 
+    /// The key and the value of each cell that CSV and JSON have.
     fn keyed<'b>(&'b self, row: &'b [Cell]) -> impl Iterator<Item = (&'b str, Value)> {
         let cells = self.columns.iter().zip(row).filter(|(column, _)| !column.key.is_empty());
         cells.map(|(column, cell)| (column.key.as_str(), cell.data()))

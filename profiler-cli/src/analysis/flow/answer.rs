@@ -1,4 +1,4 @@
-//! What is said about a flow, for the terminal, JSON and the report alike.
+//! The answer about a flow, which the terminal, JSON and the report all show.
 //!
 //! `docs/requests.md` explains the JSON fields.
 
@@ -19,7 +19,7 @@ use crate::input::Input;
 use crate::names::ShortNames;
 use crate::output::{counted, datum_json, grouped};
 
-/// A time that folding may have left known only between two limits.
+/// A time that is only known to lie between two limits, because a stage was folded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Bounds {
     pub(crate) least_ns: u64,
@@ -28,7 +28,7 @@ pub(crate) struct Bounds {
 }
 
 impl Bounds {
-    /// The time, if it is known within 1%, as percentiles are.
+    /// The time, if the limits are within 1% of each other. Percentiles have that precision too.
     pub(crate) fn known_ns(self) -> Option<u64> {
         (self.most_ns - self.least_ns <= self.least_ns / 100).then_some(self.least_ns)
     }
@@ -42,7 +42,8 @@ impl Bounds {
     }
 }
 
-/// Something as JSON gives it, and in the short, printable form that people are shown.
+/// A name or a value in two forms: `whole` for JSON, and `shown`, which is short and printable, for
+/// people.
 #[derive(Clone, Debug, Default, Serialize)]
 #[serde(transparent)]
 pub(crate) struct Label {
@@ -72,7 +73,8 @@ pub(crate) struct Answer {
     pub(crate) items: Vec<ItemRow>,
     pub(crate) first_unfinished: Vec<ItemRow>,
     pub(crate) notes: Vec<String>,
-    /// Latencies were measured, and most items have stages of several names.
+    /// Whether the value looks like the id of items that pass through a pipeline: latencies could
+    /// be measured, and most items have stages of several names.
     #[serde(skip)]
     pub(crate) travels: bool,
 }
@@ -82,11 +84,13 @@ fn as_object<S: serde::Serializer>(pairs: &[(&str, Bounds)], to: S) -> Result<S:
 }
 
 impl Flow<'_> {
-    /// The answer with `top` slowest items. `input` is read again if their ids are not integers.
+    /// Works out the answer, with the `top` slowest items. `input` is read again if their ids are
+    /// not integers, because only hashes of those were kept.
     pub(crate) fn answer(&mut self, input: &Input, top: usize) -> Result<Answer> {
         let (mut tally, lacks_stages) = (Tally::of(self, top)?, self.hidden_calls() > 0);
         if lacks_stages && tally.reused > 0 {
-            // What is left of different items with one value would be shown as one item.
+            // With stages missing, different items that have the same value cannot be told apart,
+            // so none is listed.
             tally.slowest.clear();
             tally.first_unfinished.clear();
         }
@@ -144,13 +148,15 @@ impl Flow<'_> {
         })
     }
 
+    /// Finds the value that each of `ids` stands for.
     fn label_ids(
         &self,
         input: &Input,
         ids: impl Iterator<Item = Id>,
     ) -> Result<HashMap<Id, Label>> {
         let label = |datum: &Datum| Label { whole: datum_json(datum), shown: datum.to_string() };
-        // A text of digits has the id of that number, and must still be shown as a text.
+        // A text of digits has the same id as that number. So if the value was ever a text, the log
+        // must say which of the two it was.
         let number = |id: Id| id.integer().filter(|_| !self.survey.has_texts(self.value));
         let mut labels: HashMap<Id, Option<Label>> =
             ids.map(|id| (id, number(id).map(|it| label(&Number::Int(it).into())))).collect();
@@ -168,7 +174,7 @@ impl Flow<'_> {
         Ok(labels.into_iter().map(|(id, label)| (id, label.unwrap_or_default())).collect())
     }
 
-    /// The value's name, and those of the stages.
+    /// The labels of the value's name and of the stages' names.
     fn label_names(&self) -> (Label, Vec<Label>) {
         let (catalog, short) = (&self.run.catalog, ShortNames::new(&self.run.catalog));
         let label =
@@ -185,11 +191,11 @@ impl Flow<'_> {
 
     /// A sentence for each thing that the figures leave out or assume.
     fn notes(&self, tally: &Tally, names: &[Label]) -> Vec<String> {
-        let those = |wanted: &dyn Fn(usize) -> bool| {
+        let names_where = |wanted: &dyn Fn(usize) -> bool| {
             let wanted = (0..names.len()).filter(|name| wanted(*name));
             Vec::from_iter(wanted.map(|name| names[name].shown.as_str())).join(" or ")
         };
-        let first = those(&|name| self.route.is_first[name]);
+        let first = names_where(&|name| self.route.is_first[name]);
         let stops = tally.names.iter().zip(names).filter(|(tally, _)| tally.stopped > 0);
         let stops = stops.map(|(it, name)| format!("{} at {}", grouped(it.stopped), name.shown));
         let stops = Vec::from_iter(stops).join(", ");
@@ -218,7 +224,7 @@ impl Flow<'_> {
             "text",
             "cut when recorded: those that begin alike count as one value",
         );
-        let futures = those(&|name| self.names[name].calls.are_futures);
+        let futures = names_where(&|name| self.names[name].calls.are_futures);
         if !futures.is_empty() {
             notes.push(format!("work in {futures} includes the time that a future awaits"));
         }

@@ -11,11 +11,13 @@ use crate::error::Result;
 use crate::input::{Input, Piece};
 use crate::sorter::{Sorted, Sorter};
 
-/// What a record of [`Gatherer::parts`] says. A call's records sort in this order.
+/// The kinds of record in [`Gatherer::parts`]: a call has ended, is still running, or has recorded
+/// the value. A call's records sort in this order.
 const ENDED: u64 = 0;
 const STILL_RUNNING: u64 = 1;
 const RECORDED: u64 = 2;
 
+/// Where a value was recorded. Stages with the same place count as having the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Place {
     Scope(NameId),
@@ -26,7 +28,7 @@ pub(super) enum Place {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct StageName {
     pub(super) place: Place,
-    /// Over all sites of that name.
+    /// What is known about the calls, over all sites of that name.
     pub(super) calls: Calls,
 }
 
@@ -57,10 +59,12 @@ struct Gatherer {
     sites: HashMap<SiteId, Calls>,
     names: Vec<StageName>,
     name_indices: HashMap<Place, usize>,
-    /// The parts of futures and of calls that span slices, after their [`CallKey`] and meaning.
+    /// Records about futures and about calls that span slices, whose value and times can be in
+    /// different frames. Each is a stage, sorted by its [`CallKey`] and the kind of record.
     parts: Sorter<{ 4 + WORDS }>,
-    /// Whole stages, after their start.
+    /// The stages whose times are known, sorted by their start.
     by_start: Sorter<{ 1 + WORDS }>,
+    /// How many calls have recorded more than one id.
     shared_calls: u64,
 }
 
@@ -83,7 +87,7 @@ impl Gatherer {
                 self.push(stage)?;
             } else if let Some(CallKey([a, b, c])) = CallKey::of(piece, node) {
                 let stage = self.stage(piece, node, id);
-                self.parts.push(stage.after(&[a, b, c, RECORDED]))?;
+                self.parts.push(stage.with_key(&[a, b, c, RECORDED]))?;
             } else {
                 in_whole_calls.push((index, id));
             }
@@ -103,16 +107,17 @@ impl Gatherer {
             {
                 let meaning = if node.kind == Kind::Call { ENDED } else { STILL_RUNNING };
                 let stage = self.stage(piece, node, Id::default());
-                self.parts.push(stage.after(&[a, b, c, meaning]))?;
+                self.parts.push(stage.with_key(&[a, b, c, meaning]))?;
             }
         }
         Ok(())
     }
 
     fn push(&mut self, stage: Stage) -> Result<()> {
-        self.by_start.push(stage.after(&[stage.start_ns]))
+        self.by_start.push(stage.with_key(&[stage.start_ns]))
     }
 
+    /// Returns the index of the name for `place`, and merges `calls` into what is known about it.
     fn name(&mut self, place: Place, calls: Calls) -> usize {
         let index = *self.name_indices.entry(place).or_insert_with(|| {
             self.names.push(StageName { place, calls });
@@ -125,7 +130,7 @@ impl Gatherer {
         index
     }
 
-    /// The stage as far as `node` shows it.
+    /// The stage of `node`, with only the times that this node has.
     fn stage(&mut self, piece: Piece<'_>, node: &Node, id: Id) -> Stage {
         let calls = self.sites.get(&node.site).copied().unwrap_or_default();
         Stage {
@@ -134,33 +139,39 @@ impl Gatherer {
             timing: if node.kind == Kind::Call { Timing::Ended } else { Timing::Unfinished },
             start_ns: node.start_ns,
             end_ns: node.end_ns,
-            widest: [node.start_ns, node.end_ns],
+            earliest_start_ns: node.start_ns,
+            latest_end_ns: node.end_ns,
             thread: piece.frame.thread.key,
             entered_ns: node.end_ns.saturating_sub(node.local_ns()),
             turn: 0,
         }
     }
 
-    /// A folded call ran when it recorded the value, and for no longer than the longest call.
+    /// The stage of a value that was recorded in a fold. All that is known is that the call was
+    /// running at that moment, and took no longer than the longest call.
     fn in_fold(&mut self, piece: Piece<'_>, value: &Value, node: &Node) -> Stage {
         let whole = self.stage(piece, node, Id::of(value));
         let stage = Stage { timing: Timing::Folded, ..moment(piece, value, whole.name) };
         let calls = self.names[whole.name].calls;
-        // A fold holds polls too, whose futures may have begun and ended anywhere else.
+        // A fold can also hold polls, whose futures may have begun before the fold and ended after
+        // it.
         let Some(fold) = node.fold().filter(|fold| fold.count > 0 && !calls.are_futures) else {
             return widened(stage, calls.longest_ns);
         };
-        let [earliest, latest] = widened(stage, fold.max_ns).widest;
-        let widest = [earliest.max(node.start_ns), latest.min(node.end_ns)];
-        Stage { widest: [widest[0].min(value.at_ns), widest[1].max(value.at_ns)], ..stage }
+        let wide = widened(stage, fold.max_ns);
+        Stage {
+            earliest_start_ns: wide.earliest_start_ns.max(node.start_ns).min(value.at_ns),
+            latest_end_ns: wide.latest_end_ns.min(node.end_ns).max(value.at_ns),
+            ..stage
+        }
     }
 
-    /// Gives each value in [`Self::parts`] the times of its whole call.
+    /// Turns each value in [`Self::parts`] into a stage with the times of its whole call.
     fn join_parts(&mut self) -> Result<()> {
         let mut parts = std::mem::take(&mut self.parts).finish()?;
         let (mut key, mut whole, mut last_id, mut ids) = (None, None::<Stage>, None, 0);
         while let Some(record) = parts.pop()? {
-            let ([a, b, c, meaning, ..], part) = (record, Stage::at_end_of(&record));
+            let ([a, b, c, meaning, ..], part) = (record, Stage::from_keyed(&record));
             if key.replace([a, b, c]) != key {
                 (whole, last_id, ids) = (None, None, 0);
             }
@@ -178,12 +189,14 @@ impl Gatherer {
     }
 }
 
-/// The stage of a value in `part`. `whole` is the last that the log says about its call.
+/// The stage of a value that was recorded in `part` of a call. `whole` is the latest record of that
+/// call, if the log has one.
 fn joined(part: Stage, whole: Option<Stage>, calls: Calls) -> Stage {
     let Stage { id, thread, entered_ns, .. } = part;
     match whole {
         Some(whole) => Stage { id, thread, entered_ns, ..whole },
-        // A future's polls can be written while its last one, which has its times, is folded.
+        // A future's earlier polls can be written although its last poll, which has its times, is
+        // folded.
         None if calls.folded > 0 => {
             widened(Stage { timing: Timing::Folded, ..part }, calls.longest_ns)
         }
@@ -191,13 +204,16 @@ fn joined(part: Stage, whole: Option<Stage>, calls: Calls) -> Stage {
     }
 }
 
-/// `stage` as a part of a call that took at most `longest_ns`.
+/// Widens the limits of `stage`, given that it is a part of a call that took at most `longest_ns`.
 fn widened(stage: Stage, longest_ns: u64) -> Stage {
-    let earliest = stage.end_ns.saturating_sub(longest_ns).min(stage.start_ns);
-    let latest = stage.start_ns.saturating_add(longest_ns).max(stage.end_ns);
-    Stage { widest: [earliest, latest], ..stage }
+    Stage {
+        earliest_start_ns: stage.end_ns.saturating_sub(longest_ns).min(stage.start_ns),
+        latest_end_ns: stage.start_ns.saturating_add(longest_ns).max(stage.end_ns),
+        ..stage
+    }
 }
 
+/// A stage of no length, at the moment at which `value` was recorded.
 fn moment(piece: Piece<'_>, value: &Value, name: usize) -> Stage {
     let at_ns = value.at_ns;
     Stage {
@@ -206,7 +222,8 @@ fn moment(piece: Piece<'_>, value: &Value, name: usize) -> Stage {
         timing: Timing::Moment,
         start_ns: at_ns,
         end_ns: at_ns,
-        widest: [at_ns; 2],
+        earliest_start_ns: at_ns,
+        latest_end_ns: at_ns,
         thread: piece.frame.thread.key,
         entered_ns: at_ns,
         turn: 0,
@@ -217,7 +234,7 @@ fn moment(piece: Piece<'_>, value: &Value, name: usize) -> Stage {
 fn number_turns(mut by_start: Sorted<{ 1 + WORDS }>, names: usize) -> Result<Sorted<WORDS>> {
     let (mut by_id, mut latest) = (Sorter::default(), vec![(None, 0); names]);
     while let Some(record) = by_start.pop()? {
-        let stage = Stage::at_end_of(&record);
+        let stage = Stage::from_keyed(&record);
         let (id, turn) = &mut latest[stage.name];
         *turn += u64::from(id.replace(stage.id) != Some(stage.id));
         by_id.push(Stage { turn: *turn, ..stage }.to_words())?;

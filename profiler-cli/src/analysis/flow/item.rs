@@ -10,57 +10,70 @@ const LISTED_STAGES: usize = 1000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Fate {
     Finished,
-    /// A stage never ended, or it never reached the stage that items end with.
+    /// A stage never ended, or the item never reached a stage that items usually end with.
     Unfinished,
-    /// It lacks the stage that items begin with.
+    /// The item lacks a stage that items usually begin with.
     StartMissing,
 }
 
-/// What the stages of one name are to an item.
+/// An item's totals for its stages of one name.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Part {
     pub(super) name: usize,
-    /// The [`Stage::turn`] of the latest.
+    /// The [`Stage::turn`] of the latest of these stages.
     pub(super) turn: u64,
-    /// The time in which one of them was the item's most recently begun running stage.
+    /// The time for which one of these stages was running, and had begun later than any other of
+    /// the item's running stages.
     pub(super) work_ns: u64,
-    /// The time before them in which no stage ran.
+    /// The time before these stages in which none of the item's stages was running.
     pub(super) wait_ns: u64,
 }
 
+/// A stage in the list of an item's stages.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Listed {
     pub(super) stage: Stage,
-    /// `None` if folding hides it.
+    /// How long the item waited before this stage. `None` if that is unknown because of folding.
     pub(super) wait_ns: Option<u64>,
-    /// When the item last began or ended a stage before this one began.
+    /// The last moment before this stage's start at which another stage of the item began or ended.
     pub(super) ready_ns: u64,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Item {
     pub(super) id: Id,
+    /// Whether an earlier item had the same id.
     pub(super) is_reuse: bool,
-    /// Known once it is closed.
+    /// Final only after [`Self::close`].
     pub(crate) fate: Fate,
     pub(super) start_ns: u64,
     end_ns: u64,
-    /// As [`Stage::widest`].
-    widest: [u64; 2],
-    /// The latest end of a stage that did end.
+    /// The limits of the item's start and end. They differ from `start_ns` and `end_ns` only if a
+    /// stage was folded.
+    earliest_start_ns: u64,
+    latest_end_ns: u64,
+    /// The latest end among the stages that are not unfinished.
     pub(super) ended_until_ns: u64,
     pub(super) has_folded_stage: bool,
-    /// In the order of their first stages. Once closed, their times add up to the item's.
+    /// One entry for each name, in the order of first appearance. After [`Self::close`], their
+    /// times add up to the item's.
     pub(super) parts: Vec<Part>,
     pub(super) listed: Vec<Listed>,
     pub(super) stage_count: u64,
     /// The name of the stage that began last.
     pub(super) last_name: usize,
-    /// The ends and parts of running stages, latest begun last. The ends fall, because a stage
-    /// that another outlasts gets no more time.
-    running: Vec<(u64, usize)>,
-    /// The time before this has been given to `parts`.
+    /// The stages that are running, in the order of their starts. Their ends decrease: a stage is
+    /// removed if one that began later outlasts it, because it can get no more time.
+    running: Vec<Running>,
+    /// The time up to here has been divided among `parts`.
     shared_until_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Running {
+    end_ns: u64,
+    /// An index into [`Item::parts`].
+    part: usize,
 }
 
 impl Item {
@@ -71,7 +84,8 @@ impl Item {
             fate: Fate::Finished,
             start_ns: first.start_ns,
             end_ns: first.start_ns,
-            widest: [first.start_ns; 2],
+            earliest_start_ns: first.start_ns,
+            latest_end_ns: first.start_ns,
             ended_until_ns: 0,
             has_folded_stage: false,
             parts: Vec::new(),
@@ -89,7 +103,7 @@ impl Item {
         let wait_ns = stage.start_ns.saturating_sub(self.end_ns);
         let is_wait_known = self.stage_count == 0
             || wait_ns == 0
-            || (stage.timing != Timing::Folded && self.widest[1] == self.end_ns);
+            || (stage.timing != Timing::Folded && self.latest_end_ns == self.end_ns);
         let part =
             self.parts.iter().position(|part| part.name == stage.name).unwrap_or_else(|| {
                 self.parts.push(Part { name: stage.name, turn: 0, work_ns: 0, wait_ns: 0 });
@@ -97,11 +111,12 @@ impl Item {
             });
         self.parts[part].turn = stage.turn;
         self.parts[part].wait_ns += wait_ns;
-        while self.running.pop_if(|(end_ns, _)| *end_ns <= stage.end_ns).is_some() {}
-        self.running.push((stage.end_ns, part));
+        while self.running.pop_if(|running| running.end_ns <= stage.end_ns).is_some() {}
+        self.running.push(Running { end_ns: stage.end_ns, part });
 
         self.end_ns = self.end_ns.max(stage.end_ns);
-        self.widest = [self.widest[0].min(stage.widest[0]), self.widest[1].max(stage.widest[1])];
+        self.earliest_start_ns = self.earliest_start_ns.min(stage.earliest_start_ns);
+        self.latest_end_ns = self.latest_end_ns.max(stage.latest_end_ns);
         match stage.timing {
             Timing::Unfinished => self.fate = Fate::Unfinished,
             _ => self.ended_until_ns = self.ended_until_ns.max(stage.end_ns),
@@ -114,11 +129,11 @@ impl Item {
         }
     }
 
-    /// Gives the time up to `now_ns` to the running stages, and returns when one last began or
-    /// ended.
+    /// Divides the time up to `now_ns` among the running stages. Returns the last moment at which
+    /// one of them began or ended.
     fn share_until(&mut self, now_ns: u64) -> u64 {
         let mut changed_ns = self.shared_until_ns;
-        while let Some(&(end_ns, part)) = self.running.last() {
+        while let Some(&Running { end_ns, part }) = self.running.last() {
             self.parts[part].work_ns += end_ns.min(now_ns) - changed_ns;
             if end_ns > now_ns {
                 break;
@@ -130,11 +145,12 @@ impl Item {
         changed_ns
     }
 
-    /// Whether it has a stage whose name is marked in `names`.
+    /// Whether the item has a stage whose name is marked in `names`.
     pub(super) fn passed(&self, names: &[bool]) -> bool {
         self.parts.iter().any(|part| names[part.name])
     }
 
+    /// Completes the item after its last stage, and decides its fate.
     pub(super) fn close(&mut self, route: &Route) {
         self.share_until(self.end_ns);
         if !self.passed(&route.is_last) {
@@ -144,8 +160,11 @@ impl Item {
         }
     }
 
-    /// From its first stage's start to its last one's end.
+    /// The item's latency: from its first stage's start to its last stage's end.
     pub(crate) fn total(&self) -> Bounds {
-        Bounds { least_ns: self.end_ns - self.start_ns, most_ns: self.widest[1] - self.widest[0] }
+        Bounds {
+            least_ns: self.end_ns - self.start_ns,
+            most_ns: self.latest_end_ns - self.earliest_start_ns,
+        }
     }
 }

@@ -1,8 +1,8 @@
 //! Follows items from end to end, by a value that each of their stages records.
 //!
-//! A *stage* is a call that recorded the value. An *item* is the stages that recorded the same
-//! value, until that value is used again for another item. An item *waits* while none of its
-//! stages runs.
+//! A *stage* is a call that recorded the value, and its *id* is what it recorded. An *item*
+//! consists of the stages with the same id, until that id is used again for another item. An item
+//! *waits* while none of its stages runs.
 //!
 //! Frames are not in time order, and an item may stay open for the whole log, so the stages are
 //! sorted through temporary files. Memory then depends on the number of names, not of items.
@@ -34,12 +34,12 @@ pub(crate) struct Flow<'a> {
     run: &'a Run,
     survey: &'a Survey,
     value: NameId,
-    /// By id, then by start.
+    /// Sorted by id, and then by start.
     stages: Sorted<{ stage::WORDS }>,
     /// The stages' names; [`Stage::name`] is an index into it.
     names: Vec<gather::StageName>,
     route: Route,
-    /// Calls that recorded more than one id.
+    /// How many calls have recorded more than one id.
     shared_calls: u64,
 }
 
@@ -66,17 +66,19 @@ impl<'a> Flow<'a> {
         Ok(Self { run, survey, value, stages, names, route, shared_calls })
     }
 
-    /// How many calls of stages were folded without their value. With any, latencies are unknown.
+    /// How many calls of stages were folded without their value. If there are any, latencies are
+    /// unknown.
     pub(crate) fn hidden_calls(&self) -> u64 {
         self.survey.summarised(self.value)
     }
 
-    /// Passes on every item, each after its stages.
+    /// Calls `visit` for each stage, and for each item after its last stage.
     pub(crate) fn walk(&mut self, mut visit: impl FnMut(Step<'_>) -> Result<()>) -> Result<()> {
         let mut current: Option<Item> = None;
         let route = &self.route;
         stage::for_each(&mut self.stages, |stage| {
-            let is_over = |item: &mut Item| item.id != stage.id || route.begins_anew(item, &stage);
+            let is_over =
+                |item: &mut Item| item.id != stage.id || route.starts_another_item(item, &stage);
             let mut is_reuse = false;
             if let Some(mut item) = current.take_if(is_over) {
                 is_reuse = item.id == stage.id;

@@ -1,18 +1,18 @@
 //! Learns where items usually begin and end.
 //!
-//! A log does not say that an item is finished, or that its id now means another item. Both follow
-//! from the way that most items take.
+//! A log does not say that an item is finished, or that its id now means another item. Both are
+//! inferred from the route that most items take.
 
 use super::item::Item;
 use super::stage::{self, Id, Stage, Timing, WORDS};
 use crate::error::Result;
 use crate::sorter::Sorted;
 
-/// Two sources may race to be an item's first stage. One that wins one race in this many can
-/// begin an item.
+/// Two sources may race to be an item's first stage. A stage can begin an item if it comes first at
+/// least once in this many times.
 const RARE: u64 = 10;
 
-/// How often something held for the stages of one name, out of how many chances.
+/// How often something was true of the stages of one name, and how often it was checked.
 #[derive(Clone, Copy, Debug, Default)]
 struct Votes {
     yes: u64,
@@ -29,40 +29,43 @@ impl Votes {
     }
 }
 
-/// For each name, whether most of its votes are yes. Failing any such, those that come nearest.
+/// For each name, whether most of its votes are yes. If that is so for no name, those with the
+/// highest share win.
 fn winners(votes: &[Votes]) -> Vec<bool> {
     let best = votes.iter().map(|votes| votes.share()).fold(0.0, f64::max);
     votes.iter().map(|votes| votes.share() > 0.5 || votes.share() == best).collect()
 }
 
-/// Each list is by the index of a stage's name.
+/// The usual route of items. Each list has an entry for each stage name.
 #[derive(Debug, Default)]
 pub(super) struct Route {
-    /// An item without one of these has lost its start.
+    /// The stages that items usually begin with. An item without one of these lacks its start.
     pub(super) is_first: Vec<bool>,
-    /// An item without one of these has not finished.
+    /// The stages that items usually end with. An item without one of these has not finished.
     pub(super) is_last: Vec<bool>,
+    /// The stages that are first at least sometimes. See [`RARE`].
     can_begin: Vec<bool>,
-    /// Items usually begin with several calls of it.
+    /// The stages of which items usually begin with several calls.
     repeats: Vec<bool>,
-    /// An id has begun again after reaching its last stage.
+    /// Whether any id has begun again after reaching a last stage.
     reuses_ids: bool,
 }
 
-/// Stages of one id, in the order of their starts.
+/// A summary of consecutive stages of one id, which may be one item or several.
 struct Stretch {
     id: Id,
-    /// Each name once, the first stage's first.
+    /// The stages' names, each once, in the order of first appearance.
     names: Vec<usize>,
     /// How many stages came before the first one of another name.
     leading: u64,
-    /// The end and name of the stage that ended last.
-    last: (u64, usize),
+    /// The end and the name of the stage that ended last.
+    last_end_ns: u64,
+    last_name: usize,
 }
 
 impl Stretch {
     fn new(stage: &Stage) -> Self {
-        Self { id: stage.id, names: Vec::new(), leading: 0, last: (0, stage.name) }
+        Self { id: stage.id, names: Vec::new(), leading: 0, last_end_ns: 0, last_name: stage.name }
     }
 
     fn add(&mut self, stage: &Stage) {
@@ -70,14 +73,14 @@ impl Stretch {
             self.names.push(stage.name);
         }
         self.leading += u64::from(self.names.len() == 1);
-        if stage.end_ns > self.last.0 && stage.timing != Timing::Unfinished {
-            self.last = (stage.end_ns, stage.name);
+        if stage.end_ns > self.last_end_ns && stage.timing != Timing::Unfinished {
+            (self.last_end_ns, self.last_name) = (stage.end_ns, stage.name);
         }
     }
 }
 
-/// Passes on stretches that end with their id, or before a stage that `cuts` them, and whether one
-/// did.
+/// Divides the stages into stretches. A stretch ends when the id changes, or before a stage for
+/// which `cuts` returns true. `visit` gets each stretch, and whether `cuts` ended it.
 fn stretches(
     stages: &mut Sorted<WORDS>,
     cuts: impl Fn(&Stretch, &Stage) -> bool,
@@ -91,33 +94,41 @@ fn stretches(
         current.get_or_insert_with(|| Stretch::new(&stage)).add(&stage);
         Ok(())
     })?;
-    current.inspect(|last| visit(last, false));
+    if let Some(last) = current {
+        visit(&last, false);
+    }
     Ok(())
 }
 
 impl Route {
     pub(super) fn learn(stages: &mut Sorted<WORDS>, names: usize) -> Result<Self> {
-        let [mut first, mut repeated, mut last] = [(); 3].map(|()| vec![Votes::default(); names]);
-        let vote_on_start = |id: &Stretch, _| {
-            id.names.iter().for_each(|&name| first[name].add(name == id.names[0]));
-            if id.names.len() > 1 {
-                repeated[id.names[0]].add(id.leading > 1);
+        let no_votes = || vec![Votes::default(); names];
+        let (mut first, mut repeated, mut last) = (no_votes(), no_votes(), no_votes());
+        let vote_on_start = |stretch: &Stretch, _| {
+            for &name in &stretch.names {
+                first[name].add(name == stretch.names[0]);
+            }
+            if stretch.names.len() > 1 {
+                repeated[stretch.names[0]].add(stretch.leading > 1);
             }
         };
         stretches(stages, |_, _| false, vote_on_start)?;
         let is_first = winners(&first);
 
-        // With few ids that come round often, each round has a vote.
+        // A few ids may be used again and again, as the slots of a ring buffer are. So each use of
+        // an id, called a round here, gets its own vote on the last stage.
         let mut precedes_a_round = vec![false; names];
         let begins_round = |round: &Stretch, stage: &Stage| {
             is_first[stage.name]
                 && round.names.len() > 1
                 && round.names.contains(&stage.name)
-                && stage.start_ns >= round.last.0
+                && stage.start_ns >= round.last_end_ns
         };
         stretches(stages, begins_round, |round, is_cut| {
-            round.names.iter().for_each(|&name| last[name].add(name == round.last.1));
-            precedes_a_round[round.last.1] |= is_cut;
+            for &name in &round.names {
+                last[name].add(name == round.last_name);
+            }
+            precedes_a_round[round.last_name] |= is_cut;
         })?;
         let is_last = winners(&last);
         Ok(Self {
@@ -132,20 +143,21 @@ impl Route {
     }
 
     /// Whether `stage`, which has the id of `item`, is the first stage of another item.
-    pub(super) fn begins_anew(&self, item: &Item, stage: &Stage) -> bool {
+    pub(super) fn starts_another_item(&self, item: &Item, stage: &Stage) -> bool {
         if !self.can_begin[stage.name] || stage.start_ns < item.ended_until_ns {
             return false;
         }
         let has_arrived = item.passed(&self.is_last);
         let Some(earlier) = item.parts.iter().find(|part| part.name == stage.name) else {
-            // What came before is the tail of an item whose start the log lacks.
+            // The stages so far may be the end of an item that began before the log did.
             return self.reuses_ids && has_arrived && !self.is_last[stage.name];
         };
         let others_came_between = earlier.turn != stage.turn;
         match (item.parts.len() > 1, has_arrived) {
             (true, true) => true,
             (false, true) => others_came_between && !self.repeats[stage.name],
-            // Where ids are never used again, this is a second try at the same item.
+            // The item has not finished. If ids are never used again, this is a second try at the
+            // same item.
             (has_moved_on, false) => {
                 self.reuses_ids
                     && self.is_first[stage.name]

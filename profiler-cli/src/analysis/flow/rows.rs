@@ -30,7 +30,7 @@ pub(crate) struct ItemRow {
     pub(crate) total_ns: Option<u64>,
     /// `None` for an unfinished item.
     pub(crate) bounds: Option<Bounds>,
-    /// The last two fields in words.
+    /// `total_ns` and `bounds` in words.
     #[serde(skip)]
     pub(crate) latency: String,
     pub(crate) stages: Vec<StageRow>,
@@ -40,7 +40,7 @@ pub(crate) struct ItemRow {
 #[derive(Debug, Serialize)]
 pub(crate) struct StageRow {
     pub(crate) name: Label,
-    /// From the item's start. For a folded stage, a moment at which it ran.
+    /// The time since the item's start. For a folded stage, this is some moment at which it ran.
     pub(crate) offset_ns: u64,
     pub(crate) wait_ns: Option<u64>,
     pub(crate) total_ns: Option<u64>,
@@ -49,7 +49,7 @@ pub(crate) struct StageRow {
     pub(crate) stalled: bool,
     items_ahead: Option<u64>,
     behind: Option<Behind>,
-    /// The last five fields in words.
+    /// The fields from `folded` to `behind`, in words.
     #[serde(skip)]
     pub(crate) remark: String,
 }
@@ -62,25 +62,28 @@ struct Behind {
     total_ns: u64,
 }
 
-/// What it takes to turn items into rows.
+/// What is needed to turn items into rows.
 pub(super) struct Rows {
+    /// The name of the value.
     pub(super) name: Label,
+    /// The label of each stage name.
     pub(super) names: Vec<Label>,
     pub(super) ids: HashMap<Id, Label>,
+    /// The median time of each stage name.
     pub(super) medians: Vec<u64>,
     pub(super) origin_ns: u64,
-    /// Any item may have stages that the log lacks, so no wait or latency is known.
+    /// Whether any item may have stages that the log lacks. No wait or latency is known then.
     pub(super) lacks_stages: bool,
 }
 
 impl Rows {
-    /// In the order in which items usually pass them.
+    /// A row for each stage name, in the order in which items usually pass them.
     pub(super) fn names(&self, tally: &Tally) -> Vec<NameRow> {
         let all_ns: u128 = tally.names.iter().map(|name| name.work_ns + name.wait_ns).sum();
         let share =
             |ns: u128| (all_ns > 0 && !self.lacks_stages).then(|| ns as f64 / all_ns as f64);
         let mut names = Vec::from_iter(tally.names.iter().zip(&self.names));
-        names.sort_by(|a, b| a.0.usual_place().total_cmp(&b.0.usual_place()));
+        names.sort_by(|a, b| a.0.mean_position().total_cmp(&b.0.mean_position()));
         let rows = names.into_iter().map(|(tally, name)| {
             let known = |ns| (tally.times.count() > 0).then_some(ns);
             NameRow {
@@ -105,10 +108,11 @@ impl Rows {
         let held_up = item.listed.iter().zip(delays).filter(|(_, it)| it.stalled_call().is_some());
         let held_up = Vec::from_iter(held_up.map(|(it, _)| it.ready_ns..it.stage.start_ns));
         let row = |(listed, delay): (&Listed, &Delay)| {
-            // A stage that is long because one within it was held up has not stalled itself.
+            // A stage does not count as stalled if it is long because a stage inside it was held
+            // up.
             let Stage { start_ns, end_ns, .. } = listed.stage;
-            let is_victim = held_up.iter().any(|it| start_ns <= it.start && it.end <= end_ns);
-            self.stage(item, listed, delay, is_victim)
+            let encloses_delay = held_up.iter().any(|it| start_ns <= it.start && it.end <= end_ns);
+            self.stage(item, listed, delay, encloses_delay)
         };
         ItemRow {
             value: self.ids[&item.id].clone(),
@@ -121,10 +125,10 @@ impl Rows {
         }
     }
 
-    fn stage(&self, item: &Item, listed: &Listed, delay: &Delay, is_victim: bool) -> StageRow {
+    fn stage(&self, item: &Item, listed: &Listed, delay: &Delay, encloses_delay: bool) -> StageRow {
         let (stage, median_ns) = (&listed.stage, self.medians[listed.stage.name]);
         let is_stall = |ns| blame::is_stall(ns, median_ns, item.total().least_ns);
-        let stalled = !is_victim && stage.duration_ns().is_some_and(is_stall);
+        let stalled = !encloses_delay && stage.duration_ns().is_some_and(is_stall);
         let items_ahead = (delay.is_queue() && delay.ahead > 0).then_some(delay.ahead);
         let behind = delay.stalled_call().map(|call| Behind {
             value: self.ids[&call.id].clone(),

@@ -1,4 +1,4 @@
-//! A stage, and its form in a sorted file.
+//! A stage, and its encoding as a record that can be sorted in a file.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -7,9 +7,11 @@ use profiler_log::{Datum, Number, Value};
 use crate::error::Result;
 use crate::sorter::Sorted;
 
+/// The length of an encoded stage.
 pub(super) const WORDS: usize = 11;
 
-/// A value of any type in a fixed size: an integer itself, or a 128-bit hash of how it prints.
+/// A recorded value of any type, in a fixed size. An integer is stored as it is, and anything else
+/// as a 128-bit hash of its text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Id([u64; 3]);
 
@@ -29,7 +31,8 @@ impl Id {
         Self([Self::INTEGER, (integer >> 64) as u64, integer as u64])
     }
 
-    /// One process may record as text the id that another records as a number.
+    /// A text of digits gets the id of that integer, because one process may record as text what
+    /// another records as a number.
     fn of_text(text: &str) -> Self {
         if let Some(integer) = text.parse::<i128>().ok().filter(|it| it.to_string() == text) {
             return Self::of_integer(integer);
@@ -51,11 +54,11 @@ impl Id {
 /// What the log says about when a stage ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timing {
-    /// Its start and end are known.
+    /// The stage's start and end are known.
     Ended,
-    /// It was still running at its `end_ns`.
+    /// The stage was still running at its `end_ns`.
     Unfinished,
-    /// It was folded, so it is only known to have run from `start_ns` to `end_ns` at least.
+    /// The stage was folded, so it is only known to have run at least from `start_ns` to `end_ns`.
     Folded,
     /// The value was recorded outside any scope, so the stage is a moment.
     Moment,
@@ -70,14 +73,16 @@ pub(crate) struct Stage {
     pub(crate) start_ns: u64,
     /// Never before `start_ns`.
     pub(crate) end_ns: u64,
-    /// The earliest that it can have begun, and the latest that it can have ended. They differ
-    /// from `start_ns` and `end_ns` only if it was folded.
-    pub(super) widest: [u64; 2],
+    /// The earliest that the stage can have begun, and the latest that it can have ended. They
+    /// differ from `start_ns` and `end_ns` only if it was folded.
+    pub(super) earliest_start_ns: u64,
+    pub(super) latest_end_ns: u64,
     /// The key of the thread that recorded the value.
     pub(crate) thread: u64,
     /// When the call, or the poll that recorded the value, began on that thread.
     pub(crate) entered_ns: u64,
-    /// The same for two stages of one name and id if no other id had that stage between them.
+    /// A number that rises whenever a stage of this name has another id than the one before it. Two
+    /// stages of one name and id thus have the same turn only if no other id came between them.
     pub(super) turn: u64,
 }
 
@@ -86,11 +91,12 @@ impl Stage {
         matches!(self.timing, Timing::Ended | Timing::Moment).then(|| self.end_ns - self.start_ns)
     }
 
-    /// Words that sort by id, then by start, and a stage before those that it encloses.
+    /// Encodes the stage so that records sort by id and then by start, with a stage before those
+    /// that it encloses.
     pub(super) fn to_words(self) -> [u64; WORDS] {
         let Self { id: Id([a, b, c]), start_ns, end_ns, thread, entered_ns, turn, .. } = self;
-        let ([earliest, latest], name) =
-            (self.widest, (self.name as u64) << 2 | self.timing as u64);
+        let (earliest, latest) = (self.earliest_start_ns, self.latest_end_ns);
+        let name = (self.name as u64) << 2 | self.timing as u64;
         [a, b, c, start_ns, !end_ns, turn, name, thread, entered_ns, earliest, latest]
     }
 
@@ -103,23 +109,24 @@ impl Stage {
             timing: timings[name as usize & 3],
             start_ns,
             end_ns: !end,
-            widest: [earliest, latest],
+            earliest_start_ns: earliest,
+            latest_end_ns: latest,
             thread,
             entered_ns,
             turn,
         }
     }
 
-    /// Its words after those of `key`, by which it then sorts.
-    pub(super) fn after<const N: usize>(self, key: &[u64]) -> [u64; N] {
+    /// Encodes the stage behind `key`, so that the record sorts by that key.
+    pub(super) fn with_key<const N: usize>(self, key: &[u64]) -> [u64; N] {
         let mut record = [0; N];
         record[..N - WORDS].copy_from_slice(key);
         record[N - WORDS..].copy_from_slice(&self.to_words());
         record
     }
 
-    /// Undoes [`Self::after`].
-    pub(super) fn at_end_of<const N: usize>(record: &[u64; N]) -> Self {
+    /// Decodes a record that [`Self::with_key`] has made.
+    pub(super) fn from_keyed<const N: usize>(record: &[u64; N]) -> Self {
         Self::from_words(std::array::from_fn(|word| record[N - WORDS + word]))
     }
 }

@@ -10,11 +10,11 @@ use crate::error::{Error, Result};
 use crate::input::{Input, Piece, Run};
 use crate::names;
 
-/// Two processes whose monotonic clocks are this far apart, against the time of day, do not share
-/// a clock.
+/// If the wall offsets of two processes differ by more than this, they do not share a monotonic
+/// clock.
 const CLOCKS_APART_NS: u64 = 5_000_000_000;
 
-/// The calls of one site.
+/// What is known about the calls of one site.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Calls {
     pub(super) folded: u64,
@@ -23,13 +23,14 @@ pub(super) struct Calls {
     pub(super) longest_ns: u64,
 }
 
+/// What is known about the values of one name.
 #[derive(Debug, Default)]
-struct Recorders {
-    /// Of the scopes that it was recorded in.
+struct ValueFacts {
+    /// The sites of the scopes in which the value was recorded.
     sites: BTreeSet<SiteId>,
-    /// How often it was recorded but is only in a summary.
+    /// How often the value was recorded but is only in a summary.
     summarised: u64,
-    /// It has been a float or a bool, which is hardly an id.
+    /// Whether the value has ever been a float or a bool. It is then unlikely to be an id.
     is_measurement: bool,
     has_texts: bool,
     cut_texts: u64,
@@ -37,10 +38,10 @@ struct Recorders {
 
 #[derive(Debug, Default)]
 pub(crate) struct Survey {
-    values: BTreeMap<NameId, Recorders>,
+    values: BTreeMap<NameId, ValueFacts>,
     /// By the index of a site.
     calls: Vec<Calls>,
-    /// By process, the first [`Piece::wall_offset_ns`].
+    /// For each process, its first [`Piece::wall_offset_ns`].
     wall_offsets: Vec<Option<i64>>,
 }
 
@@ -71,18 +72,18 @@ impl Survey {
             calls.longest_ns = calls.longest_ns.max(longest_ns);
         }
         for value in &piece.frame.values {
-            let recorders = self.values.entry(piece.catalog.name_of(value.site)).or_default();
-            recorders.is_measurement |= matches!(
+            let facts = self.values.entry(piece.catalog.name_of(value.site)).or_default();
+            facts.is_measurement |= matches!(
                 value.datum.number(),
                 Some(Number::F32(_) | Number::F64(_) | Number::Bool(_))
             );
-            recorders.cut_texts += u64::from(value.datum.is_cut());
-            recorders.has_texts |= value.datum.text().is_some();
-            recorders.sites.extend(value.node.map(|node| piece.frame.nodes[node as usize].site));
+            facts.cut_texts += u64::from(value.datum.is_cut());
+            facts.has_texts |= value.datum.text().is_some();
+            facts.sites.extend(value.node.map(|node| piece.frame.nodes[node as usize].site));
         }
         for summary in &piece.frame.summaries {
-            let recorders = self.values.entry(piece.catalog.name_of(summary.site)).or_default();
-            recorders.summarised = recorders.summarised.saturating_add(summary.count);
+            let facts = self.values.entry(piece.catalog.name_of(summary.site)).or_default();
+            facts.summarised = facts.summarised.saturating_add(summary.count);
         }
     }
 
@@ -97,12 +98,13 @@ impl Survey {
         names::find(typed, self.values.keys().map(|&name| (name, run.catalog.name(name))))
     }
 
-    /// The values that scopes of several names record, those with the most names first.
+    /// The values that are likely to be ids, because scopes of several names record them. Those
+    /// with the most names come first.
     pub(crate) fn likely_ids(&self, catalog: &Catalog) -> Vec<NameId> {
-        let scopes = |recorders: &Recorders| {
-            BTreeSet::from_iter(recorders.sites.iter().map(|site| catalog.name_of(*site))).len()
+        let scopes = |facts: &ValueFacts| {
+            BTreeSet::from_iter(facts.sites.iter().map(|site| catalog.name_of(*site))).len()
         };
-        let ids = self.values.iter().filter(|(_, recorders)| !recorders.is_measurement);
+        let ids = self.values.iter().filter(|(_, facts)| !facts.is_measurement);
         let mut ids = Vec::from_iter(ids.map(|(name, it)| (Reverse(scopes(it)), *name)));
         ids.sort_unstable();
         ids.into_iter().filter(|(scopes, _)| scopes.0 > 1).map(|(_, name)| name).collect()

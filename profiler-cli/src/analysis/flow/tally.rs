@@ -27,43 +27,46 @@ impl Latencies {
         self.least.count()
     }
 
-    /// Whether percentiles are exact rather than within 1%, folding aside.
+    /// Whether percentiles are exact rather than within 1%, apart from the effect of folding.
     pub(crate) fn is_exact(&self) -> bool {
         self.least.is_exact()
     }
 
-    /// What a statistic that grows with every latency lies between.
+    /// The limits of a statistic. It must be one that never falls when a latency rises, such as a
+    /// percentile.
     pub(crate) fn bounds(&self, statistic: impl Fn(&Distribution) -> u64) -> Bounds {
         let least_ns = statistic(&self.least);
         Bounds { least_ns, most_ns: statistic(&self.most).max(least_ns) }
     }
 }
 
-/// The stages of one name.
+/// The totals for the stages of one name.
 #[derive(Clone, Debug, Default)]
 pub(super) struct NameTally {
     pub(super) calls: u64,
-    /// Of the calls whose times are known.
+    /// The times of the calls whose times are known.
     pub(super) times: Distribution,
-    /// Over the finished items without a folded stage.
+    /// These two are summed over the finished items that have no folded stage.
     pub(super) work_ns: u128,
     pub(super) wait_ns: u128,
-    /// Unfinished items that got no further.
+    /// How many unfinished items got no further than this stage.
     pub(super) stopped: u64,
-    /// The sum of its places among the names of items, and how many items those are.
-    places: (u64, u64),
+    /// How many items have a stage of this name.
+    items: u64,
+    /// The sum, over those items, of this name's position among the item's stage names.
+    position_sum: u64,
 }
 
 impl NameTally {
-    pub(super) fn usual_place(&self) -> f64 {
-        self.places.0 as f64 / self.places.1.max(1) as f64
+    pub(super) fn mean_position(&self) -> f64 {
+        self.position_sum as f64 / self.items.max(1) as f64
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Tally {
     pub(super) latencies: Latencies,
-    /// By the index of a name.
+    /// An entry for each stage name.
     pub(super) names: Vec<NameTally>,
     pub(super) unfinished: u64,
     pub(super) start_missing: u64,
@@ -72,9 +75,9 @@ pub(super) struct Tally {
     pub(super) folded: u64,
     /// Finished items with stages of several names.
     pub(super) travelled: u64,
-    /// By their latency and then their number.
+    /// The slowest items. The key is the latency, and a serial number that breaks ties.
     pub(super) slowest: BTreeMap<(Reverse<u64>, u64), Item>,
-    /// By their start and then their number.
+    /// The earliest unfinished items. The key is the start, and a serial number that breaks ties.
     pub(super) first_unfinished: BTreeMap<(u64, u64), Item>,
 }
 
@@ -87,7 +90,9 @@ impl Tally {
                 Step::Stage(stage) => {
                     let name = &mut this.names[stage.name];
                     name.calls += 1;
-                    stage.duration_ns().inspect(|ns| name.times.add(*ns));
+                    if let Some(ns) = stage.duration_ns() {
+                        name.times.add(ns);
+                    }
                 }
                 Step::Item(item) => this.add(item, top),
             }
@@ -98,9 +103,10 @@ impl Tally {
 
     fn add(&mut self, item: &Item, top: usize) {
         self.reused += u64::from(item.is_reuse);
-        for (place, part) in (0..).zip(&item.parts) {
+        for (position, part) in (0..).zip(&item.parts) {
             let name = &mut self.names[part.name];
-            name.places = (name.places.0 + place, name.places.1 + 1);
+            name.items += 1;
+            name.position_sum += position;
             if item.fate == Fate::Finished && !item.has_folded_stage {
                 name.work_ns += u128::from(part.work_ns);
                 name.wait_ns += u128::from(part.wait_ns);
@@ -124,6 +130,7 @@ impl Tally {
     }
 }
 
+/// Adds `item` to `kept`, which holds the `most` items with the least keys.
 fn keep_least<Key: Ord>(kept: &mut BTreeMap<Key, Item>, key: Key, item: &Item, most: usize) {
     if kept.len() < most || kept.last_key_value().is_some_and(|(last, _)| key < *last) {
         kept.insert(key, item.clone());

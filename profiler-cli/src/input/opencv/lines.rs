@@ -13,7 +13,8 @@ pub(super) struct Lines<'a> {
     text: BufReader<Stream<'a>>,
     line: Vec<u8>,
     number: u64,
-    /// The last bytes read were NULs, which have been counted as damage.
+    /// Whether the last bytes read were NULs. A run of NULs counts as one damaged line, however
+    /// long it is.
     is_in_nuls: bool,
 }
 
@@ -23,7 +24,7 @@ impl<'a> Lines<'a> {
         Self { name, text, line: Vec::new(), number: 0, is_in_nuls: false }
     }
 
-    /// The next line that `parse` understands.
+    /// Returns the next line that `parse` understands, and counts the skipped ones in `gaps`.
     pub(super) fn next<T>(
         &mut self,
         gaps: &mut Gaps,
@@ -43,7 +44,7 @@ impl<'a> Lines<'a> {
                     continue;
                 }
                 Ok(count) if count > MAX_LINE_BYTES => {
-                    return Err(self.refusal(Problem::LineTooLong));
+                    return Err(self.error_at_line(Problem::LineTooLong));
                 }
                 Ok(_) => {}
                 Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
@@ -64,7 +65,8 @@ impl<'a> Lines<'a> {
         }
     }
 
-    pub(super) fn refusal(&self, cause: impl std::fmt::Display) -> Error {
+    /// An error that names the current file and line.
+    pub(super) fn error_at_line(&self, cause: impl std::fmt::Display) -> Error {
         Error::new(format!("{}:{}: {cause}", self.name.display(), self.number))
     }
 }
@@ -101,13 +103,13 @@ pub(super) struct Event {
     pub(super) at_ns: u64,
     pub(super) location: u64,
     pub(super) task: u64,
-    /// Only an end has one.
+    /// Only the end of a region has a duration.
     pub(super) duration: Option<u64>,
     pub(super) parent_thread: Option<u64>,
     pub(super) parent_task: Option<u64>,
     pub(super) ipp_ns: u64,
     pub(super) opencl_ns: u64,
-    /// Regions inside this one that OpenCV left out.
+    /// How many regions inside this one OpenCV has left out.
     pub(super) skipped: u64,
 }
 

@@ -1,4 +1,5 @@
-//! OpenCV's traces: a main file of locations, and a file of events for each thread.
+//! Reads OpenCV's traces, which have a main file that lists the locations, and a file of events for
+//! each thread. OpenCV calls a scope a *region*, and a site a *location*.
 
 mod lines;
 mod stack;
@@ -14,14 +15,14 @@ use profiler_log::{Kind, Link, Loss, Site, SiteId, Thread};
 use super::decode::{Stream, decoded};
 use super::pass::Pass;
 use super::progress::Progress;
-use super::{InlineTime, Visit};
+use super::{FrameCallback, InlineTime};
 use crate::error::{Error, Result};
 use lines::{Entry, Event, Lines};
 use stack::{Region, Stack};
 
 const IPP: &str = "IPP";
 const OPENCL: &str = "OpenCL";
-/// Under a long root, a frame is handed on at this size.
+/// Under a long root, a slice is passed on once it has this many nodes.
 const SLICE_NODES: usize = 50_000;
 
 struct Trace<'a, 'b> {
@@ -36,7 +37,7 @@ pub(super) fn read(
     text: Stream<'_>,
     name: &Path,
     progress: &Progress,
-    visit: Visit,
+    visit: FrameCallback,
 ) -> Result<()> {
     let mut trace = Trace { pass, sites: HashMap::new(), threads: BTreeMap::new() };
     let mut files = Vec::new();
@@ -74,7 +75,10 @@ fn thread_file<'a>(
     let file = File::open(&path)
         .or_else(|error| File::open(path.with_added_extension("gz")).map_err(|_| error))
         .map_err(|error| {
-            main.refusal(format!("its thread file {} cannot be read: {error}", path.display()))
+            main.error_at_line(format!(
+                "its thread file {} cannot be read: {error}",
+                path.display()
+            ))
         })?;
     progress.expect_more(file.metadata().map_or(0, |metadata| metadata.len()));
     let text = decoded(progress.watch(file)).map_err(|error| Error::at(&path, error))?;
@@ -82,8 +86,9 @@ fn thread_file<'a>(
 }
 
 impl Trace<'_, '_> {
-    /// Takes all threads' events in the order of time, so that a worker finds its parent open.
-    fn merge(&mut self, files: &mut [Lines<'_>], visit: Visit) -> Result<()> {
+    /// Takes the events of all threads in the order of time, so that a region's parent on another
+    /// thread is still open when the region begins.
+    fn merge(&mut self, files: &mut [Lines<'_>], visit: FrameCallback) -> Result<()> {
         let mut next = vec![None; files.len()];
         let mut order: BinaryHeap<_> = (0..files.len()).map(|file| Reverse((0, file))).collect();
         while let Some(Reverse((_, file))) = order.pop() {
@@ -96,14 +101,14 @@ impl Trace<'_, '_> {
         Ok(())
     }
 
-    fn take(&mut self, event: Event, file: &Lines<'_>, visit: Visit) -> Result<()> {
+    fn take(&mut self, event: Event, file: &Lines<'_>, visit: FrameCallback) -> Result<()> {
         let reader = &mut self.pass.reader;
         let stack = self.threads.entry(event.thread).or_insert_with(|| {
             Stack::new(Thread::new(reader.new_thread_key(), 0, event.thread, ""))
         });
         stack.latest_ns = stack.latest_ns.max(event.at_ns);
         if event.duration.is_none() && stack.open.len() >= MAX_DEPTH as usize {
-            return Err(file.refusal(Problem::TooDeep(u64::from(MAX_DEPTH) + 1)));
+            return Err(file.error_at_line(Problem::TooDeep(u64::from(MAX_DEPTH) + 1)));
         }
         let understood = match event.duration {
             None => self.begin(event),
@@ -116,11 +121,12 @@ impl Trace<'_, '_> {
         let Some(stack) = self.threads.get_mut(&event.thread) else { return Ok(()) };
         if stack.open.is_empty() || stack.frame.nodes.len() >= SLICE_NODES {
             stack.slice();
-            hand_on(self.pass, stack, visit)?;
+            pass_on_frame(self.pass, stack, visit)?;
         }
         Ok(())
     }
 
+    /// Returns `None` if the event makes no sense, as does [`Self::end`].
     fn begin(&mut self, event: Event) -> Option<()> {
         let site = *self.sites.get(&event.location)?;
         let link = self.link_of(event);
@@ -134,6 +140,7 @@ impl Trace<'_, '_> {
         Some(())
     }
 
+    /// The link to the event's parent on another thread, which gets an id for that purpose.
     fn link_of(&mut self, event: Event) -> Option<Link> {
         let stack = self.threads.get_mut(&event.parent_thread?)?;
         let parent = stack.open.iter_mut().rfind(|open| Some(open.task) == event.parent_task)?;
@@ -160,19 +167,20 @@ impl Trace<'_, '_> {
         Some(())
     }
 
-    fn finish(mut self, visit: Visit) -> Result<()> {
+    fn finish(mut self, visit: FrameCallback) -> Result<()> {
         for stack in self.threads.values_mut() {
             while !stack.open.is_empty() {
                 stack.close(Kind::Unfinished, None);
                 self.pass.gaps.unfinished += 1;
             }
-            hand_on(self.pass, stack, visit)?;
+            pass_on_frame(self.pass, stack, visit)?;
         }
         Ok(())
     }
 }
 
-fn hand_on(pass: &mut Pass<'_>, stack: &mut Stack, visit: Visit) -> Result<()> {
+/// Passes the stack's frame to `visit`, and starts an empty one.
+fn pass_on_frame(pass: &mut Pass<'_>, stack: &mut Stack, visit: FrameCallback) -> Result<()> {
     if !stack.frame.nodes.is_empty() {
         let catalog = pass.reader.catalog();
         pass.tally.take(&mut stack.frame, Context::default(), &mut stack.inline, catalog, visit)?;

@@ -1,4 +1,4 @@
-//! One thread's begin and end events, paired into frames.
+//! Pairs one thread's begin and end events into frames.
 
 use profiler_log::{Frame, Kind, Link, Node, PathId, SiteId, Thread};
 
@@ -11,9 +11,12 @@ pub(super) struct Region {
     pub(super) site: SiteId,
     pub(super) path: PathId,
     pub(super) start_ns: u64,
+    /// Set once a region on another thread has named this one as its parent.
     pub(super) id: Option<u64>,
+    /// The parent on another thread, if there is one.
     pub(super) link: Option<Link>,
     pub(super) children_ns: u64,
+    /// Whether an earlier slice has shown this region as open.
     pub(super) resumed: bool,
 }
 
@@ -32,7 +35,7 @@ impl Stack {
         Self { open: Vec::new(), frame, inline: Vec::new(), latest_ns: 0 }
     }
 
-    /// Ends the innermost region.
+    /// Ends the innermost region. Without a `duration`, it ends at the thread's latest event.
     pub(super) fn close(&mut self, kind: Kind, duration: Option<u64>) {
         let Some(region) = self.open.pop() else { return };
         let end_ns = duration.map_or(self.latest_ns, |ns| region.start_ns.saturating_add(ns));
@@ -43,7 +46,7 @@ impl Stack {
         self.frame.nodes.push(node);
     }
 
-    /// Completes the frame as a slice of the regions that are still open.
+    /// Makes the frame a slice, by adding a node for each region that is still open.
     pub(super) fn slice(&mut self) {
         for (index, region) in self.open.iter_mut().enumerate().rev() {
             self.frame.nodes.push(node_of(region, Kind::Open, index + 1, self.latest_ns));
