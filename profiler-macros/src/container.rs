@@ -1,14 +1,18 @@
 //! `#[perf]` on an impl block, a trait or a module.
 //!
-//! Each member gets a `#[perf]` of its own, after its other attributes. If the user wrote one too,
-//! under whatever name or `cfg_attr`, that one runs first, removes ours and takes its options.
+//! Each member gets a `#[perf]` of its own, after its other attributes. If the user has written one
+//! on the member too, under any name or inside `cfg_attr`, theirs is expanded first. It then
+//! removes ours, and inherits its options.
 
 use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
 
 use crate::item::{self, Attribute, Item, Kind};
 use crate::options::{Library, Options};
-use crate::tokens::{Error, Look, code, contents, group, has_word, refill, split_inner_attributes};
+use crate::tokens::{
+    Error, TokenTests, code, contents, group, has_word, refill, split_inner_attributes,
+};
 
+/// Returns the container with an attribute on each member that passes `options` on to it.
 pub(crate) fn pass_options_down(
     item: &Item,
     body: &Group,
@@ -39,7 +43,7 @@ pub(crate) fn pass_options_down(
         members.extend(member.to_tokens());
         rest = others;
     }
-    Ok(item.clone().with_last(refill(body, members)).to_tokens())
+    Ok(item.clone().with_body(refill(body, members)).to_tokens())
 }
 
 fn perf_attribute(
@@ -50,7 +54,8 @@ fn perf_attribute(
     Attribute::new(library.path(place).chain(code("::perf")).chain(arguments))
 }
 
-/// Lets a module say `#[perf(skip)]` whether or not it imports `perf`.
+/// Gives each `#[perf]` on `member` its full path, so that code in a module can write
+/// `#[perf(skip)]` without importing `perf`. An import that it does have may then be unused.
 fn qualify_perf_attributes(member: &mut Item, library: &Library) {
     for attribute in member.attributes.iter_mut().filter(|it| it.is_any(&["perf"])) {
         let arguments = attribute.contents().split_off(1);

@@ -1,13 +1,14 @@
-//! Keeps the fragments of `macro_rules!` whole in the outline of an item and in options.
+//! Keeps the fragments of `macro_rules!` whole in an item's signature and in options.
 //!
 //! The compiler wraps a fragment such as `$sum` in an invisible group, so that `$sum * 2` is never
-//! read as `1 + 2 * 2`. It ignores that group once a procedural macro has split the stream that
+//! read as `1 + 2 * 2`. But it ignores that group once a procedural macro has split the stream that
 //! holds it. So streams are passed on whole wherever possible. Where one has to be split,
-//! parentheses take the group's place. What stands inside brackets of any kind is not affected.
+//! parentheses replace the group. Tokens inside brackets of any kind are not affected, because
+//! their stream stays whole.
 
 use proc_macro::{Delimiter, TokenTree};
 
-use crate::tokens::{Look, find_outside_generics, group, invisible_contents, is_arrow};
+use crate::tokens::{TokenTests, find_outside_generics, group, invisible_contents, is_arrow};
 
 /// Protects the tokens of an expression, such as an option or the value of a constant.
 pub(crate) fn in_expression(tokens: &[TokenTree]) -> Vec<TokenTree> {
@@ -27,7 +28,8 @@ pub(crate) fn in_signature(tokens: &[TokenTree]) -> Vec<TokenTree> {
     })
 }
 
-/// Puts parentheses round each fragment that needs them, judged by it and the token after it.
+/// Puts parentheses around each fragment for which `needs_them` returns true. That function gets
+/// the fragment's tokens and the token after it.
 fn parenthesise(
     tokens: &[TokenTree],
     needs_them: impl Fn(&[TokenTree], Option<&TokenTree>) -> bool,
@@ -41,18 +43,19 @@ fn parenthesise(
     tokens.iter().enumerate().map(protect).collect()
 }
 
-/// The tokens of a fragment that has more than one.
+/// The tokens of `token`, if it is a fragment of more than one token.
 fn compound(token: &TokenTree) -> Option<Vec<TokenTree>> {
     invisible_contents(&Some(token).visible()?).filter(|fragment| fragment.len() > 1)
 }
 
+/// Whether the fragment is a path such as `a::B<C>::d`, which needs no parentheses.
 fn is_path(fragment: &[TokenTree]) -> bool {
     let count = |sign| fragment.iter().filter(|&token| Some(token).is_punct(sign)).count();
     let arrows = (0..fragment.len()).filter(|&index| is_arrow(fragment, index)).count();
-    let is_foreign = |index: usize| {
+    let is_not_of_path = |index: usize| {
         let (token, next) = (fragment.get(index), fragment.get(index + 1));
         let ends_segment = token.word().is_some() || token.is_punct('>');
         !(ends_segment && next.word().is_none() || token.is_punct(':'))
     };
-    count('<') + arrows == count('>') && find_outside_generics(fragment, is_foreign).is_none()
+    count('<') + arrows == count('>') && find_outside_generics(fragment, is_not_of_path).is_none()
 }

@@ -1,10 +1,10 @@
-//! `#[perf]` on a function: what is the same with the feature off and on.
+//! `#[perf]` on a function: the parts that are the same with the feature off and on.
 
 use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
 
 use crate::item::Item;
 use crate::options::{Library, Options};
-use crate::tokens::{Error, Look, at, code, contents, invisible_contents, refill};
+use crate::tokens::{Error, TokenTests, at, code, contents, invisible_contents, refill};
 
 pub(crate) struct Function<'a> {
     pub(crate) item: &'a Item,
@@ -27,8 +27,8 @@ impl<'a> Function<'a> {
         self.item.qualifier("async").is_some()
     }
 
-    /// The function as it was written. Only options that are expressions add a statement, which
-    /// never evaluates them but lets the compiler check them.
+    /// The function as it was written. If an option is an expression, one statement is added, which
+    /// lets the compiler check the expression but never evaluates it.
     pub(crate) fn without_recording(&self) -> TokenStream {
         if !self.options.has_expressions() {
             return self.item.to_tokens();
@@ -38,11 +38,12 @@ impl<'a> Function<'a> {
             false => self.scope(),
         };
         let mut body = self.prepend(start, &self.body);
-        // Clippy wants these two to be one particular expression, unless a macro wrote the body.
+        // Clippy requires the bodies of these two methods to be one particular expression, unless a
+        // macro wrote the body.
         if Some(self.name()).is_any(&["clone", "partial_cmp"]) {
             body.set_span(Span::call_site());
         }
-        self.item.clone().with_last(body).to_tokens()
+        self.item.clone().with_body(body).to_tokens()
     }
 
     pub(crate) fn name(&self) -> &TokenTree {
@@ -55,7 +56,7 @@ impl<'a> Function<'a> {
         self.options.library().call(self.name().span(), "function_scope", slots)
     }
 
-    /// A call of one of the library's rules that take all the options but `sync`.
+    /// A call of one of the rules of `__perf_attribute!` that take all the options except `sync`.
     pub(crate) fn with_options(&self, rule: &str) -> TokenStream {
         self.options.library().call(self.name().span(), rule, self.options.ticket_slots())
     }
@@ -65,17 +66,20 @@ impl<'a> Function<'a> {
         self.nest(body, |block| start.into_iter().chain([block]).collect())
     }
 
-    /// `body` with its statements in an inner block, which `surround` puts among others.
+    /// Moves the statements of `body` into an inner block, and lets `surround` add statements
+    /// around that block.
     ///
-    /// The inner block keeps the user's items out of the options' sight. Both blocks have the
-    /// user's span, whose edition decides when temporaries are dropped.
+    /// The inner block keeps the items that the user declares in the body from shadowing names in
+    /// the options. Both blocks have the user's span, because the span's edition decides when
+    /// temporaries are dropped.
     pub(crate) fn nest(
         &self,
         body: &Group,
         surround: impl FnOnce(TokenTree) -> TokenStream,
     ) -> TokenTree {
         let (attributes, statements) = split_inner_attributes(body, self.options.library());
-        // A block that holds a single expression would draw `unused_braces`.
+        // Without this item, a block that holds a single expression would get the warning
+        // `unused_braces`.
         let inner = [code("const _: () = ();"), statements].into_iter().collect();
         let inner = at(body.span(), Group::new(Delimiter::Brace, inner).into());
         refill(body, attributes.into_iter().chain(surround(inner)))
@@ -89,7 +93,8 @@ fn split_inner_attributes(block: &Group, library: &Library) -> (Vec<TokenTree>, 
     let statements = if attributes.is_empty() {
         block.stream()
     } else if statements.iter().any(|token| invisible_contents(token).is_some()) {
-        // Unlike us, `macro_rules!` can split a stream and leave its fragments whole.
+        // A `macro_rules!` macro does the splitting here, because only it can leave the fragments
+        // whole.
         let whole = Group::new(Delimiter::Brace, block.stream());
         library.call(block.span(), "without_inner_attributes", [whole.into()])
     } else {

@@ -1,11 +1,11 @@
-//! Just enough of an item's syntax to tell what it is.
+//! Parses just enough of an item to tell what kind it is.
 
 use proc_macro::{Delimiter, Group, TokenStream, TokenTree};
 
 use crate::fragments;
 use crate::options::INHERITED;
 use crate::tokens::{
-    Error, Look, code, contents, find_outside_generics, group, invisible_contents,
+    Error, TokenTests, code, contents, find_outside_generics, group, invisible_contents,
 };
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,7 +16,7 @@ pub(crate) enum Kind {
     Other,
 }
 
-/// `#[...]`
+/// An outer attribute, `#[...]`.
 #[derive(Clone)]
 pub(crate) struct Attribute {
     pound: TokenTree,
@@ -30,7 +30,7 @@ impl Attribute {
         Self::split_off(&tokens).0.remove(0)
     }
 
-    /// The attributes that `tokens` start with, and the rest.
+    /// Returns the attributes that `tokens` start with, and the remaining tokens.
     pub(crate) fn split_off(mut tokens: &[TokenTree]) -> (Vec<Self>, &[TokenTree]) {
         let mut attributes = Vec::new();
         while let (true, Some(brackets)) =
@@ -65,7 +65,7 @@ impl Attribute {
 #[derive(Clone)]
 pub(crate) struct Item {
     pub(crate) attributes: Vec<Attribute>,
-    /// From the visibility to the end.
+    /// The tokens after the attributes, from the visibility to the end.
     pub(crate) tokens: Vec<TokenTree>,
     /// The stream that the compiler gave us, for as long as the item has not been changed.
     original: Option<TokenStream>,
@@ -83,7 +83,7 @@ impl Item {
             let (attributes, rest) = Attribute::split_off(&item.tokens);
             item.attributes.extend(attributes);
             item.tokens = rest.to_vec();
-            // A `$vis` or a whole `$item`.
+            // A `$vis`, or a whole `$item`, comes in an invisible group, which is opened here.
             let Some(fragment) = item.tokens.first().and_then(invisible_contents) else {
                 return item;
             };
@@ -98,7 +98,7 @@ impl Item {
         Some(self.attributes.remove(index).arguments().into_iter().collect())
     }
 
-    /// Where `fn`, `impl` or the like stands in `tokens`.
+    /// The index in `tokens` of the keyword that says what the item is, such as `fn` or `impl`.
     pub(crate) fn keyword_index(&self) -> usize {
         let is_qualifier = |index: &usize| {
             let token = self.tokens.get(*index);
@@ -130,8 +130,8 @@ impl Item {
         self.tokens.last().group(Delimiter::Brace)
     }
 
-    /// Why no scope can run in this function.
-    pub(crate) fn obstacle(&self) -> Option<Error> {
+    /// The error to report if this is a function in which no scope can run.
+    pub(crate) fn why_unprofilable(&self) -> Option<Error> {
         if let Some(token) = self.qualifier("const") {
             return Some(Error::new(token.span(), "a `const fn` cannot be profiled"));
         }
@@ -142,7 +142,7 @@ impl Item {
     }
 
     /// The item with another body.
-    pub(crate) fn with_last(self, body: TokenTree) -> Self {
+    pub(crate) fn with_body(self, body: TokenTree) -> Self {
         let last = self.tokens.len() - 1;
         self.with_token(last, body)
     }
@@ -166,16 +166,16 @@ impl Item {
     }
 }
 
-/// Where the `=` of a constant or a type alias is.
+/// The index of the `=` in a constant or a type alias.
 fn start_of_value(tokens: &[TokenTree]) -> Option<usize> {
     find_outside_generics(tokens, |index| tokens.get(index).is_punct('='))
 }
 
-/// How many tokens the first of the items in `tokens` has.
+/// The number of tokens of the first item in `tokens`.
 pub(crate) fn length_of_first(tokens: &[TokenTree]) -> usize {
     let may_end = |index: usize| may_end_item(&tokens[index]) || tokens.get(index).is_punct('=');
     let end = find_outside_generics(tokens, may_end).and_then(|index| match tokens.get(index) {
-        // Braces within a value end nothing.
+        // After an `=`, braces belong to the value, and only a semicolon ends the item.
         sign if sign.is_punct('=') => {
             (index..tokens.len()).find(|&at| tokens.get(at).is_punct(';'))
         }

@@ -1,8 +1,8 @@
 //! The `#[perf]` attribute. Use it through `profiler`, which documents it.
 //!
 //! Every user compiles this crate, so without the feature `recording` it has no dependencies. It
-//! then reads only the options and the outline of an item, and never a function's statements.
-//! Expressions and types are the business of the module `recording`, which uses `syn`.
+//! then reads only the options and an item's signature, and never a function's statements. Only the
+//! module `recording` parses expressions and types, with `syn`.
 
 mod container;
 mod fragments;
@@ -28,8 +28,8 @@ pub fn perf(arguments: TokenStream, item: TokenStream) -> TokenStream {
     expand(arguments, item, None)
 }
 
-// A second entry point, and not a switch in the first: cargo builds this crate once for a program
-// and its build script, of which only one may be recording.
+// Recording has its own entry point, because cargo builds this crate only once for a program and
+// its build script. The feature may then be on although one of the two does not record.
 #[cfg(feature = "recording")]
 #[allow(missing_docs, reason = "the text would be appended to that of the re-export")]
 #[proc_macro_attribute]
@@ -37,13 +37,13 @@ pub fn perf_recording(arguments: TokenStream, item: TokenStream) -> TokenStream 
     expand(arguments, item, Some(recording::instrument))
 }
 
-/// Makes a function record. `None` with the feature off.
+/// The function that adds recording to a function. `None` with the feature off.
 type Instrument = Option<fn(&Function) -> TokenStream>;
 
 fn expand(arguments: TokenStream, item: TokenStream, instrument: Instrument) -> TokenStream {
     let mut item = Item::parse(item);
     let inherited = item.take_inherited_arguments();
-    // Keeping the item after an error spares the user the errors that its absence would cause.
+    // The item is kept after an error, so that the user gets no further errors about its absence.
     try_expand(arguments, inherited, &item, instrument)
         .unwrap_or_else(|error| [error.into_tokens(), item.to_tokens()].into_iter().collect())
 }
@@ -61,7 +61,7 @@ fn try_expand(
     if options.skip {
         return Ok(item.to_tokens());
     }
-    match (item.obstacle(), item.kind(), item.body()) {
+    match (item.why_unprofilable(), item.kind(), item.body()) {
         (None, Kind::Function, Some(body)) => {
             let function = Function::new(item, body, &options)?;
             Ok(instrument.unwrap_or(|it| it.without_recording())(&function))
@@ -70,7 +70,7 @@ fn try_expand(
             container::pass_options_down(item, &body, &options, instrument.is_some())
         }
         _ if options.is_inherited => Ok(item.to_tokens()),
-        (Some(obstacle), ..) => Err(obstacle),
+        (Some(error), ..) => Err(error),
         (None, kind, _) => Err(Error::new(
             item.keyword().map_or_else(Span::call_site, |keyword| keyword.span()),
             match kind {

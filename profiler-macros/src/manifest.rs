@@ -1,4 +1,4 @@
-//! The name under which the user's package depends on `profiler`.
+//! Finds the name under which the user's package depends on `profiler`, which it may have renamed.
 
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,7 @@ fn read(folder: &Path) -> Vec<Entry> {
     toml::entries(&std::fs::read_to_string(folder.join("Cargo.toml")).unwrap_or_default())
 }
 
+/// The manifest of the workspace that the package in `folder` belongs to.
 fn workspace(folder: &Path, manifest: &[Entry]) -> Vec<Entry> {
     if let Some(root) = manifest.iter().find(|entry| entry.key == ["package", "workspace"]) {
         return read(&folder.join(&root.value));
@@ -26,7 +27,8 @@ fn workspace(folder: &Path, manifest: &[Entry]) -> Vec<Entry> {
     folder.ancestors().map(read).find(|it| it.iter().any(is_workspace)).unwrap_or_default()
 }
 
-/// A renamed dependency wins over one called `profiler`, which is then another project's.
+/// The name of a dependency that renames `profiler`. Such a one is preferred to a dependency that
+/// is called `profiler`, which must then be another project's.
 fn new_name(manifest: &[Entry], workspace: impl FnOnce() -> Vec<Entry>) -> Option<String> {
     let own = dependencies(manifest, "package").find(|(_, package)| *package == PACKAGE);
     let inherited = || {

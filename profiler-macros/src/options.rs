@@ -1,10 +1,10 @@
-//! What stands between the parentheses of `#[perf(...)]`.
+//! Parses the options between the parentheses of `#[perf(...)]`.
 
 use std::cell::OnceCell;
 
 use proc_macro::{Delimiter, Span, TokenStream, TokenTree};
 
-use crate::tokens::{Error, Look, at, before, code, find_outside_generics, group};
+use crate::tokens::{Error, TokenTests, at, before, code, find_outside_generics, group};
 use crate::{fragments, manifest};
 
 /// The first argument of an attribute that an enclosing `#[perf]` added.
@@ -24,7 +24,7 @@ pub(crate) struct Options {
     settings: Vec<Setting>,
     pub(crate) skip: bool,
     pub(crate) is_inherited: bool,
-    /// Found only when needed, since that reads `Cargo.toml`.
+    /// The path is worked out only when it is needed, because that reads `Cargo.toml`.
     library: OnceCell<Library>,
 }
 
@@ -72,7 +72,7 @@ impl Options {
         Err(Error::new(key.span(), problem))
     }
 
-    /// Takes from `outer` whatever is not set here.
+    /// Adds the options of `outer` that are not set here.
     pub(crate) fn inherit(&mut self, outer: Self) {
         for setting in outer.settings {
             if self.key(&setting.key.to_string()).is_none() {
@@ -85,7 +85,7 @@ impl Options {
         self.settings.iter().find(|setting| Some(&setting.key).is(key))
     }
 
-    /// Where an option is given, if it is.
+    /// The span of the option's key, if the option is given.
     pub(crate) fn key(&self, key: &str) -> Option<Span> {
         self.setting(key).map(|setting| setting.key.span())
     }
@@ -108,12 +108,13 @@ impl Options {
             .any(|it| !is_string(&it.value))
     }
 
-    /// The slots of the library's rule `@ticket`, which decides whether a call is recorded.
+    /// The arguments for the rule `@ticket` of `__perf_attribute!`, which decides whether a call is
+    /// recorded.
     pub(crate) fn ticket_slots(&self) -> Vec<TokenTree> {
         self.after_name(self.slots(&["dynamic", "category", "when", "parent"]))
     }
 
-    /// The same for a loop's count, which takes only the name and the category.
+    /// As [`Self::ticket_slots`], for a loop's count, which takes only the name and the category.
     #[cfg(feature = "recording")]
     pub(crate) fn loop_slots(&self) -> Vec<TokenTree> {
         let empty = group(Delimiter::Bracket, []);
@@ -123,13 +124,15 @@ impl Options {
 
     fn after_name(&self, others: Vec<TokenTree>) -> Vec<TokenTree> {
         let name = self.slots(&["name"]);
-        // Braces tell the library that the labels may differ between a function's instances.
+        // Braces around the name tell the library that the name or the category may differ between
+        // the instances of a generic function.
         let name =
             if self.has_computed_label() { vec![group(Delimiter::Brace, name)] } else { name };
         [name, others].concat()
     }
 
-    /// `[value]` for each key, or `[]`.
+    /// A *slot* for each key: `[value]` if the option is given, and `[]` if not. The rules of
+    /// `__perf_attribute!` take their options in this form.
     pub(crate) fn slots(&self, keys: &[&str]) -> Vec<TokenTree> {
         let value = |key| self.setting(key).map(|it| it.value.clone()).unwrap_or_default();
         keys.iter().map(|key| group(Delimiter::Bracket, value(key))).collect()
@@ -159,7 +162,8 @@ impl Options {
     }
 }
 
-/// The first comma that is not within the `<...>` of a path, or the end.
+/// The index of the first comma that is not within the `<...>` of a path, or the length of `tokens`
+/// if there is none.
 fn end_of_expression(tokens: &[TokenTree]) -> usize {
     let mut index = 0;
     while index < tokens.len() && !tokens.get(index).is_punct(',') {
@@ -177,8 +181,9 @@ fn end_of_expression(tokens: &[TokenTree]) -> usize {
 pub(crate) struct Library(Vec<TokenTree>);
 
 impl Library {
+    /// The path's tokens, with the span `place`.
     pub(crate) fn path(&self, place: Span) -> impl Iterator<Item = TokenTree> {
-        // A `$crate` means nothing without its own span.
+        // A `$crate` keeps its span, because the span says which crate it means.
         let relocate = move |token: &TokenTree| match Some(token).is("$crate") {
             true => token.clone(),
             false => at(place, token.clone()),
@@ -186,7 +191,8 @@ impl Library {
         self.0.iter().map(relocate)
     }
 
-    /// `profiler::__perf_attribute! { @rule arguments }`, as if written at `place`, which `line!()` reports.
+    /// Makes the call `profiler::__perf_attribute! { @rule arguments
+    /// }`. It gets the span `place`, which is what `line!()` in it reports.
     pub(crate) fn call(
         &self,
         place: Span,

@@ -19,9 +19,10 @@ impl Error {
     }
 }
 
-/// Questions about a token that may be missing. They see through the invisible groups that
-/// `macro_rules!` puts around its fragments.
-pub(crate) trait Look: Copy {
+/// Tests on a token that may be missing. They see through the invisible groups that `macro_rules!`
+/// puts around its fragments.
+pub(crate) trait TokenTests: Copy {
+    /// The token, without any invisible groups around it alone.
     fn visible(self) -> Option<TokenTree>;
 
     fn word(self) -> Option<String> {
@@ -55,7 +56,7 @@ pub(crate) trait Look: Copy {
     }
 }
 
-impl Look for Option<&TokenTree> {
+impl TokenTests for Option<&TokenTree> {
     fn visible(self) -> Option<TokenTree> {
         match invisible_contents(self?).as_deref() {
             Some([only]) => Some(only).visible(),
@@ -64,6 +65,7 @@ impl Look for Option<&TokenTree> {
     }
 }
 
+/// The contents of `token`, if it is an invisible group.
 pub(crate) fn invisible_contents(token: &TokenTree) -> Option<Vec<TokenTree>> {
     match token {
         TokenTree::Group(group) if group.delimiter() == Delimiter::None => Some(contents(group)),
@@ -75,7 +77,7 @@ pub(crate) fn contents(group: &Group) -> Vec<TokenTree> {
     group.stream().into_iter().collect()
 }
 
-/// Whether a word that is `wanted` stands anywhere in `tokens`, at any depth.
+/// Whether `tokens` contain a word that is `wanted`, at any depth.
 pub(crate) fn has_word(tokens: &[TokenTree], wanted: &dyn Fn(&str) -> bool) -> bool {
     tokens.iter().any(|token| match token {
         TokenTree::Group(inner) => has_word(&contents(inner), wanted),
@@ -94,7 +96,8 @@ pub(crate) fn is_arrow(tokens: &[TokenTree], index: usize) -> bool {
     tokens.get(index).is_punct('-') && tokens.get(index + 1).is_punct('>')
 }
 
-/// The first token of a type or signature that is `wanted` and not between `<` and `>`.
+/// The index of the first token of a type or signature that is `wanted` and not between `<` and
+/// `>`.
 pub(crate) fn find_outside_generics(
     tokens: &[TokenTree],
     wanted: impl Fn(usize) -> bool,
@@ -129,7 +132,7 @@ pub(crate) fn at(span: Span, mut token: TokenTree) -> TokenTree {
     token
 }
 
-/// `original` with other contents.
+/// A group with the delimiter and the span of `original`, and other contents.
 pub(crate) fn refill(original: &Group, inner: impl IntoIterator<Item = TokenTree>) -> TokenTree {
     at(original.span(), group(original.delimiter(), inner))
 }

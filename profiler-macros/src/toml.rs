@@ -1,9 +1,9 @@
-//! Just enough TOML to find a dependency in a manifest that cargo has accepted.
+//! Parses just enough TOML to find a dependency in a manifest that cargo has accepted.
 
 use std::iter::Peekable;
 use std::vec::IntoIter;
 
-/// A value and its full key, whichever mix of headers, dots and inline tables spelled it.
+/// A value and its full key, however that was split among headers, dotted keys and inline tables.
 pub(crate) struct Entry {
     pub(crate) key: Vec<String>,
     pub(crate) value: String,
@@ -18,7 +18,8 @@ enum Token {
 
 type Tokens = Peekable<IntoIter<Token>>;
 
-/// Every value outside arrays. A table header counts as an empty value.
+/// Every value that is not inside an array. A table's header counts as an entry with an empty
+/// value.
 pub(crate) fn entries(text: &str) -> Vec<Entry> {
     let mut tokens = tokenize(text).into_iter().peekable();
     let mut entries = Vec::new();
@@ -104,7 +105,8 @@ fn tokenize(mut text: &str) -> Vec<Token> {
 fn end_of_string(text: &str, quote: &str) -> usize {
     let mut escaped = false;
     let end = text.char_indices().find(|&(at, c)| {
-        // A multi-line string may end in a quote of its own.
+        // The contents of a multi-line string may end in a quote, so the last three quotes close
+        // it.
         let is_last = quote.len() == 1 || !text[at + c.len_utf8()..].starts_with(quote);
         let ends = !escaped && text[at..].starts_with(quote) && is_last;
         escaped = !escaped && c == '\\' && quote.starts_with('"');

@@ -1,4 +1,5 @@
-//! The profiler's sites for each place in the source that makes spans.
+//! Keeps the profiler's sites for each *callsite*, which is what `tracing` calls a place in the
+//! source that makes spans.
 
 use std::sync::OnceLock;
 
@@ -10,19 +11,21 @@ use crate::fields;
 
 const BUCKET_BITS: u32 = 12;
 
-/// A hash table of lists, by the address of the metadata. It has one entry for each callsite that
-/// has made a span, and like those it lasts as long as the program.
+/// A hash table of linked lists, keyed by the address of a callsite's metadata. It has an entry for
+/// each callsite that has made a span. Entries are never removed, because callsites are static.
 static BUCKETS: [OnceLock<Box<Callsite>>; 1 << BUCKET_BITS] =
     [const { OnceLock::new() }; 1 << BUCKET_BITS];
 
 pub(crate) struct Callsite {
     pub(crate) metadata: &'static Metadata<'static>,
     site: Site,
-    /// By [`Field::index`].
+    /// A site for each of the span's fields, indexed by [`Field::index`].
     field_sites: Box<[Site]>,
-    /// The field that holds the span's real name. The crate `profiling` calls the span of every
-    /// `function_scope!` by that word, and gives the function as its message.
+    /// The field that holds the span's real name, if there is one. The crate `profiling` names the
+    /// span of every `function_scope!` "function_scope", and puts the function's name in the field
+    /// `message`.
     name_field: Option<Field>,
+    /// The next callsite in the same bucket.
     next: OnceLock<Box<Callsite>>,
 }
 
@@ -32,10 +35,11 @@ impl Callsite {
         Self::find(address_of(metadata)).unwrap_or_else(|_| Self::add(metadata))
     }
 
-    /// The callsite whose [`Self::address`] this is, or else the place for it.
+    /// Finds the callsite with this [`Self::address`]. If there is none, the error is the empty
+    /// link at which it would be added.
     #[inline]
     pub(crate) fn find(address: usize) -> Result<&'static Self, &'static OnceLock<Box<Self>>> {
-        let mut link = &BUCKETS[crate::table::spread(address as u64, BUCKET_BITS)];
+        let mut link = &BUCKETS[crate::table::hash_to_bits(address as u64, BUCKET_BITS)];
         while let Some(callsite) = link.get() {
             if callsite.address() == address {
                 return Ok(callsite);
@@ -50,8 +54,8 @@ impl Callsite {
         loop {
             match Self::find(address_of(metadata)) {
                 Ok(callsite) => return callsite,
-                // Another thread may fill the place first, with this callsite or another.
-                Err(place) => _ = place.set(Box::new(Self::new(metadata))),
+                // Another thread may fill the link first, with this callsite or another.
+                Err(link) => _ = link.set(Box::new(Self::new(metadata))),
             }
         }
     }
@@ -74,7 +78,7 @@ impl Callsite {
         }
     }
 
-    /// Stands for it where only a number can be kept.
+    /// A number that identifies the callsite, for storing in an atomic.
     #[inline]
     pub(crate) fn address(&self) -> usize {
         address_of(self.metadata)
@@ -85,13 +89,14 @@ impl Callsite {
         !self.field_sites.is_empty()
     }
 
-    /// A ticket for a new span, unless the filters leave it out.
+    /// The [`Ticket`] that lets a new span be recorded. `None` if the switch or the filters leave
+    /// it out.
     #[inline(always)]
     pub(crate) fn ticket(&'static self) -> Option<Ticket> {
         self.site.ticket()
     }
 
-    /// The same for a span that may have its real name in a field.
+    /// As [`Self::ticket`], for a span that may have its real name in a field.
     #[inline]
     pub(crate) fn named_ticket(&'static self, span: &Attributes<'_>) -> Option<Ticket> {
         let ticket = self.ticket()?;
@@ -101,7 +106,8 @@ impl Callsite {
         }
     }
 
-    /// A ticket for a field's value, unless the filters leave it out or it is the span's name.
+    /// As [`Self::ticket`], for a field's value. `None` also for the field that holds the span's
+    /// name.
     pub(crate) fn field_ticket(&'static self, field: &Field) -> Option<Ticket> {
         let site = self.field_sites.get(field.index());
         site.filter(|_| self.name_field.as_ref() != Some(field))?.ticket()

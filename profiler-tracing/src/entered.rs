@@ -1,7 +1,10 @@
-//! The spans that a thread is in.
+//! The list of the spans that a thread has entered.
 //!
-//! The profiler's scopes form a stack, but spans may be exited in any order, be entered again from
-//! inside, or even be exited on another thread. This list reconciles the two.
+//! The profiler's scopes form a stack. But spans may be exited in any order, be entered again from
+//! inside themselves, or even be exited on another thread. This list maps them onto the stack.
+//!
+//! An entry into a span is *stranded* if its exit happens on another thread, so that the thread
+//! which entered never sees one.
 
 use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
@@ -11,12 +14,12 @@ use profiler::__private::SpanEntry;
 
 use crate::table::{self, Key, Slot};
 
-/// When a span is exited before those inside it, this many of them go on in new entries. The rest
-/// are cut short, so that the work for one exit stays bounded.
+/// When a span is exited before the spans inside it, those have to end too. Up to this many of them
+/// are then entered again. The rest are cut short, so that the work for one exit stays bounded.
 const MAX_RESUMED: usize = 32;
 
-/// How often a span has been exited on another thread than it was entered on. That happens when its
-/// guard is held across an `.await`.
+/// How many entries have been stranded, on all threads. That happens when a span's guard is held
+/// across an `.await`.
 static STRANDINGS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
@@ -24,12 +27,12 @@ thread_local! {
         const { RefCell::new(Entered { levels: Vec::new(), strandings_seen: 0 }) };
 }
 
-/// One enter that has had no exit yet.
+/// One entry into a span that has not been exited yet.
 #[derive(Clone, Copy)]
 pub(crate) struct Level {
     pub(crate) key: Key,
     pub(crate) slot: &'static Slot,
-    /// `None` if it is not recorded, as when the thread was in the span already.
+    /// `None` if this entry is not recorded, as when the thread was in the span already.
     entry: Option<SpanEntry>,
 }
 
@@ -51,19 +54,21 @@ impl Level {
         }
     }
 
-    /// Whether another thread has taken its exit.
+    /// Whether the span has been exited on another thread, or has even been closed.
     fn is_stranded(&self) -> bool {
         !self.slot.holds(self.key) || self.slot.span.is_stranded()
     }
 }
 
 pub(crate) struct Entered {
-    /// Outermost first.
+    /// The outermost entry comes first.
     levels: Vec<Level>,
+    /// The value of [`STRANDINGS`] when `levels` was last searched for stranded entries.
     strandings_seen: u64,
 }
 
-/// Runs `work` on this thread's list. `None` if the thread is ending or is at work on it already.
+/// Runs `work` on this thread's list. Returns `None` if the thread is ending, or is already using
+/// the list.
 #[inline]
 pub(crate) fn with<R>(work: impl FnOnce(&mut Entered) -> R) -> Option<R> {
     ENTERED.try_with(|entered| Some(work(&mut *entered.try_borrow_mut().ok()?))).ok()?
@@ -75,7 +80,7 @@ impl Entered {
         self.levels.len()
     }
 
-    /// The innermost span of this subscriber.
+    /// The innermost span of the subscriber `owner`.
     #[inline]
     pub(crate) fn current(&mut self, owner: u64) -> Option<Level> {
         self.drop_stranded();
@@ -124,7 +129,7 @@ impl Entered {
         }
     }
 
-    /// Ends one level. Those inside it have to end with it, and then go on in new entries.
+    /// Ends one level. The levels inside it have to end with it, and are then entered again.
     fn remove(&mut self, position: usize) {
         let removed = self.levels.remove(position);
         if !removed.entry.is_some_and(SpanEntry::is_open) {
@@ -149,7 +154,8 @@ impl Entered {
         }
     }
 
-    /// Ends the levels whose exits will never come to this thread.
+    /// Ends the levels that are stranded. The list is searched only if some entry has been stranded
+    /// since the last search.
     #[inline]
     fn drop_stranded(&mut self) {
         #[cold]

@@ -9,7 +9,7 @@ use tracing_core::span::Attributes;
 
 use crate::callsite::Callsite;
 
-/// Gives each field that it visits to a span.
+/// A visitor that records each field as a value of `span`.
 pub(crate) struct Values<'a> {
     pub(crate) callsite: &'static Callsite,
     pub(crate) span: &'a Span,
@@ -59,9 +59,12 @@ impl Visit for Values<'_> {
     }
 }
 
-/// What a new span has in the field `wanted`, as text.
+/// The field `wanted` of a new span, as text.
 pub(crate) fn text_of(span: &Attributes<'_>, wanted: &Field) -> Option<String> {
-    struct Finder<'a>(&'a Field, Option<String>);
+    struct Finder<'a> {
+        wanted: &'a Field,
+        text: Option<String>,
+    }
 
     impl Visit for Finder<'_> {
         fn record_str(&mut self, field: &Field, value: &str) {
@@ -69,13 +72,13 @@ pub(crate) fn text_of(span: &Attributes<'_>, wanted: &Field) -> Option<String> {
         }
 
         fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-            if field == self.0 {
-                self.1 = Some(format!("{value:?}"));
+            if field == self.wanted {
+                self.text = Some(format!("{value:?}"));
             }
         }
     }
 
-    let mut finder = Finder(wanted, None);
+    let mut finder = Finder { wanted, text: None };
     span.record(&mut finder);
-    finder.1
+    finder.text
 }

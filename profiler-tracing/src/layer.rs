@@ -1,4 +1,4 @@
-//! The layer, whose spans have their ids and their handles counted by the subscriber below it.
+//! The layer. The subscriber below it gives spans their ids, and counts their handles.
 
 use tracing_core::Subscriber;
 use tracing_core::span::{Attributes, Id, Record};
@@ -15,7 +15,8 @@ impl Layer {
     }
 }
 
-// It must not say that it has no interest in events: a layer that does so disables them for all.
+// The layer ignores events, but must not say so: a layer that disables events disables them for all
+// layers.
 impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
     fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, _: Context<'_, S>) {
         self.0.open(attributes, |_| table::take(self.0.key(id.into_u64())));

@@ -31,7 +31,8 @@ use tracing_core::dispatcher::{self, Dispatch, SetGlobalDefaultError};
 ///     .init();
 /// ```
 pub fn layer<S: tracing_core::Subscriber>() -> impl tracing_subscriber::Layer<S> + Send + Sync {
-    // `None` is the one layer that enables no callsite that the others have disabled.
+    // With the feature off this is `None`, the only layer that neither enables nor disables any
+    // callsite.
     Span::CAN_RECORD.then(layer::Layer::new)
 }
 

@@ -1,4 +1,4 @@
-//! The life of a span, which is the same for the layer and for the subscriber.
+//! Opens, enters, exits and closes spans. The layer and the subscriber share this code.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,8 +11,9 @@ use crate::entered::{self, Level};
 use crate::fields::Values;
 use crate::table::{self, Key, Slot};
 
-/// The spans of one subscriber. An id that it does not know is ignored.
+/// The spans of one subscriber. Its methods ignore an id that they do not know.
 pub(crate) struct Spans {
+    /// The subscriber's number, as in [`Key::owner`].
     owner: u64,
 }
 
@@ -37,7 +38,8 @@ impl Spans {
         entered::with(|entered| entered.current(self.owner))?
     }
 
-    /// Opens a span in the slot that `take_slot` gives, which is told how many spans the thread is in.
+    /// Opens a span in the slot that `take_slot` returns. That function is told how many spans the
+    /// thread is in.
     #[inline(always)]
     pub(crate) fn open(
         &self,
@@ -54,7 +56,8 @@ impl Spans {
         self.open_slot(callsite, callsite.ticket(), None, take_slot)
     }
 
-    /// Out of line, so that the ticket of a span without fields stays in registers.
+    /// Opens a span that has fields or an explicit parent. This is not inlined, so that the common
+    /// case can keep its ticket in registers.
     #[inline(never)]
     fn open_any(
         &self,
@@ -73,7 +76,7 @@ impl Spans {
         Some(slot)
     }
 
-    /// Without a `parent`, the span has the current one.
+    /// If `parent` is `None`, the thread's current span is the parent.
     #[inline(always)]
     fn open_slot(
         &self,
@@ -99,7 +102,8 @@ impl Spans {
     pub(crate) fn record(&self, id: &Id, values: &Record<'_>) {
         let Some(slot) = self.slot(id).filter(|slot| slot.span.is_recorded()) else { return };
         let Ok(callsite) = Callsite::find(slot.callsite.load(Relaxed)) else { return };
-        // The list is not borrowed while the fields are formatted, which may make spans.
+        // The thread's list must not be borrowed while the fields are formatted, because formatting
+        // may itself make spans.
         let entry = entered::with(|entered| entered.entry_of(self.key(id.into_u64()))).flatten();
         values.record(&mut Values { callsite, span: &slot.span, entry });
     }
@@ -118,7 +122,7 @@ impl Spans {
         entered::with(|entered| entered.exit(self.key(id.into_u64())));
     }
 
-    /// Completes a span whose last handle has gone.
+    /// Completes a span whose last handle has been dropped.
     #[inline]
     pub(crate) fn close(slot: &Slot) {
         slot.span.close();

@@ -1,4 +1,5 @@
-//! The subscriber, which does a registry's work too: it makes ids and counts handles.
+//! The subscriber. It also does the work of `tracing_subscriber`'s registry: it makes ids and
+//! counts handles.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
@@ -11,12 +12,13 @@ use crate::callsite::Callsite;
 use crate::spans::Spans;
 use crate::table::{self, GENERATION_SHIFT, Slot};
 
-/// The id of every span that has no slot.
+/// The id that a span gets if it has no slot.
 const UNKNOWN: u64 = u64::MAX;
+/// How many of an id's lowest bits hold a depth.
 const DEPTH_BITS: u32 = 8;
 
 thread_local! {
-    /// The generation and the serial number of the thread's latest id; 0 before its first.
+    /// The generation and the serial number of the thread's latest id, or 0 before its first.
     static LATEST: Cell<u64> = const { Cell::new(0) };
 }
 
@@ -29,8 +31,10 @@ impl Subscriber {
 
     /// Chooses an id that no open span has, and takes a slot for it.
     ///
-    /// An id is a generation, a serial number and a depth. A thread keeps its number while the spans
-    /// that it makes at one depth follow each other, so those share a slot and need no shared counter.
+    /// From its high bits to its low ones, an id consists of a generation, a serial number and a
+    /// depth. A thread keeps its serial number and only raises the generation, for as long as each
+    /// span at a depth is closed before the next is made. Those spans share a slot, and need no
+    /// counter that is shared between threads.
     #[inline(always)]
     fn take_slot(&self, depth: usize, id: &mut u64) -> Option<&'static Slot> {
         let depth = depth as u64 % (1 << DEPTH_BITS);
@@ -47,8 +51,8 @@ impl Subscriber {
         slot
     }
 
-    /// An id that may stand anywhere in the table gets a number that is never used again. The thread
-    /// gets a new one too, since the slot of its last is taken.
+    /// Makes an id that may use any slot, with a serial number that is never used again. The thread
+    /// also gets a new serial number for its later ids, because the slot of its old one is taken.
     #[inline(never)]
     fn take_any_slot(&self) -> (u64, Option<&'static Slot>) {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
@@ -97,8 +101,8 @@ impl tracing_core::Subscriber for Subscriber {
     }
 
     fn try_close(&self, id: Id) -> bool {
-        // Whoever holds the only handle cannot race with a clone. As in `Arc`, the orderings put all
-        // uses of the span before its close.
+        // If this is the only handle, no clone can race with us, so a load is enough. As in `Arc`,
+        // the orderings put all uses of the span before its close.
         let is_last = |slot: &&Slot| {
             slot.handles.load(Acquire) == 1 || slot.handles.fetch_sub(1, AcqRel) == 1
         };

@@ -4,8 +4,8 @@ use proc_macro2::{Delimiter, LineColumn, TokenStream, TokenTree};
 
 const QUALIFIERS: &[&str] = &["pub", "default", "const", "async", "unsafe", "extern"];
 
-/// `source` with `attribute` before each function that has a body, on the same line, and how many
-/// those are.
+/// Inserts `attribute` before each function that has a body, on the same line. Returns the new
+/// source and the number of those functions.
 pub(crate) fn annotate(source: &str, attribute: &str) -> (String, usize) {
     let mut places = Vec::new();
     find_functions(source.parse().unwrap_or_default(), &mut places);
@@ -35,8 +35,8 @@ fn find_functions(stream: TokenStream, places: &mut Vec<LineColumn>) {
     }
 }
 
-/// Whether the group between these tokens is the pattern of a macro, or goes to a macro that takes
-/// no attributes.
+/// Whether the group between these tokens is the pattern of a macro, or the input of a macro that
+/// takes no attributes.
 fn has_own_syntax(before: &[TokenTree], after: &[TokenTree]) -> bool {
     matches!(after, [equals, arrow, ..] if is(equals, "=") && is(arrow, ">"))
         || matches!(before, [.., name, sign] if is(name, "pin_project") && is(sign, "!"))
@@ -49,7 +49,8 @@ fn is_definition(after: &[TokenTree]) -> bool {
         && after.iter().find(|token| is_body(token) || is(token, ";")).is_some_and(is_body)
 }
 
-/// Where the qualifiers before the final `fn` start, unless the function may be `const`.
+/// Where the function starts whose `fn` is the last of `tokens`, counting its qualifiers. `None` if
+/// the function may be `const`.
 fn start_of_function(tokens: &[TokenTree]) -> Option<LineColumn> {
     let mut start = tokens.len() - 1;
     loop {

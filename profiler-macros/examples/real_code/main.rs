@@ -1,8 +1,10 @@
 //! Puts `#[perf]` on every function of some published crates, and checks that clippy, the compiler
-//! and the crates' tests say exactly what they say without it.
+//! and the crates' tests give exactly the same results as without it.
 //!
-//! `cargo run -p profiler-macros --example real_code` takes the quick subjects. Add `-- all`, or
-//! the names of some. `-- copy NAME VERSION ATTRIBUTE` only makes an annotated copy of a crate, in
+//! `cargo run -p profiler-macros --example real_code` checks the crates that are quick to build.
+//! Add `-- all`, or the names of some crates, to choose others.
+//!
+//! `-- copy NAME VERSION ATTRIBUTE` only makes an annotated copy of a crate, in
 //! `target/real-code/NAME`, and prints how many functions it has. The benchmarks use that.
 
 mod annotate;
@@ -12,6 +14,7 @@ use std::process::ExitCode;
 
 use package::Package;
 
+/// A published crate to check.
 struct Subject {
     name: &'static str,
     version: &'static str,
@@ -59,8 +62,9 @@ const SUBJECTS: &[Subject] = &[
     },
 ];
 
-/// Each attribute, and whether the feature is on. All have one length, so that no column moves.
+/// Blanks as long as each of the attributes below, so that no diagnostic changes its column.
 const BASELINE: &str = "                           ";
+/// Each attribute to try, and whether the feature is on.
 const VARIANTS: [(&str, bool); 4] = [
     ("#[::profiler::perf]        ", false),
     ("#[::profiler::perf]        ", true),
@@ -82,7 +86,7 @@ fn main() -> ExitCode {
     ExitCode::from(u8::from(differences.iter().any(|&count| count > 0)))
 }
 
-/// Prints and counts what the attribute changes.
+/// Prints the results that the attribute changes, and returns how many there are.
 fn compare(subject: &Subject) -> usize {
     let package = Package::fetch(subject);
     let functions = package.annotate(BASELINE);

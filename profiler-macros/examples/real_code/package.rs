@@ -18,7 +18,7 @@ pub(crate) struct Package<'a> {
     copy: PathBuf,
 }
 
-/// Lints and test results, one to a line.
+/// Lints and test results, each as one line of text.
 pub(crate) type Findings = BTreeSet<String>;
 
 impl<'a> Package<'a> {
@@ -65,7 +65,7 @@ impl<'a> Package<'a> {
         folders.iter().flat_map(|it| files(it)).filter(is_source).map(annotate_file).sum()
     }
 
-    /// What clippy, the compiler and the tests say.
+    /// Runs clippy, the compiler and the tests, with the feature on if `records` is set.
     pub(crate) fn findings(&self, records: bool) -> Findings {
         let logs = self.copy.join("perf-logs");
         let _ = fs::remove_dir_all(&logs);

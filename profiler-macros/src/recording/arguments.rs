@@ -1,8 +1,9 @@
 //! The arguments of an `async fn` whose body moves into an inner future.
 //!
-//! The function packs them into nested pairs, `(first, (second, ()))`, and hands that to the inner
-//! future. There each is bound to the user's pattern as the compiler does it for an `async fn`, so
-//! the inner future owns them all, used or not, and drops them in the usual order.
+//! The function packs the arguments into nested pairs, `(first, (second, ()))`, and passes those to
+//! the inner future. There, each is bound to the user's pattern, as the compiler does for an
+//! `async fn`. So the inner future owns all arguments, used or not, and drops them in the usual
+//! order.
 
 use proc_macro2::TokenTree;
 use quote::{ToTokens, quote, quote_spanned};
@@ -15,9 +16,9 @@ use super::{Tokens, local};
 
 #[derive(Default)]
 pub(super) struct Arguments {
-    /// The list for the signature, with a plain name in place of each pattern.
+    /// The parameter list for the signature, with a plain name in place of each pattern.
     pub(super) signature: Tokens,
-    /// `self` cannot be bound anew, so the inner future captures it.
+    /// `self` cannot be bound again with `let`, so the inner future captures it.
     pub(super) receiver: Option<Token![self]>,
     /// The statements that put the arguments into the local `arguments`.
     pub(super) packing: Tokens,
@@ -44,13 +45,15 @@ impl Arguments {
 
     fn add(&mut self, position: usize, PatType { attrs, pat, colon_token, ty }: &PatType) {
         let (packed, mut whole) = (local("arguments"), local("whole"));
-        // The compiler does not report a value as never read if it comes from a macro.
+        // With a span of the user's, the compiler still reports an argument that is never read. It
+        // does not for a value that comes from a macro.
         whole.set_span(colon_token.span);
         let mutability = borrows_mutably(pat.to_token_stream()).then(<Token![mut]>::default);
         // Other attributes of the function may refer to an argument by its name.
         let name = variable(pat).cloned().unwrap_or_else(|| local(&format!("argument{position}")));
 
-        // What an `expect` waits for happens to the inner binding.
+        // An `#[expect]` is fulfilled at the inner binding, so in the signature it becomes an
+        // `#[allow]`.
         let for_signature = convert(attrs, &|meta| match meta {
             Meta::List(list) if list.path.is_ident("expect") => {
                 let lints = &list.tokens;
@@ -74,7 +77,8 @@ impl Arguments {
     }
 }
 
-/// The variable, if the pattern is no more than that. A capital marks a unit struct or a constant.
+/// The pattern's variable, if the pattern is nothing but a variable. A name with a capital letter
+/// is taken for a unit struct or a constant.
 fn variable(pattern: &Pat) -> Option<&Ident> {
     let Pat::Ident(pattern) = pattern else { return None };
     let is_capitalised = pattern.ident.to_string().starts_with(char::is_uppercase);
@@ -93,7 +97,8 @@ fn borrows_mutably(pattern: Tokens) -> bool {
     })
 }
 
-/// `attributes`, each replaced by what `replace` makes of it, within `cfg_attr` too.
+/// Replaces each attribute with the result of `replace`, or drops it if that is `None`. This also
+/// applies to the attributes inside `cfg_attr`.
 fn convert(attributes: &[Attribute], replace: &dyn Fn(&Meta) -> Option<Tokens>) -> Tokens {
     let converted = attributes.iter().filter_map(|attribute| convert_one(&attribute.meta, replace));
     quote!(#(#[#converted])*)

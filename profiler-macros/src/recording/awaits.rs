@@ -1,8 +1,8 @@
-//! Records an `async fn` in its own state machine.
+//! Records an `async fn` by rewriting each of its `.await`s.
 //!
 //! The function begins a poll when it starts. Each `.await` ends that poll if it has to wait, and
-//! begins the next when it is woken. No argument moves and no future is nested in another, so the
-//! drop order and the depth of the function's type stay as they were.
+//! begins the next when it is woken. No argument is moved and no future is wrapped in another, so
+//! the drop order and the nesting depth of the function's type stay as they were.
 
 use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
@@ -39,8 +39,9 @@ impl VisitMut for RewriteAwaits<'_> {
         let operand = as_argument(&written.base);
         let arguments = proc_macro::TokenStream::from(quote!(#call #future));
         let wait = self.function.options.library().call(end.unwrap(), "await", arguments);
-        // The compiler too turns `.await` into a `match`, so temporaries live exactly as long.
-        // Ours has the span of the user's expression, for warnings about its result.
+        // The compiler also turns `.await` into a `match`, so temporaries live exactly as long as
+        // before. This `match` has the span of the user's expression, so that warnings about its
+        // result point there.
         *expression = Expr::Match(ExprMatch {
             attrs: std::mem::take(&mut written.attrs),
             match_token: Token![match](start),

@@ -18,7 +18,7 @@ pub(super) fn count_trips(body: &mut Body, function: &Function) {
 
 struct AddCounters<'a> {
     function: &'a Function<'a>,
-    /// How many have been met, in the order of the source.
+    /// How many loops have been visited, in the order of the source.
     loops: usize,
 }
 
@@ -33,7 +33,8 @@ impl VisitMut for AddCounters<'_> {
             return;
         };
 
-        // No line number, so that `diff --values` still pairs the loops of an edited program.
+        // The name has no line number, so that `diff --values` still matches the loops of an edited
+        // program.
         let suffix = match label {
             Some(label) => format!("::{}", label.name),
             None => format!("::{keyword}#{number}"),
@@ -45,7 +46,8 @@ impl VisitMut for AddCounters<'_> {
         let declaration = quote!(let mut #trips = #private::Trips::new(#ticket););
         body.stmts.insert(0, Stmt::Expr(Expr::Verbatim(quote!(#trips.count();)), None));
 
-        // A `#[cfg]` on the loop must take its counter away too.
+        // The loop's outer attributes move to the new block, so that a `#[cfg]` removes the counter
+        // along with the loop.
         let (attrs, inner) =
             attributes.drain(..).partition(|it| matches!(it.style, AttrStyle::Outer));
         *attributes = inner;

@@ -1,4 +1,5 @@
-//! Whether a macro call in a body could suspend or leave the function without our seeing it.
+//! Finds out whether a macro call in a body could contain an `.await` or a `return` that we cannot
+//! see.
 
 use proc_macro2::TokenTree;
 use syn::Stmt;
@@ -55,7 +56,8 @@ impl VisitMut for Search {
     syntax::visit_only_own_code!();
 
     fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
-        // A local macro could take the name of a known one.
+        // A macro that is defined in the body could shadow a known one, so its definition is
+        // searched too.
         if let Stmt::Item(syn::Item::Macro(definition)) = statement {
             self.found |= self.in_tokens(definition.mac.tokens.clone());
         }

@@ -12,15 +12,19 @@ use proc_macro2::{Ident, Span};
 use quote::quote;
 
 use crate::function::Function;
-use crate::tokens::{Look, code, find_outside_generics, has_word, refill};
+use crate::tokens::{TokenTests, code, find_outside_generics, has_word, refill};
 use arguments::Arguments;
 use returned::Returned;
 use syntax::Body;
 
+/// Expands `#[perf]` on a function.
+///
 /// Clippy and rustdoc run no code, so they get the function as it is with the feature off. Many
-/// lints look at the shape of a whole body, and would come or go with any statement of ours.
+/// lints look at the shape of a whole body, and any statement of ours could make them appear or
+/// disappear.
 pub(crate) fn instrument(function: &Function) -> TokenStream {
-    // Even a `#[cfg]` on the function silences some lints, so this one goes on a macro call.
+    // Even a `#[cfg]` on the function itself silences some lints, so the second one goes on a macro
+    // call that expands to the function.
     let plain = Group::new(Delimiter::Brace, function.without_recording()).into();
     let parts = [
         code("#[cfg(not(any(clippy, doc)))]"),
@@ -31,6 +35,8 @@ pub(crate) fn instrument(function: &Function) -> TokenStream {
     parts.into_iter().collect()
 }
 
+/// The function as it is compiled when recording. Its body is parsed only if it has to be
+/// rewritten.
 fn recorded(function: &Function) -> TokenStream {
     let counts_loops = function.options.key("loops").is_some();
     let may_return_future = function.options.key("sync").is_none()
@@ -62,11 +68,11 @@ fn recorded(function: &Function) -> TokenStream {
 }
 
 fn starting_with(function: &Function, start: TokenStream, body: &Group) -> TokenStream {
-    function.item.clone().with_last(function.prepend(start, body)).to_tokens()
+    function.item.clone().with_body(function.prepend(start, body)).to_tokens()
 }
 
-/// Does what can be done for a body that `syn` cannot read, such as one in which edition 2015 uses
-/// `async` as a name.
+/// Records a function whose body `syn` cannot parse, such as one of edition 2015 that uses `async`
+/// as a name. Its loops cannot be counted.
 fn unreadable(function: &Function) -> TokenStream {
     let mut body = function.body.clone();
     let loses_counts = function.options.key("loops").is_some()
@@ -83,7 +89,8 @@ fn unreadable(function: &Function) -> TokenStream {
     }
 }
 
-/// Moves the body of an `async fn` into an async block, whose polls show every suspension.
+/// Moves the body of an `async fn` into an async block, and records that block's polls. This also
+/// catches an `.await` that a macro hides.
 fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
     let tokens = &function.item.tokens[function.item.keyword_index()..];
     let parentheses = |index: usize| tokens.get(index).group(Delimiter::Parenthesis);
@@ -95,8 +102,9 @@ fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
         return function.without_recording();
     };
     let Arguments { signature, receiver, packing, unpacking } = arguments;
-    // Nothing is coerced to `!` or to `impl Trait`. Passing them on would only draw a warning about
-    // unreachable code, or make older compilers turn a closure into a function pointer.
+    // The return type is passed on so that results are coerced to it. Nothing is coerced to `!` or
+    // to `impl Trait`. Passing those on would only cause a warning about unreachable code, or make
+    // older compilers turn a closure into a function pointer.
     let return_type = tokens.get(index + 3);
     let output = (!return_type.is_punct('!') && !return_type.is("impl")).then(|| local("output"));
     let (packed, ticket) = (local("arguments"), Tokens::from(function.with_options("ticket")));
@@ -110,7 +118,7 @@ fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
     });
     let list = refill(&list, TokenStream::from(signature));
     let item = function.item.clone().with_token(function.item.keyword_index() + index, list);
-    item.with_last(body).to_tokens()
+    item.with_body(body).to_tokens()
 }
 
 /// The statement that begins the first poll of the local `call`.
@@ -128,8 +136,8 @@ fn let_ticket(function: &Function) -> TokenStream {
 
 type Tokens = proc_macro2::TokenStream;
 
-/// The name of one of our variables. Hygiene hides it from the user's variables, but only the
-/// prefix keeps it apart from their constants, statics and unit structs.
+/// The name of one of our variables. Hygiene keeps it apart from the user's variables, but not from
+/// their constants, statics and unit structs, so it also has a prefix.
 fn local(name: &str) -> Ident {
     Ident::new(&format!("__profiler_{name}"), Span::mixed_site())
 }

@@ -1,4 +1,5 @@
-//! A plain function that returns a future, in which its work is done.
+//! Records a plain function that returns a future. The work is done in that future, so its polls
+//! are what is timed.
 
 use proc_macro2::Span;
 use quote::{ToTokens, quote, quote_spanned};
@@ -13,17 +14,19 @@ use super::syntax::{self, Body, Ungroup, as_argument, take};
 use super::{local, macro_calls, private};
 use crate::function::Function;
 
-/// What a function returns, and so which variable its rewritten body needs.
+/// What a function returns, which decides the variable that its rewritten body needs.
 pub(super) enum Returned {
     NoFuture,
-    /// An async block on every path. The call begins with the block's first poll, from `ticket`.
+    /// Every path returns an async block. The call begins at the block's first poll, and needs the
+    /// variable `ticket`.
     AsyncBlocks,
-    /// A future that may have done work before its first poll. The function itself counts as the
-    /// first poll of `call`, so a path whose future we cannot reach is still counted.
+    /// Some path returns another future, which may have done work before its first poll. The
+    /// function itself then counts as the first poll of the variable `call`. So a path is counted
+    /// even if its future cannot be wrapped.
     OtherFuture,
 }
 
-/// Functions and methods that make a future of a future.
+/// The functions and methods that turn a future into another future, by boxing or by wrapping it.
 const BOXING_FUNCTIONS: &[&str] = &["Box::pin"];
 const WRAPPING_FUNCTIONS: &[&str] =
     &["Box::new", "Box::into_pin", "Pin::from", "Pin::new", "Either::Left", "Either::Right"];
@@ -31,6 +34,7 @@ const BOXING_METHODS: &[&str] = &["boxed", "boxed_local"];
 const WRAPPING_METHODS: &[&str] =
     &["fuse", "in_current_span", "instrument", "into", "left_future", "right_future", "shared"];
 
+/// Wraps the futures that `body` returns, as far as the return type allows.
 pub(super) fn record_future(body: &mut Body, function: &Function) -> Returned {
     let (private, declared) = (private(function), Declared::of(function));
     let (mut async_blocks, mut others) = (0, 0);
@@ -60,7 +64,8 @@ pub(super) fn record_future(body: &mut Body, function: &Function) -> Returned {
     };
     // All paths must return one type, so either all are wrapped or none.
     if declared == Declared::AnyFuture && !macro_calls::may_hide_return(&mut body.statements) {
-        // As the value of one block, the results are coerced to one another as before.
+        // Each `return` becomes a `break` out of one labelled block. All results are then that
+        // block's value, and are coerced to one another as they were before.
         let label = Lifetime::new("'__profiler_body", Span::mixed_site());
         for_each_return(&mut body.statements, &mut |exit| {
             if let Expr::Return(ExprReturn { attrs, return_token, expr }) = take(exit) {
@@ -74,7 +79,8 @@ pub(super) fn record_future(body: &mut Body, function: &Function) -> Returned {
         wrap(&mut whole);
         body.statements = vec![Stmt::Expr(whole, None)];
     } else {
-        // A named type that can hold an async block has a `dyn Future` in it.
+        // If a named type can hold an async block, it must contain a `dyn Future`, and so can hold
+        // our wrapper too.
         let takes_any_box =
             declared == Declared::BoxedFuture || declared == Declared::Named && async_blocks > 0;
         for_each_result(&mut body.statements, &mut |result| {
@@ -89,7 +95,7 @@ pub(super) fn record_future(body: &mut Body, function: &Function) -> Returned {
     if wrapped { Returned::OtherFuture } else { Returned::NoFuture }
 }
 
-/// What the return type allows us to put in place of the function's own future.
+/// The kind of the return type, which decides what may replace the function's own future.
 #[derive(Clone, Copy, PartialEq)]
 enum Declared {
     /// `impl Future`, with no bound that a wrapper could break.
@@ -115,7 +121,7 @@ impl Declared {
     }
 
     fn of_type(written: &Type) -> Self {
-        let is_kept = |bound: &TypeParamBound| match bound {
+        let is_kept_by_wrapper = |bound: &TypeParamBound| match bound {
             TypeParamBound::Trait(it) => {
                 ["Future", "Send", "Sync", "Unpin"].contains(&&*last_name(&it.path))
             }
@@ -124,7 +130,7 @@ impl Declared {
         match written {
             Type::Paren(inner) => Self::of_type(&inner.elem),
             Type::ImplTrait(it)
-                if it.bounds.iter().any(is_future) && it.bounds.iter().all(is_kept) =>
+                if it.bounds.iter().any(is_future) && it.bounds.iter().all(is_kept_by_wrapper) =>
             {
                 Self::AnyFuture
             }
@@ -150,7 +156,7 @@ fn first_argument(path: &Path) -> Option<&GenericArgument> {
     }
 }
 
-/// The `T` of `Wrapper<T>`.
+/// If `written` is `Wrapper<T>` for the given `wrapper`, returns `T`.
 fn inside<'a>(wrapper: &str, written: &'a Type) -> Option<&'a Type> {
     let Type::Path(written) = written else { return None };
     match first_argument(&written.path)? {
@@ -166,7 +172,7 @@ fn is_future(bound: &TypeParamBound) -> bool {
         && matches!(first_argument(&bound.path), Some(GenericArgument::AssocType(it)) if it.ident == "Output")
 }
 
-/// Visits the operand of each `return`, and the body's own value.
+/// Visits the operand of each `return`, and the body's tail expression.
 fn for_each_result(statements: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
     for_each_return(statements, &mut |exit| {
         if let Expr::Return(ExprReturn { expr: Some(value), .. }) = exit {
@@ -210,7 +216,8 @@ fn for_each_tail(statements: &mut [Stmt], visit: &mut dyn FnMut(&mut Expr)) {
 
 /// Follows `value` through branches and wrappers to the expressions that it comes from.
 ///
-/// With `stops_at_boxes`, it visits the contents of a `Box::pin(...)` whole, and says so.
+/// With `stops_at_boxes`, the whole argument of a `Box::pin(...)` is visited, and the second
+/// argument of `visit` is then true.
 fn for_each_future(value: &mut Expr, stops_at_boxes: bool, visit: &mut dyn FnMut(&mut Expr, bool)) {
     if let Some(contents) = operand(value, BOXING_FUNCTIONS, BOXING_METHODS) {
         return match stops_at_boxes {
@@ -230,9 +237,11 @@ fn for_each_future(value: &mut Expr, stops_at_boxes: bool, visit: &mut dyn FnMut
         Expr::Match(it) => it.arms.iter_mut().for_each(|arm| follow(&mut arm.body)),
         Expr::If(it) => {
             for_each_tail(&mut it.then_branch.stmts, &mut follow);
-            it.else_branch.iter_mut().for_each(|(_, branch)| follow(branch));
+            if let Some((_, branch)) = &mut it.else_branch {
+                follow(branch);
+            }
         }
-        // These give no value.
+        // These expressions never produce a value.
         Expr::Return(_) => {}
         Expr::Macro(it)
             if ["panic", "todo", "unimplemented", "unreachable"]
@@ -241,7 +250,7 @@ fn for_each_future(value: &mut Expr, stops_at_boxes: bool, visit: &mut dyn FnMut
     }
 }
 
-/// What `call` works on, if it calls one of these functions or methods.
+/// The argument or the receiver of `call`, if it calls one of these functions or methods.
 fn operand<'a>(call: &'a mut Expr, functions: &[&str], methods: &[&str]) -> Option<&'a mut Expr> {
     match call {
         Expr::MethodCall(it) if methods.iter().any(|name| it.method == name) => {

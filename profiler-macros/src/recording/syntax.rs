@@ -1,8 +1,8 @@
-//! Takes code through `syn` and back without changing its meaning.
+//! Parses code with `syn` and prints it again, without changing its meaning.
 //!
-//! That splits every stream, so the fragments of `macro_rules!` lose their invisible groups, as
-//! [`crate::fragments`] explains. Here each becomes an ordinary part of the syntax tree, and `syn`
-//! prints whatever parentheses the tree needs.
+//! Parsing splits every stream, so the fragments of `macro_rules!` lose their invisible groups, as
+//! [`crate::fragments`] explains. Here each fragment becomes an ordinary part of the syntax tree,
+//! and `syn` prints whatever parentheses the tree needs.
 
 use proc_macro2::{Delimiter, Group, TokenTree};
 use quote::{ToTokens, quote};
@@ -58,7 +58,8 @@ pub(super) fn parse<P: Parser>(
     parser.parse2(spell_out_fragments(tokens.into(), Delimiter::Brace))
 }
 
-/// Rewrites the fragments of which `syn` keeps no record: patterns and statements.
+/// Rewrites the fragments that are patterns or statements, because `syn`'s tree does not record
+/// their groups.
 fn spell_out_fragments(tokens: Tokens, enclosing: Delimiter) -> Tokens {
     let tokens = Vec::from_iter(tokens);
     let spell_out = |(index, token): (usize, &TokenTree)| {
@@ -74,7 +75,7 @@ fn spell_out_fragments(tokens: Tokens, enclosing: Delimiter) -> Tokens {
             return rebuilt.into_token_stream();
         }
 
-        // As a fragment, a statement needs no semicolon.
+        // A statement that is a fragment needs no semicolon, but it does once its group is gone.
         let is_statement = enclosing == Delimiter::Brace && may_start_statement(before);
         let is_complete = is_statement && syn::parse2::<Stmt>(inner.clone()).is_ok();
         if matches!(syn::parse2(quote!(#inner;)), Ok(Stmt::Local(_))) {
@@ -87,7 +88,8 @@ fn spell_out_fragments(tokens: Tokens, enclosing: Delimiter) -> Tokens {
         {
             quote!(#rebuilt;)
         } else if let Ok(Pat::Or(_) | Pat::Range(_)) = Pat::parse_multi.parse2(inner.clone()) {
-            // `n @ $choice` is not `n @ 1 | 2`. If this is an expression, parentheses do no harm.
+            // Without parentheses, `n @ $choice` would become `n @ 1 | 2`. If the fragment is
+            // really an expression, they do no harm.
             quote!((#inner))
         } else {
             rebuilt.into_token_stream()
@@ -100,7 +102,8 @@ fn is_semicolon(token: Option<&TokenTree>) -> bool {
     matches!(token, Some(TokenTree::Punct(sign)) if sign.as_char() == ';')
 }
 
-/// The value of a match arm counts, since there too a block ends the expression.
+/// Whether a statement can start after these tokens. The value of a match arm counts as one,
+/// because there too a block ends the expression.
 fn may_start_statement(before: &[TokenTree]) -> bool {
     match before {
         [.., TokenTree::Group(it)] => matches!(it.delimiter(), Delimiter::Brace | Delimiter::None),
@@ -126,7 +129,7 @@ fn ends_expression(next: Option<&TokenTree>) -> bool {
 fn is_macro_input(before: &[TokenTree]) -> bool {
     match before {
         [.., TokenTree::Ident(word), TokenTree::Punct(_), _] if word == "macro_rules" => true,
-        // In `if !(...)` the word is a keyword.
+        // The name must parse as a path, which rules out a keyword as in `if !(...)`.
         [.., name, TokenTree::Punct(sign)] if sign.as_char() == '!' => {
             syn::parse2::<syn::Path>(name.to_token_stream()).is_ok()
         }
@@ -167,12 +170,13 @@ impl VisitMut for Ungroup {
     }
 }
 
+/// Moves the expression out, and leaves a placeholder.
 pub(super) fn take(expression: &mut Expr) -> Expr {
     std::mem::replace(expression, Expr::PLACEHOLDER)
 }
 
-/// `expression` for use as an argument. Parentheses of our own keep the compiler from calling the
-/// user's parentheses or braces needless.
+/// Prepares `expression` for use as an argument. If the user has put it in parentheses or braces,
+/// we add our own, so that the compiler does not warn that theirs are needless.
 pub(super) fn as_argument(expression: &Expr) -> Tokens {
     match expression {
         Expr::Paren(_) | Expr::Block(_) => quote!((#expression)),
@@ -180,7 +184,7 @@ pub(super) fn as_argument(expression: &Expr) -> Tokens {
     }
 }
 
-/// The methods of a visitor that keep it out of code that is not run as part of the function:
+/// Defines the methods that keep a visitor out of code that does not run as part of the function:
 /// items, types, attributes and constants.
 macro_rules! visit_only_running_code {
     () => {
@@ -196,8 +200,8 @@ macro_rules! visit_only_running_code {
 }
 pub(super) use visit_only_running_code;
 
-/// The methods of a visitor that keep it to the code whose `return` and `.await` are the
-/// function's own.
+/// As `visit_only_running_code`, and also keeps the visitor out of closures and async blocks, whose
+/// `return` and `.await` are not the function's.
 macro_rules! visit_only_own_code {
     () => {
         super::syntax::visit_only_running_code!();

@@ -26,7 +26,7 @@ fn strict_old_and_no_std_crates_work_with_the_dependency_renamed() {
         assert!(std::env::var_os("CI").is_none(), "CI needs clippy");
         eprintln!("clippy is not installed: checking with the compiler's lints only");
     }
-    // Clippy does not see what `#[perf]` adds when recording, so the compiler has its own turn.
+    // Clippy does not see what `#[perf]` adds when recording, so `cargo check` is run too.
     for check in ["check"].into_iter().chain(has_clippy.then_some("clippy")) {
         for recording in BOTH {
             quietly(&mut cargo(check, "portable2015", recording));

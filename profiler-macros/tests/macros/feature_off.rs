@@ -1,4 +1,4 @@
-//! Without the feature, the profiler is not there.
+//! Without the feature, the profiler leaves no trace in a program.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -38,7 +38,8 @@ fn the_machine_code_is_that_of_the_program_without_probes() {
     assert!(bare == probed, "without probes:\n{lost}\nwith probes:\n{gained}");
 }
 
-/// The instructions of each function, with labels numbered afresh and no names, which hold hashes.
+/// The instructions of each function. Labels are renumbered and symbols removed, because their
+/// names contain hashes that differ between the builds.
 fn functions(listing: &str) -> Vec<String> {
     let instructions = |function: &str| -> String {
         let labels = function.lines().filter_map(|line| line.strip_suffix(':'));

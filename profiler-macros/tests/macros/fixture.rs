@@ -1,4 +1,5 @@
-//! A workspace of its own for `programs/` and `rejected/`, out of reach of feature unification.
+//! Builds `programs/` and `rejected/` in a workspace of their own, where cargo cannot switch
+//! features on for the sake of other packages.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -63,7 +64,7 @@ pub(crate) fn read(path: &str) -> String {
     fs::read_to_string(Path::new(TESTS).join(path)).unwrap()
 }
 
-/// Leaves an unchanged file alone, so that cargo does not build it again.
+/// Writes a file unless it is unchanged, so that cargo does not build it again.
 fn write(path: &Path, text: &str) {
     if !fs::read_to_string(path).is_ok_and(|old| old == text) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -79,7 +80,7 @@ pub(crate) fn rejected_programs() -> Vec<String> {
     names
 }
 
-/// Takes out the lines that end in `// probe`, and what stands between a pair of `/*~*/`.
+/// Removes the lines that end in `// probe`, and the code between each pair of `/*~*/`.
 fn without_probes(source: &str) -> String {
     let lines = source.lines().map(|line| if line.ends_with("// probe") { "" } else { line });
     let bare: String = lines.collect::<Vec<_>>().join("\n").split("/*~*/").step_by(2).collect();

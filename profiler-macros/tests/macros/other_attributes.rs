@@ -1,5 +1,5 @@
-//! `#[perf]` before and after attributes that rewrite a function. Recording is on or off as the
-//! workspace is built.
+//! `#[perf]` before and after other attributes that rewrite a function. Whether it records depends
+//! on the features with which the workspace is built.
 
 use async_trait::async_trait;
 use profiler::{Config, perf};
@@ -35,7 +35,8 @@ store!(Within, #[async_trait], #[perf]);
 async fn before_main() {
     let stores: [Box<dyn Store>; 3] = [Box::new(Before), Box::new(After), Box::new(Within)];
     for store in stores {
-        // A future that is never polled is no call, so this tells the future from its maker.
+        // A future that is never polled is not a call. So this would add to the count if the
+        // function that makes the future were recorded instead.
         drop(store.get(0));
         let task = tokio::spawn(async move { store.get(2).await.unwrap().to_string() });
         assert_eq!(task.await.unwrap(), "3");

@@ -2,7 +2,7 @@
 
 use crate::fixture::{Recording, cargo, read, rejected_programs};
 
-/// trybuild makes a project of its own, in which nothing switches the feature on.
+/// trybuild makes a project of its own, in which the feature is off.
 #[test]
 fn errors_point_at_the_right_token() {
     trybuild::TestCases::new().compile_fail("tests/rejected/*.rs");

@@ -1,4 +1,4 @@
-// Compiled as it is and without its probes, which are marked for that.
+// A test compiles this file as it is, and again without the code that is marked for removal.
 
 use std::future::Future;
 use std::pin::Pin;

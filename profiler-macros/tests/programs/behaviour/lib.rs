@@ -1,4 +1,4 @@
-//! Run on one thread, in two editions, with the feature off and on.
+//! These tests are run on one thread, in two editions, with the feature off and on.
 #![cfg(test)]
 #![deny(warnings)]
 
@@ -61,7 +61,7 @@ fn block_on<F: Future>(future: F) -> F::Output {
     }
 }
 
-/// Pending once.
+/// A future that is pending at its first poll, and ready at its second.
 fn pause() -> impl Future<Output = ()> {
     let mut paused = false;
     std::future::poll_fn(move |_| match std::mem::replace(&mut paused, true) {
