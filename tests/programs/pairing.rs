@@ -1,5 +1,5 @@
-//! Treats guards as its arguments say: `begin`, `drop=N`, `forget=N`, `current` or `flush`.
-//! Scopes are named by their number, from 0.
+//! Makes and drops guards as its arguments say: `begin`, `drop=N`, `forget=N`, `current` or
+//! `flush`. Scopes are named by their number, from 0.
 
 use profiler::{Guard, perf_guard};
 

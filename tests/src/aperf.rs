@@ -1,4 +1,4 @@
-//! Apollo's own reader, the judge of compatibility.
+//! Runs aperf, Apollo's own reader, to check that our logs are compatible with it.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,10 +11,11 @@ use crate::{Log, skip};
 /// What `aperf_costs.py` exits with if it cannot import aperf.
 const NOT_INSTALLED: i32 = 77;
 
-/// For each of `files`, read alone by aperf: every frame name with its frames' costs in ms.
-/// A compact file is turned into text first.
+/// Has aperf read each of `files` by itself. Returns, for each file, the costs in ms of the frames
+/// of each name. A compact file is converted to text first.
 ///
-/// Python is `APERF_PYTHON`, or else `python3`. `None`, after [`skip`], if it lacks aperf.
+/// `APERF_PYTHON` names the Python to use, which is `python3` by default. If that lacks aperf, this
+/// calls [`skip`] and returns `None`.
 #[track_caller]
 pub fn aperf(files: &[impl AsRef<Path>]) -> Option<Vec<BTreeMap<String, Vec<f64>>>> {
     let folder = tempfile::tempdir().unwrap();

@@ -10,7 +10,8 @@ use profiler_log::{
     Totals,
 };
 
-/// The log files in `folder`, run by run and in the order written. None if it does not exist.
+/// The log files in `folder`, run by run and in the order written. The list is empty if the folder
+/// does not exist.
 pub fn log_files(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().map(Result::unwrap);
     let is_log =
@@ -24,7 +25,7 @@ pub fn log_files(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// A file's header, in either format. The default one if it has none yet.
+/// A file's header, in either format. If the file has none yet, this is the default header.
 pub fn header_of(file: &Path) -> Header {
     let mut start = Vec::new();
     let _ = File::open(file).and_then(|file| file.take(4096).read_to_end(&mut start));
@@ -32,10 +33,10 @@ pub fn header_of(file: &Path) -> Header {
     compact.or_else(|| Header::find(&start).ok().flatten()).unwrap_or_default()
 }
 
-/// What became of the scopes of one name.
+/// How many scopes of one name were written, folded or left unfinished.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// Ended calls with a line of their own.
+    /// Ended calls with a node of their own.
     pub written: u64,
     /// Ended calls in folds.
     pub folded: u64,
@@ -50,7 +51,7 @@ impl Counts {
     }
 }
 
-/// Some log files, whole in memory.
+/// Some log files, read completely into memory.
 #[derive(Debug)]
 pub struct Log {
     /// The files.
@@ -59,13 +60,13 @@ pub struct Log {
     pub frames: Vec<Frame>,
     /// What the frames' ids refer to.
     pub catalog: Catalog,
-    /// What they say is missing.
+    /// What the files say is missing from them.
     pub gaps: Gaps,
     statistics: Statistics,
 }
 
 impl Log {
-    /// All of [`log_files`].
+    /// Reads all the [`log_files`] in `folder`.
     #[track_caller]
     pub fn in_folder(folder: &Path) -> Self {
         Self::read(&log_files(folder))
@@ -108,12 +109,12 @@ impl Log {
         self.nodes().filter(move |node| Some(self.catalog.name_of(node.site)) == name)
     }
 
-    /// What became of the scopes called `name`.
+    /// Counts the scopes called `name`.
     pub fn counts(&self, name: &str) -> Counts {
         count(self.named(name))
     }
 
-    /// What became of all scopes that were not dropped.
+    /// Counts all scopes that are in the log.
     pub fn all_counts(&self) -> Counts {
         count(self.nodes())
     }
@@ -130,7 +131,7 @@ impl Log {
         totals.unwrap_or_else(|| panic!("no call of {name} has ended"))
     }
 
-    /// The frames as one text log, which for a compact one is what aperf can be given.
+    /// The frames as one text log. This is how a compact log can be given to aperf.
     pub fn to_text_log(&self) -> Vec<u8> {
         let (mut encoder, mut text) = (Encoder::default(), Text::default());
         self.frames.iter().for_each(|frame| encoder.frame(&mut text, frame, &self.catalog));

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 /// What the programs were built for. `.ci/platforms` names it in `TEST_PLATFORM`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {
-    /// The same as the tests, perhaps with another compiler.
+    /// The same platform as the tests, perhaps with another compiler.
     Native,
-    /// Linux, on the path that all other systems take.
+    /// Linux, with the portable code that all other systems use.
     Portable,
     /// Linux with musl.
     Musl,
@@ -18,7 +18,7 @@ pub enum Platform {
 }
 
 impl Platform {
-    /// The one under test.
+    /// The platform under test.
     pub fn current() -> Self {
         match std::env::var("TEST_PLATFORM").as_deref() {
             Err(_) | Ok("oldest_rust") => Self::Native,
@@ -30,12 +30,12 @@ impl Platform {
         }
     }
 
-    /// Whether the profiler takes its portable path there.
+    /// Whether the profiler uses its portable code on this platform.
     pub fn is_portable(self) -> bool {
         matches!(self, Self::Portable | Self::Windows)
     }
 
-    /// Whether its programs are for x86-64.
+    /// Whether this platform's programs are for x86-64.
     pub fn is_x86_64(self) -> bool {
         cfg!(target_arch = "x86_64") && self != Self::Aarch64
     }

@@ -1,4 +1,4 @@
-//! One program, run in a folder of its own.
+//! Runs one program in a folder of its own.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -14,7 +14,7 @@ use crate::Log;
 /// Only a hang takes this long, however loaded the machine is.
 const HANG_LIMIT: Duration = Duration::from_secs(180);
 
-/// Polls `condition` until it holds, and fails if that takes absurdly long.
+/// Polls `condition` until it holds. Fails if that takes so long that something must hang.
 #[track_caller]
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -73,7 +73,7 @@ impl Scenario {
     /// Starts the program.
     #[track_caller]
     pub fn start(mut self) -> Running {
-        Running { child: Reaped(self.command.spawn().unwrap()), folder: self.folder }
+        Running { child: KilledOnDrop(self.command.spawn().unwrap()), folder: self.folder }
     }
 
     /// Runs the program to its end.
@@ -83,11 +83,11 @@ impl Scenario {
     }
 }
 
-/// A process that does not outlive a failed test.
+/// A child process that is killed when this is dropped, so that it does not outlive a failed test.
 #[derive(Debug)]
-struct Reaped(Child);
+struct KilledOnDrop(Child);
 
-impl Drop for Reaped {
+impl Drop for KilledOnDrop {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
@@ -97,28 +97,28 @@ impl Drop for Reaped {
 /// A program that has started.
 #[derive(Debug)]
 pub struct Running {
-    child: Reaped,
+    child: KilledOnDrop,
     folder: TempDir,
 }
 
 impl Running {
-    /// Its process id.
+    /// The program's process id.
     pub fn id(&self) -> u32 {
         self.child.0.id()
     }
 
-    /// Its working directory.
+    /// The program's working directory.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
 
-    /// What it has written to the default folder so far.
+    /// What the program has written to the default log folder so far.
     #[track_caller]
     pub fn log(&self) -> Log {
         Log::in_folder(&self.folder().join("perf-logs"))
     }
 
-    /// Waits until it has printed `line` to stdout.
+    /// Waits until the program has printed `line` to stdout.
     #[track_caller]
     pub fn wait_for_line(&mut self, line: &str) {
         wait_until(&format!("the program prints {line:?}"), || {
@@ -133,18 +133,19 @@ impl Running {
         });
     }
 
-    /// Sends an empty line to its stdin.
+    /// Sends an empty line to the program's stdin.
     pub fn resume(&mut self) {
         writeln!(self.child.0.stdin.as_ref().unwrap()).unwrap();
     }
 
-    /// Kills it, with no chance to tidy up.
+    /// Kills the program, with no chance to clean up.
     pub fn kill(mut self) -> Run {
         self.child.0.kill().unwrap();
         self.wait()
     }
 
-    /// Closes its stdin and waits for its end. It is killed, and the test fails, if it hangs.
+    /// Closes the program's stdin and waits for its end. If it hangs, it is killed and the test
+    /// fails.
     #[track_caller]
     pub fn wait(mut self) -> Run {
         drop(self.child.0.stdin.take());
@@ -168,7 +169,7 @@ impl Running {
         String::from_utf8_lossy(&fs::read(self.folder().join(file)).unwrap()).into_owned()
     }
 
-    /// Not `ru_maxrss`, which a child inherits from the test process.
+    /// This does not use `ru_maxrss`, which a child inherits from the test process.
     fn peak_rss(&self) -> Option<u64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.id())).ok()?;
         let kib = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
@@ -176,18 +177,19 @@ impl Running {
     }
 }
 
-/// A program that has ended. Its folder is deleted with this.
+/// A program that has ended. Its folder is deleted when this is dropped.
 #[derive(Debug)]
 pub struct Run {
-    /// Its process id.
+    /// The process id.
     pub id: u32,
-    /// How it ended.
+    /// How the program ended.
     pub status: ExitStatus,
-    /// What it printed.
+    /// What the program printed to stdout.
     pub stdout: String,
-    /// What it printed to stderr.
+    /// What the program printed to stderr.
     pub stderr: String,
-    /// Its most resident bytes, up to the last few milliseconds. 0 without Linux's `/proc`.
+    /// The program's peak resident memory in bytes, as last seen a few milliseconds before its end.
+    /// 0 without Linux's `/proc`.
     pub peak_rss: u64,
     folder: TempDir,
 }
@@ -199,21 +201,21 @@ impl AsRef<Path> for Run {
 }
 
 impl Run {
-    /// Asserts that it exited with 0.
+    /// Asserts that the program exited with 0.
     #[track_caller]
     pub fn succeeded(&self) -> &Self {
         assert!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
         self
     }
 
-    /// Asserts that it exited with 0 and left stderr empty.
+    /// Asserts that the program exited with 0 and left stderr empty.
     #[track_caller]
     pub fn succeeded_quietly(&self) -> &Self {
         assert_eq!(self.succeeded().stderr, "");
         self
     }
 
-    /// Its working directory.
+    /// The program's working directory.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }

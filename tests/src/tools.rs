@@ -1,20 +1,22 @@
-//! What a test does when the machine lacks something.
+//! Skipping a test when the machine lacks something, and running `perfinfo`.
 
 use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
-/// Says that the calling test is skipped for want of `missing`. Fails instead if `CI` is set.
+/// Reports that the calling test is skipped because it needs `missing`. Fails instead if `CI` is
+/// set.
 #[track_caller]
 pub fn skip(missing: &str) {
     assert!(std::env::var_os("CI").is_none(), "CI must provide {missing}");
     let thread = std::thread::current();
-    // Not `eprintln!`, which the harness hides when a test passes.
+    // The harness would hide the output of `eprintln!`, because the test passes.
     let test = thread.name().unwrap_or("a test");
     let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {missing}");
 }
 
-/// What `perfinfo` prints in `folder`. It must succeed. `None` if it has not been built.
+/// Runs `perfinfo` in `folder`, asserts that it succeeds, and returns its output. Returns `None` if
+/// it has not been built.
 #[track_caller]
 pub fn perfinfo(folder: impl AsRef<Path>, arguments: &[&str]) -> Option<String> {
     // A test's own executable is in `deps`, beside the programs.

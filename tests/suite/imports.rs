@@ -1,9 +1,9 @@
-//! Imports between the modules of `profiler` point one way.
+//! Checks that imports between the modules of `profiler` point only downwards.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// Lowest first. A module may use only those of earlier rows.
+/// The layers of modules, lowest first. A module may import only from earlier layers.
 const LAYERS: &[&[&str]] =
     &[&["sys"], &["runtime"], &["transport"], &["collector"], &["record", "writer"], &["control"]];
 
@@ -12,7 +12,7 @@ fn sources(folder: &Path) -> Vec<PathBuf> {
     paths.flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] }).collect()
 }
 
-/// The first name of each path in `code` that starts at the crate's root, braces unfolded.
+/// The first name after `crate::` of each path in `code`. Groups in braces are expanded.
 fn roots_of_paths(code: &str) -> Vec<&str> {
     fn first_name(path: &str) -> &str {
         path.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap()
@@ -46,7 +46,7 @@ fn lazy_start_is_the_only_import_upwards() {
     let mut faults = Vec::new();
     for (level, layer) in LAYERS.iter().enumerate() {
         for module in *layer {
-            // `backend` gathers items of all layers.
+            // `backend` re-exports items of all layers, so no layer may use it.
             let is_forbidden = |root: &&str| {
                 root != module && (*root == "backend" || LAYERS[level..].concat().contains(root))
             };

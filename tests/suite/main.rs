@@ -1,4 +1,5 @@
-//! The tests of a process's life, of pairing and of imports. One binary, because linking is slow.
+//! The tests of a process's life, of pairing and of imports. They share one binary, because linking
+//! is slow.
 #![cfg(target_os = "linux")]
 
 mod imports;

@@ -18,7 +18,7 @@ enum Step {
 fn step() -> impl Strategy<Value = Step> {
     prop_oneof![
         30 => Just(Step::Begin(1)),
-        // Beyond the levels kept in the thread-local, and beyond a small chunk.
+        // This is more levels than the thread-local holds, and more events than a small chunk.
         1 => Just(Step::Begin(70)),
         20 => Just(Step::DropInnermost),
         10 => any::<Index>().prop_map(Step::Drop),
@@ -27,11 +27,11 @@ fn step() -> impl Strategy<Value = Step> {
     ]
 }
 
-/// A scope's number, its depth, and whether it ended, in the order of the log.
+/// For each scope, in the order of the log: its number, its depth, and whether it ended.
 type Lines = Vec<(usize, u32, bool)>;
 
-/// The program's arguments, and what it must log: dropping the guard of an open scope ends that
-/// scope and all inside it, and nothing else ends any.
+/// Returns the program's arguments, and what it must log. Dropping the guard of an open scope ends
+/// that scope and all scopes inside it. Nothing else ends a scope.
 fn model(steps: &[Step]) -> (Vec<String>, Lines) {
     let (mut arguments, mut lines) = (Vec::new(), Lines::new());
     let (mut held, mut open) = (Vec::new(), Vec::new());

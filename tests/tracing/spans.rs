@@ -21,7 +21,7 @@ fn logs(scenario: &str) -> [Log; 2] {
     })
 }
 
-/// Each node's call path, such as `a/b`, through the parent that it was given if it has one.
+/// Each node's path, such as `a/b`. It goes through the node's given parent, if there is one.
 fn paths(log: &Log, frame: &Frame) -> Vec<String> {
     let mut above: Vec<String> = Vec::new();
     let path = |node: &Node| {

@@ -9,20 +9,20 @@ pub(crate) const TICKS_PER_NS: i64 = 3;
 
 pub(crate) static WALL_OFFSET_NS: AtomicI64 = AtomicI64::new(0);
 pub(crate) static COUNTER_OFFSET: AtomicI64 = AtomicI64::new(1 << 50);
-/// If not 0, the time from which the counter runs ever faster.
+/// If not 0, the time from which the counter keeps accelerating.
 pub(crate) static SPEEDING_UP_SINCE_NS: AtomicI64 = AtomicI64::new(0);
-/// If not 0, what the monotonic clock shows.
+/// If not 0, the time that the monotonic clock shows.
 pub(crate) static MANUAL_NS: AtomicI64 = AtomicI64::new(0);
 pub(crate) static COUNTER_READS: AtomicU64 = AtomicU64::new(0);
 
-/// Asks the kernel, because the C library's shortcut reads the counter.
+/// The real time. It comes from a system call, because the C library's fast path reads the counter.
 pub(crate) fn true_ns(clock: libc::clockid_t) -> i64 {
     let mut now: libc::timespec = unsafe { std::mem::zeroed() };
     unsafe { libc::syscall(libc::SYS_clock_gettime, clock, &mut now) };
     Into::<i64>::into(now.tv_sec) * SECOND + Into::<i64>::into(now.tv_nsec)
 }
 
-/// The linker prefers this to the C library's, for std as for the profiler.
+/// The linker prefers this to the C library's function, so both std and the profiler call it.
 #[unsafe(no_mangle)]
 extern "C" fn clock_gettime(clock: libc::clockid_t, time: &mut libc::timespec) -> c_int {
     let ns = match (clock, MANUAL_NS.load(SeqCst)) {
@@ -34,7 +34,7 @@ extern "C" fn clock_gettime(clock: libc::clockid_t, time: &mut libc::timespec) -
     0
 }
 
-/// Ticks at 24 MHz while the monotonic clock is set by hand.
+/// The fake counter. While the monotonic clock is set by hand, it ticks at 24 MHz.
 pub(crate) fn counter() -> i64 {
     if let manual_ns @ 1.. = MANUAL_NS.load(SeqCst) {
         return manual_ns / 125 * 3;
@@ -47,7 +47,7 @@ pub(crate) fn counter() -> i64 {
     ns * TICKS_PER_NS + speeding_us.pow(2) / 100_000 + COUNTER_OFFSET.load(SeqCst)
 }
 
-/// Makes `rdtsc` fault, on this thread and those that it starts, and answers it with [`counter`].
+/// Makes `rdtsc` fault, on this thread and those that it starts, and emulates it with [`counter`].
 #[cfg(target_arch = "x86_64")]
 pub(crate) fn replace_counter() {
     const RDTSC: [u8; 2] = [0x0f, 0x31];
@@ -68,6 +68,6 @@ pub(crate) fn replace_counter() {
     }
 }
 
-/// The profiler reads no counter here.
+/// On other processors, the counter cannot be replaced.
 #[cfg(not(target_arch = "x86_64"))]
 pub(crate) fn replace_counter() {}

@@ -1,4 +1,4 @@
-//! A host whose clocks misbehave, or run only when told to.
+//! A host whose clocks misbehave, or advance only when it sets them.
 //!
 //! It prints a line per scope with what the profiler should have measured.
 #![allow(unsafe_code, clippy::undocumented_unsafe_blocks, reason = "it replaces the clocks")]

@@ -1,4 +1,4 @@
-//! What happens to the clocks.
+//! The scenarios, each of which does something else to the clocks.
 
 #[path = "../config.rs"]
 mod config;
@@ -16,7 +16,8 @@ const HOUR: i64 = 3600 * SECOND;
 pub(crate) fn run() {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     if arguments[0] == "fold" {
-        // Far ahead, or every timeout that std works out from it would have passed already.
+        // The clock is set far ahead, because otherwise every timeout that std computes from it
+        // would already have passed.
         MANUAL_NS.store(now_ns() + HOUR, SeqCst);
         config::apply_settings(&arguments);
         return known_times();
@@ -35,7 +36,7 @@ pub(crate) fn run() {
         "wall-back" => around(|| step_wall(-24 * HOUR)),
         "wall-to-1970" => around(|| step_wall(-fake::true_ns(libc::CLOCK_REALTIME) - HOUR)),
         "wall-forward" => around(|| step_wall(24 * HOUR)),
-        // The monotonic clock alone stands still while a machine sleeps.
+        // While a machine sleeps, only the monotonic clock stands still.
         "suspend" => around(|| {
             step_counter(10 * HOUR);
             step_wall(10 * HOUR);
@@ -53,7 +54,8 @@ fn now_ns() -> i64 {
     fake::true_ns(libc::CLOCK_MONOTONIC)
 }
 
-/// A scope. Prints the true times just before and after its begin, and likewise its end.
+/// Runs `work` in a scope. Prints the true times just before and after its begin, and just before
+/// and after its end.
 fn bracketed(work: impl FnOnce()) {
     let (before_begin, guard, after_begin) = (now_ns(), perf_guard!("timed"), now_ns());
     work();
@@ -62,7 +64,7 @@ fn bracketed(work: impl FnOnce()) {
     println!("{before_begin} {after_begin} {before_end} {}", now_ns());
 }
 
-/// Scopes before `event`, across it and after it.
+/// Records scopes before `event`, across it and after it.
 fn around(event: impl FnOnce()) {
     let nap = || std::thread::sleep(Duration::from_millis(10));
     let some = || (0..10).for_each(|_| bracketed(nap));
@@ -77,7 +79,8 @@ fn around(event: impl FnOnce()) {
     });
 }
 
-/// 3,000 children with two descendants each. Prints each call's name, total and self time.
+/// Records 3,000 children with two descendants each. Prints each call's name, total time and self
+/// time.
 fn known_times() {
     let pass = |ns: i64| _ = MANUAL_NS.fetch_add(ns, SeqCst);
     perf_block!("parent");
@@ -101,7 +104,8 @@ fn known_times() {
     println!("parent {} 77", children_ns + 77);
 }
 
-/// Trees in which time mostly stands still, and futures whose polls on two threads all tie.
+/// Records trees in which time mostly stands still, and futures whose polls on two threads all have
+/// the same stamp.
 fn tied_scopes() {
     /// Prints the depth and the time of each scope as it ends.
     fn tree(depth: u32, scopes: &mut u32) {

@@ -35,7 +35,7 @@ extern "C" fn wait_until_stalled() {
     }
 }
 
-/// Keeps the writer for `STALL_SECONDS`.
+/// A logger that blocks the writer for `STALL_SECONDS`.
 struct SlowLogger;
 
 impl log::Log for SlowLogger {

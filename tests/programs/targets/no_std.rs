@@ -1,4 +1,4 @@
-//! A library without std that carries every macro, with the feature off.
+//! A library without std that uses every macro, with the feature off.
 #![no_std]
 #![deny(warnings)]
 

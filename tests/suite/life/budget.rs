@@ -59,7 +59,7 @@ fn a_crash_loop_in_both_formats_stays_under_the_cap() {
 }
 
 #[test]
-fn the_oldest_of_many_small_files_go_and_none_that_is_not_ours() {
+fn the_oldest_of_many_small_files_are_deleted_and_other_programs_files_stay() {
     let run = life("frames 1").run();
     let (folder, model) = (run.log_folder(), run.log().text());
     let apollos = model.split(" (profiler").next().unwrap().to_owned() + "\nI1030 a line\n";
@@ -69,7 +69,7 @@ fn the_oldest_of_many_small_files_go_and_none_that_is_not_ours() {
         file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
         folder.join(name)
     };
-    // Their names are in the opposite order to their ages.
+    // The files' names sort in the opposite order to their ages.
     let ours: Vec<PathBuf> = (0..500)
         .map(|age| save(format!("perf.log.INFO.20200101-000000.{}", 999 - age), &model, 9 + age))
         .collect();

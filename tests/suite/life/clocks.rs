@@ -82,11 +82,11 @@ fn faked_ties_at_24_mhz_keep_the_tree_and_its_times() {
     }
 }
 
-/// Every scope must begin and end when the monotonic clock says it did, give or take `slack_ns`.
+/// Checks that every scope begins and ends when the monotonic clock says it did, within `slack_ns`.
 fn assert_true_to_the_clock(event: &str, slack_ns: u64) {
     for counter in [true, false] {
         let scenario = clocks().arg(event).env("PROFILER_COUNTER", counter.to_string());
-        // Small files, so that some are named after the wall clock has jumped.
+        // The files are small, so that some get their names after the wall clock has jumped.
         let run = scenario.env("PROFILER_MAX_FILE_SIZE", "2K").env("PROFILER_MAX_FILES", "0").run();
         let log = complete_log(&run);
         assert!(log.files.len() > 1 && log.files.is_sorted());
@@ -98,9 +98,11 @@ fn assert_true_to_the_clock(event: &str, slack_ns: u64) {
         for (call, truth) in calls.into_iter().zip(run.stdout.lines().map(numbers)) {
             let is_near =
                 |ns, low: u64, high| (low.saturating_sub(slack_ns)..=high + slack_ns).contains(&ns);
-            let lasted = is_near(call.wall_ns(), truth[2] - truth[1], truth[3] - truth[0]);
-            let placed = is_near(call.start_ns, truth[0], truth[1])
-                && is_near(call.end_ns, truth[2], truth[3]);
+            let [before_begin, after_begin, before_end, after_end] = truth[..] else { panic!() };
+            let lasted =
+                is_near(call.wall_ns(), before_end - after_begin, after_end - before_begin);
+            let placed = is_near(call.start_ns, before_begin, after_begin)
+                && is_near(call.end_ns, before_end, after_end);
             assert!(lasted && placed, "{event}: {call:?} against {truth:?}");
         }
     }
@@ -110,7 +112,7 @@ fn assert_true_to_the_clock(event: &str, slack_ns: u64) {
 fn faked_counter_steps_back() {
     assert_true_to_the_clock("counter-back", MS);
     assert_true_to_the_clock("counter-reset", MS);
-    // Around a step of 5 ms, one reading can stand for two moments.
+    // When the counter steps back by 5 ms, each reading in that range occurs twice.
     assert_true_to_the_clock("counter-back-a-little", 6 * MS);
 }
 
@@ -128,6 +130,6 @@ fn faked_machine_suspends() {
 
 #[test]
 fn faked_counter_whose_rate_wanders_causes_no_drift() {
-    // A rate measured once would be 6 ms out by the end.
+    // If the rate were measured only once, times would be 6 ms out by the end.
     assert_true_to_the_clock("drift", 2 * MS);
 }

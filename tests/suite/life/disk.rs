@@ -8,7 +8,8 @@ use profiler_tests::{Run, Scenario};
 
 use super::{FORMAT, in_format, life, life_program, only_warning};
 
-/// Two flushes failed with `cause`, the next worked, and the log accounts for all `scopes`.
+/// Checks that two flushes failed with `cause`, that the next worked, and that the log accounts for
+/// all `scopes`.
 #[track_caller]
 fn assert_recovered(run: &Run, cause: &str, scopes: u64) {
     let lines: Vec<&str> = run.succeeded().stdout.lines().collect();

@@ -15,7 +15,7 @@ fn every_ending_keeps_ended_scopes_and_marks_open_ones() {
         let (run, plain) = (scenario().run(), scenario().env("PROFILER_ENABLE", "0").run());
         assert_eq!((run.status.code(), plain.status.code()), (Some(code), Some(code)));
         assert_eq!(run.stdout, plain.stdout);
-        // A panic's message holds its thread's id.
+        // A panic's message contains its thread's id, which differs between the runs.
         let without_id = |run: &profiler_tests::Run| run.stderr.replace(char::is_numeric, "");
         assert_eq!(without_id(&run), without_id(&plain));
 
@@ -56,7 +56,7 @@ fn send(running: &Running, signal: i32) {
     assert_eq!(unsafe { libc::kill(running.id() as i32, signal) }, 0);
 }
 
-/// The ordinary signals that it has a handler for, and those that it ignores.
+/// The masks of the signals that the program has a handler for, and of those that it ignores.
 fn dispositions(running: &Running) -> [u64; 2] {
     let status = fs::read_to_string(format!("/proc/{}/status", running.id())).unwrap();
     ["SigCgt:", "SigIgn:"].map(|field| {
@@ -72,7 +72,7 @@ fn a_killed_program_leaves_a_log_that_shows_where_it_hung() {
     plain.wait_for_line("hanging");
     let signals = [libc::SIGKILL, libc::SIGINT, libc::SIGTERM, libc::SIGABRT];
     let runs = signals.map(|signal| (signal, life("hang").start())).map(|(signal, mut running)| {
-        // Nothing prompts the writer: the only thread is idle.
+        // The only thread is idle, so the writer has to write the open scopes by itself.
         wait_until("the hung scope is in the log", || running.log().named("hung").count() > 0);
         assert_eq!(dispositions(&running), dispositions(&plain));
         match signal {

@@ -14,16 +14,16 @@ use tempfile::TempDir;
 use super::{complete_log, life, only_warning};
 
 thread_local! {
-    /// The usual temporary folder may be on a file system that takes no recorder.
+    /// The usual temporary folder may be on a file system that does not support a recorder.
     static SHARED_MEMORY: TempDir = TempDir::new_in("/dev/shm").unwrap();
 }
 
-/// Where the runs of a scenario's `folder` have their recorders.
+/// The folder for the recorders of the runs in a scenario's `folder`.
 fn recorder_dir(folder: &Path) -> PathBuf {
     SHARED_MEMORY.with(|it| it.path().join(folder.file_name().unwrap()))
 }
 
-/// The smallest recorder, which has the most checkpoints.
+/// A scenario with the smallest flight recorder, which makes checkpoints most often.
 fn recorded(arguments: &str) -> Scenario {
     let scenario = life(arguments).env("PROFILER_RECORDER", "1M");
     let dir = recorder_dir(scenario.folder());
@@ -40,13 +40,14 @@ fn recorders(folder: &Path) -> Vec<PathBuf> {
     entries.map(|entry| entry.unwrap().path()).collect()
 }
 
-/// The log of a dead run, once the program's next start has recovered it.
+/// Starts the program again so that it recovers the `dead` run, and returns that run's log.
 #[track_caller]
 fn recovered(dead: &Run) -> Log {
     in_folders_of(dead, recorded("roots 1")).run().succeeded_quietly();
     assert_eq!(recorders(dead.folder()), [] as [PathBuf; 0]);
-    let is_its = |file: &PathBuf| file.extension().is_some_and(|id| *id == *dead.id.to_string());
-    Log::read(&Vec::from_iter(dead.log().files.into_iter().filter(is_its)))
+    let is_of_dead_run =
+        |file: &PathBuf| file.extension().is_some_and(|id| *id == *dead.id.to_string());
+    Log::read(&Vec::from_iter(dead.log().files.into_iter().filter(is_of_dead_run)))
 }
 
 #[track_caller]
@@ -56,6 +57,8 @@ fn summary_count(summary: &str, name: &str) -> u64 {
     scopes.iter().find(|it| it["name"] == name).map_or(0, |it| it["count"].as_u64().unwrap())
 }
 
+/// Kills a busy program `after` some time, and compares the recovered log with the program's own
+/// counts.
 fn kill_and_compare(settings: &[(&str, &str)], after: Duration) {
     let scenario = recorded("work-for-ever").env("PROFILER_OVERFLOW", "block");
     let running = settings.iter().fold(scenario, |it, (name, value)| it.env(name, value)).start();
@@ -67,12 +70,16 @@ fn kill_and_compare(settings: &[(&str, &str)], after: Duration) {
 
     let counts = fs::read(counts).unwrap();
     let count = |at: usize| u64::from_ne_bytes(counts[at * 8..][..8].try_into().unwrap());
-    for (name, kind) in [("frame", 0), ("step", 0), ("tick", 1), ("request", 2), ("visit", 3)] {
-        let (certain, ended) = (count(2 * kind + 1)..=count(2 * kind), log.counts(name).ended());
+    // For each kind of work, the program counts how often it has begun and completed it.
+    let (begun, completed) = (|kind| count(2 * kind), |kind| count(2 * kind + 1));
+    const TICKS: usize = 1;
+    for (name, kind) in [("frame", 0), ("step", 0), ("tick", TICKS), ("request", 2), ("visit", 3)] {
+        let (certain, ended) = (completed(kind)..=begun(kind), log.counts(name).ended());
         assert!(certain.contains(&ended), "{settings:?}: {ended} of {name}, not {certain:?}");
     }
     let values: u64 = log.frames.iter().map(|frame| frame.value_count()).sum();
-    assert!((2 * count(3)..=2 * count(2)).contains(&values), "{settings:?}: {values} values");
+    let two_for_each_tick = 2 * completed(TICKS)..=2 * begun(TICKS);
+    assert!(two_for_each_tick.contains(&values), "{settings:?}: {values} values");
     let (mut numbers, mut latest) = (BTreeSet::new(), 0);
     for value in log.frames.iter().flat_map(|frame| &frame.values) {
         if let Datum::Number(Number::Int(number)) = value.datum {
@@ -80,16 +87,17 @@ fn kill_and_compare(settings: &[(&str, &str)], after: Duration) {
             latest = latest.max(number as u64 + 1);
         }
     }
-    // A thread that has stood still for two checkpoints has its last moments in the log.
+    // If a thread has been idle for two checkpoints, its last values are in the log and not in the
+    // recorder, so they may only be summarised.
     let ranges = log.frames.iter().flat_map(|frame| &frame.summaries).filter_map(|it| it.range);
     let latest = ranges.map(|[_, greatest]| greatest.to_f64() as u64 + 1).fold(latest, u64::max);
-    assert!(latest >= count(3), "{settings:?}: the last value is missing");
+    assert!(latest >= completed(TICKS), "{settings:?}: the last value is missing");
     let gaps = &log.gaps;
     assert!(gaps.dropped.is_empty() && gaps.missing_parts == 0, "{settings:?}: {gaps:?}");
     assert_eq!((gaps.skipped_lines, gaps.damaged_blocks), (0, 0), "{settings:?}");
 }
 
-/// `KILLS=4000` makes it the long test that `docs/production.md` reports.
+/// With `KILLS=4000`, this is the long test that `docs/production.md` reports.
 #[test]
 fn a_kill_at_any_instant_leaves_each_scope_exactly_once() {
     let kills = std::env::var("KILLS").map_or(200, |kills| kills.parse().unwrap());
@@ -102,7 +110,8 @@ fn a_kill_at_any_instant_leaves_each_scope_exactly_once() {
     ];
     let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
     for settings in settings.iter().cycle().take(kills) {
-        // Each power of two is as likely, from the first scope to many checkpoints later.
+        // Every order of magnitude is equally likely, from the first scope to many checkpoints
+        // later.
         let longest_us = 64 << (random.next_u64() % 11);
         kill_and_compare(settings, Duration::from_micros(random.next_u64() % longest_us));
     }
@@ -138,6 +147,16 @@ fn perfinfo_gives_the_same_before_and_after_it_recovers() {
         assert_eq!(perfinfo(&dead, &["summary", "--json"]).unwrap(), before);
         assert!(perfinfo(&dead, &["recover"]).unwrap().contains("no run has left"));
     }
+}
+
+#[test]
+fn recovered_files_rotate_at_the_same_size_as_the_writers() {
+    const CAP: u64 = 800_000;
+    let dead = recorded(&format!("die abort 2000 MAX_DIR_SIZE={CAP} MAX_FILES=0")).run();
+    let log = recovered(&dead);
+    assert_eq!(log.counts("frame").written, 2000);
+    let sizes = Vec::from_iter(log.files.iter().map(|file| file.metadata().unwrap().len()));
+    assert!(sizes.len() > 2 && sizes.iter().all(|&size| size <= CAP / 8), "{sizes:?}");
 }
 
 #[test]
@@ -209,7 +228,7 @@ fn a_forked_child_has_a_recorder_of_its_own() {
 }
 
 #[test]
-fn a_recorder_that_cannot_be_had_or_is_outgrown_costs_one_warning_and_no_scope() {
+fn a_recorder_that_is_unavailable_or_too_small_costs_one_warning_and_no_scope() {
     let run = recorded("frames 100").env("PROFILER_RECORDER_DIR", "stdout/no").run();
     assert!(only_warning(&run.succeeded().stderr).ends_with("going on without"));
     assert_eq!(run.log().counts("frame").ended(), 100);
@@ -227,7 +246,7 @@ fn a_damaged_recorder_harms_neither_the_next_start_nor_perfinfo() {
         let recorder = recorders(dead.folder()).remove(0);
         let mut bytes = fs::read(&recorder).unwrap();
         for _ in 0..damages {
-            // Half of the damage goes to the start, where all is described.
+            // Half of the damage goes to the start of the file, which describes the rest.
             let reach = bytes.len() >> (random.next_u64() % 2 * 12);
             bytes[random.next_u64() as usize % reach] = random.next_u64() as u8;
         }

@@ -5,13 +5,13 @@ use profiler_tests::{Log, Scenario};
 
 use super::{both_ways, clocks, complete_log, numbers};
 
-/// Count, sum, least and most.
+/// The count, the sum, the minimum and the maximum of `times`.
 fn summary(times: impl Iterator<Item = u64> + Clone) -> [u64; 4] {
     let all = || times.clone();
     [all().count() as u64, all().sum(), all().min().unwrap(), all().max().unwrap()]
 }
 
-/// The same of the self times in the log.
+/// The same figures for the self times of `name` in the log.
 fn self_summary(log: &Log, name: &str) -> [u64; 4] {
     let ended = || log.named(name).filter(|node| node.calls() > 0);
     let least = |node: &Node| node.fold().map_or(node.self_ns, |fold| fold.self_min_ns);

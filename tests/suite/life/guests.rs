@@ -1,4 +1,4 @@
-//! Several profilers in one process or folder.
+//! Several copies of the profiler in one process, and several processes in one folder.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -24,9 +24,10 @@ fn make_other_version(repository: &Path, folder: &Path) {
     }
 }
 
-/// Builds `programs/guests`, and returns one of the results.
+/// Builds `programs/guests`, and returns the path of one of the resulting files.
 ///
-/// A test cannot depend on a shared library, and a workspace cannot hold a crate twice.
+/// They are built here because a test cannot depend on a shared library, and a workspace cannot
+/// hold a crate twice.
 fn guest(file: &str) -> PathBuf {
     static BUILT: OnceLock<PathBuf> = OnceLock::new();
     let build = || {
@@ -42,7 +43,8 @@ fn guest(file: &str) -> PathBuf {
         fs::create_dir_all(&guests).unwrap();
         fs::write(guests.join("Cargo.toml"), manifest).unwrap();
         fs::copy(repository.join("Cargo.lock"), guests.join("Cargo.lock")).unwrap();
-        // Shared with the macros' fixtures, which build the same dependencies in the same profile.
+        // The target folder is shared with the macros' fixtures, which build the same dependencies
+        // in the same profile.
         let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("target");
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["build", "--offline", "--target-dir"]).arg(&target).current_dir(&guests);
@@ -60,12 +62,13 @@ fn plugin() -> PathBuf {
 #[test]
 fn a_plugin_that_is_unloaded_or_left_loaded_right_after_its_first_scope_completes_its_log() {
     for how in ["unload", "return", "exit"] {
-        // At once, the writer has not begun. After a flush, it sleeps between two turns.
+        // Without a pause, the writer has not begun yet. After a flush, it is asleep between two
+        // turns.
         for (pause, rounds) in [("none", 5), ("flush", 1)] {
             for _ in 0..rounds {
                 let run = life("brief-plugin").arg(plugin()).args([how, pause]).run();
-                // Windows kills the writer before it tells a DLL, which on a busy machine can be
-                // in the middle of a turn. The guarantee is then the warning.
+                // Windows kills the writer before it notifies a DLL. On a busy machine that can
+                // happen in the middle of a turn, and then only the warning is guaranteed.
                 if is_windows() && how != "unload" && !run.succeeded().stderr.is_empty() {
                     assert!(super::only_warning(&run.stderr).ends_with("the log lacks its end"));
                     continue;

@@ -6,13 +6,14 @@ use super::{complete_log, life, numbers, only_warning, run_privileged, with_logg
 
 const MIB: u64 = 1 << 20;
 
+/// How many scopes the log has, or counts as lost.
 fn accounted(log: &Log) -> u64 {
     log.all_counts().ended() + log.dropped()
 }
 
 #[test]
 fn a_host_keeps_most_of_what_its_limit_allows() {
-    // From 64 MiB up there would be room for a heap of the writer's own, which glibc would map.
+    // From 64 MiB up there would be room for the heap that glibc maps for a new thread.
     for (limit, room, wanted) in [
         ("address-space", 100, 90),
         ("address-space", 300, 270),
@@ -50,7 +51,7 @@ fn a_host_that_locks_its_memory_locks_one_step_and_takes_no_page_faults() {
     for when in ["before", "after"] {
         let Some(run) = run_privileged(life("locked").arg(when)) else { return };
         let [resident, faults] = numbers(&run.stdout)[..] else { panic!("{}", run.stdout) };
-        // Unprepared, the events' pages would fault 400 times.
+        // If the writer had not paged the buffer in, the events would cause 400 page faults.
         assert!(resident < 6 * MIB && faults < 40, "{when}: {}", run.stdout);
         assert_eq!(complete_log(&run).counts("frame").ended(), 50_001);
     }
@@ -65,8 +66,8 @@ fn the_writer_adds_a_step_before_it_is_needed() {
 }
 
 #[test]
-fn a_thread_that_records_flat_out_drops_nothing_however_late_the_writer_is() {
-    // 40 MB of events before the writer's first turn.
+fn a_thread_that_records_at_full_speed_drops_nothing_however_late_the_writer_is() {
+    // That is 40 MB of events before the writer's first turn.
     let run = with_logger(life("stalled 2500000"), "stall").run();
     assert_eq!(complete_log(&run).counts("tick").ended(), 2_500_000);
 }

@@ -5,12 +5,12 @@ use profiler_tests::{Run, Scenario};
 use super::{both_ways, life, numbers, with_logger};
 
 const MIB: u64 = 1 << 20;
-/// As `docs/guarantees.md` states them.
+/// These two limits are stated in `docs/guarantees.md`.
 const FIXED_BYTES: u64 = MIB;
 const BYTES_PER_THREAD: u64 = 8 << 10;
 
-/// Runs `scenario`, which must account for `scopes` and need at most `allowed` bytes, beside
-/// the fixed ones, more than `plain` does with the profiler switched off.
+/// Runs `scenario`, and checks that it accounts for `scopes`. Its peak memory may exceed that of
+/// the scenario `plain`, with the profiler switched off, by `allowed` plus [`FIXED_BYTES`].
 #[track_caller]
 fn run_within(scenario: Scenario, plain: &str, scopes: u64, allowed: u64) -> Run {
     let plain = life(plain).env("PROFILER_ENABLE", "0").run();
@@ -30,7 +30,7 @@ fn assert_accounted_in_log(run: &Run, scopes: u64) {
 
 #[test]
 fn twenty_million_roots() {
-    // The log would be gigabytes.
+    // Without rotation, the log would take gigabytes.
     let scenario = life("roots 20000000 MAX_FILE_SIZE=16777216 MAX_FILES=2");
     run_within(scenario, "roots 1", 20_000_000, 64 * MIB);
 }

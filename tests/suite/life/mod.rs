@@ -25,7 +25,7 @@ use std::path::PathBuf;
 use profiler_log::Format;
 use profiler_tests::{Log, Platform, Run, Scenario, foreign_program, skip};
 
-/// The format that the tests expect, and the setting for it. `compact` has its own of both.
+/// The format that the tests expect, which [`in_format`] sets. The module `compact` redefines both.
 const FORMAT: Format = Format::Text;
 
 fn in_format(scenario: Scenario) -> Scenario {
@@ -48,7 +48,8 @@ fn is_windows() -> bool {
     Platform::current() == Platform::Windows
 }
 
-/// Runs a scenario that needs real-time scheduling or locked memory. `None` if it was refused.
+/// Runs a scenario that needs real-time scheduling or locked memory. Returns `None` if the system
+/// refused that.
 #[track_caller]
 fn run_privileged(scenario: Scenario) -> Option<Run> {
     const REFUSED: i32 = 77;
@@ -63,20 +64,22 @@ fn life(arguments: &str) -> Scenario {
     Scenario::new(life_program()).args(arguments.split(' '))
 }
 
-/// The same scenario twice: with `settings`, such as `BUFFER=65536`, in the environment and
-/// passed to `init`.
+/// Returns the scenario twice: once with `settings`, such as `BUFFER=65536`, in the environment,
+/// and once with them passed to `init`.
 fn both_ways(scenario: impl Fn() -> Scenario, settings: &[&str]) -> [Scenario; 2] {
     let variables = settings.iter().map(|setting| setting.split_once('=').unwrap());
     let set = |scenario: Scenario, (name, value)| scenario.env(&format!("PROFILER_{name}"), value);
     [variables.fold(scenario(), set), scenario().args(settings)]
 }
 
-/// A bad value makes the writer call the logger before it does anything else.
+/// Gives the program a logger that behaves in this `manner`. A bad setting is added, so that the
+/// writer calls the logger before it does anything else.
 fn with_logger(scenario: Scenario, manner: &str) -> Scenario {
     scenario.env("LOGGER", manner).env("PROFILER_SYNC", "perhaps")
 }
 
-/// The log of a quiet success, which must lack nothing.
+/// Checks that the run succeeded without a warning and that its log lacks nothing, and returns the
+/// log.
 #[track_caller]
 fn complete_log(run: &Run) -> Log {
     let log = run.succeeded_quietly().log();

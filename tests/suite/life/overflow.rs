@@ -1,4 +1,4 @@
-//! A writer that cannot keep up, stands still or is dead.
+//! A writer that cannot keep up, is stalled or is dead.
 
 use profiler_tests::Scenario;
 

@@ -9,12 +9,13 @@ fn thread_local_destructors_record_in_either_order_and_on_the_main_thread() {
     let run = life("thread-locals").run();
     let log = run.succeeded_quietly().log();
     // Only glibc runs the main thread's destructors before the log ends.
-    let runs_mains = !matches!(Platform::current(), Platform::Musl | Platform::Windows);
+    let runs_main_destructors = !matches!(Platform::current(), Platform::Musl | Platform::Windows);
     assert_eq!(
         ["destructor", "inside"].map(|it| log.counts(it).written),
-        [if runs_mains { 5 } else { 3 }; 2]
+        [if runs_main_destructors { 5 } else { 3 }; 2]
     );
-    // The portable path retires a thread from a destructor that is one among the host's.
+    // The portable code ends a thread's recording in an ordinary destructor, which may run before
+    // the host's.
     let kept = log.counts("kept");
     assert_eq!(kept.written + if is_portable() { kept.unfinished } else { 0 }, 1);
 }
@@ -33,7 +34,7 @@ fn scopes_around_main_are_recorded_and_those_after_shutdown_are_harmless() {
     let log = complete_log(&run);
     assert_eq!(run.stdout, "main\nflushed after shutdown: false\n");
     assert_eq!(log.counts("before main").written, 1);
-    // The portable path shuts down from an `atexit` handler that is one among the host's.
+    // The portable code shuts down in an ordinary `atexit` handler, which runs before these.
     let late = ["at exit", "after main"].map(|name| log.counts(name).written);
     assert_eq!(late, [u64::from(!is_portable()); 2]);
 
@@ -50,7 +51,7 @@ fn a_global_allocator_can_record() {
     // Neither the profiler's own allocations nor the writer's are recorded.
     assert!(log.named("alloc").all(|node| node.depth == 1));
     assert!(log.counts("other").ended() < 500, "{:?}", log.counts("other"));
-    // On the portable path std allocates while it starts the writer's thread.
+    // With the portable code, std allocates while it starts the writer's thread.
     assert!(
         is_portable() || log.frames.iter().all(|frame| &*frame.thread.name != "profiler-writer")
     );

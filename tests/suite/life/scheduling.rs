@@ -4,7 +4,8 @@ use profiler_tests::Scenario;
 
 use super::{complete_log, life, life_program, run_privileged};
 
-/// How the process was launched, and how the starting thread and the writer are scheduled.
+/// Three lines that say how threads are scheduled: the process at its launch, the thread that
+/// starts the writer, and the writer.
 fn schedulings(scenario: Scenario) -> Option<[String; 3]> {
     let run = run_privileged(scenario)?;
     let lines: Vec<_> = run.succeeded_quietly().stdout.lines().map(str::to_owned).collect();

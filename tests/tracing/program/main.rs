@@ -1,4 +1,4 @@
-//! Runs one scenario, with `layer` or `subscriber` as the way that spans are recorded.
+//! Runs one scenario. The first argument, `layer` or `subscriber`, says how spans are recorded.
 
 mod scenarios;
 mod service;

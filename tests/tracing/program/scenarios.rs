@@ -10,6 +10,7 @@ use tracing::{Span, debug_span, info_span};
 
 const PAUSE: Duration = Duration::from_millis(20);
 
+/// Runs `work` on another thread, and waits for it.
 fn elsewhere(work: impl FnOnce() + Send) {
     thread::scope(|threads| threads.spawn(work).join().unwrap());
 }
@@ -68,7 +69,7 @@ pub(crate) fn fields() {
     busy.in_scope(|| ());
 }
 
-/// Entered on three threads with waits between, and closed on a fourth long after.
+/// A span is entered on three threads with waits between, and closed on a fourth much later.
 pub(crate) fn moving() {
     let span = info_span!("moving");
     let started = std::time::Instant::now();
@@ -80,7 +81,7 @@ pub(crate) fn moving() {
     sleep(5 * PAUSE);
     elsewhere(|| drop(span));
 
-    // Its thread records nothing more while another closes it.
+    // The thread that entered this span records nothing more before another thread closes it.
     let once = info_span!("once");
     once.in_scope(|| ());
     elsewhere(|| drop(once));
@@ -125,7 +126,7 @@ pub(crate) fn parents() {
     elsewhere(|| root.entered().in_scope(|| ()));
 }
 
-/// What happens to a guard that a task holds across an `.await` while it changes threads.
+/// Does what happens to a guard that a task holds across an `.await` while it changes threads.
 pub(crate) fn stranded() {
     for _ in 0..200 {
         let span = info_span!("stranded");
@@ -146,7 +147,7 @@ pub(crate) fn panics() {
     }
 }
 
-/// `open` spans at a time, each entered twice and with a text of its own.
+/// Keeps `open` spans open at a time, each entered twice and with a text of its own.
 pub(crate) fn crowd(rounds: usize, open: usize) {
     for round in 0..rounds {
         let span = |n| info_span!("request", url = format_args!("/{round}/{n:0200}"));

@@ -1,4 +1,5 @@
-//! A global allocator that records or counts, and what else a scope must leave alone.
+//! A global allocator that records scopes or counts its calls, and the check that a scope leaves
+//! `errno` alone.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
@@ -11,7 +12,7 @@ use profiler::{perf_block, perf_value};
 
 use super::{frames, print_flush};
 
-/// Only the scenario allocates this much, so the test can count its calls.
+/// Only the scenario allocates exactly this size, so the test can count those calls.
 const MARKED_BYTES: usize = 12_345;
 
 static COUNTING: AtomicBool = AtomicBool::new(false);
@@ -21,7 +22,7 @@ thread_local! {
     static CALLS: Cell<u64> = const { Cell::new(0) };
 }
 
-/// Only when asked to, because on Windows reading a thread-local can clear the last error.
+/// Counts only when asked to, because on Windows reading a thread-local can clear the last error.
 fn count_call() {
     if COUNTING.load(Relaxed) {
         CALLS.set(CALLS.get() + 1);
@@ -90,7 +91,8 @@ pub(super) fn count_in_steady_state() {
     println!("{} calls of the allocator", CALLS.get() - before);
 }
 
-/// The first scope makes many system calls, and some of them fail.
+/// Checks that scopes keep `errno`, although the first makes many system calls, and some of them
+/// fail.
 pub(super) fn keep_errno() {
     let is_kept = || io::Error::last_os_error().raw_os_error() == Some(libc::EDOM);
     #[cfg(unix)]

@@ -7,7 +7,7 @@ use profiler::{Guard, perf_block, perf_guard};
 
 use super::frames;
 
-/// Longer than the kernel keeps, so that the profiler would like to ask Rust for it.
+/// This is longer than the kernel keeps, so the profiler has to ask std for it.
 const LONG_NAME: &str = "a-thread-with-a-long-name";
 
 struct Recording;
@@ -29,7 +29,8 @@ fn on_a_thread(work: impl FnOnce() + Send + 'static) {
     thread::Builder::new().name(LONG_NAME.into()).spawn(work).unwrap().join().unwrap();
 }
 
-/// Five destructors record: set up before and after the first scope, and with no other scope.
+/// Five destructors record here. Some are registered before their thread's first scope, some after
+/// it, and one on a thread without other scopes.
 pub(super) fn thread_locals() {
     fn both_orders() {
         EARLIER.with(|_| ());
@@ -42,7 +43,8 @@ pub(super) fn thread_locals() {
     both_orders();
 }
 
-/// Each scope is named after the kind of thread that it is on. All are started by a named thread.
+/// Records a scope on each kind of thread, and names the scope after that kind. All the threads are
+/// started by a named one.
 #[cfg(target_os = "linux")]
 pub(super) fn thread_names() {
     use std::ffi::{CStr, c_void};
@@ -74,7 +76,8 @@ pub(super) fn thread_names() {
     });
 }
 
-/// A C library's destructors run after Rust's, and can ask for more rounds. Four record here.
+/// The destructors of pthread keys run after Rust's, and can ask to be run again. Four of them
+/// record here.
 #[cfg(unix)]
 pub(super) fn thread_keys() {
     use std::ffi::c_void;
@@ -101,7 +104,7 @@ pub(super) fn thread_keys() {
 
 #[cfg(unix)]
 fn scenario_is(name: &str) -> bool {
-    // Not `env::args`, which musl fills in only when `main` starts.
+    // This cannot use `env::args`, which on musl is filled in only when `main` starts.
     let is_name = |argument: &[u8]| argument == name.as_bytes();
     std::fs::read("/proc/self/cmdline").unwrap().split(|&byte| byte == 0).any(is_name)
 }
@@ -137,14 +140,14 @@ static AFTER_MAIN: extern "C" fn() = {
     run
 };
 
-/// Its priority puts it after the profiler's own.
+/// The number in the section's name makes this run after the profiler's own finalizer.
 #[cfg(unix)]
 #[used]
 #[unsafe(link_section = ".fini_array.00001")]
 static AFTER_SHUTDOWN: extern "C" fn() = {
     extern "C" fn run() {
         if scenario_is("around-main") || scenario_is("only-after-shutdown") {
-            // More than any buffer holds.
+            // These are more events than the test's buffer holds.
             super::ticks(100_000);
             on_a_thread(|| frames(1));
             println!("flushed after shutdown: {}", profiler::flush().is_ok());

@@ -21,7 +21,8 @@ fn limit_file_size(bytes: libc::rlim_t) {
     assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
 }
 
-/// Either way the log has room for a note, but not for the frames.
+/// Fills the disk or sets a size limit, and later undoes that. Either way the log has room for a
+/// note, but not for the frames.
 #[cfg(unix)]
 pub(super) fn fill_and_free(how: &str) {
     frames(1);
@@ -54,7 +55,7 @@ fn deny_and_permit() {
     let become_user = |user| assert_eq!(unsafe { libc::seteuid(user) }, 0);
     fs::create_dir("perf-logs").unwrap();
     set_mode(0o555);
-    // No permission holds against root.
+    // Permissions do not apply to root.
     let user = unsafe { libc::geteuid() };
     become_user(if user == 0 { 65_534 } else { user });
     fail_and_recover(|| {
@@ -63,7 +64,7 @@ fn deny_and_permit() {
     });
 }
 
-/// Somebody tidies up while the program runs.
+/// Deletes or empties the log while the program runs.
 pub(super) fn remove_log(how: &str) {
     frames(10);
     print_flush();

@@ -9,7 +9,7 @@ use profiler::perf_block;
 
 use super::{frames, park_for_ever, ticks};
 
-/// Ticks that spinning threads have ended.
+/// How many ticks [`tick_for_ever`] has completed, on all threads.
 static SPUN: AtomicU64 = AtomicU64::new(0);
 
 pub(super) fn tick_for_ever() -> ! {
@@ -25,7 +25,7 @@ pub(super) fn wait_for_ticks(count: u64) {
     }
 }
 
-/// Ends while two threads are parked in scopes and two still record.
+/// Ends the program while two threads are parked in scopes and two are still recording.
 pub(super) fn end_among_threads(how: &str) {
     static STARTED: Barrier = Barrier::new(5);
     perf_block!("main");

@@ -12,10 +12,10 @@ use profiler::{perf_block, perf_future, perf_value};
 
 use super::{frames, park_for_ever};
 
-/// For each kind of work: how often it has been begun, and how often completed.
+/// How often one kind of work has been begun, and how often completed.
 type Counts = [AtomicU64; 2];
 
-/// Memory that the test can read after the kill.
+/// Counters in a mapped file, which the test can read after it has killed the program.
 fn shared_counts() -> &'static [Counts; 4] {
     let file = File::options().read(true).write(true).create_new(true).open("counts").unwrap();
     file.set_len(4096).unwrap();

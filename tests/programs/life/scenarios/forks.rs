@@ -10,12 +10,13 @@ use profiler::perf_block;
 
 use super::{frames, print_flush, ticks};
 
-/// A child that hangs would outlive the test.
+/// Sets an alarm, because a child that hangs would outlive the test.
 fn die_if_hung() {
     unsafe { libc::alarm(150) };
 }
 
-/// True in the child. The parent waits for it, and insists that it succeeded.
+/// Forks, and returns true in the child. The parent waits for the child, and fails unless it
+/// succeeded.
 pub(super) fn fork_and_wait() -> bool {
     let child = unsafe { libc::fork() };
     if child == 0 {
@@ -25,14 +26,15 @@ pub(super) fn fork_and_wait() -> bool {
     let mut status = -1;
     assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child);
     if status != 0 {
-        // Not a panic, which would wait for threads that go on recording.
+        // A panic would wait for the threads that go on recording.
         eprintln!("the child ended with status {status}");
         process::exit(1);
     }
     false
 }
 
-/// Both processes leave the scope that the fork was in. The second child has a child too.
+/// Forks three times inside a scope, which both processes then leave. The last child has a child
+/// too.
 pub(super) fn fork_in_scope() {
     perf_block!("across");
     for generations in 0..=2 {
@@ -49,7 +51,8 @@ pub(super) fn fork_in_scope() {
     }
 }
 
-/// The first forks race with the first scope. Others meet threads that start, record and flush.
+/// The first forks race with the first scope. Later ones happen while other threads start, record
+/// and flush.
 pub(super) fn fork_while_recording(children: u64) {
     let done = AtomicBool::new(false);
     let repeat = |work: fn()| {

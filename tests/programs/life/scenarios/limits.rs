@@ -17,7 +17,8 @@ pub(super) fn set_soft_limit(resource: i32, value: u64) {
     assert_eq!(unsafe { libc::setrlimit(resource as _, &limit) }, 0);
 }
 
-/// No limit on locked memory or on threads holds against root.
+/// Becomes an ordinary user, because the limits on locked memory and on threads do not apply to
+/// root.
 pub(super) fn give_up_root() {
     fs::create_dir("perf-logs").unwrap();
     fs::set_permissions("perf-logs", fs::Permissions::from_mode(0o777)).unwrap();
@@ -31,7 +32,8 @@ fn lock_memory() {
     require_privilege(unsafe { libc::mlockall(libc::MCL_CURRENT | libc::MCL_FUTURE) } == 0);
 }
 
-/// The size of the profiler's buffer so far. No other mapping is wiped at a fork.
+/// The size of the profiler's buffer so far. It is recognised as the only mapping that is wiped at
+/// a fork.
 fn buffer_bytes() -> u64 {
     let (mut size, mut sum) = (0, 0);
     for line in fs::read_to_string("/proc/self/smaps").unwrap().lines() {
@@ -44,7 +46,7 @@ fn buffer_bytes() -> u64 {
     sum
 }
 
-/// Leaves itself `room` MiB under a limit, records 1,000,000 scopes, and takes `wanted` MiB.
+/// Sets a limit that leaves `room` MiB, records 1,000,000 scopes, and then allocates `wanted` MiB.
 pub(super) fn allocate_under(limit: &str, room: u64, wanted: u64) {
     let (resource, used) = match limit {
         "address-space" => (libc::RLIMIT_AS, "VmSize:"),
@@ -61,8 +63,8 @@ pub(super) fn allocate_under(limit: &str, room: u64, wanted: u64) {
     drop(black_box(vec![1u8; (wanted * MIB) as usize]));
 }
 
-/// Gets a limit only once the profiler has started, and records 2,000,000 scopes that the writer
-/// does not read. Then it does the same without the limit. Prints the buffer's size after each.
+/// Sets a limit only after the profiler has started, records 2,000,000 scopes that the writer does
+/// not read, and prints the buffer's size. Then lifts the limit, and waits for the buffer to grow.
 pub(super) fn outgrow_a_late_limit() {
     ticks(1);
     logger::wait_until_stalled();
@@ -111,8 +113,8 @@ pub(super) fn record_locked(when: &str) {
     println!("{taken} {}", page_faults() - faults);
 }
 
-/// Prints the buffer's size after the first scope, after 1.6 MB of events that the writer has not
-/// seen, and once it has.
+/// Prints the buffer's size three times: after the first scope, after 1.6 MB of events that the
+/// writer has not seen, and once the writer has seen them.
 pub(super) fn watch_growth() {
     ticks(1);
     let first = buffer_bytes();

@@ -39,7 +39,7 @@ pub(super) fn short_threads(count: u64) {
     }
 }
 
-/// All wait inside a scope until the writer has seen them.
+/// Starts threads that all wait inside a scope until the writer has seen them.
 pub(super) fn idle_threads(count: u64) {
     let barrier: &Barrier = Box::leak(Box::new(Barrier::new(count as usize + 1)));
     let idle = || {
@@ -60,7 +60,7 @@ fn descend(levels: u64, at_the_bottom: &dyn Fn()) {
     if levels > 1 { descend(levels - 1, at_the_bottom) } else { at_the_bottom() }
 }
 
-/// Threads wait for each other at a depth at which each holds the most chunks that it can.
+/// Starts threads that wait for each other, at the depth at which each holds the most chunks.
 pub(super) fn deep_idle_threads(count: u64) {
     let barrier: &Barrier = Box::leak(Box::new(Barrier::new(count as usize)));
     let wait = || _ = barrier.wait();

@@ -44,7 +44,7 @@ impl log::Log for Logger {
     fn flush(&self) {}
 }
 
-/// Without unwinding.
+/// Ends the calling thread without unwinding.
 fn end_this_thread() {
     #[cfg(unix)]
     unsafe {
@@ -79,14 +79,15 @@ pub(super) fn install_if_asked() {
     }
 }
 
-/// The first scope of all is inside the logger, with its lock held.
+/// The program's first scope is inside the logger, while the logger's lock is held.
 pub(super) fn log_from_scopes() {
     log::info!(target: "host", "first");
     perf_block!("outer");
     log::info!(target: "host", "second");
 }
 
-/// Releases the writer only afterwards, so it ends only if recording never waits for it.
+/// Releases the writer only after recording, so this ends only if recording never waits for the
+/// writer.
 pub(super) fn record_while_stalled(count: u64) {
     load::measured(|| {
         perf_block!("root");

@@ -1,4 +1,4 @@
-//! Picks a scenario, and holds what they share.
+//! Picks the scenario to run, and has the helpers that scenarios share.
 
 mod allocator;
 #[path = "../../config.rs"]
@@ -104,7 +104,7 @@ fn number(text: &str) -> u64 {
     text.parse().unwrap()
 }
 
-/// A size from Linux's status of this process, such as `VmRSS:`. 0 on Windows.
+/// A size in bytes from `/proc/self/status`, such as `VmRSS:`. It is 0 on Windows.
 fn status_bytes(field: &str) -> u64 {
     if cfg!(windows) {
         return 0;

@@ -79,7 +79,8 @@ fn print_whether_mapped(path: &str) {
     println!("{}", if system::is_mapped(path) { "mapped" } else { "unmapped" });
 }
 
-/// Calls the plugin twice, with a `flush` or `none` between, and at once leaves it as `how` says.
+/// Calls the plugin twice, with a flush in between if `pause` says so. Then at once unloads it,
+/// exits or returns, as `how` says.
 pub(super) fn use_briefly(path: &str, how: &str, pause: &str) {
     let plugin = Plugin::load(path);
     plugin.function(c"work")();
@@ -97,7 +98,8 @@ pub(super) fn use_briefly(path: &str, how: &str, pause: &str) {
     }
 }
 
-/// Five times: the main thread, one that ends first and one that outlives the plugin each call it.
+/// Loads and unloads the plugin five times. Each time it is called by the main thread, by a thread
+/// that ends before the unloading, and by one that ends after it.
 pub(super) fn reload(path: &str) {
     for _ in 0..5 {
         frames(1);
@@ -121,7 +123,7 @@ pub(super) fn reload(path: &str) {
             outliving.join().unwrap();
         });
     }
-    // The plugin's fork hooks must have gone with it.
+    // The plugin's fork hooks must have been removed with it.
     #[cfg(unix)]
     if super::forks::fork_and_wait() {
         process::exit(0);
@@ -129,7 +131,7 @@ pub(super) fn reload(path: &str) {
     Plugin::load(path).function(c"work")();
 }
 
-/// Unloads the plugin, or exits with it, while its writer stands still.
+/// Unloads the plugin, or exits with it loaded, while its writer is stalled.
 pub(super) fn stall(path: &str, how: &str) {
     let plugin = Plugin::load(path);
     plugin.function(c"install_slow_logger")();

@@ -10,7 +10,7 @@ fn wait_for_input() {
 
 /// Records `count` frames, and as many again once it is resumed.
 pub(super) fn pause_between(count: u64) {
-    // The first metrics are written by now, so only renewed ones have the frames.
+    // The first metrics are written at this flush, so only a later update can show the frames.
     ticks(1);
     profiler::flush().unwrap();
     frames(count);
@@ -29,7 +29,7 @@ pub(super) fn crash_after(count: u64) {
     std::process::abort();
 }
 
-/// Records under odd names and under `names` plain ones, on both sides of a reset.
+/// Records under names that need escaping and under `names` plain ones, before and after a reset.
 pub(super) fn reset_among_names(names: u64) {
     let odd = ["say \"hi\"", "back\\slash", "two\nlines", "tab\there", &"é".repeat(300)];
     for _ in 0..2 {

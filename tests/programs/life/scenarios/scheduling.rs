@@ -83,8 +83,8 @@ fn writer_thread() -> Option<i32> {
     writer?.file_name().to_str()?.parse().ok()
 }
 
-/// Makes `changes` to the `main` or a `side` thread, which then starts the writer. Prints how the
-/// process was scheduled at first, that thread after the changes, and the writer.
+/// Makes `changes` to the `main` or a `side` thread, which then starts the writer. Prints three
+/// schedulings: the process's at first, that thread's after the changes, and the writer's.
 pub(super) fn start_writer_from(which: &str, changes: &str) {
     print_scheduling(0);
     let start = || {
@@ -92,16 +92,15 @@ pub(super) fn start_writer_from(which: &str, changes: &str) {
         frames(1);
         profiler::flush().unwrap();
         print_scheduling(0);
+        // The writer is looked up before this thread ends, because a listing of a process's threads
+        // can miss some while one of them is ending.
+        print_scheduling(writer_thread().unwrap());
     };
-    if which == "main" {
-        start()
-    } else {
-        thread::scope(|it| drop(it.spawn(start)))
-    }
-    print_scheduling(writer_thread().unwrap());
+    if which == "main" { start() } else { thread::scope(|it| drop(it.spawn(start))) }
 }
 
-/// Sleeps until the writer runs. Before each nap it ends `frames_per_nap` frames.
+/// Sleeps until the writer runs, and records `frames_per_nap` frames before each sleep. Returns how
+/// many frames that was in all.
 fn wait_for_writer(frames_per_nap: u64) -> u64 {
     let mut naps = 0;
     while writer_thread().is_none() {
@@ -112,7 +111,8 @@ fn wait_for_writer(frames_per_nap: u64) -> u64 {
     naps * frames_per_nap
 }
 
-/// The first 100 frames are those of a `SCHED_DEADLINE` thread. `then` says who goes on.
+/// Records the first 100 frames on a `SCHED_DEADLINE` thread. `then` says whether another thread
+/// records afterwards.
 pub(super) fn begin_under_deadline(then: &str) {
     let begin = || {
         set_policy("deadline");
@@ -128,7 +128,8 @@ pub(super) fn begin_under_deadline(then: &str) {
     wait_for_writer(0);
 }
 
-/// Ends 100 frames while it may start no thread. `then` says what follows. Prints all its frames.
+/// Records 100 frames while no thread may be started. `then` says what follows. Prints how many
+/// frames it has recorded in all.
 pub(super) fn begin_without_threads(then: &str) {
     give_up_root();
     set_soft_limit(libc::RLIMIT_NPROC as _, 0);

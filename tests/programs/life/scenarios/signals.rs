@@ -12,7 +12,7 @@ use super::{frames, print_flush, ticks};
 /// Ends some frames, hangs in a scope, and aborts once it is sent a line.
 pub(super) fn hang() {
     unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) };
-    // A shell starts background jobs with this one ignored.
+    // A shell starts background jobs with `SIGINT` ignored.
     unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
     frames(50);
     perf_block!("root");
@@ -23,7 +23,8 @@ pub(super) fn hang() {
     process::abort();
 }
 
-/// Takes `SIGTERM` as servers do. It would be fatal if the writer took it instead.
+/// Blocks `SIGTERM` and waits for it, as servers do. It would kill the process if it went to the
+/// writer's thread.
 pub(super) fn wait_for_signal() {
     frames(1);
     print_flush();
