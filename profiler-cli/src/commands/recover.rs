@@ -78,7 +78,7 @@ fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<Stri
         return Ok("recovered by another process just now".to_owned());
     }
     let recovered = Recording::read(&file).and_then(|recording| recording.recover(folder));
-    if !recovered.as_ref().is_err_and(Problem::may_pass) {
+    if !recovered.as_ref().is_err_and(Problem::is_worth_retrying) {
         fs::remove_file(path)?;
         fs::remove_file(pointer_file)?;
     }

@@ -17,8 +17,8 @@ pub(super) enum WallTimes {
     OnlySum,
 }
 
-/// Notes `node` in `futures` if it stands for futures that waited. With `by_wall`, its wall time then
-/// replaces its busy time, so that all code that counts busy times counts latencies.
+/// Notes `node` in `futures` if it stands for futures that waited. With `by_wall`, its wall time
+/// then replaces its busy time, so that all code that counts busy times counts latencies.
 #[inline]
 pub(super) fn take(node: &mut Node, name: NameId, by_wall: bool, futures: &mut Futures) {
     if node.detail.is_none() || node.wall_ns() == node.busy_ns() {

@@ -161,8 +161,8 @@ impl FlightRecorder {
         self.words[layout::LATEST_READING_AT].store(next, Release);
     }
 
-    /// Saves checkpoint `number` over checkpoint `number - 3`. Returns false if there is no room for
-    /// all streams.
+    /// Saves checkpoint `number` over checkpoint `number - 3`. Returns false if there is no room
+    /// for all streams.
     pub fn save_checkpoint<'a>(
         &self,
         number: u64,

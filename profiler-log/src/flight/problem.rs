@@ -24,7 +24,7 @@ pub enum Problem {
 impl Problem {
     /// Whether a later try, or another version, may be able to recover the recorder. A recovery
     /// that fails in such a way keeps the recorder, and any other removes it.
-    pub fn may_pass(&self) -> bool {
+    pub fn is_worth_retrying(&self) -> bool {
         matches!(self, Self::Io(_) | Self::OtherVersion)
     }
 }

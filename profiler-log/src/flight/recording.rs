@@ -146,7 +146,7 @@ impl Recording {
     /// Passes every call since the checkpoint to `sink`, without folding, and then the scopes that
     /// were still open. Returns what was lost since the checkpoint, plus earlier losses that the
     /// log does not mention.
-    pub fn replay(&self, sink: Sink) -> Result<Loss, Problem> {
+    pub(super) fn replay(&self, sink: Sink) -> Result<Loss, Problem> {
         self.try_replay(sink).ok_or(Problem::Damaged)
     }
 
@@ -205,8 +205,8 @@ impl Recording {
         Some(loss)
     }
 
-    /// Reads each stream as far as its chunks go. A stream that waits for a future's earlier poll on
-    /// another stream goes to the back of the queue.
+    /// Reads each stream as far as its chunks go. A stream that waits for a future's earlier poll
+    /// on another stream goes to the back of the queue.
     fn read_all(
         &self,
         mut queue: VecDeque<StreamReader>,

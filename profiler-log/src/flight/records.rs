@@ -1,4 +1,5 @@
-//! The records that describe a run in its flight recorder, each with the code that saves and loads it.
+//! The records that describe a run in its flight recorder, each with the code that saves and loads
+//! it.
 
 use super::layout::READING_WORDS;
 use super::saved::{Loader, Saver};

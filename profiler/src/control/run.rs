@@ -103,10 +103,12 @@ impl Run {
 
     /// Notes in a forked child that this run is the parent's.
     pub(super) fn mark_inherited(&self) {
-        let was_inherited = self.inherited.swap(true, Relaxed);
+        if self.inherited.swap(true, Relaxed) {
+            return;
+        }
         // The child must neither write to the parent's flight recorder, nor hold the file lock
         // that tells other processes that the parent is alive.
-        if let (false, Some(flight)) = (was_inherited, self.link().flight) {
+        if let Some(flight) = self.link().flight {
             sys::detach_shared(flight.words());
         }
     }

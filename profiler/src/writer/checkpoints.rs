@@ -96,7 +96,8 @@ impl Checkpoints {
         if !is_saved {
             self.warn();
         }
-        // Recovery starts from the previous checkpoint, so that it always replays the latest events.
+        // Recovery starts from the previous checkpoint, so that it always replays the latest
+        // events.
         self.recorder.start_from(self.latest_is_saved.then_some(previous));
         consumer.release_up_to(previous);
         consumer.hold_back_for(Some(number + 1));

@@ -113,14 +113,15 @@ impl Writer {
         context.publish_metrics(false);
         for request in asked {
             let answer = serve(request.kind, settings, streams, context);
-            let is_last = request.kind == RequestKind::Stop;
-            if let (true, Some(flight)) = (is_last, &flight) {
-                flight.remove();
-            }
-            request.answer(answer);
-            if is_last {
+            if request.kind == RequestKind::Stop {
+                // The process may end as soon as it has the answer.
+                if let Some(flight) = flight {
+                    flight.remove();
+                }
+                request.answer(answer);
                 return None;
             }
+            request.answer(answer);
         }
         // The pause is set so that a round reads about 1/64 of the free pool. Threads then never
         // need to wake the writer.

@@ -72,7 +72,8 @@ impl Output {
         self.files.as_ref().map_or(u64::MAX, Files::max_file_bytes)
     }
 
-    /// The failure for `flush` to report. Once it has been reported, any write that succeeds ends it.
+    /// The failure for `flush` to report. Once it has been reported, any write that succeeds ends
+    /// it.
     pub(super) fn failure(&mut self) -> Option<Error> {
         debug_assert!(!self.last_write_failed || self.failure.is_some());
         self.bytes_to_recover = 0;
@@ -194,7 +195,8 @@ impl Output {
     pub(super) fn close(&mut self, now_ns: u64) {
         self.loss(Loss::default(), now_ns);
         self.write_out();
-        if let (true, Some(files)) = (self.unreported.is_empty(), &mut self.files) {
+        let Some(files) = &mut self.files else { return };
+        if self.unreported.is_empty() {
             files.finish();
         }
     }

@@ -33,7 +33,7 @@ pub(super) fn recover_dead_runs(folder: &Path, warnings: &mut Vec<String>) {
                 "cannot recover the flight recorder of process {process}: {problem}"
             ));
         }
-        let may_work_later = recovered.as_ref().is_err_and(Problem::may_pass);
+        let may_work_later = recovered.as_ref().is_err_and(Problem::is_worth_retrying);
         if !(may_work_later && std::mem::take(&mut may_keep)) {
             let _ = fs::remove_file(&pointer.recorder);
             let _ = fs::remove_file(path);
