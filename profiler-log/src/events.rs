@@ -5,6 +5,7 @@
 //! | ticks, low 46 bits   | site          | 0 0  |  a plain begin
 //! | ticks                | ending        | 0 1  |  the end of the innermost open scope
 //! | argument, 62 bits                    | 1 0  |  belongs to the next operation
+//! | bytes        | count | ALLOCATED     | 1 1  |  allocations in the innermost open scope
 //! | ticks                | operation     | 1 1  |  any other event
 //! ```
 //!
@@ -13,7 +14,8 @@
 
 use std::sync::Arc;
 
-use crate::{Datum, Number};
+use crate::usage::without_trailing_zeros;
+use crate::{Datum, Number, Usage};
 
 /// Stands for a site in events; never 0.
 pub type SiteKey = u16;
@@ -24,7 +26,8 @@ pub(crate) const TICK_SHIFT: u32 = 18;
 /// The bits of the counter that a word holds.
 pub const TICK_MASK: u64 = u64::MAX >> TICK_SHIFT;
 const ARGUMENT_BITS: u32 = 62;
-/// The most arguments of any event but a text.
+const MAX_ARGUMENT: u64 = (1 << ARGUMENT_BITS) - 1;
+/// The most arguments of a begin, a number, a mark or a wait.
 const MAX_ARGUMENTS: usize = 4;
 const TEXT_BYTES_PER_WORD: usize = 7;
 /// A text's first argument has its site, its length and whether it was cut. The rest are its bytes.
@@ -41,6 +44,12 @@ const MARK: u16 = 2;
 const WAITED: u16 = 3;
 const TEXT: u16 = 4;
 const CLOSE_SPAN: u16 = 5;
+const ALLOCATED: u16 = 6;
+const USED: u16 = 7;
+const HELD_BY: u16 = 8;
+
+/// How many of an `ALLOCATED` word's 46 bits hold the count. The others hold the bytes.
+const COUNT_BITS: u32 = 14;
 
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,6 +92,10 @@ impl Ending {
     pub const FIRST_EXIT: Self = Self(32);
     /// With [`Self::LAST_POLL`]: it only says that a span is complete, and is no part of its time.
     pub const CLOSES_SPAN: Self = Self(64);
+    /// There was no room to record the thread states that were due.
+    pub const LACKS_STATES: Self = Self(128);
+    /// There was no room to record the scope's last allocations.
+    pub const LACKS_ALLOCATIONS: Self = Self(256);
 
     /// With `flag` added, if `set`.
     #[inline]
@@ -110,11 +123,48 @@ pub enum Event {
     Mark(u64),
     /// The thread has just waited this many nanoseconds for the writer.
     Waited(u64),
+    /// What the thread has used since its previous report.
+    Used {
+        /// The allocations since the last begin or end, and all else during `interval_ns`.
+        usage: Usage,
+        /// The time since the kernel was last asked; 0 if it was not asked now.
+        interval_ns: u64,
+    },
+    /// The innermost open scope is a long wait for a lock that another thread had taken.
+    HeldBy(Taking),
+}
+
+/// Who took a lock, where and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Taking {
+    /// The system's id of the thread.
+    pub thread_id: u64,
+    /// The start of the thread's name as UTF-8, padded with zeros.
+    pub thread_name: [u8; Self::NAME_BYTES],
+    /// The scopes that the thread was in.
+    pub path: PathKey,
+    /// How many ticks before this event the lock was taken.
+    pub ticks_ago: u64,
+}
+
+impl Taking {
+    /// How much of a thread's name is kept.
+    pub const NAME_BYTES: usize = 56;
+    const NAME_WORDS: usize = Self::NAME_BYTES / TEXT_BYTES_PER_WORD;
+
+    /// The thread's name without its padding.
+    pub(crate) fn name(&self) -> &str {
+        std::str::from_utf8(&self.thread_name).unwrap_or_default().trim_end_matches('\0')
+    }
 }
 
 impl Event {
-    /// The most words that any event but a text takes.
+    /// The most words that a begin, a number, a mark or a wait takes.
     pub const MAX_WORDS: usize = MAX_ARGUMENTS + 1;
+    /// The most words that [`Self::Used`] takes.
+    pub const MAX_USED_WORDS: usize = 1 + Usage::NUMBERS + 1;
+    /// The most words that [`Self::HeldBy`] takes.
+    pub const MAX_HELD_BY_WORDS: usize = 3 + Taking::NAME_WORDS + 1;
 
     /// Passes the event's words to `push`. The clock is read last, and once.
     #[inline]
@@ -135,11 +185,54 @@ impl Event {
             Self::Text(site, text) => return TextEvent::new(site, &text).encode(ticks, push),
             Self::Mark(id) => (MARK, [id, 0, 0, 0]),
             Self::Waited(ns) => (WAITED, [ns, 0, 0, 0]),
+            Self::Used { usage, interval_ns } => {
+                let mut arguments = [interval_ns; 1 + Usage::NUMBERS];
+                arguments[1..].copy_from_slice(&usage.to_numbers());
+                return encode_operation(
+                    USED,
+                    &arguments.map(|it| it.min(MAX_ARGUMENT)),
+                    ticks,
+                    push,
+                );
+            }
+            Self::HeldBy(Taking { thread_id, thread_name, path, ticks_ago }) => {
+                let mut arguments = [0; 3 + Taking::NAME_WORDS];
+                arguments[..3].copy_from_slice(&[thread_id, path.into(), ticks_ago]);
+                for (argument, part) in arguments[3..].iter_mut().zip(pack_text(&thread_name)) {
+                    *argument = part;
+                }
+                return encode_operation(HELD_BY, &arguments, ticks, push);
+            }
         };
-        let used = arguments.iter().rposition(|&argument| argument != 0).map_or(0, |last| last + 1);
-        arguments[..used].iter().for_each(|argument| push(argument << 2 | ARGUMENT));
-        push(Word::stamped(OPERATION, operation, ticks()));
+        encode_operation(operation, &arguments, ticks, push);
     }
+}
+
+#[inline(always)]
+fn encode_operation(
+    operation: u16,
+    arguments: &[u64],
+    ticks: impl FnOnce() -> u64,
+    mut push: impl FnMut(u64),
+) {
+    without_trailing_zeros(arguments).iter().for_each(|argument| push(argument << 2 | ARGUMENT));
+    push(Word::stamped(OPERATION, operation, ticks()));
+}
+
+/// Turns bytes into arguments.
+#[inline]
+fn pack_text(bytes: &[u8]) -> impl Iterator<Item = u64> {
+    let pack = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+    bytes.chunks(TEXT_BYTES_PER_WORD).map(pack)
+}
+
+/// The inverse of [`pack_text`], padded with zeros.
+fn unpack_text<const BYTES: usize>(arguments: &[u64]) -> [u8; BYTES] {
+    let mut bytes = [0; BYTES];
+    for (place, part) in bytes.chunks_exact_mut(TEXT_BYTES_PER_WORD).zip(arguments) {
+        place.copy_from_slice(&part.to_le_bytes()[..TEXT_BYTES_PER_WORD]);
+    }
+    bytes
 }
 
 /// An [`Event::Text`] that borrows its text, so that recording it allocates nothing.
@@ -172,9 +265,7 @@ impl<'a> TextEvent<'a> {
         let Self { site, kept, is_cut } = self;
         let head = u64::from(site) | (kept.len() as u64) << 16 | u64::from(is_cut) << 32;
         push(head << 2 | ARGUMENT);
-        for bytes in kept.as_bytes().chunks(TEXT_BYTES_PER_WORD) {
-            push(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)) << 2 | ARGUMENT);
-        }
+        pack_text(kept.as_bytes()).for_each(|part| push(part << 2 | ARGUMENT));
         push(Word::stamped(OPERATION, TEXT, ticks()));
     }
 
@@ -183,10 +274,7 @@ impl<'a> TextEvent<'a> {
         let (head, parts) = arguments.split_first()?;
         let (length, is_cut) = (usize::from((head >> 16) as u16), head >> 32 != 0);
         (parts.len() == length.div_ceil(TEXT_BYTES_PER_WORD)).then_some(())?;
-        let mut bytes = [0; MAX_TEXT_ARGUMENTS * TEXT_BYTES_PER_WORD];
-        for (place, part) in bytes.chunks_exact_mut(TEXT_BYTES_PER_WORD).zip(parts) {
-            place.copy_from_slice(&part.to_le_bytes()[..TEXT_BYTES_PER_WORD]);
-        }
+        let bytes: [u8; MAX_TEXT_ARGUMENTS * TEXT_BYTES_PER_WORD] = unpack_text(parts);
         let kept = std::str::from_utf8(&bytes[..length]).ok()?;
         Some(if is_cut { [kept, Datum::CUT_MARK].concat().into() } else { kept.into() })
     }
@@ -247,6 +335,22 @@ impl Word {
         is_one.then(|| [Self::begin(site, ticks), Self::end(Ending::PLAIN, Self::ticks(exit))])
     }
 
+    /// A short form of an [`Event::Used`] that has only allocations. It has no ticks. `None` if the
+    /// numbers do not fit.
+    #[inline(always)]
+    pub fn allocated(count: u64, bytes: u64) -> Option<u64> {
+        let fits = count >> COUNT_BITS == 0 && bytes <= TICK_MASK >> COUNT_BITS;
+        fits.then(|| Self::stamped(OPERATION, ALLOCATED, bytes << COUNT_BITS | count))
+    }
+
+    /// The count and the bytes in `word`, if [`Self::allocated`] made it.
+    #[inline(always)]
+    pub(crate) fn allocations(word: u64) -> Option<(u64, u64)> {
+        let numbers = word >> TICK_SHIFT;
+        Self::has_payload_of(word, Self::stamped(OPERATION, ALLOCATED, 0))
+            .then_some((numbers & ((1 << COUNT_BITS) - 1), numbers >> COUNT_BITS))
+    }
+
     /// The word for an end.
     #[inline(always)]
     pub fn end(ending: Ending, ticks: u64) -> u64 {
@@ -267,7 +371,7 @@ impl Word {
 
     #[inline(always)]
     pub(crate) fn has_ticks(word: u64) -> bool {
-        word & 3 != ARGUMENT && word != Self::CLOSE_SPAN
+        word & 3 != ARGUMENT && word != Self::CLOSE_SPAN && Self::allocations(word).is_none()
     }
 
     #[inline(always)]
@@ -346,6 +450,16 @@ impl Decoder {
             TEXT => Event::Text(site, TextEvent::decode(&self.arguments)?),
             MARK => Event::Mark(first),
             WAITED => Event::Waited(first),
+            USED => {
+                let usage = Usage::from_numbers(self.arguments.get(1..).unwrap_or_default());
+                Event::Used { usage, interval_ns: first }
+            }
+            HELD_BY => Event::HeldBy(Taking {
+                thread_id: first,
+                thread_name: unpack_text(self.arguments.get(3..).unwrap_or_default()),
+                path: second as PathKey,
+                ticks_ago: third,
+            }),
             _ => return None,
         })
     }
@@ -374,6 +488,30 @@ mod tests {
             assert!(decoded.len() <= Event::MAX_WORDS);
             assert_eq!(decoded.into_iter().flatten().collect::<Vec<_>>(), [(event, TICK_MASK)]);
         }
+    }
+
+    #[test]
+    fn usage_and_holders_survive_their_words() {
+        let usage = Usage::from_numbers(&[1, 2, 3, 4, 5, 6, MAX_ARGUMENT, 3]);
+        let taking = |thread_name| Taking { thread_id: 7, thread_name, path: 9, ticks_ago: 0 };
+        for (event, max_words) in [
+            (Event::Used { usage, interval_ns: 8 }, Event::MAX_USED_WORDS),
+            (Event::Used { usage: Usage::default(), interval_ns: 0 }, 1),
+            (Event::HeldBy(taking([0xff; Taking::NAME_BYTES])), Event::MAX_HELD_BY_WORDS),
+            (Event::HeldBy(taking([0; Taking::NAME_BYTES])), 3),
+        ] {
+            let (mut decoder, mut decoded) = (Decoder::default(), Vec::new());
+            event.clone().encode(|| 5, |word| decoded.push(decoder.feed(word).unwrap()));
+            assert_eq!((decoded.len(), decoded.pop().unwrap()), (max_words, Some((event, 5))));
+        }
+    }
+
+    #[test]
+    fn allocations_take_one_word_without_ticks_if_they_fit() {
+        let (count, bytes) = ((1 << 14) - 1, u32::MAX.into());
+        let word = Word::allocated(count, bytes).unwrap();
+        assert_eq!((Word::allocations(word), Word::has_ticks(word)), (Some((count, bytes)), false));
+        assert_eq!([Word::allocated(count + 1, 0), Word::allocated(1, bytes + 1)], [None, None]);
     }
 
     #[test]

@@ -73,6 +73,7 @@ pub struct Config {
     pub(crate) sync: bool,
     pub(crate) counter: bool,
     pub(crate) fence: bool,
+    pub(crate) thread_states: bool,
     pub(crate) itt: bool,
     pub(crate) itt_parent: bool,
     pub(crate) itt_thread_names: bool,
@@ -120,6 +121,7 @@ impl Config {
             sync: false,
             counter: true,
             fence: false,
+            thread_states: true,
             itt: true,
             itt_parent: false,
             itt_thread_names: true,
@@ -168,6 +170,9 @@ impl Config {
         counter(on: bool) |config| config.counter = on;
         /// `PROFILER_FENCE`: whether to let earlier instructions finish before each stamp.
         fence(on: bool) |config| config.fence = on;
+        /// `PROFILER_THREAD_STATES`: whether to ask the kernel if a thread was running, runnable or
+        /// blocked.
+        thread_states(on: bool) |config| config.thread_states = on;
         /// `PROFILER_ITT`: whether to forward to a collector that is attached.
         itt(on: bool) |config| config.itt = on;
         /// `PROFILER_ITT_PARENT`: whether to pass task and parent ids.

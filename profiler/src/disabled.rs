@@ -59,6 +59,10 @@ impl Site {
         self
     }
 
+    pub const fn of_lock(self) -> Self {
+        self
+    }
+
     #[inline(always)]
     pub fn ticket(&'static self) -> Option<Ticket> {
         None
@@ -138,6 +142,33 @@ impl Block {
 impl Drop for Block {
     #[inline(always)]
     fn drop(&mut self) {}
+}
+
+pub struct LockWait(PhantomData<*const ()>);
+
+impl LockWait {
+    #[inline(always)]
+    pub fn begin(_ticket: Option<(Ticket, u64)>) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn end<T>(self, result: T, _is_taken: impl FnOnce(&T) -> bool) -> T {
+        result
+    }
+}
+
+impl Drop for LockWait {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+#[inline(always)]
+pub(crate) fn count_allocation(_bytes: usize) {}
+
+#[inline(always)]
+pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }
 
 pub struct HookLoan<'a>(PhantomData<&'a dyn Fn()>);

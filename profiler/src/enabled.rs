@@ -8,8 +8,10 @@ pub use profiler_macros::perf_recording as perf;
 pub(crate) use crate::control::{
     flush, init, is_enabled, log_path, reset, set_collecting, snapshot,
 };
-pub use crate::record::{Block, Place, Site, Span, SpanEntry, SpanParent, Ticket, Trips, future};
-pub(crate) use crate::record::{Parent, Scope, current};
+pub use crate::record::{
+    Block, LockWait, Place, Site, Span, SpanEntry, SpanParent, Ticket, Trips, future, uncounted,
+};
+pub(crate) use crate::record::{Parent, Scope, count_allocation, current};
 pub(crate) use crate::runtime::set_enabled;
 pub use crate::sys::HookLoan;
 pub(crate) use crate::writer::write_table;

@@ -19,7 +19,8 @@
 //!
 //! - With the feature off, macros and functions do nothing and leave no code in an optimised
 //!   build, yet they accept and reject the same programs.
-//! - With it on, a scope in steady state takes no lock, allocation or system call.
+//! - With it on, a scope in steady state takes no lock and does not allocate. Its only system
+//!   calls are those that ask Linux for the thread's states, at most every 0.3 ms.
 //! - The profiler installs no signal handler, keeps its memory bounded, and waits with deadlines.
 //! - Every scope is written, folded into a count and a total, or counted as lost.
 //!
@@ -45,6 +46,7 @@
 //! [`snapshot()`], [`log_path`] and their types.
 #![cfg_attr(target_os = "none", no_std)]
 
+mod allocator;
 mod attribute;
 #[cfg(not(target_os = "none"))]
 mod config;
@@ -52,6 +54,7 @@ mod config;
 mod error;
 mod guard;
 mod iteration;
+mod lock_result;
 mod macros;
 mod number;
 #[cfg(not(target_os = "none"))]
@@ -79,6 +82,7 @@ mod writer;
 #[cfg(not(target_os = "none"))]
 use std::path::PathBuf;
 
+pub use allocator::Allocator;
 /// Makes a function a scope, or every function of an impl block, a trait or an inline module.
 ///
 /// ```
@@ -136,10 +140,11 @@ pub use snapshot::{ScopeStats, Snapshot};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::backend::for_attribute::*;
-    pub use crate::backend::{Block, HookLoan, Place, Site, Ticket, Trips, future};
-    pub use crate::backend::{Span, SpanEntry, SpanParent};
+    pub use crate::backend::{Block, HookLoan, LockWait, Place, Site, Ticket, Trips, future};
+    pub use crate::backend::{Span, SpanEntry, SpanParent, uncounted};
     pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, hook};
     pub use crate::iteration::Loop;
+    pub use crate::lock_result::LockResult;
     pub use crate::macros::{Str, type_name_of};
     pub use crate::number::{Bits, Operand};
 }

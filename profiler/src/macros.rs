@@ -128,10 +128,35 @@ macro_rules! perf_loop {
     };
 }
 
+/// Records the wait for a lock as a scope, and gives back the expression's own value.
+///
+/// A long wait names the thread that had taken the lock, and the scope that it was in. For that,
+/// every place that takes the lock has to use this macro, with the same name.
+///
+/// ```
+/// use std::sync::Mutex;
+///
+/// let map = Mutex::new(vec![1]);
+/// profiler::perf_lock!("map", map.lock()).unwrap().push(2);
+///
+/// let shards = [Mutex::new(0), Mutex::new(0)];
+/// *profiler::perf_lock!("shard", shards[1].lock(), id = 1).unwrap() += 1;
+/// ```
+///
+/// `id`, an integer, tells apart locks that share a name. It also accepts `category` and `when`.
+/// A `try_lock` that fails does not count as taking the lock. For a lock that is awaited, use
+/// [`perf_future!`].
+#[macro_export]
+macro_rules! perf_lock {
+    ($($arguments:tt)*) => {
+        $crate::__perf!(@named lock $($arguments)*)
+    };
+}
+
 /// Sorts a macro's arguments into slots, then builds one `$form` from them.
 ///
 /// The slots are `[name] [dynamic] [category] [when] [parent] [sync] [operand]`. A scope without a
-/// name or dynamic name takes the function's.
+/// name or dynamic name takes the function's. A lock has its `id` in the place of `sync`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __perf {
@@ -153,6 +178,15 @@ macro_rules! __perf {
     };
     (@sort $f:ident $n:tt $d:tt $c:tt [] $p:tt $s:tt $o:tt when = $v:expr $(, $($r:tt)*)?) => {
         $crate::__perf! { @sort $f $n $d $c [$v] $p $s $o $($($r)*)? }
+    };
+    (@sort lock $n:tt $d:tt $c:tt $w:tt $p:tt [] $o:tt id = $v:expr $(, $($r:tt)*)?) => {
+        $crate::__perf! { @sort lock $n $d $c $w $p [$v] $o $($($r)*)? }
+    };
+    (@sort lock $n:tt $d:tt $c:tt $w:tt $p:tt $s:tt $o:tt $key:ident = $($r:tt)*) => {
+        ::core::compile_error! { ::core::concat!(
+            "unknown or repeated option `", ::core::stringify!($key),
+            "`; the options of a lock are `id`, `category` and `when`"
+        ) }
     };
     (@sort $f:ident $n:tt $d:tt $c:tt $w:tt [] $s:tt $o:tt parent = $v:expr $(, $($r:tt)*)?) => {
         $crate::__perf! { @sort $f $n $d $c $w [$v] $s $o $($($r)*)? }
@@ -219,6 +253,30 @@ macro_rules! __perf {
     };
     (@sort iteration $n:tt $d:tt $c:tt $w:tt [] [] [$items:expr]) => {
         $crate::__private::Loop::new($crate::__perf!(@ticket $n $d $c $w []), $items)
+    };
+    // A call and not a block, so that the expression's temporaries live as long as without the macro.
+    (@sort lock [$name:expr] [$($text:expr)?] [$($category:expr)?] $when:tt [] [$($id:expr)?] [$lock:expr]) => {
+        $crate::__private::LockWait::end(
+            $crate::__private::LockWait::begin({
+                static __PROFILER_SITE: $crate::__private::Site = $crate::__perf!(
+                    @site $crate::__perf!(@optional $name), $crate::__perf!(@optional $($category)?)
+                )$(.with_run_time_name(::core::stringify!($text)))?.of_lock();
+                match $crate::__perf!(
+                    @apply_options $crate::__private::Site::ticket(&__PROFILER_SITE),
+                    [$($text)?] $when []
+                ) {
+                    ::core::option::Option::Some(__profiler_ticket) => {
+                        ::core::option::Option::Some((__profiler_ticket, $crate::__perf!(@id $($id)?)))
+                    }
+                    ::core::option::Option::None => ::core::option::Option::None,
+                }
+            }),
+            $lock,
+            |__profiler_result| $crate::__private::LockResult(__profiler_result).__profiler_is_taken(),
+        )
+    };
+    (@sort lock $($slots:tt)*) => {
+        ::core::compile_error! { "expected a name, and one expression that takes the lock" }
     };
     (@sort future $($slots:tt)*) => {
         ::core::compile_error! { "expected a name, one future, and no `sync`" }
@@ -302,6 +360,8 @@ macro_rules! __perf {
             false => ::core::option::Option::None,
         })
     };
+    (@id) => { 0 };
+    (@id $id:expr) => { $id as ::core::primitive::u64 };
     (@optional) => { ::core::option::Option::None };
     (@optional $value:expr) => {{
         let __profiler_text: &$crate::__private::Str = $value;

@@ -10,7 +10,9 @@ mod futures;
 #[cfg(feature = "itt")]
 mod itt;
 mod keep;
+mod locks;
 mod statistics;
 mod support;
 mod threads;
+mod usage;
 mod values;

@@ -110,7 +110,7 @@ impl FlightRecorder {
     /// call it, and repeating it is harmless.
     pub fn add_site(&self, key: SiteKey, site: SiteEntry) {
         let mut saver = Saver::default();
-        saver.numbers([site.line.into()]);
+        saver.numbers([u64::from(site.line) | u64::from(site.is_lock) << u32::BITS]);
         for text in [site.name, site.category, site.module, site.file] {
             saver.text(text);
         }

@@ -7,9 +7,9 @@
 //! checkpoint, followed by a replay of the chunks from there. Each scope is in exactly one of the
 //! two.
 //!
-//! Only the build that wrote a recorder needs to be able to read it, since a recorder lasts no
-//! longer than until the program's next start. `MAGIC` must change whenever the layout or the
-//! encoding of events does.
+//! A crashed program is often upgraded before it starts again, so older recorders stay readable: a
+//! new version only adds events, and uses bits that were 0. `MAGIC` must change all the same, so
+//! that an older build refuses a recorder that it would misread.
 
 mod layout;
 mod live;
@@ -28,4 +28,6 @@ pub use recording::Recording;
 pub use records::{Description, LogEnd, Losses, StreamPosition};
 
 /// The first word of a recorder. Its last byte is the version.
-const MAGIC: u64 = u64::from_le_bytes(*b"PROFFLT1");
+const MAGIC: u64 = u64::from_le_bytes(*b"PROFFLT2");
+/// That of recorders without usage and locks.
+const MAGIC_1: u64 = u64::from_le_bytes(*b"PROFFLT1");

@@ -14,6 +14,7 @@ const UNKNOWN_NAME: &str = "(name not recorded)";
 
 struct SavedSite {
     line: u32,
+    is_lock: bool,
     name: String,
     category: String,
     module: String,
@@ -26,6 +27,7 @@ impl SavedSite {
         let [line] = saved.numbers()?;
         Some(Self {
             line: line as u32,
+            is_lock: line >> u32::BITS != 0,
             name: saved.text()?,
             category: saved.text()?,
             module: saved.text()?,
@@ -71,8 +73,8 @@ impl Names {
 impl Tables for Names {
     fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>> {
         Some(match self.sites.get(&key) {
-            Some(SavedSite { line, name, category, module, file }) => {
-                SiteEntry { name, category, module, file, line: *line }
+            Some(SavedSite { line, is_lock, name, category, module, file }) => {
+                SiteEntry { name, category, module, file, line: *line, is_lock: *is_lock }
             }
             None => SiteEntry { name: UNKNOWN_NAME, ..SiteEntry::default() },
         })

@@ -7,12 +7,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
 
-use super::MAGIC;
 use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
 use super::problem::Problem;
 use super::records::{CheckpointHead, Description, LogEnd, Losses, Reading, StreamPosition};
 use super::saved::Loader;
+use super::{MAGIC, MAGIC_1};
 use crate::chunk::{self, Seal};
 use crate::replay::{Options, Replay, Sink, Stream, Timebase};
 use crate::{Loss, Thread};
@@ -79,7 +79,9 @@ impl Description {
         }
         let description = Loader::checked(&words[layout::DESCRIPTION]).and_then(Self::load);
         match words[layout::MAGIC_AT] {
-            MAGIC => description.filter(|_| Layout::SIZES.contains(&size)).ok_or(Problem::Damaged),
+            MAGIC | MAGIC_1 => {
+                description.filter(|_| Layout::SIZES.contains(&size)).ok_or(Problem::Damaged)
+            }
             0 => Err(Problem::Unused),
             // The magic word differs only in its version.
             other if other << 8 == MAGIC << 8 => Err(Problem::OtherVersion),

@@ -1,13 +1,21 @@
 //! Stores numbers and texts as words, and loads them again. Records that are overwritten in place
 //! get a checksum, because the process can die while it writes one.
 
-use crate::Thread;
+use crate::{Measures, Thread};
+
+/// A thread's measures stand in the bits of its key from this one up.
+const MEASURES_SHIFT: u32 = 56;
 
 /// Collects the words of one record.
 #[derive(Debug, Default)]
 pub(crate) struct Saver(pub(super) Vec<u64>);
 
 impl Saver {
+    /// How many words have been saved.
+    pub(crate) fn words(&self) -> usize {
+        self.0.len()
+    }
+
     pub(crate) fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
         self.0.extend(numbers);
     }
@@ -31,7 +39,7 @@ impl Saver {
     /// Saves `thread` in at most `max_words`, and shortens its name if necessary.
     pub(super) fn thread(&mut self, thread: &Thread, max_words: usize) {
         let ends = 0..=thread.name.len().min(max_words.saturating_sub(3).saturating_mul(8));
-        self.numbers([thread.key, thread.id]);
+        self.numbers([thread.key | thread.measures.to_bits() << MEASURES_SHIFT, thread.id]);
         self.text(ends.rev().find_map(|end| thread.name.get(..end)).unwrap_or_default());
     }
 
@@ -80,6 +88,8 @@ impl<'a> Loader<'a> {
 
     pub(super) fn thread(&mut self) -> Option<Thread> {
         let [key, id] = self.numbers()?;
-        Some(Thread::new(key, 0, id, &self.text()?))
+        let mut thread = Thread::new(key & ((1 << MEASURES_SHIFT) - 1), 0, id, &self.text()?);
+        thread.measures = Measures::from_bits(key >> MEASURES_SHIFT);
+        Some(thread)
     }
 }

@@ -1,11 +1,12 @@
 //! Pairs one thread's begins with its ends, and counts each call as it ends.
 
+use super::attribution::{TOLERANCE_NS, Unassigned};
 use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
 use super::statistics::{CountedTime, Statistics};
 use super::trim;
 use crate::events::{Ending, SiteKey};
-use crate::{Catalog, Detail, Kind, Link, NameId, Node, PathId, push_in_place};
+use crate::{Catalog, Detail, Kind, Link, Measures, NameId, Node, PathId, Usage, push_in_place};
 
 /// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
 const MAX_PLACED_DEPTH: usize = 128;
@@ -24,7 +25,27 @@ struct Open {
     ///
     /// At other times, when other threads add to the totals: what has ended inside it.
     counted: CountedTime,
+    /// Its usage is the scope's own and that of its ended children, without its open child's.
     detail: Option<Box<Detail>>,
+}
+
+impl Open {
+    fn usage(&self) -> Usage {
+        self.detail.as_ref().map(|detail| detail.usage).unwrap_or_default()
+    }
+
+    #[inline]
+    fn add_usage(&mut self, usage: Usage) {
+        if usage != Usage::default() {
+            self.detail.get_or_insert_default().usage += usage;
+        }
+    }
+}
+
+/// The part of a child's usage that its parent gets. What could not be recorded in the child is
+/// recorded later, in the parent, so the parent does not lack it.
+fn for_parent(usage: Usage) -> Usage {
+    Usage { lacks: Measures::default(), ..usage }
 }
 
 /// A call without flags or detail that has just ended.
@@ -124,6 +145,26 @@ impl Calls {
         top.detail.get_or_insert_default().waited_ns += ns;
     }
 
+    /// Adds to the usage of the innermost scope.
+    #[inline]
+    pub(super) fn add_usage(&mut self, usage: Usage) {
+        if let Some(top) = self.stack.last_mut() {
+            top.add_usage(usage);
+        }
+    }
+
+    /// Divides among the open scopes what the thread has used in the `interval_ns` up to `now_ns`.
+    pub(super) fn divide_usage(&mut self, usage: Usage, interval_ns: u64, now_ns: u64) {
+        let mut unassigned = Unassigned::new(usage, interval_ns);
+        for open in self.stack.iter_mut().rev() {
+            let age_ns = now_ns - open.start_ns;
+            open.add_usage(unassigned.take(age_ns));
+            if unassigned.is_empty() || age_ns >= interval_ns {
+                break;
+            }
+        }
+    }
+
     /// Counts a call without children. Most are such, and they need no place on the stack.
     #[inline(always)]
     pub(super) fn leaf(&mut self, name: NameId, ns: u64, statistics: &mut Statistics) {
@@ -177,7 +218,12 @@ impl Calls {
         node.self_ns -= children_ns;
         (node.panicked, node.cancelled, node.cut_short) = (panicked, cancelled, cut_short);
         node.detail = detail;
+        let own_usage = for_parent(node.usage(Measures::ALL));
+        self.add_usage(own_usage);
         if let Some(all) = completes {
+            let (detail, earlier) = (node.detail_mut(), for_parent(all.usage.without(own_usage)));
+            detail.usage = all.usage;
+            detail.earlier_usage = (earlier != Usage::default()).then(|| Box::new(earlier));
             // Two threads' clocks may differ by a few nanoseconds.
             node.start_ns = all.start_ns.min(end_ns.saturating_sub(all.busy_ns));
             node.self_ns = all.self_ns;
@@ -215,10 +261,11 @@ impl Calls {
 
     /// The innermost scope, if it is a poll, as it would end at `now_ns`.
     pub(super) fn poll(&self, now_ns: u64) -> Option<Poll> {
-        let Open { site, start_ns, detail, .. } = self.stack.last()?;
+        let top @ Open { site, start_ns, detail, .. } = self.stack.last()?;
         let future = detail.as_ref()?.future?;
         let busy_ns = now_ns - start_ns;
-        let own = Polls::one(site.key, *start_ns, busy_ns, busy_ns - self.children_ns);
+        let mut own = Polls::one(site.key, *start_ns, busy_ns, busy_ns - self.children_ns);
+        own.usage = top.usage();
         Some(Poll { future: future.id, earlier_polls: future.polls, own })
     }
 
@@ -274,14 +321,26 @@ impl Calls {
         self.stack.iter().filter_map(|open| Some(open.detail.as_ref()?.future?.id))
     }
 
-    /// The open scopes as they stand at `now_ns`, innermost first.
-    pub(super) fn open_nodes(&mut self, kind: Kind, now_ns: u64) -> impl Iterator<Item = Node> {
+    /// The open scopes as they stand at `now_ns`, innermost first. The thread has not said yet in
+    /// which states it spent the last `unreported_ns`.
+    pub(super) fn open_nodes(
+        &mut self,
+        kind: Kind,
+        now_ns: u64,
+        unreported_ns: u64,
+    ) -> impl Iterator<Item = Node> {
         let mut children_ns = self.children_ns;
+        let unknown_ns = if unreported_ns > TOLERANCE_NS { unreported_ns } else { 0 };
+        let mut inner_usage = Usage { unknown_ns, ..Usage::default() };
         self.stack.iter_mut().enumerate().rev().map(move |(above, open)| {
             let mut node = Node::new(kind, open.site.id, above as u32 + 1, open.start_ns, now_ns);
             node.self_ns = node.self_ns.saturating_sub(children_ns);
             children_ns = open.siblings_ns + node.wall_ns();
             node.detail.clone_from(&open.detail);
+            if inner_usage != Usage::default() {
+                node.detail_mut().usage += inner_usage;
+            }
+            inner_usage += for_parent(open.usage());
             // Each wait is reported once.
             open.detail.iter_mut().for_each(|detail| detail.waited_ns = 0);
             node

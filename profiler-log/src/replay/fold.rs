@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 
 use super::values::ValueList;
-use crate::{Fold, Kind, Link, Node, PathId, SiteId};
+use crate::{Fold, Kind, Link, Node, PathId, SiteId, Usage};
 
 /// The index of an entry in a [`FoldTree`].
 type Place = u32;
 /// The entry of the scope, itself not folded, that the tree hangs from.
 const ANCHOR: Place = 0;
 /// The memory of an entry, its index and its line, without the histogram.
-const ENTRY_BYTES: usize = 512;
+const ENTRY_BYTES: usize = 576;
 
 /// A site, and the path that `parent =` puts it under.
 type Key = (SiteId, Option<PathId>);
@@ -30,6 +30,7 @@ pub(super) struct Entry {
     self_ns: u64,
     waited_ns: u64,
     passed_over: u64,
+    usage: Usage,
     fold: Fold,
     pub(super) values: ValueList,
 }
@@ -48,9 +49,10 @@ impl Entry {
         match (node.kind, node.fold()) {
             (_, Some(fold)) => self.fold.merge(fold),
             (Kind::Call, _) => self.fold.add(node),
-            // The call of a poll's future has its time.
+            // A poll's time and usage are counted with its future's call.
             _ => return,
         }
+        self.usage += detail.usage;
         self.self_ns += node.self_ns;
     }
 
@@ -189,7 +191,7 @@ impl FoldTree {
             let detail = node.detail_mut();
             detail.link = under.map(|path| Link::new(0, path));
             (detail.fold, detail.waited_ns) = (Some(entry.fold), entry.waited_ns);
-            detail.passed_over = entry.passed_over;
+            (detail.passed_over, detail.usage) = (entry.passed_over, entry.usage);
             take(node, entry.values);
         }
     }

@@ -8,7 +8,7 @@ use super::Tables;
 use super::retention::Progress;
 use super::sites::Sites;
 use crate::events::{Ending, SiteKey};
-use crate::{FutureCall, Kind, Node, PathId};
+use crate::{FutureCall, Kind, Node, PathId, Usage};
 
 /// One or more polls of a future, summed.
 #[derive(Clone, Copy, Debug)]
@@ -19,6 +19,7 @@ pub(super) struct Polls {
     pub(super) end_ns: u64,
     pub(super) busy_ns: u64,
     pub(super) self_ns: u64,
+    pub(super) usage: Usage,
     /// The path under which most of the time was spent, if it is known.
     pub(super) place: Option<PathId>,
     /// By how much the time under `place` exceeds that under other paths.
@@ -28,7 +29,18 @@ pub(super) struct Polls {
 impl Polls {
     pub(super) fn one(site: SiteKey, start_ns: u64, busy_ns: u64, self_ns: u64) -> Self {
         let end_ns = start_ns + busy_ns;
-        Self { site, count: 1, start_ns, end_ns, busy_ns, self_ns, place: None, lead_ns: busy_ns }
+        let usage = Usage::default();
+        Self {
+            site,
+            count: 1,
+            start_ns,
+            end_ns,
+            busy_ns,
+            self_ns,
+            usage,
+            place: None,
+            lead_ns: busy_ns,
+        }
     }
 
     /// A poll that only closes a span, and so adds nothing to its times.
@@ -49,6 +61,7 @@ impl Polls {
         self.end_ns = self.end_ns.max(other.end_ns);
         self.busy_ns += other.busy_ns;
         self.self_ns += other.self_ns;
+        self.usage += other.usage;
     }
 }
 

@@ -4,6 +4,7 @@
 //! pairs begins with ends, and counts every call. If frames are wanted, it also hands each call to
 //! a tree, which decides whether the call is written or folded.
 
+mod attribution;
 mod calls;
 mod fold;
 mod futures;
@@ -63,6 +64,8 @@ pub struct SiteEntry<'a> {
     pub file: &'a str,
     /// The line in `file`.
     pub line: u32,
+    /// Whether it is a `perf_lock!`.
+    pub is_lock: bool,
 }
 
 /// How to replay.

@@ -53,6 +53,7 @@ impl Sites {
         let name = self.catalog.add_name(entry.name);
         let mut site = Site::new(name, entry.file, entry.line);
         (site.category, site.module) = (entry.category.to_owned(), entry.module.to_owned());
+        site.is_lock = entry.is_lock;
         let own_limits = &self.options.max_children_by_category;
         let quota = own_limits.iter().rposition(|own| own.0 == entry.category);
         let known = KnownSite {
@@ -77,8 +78,12 @@ impl Sites {
 
     /// The log's form of a `parent =` handle.
     pub(super) fn link(&mut self, parent: Parent) -> Option<Link> {
+        Some(Link::new(parent.id, self.path(parent.path)?))
+    }
+
+    /// The catalog's id of a path. `None` for the empty path.
+    pub(super) fn path(&mut self, mut key: PathKey) -> Option<PathId> {
         let mut unknown = Vec::new();
-        let mut key = parent.path;
         // A path cannot have more steps than there are keys, unless the tables are damaged.
         while !self.paths.contains_key(&key) && unknown.len() <= usize::from(PathKey::MAX) {
             let Some((above, site)) = self.tables.path_step(key) else { break };
@@ -93,6 +98,6 @@ impl Sites {
             self.path_keys.insert(id, key);
             path = Some(id);
         }
-        Some(Link::new(parent.id, path?))
+        path
     }
 }

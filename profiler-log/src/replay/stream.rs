@@ -10,8 +10,8 @@ use super::retention::{Setting, Stall};
 use super::sites::LINE_BYTES;
 use super::tree::{Fate, LONG_NS, OLD_NS, Tree};
 use super::{Replay, Sink};
-use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Word};
-use crate::{Datum, FutureCall, Kind, Link, Node, Thread, Value};
+use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Taking, Word};
+use crate::{Datum, FutureCall, Holder, Kind, Link, Measures, Node, PathId, Thread, Usage, Value};
 use spans::FirstExit;
 
 /// One thread's events on their way to statistics and frames.
@@ -108,7 +108,9 @@ impl Stream {
                 }
                 Stop::Unusual(word) => word,
             };
-            if !self.read_empty_spans(word, &mut words, replay, sink)
+            if let Some((allocations, allocated_bytes)) = Word::allocations(word) {
+                self.calls.add_usage(Usage { allocations, allocated_bytes, ..Usage::default() });
+            } else if !self.read_empty_spans(word, &mut words, replay, sink)
                 && !self.read_any(word, replay, sink)
             {
                 break words.len() + 1;
@@ -170,6 +172,11 @@ impl Stream {
         let (event, ticks) = match Word::parse(word) {
             Word::End { ending, ticks } => {
                 self.advance(ticks, replay);
+                let lacks = Measures::new(
+                    ending.has(Ending::LACKS_STATES),
+                    ending.has(Ending::LACKS_ALLOCATIONS),
+                );
+                self.calls.add_usage(Usage { lacks, ..Usage::default() });
                 return ending.has(Ending::FIRST_EXIT) && self.note_first_exit(ending)
                     || self.end(ending, replay, sink);
             }
@@ -198,8 +205,23 @@ impl Stream {
             Event::Text(site, text) => self.value(site, Datum::Text(text), replay, sink),
             Event::Mark(id) => self.calls.detail().into_iter().for_each(|it| it.id = Some(id)),
             Event::Waited(ns) => self.calls.waited(ns, now_ns),
+            Event::Used { usage, interval_ns } => {
+                self.calls.divide_usage(usage, interval_ns, now_ns)
+            }
+            Event::HeldBy(taking) => self.note_holder(&taking, replay),
         }
         true
+    }
+
+    /// Says who held the lock that the innermost scope has waited for.
+    fn note_holder(&mut self, taking: &Taking, replay: &mut Replay) {
+        let path = replay.sites.path(taking.path).unwrap_or(PathId::EMPTY);
+        let ago_ns = taking.ticks_ago as f64 * replay.timebase.ns_per_tick();
+        let taken_ns = self.last_ns.saturating_sub(ago_ns as u64);
+        if let Some(detail) = self.calls.detail() {
+            detail.holder =
+                Some(Holder::new(taking.thread_id, taking.name(), path, taken_ns).into());
+        }
     }
 
     /// Opens a scope at the time of the latest event.
@@ -253,7 +275,9 @@ impl Stream {
     fn join(&mut self, ending: Ending, outcome: &mut Outcome, replay: &mut Replay) -> bool {
         let Some(mut poll) = self.calls.poll(self.last_ns) else { return true };
         if ending.has(Ending::CLOSES_SPAN) {
+            let usage = poll.own.usage;
             poll.own = Polls::closing(poll.own.site);
+            poll.own.usage = usage;
         }
         let is_only_poll = ending.has(Ending::LAST_POLL) && poll.earlier_polls == 0;
         if self.tree.is_some() && !is_only_poll {
@@ -379,7 +403,10 @@ impl Stream {
         let fate = |node: &Node| {
             if node.depth as usize > whole_from { Fate::Whole } else { Fate::Written }
         };
-        let open = self.calls.open_nodes(kind, now_ns).map(|node| (fate(&node), node));
+        let unreported_ns =
+            if tree.measures().states { now_ns.saturating_sub(self.last_ns) } else { 0 };
+        let open =
+            self.calls.open_nodes(kind, now_ns, unreported_ns).map(|node| (fate(&node), node));
         tree.slice(open, now_ns, with_folds);
         replay.retention.iter_mut().for_each(|it| it.charge(tree.take_uncharged_bytes()));
         tree.hand_on(with_folds.then_some(now_ns), replay, sink);

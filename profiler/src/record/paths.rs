@@ -1,10 +1,14 @@
-//! The call path that a handle from `current()` carries.
+//! The keys of call paths, by which one thread tells another where it is: for `parent =`, for
+//! spans and for the takers of locks.
 //!
 //! A path that cannot be kept whole says so with a step of its own, and is never just shortened.
 
+use std::cell::Cell;
+
 use profiler_log::TOO_MANY_PATHS;
 
-use super::thread::Open;
+use super::thread::{Open, SHALLOW_LEVELS, ThreadState};
+use crate::sys;
 use crate::transport::registry::{Origin, PATHS, PathKey, PathStep, SITES, mix, mix_text};
 
 /// Stands for the steps that a path leaves out.
@@ -14,6 +18,52 @@ const MAX_OWN_LEVELS: usize = 128;
 /// And at most this many steps above a `parent =`. Otherwise a chain of tasks, each the parent of
 /// the next, would make every line of the log longer than the last.
 const MAX_INHERITED_STEPS: u8 = 32;
+
+thread_local! {
+    /// By depth, a scope's token and its path. An entry is out of date once its scope has ended.
+    static KNOWN_PATHS: [Cell<(u64, PathKey)>; SHALLOW_LEVELS] =
+        const { [const { Cell::new((0, 0)) }; SHALLOW_LEVELS] };
+}
+
+/// The path of the thread's innermost open scope.
+#[inline(always)]
+pub(super) fn of_innermost(thread: &ThreadState) -> PathKey {
+    known_of_innermost(thread).unwrap_or_else(|| find_innermost(thread))
+}
+
+/// As [`of_innermost`], but only if that path has been asked for since the scope began.
+#[inline(always)]
+pub(super) fn known_of_innermost(thread: &ThreadState) -> Option<PathKey> {
+    known_at(thread, thread.depth.get() as usize)
+}
+
+#[inline(always)]
+fn known_at(thread: &ThreadState, depth: usize) -> Option<PathKey> {
+    let Some(level) = depth.checked_sub(1) else { return Some(0) };
+    let (token, path) = sys::local(&KNOWN_PATHS).get(level)?.get();
+    (token == thread.shallow[level].get().plain_token()).then_some(path)
+}
+
+/// Goes on from the innermost scope whose path is known, and remembers the paths below it.
+#[inline(never)]
+fn find_innermost(thread: &ThreadState) -> PathKey {
+    let depth = thread.depth.get() as usize;
+    if depth > SHALLOW_LEVELS {
+        return thread.in_session(|session| of_stack(session.stack(thread))).unwrap_or(0);
+    }
+    let known = (0..depth).rev().find_map(|depth| Some((depth, known_at(thread, depth)?)));
+    let (known_depth, mut path) = known.unwrap_or_default();
+    for level in known_depth..depth {
+        let open = thread.shallow[level].get();
+        // Only a path that is new to the table needs the session, because adding it allocates.
+        let existing = if open.under == 0 { find(path, open.site) } else { None };
+        let added =
+            || thread.in_session(|_| of_stack(thread.shallow[..=level].iter().map(Cell::get)));
+        path = existing.or_else(added).unwrap_or(0);
+        sys::local(&KNOWN_PATHS)[level].set((open.plain_token(), path));
+    }
+    path
+}
 
 /// The path of the innermost of these open scopes, which come outermost first.
 pub(super) fn of_stack(mut stack: impl DoubleEndedIterator<Item = Open>) -> PathKey {
@@ -57,10 +107,17 @@ fn no_room() -> Option<PathKey> {
     add(0, marker(TOO_MANY_PATHS)?, true)
 }
 
+#[inline]
+fn find(parent: PathKey, site: u16) -> Option<PathKey> {
+    add(parent, site, false)
+}
+
+#[inline]
 fn add(parent: PathKey, site: u16, may_add: bool) -> Option<PathKey> {
-    let length = PATHS.get(parent).map_or(0, |step| step.length).saturating_add(1);
-    let (step, hash) = (PathStep { parent, site, length }, mix(mix(0, parent.into()), site.into()));
-    PATHS.find_or_add(hash, |other| *other == step, || may_add.then_some(step))
+    let length = || PATHS.get(parent).map_or(0, |step| step.length).saturating_add(1);
+    let make = || may_add.then(|| PathStep { parent, site, length: length() });
+    let hash = mix(0, u64::from(parent) << 16 | u64::from(site));
+    PATHS.find_or_add(hash, |step| (step.parent, step.site) == (parent, site), make)
 }
 
 /// A site that no macro stands behind.

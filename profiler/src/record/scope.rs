@@ -6,19 +6,33 @@ use crate::transport::Parent;
 use crate::{runtime, sys};
 
 /// Opens a scope. Returns its token, or [`NO_SCOPE`] if it is too deep or there is no room for it.
-// Inlined into unoptimised code, the fast path's locals would swell the host's stack frames.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn begin(ticket: Ticket, caller: Caller) -> u64 {
+    begin_with(ticket, caller, |token, _| token)
+}
+
+/// As [`begin`], and also returns the stamp of the begin.
+#[inline(always)]
+pub(super) fn begin_stamped(ticket: Ticket, caller: Caller) -> (u64, u64) {
+    begin_with(ticket, caller, |token, ticks| {
+        (token, ticks.unwrap_or_else(|| sys::local(&THREAD).stamp()))
+    })
+}
+
+/// Gives the token to `result`, and the stamp if the fast path was taken.
+// Inlined into unoptimised code, the fast path's locals would swell the host's stack frames.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn begin_with<R>(ticket: Ticket, caller: Caller, result: impl FnOnce(u64, Option<u64>) -> R) -> R {
     let thread = sys::local(&THREAD);
     if ticket.allows_fast_path() {
-        if let Some(token) = thread.try_begin(ticket.site(), caller) {
-            return token;
+        if let Some((token, ticks)) = thread.try_begin(ticket.site(), caller) {
+            return result(token, Some(ticks));
         }
     }
     if thread.depth.get() >= thread.max_depth.get() {
-        return NO_SCOPE;
+        return result(NO_SCOPE, None);
     }
-    thread.begin_slowly(ticket.site(), caller, ticket.parent)
+    result(thread.begin_slowly(ticket.site(), caller, ticket.parent), None)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]

@@ -29,6 +29,7 @@ pub struct Site {
     name: Option<Text>,
     suffix: Text,
     has_run_time_name: bool,
+    is_lock: bool,
     category: Option<Text>,
     module: Text,
     file: Text,
@@ -51,6 +52,7 @@ impl Site {
             name,
             suffix: "",
             has_run_time_name: false,
+            is_lock: false,
             category,
             module,
             file,
@@ -67,6 +69,11 @@ impl Site {
     /// its source text.
     pub const fn with_run_time_name(self, _expression: Text) -> Self {
         Self { has_run_time_name: true, ..self }
+    }
+
+    /// For `perf_lock!`.
+    pub const fn of_lock(self) -> Self {
+        Self { is_lock: true, ..self }
     }
 
     /// A ticket, unless the profiler is switched off or the site is filtered out.
@@ -115,6 +122,7 @@ impl Site {
             line: self.line,
             function: function_name::identity((self.function)()),
             function_path: function.into(),
+            is_lock: self.is_lock,
             made_by: 0,
             category_depth: settings.config.depth.of_category(category).map_or(0, |own| own.1),
         };

@@ -12,6 +12,7 @@ use std::thread::panicking;
 
 use super::Place;
 use super::idle_blocks::IdleBlocks;
+use super::meter::{Allocations, Meter};
 use super::session::Session;
 use super::thread_name::ThreadName;
 use crate::sys::{self, Clock};
@@ -132,6 +133,11 @@ pub(super) struct ThreadState {
     pub(super) max_depth: Cell<u32>,
     pub(super) stamping: Cell<Stamping>,
     last_token: Cell<u64>,
+    pub(super) meter: Meter,
+    /// Whether the thread's stream says that it counts allocations.
+    pub(super) reports_allocations: Cell<bool>,
+    /// From this length on, a wait for a lock names its holder.
+    pub(super) long_wait_ticks: Cell<u64>,
     /// The outermost open scopes. Their tokens rise with depth.
     pub(super) shallow: [Cell<Open>; SHALLOW_LEVELS],
     pub(super) idle_blocks: IdleBlocks,
@@ -154,6 +160,9 @@ thread_local! {
             max_depth: Cell::new(u32::MAX),
             stamping: Cell::new(Stamping::Counter),
             last_token: Cell::new(0),
+            meter: Meter::new(),
+            reports_allocations: Cell::new(false),
+            long_wait_ticks: Cell::new(u64::MAX),
             shallow: [const { Cell::new(Open::UNUSED) }; SHALLOW_LEVELS],
             idle_blocks: IdleBlocks::new(),
             key: Cell::new(0),
@@ -171,16 +180,42 @@ impl ThreadState {
         self.stamping.get().ticks()
     }
 
-    /// Opens a scope if that takes only a stamp, and returns its token.
+    /// Whether an event with this stamp can be written without the session, as far as usage goes.
     #[inline(always)]
-    pub(super) fn try_begin(&self, site: SiteKey, caller: Caller) -> Option<u64> {
+    fn is_usage_reported(&self, ticks: u64) -> bool {
+        !self.meter.is_due(ticks) || self.try_report_allocations(ticks, 0)
+    }
+
+    /// Writes the thread's latest allocations, if they are all that is due and fit in one word.
+    /// It leaves room for `words` beside the end of every open scope.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn try_report_allocations(&self, ticks: u64, words: u32) -> bool {
+        if self.meter.are_states_due(ticks) {
+            return false;
+        }
+        let (Allocations { count, bytes }, depth) = (self.meter.allocations(), self.depth.get());
+        let is_unwanted = depth == 0 || !self.reports_allocations.get();
+        let push = |word| self.cursor.try_push(depth + words, || word);
+        let is_done = is_unwanted || Word::allocated(count, bytes).is_some_and(push);
+        if is_done {
+            self.meter.take_allocations();
+        }
+        is_done
+    }
+
+    /// Opens a scope if that takes only a stamp. Returns its token and that stamp.
+    #[inline(always)]
+    pub(super) fn try_begin(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
         let depth = self.depth.get();
         if depth >= self.fast_depth.get() {
             return None;
         }
-        let word = Word::begin(site, self.stamp());
+        let ticks = self.stamp();
         // The chunk must also hold the end of every open scope, this one included.
-        if !self.cursor.try_push(depth + 1, || word) {
+        if !self.is_usage_reported(ticks)
+            || !self.cursor.try_push(depth + 1, || Word::begin(site, ticks))
+        {
             return None;
         }
         let token = self.next_token();
@@ -190,7 +225,7 @@ impl ThreadState {
         if panicking() {
             self.flag_shallow_top(flag::BEGAN_PANICKING);
         }
-        Some(token)
+        Some((token, ticks))
     }
 
     #[cold]
@@ -213,7 +248,10 @@ impl ThreadState {
         if !self.may_begin_quickly() || panicking() {
             return None;
         }
-        if !self.cursor.try_push_all(depth + 1, Word::first_poll(site, future, self.stamp())) {
+        let ticks = self.stamp();
+        if !self.is_usage_reported(ticks)
+            || !self.cursor.try_push_all(depth + 1, Word::first_poll(site, future, ticks))
+        {
             return None;
         }
         let token = self.next_token();
@@ -245,16 +283,28 @@ impl ThreadState {
         self.try_end_as(token, Ending::PLAIN)
     }
 
-    /// The same for a scope that has exactly the flags in `token`.
+    /// As [`Self::try_end`], for a scope that has exactly the flags in `token`.
     #[inline(always)]
     pub(super) fn try_end_as(&self, token: u64, ending: Ending) -> bool {
+        self.try_end_with(token, ending, || self.stamp())
+    }
+
+    /// As [`Self::try_end`], with a stamp that has been read already.
+    #[inline(always)]
+    pub(super) fn try_end_at(&self, token: u64, ticks: u64) -> bool {
+        self.try_end_with(token, Ending::PLAIN, || ticks)
+    }
+
+    #[inline(always)]
+    fn try_end_with(&self, token: u64, ending: Ending, stamp: impl FnOnce() -> u64) -> bool {
         let returned = !panicking();
         let top = self.depth.get().wrapping_sub(1);
         if !returned || self.shallow.get(top as usize).is_none_or(|it| it.get().token != token) {
             return false;
         }
-        let word = Word::end(ending, self.stamp());
-        let ended = self.cursor.try_push(0, || word);
+        let ticks = stamp();
+        let ended =
+            self.is_usage_reported(ticks) && self.cursor.try_push(0, || Word::end(ending, ticks));
         if ended {
             self.depth.set(top);
         }
@@ -326,7 +376,7 @@ impl ThreadState {
     fn exclusively<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
         let mut slot = self.session.try_borrow_mut().ok()?;
         self.fast_depth.set(0);
-        let result = sys::keeping_errno(|| work(&mut slot));
+        let result = self.meter.paused(|| sys::keeping_errno(|| work(&mut slot)));
         self.fast_depth.set(slot.as_ref().map_or(0, Session::fast_depth));
         Some(result)
     }
@@ -354,6 +404,7 @@ pub(crate) fn forget_parent_process() {
             thread.depth.set(0);
             thread.idle_blocks.clear();
             thread.name.forget();
+            super::lock::unpublish(thread);
         })
     });
 }

@@ -80,6 +80,7 @@ pub(super) fn apply(
         "PROFILER_SYNC": BOOLEAN => sync;
         "PROFILER_COUNTER": BOOLEAN => counter;
         "PROFILER_FENCE": BOOLEAN => fence;
+        "PROFILER_THREAD_STATES": BOOLEAN => thread_states;
         "PROFILER_ITT": BOOLEAN => itt;
         "PROFILER_ITT_PARENT": BOOLEAN => itt_parent;
         "PROFILER_ITT_THREAD_NAMES": BOOLEAN => itt_thread_names;

@@ -14,6 +14,7 @@ mod loan;
 mod local;
 #[cfg(all(unix, not(target_vendor = "apple")))]
 mod std_thread;
+mod thread_counts;
 
 #[cfg_attr(all(target_os = "linux", not(profiler_portable)), path = "linux/mod.rs")]
 #[cfg_attr(not(all(target_os = "linux", not(profiler_portable))), path = "portable/mod.rs")]
@@ -39,6 +40,7 @@ pub use loan::HookLoan;
 pub(crate) use local::local;
 pub(crate) use os::*;
 pub(crate) use processor::{counter, fence};
+pub(crate) use thread_counts::{ThreadCounts, Unreadable};
 
 /// False on systems where the profiler stays switched off.
 pub(crate) const CAN_RECORD: bool = cfg!(any(unix, windows));

@@ -27,6 +27,7 @@ pub(crate) struct Origin {
     pub(crate) module: Box<str>,
     pub(crate) file: Box<str>,
     pub(crate) line: u32,
+    pub(crate) is_lock: bool,
     /// A hash of the enclosing function's or closure's path.
     pub(crate) function: u64,
     /// That path as a person writes it, by which run-time names are filtered.
@@ -39,20 +40,22 @@ pub(crate) struct Origin {
 
 impl Origin {
     pub(crate) fn entry(&self) -> SiteEntry<'_> {
-        let Self { name, category, module, file, line, .. } = self;
-        SiteEntry { name, category, module, file, line: *line }
+        let Self { name, category, module, file, line, is_lock, .. } = self;
+        SiteEntry { name, category, module, file, line: *line, is_lock: *is_lock }
     }
 }
 
 pub(crate) struct SiteInfo {
     pub(crate) origin: Origin,
+    /// The same for all sites of one name, which is how the uses of one lock find each other.
+    pub(crate) name_hash: u64,
     /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
     pub(crate) abandoned_futures: AtomicU64,
 }
 
 impl From<Origin> for SiteInfo {
     fn from(origin: Origin) -> Self {
-        Self { origin, abandoned_futures: AtomicU64::new(0) }
+        Self { name_hash: mix_text(0, &origin.name), origin, abandoned_futures: AtomicU64::new(0) }
     }
 }
 

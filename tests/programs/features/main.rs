@@ -8,16 +8,24 @@ mod choice;
 mod futures;
 mod itt;
 mod keep;
+mod locks;
 mod plain;
 mod statistics;
 mod threads;
+mod usage;
 mod values;
 
 fn main() {
     plain::run(|name| {
         let groups = [answers::ALL, apollo::ALL, choice::ALL, futures::ALL, itt::ALL];
-        let groups =
-            groups.into_iter().chain([keep::ALL, statistics::ALL, threads::ALL, values::ALL]);
+        let groups = groups.into_iter().chain([
+            keep::ALL,
+            statistics::ALL,
+            locks::ALL,
+            threads::ALL,
+            usage::ALL,
+            values::ALL,
+        ]);
         groups.flatten().find(|program| program.0 == name).map(|program| program.1)
     });
 }

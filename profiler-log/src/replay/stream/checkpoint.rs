@@ -6,9 +6,15 @@ use crate::events::{Decoder, Ending, Parent};
 use crate::flight::saved::{Loader, Saver};
 use crate::replay::Replay;
 use crate::replay::futures::Polls;
-use crate::{FutureCall, Thread};
+use crate::usage::without_trailing_zeros;
+use crate::{FutureCall, Thread, Usage};
 
-const FUTURE_WORDS: usize = 7;
+/// The most words that a suspended future takes: seven numbers, and its usage as a list.
+const MAX_FUTURE_WORDS: usize = 7 + 1 + Usage::NUMBERS;
+/// Set above a suspended future's site if that list follows.
+const HAS_USAGE: u64 = 1 << 16;
+/// The words of an open scope's detail that come before its usage.
+const DETAIL_WORDS: usize = 5;
 
 impl Stream {
     /// What has ended must have been handed on, by a slice.
@@ -22,11 +28,14 @@ impl Stream {
         }));
         for (site, start_ns, children_ns, detail) in self.calls.open_scopes() {
             saver.numbers([site.into(), start_ns, children_ns]);
-            saver.optional(detail.map(|detail| {
+            let numbers = detail.map(|detail| {
                 let Parent { id, path } = replay.sites.parent_of(detail.link);
                 let future = detail.future.unwrap_or_default();
-                [detail.id.unwrap_or(0), id, path.into(), future.id, future.polls]
-            }));
+                let own: [u64; DETAIL_WORDS] =
+                    [detail.id.unwrap_or(0), id, path.into(), future.id, future.polls];
+                [&own, without_trailing_zeros(&detail.usage.to_numbers())].concat()
+            });
+            saver.list(&numbers.unwrap_or_default());
         }
     }
 
@@ -43,13 +52,14 @@ impl Stream {
         stream.calls.resume(&mut replay.statistics);
         for _ in 0..depth {
             let [site, start_ns, children_ns] = saved.numbers()?;
-            let [own_id, id, path, future, polls] =
-                saved.list()?.first_chunk().copied().unwrap_or_default();
+            let (&[own_id, id, path, future, polls], usage) =
+                saved.list()?.split_first_chunk().unwrap_or((&[0; DETAIL_WORDS], &[]));
             let link = replay.sites.link(Parent { id, path: path as u16 });
             let call = FutureCall { id: future, polls, ..FutureCall::default() };
             stream.last_ns = start_ns;
             stream.begin(site as u16, link, (future != 0).then_some(call), replay, &mut |_, _| ());
             stream.calls.add_children(children_ns);
+            stream.calls.add_usage(Usage::from_numbers(usage));
             if own_id != 0 {
                 stream.calls.detail()?.id = Some(own_id);
             }
@@ -64,11 +74,18 @@ impl Replay {
     /// Saves as many suspended futures as fit in `room` words. One that is left out and then ends
     /// is counted as lost.
     pub(crate) fn save_futures(&self, saver: &mut Saver, room: usize) {
-        for (id, polls) in self.futures.suspended().take(room / FUTURE_WORDS) {
-            let Polls { site, count, start_ns, end_ns, busy_ns, self_ns, .. } = polls;
-            let words: [u64; FUTURE_WORDS] =
-                [id, site.into(), count, start_ns, end_ns, busy_ns, self_ns];
-            saver.numbers(words);
+        let end = saver.words() + room;
+        for (id, polls) in self.futures.suspended() {
+            if saver.words() + MAX_FUTURE_WORDS > end {
+                break;
+            }
+            let Polls { site, count, start_ns, end_ns, busy_ns, self_ns, usage, .. } = polls;
+            let has_usage = usage != Usage::default();
+            let site = u64::from(site) | if has_usage { HAS_USAGE } else { 0 };
+            saver.numbers([id, site, count, start_ns, end_ns, busy_ns, self_ns]);
+            if has_usage {
+                saver.list(without_trailing_zeros(&usage.to_numbers()));
+            }
         }
     }
 
@@ -81,6 +98,9 @@ impl Replay {
         while let Some([id, site, count, start_ns, end_ns, busy_ns, self_ns]) = saved.numbers() {
             let mut polls = Polls::one(self.site(site as u16).key, start_ns, busy_ns, self_ns);
             (polls.count, polls.end_ns) = (count, end_ns);
+            if site & HAS_USAGE != 0 {
+                polls.usage = Usage::from_numbers(saved.list().unwrap_or_default());
+            }
             self.futures.insert(id, polls);
         }
     }

@@ -18,7 +18,7 @@ use super::quota::{CategoryQuotas, Quota};
 use super::sites::KnownSite;
 use super::values::ValueList;
 use super::{Options, Replay, Sink, trim};
-use crate::{Frame, Kind, Node, SiteId, Thread, Value, push_in_place};
+use crate::{Frame, Kind, Measures, Node, SiteId, Thread, Value, push_in_place};
 use keeping::Keeping;
 
 /// Without `PROFILER_KEEP`, a call longer than this is never folded.
@@ -185,6 +185,10 @@ impl Tree {
 
     pub(super) fn thread_key(&self) -> u64 {
         self.frame.thread.key
+    }
+
+    pub(super) fn measures(&self) -> Measures {
+        self.frame.thread.measures
     }
 
     /// Whether a slice at `now_ns` would say more than the last one did.

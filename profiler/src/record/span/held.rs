@@ -4,10 +4,10 @@ use parking_lot::Mutex;
 use profiler_log::Number;
 
 use crate::number::Bits;
-use crate::record::Ticket;
 use crate::record::formatted::Formatted;
 use crate::record::thread::THREAD;
 use crate::record::ticket::number_or_text;
+use crate::record::{Ticket, uncounted};
 use crate::sys;
 
 /// Beyond this many, one is counted as lost for each new one.
@@ -26,10 +26,13 @@ impl HeldValues {
     pub(super) fn hold(&self, ticket: Ticket, bits: Bits<'_>) {
         let value = match number_or_text(&bits) {
             Ok(number) => Held::Number(number),
-            Err(text) => Held::Text(Formatted::new(text).as_str().into()),
+            Err(text) => {
+                let text = Formatted::new(text);
+                Held::Text(uncounted(|| text.as_str().into()))
+            }
         };
         let mut values = self.0.lock();
-        values.push((ticket, value));
+        uncounted(|| values.push((ticket, value)));
         if values.len() > MAX_VALUES {
             // The span's first fields say which call it is, so one that was recorded again goes.
             let repeated = values[..MAX_VALUES].iter().position(|it| it.0.site() == ticket.site());

@@ -133,7 +133,7 @@ impl Span {
             SpanParent::Given(parent) => (parent.as_parent(thread), state::LINKED),
             SpanParent::Current(creator) => {
                 let id = creator.map_or(0, |creator| creator.id.load(Relaxed));
-                (Parent { id, path: local::path(thread) }, 0)
+                (Parent { id, path: paths::of_innermost(thread) }, 0)
             }
             SpanParent::Root => (Parent::default(), 0),
         };
@@ -179,7 +179,7 @@ impl Span {
         let is_usual = id != 0
             && !self.was_entered()
             && !self.has(state::LINKED | state::HOLDS_VALUES | state::HAS_DEPTH_LIMIT);
-        if is_usual && local::known_path(thread) == Some(self.parent_path.load(Relaxed)) {
+        if is_usual && paths::known_of_innermost(thread) == Some(self.parent_path.load(Relaxed)) {
             if let Some(token) = thread.try_begin_first_poll(self.site.load(Relaxed), id) {
                 // Two threads may both get here. Then `close` sees two entries, as it should.
                 self.entries.fetch_add(1, Relaxed);
@@ -226,7 +226,7 @@ impl Span {
             return true;
         }
         if thread.depth.get() > 0 {
-            self.parent_path.store(local::path(thread), Relaxed);
+            self.parent_path.store(paths::of_innermost(thread), Relaxed);
         } else if self.parent_path.load(Relaxed) != 0 {
             match creator().filter(|it| it.id.load(Relaxed) == self.parent_id.load(Relaxed)) {
                 Some(creator) => creator.ask_for_mark(),

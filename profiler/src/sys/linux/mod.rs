@@ -6,6 +6,7 @@ mod memory;
 mod scheduling;
 mod shared;
 mod thread_name;
+mod thread_times;
 
 pub(crate) use background::Background;
 pub(super) use exit::register_exit_hooks;
@@ -18,6 +19,7 @@ pub(crate) use memory::{
 pub(crate) use scheduling::may_start_threads;
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
 pub(crate) use thread_name::thread_name;
+pub(crate) use thread_times::{Schedstat, thread_counts, thread_cpu_ns};
 
 /// Whether this code is in a shared library rather than in the executable.
 fn is_plugin() -> bool {

@@ -3,6 +3,7 @@
 #[cfg_attr(windows, path = "windows_process.rs")]
 mod process;
 mod shared;
+mod thread_times;
 
 use std::alloc::Layout;
 use std::sync::atomic::AtomicU64;
@@ -12,6 +13,7 @@ pub(crate) use process::{
     Background, exit_may_kill_writer, is_unloading, other_threads_at_exit, thread_name,
 };
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
+pub(crate) use thread_times::{Schedstat, thread_counts, thread_cpu_ns};
 
 pub(crate) fn may_start_threads() -> bool {
     true

@@ -1,15 +1,18 @@
 //! The slow path: everything that a scope may need beyond a stamp.
 
+mod usage;
+
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::panicking;
 use std::time::Duration;
 
 use profiler_log::events::TextEvent;
-use profiler_log::{Number, Thread};
+use profiler_log::{Measures, Number, Thread};
 
+use super::states::StateReader;
 use super::thread::{Caller, NO_SCOPE, Open, SHALLOW_LEVELS, Stamping, ThreadState, flag};
-use super::{idle_blocks, paths};
+use super::{idle_blocks, lock, paths};
 use crate::control::lazy_start;
 use crate::sys;
 use crate::transport::registry::{SITES, SiteKey};
@@ -38,6 +41,8 @@ pub(super) struct Session {
     affordable_depth: u32,
     /// Time spent waiting for the writer that no event has told of yet.
     waited_ns: u64,
+    /// `None` if thread states are switched off, or the system does not tell them.
+    states: Option<StateReader>,
 }
 
 impl Session {
@@ -53,13 +58,21 @@ impl Session {
         if recorder.forwarding && config.itt_thread_names {
             collector::name_thread(&name);
         }
-        let identity = Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
+        thread.stamping.set(Stamping::new(recorder.clock, config.fence));
+        thread.long_wait_ticks.set(lock::long_wait_ticks(recorder.clock));
+        // Usage goes only to the log, so without one it is not measured.
+        thread.meter.schedule_states(0, u64::MAX);
+        let states =
+            (config.log && config.thread_states).then(|| StateReader::start(thread)).flatten();
+        thread.reports_allocations.set(config.log && thread.meter.has_allocator());
+        let mut identity =
+            Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
+        identity.measures = Measures::new(states.is_some(), thread.reports_allocations.get());
         recorder.link.flight.inspect(|flight| flight.add_thread(stream, &identity));
         let unwatched = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
         thread.last_first_exit.set(0);
-        thread.stamping.set(Stamping::new(recorder.clock, config.fence));
         let needs_only_stamps = !recorder.forwarding && !unwatched;
         Some(Self {
             recorder,
@@ -70,6 +83,7 @@ impl Session {
             fast_depth: if needs_only_stamps { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
             affordable_depth: u32::MAX,
             waited_ns: 0,
+            states,
         })
     }
 
@@ -155,9 +169,10 @@ impl Session {
         forward: bool,
     ) -> Option<u64> {
         let depth = thread.depth.get() as usize;
-        if self.is_shedding(thread) || !self.make_room(thread, Event::MAX_WORDS + 1) {
+        if self.is_shedding(thread) {
             return None;
         }
+        let mut ticks = self.prepare_begin(thread, Event::MAX_WORDS + 1)?;
         if depth >= FREE_LEVELS {
             let levels = &self.recorder.link.deep_levels;
             levels.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok()?;
@@ -172,6 +187,8 @@ impl Session {
         }
         if forward && self.recorder.forwarding {
             flags |= self.forward_begin(thread, site, token, extras.parent);
+            // The collector's time is no part of the scope.
+            ticks = thread.stamp();
         }
         let open = Open { token: token | flags, caller, site, under: extras.parent.path };
         match thread.shallow.get(depth) {
@@ -179,7 +196,7 @@ impl Session {
             None => self.deep.push(open),
         }
         thread.depth.set(depth as u32 + 1);
-        self.send(thread, Event::Begin(site, extras));
+        self.send_at(thread, Event::Begin(site, extras), ticks);
         Some(token)
     }
 
@@ -212,11 +229,12 @@ impl Session {
         let suspends = !ending.has(Ending::LAST_POLL)
             && self.stack(thread).rfind(|open| open.plain_token() == token).is_some_and(is_poll);
         let inner_ending = Ending::PLAIN.with(Ending::CUT_SHORT, suspends);
+        let lacking = self.prepare_end(thread, ticks);
         while let Some(open) = self.pop(thread) {
             let last = open.plain_token() == token;
             let panicked = panicking() && open.token & flag::BEGAN_PANICKING == 0;
             let ending = if last { ending } else { inner_ending }.with(Ending::PANICKED, panicked);
-            self.producer.push(&thread.cursor, Word::end(ending, ticks));
+            self.producer.push(&thread.cursor, Word::end(ending.with(lacking, true), ticks));
             if last {
                 break;
             }
@@ -313,7 +331,12 @@ impl Session {
 
     #[inline]
     fn send(&mut self, thread: &ThreadState, event: Event) {
-        event.encode(|| thread.stamp(), |word| self.producer.push(&thread.cursor, word));
+        self.send_at(thread, event, thread.stamp());
+    }
+
+    #[inline]
+    fn send_at(&mut self, thread: &ThreadState, event: Event, ticks: u64) {
+        event.encode(|| ticks, |word| self.producer.push(&thread.cursor, word));
     }
 
     /// Whether what comes at this depth must be lost, to leave the last chunks to outer scopes.

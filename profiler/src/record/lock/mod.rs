@@ -1,0 +1,116 @@
+//! `perf_lock!`: the wait for a lock is a scope, which says who held the lock if it was long.
+
+mod takers;
+mod thread_names;
+
+use std::marker::PhantomData;
+
+use profiler_log::events::Taking;
+
+use super::thread::{Caller, NO_SCOPE, THREAD, ThreadState};
+use super::{Ticket, paths, scope};
+use crate::sys::{self, Clock};
+use crate::transport::registry::SITES;
+use takers::{Lock, Taker};
+pub(super) use thread_names::unpublish;
+
+/// A wait of this length names its holder. Shorter ones are not worth the words.
+const LONG_WAIT_NS: u64 = 200_000;
+
+/// At most [`LONG_WAIT_NS`] in ticks of `clock`. It is less where a tick is under a nanosecond.
+pub(super) fn long_wait_ticks(clock: Clock) -> u64 {
+    match clock {
+        Clock::Counter => LONG_WAIT_NS / clock.resolution_ns().max(1),
+        Clock::Monotonic => LONG_WAIT_NS,
+    }
+}
+
+/// A wait for a lock that has not ended.
+pub struct LockWait {
+    /// [`NO_SCOPE`] if the wait itself is not recorded. The lock's taker is noted all the same.
+    token: u64,
+    began_ticks: u64,
+    /// `None` if the site is switched off or filtered out.
+    attempt: Option<(Lock, Taker)>,
+    _one_thread: PhantomData<*const ()>,
+}
+
+impl LockWait {
+    /// Begins to wait for the lock with the ticket's name and this id.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn begin(ticket: Option<(Ticket, u64)>) -> Self {
+        let Some((ticket, id)) = ticket else {
+            return Self {
+                token: NO_SCOPE,
+                began_ticks: 0,
+                attempt: None,
+                _one_thread: PhantomData,
+            };
+        };
+        let thread = &*sys::local(&THREAD);
+        let path = paths::of_innermost(thread);
+        let caller = Caller { stack_pointer: sys::stack_pointer(), block: None };
+        let (token, began_ticks) = scope::begin_stamped(ticket, caller);
+        // A thread has its key from its first scope on, so this comes after the begin.
+        thread_names::ensure_published(thread);
+        let lock = Lock::new(SITES.get(ticket.site()).map_or(0, |site| site.name_hash), id);
+        let attempt = Some((lock, lock.taker(thread.key.get(), path)));
+        Self { token, began_ticks, attempt, _one_thread: PhantomData }
+    }
+
+    /// Ends the wait, and passes on the `result` of the expression that takes the lock.
+    #[inline(always)]
+    pub fn end<T>(mut self, result: T, is_taken: impl FnOnce(&T) -> bool) -> T {
+        if let Some((lock, taker)) = self.attempt {
+            let token = std::mem::replace(&mut self.token, NO_SCOPE);
+            end(token, self.began_ticks, lock, is_taken(&result).then_some(taker));
+        }
+        result
+    }
+}
+
+impl Drop for LockWait {
+    /// The scope is still open only if the expression panicked or returned early.
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.token != NO_SCOPE {
+            sys::local(&THREAD).release(self.token);
+        }
+    }
+}
+
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn end(token: u64, began_ticks: u64, lock: Lock, taker: Option<Taker>) {
+    let thread = &*sys::local(&THREAD);
+    let (ticks, long_ticks) = (thread.stamp(), thread.long_wait_ticks.get());
+    let is_long = ticks.wrapping_sub(began_ticks) >= long_ticks;
+    if token != NO_SCOPE && (is_long || !thread.try_end_at(token, ticks)) {
+        end_slowly(thread, token, lock, is_long.then_some(began_ticks));
+    }
+    if let Some(taker) = taker {
+        lock.note_taken(taker, ticks, long_ticks);
+    }
+}
+
+/// Ends the scope of a wait. If that was long, it is given its start and names the lock's holder.
+#[cold]
+#[inline(never)]
+fn end_slowly(thread: &ThreadState, token: u64, lock: Lock, long_since_ticks: Option<u64>) {
+    let now_ticks = thread.stamp();
+    let holder = long_since_ticks.and_then(|since| lock.longest_holder(since..now_ticks));
+    let taking = holder.filter(|(taker, _)| !taker.is_thread(thread.key.get())).and_then(
+        |(taker, taken_ticks)| {
+            let (thread_id, thread_name) = thread_names::find(taker.thread())?;
+            Some(Taking {
+                thread_id,
+                thread_name,
+                path: taker.path(),
+                ticks_ago: now_ticks.saturating_sub(taken_ticks),
+            })
+        },
+    );
+    if let Some(taking) = taking {
+        thread.in_session(|session| session.name_holder(thread, token, taking));
+    }
+    thread.release(token);
+}

@@ -1,0 +1,233 @@
+//! Who has taken each lock, shared by all threads.
+//!
+//! `perf_lock!` changes no types, so it cannot see a lock being released. A thread therefore counts
+//! as the holder from when it takes a lock until the next thread does: its *tenure*. A waiter blames
+//! the tenure that covers most of its wait, and not merely the latest, which may belong to another
+//! waiter that was woken first.
+//!
+//! The atomics need no ordering. A slot is written by the thread that has just taken the lock, so
+//! the host's own lock orders the accesses. Readers of a read-write lock can race, but each word
+//! makes sense alone, and at worst one reader is named in place of another.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::transport::registry::{PathKey, mix};
+
+const SLOT_BITS: u32 = 11;
+/// How many long tenures are remembered for each lock.
+const LONG_TENURES: usize = 3;
+const THREAD_BITS: u32 = 24;
+const THREAD_MASK: u64 = (1 << THREAD_BITS) - 1;
+const TAG_SHIFT: u32 = PathKey::BITS + THREAD_BITS;
+
+/// Two locks may share a slot. They then overwrite each other, and the holder is unknown.
+static SLOTS: [Slot; 1 << SLOT_BITS] = [const { Slot::new() }; 1 << SLOT_BITS];
+
+#[repr(C, align(128))]
+struct Slot {
+    latest: SharedTenure,
+    long_tenures: [SharedTenure; LONG_TENURES],
+}
+
+impl Slot {
+    const fn new() -> Self {
+        Self {
+            latest: SharedTenure::new(),
+            long_tenures: [const { SharedTenure::new() }; LONG_TENURES],
+        }
+    }
+}
+
+/// The time in which one [`Taker`] was the only one to take a lock.
+#[derive(Clone, Copy)]
+struct Tenure {
+    /// 0 if there is none.
+    taker: u64,
+    from_ticks: u64,
+    /// When the taker last took the lock, which it may do many times in a row.
+    taken_ticks: u64,
+    /// Not kept up to date in a slot's latest tenure.
+    until_ticks: u64,
+}
+
+/// A [`Tenure`] in a slot.
+struct SharedTenure {
+    taker: AtomicU64,
+    from_ticks: AtomicU64,
+    taken_ticks: AtomicU64,
+    until_ticks: AtomicU64,
+}
+
+impl SharedTenure {
+    const fn new() -> Self {
+        Self {
+            taker: AtomicU64::new(0),
+            from_ticks: AtomicU64::new(0),
+            taken_ticks: AtomicU64::new(0),
+            until_ticks: AtomicU64::new(0),
+        }
+    }
+
+    fn load(&self) -> Tenure {
+        Tenure {
+            taker: self.taker.load(Relaxed),
+            from_ticks: self.from_ticks.load(Relaxed),
+            taken_ticks: self.taken_ticks.load(Relaxed),
+            until_ticks: self.until_ticks.load(Relaxed),
+        }
+    }
+
+    fn store(&self, tenure: Tenure) {
+        self.taker.store(tenure.taker, Relaxed);
+        self.from_ticks.store(tenure.from_ticks, Relaxed);
+        self.taken_ticks.store(tenure.taken_ticks, Relaxed);
+        self.until_ticks.store(tenure.until_ticks, Relaxed);
+    }
+}
+
+/// A lock's tag, a thread's key and the path that the thread was in, as one word that cannot tear.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Taker(u64);
+
+impl Taker {
+    /// The low bits of the thread's key.
+    pub(super) fn thread(self) -> u64 {
+        self.0 >> PathKey::BITS & THREAD_MASK
+    }
+
+    pub(super) fn is_thread(self, key: u64) -> bool {
+        self.thread() == short_key(key)
+    }
+
+    pub(super) fn path(self) -> PathKey {
+        self.0 as PathKey
+    }
+}
+
+/// What [`Taker::thread`] gives for the thread with this key.
+#[inline(always)]
+pub(super) fn short_key(key: u64) -> u64 {
+    key & THREAD_MASK
+}
+
+/// A hash of a lock's name and id. Its top bits choose the slot, and the next ones are its tag.
+#[derive(Clone, Copy)]
+pub(super) struct Lock(u64);
+
+impl Lock {
+    #[inline(always)]
+    pub(super) fn new(name_hash: u64, id: u64) -> Self {
+        Self(mix(name_hash, id))
+    }
+
+    #[inline(always)]
+    fn slot(self) -> &'static Slot {
+        &SLOTS[(self.0 >> (u64::BITS - SLOT_BITS)) as usize]
+    }
+
+    #[inline(always)]
+    fn tag(self) -> u64 {
+        self.0 << SLOT_BITS >> TAG_SHIFT
+    }
+
+    #[inline(always)]
+    pub(super) fn taker(self, thread_key: u64, path: PathKey) -> Taker {
+        Taker(self.tag() << TAG_SHIFT | short_key(thread_key) << PathKey::BITS | u64::from(path))
+    }
+
+    /// Notes that `taker` has the lock now. If that ends a tenure of `long_ticks`, it is remembered.
+    #[inline(always)]
+    pub(super) fn note_taken(self, taker: Taker, ticks: u64, long_ticks: u64) {
+        let slot = self.slot();
+        if slot.latest.taker.load(Relaxed) != taker.0 {
+            if ticks.saturating_sub(slot.latest.from_ticks.load(Relaxed)) >= long_ticks {
+                remember_latest(slot, ticks, long_ticks);
+            }
+            slot.latest.taker.store(taker.0, Relaxed);
+            slot.latest.from_ticks.store(ticks, Relaxed);
+        }
+        slot.latest.taken_ticks.store(ticks, Relaxed);
+    }
+
+    /// The taker whose tenures cover most of a `wait` that ends now, and when it last took the lock.
+    ///
+    /// `None` if the tenures that are still known cover too little of the wait to blame anybody.
+    pub(super) fn longest_holder(self, wait: Range<u64>) -> Option<(Taker, u64)> {
+        /// The blamed taker must account for one part in this many of the wait.
+        const MIN_SHARE: u64 = 8;
+        let slot = self.slot();
+        let mut tenures =
+            [Tenure { until_ticks: wait.end, ..slot.latest.load() }; 1 + LONG_TENURES];
+        tenures[1..].copy_from_slice(&slot.long_tenures.each_ref().map(SharedTenure::load));
+        let overlap = |it: &Tenure| {
+            it.until_ticks.min(wait.end).saturating_sub(it.from_ticks.max(wait.start))
+        };
+        let covered_by = |taker: u64| {
+            tenures.iter().filter(|it| it.taker == taker).map(overlap).fold(0, u64::saturating_add)
+        };
+        let of_this_lock =
+            tenures.iter().filter(|it| it.taker != 0 && it.taker >> TAG_SHIFT == self.tag());
+        let longest = of_this_lock.max_by_key(|it| (covered_by(it.taker), overlap(it)))?;
+        let is_enough = covered_by(longest.taker) > wait.end.saturating_sub(wait.start) / MIN_SHARE;
+        is_enough.then_some((Taker(longest.taker), longest.taken_ticks))
+    }
+}
+
+/// Moves the latest tenure, which ends at `until_ticks`, among the long ones.
+///
+/// A longer tenure is kept for longer, so that it outlasts the queue of waiters that it has caused.
+/// That has a limit, because a lock that is merely idle makes long tenures too.
+#[cold]
+#[inline(never)]
+fn remember_latest(slot: &Slot, until_ticks: u64, long_ticks: u64) {
+    let wanted_until = |place: &&SharedTenure| {
+        let Tenure { from_ticks, until_ticks, .. } = place.load();
+        let length = until_ticks.saturating_sub(from_ticks).min(long_ticks.saturating_mul(1024));
+        until_ticks.saturating_add(length)
+    };
+    if let Some(place) = slot.long_tenures.iter().min_by_key(wanted_until) {
+        place.store(Tenure { until_ticks, ..slot.latest.load() });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LONG: u64 = 100;
+
+    /// Lets threads take a new lock at these ticks, and returns who is blamed for the `wait`.
+    fn blamed(id: u64, takings: &[(u64, u64)], wait: Range<u64>) -> Option<(u64, u64)> {
+        let lock = Lock::new(7, id);
+        for &(thread, ticks) in takings {
+            lock.note_taken(lock.taker(thread, 0), ticks, LONG);
+        }
+        lock.longest_holder(wait).map(|(taker, ticks)| (taker.thread(), ticks))
+    }
+
+    #[test]
+    fn the_longest_tenure_within_the_wait_is_blamed() {
+        assert_eq!(blamed(1, &[(1, 1000)], 1100..7000), Some((1, 1000)));
+        // Two other waiters got the lock first.
+        assert_eq!(blamed(2, &[(1, 1000), (2, 7000), (3, 7200)], 1100..7210), Some((1, 1000)));
+        let queue = [(1, 1000), (2, 7000), (3, 7200), (4, 7400), (5, 7600), (6, 7800), (7, 8000)];
+        assert_eq!(blamed(6, &queue, 1100..8010), Some((1, 1000)));
+        // One thread takes the lock again and again.
+        let hog: Vec<_> = (0..600).map(|turn| (1, 1000 + 10 * turn)).collect();
+        assert_eq!(blamed(7, &hog, 1100..7000), Some((1, 6990)));
+        // The long quiet time after thread 1 was over before the wait.
+        assert_eq!(
+            blamed(3, &[(1, 10), (2, 90_000), (3, 96_000)], 90_100..96_010),
+            Some((2, 90_000))
+        );
+    }
+
+    #[test]
+    fn nobody_is_blamed_without_a_long_tenure() {
+        assert_eq!(blamed(4, &[], 1000..7000), None);
+        let many_short: Vec<_> = (0..600).map(|turn| (1 + turn % 5, 1000 + 10 * turn)).collect();
+        assert_eq!(blamed(5, &many_short, 1000..7000), None);
+    }
+}

@@ -1,0 +1,79 @@
+//! Writes a thread's usage into its stream, just before a begin or an end.
+
+use profiler_log::Usage;
+use profiler_log::events::Taking;
+
+use super::Session;
+use crate::record::meter::Allocations;
+use crate::record::thread::ThreadState;
+use crate::transport::{Ending, Event};
+
+impl Session {
+    /// Reports what the meter has for an event with the stamp `ticks`. It takes up to
+    /// [`Event::MAX_USED_WORDS`], for which there must be room.
+    fn report_usage(&mut self, thread: &ThreadState, ticks: u64) {
+        let reader = self.states.as_mut().filter(|_| thread.meter.are_states_due(ticks));
+        let reading = reader.and_then(|reader| reader.read(thread));
+        let (mut usage, interval_ns) =
+            reading.map_or_else(Default::default, |it| (it.usage, it.interval_ns));
+        let Allocations { count, bytes } = thread.meter.take_allocations();
+        if thread.reports_allocations.get() {
+            (usage.allocations, usage.allocated_bytes) = (count, bytes);
+        }
+        // Outside any scope nobody could be given it.
+        if usage != Usage::default() && thread.depth.get() > 0 {
+            self.send_at(thread, Event::Used { usage, interval_ns }, ticks);
+        }
+    }
+
+    /// Reports the usage so far, secures room for `words` more, and returns the stamp for a begin.
+    /// `None` if there is no room.
+    #[inline]
+    pub(super) fn prepare_begin(&mut self, thread: &ThreadState, words: usize) -> Option<u64> {
+        /// A thread can lose its CPU during a reading. That wait must not land in the new scope, so
+        /// it is reported by another reading, but not for ever.
+        const MAX_REPORTS: usize = 3;
+        self.make_room(thread, words).then_some(())?;
+        let mut ticks = thread.stamp();
+        for _ in 0..MAX_REPORTS {
+            if !thread.meter.is_due(ticks) || thread.try_report_allocations(ticks, words as u32) {
+                break;
+            }
+            self.make_room(thread, Event::MAX_USED_WORDS + words).then_some(())?;
+            self.report_usage(thread, thread.stamp());
+            ticks = thread.stamp();
+        }
+        Some(ticks)
+    }
+
+    /// Reports the usage up to an end with the stamp `ticks`. An end cannot be refused, so if there
+    /// is no room this returns the flags that say what the ending scopes lack.
+    #[inline]
+    pub(super) fn prepare_end(&mut self, thread: &ThreadState, ticks: u64) -> Ending {
+        if !thread.meter.is_due(ticks) || thread.try_report_allocations(ticks, 0) {
+            return Ending::PLAIN;
+        }
+        if self.make_room(thread, Event::MAX_USED_WORDS) {
+            self.report_usage(thread, ticks);
+            return Ending::PLAIN;
+        }
+        Ending::PLAIN
+            .with(Ending::LACKS_STATES, thread.meter.are_states_due(ticks))
+            .with(Ending::LACKS_ALLOCATIONS, thread.meter.allocations().count > 0)
+    }
+
+    /// Says who held the lock that the scope with this token has waited for, if that scope is the
+    /// innermost and there is room.
+    pub(in crate::record) fn name_holder(
+        &mut self,
+        thread: &ThreadState,
+        token: u64,
+        taking: Taking,
+    ) {
+        let is_innermost =
+            self.stack(thread).next_back().is_some_and(|top| top.plain_token() == token);
+        if is_innermost && self.make_room(thread, Event::MAX_HELD_BY_WORDS) {
+            self.send(thread, Event::HeldBy(taking));
+        }
+    }
+}

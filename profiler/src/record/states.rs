@@ -1,0 +1,238 @@
+//! Asks the kernel how a thread has spent its time since the previous *reading*.
+//!
+//! A reading takes a few microseconds, which is far too long for every scope. But a stall always
+//! leaves a long gap between two events, so it is enough to take one at the first begin or end
+//! after a short while. The replay then puts the stall in the scope around that gap.
+
+use profiler_log::Usage;
+
+use super::thread::ThreadState;
+use crate::sys::{self, Schedstat, ThreadCounts, Unreadable};
+
+/// The shortest time between two readings. A call's states can be wrong by this much.
+const MIN_INTERVAL_NS: u64 = 300_000;
+/// Readings may take one part in this many of a thread's time. If they cost more, they come later.
+const TIME_SHARE: u64 = 128;
+/// How much of that share a thread can save up, so that a few costly readings delay none.
+const MAX_CREDIT_NS: i64 = 200_000;
+/// A reading that takes longer than this has lost its CPU on the way.
+const INTERRUPTED_NS: u64 = 100_000;
+/// Reading the CPU clock lets the scheduler end the thread's turn, so it is charged at most this.
+const MAX_CPU_CLOCK_COST_NS: u64 = 3000;
+/// Without a context switch, less time off the CPU than this is only interrupts and jitter.
+const NOISE_NS: u64 = 20_000;
+/// No counter is faster. It bounds the harm of one that jumps during a reading.
+const MAX_TICKS_PER_US: u64 = 8000;
+
+/// The kernel's totals for the thread at one moment.
+#[derive(Clone, Copy)]
+struct Totals {
+    wall_ns: u64,
+    cpu_ns: u64,
+    counts: ThreadCounts,
+    /// `None` if the kernel could not be asked after the latest context switch.
+    runnable_ns: Option<u64>,
+}
+
+/// What a thread has used between two readings.
+pub(super) struct Reading {
+    pub(super) usage: Usage,
+    pub(super) interval_ns: u64,
+}
+
+/// Takes the readings of one thread, and schedules the next in the thread's meter.
+pub(super) struct StateReader {
+    previous: Totals,
+    schedstat: Schedstat,
+    /// How much time readings may still take. While it is negative they are spaced out.
+    credit_ns: i64,
+    /// When the next reading is due, on the monotonic clock.
+    due_ns: u64,
+    /// The rate of the thread's stamps, as measured during the latest reading.
+    ticks_per_us: u64,
+}
+
+impl StateReader {
+    /// Takes the first reading. `None` if the system does not tell.
+    pub(super) fn start(thread: &ThreadState) -> Option<Self> {
+        let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
+        let (counts, mut schedstat) = (sys::thread_counts()?, Schedstat::default());
+        let runnable_ns = match schedstat.runnable_ns(false, 0..=u64::MAX) {
+            Ok(runnable_ns) => Some(runnable_ns),
+            Err(Unreadable::ForNow) => None,
+            Err(Unreadable::ForGood) => return None,
+        };
+        let (wall_ns, cpu_ns) = (sys::monotonic_ns(), sys::thread_cpu_ns()?);
+        let previous = Totals { wall_ns, cpu_ns, counts, runnable_ns };
+        let mut reader =
+            Self { previous, schedstat, credit_ns: MAX_CREDIT_NS, due_ns: 0, ticks_per_us: 0 };
+        reader.schedule_next(thread, began_ns, began_ticks);
+        Some(reader)
+    }
+
+    /// Takes a reading, unless the meter has called too early.
+    pub(super) fn read(&mut self, thread: &ThreadState) -> Option<Reading> {
+        let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
+        if began_ns + MIN_INTERVAL_NS / 8 < self.due_ns {
+            thread.meter.schedule_states(began_ticks, self.ticks_in(self.due_ns - began_ns));
+            return None;
+        }
+        let previous = self.previous;
+        let reading = match self.ask_kernel(began_ns) {
+            Some(now) => {
+                self.previous = now;
+                Reading {
+                    usage: usage_between(&previous, &now),
+                    interval_ns: now.wall_ns.saturating_sub(previous.wall_ns),
+                }
+            }
+            // The host has forbidden these system calls since the thread began.
+            None => {
+                self.previous.wall_ns = began_ns;
+                let (mut usage, interval_ns) =
+                    (Usage::default(), began_ns.saturating_sub(previous.wall_ns));
+                usage.unknown_ns = interval_ns;
+                Reading { usage, interval_ns }
+            }
+        };
+        let earned_ns = (reading.interval_ns / TIME_SHARE).min(i32::MAX as u64) as i64;
+        self.credit_ns = (self.credit_ns + earned_ns).min(MAX_CREDIT_NS);
+        self.schedule_next(thread, began_ns, began_ticks);
+        Some(reading)
+    }
+
+    /// The totals as they were at `began_ns`. It charges its own cost to the credit.
+    fn ask_kernel(&mut self, began_ns: u64) -> Option<Totals> {
+        let previous = self.previous;
+        let counts = sys::thread_counts()?;
+        // The wait for a CPU grows only with a context switch, and is the costliest to ask for.
+        let has_switched = (counts.sleeps, counts.preemptions)
+            != (previous.counts.sleeps, previous.counts.preemptions);
+        let mut runnable_ns = previous.runnable_ns;
+        if has_switched {
+            let most_cpu_ns =
+                previous.cpu_ns + began_ns.saturating_sub(previous.wall_ns) * 2 + INTERRUPTED_NS;
+            let reads_often = self.credit_ns < MAX_CREDIT_NS / 2;
+            runnable_ns =
+                self.schedstat.runnable_ns(reads_often, previous.cpu_ns..=most_cpu_ns).ok();
+        }
+        // The CPU clock comes last, because the thread often loses its CPU right after it.
+        let (mut wall_ns, cpu_ns) = (sys::monotonic_ns(), sys::thread_cpu_ns()?);
+        let asking_ns = wall_ns.saturating_sub(began_ns);
+        let clock_ns = sys::monotonic_ns().saturating_sub(wall_ns).min(MAX_CPU_CLOCK_COST_NS);
+        self.credit_ns -= (asking_ns.min(INTERRUPTED_NS) + clock_ns) as i64;
+        if asking_ns > INTERRUPTED_NS {
+            // That wait came after the event's stamp, so it is left for the next reading.
+            wall_ns = began_ns;
+            let before_wait =
+                |ns: u64| ns.saturating_sub(asking_ns).max(previous.runnable_ns.unwrap_or(0));
+            runnable_ns = runnable_ns.map(before_wait);
+        }
+        Some(Totals { wall_ns, cpu_ns, counts, runnable_ns })
+    }
+
+    /// Call it at the end of a reading that began at this time and stamp.
+    fn schedule_next(&mut self, thread: &ThreadState, began_ns: u64, began_ticks: u64) {
+        // The stamps lie inside the clock's readings, so an interruption can only make the rate too
+        // low. The meter then calls early, which does no harm.
+        let ticks = thread.stamp().wrapping_sub(began_ticks).saturating_add(1);
+        let ns = sys::monotonic_ns().saturating_sub(began_ns).max(1);
+        self.ticks_per_us = (ticks.saturating_mul(1000) / ns).clamp(1, MAX_TICKS_PER_US);
+        let debt_ns = self.credit_ns.min(0).unsigned_abs();
+        let wait_ns = (debt_ns * TIME_SHARE).max(MIN_INTERVAL_NS);
+        self.due_ns = began_ns + wait_ns;
+        thread.meter.schedule_states(began_ticks, self.ticks_in(wait_ns));
+    }
+
+    fn ticks_in(&self, ns: u64) -> u64 {
+        ns / 1000 * self.ticks_per_us
+    }
+}
+
+fn usage_between(before: &Totals, after: &Totals) -> Usage {
+    let cpu_ns = after.cpu_ns.saturating_sub(before.cpu_ns);
+    let off_cpu_ns = after.wall_ns.saturating_sub(before.wall_ns).saturating_sub(cpu_ns);
+    let mut usage = Usage::default();
+    if after.counts.sleeps == before.counts.sleeps {
+        // A thread that never slept was ready all the time, also while a hypervisor took its CPU.
+        usage.runnable_ns = if off_cpu_ns < NOISE_NS { 0 } else { off_cpu_ns };
+    } else if let Some((after_ns, before_ns)) = after.runnable_ns.zip(before.runnable_ns) {
+        usage.runnable_ns = after_ns.saturating_sub(before_ns).min(off_cpu_ns);
+        usage.blocked_ns = off_cpu_ns - usage.runnable_ns;
+    } else {
+        usage.unknown_ns = off_cpu_ns;
+    }
+    let since = |count: fn(&ThreadCounts) -> u64| {
+        count(&after.counts).saturating_sub(count(&before.counts))
+    };
+    let major_faults = since(|it| it.major_faults);
+    usage.page_faults = since(|it| it.minor_faults) + major_faults;
+    if usage.page_faults > 0 {
+        let on_cpu_ns = fault_cpu_ns(
+            usage.page_faults,
+            since(|it| it.kernel_ns),
+            since(|it| it.peak_resident_kib),
+        );
+        usage.faulting_ns = on_cpu_ns.min(cpu_ns)
+            + usage.blocked_ns.min(major_faults.saturating_mul(MAX_DISK_READ_NS));
+    }
+    usage
+}
+
+/// A major fault is taken to explain at most this much blocked time.
+const MAX_DISK_READ_NS: u64 = 10_000_000;
+
+/// Estimates the CPU time of `faults`, which the kernel does not measure.
+///
+/// It is the thread's time in the kernel, within what so many faults can take. The bounds matter
+/// because that time is sampled only every few milliseconds, and includes system calls. One fault
+/// can bring in a huge page, so the upper bound also grows with the process's memory.
+fn fault_cpu_ns(faults: u64, kernel_ns: u64, grown_kib: u64) -> u64 {
+    const MIN_FAULT_NS: u64 = 1000;
+    const MAX_FAULT_NS: u64 = 10_000;
+    const MAX_KIB_NS: u64 = 500;
+    const HUGE_PAGE_KIB: u64 = 2048;
+    let most_ns = faults * MAX_FAULT_NS + grown_kib.min(faults * HUGE_PAGE_KIB) * MAX_KIB_NS;
+    kernel_ns.clamp(faults * MIN_FAULT_NS, most_ns)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+    const NONE: ThreadCounts = ThreadCounts {
+        sleeps: 0,
+        preemptions: 0,
+        minor_faults: 0,
+        major_faults: 0,
+        kernel_ns: 0,
+        peak_resident_kib: 0,
+    };
+    const START: Totals = Totals { wall_ns: 0, cpu_ns: 0, counts: NONE, runnable_ns: Some(0) };
+
+    /// The runnable, blocked and unknown milliseconds of 10, of which the thread ran for 2.
+    fn split(sleeps: u64, runnable_ns: Option<u64>) -> [u64; 3] {
+        let counts = ThreadCounts { sleeps, ..START.counts };
+        let usage = usage_between(
+            &START,
+            &Totals { wall_ns: 10 * MS, cpu_ns: 2 * MS, counts, runnable_ns },
+        );
+        [usage.runnable_ns, usage.blocked_ns, usage.unknown_ns].map(|ns| ns / MS)
+    }
+
+    #[test]
+    fn time_off_the_cpu_is_blocked_only_after_a_sleep_and_never_guessed() {
+        assert_eq!(split(1, Some(3 * MS)), [3, 5, 0]);
+        assert_eq!(split(0, Some(0)), [8, 0, 0]);
+        assert_eq!(split(1, None), [0, 0, 8]);
+    }
+
+    #[test]
+    fn system_calls_beside_a_few_faults_are_not_taken_for_them() {
+        assert_eq!(fault_cpu_ns(20_000, 50 * MS, 80_000), 50 * MS);
+        assert_eq!(fault_cpu_ns(100, 50 * MS, 400), 1_200_000);
+        assert_eq!(fault_cpu_ns(100, 50 * MS, 200_000), 50 * MS);
+        assert_eq!(fault_cpu_ns(1000, 0, 0), MS);
+    }
+}

@@ -1,0 +1,143 @@
+//! Thread states, page faults and allocations.
+
+use profiler_log::{Kind, Measures, Node, States};
+use profiler_tests::{Log, Run};
+
+use crate::support::{only_call, printed, program};
+
+const MS: u64 = 1_000_000;
+const FORMATS: [&str; 2] = ["text", "compact"];
+
+fn states(node: &Node) -> Option<States> {
+    node.usage(Measures::ALL).states(node.busy_ns())
+}
+
+/// The count and the bytes of all calls of `name`.
+fn allocated(log: &Log, name: &str) -> Option<(u64, u64)> {
+    log.totals(name).usage.allocated().map(|it| (it.count, it.bytes))
+}
+
+/// Asserts that each call of `name` is within a tenth, or 0.5 ms, of what the program printed.
+fn assert_kernel_agrees(run: &Run, log: &Log, name: &str) {
+    let accounts = run.stdout.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(' '));
+    assert_eq!(accounts.clone().count() as u64, log.counts(name).written);
+    for (account, call) in accounts.zip(log.named(name).filter(|node| node.kind == Kind::Call)) {
+        let numbers: Vec<u64> = account.split(' ').map(|it| it.parse().unwrap()).collect();
+        let [wall_ns, running_ns, runnable_ns] = numbers[..] else { panic!("{account}") };
+        // The account is of a slightly longer time, in which the thread may have lost its CPU.
+        let tolerance_ns = (call.wall_ns() / 10).max(MS / 2) + wall_ns.abs_diff(call.wall_ns());
+        // The kernel does not say what a hypervisor took, which we may count as runnable.
+        let other_ns = wall_ns.saturating_sub(running_ns + runnable_ns);
+        let ours = states(call).unwrap();
+        let is_close = ours.running_ns.abs_diff(running_ns) <= tolerance_ns
+            && ours.runnable_ns + tolerance_ns >= runnable_ns
+            && ours.blocked_ns <= other_ns + tolerance_ns;
+        assert!(is_close, "{name}: {ours:?} against {account}");
+    }
+}
+
+#[test]
+fn states_agree_with_the_kernel_and_a_stall_lands_on_its_scope() {
+    for format in FORMATS {
+        let run = program("states").env("PROFILER_FORMAT", format).run();
+        let log = run.succeeded_quietly().log();
+        for name in ["computing", "sleeping", "mixed", "faulting", "nested", "preempted"] {
+            assert_kernel_agrees(&run, &log, name);
+        }
+        let of = |name| states(only_call(&log, name)).unwrap();
+        assert!(of("stalled").blocked_ns > 29 * MS && of("nested").blocked_ns > 29 * MS);
+        assert!(of("before").blocked_ns < MS / 2 && of("after").blocked_ns < MS / 2);
+        assert!((5000..5200).contains(&of("faulting").page_faults), "{:?}", of("faulting"));
+        assert!(of("faulting").faulting_ns > of("faulting").running_ns / 8);
+        let total = |name| log.totals(name).usage;
+        assert!(total("sleeping").blocked_ns > 12 * MS && total("preempted").runnable_ns > 20 * MS);
+        assert!(total("computing").blocked_ns < 5 * MS / 2);
+        assert!(of("main").blocked_ns >= of("nested").blocked_ns + total("sleeping").blocked_ns);
+    }
+}
+
+#[test]
+fn states_that_are_switched_off_are_unknown() {
+    let log = program("states").env("PROFILER_THREAD_STATES", "0").run().succeeded_quietly().log();
+    assert_eq!(log.frames[0].thread.measures, Measures::new(false, false));
+    let sleeping = log.totals("sleeping");
+    assert_eq!(
+        (sleeping.usage.states(sleeping.total_ns), sleeping.usage.allocated()),
+        (None, None)
+    );
+}
+
+#[test]
+fn a_future_has_the_usage_of_its_polls_and_each_parent_that_of_its_own_poll() {
+    let log = program("states_in_futures").run().succeeded_quietly().log();
+    let task = only_call(&log, "task");
+    assert!((19 * MS..task.busy_ns()).contains(&states(task).unwrap().blocked_ns), "{task:?}");
+    assert_eq!(task.local_usage(Measures::ALL).blocked_ns, 0);
+    assert_eq!(task.local_usage(Measures::ALL).allocated_bytes, 4);
+    let allocations = ["task", "first", "second"].map(|name| allocated(&log, name));
+    assert_eq!(allocations, [Some((2, 12)), Some((1, 8)), Some((1, 4))]);
+}
+
+#[test]
+fn many_threads_keep_few_descriptors_and_give_them_back() {
+    let run = program("many_sleepers").run();
+    run.succeeded_quietly();
+    assert!(printed::<usize>(&run, "during") <= 256 / 64);
+    assert_eq!(printed::<usize>(&run, "after"), 0);
+}
+
+#[test]
+fn a_descriptor_that_the_host_has_taken_is_neither_trusted_nor_closed() {
+    let log = program("closed_descriptors").run().succeeded().log();
+    assert!(states(only_call(&log, "sleeping")).unwrap().blocked_ns > 19 * MS);
+}
+
+#[test]
+fn without_a_free_descriptor_the_states_are_unknown_and_not_guessed() {
+    let log = program("no_descriptors").run().succeeded_quietly().log();
+    assert_eq!(states(only_call(&log, "without")), None);
+    assert!(states(only_call(&log, "with")).unwrap().blocked_ns > 19 * MS);
+}
+
+#[test]
+fn allocations_are_exact_however_calls_are_written() {
+    for settings in [
+        [("PROFILER_FORMAT", "text"), ("PROFILER_MAX_CHILDREN", "1000")],
+        [("PROFILER_FORMAT", "compact"), ("PROFILER_MAX_CHILDREN", "0")],
+        [("PROFILER_KEEP", "slow"), ("PROFILER_THREAD_STATES", "0")],
+        [("PROFILER_MAX_FILE_SIZE", "256K"), ("PROFILER_MAX_FILES", "1000")],
+        [("PROFILER_BUFFER", "256K"), ("PROFILER_OVERFLOW", "block")],
+    ] {
+        let scenario =
+            settings.iter().fold(program("allocations"), |it, (name, value)| it.env(name, value));
+        let log = scenario.run().succeeded_quietly().log();
+        for (name, count, bytes) in [
+            ("tick", 9000, 3000 * 207),
+            ("child", 3000, 3000 * 7),
+            ("clean", 0, 0),
+            ("many", 100_000, 300_000),
+            ("huge", 0, 0),
+            ("grown", 2, 16 + 64),
+            ("recursive", 100, 1000),
+            ("task", 2, 11),
+            ("worker", 3, 3000),
+        ] {
+            assert_eq!(allocated(&log, name), Some((count, bytes)), "{name} with {settings:?}");
+        }
+        // Starting a thread allocates a little too.
+        assert!((109_104..109_120).contains(&allocated(&log, "main").unwrap().0));
+    }
+}
+
+#[test]
+fn under_overload_a_count_is_exact_or_marked_as_unknown() {
+    let scenario = program("allocations_under_overload").env("PROFILER_BUFFER", "64K");
+    let log = scenario.run().succeeded().log();
+    for (name, each) in [("outer", 3), ("inner", 2)] {
+        assert!(log.counts(name).ended() > 0);
+        for node in log.named(name).filter(|node| node.calls() > 0) {
+            let count = node.usage(Measures::ALL).allocated().map(|it| it.count);
+            assert!(count.is_none_or(|count| count == each * node.calls()), "{node:?}");
+        }
+    }
+}

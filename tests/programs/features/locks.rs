@@ -1,0 +1,81 @@
+//! Waits for locks of each kind.
+
+use std::sync::mpsc::channel;
+use std::sync::{Mutex, RwLock};
+use std::thread::{self, Scope};
+use std::time::Duration;
+
+use profiler::{perf_block, perf_lock};
+
+use crate::plain::Programs;
+
+pub(crate) const ALL: Programs = &[("locks", locks), ("lock_forms", lock_forms)];
+
+const HOLD: Duration = Duration::from_millis(150);
+
+/// Starts the thread `name`, and returns once that has taken a lock in the scopes `job > hold`.
+fn hold<'s, Guard>(
+    threads: &'s Scope<'s, '_>,
+    name: &str,
+    take: impl FnOnce() -> Guard + Send + 's,
+) {
+    let (sender, has_taken) = channel();
+    let work = move || {
+        perf_block!("job");
+        perf_block!("hold");
+        let _guard = take();
+        sender.send(()).unwrap();
+        thread::sleep(HOLD);
+    };
+    thread::Builder::new().name(name.into()).spawn_scoped(threads, work).unwrap();
+    has_taken.recv().unwrap();
+}
+
+fn locks() {
+    let (mutex, rw) = (Mutex::new(()), RwLock::new(()));
+    let (lot_mutex, lot_rw) = (parking_lot::Mutex::new(()), parking_lot::RwLock::new(()));
+    let shards = [Mutex::new(()), Mutex::new(())];
+    thread::scope(|threads| {
+        hold(threads, "first, = holder", || perf_lock!("mutex", mutex.lock()));
+        // Of several waiters all but one get the lock from another waiter.
+        for _ in 0..3 {
+            threads.spawn(|| drop(perf_lock!("mutex", mutex.lock())));
+        }
+        hold(threads, "writer", || perf_lock!("rw", rw.write()));
+        threads.spawn(|| drop(perf_lock!("rw", rw.read())));
+
+        hold(threads, "parker", || perf_lock!("lot mutex", lot_mutex.lock()));
+        assert!(perf_lock!("lot mutex", lot_mutex.try_lock()).is_none());
+        threads.spawn(|| drop(perf_lock!("lot mutex", lot_mutex.lock())));
+
+        hold(threads, "reader", || perf_lock!("lot rw", lot_rw.read()));
+        threads.spawn(|| drop(perf_lock!("lot rw", lot_rw.write())));
+
+        hold(threads, "zero", || perf_lock!("shard", shards[0].lock(), id = 0));
+        hold(threads, "one", || perf_lock!("shard", id = 1usize, shards[1].lock()));
+        assert!(perf_lock!("shard", shards[0].try_lock(), id = 0).is_err());
+        threads.spawn(|| drop(perf_lock!("shard", shards[0].lock(), id = 0)));
+    });
+    thread::scope(|threads| {
+        drop(perf_lock!("unseen", mutex.lock()));
+        hold(threads, "unmarked", || mutex.lock());
+        drop(perf_lock!("unseen", mutex.lock()));
+    });
+}
+
+fn lock_forms() {
+    fn leaves_early(lock: Option<&Mutex<u32>>) -> Option<u32> {
+        Some(*perf_lock!("early", lock?.lock()).ok()?)
+    }
+    fn generic<T>(take: impl FnOnce() -> T) -> T {
+        perf_lock!("generic", take(), category = "locks")
+    }
+    perf_block!("main");
+    let shared = std::sync::Arc::new(Mutex::new(1));
+    // The clone is a temporary, which has to outlive the guard.
+    *perf_lock!("temporary", shared.clone().lock()).unwrap() += 1;
+    *perf_lock!(dynamic = String::from("named"), shared.lock()).unwrap() += 1;
+    *perf_lock!("skipped", shared.lock(), when = false).unwrap() += 1;
+    *generic(|| shared.lock()).unwrap() += 1;
+    assert_eq!((leaves_early(None), leaves_early(Some(&shared))), (None, Some(5)));
+}

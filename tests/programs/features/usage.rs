@@ -1,0 +1,282 @@
+//! Stalls and allocations of each kind. Where the kernel has an account of its own, the program
+//! prints that too.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::fs::{self, File};
+use std::hint::black_box;
+use std::sync::Barrier;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+
+use profiler::{Allocator, current, perf_block, perf_future, perf_guard, perf_value};
+
+use crate::futures::{block_on, pending_once};
+use crate::plain::{Programs, now_ns};
+
+pub(crate) const ALL: Programs = &[
+    ("states", states),
+    ("states_in_futures", states_in_futures),
+    ("many_sleepers", many_sleepers),
+    ("closed_descriptors", closed_descriptors),
+    ("no_descriptors", no_descriptors),
+    ("allocations", allocations),
+    ("allocations_under_overload", allocations_under_overload),
+];
+
+/// Only some programs count allocations, but an executable has one allocator.
+struct Switchable;
+
+static IS_COUNTING: AtomicBool = AtomicBool::new(false);
+static COUNTING: Allocator<System> = Allocator::new(System);
+
+#[global_allocator]
+static ALLOCATOR: Switchable = Switchable;
+
+impl Switchable {
+    fn chosen(&self) -> &dyn GlobalAlloc {
+        if IS_COUNTING.load(Relaxed) { &COUNTING } else { &System }
+    }
+}
+
+unsafe impl GlobalAlloc for Switchable {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        unsafe { self.chosen().alloc(layout) }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        unsafe { self.chosen().alloc_zeroed(layout) }
+    }
+
+    unsafe fn realloc(&self, pointer: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        unsafe { self.chosen().realloc(pointer, layout, size) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        unsafe { self.chosen().dealloc(pointer, layout) }
+    }
+}
+
+fn cpu_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+fn compute(micros: u64) {
+    let end_ns = cpu_ns() + micros * 1000;
+    while cpu_ns() < end_ns {}
+}
+
+fn sleep(micros: u64) {
+    thread::sleep(Duration::from_micros(micros));
+}
+
+/// The kernel's wall, running and runnable nanoseconds of this thread.
+fn account() -> [u64; 3] {
+    loop {
+        let before_ns = now_ns();
+        let schedstat = fs::read_to_string("/proc/thread-self/schedstat").unwrap();
+        let runnable_ns = schedstat.split(' ').nth(1).unwrap().parse().unwrap();
+        let (running_ns, wall_ns) = (cpu_ns(), now_ns());
+        // The three must be of one moment.
+        if wall_ns - before_ns < 200_000 {
+            return [wall_ns, running_ns, runnable_ns];
+        }
+    }
+}
+
+/// Runs `work` as a scope, and prints the kernel's account of the time around it.
+fn accounted(name: &str, work: impl FnOnce()) {
+    let before = account();
+    let scope = perf_guard!(dynamic = name);
+    work();
+    drop(scope);
+    let [wall_ns, running_ns, runnable_ns] = account();
+    println!(
+        "{name} {} {} {}",
+        wall_ns - before[0],
+        running_ns - before[1],
+        runnable_ns - before[2]
+    );
+}
+
+fn touch_pages(count: usize) {
+    let (bytes, protection) = (count * 4096, libc::PROT_READ | libc::PROT_WRITE);
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    unsafe {
+        let memory = libc::mmap(std::ptr::null_mut(), bytes, protection, flags, -1, 0);
+        libc::madvise(memory, bytes, libc::MADV_NOHUGEPAGE);
+        (0..count).for_each(|page| memory.cast::<u8>().add(page * 4096).write_volatile(1));
+        libc::munmap(memory, bytes);
+    }
+}
+
+/// Runs `work` beside a busy thread on the same CPU.
+fn with_a_rival(work: impl FnOnce()) {
+    let is_done = AtomicBool::new(false);
+    unsafe {
+        let mut cpus: libc::cpu_set_t = std::mem::zeroed();
+        libc::CPU_SET(libc::sched_getcpu() as usize, &mut cpus);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&cpus), &cpus), 0);
+    }
+    thread::scope(|threads| {
+        threads.spawn(|| while !is_done.load(Relaxed) {});
+        work();
+        is_done.store(true, Relaxed);
+    });
+}
+
+fn states() {
+    perf_block!("main");
+    for _ in 0..5 {
+        accounted("computing", || compute(3000));
+        accounted("sleeping", || sleep(3000));
+        accounted("mixed", || {
+            for _ in 0..20 {
+                drop((perf_guard!("short"), compute(100)));
+                drop((perf_guard!("nap"), sleep(100)));
+            }
+        });
+    }
+    accounted("faulting", || touch_pages(5000));
+    accounted("nested", || {
+        drop((perf_guard!("before"), compute(100)));
+        drop((perf_guard!("stalled"), sleep(30_000), perf_value!("late", 1)));
+        drop((perf_guard!("after"), compute(100)));
+    });
+    with_a_rival(|| (0..5).for_each(|_| accounted("preempted", || compute(10_000))));
+}
+
+fn states_in_futures() {
+    IS_COUNTING.store(true, Relaxed);
+    let mut task = std::pin::pin!(perf_future!("task", async {
+        sleep(20_000);
+        black_box(Box::new(1u64));
+        pending_once().await;
+        black_box(Box::new(1u32));
+    }));
+    let mut poll = |name| {
+        perf_block!(dynamic = name);
+        let _ = task.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop()));
+    };
+    poll("first");
+    sleep(50_000);
+    poll("second");
+}
+
+fn open_descriptors() -> usize {
+    fs::read_dir("/proc/self/fd").unwrap().count()
+}
+
+fn limit_descriptors(count: u64) {
+    let limit = libc::rlimit { rlim_cur: count, rlim_max: count };
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
+}
+
+/// Sleeps so often that the thread wants to keep its descriptor.
+fn nap_often() {
+    for _ in 0..300 {
+        drop((perf_guard!("nap"), sleep(200)));
+    }
+}
+
+fn many_sleepers() {
+    const THREADS: usize = 40;
+    limit_descriptors(256);
+    drop(perf_guard!("start"));
+    profiler::flush().unwrap();
+    let (before, barrier) = (open_descriptors(), Barrier::new(THREADS + 1));
+    thread::scope(|threads| {
+        let sleeper = || (nap_often(), barrier.wait(), barrier.wait());
+        let sleepers: Vec<_> = (0..THREADS).map(|_| threads.spawn(sleeper)).collect();
+        barrier.wait();
+        println!("during {}", open_descriptors().saturating_sub(before));
+        barrier.wait();
+        // Unlike the end of the scope, a join waits for the threads' destructors.
+        sleepers.into_iter().for_each(|sleeper| drop(sleeper.join()));
+    });
+    println!("after {}", open_descriptors().saturating_sub(before));
+}
+
+/// Closes all descriptors, as a daemon does, and gives their numbers to files of its own.
+fn closed_descriptors() {
+    let work = || {
+        nap_often();
+        profiler::flush().unwrap();
+        (3..200).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+        let files: Vec<_> = (0..20).map(|_| File::open("/proc/self/schedstat").unwrap()).collect();
+        drop((perf_guard!("sleeping"), sleep(20_000)));
+        files
+    };
+    let files = thread::spawn(work).join().unwrap();
+    assert!(files.iter().all(|file| file.metadata().is_ok()));
+}
+
+fn no_descriptors() {
+    drop(perf_guard!("start"));
+    profiler::flush().unwrap();
+    limit_descriptors(64);
+    let files: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+    drop((perf_guard!("without"), sleep(20_000)));
+    drop(files);
+    drop((perf_guard!("first with"), sleep(20_000)));
+    drop((perf_guard!("with"), sleep(20_000)));
+}
+
+fn allocate(count: usize, bytes: usize) {
+    (0..count).for_each(|_| drop(black_box(Vec::<u8>::with_capacity(bytes))));
+}
+
+fn recurse(levels: u32) {
+    perf_block!("recursive");
+    allocate(1, 10);
+    if levels > 1 {
+        recurse(levels - 1);
+    }
+}
+
+fn allocations() {
+    IS_COUNTING.store(true, Relaxed);
+    perf_block!("main");
+    for turn in 0..3000 {
+        perf_block!("tick");
+        allocate(2, 100);
+        drop((perf_guard!("child"), allocate(1, 7)));
+        perf_block!("clean");
+        perf_value!("turn", turn);
+        perf_value!("text", "a text");
+        drop(perf_guard!(dynamic = ["left", "right"][turn % 2]));
+        black_box(current());
+        if turn == 1500 {
+            profiler::flush().unwrap();
+            black_box(profiler::snapshot());
+        }
+    }
+    drop((perf_guard!("many"), allocate(100_000, 3)));
+    drop((perf_guard!("huge"), black_box(Vec::<u8>::new().try_reserve(1 << 60).is_ok())));
+    {
+        perf_block!("grown");
+        black_box(vec![0u8; 16]).reserve_exact(48);
+    }
+    recurse(100);
+    block_on(perf_future!("task", async {
+        allocate(1, 5);
+        pending_once().await;
+        allocate(1, 6);
+    }));
+    let worker = thread::spawn(|| drop((perf_guard!("worker"), allocate(3, 1000))));
+    worker.join().unwrap();
+}
+
+/// Fills a small buffer faster than the writer empties it.
+fn allocations_under_overload() {
+    IS_COUNTING.store(true, Relaxed);
+    for _ in 0..200_000 {
+        perf_block!("outer");
+        allocate(1, 1);
+        perf_block!("inner");
+        allocate(2, 1);
+    }
+}
