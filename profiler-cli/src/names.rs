@@ -1,7 +1,7 @@
-//! The names of an input as tables show them, and the one that a user means.
+//! Shortens an input's names for tables, and finds the name that a user has typed.
 
 use profiler_log::names::{Fit, fit, last_parts, shorten_all};
-use profiler_log::{Catalog, NameId, printable};
+use profiler_log::{Catalog, NameId, PathId, printable};
 
 use crate::error::{Error, Result};
 
@@ -23,8 +23,13 @@ impl ShortNames {
     }
 }
 
-/// The one name among `candidates` that the user means: the exact name, else one whose short form
-/// is or ends in `typed`. See [`crate::input::Run::find`] for scopes and frames.
+/// The whole names of `path`, root first.
+pub(crate) fn path_names(path: PathId, catalog: &Catalog) -> Vec<&str> {
+    catalog.path(path).into_iter().map(|name| catalog.name(name)).collect()
+}
+
+/// Finds the candidate that the user means by `typed`: the one with exactly that name, or else the
+/// one whose short name is `typed` or ends in it. See [`crate::input::Run::find`] for scopes and frames.
 pub(crate) fn find<'a, T>(
     typed: &str,
     candidates: impl IntoIterator<Item = (T, &'a str)>,
@@ -32,7 +37,7 @@ pub(crate) fn find<'a, T>(
     let (mut ids, names): (Vec<T>, Vec<&str>) = candidates.into_iter().unzip();
     let fits: Vec<Option<Fit>> = names.iter().map(|name| fit(typed, name)).collect();
     let Some(best) = fits.iter().flatten().min() else {
-        return Err(near_miss(typed, &names));
+        return Err(no_such_name(typed, &names));
     };
     let found: Vec<usize> = (0..names.len()).filter(|index| fits[*index] == Some(*best)).collect();
     if found.iter().all(|index| names[*index] == names[found[0]]) {
@@ -42,7 +47,8 @@ pub(crate) fn find<'a, T>(
     Err(Error::new(format!("`{typed}` fits {} names; give more of one:{meant}", found.len())))
 }
 
-fn near_miss(typed: &str, names: &[&str]) -> Error {
+/// The error for a name that nothing has. It lists similar names, or failing any, the first few.
+fn no_such_name(typed: &str, names: &[&str]) -> Error {
     let wanted = typed.to_lowercase();
     let likeness = |short: &str| {
         let short = short.to_lowercase();
@@ -62,6 +68,7 @@ fn near_miss(typed: &str, names: &[&str]) -> Error {
     Error::new(format!("nothing is named `{typed}`{hint}{list}"))
 }
 
+/// The first [`LISTED`] of `names`, each on a line of its own.
 fn listed(names: impl ExactSizeIterator<Item = String>) -> String {
     let more = names.len().saturating_sub(LISTED);
     let list: String = names.take(LISTED).map(|name| format!("\n  {name}")).collect();
@@ -96,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn a_doubtful_name_gets_the_choices() {
+    fn an_ambiguous_or_misspelled_name_is_refused_with_candidates() {
         let Err(Error::Message(ambiguous)) = found("Proc") else { panic!() };
         assert!(ambiguous.contains("fits 2 names") && ambiguous.contains("radar"), "{ambiguous}");
         let missed = Error::new("nothing is named `Grund::fit`; did you mean:\n  Ground::fit");

@@ -1,43 +1,55 @@
-//! Counts and times per logical call path.
+//! Counts, times and usage for each call path, arranged as a tree.
 
 use std::cmp::Reverse;
 
-use profiler_log::Node;
+use profiler_log::{Measures, Node, Usage};
 
-use crate::analysis::call_paths::{CallPath, CallPaths};
+use super::call_paths::{CallPath, CallPaths};
+use super::measure::UsageSum;
 use crate::input::Piece;
 
+/// The sums over the ended calls on one path.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Branch {
     pub(crate) count: u64,
     pub(crate) total_ns: u64,
     pub(crate) wall_ns: u64,
     pub(crate) self_ns: u64,
-    /// It was put here by `parent =`.
+    usage: Usage,
+    /// Some of the calls stand under their parent because of `parent =`.
     pub(crate) is_linked: bool,
-    /// The self time of it and of all below it.
+    /// The self time of this branch and of all below it. [`Tree::connect`] sets it.
     pub(crate) weight_ns: u64,
+    /// Lightest first, so that a walk which pops them from a stack meets the heaviest first.
+    /// [`Tree::connect`] fills it.
     pub(crate) children: Vec<CallPath>,
 }
 
 impl Branch {
-    fn add(&mut self, node: &Node) {
+    fn add(&mut self, node: &Node, measures: Measures) {
         self.is_linked |= node.link().is_some();
         if node.calls() > 0 {
             self.count = self.count.saturating_add(node.calls());
             self.total_ns = self.total_ns.saturating_add(node.busy_ns());
             self.wall_ns = self.wall_ns.saturating_add(node.wall_ns());
             self.self_ns = self.self_ns.saturating_add(node.self_ns);
+            self.usage += node.usage(measures);
         }
+    }
+
+    pub(crate) fn usage(&self) -> UsageSum {
+        UsageSum { usage: self.usage, busy_ns: self.total_ns, calls: self.count }
     }
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Tree {
     pub(crate) paths: CallPaths,
+    /// One for each of `paths`, by the path's index.
     pub(crate) branches: Vec<Branch>,
-    /// What the roots hang from.
+    /// A branch without calls, whose children are the roots.
     pub(crate) trunk: Branch,
+    /// A buffer that is kept from frame to frame.
     paths_of_nodes: Vec<CallPath>,
 }
 
@@ -46,12 +58,13 @@ impl Tree {
         self.paths.assign(piece.frame, piece.catalog, &mut self.paths_of_nodes);
         self.branches.resize_with(self.paths.all().len(), Branch::default);
         for (node, path) in piece.frame.nodes.iter().zip(&self.paths_of_nodes) {
-            self.branches[path.index()].add(node);
+            self.branches[path.index()].add(node, piece.frame.thread.measures);
         }
     }
 
-    /// Gives each branch its weight and its children, lightest first.
+    /// Gives each branch its weight and its children. Call it once, after the last frame.
     pub(crate) fn connect(&mut self) {
+        debug_assert!(self.trunk.children.is_empty());
         for path in self.paths.all().rev() {
             let branch = &mut self.branches[path.index()];
             branch.weight_ns = branch.weight_ns.saturating_add(branch.self_ns);
@@ -62,8 +75,28 @@ impl Tree {
             parent.children.push(path);
         }
         let weights: Vec<u64> = self.branches.iter().map(|branch| branch.weight_ns).collect();
+        self.sort_children(|child| (weights[child.index()], Reverse(child)));
+    }
+
+    /// Orders siblings by `figure` in place of their weight, which still settles ties.
+    ///
+    /// A branch without ended calls, such as a main loop, takes the sum of its children's figures.
+    pub(crate) fn sort_by(&mut self, figure: impl Fn(&Branch) -> Option<u64>) {
+        let mut figures = vec![None::<u64>; self.branches.len()];
+        for path in self.paths.all().rev() {
+            let branch = &self.branches[path.index()];
+            let of_children = branch.children.iter().filter_map(|child| figures[child.index()]);
+            figures[path.index()] = match branch.count {
+                0 => of_children.reduce(u64::saturating_add),
+                _ => figure(branch),
+            };
+        }
+        self.sort_children(|child| figures[child.index()]);
+    }
+
+    fn sort_children<Key: Ord>(&mut self, key: impl Fn(CallPath) -> Key) {
         for branch in self.branches.iter_mut().chain([&mut self.trunk]) {
-            branch.children.sort_by_key(|child| (weights[child.index()], Reverse(*child)));
+            branch.children.sort_by_key(|child| key(*child));
         }
     }
 }

@@ -6,5 +6,6 @@ pub(crate) mod call_paths;
 pub(crate) mod call_tree;
 pub(crate) mod condition;
 pub(crate) mod flow;
+pub(crate) mod measure;
 mod path_table;
 pub(crate) mod slow_call;

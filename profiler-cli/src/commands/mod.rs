@@ -1,4 +1,4 @@
-//! The commands, one to a file.
+//! The commands. Each has a module with its arguments and a `run` function.
 
 mod check;
 mod completions;
@@ -13,6 +13,7 @@ mod stacks;
 mod summary;
 mod timeline;
 mod tree;
+mod usage_columns;
 mod values;
 
 use crate::error::{Result, Verdict};

@@ -64,7 +64,9 @@ fn csv_has_a_row_for_each_scope() {
         "101,2,pool,fetch,,fetch,app,src/main.rs,7,1,call,1,1500,1800,40,40,300,0,0,9,",
         "101,2,pool,hang,,hang,app,src/main.rs,7,1,unfinished,0,1850,1900,,,,0,0,,",
     ] {
-        assert!(lines.contains(&row), "{row} in {lines:#?}");
+        // The log has no usage and no locks.
+        let row = format!("{row},,,,,,,,0,,,");
+        assert!(lines.contains(&row.as_str()), "{row} in {lines:#?}");
     }
 }
 

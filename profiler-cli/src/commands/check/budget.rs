@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
-use crate::quantity::parse_duration;
+use crate::analysis::measure::{Measure, Unit};
+use crate::quantity::{parse_bytes, parse_duration};
 
 const OF_SINGLE_CALLS: &str = "min, max, mean, median, pN (as in p99)";
-const STATISTICS: &str = "min, max, mean, median, pN (as in p99), total, self, wall, count, panics";
+const STATISTICS: &str = "min, max, mean, median, pN (as in p99), total, self, wall, count, panics, \
+                          allocations, allocated_bytes, page_faults, running, runnable, blocked";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Statistic {
@@ -16,11 +18,31 @@ pub(super) enum Statistic {
     Wall,
     Count,
     Panics,
+    Usage(Measure, Aggregate),
+}
+
+/// How the usage of all calls becomes one figure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Aggregate {
+    Total,
+    Mean,
+    Max,
 }
 
 impl Statistic {
     fn parse(word: &str) -> Result<Self, String> {
-        Ok(match word.to_ascii_lowercase().as_str() {
+        let lower = word.to_ascii_lowercase();
+        let (first, suffix) = lower.split_once('.').unwrap_or((&lower, "total"));
+        if let Some(measure) = Measure::named(first) {
+            let aggregate = match suffix {
+                "total" => Aggregate::Total,
+                "mean" => Aggregate::Mean,
+                "max" => Aggregate::Max,
+                _ => return Err(format!("`{word}`: for one call, use {first}.mean or {first}.max")),
+            };
+            return Ok(Self::Usage(measure, aggregate));
+        }
+        Ok(match lower.as_str() {
             "min" => Self::Percentile(0.0),
             "median" => Self::Percentile(50.0),
             "max" => Self::Percentile(100.0),
@@ -38,21 +60,80 @@ impl Statistic {
         })
     }
 
-    pub(super) fn is_of_single_calls(self) -> bool {
+    /// Whether it describes the time of one call, and not a sum over calls.
+    fn is_of_single_calls(self) -> bool {
         matches!(self, Self::Percentile(_) | Self::Mean)
     }
 
-    pub(super) fn is_time(self) -> bool {
-        !matches!(self, Self::Count | Self::Panics)
+    pub(super) fn unit(self) -> Unit {
+        match self {
+            Self::Count | Self::Panics => Unit::Count,
+            Self::Usage(measure, _) => measure.unit(),
+            _ => Unit::Nanoseconds,
+        }
+    }
+
+    fn parse_limit(self, text: &str) -> Result<Amount, String> {
+        match self.unit() {
+            Unit::Nanoseconds => parse_duration(text).map(Amount::Whole),
+            Unit::Bytes => parse_bytes(text).map(Amount::Whole),
+            Unit::Count => match (text.parse(), text.parse::<f64>(), self) {
+                (Ok(count), ..) => Ok(Amount::Whole(count)),
+                (_, Ok(mean @ 0.0..=f64::MAX), Self::Usage(_, Aggregate::Mean)) => {
+                    Ok(Amount::Fraction(mean))
+                }
+                _ => Err(format!("`{text}` is no whole number")),
+            },
+        }
     }
 }
 
-/// Which times a budget is about.
+/// A limit or a measured figure, in the [unit](Statistic::unit) of its statistic.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Amount {
+    Whole(u64),
+    /// A mean of usage. Rounding it would let one allocation in a thousand calls pass for none.
+    Fraction(f64),
+}
+
+impl Amount {
+    pub(super) fn ratio(sum: u64, count: u64) -> Self {
+        match sum % count {
+            0 => Self::Whole(sum / count),
+            _ => Self::Fraction(sum as f64 / count as f64),
+        }
+    }
+
+    pub(super) fn to_f64(self) -> f64 {
+        match self {
+            Self::Whole(number) => number as f64,
+            Self::Fraction(number) => number,
+        }
+    }
+
+    pub(super) fn rounded(self) -> u64 {
+        match self {
+            Self::Whole(number) => number,
+            Self::Fraction(number) => number.round() as u64,
+        }
+    }
+}
+
+impl From<Amount> for serde_json::Value {
+    fn from(amount: Amount) -> Self {
+        match amount {
+            Amount::Whole(number) => number.into(),
+            Amount::Fraction(number) => number.into(),
+        }
+    }
+}
+
+/// What a budget is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Subject {
-    /// A scope's calls, futures by their busy time.
+    /// A scope's calls. A future counts its busy time.
     Calls,
-    /// A scope's calls, futures by their wall time.
+    /// A scope's calls. A future counts its wall time.
     Latencies,
     /// A flow's items, from end to end.
     Flow,
@@ -62,17 +143,17 @@ pub(super) enum Subject {
 pub(super) struct Budget {
     /// As the user wrote it.
     pub(super) text: String,
-    /// A scope's name, or for a flow its value's.
+    /// The name of a scope, or of the value that identifies a flow's items.
     pub(super) name: String,
     pub(super) subject: Subject,
-    /// `text` after the name.
+    /// The part of `text` after the name and its colon.
     pub(super) rule: String,
     pub(super) statistic: Statistic,
-    /// Nanoseconds, or a count.
-    pub(super) limit: u64,
-    /// Whether the limit is a ceiling.
-    pub(super) below: bool,
-    inclusive: bool,
+    pub(super) limit: Amount,
+    /// The sign is `<` or `<=`.
+    pub(super) is_upper_limit: bool,
+    /// The sign is `<=` or `>=`.
+    allows_equal: bool,
 }
 
 impl Budget {
@@ -86,21 +167,29 @@ impl Budget {
     }
 
     pub(super) fn allows(&self, measured: u64) -> bool {
-        if measured == self.limit { self.inclusive } else { (measured < self.limit) == self.below }
+        self.allows_amount(Amount::Whole(measured))
+    }
+
+    pub(super) fn allows_amount(&self, measured: Amount) -> bool {
+        let order = match (measured, self.limit) {
+            (Amount::Whole(measured), Amount::Whole(limit)) => measured.cmp(&limit),
+            _ => measured.to_f64().total_cmp(&self.limit.to_f64()),
+        };
+        if order.is_eq() { self.allows_equal } else { order.is_lt() == self.is_upper_limit }
     }
 }
 
 impl FromStr for Budget {
     type Err = String;
 
-    /// Reads from the right, because a name may hold `:`, `<` and `>` but the rule holds one each.
+    /// Splits at the last colon, because a name may hold `:`, `<` and `>`, but a rule has no colon.
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let shape = || "expected NAME:STATISTIC<LIMIT, as in 'detect:p99<5ms'".to_owned();
-        let (name, rule) = text.rsplit_once(':').ok_or_else(shape)?;
-        let sign = rule.find(['<', '>']).ok_or_else(shape)?;
+        let malformed = || "expected NAME:STATISTIC<LIMIT, as in 'detect:p99<5ms'".to_owned();
+        let (name, rule) = text.rsplit_once(':').ok_or_else(malformed)?;
+        let sign = rule.find(['<', '>']).ok_or_else(malformed)?;
         if name.trim().is_empty() {
-            return Err(shape());
+            return Err(malformed());
         }
         let word = rule[..sign].trim();
         let of_wall = word.split_once('.').filter(|(first, _)| first.eq_ignore_ascii_case("wall"));
@@ -124,12 +213,9 @@ impl FromStr for Budget {
             },
             rule: rule.trim().to_owned(),
             statistic,
-            limit: match statistic.is_time() {
-                true => parse_duration(limit)?,
-                false => limit.parse().map_err(|_| format!("`{limit}` is no whole number"))?,
-            },
-            below: rule[sign..].starts_with('<'),
-            inclusive: after.starts_with('='),
+            limit: statistic.parse_limit(limit)?,
+            is_upper_limit: rule[sign..].starts_with('<'),
+            allows_equal: after.starts_with('='),
         })
     }
 }
@@ -142,7 +228,7 @@ mod tests {
     fn names_may_hold_what_rules_are_made_of() {
         for name in ["a::b", "<Vec<T> as Map<K, V>>::get", "operator<", "x:p99<5ms", "Lidar Proc"] {
             let budget: Budget = format!("{name}: p99.9 <= 1.5 ms").parse().unwrap();
-            assert_eq!((budget.name.as_str(), budget.limit), (name, 1_500_000));
+            assert_eq!((budget.name.as_str(), budget.limit), (name, Amount::Whole(1_500_000)));
             assert_eq!(budget.statistic, Statistic::Percentile(99.9));
         }
     }
@@ -174,6 +260,13 @@ mod tests {
             ("flow(item):self<5ms", "a flow has only"),
             ("a:wall.count<5", "goes only before"),
             ("a:count<5ms", "no whole number"),
+            ("a:allocations<0.5", "no whole number"),
+            ("a:allocations.mean<-1", "no whole number"),
+            ("a:allocations.p99<1", "allocations.mean or allocations.max"),
+            ("a:allocated_bytes<4ms", "no size"),
+            ("a:blocked<5", "no duration"),
+            ("a:wall.blocked<5ms", "goes only before"),
+            ("flow(item):allocations<5", "a flow has only"),
         ] {
             let error = text.parse::<Budget>().unwrap_err();
             assert!(error.contains(cause), "{text}: {error}");

@@ -1,23 +1,24 @@
-//! Holds a budget against the latencies of a flow.
+//! Judges budgets on the latencies of a flow.
 
 use profiler_log::NameId;
 
-use super::budget::{Budget, Statistic};
-use super::measure::{Reading, calls_needed};
+use super::budget::{Amount, Budget, Statistic};
+use super::reading::{Reading, calls_needed};
 use crate::analysis::flow::{Bounds, Fate, Flow, Latencies, Step, Survey};
 use crate::error::Result;
 use crate::input::{Input, Run};
 
 /// The flow of one value, read once for all its budgets.
-pub(super) struct FlowMeasures<'a> {
+pub(super) struct FlowLatencies<'a> {
     flow: Flow<'a>,
     pub(super) name: NameId,
+    /// The items that finished.
     pub(super) count: u64,
     /// What the latencies leave out or assume.
     pub(super) notes: Vec<String>,
 }
 
-impl<'a> FlowMeasures<'a> {
+impl<'a> FlowLatencies<'a> {
     pub(super) fn read(
         input: &Input,
         survey: &'a Survey,
@@ -30,6 +31,7 @@ impl<'a> FlowMeasures<'a> {
         Ok(Self { flow, name, count: answer.count, notes: notes.collect() })
     }
 
+    /// Whether folding has hidden which items some calls worked on.
     pub(super) fn lacks_values(&self) -> bool {
         self.flow.hidden_calls() > 0
     }
@@ -38,17 +40,18 @@ impl<'a> FlowMeasures<'a> {
         if self.lacks_values() {
             return Ok(Reading::unknown("the log lacks the values of folded calls"));
         }
+        // A latency that is known only within bounds has a verdict if both bounds agree.
         let verdict = |Bounds { least_ns, most_ns }| {
             Some(budget.allows(least_ns)).filter(|kept| *kept == budget.allows(most_ns))
         };
         // Counting the items on each side of the limit is exact where a histogram is not.
-        let (mut latencies, mut good, mut unknown) = (Latencies::default(), 0, 0);
+        let (mut latencies, mut keeping, mut unknown) = (Latencies::default(), 0, 0);
         self.flow.walk(|step| {
             if let Step::Item(item) = step
                 && item.fate == Fate::Finished
             {
                 latencies.add(item.total());
-                good += u64::from(verdict(item.total()) == Some(true));
+                keeping += u64::from(verdict(item.total()) == Some(true));
                 unknown += u64::from(verdict(item.total()).is_none());
             }
             Ok(())
@@ -56,7 +59,7 @@ impl<'a> FlowMeasures<'a> {
         let (bounds, kept, is_ranked_exactly) = match budget.statistic {
             Statistic::Percentile(percent) => {
                 let needed = calls_needed(budget, percent, self.count);
-                let kept = Some(good >= needed).filter(|kept| *kept || good + unknown < needed);
+                let kept = Some(keeping >= needed).filter(|kept| *kept || keeping + unknown < needed);
                 let is_exact = latencies.is_exact() || needed == 1 || needed == self.count;
                 (latencies.bounds(|times| times.percentile(percent)), kept, is_exact)
             }
@@ -70,7 +73,7 @@ impl<'a> FlowMeasures<'a> {
             }
         };
         Ok(Reading {
-            measured: bounds.known_ns(),
+            measured: bounds.known_ns().map(Amount::Whole),
             exact: is_ranked_exactly && bounds.least_ns == bounds.most_ns,
             kept: kept.ok_or("folded stages leave the latency on either side of the limit"),
         })

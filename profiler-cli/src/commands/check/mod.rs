@@ -2,31 +2,38 @@
 
 mod budget;
 mod flows;
-mod measure;
+mod reading;
+mod totals;
+mod usage;
 
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use profiler_log::{NameId, printable, readable_ns};
+use profiler_log::{NameId, printable};
 use serde::Serialize;
 
 use crate::analysis::flow::Survey;
+use crate::analysis::measure::{Group, ROUGH_NOTE};
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
 use crate::names::ShortNames;
-use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted, grouped};
+use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
 use budget::{Budget, Statistic, Subject};
-use flows::FlowMeasures;
-use measure::{Measures, Reading};
+use flows::FlowLatencies;
+use reading::Reading;
+use totals::RunTotals;
 
 const EXAMPLES: &str = "\
 A budget is NAME:STATISTIC, one of < <= > >=, and a limit. The statistics are min, max, mean,
 median, pN, total, self, wall, count and panics. A missing scope or an incomplete log never passes.
 A future counts its busy time; wall.p99, wall.max and the like are its latency.
 flow(VALUE) in place of NAME is the latency of items from end to end; see `perfinfo flow`.
+allocations, allocated_bytes, page_faults, running, runnable and blocked are sums over all calls;
+with .mean or .max after them they are of one call. What was not measured never passes.
 
 Examples:
   perfinfo check --budget 'detect:p99<5ms' --budget 'detect:count>=300'
+  perfinfo check --budget 'tick:allocations<=0' --budget 'plan:allocated_bytes.max<4K'
   perfinfo check --budget 'flow(frame):p99<50ms'
   perfinfo check --budget-file budgets.txt perf.INFO";
 
@@ -62,8 +69,8 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
         return Err(Error::new("no budget: give --budget 'NAME:p99<5ms' or --budget-file FILE"));
     }
     let input = args.input.open()?.rereadable()?;
-    let (measures, run) = Measures::read(&input, &budgets, false)?;
-    let findings = Findings::new(&budgets, &measures, &run, &input)?;
+    let (run_totals, run) = RunTotals::read(&input, &budgets, false)?;
+    let findings = Findings::new(&budgets, &run_totals, &run, &input)?;
     let passed = findings.failed == 0 && run.gaps.is_complete();
     let printed = output::to_stdout(|out| match args.format.get() {
         Format::Text => findings.write_text(out, budgets.len() as u64, &run),
@@ -99,23 +106,24 @@ fn budgets_in(path: &Path) -> Result<Vec<Budget>> {
     }
 }
 
-/// What a budget is about, and how it stands.
+/// The scope or value that a budget names, and what the log says of it.
 #[derive(Clone, Copy)]
 struct Found {
     name: NameId,
     reading: Reading,
-    /// Calls, or items.
+    /// The number of calls, or of a flow's items.
     count: u64,
 }
 
 struct Findings {
     table: Table<'static>,
     notes: Vec<String>,
+    /// The budgets that are missing, undecided or broken.
     failed: u64,
 }
 
 impl Findings {
-    fn new(budgets: &[Budget], measures: &Measures, run: &Run, input: &Input) -> Result<Self> {
+    fn new(budgets: &[Budget], run_totals: &RunTotals, run: &Run, input: &Input) -> Result<Self> {
         let table = Table::new([
             Column::new("result", "result"),
             Column::new("scope", "name"),
@@ -127,17 +135,17 @@ impl Findings {
         ]);
         let mut this = Self { table, notes: Vec::new(), failed: 0 };
         let short = ShortNames::new(&run.catalog);
-        let mut flows: Vec<FlowMeasures> = Vec::new();
+        let mut flows: Vec<FlowLatencies> = Vec::new();
         let has_latencies = budgets.iter().any(|budget| budget.subject == Subject::Latencies);
         let latencies = match has_latencies {
-            true => Measures::read(input, budgets, true)?.0,
-            false => Measures::default(),
+            true => RunTotals::read(input, budgets, true)?.0,
+            false => RunTotals::default(),
         };
         for budget in budgets {
             let found = match budget.subject {
-                Subject::Calls => this.of_calls(budget, measures, run, input)?,
-                Subject::Latencies => this.of_calls(budget, &latencies, run, input)?,
-                Subject::Flow => this.of_flow(budget, &mut flows, &measures.values, run, input)?,
+                Subject::Calls => this.judge_calls(budget, run_totals, run, input)?,
+                Subject::Latencies => this.judge_calls(budget, &latencies, run, input)?,
+                Subject::Flow => this.judge_flow(budget, &mut flows, &run_totals.values, run, input)?,
             };
             let label = |name: &str| match budget.subject {
                 Subject::Flow => format!("flow({name})"),
@@ -152,32 +160,39 @@ impl Findings {
         Ok(this)
     }
 
-    /// Passes on what was found, or notes why nothing was.
-    fn noting<T>(&mut self, found: Result<T>) -> Option<T> {
+    /// Turns an error into a note, so that one missing name does not stop the other budgets.
+    fn ok_or_note<T>(&mut self, found: Result<T>) -> Option<T> {
         if let Err(Error::Message(cause)) = &found {
             self.notes.extend(cause.lines().map(printable));
         }
         found.ok()
     }
 
-    fn of_calls(
+    fn judge_calls(
         &mut self,
         budget: &Budget,
-        measures: &Measures,
+        run_totals: &RunTotals,
         run: &Run,
         input: &Input,
     ) -> Result<Option<Found>> {
         let found = run.find(&budget.name).and_then(|name| {
             let never_ended = || Error::new(format!("no call of `{}` ended", budget.name));
-            Ok((name, measures.get(name).ok_or_else(never_ended)?))
+            Ok((name, run_totals.get(name).ok_or_else(never_ended)?))
         });
-        let Some((name, totals)) = self.noting(found) else { return Ok(None) };
+        let Some((name, totals)) = self.ok_or_note(found) else { return Ok(None) };
         let reading = match (budget.subject, budget.statistic) {
             (Subject::Latencies, Statistic::Percentile(_)) if !run.has_wall_times(name) => {
                 Reading::unknown(NO_WALL_TIMES)
             }
-            _ => measure::read(budget, name, totals, input)?,
+            _ => totals::judge(budget, name, totals, run_totals.per_call(name), input)?,
         };
+        if let Statistic::Usage(measure, _) = budget.statistic
+            && measure.group() == Group::States
+            && usage::total_of(totals).is_rough()
+            && !self.notes.iter().any(|note| note == ROUGH_NOTE)
+        {
+            self.notes.push(ROUGH_NOTE.to_owned());
+        }
         if budget.subject == Subject::Calls && run.is_future(name) {
             self.notes.extend(budget.by_wall_time().map(|other| {
                 let (text, other) = (printable(&budget.text), printable(&other));
@@ -187,19 +202,19 @@ impl Findings {
         Ok(Some(Found { name, reading, count: totals.times.count() }))
     }
 
-    /// `flows` holds those that earlier budgets have read.
-    fn of_flow<'a>(
+    /// `flows` holds the flows that earlier budgets have read, so that each is read only once.
+    fn judge_flow<'a>(
         &mut self,
         budget: &Budget,
-        flows: &mut Vec<FlowMeasures<'a>>,
+        flows: &mut Vec<FlowLatencies<'a>>,
         values: &'a Survey,
         run: &'a Run,
         input: &Input,
     ) -> Result<Option<Found>> {
-        let Some(name) = self.noting(values.find(&budget.name, run)) else { return Ok(None) };
+        let Some(name) = self.ok_or_note(values.find(&budget.name, run)) else { return Ok(None) };
         let at = flows.iter().position(|flow| flow.name == name).unwrap_or(flows.len());
         if at == flows.len() {
-            flows.push(FlowMeasures::read(input, values, run, name)?);
+            flows.push(FlowLatencies::read(input, values, run, name)?);
             self.notes.append(&mut flows[at].notes);
         }
         let flow = &mut flows[at];
@@ -211,8 +226,8 @@ impl Findings {
     }
 
     fn add(&mut self, budget: &Budget, name: Cell, found: Option<Found>, run: &Run) {
-        let read = found.map(|found| found.reading);
-        let result = match read.map(|reading| reading.kept) {
+        let reading = found.map(|found| found.reading);
+        let result = match reading.map(|reading| reading.kept) {
             None => "missing",
             Some(Err(cause)) => {
                 self.notes.push(format!("{}: {cause}", printable(&budget.text)));
@@ -223,26 +238,14 @@ impl Findings {
             Some(Ok(true)) => "incomplete",
         };
         self.failed += u64::from(!matches!(result, "ok" | "incomplete"));
-        let measured = read.map_or(Cell::Empty, |Reading { measured, exact, .. }| {
-            let Some(measured) = measured else { return Cell::unknown() };
-            let shown = match budget.statistic.is_time() {
-                false => grouped(measured),
-                true if !exact => format!("~{}", readable_ns(measured)),
-                // Three digits would hide on which side of the limit it is.
-                true if readable_ns(measured) == readable_ns(budget.limit) => {
-                    format!("{} ns", grouped(measured))
-                }
-                true => readable_ns(measured),
-            };
-            Cell::Figure(shown, measured.into())
-        });
+        let measured = reading.map_or(Cell::Empty, |reading| reading.cell(budget));
         self.table.push([
             Cell::Text(result.to_owned()),
             name,
             Cell::Text(budget.rule.clone()),
-            Cell::Count(budget.limit),
+            Cell::Figure(String::new(), budget.limit.into()),
             measured,
-            Cell::Figure(String::new(), read.map(|reading| reading.exact).into()),
+            Cell::Figure(String::new(), reading.map(|reading| reading.exact).into()),
             Cell::Count(found.map_or(0, |found| found.count)),
         ]);
     }

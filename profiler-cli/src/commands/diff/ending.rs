@@ -44,7 +44,7 @@ impl Endings {
     }
 
     /// The worst ending of each test's processes.
-    pub(super) fn by_test(&self, processes: &[Process], run: &Run) -> Worst {
+    pub(super) fn by_test(&self, processes: &[Process], run: &Run) -> WorstEndings {
         // A pipe or a cut archive shows that it lacks its end only when it is read.
         let is_cut = run.gaps.end_missing && !processes.iter().any(|process| process.lacks_end);
         let mut worst = BTreeMap::<String, Ending>::new();
@@ -56,14 +56,14 @@ impl Endings {
             let of_test = worst.entry(process.test.clone()).or_default();
             *of_test = ending.max(*of_test);
         }
-        Worst(worst)
+        WorstEndings(worst)
     }
 }
 
 #[derive(Debug)]
-pub(super) struct Worst(BTreeMap<String, Ending>);
+pub(super) struct WorstEndings(BTreeMap<String, Ending>);
 
-impl Worst {
+impl WorstEndings {
     /// A sentence for each test, or for the whole run, that ended worse than in `old`.
     pub(super) fn deaths_since(&self, old: &Self) -> Vec<String> {
         let sentence = |(test, ending): (&String, &Ending)| {

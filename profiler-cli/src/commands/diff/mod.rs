@@ -1,9 +1,11 @@
 //! `perfinfo diff`.
 
+mod allocations;
 mod calls;
 mod correlation;
 mod ending;
 mod machine;
+mod print;
 mod shift;
 #[cfg(test)]
 mod simulation;
@@ -32,13 +34,16 @@ Examples:
   perfinfo diff --wall                     futures by latency
   perfinfo diff --values good.INFO fast.INFO --tolerance 1e-9";
 
-/// What changed between two runs: in time, or with --values in what they computed?
+/// What changed between two runs: in time and allocations, or with --values in what they computed?
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "perfinfo diff [OPTIONS] [OLD NEW]")]
 pub(crate) struct Args {
     /// Exit with status 1 if a scope's calls became slower by more than this, beyond noise
     #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = parse_percent)]
     fail_over: f64,
+    /// Also exit with status 1 if a scope's calls allocate more often than before
+    #[arg(long, conflicts_with = "values")]
+    fail_on_allocations: bool,
     /// Count futures by their latency, from first poll to completion, not by their busy time
     #[arg(long, conflicts_with = "values")]
     wall: bool,
@@ -57,7 +62,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let inputs = inputs(&args.input.timed(args.wall))?;
     match args.values {
         true => values::run(inputs, &args.value_args, args.format.get()),
-        false => times::run(&inputs, args.fail_over, args.format.get()),
+        false => times::run(&inputs, args),
     }
 }
 
@@ -72,7 +77,7 @@ fn parse_percent(text: &str) -> Result<f64, String> {
     }
 }
 
-/// The old run and the new.
+/// Opens the old run and the new one.
 fn inputs(args: &InputArgs) -> Result<[Input; 2]> {
     let open = |path: &Path| Input::open(&[path.to_owned()], &args.filter);
     match &args.paths()[..] {
@@ -89,6 +94,8 @@ fn last_two_runs(folder: &Path, args: &InputArgs) -> Result<[Input; 2]> {
     Ok([Input::of_run(old, "old:", &args.filter)?, Input::of_run(new, "new:", &args.filter)?])
 }
 
+/// Throughout `diff`, an array of two holds the old run's item and then the new run's. An index
+/// into such an array is called a side.
 const SIDES: [&str; 2] = ["old", "new"];
 
 fn write_labels(out: &mut dyn Write, runs: &[Run; 2]) -> Result<()> {
@@ -96,8 +103,8 @@ fn write_labels(out: &mut dyn Write, runs: &[Run; 2]) -> Result<()> {
     Ok(writeln!(out, "old: {old}\nnew: {new}\n")?)
 }
 
-/// The processes of both sides. Their tests are forgotten unless the sides share one, so that any
-/// two logs can be compared.
+/// The processes of both sides. Scopes are compared within each test, so if the sides have no test
+/// in common, the names of the tests are cleared. Any two logs can then be compared.
 fn processes(inputs: &[Input; 2]) -> [Vec<Process>; 2] {
     let mut sides = inputs.each_ref().map(Input::processes);
     let old_tests: HashSet<&str> = sides[0].iter().map(|process| process.test.as_str()).collect();

@@ -1,300 +1,207 @@
-//! Compares the times of two runs, scope by scope.
+//! Compares the times and the allocations of two runs, scope by scope.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io::Write;
 
 use foldhash::{HashMap, HashSet};
 use profiler_log::NameId;
-use profiler_log::names::shorten_all;
-use serde::Serialize;
 
+use super::allocations::{AllocationChange, Allocations};
 use super::calls::Calls;
-use super::ending::{Endings, Worst};
-use super::verdict::{Doubt, Judgement, Verdict as Change, judge_all};
+use super::ending::{Endings, WorstEndings};
+use super::verdict::{Judgement, Verdict as Change, judge_all};
+use super::{Args, print};
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, NO_WALL_TIMES, Process, Run};
-use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
+use crate::output;
 
-#[derive(Serialize)]
-struct Answer<'a> {
-    fail_over: f64,
-    wall: bool,
-    regressed: bool,
-    died: &'a [String],
-    scopes: &'a Table<'a>,
+/// One scope's calls on one side.
+#[derive(Default)]
+pub(super) struct ScopeCalls {
+    pub(super) calls: Calls,
+    pub(super) allocations: Allocations,
 }
 
-struct Row<'a> {
+/// One scope of one test, on both sides.
+pub(super) struct Row<'a> {
     /// Empty outside a test run.
-    test: &'a str,
-    name: &'a str,
-    calls: [Option<&'a Calls>; 2],
+    pub(super) test: &'a str,
+    pub(super) name: &'a str,
+    /// `None` on a side where no call ended.
+    pub(super) sides: [Option<&'a ScopeCalls>; 2],
     /// See [`Run::has_spread`].
-    has_spread: [bool; 2],
-    judgement: Option<Judgement>,
+    pub(super) has_spread: [bool; 2],
+    /// `None` if the times cannot be compared.
+    pub(super) judgement: Option<Judgement>,
+}
+
+/// What became of a scope's time, in the order in which the table lists scopes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Status {
+    Slower,
+    /// Both runs have the scope, but one lacks the times of its single calls.
+    Unknown,
+    Unsure,
+    Faster,
+    Appeared,
+    Vanished,
+    Same,
 }
 
 impl Row<'_> {
-    fn change(&self) -> Option<Change> {
+    pub(super) fn change(&self) -> Option<Change> {
         self.judgement.map(|judgement| judgement.verdict)
     }
 
-    /// Its place in the table, and its word.
-    fn status(&self) -> (u8, &'static str) {
-        match self.change() {
-            Some(Change::Slower) => (0, "slower"),
-            Some(Change::Unsure(_)) => (1, "unsure"),
-            Some(Change::Faster) => (2, "faster"),
-            None if self.calls[0].is_none() => (3, "appeared"),
-            None if self.calls[1].is_some() => (1, "unknown"),
-            None => (4, "vanished"),
-            Some(Change::Same) => (5, "same"),
+    pub(super) fn status(&self) -> Status {
+        match (self.change(), self.sides) {
+            (Some(Change::Slower), _) => Status::Slower,
+            (Some(Change::Unsure(_)), _) => Status::Unsure,
+            (Some(Change::Faster), _) => Status::Faster,
+            (Some(Change::Same), _) => Status::Same,
+            (None, [None, _]) => Status::Appeared,
+            (None, [_, None]) => Status::Vanished,
+            (None, _) => Status::Unknown,
         }
     }
 
-    fn counts(&self) -> [u64; 2] {
-        self.calls.map(|calls| calls.map_or(0, |calls| calls.times.count()))
+    pub(super) fn counts(&self) -> [u64; 2] {
+        self.sides.map(|side| side.map_or(0, |side| side.calls.times.count()))
     }
 
-    /// Roughly the time at stake.
-    fn weight(&self) -> u64 {
-        let times = self.calls.iter().flatten().map(|calls| &calls.times);
+    pub(super) fn allocations_per_call(&self) -> [Option<f64>; 2] {
+        self.sides.map(|side| side?.allocations.per_call())
+    }
+
+    /// `None` unless both sides have the scope and counted its allocations.
+    pub(super) fn allocation_change(&self) -> Option<AllocationChange> {
+        let [old, new] = self.sides;
+        old?.allocations.change_to(&new?.allocations)
+    }
+
+    /// The old calls and the new ones, if their times can be compared.
+    fn comparable_calls(&self) -> Option<[&Calls; 2]> {
+        let [old, new] = self.sides;
+        (self.has_spread == [true; 2]).then_some([&old?.calls, &new?.calls])
+    }
+
+    /// About the total time of the side that has more.
+    fn weight_ns(&self) -> u64 {
+        let times = self.sides.iter().flatten().map(|side| &side.calls.times);
         times.map(|times| times.mean().saturating_mul(times.count())).max().unwrap_or(0)
     }
 }
 
-pub(super) fn run(inputs: &[Input; 2], threshold: f64, format: Format) -> Result<Verdict> {
+/// All that `diff` has found.
+pub(super) struct Comparison<'a> {
+    pub(super) runs: &'a [Run; 2],
+    pub(super) rows: Vec<Row<'a>>,
+    /// A sentence for each process that ended worse in the new run than in the old.
+    pub(super) deaths: Vec<String>,
+}
+
+impl Comparison<'_> {
+    pub(super) fn count(&self, is_counted: impl Fn(&Row) -> bool) -> u64 {
+        self.rows.iter().filter(|row| is_counted(row)).count() as u64
+    }
+
+    pub(super) fn slower(&self) -> u64 {
+        self.count(|row| row.status() == Status::Slower)
+    }
+
+    pub(super) fn allocating_more(&self) -> u64 {
+        self.count(|row| row.allocation_change() == Some(AllocationChange::More))
+    }
+}
+
+pub(super) fn run(inputs: &[Input; 2], args: &Args) -> Result<Verdict> {
     let processes = super::processes(inputs);
     let by_run = processes.iter().flatten().any(|process| process.run > 0);
     let (old, old_run) = Side::read(&inputs[0], &processes[0], by_run)?;
     let (new, new_run) = Side::read(&inputs[1], &processes[1], by_run)?;
-    let runs = [old_run, new_run];
-    let mut paired: BTreeMap<(&str, &str), [Option<&Calls>; 2]> = BTreeMap::new();
-    let mut without_spread = HashSet::default();
-    for (side, scopes) in [&old.scopes, &new.scopes].into_iter().enumerate() {
-        for (&(process, name), calls) in scopes {
-            let key = (&*processes[side][process].test, runs[side].catalog.name(name));
-            without_spread.extend((!runs[side].has_spread(name)).then_some((side, key.1)));
-            paired.entry(key).or_default()[side] = Some(calls);
-        }
+    let runs = &[old_run, new_run];
+    let mut rows = pair_scopes([&old, &new], &processes, runs);
+    let comparable = Vec::from_iter(rows.iter().filter_map(Row::comparable_calls));
+    let judgements = judge_all(&comparable, args.fail_over);
+    let judged_rows = rows.iter_mut().filter(|row| row.comparable_calls().is_some());
+    for (row, judgement) in judged_rows.zip(judgements) {
+        row.judgement = Some(judgement);
     }
-    let has_spread = |name| [0, 1].map(|side| !without_spread.contains(&(side, name)));
-    let both = |name, calls: &[Option<_>; 2]| {
-        Some([calls[0]?, calls[1]?]).filter(|_| has_spread(name) == [true; 2])
-    };
-    let shared = Vec::from_iter(paired.iter().filter_map(|((_, name), calls)| both(*name, calls)));
-    let mut judgements = judge_all(&shared, threshold).into_iter();
-    let row = |((test, name), calls)| Row {
-        test,
-        name,
-        calls,
-        has_spread: has_spread(name),
-        judgement: both(name, &calls).and_then(|_| judgements.next()),
-    };
-    let mut rows: Vec<Row> = paired.into_iter().map(row).collect();
-    rows.sort_by_cached_key(|row| (row.status(), std::cmp::Reverse(row.weight())));
+    rows.sort_by_cached_key(|row| (row.status(), Reverse(row.weight_ns())));
 
-    let regressed = rows.iter().any(|row| row.change() == Some(Change::Slower));
-    let died = &new.endings.deaths_since(&old.endings);
-    let table = table(&rows);
-    let printed = output::to_stdout(|out| match format {
-        Format::Text => write_text(out, &rows, &table, &runs, threshold, died),
-        Format::Csv => {
-            runs.iter().for_each(Run::warn_of_gaps);
-            died.iter().for_each(|death| output::warn(death));
-            table.write_csv(out)
-        }
-        Format::Json => {
-            let answer = Answer {
-                fail_over: threshold,
-                wall: runs[0].by_wall,
-                regressed,
-                died,
-                scopes: &table,
-            };
-            output::write_json(out, &super::document(&runs, answer))
-        }
-    });
-    if shared.is_empty() && died.is_empty() {
-        let is_unknown = rows.iter().any(|row| row.status().1 == "unknown");
+    let found = Comparison { runs, rows, deaths: new.endings.deaths_since(&old.endings) };
+    if args.fail_on_allocations
+        && found.deaths.is_empty()
+        && found.count(|row| row.allocation_change().is_some()) == 0
+    {
+        return Err(Error::new(
+            "--fail-on-allocations: no scope has its allocations counted in both runs; make \
+             profiler::Allocator the program's #[global_allocator]",
+        ));
+    }
+    let printed = output::to_stdout(|out| print::write(out, &found, args));
+    if found.count(|row| row.judgement.is_some()) == 0 && found.deaths.is_empty() {
+        let is_unknown = found.count(|row| row.status() == Status::Unknown) > 0;
         let cause = if is_unknown { NO_WALL_TIMES } else { "no scope ended in both runs" };
         return Err(Error::new(format!("nothing to compare: {cause}")));
     }
-    if regressed || !died.is_empty() { Verdict::Fail } else { Verdict::Pass }.after(printed)
+    let has_failed = found.slower() > 0
+        || !found.deaths.is_empty()
+        || (args.fail_on_allocations && found.allocating_more() > 0);
+    if has_failed { Verdict::Fail } else { Verdict::Pass }.after(printed)
 }
 
+/// A row for each test and name that either side has, as yet without a judgement.
+fn pair_scopes<'a>(
+    sides: [&'a Side; 2],
+    processes: &'a [Vec<Process>; 2],
+    runs: &'a [Run; 2],
+) -> Vec<Row<'a>> {
+    let mut by_test_and_name: BTreeMap<(&str, &str), [Option<&ScopeCalls>; 2]> = BTreeMap::new();
+    let mut without_spread = HashSet::default();
+    for (side, Side { scopes, .. }) in sides.into_iter().enumerate() {
+        for (&(process, name_id), calls) in scopes {
+            let (test, name) = (&*processes[side][process].test, runs[side].catalog.name(name_id));
+            if !runs[side].has_spread(name_id) {
+                without_spread.insert((side, name));
+            }
+            by_test_and_name.entry((test, name)).or_default()[side] = Some(calls);
+        }
+    }
+    let row = |((test, name), sides)| {
+        let has_spread = [0, 1].map(|side| !without_spread.contains(&(side, name)));
+        Row { test, name, sides, has_spread, judgement: None }
+    };
+    by_test_and_name.into_iter().map(row).collect()
+}
+
+/// What is kept of the old input, or of the new one.
 struct Side {
-    /// By the first process of a test, and the name of a scope.
-    scopes: HashMap<(usize, NameId), Box<Calls>>,
-    endings: Worst,
+    /// By the index of the first process that ran a test, and by the name of a scope.
+    scopes: HashMap<(usize, NameId), Box<ScopeCalls>>,
+    endings: WorstEndings,
 }
 
 impl Side {
+    /// With `by_run`, the times of each run are also kept apart.
     fn read(input: &Input, processes: &[Process], by_run: bool) -> Result<(Self, Run)> {
-        let mut first_of_test = HashMap::default();
-        let firsts = processes
-            .iter()
-            .zip(0..)
-            .map(|(process, at)| *first_of_test.entry(&process.test).or_insert(at));
-        let firsts: Vec<usize> = firsts.collect();
-        let (mut scopes, mut endings) = (HashMap::<_, Box<Calls>>::default(), Endings::default());
+        let mut first_by_test = HashMap::default();
+        let first_with_same_test: Vec<usize> = (processes.iter().enumerate())
+            .map(|(index, process)| *first_by_test.entry(&process.test).or_insert(index))
+            .collect();
+        let mut scopes = HashMap::<_, Box<ScopeCalls>>::default();
+        let mut endings = Endings::default();
         let run = input.read(|piece| {
             endings.add(&piece);
             let run = by_run.then_some(processes[piece.process].run);
             for node in piece.frame.nodes.iter().filter(|node| node.calls() > 0) {
-                let key = (firsts[piece.process], piece.catalog.name_of(node.site));
-                scopes.entry(key).or_default().add(node, run);
+                let key = (first_with_same_test[piece.process], piece.catalog.name_of(node.site));
+                let scope = scopes.entry(key).or_default();
+                scope.calls.add(node, run);
+                scope.allocations.add(node, piece.frame.thread.measures);
             }
             Ok(())
         })?;
         Ok((Self { scopes, endings: endings.by_test(processes, &run) }, run))
     }
-}
-
-fn percent(factor: f64) -> String {
-    match (factor - 1.0) * 100.0 {
-        _ if factor >= 10.0 => format!("{factor:.0}x"),
-        percent if percent.abs() < 0.5 => "0%".to_owned(),
-        percent => format!("{percent:+.0}%"),
-    }
-}
-
-/// A factor as a fraction of change, without the bisection's last digits.
-fn change(factor: Option<f64>) -> Cell {
-    factor.map_or(Cell::Empty, |factor| {
-        Cell::Figure(percent(factor), (((factor - 1.0) * 1e6).round() / 1e6 + 0.0).into())
-    })
-}
-
-fn doubt_words(doubt: Doubt) -> (&'static str, &'static str) {
-    match doubt {
-        Doubt::FewCalls => ("few calls", "under 5 calls cannot show their noise; repeat the work"),
-        Doubt::Noisy => {
-            ("noisy", "chance could explain the change; more calls or runs would settle it")
-        }
-        Doubt::RunsDiffer => {
-            ("runs differ", "the runs of one side differ as much; more runs would settle it")
-        }
-        Doubt::Machine => (
-            "machine",
-            "its speed drifted, and other scopes moved too; compare several runs a side",
-        ),
-        Doubt::SomeCalls => ("some calls", "only some calls changed, as on a busy machine"),
-    }
-}
-
-fn table<'a>(rows: &'a [Row]) -> Table<'a> {
-    let has_tests = rows.iter().any(|row| !row.test.is_empty());
-    let columns = [
-        Column::new(if has_tests { "test" } else { "" }, ""),
-        Column::new("scope", "name"),
-        Column::new("", "verdict"),
-        Column::new("", "doubt"),
-        Column::new("verdict", ""),
-        Column::new("change", "change"),
-        Column::new("range", "").optional(2),
-        Column::new("", "change_low"),
-        Column::new("", "change_high"),
-        Column::new("old median", "old_median_ns"),
-        Column::new("new median", "new_median_ns"),
-        Column::new("old p99", "old_p99_ns").optional(3),
-        Column::new("new p99", "new_p99_ns").optional(3),
-        Column::new("calls", "").optional(1),
-        Column::new("", "old_count"),
-        Column::new("", "new_count"),
-        Column::new("", if has_tests { "test" } else { "" }),
-    ];
-    let short = shorten_all(&rows.iter().map(|row| row.name).collect::<Vec<_>>());
-    Table::computed(columns, rows.len(), move |index| {
-        let (row, short) = (&rows[index], &short[index]);
-        let text = |text: String| Cell::Figure(text, serde_json::Value::Null);
-        let time = |side: usize, percent| {
-            row.calls[side].map_or(Cell::Empty, |calls| match row.has_spread[side] {
-                true => Cell::Time(calls.times.percentile(percent)),
-                false => Cell::unknown(),
-            })
-        };
-        let status = row.status().1;
-        let doubt = match row.change() {
-            Some(Change::Unsure(doubt)) => Some(doubt_words(doubt).0),
-            _ => None,
-        };
-        let range = row.judgement.and_then(|judgement| judgement.range);
-        let [old_count, new_count] = row.counts();
-        vec![
-            Cell::name(row.test, row.test),
-            Cell::name(short, row.name),
-            Cell::Text(status.to_owned()),
-            doubt.map_or(Cell::Empty, |doubt| Cell::Text(doubt.replace(' ', "_"))),
-            Cell::Text(match (row.change(), doubt) {
-                (Some(Change::Slower), _) => status.to_uppercase(),
-                (_, Some(doubt)) => format!("{status}: {doubt}"),
-                _ => status.to_owned(),
-            }),
-            change(row.judgement.map(|judgement| judgement.factor)),
-            range.map_or(Cell::Empty, |(a, b)| text(format!("{}..{}", percent(a), percent(b)))),
-            change(range.map(|range| range.0)),
-            change(range.map(|range| range.1)),
-            time(0, 50.0),
-            time(1, 50.0),
-            time(0, 99.0),
-            time(1, 99.0),
-            text(match old_count == new_count {
-                true => grouped(old_count),
-                false => format!("{} → {}", grouped(old_count), grouped(new_count)),
-            }),
-            Cell::Count(old_count),
-            Cell::Count(new_count),
-            Cell::Text(row.test.to_owned()),
-        ]
-    })
-}
-
-fn write_text(
-    out: &mut dyn Write,
-    rows: &[Row],
-    table: &Table,
-    runs: &[Run; 2],
-    threshold: f64,
-    died: &[String],
-) -> Result<()> {
-    super::write_labels(out, runs)?;
-    table.write_text(out)?;
-    let count = |fits: &dyn Fn(&Row) -> bool| rows.iter().filter(|row| fits(row)).count() as u64;
-    let mut notes = Vec::new();
-    for doubt in
-        [Doubt::FewCalls, Doubt::Noisy, Doubt::RunsDiffer, Doubt::Machine, Doubt::SomeCalls]
-    {
-        if count(&|row| row.change() == Some(Change::Unsure(doubt))) > 0 {
-            let (word, meaning) = doubt_words(doubt);
-            notes.push(format!("{word}: {meaning}"));
-        }
-    }
-    let recounted = count(&|row| row.judgement.is_some() && row.counts()[0] != row.counts()[1]);
-    if recounted > 0 {
-        let scopes = counted(recounted, "scope");
-        notes.push(format!("the number of calls changed for {scopes}; verdicts are per call"));
-    }
-    // The longer note is the one that also says what is unknown.
-    let futures = runs.iter().filter_map(|run| run.futures_note(run.scope_names.iter().copied()));
-    notes.extend(futures.max_by_key(String::len));
-    notes.extend(super::caveats(runs));
-    notes.extend_from_slice(died);
-    if !notes.is_empty() {
-        writeln!(out, "\n{}", notes.join("\n"))?;
-    }
-    let limit = format!("more than {}% slower", (threshold * 1e6).round() / 1e4);
-    match count(&|row| row.change() == Some(Change::Slower)) {
-        0 if !died.is_empty() => write!(out, "\nFAIL: the new run died")?,
-        0 if count(&|row| row.judgement.is_some()) == 0 => return Ok(()),
-        0 => write!(out, "\nPASS: no scope is clearly {limit}")?,
-        slower => write!(out, "\nFAIL: {} {limit}", counted(slower, "scope"))?,
-    }
-    for status in ["unsure", "unknown", "faster", "appeared", "vanished"] {
-        match count(&|row| row.status().1 == status) {
-            0 => {}
-            scopes => write!(out, "; {scopes} {status}")?,
-        }
-    }
-    Ok(writeln!(out)?)
 }

@@ -1,8 +1,10 @@
 //! `perfinfo export`.
 
+mod arguments;
 mod arrows;
 mod flow_arrows;
 mod folded;
+mod off_cpu;
 mod perf_info;
 mod perfetto;
 mod rows;
@@ -73,8 +75,10 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     }))
 }
 
-/// Reads `input`, then visits the scopes that stayed open once more, as unfinished.
+/// Visits every frame of `input`. If the log stops while scopes are open, as that of a killed run
+/// does, those scopes are then visited once more, as unfinished ones.
 fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
+    // By thread key: the thread's index among the processes, and its open scopes.
     let mut still_open: BTreeMap<u64, (usize, Frame)> = BTreeMap::new();
     let run = input.read(|piece| {
         let Frame { thread, nodes, .. } = piece.frame;
@@ -88,33 +92,34 @@ fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>
         }
         visit(piece)
     })?;
+    // The other threads only seem to have open scopes, because a filter has hidden the ends.
     still_open.retain(|thread, _| run.gaps.open_threads.contains(thread));
     for (process, frame) in still_open.values_mut() {
-        frame.nodes.iter_mut().for_each(|node| node.kind = Kind::Unfinished);
-        let (catalog, has_start_times) = (&run.catalog, run.has_start_times);
-        let (frame_name, continues_frame, inline, process) = (None, false, &[], *process);
+        for node in &mut frame.nodes {
+            node.kind = Kind::Unfinished;
+        }
         visit(Piece {
-            to_ns: u64::MAX,
             frame,
-            catalog,
-            frame_name,
-            continues_frame,
-            has_start_times,
+            catalog: &run.catalog,
+            frame_name: None,
+            continues_frame: false,
+            has_start_times: run.has_start_times,
             wall_offset_ns: None,
-            inline,
-            process,
+            to_ns: u64::MAX,
+            inline: &[],
+            process: *process,
         })?;
     }
     Ok(run)
 }
 
-/// The JSON object by which both trace formats name a thing.
+/// `{"name": ..}`, which both Perfetto's format and speedscope's use.
 #[derive(serde::Serialize)]
 struct Named<'a> {
     name: &'a str,
 }
 
-/// When a node began on its thread: for a future's call, when its last poll did.
+/// When a node began on its thread. For a future's call, that is the start of its last poll.
 fn local_start_ns(node: &Node) -> u64 {
     node.end_ns.saturating_sub(node.local_ns())
 }

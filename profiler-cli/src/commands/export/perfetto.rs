@@ -6,20 +6,24 @@ use std::io::Write;
 
 use profiler_log::{Kind, NameId, Node, Number, SiteId, Thread};
 use serde::Serialize;
-use serde_json::{Map, Value as Json};
+use serde_json::Value as Json;
 
+use super::arguments::{Arguments, describe, with_usage};
 use super::arrows::{Arrows, Point};
+use super::off_cpu::OffCpu;
 use super::{Named, flow_arrows, local_start_ns, read_to_the_end, thread_title};
 use crate::analysis::flow::{Flow, Stage, Survey};
+use crate::analysis::measure::UsageSum;
 use crate::error::Result;
 use crate::input::{Input, Piece, Process, Run};
-use crate::output::datum_json;
-use crate::output::{counted, warn};
+use crate::output::{counted, datum_json, warn};
 
-/// Stands in for ids that Perfetto cannot take: 0, reused, or over 31 bits. Linux has none so high.
+/// Perfetto cannot take a process or thread id that is 0, reused or over 31 bits. Such an id is
+/// replaced by one from here on. Linux gives out none so high.
 const FIRST_SPARE_ID: u32 = 1 << 24;
 
-type Arguments = Map<String, Json>;
+/// The name of the counters that [`OffCpu`] works out.
+const OFF_CPU_COUNTER: &str = "mean % of call";
 
 /// Nanoseconds, written as the format's microseconds.
 struct Micros(u64);
@@ -47,27 +51,31 @@ struct Metadata<'a> {
 
 struct Trace<'a> {
     out: &'a mut dyn Write,
-    /// From a first pass.
+    /// The outcome of the first pass over the input.
     run: &'a Run,
-    /// For each value's name, the thread that recorded it, unless several did.
+    /// For each value's name, the key of the thread that recorded it, or `None` if several did.
     sole_threads: HashMap<NameId, Option<u64>>,
-    /// Each site's `name` and `cat`.
+    /// Each site's `name` and `cat` fields, as JSON text.
     labels: HashMap<SiteId, String>,
-    /// The `name` and `cat` of the arrows that are being drawn.
+    /// The same fields for the arrows that are being drawn.
     arrow_label: String,
-    /// By thread key.
+    /// The `pid` and `tid` that each thread has in the trace, by the thread's key.
     tracks: HashMap<u64, (u32, u32)>,
     processes: Vec<Process>,
-    /// By their place in the input and their own id, which a container gives to every run.
+    /// Each process's `pid`, by its index in `processes` and its real id. The real id alone is not
+    /// enough, because a container gives the same one to every run.
     pids: HashMap<(usize, u32), u32>,
     used_pids: HashSet<u32>,
     used_tids: HashSet<u32>,
     arrows: Arrows,
+    off_cpu: OffCpu,
+    /// The latest id given to an arrow or to a slice on a track of its own.
     last_id: u64,
 }
 
 pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> Result<Run> {
-    // Times count from the earliest, because as floats they would lose their nanoseconds.
+    // The first pass also finds the earliest time. Times count from there, because readers parse
+    // them as floats, and large ones would lose their nanoseconds.
     let (mut sole_threads, mut survey) = (HashMap::new(), Survey::default());
     let run = input.read(|piece| {
         if flow.is_some() {
@@ -84,21 +92,20 @@ pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> R
     let flow = flow.map(|typed| survey.find(typed, &run)).transpose()?;
     let about = serde_json::to_string(&run.document(About { origin_ns: run.origin_ns }))?;
     write!(out, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
-    let (labels, tracks, pids, used_pids, used_tids, arrows, last_id) = Default::default();
-    let processes = input.processes();
     let mut trace = Trace {
         out,
         run: &run,
         sole_threads,
-        labels,
+        labels: HashMap::new(),
         arrow_label: r#""name":"parent","cat":"parent""#.to_owned(),
-        tracks,
-        processes,
-        pids,
-        used_pids,
-        used_tids,
-        arrows,
-        last_id,
+        tracks: HashMap::new(),
+        processes: input.processes(),
+        pids: HashMap::new(),
+        used_pids: HashSet::new(),
+        used_tids: HashSet::new(),
+        arrows: Arrows::default(),
+        off_cpu: OffCpu::default(),
+        last_id: 0,
     };
     read_to_the_end(input, |piece| trace.add(piece))?;
     if let Some(value) = flow {
@@ -125,7 +132,9 @@ impl Trace<'_> {
             match (value.datum.number(), of_node) {
                 (Some(number), of_node) => {
                     self.counter(value.site, number, &piece.frame.thread, at(value.at_ns))?;
-                    of_node.and_then(|of_node| of_node.insert(name.to_owned(), json));
+                    if let Some(of_node) = of_node {
+                        of_node.insert(name.to_owned(), json);
+                    }
                 }
                 (None, Some(of_node)) if !of_node.contains_key(name) => {
                     of_node.insert(name.to_owned(), json);
@@ -143,17 +152,44 @@ impl Trace<'_> {
             if let Some(name) = piece.frame_name.filter(|_| node.depth == 1) {
                 arguments.insert("frame".to_owned(), piece.catalog.name(name).into());
             }
-            describe(node, &mut arguments);
+            describe(node, piece.catalog, &mut arguments);
+            let measures = piece.frame.thread.measures;
             if node.calls() > 0 && (node.fold().is_some() || node.future().is_some()) {
-                self.span_apart(node, at(node.start_ns), &arguments)?;
+                let arguments = with_usage(arguments.clone(), UsageSum::of_calls(node, measures));
+                self.slice_on_own_track(node, at(node.start_ns), &arguments)?;
             }
             if node.kind != Kind::Fold {
+                let arguments = with_usage(arguments, UsageSum::of_stretch(node, measures));
                 self.slice(node, at(local_start_ns(node)), &arguments)?;
+            }
+        }
+        self.off_cpu_counters(piece, at(0))
+    }
+
+    /// Writes the two counters that show how much of each long call was runnable or blocked.
+    fn off_cpu_counters(&mut self, piece: Piece<'_>, track: Point) -> Result<()> {
+        let Point { pid, tid, .. } = track;
+        for level in self.off_cpu.levels(piece.frame) {
+            let id = counter_id(&piece.frame.thread, tid);
+            // A level starts 1 ns late, so that it follows the end of a level just before it.
+            for (at_ns, runnable, blocked) in [
+                (level.during_ns.start + 1, level.runnable_percent, level.blocked_percent),
+                (level.during_ns.end, 0.0, 0.0),
+            ] {
+                let ts = Micros(at_ns.saturating_sub(self.run.origin_ns));
+                write!(
+                    self.out,
+                    ",\n{{\"ph\":\"C\",\"name\":\"{OFF_CPU_COUNTER}\",\"cat\":\"thread_state\",\
+                     \"pid\":{pid},\"tid\":{tid},\"ts\":{ts},\"id\":{id},\
+                     \"args\":{{\"runnable\":{runnable:.1},\"blocked\":{blocked:.1}}}}}"
+                )?;
             }
         }
         Ok(())
     }
 
+    /// The `pid` and `tid` of the frame's thread. For a new thread, it also writes the events that
+    /// name the thread and its process.
     fn track(&mut self, piece: Piece<'_>) -> Result<(u32, u32)> {
         let thread = &piece.frame.thread;
         if let Some(track) = self.tracks.get(&thread.key) {
@@ -167,7 +203,7 @@ impl Trace<'_> {
         let tid = unused(thread.id, &mut self.used_tids);
         let known = self.pids.get(&(piece.process, thread.process)).copied();
         let pid = known.unwrap_or_else(|| unused(thread.process.into(), &mut self.used_pids));
-        // Every other event follows one of these.
+        // The trace's first event is one of these, so only they can lack a comma before them.
         let mut separator = if self.tracks.is_empty() { "" } else { "," };
         let Process { program, test, .. } = &self.processes[piece.process];
         let title =
@@ -184,6 +220,8 @@ impl Trace<'_> {
         Ok((pid, tid))
     }
 
+    /// Writes one event, named after `site`, or without one after the current arrows. `rest` is the
+    /// text of its other fields, each with a comma before it.
     fn event(
         &mut self,
         phase: char,
@@ -207,6 +245,7 @@ impl Trace<'_> {
         )?)
     }
 
+    /// Writes a node's slice on its thread's track, and the arrows of `parent =` that it completes.
     fn slice(&mut self, node: &Node, start: Point, arguments: &Arguments) -> Result<()> {
         if node.kind != Kind::Open {
             let duration = Micros(node.end_ns - start.at_ns);
@@ -221,7 +260,8 @@ impl Trace<'_> {
                 format_args!(",\"dur\":{duration}{arguments}"),
             )?;
         }
-        // An arrow's end binds to the slice that is open at its time, so it lies just inside.
+        // Perfetto binds an arrow's end to the slice that is open at that time, so the end is put
+        // just inside the slice.
         let inside = Point { at_ns: start.at_ns.saturating_add(1).min(node.end_ns), ..start };
         if let Some(id) = node.detail.as_ref().and_then(|detail| detail.id) {
             for child in self.arrows.add_parent(id, inside) {
@@ -270,7 +310,7 @@ impl Trace<'_> {
     }
 
     /// A fold or a future's life overlaps its neighbours, so it gets a track of its own.
-    fn span_apart(&mut self, node: &Node, start: Point, arguments: &Arguments) -> Result<()> {
+    fn slice_on_own_track(&mut self, node: &Node, start: Point, arguments: &Arguments) -> Result<()> {
         let (id, site, arguments) =
             (self.new_id(), Some(node.site), serde_json::to_string(arguments)?);
         let id = format!(",\"id2\":{{\"local\":\"{id:#x}\"}}");
@@ -278,7 +318,7 @@ impl Trace<'_> {
         self.event('e', site, Point { at_ns: node.end_ns, ..start }, format_args!("{id}"))
     }
 
-    /// The format's counters belong to the process, and `id` gives each thread a track of its own.
+    /// Writes a value as a counter: one for each thread, if several threads record the value.
     fn counter(&mut self, site: SiteId, number: Number, thread: &Thread, at: Point) -> Result<()> {
         let number = Json::from(number.to_f64());
         if number.is_null() {
@@ -286,8 +326,7 @@ impl Trace<'_> {
         }
         let mut id = String::new();
         if self.sole_threads.get(&self.run.catalog.name_of(site)) == Some(&None) {
-            let name = if thread.name.is_empty() { "thread" } else { &thread.name };
-            id = format!(",\"id\":{}", Json::from(format!("{name} {}", at.tid)));
+            id = format!(",\"id\":{}", counter_id(thread, at.tid));
         }
         let rest = format_args!("{id},\"args\":{{\"value\":{number}}}");
         self.event('C', Some(site), at, rest)
@@ -299,27 +338,8 @@ impl Trace<'_> {
     }
 }
 
-fn describe(node: &Node, arguments: &mut Arguments) {
-    let mut add = |key: &str, value: Json| arguments.insert(key.to_owned(), value);
-    for (is_set, key) in [
-        (node.panicked, "panicked"),
-        (node.cancelled, "cancelled"),
-        (node.kind == Kind::Unfinished, "unfinished"),
-    ] {
-        if is_set {
-            add(key, true.into());
-        }
-    }
-    if let Some(fold) = node.fold() {
-        add("folded_calls", fold.count.into());
-        add("total_ns", fold.total_ns.into());
-        add("self_ns", node.self_ns.into());
-    }
-    if let Some(future) = node.future() {
-        add("future", future.id.into());
-        if node.kind == Kind::Call {
-            add("polls", future.polls.into());
-            add("busy_ns", future.busy_ns.into());
-        }
-    }
+/// The format's counters belong to the process. This `id` gives a thread a counter of its own.
+fn counter_id(thread: &Thread, tid: u32) -> Json {
+    let name = if thread.name.is_empty() { "thread" } else { &thread.name };
+    format!("{name} {tid}").into()
 }

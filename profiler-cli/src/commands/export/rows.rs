@@ -7,11 +7,13 @@ use serde_json::Value as Json;
 
 use super::read_to_the_end;
 use crate::analysis::ancestors::find_parents;
+use crate::analysis::measure::{Measure, UsageSum};
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
+use crate::names::path_names;
 use crate::output::{csv_text, csv_writer, datum_json};
 
-const COLUMNS: [&str; 21] = [
+const COLUMNS: [&str; 32] = [
     "process",
     "thread",
     "thread_name",
@@ -33,10 +35,21 @@ const COLUMNS: [&str; 21] = [
     "cancelled",
     "future",
     "values_json",
+    "running_ns",
+    "runnable_ns",
+    "blocked_ns",
+    "page_faults",
+    "allocations",
+    "allocated_bytes",
+    "rough_states",
+    "lock",
+    "holder_thread",
+    "holder_thread_name",
+    "holder_path",
 ];
 /// A row has this many values at most, because DuckDB refuses very long lines.
 const VALUES_PER_ROW: usize = 256;
-/// The kind of a row whose values have no other row to stand in. It counts no call.
+/// The kind of an extra row, for values that fit in no scope's own row. It counts no call.
 const ONLY_VALUES: &str = "values";
 
 type Row = [String; COLUMNS.len()];
@@ -78,8 +91,13 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
         }
         Ok(())
     })?;
-    let writer = unstarted.map(|out| csv_writer(out, COLUMNS)).transpose()?.or(writer);
-    writer.map(|mut writer| writer.flush()).transpose()?;
+    // An input that has only a count of lost scopes still gets the header.
+    if let Some(out) = unstarted {
+        writer = Some(csv_writer(out, COLUMNS)?);
+    }
+    if let Some(writer) = &mut writer {
+        writer.flush()?;
+    }
     Ok(run)
 }
 
@@ -94,7 +112,8 @@ fn kind_of(node: &Node) -> Option<&'static str> {
     })
 }
 
-/// One JSON object, so that a column has one type however numbers and texts mix. A name that was
+/// A row's values as one JSON object, so that the column has one type however numbers and texts
+/// mix. A name that was
 /// recorded several times has an array.
 fn values_json(piece: Piece<'_>, values: &[&Value]) -> String {
     let mut object = serde_json::Map::new();
@@ -113,8 +132,11 @@ fn values_json(piece: Piece<'_>, values: &[&Value]) -> String {
 fn row_outside_scopes(piece: Piece<'_>, value: &Value) -> Row {
     let moment = Node::new(Kind::Open, value.site, 0, value.at_ns, value.at_ns);
     let mut row = row(piece, &moment, None, ONLY_VALUES, &[value]);
-    let of_scopes = row.iter_mut().zip(COLUMNS).filter(|(_, it)| ["frame", "name"].contains(it));
-    of_scopes.for_each(|(cell, _)| cell.clear());
+    for (cell, column) in row.iter_mut().zip(COLUMNS) {
+        if matches!(column, "frame" | "name") {
+            cell.clear();
+        }
+    }
     row
 }
 
@@ -131,6 +153,10 @@ fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>, kind: &str, values:
     let (panics, cancelled) = node.fold().map_or(flags, |fold| (fold.panics, fold.cancelled));
     let [panics, cancelled] =
         [panics, cancelled].map(|it| if kind == ONLY_VALUES { 0 } else { it });
+    let usage = UsageSum { calls, ..UsageSum::of_calls(node, frame.thread.measures) };
+    let [running, runnable, blocked, page_faults, allocations, allocated_bytes] =
+        Measure::ALL.map(|measure| usage.get(measure).map(|it| it.to_string()).unwrap_or_default());
+    let holder = node.holder().filter(|_| kind != ONLY_VALUES);
     [
         known(frame.thread.process != 0, frame.thread.process.into()),
         frame.thread.id.to_string(),
@@ -153,5 +179,16 @@ fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>, kind: &str, values:
         cancelled.to_string(),
         node.future().map(|future| future.id.to_string()).unwrap_or_default(),
         values_json(piece, values),
+        running,
+        runnable,
+        blocked,
+        page_faults,
+        allocations,
+        allocated_bytes,
+        known(usage.get(Measure::Running).is_some(), usage.is_rough().into()),
+        u8::from(site.is_lock).to_string(),
+        holder.map(|holder| holder.thread_id.to_string()).unwrap_or_default(),
+        holder.map(|holder| csv_text(&holder.thread_name)).unwrap_or_default(),
+        holder.map(|it| csv_text(&path_names(it.path, catalog).join(";"))).unwrap_or_default(),
     ]
 }

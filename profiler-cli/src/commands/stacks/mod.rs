@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use profiler_log::names::Selection;
 use profiler_log::read::MISSING_SCOPE;
-use profiler_log::{Kind, Node, SiteId, Thread};
+use profiler_log::{Holder, Kind, Node, SiteId, Thread};
 
 use crate::error::{Result, Verdict};
 use crate::input::{Input, InputArgs, Piece, WallTime, selects};
@@ -26,14 +26,23 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-/// What one thread was in at the last moment that the input tells of.
+/// A scope that a thread was in.
+struct OpenScope {
+    site: SiteId,
+    start_ns: u64,
+    /// If the scope is a wait for a lock, the thread that had taken the lock, where the log says.
+    holder: Option<Holder>,
+}
+
+/// The scopes that one thread was in, at the last moment for which the input has its events.
 struct Stack {
     thread: Thread,
-    /// Its place in [`Input::processes`].
+    /// The index of the thread's process in [`Input::processes`].
     process: usize,
-    /// Each scope's site and start, outermost first.
-    open: Vec<(SiteId, u64)>,
+    /// Outermost first. None starts after `at_ns`.
+    open: Vec<OpenScope>,
     at_ns: u64,
+    /// `at_ns` as a time of day, if the log has such times.
     at: Option<WallTime>,
     /// `at_ns` is the moment of `--to`, so later frames change nothing.
     is_at_to: bool,
@@ -51,7 +60,10 @@ impl Stack {
             .nodes
             .iter()
             .rev()
-            .filter_map(|node| Some((node.site, start_if_open(node, at_ns)?)));
+            .filter_map(|node| {
+                let start_ns = start_if_open(node, at_ns)?;
+                Some(OpenScope { site: node.site, start_ns, holder: node.holder().cloned() })
+            });
         Self {
             thread: frame.thread.clone(),
             process: piece.process,
@@ -78,7 +90,8 @@ fn start_if_open(node: &Node, at_ns: u64) -> Option<u64> {
 }
 
 pub(super) fn run(args: &Args) -> Result<Verdict> {
-    // `--only` is applied afterwards, or it could hide the frame in which a stack is left.
+    // `--only` is applied after reading. As a filter it could hide the frame in which a scope ends,
+    // and the scope would then seem to be open still.
     let mut filter = args.input.filter.clone();
     let selection = Selection::new(&std::mem::take(&mut filter.only).join(","));
     let input = Input::open(&args.input.paths(), &filter)?.rereadable()?;
@@ -87,13 +100,15 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     let mut by_thread: BTreeMap<u64, Vec<Stack>> = BTreeMap::new();
     let run = input.read(|piece| {
         let stacks = by_thread.entry(piece.frame.thread.key).or_default();
-        // A frame that is cut off, as the last may be while it is written, has lost its open scopes.
+        // The last frame of a live log may be only half written. It then lacks its open scopes, so
+        // the frame before it is the better answer.
         let is_stand_in =
             |root: &Node| piece.catalog.name(piece.catalog.name_of(root.site)) == MISSING_SCOPE;
         if !stacks.is_empty() && piece.frame.nodes.last().is_some_and(is_stand_in) {
             return Ok(());
         }
-        // Futures that were suspended at exit come as unfinished stacks of one made-up thread.
+        // A thread's new stack replaces its old one, unless that is unfinished: futures that were
+        // suspended at exit all come as unfinished stacks of one made-up thread.
         if stacks.last().is_none_or(|last| last.is_unfinished || !last.is_at_to) {
             stacks.pop_if(|last| !last.is_unfinished);
             stacks.push(Stack::of(piece));
@@ -103,7 +118,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     run.need_start_times("stacks")?;
     let mut stacks: Vec<Stack> = by_thread.into_values().flatten().collect();
     for stack in &mut stacks {
-        stack.open.retain(|(site, _)| selects(&selection, *site, &run.catalog));
+        stack.open.retain(|scope| selects(&selection, scope.site, &run.catalog));
     }
     let answer = print::Answer::new(&run, &stacks, &input, &lives);
     Verdict::Pass.after(to_stdout(|out| answer.write(out, args.format.get())))

@@ -3,13 +3,14 @@
 use std::io::Write;
 use std::time::SystemTime;
 
+use profiler_log::names::shorten_all;
 use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
-use super::Stack;
+use super::{OpenScope, Stack};
 use crate::error::Result;
 use crate::input::{Input, Life, Process, Run, WallTime};
-use crate::names::{LISTED, ShortNames};
+use crate::names::{LISTED, ShortNames, path_names};
 use crate::output::{Cell, Column, Format, Table, counted, write_json};
 
 /// Deeper scopes are indented no further.
@@ -33,6 +34,7 @@ struct ProcessState {
     state: Life,
     /// How long ago its log was last written.
     written_ago_ns: Option<u64>,
+    /// The latest moment that any of its stacks is of.
     #[serde(skip)]
     end_ns: u64,
 }
@@ -42,15 +44,53 @@ struct ThreadState<'a> {
     name: &'a str,
     id: u64,
     process: u32,
-    /// When `open` held.
+    /// The moment at which the thread was in the scopes of `open`.
     time_of_day: Option<String>,
-    /// How long that was before the latest that is known of its process.
+    /// How long that moment is before the latest one in the log of the thread's process.
     behind_ns: u64,
-    open: Vec<OpenScope<'a>>,
+    open: Vec<ScopeState<'a>>,
+    /// Set if the innermost scope is a `perf_lock!`.
+    waits_for: Option<LockWait<'a>>,
 }
 
 #[derive(Serialize)]
-struct OpenScope<'a> {
+struct LockWait<'a> {
+    lock: &'a str,
+    holder: Option<HolderState<'a>>,
+}
+
+#[derive(Serialize)]
+struct HolderState<'a> {
+    thread_id: u64,
+    thread_name: &'a str,
+    path: Vec<&'a str>,
+}
+
+impl<'a> LockWait<'a> {
+    fn of(scope: &'a OpenScope, run: &'a Run) -> Option<Self> {
+        let site = Some(run.catalog.site(scope.site)).filter(|site| site.is_lock)?;
+        let holder = scope.holder.as_ref().map(|holder| HolderState {
+            thread_id: holder.thread_id,
+            thread_name: &holder.thread_name,
+            path: path_names(holder.path, &run.catalog),
+        });
+        Some(Self { lock: run.catalog.name(site.name), holder })
+    }
+
+    fn describe(&self, waiter: &ThreadState) -> String {
+        let mut sentence = format!("{} waits for the lock {}", waiter.label(), self.lock);
+        if let Some(HolderState { thread_id, thread_name, path }) = &self.holder {
+            sentence += &format!(", held by thread {}", thread_label(thread_name, *thread_id));
+            if !path.is_empty() {
+                sentence += &format!(" in {}", shorten_all(path).join(" > "));
+            }
+        }
+        printable(&sentence)
+    }
+}
+
+#[derive(Serialize)]
+struct ScopeState<'a> {
     #[serde(skip)]
     name_id: NameId,
     name: &'a str,
@@ -77,9 +117,9 @@ impl<'a> Answer<'a> {
             (process.id, process.end_ns) = (stack.thread.process, process.end_ns.max(stack.at_ns));
         }
         let thread = |stack: &'a Stack| {
-            let scope = |&(site, start_ns)| {
+            let scope = |&OpenScope { site, start_ns, .. }| {
                 let site = run.catalog.site(site);
-                OpenScope {
+                ScopeState {
                     name_id: site.name,
                     name: run.catalog.name(site.name),
                     age_ns: stack.at_ns - start_ns,
@@ -94,6 +134,7 @@ impl<'a> Answer<'a> {
                 time_of_day: stack.at.map(WallTime::time_of_day),
                 behind_ns: processes[stack.process].end_ns - stack.at_ns,
                 open: stack.open.iter().map(scope).collect(),
+                waits_for: stack.open.last().and_then(|innermost| LockWait::of(innermost, run)),
             }
         };
         let threads = stacks.iter().map(thread).collect();
@@ -115,7 +156,7 @@ impl<'a> Answer<'a> {
                     writeln!(out)?;
                     self.table().write_text(out)?;
                 }
-                // Scopes without an end are what this command shows, and no flaw of its input.
+                // Unfinished scopes are what this command shows, so they need no warning.
                 let mut run = self.run.clone();
                 (run.gaps.unfinished, run.gaps.end_missing) = (0, false);
                 run.write_notes(out, self.notes())
@@ -135,10 +176,11 @@ impl<'a> Answer<'a> {
             Column::new("for", "age_ns"),
             Column::new("as of", "time_of_day").optional(1),
             Column::new("source", "source").optional(2),
+            Column::new("", "lock"),
         ]);
         for thread in &self.threads {
             for (level, scope) in thread.open.iter().enumerate() {
-                let at = thread.time_of_day.clone();
+                let (at, is_innermost) = (thread.time_of_day.clone(), level + 1 == thread.open.len());
                 table.push([
                     if level == 0 { Cell::Text(thread.label()) } else { Cell::Empty },
                     Cell::Count(thread.process.into()),
@@ -153,6 +195,7 @@ impl<'a> Answer<'a> {
                     Cell::Time(scope.age_ns),
                     Cell::Figure(at.clone().filter(|_| level == 0).unwrap_or_default(), at.into()),
                     Cell::Text(format!("{}:{}", scope.file, scope.line)),
+                    Cell::Figure(String::new(), (is_innermost && thread.waits_for.is_some()).into()),
                 ]);
             }
         }
@@ -161,7 +204,8 @@ impl<'a> Answer<'a> {
 
     fn notes(&self) -> Vec<String> {
         let idle = || self.threads.iter().filter(|thread| thread.open.is_empty());
-        let mut notes = Vec::new();
+        let waits = self.threads.iter().filter_map(|it| Some(it.waits_for.as_ref()?.describe(it)));
+        let mut notes: Vec<String> = waits.collect();
         if idle().next().is_some() {
             let names: Vec<_> = idle().take(LISTED).map(|it| printable(&it.label())).collect();
             let more = if idle().count() > LISTED { ", …" } else { "" };
@@ -195,10 +239,10 @@ impl ProcessState {
 
 impl ThreadState<'_> {
     fn label(&self) -> String {
-        if self.name.is_empty() {
-            self.id.to_string()
-        } else {
-            format!("{} ({})", self.name, self.id)
-        }
+        thread_label(self.name, self.id)
     }
+}
+
+fn thread_label(name: &str, id: u64) -> String {
+    if name.is_empty() { id.to_string() } else { format!("{name} ({id})") }
 }

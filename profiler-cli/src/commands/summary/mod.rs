@@ -10,6 +10,7 @@ use std::io::IsTerminal;
 
 use profiler_log::{Counted, Kind, Measures, NameId, Nesting, Node};
 
+use super::usage_columns::{ShowArgs, SortBy};
 use crate::analysis::call_paths::{CallPath, CallPaths};
 use crate::dense::slot;
 use crate::error::{Result, Verdict};
@@ -19,6 +20,8 @@ use recent::Recent;
 use row::Row;
 use share::Share;
 
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[J";
+
 /// Where does the time go?
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -27,6 +30,8 @@ Examples:
   perfinfo summary --sort p99 --top 10      the scopes with the worst tails
   perfinfo summary --from 2s --only io      one category, after the warm-up
   perfinfo summary --wall --sort p99        futures by latency
+  perfinfo summary --sort blocked           the scopes that slept or waited longest
+  perfinfo summary --show allocations       what each scope allocated
   perfinfo summary --follow                 watch a running program
   perfinfo summary --follow --last 10s      the same, but only its latest calls
   perfinfo summary --by path --share IPP OpenCVTrace.txt")]
@@ -35,8 +40,10 @@ pub(crate) struct Args {
     #[arg(long, value_enum, default_value = "name")]
     by: Grouping,
     /// The figure to sort by, greatest first
-    #[arg(long, value_enum, value_name = "KEY", default_value = "self")]
-    sort: SortKey,
+    #[arg(long, value_name = "KEY", default_value = "self", value_parser = SortBy::<SortKey>::parser())]
+    sort: SortBy<SortKey>,
+    #[command(flatten)]
+    show: ShowArgs,
     /// Print only the first N rows
     #[arg(long, value_name = "N")]
     top: Option<usize>,
@@ -84,16 +91,20 @@ enum SortKey {
 
 pub(super) fn run(args: &Args) -> Result<Verdict> {
     let mut summary = Summary::new(args);
-    let input = args.input.timed(args.wall);
-    let run = match args.follow {
-        true => input.follow(&mut summary)?,
-        false => input.open()?.read(|piece| {
+    // Thread states divide busy time, so futures are read with theirs even under `--wall`.
+    // `Row::add_by_wall_time` then does what `InputArgs::timed` would have done.
+    let mut run = match args.follow {
+        true => args.input.follow(&mut summary)?,
+        false => args.input.open()?.read(|piece| {
             summary.add(piece);
             Ok(())
         })?,
     };
-    summary.slide(&run, false)?;
-    summary.share.as_ref().map(Share::check).transpose()?;
+    run.by_wall = args.wall;
+    summary.move_window(&run, false)?;
+    if let Some(share) = &summary.share {
+        share.check_category()?;
+    }
     if args.format.get() == Format::Csv {
         run.warn_of_gaps();
     }
@@ -102,18 +113,34 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
 
 struct Summary<'a> {
     args: &'a Args,
-    /// By the index of a name or a path.
+    /// By the index of a name, or with `--by path` of a path.
     rows: Vec<Row>,
     nesting: Nesting,
     paths: CallPaths,
+    /// A buffer that is kept from frame to frame.
     paths_of_nodes: Vec<CallPath>,
     share: Option<Share>,
-    /// Apollo's frames, by the index of their name.
-    frames: Vec<Row>,
-    /// By thread key, the latest Apollo frame, which its next root may still add to.
-    latest_frames: Vec<Option<(NameId, Node)>>,
-    /// In a live view, calls go here, and [`Self::slide`] makes `rows` and `frames` from them.
+    /// The rows of Apollo's frames, by the index of their name.
+    apollo_frames: Vec<Row>,
+    /// Each thread's latest Apollo frame, by the thread's key. It is not in `apollo_frames` yet,
+    /// because the thread's next root may belong to it.
+    latest_apollo_frames: Vec<Option<ApolloFrame>>,
+    /// Set in a live view. Calls are then counted here, and [`Self::move_window`] makes `rows` and
+    /// `apollo_frames` from them.
     recent: Option<Recent>,
+}
+
+/// A frame as Apollo counts it: one or more roots in a row, under one name.
+struct ApolloFrame {
+    name: NameId,
+    /// A made-up call that is as long as the roots together.
+    call: Node,
+}
+
+impl ApolloFrame {
+    fn add_to(&self, row: &mut Row, thread: u64) {
+        row.add(&self.call, Counted::whole(&self.call, Measures::default()), thread);
+    }
 }
 
 impl<'a> Summary<'a> {
@@ -125,8 +152,8 @@ impl<'a> Summary<'a> {
             paths: CallPaths::default(),
             paths_of_nodes: Vec::new(),
             share: args.share.as_deref().map(Share::new),
-            frames: Vec::new(),
-            latest_frames: Vec::new(),
+            apollo_frames: Vec::new(),
+            latest_apollo_frames: Vec::new(),
             recent: args.input.filter.last.filter(|_| args.follow).map(Recent::new),
         }
     }
@@ -135,60 +162,56 @@ impl<'a> Summary<'a> {
         let root = piece.frame.nodes.last().filter(|root| root.kind == Kind::Call);
         let Some((name, root)) = piece.frame_name.zip(root) else { return };
         let thread = piece.frame.thread.key;
-        match slot(&mut self.latest_frames, thread as usize) {
-            Some((_, latest)) if piece.continues_frame => {
-                latest.end_ns = latest.end_ns.saturating_add(root.wall_ns());
-            }
-            latest => {
-                let whole = Node::new(Kind::Call, root.site, 1, root.start_ns, root.end_ns);
-                if let Some((name, ended)) = latest.replace((name, whole)) {
-                    let row = match &mut self.recent {
-                        Some(recent) => recent
-                            .slice(ended.end_ns)
-                            .apollo_frames
-                            .entry(name.index())
-                            .or_default(),
-                        None => slot(&mut self.frames, name.index()),
-                    };
-                    row.add(&ended, Counted::whole(&ended, Measures::default()), thread);
-                }
-            }
+        let latest = slot(&mut self.latest_apollo_frames, thread as usize);
+        if let Some(latest) = latest.as_mut().filter(|_| piece.continues_frame) {
+            latest.call.end_ns = latest.call.end_ns.saturating_add(root.wall_ns());
+            return;
         }
+        let call = Node::new(Kind::Call, root.site, 1, root.start_ns, root.end_ns);
+        let Some(ended) = latest.replace(ApolloFrame { name, call }) else { return };
+        let index = ended.name.index();
+        let row = match &mut self.recent {
+            Some(recent) => {
+                recent.interval(ended.call.end_ns).apollo_frames.entry(index).or_default()
+            }
+            None => slot(&mut self.apollo_frames, index),
+        };
+        ended.add_to(row, thread);
     }
 
-    fn apollo_frames(&self) -> Vec<Row> {
-        let mut frames = self.frames.clone();
-        for (thread, latest) in (0..).zip(&self.latest_frames) {
-            if let Some((name, root)) = latest {
-                slot(&mut frames, name.index()).add(
-                    root,
-                    Counted::whole(root, Measures::default()),
-                    thread,
-                );
+    /// The rows of Apollo's frames, with each thread's latest frame counted as it stands.
+    fn apollo_frames_so_far(&self) -> Vec<Row> {
+        let mut rows = self.apollo_frames.clone();
+        for (thread, latest) in (0..).zip(&self.latest_apollo_frames) {
+            if let Some(latest) = latest {
+                latest.add_to(slot(&mut rows, latest.name.index()), thread);
             }
         }
-        frames
+        rows
     }
 
     /// Moves a live view's window to the present.
-    fn slide(&mut self, run: &Run, is_live: bool) -> Result<()> {
+    fn move_window(&mut self, run: &Run, is_live: bool) -> Result<()> {
         let Some(recent) = &mut self.recent else { return Ok(()) };
         run.need_start_times("--last")?;
         let start_ns = recent.start_ns(run, is_live);
-        let share_ns;
-        (self.rows, self.frames, share_ns) = recent.since(start_ns);
-        self.share.iter_mut().for_each(|share| share.total_ns = share_ns);
-        for latest in &mut self.latest_frames {
-            latest.take_if(|(_, root)| root.end_ns < start_ns);
+        let sums = recent.sums_since(start_ns);
+        self.rows = sums.scopes;
+        self.apollo_frames = sums.apollo_frames;
+        if let Some(share) = &mut self.share {
+            share.total_ns = sums.share_ns;
+        }
+        for latest in &mut self.latest_apollo_frames {
+            latest.take_if(|latest| latest.call.end_ns < start_ns);
         }
         Ok(())
     }
 
-    /// `height` keeps a table that will be drawn again within the screen.
+    /// `height` is that of the screen, if the table will be drawn again and so has to fit.
     fn print(&self, run: &Run, height: Option<usize>) -> Result<()> {
         if self.args.follow && self.args.format.get() == Format::Text {
             let is_screen = std::io::stdout().is_terminal();
-            to_stdout_unescaped(if is_screen { "\x1b[H\x1b[J" } else { "\n" })?;
+            to_stdout_unescaped(if is_screen { CLEAR_SCREEN } else { "\n" })?;
         }
         to_stdout(|out| print::write(out, self, run, height))
     }
@@ -202,21 +225,25 @@ impl Follower for Summary<'_> {
             let before_ns = share.total_ns;
             share.add(piece);
             if let Some((recent, root)) = self.recent.as_mut().zip(frame.nodes.last()) {
-                let share_ns = &mut recent.slice(root.end_ns).share_ns;
+                let share_ns = &mut recent.interval(root.end_ns).share_ns;
                 *share_ns = share_ns.saturating_add(share.total_ns - before_ns);
             }
             &share.of_nodes
         });
-        // Both groupings meet the nodes that stand for calls from the last to the first.
-        let mut places = (0..frame.nodes.len()).rev().filter(|at| frame.nodes[*at].calls() > 0);
-        let mut count = |index: usize, node: &Node, counted: Counted| {
+        // `count` is not given a node's index. Both groupings call it for the nodes that stand for
+        // calls, from the last to the first, and so these indices keep in step with it.
+        let mut indices = (0..frame.nodes.len()).rev().filter(|at| frame.nodes[*at].calls() > 0);
+        let mut count = |row_index: usize, node: &Node, counted: Counted| {
             let row = match &mut self.recent {
-                Some(recent) => recent.slice(node.end_ns).scopes.entry(index).or_default(),
-                None => slot(&mut self.rows, index),
+                Some(recent) => recent.interval(node.end_ns).scopes.entry(row_index).or_default(),
+                None => slot(&mut self.rows, row_index),
             };
-            row.add(node, counted, frame.thread.key);
-            if let Some(share) = shares.and_then(|shares| Some(shares[places.next()?])) {
-                row.share_ns = row.share_ns.saturating_add(share.min(counted.total_ns));
+            match self.args.wall {
+                true => row.add_by_wall_time(node, counted, frame.thread.key),
+                false => row.add(node, counted, frame.thread.key),
+            }
+            if let Some(share_ns) = shares.and_then(|shares| Some(shares[indices.next()?])) {
+                row.share_ns = row.share_ns.saturating_add(share_ns.min(counted.total_ns));
             }
         };
         match self.args.by {
@@ -234,8 +261,10 @@ impl Follower for Summary<'_> {
     }
 
     fn show(&mut self, run: &Run) -> Result<()> {
-        self.slide(run, true)?;
+        let mut run = run.clone();
+        run.by_wall = self.args.wall;
+        self.move_window(&run, true)?;
         let screen = console::Term::stdout().size_checked();
-        self.print(run, screen.map(|(rows, _)| rows.into()))
+        self.print(&run, screen.map(|(rows, _)| rows.into()))
     }
 }

@@ -12,40 +12,47 @@ use crate::output::counted;
 
 /// About what recording a scope costs, part of it inside the scope and part in its caller.
 const SCOPE_COST_NS: f64 = 30.0;
-/// A scope is too short to time if it typically has less self time than this…
+/// A scope is too short to time if its median self time is under this.
 const SHORT_SELF_NS: u64 = 100;
-/// …and less time in all than this. A thin wrapper round long work is harmless.
+/// Its median total time must also be under this, because a thin wrapper round long work is harmless.
 const SHORT_TOTAL_NS: u64 = 1000;
 /// Scopes with fewer calls are not worth leaving out.
 const FEWEST_CALLS: u64 = 1000;
-/// The most scopes in the advice. Those with the most calls come first.
+/// The advice names at most this many scopes, and prefers those with the most calls.
 const MOST_ITEMS: usize = 200;
 /// The share of all time that short scopes must cost before they are mentioned.
 const NOTABLE_SHARE: f64 = 0.05;
 
-/// The lines of the note, if one is called for. A name may have several `rows`, one for each path.
+/// One name's calls, by whether the row that they are in is too short to time.
+#[derive(Default)]
+struct Calls {
+    short: u64,
+    long: u64,
+}
+
+/// The note, if one is called for. A name may have several `rows`, one for each path.
 pub(super) fn note<'a>(
     rows: impl Iterator<Item = (NameId, &'a Row)>,
     all_ns: u64,
     catalog: &Catalog,
     short: &ShortNames,
-) -> Option<[String; 2]> {
-    // For each name, its calls in rows that are short, and in those that are not.
-    let mut calls: BTreeMap<NameId, [u64; 2]> = BTreeMap::new();
+) -> Option<String> {
+    let mut calls: BTreeMap<NameId, Calls> = BTreeMap::new();
     for (name, row) in rows {
         let is_short = row.self_times().percentile(50.0) < SHORT_SELF_NS
             && row.totals.times.percentile(50.0) < SHORT_TOTAL_NS;
-        let count = &mut calls.entry(name).or_default()[usize::from(!is_short)];
+        let of_name = calls.entry(name).or_default();
+        let count = if is_short { &mut of_name.short } else { &mut of_name.long };
         *count = count.saturating_add(row.count());
     }
-    let all_calls: f64 = calls.values().flatten().map(|count| *count as f64).sum();
-    let is_short = |name| calls.get(&name).map(|[short, long]| short > long);
-    let mut names: Vec<(u64, NameId)> =
-        calls.iter().map(|(name, [short, _])| (*short, *name)).collect();
+    let all_calls: f64 = calls.values().map(|it| it.short as f64 + it.long as f64).sum();
+    let is_short = |name| calls.get(&name).map(|it| it.short > it.long);
+    let mut names: Vec<(u64, NameId)> = calls.iter().map(|(name, it)| (it.short, *name)).collect();
     names.retain(|(count, name)| *count >= FEWEST_CALLS && is_short(*name) == Some(true));
     names.sort_by_key(|&(count, name)| (std::cmp::Reverse(count), name));
 
-    // An item must not take longer scopes with it, as a block named like its crate would.
+    // An item of the list must not also exclude longer scopes. That would happen, for example, if a
+    // short block had the name of its crate.
     let long_sites: Vec<_> =
         catalog.sites().filter(|site| is_short(catalog.name_of(*site)) == Some(false)).collect();
     let spares_long_scopes = |item: &String| {
@@ -61,14 +68,14 @@ pub(super) fn note<'a>(
             short_calls += count as f64;
         }
     }
-    (short_calls * SCOPE_COST_NS > NOTABLE_SHARE * all_ns as f64 && !items.is_empty()).then(|| {
-        let (scopes, percent) = (counted(items.len() as u64, "scope"), 100.0 * short_calls / all_calls);
-        [
-            format!(
-                "{scopes} with {percent:.0}% of all calls: under {SHORT_SELF_NS} ns of self time, so much of it \
-                 is the profiler's own overhead,\nwhich also slows the callers. To leave them out, record with"
-            ),
-            format!("  PROFILER_ONLY='{}'", items.join(",").replace('\'', r"'\''")),
-        ]
-    })
+    if items.is_empty() || short_calls * SCOPE_COST_NS <= NOTABLE_SHARE * all_ns as f64 {
+        return None;
+    }
+    let (scopes, percent) = (counted(items.len() as u64, "scope"), 100.0 * short_calls / all_calls);
+    let list = items.join(",").replace('\'', r"'\''");
+    Some(format!(
+        "{scopes} with {percent:.0}% of all calls: under {SHORT_SELF_NS} ns of self time, so much \
+         of it is the profiler's own overhead,\nwhich also slows the callers. To leave them out, \
+         record with\n  PROFILER_ONLY='{list}'"
+    ))
 }

@@ -8,16 +8,19 @@ use serde::Serialize;
 
 use super::{Grouping, Row, SortKey, Summary, overhead};
 use crate::analysis::call_paths::CallPath;
+use crate::commands::usage_columns::{SortBy, UsageColumns};
 use crate::error::Result;
 use crate::input::Run;
 use crate::names::ShortNames;
 use crate::output::{Cell, Column, Format, Table, counted, warn, write_json};
 
-/// A deeper path is given by its end, or deep recursion would take quadratic room.
+/// Only so many of a path's last names are given. Whole paths would make the output of a deep
+/// recursion grow with the square of its depth.
 const MAX_PATH_NAMES: usize = 64;
-/// The lines that a screen needs beside the rows.
+/// The lines of a live view's screen that are left for the header and the notes.
 const MARGIN_LINES: usize = 8;
 
+/// A row, with what it stands for.
 struct Entry<'a> {
     name: NameId,
     path: Option<CallPath>,
@@ -68,27 +71,28 @@ pub(super) fn write(
             printer.sorted(paths, &summary.rows)
         }
     };
-    let frames = summary.apollo_frames();
+    let frames = summary.apollo_frames_so_far();
     let frames = printer.sorted(by_name(), &frames);
     let height = height.filter(|_| args.format.get() == Format::Text);
     let room = height.map(|lines| lines.saturating_sub(MARGIN_LINES + frames.len()).max(1));
     let row_count = scopes.len();
-    // Other profilers' logs have no modules, and their scopes cannot be left out in our way.
+    // Other profilers' logs have no modules, and `PROFILER_ONLY` would do nothing for them.
     let is_ours = run.catalog.sites().any(|site| !run.catalog.site(site).module.is_empty());
     let rows = scopes.iter().filter(|_| is_ours).map(|entry| (entry.name, entry.row));
     let overhead = overhead::note(rows, all_ns, &run.catalog, &printer.short);
-    if args.format.get() != Format::Text && !args.follow {
-        overhead.iter().for_each(|lines| warn(&lines.join("\n")));
-    }
     scopes.truncate(args.top.into_iter().chain(room).min().unwrap_or(row_count));
-    let table = printer.scope_table(&scopes);
+    let usage = UsageColumns::new(&args.show, &args.sort, scopes.iter().map(|it| it.row.usage()));
+    if args.format.get() != Format::Text && !args.follow {
+        overhead.iter().chain(&usage.notes).for_each(|note| warn(note));
+    }
+    let table = printer.scope_table(&scopes, &usage);
     match args.format.get() {
         Format::Csv => table.write_csv(out),
         Format::Json => {
             let share = summary.share.as_ref().map(|share| ShareOfRun {
                 category: &share.category,
                 share_ns: share.total_ns,
-                share: part(share.total_ns, all_ns),
+                share: fraction(share.total_ns, all_ns),
             });
             let frames = (!frames.is_empty()).then(|| printer.frame_table(&frames));
             let document = run.document(Answer { wall: args.wall, scopes: table, frames, share });
@@ -105,9 +109,9 @@ pub(super) fn write(
                 printer.frame_table(&frames).write_text(out)?;
             }
             let notes = printer.notes(&scopes, row_count - scopes.len());
-            // The long list would push a table that is drawn again off the screen.
+            // The note on overhead is long, and would push a live view's table off the screen.
             let overhead = overhead.filter(|_| height.is_none());
-            run.write_notes(out, notes.into_iter().chain(overhead.into_iter().flatten()))
+            run.write_notes(out, notes.into_iter().chain(usage.notes).chain(overhead))
         }
     }
 }
@@ -122,7 +126,7 @@ fn percentile(times: &Distribution, percent: f64) -> Cell {
     Cell::Figure(format!("{mark}{}", readable_ns(ns)), ns.into())
 }
 
-fn part(ns: u64, of_ns: u64) -> f64 {
+fn fraction(ns: u64, of_ns: u64) -> f64 {
     ns as f64 / of_ns.max(1) as f64
 }
 
@@ -140,47 +144,62 @@ impl<'a> Columns<'a> {
         Self { entries, columns: Vec::new(), cells: Vec::new() }
     }
 
-    fn add_entries(&mut self, column: Column, cell: impl Fn(&Entry<'_>) -> Cell + 'a) {
+    /// Adds a column whose cells need more of an [`Entry`] than its row.
+    fn add_for_entry(&mut self, column: Column, cell: impl Fn(&Entry<'_>) -> Cell + 'a) {
         self.columns.push(column);
         self.cells.push(Box::new(cell));
     }
 
     /// `rank` is as in [`Column::optional`].
     fn add(&mut self, title: &str, key: &str, rank: u8, cell: impl Fn(&Row) -> Cell + 'a) {
-        self.add_entries(Column::new(title, key).optional(rank), move |entry| cell(entry.row));
+        self.add_for_entry(Column::new(title, key).optional(rank), move |entry| cell(entry.row));
     }
 
-    /// `title` if any row has something to show under it.
+    /// Returns `title` if the column `matters` for any row. Otherwise it returns an empty title,
+    /// which leaves the column out of the text.
     fn title_if(&self, title: &'static str, matters: impl Fn(&Row) -> bool) -> &'static str {
         if self.entries.iter().any(|entry| matters(entry.row)) { title } else { "" }
     }
 
+    /// Adds the columns from the minimum to the maximum of `times`. `prefix` starts their keys.
     fn add_spread(&mut self, prefix: &str, is_shown: bool, times: fn(&Row) -> &Distribution) {
         let mut add = |name: &str, rank, cell: fn(&Distribution) -> Cell| {
             let title = if is_shown { name } else { "" };
             let column = Column::new(title, &format!("{prefix}{name}_ns")).optional(rank);
+            // The mean needs only the sum, which every fold has.
             let follows_from_sum = name == "mean";
-            self.add_entries(column, move |entry| match entry.has_spread || follows_from_sum {
+            self.add_for_entry(column, move |entry| match entry.has_spread || follows_from_sum {
                 true => cell(times(entry.row)),
                 false => Cell::unknown(),
             });
         };
-        add("min", 6, |times| Cell::Time(times.min()));
-        add("mean", 4, |times| Cell::Time(times.mean()));
-        add("median", 1, |times| percentile(times, 50.0));
-        add("p90", 7, |times| percentile(times, 90.0));
-        add("p99", 2, |times| percentile(times, 99.0));
-        add("max", 3, |times| Cell::Time(times.max()));
+        add("min", 9, |times| Cell::Time(times.min()));
+        add("mean", 7, |times| Cell::Time(times.mean()));
+        add("median", 4, |times| percentile(times, 50.0));
+        add("p90", 10, |times| percentile(times, 90.0));
+        add("p99", 5, |times| percentile(times, 99.0));
+        add("max", 6, |times| Cell::Time(times.max()));
     }
 
-    fn into_table(self) -> Table<'a> {
-        let Self { entries, columns, cells } = self;
-        let row = move |index: usize| cells.iter().map(|cell| cell(&entries[index])).collect();
+    /// The columns of `usage`, if any, come last.
+    fn into_table(self, usage: Option<&UsageColumns>) -> Table<'a> {
+        let Self { entries, mut columns, cells } = self;
+        columns.extend(usage.into_iter().flat_map(UsageColumns::columns));
+        let has_usage = usage.is_some();
+        let row = move |index: usize| {
+            let entry = &entries[index];
+            let mut row: Vec<Cell> = cells.iter().map(|cell| cell(entry)).collect();
+            if has_usage {
+                row.extend(UsageColumns::cells(entry.row.usage()));
+            }
+            row
+        };
         Table::computed(columns, entries.len(), row)
     }
 }
 
 impl Printer<'_> {
+    /// The rows that have calls, in the order of `--sort`. `keys` has an item for each of `rows`.
     fn sorted<'a>(
         &self,
         keys: impl Iterator<Item = (NameId, Option<CallPath>)>,
@@ -194,15 +213,20 @@ impl Printer<'_> {
         });
         let mut entries: Vec<Entry<'a>> = entries.filter(|entry| entry.row.count() > 0).collect();
         entries.sort_by_cached_key(|entry| {
-            (Reverse(self.figure(entry.row)), self.short.get(entry.name))
+            let (measured, figure) = match self.summary.args.sort {
+                SortBy::Key(key) => (None, self.figure(entry.row, key)),
+                // Rows that lack the measure come last, in the default order.
+                SortBy::Usage(measure) => (entry.row.usage().get(measure), entry.row.totals.self_ns),
+            };
+            (Reverse(measured), Reverse(figure), self.short.get(entry.name))
         });
         entries
     }
 
-    fn figure(&self, row: &Row) -> u64 {
+    fn figure(&self, row: &Row, key: SortKey) -> u64 {
         let args = self.summary.args;
         let times = if args.self_spread { row.self_times() } else { &row.totals.times };
-        match args.sort {
+        match key {
             SortKey::SelfTime => row.totals.self_ns,
             SortKey::Total => row.totals.total_ns,
             SortKey::Wall => row.totals.wall_ns,
@@ -226,6 +250,7 @@ impl Printer<'_> {
         }
     }
 
+    /// The last names of `path`, outermost first, each as `text` spells it.
     fn steps<'a>(&self, path: CallPath, text: impl Fn(NameId) -> &'a str) -> Vec<&'a str> {
         let paths = &self.summary.paths;
         let upwards = std::iter::successors(Some(path), |path| paths.parent(*path));
@@ -246,28 +271,29 @@ impl Printer<'_> {
         }
     }
 
-    fn scope_table<'a>(&'a self, entries: &'a [Entry<'a>]) -> Table<'a> {
+    fn scope_table<'a>(&'a self, entries: &'a [Entry<'a>], usage: &UsageColumns) -> Table<'a> {
         let args = self.summary.args;
+        let beside_usage = |rank| if usage.any_shown() { rank } else { 0 };
         let mut table = Columns::new(entries);
-        table.add_entries(Column::new("scope", "name"), |entry| self.name_cell(entry));
+        table.add_for_entry(Column::new("scope", "name"), |entry| self.name_cell(entry));
         if args.by == Grouping::Path {
-            table.add_entries(Column::new("", "path"), |entry| self.path_cell(entry));
+            table.add_for_entry(Column::new("", "path"), |entry| self.path_cell(entry));
         }
-        table.add("count", "count", 0, |row| Cell::Count(row.count()));
-        table.add("threads", "threads", 8, |row| Cell::Count(row.threads()));
+        table.add("count", "count", beside_usage(1), |row| Cell::Count(row.count()));
+        table.add("threads", "threads", 11, |row| Cell::Count(row.threads()));
         let title = table.title_if("panics", |row| row.totals.panics > 0);
-        table.add(title, "panics", 1, |row| Cell::Count(row.totals.panics));
+        table.add(title, "panics", 4, |row| Cell::Count(row.totals.panics));
         let title = table.title_if("cancelled", |row| row.totals.cancelled > 0);
-        table.add(title, "cancelled", 2, |row| Cell::Count(row.totals.cancelled));
-        table.add("self", "self_ns", 0, |row| Cell::Time(row.totals.self_ns));
-        table.add("self%", "", 5, |row| Cell::Share(part(row.totals.self_ns, self.all_ns)));
+        table.add(title, "cancelled", 5, |row| Cell::Count(row.totals.cancelled));
+        table.add("self", "self_ns", beside_usage(3), |row| Cell::Time(row.totals.self_ns));
+        table.add("self%", "", 8, |row| Cell::Share(fraction(row.totals.self_ns, self.all_ns)));
         table.add("total", "total_ns", 0, |row| Cell::Time(row.totals.total_ns));
         let title = table.title_if("wall", |row| row.totals.wall_ns != row.totals.total_ns);
-        table.add(title, "wall_ns", 0, |row| Cell::Time(row.totals.wall_ns));
+        table.add(title, "wall_ns", beside_usage(2), |row| Cell::Time(row.totals.wall_ns));
         if let Some(category) = &args.share {
             table.add(category, "share_ns", 0, |row| Cell::Time(row.share_ns));
             table.add(&format!("{category}%"), "share", 0, |row| {
-                Cell::Share(part(row.share_ns, row.totals.total_ns))
+                Cell::Share(fraction(row.share_ns, row.totals.total_ns))
             });
         }
         table.add_spread("", !args.self_spread, |row| &row.totals.times);
@@ -275,17 +301,17 @@ impl Printer<'_> {
         table.add("", "folded", 0, |row| Cell::Count(row.totals.folded));
         table.add("", "exact", 0, |row| flag(row.totals.times.is_exact()));
         table.add("", "self_estimated", 0, |row| flag(row.has_estimated_self_times));
-        table.into_table()
+        table.into_table(Some(usage))
     }
 
     fn frame_table<'a>(&'a self, entries: &'a [Entry<'a>]) -> Table<'a> {
         let mut table = Columns::new(entries);
-        table.add_entries(Column::new("frame", "name"), |entry| self.name_cell(entry));
+        table.add_for_entry(Column::new("frame", "name"), |entry| self.name_cell(entry));
         table.add("count", "count", 0, |row| Cell::Count(row.count()));
-        table.add("threads", "threads", 8, |row| Cell::Count(row.threads()));
+        table.add("threads", "threads", 11, |row| Cell::Count(row.threads()));
         table.add("total", "total_ns", 0, |row| Cell::Time(row.totals.total_ns));
         table.add_spread("", true, |row| &row.totals.times);
-        table.into_table()
+        table.into_table(None)
     }
 
     fn notes(&self, shown: &[Entry<'_>], hidden: usize) -> Vec<String> {
@@ -297,7 +323,7 @@ impl Printer<'_> {
             notes.push(format!("{} not shown", counted(hidden as u64, "more row")));
         }
         if let Some(share) = &self.summary.share {
-            let percent = 100.0 * part(share.total_ns, self.all_ns);
+            let percent = 100.0 * fraction(share.total_ns, self.all_ns);
             let (category, ns) = (printable(&share.category), readable_ns(share.total_ns));
             notes.push(format!("{category}: {ns}, {percent:.1}% of all time in scopes"));
         }

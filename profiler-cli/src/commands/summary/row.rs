@@ -1,24 +1,50 @@
-//! The figures of one name, path or frame.
+//! The figures of one name, one call path or one Apollo frame.
 
 use profiler_log::{Counted, Distribution, Fold, Node, Totals};
+
+use crate::analysis::measure::UsageSum;
+use crate::input::as_latency;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Row {
     pub(super) totals: Totals,
-    /// `None` as long as they equal the busy times, as they do in the many calls without children.
+    /// The busy time that `totals.usage` belongs to. It equals `totals.total_ns`, except for
+    /// futures under `--wall`.
+    busy_ns: u64,
+    /// Each call's self time. It is `None` while every self time equals its call's time, which
+    /// saves memory for the many scopes without children.
     self_times: Option<Distribution>,
-    /// Some self times come from folds with children, which do not keep their spread.
+    /// Some self times come from folds with children, and a fold does not keep their spread.
     pub(super) has_estimated_self_times: bool,
-    /// Of its total, the time in the category of `--share`.
+    /// The part of the total time that was spent in the category of `--share`.
     pub(super) share_ns: u64,
-    /// Sorted keys.
+    /// The keys of the threads that ended a call, sorted and without repeats.
     threads: Vec<u64>,
+    /// The thread of the latest call. Most calls share it, and need no search in `threads`.
     last_thread: Option<u64>,
 }
 
 impl Row {
     #[inline(always)]
     pub(super) fn add(&mut self, node: &Node, counted: Counted, thread: u64) {
+        self.busy_ns = self.busy_ns.saturating_add(counted.total_ns);
+        self.add_times(node, counted, thread);
+    }
+
+    /// Like [`Self::add`], but a future's time is its wall time.
+    pub(super) fn add_by_wall_time(&mut self, node: &Node, mut counted: Counted, thread: u64) {
+        if node.wall_ns() == node.busy_ns() {
+            return self.add(node, counted, thread);
+        }
+        self.busy_ns = self.busy_ns.saturating_add(counted.total_ns);
+        let mut latency = node.clone();
+        as_latency(&mut latency);
+        counted.total_ns = counted.wall_ns;
+        self.add_times(&latency, counted, thread);
+    }
+
+    #[inline(always)]
+    fn add_times(&mut self, node: &Node, counted: Counted, thread: u64) {
         if self.self_times.is_some() || node.self_ns != node.busy_ns() {
             let self_times = self.self_times.get_or_insert_with(|| self.totals.times.clone());
             match node.fold() {
@@ -41,6 +67,7 @@ impl Row {
     pub(super) fn merge(&mut self, other: &Self) {
         let Self {
             totals,
+            busy_ns,
             self_times,
             has_estimated_self_times,
             share_ns,
@@ -53,6 +80,7 @@ impl Row {
                 .merge(other.self_times());
         }
         self.totals.merge(totals);
+        self.busy_ns = self.busy_ns.saturating_add(*busy_ns);
         self.has_estimated_self_times |= has_estimated_self_times;
         self.share_ns = self.share_ns.saturating_add(*share_ns);
         self.threads.extend(threads);
@@ -64,6 +92,10 @@ impl Row {
         self.self_times.as_ref().unwrap_or(&self.totals.times)
     }
 
+    pub(super) fn usage(&self) -> UsageSum {
+        UsageSum { usage: self.totals.usage, busy_ns: self.busy_ns, calls: self.count() }
+    }
+
     pub(super) fn count(&self) -> u64 {
         self.totals.times.count()
     }
@@ -73,7 +105,8 @@ impl Row {
     }
 }
 
-/// Takes each call's self time to be the same part of its busy time.
+/// Estimates a fold's self times, by assuming that each call spent the same fraction of its busy
+/// time outside its children.
 fn self_times_of(fold: &Fold, self_ns: u64) -> Fold {
     let mut scaled = Fold::default();
     (scaled.count, scaled.total_ns) = (fold.count, self_ns);

@@ -15,12 +15,14 @@ pub(super) struct Share {
     pub(super) total_ns: u64,
     /// For each node of the latest frame, its time in the category.
     pub(super) of_nodes: Vec<u64>,
+    /// By the index of a site, whether the site has the category. `None` until the site is met.
     sites: Vec<Option<bool>>,
+    /// Every category in the input, for the error that [`Self::check_category`] gives.
     seen: BTreeSet<String>,
     nesting: Nesting,
-    /// What scopes that go on in a later frame have so far, by thread and depth.
+    /// The time in the category so far of each scope that is still open, by thread key and depth.
     open: HashMap<(u64, u32), u64>,
-    /// The same for futures, by process and id.
+    /// The time in the category so far of each future that has not ended, by process and id.
     polled: HashMap<(u32, u64), u64>,
 }
 
@@ -42,6 +44,7 @@ impl Share {
         );
         self.of_nodes.clear();
         self.of_nodes.resize(frame.nodes.len(), 0);
+        // OpenCV also charges parts of a scope's self time to a category.
         for inline in piece.inline {
             let node = &frame.nodes[inline.node];
             self.seen.insert(inline.category.to_owned());
@@ -50,32 +53,33 @@ impl Share {
                 self.total_ns = self.total_ns.saturating_add(self.of_nodes[inline.node]);
             }
         }
+        // The depth and the time in the category of each node whose parent is yet to come.
         let mut pending: Vec<(u32, u64)> = Vec::new();
         for (node, share) in frame.nodes.iter().zip(&mut self.of_nodes) {
-            let mut here = *share;
+            let mut local_ns = *share;
             while let Some((_, ns)) = pending.pop_if(|(depth, _)| *depth > node.depth) {
-                here = here.saturating_add(ns);
+                local_ns = local_ns.saturating_add(ns);
             }
             let place = (frame.thread.key, node.depth);
             if node.resumed {
-                here = here.saturating_add(self.open.remove(&place).unwrap_or(0));
+                local_ns = local_ns.saturating_add(self.open.remove(&place).unwrap_or(0));
             }
             if node.kind == Kind::Open {
-                self.open.insert(place, here);
+                self.open.insert(place, local_ns);
                 continue;
             }
-            *share = here;
+            *share = local_ns;
             if let Some(future) = node.future() {
                 let future = (frame.thread.process, future.id);
-                *share = here.saturating_add(self.polled.remove(&future).unwrap_or(0));
+                *share = local_ns.saturating_add(self.polled.remove(&future).unwrap_or(0));
                 if node.kind == Kind::Poll && *share > 0 {
                     self.polled.insert(future, *share);
                 }
             }
             if is_inside(node) {
-                (*share, here) = (node.busy_ns(), node.local_ns());
+                (*share, local_ns) = (node.busy_ns(), node.local_ns());
             }
-            pending.push((node.depth, here));
+            pending.push((node.depth, local_ns));
         }
     }
 
@@ -87,10 +91,10 @@ impl Share {
         });
     }
 
-    /// Refuses a category that no scope has, which is likely a slip.
-    pub(super) fn check(&self) -> Result<()> {
+    /// Refuses a category that no scope has, because it is probably misspelled.
+    pub(super) fn check_category(&self) -> Result<()> {
         let seen = self.seen.iter().map(String::as_str).filter(|seen| !seen.is_empty());
-        // That a trace spends no time in one of OpenCV's two is an answer.
+        // OpenCV's two categories are always accepted: no time in one of them is a valid answer.
         let mut known = seen.clone().chain(["IPP", "OpenCL"]);
         if known.any(|known| known.eq_ignore_ascii_case(&self.category)) {
             return Ok(());

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use console::measure_text_width as width_of;
-use profiler_log::{Kind, NameId, readable_ns};
+use profiler_log::{Kind, NameId, printable, readable_ns};
 
 use super::By;
+use super::states::Split;
 use crate::output::{counted, grouped};
 use crate::picture::axis::Axis;
 use crate::picture::cells::Cell;
@@ -17,51 +18,56 @@ use crate::picture::thinning::POINT;
 use crate::picture::{Caption, cut};
 
 pub(super) const MOST_LANES: usize = 32;
+/// A thread's lane shows this many levels of scopes.
 const MOST_LEVELS: usize = 10;
-/// Calls of one frame name that overlap spread over this many rows.
+/// In a lane for a frame name, calls that overlap are spread over up to this many rows.
 const MOST_ROWS: usize = 4;
 
 pub(super) struct Picture {
     pub(super) caption: Caption,
     pub(super) axis: Axis,
     pub(super) lanes: Vec<Lane>,
-    /// Empty where the lanes' labels say it all.
+    /// Empty if each lane has one colour, because the lanes' labels then serve as the legend.
     pub(super) legend: Vec<(String, Colour)>,
 }
 
 pub(super) struct Lane {
     pub(super) label: String,
     pub(super) rows: usize,
-    /// From back to front.
+    /// In the order of drawing, so a later bar covers an earlier one.
     pub(super) bars: Vec<Bar>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Look {
-    /// Many short scopes.
+    /// Many short scopes, merged into one bar.
     Thinned,
-    /// A fold, or a scope that did not end.
+    /// A fold, or a scope that did not end: the bar's ends are not those of a call.
     Vague,
     Plain,
 }
 
 pub(super) struct Bar {
     pub(super) row: usize,
-    /// Shares of the axis.
+    /// Where the bar starts and ends, as fractions of the axis.
     pub(super) from: f64,
     pub(super) to: f64,
-    /// The share of its length that was spent in it.
+    /// The fraction of the bar's length that was spent in its scopes. It is below 1 for a fold and
+    /// for merged scopes.
     pub(super) density: f64,
     pub(super) look: Look,
     pub(super) is_spike: bool,
     pub(super) colour: Colour,
+    /// The tooltip.
     pub(super) tip: String,
+    /// The thread states of the bar's calls, if they can be shown.
+    pub(super) states: Option<Split>,
     name: String,
     time: String,
 }
 
 impl Bar {
-    /// What fits on it in `room` columns.
+    /// As much of the bar's name and time as fits `room` columns.
     pub(super) fn text(&self, room: usize) -> String {
         let whole = format!("{} {}", self.name, self.time).trim().to_owned();
         match whole {
@@ -72,7 +78,7 @@ impl Bar {
     }
 }
 
-/// A lane's share of the pool.
+/// The part of the pool that belongs to one lane.
 #[derive(Default)]
 struct Content<'a> {
     spans: Vec<&'a Span>,
@@ -84,7 +90,7 @@ struct Layout<'a> {
     selection: &'a Selection,
     axis: Axis,
     by: By,
-    /// By thread, the colour of each name in the legend.
+    /// The colour of each name in the legend. It is used only if lanes are threads.
     colours: HashMap<NameId, Colour>,
 }
 
@@ -125,19 +131,33 @@ impl Picture {
         });
         Self { caption, axis, lanes: lanes.collect(), legend }
     }
+
+    /// The caption, with one more note if there is one.
+    pub(super) fn caption_with(&self, note: Option<&str>) -> Caption {
+        let mut caption = self.caption.clone();
+        caption.notes.extend(note.map(str::to_owned));
+        caption
+    }
+
+    pub(super) fn has_states(&self) -> bool {
+        self.lanes.iter().flat_map(|lane| &lane.bars).any(|bar| bar.states.is_some())
+    }
 }
 
-/// Keeps the lanes with the longest scopes.
+/// Keeps the [`MOST_LANES`] lanes with the longest scopes. Returns a note if it left any out.
 fn leave_out_lanes(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
     let longest = |content: &Content| content.spans.iter().map(|span| span.node.local_ns()).max();
     let mut ranked: Vec<u64> = contents.keys().copied().collect();
     ranked.sort_by_cached_key(|lane| Reverse(longest(&contents[lane])));
-    ranked.iter().skip(MOST_LANES).for_each(|lane| drop(contents.remove(lane)));
+    for lane in ranked.iter().skip(MOST_LANES) {
+        contents.remove(lane);
+    }
     (ranked.len() > MOST_LANES).then(|| {
         format!("Only the {MOST_LANES} threads with the longest scopes are shown; --thread picks others.")
     })
 }
 
+/// Keeps each lane's top [`MOST_LEVELS`] levels. Returns a note if it left any out.
 fn leave_out_levels(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
     let mut too_deep = false;
     for content in contents.values_mut() {
@@ -196,7 +216,7 @@ impl Content<'_> {
         spans.chain(self.cells.iter().map(|cell| cell.start_ns)).min()
     }
 
-    /// Those in use, ascending.
+    /// The depths that have a span or a cell, ascending.
     fn depths(&self) -> Vec<u32> {
         let spans = self.spans.iter().map(|span| span.depth);
         BTreeSet::from_iter(spans.chain(self.cells.iter().map(|cell| cell.depth)))
@@ -210,13 +230,17 @@ impl Layout<'_> {
         let depths = content.depths();
         let row_of = |depth: u32| depths.partition_point(|above| *above < depth);
         let mut bars = Vec::from_iter(content.cells.iter().map(|c| self.cell(c, row_of(c.depth))));
+        // Join neighbouring cells that look alike, which keeps the SVG small.
         bars.dedup_by(|next, kept| {
             let alike = (next.row, next.colour) == (kept.row, kept.colour)
                 && (next.density - kept.density).abs() < 0.15
                 && next.from - kept.to < 0.001;
-            kept.to = if alike { kept.to.max(next.to) } else { kept.to };
+            if alike {
+                kept.to = kept.to.max(next.to);
+            }
             alike
         });
+        // For each row, when its latest bar ends.
         let mut taken_until = [0; MOST_ROWS];
         for span in &content.spans {
             let mut row = row_of(span.depth);
@@ -231,6 +255,7 @@ impl Layout<'_> {
         Lane { label, rows: bars.iter().map(|bar| bar.row + 1).max().unwrap_or(1), bars }
     }
 
+    /// A bar for merged scopes. [`Self::span`] starts from it too.
     fn bar(&self, row: usize, lane: u64, name: NameId, stretch: (u64, u64), busy_ns: u64) -> Bar {
         let share = |ns| self.axis.share(self.surveyed.since_origin(ns) as f64);
         Bar {
@@ -245,6 +270,7 @@ impl Layout<'_> {
                 By::Thread => self.colours.get(&name).copied().unwrap_or(GREY),
             },
             tip: String::new(),
+            states: None,
             name: String::new(),
             time: String::new(),
         }
@@ -270,12 +296,21 @@ impl Layout<'_> {
         }
         let name = self.surveyed.name(span.name);
         let at = self.axis.moment(self.surveyed.since_origin(stretch.0) as f64);
-        let tip = format!("{name}: {time} at {at}");
+        let mut tip = format!("{name}: {time} at {at}");
+        let states = Split::of(node, &span.thread);
+        if let Some(states) = states {
+            tip += &format!("; {}", states.describe());
+        }
+        if let Some(holder) = node.holder() {
+            let (name, id) = (printable(&holder.thread_name), holder.thread_id);
+            tip += &format!("; the lock was held by thread {name} ({id})");
+        }
         let name = if self.by == By::Thread { name } else { String::new() };
         Bar {
             look,
             is_spike: span.worth.general >= POINT,
             tip,
+            states,
             name,
             time,
             ..self.bar(row, span.lane, span.name, stretch, node.local_ns())

@@ -1,6 +1,7 @@
 //! The timeline: when each frame or scope ran.
 
 mod lanes;
+mod states;
 mod svg;
 mod terminal;
 
@@ -13,9 +14,11 @@ use crate::error::{Result, Verdict};
 use crate::input::InputArgs;
 use lanes::{MOST_LANES, Picture};
 
+/// At most this many scopes are drawn one by one.
 const SPANS: usize = 6000;
+/// The other scopes are merged into at most this many cells.
 const CELLS: usize = 12_000;
-/// So many of each series' spikes are kept and marked, however short they are in the picture.
+/// Up to this many spikes of each series are kept and marked, however short they are in the picture.
 const SPIKES: usize = 10;
 
 /// What each lane stands for.
@@ -48,14 +51,14 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
     for series in &selection.series {
         let Figures { median, p99, max, .. } = series.figures;
         let mut spikes = series.extremes.slowest(SPIKES);
-        // Beside a great spike, marks on small ones would only distract.
+        // Beside a large spike, marks on much smaller ones would only distract.
         spikes
             .retain(|point| is_spike(point.busy_ns, median) && point.busy_ns >= p99.max(max / 10));
         wishes.keep(&spikes, median);
     }
     let mut pool = wishes.thin(&input, (&surveyed, &selection), SPANS, CELLS)?;
     if pool.thinned > 0 {
-        // Thousands of slivers would bury the spikes.
+        // Also merge the scopes that are under a pixel wide. Thousands of them would hide the spikes.
         pool.drop_below(1.0);
     }
     let picture = Picture::new(&surveyed, &selection, &pool, by);

@@ -4,70 +4,132 @@ use console::Style;
 use console::measure_text_width as width_of;
 
 use super::lanes::{Bar, Lane, Look, Picture};
+use super::states::{STATES, StateShare};
+use crate::picture::palette::Colour;
 use crate::picture::terminal::{Screen, cell_at, padded};
 use crate::picture::{TIME_AXIS, cut};
 
 const BLACK: u8 = 16;
+/// A call's states are shown if it was off the CPU for at least this fraction of its time.
+const NOTABLE_OFF_CPU: f64 = 0.2;
+const STATES_NOTE: &str = "Shading under a call of 2 ms or more: it was off the CPU for a fifth of \
+                           its time or more, mostly in that state. The log does not say when in the \
+                           call.";
 
 pub(super) fn draw(picture: &Picture) -> String {
     let mut screen = Screen::new(&picture.caption);
     let widest = picture.lanes.iter().map(|lane| width_of(&lane.label)).max().unwrap_or(0);
     let indent = widest.min(screen.width / 3) + 1;
     let columns = screen.width - indent - 1;
+    let mut shows_states = false;
     for lane in &picture.lanes {
         for row in 0..lane.rows {
             let label = if row == 0 { cut(&lane.label, indent - 1) } else { String::new() };
-            let bars = draw_row(&screen, lane, row, columns, !picture.legend.is_empty());
+            let cells = fill_columns(lane, row, columns);
+            let bars = draw_bars(&screen, &cells, !picture.legend.is_empty());
             screen.line(&format!("{}{}{bars}", padded(&label, indent), screen.dimmed("│")));
+            if let Some(states) = draw_states(&screen, &cells) {
+                screen.line(&format!("{:indent$}{}{states}", "", screen.dimmed("│")));
+                shows_states = true;
+            }
         }
     }
     screen.axis_below(indent, columns, &picture.axis, TIME_AXIS);
-    draw_legend(&mut screen, picture);
-    screen.finish(&picture.caption)
+    draw_legend(&mut screen, &picture.legend);
+    if shows_states {
+        let [_running, off_cpu @ ..] = STATES.map(|(name, colour)| (name.to_owned(), colour));
+        draw_legend(&mut screen, &off_cpu);
+    }
+    screen.finish(&picture.caption_with(shows_states.then_some(STATES_NOTE)))
 }
 
-/// With `marks`, bars too short for a name show their mark in the legend; else how busy they are.
-fn draw_row(screen: &Screen, lane: &Lane, row: usize, columns: usize, marks: bool) -> String {
-    // Each column shows a spike, else the bar that fills most of it, and of equals the one in front.
-    let mut owners: Vec<Option<(&Bar, f64)>> = vec![None; columns];
-    let mut busy = vec![0.0; columns];
+/// One character of a row.
+#[derive(Clone, Copy, Default)]
+struct Column<'a> {
+    /// The bar that is drawn here, of all that touch the column.
+    bar: Option<&'a Bar>,
+    /// How much of the column that bar fills, plus 1 if it is a spike.
+    priority: f64,
+    /// The fraction of the column's time that was spent in any of the bars.
+    busy: f64,
+}
+
+/// Each column gets a spike, or else the bar that fills most of it. Of equals, the later bar wins.
+fn fill_columns(lane: &Lane, row: usize, count: usize) -> Vec<Column<'_>> {
+    let mut columns = vec![Column::default(); count];
     for bar in lane.bars.iter().filter(|bar| bar.row == row) {
-        for column in cell_at(bar.from, columns)..=cell_at(bar.to, columns) {
-            let inside = |share: f64| (share * columns as f64 - column as f64).clamp(0.0, 1.0);
+        let (first, last) = (cell_at(bar.from, count), cell_at(bar.to, count));
+        for (index, column) in columns.iter_mut().enumerate().take(last + 1).skip(first) {
+            let inside = |share: f64| (share * count as f64 - index as f64).clamp(0.0, 1.0);
             let filled = inside(bar.to) - inside(bar.from);
-            busy[column] += filled * bar.density;
-            let claim = filled + f64::from(bar.is_spike);
-            if owners[column].is_none_or(|(_, strongest)| claim >= strongest) {
-                owners[column] = Some((bar, claim));
+            column.busy += filled * bar.density;
+            let priority = filled + f64::from(bar.is_spike);
+            if priority >= column.priority {
+                (column.bar, column.priority) = (Some(bar), priority);
             }
         }
     }
-    let address = |owner: &Option<(&Bar, f64)>| owner.map(|(bar, _)| std::ptr::from_ref(bar));
-    let (mut drawn, mut column) = (String::new(), 0);
-    for run in owners.chunk_by(|a, b| address(a) == address(b)) {
-        let shades = busy[column..column + run.len()].iter().map(|&busy| shade(busy));
-        drawn += &match run[0] {
-            None => " ".repeat(run.len()),
-            Some((bar, _)) if bar.is_spike => {
-                let rest = labelled(screen, bar, run.len() - 1);
-                let rest =
-                    rest.unwrap_or_else(|| screen.tinted(bar.colour, &"█".repeat(run.len() - 1)));
-                screen.styled(Style::new().bold(), "!") + &rest
-            }
-            Some((bar, _)) => labelled(screen, bar, run.len()).unwrap_or_else(|| {
-                let marked = shades.map(|shade| if marks { bar.colour.mark } else { shade });
-                screen.tinted(bar.colour, &String::from_iter(marked))
-            }),
-        };
-        column += run.len();
-    }
-    drawn
+    columns
 }
 
+/// The groups of neighbouring columns that show the same bar, or none.
+fn by_bar<'a, 'b>(columns: &'a [Column<'b>]) -> impl Iterator<Item = &'a [Column<'b>]> {
+    columns.chunk_by(|a, b| a.bar.map(std::ptr::from_ref) == b.bar.map(std::ptr::from_ref))
+}
+
+/// A bar that is too short for its text shows its mark from the legend if the picture `has_legend`.
+/// Otherwise it shows how busy each of its columns was.
+fn draw_bars(screen: &Screen, columns: &[Column], has_legend: bool) -> String {
+    let draw = |group: &[Column]| match group[0].bar {
+        None => " ".repeat(group.len()),
+        Some(bar) if bar.is_spike => {
+            let rest = labelled(screen, bar, group.len() - 1)
+                .unwrap_or_else(|| screen.tinted(bar.colour, &"█".repeat(group.len() - 1)));
+            screen.styled(Style::new().bold(), "!") + &rest
+        }
+        Some(bar) => labelled(screen, bar, group.len()).unwrap_or_else(|| {
+            let mark = |it: &Column| if has_legend { bar.colour.mark } else { shade(it.busy) };
+            screen.tinted(bar.colour, &String::from_iter(group.iter().map(mark)))
+        }),
+    };
+    by_bar(columns).map(draw).collect()
+}
+
+/// The line under a row that shades its stalled calls, or `None` if it has none.
+fn draw_states(screen: &Screen, columns: &[Column]) -> Option<String> {
+    // The larger of a bar's two states off the CPU comes first.
+    let off_cpu = |column: &Column| {
+        let states = column.bar?.states?;
+        let mut shares = [states.runnable, states.blocked];
+        shares.sort_by(|a, b| b.fraction.total_cmp(&a.fraction));
+        (shares[0].fraction + shares[1].fraction >= NOTABLE_OFF_CPU).then_some(shares)
+    };
+    columns.iter().find_map(off_cpu)?;
+    let draw = |group: &[Column]| match off_cpu(&group[0]) {
+        Some(shares) => screen.tinted(shares[0].colour, &shading(shares, group.len())),
+        None => " ".repeat(group.len()),
+    };
+    Some(by_bar(columns).map(draw).collect())
+}
+
+/// `width` marks of the `larger` state, with as much about both states in the middle as fits.
+fn shading([larger, smaller]: [StateShare; 2], width: usize) -> String {
+    let percent = |share: StateShare| format!("{:.0}%", 100.0 * share.fraction);
+    let named = |share: StateShare| format!("{} {}", percent(share), share.name);
+    let both = (smaller.fraction >= 0.05).then(|| format!("{}, {}", named(larger), named(smaller)));
+    let mut texts = both.into_iter().chain([named(larger), percent(larger)]);
+    let text = texts.find(|text| text.len() + 4 <= width);
+    let text = text.map(|text| format!(" {text} ")).unwrap_or_default();
+    let (mark, marks) = (larger.colour.mark.to_string(), width - text.len());
+    format!("{}{text}{}", mark.repeat(marks / 2), mark.repeat(marks - marks / 2))
+}
+
+/// A block whose width shows the fraction `busy`.
 fn shade(busy: f64) -> char {
     ['▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'][cell_at(busy, 8)]
 }
 
+/// The bar in `width` columns with its text on it, or `None` if no text fits.
 fn labelled(screen: &Screen, bar: &Bar, width: usize) -> Option<String> {
     let text = bar.text(width.checked_sub(2)?);
     let rest = width - 2 - width_of(&text);
@@ -81,9 +143,9 @@ fn labelled(screen: &Screen, bar: &Bar, width: usize) -> Option<String> {
     })
 }
 
-fn draw_legend(screen: &mut Screen, picture: &Picture) {
+fn draw_legend(screen: &mut Screen, legend: &[(String, Colour)]) {
     let (mut line, mut used) = (String::new(), screen.width);
-    for (label, colour) in &picture.legend {
+    for (label, colour) in legend {
         let label = cut(label, screen.width - 2);
         if used + 2 + width_of(&label) > screen.width {
             screen.line(&std::mem::take(&mut line));

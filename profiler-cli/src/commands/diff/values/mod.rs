@@ -11,7 +11,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use profiler_log::{NameId, printable};
 
-use super::ending::{Endings, Worst};
+use super::ending::{Endings, WorstEndings};
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, Process, Run};
 use crate::names;
@@ -155,7 +155,7 @@ fn count(
     processes: &[Process],
     side: usize,
     by_name: &mut BTreeMap<String, Series>,
-) -> Result<(Run, Worst)> {
+) -> Result<(Run, WorstEndings)> {
     let mut endings = Endings::default();
     let mut by_id: HashMap<NameId, Census> = HashMap::new();
     let run = input.read(|piece| {

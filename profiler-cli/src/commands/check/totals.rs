@@ -1,35 +1,52 @@
-//! Holds a budget against a run.
+//! Sums up a run's calls, and judges budgets on their times and counts.
+
+use std::collections::HashMap;
 
 use profiler_log::{NameId, Nesting, Node, Totals};
 
-use super::budget::{Budget, Statistic, Subject};
+use super::budget::{Aggregate, Amount, Budget, Statistic, Subject};
+use super::reading::{Reading, calls_needed};
+use super::usage::{self, PerCall};
 use crate::analysis::flow::Survey;
 use crate::dense::slot;
 use crate::error::Result;
 use crate::input::{Input, Run};
 
-/// Totals by the index of a scope's name, and by that of an Apollo frame's.
+/// What one pass over the input gathers for the budgets.
 #[derive(Debug, Default)]
-pub(super) struct Measures {
+pub(super) struct RunTotals {
+    /// By the index of a scope's name.
     scopes: Vec<Totals>,
+    /// By the index of an Apollo frame's name.
     frames: Vec<Totals>,
+    /// By a scope's name. Empty unless a budget is about the usage of single calls.
+    per_call: HashMap<NameId, PerCall>,
     /// Empty unless a budget is about a flow.
     pub(super) values: Survey,
 }
 
-impl Measures {
+impl RunTotals {
+    /// With `by_wall`, futures count their wall time.
     pub(super) fn read(input: &Input, budgets: &[Budget], by_wall: bool) -> Result<(Self, Run)> {
         let (mut this, mut nesting) = (Self::default(), Nesting::default());
-        let has_flows = !by_wall && budgets.iter().any(|budget| budget.subject == Subject::Flow);
+        let needs = |test: fn(&Budget) -> bool| !by_wall && budgets.iter().any(test);
+        let needs_values = needs(|budget| budget.subject == Subject::Flow);
+        let needs_per_call = needs(|budget| {
+            matches!(budget.statistic, Statistic::Usage(_, Aggregate::Mean | Aggregate::Max))
+        });
         let run = input.read_timed(by_wall, |piece| {
-            if has_flows {
+            if needs_values {
                 this.values.add(&piece);
             }
-            let name_of = |node: &Node| piece.catalog.name_of(node.site).index();
-            nesting.visit(piece.frame, name_of, |name, node, counted| {
+            let measures = piece.frame.thread.measures;
+            let name_of = |node: &Node| piece.catalog.name_of(node.site);
+            nesting.visit(piece.frame, |node| name_of(node).index(), |name, node, counted| {
                 slot(&mut this.scopes, name).add(node, counted);
                 if let Some(frame) = piece.frame_name.filter(|_| node.depth == 1) {
                     slot(&mut this.frames, frame.index()).add(node, counted);
+                }
+                if needs_per_call {
+                    this.per_call.entry(name_of(node)).or_default().add(node, measures);
                 }
             });
             Ok(())
@@ -37,37 +54,23 @@ impl Measures {
         Ok((this, run))
     }
 
+    /// The totals of the scope or Apollo frame `name`, if a call of it has ended.
     pub(super) fn get(&self, name: NameId) -> Option<&Totals> {
         let both = [&self.scopes, &self.frames].into_iter();
         both.filter_map(|table| table.get(name.index())).find(|totals| totals.times.count() > 0)
     }
-}
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
-    /// `None` if the log does not tell.
-    pub(super) measured: Option<u64>,
-    pub(super) exact: bool,
-    /// The verdict, or why there is none.
-    pub(super) kept: Result<bool, &'static str>,
-}
-
-impl Reading {
-    pub(super) fn unknown(cause: &'static str) -> Self {
-        Self { measured: None, exact: false, kept: Err(cause) }
+    pub(super) fn per_call(&self, name: NameId) -> Option<&PerCall> {
+        self.per_call.get(&name)
     }
 }
 
-/// How many of `count` calls must keep the limit for their percentile to keep it.
-pub(super) fn calls_needed(budget: &Budget, percent: f64, count: u64) -> u64 {
-    let rank = (percent * count as f64 / 100.0 - 1e-9).ceil().max(1.0) as u64;
-    if budget.below { rank } else { count.saturating_sub(rank) + 1 }
-}
-
-pub(super) fn read(
+/// Judges `budget` by the `totals` of `name`. A percentile near its limit takes another pass.
+pub(super) fn judge(
     budget: &Budget,
     name: NameId,
     totals: &Totals,
+    per_call: Option<&PerCall>,
     input: &Input,
 ) -> Result<Reading> {
     let times = &totals.times;
@@ -79,9 +82,11 @@ pub(super) fn read(
         Statistic::Wall => totals.wall_ns,
         Statistic::Count => times.count(),
         Statistic::Panics => totals.panics,
+        Statistic::Usage(measure, aggregate) => {
+            return Ok(usage::judge(budget, (measure, aggregate), totals, per_call));
+        }
     };
-    let mut reading =
-        Reading { measured: Some(measured), exact: true, kept: Ok(budget.allows(measured)) };
+    let mut reading = Reading::exact(Amount::Whole(measured), budget);
     if let Statistic::Percentile(percent) = budget.statistic {
         let needed = calls_needed(budget, percent, times.count());
         reading.exact = times.is_exact() || needed == 1 || needed >= times.count();
@@ -93,22 +98,24 @@ pub(super) fn read(
     Ok(reading)
 }
 
-/// The verdict on a bucket's midpoint, if it holds for every time in the bucket.
+/// The verdict on `ns`, the middle of a histogram's bucket, if it is the same for every time that
+/// the bucket may hold. No call is shorter than `min` or longer than `max`.
 fn verdict_near(budget: &Budget, ns: u64, min: u64, max: u64) -> Option<bool> {
     let [low, high] = [(ns - ns / 100).max(min), ns.saturating_add(ns / 100).min(max)];
     Some(budget.allows(low)).filter(|kept| *kept == budget.allows(high))
 }
 
-/// Settles a percentile that is too near its limit, by counting the calls on the good side.
+/// Settles a percentile that is too near its limit, by counting the calls that keep the limit.
+/// Returns `None` if folded calls could tip the verdict.
 fn enough_calls_keep(
     budget: &Budget,
     name: NameId,
     needed: u64,
     input: &Input,
 ) -> Result<Option<bool>> {
-    let (mut good, mut unknown) = (0u64, 0u64);
+    let (mut keeping, mut unknown) = (0u64, 0u64);
     let mut count = |kept: Option<bool>, calls: u64| match kept {
-        Some(true) => good = good.saturating_add(calls),
+        Some(true) => keeping = keeping.saturating_add(calls),
         Some(false) => {}
         None => unknown = unknown.saturating_add(calls),
     };
@@ -123,5 +130,5 @@ fn enough_calls_keep(
         }
         Ok(())
     })?;
-    Ok(Some(good >= needed).filter(|kept| *kept || good.saturating_add(unknown) < needed))
+    Ok(Some(keeping >= needed).filter(|kept| *kept || keeping.saturating_add(unknown) < needed))
 }

@@ -1,0 +1,320 @@
+//! A comparison of times and allocations as text, CSV and JSON.
+
+use std::io::Write;
+
+use profiler_log::names::shorten_all;
+use serde::Serialize;
+
+use super::Args;
+use super::allocations::AllocationChange;
+use super::times::{Comparison, Row, Status};
+use super::verdict::{Doubt, Verdict as Change};
+use crate::error::Result;
+use crate::input::Run;
+use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
+
+/// The text lists an unsure change in allocations only if the mean moved by this fraction. In runs
+/// of different lengths, nearly every mean moves a little.
+const NOTABLE_FRACTION: f64 = 0.05;
+
+#[derive(Serialize)]
+struct Answer<'a> {
+    fail_over: f64,
+    wall: bool,
+    regressed: bool,
+    allocates_more: bool,
+    died: &'a [String],
+    scopes: &'a Table<'a>,
+}
+
+pub(super) fn write(out: &mut dyn Write, found: &Comparison, args: &Args) -> Result<()> {
+    let table = table(&found.rows);
+    match args.format.get() {
+        Format::Text => {
+            super::write_labels(out, found.runs)?;
+            table.write_text(out)?;
+            write_allocations(out, &found.rows)?;
+            let notes = notes(found);
+            if !notes.is_empty() {
+                writeln!(out, "\n{}", notes.join("\n"))?;
+            }
+            write_verdict(out, found, args)
+        }
+        Format::Csv => {
+            found.runs.iter().for_each(Run::warn_of_gaps);
+            found.deaths.iter().for_each(|death| output::warn(death));
+            table.write_csv(out)
+        }
+        Format::Json => {
+            let answer = Answer {
+                fail_over: args.fail_over,
+                wall: args.wall,
+                regressed: found.slower() > 0,
+                allocates_more: found.allocating_more() > 0,
+                died: &found.deaths,
+                scopes: &table,
+            };
+            output::write_json(out, &super::document(found.runs, answer))
+        }
+    }
+}
+
+fn status_word(status: Status) -> &'static str {
+    match status {
+        Status::Slower => "slower",
+        Status::Unknown => "unknown",
+        Status::Unsure => "unsure",
+        Status::Faster => "faster",
+        Status::Appeared => "appeared",
+        Status::Vanished => "vanished",
+        Status::Same => "same",
+    }
+}
+
+fn percent(factor: f64) -> String {
+    match (factor - 1.0) * 100.0 {
+        _ if factor >= 10.0 => format!("{factor:.0}x"),
+        percent if percent.abs() < 0.5 => "0%".to_owned(),
+        percent => format!("{percent:+.0}%"),
+    }
+}
+
+/// A factor as a fraction of change. It is rounded, because the bisection that finds a factor leaves
+/// noise in its last digits. Adding 0.0 turns -0.0 into 0.0.
+fn change(factor: Option<f64>) -> Cell {
+    factor.map_or(Cell::Empty, |factor| {
+        Cell::Figure(percent(factor), (((factor - 1.0) * 1e6).round() / 1e6 + 0.0).into())
+    })
+}
+
+/// What follows `unsure:` in the table.
+fn doubt_word(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::FewCalls => "few calls",
+        Doubt::Noisy => "noisy",
+        Doubt::RunsDiffer => "runs differ",
+        Doubt::Machine => "machine",
+        Doubt::SomeCalls => "some calls",
+    }
+}
+
+fn doubt_meaning(doubt: Doubt) -> &'static str {
+    match doubt {
+        Doubt::FewCalls => "under 5 calls cannot show their noise; repeat the work",
+        Doubt::Noisy => "chance could explain the change; more calls or runs would settle it",
+        Doubt::RunsDiffer => "the runs of one side differ as much; more runs would settle it",
+        Doubt::Machine => {
+            "its speed drifted, and other scopes moved too; compare several runs a side"
+        }
+        Doubt::SomeCalls => "only some calls changed, as on a busy machine",
+    }
+}
+
+/// A figure that only the text has.
+fn text(text: String) -> Cell {
+    Cell::Figure(text, serde_json::Value::Null)
+}
+
+fn counts_cell(row: &Row) -> Cell {
+    text(match row.counts() {
+        [old, new] if old == new => grouped(old),
+        [old, new] => format!("{} → {}", grouped(old), grouped(new)),
+    })
+}
+
+fn table<'a>(rows: &'a [Row]) -> Table<'a> {
+    let has_tests = rows.iter().any(|row| !row.test.is_empty());
+    let columns = [
+        Column::new(if has_tests { "test" } else { "" }, ""),
+        Column::new("scope", "name"),
+        Column::new("", "verdict"),
+        Column::new("", "doubt"),
+        Column::new("verdict", ""),
+        Column::new("change", "change"),
+        Column::new("range", "").optional(2),
+        Column::new("", "change_low"),
+        Column::new("", "change_high"),
+        Column::new("old median", "old_median_ns"),
+        Column::new("new median", "new_median_ns"),
+        Column::new("old p99", "old_p99_ns").optional(3),
+        Column::new("new p99", "new_p99_ns").optional(3),
+        Column::new("calls", "").optional(1),
+        Column::new("", "old_count"),
+        Column::new("", "new_count"),
+        Column::new("", if has_tests { "test" } else { "" }),
+        Column::new("", "allocations"),
+        Column::new("", "old_allocations_per_call"),
+        Column::new("", "new_allocations_per_call"),
+    ];
+    let short = shorten_all(&rows.iter().map(|row| row.name).collect::<Vec<_>>());
+    Table::computed(columns, rows.len(), move |index| {
+        let (row, short) = (&rows[index], &short[index]);
+        let time = |side: usize, percent| {
+            row.sides[side].map_or(Cell::Empty, |scope| match row.has_spread[side] {
+                true => Cell::Time(scope.calls.times.percentile(percent)),
+                false => Cell::unknown(),
+            })
+        };
+        let status = status_word(row.status());
+        let doubt = match row.change() {
+            Some(Change::Unsure(doubt)) => Some(doubt_word(doubt)),
+            _ => None,
+        };
+        let range = row.judgement.and_then(|judgement| judgement.range);
+        let [old_count, new_count] = row.counts();
+        let [old_allocations, new_allocations] = row.allocations_per_call();
+        vec![
+            Cell::name(row.test, row.test),
+            Cell::name(short, row.name),
+            Cell::Text(status.to_owned()),
+            doubt.map_or(Cell::Empty, |doubt| Cell::Text(doubt.replace(' ', "_"))),
+            Cell::Text(match (row.change(), doubt) {
+                (Some(Change::Slower), _) => status.to_uppercase(),
+                (_, Some(doubt)) => format!("{status}: {doubt}"),
+                _ => status.to_owned(),
+            }),
+            change(row.judgement.map(|judgement| judgement.factor)),
+            range.map_or(Cell::Empty, |(a, b)| text(format!("{}..{}", percent(a), percent(b)))),
+            change(range.map(|range| range.0)),
+            change(range.map(|range| range.1)),
+            time(0, 50.0),
+            time(1, 50.0),
+            time(0, 99.0),
+            time(1, 99.0),
+            counts_cell(row),
+            Cell::Count(old_count),
+            Cell::Count(new_count),
+            Cell::Text(row.test.to_owned()),
+            row.allocation_change().map_or(Cell::Empty, |it| Cell::Text(it.word().to_owned())),
+            Cell::Figure(String::new(), old_allocations.into()),
+            Cell::Figure(String::new(), new_allocations.into()),
+        ]
+    })
+}
+
+/// The change in a row's allocations, with the old and the new mean, if the text should list it.
+fn notable_allocation_change(row: &Row) -> Option<(AllocationChange, [f64; 2])> {
+    let (change, [old, new]) = (row.allocation_change()?, row.allocations_per_call());
+    let (old, new) = (old?, new?);
+    let is_notable = match change {
+        AllocationChange::More | AllocationChange::Fewer => true,
+        AllocationChange::Unsure => (new - old).abs() >= NOTABLE_FRACTION * old,
+        AllocationChange::Same => false,
+    };
+    is_notable.then_some((change, [old, new]))
+}
+
+/// A second table, of the scopes whose allocations changed.
+fn write_allocations(out: &mut dyn Write, rows: &[Row]) -> Result<()> {
+    let short = shorten_all(&rows.iter().map(|row| row.name).collect::<Vec<_>>());
+    let mut changed = Vec::from_iter(
+        (rows.iter().zip(short))
+            .filter_map(|(row, short)| Some((notable_allocation_change(row)?, row, short))),
+    );
+    if changed.is_empty() {
+        return Ok(());
+    }
+    changed.sort_by_key(|((change, _), ..)| *change);
+    let has_tests = rows.iter().any(|row| !row.test.is_empty());
+    let test = if has_tests { "test" } else { "" };
+    let titles = [test, "scope", "allocations", "old per call", "new per call", "calls"];
+    let mut table = Table::new(titles.map(|title| Column::new(title, "")));
+    for ((change, means), row, short) in changed {
+        let [old, new] = distinct_means(means);
+        table.push([
+            Cell::name(row.test, row.test),
+            Cell::name(&short, row.name),
+            Cell::Text(change.word().to_owned()),
+            text(old),
+            text(new),
+            counts_cell(row),
+        ]);
+    }
+    writeln!(out)?;
+    table.write_text(out)
+}
+
+/// Two means, with two decimals or as many more as it takes to tell them apart. Whole ones have none.
+fn distinct_means(means: [f64; 2]) -> [String; 2] {
+    let with = |decimals: usize| {
+        means.map(|mean| match mean.fract() == 0.0 {
+            true => grouped(mean as u64),
+            false => format!("{mean:.decimals$}"),
+        })
+    };
+    let [old, new] = means;
+    let differ = |decimals: &usize| format!("{old:.decimals$}") != format!("{new:.decimals$}");
+    with((2..12).find(differ).unwrap_or(12))
+}
+
+fn notes(found: &Comparison) -> Vec<String> {
+    let mut notes = Vec::new();
+    for doubt in
+        [Doubt::FewCalls, Doubt::Noisy, Doubt::RunsDiffer, Doubt::Machine, Doubt::SomeCalls]
+    {
+        if found.count(|row| row.change() == Some(Change::Unsure(doubt))) > 0 {
+            notes.push(format!("{}: {}", doubt_word(doubt), doubt_meaning(doubt)));
+        }
+    }
+    let recounted = found.count(|row| row.judgement.is_some() && row.counts()[0] != row.counts()[1]);
+    if recounted > 0 {
+        let scopes = counted(recounted, "scope");
+        notes.push(format!("the number of calls changed for {scopes}; verdicts are per call"));
+    }
+    notes.extend(allocations_note(found).map(str::to_owned));
+    // The runs' notes on futures differ only if one also says what is unknown, which makes it longer.
+    let futures =
+        found.runs.iter().filter_map(|run| run.futures_note(run.scope_names.iter().copied()));
+    notes.extend(futures.max_by_key(String::len));
+    notes.extend(super::caveats(found.runs));
+    notes.extend_from_slice(&found.deaths);
+    notes
+}
+
+fn allocations_note(found: &Comparison) -> Option<&'static str> {
+    let is_counted = |side: usize| found.count(|row| row.allocations_per_call()[side].is_some()) > 0;
+    let is_listed_as_unsure =
+        |row: &Row| matches!(notable_allocation_change(row), Some((AllocationChange::Unsure, _)));
+    let has_changed = |row: &Row| row.allocation_change().is_some_and(|it| it != AllocationChange::Same);
+    match (is_counted(0), is_counted(1)) {
+        (false, false) => None,
+        (true, false) => Some("allocations are not compared: only the old run counted them"),
+        (false, true) => Some("allocations are not compared: only the new run counted them"),
+        _ if found.count(is_listed_as_unsure) > 0 => Some(
+            "unsure allocations: calls differ, so the mean may move with the length of the run",
+        ),
+        _ if found.count(has_changed) == 0 => Some("allocations per call are unchanged"),
+        _ => None,
+    }
+}
+
+/// The last line: PASS or FAIL, and how many scopes had which change.
+fn write_verdict(out: &mut dyn Write, found: &Comparison, args: &Args) -> Result<()> {
+    let limit = format!("more than {}% slower", (args.fail_over * 1e6).round() / 1e4);
+    let allocating = found.allocating_more();
+    let mut allocations =
+        (allocating > 0).then(|| format!("more allocations in {}", counted(allocating, "scope")));
+    if found.slower() > 0 {
+        write!(out, "\nFAIL: {} {limit}", counted(found.slower(), "scope"))?;
+    } else if !found.deaths.is_empty() {
+        write!(out, "\nFAIL: the new run died")?;
+    } else if found.count(|row| row.judgement.is_some()) == 0 {
+        return Ok(());
+    } else if let Some(allocations) = allocations.take_if(|_| args.fail_on_allocations) {
+        write!(out, "\nFAIL: {allocations}")?;
+    } else {
+        write!(out, "\nPASS: no scope is clearly {limit}")?;
+    }
+    for status in
+        [Status::Unsure, Status::Unknown, Status::Faster, Status::Appeared, Status::Vanished]
+    {
+        match found.count(|row| row.status() == status) {
+            0 => {}
+            scopes => write!(out, "; {scopes} {}", status_word(status))?,
+        }
+    }
+    if let Some(allocations) = allocations {
+        write!(out, "; {allocations}")?;
+    }
+    Ok(writeln!(out)?)
+}

@@ -1,0 +1,109 @@
+//! What `summary` and `tree` share to show usage and to sort by it.
+
+use std::collections::BTreeSet;
+
+use clap::ValueEnum;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+
+use crate::analysis::measure::{Group, Measure, ROUGH_NOTE, UsageSum};
+use crate::output::{Cell, Column};
+
+/// The value of `--sort`: one of a command's own keys, or a measure.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum SortBy<Key> {
+    Key(Key),
+    Usage(Measure),
+}
+
+impl<Key: ValueEnum + Send + Sync + 'static> SortBy<Key> {
+    pub(super) fn parser() -> impl TypedValueParser<Value = Self> {
+        let keys = Key::value_variants().iter().filter_map(Key::to_possible_value);
+        let measures = Measure::ALL.map(|it| PossibleValue::new(it.name()).alias(it.key()));
+        PossibleValuesParser::new(keys.chain(measures)).try_map(|word| {
+            match Measure::named(&word) {
+                Some(measure) => Ok(Self::Usage(measure)),
+                None => Key::from_str(&word, false).map(Self::Key),
+            }
+        })
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct ShowArgs {
+    /// Add columns of usage to the table; sorting by a measure adds its group too
+    #[arg(long, value_enum, value_name = "GROUP", value_delimiter = ',')]
+    show: Vec<Group>,
+}
+
+/// The columns of usage in one table. CSV and JSON always have all of them.
+#[derive(Debug)]
+pub(super) struct UsageColumns {
+    /// The measures that the user asked for, and that at least one row has.
+    shown: Vec<Measure>,
+    /// Why figures that the user asked for are unknown or rough.
+    pub(super) notes: Vec<String>,
+}
+
+impl UsageColumns {
+    /// `rows` has the usage of each row that will be printed.
+    pub(super) fn new<Key>(
+        args: &ShowArgs,
+        sort: &SortBy<Key>,
+        rows: impl Iterator<Item = UsageSum> + Clone,
+    ) -> Self {
+        let is_wanted = |group: Group| {
+            args.show.contains(&group)
+                || matches!(sort, SortBy::Usage(measure) if measure.group() == group)
+        };
+        let is_shown = |measure: &Measure| {
+            is_wanted(measure.group()) && rows.clone().any(|row| row.get(*measure).is_some())
+        };
+        let shown: Vec<Measure> = Measure::ALL.into_iter().filter(is_shown).collect();
+
+        let mut notes = Vec::new();
+        for &group in Group::value_variants().iter().filter(|group| is_wanted(**group)) {
+            let has_columns = shown.iter().any(|measure| measure.group() == group);
+            let mark = if has_columns { "? for some calls, " } else { "" };
+            let causes = BTreeSet::from_iter(rows.clone().filter_map(|row| row.why_unknown(group)));
+            notes.extend(causes.into_iter().map(|cause| format!("{mark}{cause}")));
+        }
+        if is_wanted(Group::States) && rows.clone().any(|row| row.is_rough()) {
+            notes.push(ROUGH_NOTE.to_owned());
+        }
+        Self { shown, notes }
+    }
+
+    /// Whether the text has any of these columns. They stay however narrow the terminal is, so the
+    /// command should then let more of its own columns go.
+    pub(super) fn any_shown(&self) -> bool {
+        !self.shown.is_empty()
+    }
+
+    pub(super) fn columns(&self) -> impl Iterator<Item = Column> {
+        let measures = Measure::ALL.into_iter().map(|measure| {
+            let title = match measure {
+                _ if !self.shown.contains(&measure) => "",
+                Measure::PageFaults => "faults",
+                Measure::Allocations => "allocs",
+                Measure::AllocatedBytes => "bytes",
+                _ => measure.name(),
+            };
+            Column::new(title, measure.key())
+        });
+        measures.chain([Column::new("", "rough_states")])
+    }
+
+    /// One row's cell for each of [`Self::columns`].
+    pub(super) fn cells(row: UsageSum) -> impl Iterator<Item = Cell> {
+        let measures = Measure::ALL.into_iter().map(move |measure| match row.get(measure) {
+            None if row.calls == 0 => Cell::Empty,
+            None => Cell::unknown(),
+            Some(number) => {
+                let is_rough = measure.group() == Group::States && row.is_rough();
+                let mark = if is_rough { "~" } else { "" };
+                Cell::Figure(format!("{mark}{}", measure.unit().readable(number)), number.into())
+            }
+        });
+        measures.chain([Cell::Figure(String::new(), row.is_rough().into())])
+    }
+}
