@@ -85,7 +85,10 @@ impl Nesting {
                 count(key, node, Counted::whole(node, measures));
             } else if node.calls() > 0 {
                 let mut counted = match above {
-                    Above::Covering => Counted::default(),
+                    Above::Covering => Counted {
+                        usage: Usage::default().measured_by(measures),
+                        ..Counted::default()
+                    },
                     _ => Counted::whole(node, measures),
                 };
                 if let Above::Running(depth) = above {
