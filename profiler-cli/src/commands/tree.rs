@@ -83,7 +83,9 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
             let mut notes = Vec::new();
             if tree.branches.iter().any(|branch| branch.is_linked) {
                 notes.extend([
-                    format!("{LINKED_MARK}worked for its parent on other threads, so may take longer"),
+                    format!(
+                        "{LINKED_MARK}worked for its parent on other threads, so may take longer"
+                    ),
                     "share is of all threads' time: a parent's includes its workers'".to_owned(),
                 ]);
             }

@@ -104,6 +104,7 @@ impl UsageColumns {
                 Cell::Figure(format!("{mark}{}", measure.unit().readable(number)), number.into())
             }
         });
-        measures.chain([Cell::Figure(String::new(), row.is_rough().into())])
+        let is_rough = row.get(Measure::Running).map(|_| row.is_rough());
+        measures.chain([Cell::Figure(String::new(), is_rough.into())])
     }
 }

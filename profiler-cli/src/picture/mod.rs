@@ -66,7 +66,7 @@ fn svg_path(path: PathBuf) -> Result<PathBuf, String> {
 }
 
 /// The words around a picture.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Caption {
     title: String,
     subtitle: String,

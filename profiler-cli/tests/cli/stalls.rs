@@ -22,7 +22,8 @@ fn log() -> Log {
 #[test]
 fn perfetto_gets_usage_as_arguments_and_states_as_counters() {
     let arguments = |name: &str, keys: &[&str]| {
-        let keys = keys.iter().map(|key| format!("ifnull(extract_arg(arg_set_id, 'args.{key}'), '-')"));
+        let keys =
+            keys.iter().map(|key| format!("ifnull(extract_arg(arg_set_id, 'args.{key}'), '-')"));
         let keys = keys.collect::<Vec<_>>().join(" || ' ' || ");
         format!("select {keys} from slice where name = '{name}'")
     };
@@ -35,7 +36,10 @@ fn perfetto_gets_usage_as_arguments_and_states_as_counters() {
     };
     let queries = [
         "select group_concat(name) from stats where severity != 'info' and value > 0".to_owned(),
-        arguments("plan", &["running_ns", "runnable_ns", "blocked_ns", "page_faults", "allocations"]),
+        arguments(
+            "plan",
+            &["running_ns", "runnable_ns", "blocked_ns", "page_faults", "allocations"],
+        ),
         arguments("map", &["blocked_ns", "holder_thread", "holder_thread_name", "holder_path"]),
         arguments("short", &["running_ns", "allocations"]),
         arguments("push", &["allocations", "allocated_bytes"]),

@@ -16,6 +16,8 @@ fn recursion_counts_once_and_self_time_leaves_out_children() {
         "self_min_ns": 20, "self_mean_ns": 37, "self_median_ns": 40,
         "self_p90_ns": 50, "self_p99_ns": 50, "self_max_ns": 50,
         "folded": 0, "exact": true, "self_estimated": false,
+        "running_ns": null, "runnable_ns": null, "blocked_ns": null, "page_faults": null,
+        "allocations": null, "allocated_bytes": null, "rough_states": null,
     });
     assert_eq!(summary["scopes"][0], expected);
     assert_eq!((&summary["version"], &summary["complete"]), (&json!(1), &json!(true)));

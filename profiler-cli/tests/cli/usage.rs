@@ -147,10 +147,15 @@ fn what_was_not_measured_is_null_and_says_how_to_get_it() {
     for command in ["summary", "tree"] {
         let outcome = old.perfinfo(&[command, "--json", "--sort=allocations"]);
         for name in ["step", "f"] {
-            assert_eq!(usage_of(&outcome.json(), name), json!([null, null, null, null, null, null]));
+            assert_eq!(
+                usage_of(&outcome.json(), name),
+                json!([null, null, null, null, null, null])
+            );
         }
         assert!(outcome.stderr.contains("profiler::Allocator"), "{outcome:?}");
-        assert!(old.perfinfo(&[command, "--show=states"]).text().contains("PROFILER_THREAD_STATES"));
+        assert!(
+            old.perfinfo(&[command, "--show=states"]).text().contains("PROFILER_THREAD_STATES")
+        );
     }
 
     let folder = tempfile::tempdir().unwrap();

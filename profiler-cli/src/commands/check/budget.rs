@@ -38,7 +38,9 @@ impl Statistic {
                 "total" => Aggregate::Total,
                 "mean" => Aggregate::Mean,
                 "max" => Aggregate::Max,
-                _ => return Err(format!("`{word}`: for one call, use {first}.mean or {first}.max")),
+                _ => {
+                    return Err(format!("`{word}`: for one call, use {first}.mean or {first}.max"));
+                }
             };
             return Ok(Self::Usage(measure, aggregate));
         }

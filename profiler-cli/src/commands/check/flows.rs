@@ -59,7 +59,8 @@ impl<'a> FlowLatencies<'a> {
         let (bounds, kept, is_ranked_exactly) = match budget.statistic {
             Statistic::Percentile(percent) => {
                 let needed = calls_needed(budget, percent, self.count);
-                let kept = Some(keeping >= needed).filter(|kept| *kept || keeping + unknown < needed);
+                let kept =
+                    Some(keeping >= needed).filter(|kept| *kept || keeping + unknown < needed);
                 let is_exact = latencies.is_exact() || needed == 1 || needed == self.count;
                 (latencies.bounds(|times| times.percentile(percent)), kept, is_exact)
             }

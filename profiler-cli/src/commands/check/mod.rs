@@ -145,7 +145,9 @@ impl Findings {
             let found = match budget.subject {
                 Subject::Calls => this.judge_calls(budget, run_totals, run, input)?,
                 Subject::Latencies => this.judge_calls(budget, &latencies, run, input)?,
-                Subject::Flow => this.judge_flow(budget, &mut flows, &run_totals.values, run, input)?,
+                Subject::Flow => {
+                    this.judge_flow(budget, &mut flows, &run_totals.values, run, input)?
+                }
             };
             let label = |name: &str| match budget.subject {
                 Subject::Flow => format!("flow({name})"),

@@ -40,15 +40,19 @@ impl RunTotals {
             }
             let measures = piece.frame.thread.measures;
             let name_of = |node: &Node| piece.catalog.name_of(node.site);
-            nesting.visit(piece.frame, |node| name_of(node).index(), |name, node, counted| {
-                slot(&mut this.scopes, name).add(node, counted);
-                if let Some(frame) = piece.frame_name.filter(|_| node.depth == 1) {
-                    slot(&mut this.frames, frame.index()).add(node, counted);
-                }
-                if needs_per_call {
-                    this.per_call.entry(name_of(node)).or_default().add(node, measures);
-                }
-            });
+            nesting.visit(
+                piece.frame,
+                |node| name_of(node).index(),
+                |name, node, counted| {
+                    slot(&mut this.scopes, name).add(node, counted);
+                    if let Some(frame) = piece.frame_name.filter(|_| node.depth == 1) {
+                        slot(&mut this.frames, frame.index()).add(node, counted);
+                    }
+                    if needs_per_call {
+                        this.per_call.entry(name_of(node)).or_default().add(node, measures);
+                    }
+                },
+            );
             Ok(())
         })?;
         Ok((this, run))

@@ -256,7 +256,8 @@ fn notes(found: &Comparison) -> Vec<String> {
             notes.push(format!("{}: {}", doubt_word(doubt), doubt_meaning(doubt)));
         }
     }
-    let recounted = found.count(|row| row.judgement.is_some() && row.counts()[0] != row.counts()[1]);
+    let recounted =
+        found.count(|row| row.judgement.is_some() && row.counts()[0] != row.counts()[1]);
     if recounted > 0 {
         let scopes = counted(recounted, "scope");
         notes.push(format!("the number of calls changed for {scopes}; verdicts are per call"));
@@ -272,10 +273,12 @@ fn notes(found: &Comparison) -> Vec<String> {
 }
 
 fn allocations_note(found: &Comparison) -> Option<&'static str> {
-    let is_counted = |side: usize| found.count(|row| row.allocations_per_call()[side].is_some()) > 0;
+    let is_counted =
+        |side: usize| found.count(|row| row.allocations_per_call()[side].is_some()) > 0;
     let is_listed_as_unsure =
         |row: &Row| matches!(notable_allocation_change(row), Some((AllocationChange::Unsure, _)));
-    let has_changed = |row: &Row| row.allocation_change().is_some_and(|it| it != AllocationChange::Same);
+    let has_changed =
+        |row: &Row| row.allocation_change().is_some_and(|it| it != AllocationChange::Same);
     match (is_counted(0), is_counted(1)) {
         (false, false) => None,
         (true, false) => Some("allocations are not compared: only the old run counted them"),

@@ -310,7 +310,12 @@ impl Trace<'_> {
     }
 
     /// A fold or a future's life overlaps its neighbours, so it gets a track of its own.
-    fn slice_on_own_track(&mut self, node: &Node, start: Point, arguments: &Arguments) -> Result<()> {
+    fn slice_on_own_track(
+        &mut self,
+        node: &Node,
+        start: Point,
+        arguments: &Arguments,
+    ) -> Result<()> {
         let (id, site, arguments) =
             (self.new_id(), Some(node.site), serde_json::to_string(arguments)?);
         let id = format!(",\"id2\":{{\"local\":\"{id:#x}\"}}");

@@ -56,14 +56,10 @@ impl Stack {
         let ends = frame.nodes.iter().map(|node| node.end_ns);
         let end_ns = ends.chain(frame.values.iter().map(|value| value.at_ns)).max().unwrap_or(0);
         let at_ns = end_ns.min(piece.to_ns);
-        let open = frame
-            .nodes
-            .iter()
-            .rev()
-            .filter_map(|node| {
-                let start_ns = start_if_open(node, at_ns)?;
-                Some(OpenScope { site: node.site, start_ns, holder: node.holder().cloned() })
-            });
+        let open = frame.nodes.iter().rev().filter_map(|node| {
+            let start_ns = start_if_open(node, at_ns)?;
+            Some(OpenScope { site: node.site, start_ns, holder: node.holder().cloned() })
+        });
         Self {
             thread: frame.thread.clone(),
             process: piece.process,

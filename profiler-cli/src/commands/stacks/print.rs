@@ -180,7 +180,8 @@ impl<'a> Answer<'a> {
         ]);
         for thread in &self.threads {
             for (level, scope) in thread.open.iter().enumerate() {
-                let (at, is_innermost) = (thread.time_of_day.clone(), level + 1 == thread.open.len());
+                let (at, is_innermost) =
+                    (thread.time_of_day.clone(), level + 1 == thread.open.len());
                 table.push([
                     if level == 0 { Cell::Text(thread.label()) } else { Cell::Empty },
                     Cell::Count(thread.process.into()),
@@ -195,7 +196,10 @@ impl<'a> Answer<'a> {
                     Cell::Time(scope.age_ns),
                     Cell::Figure(at.clone().filter(|_| level == 0).unwrap_or_default(), at.into()),
                     Cell::Text(format!("{}:{}", scope.file, scope.line)),
-                    Cell::Figure(String::new(), (is_innermost && thread.waits_for.is_some()).into()),
+                    Cell::Figure(
+                        String::new(),
+                        (is_innermost && thread.waits_for.is_some()).into(),
+                    ),
                 ]);
             }
         }

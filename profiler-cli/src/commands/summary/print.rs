@@ -216,7 +216,9 @@ impl Printer<'_> {
             let (measured, figure) = match self.summary.args.sort {
                 SortBy::Key(key) => (None, self.figure(entry.row, key)),
                 // Rows that lack the measure come last, in the default order.
-                SortBy::Usage(measure) => (entry.row.usage().get(measure), entry.row.totals.self_ns),
+                SortBy::Usage(measure) => {
+                    (entry.row.usage().get(measure), entry.row.totals.self_ns)
+                }
             };
             (Reverse(measured), Reverse(figure), self.short.get(entry.name))
         });

@@ -45,13 +45,21 @@ pub(super) fn draw(picture: &Picture) -> String {
             let area = Area { left, top, width, height: ROW_HEIGHT - 1.0 };
             draw_bar(&mut svg, bar, area);
             if let Some(states) = bar.states {
-                draw_states(&mut svg, states, Area { top: area.bottom(), height: STATES_HEIGHT, ..area });
+                draw_states(
+                    &mut svg,
+                    states,
+                    Area { top: area.bottom(), height: STATES_HEIGHT, ..area },
+                );
             }
         }
     }
     draw_legend(&mut svg, &picture.legend, plot);
     if has_states {
-        draw_legend(&mut svg, &STATES.map(|(name, colour)| (format!("strip: {name}"), colour)), plot);
+        draw_legend(
+            &mut svg,
+            &STATES.map(|(name, colour)| (format!("strip: {name}"), colour)),
+            plot,
+        );
     }
     svg.finish()
 }
