@@ -5,7 +5,7 @@ import { data } from "./model.js";
 /** @import { Range } from "./address.js" */
 /** @import { Surface } from "./canvas.js" */
 /** @import { Point } from "./cost-points.js" */
-/** @import { Span } from "./model.js" */
+/** @import { Segment } from "./model.js" */
 
 /** @typedef {{ x: number, y: number, point: Point }} PlacedPoint */
 /**
@@ -13,7 +13,7 @@ import { data } from "./model.js";
  * @property {Point[][]} lines The points in view, by line.
  * @property {Range} range
  * @property {boolean} logScale
- * @property {Span | undefined} selected
+ * @property {Segment | undefined} selected
  * @property {Range | undefined} dragged The pixels that the user is dragging over.
  */
 
@@ -59,7 +59,7 @@ export function paintCost(surface, { lines, range: { from, to }, logScale, selec
     withoutOverlaps(points.map((point) => ({ x: xOf(point.at), y: yOf(point.ns), point }))),
   );
   for (const places of placed) paintLine(pen, places);
-  for (const point of all.filter(({ span }) => span === selected)) {
+  for (const point of all.filter(({ segment }) => segment === selected)) {
     pen.strokeStyle = theme.text;
     pen.lineWidth = 1.5;
     pen.beginPath();
@@ -107,7 +107,7 @@ function paintLine(pen, places) {
   for (const { x, y, point } of places) {
     pen.beginPath();
     pen.arc(x, y, point.excess > 0 ? Math.max(radius, 2.2) : radius, 0, 2 * Math.PI);
-    if (point.span.kind === "fold") pen.stroke();
+    if (point.segment.kind === "fold") pen.stroke();
     else pen.fill();
   }
 }

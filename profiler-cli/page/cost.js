@@ -6,11 +6,11 @@ import { COST_MARGIN, paintCost } from "./cost-paint.js";
 import { frameLines, scopeLine, spikesAmong } from "./cost-points.js";
 import { byId, hideTip, make, onKeys, showTip, swatch } from "./dom.js";
 import { counted, describe, duration, percentile } from "./format.js";
-import { data, scopeShownAs, shortName, spans } from "./model.js";
+import { data, scopeShownAs, shortName, segments } from "./model.js";
 /** @import { Range } from "./address.js" */
 /** @import { PlacedPoint } from "./cost-paint.js" */
 /** @import { Line, Point } from "./cost-points.js" */
-/** @import { Span } from "./model.js" */
+/** @import { Segment } from "./model.js" */
 
 /** How near a click must be to a point, in pixels. */
 const CLICK_DISTANCE = 24;
@@ -31,7 +31,7 @@ export class CostChart {
   drawn = [];
   /** @type {Point | undefined} The point under the pointer, or the one that the arrows have reached. */
   cursor;
-  /** @type {Span | undefined} */
+  /** @type {Segment | undefined} */
   selected;
   /** @type {Range | undefined} The pixels that the user is dragging over. */
   dragged;
@@ -42,7 +42,7 @@ export class CostChart {
   });
 
   /**
-   * @param {(span: Span) => void} open
+   * @param {(segment: Segment) => void} open
    * @param {() => void} clearSelection
    */
   constructor(open, clearSelection) {
@@ -61,7 +61,7 @@ export class CostChart {
       ArrowRight: () => this.step("at", 1),
       ArrowUp: () => this.step("ns", 1),
       ArrowDown: () => this.step("ns", -1),
-      Enter: () => this.cursor && open(this.cursor.span),
+      Enter: () => this.cursor && open(this.cursor.segment),
       Escape: () => {
         this.pointAt(undefined);
         clearSelection();
@@ -102,7 +102,7 @@ export class CostChart {
     for (const line of this.lines) line.shown = !hidden.includes(line.series.label);
     byId("cost-frames").hidden = scope === undefined;
     const calls = this.lines.reduce((sum, line) => sum + line.series.count, 0);
-    const drawn = this.lines.flatMap((line) => line.points).filter((point) => point.span.kind === "call").length;
+    const drawn = this.lines.flatMap((line) => line.points).filter((point) => point.segment.kind === "call").length;
     const rest = drawn < calls ? `; ${counted(calls - drawn)} folded or thinned, their extremes kept` : "";
     byId("cost-about").textContent = `Duration of ${counted(calls, "call")}${rest}`;
     byId("cost-legend").replaceChildren(...this.lines.map((line) => this.legendEntry(line)));
@@ -149,17 +149,19 @@ export class CostChart {
   }
 
   /** @param {Point} spike */
-  spikeButton({ span, ns, series }) {
-    const usual = span.baseline ? `Usually ${percentile(span.baseline.median, span.baseline.exact)} on its path` : "";
-    const label = `${shortName(span.name)} ${duration(ns)}`;
-    return make("button", { onclick: () => this.open(span), title: usual }, swatch(series.colour), label);
+  spikeButton({ segment, ns, series }) {
+    const usual = segment.baseline
+      ? `Usually ${percentile(segment.baseline.median, segment.baseline.exact)} on its path`
+      : "";
+    const label = `${shortName(segment.name)} ${duration(ns)}`;
+    return make("button", { onclick: () => this.open(segment), title: usual }, swatch(series.colour), label);
   }
 
-  /** @returns {Span | undefined} The worst spike, else the slowest call, else a scope that has not ended. */
+  /** @returns {Segment | undefined} The worst spike, else the slowest call, else a scope that has not ended. */
   mostTelling() {
     const points = this.inView().flat();
     const point = spikesAmong(points).at(0) ?? points.sort((a, b) => b.ns - a.ns).at(0);
-    return point?.span ?? spans.at(0);
+    return point?.segment ?? segments.at(0);
   }
 
   /** @returns {Range} */
@@ -179,9 +181,9 @@ export class CostChart {
     return shown.map((line) => line.points.filter(({ at }) => at >= from && at <= to));
   }
 
-  /** @param {Span | undefined} span */
-  mark(span) {
-    this.selected = span;
+  /** @param {Segment | undefined} segment */
+  mark(segment) {
+    this.selected = segment;
     this.repaint();
   }
 
@@ -208,9 +210,9 @@ export class CostChart {
     ring.style.left = `${this.canvas.offsetLeft + place.x}px`;
     ring.style.top = `${this.canvas.offsetTop + place.y}px`;
     const { left, top } = this.canvas.getBoundingClientRect();
-    const { span, series } = place.point;
-    const frame = series.label === shortName(span.name) ? [] : [series.label];
-    showTip([...frame, ...describe(span)], left + place.x, top + place.y);
+    const { segment, series } = place.point;
+    const frame = series.label === shortName(segment.name) ? [] : [series.label];
+    showTip([...frame, ...describe(segment)], left + place.x, top + place.y);
   }
 
   /**
@@ -259,7 +261,7 @@ export class CostChart {
         const [from, to] = [this.placeAt(this.dragged.from), this.placeAt(this.dragged.to)];
         this.zoomIfAnyPoint({ from: Math.floor(from), to: Math.ceil(to) });
       } else if (clicked) {
-        this.open(clicked.point.span);
+        this.open(clicked.point.segment);
       }
       release();
     };

@@ -20,7 +20,7 @@ export interface Data {
   series: Series[];
   scopes: Scope[];
   /** By thread, then start; parents come before their children. */
-  spans: SpanRow[];
+  segments: SegmentRow[];
   baselines: BaselineRow[];
   cells: CellRow[];
   /** The rows are in pre-order. */
@@ -79,7 +79,7 @@ export interface Spread {
 
 export type Kind = "call" | "poll" | "fold" | "open" | "unfinished" | "value";
 
-/** The fields that only a few spans have. */
+/** The fields that only a few segments have. */
 export interface Extra {
   kind?: Kind;
   panicked?: boolean;
@@ -87,7 +87,7 @@ export interface Extra {
   fold?: { count: number; total: number; min: number; max: number };
   /** All but `id` is 0 on a poll. */
   future?: { id: number; polls: number; busy: number; began: number };
-  /** It was given a parent with `parent =`: that span's index, or -1 if the page lacks it. */
+  /** It was given a parent with `parent =`: that segment's index, or -1 if the page lacks it. */
   link?: number;
   values?: [name: number, text: string][];
   /** In a log without start times, its place among the calls of its name, from 1. */
@@ -102,7 +102,7 @@ export interface Extra {
  * `parent`, `series` and `baseline` are indices, or -1. `states` is `null` if they were not measured. For a future's
  * call, `start`, `length` and `states` are those of its last poll.
  */
-export type SpanRow = [
+export type SegmentRow = [
   site: number,
   thread: number,
   depth: number,

@@ -3,11 +3,11 @@
 import { byId, factList, make, swatch } from "./dom.js";
 import { againstMedian, counted, duration, moment, remarksOn } from "./format.js";
 import { beganAt, callsOf, colourOf, data, fullName, lineage, pathOf, pollsOf, shortName } from "./model.js";
-/** @import { Span } from "./model.js" */
+/** @import { Segment } from "./model.js" */
 
 /**
  * The children of one name, or without `longest` the call's own code.
- * @typedef {{ longest?: Span, calls: number, ns: number, usual?: number }} Part
+ * @typedef {{ longest?: Segment, calls: number, ns: number, usual?: number }} Part
  */
 
 const PARTS_LISTED = 30;
@@ -26,17 +26,17 @@ function excessOf({ ns, usual }) {
 }
 
 /**
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {{ usual?: number, parts: Part[] }} `usual` is the mean over the path's other calls.
  */
-function breakDown(span) {
-  const path = span.kind === "call" ? pathOf(span) : undefined;
+function breakDown(segment) {
+  const path = segment.kind === "call" ? pathOf(segment) : undefined;
   const others = (path?.count ?? 0) - 1;
   /** @type {(all: number | undefined, own: number) => number | undefined} */
   const usualOf = (all, own) => (all !== undefined && others > 0 ? Math.max(0, all - own) / others : undefined);
-  /** @type {Map<number, Part & { longest: Span }>} */
+  /** @type {Map<number, Part & { longest: Segment }>} */
   const byName = new Map();
-  for (const child of (span.kind === "call" ? pollsOf(span) : [span]).flatMap((poll) => poll.children)) {
+  for (const child of (segment.kind === "call" ? pollsOf(segment) : [segment]).flatMap((poll) => poll.children)) {
     const part = byName.get(child.name) ?? { longest: child, calls: 0, ns: 0 };
     part.calls += callsOf(child);
     part.ns += child.extra.fold?.total ?? child.end - child.start;
@@ -48,20 +48,20 @@ function breakDown(span) {
   }
   /** @type {Part[]} */
   const parts = [...byName.values()];
-  if (callsOf(span) > 0) parts.push({ calls: 0, ns: span.self, usual: usualOf(path?.self, span.self) });
-  return { usual: usualOf(path?.total, span.busy), parts: parts.sort((a, b) => excessOf(b) - excessOf(a)) };
+  if (callsOf(segment) > 0) parts.push({ calls: 0, ns: segment.self, usual: usualOf(path?.self, segment.self) });
+  return { usual: usualOf(path?.total, segment.busy), parts: parts.sort((a, b) => excessOf(b) - excessOf(a)) };
 }
 
 /**
  * Follows the extra time of a slow call down to the deepest scope that holds much of it.
- * @param {Span} span
- * @param {(span: Span) => void} open
+ * @param {Segment} segment
+ * @param {(segment: Segment) => void} open
  * @returns {HTMLElement[]}
  */
-function verdictOn(span, open) {
-  const { usual, parts } = breakDown(span);
-  if (usual === undefined || span.busy < usual * SLOW_RATIO) return [];
-  const enough = (span.busy - usual) * BLAME_SHARE;
+function verdictOn(segment, open) {
+  const { usual, parts } = breakDown(segment);
+  if (usual === undefined || segment.busy < usual * SLOW_RATIO) return [];
+  const enough = (segment.busy - usual) * BLAME_SHARE;
   /** @type {Part | undefined} */
   let blamed;
   const seen = new Set();
@@ -79,36 +79,36 @@ function verdictOn(span, open) {
 }
 
 /**
- * @param {Span} span
- * @param {(span: Span) => void} open
+ * @param {Segment} segment
+ * @param {(segment: Segment) => void} open
  * @param {Node[]} before
  * @returns {HTMLElement}
  */
-function linkTo(span, open, ...before) {
+function linkTo(segment, open, ...before) {
   return make(
     "button",
-    { className: "link", title: fullName(span.name), onclick: () => open(span) },
+    { className: "link", title: fullName(segment.name), onclick: () => open(segment) },
     ...before,
-    shortName(span.name),
+    shortName(segment.name),
   );
 }
 
 /**
- * @param {Span} span
- * @param {(span: Span) => void} open
+ * @param {Segment} segment
+ * @param {(segment: Segment) => void} open
  * @returns {HTMLElement[]}
  */
-function partsTable(span, open) {
-  const { parts } = breakDown(span);
-  const thinned = pollsOf(span).reduce((sum, poll) => sum + (poll.extra.thinnedChildren ?? 0), 0);
+function partsTable(segment, open) {
+  const { parts } = breakDown(segment);
+  const thinned = pollsOf(segment).reduce((sum, poll) => sum + (poll.extra.thinnedChildren ?? 0), 0);
   const notes = [];
   if (parts.length > PARTS_LISTED) notes.push(`And ${counted(parts.length - PARTS_LISTED)} more.`);
   if (thinned > 0) notes.push(`Not counted here: ${counted(thinned, "scope")} thinned out.`);
-  if (span.children.some((child) => child.thread !== span.thread))
+  if (segment.children.some((child) => child.thread !== segment.thread))
     notes.push("Work on other threads can add up to more than the call.");
   const rows = parts.slice(0, PARTS_LISTED).map(({ longest, calls, ns, usual }) => {
     const name = longest ? [linkTo(longest, open, swatch(colourOf(longest)))] : [swatch("transparent"), "(own code)"];
-    const slow = usual !== undefined && ns > usual * SLOW_RATIO && ns - usual > span.busy / 20;
+    const slow = usual !== undefined && ns > usual * SLOW_RATIO && ns - usual > segment.busy / 20;
     return make(
       "tr",
       {},
@@ -132,20 +132,20 @@ function partsTable(span, open) {
 
 /**
  * The values recorded in a call, below it, and in the calls around it.
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {HTMLElement[]}
  */
-function valueList(span) {
-  const holders = new Set(pollsOf(span));
+function valueList(segment) {
+  const holders = new Set(pollsOf(segment));
   for (const holder of holders) holder.children.forEach((child) => holders.add(child));
   // A loop around the call holds the values of all its rounds, which would mislead.
-  for (const around of lineage(span).reverse()) {
+  for (const around of lineage(segment).reverse()) {
     const names = (around.extra.values ?? []).map(([name]) => name);
     if (!around.extra.thinnedValues && new Set(names).size === names.length) holders.add(around);
   }
   /** @type {[string, string][]} */
   const pairs = [...holders].flatMap((holder) => {
-    const where = holder.name === span.name ? "" : ` (in ${shortName(holder.name)})`;
+    const where = holder.name === segment.name ? "" : ` (in ${shortName(holder.name)})`;
     return (holder.extra.values ?? []).map(
       ([name, text]) => /** @type {[string, string]} */ ([shortName(name) + where, text]),
     );
@@ -158,43 +158,43 @@ function valueList(span) {
 }
 
 /**
- * @param {Span | undefined} span
- * @param {(span: Span) => void} open
+ * @param {Segment | undefined} segment
+ * @param {(segment: Segment) => void} open
  */
-export function showDetails(span, open) {
+export function showDetails(segment, open) {
   const panel = byId("details");
   panel.scrollTop = 0;
-  if (!span) {
+  if (!segment) {
     const hint = "Click a point in the cost chart, or a scope in the timeline, to see where its time went.";
     return panel.replaceChildren(make("h2", {}, "One call"), make("p", { className: "quiet" }, hint));
   }
-  const ratio = againstMedian(span);
+  const ratio = againstMedian(segment);
   const figure = make(
     "p",
-    { hidden: span.kind === "value" || span.extra.fold?.count === 0 },
-    make("span", { className: "figure" }, duration(span.busy)),
+    { hidden: segment.kind === "value" || segment.extra.fold?.count === 0 },
+    make("span", { className: "figure" }, duration(segment.busy)),
     make("span", { className: "quiet" }, ratio && ` · ${ratio}`),
   );
-  const around = lineage(span)
+  const around = lineage(segment)
     .slice(-5, -1)
     .flatMap((step) => [linkTo(step, open), " › "]);
-  const frame = data.series[span.series]?.label ?? "";
+  const frame = data.series[segment.series]?.label ?? "";
   /** @type {[string, string][]} */
   const facts = [
-    ["Plotted as", frame === shortName(span.name) ? "" : frame],
-    ["Thread", data.threads[span.thread]],
-    ["Start", data.timed ? moment(beganAt(span)) : ""],
-    ["Source", span.source],
-    ["Name", data.names[span.name].full ?? ""],
+    ["Plotted as", frame === shortName(segment.name) ? "" : frame],
+    ["Thread", data.threads[segment.thread]],
+    ["Start", data.timed ? moment(beganAt(segment)) : ""],
+    ["Source", segment.source],
+    ["Name", data.names[segment.name].full ?? ""],
   ];
   panel.replaceChildren(
     make("p", { className: "quiet", hidden: around.length === 0 }, ...around),
-    make("h2", {}, swatch(colourOf(span)), shortName(span.name)),
+    make("h2", {}, swatch(colourOf(segment)), shortName(segment.name)),
     figure,
-    ...remarksOn(span).map((remark) => make("p", { className: "wraps" }, `${remark}.`)),
-    ...verdictOn(span, open),
-    ...partsTable(span, open),
-    ...valueList(span),
+    ...remarksOn(segment).map((remark) => make("p", { className: "wraps" }, `${remark}.`)),
+    ...verdictOn(segment, open),
+    ...partsTable(segment, open),
+    ...valueList(segment),
     make("h3", {}, "Where"),
     factList(facts.filter(([, value]) => value)),
   );

@@ -1,7 +1,7 @@
-// Numbers and spans in words.
+// Numbers and segments in words.
 
 import { beganAt, data, shortName, THREAD_STATES } from "./model.js";
-/** @import { Span } from "./model.js" */
+/** @import { Segment } from "./model.js" */
 
 /**
  * @param {number} ns
@@ -63,11 +63,11 @@ export function counted(count, noun) {
 }
 
 /**
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {string[]} What sets it apart from a plain call.
  */
-export function remarksOn(span) {
-  const { fold, future, link, panicked, cancelled } = span.extra;
+export function remarksOn(segment) {
+  const { fold, future, link, panicked, cancelled } = segment.extra;
   const remarks = [];
   if (fold?.count) {
     const range = `${duration(fold.min)} to ${duration(fold.max)}`;
@@ -75,15 +75,17 @@ export function remarksOn(span) {
   } else if (fold) {
     remarks.push("Not counted: it is filtered out, or only holds folded children");
   }
-  if (span.kind === "poll") remarks.push("One poll of a future");
-  if (span.kind === "call" && future) {
-    const wall = duration(span.end - future.began);
+  if (segment.kind === "poll") remarks.push("One poll of a future");
+  if (segment.kind === "call" && future) {
+    const wall = duration(segment.end - future.began);
     remarks.push(`A future: busy in ${counted(future.polls, "poll")} over ${wall}`);
   }
-  if (span.kind === "unfinished") remarks.push("Unfinished: it ran at least this long");
-  if (span.kind === "open") remarks.push("Not seen to end: it ran at least this long");
+  if (segment.kind === "unfinished") remarks.push("Unfinished: it ran at least this long");
+  if (segment.kind === "open") remarks.push("Not seen to end: it ran at least this long");
   if (link !== undefined) {
-    remarks.push(link >= 0 && span.parent ? `Works for ${shortName(span.parent.name)}` : "Works for another scope");
+    remarks.push(
+      link >= 0 && segment.parent ? `Works for ${shortName(segment.parent.name)}` : "Works for another scope",
+    );
   }
   if (panicked) remarks.push("Ended by a panic");
   if (cancelled) remarks.push("Cancelled");
@@ -91,8 +93,8 @@ export function remarksOn(span) {
 }
 
 /**
- * @param {Span} span
- * @returns {string} How a call compares with the others on its path. Empty if the span is no call.
+ * @param {Segment} segment
+ * @returns {string} How a call compares with the others on its path. Empty if the segment is no call.
  */
 export function againstMedian({ kind, busy, baseline }) {
   if (kind !== "call" || !baseline) return "";
@@ -104,7 +106,7 @@ export function againstMedian({ kind, busy, baseline }) {
 }
 
 /**
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {string[]} What was measured of its thread states, page faults and allocations.
  */
 function usageOf({ states, kind, extra: { allocated, future } }) {
@@ -116,15 +118,15 @@ function usageOf({ states, kind, extra: { allocated, future } }) {
 }
 
 /**
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {string[]} The lines of its tooltip.
  */
-export function describe(span) {
-  const values = (span.extra.values ?? []).slice(0, 4).map(([name, text]) => `${shortName(name)} = ${text}`);
-  const place = data.threads[span.thread] + (data.timed ? `, at ${moment(beganAt(span))}` : "");
-  if (span.kind === "value") return [...values, place];
-  if (span.extra.fold?.count === 0) return [shortName(span.name), place, ...remarksOn(span)];
-  const ended = span.kind !== "open" && span.kind !== "unfinished" && span.kind !== "poll";
-  const time = duration(span.busy) + (ended ? ` (self ${duration(span.self)})` : "");
-  return [shortName(span.name), time, ...usageOf(span), place, ...remarksOn(span), ...values];
+export function describe(segment) {
+  const values = (segment.extra.values ?? []).slice(0, 4).map(([name, text]) => `${shortName(name)} = ${text}`);
+  const place = data.threads[segment.thread] + (data.timed ? `, at ${moment(beganAt(segment))}` : "");
+  if (segment.kind === "value") return [...values, place];
+  if (segment.extra.fold?.count === 0) return [shortName(segment.name), place, ...remarksOn(segment)];
+  const ended = segment.kind !== "open" && segment.kind !== "unfinished" && segment.kind !== "poll";
+  const time = duration(segment.busy) + (ended ? ` (self ${duration(segment.self)})` : "");
+  return [shortName(segment.name), time, ...usageOf(segment), place, ...remarksOn(segment), ...values];
 }

@@ -6,12 +6,12 @@ import { LANE_TITLE, placeLanes, ROW, RULER } from "./lanes.js";
 import { cells, colourOf, data, shortName, THREAD_STATES } from "./model.js";
 /** @import { Surface } from "./canvas.js" */
 /** @import { Lane } from "./lanes.js" */
-/** @import { Span } from "./model.js" */
+/** @import { Segment } from "./model.js" */
 
-/** @typedef {{ from: number, to: number, scroll: number, marked: Set<Span> }} View */
+/** @typedef {{ from: number, to: number, scroll: number, marked: Set<Segment> }} View */
 /**
- * A painted box that the pointer can hit. It has either a span, or the lines of its tooltip.
- * @typedef {{ left: number, right: number, top: number, span?: Span, lines?: () => string[] }} Target
+ * A painted box that the pointer can hit. It has either a segment, or the lines of its tooltip.
+ * @typedef {{ left: number, right: number, top: number, segment?: Segment, lines?: () => string[] }} Target
  */
 
 /** The height of the strip of thread states along the bottom of a box, in pixels. */
@@ -38,7 +38,7 @@ export function paintLanes(surface, view) {
     pen.fillRect(0, y - LANE_TITLE + 2, width, LANE_TITLE - 4);
     write(surface, data.threads[lane.thread], 6, y - LANE_TITLE / 2, "left", theme.text);
     painter.paintCells(lane, y);
-    painter.paintSpans(lane, y);
+    painter.paintSegments(lane, y);
   }
   pen.fillStyle = theme.card;
   pen.fillRect(0, 0, width, RULER);
@@ -129,25 +129,25 @@ class LanePainter {
    * @param {Lane} lane
    * @param {number} y
    */
-  paintSpans(lane, y) {
+  paintSegments(lane, y) {
     const { pen, theme, height } = this.surface;
     let last = { left: 0, right: 0, top: -1 };
     /** @type {Target[]} */
     const marked = [];
-    for (const span of lane.spans) {
-      const [left, right] = this.pixels(span.start, span.end) ?? [];
+    for (const segment of lane.segments) {
+      const [left, right] = this.pixels(segment.start, segment.end) ?? [];
       if (left === undefined || right === undefined) continue;
-      const top = y + (lane.rowOf.get(span.depth) ?? 0) * ROW;
+      const top = y + (lane.rowOf.get(segment.depth) ?? 0) * ROW;
       if (top > height) break;
       if (top < -ROW) continue;
-      const target = { left, right, top, span };
-      if (this.view.marked.has(span)) marked.push(target);
+      const target = { left, right, top, segment };
+      if (this.view.marked.has(segment)) marked.push(target);
       const isOnSamePixel =
         top === last.top && last.right - last.left < 2 && right - left < 2 && Math.abs(right - last.right) < 1;
       if (isOnSamePixel) continue;
       last = target;
-      if (right - left > 4) this.paintBelow(target, span, y + lane.rowOf.size * ROW);
-      this.paintSpan(target, span);
+      if (right - left > 4) this.paintBelow(target, segment, y + lane.rowOf.size * ROW);
+      this.paintSegment(target, segment);
       this.targets.push(target);
     }
     pen.strokeStyle = theme.text;
@@ -156,61 +156,61 @@ class LanePainter {
   }
 
   /**
-   * Paints stripes below a span that lacks some of its children. Below one that has them all, it wipes away the
-   * cells of neighbouring spans, which would suggest that something is missing.
+   * Paints stripes below a segment that lacks some of its children. Below one that has them all, it wipes away the
+   * cells of neighbouring segments, which would suggest that something is missing.
    * @param {Target} target
-   * @param {Span} span
+   * @param {Segment} segment
    * @param {number} bottom
    */
-  paintBelow({ left, right, top }, span, bottom) {
-    const { thinnedChildren } = span.extra;
+  paintBelow({ left, right, top }, segment, bottom) {
+    const { thinnedChildren } = segment.extra;
     if (thinnedChildren) {
-      const lines = () => [`${counted(thinnedChildren, "scope")} in ${shortName(span.name)} thinned out`];
+      const lines = () => [`${counted(thinnedChildren, "scope")} in ${shortName(segment.name)} thinned out`];
       const below = { left, right, top: top + ROW, lines };
       this.fill(below, this.stripes, 0.3);
       this.targets.push(below);
-    } else if (cells.length > 0 && span.kind !== "fold") {
+    } else if (cells.length > 0 && segment.kind !== "fold") {
       this.surface.pen.clearRect(left, top + ROW, right - left, bottom - top - ROW);
     }
   }
 
   /**
    * @param {Target} target
-   * @param {Span} span
+   * @param {Segment} segment
    */
-  paintSpan(target, span) {
+  paintSegment(target, segment) {
     const { pen, theme } = this.surface;
     const { left, right, top } = target;
-    const { fold, panicked } = span.extra;
-    const endless = span.kind === "open" || span.kind === "unfinished";
-    if (right - left < 2) return this.fill(target, panicked ? theme.alarm : colourOf(span), 0.7);
+    const { fold, panicked } = segment.extra;
+    const endless = segment.kind === "open" || segment.kind === "unfinished";
+    if (right - left < 2) return this.fill(target, panicked ? theme.alarm : colourOf(segment), 0.7);
     this.fill(target, theme.card, 1);
-    this.fill(target, colourOf(span), right - left < 4 ? 0.8 : fold || endless ? 0.22 : 0.5);
+    this.fill(target, colourOf(segment), right - left < 4 ? 0.8 : fold || endless ? 0.22 : 0.5);
     if (fold || endless) {
-      pen.strokeStyle = colourOf(span);
+      pen.strokeStyle = colourOf(segment);
       pen.lineWidth = 1;
       pen.setLineDash([3, 2]);
       pen.strokeRect(left + 0.5, top + 0.5, right - left - 1, ROW - 2);
       pen.setLineDash([]);
     }
-    if (right - left >= STATES_LEAST_WIDTH) this.paintStates(target, span);
+    if (right - left >= STATES_LEAST_WIDTH) this.paintStates(target, segment);
     if (panicked) this.fill({ left: Math.max(left, right - 3), right, top }, theme.alarm, 1);
     if (right - left < 28) return;
-    const name = (fold?.count ? `${counted(fold.count)} × ` : "") + shortName(span.name);
-    const note = span.kind === "unfinished" ? ", unfinished" : span.extra.future ? ", poll" : "";
-    const time = (endless ? "≥ " : "") + duration(fold ? fold.total : span.end - span.start) + note;
+    const name = (fold?.count ? `${counted(fold.count)} × ` : "") + shortName(segment.name);
+    const note = segment.kind === "unfinished" ? ", unfinished" : segment.extra.future ? ", poll" : "";
+    const time = (endless ? "≥ " : "") + duration(fold ? fold.total : segment.end - segment.start) + note;
     const x = Math.max(left, 0) + 5;
     const room = right - x - 4;
     const whole = fold?.count === 0 ? name : `${name}  ${time}`;
     const text = pen.measureText(whole).width <= room ? whole : fitted(pen, name, room);
-    write(this.surface, text, x, top + ROW / 2 - (span.states ? 1 : 0), "left", theme.text);
+    write(this.surface, text, x, top + ROW / 2 - (segment.states ? 1 : 0), "left", theme.text);
   }
 
   /**
    * Divides the visible part of a box's bottom edge among the thread states. The log has only their sums, so the
    * strip shows shares, and not when each state held.
    * @param {Target} target
-   * @param {Span} span
+   * @param {Segment} segment
    */
   paintStates({ left, right, top }, { states }) {
     if (!states) return;

@@ -1,15 +1,15 @@
 // Lays the timeline out as a lane per thread.
 
-import { cells, data, spans } from "./model.js";
+import { cells, data, segments } from "./model.js";
 /** @import { Range } from "./address.js" */
-/** @import { Cell, Span } from "./model.js" */
+/** @import { Cell, Segment } from "./model.js" */
 
 /**
  * @typedef {object} Lane
  * @property {number} thread
  * @property {number} start
  * @property {number} end
- * @property {Span[]} spans In the order of painting: by depth, then folds before calls, then by start.
+ * @property {Segment[]} segments In the order of painting: by depth, then folds before calls, then by start.
  * @property {Cell[]} cells
  * @property {Map<number, number>} rowOf The row of each depth. Depths without anything to show have none.
  */
@@ -31,24 +31,24 @@ function gatherLanes() {
     thread,
     start: Infinity,
     end: 0,
-    spans: [],
+    segments: [],
     cells: [],
     rowOf: new Map(),
   }));
-  for (const span of spans) all[span.thread].spans.push(span);
+  for (const segment of segments) all[segment.thread].segments.push(segment);
   for (const cell of cells) all[cell.thread].cells.push(cell);
   for (const lane of all) {
     // Calls may lie within the stretch of a fold, and must be painted over it.
-    lane.spans.sort(
+    lane.segments.sort(
       (a, b) => a.depth - b.depth || Number(b.kind === "fold") - Number(a.kind === "fold") || a.start - b.start,
     );
     const depths = new Set();
-    for (const { depth, start, end } of [...lane.spans, ...lane.cells]) {
+    for (const { depth, start, end } of [...lane.segments, ...lane.cells]) {
       depths.add(depth);
       lane.start = Math.min(lane.start, start);
       lane.end = Math.max(lane.end, end);
     }
-    for (const { depth, extra } of lane.spans) if (extra.thinnedChildren) depths.add(depth + 1);
+    for (const { depth, extra } of lane.segments) if (extra.thinnedChildren) depths.add(depth + 1);
     lane.rowOf = new Map([...depths].sort((a, b) => a - b).map((depth, row) => [depth, row]));
   }
   return all.sort((a, b) => a.start - b.start);
@@ -61,7 +61,7 @@ function gatherLanes() {
 export function placeLanes({ from, to }) {
   const isInView = (/** @type {{ start: number, end: number }} */ { start, end }) => start <= to && end >= from;
   const isActive = (/** @type {Lane} */ lane) =>
-    isInView(lane) && (lane.spans.some(isInView) || lane.cells.some(isInView));
+    isInView(lane) && (lane.segments.some(isInView) || lane.cells.some(isInView));
   let bottom = RULER;
   return (lanes.length > MOST_FIXED_LANES ? lanes.filter(isActive) : lanes).map((lane) => {
     const top = bottom + LANE_TITLE;

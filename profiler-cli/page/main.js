@@ -28,10 +28,10 @@ byId("notices").append(...data.notes.map((text) => make("li", {}, text)));
 /** @type {CallSelection} */
 const selection = new CallSelection(
   new CostChart(
-    (span) => selection.open(span),
+    (segment) => selection.open(segment),
     () => selection.select(undefined),
   ),
-  new Timeline((span) => selection.select(span)),
+  new Timeline((segment) => selection.select(segment)),
 );
 const flame = new Flame();
 const histogramPanel = new Histogram((name) => {

@@ -1,10 +1,10 @@
 // The report's data, linked into trees.
 
-/** @import { Data, Extra, Kind, Scope, SpanRow } from "./data.js" */
+/** @import { Data, Extra, Kind, Scope, SegmentRow } from "./data.js" */
 
 /**
  * A call, poll or fold at its place in the timeline.
- * @typedef {object} Span
+ * @typedef {object} Segment
  * @property {number} name
  * @property {string} source
  * @property {number} thread
@@ -18,9 +18,9 @@
  * @property {Extra} extra
  * @property {Baseline | undefined} baseline
  * @property {States | undefined} states Absent if they were not measured.
- * @property {Span | undefined} caller The scope around it on its thread.
- * @property {Span | undefined} parent The scope that it works for, or else `caller`.
- * @property {Span[]} children The spans whose `caller` or `parent` it is.
+ * @property {Segment | undefined} caller The scope around it on its thread.
+ * @property {Segment | undefined} parent The scope that it works for, or else `caller`.
+ * @property {Segment[]} children The segments whose `caller` or `parent` it is.
  */
 
 /**
@@ -57,7 +57,7 @@ const baselines = data.baselines.map(([count, median, exact, spikeAbove]) => ({
   exact,
   spikeAbove: spikeAbove ?? Infinity,
 }));
-export const spans = linkSpans();
+export const segments = linkSegments();
 /** @type {Cell[]} */
 export const cells = data.cells.map(([name, thread, depth, start, length, count, longest]) => ({
   name,
@@ -73,10 +73,10 @@ export const allPaths = linkPaths();
 export const scopeOfName = new Map(data.scopes.map((scope) => [scope.name, scope]));
 
 /**
- * @param {SpanRow} row
- * @returns {Span} The span, not yet linked to others.
+ * @param {SegmentRow} row
+ * @returns {Segment} The segment, not yet linked to others.
  */
-function spanOfRow([site, thread, depth, start, length, self, , series, baseline, states, extra = {}]) {
+function segmentOfRow([site, thread, depth, start, length, self, , series, baseline, states, extra = {}]) {
   const [name, source] = data.sites[site];
   const kind = extra.kind ?? "call";
   return {
@@ -99,16 +99,16 @@ function spanOfRow([site, thread, depth, start, length, self, , series, baseline
   };
 }
 
-/** @returns {Span[]} */
-function linkSpans() {
-  const all = data.spans.map(spanOfRow);
-  data.spans.forEach(([, , , , , , callerIndex], index) => {
-    const span = all[index];
-    const linked = all[span.extra.link ?? -1];
-    span.caller = all[callerIndex];
-    span.parent = linked ?? span.caller;
-    span.caller?.children.push(span);
-    if (linked !== span.caller) linked?.children.push(span);
+/** @returns {Segment[]} */
+function linkSegments() {
+  const all = data.segments.map(segmentOfRow);
+  data.segments.forEach(([, , , , , , callerIndex], index) => {
+    const segment = all[index];
+    const linked = all[segment.extra.link ?? -1];
+    segment.caller = all[callerIndex];
+    segment.parent = linked ?? segment.caller;
+    segment.caller?.children.push(segment);
+    if (linked !== segment.caller) linked?.children.push(segment);
   });
   return all;
 }
@@ -127,53 +127,53 @@ function linkPaths() {
 }
 
 /**
- * A span's ancestors and itself, outermost first.
- * @param {Span} span
- * @returns {Span[]}
+ * A segment's ancestors and itself, outermost first.
+ * @param {Segment} segment
+ * @returns {Segment[]}
  */
-export function lineage(span) {
+export function lineage(segment) {
   // A set, because the links of a damaged log can form a ring.
-  const line = new Set([span]);
+  const line = new Set([segment]);
   for (const member of line) if (member.parent) line.add(member.parent);
   return [...line].reverse();
 }
 
 /**
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {Path | undefined}
  */
-export function pathOf(span) {
+export function pathOf(segment) {
   /** @type {Path | undefined} */
   let path = allPaths;
-  for (const step of lineage(span)) path = path?.children.find((child) => child.name === step.name);
+  for (const step of lineage(segment)) path = path?.children.find((child) => child.name === step.name);
   return path;
 }
 
 /**
- * All polls of a span's future, or just the span.
- * @param {Span} span
- * @returns {Span[]}
+ * All polls of a segment's future, or just the segment.
+ * @param {Segment} segment
+ * @returns {Segment[]}
  */
-export function pollsOf(span) {
-  const id = span.extra.future?.id;
-  return id === undefined ? [span] : spans.filter((other) => other.extra.future?.id === id);
+export function pollsOf(segment) {
+  const id = segment.extra.future?.id;
+  return id === undefined ? [segment] : segments.filter((other) => other.extra.future?.id === id);
 }
 
 /**
  * When a call began: for a future, its first poll.
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {number}
  */
-export function beganAt(span) {
-  return span.kind === "call" ? (span.extra.future?.began ?? span.start) : span.start;
+export function beganAt(segment) {
+  return segment.kind === "call" ? (segment.extra.future?.began ?? segment.start) : segment.start;
 }
 
 /**
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {number} How many ended calls it stands for.
  */
-export function callsOf(span) {
-  return span.kind === "call" ? 1 : (span.extra.fold?.count ?? 0);
+export function callsOf(segment) {
+  return segment.kind === "call" ? 1 : (segment.extra.fold?.count ?? 0);
 }
 
 /**
@@ -210,9 +210,9 @@ export function matchesSearch(name, query) {
 }
 
 /**
- * @param {Span} span
+ * @param {Segment} segment
  * @returns {string}
  */
-export function colourOf(span) {
-  return data.names[span.name].colour;
+export function colourOf(segment) {
+  return data.names[segment.name].colour;
 }

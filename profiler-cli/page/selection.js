@@ -2,15 +2,15 @@
 
 import { showDetails } from "./details.js";
 import { byId, hideTip } from "./dom.js";
-import { shortName, spans } from "./model.js";
+import { shortName, segments } from "./model.js";
 /** @import { CostChart } from "./cost.js" */
-/** @import { Span } from "./model.js" */
+/** @import { Segment } from "./model.js" */
 /** @import { Timeline } from "./timeline.js" */
 
 export class CallSelection {
-  /** @type {Span | undefined} */
-  span;
-  /** @type {Span[]} The spans with the name and the start of `span`, which is one of them. */
+  /** @type {Segment | undefined} */
+  segment;
+  /** @type {Segment[]} The segments with the name and the start of `segment`, which is one of them. */
   lookalikes = [];
 
   /**
@@ -22,24 +22,24 @@ export class CallSelection {
     this.timeline = timeline;
   }
 
-  /** @param {Span | undefined} span */
-  select(span) {
-    this.span = span;
-    this.lookalikes = spans.filter(({ name, start }) => start === span?.start && name === span.name);
-    this.costChart.mark(span);
-    this.timeline.mark(span);
-    showDetails(span, (other) => this.open(other));
+  /** @param {Segment | undefined} segment */
+  select(segment) {
+    this.segment = segment;
+    this.lookalikes = segments.filter(({ name, start }) => start === segment?.start && name === segment.name);
+    this.costChart.mark(segment);
+    this.timeline.mark(segment);
+    showDetails(segment, (other) => this.open(other));
     byId("stale-address").hidden = true;
   }
 
   /**
    * Selects a call, zooms the timeline to it, and brings both into the window.
-   * @param {Span} span
+   * @param {Segment} segment
    */
-  open(span) {
+  open(segment) {
     hideTip();
-    this.timeline.fit(span);
-    this.select(span);
+    this.timeline.fit(segment);
+    this.select(segment);
     // In a narrow window the details lie below the timeline. If only one of them fits, the details win.
     byId("timeline").scrollIntoView({ block: "nearest" });
     byId("details").scrollIntoView({ block: "nearest" });
@@ -51,11 +51,11 @@ export class CallSelection {
    * @param {URLSearchParams} fields
    */
   save(fields) {
-    const { span } = this;
-    fields.set("call", span ? shortName(span.name) : "");
-    if (span) {
-      fields.set("start", String(span.start));
-      const nth = this.lookalikes.indexOf(span);
+    const { segment } = this;
+    fields.set("call", segment ? shortName(segment.name) : "");
+    if (segment) {
+      fields.set("start", String(segment.start));
+      const nth = this.lookalikes.indexOf(segment);
       if (nth > 0) fields.set("nth", String(nth));
     }
     this.timeline.save(fields);
@@ -64,11 +64,11 @@ export class CallSelection {
   /** @param {URLSearchParams} fields */
   restore(fields) {
     const [name, start] = [fields.get("call"), Number(fields.get("start") ?? NaN)];
-    const fitting = spans.filter((span) => span.start === start && shortName(span.name) === name);
+    const fitting = segments.filter((segment) => segment.start === start && shortName(segment.name) === name);
     const named = fitting[Number(fields.get("nth") ?? 0)];
-    const span = named ?? (name === "" ? undefined : this.costChart.mostTelling());
-    this.select(span);
-    if (span) this.timeline.fit(span);
+    const segment = named ?? (name === "" ? undefined : this.costChart.mostTelling());
+    this.select(segment);
+    if (segment) this.timeline.fit(segment);
     else this.timeline.showAll();
     // An address that names an unknown call is from another report, so its times mean nothing here.
     const isStale = Boolean(name) && !named;

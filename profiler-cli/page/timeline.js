@@ -1,15 +1,15 @@
 // The timeline's controls: zoom, pan, hover and selection.
 
 import { parseRange, rangeField } from "./address.js";
-import { spanAbove, spanBelow, spanBeside, spanInNextLane } from "./arrows.js";
+import { segmentAbove, segmentBelow, segmentBeside, segmentInNextLane } from "./arrows.js";
 import { keepPainted } from "./canvas.js";
 import { byId, hideTip, make, onKeys, showTip, swatch } from "./dom.js";
 import { describe, duration } from "./format.js";
 import { paintLanes } from "./lanes-paint.js";
 import { placeLanes, ROW, RULER } from "./lanes.js";
-import { beganAt, cells, data, pollsOf, spans, THREAD_STATES } from "./model.js";
+import { beganAt, cells, data, pollsOf, segments, THREAD_STATES } from "./model.js";
 /** @import { Target, View } from "./lanes-paint.js" */
-/** @import { Span } from "./model.js" */
+/** @import { Segment } from "./model.js" */
 
 const NARROWEST_NS = 20;
 /** One step of zooming in leaves this share of the time in view. */
@@ -22,14 +22,14 @@ export class Timeline {
   view = { from: 0, to: 1, scroll: 0, marked: new Set() };
   /** @type {Target[]} */
   targets = [];
-  /** @type {Span | undefined} */
+  /** @type {Segment | undefined} */
   selected;
   repaint = keepPainted(this.canvas, (surface) => {
     this.view.scroll = this.scroller.scrollTop;
     this.targets = paintLanes(surface, this.view);
   });
 
-  /** @param {(span: Span | undefined) => void} select */
+  /** @param {(segment: Segment | undefined) => void} select */
   constructor(select) {
     this.select = select;
     const zoomIn = () => this.zoomAtSelection(ZOOM_STEP);
@@ -39,7 +39,7 @@ export class Timeline {
     byId("zoom-all").onclick = () => this.showAll();
     const legend = THREAD_STATES.map((state) => make("span", {}, swatch(data.stateColours[state]), state));
     byId("timeline-states").append(...legend);
-    byId("timeline-states").hidden = !spans.some(({ states }) => states);
+    byId("timeline-states").hidden = !segments.some(({ states }) => states);
     this.scroller.onscroll = this.repaint;
     new ResizeObserver(() => (this.canvas.style.height = `${this.scroller.clientHeight}px`)).observe(this.scroller);
     this.followPointer();
@@ -53,12 +53,12 @@ export class Timeline {
       0: () => this.showAll(),
       Enter: () => this.selected && this.fit(this.selected),
       Escape: () => select(undefined),
-      ArrowUp: () => this.move(spanAbove),
-      ArrowDown: () => this.move(spanBelow),
-      ArrowLeft: () => this.move((span) => spanBeside(span, -1)),
-      ArrowRight: () => this.move((span) => spanBeside(span, 1)),
-      PageUp: () => this.move((span) => spanInNextLane(span, -1)),
-      PageDown: () => this.move((span) => spanInNextLane(span, 1)),
+      ArrowUp: () => this.move(segmentAbove),
+      ArrowDown: () => this.move(segmentBelow),
+      ArrowLeft: () => this.move((segment) => segmentBeside(segment, -1)),
+      ArrowRight: () => this.move((segment) => segmentBeside(segment, 1)),
+      PageUp: () => this.move((segment) => segmentInNextLane(segment, -1)),
+      PageDown: () => this.move((segment) => segmentInNextLane(segment, 1)),
     });
   }
 
@@ -127,7 +127,7 @@ export class Timeline {
     this.scrollTo(selected);
   }
 
-  /** @param {Span} span */
+  /** @param {Segment} segment */
   isInView({ start, end }) {
     return start <= this.view.to && end >= this.view.from;
   }
@@ -138,43 +138,43 @@ export class Timeline {
     this.show(from + (to - from) * share, to + (to - from) * share);
   }
 
-  /** @param {Span} span */
-  fit(span) {
-    const margin = (span.end - beganAt(span)) * 0.04;
-    this.show(beganAt(span) - margin, span.end + margin);
-    this.scrollTo(span);
+  /** @param {Segment} segment */
+  fit(segment) {
+    const margin = (segment.end - beganAt(segment)) * 0.04;
+    this.show(beganAt(segment) - margin, segment.end + margin);
+    this.scrollTo(segment);
   }
 
-  /** @param {Span} span */
-  scrollTo(span) {
-    const place = placeLanes(this.view).find(({ lane }) => lane.thread === span.thread);
+  /** @param {Segment} segment */
+  scrollTo(segment) {
+    const place = placeLanes(this.view).find(({ lane }) => lane.thread === segment.thread);
     if (!place) return;
-    const top = place.top + (place.lane.rowOf.get(span.depth) ?? 0) * ROW;
+    const top = place.top + (place.lane.rowOf.get(segment.depth) ?? 0) * ROW;
     const { scrollTop, clientHeight } = this.scroller;
     const inView = top >= scrollTop + RULER && top + 4 * ROW <= scrollTop + clientHeight;
     if (!inView) this.scroller.scrollTop = top - RULER - 3 * ROW;
   }
 
   /**
-   * Outlines a span, its other polls, and the work done for it on other threads.
-   * @param {Span | undefined} span
+   * Outlines a segment, its other polls, and the work done for it on other threads.
+   * @param {Segment | undefined} segment
    */
-  mark(span) {
-    this.selected = span;
-    const workers = span?.children.filter((child) => child.thread !== span.thread) ?? [];
-    this.view.marked = new Set([...(span ? pollsOf(span) : []), ...workers]);
+  mark(segment) {
+    this.selected = segment;
+    const workers = segment?.children.filter((child) => child.thread !== segment.thread) ?? [];
+    this.view.marked = new Set([...(segment ? pollsOf(segment) : []), ...workers]);
     this.repaint();
   }
 
-  /** @param {(span: Span) => Span | undefined} next */
+  /** @param {(segment: Segment) => Segment | undefined} next */
   move(next) {
-    const firstInView = this.targets.find((target) => target.span)?.span;
-    const span = this.selected ? next(this.selected) : (firstInView ?? spans.at(0));
-    if (!span) return;
+    const firstInView = this.targets.find((target) => target.segment)?.segment;
+    const segment = this.selected ? next(this.selected) : (firstInView ?? segments.at(0));
+    if (!segment) return;
     const { from, to } = this.view;
-    if (!this.isInView(span)) this.pan((span.start - from) / (to - from) - 0.1);
-    this.scrollTo(span);
-    this.select(span);
+    if (!this.isInView(segment)) this.pan((segment.start - from) / (to - from) - 0.1);
+    this.scrollTo(segment);
+    this.select(segment);
   }
 
   /**
@@ -206,15 +206,15 @@ export class Timeline {
         return hideTip();
       }
       const target = this.targetAt(event);
-      const lines = target?.span ? describe(target.span) : target?.lines?.();
+      const lines = target?.segment ? describe(target.segment) : target?.lines?.();
       if (lines) showTip(lines, x, y);
       else hideTip();
     };
     canvas.onpointercancel = () => (drag = undefined);
     canvas.onpointerup = (event) => {
-      const span = drag && !drag.moved && this.targetAt(event)?.span;
+      const segment = drag && !drag.moved && this.targetAt(event)?.segment;
       drag = undefined;
-      if (span) this.select(span);
+      if (segment) this.select(segment);
     };
     canvas.ondblclick = () => this.selected && this.fit(this.selected);
     canvas.onwheel = (event) => {

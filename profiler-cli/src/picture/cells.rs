@@ -13,33 +13,44 @@ pub(crate) struct Cell {
     pub(crate) end_ns: u64,
     pub(crate) busy_ns: u64,
     pub(crate) count: u64,
-    /// The longest of them.
+    /// The time and the name of the longest of the scopes.
     pub(crate) longest_ns: u64,
     pub(crate) name: NameId,
 }
 
-/// A bounded number of cells. They widen as needed.
+/// The scopes that start in the same row and the same step of time share a cell.
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Place {
+    lane: u64,
+    depth: u32,
+    step: u64,
+}
+
+/// At most `limit` cells. When more are needed, the step of time doubles and neighbours merge.
 #[derive(Debug)]
 pub(crate) struct Cells {
-    cells: HashMap<(u64, u32, u64), Cell>,
+    cells: HashMap<Place, Cell>,
     step_ns: u64,
     extent_ns: u64,
     limit: usize,
-    /// Scopes in rows for which there was no room even at one cell each.
+    /// How many scopes are in no cell, because there were too many rows even at the widest step.
     pub(crate) unplaced: u64,
 }
 
 impl Cells {
-    const FINEST: u64 = 1500;
+    /// The number of steps across the picture at the start, and the least that it may fall to.
+    const MOST_STEPS: u64 = 1500;
+    const FEWEST_STEPS: u64 = 16;
 
     pub(crate) fn new(extent_ns: u64, limit: usize) -> Self {
-        let step_ns = (extent_ns / Self::FINEST).max(1);
+        let step_ns = (extent_ns / Self::MOST_STEPS).max(1);
         Self { cells: HashMap::new(), step_ns, extent_ns, limit, unplaced: 0 }
     }
 
     pub(crate) fn add(&mut self, cell: Cell) {
-        let key = (cell.lane, cell.depth, cell.start_ns / self.step_ns);
-        if let Some(known) = self.cells.get_mut(&key) {
+        let place =
+            Place { lane: cell.lane, depth: cell.depth, step: cell.start_ns / self.step_ns };
+        if let Some(known) = self.cells.get_mut(&place) {
             known.start_ns = known.start_ns.min(cell.start_ns);
             known.end_ns = known.end_ns.max(cell.end_ns);
             known.busy_ns = known.busy_ns.saturating_add(cell.busy_ns);
@@ -48,18 +59,20 @@ impl Cells {
                 (known.longest_ns, known.name) = (cell.longest_ns, cell.name);
             }
         } else if self.cells.len() < self.limit {
-            self.cells.insert(key, cell);
-        } else if self.step_ns < self.extent_ns / 16 {
+            self.cells.insert(place, cell);
+        } else if self.step_ns < self.extent_ns / Self::FEWEST_STEPS {
             self.step_ns *= 2;
             let narrow = self.sorted();
             self.cells.clear();
-            narrow.into_iter().chain([cell]).for_each(|cell| self.add(cell));
+            for cell in narrow.into_iter().chain([cell]) {
+                self.add(cell);
+            }
         } else {
             self.unplaced += cell.count;
         }
     }
 
-    /// By lane, depth and time.
+    /// The cells, sorted by lane, depth and time.
     pub(crate) fn sorted(&self) -> Vec<Cell> {
         let mut cells: Vec<Cell> = self.cells.values().copied().collect();
         cells.sort_unstable_by_key(|cell| (cell.lane, cell.depth, cell.start_ns));

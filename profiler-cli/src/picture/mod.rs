@@ -1,20 +1,22 @@
 //! The pictures: the cost chart, the timeline, and the report that holds both.
 //!
-//! ```text
-//! first pass    survey   each name's figures, and its calls thinned to their extremes
-//!               series   which names get a line or a lane            -> cost
-//! second pass   thinning the spans worth most, cells for the rest    -> timeline, report
-//! ```
+//! The first pass over the log (`survey`) finds each name's figures and its most telling calls.
+//! `series` then chooses the names that get a line or a lane. That is all that the cost chart needs.
+//!
+//! A timeline takes a second pass (`thinning`), which turns scopes into *segments*, the boxes that
+//! are drawn. A long log has too many, so only those on a `shortlist` are drawn one by one. The
+//! rest are *thinned out*: merged into `cells`, which show only where something ran.
 
 mod axis;
 mod cells;
 pub(crate) mod cost;
 mod extremes;
 mod palette;
-mod pool;
+mod plan;
 pub(crate) mod report;
 mod run_long;
 mod series;
+mod shortlist;
 mod spikes;
 mod survey;
 mod svg;
@@ -47,7 +49,7 @@ pub(crate) struct PictureArgs {
 }
 
 impl PictureArgs {
-    /// Draws one way or the other, and writes the result.
+    /// Writes the picture: as SVG if `-o` was given, and otherwise as text for the terminal.
     fn write(&self, svg: impl Fn() -> String, text: impl Fn() -> String) -> Result<Verdict> {
         let written = match &self.output {
             Some(path) => to_file(Some(path), |out| Ok(out.write_all(svg().as_bytes())?)),
@@ -95,7 +97,7 @@ fn filters_of(run: &Run) -> Option<String> {
     (!flags.is_empty()).then(|| flags.join(" "))
 }
 
-/// `text` within `width` columns. It loses its middle, since either end may tell names apart.
+/// Shortens `text` to `width` columns. The middle goes, because either end may tell names apart.
 fn cut(text: &str, width: usize) -> String {
     if width_of(text) <= width {
         return text.to_owned();
@@ -106,6 +108,7 @@ fn cut(text: &str, width: usize) -> String {
     start.chars().chain(['…']).chain(end.into_iter().rev()).collect()
 }
 
+/// Breaks `text` into lines of at most `width` columns.
 fn wrapped(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split(' ') {

@@ -147,7 +147,7 @@ fn a_huge_frame_and_long_names_stay_within_the_size() {
     let report = log.perfinfo(&["report", "-o", "-"]);
     assert!(report.text().len() < 10_000_000);
     let data = data_of(report.text());
-    assert!(data["spans"].as_array().unwrap().iter().any(|span| span[4] == 900 * US));
+    assert!(data["segments"].as_array().unwrap().iter().any(|segment| segment[4] == 900 * US));
     assert!(data["notes"].to_string().contains("Thinned"));
 }
 
@@ -157,7 +157,7 @@ fn a_short_run_is_whole() {
     let values = (0..100).fold(call("b", 5, 9), |scope, n| scope.value("n", Number::Int(n)));
     log.root(call("a", 0, 10).with([values]));
     let data = data_of(log.perfinfo(&["report", "-o", "-"]).text());
-    assert_eq!(data["spans"][1][10]["values"].as_array().unwrap().len(), 100);
+    assert_eq!(data["segments"][1][10]["values"].as_array().unwrap().len(), 100);
     assert_eq!(format!("{}{}{}", data["notes"], data["warnings"], data["cells"]), "[][][]");
 }
 

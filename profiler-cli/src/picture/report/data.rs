@@ -5,18 +5,19 @@ use std::hash::Hash;
 
 use profiler_log::{NameId, printable};
 
+use super::segments;
 use super::shape::{Data, Name, Series, StateColours};
-use super::spans;
 use super::tables::Tables;
 use crate::output::counted;
 use crate::picture::palette::{BLOCKED, RUNNABLE, RUNNING};
-use crate::picture::pool::Pool;
 use crate::picture::series::{LINEAR_RANGE, Selection, Surveyed};
+use crate::picture::shortlist::Shortlist;
 use crate::picture::{cut, filters_of};
 
 const LONGEST_FULL_NAME: usize = 600;
 
-/// Numbers things in the order in which they are first used.
+/// Gives each key an index, in the order of first use. The page's data refers to names, threads and
+/// the like by these indices, and lists only the keys that were used.
 pub(super) struct Listed<Key> {
     pub(super) keys: Vec<Key>,
     indices: HashMap<Key, usize>,
@@ -39,6 +40,7 @@ impl<Key: Copy + Eq + Hash> Listed<Key> {
     }
 }
 
+/// How many rows the summary has in a page with `room` for segments.
 pub(super) fn most_scopes(room: usize) -> usize {
     room / 50
 }
@@ -47,7 +49,7 @@ pub(super) fn of<'a>(
     surveyed: &Surveyed,
     selection: &'a Selection,
     tables: &'a Tables,
-    pool: &Pool,
+    shortlist: &Shortlist,
     room: usize,
 ) -> Data<'a> {
     let run = &surveyed.run;
@@ -72,8 +74,8 @@ pub(super) fn of<'a>(
                 .into(),
         );
     }
-    let (timeline, thinned_values) = spans::timeline(surveyed, pool, &mut names, room);
-    notes.extend(thinning_note(pool, thinned_values));
+    let (timeline, thinned_values) = segments::timeline(surveyed, shortlist, &mut names, room);
+    notes.extend(thinning_note(shortlist, thinned_values));
     let (scopes, note) = tables.scopes(surveyed, &mut names, most_scopes(room));
     notes.extend(note);
     let flame = tables.flame(&mut names, room / 12);
@@ -106,8 +108,9 @@ pub(super) fn of<'a>(
     }
 }
 
-fn thinning_note(pool: &Pool, values: u64) -> Option<String> {
-    let counts = [(pool.thinned, "scope"), (values, "value")].into_iter().filter(|(n, _)| *n > 0);
+fn thinning_note(shortlist: &Shortlist, values: u64) -> Option<String> {
+    let counts =
+        [(shortlist.thinned, "scope"), (values, "value")].into_iter().filter(|(n, _)| *n > 0);
     let thinned =
         counts.map(|(count, noun)| counted(count, noun)).reduce(|a, b| a + " and " + &b)?;
     Some(format!(

@@ -4,13 +4,13 @@ mod data;
 mod flows;
 mod page;
 mod rows;
+mod segments;
 mod shape;
-mod spans;
 mod tables;
 
+use super::plan::{Lanes, Plan};
 use super::series::{Selection, Surveyed};
 use super::survey::{LINE_POINTS, Survey};
-use super::thinning::{Lanes, Wishes};
 use crate::analysis::flow;
 use crate::error::Result;
 use crate::input::InputArgs;
@@ -18,12 +18,13 @@ use tables::Tables;
 
 /// The page stays below this size.
 const MOST_BYTES: usize = 9_500_000;
-/// The most spans in a page. Everything else that grows with a log gets a share of this.
+/// The most segments in a page. The limits on all else that grows with a log are fractions of this.
 const ROOM: usize = 100_000;
 const CELLS: usize = ROOM / 5;
-/// The points that the lines of the first chart share.
+/// The most points in the cost chart, over all its lines.
 const CHART_POINTS: usize = 10_000;
-/// The scope that took the n-th most time can be plotted with an n-th of this many points.
+/// Any scope can be plotted on its own. The one that took the n-th most time gets an n-th of this
+/// many points.
 const SCOPE_POINTS: usize = 2400;
 /// The plot of a scope also keeps this many of its spikes.
 const SCOPE_SPIKES: usize = 5;
@@ -45,26 +46,27 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     let surveyed = Surveyed::new(run, survey);
     tables.choose_scopes(&surveyed.survey, data::most_scopes(ROOM));
     let selection = surveyed.for_cost();
-    let mut pool =
-        wishes(&surveyed, &selection).thin(&input, (&surveyed, &selection), ROOM, CELLS)?;
+    let mut shortlist =
+        plan(&surveyed, &selection).thin(&input, (&surveyed, &selection), ROOM, CELLS)?;
     let mut room = ROOM;
-    // Long names and rich spans can outgrow the estimate.
+    // Long names and many values can make the page too large. It is then built again with less.
     loop {
-        let html = page::html(&data::of(&surveyed, &selection, &tables, &pool, room))?;
+        let html = page::html(&data::of(&surveyed, &selection, &tables, &shortlist, room))?;
         if html.len() <= MOST_BYTES {
             return Ok(html);
         }
         room = (room as f64 * 0.9 * MOST_BYTES as f64 / html.len() as f64) as usize;
-        pool.shrink_to(room);
+        shortlist.shrink_to(room);
     }
 }
 
-fn wishes(surveyed: &Surveyed, selection: &Selection) -> Wishes {
-    let mut wishes = Wishes::new(Lanes::Threads);
-    wishes.keep_slowest_whole(selection);
+/// The calls that the page's charts show, and that its timeline must therefore have.
+fn plan(surveyed: &Surveyed, selection: &Selection) -> Plan {
+    let mut plan = Plan::new(Lanes::Threads);
+    plan.keep_slowest_whole(selection);
     for series in &selection.series {
         let limit = (CHART_POINTS / selection.series.len()).min(LINE_POINTS);
-        wishes.keep(&series.extremes.at_most(limit), series.figures.median);
+        plan.keep(&series.extremes.at_most(limit), series.figures.median);
     }
     let scopes = surveyed.survey.scopes_by_time().into_iter().take(data::most_scopes(ROOM));
     for (rank, calls) in scopes.enumerate() {
@@ -72,7 +74,7 @@ fn wishes(surveyed: &Surveyed, selection: &Selection) -> Wishes {
         let mut points = calls.extremes.at_most(limit);
         let spikes = surveyed.survey.worst_spikes(&[calls], limit.min(SCOPE_SPIKES));
         points.extend(spikes.iter().map(|spike| spike.point));
-        wishes.keep(&points, calls.times.percentile(50.0));
+        plan.keep(&points, calls.times.percentile(50.0));
     }
-    wishes
+    plan
 }

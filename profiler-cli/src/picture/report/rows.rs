@@ -6,7 +6,7 @@ use serde::ser::{Serialize, SerializeSeq, Serializer};
 
 use super::shape::Extra;
 
-pub(super) struct SpanRow {
+pub(super) struct SegmentRow {
     pub(super) site: usize,
     pub(super) thread: usize,
     pub(super) depth: u32,
@@ -20,7 +20,7 @@ pub(super) struct SpanRow {
     pub(super) extra: Option<Box<Extra>>,
 }
 
-impl Serialize for SpanRow {
+impl Serialize for SegmentRow {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut row = serializer.serialize_seq(None)?;
         row.serialize_element(&self.site)?;

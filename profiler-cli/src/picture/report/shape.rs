@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::rows::{BaselineRow, CellRow, FlameRow, SiteRow, SpanRow};
+use super::rows::{BaselineRow, CellRow, FlameRow, SegmentRow, SiteRow};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -94,7 +94,7 @@ pub(super) struct Flame {
 
 #[derive(Serialize)]
 pub(super) struct Timeline {
-    pub(super) spans: Vec<SpanRow>,
+    pub(super) segments: Vec<SegmentRow>,
     pub(super) cells: Vec<CellRow>,
     pub(super) threads: Vec<String>,
     pub(super) sites: Vec<SiteRow>,

@@ -1,4 +1,4 @@
-//! Spans laid out as bars in lanes, for SVG and the terminal alike.
+//! Segments laid out as bars in lanes, for SVG and the terminal alike.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -12,9 +12,9 @@ use crate::output::{counted, grouped};
 use crate::picture::axis::Axis;
 use crate::picture::cells::Cell;
 use crate::picture::palette::{Colour, GREY, PALETTE};
-use crate::picture::pool::{Pool, Span, stretch_of};
 use crate::picture::series::{Selection, Surveyed};
-use crate::picture::thinning::POINT;
+use crate::picture::shortlist::{Segment, Shortlist, stretch_of};
+use crate::picture::thinning::POINT_PRIORITY;
 use crate::picture::{Caption, cut};
 
 pub(super) const MOST_LANES: usize = 32;
@@ -78,10 +78,10 @@ impl Bar {
     }
 }
 
-/// The part of the pool that belongs to one lane.
+/// The part of the shortlist that belongs to one lane.
 #[derive(Default)]
 struct Content<'a> {
-    spans: Vec<&'a Span>,
+    segments: Vec<&'a Segment>,
     cells: Vec<Cell>,
 }
 
@@ -95,12 +95,17 @@ struct Layout<'a> {
 }
 
 impl Picture {
-    pub(super) fn new(surveyed: &Surveyed, selection: &Selection, pool: &Pool, by: By) -> Self {
+    pub(super) fn new(
+        surveyed: &Surveyed,
+        selection: &Selection,
+        shortlist: &Shortlist,
+        by: By,
+    ) -> Self {
         let mut contents: BTreeMap<u64, Content> = BTreeMap::new();
-        for span in pool.spans().into_iter().filter(|span| !span.is_value) {
-            contents.entry(span.lane).or_default().spans.push(span);
+        for segment in shortlist.segments().into_iter().filter(|segment| !segment.is_value) {
+            contents.entry(segment.lane).or_default().segments.push(segment);
         }
-        for cell in pool.cells.sorted() {
+        for cell in shortlist.cells.sorted() {
             contents.entry(cell.lane).or_default().cells.push(cell);
         }
         let title = if by == By::Frame { "Timeline by frame" } else { "Timeline by thread" };
@@ -108,7 +113,7 @@ impl Picture {
             Caption::new(title.to_owned(), &surveyed.run, &surveyed.describe_extent());
         caption.notes.extend(leave_out_lanes(&mut contents));
         caption.notes.extend(leave_out_levels(&mut contents));
-        caption.notes.extend(notes_on(pool, &contents));
+        caption.notes.extend(notes_on(shortlist, &contents));
 
         let mut named = if by == By::Thread { names_by_time(&contents) } else { Vec::new() };
         let others = named.split_off(named.len().min(PALETTE.len())).len() as u64;
@@ -125,7 +130,7 @@ impl Picture {
         let lanes = contents.into_iter().map(|(&lane, content)| {
             let label = match by {
                 By::Frame => selection.series[lane as usize].label.clone(),
-                By::Thread => pool.thread_label(lane),
+                By::Thread => shortlist.thread_label(lane),
             };
             layout.lane(label, content)
         });
@@ -146,7 +151,8 @@ impl Picture {
 
 /// Keeps the [`MOST_LANES`] lanes with the longest scopes. Returns a note if it left any out.
 fn leave_out_lanes(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
-    let longest = |content: &Content| content.spans.iter().map(|span| span.node.local_ns()).max();
+    let longest =
+        |content: &Content| content.segments.iter().map(|segment| segment.node.local_ns()).max();
     let mut ranked: Vec<u64> = contents.keys().copied().collect();
     ranked.sort_by_cached_key(|lane| Reverse(longest(&contents[lane])));
     for lane in ranked.iter().skip(MOST_LANES) {
@@ -162,7 +168,7 @@ fn leave_out_levels(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
     let mut too_deep = false;
     for content in contents.values_mut() {
         if let Some(&hidden) = content.depths().get(MOST_LEVELS) {
-            content.spans.retain(|span| span.depth < hidden);
+            content.segments.retain(|segment| segment.depth < hidden);
             content.cells.retain(|cell| cell.depth < hidden);
             too_deep = true;
         }
@@ -171,26 +177,30 @@ fn leave_out_levels(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
         .then(|| format!("Only the top {MOST_LEVELS} levels are shown; -t starts further down."))
 }
 
-fn notes_on(pool: &Pool, contents: &BTreeMap<u64, Content>) -> Vec<String> {
+fn notes_on(shortlist: &Shortlist, contents: &BTreeMap<u64, Content>) -> Vec<String> {
     let mut notes = Vec::new();
-    if pool.thinned > 0 {
-        let thinned = counted(pool.thinned, "short scope");
+    if shortlist.thinned > 0 {
+        let thinned = counted(shortlist.thinned, "short scope");
         notes.push(format!(
             "Thinned: {thinned} merged with their neighbours, paler where less busy. --from and \
              --to bring back full detail."
         ));
     }
-    if contents.values().flat_map(|content| &content.spans).any(|span| span.worth.general >= POINT)
+    if shortlist.cells.unplaced > 0 {
+        notes
+            .push(format!("Of those, {} found no room at all.", grouped(shortlist.cells.unplaced)));
+    }
+    if contents
+        .values()
+        .flat_map(|content| &content.segments)
+        .any(|segment| segment.priority.general >= POINT_PRIORITY)
     {
         notes.push("! marks the worst spikes of each name.".to_owned());
     }
-    if pool.cells.unplaced > 0 {
-        notes.push(format!("Of those, {} found no room at all.", grouped(pool.cells.unplaced)));
-    }
-    let mut spans = contents.values().flat_map(|content| &content.spans);
-    if spans.any(|span| span.node.calls() > 0 && span.node.kind == Kind::Fold) {
+    let mut segments = contents.values().flat_map(|content| &content.segments);
+    if segments.any(|segment| segment.node.calls() > 0 && segment.node.kind == Kind::Fold) {
         notes.push(
-            "A dashed bar marked × spans folded calls, which ran somewhere within it.".into(),
+            "A dashed bar marked × stands for folded calls, which ran somewhere within it.".into(),
         );
     }
     notes
@@ -199,9 +209,9 @@ fn notes_on(pool: &Pool, contents: &BTreeMap<u64, Content>) -> Vec<String> {
 /// The names in the picture, those that cover most of it first.
 fn names_by_time(contents: &BTreeMap<u64, Content>) -> Vec<NameId> {
     let mut times: HashMap<NameId, u64> = HashMap::new();
-    for Content { spans, cells } in contents.values() {
-        let spans = spans.iter().map(|span| (span.name, span.node.local_ns()));
-        for (name, ns) in spans.chain(cells.iter().map(|cell| (cell.name, cell.busy_ns))) {
+    for Content { segments, cells } in contents.values() {
+        let segments = segments.iter().map(|segment| (segment.name, segment.node.local_ns()));
+        for (name, ns) in segments.chain(cells.iter().map(|cell| (cell.name, cell.busy_ns))) {
             times.entry(name).and_modify(|sum| *sum = sum.saturating_add(ns)).or_insert(ns);
         }
     }
@@ -212,14 +222,14 @@ fn names_by_time(contents: &BTreeMap<u64, Content>) -> Vec<NameId> {
 
 impl Content<'_> {
     fn first_ns(&self) -> Option<u64> {
-        let spans = self.spans.iter().map(|span| span.node.start_ns);
-        spans.chain(self.cells.iter().map(|cell| cell.start_ns)).min()
+        let segments = self.segments.iter().map(|segment| segment.node.start_ns);
+        segments.chain(self.cells.iter().map(|cell| cell.start_ns)).min()
     }
 
-    /// The depths that have a span or a cell, ascending.
+    /// The depths that have a segment or a cell, ascending.
     fn depths(&self) -> Vec<u32> {
-        let spans = self.spans.iter().map(|span| span.depth);
-        BTreeSet::from_iter(spans.chain(self.cells.iter().map(|cell| cell.depth)))
+        let segments = self.segments.iter().map(|segment| segment.depth);
+        BTreeSet::from_iter(segments.chain(self.cells.iter().map(|cell| cell.depth)))
             .into_iter()
             .collect()
     }
@@ -242,20 +252,20 @@ impl Layout<'_> {
         });
         // For each row, when its latest bar ends.
         let mut taken_until = [0; MOST_ROWS];
-        for span in &content.spans {
-            let mut row = row_of(span.depth);
-            if self.by == By::Frame && span.node.kind != Kind::Fold {
-                let (start_ns, end_ns) = stretch_of(&span.node);
+        for segment in &content.segments {
+            let mut row = row_of(segment.depth);
+            if self.by == By::Frame && segment.node.kind != Kind::Fold {
+                let (start_ns, end_ns) = stretch_of(&segment.node);
                 row = taken_until.iter().position(|end| *end <= start_ns).unwrap_or(MOST_ROWS - 1);
                 taken_until[row] = taken_until[row].max(end_ns);
             }
-            bars.push(self.span(span, row));
+            bars.push(self.segment(segment, row));
         }
         bars.sort_by_key(|bar| (bar.is_spike, bar.look));
         Lane { label, rows: bars.iter().map(|bar| bar.row + 1).max().unwrap_or(1), bars }
     }
 
-    /// A bar for merged scopes. [`Self::span`] starts from it too.
+    /// A bar for merged scopes. [`Self::segment`] starts from it too.
     fn bar(&self, row: usize, lane: u64, name: NameId, stretch: (u64, u64), busy_ns: u64) -> Bar {
         let share = |ns| self.axis.share(self.surveyed.since_origin(ns) as f64);
         Bar {
@@ -280,8 +290,8 @@ impl Layout<'_> {
         self.bar(row, cell.lane, cell.name, (cell.start_ns, cell.end_ns), cell.busy_ns)
     }
 
-    fn span(&self, span: &Span, row: usize) -> Bar {
-        let (node, stretch) = (&span.node, stretch_of(&span.node));
+    fn segment(&self, segment: &Segment, row: usize) -> Bar {
+        let (node, stretch) = (&segment.node, stretch_of(&segment.node));
         let took = readable_ns(node.local_ns());
         let (look, mut time) = match node.kind {
             Kind::Fold if node.calls() == 0 => (Look::Vague, String::new()),
@@ -294,10 +304,10 @@ impl Layout<'_> {
         if node.panicked {
             time += ", panicked";
         }
-        let name = self.surveyed.name(span.name);
+        let name = self.surveyed.name(segment.name);
         let at = self.axis.moment(self.surveyed.since_origin(stretch.0) as f64);
         let mut tip = format!("{name}: {time} at {at}");
-        let states = Split::of(node, &span.thread);
+        let states = Split::of(node, &segment.thread);
         if let Some(states) = states {
             tip += &format!("; {}", states.describe());
         }
@@ -308,12 +318,12 @@ impl Layout<'_> {
         let name = if self.by == By::Thread { name } else { String::new() };
         Bar {
             look,
-            is_spike: span.worth.general >= POINT,
+            is_spike: segment.priority.general >= POINT_PRIORITY,
             tip,
             states,
             name,
             time,
-            ..self.bar(row, span.lane, span.name, stretch, node.local_ns())
+            ..self.bar(row, segment.lane, segment.name, stretch, node.local_ns())
         }
     }
 }

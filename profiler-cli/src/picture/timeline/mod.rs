@@ -7,15 +7,15 @@ mod terminal;
 
 use super::PictureArgs;
 use super::extremes::is_spike;
+use super::plan::{Lanes, Plan};
 use super::series::{Figures, Surveyed};
 use super::survey::Survey;
-use super::thinning::{Lanes, Wishes};
 use crate::error::{Result, Verdict};
 use crate::input::InputArgs;
 use lanes::{MOST_LANES, Picture};
 
 /// At most this many scopes are drawn one by one.
-const SPANS: usize = 6000;
+const SEGMENTS: usize = 6000;
 /// The other scopes are merged into at most this many cells.
 const CELLS: usize = 12_000;
 /// Up to this many spikes of each series are kept and marked, however short they are in the picture.
@@ -43,7 +43,7 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         Some(typed) => surveyed.named(typed)?,
         None => surveyed.for_lanes(MOST_LANES),
     };
-    let mut wishes = Wishes::new(match (by, &args.task_name) {
+    let mut plan = Plan::new(match (by, &args.task_name) {
         (By::Frame, _) => Lanes::Series,
         (By::Thread, None) => Lanes::Threads,
         (By::Thread, Some(_)) => Lanes::ThreadsWithinSeries,
@@ -54,13 +54,13 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         // Beside a large spike, marks on much smaller ones would only distract.
         spikes
             .retain(|point| is_spike(point.busy_ns, median) && point.busy_ns >= p99.max(max / 10));
-        wishes.keep(&spikes, median);
+        plan.keep(&spikes, median);
     }
-    let mut pool = wishes.thin(&input, (&surveyed, &selection), SPANS, CELLS)?;
-    if pool.thinned > 0 {
+    let mut shortlist = plan.thin(&input, (&surveyed, &selection), SEGMENTS, CELLS)?;
+    if shortlist.thinned > 0 {
         // Also merge the scopes that are under a pixel wide. Thousands of them would hide the spikes.
-        pool.drop_below(1.0);
+        shortlist.drop_below(1.0);
     }
-    let picture = Picture::new(&surveyed, &selection, &pool, by);
+    let picture = Picture::new(&surveyed, &selection, &shortlist, by);
     args.write(|| svg::draw(&picture), || terminal::draw(&picture))
 }

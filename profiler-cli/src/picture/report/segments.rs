@@ -5,30 +5,30 @@ use std::collections::HashMap;
 use profiler_log::{Kind, SiteId, printable};
 
 use super::data::{Listed, Names};
-use super::rows::{BaselineRow, CellRow, SiteRow, SpanRow, or_minus_one};
+use super::rows::{BaselineRow, CellRow, SegmentRow, SiteRow, or_minus_one};
 use super::shape::{Allocated, Extra, Fold, Future, Timeline, is_default};
 use crate::picture::cut;
 use crate::picture::extremes::LinkTarget;
-use crate::picture::pool::{Pool, Span, Worth, stretch_of};
 use crate::picture::series::Surveyed;
+use crate::picture::shortlist::{Priority, Segment, Shortlist, stretch_of};
 
 /// Returns the timeline, and how many values it leaves out.
 pub(super) fn timeline(
     surveyed: &Surveyed,
-    pool: &Pool,
+    shortlist: &Shortlist,
     names: &mut Names,
     room: usize,
 ) -> (Timeline, u64) {
-    let spans = pool.spans();
-    let relations = Relations::new(&spans);
-    let with_values = whose_values_fit(&spans, room / 2);
+    let segments = shortlist.segments();
+    let relations = Relations::new(&segments);
+    let with_values = whose_values_fit(&segments, room / 2);
     let (mut sites, mut threads, mut futures) =
         (Listed::default(), Listed::default(), Listed::default());
     let mut paths = Listed::default();
     let mut thinned_values = surveyed.survey.values;
-    let rows = spans.iter().enumerate().map(|(index, span)| {
-        let Span { node, thread, .. } = span;
-        let mut extra = marks_of(span);
+    let rows = segments.iter().enumerate().map(|(index, segment)| {
+        let Segment { node, thread, .. } = segment;
+        let mut extra = marks_of(segment);
         extra.future = node.future().filter(|_| node.fold().is_none()).map(|future| Future {
             id: futures.index((thread.process, future.id)),
             polls: future.polls,
@@ -37,33 +37,34 @@ pub(super) fn timeline(
         });
         extra.link = LinkTarget::parent_of(thread, node)
             .map(|parent| or_minus_one(relations.link_targets.get(&parent).copied()));
-        let values = if with_values[index] { span.values.as_slice() } else { &[] };
+        let values = if with_values[index] { segment.values.as_slice() } else { &[] };
         extra.values =
             values.iter().map(|(name, datum)| (names.index(*name), datum.to_string())).collect();
         thinned_values = thinned_values.saturating_sub(values.len() as u64);
-        extra.thinned_values = span.thinned_values + (span.values.len() - values.len()) as u64;
-        extra.thinned_children = span.children.saturating_sub(relations.kept_children[index]);
+        extra.thinned_values =
+            segment.thinned_values + (segment.values.len() - values.len()) as u64;
+        extra.thinned_children = segment.children.saturating_sub(relations.kept_children[index]);
         let (start_ns, end_ns) = stretch_of(node);
         let (usage, local_ns) = (node.local_usage(thread.measures), node.local_ns());
         let allocated = usage.allocated().filter(|allocated| allocated.count > 0);
         extra.allocated = allocated.map(|it| Allocated { count: it.count, bytes: it.bytes });
-        SpanRow {
+        SegmentRow {
             site: sites.index(node.site),
-            thread: threads.index(span.lane),
-            depth: span.depth,
+            thread: threads.index(segment.lane),
+            depth: segment.depth,
             start: surveyed.since_origin(start_ns),
             length: end_ns - start_ns,
             self_ns: node.self_ns,
             parent: relations.parents[index],
-            series: span.series,
-            baseline: span.path.map(|path| paths.index(path)),
+            series: segment.series,
+            baseline: segment.path.map(|path| paths.index(path)),
             states: usage.states(local_ns).filter(|_| local_ns > 0),
             extra: (!is_default(&extra)).then(|| extra.into()),
         }
     });
-    let spans = rows.collect();
+    let segments = rows.collect();
 
-    let cells = pool.cells.sorted().into_iter().take(room / 5).map(|cell| CellRow {
+    let cells = shortlist.cells.sorted().into_iter().take(room / 5).map(|cell| CellRow {
         name: names.index(cell.name),
         thread: threads.index(cell.lane),
         depth: cell.depth,
@@ -83,9 +84,9 @@ pub(super) fn timeline(
         }
     });
     let timeline = Timeline {
-        spans,
+        segments,
         cells,
-        threads: threads.keys.iter().map(|key| pool.thread_label(*key)).collect(),
+        threads: threads.keys.iter().map(|key| shortlist.thread_label(*key)).collect(),
         sites: sites.keys.iter().map(|site| site_row(*site, surveyed, names)).collect(),
         baselines: baselines.collect(),
     };
@@ -100,51 +101,54 @@ fn site_row(site: SiteId, surveyed: &Surveyed, names: &mut Names) -> SiteRow {
     SiteRow { name: names.index(site.name), source: cut(&printable(&source), LONGEST_SOURCE) }
 }
 
-/// Which of the kept spans belong together. Spans are known by their index in the page's data.
+/// Which of the kept segments belong together. Segments are known by their index in the page's data.
 struct Relations {
-    /// For each span, the span around it, if that was kept.
+    /// For each segment, the segment around it, if that was kept.
     parents: Vec<Option<usize>>,
-    /// For each span, how many of its children were kept.
+    /// For each segment, how many of its children were kept.
     kept_children: Vec<u64>,
-    /// The spans that work given `parent =` can refer to.
+    /// The segments that work given `parent =` can refer to.
     link_targets: HashMap<LinkTarget, usize>,
 }
 
 impl Relations {
-    fn new(spans: &[&Span]) -> Self {
-        let by_id: HashMap<u64, usize> = spans.iter().map(|span| span.id).zip(0..).collect();
-        let parents = Vec::from_iter(spans.iter().map(|span| by_id.get(&span.parent?).copied()));
-        let mut kept_children = vec![0; spans.len()];
+    fn new(segments: &[&Segment]) -> Self {
+        let by_id: HashMap<u64, usize> =
+            segments.iter().map(|segment| segment.id).zip(0..).collect();
+        let parents =
+            Vec::from_iter(segments.iter().map(|segment| by_id.get(&segment.parent?).copied()));
+        let mut kept_children = vec![0; segments.len()];
         for &parent in parents.iter().flatten() {
             kept_children[parent] += 1;
         }
-        let link_targets = spans
-            .iter()
-            .enumerate()
-            .filter_map(|(index, span)| Some((LinkTarget::of(&span.thread, &span.node)?, index)));
+        let link_targets = segments.iter().enumerate().filter_map(|(index, segment)| {
+            Some((LinkTarget::of(&segment.thread, &segment.node)?, index))
+        });
         Self { parents, kept_children, link_targets: link_targets.collect() }
     }
 }
 
-/// For each span, whether the page has room for its values. At most `room` values are kept. The
+/// For each segment, whether the page has room for its values. At most `room` values are kept. The
 /// slowest frames may take up to half of that first.
-fn whose_values_fit(spans: &[&Span], room: usize) -> Vec<bool> {
-    let (mut fits, mut used) = (vec![false; spans.len()], 0);
-    let mut fill = |limit: usize, worth: fn(Worth) -> f64| {
-        let mut order: Vec<usize> = (0..spans.len()).filter(|&index| !fits[index]).collect();
-        order.sort_by(|&a, &b| worth(spans[b].worth).total_cmp(&worth(spans[a].worth)));
+fn whose_values_fit(segments: &[&Segment], room: usize) -> Vec<bool> {
+    let (mut fits, mut used) = (vec![false; segments.len()], 0);
+    let mut fill = |limit: usize, priority: fn(Priority) -> f64| {
+        let mut order: Vec<usize> = (0..segments.len()).filter(|&index| !fits[index]).collect();
+        order.sort_by(|&a, &b| {
+            priority(segments[b].priority).total_cmp(&priority(segments[a].priority))
+        });
         for index in order {
-            fits[index] = used + spans[index].values.len() <= limit;
-            used += if fits[index] { spans[index].values.len() } else { 0 };
+            fits[index] = used + segments[index].values.len() <= limit;
+            used += if fits[index] { segments[index].values.len() } else { 0 };
         }
     };
-    fill(room / 2, |worth| worth.reserved);
-    fill(room, |worth| worth.general);
+    fill(room / 2, |priority| priority.reserved);
+    fill(room, |priority| priority.general);
     fits
 }
 
-/// What sets a span apart from a plain call.
-fn marks_of(Span { node, is_value, number, .. }: &Span) -> Extra {
+/// The kind and the flags in which a segment differs from a plain call.
+fn marks_of(Segment { node, is_value, number, .. }: &Segment) -> Extra {
     let kind = match node.kind {
         _ if *is_value => "value",
         Kind::Poll => "poll",
