@@ -58,7 +58,7 @@ pub struct Usage {
     pub page_faults: u64,
     /// An estimate of the time that the page faults took. It overlaps the thread states.
     pub faulting_ns: u64,
-    /// Time off the CPU that could not be told apart as runnable or blocked.
+    /// Time whose state is not known, or that may have been spent outside the call.
     pub unknown_ns: u64,
     /// The kinds that were not measured for at least one of the calls.
     pub lacks: Measures,
@@ -133,6 +133,15 @@ impl Usage {
     pub fn measured_by(mut self, measures: Measures) -> Self {
         self.lacks.states |= !measures.states;
         self.lacks.allocations |= !measures.allocations;
+        self
+    }
+
+    /// The same, but no longer marked as lacking what a thread with these `measures` never has.
+    /// [`Self::measured_by`] marks that again, so a log need not store it for each call.
+    #[inline]
+    pub(crate) fn stored_for(mut self, measures: Measures) -> Self {
+        self.lacks.states &= measures.states;
+        self.lacks.allocations &= measures.allocations;
         self
     }
 

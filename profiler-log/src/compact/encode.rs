@@ -68,8 +68,8 @@ pub(crate) struct Encoder {
     /// How many blocks have been begun.
     blocks: u64,
     position: Position,
-    /// The key and id of the thread that the block has named last.
-    thread: Option<(u64, u64)>,
+    /// The key, id and measures of the thread that the block has named last.
+    thread: Option<[u64; 3]>,
     declarations: Declarations,
     wall_offset_ns: i64,
     /// The place before the latest frame or loss, and before its block if it began one.
@@ -399,8 +399,8 @@ impl Batch for Encoder {
     fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
         self.begin_item();
         let thread = &frame.thread;
-        if self.thread.replace((thread.key, thread.id)) != Some((thread.key, thread.id)) {
-            let numbers = [thread.key, thread.id, thread.measures.to_bits()];
+        let numbers = [thread.key, thread.id, thread.measures.to_bits()];
+        if self.thread.replace(numbers) != Some(numbers) {
             self.record(record::THREAD, &numbers, &[&thread.name]);
         }
         frame.values.iter().for_each(|value| self.value(value, catalog));

@@ -16,6 +16,12 @@ impl Saver {
         self.0.len()
     }
 
+    /// Reads back what has been saved.
+    #[cfg(test)]
+    pub(crate) fn loader(&self) -> Loader<'_> {
+        Loader(&self.0)
+    }
+
     pub(crate) fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
         self.0.extend(numbers);
     }

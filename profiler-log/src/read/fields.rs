@@ -125,6 +125,13 @@ impl<'a> Fields<'a> {
         Some(())
     }
 
+    /// Marks the usage as unknown, on a thread that measures any.
+    pub(super) fn mark_usage_as_lacking(&mut self, measures: Measures) {
+        if measures != Measures::default() {
+            self.usage = Some(Usage { lacks: measures, ..Usage::default() }.to_numbers());
+        }
+    }
+
     fn wall_times(&mut self) -> &mut WallTimes {
         self.fold.wall_times.get_or_insert_default()
     }

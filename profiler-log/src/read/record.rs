@@ -31,6 +31,8 @@ struct Line<'a> {
     place: &'a [u8],
     depth: u32,
     record: Record<'a>,
+    /// It has no newline, so its last fields may be cut or missing.
+    may_be_cut: bool,
 }
 
 fn checked_depth(depth: u64) -> Result<u32, Problem> {
@@ -82,7 +84,7 @@ impl Reader {
         if let (1, Some((_, end_ns))) = (depth, record.span) {
             self.note_wall_time(line, end_ns);
         }
-        let line = Line { text, place, depth: checked_depth(depth)?, record };
+        let line = Line { text, place, depth: checked_depth(depth)?, record, may_be_cut };
         if (may_be_cut && !self.looks_whole(&line)) || self.read_record(line, sink)?.is_none() {
             self.skip(true);
         }
@@ -129,7 +131,10 @@ impl Reader {
 
     /// `None` if the line is damaged.
     fn read_record(&mut self, line: Line<'_>, sink: Sink) -> Result<Option<()>, Problem> {
-        let Some(fields) = Fields::parse(line.record.fields) else { return Ok(None) };
+        let Some(mut fields) = Fields::parse(line.record.fields) else { return Ok(None) };
+        if line.may_be_cut {
+            fields.mark_usage_as_lacking(self.threads.measures());
+        }
         let is_note = self.file.sites.escaped && line.record.name.starts_with(b"@");
         // One of the three numbers is wrong, and nothing tells which. Only a fold's duration is a
         // sum that need not reach from its start to its end.
@@ -159,7 +164,7 @@ impl Reader {
     }
 
     fn read_call(&mut self, line: Line<'_>, fields: Fields<'_>, sink: Sink) -> Option<()> {
-        let Line { text, place, depth, record } = line;
+        let Line { text, place, depth, record, .. } = line;
         // Among lines with start times, one without them has been cut.
         if depth == 0 || (record.span.is_none() && self.file.has_start_times == Some(true)) {
             return None;

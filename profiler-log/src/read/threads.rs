@@ -95,6 +95,11 @@ impl Threads {
         lane.thread = Some(Thread { key, process, id: lane.id, name, measures });
     }
 
+    /// What the current thread measures.
+    pub(super) fn measures(&self) -> Measures {
+        self.lanes[self.current].thread.as_ref().map(|thread| thread.measures).unwrap_or_default()
+    }
+
     #[inline]
     pub(super) fn begin_frame(&mut self, name: Option<NameId>, catalog: &mut Catalog, sink: Sink) {
         self.end_frame(catalog, sink);

@@ -1,8 +1,11 @@
 //! Divides what a thread has used since its previous reading among its open scopes.
 //!
-//! A thread asks the kernel at the first begin or end after a short while. So all that happened
-//! since the previous reading, but for that short while, lies in the gap just before this event.
-//! The innermost open scope therefore takes as much as fits in it, and its callers take the rest.
+//! A *reading* is the kernel's account of the thread. The thread takes one at the first begin or
+//! end after a short while, so a stall lies in the gap just before that event. The innermost open
+//! scope therefore takes as much as fits in its age, and its callers take the rest.
+//!
+//! Readings come later where they are costly, and a stall may then have come before a scope began.
+//! The time for which that is possible counts as unknown, unless it is very short.
 
 use crate::Usage;
 
@@ -16,14 +19,17 @@ pub(super) struct Unassigned {
     rest: Usage,
     /// The time since the previous reading.
     interval_ns: u64,
-    /// What the inner scopes have taken so far. Their callers contain it too.
+    /// What the inner scopes have taken so far. Their callers contain it too, so it is never more
+    /// than the age of the next scope.
     off_cpu_ns: u64,
     page_faults: u64,
+    /// How much of the time that they have taken may have passed before they began.
+    guessed_ns: u64,
 }
 
 impl Unassigned {
     pub(super) fn new(usage: Usage, interval_ns: u64) -> Self {
-        Self { rest: usage, interval_ns, off_cpu_ns: 0, page_faults: 0 }
+        Self { rest: usage, interval_ns, off_cpu_ns: 0, page_faults: 0, guessed_ns: 0 }
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -32,12 +38,39 @@ impl Unassigned {
 
     /// The share of the next scope outwards, which has been open for `age_ns`.
     pub(super) fn take(&mut self, age_ns: u64) -> Usage {
+        let available = self.rest;
+        let share = self.take_what_fits(age_ns);
+
+        // Of each kind of time, only what does not fit before the scope is certain to be its own.
+        let before_ns = self.interval_ns.saturating_sub(age_ns);
+        let doubtful = |ns: fn(&Usage) -> u64| {
+            ns(&share).saturating_sub(ns(&available).saturating_sub(before_ns))
+        };
+        let (runnable_ns, blocked_ns) =
+            (doubtful(|it| it.runnable_ns), doubtful(|it| it.blocked_ns));
+        let doubtful_ns = (runnable_ns + blocked_ns).max(doubtful(|it| it.faulting_ns).min(age_ns));
+        let guessed_ns = self.guessed_ns.saturating_add(doubtful_ns);
+        if guessed_ns.min(before_ns) <= TOLERANCE_NS {
+            self.guessed_ns = guessed_ns;
+            return share;
+        }
+        Usage {
+            runnable_ns: share.runnable_ns - runnable_ns,
+            blocked_ns: share.blocked_ns - blocked_ns,
+            unknown_ns: share.unknown_ns.saturating_add(doubtful_ns),
+            ..share
+        }
+    }
+
+    /// Takes as much as there is room for in `age_ns`, beside what the inner scopes have taken.
+    fn take_what_fits(&mut self, age_ns: u64) -> Usage {
+        debug_assert!(self.off_cpu_ns <= age_ns);
         let rest = self.rest;
         let rest_ns =
             rest.runnable_ns.saturating_add(rest.blocked_ns).saturating_add(rest.unknown_ns);
-        let off_cpu_ns = rest_ns.min(age_ns.saturating_sub(self.off_cpu_ns));
+        let off_cpu_ns = rest_ns.min(age_ns - self.off_cpu_ns);
         self.off_cpu_ns += off_cpu_ns;
-        let fitting_faults = age_ns.saturating_sub(self.off_cpu_ns) / MIN_FAULT_NS;
+        let fitting_faults = (age_ns - self.off_cpu_ns) / MIN_FAULT_NS;
         let page_faults = rest.page_faults.min(fitting_faults.saturating_sub(self.page_faults));
         self.page_faults += page_faults;
         let share = Usage {
@@ -46,26 +79,11 @@ impl Unassigned {
             unknown_ns: scaled(rest.unknown_ns, off_cpu_ns, rest_ns),
             page_faults,
             faulting_ns: scaled(rest.faulting_ns, page_faults, rest.page_faults),
-            // Allocations are reported at every begin and end, so they are all the innermost scope's.
+            // Allocations are reported at every begin and end, so all are the innermost scope's.
             ..rest
         };
         self.rest = rest.without(share);
-
-        // Readings come late on a thread where they are costly. Much of the time off the CPU may
-        // then have been spent before this scope began.
-        let before_ns = self.interval_ns.saturating_sub(age_ns);
-        let certain_ns = off_cpu_ns.min(rest_ns.saturating_sub(before_ns));
-        if off_cpu_ns - certain_ns <= TOLERANCE_NS {
-            return share;
-        }
-        let runnable_ns = scaled(share.runnable_ns, certain_ns, off_cpu_ns);
-        let blocked_ns = scaled(share.blocked_ns, certain_ns, off_cpu_ns);
-        Usage {
-            runnable_ns,
-            blocked_ns,
-            unknown_ns: off_cpu_ns - runnable_ns - blocked_ns,
-            ..share
-        }
+        share
     }
 }
 

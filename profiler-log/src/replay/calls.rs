@@ -221,7 +221,8 @@ impl Calls {
         let own_usage = for_parent(node.usage(Measures::ALL));
         self.add_usage(own_usage);
         if let Some(all) = completes {
-            let (detail, earlier) = (node.detail_mut(), for_parent(all.usage.without(own_usage)));
+            let last_usage = if closes_span { Usage::default() } else { own_usage };
+            let (detail, earlier) = (node.detail_mut(), for_parent(all.usage.without(last_usage)));
             detail.usage = all.usage;
             detail.earlier_usage = (earlier != Usage::default()).then(|| Box::new(earlier));
             // Two threads' clocks may differ by a few nanoseconds.

@@ -3,6 +3,8 @@
 mod checkpoint;
 mod spans;
 
+use std::ops::Range;
+
 use super::calls::{Calls, Outcome};
 use super::futures::{Joined, Polls};
 use super::plain::{self, Stop};
@@ -19,6 +21,9 @@ pub struct Stream {
     decoder: Decoder,
     /// The time of the latest event. Times never run backwards, whatever the counter does.
     last_ns: u64,
+    /// From a begin or an end to the latest of the other events that have followed it. Those take no
+    /// reading of the thread's states. It is out of date once `last_ns` has passed its end.
+    without_reading_ns: Range<u64>,
     /// The next word ends a future's last poll, whose earlier polls have not been read yet.
     is_waiting: bool,
     has_given_up: bool,
@@ -34,6 +39,7 @@ impl Stream {
         Self {
             decoder: Decoder::default(),
             last_ns: 0,
+            without_reading_ns: 0..0,
             is_waiting: false,
             has_given_up: false,
             first_exit: None,
@@ -194,7 +200,10 @@ impl Stream {
                 }
             },
         };
+        let reported_ns = self.states_reported_until_ns();
         let now_ns = self.advance(ticks, replay);
+        let has_reading = matches!(event, Event::Begin(..) | Event::Used { .. });
+        self.without_reading_ns = if has_reading { now_ns } else { reported_ns }..now_ns;
         match event {
             Event::Begin(site, Extras { parent, future, earlier_polls }) => {
                 let link = (parent.path != 0).then(|| replay.sites.link(parent)).flatten();
@@ -211,6 +220,12 @@ impl Stream {
             Event::HeldBy(taking) => self.note_holder(&taking, replay),
         }
         true
+    }
+
+    /// The time of the latest begin or end, up to which the thread has reported its states.
+    fn states_reported_until_ns(&self) -> u64 {
+        let Range { start, end } = self.without_reading_ns;
+        if end == self.last_ns { start } else { self.last_ns }
     }
 
     /// Says who held the lock that the innermost scope has waited for.
@@ -274,10 +289,12 @@ impl Stream {
     /// Joins the innermost scope, if it is a poll, to the others of its future. False as for `end`.
     fn join(&mut self, ending: Ending, outcome: &mut Outcome, replay: &mut Replay) -> bool {
         let Some(mut poll) = self.calls.poll(self.last_ns) else { return true };
+        let measures = self.tree.as_ref().map_or(Measures::ALL, Tree::measures);
         if ending.has(Ending::CLOSES_SPAN) {
-            let usage = poll.own.usage;
             poll.own = Polls::closing(poll.own.site);
-            poll.own.usage = usage;
+        } else {
+            // The future may end on a thread that measures more than this one.
+            poll.own.usage = poll.own.usage.measured_by(measures);
         }
         let is_only_poll = ending.has(Ending::LAST_POLL) && poll.earlier_polls == 0;
         if self.tree.is_some() && !is_only_poll {
@@ -290,7 +307,8 @@ impl Stream {
             Joined::Waiting => return false,
             Joined::Poll => {}
             Joined::Lost => replay.loss.scopes += 1,
-            Joined::Call(all) => {
+            Joined::Call(mut all) => {
+                all.usage = all.usage.stored_for(measures);
                 // The call carries the time of all polls, so it belongs where that was spent.
                 match all.place.zip(poll.own.place) {
                     Some((spent, here)) if spent != here => self.calls.move_to(spent),
@@ -385,6 +403,7 @@ impl Stream {
         replay: &mut Replay,
         sink: Sink,
     ) {
+        let reported_ns = self.states_reported_until_ns();
         let Some(tree) = &mut self.tree else { return };
         // With `PROFILER_KEEP`, open scopes from the outermost that is being slow stay whole.
         let mut whole_from = 0;
@@ -404,7 +423,7 @@ impl Stream {
             if node.depth as usize > whole_from { Fate::Whole } else { Fate::Written }
         };
         let unreported_ns =
-            if tree.measures().states { now_ns.saturating_sub(self.last_ns) } else { 0 };
+            if tree.measures().states { now_ns.saturating_sub(reported_ns) } else { 0 };
         let open =
             self.calls.open_nodes(kind, now_ns, unreported_ns).map(|node| (fate(&node), node));
         tree.slice(open, now_ns, with_folds);

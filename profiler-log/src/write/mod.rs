@@ -12,7 +12,8 @@ pub use text::Text;
 
 use crate::escape::{escape, escape_word, frame_name};
 use crate::{
-    Catalog, Datum, Frame, Kind, Loss, Measures, NameId, Node, Number, SiteId, Value, ValueSummary,
+    Catalog, Datum, Frame, Kind, Loss, Measures, NameId, Node, Number, SiteId, Thread, Value,
+    ValueSummary,
 };
 use line::{Lines, Template};
 
@@ -51,9 +52,9 @@ pub struct Encoder {
     places: HashSet<(String, u32, NameId)>,
     /// Changes whenever sites and threads have to be declared again.
     epoch: u64,
-    /// The id, key and epoch of threads introduced lately. One is introduced again when it has lost
-    /// its slot, as it does to a thread that reuses its id.
-    thread_ids: Box<[(u64, u64, u64)]>,
+    /// The id, key, measures and epoch of the threads that were declared lately, in a slot chosen by
+    /// the id. A thread is declared again once another has taken its slot, as one with its id does.
+    declared_threads: Box<[[u64; 4]]>,
     wall_offset_ns: i64,
     header_process: Option<u32>,
     /// By depth, the time of children whose parent is yet to come.
@@ -67,7 +68,7 @@ impl Default for Encoder {
             sites: Vec::new(),
             places: HashSet::new(),
             epoch: 1,
-            thread_ids: vec![(0, 0, 0); THREAD_SLOTS].into(),
+            declared_threads: vec![[0; 4]; THREAD_SLOTS].into(),
             wall_offset_ns: 0,
             header_process: None,
             child_ns: Vec::new(),
@@ -133,9 +134,10 @@ impl Encoder {
         };
         self.set_prefix(end_ns, frame.thread.id);
         title(self, out, end_ns);
-        let holder = &mut self.thread_ids[frame.thread.id as usize % THREAD_SLOTS];
-        let introduction = (frame.thread.id, frame.thread.key, self.epoch);
-        if std::mem::replace(holder, introduction) != introduction {
+        let Thread { id, key, measures, .. } = frame.thread;
+        let slot = &mut self.declared_threads[id as usize % THREAD_SLOTS];
+        let declaration = [id, key, measures.to_bits(), self.epoch];
+        if std::mem::replace(slot, declaration) != declaration {
             let at = [0, end_ns, end_ns];
             self.lines.start(out, NOWHERE, 0, ",@thread,", at);
             out.field(",key=", frame.thread.key);
@@ -366,7 +368,7 @@ fn span_of(frame: &Frame) -> (u64, u64) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Site, Thread};
+    use crate::Site;
 
     #[test]
     fn a_thread_is_introduced_again_when_its_id_has_changed_hands() {

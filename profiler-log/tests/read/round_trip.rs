@@ -126,7 +126,7 @@ proptest! {
         for (thread, plans, values, summaries) in plans.into_iter().filter(|p| p.1.len() + p.2.len() + p.3.len() > 0) {
             let mut frame = Frame::default();
             frame.thread = Thread::new(thread as u64, 0, 99_999 + thread as u64, &thread_name);
-            frame.thread.measures = Measures::from_bits(thread as u64);
+            frame.thread.measures = Measures::from_bits(plans.len() as u64);
             for plan in plans {
                 let depth = frame.nodes.last().map_or(1, |n| (n.depth + 1).saturating_sub(plan.0).max(2));
                 frame.nodes.push(node(plan, depth, sites[plan.2 % sites.len()], &mut catalog));

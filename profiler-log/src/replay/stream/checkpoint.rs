@@ -6,13 +6,18 @@ use crate::events::{Decoder, Ending, Parent};
 use crate::flight::saved::{Loader, Saver};
 use crate::replay::Replay;
 use crate::replay::futures::Polls;
+use crate::replay::tree::Tree;
 use crate::usage::without_trailing_zeros;
-use crate::{FutureCall, Thread, Usage};
+use crate::{FutureCall, Measures, Thread, Usage};
 
 /// The most words that a suspended future takes: seven numbers, and its usage as a list.
 const MAX_FUTURE_WORDS: usize = 7 + 1 + Usage::NUMBERS;
 /// Set above a suspended future's site if that list follows.
 const HAS_USAGE: u64 = 1 << 16;
+/// What a suspended future's usage lacks stands above its site, from this bit up.
+const LACKS_SHIFT: u32 = 17;
+/// How many of a stream's open scopes the log already shows stands above their count.
+const RESUMED_SHIFT: u32 = 32;
 /// The words of an open scope's detail that come before its usage.
 const DETAIL_WORDS: usize = 5;
 
@@ -20,7 +25,8 @@ impl Stream {
     /// What has ended must have been handed on, by a slice.
     pub(crate) fn save(&self, replay: &Replay, saver: &mut Saver) {
         debug_assert_eq!(self.pending_bytes(), 0);
-        saver.numbers([self.last_ns, self.calls.depth() as u64]);
+        let resumed = self.tree.as_ref().map_or(0, Tree::resumed_scopes) as u64;
+        saver.numbers([self.last_ns, self.calls.depth() as u64 | resumed << RESUMED_SHIFT]);
         saver.list(self.decoder.arguments());
         saver.optional(self.first_exit.map(|FirstExit { site, future, link, ending, stage }| {
             let Parent { id, path } = replay.sites.parent_of(link);
@@ -41,7 +47,8 @@ impl Stream {
 
     pub(crate) fn load(thread: Thread, saved: &mut Loader, replay: &mut Replay) -> Option<Self> {
         let mut stream = Self::new(thread, replay);
-        let [last_ns, depth] = saved.numbers()?;
+        let [last_ns, counts] = saved.numbers()?;
+        let (depth, resumed) = (counts as u32, (counts >> RESUMED_SHIFT) as usize);
         stream.decoder = Decoder::after(saved.list()?);
         if let Some(&[site, future, id, path, ending, stage]) = saved.list()?.first_chunk() {
             let link = replay.sites.link(Parent { id, path: path as u16 });
@@ -50,6 +57,7 @@ impl Stream {
             stream.first_exit = Some(FirstExit { site, future, link, ending, stage });
         }
         stream.calls.resume(&mut replay.statistics);
+        let mut reported_ns = last_ns;
         for _ in 0..depth {
             let [site, start_ns, children_ns] = saved.numbers()?;
             let (&[own_id, id, path, future, polls], usage) =
@@ -59,13 +67,16 @@ impl Stream {
             stream.last_ns = start_ns;
             stream.begin(site as u16, link, (future != 0).then_some(call), replay, &mut |_, _| ());
             stream.calls.add_children(children_ns);
+            // The time of the latest begin or end is not saved, but it is no earlier than this.
+            reported_ns = start_ns.saturating_add(children_ns);
             stream.calls.add_usage(Usage::from_numbers(usage));
             if own_id != 0 {
                 stream.calls.detail()?.id = Some(own_id);
             }
         }
         stream.calls.pause(&mut replay.statistics);
-        stream.last_ns = last_ns;
+        (stream.last_ns, stream.without_reading_ns) = (last_ns, reported_ns..last_ns);
+        stream.tree.iter_mut().for_each(|tree| tree.set_resumed_scopes(resumed));
         Some(stream)
     }
 }
@@ -79,9 +90,10 @@ impl Replay {
             if saver.words() + MAX_FUTURE_WORDS > end {
                 break;
             }
-            let Polls { site, count, start_ns, end_ns, busy_ns, self_ns, usage, .. } = polls;
+            let Polls { site, count, start_ns, end_ns, busy_ns, self_ns, mut usage, .. } = polls;
+            let lacks = std::mem::take(&mut usage.lacks).to_bits() << LACKS_SHIFT;
             let has_usage = usage != Usage::default();
-            let site = u64::from(site) | if has_usage { HAS_USAGE } else { 0 };
+            let site = u64::from(site) | lacks | if has_usage { HAS_USAGE } else { 0 };
             saver.numbers([id, site, count, start_ns, end_ns, busy_ns, self_ns]);
             if has_usage {
                 saver.list(without_trailing_zeros(&usage.to_numbers()));
@@ -101,6 +113,7 @@ impl Replay {
             if site & HAS_USAGE != 0 {
                 polls.usage = Usage::from_numbers(saved.list().unwrap_or_default());
             }
+            polls.usage.lacks = Measures::from_bits(site >> LACKS_SHIFT);
             self.futures.insert(id, polls);
         }
     }

@@ -1,11 +1,9 @@
 //! `PROFILER_KEEP`. Here `a` is a `main`, `b` its tick, and `c` a step of that.
 
-use super::{Program, keep_in};
+use super::{MS, Program, collect_into};
 use crate::events::{Ending, Event, Word};
 use crate::replay::Stream;
 use crate::{Encoder, Frame, Kind, Node, Number, Text, Thread};
-
-const MS: u64 = 1_000_000;
 
 impl Program {
     /// A tick of three steps after its number, then a pause, and now and then a round.
@@ -180,7 +178,7 @@ fn what_another_thread_was_in_during_a_stall_is_written() {
         let (start_ns, stall_ns) = (program.now_ns, if n == 80 { 60 * MS } else { 0 });
         program.begin(1).read();
         let words = [Word::begin(3, start_ns), Word::end(Ending::PLAIN, start_ns + stall_ns + 9)];
-        other.read(words.into_iter(), &mut program.replay, &mut keep_in(&mut frames));
+        other.read(words.into_iter(), &mut program.replay, &mut collect_into(&mut frames));
         program.end_after(stall_ns + 10, Ending::PLAIN).read();
     }
     let written = frames.iter().flat_map(|frame| &frame.nodes).map(Node::wall_ns);

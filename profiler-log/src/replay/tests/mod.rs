@@ -3,16 +3,23 @@
 mod calls;
 mod keep;
 mod model;
+mod usage;
+mod usage_model;
 
 use std::sync::atomic::AtomicU64;
 
+use super::futures::Futures;
 use super::{Keep, Options, Replay, SiteEntry, Stream, Tables, Timebase};
 use crate::events::{Ending, Event, Extras, PathKey, SiteKey, Word};
-use crate::{Catalog, Frame, Node, Thread};
+use crate::flight::saved::Saver;
+use crate::{Catalog, Frame, Kind, Measures, Node, Thread};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
+const MS: u64 = 1_000_000;
+const MAX_FUTURES: usize = 8;
 
-/// The key of a name is its index plus 1. Each is a category of its own.
+/// The key of a name is its index plus 1. Each is a category of its own. The only path is `a`,
+/// with the key 1.
 struct Names;
 
 impl Tables for Names {
@@ -21,8 +28,8 @@ impl Tables for Names {
         Some(SiteEntry { name, category: name, ..SiteEntry::default() })
     }
 
-    fn path_step(&self, _: PathKey) -> Option<(PathKey, SiteKey)> {
-        None
+    fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)> {
+        (key == 1).then_some((0, 1))
     }
 
     fn abandoned_futures(&self, _: SiteKey) -> Option<&AtomicU64> {
@@ -48,13 +55,13 @@ impl Program {
         let options = Options {
             frames: true,
             max_frame_bytes: usize::MAX,
-            max_futures: 8,
+            max_futures: MAX_FUTURES,
             max_children,
             max_children_by_category: vec![("c".into(), max_children)],
             keep: Keep::parse(keep).unwrap(),
         };
         let mut replay = Replay::new(Box::new(Names), Timebase::new((0, 0)), options);
-        let stream = Stream::new(Thread::default(), &replay);
+        let stream = Stream::new(measuring_thread(), &replay);
         replay.timebase.advance_to((1 << 42, 1 << 42));
         Self { replay, stream, words: Vec::new(), now_ns: 1, frames: Vec::new() }
     }
@@ -84,7 +91,7 @@ impl Program {
     }
 
     fn read(&mut self) {
-        let (words, sink) = (self.words.iter().copied(), &mut keep_in(&mut self.frames));
+        let (words, sink) = (self.words.iter().copied(), &mut collect_into(&mut self.frames));
         assert_eq!(self.stream.read(words, &mut self.replay, sink), self.words.len());
         self.words.clear();
     }
@@ -93,13 +100,28 @@ impl Program {
     fn round(&mut self) {
         self.read();
         if self.stream.slice_due_ns().is_some_and(|due_ns| self.now_ns >= due_ns) {
-            self.stream.refresh(self.now_ns, &mut self.replay, &mut keep_in(&mut self.frames));
+            self.stream.refresh(self.now_ns, &mut self.replay, &mut collect_into(&mut self.frames));
         }
     }
 
     fn flush(&mut self) {
         self.read();
-        self.stream.slice(self.now_ns, &mut self.replay, &mut keep_in(&mut self.frames));
+        self.stream.slice(self.now_ns, &mut self.replay, &mut collect_into(&mut self.frames));
+    }
+
+    /// Makes a checkpoint as the writer does, and goes on with what can be loaded from it.
+    fn recover(&mut self) {
+        let Self { replay, stream, frames, .. } = self;
+        if stream.pending_bytes() > 0 {
+            stream.slice(self.now_ns, replay, &mut collect_into(frames));
+        }
+        let mut saver = Saver::default();
+        stream.save(replay, &mut saver);
+        replay.save_futures(&mut saver, 1000);
+        let mut saved = saver.loader();
+        replay.futures = Futures::new(MAX_FUTURES);
+        *stream = Stream::load(measuring_thread(), &mut saved, replay).unwrap();
+        replay.load_futures(saved);
     }
 
     fn total_ns(&self, name: &str) -> u64 {
@@ -112,6 +134,26 @@ impl Program {
     }
 }
 
-fn keep_in(frames: &mut Vec<Frame>) -> impl FnMut(&Frame, &Catalog) {
+fn measuring_thread() -> Thread {
+    Thread { measures: Measures::ALL, ..Thread::default() }
+}
+
+/// The path of each node, as its names joined. It also checks that the frame is well-formed.
+fn paths_of(frame: &Frame, catalog: &Catalog) -> Vec<String> {
+    let mut paths = vec![String::new(); frame.nodes.len()];
+    let mut path = String::new();
+    for (index, node) in frame.nodes.iter().enumerate().rev() {
+        assert!(node.depth as usize <= path.len() + 1, "a node lacks its parent");
+        let is_root_call = node.depth == 1 && node.kind == Kind::Call;
+        assert!(!is_root_call || index + 1 == frame.nodes.len(), "an ended root is not last");
+        path.truncate(node.depth as usize - 1);
+        path += catalog.name(catalog.name_of(node.site));
+        paths[index].clone_from(&path);
+    }
+    paths
+}
+
+/// A sink that copies each frame.
+fn collect_into(frames: &mut Vec<Frame>) -> impl FnMut(&Frame, &Catalog) {
     |frame, _| frames.push(frame.clone())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::{NAMES, Program, keep_in};
+use super::{NAMES, Program, collect_into, paths_of};
 use crate::events::{Ending, Event, Word};
 use crate::replay::Stream;
 use crate::{Catalog, Frame, Kind, Node, Number, Statistics, Thread, Value};
@@ -96,16 +96,7 @@ impl Facts {
     }
 
     fn add_frame(&mut self, frame: &Frame, catalog: &Catalog) {
-        let mut paths = vec![String::new(); frame.nodes.len()];
-        let mut path = String::new();
-        for (index, node) in frame.nodes.iter().enumerate().rev() {
-            assert!(node.depth as usize <= path.len() + 1, "a node lacks its parent");
-            let is_root_call = node.depth == 1 && node.kind == Kind::Call;
-            assert!(!is_root_call || index + 1 == frame.nodes.len(), "an ended root is not last");
-            path.truncate(node.depth as usize - 1);
-            path += catalog.name(catalog.name_of(node.site));
-            paths[index].clone_from(&path);
-        }
+        let paths = paths_of(frame, catalog);
         for (index, (node, path)) in frame.nodes.iter().zip(&paths).enumerate() {
             if node.calls() > 0 && !node.resumed {
                 let below =
@@ -193,7 +184,7 @@ fn by_the_replay(steps: &[Step], keep: &str, max_children: u32) -> Facts {
     facts.total_by_name[0] -= other_threads_ns;
 
     let Program { mut replay, stream, now_ns, mut frames, .. } = program;
-    stream.finish(now_ns, &mut replay, &mut keep_in(&mut frames));
+    stream.finish(now_ns, &mut replay, &mut collect_into(&mut frames));
     let (catalog, mut statistics) = (&replay.sites.catalog, Statistics::default());
     for frame in &frames {
         facts.add_frame(frame, catalog);

@@ -183,6 +183,17 @@ impl Tree {
         }
     }
 
+    /// How many open scopes, from the outermost, were open in the last slice.
+    pub(super) fn resumed_scopes(&self) -> usize {
+        self.resumed
+    }
+
+    /// Says that a slice of another process has shown that many of the open scopes.
+    pub(super) fn set_resumed_scopes(&mut self, count: usize) {
+        self.resumed = count.min(self.depth());
+        self.set_certain(self.resumed);
+    }
+
     pub(super) fn thread_key(&self) -> u64 {
         self.frame.thread.key
     }
