@@ -8,6 +8,7 @@ use profiler_log::{
     Value,
 };
 
+use crate::usage::COMPACT_USAGE;
 use crate::{FORMAT_1, Read, read, read_files};
 
 /// Made from `format-1.log`. It has to read the same for ever.
@@ -68,7 +69,7 @@ fn blocks_of(file: &[u8]) -> Vec<(usize, usize)> {
     std::iter::successors(block(PREAMBLE_BYTES), |(at, length)| block(at + length)).collect()
 }
 
-fn read_compact(file: &[u8]) -> Read {
+pub(crate) fn read_compact(file: &[u8]) -> Read {
     assert!(is_compact(file));
     crate::read_with(&[file], 61, Reader::expect_compact).unwrap()
 }
@@ -184,10 +185,11 @@ fn a_newer_version_is_refused() {
 #[test]
 fn made_up_blocks_give_well_formed_frames_in_bounded_memory() {
     let cases = std::env::var("FUZZ_CASES").map_or(20_000, |cases| cases.parse().unwrap());
-    let (seeds, mut random) = ([sample(2), COMPACT_1.to_vec()], Random(2));
+    let (seeds, mut random) =
+        ([&sample(2), COMPACT_1, COMPACT_USAGE].map(<[u8]>::to_vec), Random(2));
     let (mut frames, mut refused) = (0, 0);
     for case in 0..cases {
-        let mut file = seeds[case % 2].clone();
+        let mut file = seeds[case % seeds.len()].clone();
         let blocks = blocks_of(&file);
         let (at, length) = blocks[1 + random.below(blocks.len() - 1)];
         let payload = &mut file[at + HEAD_BYTES..at + length];

@@ -5,6 +5,7 @@ mod compact;
 mod damage;
 mod format_1;
 mod round_trip;
+mod usage;
 
 use profiler_log::read::{Context, Gaps, Problem, Reader};
 use profiler_log::{Catalog, Frame, PathId, Site, Thread};
