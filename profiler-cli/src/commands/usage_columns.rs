@@ -1,4 +1,4 @@
-//! What `summary` and `tree` share to show usage and to sort by it.
+//! What `summary`, `tree` and `slowest` share to show usage and to sort by it.
 
 use std::collections::BTreeSet;
 
@@ -71,6 +71,14 @@ impl UsageColumns {
             notes.push(ROUGH_NOTE.to_owned());
         }
         Self { shown, notes }
+    }
+
+    /// Shows each measure that is known for at least one of `rows`.
+    pub(super) fn all_known(rows: impl Iterator<Item = UsageSum> + Clone) -> Self {
+        let is_known = |measure: &Measure| rows.clone().any(|row| row.get(*measure).is_some());
+        let shown = Measure::ALL.into_iter().filter(is_known).collect();
+        let is_rough = rows.clone().any(|row| row.is_rough());
+        Self { shown, notes: Vec::from_iter(is_rough.then(|| ROUGH_NOTE.to_owned())) }
     }
 
     /// Whether the text has any of these columns. They stay however narrow the terminal is, so the

@@ -14,6 +14,7 @@ mod memory;
 mod opencv;
 mod other_tools;
 mod pictures;
+mod reasons;
 mod report;
 mod requests;
 mod slowest;

@@ -14,8 +14,14 @@ fn worst(log: &Log, args: &[&str]) -> Value {
     log.perfinfo(&[&["slowest", "--json"], args].concat()).json()["calls"][0].clone()
 }
 
-fn cause(path: &[&str], kind: &str, extra_ns: u64) -> Value {
+fn place(path: &[&str], kind: &str, extra_ns: u64) -> Value {
     json!({"path": path, "kind": kind, "extra_ns": extra_ns})
+}
+
+/// The fields of a call's cause that say where the extra time went.
+fn place_of(call: &Value) -> Value {
+    let cause = &call["cause"];
+    json!({"path": cause["path"], "kind": cause["kind"], "extra_ns": cause["extra_ns"]})
 }
 
 #[test]
@@ -27,10 +33,10 @@ fn waiting_for_the_writer_is_blamed_on_no_scope() {
     let typical = || call("frame", 0, 100).with([call("load", 0, 50)]);
     let mut log = log_with(typical());
     log.root(call("frame", 0, 610).with([call("load", 0, 50)]).edit(wait));
-    assert_eq!(worst(&log, &["frame"])["cause"], cause(&[], "writer", 500));
+    assert_eq!(place_of(&worst(&log, &["frame"])), place(&[], "writer", 500));
     let mut log = log_with(typical());
     log.root(call("frame", 0, 610).with([call("load", 0, 560).edit(wait)]));
-    assert_eq!(worst(&log, &["frame"])["cause"], cause(&["load"], "writer", 500));
+    assert_eq!(place_of(&worst(&log, &["frame"])), place(&["load"], "writer", 500));
 }
 
 #[test]
@@ -42,15 +48,15 @@ fn the_cause_is_the_deepest_part_that_grew_not_the_largest() {
     let mut log = log_with(frame(10, 0));
     log.root(frame(310, 0).value("number", Number::Int(42)));
     let found = worst(&log, &["frame"]);
-    assert_eq!(found["cause"], cause(&["detect", "fit"], "scope", 300));
+    assert_eq!(place_of(&found), place(&["detect", "fit"], "scope", 300));
     assert_eq!(found["values"][0]["first"], json!([42]));
     assert_eq!(worst(&log, &["-t", "fit"])["values"][0]["in_caller"], true);
     let text = log.perfinfo(&["slowest", "frame"]).text().to_owned();
     assert!(
-        text.contains("cause: detect > fit, +300 ns") && text.contains("number = 42"),
+        text.contains("cause: +300 ns in frame > detect > fit") && text.contains("number = 42"),
         "{text}"
     );
-    assert_eq!(worst(log.root(frame(10, 500)), &["frame"])["cause"], cause(&[], "self", 500));
+    assert_eq!(place_of(&worst(log.root(frame(10, 500)), &["frame"])), place(&[], "self", 500));
     log.perfinfo(&["slowest", "frme"]).assert_refused("did you mean");
 }
 
@@ -60,7 +66,7 @@ fn slices_and_folds_add_up() {
     log.root(call("job", 100, 200).kind(Kind::Open).with([fold("step", 100, &[30, 40])]));
     log.root(call("job", 100, 300).edit(|n| n.resumed = true).with([call("step", 200, 290)]));
     let found = worst(&log, &["job"]);
-    assert_eq!(found["cause"], cause(&["step"], "scope", 150));
+    assert_eq!(place_of(&found), place(&["step"], "scope", 150));
     assert_eq!(named(&found["tree"], "step")["count"], 3);
     assert!(log.perfinfo(&["slowest", "step"]).text().contains("2 calls folded"));
     assert_eq!((&found["call"], &worst(&log, &["step"])["call"]), (&json!(3), &json!(null)));
@@ -72,8 +78,8 @@ fn a_future_has_the_children_of_all_its_polls() {
     log.thread(2, "").root(call("get", 900, 950).poll_of(8).with([call("parse", 900, 950)]));
     log.root(call("get", 100, 5000).future(7, 2, 110, 10).self_ns(10));
     log.thread(3, "").root(call("get", 100, 200).poll_of(7).with([call("parse", 100, 200)]));
-    assert_eq!(worst(&log, &["get"])["cause"], cause(&["parse"], "scope", 90));
-    assert_eq!(worst(&log, &["get", "--wall"])["cause"], cause(&[], "waiting", 4790));
+    assert_eq!(place_of(&worst(&log, &["get"])), place(&["parse"], "scope", 90));
+    assert_eq!(place_of(&worst(&log, &["get", "--wall"])), place(&[], "waiting", 4790));
 }
 
 #[test]
@@ -84,7 +90,7 @@ fn workers_stand_under_their_own_caller_wherever_they_are_in_the_log() {
         log.thread(2, "").root(call("row", 0, ns).id(id + 1).under(id, &["job", "spread"]));
         log.thread(1, "").root(call("job", 0, ns).with([call("spread", 0, ns).id(id)]));
     }
-    assert_eq!(worst(&log, &["job"])["cause"], cause(&["spread", "row", "cell"], "worker", 800));
+    assert_eq!(place_of(&worst(&log, &["job"])), place(&["spread", "row", "cell"], "worker", 800));
 }
 
 #[test]
@@ -93,7 +99,7 @@ fn recursion_is_ranked_and_counted_once() {
     log.root(call("walk", 0, 100).with([call("walk", 0, 90).with([call("leaf", 0, 85)])]));
     let found = log.perfinfo(&["slowest", "walk", "--json"]).json();
     assert_eq!(found["count"], 3);
-    assert_eq!(found["calls"][0]["cause"], cause(&["leaf"], "scope", 85));
+    assert_eq!(place_of(&found["calls"][0]), place(&["leaf"], "scope", 85));
 }
 
 #[test]
@@ -104,8 +110,8 @@ fn apollo_frames_go_by_name_with_or_without_start_times() {
         lines.lines().map(|l| format!("I1030 16:22:31.753248 7 a.cc:5] {l}\n")).collect();
     let found = &piped(&["slowest", "Lidar", "--json"], log).json()["calls"][0];
     assert_eq!(
-        (&found["cause"], &found["start_ns"]),
-        (&cause(&["fit"], "scope", 600), &json!(null))
+        (&place_of(found), &found["start_ns"]),
+        (&place(&["fit"], "scope", 600), &json!(null))
     );
 
     let Some(log) = sample("apollo.perf.INFO") else { return };

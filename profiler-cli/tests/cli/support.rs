@@ -20,7 +20,7 @@ pub(crate) struct Scope {
     kind: Kind,
     span: (u64, u64),
     children: Vec<Scope>,
-    values: Vec<(String, Datum)>,
+    values: Vec<(String, u64, Datum)>,
     fold: Option<Fold>,
     future: Option<FutureCall>,
     id: Option<u64>,
@@ -90,8 +90,14 @@ impl Scope {
         Self { category: category.to_owned(), ..self }
     }
 
-    pub(crate) fn value(mut self, name: &str, datum: impl Into<Datum>) -> Self {
-        self.values.push((name.to_owned(), datum.into()));
+    /// A value that was recorded at the scope's start.
+    pub(crate) fn value(self, name: &str, datum: impl Into<Datum>) -> Self {
+        let start_ns = self.span.0;
+        self.value_at(name, start_ns, datum)
+    }
+
+    pub(crate) fn value_at(mut self, name: &str, at_ns: u64, datum: impl Into<Datum>) -> Self {
+        self.values.push((name.to_owned(), at_ns, datum.into()));
         self
     }
 
@@ -279,8 +285,8 @@ impl Log {
         }
         node.self_ns = scope.self_ns.unwrap_or(node.busy_ns().saturating_sub(children_ns));
         scope.edits.iter().for_each(|edit| edit(&mut node));
-        for (name, datum) in scope.values {
-            let mut value = Value::new(self.site(&name, &scope.category), node.start_ns, datum);
+        for (name, at_ns, datum) in scope.values {
+            let mut value = Value::new(self.site(&name, &scope.category), at_ns, datum);
             value.node = Some(frame.nodes.len() as u32);
             frame.values.push(value);
         }

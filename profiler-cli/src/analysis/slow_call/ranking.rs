@@ -2,77 +2,141 @@
 
 use std::collections::BTreeMap;
 
-use profiler_log::{Distribution, Frame, Kind, Node, Thread};
+use profiler_log::{Distribution, Node, Thread};
 
-use crate::input::{Piece, WallTime};
+use crate::analysis::measure::UsageSum;
+use crate::input::{Piece, WallTime, as_latency};
 
-use crate::input::as_latency;
-
-/// So many calls are all candidates for the typical one; later ones only if their time is new.
+/// This many calls of a name are all candidates for the typical call. Of the later ones, only the
+/// first with each rounded time is, which bounds the memory.
 const EXACT_CANDIDATES: usize = 1024;
+/// A rounded time keeps this many bits after its first.
+const ROUNDED_BITS: u32 = 7;
 
-/// Enough about one call to find all its parts in a later pass.
+/// Where a node is in the input. It is the same in every pass.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Position {
+    /// How many frames come before the node's.
+    pub(crate) frame: u64,
+    /// The node's index in that frame.
+    pub(crate) node: usize,
+}
+
+/// Enough about one written call to find all its parts in a later pass.
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
-    /// Its place among the ranked calls in the log, from 1.
+    /// Its place among the ranked calls in the log, from 1; 0 if it was not ranked.
     pub(crate) number: u64,
-    /// The number of its frame in the log, and its index there.
-    pub(crate) place: (u64, usize),
+    pub(crate) position: Position,
     pub(crate) thread: Thread,
     pub(crate) node: Node,
     /// When it began, if the log says.
     pub(crate) began: Option<WallTime>,
-    /// What it is ranked by.
+    /// The time that it is ranked by: its busy time, or its wall time.
     pub(crate) ns: u64,
 }
 
 impl Call {
-    /// Whether `node` is this call, one of its polls, or it in an earlier slice.
-    pub(crate) fn has_part(&self, frame: &Frame, place: (u64, usize), node: &Node) -> bool {
-        let own = &self.node;
-        match (own.future(), node.future()) {
-            _ if place == self.place => true,
-            (Some(own), Some(other)) => {
-                own.id == other.id && frame.thread.process == self.thread.process
-            }
-            _ => {
-                own.resumed
-                    && node.kind == Kind::Open
-                    && frame.thread.key == self.thread.key
-                    && (node.site, node.depth, node.start_ns) == (own.site, own.depth, own.start_ns)
-            }
-        }
+    /// A call that is judged by its busy time.
+    pub(crate) fn new(position: Position, thread: &Thread, node: &Node) -> Self {
+        let (thread, ns) = (thread.clone(), node.busy_ns());
+        Self { number: 0, position, thread, node: node.clone(), began: None, ns }
+    }
+
+    pub(crate) fn usage(&self) -> UsageSum {
+        UsageSum::of_calls(&self.node, self.thread.measures)
     }
 }
 
+/// The written calls that may turn out to be the typical one.
+#[derive(Debug, Default)]
+pub(crate) struct Candidates {
+    offered: usize,
+    first: Vec<Call>,
+    by_rounded_time: BTreeMap<u64, Call>,
+    /// Set if an earlier pass has found the median. Calls that cannot be the nearest to it are then
+    /// not kept, which saves memory and does not change the result.
+    median: Option<KnownMedian>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct KnownMedian {
+    ns: u64,
+    /// How far from it the nearest candidate is.
+    least_distance_ns: u64,
+}
+
+impl Candidates {
+    #[cfg(test)]
+    pub(crate) fn near(median_ns: u64) -> Self {
+        let median = KnownMedian { ns: median_ns, least_distance_ns: u64::MAX };
+        Self { median: Some(median), ..Self::default() }
+    }
+
+    /// Offers a call that took `ns`. Calls must be offered in the order of the log.
+    pub(crate) fn offer(&mut self, ns: u64, call: impl FnOnce() -> Call) {
+        self.offered += 1;
+        let is_exact = self.offered <= EXACT_CANDIDATES;
+        let dropped_bits = if is_exact { 0 } else { (ns | 1).ilog2().saturating_sub(ROUNDED_BITS) };
+        let rounded_ns = ns >> dropped_bits << dropped_bits;
+        if !is_exact && self.by_rounded_time.contains_key(&rounded_ns) {
+            return;
+        }
+        if let Some(median) = &mut self.median {
+            let distance_ns = ns.abs_diff(median.ns);
+            let rounding_ns = (1 << dropped_bits) - 1;
+            if distance_ns.saturating_sub(rounding_ns) > median.least_distance_ns {
+                return;
+            }
+            if distance_ns <= median.least_distance_ns {
+                median.least_distance_ns = distance_ns;
+                self.first.clear();
+            }
+        }
+        if is_exact {
+            self.first.push(call());
+        } else {
+            self.by_rounded_time.insert(rounded_ns, call());
+        }
+    }
+
+    pub(crate) fn nearest(&self, median_ns: u64) -> Option<&Call> {
+        let candidates = self.first.iter().chain(self.by_rounded_time.values());
+        // Among equals the last wins, because the first call often runs with cold caches.
+        candidates.rev().min_by_key(|call| call.ns.abs_diff(median_ns))
+    }
+}
+
+/// The calls of one name.
 #[derive(Debug, Default)]
 pub(crate) struct Ranking {
     pub(crate) times: Distribution,
     /// Slowest first.
     pub(crate) slowest: Vec<Call>,
+    /// How many calls were folded.
     pub(crate) folded: u64,
     pub(crate) longest_folded_ns: u64,
     pub(crate) longest_wall_ns: u64,
-    first: Vec<Call>,
-    by_rounded_time: BTreeMap<u64, Call>,
+    candidates: Candidates,
 }
 
 /// How to rank.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Order {
+    /// How many of the slowest calls to keep.
     pub(crate) top: usize,
     pub(crate) by_wall: bool,
 }
 
 impl Ranking {
-    pub(crate) fn add(&mut self, piece: Piece<'_>, place: (u64, usize), order: Order) {
-        let frame = piece.frame;
-        let node = &frame.nodes[place.1];
+    /// Adds the call or fold at `position`, which must be in the frame of `piece`.
+    pub(crate) fn add(&mut self, piece: Piece<'_>, position: Position, order: Order) {
+        let node = &piece.frame.nodes[position.node];
         if let Some(fold) = node.fold() {
             self.folded = self.folded.saturating_add(fold.count);
             let mut ranked = node.clone();
-            let is_known = !order.by_wall || as_latency(&mut ranked);
-            if let Some(fold) = ranked.fold().filter(|_| is_known) {
+            let has_times = !order.by_wall || as_latency(&mut ranked);
+            if let Some(fold) = ranked.fold().filter(|_| has_times) {
                 self.times.add_fold(fold);
                 self.longest_folded_ns = self.longest_folded_ns.max(fold.max_ns);
             }
@@ -84,27 +148,53 @@ impl Ranking {
         let number = self.times.count();
         let began =
             WallTime::of(node.start_ns, piece.wall_offset_ns).filter(|_| piece.has_start_times);
-        let call =
-            || Call { number, place, began, thread: frame.thread.clone(), node: node.clone(), ns };
+        let call = || Call { number, began, ns, ..Call::new(position, &piece.frame.thread, node) };
 
         let rank = self.slowest.partition_point(|slower| slower.ns >= ns);
         if rank < order.top {
             self.slowest.insert(rank, call());
             self.slowest.truncate(order.top);
         }
-        if self.first.len() < EXACT_CANDIDATES {
-            self.first.push(call());
-        } else {
-            let dropped_bits = (ns | 1).ilog2().saturating_sub(7);
-            self.by_rounded_time.entry(ns >> dropped_bits << dropped_bits).or_insert_with(call);
-        }
+        self.candidates.offer(ns, call);
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.slowest.is_empty() && self.folded == 0
     }
 
     /// The written call nearest the median.
     pub(crate) fn typical(&self) -> Option<&Call> {
-        let median = self.times.percentile(50.0);
-        let candidates = self.first.iter().chain(self.by_rounded_time.values());
-        // The last of equals, because the first call is often a cold one.
-        candidates.rev().min_by_key(|call| call.ns.abs_diff(median))
+        self.candidates.nearest(self.times.percentile(50.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use profiler_log::{Catalog, Kind, Site};
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), cases: 32, ..Config::default() })]
+        #[test]
+        fn knowing_the_median_does_not_change_the_typical_call(
+            times in prop::collection::vec(prop_oneof![0..50u64, 0..1_000_000u64], 1..3000),
+            median_ns in prop_oneof![0..50u64, 0..1_000_000u64],
+        ) {
+            let mut catalog = Catalog::default();
+            let name = catalog.add_name("scope");
+            let site = catalog.add_site(Site::new(name, "", 0));
+            let found = [Candidates::default(), Candidates::near(median_ns)].map(|mut candidates| {
+                for (&ns, frame) in times.iter().zip(0..) {
+                    let node = Node::new(Kind::Call, site, 1, 0, ns);
+                    let position = Position { frame, node: 0 };
+                    candidates.offer(ns, || Call::new(position, &Thread::default(), &node));
+                }
+                candidates.nearest(median_ns).map(|call| call.position)
+            });
+            prop_assert_eq!(found[0], found[1]);
+        }
     }
 }

@@ -1,216 +1,370 @@
-//! Later passes: everything below one call, summed by call path.
+//! Everything below one call, summed by call path.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 
-use profiler_log::{Catalog, Datum, Frame, Kind, NameId, Node, Value};
+use foldhash::{HashMap, HashSet};
+use profiler_log::{Catalog, Datum, Kind, NameId, Node, SiteId, Thread, Usage};
 
-use super::ranking::Call;
-use crate::analysis::ancestors::Ancestors;
+use super::caller_values::{CallerValue, EarlierValues, IndexedFrame, ScopeKey};
+use super::holder::Wait;
+use super::ranking::{Call, Position};
 use crate::analysis::path_table::PathTable;
+use crate::input::Piece;
 
-/// Scopes below one call whose workers are looked for.
+/// Workers are looked for under at most this many scopes of one call.
 const MAX_PARENTS: usize = 100_000;
-/// Values kept per name and call.
+/// How many values of each name are kept for a call.
 const FIRST_VALUES: usize = 8;
+/// A worker may still have been waited for if it runs on after its parent's end for at most this
+/// fraction of its time, because it hands over its result from inside its scope.
+const OVERRUN_FRACTION: u64 = 10;
+
+/// What the nodes of one call share with each other, or with its workers, across frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Tie {
+    /// The polls of a future.
+    Future { process: u32, id: u64 },
+    /// The slices of a scope.
+    Slices { thread: u64, site: SiteId, scope: ScopeKey },
+    /// A scope and the workers that name it with `parent =`.
+    Parent { process: u32, id: u64 },
+}
+
+impl Tie {
+    /// What ties `node` to the other polls or slices of its call, if it can have any.
+    #[inline]
+    pub(super) fn to_own_call(thread: &Thread, node: &Node) -> Option<Self> {
+        match node.future() {
+            Some(future) => Some(Self::Future { process: thread.process, id: future.id }),
+            None if node.resumed || node.kind == Kind::Open => {
+                let scope = ScopeKey::of(node);
+                Some(Self::Slices { thread: thread.key, site: node.site, scope })
+            }
+            None => None,
+        }
+    }
+
+    /// What ties `node` to the scope that it works for. A fold does not say which scope that was.
+    #[inline]
+    pub(super) fn to_parent(thread: &Thread, node: &Node) -> Option<Self> {
+        let link = node.link().filter(|_| node.kind != Kind::Fold)?;
+        Some(Self::Parent { process: thread.process, id: link.parent_id })
+    }
+
+    /// What ties workers to `node`.
+    fn to_workers(thread: &Thread, node: &Node) -> Option<Self> {
+        Some(Self::Parent { process: thread.process, id: node.detail.as_ref()?.id? })
+    }
+}
 
 /// One step of a call path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Step {
     pub(crate) name: NameId,
-    /// Linked with `parent =`, so its time is no part of its parent's.
-    pub(crate) worker: bool,
+    /// It was linked with `parent =`, so its time is no part of its parent's.
+    pub(crate) is_worker: bool,
 }
 
+/// The calls on one path.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Sums {
     pub(crate) calls: u64,
     pub(crate) ns: u64,
-    /// The part of `ns` spent waiting for the writer, not in a child.
-    pub(crate) waited_ns: u64,
+    /// What they used during `ns`.
+    pub(crate) usage: Usage,
+    /// The part of `ns` that was spent waiting for the writer, outside any child.
+    pub(super) writer_ns: u64,
+    /// The part of `ns` in workers that outlived their parent, which thus did not wait for them.
+    pub(super) not_awaited_ns: u64,
+}
+
+/// The calls on one path that were waits for a lock.
+#[derive(Clone, Debug)]
+pub(super) struct LockWaits {
+    pub(super) lock: NameId,
+    pub(super) sums: Sums,
+    /// `None` if all were folded.
+    pub(super) longest: Option<Wait>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Row {
-    pub(crate) step: Step,
-    pub(crate) sums: Sums,
-    pub(crate) children: Vec<usize>,
+pub(super) struct Row {
+    pub(super) step: Step,
+    pub(super) sums: Sums,
+    /// These are not always all of `sums`, because a plain scope can have the name of a lock.
+    pub(super) lock_waits: Option<Box<LockWaits>>,
+    pub(super) children: Vec<usize>,
 }
 
-/// What one name recorded during the call.
+/// The values of one name.
 #[derive(Clone, Debug)]
 pub(crate) struct Recorded {
     pub(crate) name: NameId,
     pub(crate) count: u64,
     pub(crate) first: Vec<Datum>,
-    /// Not recorded in the call, but the latest before it in one of its callers.
+    /// It was not recorded in the call, but is the latest before the call in one of its callers.
     pub(crate) in_caller: bool,
+}
+
+/// A scope in the subtree that workers can name.
+#[derive(Clone, Copy, Debug)]
+struct Parent {
+    row: usize,
+    end_ns: u64,
 }
 
 #[derive(Debug)]
 pub(crate) struct Subtree {
     pub(crate) call: Call,
-    /// The call itself is row 0, and a row comes after its parent.
-    pub(crate) rows: Vec<Row>,
     pub(crate) values: Vec<Recorded>,
-    /// More scopes took `current()` than are followed.
-    pub(crate) too_many_parents: bool,
-    /// Numbers its paths as `rows` does.
+    /// Some workers may be missing, because they are too many or too deeply nested.
+    pub(crate) lacks_workers: bool,
+    /// It outgrew the limits of [`gather`](super::gather::gather), and holds nothing but the call.
+    pub(crate) is_abandoned: bool,
+    /// The call itself is row 0, and a row comes after its parent.
+    pub(super) rows: Vec<Row>,
+    /// Numbers the paths as `rows` does.
     paths: PathTable<Step>,
-    row_of_id: HashMap<u64, usize>,
-    found_parents: bool,
-    /// By name, the latest value in the callers, with its caller's depth and start.
-    around: Vec<(NameId, Datum, (u32, u64))>,
+    parents: HashMap<Tie, Parent>,
+    /// The keys that were added to `parents` since [`Self::take_new_parents`].
+    new_parents: Vec<Tie>,
+    /// Values from the callers of the call's earlier polls and slices.
+    caller_values: HashMap<(ScopeKey, NameId), CallerValue>,
 }
 
 impl Subtree {
     pub(crate) fn new(call: Call, catalog: &Catalog) -> Self {
-        let step = Step { name: catalog.name_of(call.node.site), worker: false };
-        let id = call.node.detail.as_ref().and_then(|detail| detail.id);
+        let step = Step { name: catalog.name_of(call.node.site), is_worker: false };
+        Self::with_root(call, step)
+    }
+
+    fn with_root(call: Call, step: Step) -> Self {
         let mut paths = PathTable::default();
         paths.add(None, step);
+        let own = Tie::to_workers(&call.thread, &call.node);
+        let parent = Parent { row: 0, end_ns: call.node.end_ns };
         Self {
-            rows: vec![Row { step, sums: Sums::default(), children: Vec::new() }],
             values: Vec::new(),
-            too_many_parents: false,
+            lacks_workers: false,
+            is_abandoned: false,
+            rows: vec![Row { step, sums: Sums::default(), lock_waits: None, children: Vec::new() }],
             paths,
-            row_of_id: id.map(|id| (id, 0)).into_iter().collect(),
-            found_parents: false,
-            around: Vec::new(),
+            parents: own.map(|tie| (tie, parent)).into_iter().collect(),
+            new_parents: Vec::from_iter(own),
+            caller_values: HashMap::default(),
             call,
         }
     }
 
-    /// Forgets the sums, but not which scopes have workers.
-    pub(crate) fn begin_pass(&mut self) {
-        self.rows.iter_mut().for_each(|row| row.sums = Sums::default());
-        self.rows[0].sums = Sums { calls: 1, ns: self.call.node.busy_ns(), waited_ns: 0 };
+    /// Frees all that was gathered.
+    pub(super) fn abandon(&mut self) {
+        *self = Self::with_root(self.call.clone(), self.rows[0].step);
+        self.is_abandoned = true;
+    }
+
+    /// How many rows, parents and values it holds, as a measure of its memory.
+    pub(super) fn entries(&self) -> usize {
+        self.rows.len() + self.parents.len() + self.values.len() + self.caller_values.len()
+    }
+
+    /// Forgets the sums and values, but not which scopes can have workers.
+    pub(super) fn begin_pass(&mut self) {
+        for row in &mut self.rows {
+            (row.sums, row.lock_waits) = (Sums::default(), None);
+        }
+        let Call { node, thread, .. } = &self.call;
+        let usage = node.usage(thread.measures);
+        self.rows[0].sums = Sums { calls: 1, ns: node.busy_ns(), usage, ..Sums::default() };
         self.values.clear();
-        self.around.clear();
-        self.found_parents = false;
     }
 
-    /// Whether this pass met new scopes that may have workers earlier in the log.
-    pub(crate) fn found_parents(&self) -> bool {
-        self.found_parents
+    /// The scopes that can have workers and were not known at the last call of this method.
+    pub(super) fn take_new_parents(&mut self) -> Vec<Tie> {
+        std::mem::take(&mut self.new_parents)
     }
 
-    pub(crate) fn child(&self, row: usize, step: Step) -> Option<usize> {
+    pub(super) fn child(&self, row: usize, step: Step) -> Option<usize> {
         self.paths.find(Some(row as u32), step).map(|row| row as usize)
     }
 
-    pub(crate) fn add(&mut self, frame: &Frame, number: u64, catalog: &Catalog) {
-        let mut rows = vec![None; frame.nodes.len()];
-        Ancestors::<Option<usize>>::default().walk(&frame.nodes, |index, node, above| {
-            rows[index] = match self.call.has_part(frame, (number, index), node) {
-                true => Some(0),
-                false => self.add_below(above.flatten(), frame, node, catalog),
-            };
-            if let Some(row) = rows[index] {
-                let sums = &mut self.rows[row].sums;
-                sums.waited_ns = sums.waited_ns.saturating_add(node.waited_ns());
+    /// Adds the nodes at the indices `tops`, with all below them. Each must be a part of the call
+    /// or a worker, and the indices must descend. Returns how many nodes were visited.
+    pub(super) fn add(
+        &mut self,
+        frame: &IndexedFrame<'_>,
+        tops: impl Iterator<Item = usize>,
+        earlier: &EarlierValues,
+    ) -> usize {
+        let Piece { frame: contents, catalog, .. } = frame.piece;
+        let (mut values, mut visited) = (Vec::new(), 0);
+        let mut first_added = usize::MAX;
+        for top in tops {
+            // A node below an earlier top has been added with that one.
+            if top >= first_added {
+                continue;
             }
-            let id = node.detail.as_ref().and_then(|detail| detail.id);
-            if let Some((id, row)) = id.zip(rows[index]) {
-                self.remember_parent(id, row);
-            }
-            rows[index]
-        });
-        for value in &frame.values {
-            let Some(index) = value.node.map(|index| index as usize) else { continue };
-            let name = catalog.name_of(value.site);
-            match rows.get(index) {
-                Some(Some(_)) => self.add_value(name, value.datum.clone(), false),
-                Some(None) => self.note_nearby(name, value, &frame.nodes[index], frame),
-                None => {}
+            first_added = self.add_branch(frame, top);
+            visited += top - first_added + 1;
+            values.extend(frame.values_in(first_added..=top));
+            if contents.thread.key == self.call.thread.key && self.is_part(frame, top) {
+                for value in earlier.in_callers(frame, top, self.call.node.start_ns) {
+                    self.caller_values.insert((value.caller, value.name), value);
+                }
             }
         }
-        if number == self.call.place.0 {
+        values.sort_unstable();
+        for value in values.into_iter().map(|index| &contents.values[index]) {
+            self.add_value(catalog.name_of(value.site), &value.datum, false);
+        }
+        if frame.number == self.call.position.frame {
             self.keep_values_of_callers(frame);
         }
+        visited
     }
 
-    /// A scope on the call's own stack counts there, whichever parent it names: it took that time.
-    fn add_below(
-        &mut self,
-        parent: Option<usize>,
-        frame: &Frame,
-        node: &Node,
-        catalog: &Catalog,
-    ) -> Option<usize> {
-        let linked = || {
-            let link = node.link().filter(|_| frame.thread.process == self.call.thread.process)?;
-            self.row_of_id.get(&link.parent_id).copied().filter(|_| node.kind != Kind::Fold)
-        };
-        let step = Step { name: catalog.name_of(node.site), worker: parent.is_none() };
-        let parent = parent.or_else(linked)?;
-        // Direct recursion shares a row, whose time the outermost call has already given.
-        let recursive = !step.worker && self.rows[parent].step.name == step.name;
-        let row = if recursive { parent } else { self.row(parent, step) };
-        let sums = &mut self.rows[row].sums;
-        sums.calls = sums.calls.saturating_add(node.calls());
-        if !recursive && node.kind != Kind::Open {
-            sums.ns = sums.ns.saturating_add(node.local_ns());
+    /// Whether the node at `index` is the call, one of its polls, or the call in an earlier slice.
+    fn is_part(&self, frame: &IndexedFrame<'_>, index: usize) -> bool {
+        let contents = frame.piece.frame;
+        let tie = Tie::to_own_call(&contents.thread, &contents.nodes[index]);
+        self.call.position == Position { frame: frame.number, node: index }
+            || (tie.is_some() && tie == Tie::to_own_call(&self.call.thread, &self.call.node))
+    }
+
+    /// Adds the node at `top` and all below it. Returns the least index among them.
+    fn add_branch(&mut self, frame: &IndexedFrame<'_>, top: usize) -> usize {
+        let (piece, nodes) = (frame.piece, &frame.piece.frame.nodes);
+        let top_depth = nodes[top].depth;
+        let first = top - nodes[..top].iter().rev().take_while(|it| it.depth > top_depth).count();
+        // The rows of the ancestors of the node being visited.
+        let mut above: Vec<usize> = Vec::new();
+        for index in (first..=top).rev() {
+            let node = &nodes[index];
+            above.truncate((node.depth - top_depth) as usize);
+            // A scope on the call's own stack counts there, whichever parent it names, because
+            // the call spent that time.
+            let row = match above.last() {
+                _ if self.is_part(frame, index) => 0,
+                Some(&parent) => self.add_child(parent, piece, node, false),
+                None => match self.add_worker(piece, node) {
+                    Some(row) => row,
+                    None => return top,
+                },
+            };
+            let sums = &mut self.rows[row].sums;
+            sums.writer_ns = sums.writer_ns.saturating_add(node.waited_ns());
+            if piece.catalog.site(node.site).is_lock && node.kind != Kind::Open {
+                self.add_lock_wait(row, piece, node);
+            }
+            if let Some(tie) = Tie::to_workers(&piece.frame.thread, node) {
+                self.remember_parent(tie, row, node);
+            }
+            above.push(row);
+        }
+        first
+    }
+
+    fn add_worker(&mut self, piece: Piece<'_>, node: &Node) -> Option<usize> {
+        let thread = &piece.frame.thread;
+        let parent = *self.parents.get(&Tie::to_parent(thread, node)?)?;
+        let row = self.add_child(parent.row, piece, node, true);
+        // A worker that wakes its parent often loses its CPU to it, before its own scope can end.
+        let runnable_ns = node.local_usage(thread.measures).runnable_ns;
+        let overrun_ns = node.end_ns.saturating_sub(parent.end_ns).saturating_sub(runnable_ns);
+        if node.kind != Kind::Open && overrun_ns > node.local_ns() / OVERRUN_FRACTION {
+            let sums = &mut self.rows[row].sums;
+            sums.not_awaited_ns = sums.not_awaited_ns.saturating_add(node.local_ns());
         }
         Some(row)
     }
 
+    /// Counts `node` below the row `parent`, and returns its own row.
+    fn add_child(&mut self, parent: usize, piece: Piece, node: &Node, is_worker: bool) -> usize {
+        let step = Step { name: piece.catalog.name_of(node.site), is_worker };
+        // Direct recursion shares a row, which has its time from the outermost call.
+        let is_recursive = !is_worker && self.rows[parent].step.name == step.name;
+        let row = if is_recursive { parent } else { self.row(parent, step) };
+        let sums = &mut self.rows[row].sums;
+        sums.calls = sums.calls.saturating_add(node.calls());
+        // The slice in which an open scope ends has all of its time and usage.
+        if !is_recursive && node.kind != Kind::Open {
+            sums.ns = sums.ns.saturating_add(node.local_ns());
+            sums.usage += node.local_usage(piece.frame.thread.measures);
+        }
+        row
+    }
+
+    /// The row for `step` below the row `parent`, added if new.
     fn row(&mut self, parent: usize, step: Step) -> usize {
         let row = self.paths.add(Some(parent as u32), step) as usize;
         if row == self.rows.len() {
-            self.rows.push(Row { step, sums: Sums::default(), children: Vec::new() });
+            let sums = Sums::default();
+            self.rows.push(Row { step, sums, lock_waits: None, children: Vec::new() });
             self.rows[parent].children.push(row);
         }
         row
     }
 
-    fn remember_parent(&mut self, id: u64, row: usize) {
-        if self.row_of_id.len() < MAX_PARENTS {
-            self.found_parents |= self.row_of_id.insert(id, row) != Some(row);
+    fn add_lock_wait(&mut self, row: usize, piece: Piece<'_>, node: &Node) {
+        let lock = piece.catalog.name_of(node.site);
+        let empty = || Box::new(LockWaits { lock, sums: Sums::default(), longest: None });
+        let LockWaits { sums, longest, .. } =
+            &mut **self.rows[row].lock_waits.get_or_insert_with(empty);
+        sums.calls = sums.calls.saturating_add(node.calls());
+        sums.ns = sums.ns.saturating_add(node.local_ns().saturating_sub(node.waited_ns()));
+        sums.usage += node.local_usage(piece.frame.thread.measures);
+        if node.kind != Kind::Fold && longest.as_ref().is_none_or(|it| it.ns < node.local_ns()) {
+            *longest = Some(Wait::new(piece, node));
+        }
+    }
+
+    fn remember_parent(&mut self, tie: Tie, row: usize, node: &Node) {
+        let end_ns = match node.kind {
+            _ if row == 0 => self.call.node.end_ns,
+            // A poll does not tell when its future ends.
+            Kind::Poll => u64::MAX,
+            _ => node.end_ns,
+        };
+        if let Some(known) = self.parents.get_mut(&tie) {
+            known.end_ns = known.end_ns.max(end_ns);
+        } else if self.parents.len() < MAX_PARENTS {
+            self.parents.insert(tie, Parent { row, end_ns });
+            self.new_parents.push(tie);
         } else {
-            self.too_many_parents = true;
+            self.lacks_workers = true;
         }
     }
 
-    fn add_value(&mut self, name: NameId, datum: Datum, in_caller: bool) {
-        match self
-            .values
-            .iter_mut()
-            .find(|known| (known.name, known.in_caller) == (name, in_caller))
-        {
-            Some(known) => {
-                known.count += 1;
-                known.first.extend(Some(datum).filter(|_| known.count <= FIRST_VALUES as u64));
-            }
-            None => self.values.push(Recorded { name, count: 1, first: vec![datum], in_caller }),
+    fn add_value(&mut self, name: NameId, datum: &Datum, in_caller: bool) {
+        let is_same = |known: &&mut Recorded| known.name == name && known.in_caller == in_caller;
+        let Some(known) = self.values.iter_mut().find(is_same) else {
+            return self.values.push(Recorded {
+                name,
+                count: 1,
+                first: vec![datum.clone()],
+                in_caller,
+            });
+        };
+        known.count += 1;
+        if known.first.len() < FIRST_VALUES {
+            known.first.push(datum.clone());
         }
     }
 
-    /// Keeps a value from a scope that was running when the call began, perhaps slices ago.
-    fn note_nearby(&mut self, name: NameId, value: &Value, scope: &Node, frame: &Frame) {
-        let own = &self.call.node;
-        let may_be_caller = scope.kind == Kind::Open || scope.end_ns >= own.end_ns;
-        if frame.thread.key == self.call.thread.key
-            && may_be_caller
-            && scope.depth < own.depth
-            && value.at_ns <= own.start_ns
-        {
-            let caller = (scope.depth, scope.start_ns);
-            self.around.retain(|known| (known.0, known.2.0) != (name, caller.0));
-            self.around.push((name, value.datum.clone(), caller));
+    /// Lists the callers' values whose names the call did not record. The innermost caller wins.
+    fn keep_values_of_callers(&mut self, frame: &IndexedFrame<'_>) {
+        if self.caller_values.is_empty() {
+            return;
         }
-    }
-
-    fn keep_values_of_callers(&mut self, frame: &Frame) {
-        let mut depth = self.call.node.depth;
-        for node in frame.nodes.iter().skip(self.call.place.1) {
-            if node.depth < depth {
-                depth = node.depth;
-                for (name, datum, caller) in self.around.clone() {
-                    let known = self.values.iter().any(|known| known.name == name);
-                    if caller == (depth, node.start_ns) && !known {
-                        self.add_value(name, datum, true);
-                    }
-                }
+        // An earlier poll may have had other callers.
+        let callers = frame.callers_of(self.call.position.node);
+        let callers: HashSet<ScopeKey> =
+            callers.map(|caller| ScopeKey::of(&frame.piece.frame.nodes[caller])).collect();
+        let mut values = Vec::from_iter(std::mem::take(&mut self.caller_values).into_values());
+        values.retain(|value| callers.contains(&value.caller));
+        values.sort_by_key(|value| (Reverse(value.caller.depth), value.number));
+        for value in values {
+            if self.values.iter().all(|known| known.name != value.name) {
+                self.add_value(value.name, &value.datum, true);
             }
         }
     }

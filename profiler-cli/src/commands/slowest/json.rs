@@ -1,8 +1,10 @@
 //! The fields of `slowest --json`.
 
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use crate::analysis::slow_call::holder::Certainty;
+use crate::analysis::slow_call::reason::Reason;
 use crate::output::Table;
 
 #[derive(Serialize)]
@@ -26,6 +28,10 @@ pub(super) struct Call<'a> {
     pub(super) thread_name: &'a str,
     pub(super) panicked: bool,
     pub(super) cancelled: bool,
+    /// A field for each measure.
+    #[serde(flatten)]
+    pub(super) usage: Map<String, Value>,
+    pub(super) rough_states: Option<bool>,
     pub(super) values: Vec<Values<'a>>,
 }
 
@@ -41,13 +47,44 @@ pub(super) struct Values<'a> {
 pub(super) struct SlowCall<'a> {
     #[serde(flatten)]
     pub(super) call: Call<'a>,
-    pub(super) cause: Option<Cause>,
+    pub(super) cause: Option<Cause<'a>>,
     pub(super) tree: Table<'a>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Cause {
-    pub(super) path: Vec<String>,
+pub(super) struct Cause<'a> {
+    pub(super) path: Vec<&'a str>,
     pub(super) kind: &'static str,
     pub(super) extra_ns: i64,
+    pub(super) reason: Option<&'static str>,
+    pub(super) holder: Option<Holder<'a>>,
+    pub(super) holder_certainty: Option<&'static str>,
+    pub(super) sentences: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Holder<'a> {
+    pub(super) thread_name: &'a str,
+    pub(super) path: Vec<&'a str>,
+}
+
+pub(super) fn reason(reason: Reason) -> Option<&'static str> {
+    match reason {
+        Reason::Running => Some("running"),
+        Reason::Preempted => Some("preempted"),
+        Reason::Blocked => Some("blocked"),
+        Reason::Lock => Some("lock"),
+        Reason::PageFaults => Some("page_faults"),
+        // The cause's `kind` tells these two.
+        Reason::Writer | Reason::BetweenPolls => None,
+        Reason::NotMeasured | Reason::NotTold | Reason::TooSmall => None,
+    }
+}
+
+pub(super) fn certainty(certainty: Certainty) -> &'static str {
+    match certainty {
+        Certainty::Held => "held",
+        Certainty::Probable => "probable",
+        Certainty::LastTaker => "last_taker",
+    }
 }

@@ -2,23 +2,29 @@
 
 mod json;
 mod print;
+mod shown;
+mod survey;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use profiler_log::{Kind, NameId, Node, printable, readable_ns};
+use profiler_log::{NameId, printable, readable_ns};
 
-use crate::analysis::ancestors::Ancestors;
 use crate::analysis::condition::{Condition, Matches};
-use crate::analysis::slow_call::ranking::{self, Order, Ranking};
+use crate::analysis::slow_call::cause::Cause;
+use crate::analysis::slow_call::comparison::Comparison;
+use crate::analysis::slow_call::gather::{Limits, gather};
+use crate::analysis::slow_call::holder::check_holders;
+use crate::analysis::slow_call::ranking::{Call, Order, Ranking};
 use crate::analysis::slow_call::subtree::Subtree;
 use crate::error::{Error, Result, Verdict};
-use crate::input::{Input, InputArgs, NO_WALL_TIMES, Piece, Run};
+use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
 use crate::names;
 use crate::output::{self, FormatArgs, counted};
+use survey::Survey;
 
-/// Each level of workers that have workers of their own can take a pass.
-const MAX_PASSES: usize = 32;
+/// The user has asked for these calls, so none is abandoned. `--max-memory` still applies.
+const LIMITS: Limits = Limits { passes: 32, entries: usize::MAX, visits_per_node: usize::MAX };
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +33,7 @@ Examples:
   perfinfo slowest request --where id=17   one request against a typical one
   perfinfo slowest LidarDetection perf.INFO --top 1";
 
-/// Which calls were slowest, and which children made them so, against a typical call?
+/// Which calls were slowest, where did their extra time go, and why?
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -57,12 +63,18 @@ struct Answer {
     run: Run,
     name: NameId,
     ranking: Ranking,
-    /// Whether a call's place among all calls is known. A fold does not say which came first.
+    /// Whether each call's place among all calls is known. Folded calls have no order.
     is_numbered: bool,
-    by_wall: bool,
     typical: Subtree,
-    slowest: Vec<Subtree>,
+    /// Slowest first.
+    slowest: Vec<SlowCall>,
     notes: Vec<String>,
+}
+
+struct SlowCall {
+    tree: Subtree,
+    /// `None` if it was no slower than the typical call.
+    cause: Option<Cause>,
 }
 
 pub(crate) fn run(args: &Args) -> Result<Verdict> {
@@ -87,15 +99,14 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     if args.wall && !run.has_wall_times(name) {
         notes.push(format!("the figures leave out folded calls: {NO_WALL_TIMES}"));
     }
-    let all = outermost(survey.rankings);
-    let chosen = (!matches.is_empty()).then(|| outermost(survey.chosen));
+    let all = survey.all.ranked(Ranking::is_empty);
+    let chosen = (!matches.is_empty()).then(|| survey.chosen.ranked(Ranking::is_empty));
     if let Some(chosen) = &chosen {
         notes.extend(notes_on_choice(chosen, survey.folded_matches, typed)?);
         notes.extend(matches.iter().find_map(Matches::caveat));
-        let is_cut = matches.iter().any(|it| !it.is_whole);
-        notes.extend(
-            is_cut.then(|| "--where may have missed distant callers or children".to_owned()),
-        );
+        if matches.iter().any(|it| !it.is_whole) {
+            notes.push("--where may have missed distant callers or children".to_owned());
+        }
     }
     let Some(typical) = all.typical() else {
         return Err(Error::new(match all.folded {
@@ -107,32 +118,28 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             ),
         }));
     };
-    let subtree = |call: &ranking::Call| Subtree::new(call.clone(), &run.catalog);
-    let mut trees: Vec<Subtree> = [typical]
-        .into_iter()
-        .chain(&chosen.as_ref().unwrap_or(&all).slowest)
-        .map(subtree)
-        .collect();
-    if !gather(&input, &mut trees, survey.has_workers)? {
+    let calls = [typical].into_iter().chain(&chosen.as_ref().unwrap_or(&all).slowest);
+    let subtree = |call: &Call| Subtree::new(call.clone(), &run.catalog);
+    let mut trees: Vec<Subtree> = calls.map(subtree).collect();
+    // A log that is still being written gains names, so the catalog must be the latest pass's.
+    let run = gather(&input, &mut trees, survey.has_workers, LIMITS)?;
+    if trees.iter().any(|tree| tree.lacks_workers) {
         notes.push("workers are too many or too deeply nested; some are left out".to_owned());
     }
     let typical = trees.remove(0);
-    let (is_numbered, ranking) = (all.folded == 0 && chosen.is_none(), chosen.unwrap_or(all));
-    let answer = Answer {
-        run,
-        name,
-        ranking,
-        is_numbered,
-        by_wall: args.wall,
-        typical,
-        slowest: trees,
-        notes,
-    };
+    let explain = |tree| SlowCall { cause: Cause::of(&Comparison::new(&tree, &typical)), tree };
+    let mut slowest: Vec<SlowCall> = trees.into_iter().map(explain).collect();
+    let waits = slowest.iter_mut().flat_map(|call| &mut call.cause).flat_map(Cause::waits);
+    let run = check_holders(&input, waits)?.unwrap_or(run);
+
+    let is_numbered = all.folded == 0 && chosen.is_none();
+    let ranking = chosen.unwrap_or(all);
+    let answer = Answer { run, name, ranking, is_numbered, typical, slowest, notes };
     output::to_stdout(|out| answer.write(out, args.format.get()))?;
     Ok(Verdict::Pass)
 }
 
-/// A log does not say which of the two settings folded a call.
+/// Names both settings that fold calls, because a log does not say which of them did.
 fn how_to_keep(typed: &str) -> String {
     format!(
         "record with PROFILER_MAX_CHILDREN=0 to keep them, \
@@ -140,11 +147,7 @@ fn how_to_keep(typed: &str) -> String {
     )
 }
 
-/// A recursion whose outermost call never ended still has its inner ones.
-fn outermost([outer, inner]: [Ranking; 2]) -> Ranking {
-    if outer.slowest.is_empty() && outer.folded == 0 { inner } else { outer }
-}
-
+/// Finds the calls that fit `condition`. `values` has the names of all values in the input.
 fn matches_of(
     condition: &Condition,
     values: &BTreeSet<NameId>,
@@ -153,14 +156,12 @@ fn matches_of(
 ) -> Result<Matches> {
     let name = names::find(&condition.name, values.iter().map(|&id| (id, run.catalog.name(id))))?;
     let matches = Matches::find(input, condition, name)?;
-    let (name, wanted) = (&condition.name, printable(&condition.wanted));
-    match matches.is_recorded {
-        true => Ok(matches),
-        false => {
-            let caveat = matches.caveat().map(|it| format!("; {it}")).unwrap_or_default();
-            Err(Error::new(format!("no call in the log recorded {name}={wanted}{caveat}")))
-        }
+    if matches.is_recorded {
+        return Ok(matches);
     }
+    let (name, wanted) = (&condition.name, printable(&condition.wanted));
+    let caveat = matches.caveat().map(|it| format!("; {it}")).unwrap_or_default();
+    Err(Error::new(format!("no call in the log recorded {name}={wanted}{caveat}")))
 }
 
 /// What to say of the calls that `--where` chose. It is an error if none can be shown.
@@ -177,109 +178,4 @@ fn notes_on_choice(chosen: &Ranking, folded: u64, typed: &str) -> Result<Vec<Str
         .into_iter()
         .chain(["the typical call is that of all, whatever --where".into()])
         .collect())
-}
-
-#[derive(Default)]
-struct Survey {
-    /// The calls that are in no other of their name, then those that are.
-    rankings: [Ranking; 2],
-    /// The same, of the written calls that fit `--where`.
-    chosen: [Ranking; 2],
-    /// The calls in folds of which some call may fit it.
-    folded_matches: u64,
-    has_workers: bool,
-    folded_workers: u64,
-}
-
-impl Survey {
-    fn read(input: &Input, name: NameId, order: Order, matches: &mut [Matches]) -> Result<Self> {
-        let (mut this, mut number, mut inside) = (Self::default(), 0, Ancestors::default());
-        input.read(|piece| {
-            let fits = Vec::from_iter(matches.iter_mut().map(|it| it.of_nodes(piece)));
-            for (index, nested) in this.calls_in(piece, name, &mut inside).into_iter().rev() {
-                let (place, node) = ((number, index), &piece.frame.nodes[index]);
-                this.rankings[usize::from(nested)].add(piece, place, order);
-                if fits.is_empty() || !fits.iter().all(|fits| fits[index]) {
-                    continue;
-                }
-                match node.fold() {
-                    Some(fold) => {
-                        this.folded_matches = this.folded_matches.saturating_add(fold.count)
-                    }
-                    None => this.chosen[usize::from(nested)].add(piece, place, order),
-                }
-            }
-            number += 1;
-            Ok(())
-        })?;
-        Ok(this)
-    }
-
-    /// The indices of the frame's calls of `name`, last first, and whether each lies in another.
-    fn calls_in(
-        &mut self,
-        piece: Piece,
-        name: NameId,
-        inside: &mut Ancestors<bool>,
-    ) -> Vec<(usize, bool)> {
-        let mut calls = Vec::new();
-        inside.walk(&piece.frame.nodes, |index, node, is_inside| {
-            let works_for_name = works_for(node, name, piece);
-            self.has_workers |= works_for_name;
-            if works_for_name && node.kind == Kind::Fold {
-                self.folded_workers = self.folded_workers.saturating_add(node.calls());
-            }
-            let nested = works_for_name || is_inside == Some(true);
-            let named = piece.is_named(node, name);
-            if named && node.calls() > 0 {
-                calls.push((index, nested));
-            }
-            nested || named
-        });
-        calls
-    }
-
-    fn notes(&self, by_wall: bool) -> Vec<String> {
-        let [outer, inner] = &self.rankings;
-        let mut notes = Vec::new();
-        if outer.times.count() > 0 && inner.times.count() > 0 {
-            let calls = counted(inner.times.count(), "recursive call");
-            notes.push(format!("only outermost calls are ranked; {calls} lie within them"));
-        }
-        if outer.folded > 0 {
-            let (calls, longest) =
-                (counted(outer.folded, "call"), readable_ns(outer.longest_folded_ns));
-            notes.push(format!("{calls} folded and not shown; the longest took {longest}"));
-        }
-        if self.folded_workers > 0 {
-            let calls = counted(self.folded_workers, "worker call");
-            notes.push(format!("{calls} folded, and so shown under no caller"));
-        }
-        if !by_wall && outer.longest_wall_ns > outer.times.max() {
-            let wall = readable_ns(outer.longest_wall_ns);
-            notes.push(format!("ranked by busy time; --wall ranks by latency, up to {wall} here"));
-        }
-        notes
-    }
-}
-
-fn works_for(node: &Node, name: NameId, piece: Piece) -> bool {
-    node.link().is_some_and(|link| piece.catalog.path(link.path).contains(&name))
-}
-
-/// Fills the subtrees, and returns whether all workers were reached.
-fn gather(input: &Input, trees: &mut [Subtree], has_workers: bool) -> Result<bool> {
-    for _ in 0..MAX_PASSES {
-        trees.iter_mut().for_each(Subtree::begin_pass);
-        let mut number = 0;
-        input.read(|piece| {
-            trees.iter_mut().for_each(|tree| tree.add(piece.frame, number, piece.catalog));
-            number += 1;
-            Ok(())
-        })?;
-        if !has_workers || !trees.iter().any(Subtree::found_parents) {
-            return Ok(!has_workers || !trees.iter().any(|tree| tree.too_many_parents));
-        }
-    }
-    Ok(false)
 }

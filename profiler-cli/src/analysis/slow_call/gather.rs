@@ -1,0 +1,165 @@
+//! Fills the subtrees of any number of calls, in passes over the input that they all share.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use super::caller_values::{EarlierValues, IndexedFrame};
+use super::subtree::{Subtree, Tie};
+use crate::error::Result;
+use crate::input::{Input, Piece, Run};
+
+/// Bounds on the time and memory that gathering takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    /// Workers can come before their parent in the log, so each level of workers can take a pass.
+    pub(crate) passes: usize,
+    /// The most [entries](Subtree::entries) in all subtrees. One subtree gets a quarter at most.
+    pub(crate) entries: usize,
+    /// How often a frame's nodes are visited on average. Calls that lie in each other share nodes.
+    pub(crate) visits_per_node: usize,
+}
+
+/// Fills `trees`. Where the limits do not allow for all, the last ones are abandoned.
+///
+/// Without `has_workers` one pass is enough. Returns what the last pass knows of the input.
+pub(crate) fn gather(
+    input: &Input,
+    trees: &mut [Subtree],
+    has_workers: bool,
+    limits: Limits,
+) -> Result<Run> {
+    let mut gatherer = Gatherer::new(trees, limits);
+    let mut passes = 0;
+    loop {
+        let run = gatherer.pass(input)?;
+        passes += 1;
+        if !has_workers {
+            for tree in trees {
+                tree.lacks_workers = false;
+            }
+            return Ok(run);
+        }
+        if passes == limits.passes || !gatherer.needs_pass.contains(&true) {
+            for (tree, needs_pass) in gatherer.trees.iter_mut().zip(gatherer.needs_pass) {
+                tree.lacks_workers |= needs_pass;
+            }
+            return Ok(run);
+        }
+    }
+}
+
+/// A node that belongs in a subtree with all below it, both by their indices.
+#[derive(Clone, Copy, Debug)]
+struct Top {
+    tree: usize,
+    node: usize,
+}
+
+struct Gatherer<'a> {
+    trees: &'a mut [Subtree],
+    limits: Limits,
+    /// The calls themselves, by the numbers of their frames.
+    calls: HashMap<u64, Vec<Top>>,
+    /// The subtrees that want the nodes with each tie.
+    wanted: HashMap<Tie, Vec<usize>>,
+    /// For each subtree, whether the next pass must fill it. That is so again whenever it meets a
+    /// new parent, whose workers may have gone by.
+    needs_pass: Vec<bool>,
+    /// The sum of the subtrees' entries.
+    entries: usize,
+    /// The subtrees from this index on are all abandoned.
+    first_abandoned: usize,
+}
+
+impl<'a> Gatherer<'a> {
+    fn new(trees: &'a mut [Subtree], limits: Limits) -> Self {
+        let mut calls: HashMap<u64, Vec<Top>> = HashMap::default();
+        let mut wanted: HashMap<Tie, Vec<usize>> = HashMap::default();
+        for (index, tree) in trees.iter_mut().enumerate() {
+            let position = tree.call.position;
+            calls.entry(position.frame).or_default().push(Top { tree: index, node: position.node });
+            let own = Tie::to_own_call(&tree.call.thread, &tree.call.node);
+            for tie in own.into_iter().chain(tree.take_new_parents()) {
+                wanted.entry(tie).or_default().push(index);
+            }
+        }
+        let (needs_pass, first_abandoned) = (vec![true; trees.len()], trees.len());
+        Self { trees, limits, calls, wanted, needs_pass, entries: 0, first_abandoned }
+    }
+
+    fn pass(&mut self, input: &Input) -> Result<Run> {
+        let is_filled = std::mem::replace(&mut self.needs_pass, vec![false; self.trees.len()]);
+        for (tree, _) in self.trees.iter_mut().zip(&is_filled).filter(|(_, filled)| **filled) {
+            tree.begin_pass();
+        }
+        self.entries = self.trees.iter().map(Subtree::entries).sum();
+        let (mut number, mut earlier) = (0, EarlierValues::default());
+        input.read(|piece| {
+            let mut tops = self.tops_in(piece, number);
+            tops.retain(|top| is_filled[top.tree]);
+            if !tops.is_empty() {
+                tops.sort_unstable_by_key(|top| (top.tree, Reverse(top.node)));
+                self.add(&IndexedFrame::new(piece, number), &tops, &earlier);
+            }
+            earlier.add(piece);
+            number += 1;
+            Ok(())
+        })
+    }
+
+    fn tops_in(&self, piece: Piece<'_>, number: u64) -> Vec<Top> {
+        let (thread, nodes) = (&piece.frame.thread, &piece.frame.nodes);
+        let mut tops = self.calls.get(&number).cloned().unwrap_or_default();
+        // The frames of a log that is still being written can differ from pass to pass.
+        tops.retain(|top| {
+            nodes.get(top.node).is_some_and(|it| it.site == self.trees[top.tree].call.node.site)
+        });
+        for (index, node) in nodes.iter().enumerate().filter(|(_, node)| !node.is_plain()) {
+            for tie in [Tie::to_own_call(thread, node), Tie::to_parent(thread, node)] {
+                if let Some(trees) = tie.and_then(|tie| self.wanted.get(&tie)) {
+                    tops.extend(trees.iter().map(|&tree| Top { tree, node: index }));
+                }
+            }
+        }
+        tops
+    }
+
+    fn add(&mut self, frame: &IndexedFrame<'_>, tops: &[Top], earlier: &EarlierValues) {
+        let nodes = frame.piece.frame.nodes.len();
+        let mut visits_left = nodes.saturating_mul(self.limits.visits_per_node);
+        for tops in tops.chunk_by(|a, b| a.tree == b.tree) {
+            let index = tops[0].tree;
+            let tree = &mut self.trees[index];
+            if tree.is_abandoned || visits_left == 0 {
+                self.abandon(index);
+                continue;
+            }
+            self.entries -= tree.entries();
+            let visits = tree.add(frame, tops.iter().map(|top| top.node), earlier);
+            self.entries += tree.entries();
+            visits_left = visits_left.saturating_sub(visits);
+            for tie in tree.take_new_parents() {
+                self.wanted.entry(tie).or_default().push(index);
+                self.needs_pass[index] = true;
+            }
+            if tree.entries() > self.limits.entries / 4 {
+                self.abandon(index);
+            }
+            while self.entries > self.limits.entries && self.first_abandoned > 0 {
+                self.first_abandoned -= 1;
+                self.abandon(self.first_abandoned);
+            }
+        }
+    }
+
+    fn abandon(&mut self, index: usize) {
+        let tree = &mut self.trees[index];
+        if !tree.is_abandoned {
+            self.entries -= tree.entries();
+            tree.abandon();
+            self.entries += tree.entries();
+            self.needs_pass[index] = false;
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The pass that ranks the calls of the chosen name.
+
+use profiler_log::{Kind, NameId, readable_ns};
+
+use crate::analysis::condition::Matches;
+use crate::analysis::slow_call::nesting::{ByNesting, Nesting};
+use crate::analysis::slow_call::ranking::{Order, Position, Ranking};
+use crate::error::Result;
+use crate::input::{Input, Piece};
+use crate::output::counted;
+
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) all: ByNesting<Ranking>,
+    /// The written calls that fit `--where`.
+    pub(super) chosen: ByNesting<Ranking>,
+    /// How many calls are in folds of which some call may fit `--where`.
+    pub(super) folded_matches: u64,
+    /// Whether any scope works for a call of the name.
+    pub(super) has_workers: bool,
+    folded_workers: u64,
+}
+
+impl Survey {
+    pub(super) fn read(
+        input: &Input,
+        name: NameId,
+        order: Order,
+        matches: &mut [Matches],
+    ) -> Result<Self> {
+        let (mut this, mut frame, mut nesting) = (Self::default(), 0, Nesting::default());
+        input.read(|piece| {
+            this.note_workers(piece, name);
+            // For each condition, whether each node fits it.
+            let fits = Vec::from_iter(matches.iter_mut().map(|it| it.of_nodes(piece)));
+            for &call in nesting.calls_in(piece).iter().filter(|call| call.name == name) {
+                let position = Position { frame, node: call.index };
+                this.all.of(call).add(piece, position, order);
+                if fits.is_empty() || !fits.iter().all(|fits| fits[call.index]) {
+                    continue;
+                }
+                if let Some(fold) = piece.frame.nodes[call.index].fold() {
+                    this.folded_matches = this.folded_matches.saturating_add(fold.count);
+                } else {
+                    this.chosen.of(call).add(piece, position, order);
+                }
+            }
+            frame += 1;
+            Ok(())
+        })?;
+        Ok(this)
+    }
+
+    fn note_workers(&mut self, piece: Piece<'_>, name: NameId) {
+        for node in &piece.frame.nodes {
+            if node.link().is_some_and(|link| piece.catalog.path(link.path).contains(&name)) {
+                self.has_workers = true;
+                if node.kind == Kind::Fold {
+                    self.folded_workers = self.folded_workers.saturating_add(node.calls());
+                }
+            }
+        }
+    }
+
+    /// What the ranking leaves out.
+    pub(super) fn notes(&self, by_wall: bool) -> Vec<String> {
+        let ByNesting { outermost, inner } = &self.all;
+        let mut notes = Vec::new();
+        if outermost.times.count() > 0 && inner.times.count() > 0 {
+            let calls = counted(inner.times.count(), "recursive call");
+            notes.push(format!("only outermost calls are ranked; {calls} lie within them"));
+        }
+        if outermost.folded > 0 {
+            let calls = counted(outermost.folded, "call");
+            let longest = readable_ns(outermost.longest_folded_ns);
+            notes.push(format!("{calls} folded and not shown; the longest took {longest}"));
+        }
+        if self.folded_workers > 0 {
+            let calls = counted(self.folded_workers, "worker call");
+            notes.push(format!("{calls} folded, and so shown under no caller"));
+        }
+        if !by_wall && outermost.longest_wall_ns > outermost.times.max() {
+            let wall = readable_ns(outermost.longest_wall_ns);
+            notes.push(format!("ranked by busy time; --wall ranks by latency, up to {wall} here"));
+        }
+        notes
+    }
+}
