@@ -5,7 +5,7 @@ import { byteCount, counted, duration, percentile } from "./format.js";
 import { data, shortName } from "./model.js";
 /** @import { Scope } from "./data.js" */
 
-/** @typedef {Exclude<keyof Scope, "histogram" | "future" | "latency" | "exact">} ColumnKey */
+/** @typedef {Exclude<keyof Scope, "histogram" | "future" | "latency" | "exact" | "rough">} ColumnKey */
 /**
  * @typedef {object} Column
  * @property {ColumnKey} key
@@ -18,6 +18,8 @@ import { data, shortName } from "./model.js";
 const asCount = (count) => counted(count);
 /** @type {Column["format"]} */
 const asPercentile = (ns, { exact }) => percentile(ns, exact);
+/** @type {(format: Column["format"]) => Column["format"]} */
+const markedIfRough = (format) => (value, scope) => (scope.rough ? "~" : "") + format(value, scope);
 const hasStates = (/** @type {Scope} */ scope) => scope.running !== null;
 const hasAllocations = (/** @type {Scope} */ scope) => scope.allocations !== null;
 
@@ -33,10 +35,10 @@ const ALL_COLUMNS = [
   { key: "p99", title: "p99", format: asPercentile },
   { key: "max", title: "Max", format: duration },
   { key: "panics", title: "Panics", format: asCount, onlyIfAny: ({ panics }) => panics > 0 },
-  { key: "running", title: "Running", format: duration, onlyIfAny: hasStates },
-  { key: "runnable", title: "Runnable", format: duration, onlyIfAny: hasStates },
-  { key: "blocked", title: "Blocked", format: duration, onlyIfAny: hasStates },
-  { key: "pageFaults", title: "Faults", format: asCount, onlyIfAny: hasStates },
+  { key: "running", title: "Running", format: markedIfRough(duration), onlyIfAny: hasStates },
+  { key: "runnable", title: "Runnable", format: markedIfRough(duration), onlyIfAny: hasStates },
+  { key: "blocked", title: "Blocked", format: markedIfRough(duration), onlyIfAny: hasStates },
+  { key: "pageFaults", title: "Faults", format: markedIfRough(asCount), onlyIfAny: hasStates },
   { key: "allocations", title: "Allocs", format: asCount, onlyIfAny: hasAllocations },
   { key: "allocatedBytes", title: "Bytes", format: byteCount, onlyIfAny: hasAllocations },
 ];

@@ -19,6 +19,8 @@ export interface Data {
   stateColours: Record<"running" | "runnable" | "blocked", string>;
   series: Series[];
   scopes: Scope[];
+  /** What `?` and `~` mean in the summary's columns of usage. */
+  usageNotes: string[];
   /** By thread, then start; parents come before their children. */
   segments: SegmentRow[];
   baselines: BaselineRow[];
@@ -61,6 +63,8 @@ export interface Scope extends Spread {
   pageFaults: number | null;
   allocations: number | null;
   allocatedBytes: number | null;
+  /** Whether its calls are so short that their thread states and page faults are only roughly known. */
+  rough: boolean;
 }
 
 export interface Spread {
@@ -96,11 +100,13 @@ export interface Extra {
   thinnedChildren?: number;
   /** Absent if nothing was allocated, or allocations were not counted. */
   allocated?: { count: number; bytes: number };
+  /** For a wait for a lock, the thread that held the lock. */
+  holder?: string;
 }
 
 /**
- * `parent`, `series` and `baseline` are indices, or -1. `states` is `null` if they were not measured. For a future's
- * call, `start`, `length` and `states` are those of its last poll.
+ * `parent`, `series` and `baseline` are indices, or -1. `states` is `null` if they are unknown or rough, and may add
+ * up to a little less than the time. For a future's call, `start`, `length` and `states` are those of its last poll.
  */
 export type SegmentRow = [
   site: number,

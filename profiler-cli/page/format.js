@@ -19,9 +19,15 @@ export function unitOf(ns) {
  */
 export function duration(ns) {
   const [size, name] = unitOf(ns);
-  const value = ns / size;
-  const decimals = size === 1 ? 0 : Number(value < 99.95) + Number(value < 9.995);
-  return `${value.toFixed(decimals)} ${name}`;
+  return `${size === 1 ? ns.toFixed(0) : threeDigits(ns / size)} ${name}`;
+}
+
+/**
+ * @param {number} value At least 1.
+ * @returns {string}
+ */
+function threeDigits(value) {
+  return value.toFixed(Number(value < 99.95) + Number(value < 9.995));
 }
 
 /**
@@ -35,13 +41,13 @@ export function percentile(ns, exact) {
 
 /**
  * @param {number} bytes
- * @returns {string}
+ * @returns {string} The size in powers of 1024, as in perfinfo's tables.
  */
 export function byteCount(bytes) {
-  const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   let power = 0;
-  while (bytes / 1000 ** power >= 999.5) power++;
-  return `${power === 0 ? bytes : (bytes / 1000 ** power).toPrecision(3)} ${units[power]}`;
+  while (power < units.length - 1 && bytes / 1024 ** power >= 1023.5) power++;
+  return `${power === 0 ? bytes : threeDigits(bytes / 1024 ** power)} ${units[power]}`;
 }
 
 /**
@@ -67,7 +73,7 @@ export function counted(count, noun) {
  * @returns {string[]} What sets it apart from a plain call.
  */
 export function remarksOn(segment) {
-  const { fold, future, link, panicked, cancelled } = segment.extra;
+  const { fold, future, link, holder, panicked, cancelled } = segment.extra;
   const remarks = [];
   if (fold?.count) {
     const range = `${duration(fold.min)} to ${duration(fold.max)}`;
@@ -87,6 +93,7 @@ export function remarksOn(segment) {
       link >= 0 && segment.parent ? `Works for ${shortName(segment.parent.name)}` : "Works for another scope",
     );
   }
+  if (holder) remarks.push(`The lock was held by thread ${holder}`);
   if (panicked) remarks.push("Ended by a panic");
   if (cancelled) remarks.push("Cancelled");
   return remarks;

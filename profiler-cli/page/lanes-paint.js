@@ -15,9 +15,7 @@ import { cells, colourOf, data, shortName, THREAD_STATES } from "./model.js";
  */
 
 /** The height of the strip of thread states along the bottom of a box, in pixels. */
-const STATES_HEIGHT = 3;
-/** In a narrower box the strip could not be read. */
-const STATES_LEAST_WIDTH = 8;
+const STATES_HEIGHT = 8;
 
 /**
  * @param {Surface} surface
@@ -64,6 +62,15 @@ function stripeTile(colour) {
   return tile;
 }
 
+/**
+ * @param {number} left
+ * @param {number} right
+ * @returns {number} The width to paint. A box that can spare a pixel leaves it as a gap before its neighbour.
+ */
+function widthWithGap(left, right) {
+  return right - left > 4 ? right - left - 1 : right - left;
+}
+
 class LanePainter {
   /** @type {Target[]} */
   targets = [];
@@ -101,7 +108,7 @@ class LanePainter {
     const { pen } = this.surface;
     pen.globalAlpha = opacity;
     pen.fillStyle = paint;
-    pen.fillRect(left, top, right - left > 4 ? right - left - 1 : right - left, ROW - 1);
+    pen.fillRect(left, top, widthWithGap(left, right), ROW - 1);
     pen.globalAlpha = 1;
   }
 
@@ -193,7 +200,7 @@ class LanePainter {
       pen.strokeRect(left + 0.5, top + 0.5, right - left - 1, ROW - 2);
       pen.setLineDash([]);
     }
-    if (right - left >= STATES_LEAST_WIDTH) this.paintStates(target, segment);
+    this.paintStates(target, segment);
     if (panicked) this.fill({ left: Math.max(left, right - 3), right, top }, theme.alarm, 1);
     if (right - left < 28) return;
     const name = (fold?.count ? `${counted(fold.count)} × ` : "") + shortName(segment.name);
@@ -203,29 +210,28 @@ class LanePainter {
     const room = right - x - 4;
     const whole = fold?.count === 0 ? name : `${name}  ${time}`;
     const text = pen.measureText(whole).width <= room ? whole : fitted(pen, name, room);
-    write(this.surface, text, x, top + ROW / 2 - (segment.states ? 1 : 0), "left", theme.text);
+    write(this.surface, text, x, top + ROW / 2 - (segment.states ? STATES_HEIGHT / 2 : 0), "left", theme.text);
   }
 
   /**
-   * Divides the visible part of a box's bottom edge among the thread states. The log has only their sums, so the
-   * strip shows shares, and not when each state held.
+   * Stacks the thread states along the bottom of a box, each as high as its share of the time. They do not lie side by
+   * side, because the log has only their sums and not their order. The share that is unknown stays empty.
    * @param {Target} target
    * @param {Segment} segment
    */
-  paintStates({ left, right, top }, { states }) {
+  paintStates({ left, right, top }, { states, start, end, extra }) {
     if (!states) return;
     const { pen, theme } = this.surface;
-    const y = top + ROW - 1 - STATES_HEIGHT;
-    const known = states.running + states.runnable + states.blocked;
-    // A gap sets the strip off from a box of a similar colour.
+    const width = widthWithGap(left, right);
+    let y = top + ROW - 1 - STATES_HEIGHT;
+    // This also leaves a line above the strip, which sets it off from a box of a similar colour.
     pen.fillStyle = theme.card;
-    pen.fillRect(left, y - 1, right - left - 1, 1);
-    let x = left;
+    pen.fillRect(left, y - 1, width, STATES_HEIGHT + 1);
     for (const state of THREAD_STATES) {
-      const width = ((right - left - 1) * states[state]) / known;
+      const height = (STATES_HEIGHT * states[state]) / (extra.fold?.total ?? end - start);
       pen.fillStyle = data.stateColours[state];
-      pen.fillRect(x, y, width, STATES_HEIGHT);
-      x += width;
+      pen.fillRect(left, y, width, height);
+      y += height;
     }
   }
 }

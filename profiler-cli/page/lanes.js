@@ -1,6 +1,6 @@
 // Lays the timeline out as a lane per thread.
 
-import { cells, data, segments } from "./model.js";
+import { anyHasStates, cells, data, segments } from "./model.js";
 /** @import { Range } from "./address.js" */
 /** @import { Cell, Segment } from "./model.js" */
 
@@ -15,7 +15,7 @@ import { cells, data, segments } from "./model.js";
  */
 
 // Heights in pixels.
-export const ROW = 20;
+export const ROW = anyHasStates ? 26 : 20;
 export const RULER = 24;
 export const LANE_TITLE = 22;
 /** With more threads than this, those with nothing in view give up their place. */

@@ -17,7 +17,7 @@
  * @property {Kind} kind
  * @property {Extra} extra
  * @property {Baseline | undefined} baseline
- * @property {States | undefined} states Absent if they were not measured.
+ * @property {States | undefined} states Absent if they are unknown, or if the call is too short for them.
  * @property {Segment | undefined} caller The scope around it on its thread.
  * @property {Segment | undefined} parent The scope that it works for, or else `caller`.
  * @property {Segment[]} children The segments whose `caller` or `parent` it is.
@@ -58,6 +58,7 @@ const baselines = data.baselines.map(([count, median, exact, spikeAbove]) => ({
   spikeAbove: spikeAbove ?? Infinity,
 }));
 export const segments = linkSegments();
+export const anyHasStates = segments.some(({ states }) => states);
 /** @type {Cell[]} */
 export const cells = data.cells.map(([name, thread, depth, start, length, count, longest]) => ({
   name,

@@ -44,6 +44,7 @@ export class Summary {
       return make("th", { scope: "col" }, make("button", { className: "link", onclick }, title));
     });
     byId("summary-head").append(...headings);
+    byId("summary").append(...data.usageNotes.map((note) => make("p", { className: "keys" }, note)));
     byId("summary-wall").hidden = !data.scopes.some(({ future }) => future);
     byId("summary-wall").onclick = () => {
       this.byWall = !this.byWall;

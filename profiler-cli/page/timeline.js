@@ -7,7 +7,7 @@ import { byId, hideTip, make, onKeys, showTip, swatch } from "./dom.js";
 import { describe, duration } from "./format.js";
 import { paintLanes } from "./lanes-paint.js";
 import { placeLanes, ROW, RULER } from "./lanes.js";
-import { beganAt, cells, data, pollsOf, segments, THREAD_STATES } from "./model.js";
+import { anyHasStates, beganAt, cells, data, pollsOf, segments, THREAD_STATES } from "./model.js";
 /** @import { Target, View } from "./lanes-paint.js" */
 /** @import { Segment } from "./model.js" */
 
@@ -39,7 +39,7 @@ export class Timeline {
     byId("zoom-all").onclick = () => this.showAll();
     const legend = THREAD_STATES.map((state) => make("span", {}, swatch(data.stateColours[state]), state));
     byId("timeline-states").append(...legend);
-    byId("timeline-states").hidden = !segments.some(({ states }) => states);
+    byId("timeline-states").hidden = !anyHasStates;
     this.scroller.onscroll = this.repaint;
     new ResizeObserver(() => (this.canvas.style.height = `${this.scroller.clientHeight}px`)).observe(this.scroller);
     this.followPointer();

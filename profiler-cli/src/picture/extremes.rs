@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use profiler_log::{NameId, Node, SiteId, Thread};
 
-use super::spikes::spike_threshold;
 use crate::analysis::call_paths::CallPath;
 
 /// What the second pass recognises a scope by. All slices and polls of a scope share it.
@@ -56,11 +55,6 @@ pub(crate) struct Point {
     pub(crate) folded: bool,
     pub(crate) identity: Identity,
     pub(crate) link_target: Option<LinkTarget>,
-}
-
-/// Whether a call stands out from calls with this median.
-pub(crate) fn is_spike(busy_ns: u64, median_ns: u64) -> bool {
-    busy_ns > spike_threshold(median_ns)
 }
 
 /// A bounded sample of points. While they are few, it has them all. Beyond its limit it keeps the

@@ -18,6 +18,7 @@ mod run_long;
 mod series;
 mod shortlist;
 mod spikes;
+mod states;
 mod survey;
 mod svg;
 mod terminal;

@@ -66,6 +66,19 @@ impl Segment {
             fold.histogram = Histogram::default();
         }
     }
+
+    /// For a wait for a lock, the thread that held the lock, as in `mapper (814)`.
+    pub(crate) fn holder_label(&self) -> Option<String> {
+        self.node.holder().map(|holder| name_and_id(&holder.thread_name, holder.thread_id))
+    }
+}
+
+fn name_and_id(thread_name: &str, id: u64) -> String {
+    const LONGEST_NAME: usize = 40;
+    match thread_name {
+        "" => id.to_string(),
+        name => format!("{} ({id})", cut(&printable(name), LONGEST_NAME)),
+    }
 }
 
 /// The start and the end of a node's box. For a future's call they are those of its last poll.
@@ -191,7 +204,7 @@ impl Shortlist {
     pub(crate) fn thread_label(&self, key: u64) -> String {
         match self.threads.get(&key) {
             Some(Thread { name, id, .. }) if name.is_empty() => format!("thread {id}"),
-            Some(Thread { name, id, .. }) => format!("{} ({id})", cut(&printable(name), 40)),
+            Some(Thread { name, id, .. }) => name_and_id(name, *id),
             None => String::new(),
         }
     }

@@ -13,11 +13,6 @@ use crate::input::Piece;
 /// With fewer calls than this, nobody can tell which of them are the usual ones.
 const FEWEST_CALLS: u64 = 3;
 
-/// The longest time that does not yet stand out from calls with this median.
-pub(super) fn spike_threshold(median_ns: u64) -> u64 {
-    median_ns.saturating_add(median_ns / 2)
-}
-
 /// A call that is slow for its path.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Spike {
@@ -37,7 +32,7 @@ pub(super) struct Baseline {
 impl Baseline {
     /// Calls that take longer than this are spikes. `None` if the path has too few calls to tell.
     pub(super) fn threshold_ns(self) -> Option<u64> {
-        (self.count >= FEWEST_CALLS).then(|| spike_threshold(self.median_ns))
+        (self.count >= FEWEST_CALLS).then(|| self.median_ns.saturating_add(self.median_ns / 2))
     }
 }
 

@@ -99,7 +99,7 @@ export async function theTimelineShowsThreadStatesWhereMeasured(open) {
   await press(page, "ArrowUp");
   assert.match(
     await textOf(page, "#tip"),
-    /running 4\.00 ms, runnable 2\.00 ms, blocked 6\.00 ms 70 page faults 3 allocations of 4\.10 kB/,
+    /running 4\.00 ms, runnable 2\.00 ms, blocked 6\.00 ms 70 page faults 3 allocations of 4\.00 KiB/,
   );
 
   const unmeasured = await open("awkward");

@@ -31,7 +31,7 @@ export async function theTableHasUsageAndMarksApproximatePercentiles(open) {
   const page = await open("busy");
   assert.match(await textOf(page, "#summary-head"), /Wall .* Panics Running Runnable Blocked Faults Allocs Bytes/);
   await page.getByRole("button", { name: "Blocked" }).click();
-  assert.match(await textOf(page, "#summary-rows tr"), /^stage19 [^~]* 120 ms 2\.00 ms 6\.00 ms 70 3 4\.10 kB/);
+  assert.match(await textOf(page, "#summary-rows tr"), /^stage19 [^~]* 120 ms 2\.00 ms 6\.00 ms 70 3 4\.00 KiB/);
 
   await page.getByRole("searchbox").fill("InternalProc");
   assert.match(
@@ -40,8 +40,13 @@ export async function theTableHasUsageAndMarksApproximatePercentiles(open) {
   );
   assert.match(await textOf(page, "#histogram"), /p50, p90, p99 ~.*, ~.*, ~/);
   assert.equal(await page.locator("#summary-approximate").isVisible(), true);
-  await page.getByRole("searchbox").fill("stage");
-  assert.doesNotMatch(await textOf(page, "#summary-pair"), /~/);
+  assert.match(await textOf(page, "#summary"), /\? for some calls, thread states and page faults were not measured/);
+
+  // Its percentiles are exact, but its calls are too short for exact thread states.
+  await page.getByRole("searchbox").fill("stage9");
+  assert.match(await textOf(page, "#summary-rows"), /^stage9 [^~]* 0 ~30\.0 ms ~0 ns ~0 ns ~0 0 0 B/);
+  assert.match(await textOf(page, "#summary"), /~ rough: in calls under 2 ms/);
+  assert.equal(await page.locator("#summary-approximate").isVisible(), false);
 }
 
 export async function theSearchFindsANameAsShownOrInFull(open) {

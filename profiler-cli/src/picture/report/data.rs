@@ -102,6 +102,7 @@ pub(super) fn of<'a>(
         },
         series: series.collect(),
         scopes,
+        usage_notes: tables.usage_notes(most_scopes(room)),
         flame,
         flows: &tables.flows,
         timeline,

@@ -1,10 +1,10 @@
 //! The parts of the page's data that a page has up to 100,000 of. To save space, each is written as
 //! an array of its fields. `page/data.d.ts` declares the same arrays, and explains the fields.
 
-use profiler_log::States;
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 
 use super::shape::Extra;
+use crate::picture::states::Split;
 
 pub(super) struct SegmentRow {
     pub(super) site: usize,
@@ -16,7 +16,7 @@ pub(super) struct SegmentRow {
     pub(super) parent: Option<usize>,
     pub(super) series: Option<usize>,
     pub(super) baseline: Option<usize>,
-    pub(super) states: Option<States>,
+    pub(super) states: Option<Split>,
     pub(super) extra: Option<Box<Extra>>,
 }
 
@@ -33,7 +33,7 @@ impl Serialize for SegmentRow {
             row.serialize_element(&or_minus_one(index))?;
         }
         row.serialize_element(&self.states.map(|states| {
-            [states.running_ns, states.runnable_ns, states.blocked_ns, states.page_faults]
+            [states.running.ns, states.runnable.ns, states.blocked.ns, states.page_faults]
         }))?;
         if let Some(extra) = &self.extra {
             row.serialize_element(extra)?;

@@ -11,6 +11,7 @@ use crate::picture::cut;
 use crate::picture::extremes::LinkTarget;
 use crate::picture::series::Surveyed;
 use crate::picture::shortlist::{Priority, Segment, Shortlist, stretch_of};
+use crate::picture::states::Split;
 
 /// Returns the timeline, and how many values it leaves out.
 pub(super) fn timeline(
@@ -45,9 +46,9 @@ pub(super) fn timeline(
             segment.thinned_values + (segment.values.len() - values.len()) as u64;
         extra.thinned_children = segment.children.saturating_sub(relations.kept_children[index]);
         let (start_ns, end_ns) = stretch_of(node);
-        let (usage, local_ns) = (node.local_usage(thread.measures), node.local_ns());
-        let allocated = usage.allocated().filter(|allocated| allocated.count > 0);
+        let allocated = node.local_usage(thread.measures).allocated().filter(|it| it.count > 0);
         extra.allocated = allocated.map(|it| Allocated { count: it.count, bytes: it.bytes });
+        extra.holder = segment.holder_label();
         SegmentRow {
             site: sites.index(node.site),
             thread: threads.index(segment.lane),
@@ -58,7 +59,7 @@ pub(super) fn timeline(
             parent: relations.parents[index],
             series: segment.series,
             baseline: segment.path.map(|path| paths.index(path)),
-            states: usage.states(local_ns).filter(|_| local_ns > 0),
+            states: Split::of(node, thread),
             extra: (!is_default(&extra)).then(|| extra.into()),
         }
     });

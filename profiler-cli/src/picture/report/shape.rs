@@ -20,6 +20,7 @@ pub(super) struct Data<'a> {
     pub(super) state_colours: StateColours,
     pub(super) series: Vec<Series<'a>>,
     pub(super) scopes: Vec<Scope>,
+    pub(super) usage_notes: Vec<String>,
     pub(super) flame: Flame,
     pub(super) flows: &'a [Flow],
     #[serde(flatten)]
@@ -70,6 +71,7 @@ pub(super) struct Scope {
     pub(super) page_faults: Option<u64>,
     pub(super) allocations: Option<u64>,
     pub(super) allocated_bytes: Option<u64>,
+    pub(super) rough: bool,
 }
 
 #[derive(Serialize)]
@@ -126,6 +128,8 @@ pub(super) struct Extra {
     pub(super) number: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) allocated: Option<Allocated>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) holder: Option<String>,
 }
 
 #[derive(PartialEq, Serialize)]

@@ -1,7 +1,7 @@
 //! The summary's and the flame graph's part of the page's data. They count every call.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use profiler_log::{Distribution, NameId, Statistics, Totals};
 
@@ -10,6 +10,7 @@ use super::rows::FlameRow;
 use super::shape::{Flame, Flow, Scope, Spread};
 use crate::analysis::call_paths::CallPath;
 use crate::analysis::call_tree::{Branch, Tree};
+use crate::analysis::measure::{Measure, ROUGH_NOTE, UsageSum};
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
 use crate::output::{counted, grouped};
@@ -24,6 +25,13 @@ struct ListedScope {
     name: NameId,
     totals: Totals,
     threads: u64,
+}
+
+impl ListedScope {
+    fn usage(&self) -> UsageSum {
+        let Totals { usage, total_ns, ref times, .. } = self.totals;
+        UsageSum { usage, busy_ns: total_ns, calls: times.count() }
+    }
 }
 
 #[derive(Default)]
@@ -89,38 +97,50 @@ impl Tables {
         names: &mut Names,
         most: usize,
     ) -> (Vec<Scope>, Option<String>) {
-        let rows =
-            self.listed.iter().take(most).filter_map(|ListedScope { name, totals, threads }| {
-                let calls = surveyed.survey.get(Group::Scope(*name))?;
-                let times = &totals.times;
-                let (states, allocated) =
-                    (totals.usage.states(totals.total_ns), totals.usage.allocated());
-                Some(Scope {
-                    name: names.index(calls.scope),
-                    count: times.count(),
-                    folded: totals.folded,
-                    panics: totals.panics,
-                    threads: *threads,
-                    total: totals.total_ns,
-                    self_ns: totals.self_ns,
-                    wall: totals.wall_ns,
-                    busy: spread(times, calls),
-                    future: surveyed.run.is_future(calls.scope),
-                    latency: self.latency(calls.scope, &surveyed.run),
-                    running: states.map(|states| states.running_ns),
-                    runnable: states.map(|states| states.runnable_ns),
-                    blocked: states.map(|states| states.blocked_ns),
-                    page_faults: states.map(|states| states.page_faults),
-                    allocations: allocated.map(|allocated| allocated.count),
-                    allocated_bytes: allocated.map(|allocated| allocated.bytes),
-                })
-            });
+        let rows = self.listed.iter().take(most).filter_map(|listed| {
+            let ListedScope { name, totals, threads } = listed;
+            let calls = surveyed.survey.get(Group::Scope(*name))?;
+            let (times, usage) = (&totals.times, listed.usage());
+            Some(Scope {
+                name: names.index(calls.scope),
+                count: times.count(),
+                folded: totals.folded,
+                panics: totals.panics,
+                threads: *threads,
+                total: totals.total_ns,
+                self_ns: totals.self_ns,
+                wall: totals.wall_ns,
+                busy: spread(times, calls),
+                future: surveyed.run.is_future(calls.scope),
+                latency: self.latency(calls.scope, &surveyed.run),
+                running: usage.get(Measure::Running),
+                runnable: usage.get(Measure::Runnable),
+                blocked: usage.get(Measure::Blocked),
+                page_faults: usage.get(Measure::PageFaults),
+                allocations: usage.get(Measure::Allocations),
+                allocated_bytes: usage.get(Measure::AllocatedBytes),
+                rough: usage.is_rough(),
+            })
+        });
         let all = surveyed.survey.scopes().filter(|calls| calls.count() > 0).count();
         let note = (all > most).then(|| {
             let (most, all) = (grouped(most as u64), grouped(all as u64));
             format!("The summary has the {most} of {all} scopes that took most time; perfinfo summary has all.")
         });
         (rows.collect(), note)
+    }
+
+    /// Explains the marks in the columns of usage of the first `most` scopes, as `summary` does.
+    pub(super) fn usage_notes(&self, most: usize) -> Vec<String> {
+        let rows = || self.listed.iter().take(most).map(ListedScope::usage);
+        // The page has no columns for a group that no scope has, so there is no mark to explain.
+        let has_columns = |measure: &Measure| rows().any(|row| row.get(*measure).is_some());
+        let groups = Measure::ALL.into_iter().filter(has_columns).map(Measure::group);
+        let reasons = groups.flat_map(|group| rows().filter_map(move |row| row.why_unknown(group)));
+        let unknown = BTreeSet::from_iter(reasons).into_iter();
+        let unknown = unknown.map(|reason| format!("? for some calls, {reason}"));
+        let rough = rows().any(|row| row.is_rough()).then(|| ROUGH_NOTE.to_owned());
+        unknown.chain(rough).collect()
     }
 
     /// The `most` heaviest paths in pre-order, and a note if there are more.

@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use console::measure_text_width as width_of;
-use profiler_log::{Kind, NameId, printable, readable_ns};
+use profiler_log::{Kind, NameId, readable_ns};
 
 use super::By;
-use super::states::Split;
 use crate::output::{counted, grouped};
 use crate::picture::axis::Axis;
 use crate::picture::cells::Cell;
 use crate::picture::palette::{Colour, GREY, PALETTE};
 use crate::picture::series::{Selection, Surveyed};
 use crate::picture::shortlist::{Segment, Shortlist, stretch_of};
+use crate::picture::states::Split;
 use crate::picture::thinning::POINT_PRIORITY;
 use crate::picture::{Caption, cut};
 
@@ -195,7 +195,9 @@ fn notes_on(shortlist: &Shortlist, contents: &BTreeMap<u64, Content>) -> Vec<Str
         .flat_map(|content| &content.segments)
         .any(|segment| segment.priority.general >= POINT_PRIORITY)
     {
-        notes.push("! marks the worst spikes of each name.".to_owned());
+        notes.push(
+            "! marks the worst spikes of each name: calls that are slow for their path.".to_owned(),
+        );
     }
     let mut segments = contents.values().flat_map(|content| &content.segments);
     if segments.any(|segment| segment.node.calls() > 0 && segment.node.kind == Kind::Fold) {
@@ -311,9 +313,8 @@ impl Layout<'_> {
         if let Some(states) = states {
             tip += &format!("; {}", states.describe());
         }
-        if let Some(holder) = node.holder() {
-            let (name, id) = (printable(&holder.thread_name), holder.thread_id);
-            tip += &format!("; the lock was held by thread {name} ({id})");
+        if let Some(holder) = segment.holder_label() {
+            tip += &format!("; the lock was held by thread {holder}");
         }
         let name = if self.by == By::Thread { name } else { String::new() };
         Bar {

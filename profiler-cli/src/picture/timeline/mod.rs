@@ -1,14 +1,12 @@
 //! The timeline: when each frame or scope ran.
 
 mod lanes;
-mod states;
 mod svg;
 mod terminal;
 
 use super::PictureArgs;
-use super::extremes::is_spike;
 use super::plan::{Lanes, Plan};
-use super::series::{Figures, Surveyed};
+use super::series::Surveyed;
 use super::survey::Survey;
 use crate::error::{Result, Verdict};
 use crate::input::InputArgs;
@@ -49,12 +47,11 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         (By::Thread, Some(_)) => Lanes::ThreadsWithinSeries,
     });
     for series in &selection.series {
-        let Figures { median, p99, max, .. } = series.figures;
-        let mut spikes = series.extremes.slowest(SPIKES);
+        let worst_ns = series.spikes.first().map_or(0, |spike| spike.excess_ns);
         // Beside a large spike, marks on much smaller ones would only distract.
-        spikes
-            .retain(|point| is_spike(point.busy_ns, median) && point.busy_ns >= p99.max(max / 10));
-        plan.keep(&spikes, median);
+        let marked = series.spikes.iter().filter(|spike| spike.excess_ns >= worst_ns / 10);
+        let points = Vec::from_iter(marked.take(SPIKES).map(|spike| spike.point));
+        plan.keep(&points, series.figures.median);
     }
     let mut shortlist = plan.thin(&input, (&surveyed, &selection), SEGMENTS, CELLS)?;
     if shortlist.thinned > 0 {

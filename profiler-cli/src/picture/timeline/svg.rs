@@ -1,8 +1,8 @@
 //! The timeline as SVG.
 
 use super::lanes::{Bar, Look, Picture};
-use super::states::{STATES, Split};
 use crate::picture::palette::Colour;
+use crate::picture::states::{STATES, Split};
 use crate::picture::svg::{Area, LETTER, MARGIN, Svg, WIDTH, text_width};
 use crate::picture::{TIME_AXIS, cut};
 

@@ -4,8 +4,8 @@ use console::Style;
 use console::measure_text_width as width_of;
 
 use super::lanes::{Bar, Lane, Look, Picture};
-use super::states::{STATES, StateShare};
 use crate::picture::palette::Colour;
+use crate::picture::states::{STATES, StateShare};
 use crate::picture::terminal::{Screen, cell_at, padded};
 use crate::picture::{TIME_AXIS, cut};
 

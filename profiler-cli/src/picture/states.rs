@@ -1,4 +1,4 @@
-//! What the timeline shows of a call's thread states.
+//! What the timelines, the report's included, show of a call's thread states.
 //!
 //! The log has only each call's sums, and not their order. States are therefore always drawn along
 //! a call's whole length, never as stretches within it.
@@ -14,15 +14,16 @@ pub(super) struct StateShare {
     pub(super) name: &'static str,
     pub(super) colour: Colour,
     pub(super) fraction: f64,
-    ns: u64,
+    pub(super) ns: u64,
 }
 
-/// How one call's time divides.
+/// How one call's time divides. The fractions add up to less than 1 if a small part is unknown.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Split {
     pub(super) running: StateShare,
     pub(super) runnable: StateShare,
     pub(super) blocked: StateShare,
+    pub(super) page_faults: u64,
 }
 
 /// The name and colour of each state, for legends.
@@ -42,6 +43,7 @@ impl Split {
             running: share(Measure::Running, running)?,
             runnable: share(Measure::Runnable, runnable)?,
             blocked: share(Measure::Blocked, blocked)?,
+            page_faults: usage.get(Measure::PageFaults)?,
         })
     }
 
