@@ -48,6 +48,11 @@ pub(crate) fn readable_bytes(bytes: u64) -> String {
     format!("{value:.decimals$} {prefix}iB")
 }
 
+/// Two, or as many more decimals as it takes for `a` and `b` to be printed differently.
+pub(crate) fn decimals_to_tell_apart(a: f64, b: f64) -> usize {
+    (2..12).find(|decimals| format!("{a:.decimals$}") != format!("{b:.decimals$}")).unwrap_or(2)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

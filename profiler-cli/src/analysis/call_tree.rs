@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use profiler_log::{Measures, Node, Usage};
+use profiler_log::{Measures, Node};
 
 use super::call_paths::{CallPath, CallPaths};
 use super::measure::UsageSum;
@@ -15,7 +15,7 @@ pub(crate) struct Branch {
     pub(crate) total_ns: u64,
     pub(crate) wall_ns: u64,
     pub(crate) self_ns: u64,
-    usage: Usage,
+    pub(crate) usage: UsageSum,
     /// Some of the calls stand under their parent because of `parent =`.
     pub(crate) is_linked: bool,
     /// The self time of this branch and of all below it. [`Tree::connect`] sets it.
@@ -33,12 +33,8 @@ impl Branch {
             self.total_ns = self.total_ns.saturating_add(node.busy_ns());
             self.wall_ns = self.wall_ns.saturating_add(node.wall_ns());
             self.self_ns = self.self_ns.saturating_add(node.self_ns);
-            self.usage += node.usage(measures);
+            self.usage += UsageSum::of_calls(node, measures);
         }
-    }
-
-    pub(crate) fn usage(&self) -> UsageSum {
-        UsageSum { usage: self.usage, busy_ns: self.total_ns, calls: self.count }
     }
 }
 

@@ -2,14 +2,16 @@
 
 use std::ops::AddAssign;
 
-use profiler_log::{Kind, Measures, Node, Usage, readable_ns};
+use profiler_log::{Counted, Kind, Measures, Node, Usage, readable_ns};
 
 use crate::output::grouped;
 use crate::quantity::readable_bytes;
 
-/// The recorder asks the kernel about a thread only now and then. The thread states and page
+/// The profiler asks the kernel about a thread only now and then. The thread states and page
 /// faults of a call shorter than this may therefore hold a neighbour's stall, or lack its own.
 pub(crate) const ROUGH_BELOW_NS: u64 = 2_000_000;
+/// A sum is rough if such short calls make up this percentage of its time, or more.
+const ROUGH_FROM_PERCENT: u64 = 10;
 
 /// The note for output that shows [rough](UsageSum::is_rough) figures.
 pub(crate) const ROUGH_NOTE: &str =
@@ -90,9 +92,19 @@ impl Measure {
         }
     }
 
-    /// The measure that has `word` as its name or key.
+    /// The title of its column, which the command line accepts too.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::PageFaults => "faults",
+            Self::Allocations => "allocs",
+            Self::AllocatedBytes => "bytes",
+            Self::Running | Self::Runnable | Self::Blocked => self.name(),
+        }
+    }
+
+    /// The measure that has `word` as its name, key or title.
     pub(crate) fn named(word: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|measure| word == measure.name() || word == measure.key())
+        Self::ALL.into_iter().find(|it| [it.name(), it.key(), it.title()].contains(&word))
     }
 
     pub(crate) fn group(self) -> Group {
@@ -116,7 +128,24 @@ impl Measure {
 pub(crate) struct UsageSum {
     pub(crate) usage: Usage,
     pub(crate) busy_ns: u64,
+    /// The part of `busy_ns` that was spent in calls under [`ROUGH_BELOW_NS`].
+    pub(crate) rough_ns: u64,
     pub(crate) calls: u64,
+}
+
+/// The part of the busy time of `node` that was spent in calls under [`ROUGH_BELOW_NS`].
+#[inline]
+fn rough_ns(node: &Node) -> u64 {
+    match node.fold() {
+        None if node.busy_ns() < ROUGH_BELOW_NS => node.busy_ns(),
+        None => 0,
+        Some(fold) if fold.max_ns < ROUGH_BELOW_NS => fold.total_ns,
+        Some(fold) => {
+            let short = fold.histogram.buckets().filter(|(ns, _)| *ns < ROUGH_BELOW_NS);
+            let sums = short.map(|(ns, calls)| ns.saturating_mul(calls));
+            sums.fold(0, u64::saturating_add).min(fold.total_ns)
+        }
+    }
 }
 
 impl UsageSum {
@@ -124,13 +153,32 @@ impl UsageSum {
     /// `measures` are those of the node's thread.
     #[inline]
     pub(crate) fn of_calls(node: &Node, measures: Measures) -> Self {
-        Self { usage: node.usage(measures), busy_ns: node.busy_ns(), calls: node.calls() }
+        Self::of_counted(node, Counted::whole(node, measures))
+    }
+
+    /// The `counted` part of the usage of `node`, with which recursion counts once in a sum.
+    #[inline]
+    pub(crate) fn of_counted(node: &Node, counted: Counted) -> Self {
+        let Counted { usage, total_ns: busy_ns, .. } = counted;
+        Self { usage, busy_ns, rough_ns: rough_ns(node).min(busy_ns), calls: node.calls() }
     }
 
     /// The usage of the stretch of its thread that `node` fills: for a future, that of one poll.
     pub(crate) fn of_stretch(node: &Node, measures: Measures) -> Self {
-        let calls = if node.kind == Kind::Fold { node.calls() } else { 1 };
-        Self { usage: node.local_usage(measures), busy_ns: node.local_ns(), calls }
+        let stretch = Self::of_one_call(node.local_usage(measures), node.local_ns());
+        match node.kind {
+            Kind::Fold => Self {
+                rough_ns: rough_ns(node).min(stretch.busy_ns),
+                calls: node.calls(),
+                ..stretch
+            },
+            _ => stretch,
+        }
+    }
+
+    pub(crate) fn of_one_call(usage: Usage, busy_ns: u64) -> Self {
+        let rough_ns = if busy_ns < ROUGH_BELOW_NS { busy_ns } else { 0 };
+        Self { usage, busy_ns, rough_ns, calls: 1 }
     }
 
     /// `None` if there are no calls, or if `measure` is not known for all of them.
@@ -149,9 +197,21 @@ impl UsageSum {
         })
     }
 
-    /// Whether the thread states are known, but the mean call is under [`ROUGH_BELOW_NS`].
+    /// Whether the thread states are known, but much of their time is in calls under
+    /// [`ROUGH_BELOW_NS`].
     pub(crate) fn is_rough(&self) -> bool {
-        self.get(Measure::Running).is_some() && self.busy_ns / self.calls < ROUGH_BELOW_NS
+        self.rough_states() == Some(true)
+    }
+
+    /// The field `rough_states` of JSON and CSV. `None` if the thread states are unknown.
+    pub(crate) fn rough_states(&self) -> Option<bool> {
+        debug_assert!(self.rough_ns <= self.busy_ns);
+        self.get(Measure::Running).map(|_| self.rough_ns >= self.busy_ns / 100 * ROUGH_FROM_PERCENT)
+    }
+
+    /// Whether the figure for `measure` is rough. Allocations never are.
+    pub(crate) fn is_rough_for(&self, measure: Measure) -> bool {
+        measure.group() == Group::States && self.is_rough()
     }
 
     /// If the measures of `group` are unknown for these calls, says why, and how to get them.
@@ -180,6 +240,7 @@ impl AddAssign for UsageSum {
     fn add_assign(&mut self, other: Self) {
         self.usage += other.usage;
         self.busy_ns = self.busy_ns.saturating_add(other.busy_ns);
+        self.rough_ns = self.rough_ns.saturating_add(other.rough_ns);
         self.calls = self.calls.saturating_add(other.calls);
     }
 }

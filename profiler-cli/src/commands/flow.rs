@@ -53,7 +53,7 @@ fn write_text(out: &mut dyn Write, answer: &Answer, run: &Run) -> Result<()> {
     writeln!(out, "{}: {} from end to end", answer.name.shown, counted(answer.count, "item"))?;
     if !answer.bounds.is_empty() {
         let mut latency = Table::new(answer.bounds.iter().map(|(name, _)| Column::new(name, "")));
-        latency.push(answer.bounds.iter().map(|(_, it)| Cell::Figure(it.shown(), ().into())));
+        latency.push(answer.bounds.iter().map(|(_, it)| Cell::text_only(it.shown())));
         latency.write_text(out)?;
     }
     writeln!(out)?;
@@ -105,7 +105,7 @@ fn stages_of<'a>(items: impl IntoIterator<Item = &'a ItemRow>) -> Table<'static>
     for item in items {
         for stage in &item.stages {
             table.push([
-                Cell::Figure(String::new(), item.value.whole.clone()),
+                Cell::data_only(item.value.whole.clone()),
                 Cell::Time(item.start_ns),
                 time(item.total_ns),
                 Cell::name(&stage.name.shown, stage.name.whole.as_str().unwrap_or_default()),

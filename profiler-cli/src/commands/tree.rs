@@ -68,10 +68,10 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
         SortBy::Key(SortKey::Total) => tree.sort_by(|branch| Some(branch.total_ns)),
         SortBy::Key(SortKey::SelfTime) => tree.sort_by(|branch| Some(branch.self_ns)),
         SortBy::Key(SortKey::Count) => tree.sort_by(|branch| Some(branch.count)),
-        SortBy::Usage(measure) => tree.sort_by(|branch| branch.usage().get(measure)),
+        SortBy::Usage(measure) => tree.sort_by(|branch| branch.usage.get(measure)),
     }
     let rows = rows(&tree, args.depth.unwrap_or(u32::MAX));
-    let usages = rows.iter().map(|row| tree.branches[row.path.index()].usage());
+    let usages = rows.iter().map(|row| tree.branches[row.path.index()].usage);
     let usage = UsageColumns::new(&args.show, &args.sort, usages);
     let table = table(&tree, &rows, &usage, &run);
     if args.format.get() != Format::Text {
@@ -81,7 +81,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
         Format::Text => {
             table.write_text(out)?;
             let mut notes = Vec::new();
-            if tree.branches.iter().any(|branch| branch.is_linked) {
+            if rows.iter().any(|row| tree.branches[row.path.index()].is_linked) {
                 notes.extend([
                     format!(
                         "{LINKED_MARK}worked for its parent on other threads, so may take longer"
@@ -165,9 +165,9 @@ fn table<'a>(tree: &'a Tree, rows: &'a [Row], usage: &UsageColumns, run: &'a Run
             time(branch.self_ns),
             time(branch.total_ns.saturating_add(branch.count / 2) / branch.count.max(1)),
             Cell::Share(branch.weight_ns as f64 / tree.trunk.weight_ns.max(1) as f64),
-            Cell::Figure(String::new(), branch.is_linked.into()),
+            Cell::data_only(branch.is_linked),
         ];
-        cells.extend(UsageColumns::cells(branch.usage()));
+        cells.extend(UsageColumns::cells(branch.usage));
         cells
     })
 }

@@ -18,7 +18,8 @@ pub(super) enum SortBy<Key> {
 impl<Key: ValueEnum + Send + Sync + 'static> SortBy<Key> {
     pub(super) fn parser() -> impl TypedValueParser<Value = Self> {
         let keys = Key::value_variants().iter().filter_map(Key::to_possible_value);
-        let measures = Measure::ALL.map(|it| PossibleValue::new(it.name()).alias(it.key()));
+        let measures =
+            Measure::ALL.map(|it| PossibleValue::new(it.name()).aliases([it.key(), it.title()]));
         PossibleValuesParser::new(keys.chain(measures)).try_map(|word| {
             match Measure::named(&word) {
                 Some(measure) => Ok(Self::Usage(measure)),
@@ -89,13 +90,7 @@ impl UsageColumns {
 
     pub(super) fn columns(&self) -> impl Iterator<Item = Column> {
         let measures = Measure::ALL.into_iter().map(|measure| {
-            let title = match measure {
-                _ if !self.shown.contains(&measure) => "",
-                Measure::PageFaults => "faults",
-                Measure::Allocations => "allocs",
-                Measure::AllocatedBytes => "bytes",
-                _ => measure.name(),
-            };
+            let title = if self.shown.contains(&measure) { measure.title() } else { "" };
             Column::new(title, measure.key())
         });
         measures.chain([Column::new("", "rough_states")])
@@ -107,12 +102,10 @@ impl UsageColumns {
             None if row.calls == 0 => Cell::Empty,
             None => Cell::unknown(),
             Some(number) => {
-                let is_rough = measure.group() == Group::States && row.is_rough();
-                let mark = if is_rough { "~" } else { "" };
+                let mark = if row.is_rough_for(measure) { "~" } else { "" };
                 Cell::Figure(format!("{mark}{}", measure.unit().readable(number)), number.into())
             }
         });
-        let is_rough = row.get(Measure::Running).map(|_| row.is_rough());
-        measures.chain([Cell::Figure(String::new(), is_rough.into())])
+        measures.chain([Cell::data_only(row.rough_states())])
     }
 }

@@ -71,6 +71,16 @@ impl Cell {
         Self::Figure("?".to_owned(), Value::Null)
     }
 
+    /// A cell of a column that only CSV and JSON have.
+    pub(crate) fn data_only(value: impl Into<Value>) -> Self {
+        Self::Figure(String::new(), value.into())
+    }
+
+    /// A right-aligned cell of a column that only the text has.
+    pub(crate) fn text_only(text: String) -> Self {
+        Self::Figure(text, Value::Null)
+    }
+
     fn shown(&self) -> String {
         match self {
             Self::Empty => String::new(),

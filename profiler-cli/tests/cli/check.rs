@@ -11,7 +11,7 @@ fn log_of(name: &str, times: impl IntoIterator<Item = u64>) -> Log {
 }
 
 #[track_caller]
-fn assert_result(log: &Log, budget: &str, result: &str) {
+pub(crate) fn assert_result(log: &Log, budget: &str, result: &str) {
     let outcome = log.perfinfo(&["check", "--json", "--budget", budget]);
     assert_eq!(outcome.json()["budgets"][0]["result"], result, "{budget}");
     assert_eq!(outcome.status, i32::from(result != "ok"), "{budget}");

@@ -3,6 +3,7 @@
 use profiler_log::{Kind, Measures};
 use serde_json::{Value, json};
 
+use crate::check::assert_result;
 use crate::support::{Log, MS, Outcome, Scope, call, command, fold, named, perfinfo, run};
 
 const KEYS: [&str; 6] =
@@ -59,7 +60,9 @@ fn sorting_by_a_measure_shows_its_group() {
         ("blocked_ns", "sleep", "blocked"),
         ("page-faults", "touch", "faults"),
         ("page_faults", "touch", "faults"),
+        ("faults", "touch", "faults"),
         ("allocations", "push", "allocs"),
+        ("allocs", "push", "allocs"),
         ("allocated-bytes", "preempted", "bytes"),
         ("allocated_bytes", "preempted", "1.00 MiB"),
     ] {
@@ -93,6 +96,24 @@ fn tables_with_usage_fit_80_columns_and_mark_rough_states() {
         let line = |name| table.lines().find(|line| line.contains(name)).unwrap();
         assert!(line("push").contains("~50.0 µs") && !line("sleep").contains('~'), "{table}");
         assert!(notes.contains("~ rough"), "{notes}");
+    }
+}
+
+#[test]
+fn states_are_rough_if_a_tenth_of_their_time_is_in_short_calls() {
+    let short = |name, count| (0..count).map(move |n| call(name, n * MS, (n + 1) * MS));
+    let recursion = call("walk", 0, 10 * MS).with(short("walk", 10));
+    let one_stall = short("lock", 5).chain([call("lock", 0, 60 * MS).blocked(59 * MS)]);
+    let half_short = short("mixed", 10).chain([call("mixed", 0, 30 * MS)]);
+    let folds = [fold("few", 0, &[MS, 60 * MS]), fold("many", 0, &[MS, MS, 9 * MS])];
+    let log = measured(1, one_stall.chain(half_short).chain(folds).chain([recursion]));
+    let answer = log.perfinfo(&["summary", "--json"]).json();
+    for (name, is_rough) in
+        [("walk", false), ("lock", false), ("mixed", true), ("few", false), ("many", true)]
+    {
+        assert_eq!(named(&answer["scopes"], name)["rough_states"], is_rough, "{name}");
+        let checked = log.perfinfo(&["check", "--budget", &format!("{name}:blocked<1s")]);
+        assert_eq!(checked.text().contains("~ rough"), is_rough, "{name}");
     }
 }
 
@@ -167,13 +188,6 @@ fn what_was_not_measured_is_null_and_says_how_to_get_it() {
     assert_eq!(usage_of(&both, "sleep"), json!([MS, 0, 29 * MS, 0, 0, 0]));
 }
 
-#[track_caller]
-fn assert_result(log: &Log, budget: &str, result: &str) {
-    let outcome = log.perfinfo(&["check", "--json", "--budget", budget]);
-    assert_eq!(outcome.json()["budgets"][0]["result"], result, "{budget}");
-    assert_eq!(outcome.status, i32::from(result != "ok"), "{budget}");
-}
-
 #[test]
 fn budgets_on_usage_are_on_the_sum_the_mean_or_the_worst_call() {
     let ticks = (0..1000).map(|n| call("tick", 0, 9).allocating(u64::from(n == 500), 4));
@@ -206,6 +220,11 @@ fn budgets_on_usage_are_on_the_sum_the_mean_or_the_worst_call() {
     let outcome = log.perfinfo(&["check", "--budget", "tick:allocations.mean<=0"]);
     assert!(outcome.stdout.contains(" 0.001 "), "{outcome:?}");
     assert!(log.perfinfo(&["check", "--budget", "push:blocked<1ms"]).text().contains("~ rough"));
+    let bounded = log.perfinfo(&["check", "--budget", "push:allocations.max<=60"]);
+    assert!(
+        bounded.text().contains(" ~50 ") && bounded.text().contains("~ a bound"),
+        "{bounded:?}"
+    );
 }
 
 #[test]
@@ -282,4 +301,14 @@ fn more_allocations_fail_a_diff_only_on_request() {
     assert_eq!(Value::from(keys.map(|key| row[key].clone())), json!([null, null, 4.0]));
     assert!(diff(&[], &uncounted, &new).text().contains("only the new run counted"));
     diff(&["--fail-on-allocations"], &uncounted, &new).assert_refused("profiler::Allocator");
+}
+
+#[test]
+fn diff_says_which_allocations_it_could_not_compare() {
+    let old = measured(1, [call("tick", 0, MS), call("load", 0, MS)]);
+    let mut new = measured(2, [call("tick", 0, MS)]);
+    new.thread(2, "other").measuring(Measures::default()).root(call("load", 0, MS));
+    let outcome = diff(&[], &old, &new);
+    assert!(outcome.text().contains("allocations of 1 scope are not compared"), "{outcome:?}");
+    assert!(!outcome.text().contains("unchanged"), "{outcome:?}");
 }

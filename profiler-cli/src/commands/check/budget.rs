@@ -100,6 +100,7 @@ pub(super) enum Amount {
 
 impl Amount {
     pub(super) fn ratio(sum: u64, count: u64) -> Self {
+        debug_assert!(count > 0);
         match sum % count {
             0 => Self::Whole(sum / count),
             _ => Self::Fraction(sum as f64 / count as f64),
@@ -170,6 +171,12 @@ impl Budget {
 
     pub(super) fn allows(&self, measured: u64) -> bool {
         self.allows_amount(Amount::Whole(measured))
+    }
+
+    /// Whether a figure that lies between `least` and `most` keeps the budget. `None` if the limit
+    /// lies between them too.
+    pub(super) fn verdict_between(&self, least: u64, most: u64) -> Option<bool> {
+        Some(self.allows(least)).filter(|is_kept| *is_kept == self.allows(most))
     }
 
     pub(super) fn allows_amount(&self, measured: Amount) -> bool {

@@ -3,7 +3,7 @@
 use profiler_log::NameId;
 
 use super::budget::{Amount, Budget, Statistic};
-use super::reading::{Reading, calls_needed};
+use super::reading::{CallsByVerdict, Reading, calls_needed};
 use crate::analysis::flow::{Bounds, Fate, Flow, Latencies, Step, Survey};
 use crate::error::Result;
 use crate::input::{Input, Run};
@@ -40,29 +40,26 @@ impl<'a> FlowLatencies<'a> {
         if self.lacks_values() {
             return Ok(Reading::unknown("the log lacks the values of folded calls"));
         }
-        // A latency that is known only within bounds has a verdict if both bounds agree.
-        let verdict = |Bounds { least_ns, most_ns }| {
-            Some(budget.allows(least_ns)).filter(|kept| *kept == budget.allows(most_ns))
-        };
-        // Counting the items on each side of the limit is exact where a histogram is not.
-        let (mut latencies, mut keeping, mut unknown) = (Latencies::default(), 0, 0);
+        let verdict = |Bounds { least_ns, most_ns }| budget.verdict_between(least_ns, most_ns);
+        let (mut latencies, mut items) = (Latencies::default(), CallsByVerdict::default());
         self.flow.walk(|step| {
             if let Step::Item(item) = step
                 && item.fate == Fate::Finished
             {
                 latencies.add(item.total());
-                keeping += u64::from(verdict(item.total()) == Some(true));
-                unknown += u64::from(verdict(item.total()).is_none());
+                items.add(verdict(item.total()), 1);
             }
             Ok(())
         })?;
         let (bounds, kept, is_ranked_exactly) = match budget.statistic {
             Statistic::Percentile(percent) => {
                 let needed = calls_needed(budget, percent, self.count);
-                let kept =
-                    Some(keeping >= needed).filter(|kept| *kept || keeping + unknown < needed);
                 let is_exact = latencies.is_exact() || needed == 1 || needed == self.count;
-                (latencies.bounds(|times| times.percentile(percent)), kept, is_exact)
+                (
+                    latencies.bounds(|times| times.percentile(percent)),
+                    items.verdict(needed),
+                    is_exact,
+                )
             }
             Statistic::Mean => {
                 let mean = latencies.bounds(|times| times.mean());
@@ -77,6 +74,7 @@ impl<'a> FlowLatencies<'a> {
             measured: bounds.known_ns().map(Amount::Whole),
             exact: is_ranked_exactly && bounds.least_ns == bounds.most_ns,
             kept: kept.ok_or("folded stages leave the latency on either side of the limit"),
+            note: None,
         })
     }
 }

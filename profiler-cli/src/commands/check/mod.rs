@@ -13,7 +13,6 @@ use profiler_log::{NameId, printable};
 use serde::Serialize;
 
 use crate::analysis::flow::Survey;
-use crate::analysis::measure::{Group, ROUGH_NOTE};
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
 use crate::names::ShortNames;
@@ -181,19 +180,15 @@ impl Findings {
             let never_ended = || Error::new(format!("no call of `{}` ended", budget.name));
             Ok((name, run_totals.get(name).ok_or_else(never_ended)?))
         });
-        let Some((name, totals)) = self.ok_or_note(found) else { return Ok(None) };
+        let Some((name, of_name)) = self.ok_or_note(found) else { return Ok(None) };
         let reading = match (budget.subject, budget.statistic) {
             (Subject::Latencies, Statistic::Percentile(_)) if !run.has_wall_times(name) => {
                 Reading::unknown(NO_WALL_TIMES)
             }
-            _ => totals::judge(budget, name, totals, run_totals.per_call(name), input)?,
+            _ => totals::judge(budget, name, of_name, input)?,
         };
-        if let Statistic::Usage(measure, _) = budget.statistic
-            && measure.group() == Group::States
-            && usage::total_of(totals).is_rough()
-            && !self.notes.iter().any(|note| note == ROUGH_NOTE)
-        {
-            self.notes.push(ROUGH_NOTE.to_owned());
+        if let Some(note) = reading.note.filter(|note| !self.notes.iter().any(|it| it == note)) {
+            self.notes.push(note.to_owned());
         }
         if budget.subject == Subject::Calls && run.is_future(name) {
             self.notes.extend(budget.by_wall_time().map(|other| {
@@ -201,7 +196,7 @@ impl Findings {
                 format!("{text}: judges a future by its busy time; '{other}' judges its latency")
             }));
         }
-        Ok(Some(Found { name, reading, count: totals.times.count() }))
+        Ok(Some(Found { name, reading, count: of_name.totals.times.count() }))
     }
 
     /// `flows` holds the flows that earlier budgets have read, so that each is read only once.
@@ -245,9 +240,9 @@ impl Findings {
             Cell::Text(result.to_owned()),
             name,
             Cell::Text(budget.rule.clone()),
-            Cell::Figure(String::new(), budget.limit.into()),
+            Cell::data_only(budget.limit),
             measured,
-            Cell::Figure(String::new(), reading.map(|reading| reading.exact).into()),
+            Cell::data_only(reading.map(|reading| reading.exact)),
             Cell::Count(found.map_or(0, |found| found.count)),
         ]);
     }

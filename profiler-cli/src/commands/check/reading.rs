@@ -5,6 +5,7 @@ use profiler_log::readable_ns;
 use super::budget::{Amount, Budget};
 use crate::analysis::measure::Unit;
 use crate::output::{Cell, grouped};
+use crate::quantity::decimals_to_tell_apart;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reading {
@@ -14,15 +15,18 @@ pub(super) struct Reading {
     pub(super) exact: bool,
     /// Whether the budget is kept, or why that cannot be decided.
     pub(super) kept: Result<bool, &'static str>,
+    /// Why `measured` is not exact, where the user cannot be expected to know.
+    pub(super) note: Option<&'static str>,
 }
 
 impl Reading {
     pub(super) fn exact(measured: Amount, budget: &Budget) -> Self {
-        Self { measured: Some(measured), exact: true, kept: Ok(budget.allows_amount(measured)) }
+        let kept = Ok(budget.allows_amount(measured));
+        Self { measured: Some(measured), exact: true, kept, note: None }
     }
 
     pub(super) fn unknown(cause: &'static str) -> Self {
-        Self { measured: None, exact: false, kept: Err(cause) }
+        Self { measured: None, exact: false, kept: Err(cause), note: None }
     }
 
     /// The measured figure, as the table shows it.
@@ -36,7 +40,9 @@ impl Reading {
             (Unit::Nanoseconds, _) if is_like_limit => format!("{} ns", grouped(number)),
             (Unit::Bytes, Amount::Fraction(mean)) if is_like_limit => format!("{mean} B"),
             (Unit::Bytes, _) if is_like_limit => format!("{} B", grouped(number)),
-            (Unit::Count, Amount::Fraction(mean)) => mean_apart_from(mean, budget.limit.to_f64()),
+            (Unit::Count, Amount::Fraction(mean)) => {
+                format!("{mean:.*}", decimals_to_tell_apart(mean, budget.limit.to_f64()))
+            }
             _ => unit.readable(number),
         };
         let mark = if self.exact { "" } else { "~" };
@@ -44,14 +50,35 @@ impl Reading {
     }
 }
 
-/// `mean` with two decimals, or with as many more as it takes to tell it from `limit`.
-fn mean_apart_from(mean: f64, limit: f64) -> String {
-    let differs = |decimals: &usize| format!("{mean:.decimals$}") != format!("{limit:.decimals$}");
-    format!("{mean:.*}", (2..12).find(differs).unwrap_or(2))
+/// Settles a budget on a percentile by counting the calls on each side of the limit. That is exact
+/// where a histogram is not.
+#[derive(Debug, Default)]
+pub(super) struct CallsByVerdict {
+    keeping: u64,
+    /// The calls whose time is known too vaguely to say.
+    unknown: u64,
+}
+
+impl CallsByVerdict {
+    /// `is_kept` says whether these calls keep the limit, if that is known.
+    pub(super) fn add(&mut self, is_kept: Option<bool>, calls: u64) {
+        match is_kept {
+            Some(true) => self.keeping = self.keeping.saturating_add(calls),
+            Some(false) => {}
+            None => self.unknown = self.unknown.saturating_add(calls),
+        }
+    }
+
+    /// Whether `needed` calls keep the limit. `None` if the unknown ones could tip the verdict.
+    pub(super) fn verdict(&self, needed: u64) -> Option<bool> {
+        let is_kept = self.keeping >= needed;
+        (is_kept || self.keeping.saturating_add(self.unknown) < needed).then_some(is_kept)
+    }
 }
 
 /// How many of `count` calls must keep the limit for their percentile to keep it.
 pub(super) fn calls_needed(budget: &Budget, percent: f64, count: u64) -> u64 {
+    // The small term keeps a rounding error from raising a whole rank to the next.
     let rank = (percent * count as f64 / 100.0 - 1e-9).ceil().max(1.0) as u64;
     if budget.is_upper_limit { rank } else { count.saturating_sub(rank) + 1 }
 }

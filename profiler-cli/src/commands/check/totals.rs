@@ -1,26 +1,43 @@
 //! Sums up a run's calls, and judges budgets on their times and counts.
 
-use std::collections::HashMap;
+use profiler_log::{Counted, Measures, NameId, Nesting, Node, Totals};
 
-use profiler_log::{NameId, Nesting, Node, Totals};
-
-use super::budget::{Aggregate, Amount, Budget, Statistic, Subject};
-use super::reading::{Reading, calls_needed};
+use super::budget::{Amount, Budget, Statistic, Subject};
+use super::reading::{CallsByVerdict, Reading, calls_needed};
 use super::usage::{self, PerCall};
 use crate::analysis::flow::Survey;
+use crate::analysis::measure::UsageSum;
 use crate::dense::slot;
 use crate::error::Result;
 use crate::input::{Input, Run};
+
+/// The sums over the calls of one scope or Apollo frame.
+#[derive(Debug, Default)]
+pub(super) struct NameTotals {
+    pub(super) totals: Totals,
+    /// `None` unless a budget is about usage.
+    usage: Option<Box<(UsageSum, PerCall)>>,
+}
+
+impl NameTotals {
+    /// `measures` are those of the node's thread, if usage is wanted.
+    fn add(&mut self, node: &Node, counted: Counted, measures: Option<Measures>) {
+        self.totals.add(node, counted);
+        if let Some(measures) = measures {
+            let (total, per_call) = &mut **self.usage.get_or_insert_default();
+            *total += UsageSum::of_counted(node, counted);
+            per_call.add(node, measures);
+        }
+    }
+}
 
 /// What one pass over the input gathers for the budgets.
 #[derive(Debug, Default)]
 pub(super) struct RunTotals {
     /// By the index of a scope's name.
-    scopes: Vec<Totals>,
+    scopes: Vec<NameTotals>,
     /// By the index of an Apollo frame's name.
-    frames: Vec<Totals>,
-    /// By a scope's name. Empty unless a budget is about the usage of single calls.
-    per_call: HashMap<NameId, PerCall>,
+    frames: Vec<NameTotals>,
     /// Empty unless a budget is about a flow.
     pub(super) values: Survey,
 }
@@ -31,25 +48,19 @@ impl RunTotals {
         let (mut this, mut nesting) = (Self::default(), Nesting::default());
         let needs = |test: fn(&Budget) -> bool| !by_wall && budgets.iter().any(test);
         let needs_values = needs(|budget| budget.subject == Subject::Flow);
-        let needs_per_call = needs(|budget| {
-            matches!(budget.statistic, Statistic::Usage(_, Aggregate::Mean | Aggregate::Max))
-        });
+        let needs_usage = needs(|budget| matches!(budget.statistic, Statistic::Usage(..)));
         let run = input.read_timed(by_wall, |piece| {
             if needs_values {
                 this.values.add(&piece);
             }
-            let measures = piece.frame.thread.measures;
-            let name_of = |node: &Node| piece.catalog.name_of(node.site);
+            let measures = needs_usage.then_some(piece.frame.thread.measures);
             nesting.visit(
                 piece.frame,
-                |node| name_of(node).index(),
+                |node| piece.catalog.name_of(node.site).index(),
                 |name, node, counted| {
-                    slot(&mut this.scopes, name).add(node, counted);
+                    slot(&mut this.scopes, name).add(node, counted, measures);
                     if let Some(frame) = piece.frame_name.filter(|_| node.depth == 1) {
-                        slot(&mut this.frames, frame.index()).add(node, counted);
-                    }
-                    if needs_per_call {
-                        this.per_call.entry(name_of(node)).or_default().add(node, measures);
+                        slot(&mut this.frames, frame.index()).add(node, counted, measures);
                     }
                 },
             );
@@ -59,13 +70,9 @@ impl RunTotals {
     }
 
     /// The totals of the scope or Apollo frame `name`, if a call of it has ended.
-    pub(super) fn get(&self, name: NameId) -> Option<&Totals> {
+    pub(super) fn get(&self, name: NameId) -> Option<&NameTotals> {
         let both = [&self.scopes, &self.frames].into_iter();
-        both.filter_map(|table| table.get(name.index())).find(|totals| totals.times.count() > 0)
-    }
-
-    pub(super) fn per_call(&self, name: NameId) -> Option<&PerCall> {
-        self.per_call.get(&name)
+        both.filter_map(|table| table.get(name.index())).find(|it| it.totals.times.count() > 0)
     }
 }
 
@@ -73,8 +80,7 @@ impl RunTotals {
 pub(super) fn judge(
     budget: &Budget,
     name: NameId,
-    totals: &Totals,
-    per_call: Option<&PerCall>,
+    NameTotals { totals, usage }: &NameTotals,
     input: &Input,
 ) -> Result<Reading> {
     let times = &totals.times;
@@ -87,7 +93,9 @@ pub(super) fn judge(
         Statistic::Count => times.count(),
         Statistic::Panics => totals.panics,
         Statistic::Usage(measure, aggregate) => {
-            return Ok(usage::judge(budget, (measure, aggregate), totals, per_call));
+            let (total, per_call) =
+                usage.as_deref().expect("a budget on usage makes `read` sum it");
+            return Ok(usage::judge(budget, (measure, aggregate), *total, per_call));
         }
     };
     let mut reading = Reading::exact(Amount::Whole(measured), budget);
@@ -105,8 +113,7 @@ pub(super) fn judge(
 /// The verdict on `ns`, the middle of a histogram's bucket, if it is the same for every time that
 /// the bucket may hold. No call is shorter than `min` or longer than `max`.
 fn verdict_near(budget: &Budget, ns: u64, min: u64, max: u64) -> Option<bool> {
-    let [low, high] = [(ns - ns / 100).max(min), ns.saturating_add(ns / 100).min(max)];
-    Some(budget.allows(low)).filter(|kept| *kept == budget.allows(high))
+    budget.verdict_between((ns - ns / 100).max(min), ns.saturating_add(ns / 100).min(max))
 }
 
 /// Settles a percentile that is too near its limit, by counting the calls that keep the limit.
@@ -117,22 +124,17 @@ fn enough_calls_keep(
     needed: u64,
     input: &Input,
 ) -> Result<Option<bool>> {
-    let (mut keeping, mut unknown) = (0u64, 0u64);
-    let mut count = |kept: Option<bool>, calls: u64| match kept {
-        Some(true) => keeping = keeping.saturating_add(calls),
-        Some(false) => {}
-        None => unknown = unknown.saturating_add(calls),
-    };
+    let mut counts = CallsByVerdict::default();
     input.read_timed(budget.subject == Subject::Latencies, |piece| {
         for node in piece.frame.nodes.iter().filter(|node| piece.is_named(node, name)) {
             match node.fold() {
                 Some(fold) => fold.histogram.buckets().for_each(|(ns, calls)| {
-                    count(verdict_near(budget, ns, fold.min_ns, fold.max_ns), calls);
+                    counts.add(verdict_near(budget, ns, fold.min_ns, fold.max_ns), calls);
                 }),
-                None => count(Some(budget.allows(node.busy_ns())), node.calls()),
+                None => counts.add(Some(budget.allows(node.busy_ns())), node.calls()),
             }
         }
         Ok(())
     })?;
-    Ok(Some(keeping >= needed).filter(|kept| *kept || keeping.saturating_add(unknown) < needed))
+    Ok(counts.verdict(needed))
 }

@@ -1,10 +1,13 @@
 //! Judges budgets on thread states, page faults and allocations.
 
-use profiler_log::{Measures, Node, Totals};
+use profiler_log::{Measures, Node};
 
 use super::budget::{Aggregate, Amount, Budget};
 use super::reading::Reading;
-use crate::analysis::measure::{Group, Measure, Unit, UsageSum};
+use crate::analysis::measure::{Measure, ROUGH_NOTE, Unit, UsageSum};
+
+const BOUND_NOTE: &str =
+    "~ a bound: of folded calls, the log has the sum of their usage but not the maximum";
 
 /// Bounds on the most that a single call used. They differ where calls were folded, because a fold
 /// has only the sum of its calls' usage.
@@ -38,40 +41,40 @@ impl PerCall {
     }
 }
 
-/// The usage of a name's calls as `summary` gives it, in which recursion counts once.
-pub(super) fn total_of(totals: &Totals) -> UsageSum {
-    UsageSum { usage: totals.usage, busy_ns: totals.total_ns, calls: totals.times.count() }
-}
-
+/// `total` is the usage of all calls as `summary` gives it, in which recursion counts once.
 pub(super) fn judge(
     budget: &Budget,
     (measure, aggregate): (Measure, Aggregate),
-    totals: &Totals,
-    per_call: Option<&PerCall>,
+    total: UsageSum,
+    per_call: &PerCall,
 ) -> Reading {
-    let per_call = per_call.filter(|_| aggregate != Aggregate::Total);
-    let usage = per_call.map_or(total_of(totals), |per_call| per_call.sum);
+    let usage = if aggregate == Aggregate::Total { total } else { per_call.sum };
     let Some(sum) = usage.get(measure) else {
         return Reading::unknown(usage.why_unknown(measure.group()).unwrap_or_default());
     };
-    let mut reading = match (aggregate, per_call) {
-        (Aggregate::Mean, _) => Reading::exact(Amount::ratio(sum, usage.calls), budget),
-        (Aggregate::Max, Some(per_call)) => judge_peak(budget, per_call.peaks[measure as usize]),
-        _ => Reading::exact(Amount::Whole(sum), budget),
+    let reading = match aggregate {
+        Aggregate::Total => Reading::exact(Amount::Whole(sum), budget),
+        Aggregate::Mean => Reading::exact(Amount::ratio(sum, usage.calls), budget),
+        Aggregate::Max => judge_peak(budget, per_call.peaks[measure as usize]),
     };
-    reading.exact &= !(measure.group() == Group::States && usage.is_rough());
-    reading
+    match usage.is_rough_for(measure) {
+        true => Reading { exact: false, note: Some(ROUGH_NOTE), ..reading },
+        false => reading,
+    }
 }
 
 fn judge_peak(budget: &Budget, Peak { at_least, at_most }: Peak) -> Reading {
-    let (low, high) = (budget.allows(at_least), budget.allows(at_most));
-    if low != high {
+    let Some(is_kept) = budget.verdict_between(at_least, at_most) else {
         return Reading::unknown(
-            "the log has only the sum for some calls, as for folded ones; .mean needs no more",
+            "calls were folded, and a fold has only the sum of their usage; use .mean, or the sum",
         );
-    }
+    };
     // Show the bound that proves the verdict: the one that is nearer to the limit.
-    let is_below_limit = low == budget.is_upper_limit;
-    let measured = Amount::Whole(if is_below_limit { at_most } else { at_least });
-    Reading { measured: Some(measured), exact: at_least == at_most, kept: Ok(low) }
+    let is_below_limit = is_kept == budget.is_upper_limit;
+    let shown =
+        Reading::exact(Amount::Whole(if is_below_limit { at_most } else { at_least }), budget);
+    match at_least == at_most {
+        true => shown,
+        false => Reading { exact: false, note: Some(BOUND_NOTE), ..shown },
+    }
 }

@@ -5,13 +5,14 @@ use std::io::Write;
 use profiler_log::names::shorten_all;
 use serde::Serialize;
 
-use super::Args;
 use super::allocations::AllocationChange;
 use super::times::{Comparison, Row, Status};
 use super::verdict::{Doubt, Verdict as Change};
+use super::{Args, SIDES};
 use crate::error::Result;
 use crate::input::Run;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
+use crate::quantity::decimals_to_tell_apart;
 
 /// The text lists an unsure change in allocations only if the mean moved by this fraction. In runs
 /// of different lengths, nearly every mean moves a little.
@@ -110,13 +111,8 @@ fn doubt_meaning(doubt: Doubt) -> &'static str {
     }
 }
 
-/// A figure that only the text has.
-fn text(text: String) -> Cell {
-    Cell::Figure(text, serde_json::Value::Null)
-}
-
 fn counts_cell(row: &Row) -> Cell {
-    text(match row.counts() {
+    Cell::text_only(match row.counts() {
         [old, new] if old == new => grouped(old),
         [old, new] => format!("{} → {}", grouped(old), grouped(new)),
     })
@@ -174,7 +170,9 @@ fn table<'a>(rows: &'a [Row]) -> Table<'a> {
                 _ => status.to_owned(),
             }),
             change(row.judgement.map(|judgement| judgement.factor)),
-            range.map_or(Cell::Empty, |(a, b)| text(format!("{}..{}", percent(a), percent(b)))),
+            range.map_or(Cell::Empty, |(a, b)| {
+                Cell::text_only(format!("{}..{}", percent(a), percent(b)))
+            }),
             change(range.map(|range| range.0)),
             change(range.map(|range| range.1)),
             time(0, 50.0),
@@ -186,8 +184,8 @@ fn table<'a>(rows: &'a [Row]) -> Table<'a> {
             Cell::Count(new_count),
             Cell::Text(row.test.to_owned()),
             row.allocation_change().map_or(Cell::Empty, |it| Cell::Text(it.word().to_owned())),
-            Cell::Figure(String::new(), old_allocations.into()),
-            Cell::Figure(String::new(), new_allocations.into()),
+            Cell::data_only(old_allocations),
+            Cell::data_only(new_allocations),
         ]
     })
 }
@@ -225,8 +223,8 @@ fn write_allocations(out: &mut dyn Write, rows: &[Row]) -> Result<()> {
             Cell::name(row.test, row.test),
             Cell::name(&short, row.name),
             Cell::Text(change.word().to_owned()),
-            text(old),
-            text(new),
+            Cell::text_only(old),
+            Cell::text_only(new),
             counts_cell(row),
         ]);
     }
@@ -236,15 +234,11 @@ fn write_allocations(out: &mut dyn Write, rows: &[Row]) -> Result<()> {
 
 /// Two means, with two decimals or as many more as it takes to tell them apart. Whole ones have none.
 fn distinct_means(means: [f64; 2]) -> [String; 2] {
-    let with = |decimals: usize| {
-        means.map(|mean| match mean.fract() == 0.0 {
-            true => grouped(mean as u64),
-            false => format!("{mean:.decimals$}"),
-        })
-    };
-    let [old, new] = means;
-    let differ = |decimals: &usize| format!("{old:.decimals$}") != format!("{new:.decimals$}");
-    with((2..12).find(differ).unwrap_or(12))
+    let decimals = decimals_to_tell_apart(means[0], means[1]);
+    means.map(|mean| match mean.fract() == 0.0 {
+        true => grouped(mean as u64),
+        false => format!("{mean:.decimals$}"),
+    })
 }
 
 fn notes(found: &Comparison) -> Vec<String> {
@@ -262,7 +256,7 @@ fn notes(found: &Comparison) -> Vec<String> {
         let scopes = counted(recounted, "scope");
         notes.push(format!("the number of calls changed for {scopes}; verdicts are per call"));
     }
-    notes.extend(allocations_note(found).map(str::to_owned));
+    notes.extend(allocation_notes(found));
     // The runs' notes on futures differ only if one also says what is unknown, which makes it longer.
     let futures =
         found.runs.iter().filter_map(|run| run.futures_note(run.scope_names.iter().copied()));
@@ -272,23 +266,38 @@ fn notes(found: &Comparison) -> Vec<String> {
     notes
 }
 
-fn allocations_note(found: &Comparison) -> Option<&'static str> {
-    let is_counted =
-        |side: usize| found.count(|row| row.allocations_per_call()[side].is_some()) > 0;
+fn allocation_notes(found: &Comparison) -> Vec<String> {
+    let compared = found.count(|row| row.allocation_change().is_some());
+    let mut notes = Vec::new();
+    for (side, word) in SIDES.into_iter().enumerate() {
+        let only_here = found.count(|row| {
+            let is_in_both = row.sides.iter().all(Option::is_some);
+            is_in_both
+                && row.allocation_change().is_none()
+                && row.allocations_per_call()[side].is_some()
+        });
+        if only_here > 0 {
+            let scopes = if compared > 0 {
+                format!(" of {}", counted(only_here, "scope"))
+            } else {
+                String::new()
+            };
+            notes.push(format!(
+                "allocations{scopes} are not compared: only the {word} run counted them"
+            ));
+        }
+    }
     let is_listed_as_unsure =
         |row: &Row| matches!(notable_allocation_change(row), Some((AllocationChange::Unsure, _)));
-    let has_changed =
-        |row: &Row| row.allocation_change().is_some_and(|it| it != AllocationChange::Same);
-    match (is_counted(0), is_counted(1)) {
-        (false, false) => None,
-        (true, false) => Some("allocations are not compared: only the old run counted them"),
-        (false, true) => Some("allocations are not compared: only the new run counted them"),
-        _ if found.count(is_listed_as_unsure) > 0 => Some(
-            "unsure allocations: calls differ, so the mean may move with the length of the run",
-        ),
-        _ if found.count(has_changed) == 0 => Some("allocations per call are unchanged"),
-        _ => None,
+    let unchanged = found.count(|row| row.allocation_change() == Some(AllocationChange::Same));
+    if found.count(is_listed_as_unsure) > 0 {
+        let note =
+            "unsure allocations: calls differ, so the mean may move with the length of the run";
+        notes.push(note.to_owned());
+    } else if compared > 0 && unchanged == compared && notes.is_empty() {
+        notes.push("allocations per call are unchanged".to_owned());
     }
+    notes
 }
 
 /// The last line: PASS or FAIL, and how many scopes had which change.

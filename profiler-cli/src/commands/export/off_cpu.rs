@@ -102,7 +102,7 @@ fn add_levels(
     children: &LongChildren,
 ) {
     let busy_ns = whole.busy_ns.saturating_sub(children.busy_ns);
-    let own = UsageSum { usage: whole.usage.without(children.usage), busy_ns, calls: 1 };
+    let own = UsageSum::of_one_call(whole.usage.without(children.usage), busy_ns);
     let percent = |measure| Some(100.0 * own.get(measure)? as f64 / busy_ns as f64);
     let (Some(runnable_percent), Some(blocked_percent)) =
         (percent(Measure::Runnable), percent(Measure::Blocked))

@@ -113,8 +113,7 @@ fn kind_of(node: &Node) -> Option<&'static str> {
 }
 
 /// A row's values as one JSON object, so that the column has one type however numbers and texts
-/// mix. A name that was
-/// recorded several times has an array.
+/// mix. A name that was recorded several times has an array.
 fn values_json(piece: Piece<'_>, values: &[&Value]) -> String {
     let mut object = serde_json::Map::new();
     for value in values {
@@ -185,7 +184,7 @@ fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>, kind: &str, values:
         page_faults,
         allocations,
         allocated_bytes,
-        known(usage.get(Measure::Running).is_some(), usage.is_rough().into()),
+        usage.rough_states().map(|it| u8::from(it).to_string()).unwrap_or_default(),
         u8::from(site.is_lock).to_string(),
         holder.map(|holder| holder.thread_id.to_string()).unwrap_or_default(),
         holder.map(|holder| csv_text(&holder.thread_name)).unwrap_or_default(),

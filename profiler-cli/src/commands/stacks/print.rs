@@ -196,10 +196,7 @@ impl<'a> Answer<'a> {
                     Cell::Time(scope.age_ns),
                     Cell::Figure(at.clone().filter(|_| level == 0).unwrap_or_default(), at.into()),
                     Cell::Text(format!("{}:{}", scope.file, scope.line)),
-                    Cell::Figure(
-                        String::new(),
-                        (is_innermost && thread.waits_for.is_some()).into(),
-                    ),
+                    Cell::data_only(is_innermost && thread.waits_for.is_some()),
                 ]);
             }
         }

@@ -116,10 +116,6 @@ pub(super) fn write(
     }
 }
 
-fn flag(is_set: bool) -> Cell {
-    Cell::Figure(String::new(), is_set.into())
-}
-
 fn percentile(times: &Distribution, percent: f64) -> Cell {
     let ns = times.percentile(percent);
     let mark = if times.is_exact() { "" } else { "~" };
@@ -267,7 +263,7 @@ impl Printer<'_> {
         let Some(path) = entry.path else { return Cell::Empty };
         let steps = || self.steps(path, |name| self.run.catalog.name(name));
         match self.summary.args.format.get() {
-            Format::Json => Cell::Figure(String::new(), steps().into()),
+            Format::Json => Cell::data_only(steps()),
             Format::Csv => Cell::Text(steps().join(";")),
             Format::Text => Cell::Empty,
         }
@@ -301,8 +297,8 @@ impl Printer<'_> {
         table.add_spread("", !args.self_spread, |row| &row.totals.times);
         table.add_spread("self_", args.self_spread, Row::self_times);
         table.add("", "folded", 0, |row| Cell::Count(row.totals.folded));
-        table.add("", "exact", 0, |row| flag(row.totals.times.is_exact()));
-        table.add("", "self_estimated", 0, |row| flag(row.has_estimated_self_times));
+        table.add("", "exact", 0, |row| Cell::data_only(row.totals.times.is_exact()));
+        table.add("", "self_estimated", 0, |row| Cell::data_only(row.has_estimated_self_times));
         table.into_table(Some(usage))
     }
 

@@ -11,6 +11,8 @@ pub(super) struct Row {
     /// The busy time that `totals.usage` belongs to. It equals `totals.total_ns`, except for
     /// futures under `--wall`.
     busy_ns: u64,
+    /// See [`UsageSum::rough_ns`].
+    rough_ns: u64,
     /// Each call's self time. It is `None` while every self time equals its call's time, which
     /// saves memory for the many scopes without children.
     self_times: Option<Distribution>,
@@ -27,7 +29,7 @@ pub(super) struct Row {
 impl Row {
     #[inline(always)]
     pub(super) fn add(&mut self, node: &Node, counted: Counted, thread: u64) {
-        self.busy_ns = self.busy_ns.saturating_add(counted.total_ns);
+        self.add_busy_time(node, counted);
         self.add_times(node, counted, thread);
     }
 
@@ -36,11 +38,18 @@ impl Row {
         if node.wall_ns() == node.busy_ns() {
             return self.add(node, counted, thread);
         }
-        self.busy_ns = self.busy_ns.saturating_add(counted.total_ns);
+        self.add_busy_time(node, counted);
         let mut latency = node.clone();
         as_latency(&mut latency);
         counted.total_ns = counted.wall_ns;
         self.add_times(&latency, counted, thread);
+    }
+
+    #[inline(always)]
+    fn add_busy_time(&mut self, node: &Node, counted: Counted) {
+        let UsageSum { busy_ns, rough_ns, .. } = UsageSum::of_counted(node, counted);
+        self.busy_ns = self.busy_ns.saturating_add(busy_ns);
+        self.rough_ns = self.rough_ns.saturating_add(rough_ns);
     }
 
     #[inline(always)]
@@ -68,6 +77,7 @@ impl Row {
         let Self {
             totals,
             busy_ns,
+            rough_ns,
             self_times,
             has_estimated_self_times,
             share_ns,
@@ -81,6 +91,7 @@ impl Row {
         }
         self.totals.merge(totals);
         self.busy_ns = self.busy_ns.saturating_add(*busy_ns);
+        self.rough_ns = self.rough_ns.saturating_add(*rough_ns);
         self.has_estimated_self_times |= has_estimated_self_times;
         self.share_ns = self.share_ns.saturating_add(*share_ns);
         self.threads.extend(threads);
@@ -93,7 +104,8 @@ impl Row {
     }
 
     pub(super) fn usage(&self) -> UsageSum {
-        UsageSum { usage: self.totals.usage, busy_ns: self.busy_ns, calls: self.count() }
+        let Self { busy_ns, rough_ns, .. } = *self;
+        UsageSum { usage: self.totals.usage, busy_ns, rough_ns, calls: self.count() }
     }
 
     pub(super) fn count(&self) -> u64 {

@@ -215,9 +215,9 @@ fn table(by_name: &BTreeMap<NameId, Series>, run: &Run, top: usize) -> Table<'st
             median,
             p90,
             p99,
-            Cell::Figure(String::new(), is_exact.into()),
+            Cell::data_only(is_exact),
             Cell::Count(series.texts),
-            Cell::Figure(String::new(), serde_json::to_value(commonest).unwrap_or_default()),
+            Cell::data_only(serde_json::to_value(commonest).unwrap_or_default()),
             Cell::Count(series.summarised),
         ]);
     }
