@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use profiler_log::{Distribution, NameId, Statistics, Totals};
+use profiler_log::{Distribution, NameId, Nesting, Node, Totals};
 
 use super::data::Names;
 use super::rows::FlameRow;
@@ -11,6 +11,7 @@ use super::shape::{Flame, Flow, Scope, Spread};
 use crate::analysis::call_paths::CallPath;
 use crate::analysis::call_tree::{Branch, Tree};
 use crate::analysis::measure::{Measure, ROUGH_NOTE, UsageSum};
+use crate::dense::slot;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
 use crate::output::{counted, grouped};
@@ -20,25 +21,35 @@ use crate::picture::survey::{Calls, Group, Survey};
 const MOST_BINS: f64 = 40.0;
 const FLAME_LEVELS: u32 = 200;
 
+/// The sums over the calls of one name.
+#[derive(Default)]
+struct Sums {
+    totals: Totals,
+    /// See [`UsageSum::rough_ns`].
+    rough_ns: u64,
+}
+
 /// A scope that has a row in the summary.
 struct ListedScope {
     name: NameId,
-    totals: Totals,
+    sums: Sums,
     threads: u64,
 }
 
 impl ListedScope {
     fn usage(&self) -> UsageSum {
-        let Totals { usage, total_ns, ref times, .. } = self.totals;
-        UsageSum { usage, busy_ns: total_ns, calls: times.count() }
+        let Totals { usage, total_ns, ref times, .. } = self.sums.totals;
+        UsageSum { usage, busy_ns: total_ns, rough_ns: self.sums.rough_ns, calls: times.count() }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Tables {
-    /// [`Tables::choose_scopes`] empties `statistics` and `threads`, and fills this.
+    /// [`Tables::choose_scopes`] empties `sums` and `threads`, and fills this.
     listed: Vec<ListedScope>,
-    statistics: Statistics,
+    /// By name.
+    sums: Vec<Sums>,
+    nesting: Nesting,
     /// Each name with the key of each thread that has called it.
     threads: HashSet<(NameId, u64)>,
     /// A survey that counts futures by their wall time. It is empty if the input has no futures.
@@ -49,7 +60,12 @@ pub(super) struct Tables {
 
 impl Tables {
     pub(super) fn add(&mut self, piece: &Piece) {
-        self.statistics.add(piece.frame, piece.catalog);
+        let name_of = |node: &Node| piece.catalog.name_of(node.site).index();
+        self.nesting.visit(piece.frame, name_of, |name, node, counted| {
+            let Sums { totals, rough_ns } = slot(&mut self.sums, name);
+            totals.add(node, counted);
+            *rough_ns = rough_ns.saturating_add(UsageSum::of_counted(node, counted).rough_ns);
+        });
         self.tree.add(piece);
         let calls = piece.frame.nodes.iter().filter(|node| node.calls() > 0);
         self.threads
@@ -78,14 +94,12 @@ impl Tables {
         for (name, _) in std::mem::take(&mut self.threads) {
             *threads.entry(name).or_default() += 1;
         }
-        let statistics = std::mem::take(&mut self.statistics);
+        let mut sums = std::mem::take(&mut self.sums);
         let listed = survey.scopes_by_time().into_iter().filter_map(|calls| {
             let name = calls.scope;
-            Some(ListedScope {
-                name,
-                totals: statistics.get(name)?.clone(),
-                threads: threads[&name],
-            })
+            // A name without an ended call has no threads, and gets no row.
+            let threads = *threads.get(&name)?;
+            Some(ListedScope { name, sums: std::mem::take(sums.get_mut(name.index())?), threads })
         });
         self.listed = listed.take(most).collect();
     }
@@ -98,7 +112,7 @@ impl Tables {
         most: usize,
     ) -> (Vec<Scope>, Option<String>) {
         let rows = self.listed.iter().take(most).filter_map(|listed| {
-            let ListedScope { name, totals, threads } = listed;
+            let ListedScope { name, sums: Sums { totals, .. }, threads } = listed;
             let calls = surveyed.survey.get(Group::Scope(*name))?;
             let (times, usage) = (&totals.times, listed.usage());
             Some(Scope {
