@@ -25,6 +25,8 @@ export interface Data {
   segments: SegmentRow[];
   baselines: BaselineRow[];
   cells: CellRow[];
+  /** Set if the log lacks the thread states of some or all calls. */
+  statesNote: string | null;
   /** The rows are in pre-order. */
   flame: { weight: number; rows: FlameRow[]; note: string };
   flows: Flow[];
@@ -105,8 +107,9 @@ export interface Extra {
 }
 
 /**
- * `parent`, `series` and `baseline` are indices, or -1. `states` is `null` if they are unknown or rough, and may add
- * up to a little less than the time. For a future's call, `start`, `length` and `states` are those of its last poll.
+ * `parent`, `series` and `baseline` are indices, or -1. `states` is `null` for a fold and if they are unknown or
+ * rough, and may add up to a little less than `length`. For a future's call, `start`, `length` and `states` are those
+ * of its last poll.
  */
 export type SegmentRow = [
   site: number,

@@ -1,6 +1,6 @@
-// Numbers and segments in words.
+// Turns numbers and segments into text.
 
-import { beganAt, data, shortName, THREAD_STATES } from "./model.js";
+import { beganAt, data, isOpen, shortName, THREAD_STATES } from "./model.js";
 /** @import { Segment } from "./model.js" */
 
 /**
@@ -52,7 +52,7 @@ export function byteCount(bytes) {
 
 /**
  * @param {number} ns
- * @returns {string} A moment of the run.
+ * @returns {string} A moment of the run, as `--from` and `--to` count it.
  */
 export function moment(ns) {
   return `${(ns / 1e9).toFixed(6)} s`;
@@ -109,7 +109,8 @@ export function againstMedian({ kind, busy, baseline }) {
   const calls = counted(count, data.filters ? "filtered call" : "call");
   if (spikeAbove === Infinity) return `its path has only ${calls}`;
   if (median === 0) return "";
-  return `${(busy / median).toFixed(1)} × the median of ${percentile(median, exact)} (${calls} on its path)`;
+  const ratio = busy / median;
+  return `${ratio < 100 ? ratio.toFixed(1) : counted(Math.round(ratio))} × the median of ${percentile(median, exact)} (${calls} on its path)`;
 }
 
 /**
@@ -133,7 +134,7 @@ export function describe(segment) {
   const place = data.threads[segment.thread] + (data.timed ? `, at ${moment(beganAt(segment))}` : "");
   if (segment.kind === "value") return [...values, place];
   if (segment.extra.fold?.count === 0) return [shortName(segment.name), place, ...remarksOn(segment)];
-  const ended = segment.kind !== "open" && segment.kind !== "unfinished" && segment.kind !== "poll";
+  const ended = !isOpen(segment) && segment.kind !== "poll";
   const time = duration(segment.busy) + (ended ? ` (self ${duration(segment.self)})` : "");
   return [shortName(segment.name), time, ...usageOf(segment), place, ...remarksOn(segment), ...values];
 }

@@ -3,7 +3,7 @@
 import { fitted, linearTicks, write } from "./canvas.js";
 import { counted, duration } from "./format.js";
 import { LANE_TITLE, placeLanes, ROW, RULER } from "./lanes.js";
-import { cells, colourOf, data, shortName, THREAD_STATES } from "./model.js";
+import { cells, colourOf, data, isOpen, shortName, THREAD_STATES } from "./model.js";
 /** @import { Surface } from "./canvas.js" */
 /** @import { Lane } from "./lanes.js" */
 /** @import { Segment } from "./model.js" */
@@ -16,6 +16,8 @@ import { cells, colourOf, data, shortName, THREAD_STATES } from "./model.js";
 
 /** The height of the strip of thread states along the bottom of a box, in pixels. */
 const STATES_HEIGHT = 8;
+/** A box gets a label if it is this many pixels wide. */
+const NARROWEST_LABELLED = 28;
 
 /**
  * @param {Surface} surface
@@ -71,6 +73,7 @@ function widthWithGap(left, right) {
   return right - left > 4 ? right - left - 1 : right - left;
 }
 
+/** Paints the boxes of one picture, and notes where they lie. */
 class LanePainter {
   /** @type {Target[]} */
   targets = [];
@@ -114,7 +117,7 @@ class LanePainter {
 
   /**
    * @param {Lane} lane
-   * @param {number} y
+   * @param {number} y The top of the lane's first row.
    */
   paintCells(lane, y) {
     for (const { name, depth, start, end, count, longest } of lane.cells) {
@@ -134,10 +137,11 @@ class LanePainter {
 
   /**
    * @param {Lane} lane
-   * @param {number} y
+   * @param {number} y The top of the lane's first row.
    */
   paintSegments(lane, y) {
     const { pen, theme, height } = this.surface;
+    // Of many boxes on one pixel only the first is painted, which keeps a long run quick to draw.
     let last = { left: 0, right: 0, top: -1 };
     /** @type {Target[]} */
     const marked = [];
@@ -189,11 +193,11 @@ class LanePainter {
     const { pen, theme } = this.surface;
     const { left, right, top } = target;
     const { fold, panicked } = segment.extra;
-    const endless = segment.kind === "open" || segment.kind === "unfinished";
+    const isDashed = fold || isOpen(segment);
     if (right - left < 2) return this.fill(target, panicked ? theme.alarm : colourOf(segment), 0.7);
     this.fill(target, theme.card, 1);
-    this.fill(target, colourOf(segment), right - left < 4 ? 0.8 : fold || endless ? 0.22 : 0.5);
-    if (fold || endless) {
+    this.fill(target, colourOf(segment), right - left < 4 ? 0.8 : isDashed ? 0.22 : 0.5);
+    if (isDashed) {
       pen.strokeStyle = colourOf(segment);
       pen.lineWidth = 1;
       pen.setLineDash([3, 2]);
@@ -202,10 +206,20 @@ class LanePainter {
     }
     this.paintStates(target, segment);
     if (panicked) this.fill({ left: Math.max(left, right - 3), right, top }, theme.alarm, 1);
-    if (right - left < 28) return;
+    if (right - left >= NARROWEST_LABELLED) this.paintLabel(target, segment);
+  }
+
+  /**
+   * Writes as much of a segment's name and time as fits its box.
+   * @param {Target} target
+   * @param {Segment} segment
+   */
+  paintLabel({ left, right, top }, segment) {
+    const { pen, theme } = this.surface;
+    const { fold } = segment.extra;
     const name = (fold?.count ? `${counted(fold.count)} × ` : "") + shortName(segment.name);
     const note = segment.kind === "unfinished" ? ", unfinished" : segment.extra.future ? ", poll" : "";
-    const time = (endless ? "≥ " : "") + duration(fold ? fold.total : segment.end - segment.start) + note;
+    const time = (isOpen(segment) ? "≥ " : "") + duration(fold ? fold.total : segment.end - segment.start) + note;
     const x = Math.max(left, 0) + 5;
     const room = right - x - 4;
     const whole = fold?.count === 0 ? name : `${name}  ${time}`;
@@ -219,7 +233,7 @@ class LanePainter {
    * @param {Target} target
    * @param {Segment} segment
    */
-  paintStates({ left, right, top }, { states, start, end, extra }) {
+  paintStates({ left, right, top }, { states, start, end }) {
     if (!states) return;
     const { pen, theme } = this.surface;
     const width = widthWithGap(left, right);
@@ -228,7 +242,7 @@ class LanePainter {
     pen.fillStyle = theme.card;
     pen.fillRect(left, y - 1, width, STATES_HEIGHT + 1);
     for (const state of THREAD_STATES) {
-      const height = (STATES_HEIGHT * states[state]) / (extra.fold?.total ?? end - start);
+      const height = (STATES_HEIGHT * states[state]) / (end - start);
       pen.fillStyle = data.stateColours[state];
       pen.fillRect(left, y, width, height);
       y += height;

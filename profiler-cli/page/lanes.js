@@ -9,12 +9,12 @@ import { anyHasStates, cells, data, segments } from "./model.js";
  * @property {number} thread
  * @property {number} start
  * @property {number} end
- * @property {Segment[]} segments In the order of painting: by depth, then folds before calls, then by start.
+ * @property {Segment[]} segments Sorted with `byPaintingOrder`.
  * @property {Cell[]} cells
  * @property {Map<number, number>} rowOf The row of each depth. Depths without anything to show have none.
  */
 
-// Heights in pixels.
+// Heights in pixels. A row is higher if it needs room for the strip of thread states.
 export const ROW = anyHasStates ? 26 : 20;
 export const RULER = 24;
 export const LANE_TITLE = 22;
@@ -23,6 +23,20 @@ const MOST_FIXED_LANES = 4;
 
 /** From top to bottom. */
 export const lanes = gatherLanes();
+
+/**
+ * Sorts row by row. Within a row, calls and folds of other names can lie within the stretch of a fold. So the folds come
+ * first, the one with most time last, and then the calls by their start.
+ * @param {Segment} a
+ * @param {Segment} b
+ * @returns {number}
+ */
+function byPaintingOrder(a, b) {
+  const [aIsFold, bIsFold] = [a.kind === "fold", b.kind === "fold"];
+  if (a.depth !== b.depth) return a.depth - b.depth;
+  if (aIsFold !== bIsFold) return aIsFold ? -1 : 1;
+  return aIsFold ? a.busy - b.busy : a.start - b.start;
+}
 
 /** @returns {Lane[]} */
 function gatherLanes() {
@@ -38,10 +52,7 @@ function gatherLanes() {
   for (const segment of segments) all[segment.thread].segments.push(segment);
   for (const cell of cells) all[cell.thread].cells.push(cell);
   for (const lane of all) {
-    // Calls may lie within the stretch of a fold, and must be painted over it.
-    lane.segments.sort(
-      (a, b) => a.depth - b.depth || Number(b.kind === "fold") - Number(a.kind === "fold") || a.start - b.start,
-    );
+    lane.segments.sort(byPaintingOrder);
     const depths = new Set();
     for (const { depth, start, end } of [...lane.segments, ...lane.cells]) {
       depths.add(depth);

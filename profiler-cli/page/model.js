@@ -5,19 +5,19 @@
 /**
  * A call, poll or fold at its place in the timeline.
  * @typedef {object} Segment
- * @property {number} name
+ * @property {number} name An index into `data.names`, as are all names that are numbers.
  * @property {string} source
- * @property {number} thread
+ * @property {number} thread An index into `data.threads`.
  * @property {number} depth
  * @property {number} start
  * @property {number} end
  * @property {number} busy The time inside the scope: for a fold or a future, that of all calls or polls.
  * @property {number} self
- * @property {number} series
+ * @property {number} series An index into `data.series`, or -1 if it is on no line of the cost chart.
  * @property {Kind} kind
  * @property {Extra} extra
  * @property {Baseline | undefined} baseline
- * @property {States | undefined} states Absent if they are unknown, or if the call is too short for them.
+ * @property {States | undefined} states Absent for a fold, a call under 2 ms, and where they are unknown.
  * @property {Segment | undefined} caller The scope around it on its thread.
  * @property {Segment | undefined} parent The scope that it works for, or else `caller`.
  * @property {Segment[]} children The segments whose `caller` or `parent` it is.
@@ -69,6 +69,7 @@ export const cells = data.cells.map(([name, thread, depth, start, length, count,
   count,
   longest,
 }));
+/** The top of the flame graph, whose children are the roots. Its name is -1. */
 export const allPaths = linkPaths();
 /** @type {Map<number, Scope>} */
 export const scopeOfName = new Map(data.scopes.map((scope) => [scope.name, scope]));
@@ -167,6 +168,14 @@ export function pollsOf(segment) {
  */
 export function beganAt(segment) {
   return segment.kind === "call" ? (segment.extra.future?.began ?? segment.start) : segment.start;
+}
+
+/**
+ * @param {Segment} segment
+ * @returns {boolean} Whether its scope was not seen to end.
+ */
+export function isOpen({ kind }) {
+  return kind === "open" || kind === "unfinished";
 }
 
 /**

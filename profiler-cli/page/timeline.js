@@ -11,9 +11,18 @@ import { anyHasStates, beganAt, cells, data, pollsOf, segments, THREAD_STATES } 
 /** @import { Target, View } from "./lanes-paint.js" */
 /** @import { Segment } from "./model.js" */
 
+/** The shortest time that can fill the width. */
 const NARROWEST_NS = 20;
 /** One step of zooming in leaves this share of the time in view. */
 const ZOOM_STEP = 0.6;
+
+function explainStates() {
+  const legend = THREAD_STATES.map((state) => make("span", {}, swatch(data.stateColours[state]), state));
+  byId("timeline-states").append(...legend);
+  byId("timeline-states").hidden = !anyHasStates;
+  byId("timeline-states-note").textContent = data.statesNote;
+  byId("timeline-states-note").hidden = !data.statesNote;
+}
 
 export class Timeline {
   canvas = byId("timeline-chart");
@@ -37,9 +46,7 @@ export class Timeline {
     byId("zoom-in").onclick = zoomIn;
     byId("zoom-out").onclick = zoomOut;
     byId("zoom-all").onclick = () => this.showAll();
-    const legend = THREAD_STATES.map((state) => make("span", {}, swatch(data.stateColours[state]), state));
-    byId("timeline-states").append(...legend);
-    byId("timeline-states").hidden = !anyHasStates;
+    explainStates();
     this.scroller.onscroll = this.repaint;
     new ResizeObserver(() => (this.canvas.style.height = `${this.scroller.clientHeight}px`)).observe(this.scroller);
     this.followPointer();
@@ -85,6 +92,7 @@ export class Timeline {
   }
 
   /**
+   * Shows this stretch of time, or the nearest one that lies within the run.
    * @param {number} from
    * @param {number} to
    */
@@ -138,14 +146,20 @@ export class Timeline {
     this.show(from + (to - from) * share, to + (to - from) * share);
   }
 
-  /** @param {Segment} segment */
+  /**
+   * Zooms to a call, with all its polls.
+   * @param {Segment} segment
+   */
   fit(segment) {
     const margin = (segment.end - beganAt(segment)) * 0.04;
     this.show(beganAt(segment) - margin, segment.end + margin);
     this.scrollTo(segment);
   }
 
-  /** @param {Segment} segment */
+  /**
+   * Scrolls the lanes until a segment's row is in view, with room for its children.
+   * @param {Segment} segment
+   */
   scrollTo(segment) {
     const place = placeLanes(this.view).find(({ lane }) => lane.thread === segment.thread);
     if (!place) return;
@@ -166,7 +180,10 @@ export class Timeline {
     this.repaint();
   }
 
-  /** @param {(segment: Segment) => Segment | undefined} next */
+  /**
+   * Moves the selection by one arrow key. Without a selection it takes the first segment in view.
+   * @param {(segment: Segment) => Segment | undefined} next
+   */
   move(next) {
     const firstInView = this.targets.find((target) => target.segment)?.segment;
     const segment = this.selected ? next(this.selected) : (firstInView ?? segments.at(0));

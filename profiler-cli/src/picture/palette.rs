@@ -6,6 +6,7 @@ pub(crate) struct Colour {
     pub(crate) css: &'static str,
     /// Its nearest among a terminal's 256 colours.
     pub(crate) terminal: u8,
+    /// What stands for it in a terminal, where there may be no colour.
     pub(crate) mark: char,
 }
 
@@ -32,6 +33,7 @@ pub(crate) const PALETTE: [Colour; 12] = [
 pub(crate) const GREY: Colour = colour("#8b95a1", 245, '·');
 
 // The thread states. They differ in lightness as well as in hue, for readers who confuse hues.
-pub(crate) const RUNNING: Colour = colour("#7cc99a", 114, '─');
-pub(crate) const RUNNABLE: Colour = colour("#f2a30f", 214, '▒');
-pub(crate) const BLOCKED: Colour = colour("#c2364b", 161, '░');
+// Running is grey, so that the states off the CPU stand out among the colours of the names.
+pub(crate) const RUNNING: Colour = colour("#8b95a1", 245, '─');
+pub(crate) const RUNNABLE: Colour = colour("#ffc61a", 220, '▒');
+pub(crate) const BLOCKED: Colour = colour("#b81d45", 161, '░');

@@ -3,10 +3,11 @@
 //! The log has only each call's sums, and not their order. States are therefore always drawn along
 //! a call's whole length, never as stretches within it.
 
-use profiler_log::{Node, Thread, readable_ns};
+use profiler_log::{Kind, readable_ns};
 
+use super::palette::{BLOCKED, Colour, RUNNABLE, RUNNING};
+use super::shortlist::Segment;
 use crate::analysis::measure::{Measure, UsageSum};
-use crate::picture::palette::{BLOCKED, Colour, RUNNABLE, RUNNING};
 
 /// A thread state, with the fraction of a call's time that it took.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +20,7 @@ pub(super) struct StateShare {
 
 /// How one call's time divides. The fractions add up to less than 1 if a small part is unknown.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Split {
+pub(super) struct StateShares {
     pub(super) running: StateShare,
     pub(super) runnable: StateShare,
     pub(super) blocked: StateShare,
@@ -30,21 +31,27 @@ pub(super) struct Split {
 pub(super) const STATES: [(&str, Colour); 3] =
     [("running", RUNNING), ("runnable", RUNNABLE), ("blocked", BLOCKED)];
 
-impl Split {
-    /// `None` if the states are unknown, or if the calls are so short that their states are rough.
-    pub(super) fn of(node: &Node, thread: &Thread) -> Option<Self> {
-        let usage = UsageSum::of_stretch(node, thread.measures);
+impl StateShares {
+    /// `None` if the states are unknown, or if the call is so short that they are rough. A fold has
+    /// none either: its calls fill only a part of its box, and the states would seem to fill it all.
+    pub(super) fn of(segment: &Segment) -> Option<Self> {
+        let usage = usage_of(segment);
+        if usage.is_rough() || segment.node.kind == Kind::Fold {
+            return None;
+        }
         let share = |measure, (name, colour)| {
-            let ns = usage.get(measure).filter(|_| !usage.is_rough())?;
+            let ns = usage.get(measure)?;
             Some(StateShare { name, colour, fraction: ns as f64 / usage.busy_ns as f64, ns })
         };
         let [running, runnable, blocked] = STATES;
-        Some(Self {
+        let states = Self {
             running: share(Measure::Running, running)?,
             runnable: share(Measure::Runnable, runnable)?,
             blocked: share(Measure::Blocked, blocked)?,
             page_faults: usage.get(Measure::PageFaults)?,
-        })
+        };
+        debug_assert!(states.shares().iter().map(|share| share.ns).sum::<u64>() <= usage.busy_ns);
+        Some(states)
     }
 
     pub(super) fn shares(self) -> [StateShare; 3] {
@@ -55,4 +62,24 @@ impl Split {
     pub(super) fn describe(self) -> String {
         self.shares().map(|share| format!("{} {}", share.name, readable_ns(share.ns))).join(", ")
     }
+}
+
+/// Says so if the log lacks the thread states of calls. They could otherwise be taken for running.
+pub(super) fn unknown_note<'a>(
+    segments: impl IntoIterator<Item = &'a Segment>,
+) -> Option<&'static str> {
+    let (mut any_known, mut any_unknown) = (false, false);
+    for segment in segments.into_iter().filter(|segment| segment.node.calls() > 0) {
+        let is_known = usage_of(segment).get(Measure::Running).is_some();
+        any_known |= is_known;
+        any_unknown |= !is_known;
+    }
+    any_unknown.then_some(match any_known {
+        true => "Thread states are unknown for some calls: the log does not have them.",
+        false => "Thread states are unknown: the log does not have them.",
+    })
+}
+
+fn usage_of(segment: &Segment) -> UsageSum {
+    UsageSum::of_stretch(&segment.node, segment.thread.measures)
 }

@@ -193,6 +193,25 @@ fn folds_polls_unfinished_scopes_and_losses_look_like_what_they_are() {
     log.perfinfo(&["cost", "-t", "hang"]).assert_refused("no call of `hang` has ended");
 }
 
+/// As with `PROFILER_KEEP`: the folds of two names, and one written call, share a stretch.
+pub(crate) fn overlapping_folds() -> Log {
+    let spread = |name, start, ns| fold(name, start, &[ns; 50]).edit(|node| node.end_ns = 100 * MS);
+    let children = [spread("heavy", 0, MS), spread("light", 1, 10), call("one", 40 * MS, 60 * MS)];
+    let mut log = Log::new(1);
+    log.root(call("step", 0, 100 * MS).with(children));
+    log
+}
+
+#[test]
+fn of_folds_that_share_a_stretch_the_one_with_most_time_is_on_top() {
+    let drawn = overlapping_folds().perfinfo(&["timeline", "--by", "thread"]);
+    let drawn = drawn.text();
+    assert!(drawn.contains("[heavy") && drawn.contains("[one") && !drawn.contains("[light"));
+    let svg = overlapping_folds().perfinfo(&["timeline", "--by", "thread", "-o", "-"]);
+    let places = ["light:", "heavy:", "one:"].map(|tip| svg.text().find(tip).unwrap());
+    assert!(places.is_sorted(), "{places:?}");
+}
+
 #[test]
 fn a_log_without_start_times_is_plotted_by_call_number() {
     let cost = piped(&["cost"], UNTIMED);

@@ -45,6 +45,7 @@ fn the_page_works_in_a_browser() {
     write("busy", &busy_run().text(), &[]);
     let filters = ["--from=617ms", "--to=620ms", "--thread=w4", "--thread=<i>", "--only=app"];
     write("filtered", &busy_run().text(), &filters);
+    write("folds", &crate::pictures::overlapping_folds().text(), &[]);
     write("untimed", UNTIMED, &[]);
     write("hung", &Log::new(1).root(call("main", 0, 5 * MS).kind(Kind::Open)).text(), &[]);
     write("flow", &crate::flow::stalling_pipeline().text(), &[]);

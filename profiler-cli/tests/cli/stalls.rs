@@ -110,6 +110,9 @@ fn the_timeline_marks_calls_that_were_off_the_cpu() {
     let mut unmeasured = Log::new(1);
     unmeasured.root(call("step", 0, 100 * MS));
     for args in [&["timeline"][..], &["timeline", "-o", "-"]] {
-        assert!(!unmeasured.perfinfo(args).text().contains("runnable"));
+        let drawn = unmeasured.perfinfo(args);
+        assert!(drawn.text().contains("Thread states are unknown: "), "{}", drawn.text());
+        assert!(!drawn.text().contains("runnable"));
+        assert!(!log().perfinfo(args).text().contains("unknown"));
     }
 }

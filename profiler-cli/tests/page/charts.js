@@ -102,8 +102,22 @@ export async function theTimelineShowsThreadStatesWhereMeasured(open) {
     /running 4\.00 ms, runnable 2\.00 ms, blocked 6\.00 ms 70 page faults 3 allocations of 4\.00 KiB/,
   );
 
+  assert.match(await textOf(page, "#timeline"), /Thread states are unknown for some calls/);
+
   const unmeasured = await open("awkward");
+  assert.match(await textOf(unmeasured, "#timeline"), /Thread states are unknown: the log does not have them/);
   assert.equal(await unmeasured.locator("#timeline-states").isVisible(), false);
   assert.equal(await countPixels(unmeasured, "#timeline-chart", colours[0]), 0);
   assert.doesNotMatch(await textOf(unmeasured, "#summary-head"), /Running|Allocs/);
+}
+
+export async function ofOverlappingFoldsTheOneWithMostTimeIsOnTop(open) {
+  const page = await open("folds");
+  const timeline = page.locator("#timeline-chart");
+  await timeline.press("0");
+  await painted(page);
+  await timeline.hover({ position: { x: 100, y: 76 } });
+  assert.match(await textOf(page, "#tip"), /^heavy 50\.0 ms/);
+  await timeline.hover({ position: { x: (await timeline.boundingBox()).width / 2, y: 76 } });
+  assert.match(await textOf(page, "#tip"), /^one 20\.0 ms/);
 }

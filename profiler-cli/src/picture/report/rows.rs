@@ -4,7 +4,7 @@
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 
 use super::shape::Extra;
-use crate::picture::states::Split;
+use crate::picture::states::StateShares;
 
 pub(super) struct SegmentRow {
     pub(super) site: usize,
@@ -16,7 +16,7 @@ pub(super) struct SegmentRow {
     pub(super) parent: Option<usize>,
     pub(super) series: Option<usize>,
     pub(super) baseline: Option<usize>,
-    pub(super) states: Option<Split>,
+    pub(super) states: Option<StateShares>,
     pub(super) extra: Option<Box<Extra>>,
 }
 

@@ -11,7 +11,7 @@ use crate::picture::cut;
 use crate::picture::extremes::LinkTarget;
 use crate::picture::series::Surveyed;
 use crate::picture::shortlist::{Priority, Segment, Shortlist, stretch_of};
-use crate::picture::states::Split;
+use crate::picture::states::{self, StateShares};
 
 /// Returns the timeline, and how many values it leaves out.
 pub(super) fn timeline(
@@ -59,11 +59,11 @@ pub(super) fn timeline(
             parent: relations.parents[index],
             series: segment.series,
             baseline: segment.path.map(|path| paths.index(path)),
-            states: Split::of(node, thread),
+            states: StateShares::of(segment),
             extra: (!is_default(&extra)).then(|| extra.into()),
         }
     });
-    let segments = rows.collect();
+    let rows = rows.collect();
 
     let cells = shortlist.cells.sorted().into_iter().take(room / 5).map(|cell| CellRow {
         name: names.index(cell.name),
@@ -85,8 +85,9 @@ pub(super) fn timeline(
         }
     });
     let timeline = Timeline {
-        segments,
+        segments: rows,
         cells,
+        states_note: states::unknown_note(segments),
         threads: threads.keys.iter().map(|key| shortlist.thread_label(*key)).collect(),
         sites: sites.keys.iter().map(|site| site_row(*site, surveyed, names)).collect(),
         baselines: baselines.collect(),

@@ -95,9 +95,11 @@ pub(super) struct Flame {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Timeline {
     pub(super) segments: Vec<SegmentRow>,
     pub(super) cells: Vec<CellRow>,
+    pub(super) states_note: Option<&'static str>,
     pub(super) threads: Vec<String>,
     pub(super) sites: Vec<SiteRow>,
     pub(super) baselines: Vec<BaselineRow>,

@@ -13,7 +13,7 @@ use crate::picture::cells::Cell;
 use crate::picture::palette::{Colour, GREY, PALETTE};
 use crate::picture::series::{Selection, Surveyed};
 use crate::picture::shortlist::{Segment, Shortlist, stretch_of};
-use crate::picture::states::Split;
+use crate::picture::states::{self, StateShares};
 use crate::picture::thinning::POINT_PRIORITY;
 use crate::picture::{Caption, cut};
 
@@ -23,6 +23,7 @@ const MOST_LEVELS: usize = 10;
 /// In a lane for a frame name, calls that overlap are spread over up to this many rows.
 const MOST_ROWS: usize = 4;
 
+/// A timeline that is ready to be drawn.
 pub(super) struct Picture {
     pub(super) caption: Caption,
     pub(super) axis: Axis,
@@ -38,18 +39,19 @@ pub(super) struct Lane {
     pub(super) bars: Vec<Bar>,
 }
 
+/// How a bar is drawn. A later look is drawn over an earlier one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Look {
     /// Many short scopes, merged into one bar.
     Thinned,
     /// A fold, or a scope that did not end: the bar's ends are not those of a call.
-    Vague,
+    Dashed,
     Plain,
 }
 
 pub(super) struct Bar {
     pub(super) row: usize,
-    /// Where the bar starts and ends, as fractions of the axis.
+    /// Where the bar starts and ends, as fractions of the axis: `0 <= from <= to <= 1`.
     pub(super) from: f64,
     pub(super) to: f64,
     /// The fraction of the bar's length that was spent in its scopes. It is below 1 for a fold and
@@ -60,8 +62,8 @@ pub(super) struct Bar {
     pub(super) colour: Colour,
     /// The tooltip.
     pub(super) tip: String,
-    /// The thread states of the bar's calls, if they can be shown.
-    pub(super) states: Option<Split>,
+    /// The thread states of the bar's call, if they can be shown.
+    pub(super) states: Option<StateShares>,
     name: String,
     time: String,
 }
@@ -85,6 +87,7 @@ struct Content<'a> {
     cells: Vec<Cell>,
 }
 
+/// Turns segments and cells into bars.
 struct Layout<'a> {
     surveyed: &'a Surveyed,
     selection: &'a Selection,
@@ -190,22 +193,24 @@ fn notes_on(shortlist: &Shortlist, contents: &BTreeMap<u64, Content>) -> Vec<Str
         notes
             .push(format!("Of those, {} found no room at all.", grouped(shortlist.cells.unplaced)));
     }
-    if contents
-        .values()
-        .flat_map(|content| &content.segments)
-        .any(|segment| segment.priority.general >= POINT_PRIORITY)
-    {
+    let segments = || contents.values().flat_map(|content| &content.segments).copied();
+    if segments().any(is_marked_spike) {
         notes.push(
             "! marks the worst spikes of each name: calls that are slow for their path.".to_owned(),
         );
     }
-    let mut segments = contents.values().flat_map(|content| &content.segments);
-    if segments.any(|segment| segment.node.calls() > 0 && segment.node.kind == Kind::Fold) {
+    if segments().any(|segment| segment.node.calls() > 0 && segment.node.kind == Kind::Fold) {
         notes.push(
             "A dashed bar marked × stands for folded calls, which ran somewhere within it.".into(),
         );
     }
+    notes.extend(states::unknown_note(segments()).map(str::to_owned));
     notes
+}
+
+/// The timeline's plan wants only the spikes that it marks, so their priority tells them apart.
+fn is_marked_spike(segment: &Segment) -> bool {
+    segment.priority.general >= POINT_PRIORITY
 }
 
 /// The names in the picture, those that cover most of it first.
@@ -241,7 +246,8 @@ impl Layout<'_> {
     fn lane(&self, label: String, content: &Content) -> Lane {
         let depths = content.depths();
         let row_of = |depth: u32| depths.partition_point(|above| *above < depth);
-        let mut bars = Vec::from_iter(content.cells.iter().map(|c| self.cell(c, row_of(c.depth))));
+        let mut bars =
+            Vec::from_iter(content.cells.iter().map(|c| self.bar_of_cell(c, row_of(c.depth))));
         // Join neighbouring cells that look alike, which keeps the SVG small.
         bars.dedup_by(|next, kept| {
             let alike = (next.row, next.colour) == (kept.row, kept.colour)
@@ -261,13 +267,19 @@ impl Layout<'_> {
                 row = taken_until.iter().position(|end| *end <= start_ns).unwrap_or(MOST_ROWS - 1);
                 taken_until[row] = taken_until[row].max(end_ns);
             }
-            bars.push(self.segment(segment, row));
+            bars.push(self.bar_of_segment(segment, row));
         }
-        bars.sort_by_key(|bar| (bar.is_spike, bar.look));
+        // Folds of several names can span the same stretch. The one with most time goes on top.
+        bars.sort_by(|a, b| {
+            (a.is_spike, a.look).cmp(&(b.is_spike, b.look)).then(a.density.total_cmp(&b.density))
+        });
+        debug_assert!(
+            bars.iter().all(|bar| 0.0 <= bar.from && bar.from <= bar.to && bar.to <= 1.0)
+        );
         Lane { label, rows: bars.iter().map(|bar| bar.row + 1).max().unwrap_or(1), bars }
     }
 
-    /// A bar for merged scopes. [`Self::segment`] starts from it too.
+    /// A bar for merged scopes. [`Self::bar_of_segment`] starts from it too.
     fn bar(&self, row: usize, lane: u64, name: NameId, stretch: (u64, u64), busy_ns: u64) -> Bar {
         let share = |ns| self.axis.share(self.surveyed.since_origin(ns) as f64);
         Bar {
@@ -288,18 +300,18 @@ impl Layout<'_> {
         }
     }
 
-    fn cell(&self, cell: &Cell, row: usize) -> Bar {
+    fn bar_of_cell(&self, cell: &Cell, row: usize) -> Bar {
         self.bar(row, cell.lane, cell.name, (cell.start_ns, cell.end_ns), cell.busy_ns)
     }
 
-    fn segment(&self, segment: &Segment, row: usize) -> Bar {
+    fn bar_of_segment(&self, segment: &Segment, row: usize) -> Bar {
         let (node, stretch) = (&segment.node, stretch_of(&segment.node));
         let took = readable_ns(node.local_ns());
         let (look, mut time) = match node.kind {
-            Kind::Fold if node.calls() == 0 => (Look::Vague, String::new()),
-            Kind::Fold => (Look::Vague, format!("×{} {took}", grouped(node.calls()))),
-            Kind::Unfinished => (Look::Vague, format!("≥ {took}, unfinished")),
-            Kind::Open => (Look::Vague, format!("≥ {took}")),
+            Kind::Fold if node.calls() == 0 => (Look::Dashed, String::new()),
+            Kind::Fold => (Look::Dashed, format!("×{} {took}", grouped(node.calls()))),
+            Kind::Unfinished => (Look::Dashed, format!("≥ {took}, unfinished")),
+            Kind::Open => (Look::Dashed, format!("≥ {took}")),
             _ if node.future().is_some() => (Look::Plain, format!("{took}, poll")),
             _ => (Look::Plain, took),
         };
@@ -309,7 +321,7 @@ impl Layout<'_> {
         let name = self.surveyed.name(segment.name);
         let at = self.axis.moment(self.surveyed.since_origin(stretch.0) as f64);
         let mut tip = format!("{name}: {time} at {at}");
-        let states = Split::of(node, &segment.thread);
+        let states = StateShares::of(segment);
         if let Some(states) = states {
             tip += &format!("; {}", states.describe());
         }
@@ -319,7 +331,7 @@ impl Layout<'_> {
         let name = if self.by == By::Thread { name } else { String::new() };
         Bar {
             look,
-            is_spike: segment.priority.general >= POINT_PRIORITY,
+            is_spike: is_marked_spike(segment),
             tip,
             states,
             name,

@@ -2,14 +2,14 @@
 
 use super::lanes::{Bar, Look, Picture};
 use crate::picture::palette::Colour;
-use crate::picture::states::{STATES, Split};
+use crate::picture::states::{STATES, StateShares};
 use crate::picture::svg::{Area, LETTER, MARGIN, Svg, WIDTH, text_width};
 use crate::picture::{TIME_AXIS, cut};
 
 const ROW_HEIGHT: f64 = 20.0;
 /// The height of the strip under a bar that shows its thread states, and of the gap below it.
 const STATES_HEIGHT: f64 = 10.0;
-const STATES_GAP: f64 = 3.0;
+const STATES_GAP: f64 = 4.0;
 const LANE_PADDING: f64 = 6.0;
 const LONGEST_LABEL: usize = 40;
 
@@ -45,27 +45,21 @@ pub(super) fn draw(picture: &Picture) -> String {
             let area = Area { left, top, width, height: ROW_HEIGHT - 1.0 };
             draw_bar(&mut svg, bar, area);
             if let Some(states) = bar.states {
-                draw_states(
-                    &mut svg,
-                    states,
-                    Area { top: area.bottom(), height: STATES_HEIGHT, ..area },
-                );
+                let strip = Area { top: top + ROW_HEIGHT, height: STATES_HEIGHT, ..area };
+                draw_states(&mut svg, states, strip);
             }
         }
     }
     draw_legend(&mut svg, &picture.legend, plot);
     if has_states {
-        draw_legend(
-            &mut svg,
-            &STATES.map(|(name, colour)| (format!("strip: {name}"), colour)),
-            plot,
-        );
+        let legend = STATES.map(|(name, colour)| (format!("strip: {name}"), colour));
+        draw_legend(&mut svg, &legend, plot);
     }
     svg.finish()
 }
 
 /// Stacks the states in `area`, each as long as the call and as high as its share.
-fn draw_states(svg: &mut Svg, states: Split, area: Area) {
+fn draw_states(svg: &mut Svg, states: StateShares, area: Area) {
     let Area { left, mut top, width, .. } = area;
     for share in states.shares() {
         let (height, colour) = (share.fraction * area.height, share.colour.css);
@@ -82,7 +76,7 @@ fn draw_bar(svg: &mut Svg, bar: &Bar, area: Area) {
     let class = match bar.look {
         Look::Thinned => "thinned",
         _ if area.width < 4.0 => "solid",
-        Look::Vague => "vague",
+        Look::Dashed => "dashed",
         Look::Plain => "bar",
     };
     // Bars are translucent, so first hide the grid lines behind this one.

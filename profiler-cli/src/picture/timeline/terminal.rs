@@ -48,22 +48,22 @@ pub(super) fn draw(picture: &Picture) -> String {
 struct Column<'a> {
     /// The bar that is drawn here, of all that touch the column.
     bar: Option<&'a Bar>,
-    /// How much of the column that bar fills, plus 1 if it is a spike.
+    /// The fraction of the column's time that was spent in that bar, plus 1 if it is a spike.
     priority: f64,
     /// The fraction of the column's time that was spent in any of the bars.
     busy: f64,
 }
 
-/// Each column gets a spike, or else the bar that fills most of it. Of equals, the later bar wins.
+/// Each column gets a spike, or else the bar with most time in it. Of equals, the later bar wins.
 fn fill_columns(lane: &Lane, row: usize, count: usize) -> Vec<Column<'_>> {
     let mut columns = vec![Column::default(); count];
     for bar in lane.bars.iter().filter(|bar| bar.row == row) {
         let (first, last) = (cell_at(bar.from, count), cell_at(bar.to, count));
         for (index, column) in columns.iter_mut().enumerate().take(last + 1).skip(first) {
             let inside = |share: f64| (share * count as f64 - index as f64).clamp(0.0, 1.0);
-            let filled = inside(bar.to) - inside(bar.from);
-            column.busy += filled * bar.density;
-            let priority = filled + f64::from(bar.is_spike);
+            let busy = (inside(bar.to) - inside(bar.from)) * bar.density;
+            column.busy += busy;
+            let priority = busy + f64::from(bar.is_spike);
             if priority >= column.priority {
                 (column.bar, column.priority) = (Some(bar), priority);
             }
@@ -97,7 +97,7 @@ fn draw_bars(screen: &Screen, columns: &[Column], has_legend: bool) -> String {
 
 /// The line under a row that shades its stalled calls, or `None` if it has none.
 fn draw_states(screen: &Screen, columns: &[Column]) -> Option<String> {
-    // The larger of a bar's two states off the CPU comes first.
+    // A bar's two states off the CPU, the larger first, if together they are notable.
     let off_cpu = |column: &Column| {
         let states = column.bar?.states?;
         let mut shares = [states.runnable, states.blocked];
@@ -133,7 +133,7 @@ fn shade(busy: f64) -> char {
 fn labelled(screen: &Screen, bar: &Bar, width: usize) -> Option<String> {
     let text = bar.text(width.checked_sub(2)?);
     let rest = width - 2 - width_of(&text);
-    let filler = if bar.look == Look::Vague { "┄" } else { "─" };
+    let filler = if bar.look == Look::Dashed { "┄" } else { "─" };
     (!text.is_empty()).then(|| match screen.coloured {
         true => {
             let style = Style::new().color256(BLACK).on_color256(bar.colour.terminal);
