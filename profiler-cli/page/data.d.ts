@@ -30,6 +30,9 @@ export interface Data {
   /** The rows are in pre-order. */
   flame: { weight: number; rows: FlameRow[]; note: string };
   flows: Flow[];
+  /** Only so many calls get a verdict, the slow ones first. */
+  verdicts: Verdict[];
+  typicalCalls: TypicalCall[];
 }
 
 export interface Name {
@@ -141,6 +144,40 @@ export type CellRow = [
 
 /** `weight` is the self time of the path and of all below it. */
 export type FlameRow = [name: number, depth: number, count: number, total: number, self: number, weight: number];
+
+/** What `perfinfo slowest` says about one call. */
+export interface Verdict {
+  /** Indices into `segments` and `typicalCalls`. */
+  segment: number;
+  typical: number;
+  /** The cause, with the main finding first. Empty if the call was no slower than the typical one. */
+  sentences: string[];
+  /** The names from below the call down to the scope that the first sentence blames, if it blames one. */
+  path?: number[];
+  /** What the call's callers had recorded last when it began. */
+  callerValues?: [name: number, text: string][];
+  usage?: Usage;
+}
+
+/** The written call of a name whose time is nearest the median. */
+export interface TypicalCall {
+  /** The name of its scope, or of its Apollo frame. */
+  name: number;
+  busy: number;
+  self: number;
+  /** The longest first. */
+  children: { name: number; isWorker: boolean; time: number }[];
+  hasMoreChildren: boolean;
+  /** Whether it calls itself. `self` and `children` are then sums over all levels. */
+  isRecursive: boolean;
+  usage?: Usage;
+}
+
+/**
+ * The figures are the running, runnable and blocked time, the page faults, the allocations and their bytes. Each is
+ * `null` if it is unknown. `rough` is set if the call is too short for the first four to be exact.
+ */
+export type Usage = [figures: (number | null)[], rough: boolean];
 
 /** Items that pass through stages. What folding hides is `null`. */
 export interface Flow {

@@ -1,81 +1,56 @@
-// Explains one call: where its time went, against the other calls on its path.
+// The panel for one call: why it was slow, what is inside it, its values, and where it ran.
 
 import { byId, factList, make, swatch } from "./dom.js";
 import { againstMedian, counted, duration, moment, remarksOn } from "./format.js";
-import { beganAt, callsOf, colourOf, data, fullName, lineage, pathOf, pollsOf, shortName } from "./model.js";
+import { beganAt, callsOf, colourOf, data, fullName, lineage, pollsOf, shortName } from "./model.js";
+import { childrenOfCall, latencyNote, typicalOf, usageTable, verdictBox, verdictOf } from "./verdict.js";
+/** @import { TypicalCall } from "./data.js" */
 /** @import { Segment } from "./model.js" */
 
 /**
- * The children of one name, or without `longest` the call's own code.
- * @typedef {{ longest?: Segment, calls: number, ns: number, usual?: number }} Part
+ * A part of a call's time.
+ * @typedef {object} Part
+ * @property {Segment} [longest] The longest of the children that share a name. Absent for the call's self time.
+ * @property {boolean} isWorker Whether they were given the call as their parent, and so ran beside it.
+ * @property {number} calls
+ * @property {number} ns
  */
 
 const PARTS_LISTED = 30;
 const VALUES_LISTED = 100;
-/** A part is blamed if it holds this much of the time by which its parent exceeds the usual. */
-const BLAME_SHARE = 0.4;
-/** A call is explained if it takes this many times the usual. */
-const SLOW_RATIO = 1.2;
-
-/**
- * @param {Part} part
- * @returns {number}
- */
-function excessOf({ ns, usual }) {
-  return ns - (usual ?? 0);
-}
+/** Values tell which call this is, so up to this many stand above the tables, where they are seen without scrolling. */
+const FEW_VALUES = 4;
 
 /**
  * @param {Segment} segment
- * @returns {{ usual?: number, parts: Part[] }} `usual` is the mean over the path's other calls.
+ * @returns {Part[]}
  */
-function breakDown(segment) {
-  const path = segment.kind === "call" ? pathOf(segment) : undefined;
-  const others = (path?.count ?? 0) - 1;
-  /** @type {(all: number | undefined, own: number) => number | undefined} */
-  const usualOf = (all, own) => (all !== undefined && others > 0 ? Math.max(0, all - own) / others : undefined);
-  /** @type {Map<number, Part & { longest: Segment }>} */
+function partsOf(segment) {
+  const polls = new Set(pollsOf(segment));
+  /** @type {Map<string, Part & { longest: Segment }>} */
   const byName = new Map();
-  for (const child of (segment.kind === "call" ? pollsOf(segment) : [segment]).flatMap((poll) => poll.children)) {
-    const part = byName.get(child.name) ?? { longest: child, calls: 0, ns: 0 };
+  for (const child of childrenOfCall(segment)) {
+    const isWorker = !child.caller || !polls.has(child.caller);
+    const key = `${child.name} ${isWorker}`;
+    const part = byName.get(key) ?? { longest: child, isWorker, calls: 0, ns: 0 };
     part.calls += callsOf(child);
     part.ns += child.extra.fold?.total ?? child.end - child.start;
     if (child.busy > part.longest.busy) part.longest = child;
-    byName.set(child.name, part);
+    byName.set(key, part);
   }
-  for (const [name, part] of byName) {
-    part.usual = usualOf(path?.children.find((child) => child.name === name)?.total, part.ns);
-  }
-  /** @type {Part[]} */
-  const parts = [...byName.values()];
-  if (callsOf(segment) > 0) parts.push({ calls: 0, ns: segment.self, usual: usualOf(path?.self, segment.self) });
-  return { usual: usualOf(path?.total, segment.busy), parts: parts.sort((a, b) => excessOf(b) - excessOf(a)) };
+  const selfTime = callsOf(segment) > 0 ? [{ isWorker: false, calls: 0, ns: segment.self }] : [];
+  return [...byName.values(), ...selfTime];
 }
 
 /**
- * Follows the extra time of a slow call down to the deepest scope that holds much of it.
- * @param {Segment} segment
- * @param {(segment: Segment) => void} open
- * @returns {HTMLElement[]}
+ * @param {Part} part
+ * @param {TypicalCall} typical
+ * @returns {number | undefined} The time of the same part in the typical call, if the page knows it.
  */
-function verdictOn(segment, open) {
-  const { usual, parts } = breakDown(segment);
-  if (usual === undefined || segment.busy < usual * SLOW_RATIO) return [];
-  const enough = (segment.busy - usual) * BLAME_SHARE;
-  /** @type {Part | undefined} */
-  let blamed;
-  const seen = new Set();
-  for (let [part] = parts; part?.usual !== undefined && excessOf(part) >= enough && !seen.has(part.longest);) {
-    if (part.longest || !blamed) blamed = part;
-    if (!part.longest) break;
-    seen.add(part.longest);
-    [part] = breakDown(part.longest).parts;
-  }
-  if (!blamed) return [];
-  const culprit = blamed.longest ? linkTo(blamed.longest, open) : "its own code";
-  const calls = blamed.calls > 1 ? ` in ${counted(blamed.calls, "call")}` : "";
-  const times = make("div", {}, `${duration(blamed.ns)}${calls}, usually ${duration(blamed.usual ?? 0)}`);
-  return [make("div", { className: "verdict" }, "Slow because of ", culprit, times)];
+function typicalTime({ longest, isWorker }, typical) {
+  if (!longest) return typical.self;
+  const child = typical.children.find((child) => child.name === longest.name && child.isWorker === isWorker);
+  return child?.time ?? (typical.hasMoreChildren ? undefined : 0);
 }
 
 /**
@@ -99,62 +74,72 @@ function linkTo(segment, open, ...before) {
  * @returns {HTMLElement[]}
  */
 function partsTable(segment, open) {
-  const { parts } = breakDown(segment);
-  const thinned = pollsOf(segment).reduce((sum, poll) => sum + (poll.extra.thinnedChildren ?? 0), 0);
-  const notes = [];
-  if (parts.length > PARTS_LISTED) notes.push(`And ${counted(parts.length - PARTS_LISTED)} more.`);
-  if (thinned > 0) notes.push(`Not counted here: ${counted(thinned, "scope")} thinned out.`);
-  if (segment.children.some((child) => child.thread !== segment.thread))
-    notes.push("Work on other threads can add up to more than the call.");
-  const rows = parts.slice(0, PARTS_LISTED).map(({ longest, calls, ns, usual }) => {
-    const name = longest ? [linkTo(longest, open, swatch(colourOf(longest)))] : [swatch("transparent"), "(own code)"];
-    const slow = usual !== undefined && ns > usual * SLOW_RATIO && ns - usual > segment.busy / 20;
+  const [parts, verdict] = [partsOf(segment), verdictOf.get(segment)];
+  // The typical call's times are sums over all levels of a recursion, whereas these parts are of one level.
+  const isRecursive = parts.some(({ longest, isWorker }) => longest?.name === segment.name && !isWorker);
+  const typical = verdict && !isRecursive && !typicalOf(verdict).isRecursive ? typicalOf(verdict) : undefined;
+  const compared = parts.map((part) => ({ ...part, typicalNs: typical && typicalTime(part, typical) }));
+  compared.sort((a, b) => b.ns - (b.typicalNs ?? 0) - (a.ns - (a.typicalNs ?? 0)));
+  const rows = compared.slice(0, PARTS_LISTED).map(({ longest, isWorker, calls, ns, typicalNs }) => {
+    const name = longest ? [linkTo(longest, open, swatch(colourOf(longest)))] : [swatch("transparent"), "(self)"];
     return make(
       "tr",
       {},
-      make("td", {}, ...name),
+      make("td", {}, ...name, isWorker ? " [workers]" : ""),
       make("td", {}, longest ? counted(calls) : ""),
-      make("td", { className: slow ? "alarm" : "" }, duration(ns)),
-      make("td", { className: "quiet" }, usual === undefined ? "" : duration(usual)),
+      make("td", {}, duration(ns)),
+      make("td", { className: "quiet" }, typicalNs === undefined ? "" : duration(typicalNs)),
     );
   });
-  const head = make(
-    "tr",
-    {},
-    ...["Inside", "Calls", "Time"].map((text) => make("th", {}, text)),
-    make("th", { title: "The mean over the other calls on this path" }, "Usually"),
-  );
-  const table = parts.some((part) => part.longest)
-    ? [make("table", {}, make("thead", {}, head), make("tbody", {}, ...rows))]
-    : [];
-  return [...table, ...notes.map((note) => make("p", { className: "quiet" }, note))];
+  const titles = ["Inside", "Calls", "Time", typical ? "Typical" : ""];
+  const head = make("tr", {}, ...titles.map((text) => make("th", {}, text)));
+  const table = make("table", { className: "parts" }, make("thead", {}, head), make("tbody", {}, ...rows));
+
+  const thinned = pollsOf(segment).reduce((sum, poll) => sum + (poll.extra.thinnedChildren ?? 0), 0);
+  const notes = [];
+  if (parts.length > PARTS_LISTED) notes.push(`And ${counted(parts.length - PARTS_LISTED)} more.`);
+  if (thinned > 0) notes.push(`Not in the table: ${counted(thinned, "scope")} thinned out.`);
+  if (parts.some((part) => part.isWorker)) notes.push("Workers run beside the call, so they can add up to more.");
+  const paragraphs = notes.map((note) => make("p", { className: "quiet" }, note));
+  return parts.some((part) => part.longest) ? [table, ...paragraphs] : paragraphs;
 }
 
 /**
- * The values recorded in a call, below it, and in the calls around it.
  * @param {Segment} segment
- * @returns {HTMLElement[]}
+ * @returns {boolean} Whether it recorded no name twice. A loop does, and most of its values are from other rounds.
+ */
+function hasSingleValues({ extra: { values = [], thinnedValues } }) {
+  return !thinnedValues && new Set(values.map(([name]) => name)).size === values.length;
+}
+
+/**
+ * The values recorded in a call and below it, and those of its callers that belong to it.
+ * @param {Segment} segment
+ * @returns {{ elements: HTMLElement[], count: number }}
  */
 function valueList(segment) {
-  const holders = new Set(pollsOf(segment));
-  for (const holder of holders) holder.children.forEach((child) => holders.add(child));
-  // A loop around the call holds the values of all its rounds, which would mislead.
-  for (const around of lineage(segment).reverse()) {
-    const names = (around.extra.values ?? []).map(([name]) => name);
-    if (!around.extra.thinnedValues && new Set(names).size === names.length) holders.add(around);
-  }
+  const inside = new Set(pollsOf(segment));
+  for (const member of inside) member.children.forEach((child) => inside.add(child));
+  /** @type {(recorder: Segment, values?: [number, string][]) => [string, string][]} */
+  const labelled = (recorder, values = recorder.extra.values ?? []) => {
+    const where = recorder.name === segment.name ? "" : ` (in ${shortName(recorder.name)})`;
+    return values.map(([name, text]) => [shortName(name) + where, text]);
+  };
+  // These come first, because a call can have any number of its own.
+  const fromVerdict = verdictOf.get(segment)?.callerValues ?? [];
   /** @type {[string, string][]} */
-  const pairs = [...holders].flatMap((holder) => {
-    const where = holder.name === segment.name ? "" : ` (in ${shortName(holder.name)})`;
-    return (holder.extra.values ?? []).map(
-      ([name, text]) => /** @type {[string, string]} */ ([shortName(name) + where, text]),
-    );
+  const pairs = fromVerdict.map(([name, text]) => [`${shortName(name)} (in a caller)`, text]);
+  const callers = lineage(segment).filter((caller) => !inside.has(caller) && hasSingleValues(caller));
+  const fromCallers = callers.reverse().flatMap((caller) => {
+    const others = (caller.extra.values ?? []).filter(([name]) => fromVerdict.every(([known]) => known !== name));
+    return labelled(caller, others);
   });
-  const thinned = [...holders].reduce((sum, holder) => sum + (holder.extra.thinnedValues ?? 0), 0);
-  const more = thinned + Math.max(0, pairs.length - VALUES_LISTED);
-  if (pairs.length + more === 0) return [];
+  const all = [...pairs, ...[...inside].flatMap((member) => labelled(member)), ...fromCallers];
+  const thinned = [...inside].reduce((sum, member) => sum + (member.extra.thinnedValues ?? 0), 0);
+  const more = thinned + Math.max(0, all.length - VALUES_LISTED);
+  if (all.length + more === 0) return { elements: [], count: 0 };
   const rest = more > 0 ? [make("p", { className: "quiet" }, `And ${counted(more)} more.`)] : [];
-  return [make("h3", {}, "Values"), factList(pairs.slice(0, VALUES_LISTED)), ...rest];
+  return { elements: [make("h3", {}, "Values"), factList(all.slice(0, VALUES_LISTED)), ...rest], count: all.length };
 }
 
 /**
@@ -187,14 +172,15 @@ export function showDetails(segment, open) {
     ["Source", segment.source],
     ["Name", data.names[segment.name].full ?? ""],
   ];
+  const [values, tables] = [valueList(segment), [...partsTable(segment, open), ...usageTable(segment)]];
   panel.replaceChildren(
     make("p", { className: "quiet", hidden: around.length === 0 }, ...around),
     make("h2", {}, swatch(colourOf(segment)), shortName(segment.name)),
     figure,
     ...remarksOn(segment).map((remark) => make("p", { className: "wraps" }, `${remark}.`)),
-    ...verdictOn(segment, open),
-    ...partsTable(segment, open),
-    ...valueList(segment),
+    ...verdictBox(segment, (other) => linkTo(other, open)),
+    ...latencyNote(segment),
+    ...(values.count <= FEW_VALUES ? [...values.elements, ...tables] : [...tables, ...values.elements]),
     make("h3", {}, "Where"),
     factList(facts.filter(([, value]) => value)),
   );

@@ -141,17 +141,6 @@ export function lineage(segment) {
 }
 
 /**
- * @param {Segment} segment
- * @returns {Path | undefined}
- */
-export function pathOf(segment) {
-  /** @type {Path | undefined} */
-  let path = allPaths;
-  for (const step of lineage(segment)) path = path?.children.find((child) => child.name === step.name);
-  return path;
-}
-
-/**
  * All polls of a segment's future, or just the segment.
  * @param {Segment} segment
  * @returns {Segment[]}

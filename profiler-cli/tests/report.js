@@ -11,9 +11,10 @@ import { launch, painted } from "./page/browser.js";
 import * as charts from "./page/charts.js";
 import * as logs from "./page/logs.js";
 import * as table from "./page/table.js";
+import * as verdicts from "./page/verdicts.js";
 
 const [executable, folder, ...chosen] = process.argv.slice(2);
-const scenarios = Object.entries({ ...address, ...charts, ...logs, ...table });
+const scenarios = Object.entries({ ...address, ...charts, ...logs, ...table, ...verdicts });
 
 async function run(browser, scenario) {
   const context = await browser.newContext({ offline: true });
@@ -34,7 +35,7 @@ async function run(browser, scenario) {
   // Chromium advises against reading pixels back, which only these tests do.
   const complain = (text) => text.includes("willReadFrequently") || complaints.push(text);
   try {
-    await scenario(open);
+    await scenario(open, folder);
     assert.deepEqual(complaints, []);
   } finally {
     await context.close();

@@ -8,6 +8,7 @@ use profiler_log::{Datum, Histogram, NameId, Node, Thread, printable};
 use super::cells::{Cell, Cells};
 use super::cut;
 use crate::analysis::call_paths::CallPath;
+use crate::analysis::slow_call::ranking::Position;
 
 /// One box of a timeline: a call, a poll, a fold or an open scope. The nodes that one scope has in
 /// several slices make a single segment.
@@ -20,6 +21,10 @@ pub(crate) struct Segment {
     pub(crate) thread: Thread,
     pub(crate) name: NameId,
     pub(crate) node: Node,
+    /// Where `node` is in the input.
+    pub(crate) position: Position,
+    /// For the root of an Apollo frame, the frame's name.
+    pub(crate) frame_name: Option<NameId>,
     /// `None` on the marker of a value.
     pub(crate) path: Option<CallPath>,
     /// The thread's key or the series' index, whichever a lane stands for.
@@ -46,6 +51,8 @@ impl Segment {
             thread: thread.clone(),
             name,
             node: Node::new(node.kind, node.site, node.depth, node.start_ns, node.end_ns),
+            position: Position::default(),
+            frame_name: None,
             path: None,
             lane: thread.key,
             depth: node.depth,

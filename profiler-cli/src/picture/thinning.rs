@@ -14,6 +14,7 @@ use super::series::{Selection, Surveyed};
 use super::shortlist::{Priority, Segment, Shortlist, stretch_of};
 use super::spikes::Paths;
 use super::survey::Group;
+use crate::analysis::slow_call::ranking::Position;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
 
@@ -28,13 +29,15 @@ const MANY_VALUES: u64 = 40_000;
 const FEW_VALUES: usize = 32;
 
 impl Plan {
-    /// Reads `input` again, and keeps at most `room` segments and `cells` cells.
+    /// Reads `input` again, and keeps at most `room` segments and `cells` cells. `also` is
+    /// shown each frame with its number, which saves its caller a pass.
     pub(super) fn thin(
         &self,
         input: &Input,
         (surveyed, selection): (&Surveyed, &Selection),
         room: usize,
         cells: usize,
+        mut also: impl FnMut(Piece<'_>, u64),
     ) -> Result<Shortlist> {
         let extent_ns = (surveyed.window.1 - surveyed.window.0).max(1);
         let has_many_values = surveyed.survey.values > MANY_VALUES;
@@ -51,7 +54,7 @@ impl Plan {
         };
         // A log that is still being written has grown since the first pass. The new frames are
         // skipped, because their names and figures are not known.
-        let mut frames_left = surveyed.survey.frames;
+        let (mut frames_left, mut number) = (surveyed.survey.frames, 0);
         let known_names = surveyed.run.catalog.names().count();
         let run = input.read(|piece| {
             let sites = piece.frame.nodes.iter().map(|node| node.site);
@@ -59,8 +62,10 @@ impl Plan {
             let is_known = |site| piece.catalog.name_of(site).index() < known_names;
             if frames_left > 0 && sites.all(is_known) {
                 frames_left -= 1;
-                pass.add(&piece);
+                pass.add(&piece, number);
+                also(piece, number);
             }
+            number += 1;
             Ok(())
         })?;
         Ok(pass.finish(run))
@@ -93,7 +98,8 @@ struct SecondPass<'a> {
 }
 
 impl SecondPass<'_> {
-    fn add(&mut self, piece: &Piece) {
+    /// `number` is how many frames come before `piece`.
+    fn add(&mut self, piece: &Piece, number: u64) {
         let frame = piece.frame;
         let mut values: Vec<&Value> = frame.values.iter().collect();
         values.sort_by_key(|value| value.node);
@@ -117,6 +123,8 @@ impl SecondPass<'_> {
             let before = left_open.get_mut(level).and_then(|open| open.take_if(is_same_scope));
             let mut entered = self.enter(piece, node, ancestors.last_mut(), before);
             entered.segment.path = Some(paths[index]);
+            entered.segment.position = Position { frame: number, node: index };
+            entered.segment.frame_name = piece.frame_name.filter(|_| node.depth == 1);
             self.set_reserved_priority(&mut entered, &ranks_meanwhile);
             let first_own = values.partition_point(|value| value.node < Some(index as u32));
             for value in values.drain(first_own..) {

@@ -25,3 +25,4 @@ mod texts;
 mod tree;
 mod usage;
 mod values;
+mod verdicts;

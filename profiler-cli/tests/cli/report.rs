@@ -11,7 +11,7 @@ use crate::support::{Log, MS, call, fold, piped, required};
 
 const US: u64 = 1000;
 
-fn data_of(html: &str) -> Value {
+pub(crate) fn data_of(html: &str) -> Value {
     let (_, rest) = html.split_once(r#"type="application/json">"#).unwrap();
     serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
 }
@@ -50,6 +50,7 @@ fn the_page_works_in_a_browser() {
     write("hung", &Log::new(1).root(call("main", 0, 5 * MS).kind(Kind::Open)).text(), &[]);
     write("flow", &crate::flow::stalling_pipeline().text(), &[]);
     write("latency", &crate::latency::slow_service().text(), &[]);
+    crate::verdicts::write_cases(&folder);
 
     let mut browser = Command::new(node);
     let output =

@@ -23,7 +23,7 @@ export async function aClickOnASpikeAmongAMillionScopesFindsTheChildToBlame(open
   const cost = page.locator("#cost-chart");
   await cost.click({ position: await cost.evaluate(highestPoint) });
   await painted(page);
-  assert.equal(await textOf(page, ".verdict"), "Slow because of neighbours 6.50 ms, usually 599 µs");
+  assert.match(await textOf(page, ".verdict"), /^\+5\.9\d ms in detect > cluster > neighbours: reason unknown/);
   const details = await textOf(page, "#details");
   assert.match(details, /^detect 9\.00 ms .* frame 31337 .* Start 313\.370000 s/i);
   assert.doesNotMatch(details, /thinned/);
@@ -96,7 +96,7 @@ export async function anAwkwardRunIsToldTrulyAndWorksFromTheKeyboard(open) {
   await press(page, "ArrowUp", "Enter");
   assert.match(
     await textOf(page, "#details"),
-    /^main › job 8\.00 ms .* because of work .* load 1 1\.00 ms .* bytes \(in load\) 512/,
+    /^main › job 8\.00 ms .* in job > work \[workers\]: .* bytes \(in load\) 512 .* load 1 1\.00 ms/,
   );
   await press(page, "PageUp");
   assert.match(await textOf(page, "#details"), /^main › job › work 7\.00 ms .* Works for job.* pool \(2\)/);

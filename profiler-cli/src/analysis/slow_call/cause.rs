@@ -136,11 +136,6 @@ impl Cause {
     pub(crate) fn main(&self) -> &Finding {
         &self.findings[0]
     }
-
-    /// The waits whose holders are named, for [`check_holders`](super::holder::check_holders).
-    pub(crate) fn waits(&mut self) -> impl Iterator<Item = &mut Wait> {
-        self.findings.iter_mut().filter_map(|it| it.contention.as_mut()?.longest.as_mut())
-    }
 }
 
 /// Descends from `line` for as long as one part holds more than half of its parent's extra time.

@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use profiler_log::Node;
 
 use super::caller_values::{EarlierValues, IndexedFrame};
+use super::nesting::Nesting;
 use super::subtree::{Subtree, Tie};
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
@@ -70,6 +72,7 @@ struct Gatherer<'a> {
     entries: usize,
     /// The subtrees from this index on are all abandoned.
     first_abandoned: usize,
+    nesting: Nesting,
 }
 
 impl<'a> Gatherer<'a> {
@@ -85,7 +88,8 @@ impl<'a> Gatherer<'a> {
             }
         }
         let (needs_pass, first_abandoned) = (vec![true; trees.len()], trees.len());
-        Self { trees, limits, calls, wanted, needs_pass, entries: 0, first_abandoned }
+        let nesting = Nesting::default();
+        Self { trees, limits, calls, wanted, needs_pass, entries: 0, first_abandoned, nesting }
     }
 
     fn pass(&mut self, input: &Input) -> Result<Run> {
@@ -96,7 +100,8 @@ impl<'a> Gatherer<'a> {
         self.entries = self.trees.iter().map(Subtree::entries).sum();
         let (mut number, mut earlier) = (0, EarlierValues::default());
         input.read(|piece| {
-            let mut tops = self.tops_in(piece, number);
+            let mut tops = self.find_calls(piece, number);
+            tops.extend(self.tied_nodes(piece));
             tops.retain(|top| is_filled[top.tree]);
             if !tops.is_empty() {
                 tops.sort_unstable_by_key(|top| (top.tree, Reverse(top.node)));
@@ -108,13 +113,28 @@ impl<'a> Gatherer<'a> {
         })
     }
 
-    fn tops_in(&self, piece: Piece<'_>, number: u64) -> Vec<Top> {
-        let (thread, nodes) = (&piece.frame.thread, &piece.frame.nodes);
-        let mut tops = self.calls.get(&number).cloned().unwrap_or_default();
-        // The frames of a log that is still being written can differ from pass to pass.
+    /// The calls that end in this frame. Their subtrees are told that they were found.
+    fn find_calls(&mut self, piece: Piece<'_>, number: u64) -> Vec<Top> {
+        let Some(mut tops) = self.calls.get(&number).cloned() else { return Vec::new() };
+        // If several processes are still writing, a frame can have another number than before.
+        let identity = |node: &Node| (node.site, node.start_ns, node.end_ns);
         tops.retain(|top| {
-            nodes.get(top.node).is_some_and(|it| it.site == self.trees[top.tree].call.node.site)
+            let call = &self.trees[top.tree].call;
+            piece.frame.nodes.get(top.node).map(identity) == Some(identity(&call.node))
         });
+        let calls = self.nesting.calls_in(piece);
+        for top in &tops {
+            let from_top = &calls[calls.partition_point(|call| call.index < top.node)..];
+            let of_top = from_top.iter().take_while(|call| call.index == top.node);
+            self.trees[top.tree].found_as = of_top.copied().collect();
+        }
+        tops
+    }
+
+    /// The polls, slices and workers in this frame that some subtree wants.
+    fn tied_nodes(&self, piece: Piece<'_>) -> Vec<Top> {
+        let (thread, nodes) = (&piece.frame.thread, &piece.frame.nodes);
+        let mut tops = Vec::new();
         for (index, node) in nodes.iter().enumerate().filter(|(_, node)| !node.is_plain()) {
             for tie in [Tie::to_own_call(thread, node), Tie::to_parent(thread, node)] {
                 if let Some(trees) = tie.and_then(|tie| self.wanted.get(&tie)) {

@@ -67,7 +67,7 @@ struct KnownMedian {
 }
 
 impl Candidates {
-    #[cfg(test)]
+    /// For calls whose median is already known.
     pub(crate) fn near(median_ns: u64) -> Self {
         let median = KnownMedian { ns: median_ns, least_distance_ns: u64::MAX };
         Self { median: Some(median), ..Self::default() }

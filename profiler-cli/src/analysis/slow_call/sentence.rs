@@ -21,7 +21,7 @@ pub(crate) type Namer<'a> = &'a dyn Fn(NameId) -> String;
 
 impl Finding {
     /// As in `+60.0 ms in step > map: waited for the lock map, held by thread mapper in rebuild`.
-    pub(crate) fn sentence(&self, name: Namer<'_>) -> String {
+    pub(super) fn sentence(&self, name: Namer<'_>) -> String {
         let total_ns = self.shares.total_ns();
         let mut shares = self.shares.list().to_vec();
         shares.retain(|share| share.ns >= total_ns / 8 || Some(share.reason) == self.reason());

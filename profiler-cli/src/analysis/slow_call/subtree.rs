@@ -7,6 +7,7 @@ use profiler_log::{Catalog, Datum, Kind, NameId, Node, SiteId, Thread, Usage};
 
 use super::caller_values::{CallerValue, EarlierValues, IndexedFrame, ScopeKey};
 use super::holder::Wait;
+use super::nesting::NamedCall;
 use super::ranking::{Call, Position};
 use crate::analysis::path_table::PathTable;
 use crate::input::Piece;
@@ -116,11 +117,13 @@ struct Parent {
 #[derive(Debug)]
 pub(crate) struct Subtree {
     pub(crate) call: Call,
+    /// The call under each name that it goes by. Empty until its own frame has been gathered.
+    pub(crate) found_as: Vec<NamedCall>,
     pub(crate) values: Vec<Recorded>,
     /// Some workers may be missing, because they are too many or too deeply nested.
     pub(crate) lacks_workers: bool,
     /// It outgrew the limits of [`gather`](super::gather::gather), and holds nothing but the call.
-    pub(crate) is_abandoned: bool,
+    pub(super) is_abandoned: bool,
     /// The call itself is row 0, and a row comes after its parent.
     pub(super) rows: Vec<Row>,
     /// Numbers the paths as `rows` does.
@@ -144,6 +147,7 @@ impl Subtree {
         let own = Tie::to_workers(&call.thread, &call.node);
         let parent = Parent { row: 0, end_ns: call.node.end_ns };
         Self {
+            found_as: Vec::new(),
             values: Vec::new(),
             lacks_workers: false,
             is_abandoned: false,
@@ -154,6 +158,11 @@ impl Subtree {
             caller_values: HashMap::default(),
             call,
         }
+    }
+
+    /// Whether all that belongs to the call has been gathered.
+    pub(crate) fn is_whole(&self) -> bool {
+        !self.found_as.is_empty() && !self.is_abandoned && !self.lacks_workers
     }
 
     /// Frees all that was gathered.
@@ -175,6 +184,7 @@ impl Subtree {
         let Call { node, thread, .. } = &self.call;
         let usage = node.usage(thread.measures);
         self.rows[0].sums = Sums { calls: 1, ns: node.busy_ns(), usage, ..Sums::default() };
+        self.found_as.clear();
         self.values.clear();
     }
 

@@ -11,8 +11,7 @@ use std::path::PathBuf;
 use profiler_log::{NameId, printable, readable_ns};
 
 use crate::analysis::condition::{Condition, Matches};
-use crate::analysis::slow_call::cause::Cause;
-use crate::analysis::slow_call::comparison::Comparison;
+use crate::analysis::slow_call::SlowCall;
 use crate::analysis::slow_call::gather::{Limits, gather};
 use crate::analysis::slow_call::holder::check_holders;
 use crate::analysis::slow_call::ranking::{Call, Order, Ranking};
@@ -21,7 +20,8 @@ use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
 use crate::names;
 use crate::output::{self, FormatArgs, counted};
-use survey::Survey;
+use crate::quantity::parse_time;
+use survey::{Choice, Survey};
 
 /// The user has asked for these calls, so none is abandoned. `--max-memory` still applies.
 const LIMITS: Limits = Limits { passes: 32, entries: usize::MAX, visits_per_node: usize::MAX };
@@ -31,6 +31,7 @@ Examples:
   perfinfo slowest detect                  the three worst calls, and why
   perfinfo slowest request --wall          futures by latency rather than busy time
   perfinfo slowest request --where id=17   one request against a typical one
+  perfinfo slowest detect --near 12.5s     the call that began at that time
   perfinfo slowest LidarDetection perf.INFO --top 1";
 
 /// Which calls were slowest, where did their extra time go, and why?
@@ -52,6 +53,9 @@ pub(crate) struct Args {
     /// Only the calls that recorded this value, or whose callers or children did; may be repeated
     #[arg(long = "where", value_name = "VALUE=X")]
     conditions: Vec<Condition>,
+    /// Only the call that began nearest this time into the log, such as 12.5s
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    near: Option<u64>,
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
@@ -71,12 +75,6 @@ struct Answer {
     notes: Vec<String>,
 }
 
-struct SlowCall {
-    tree: Subtree,
-    /// `None` if it was no slower than the typical call.
-    cause: Option<Cause>,
-}
-
 pub(crate) fn run(args: &Args) -> Result<Verdict> {
     // After -t, the first word is a file like the rest.
     let mut words = args.task_name.iter().chain(&args.name);
@@ -93,15 +91,20 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
 
     let order = Order { top: args.top.into(), by_wall: args.wall };
     let matches = args.conditions.iter().map(|it| matches_of(it, &values, &input, &run));
-    let mut matches: Vec<Matches> = matches.collect::<Result<_>>()?;
-    let survey = Survey::read(&input, name, order, &mut matches)?;
+    if args.near.is_some() {
+        run.need_start_times("--near")?;
+    }
+    let near_ns = args.near.map(|ns| run.origin_ns.saturating_add(ns));
+    let mut choice = Choice { matches: matches.collect::<Result<_>>()?, near_ns };
+    let survey = Survey::read(&input, name, order, &mut choice)?;
     let mut notes = survey.notes(args.wall);
     if args.wall && !run.has_wall_times(name) {
         notes.push(format!("the figures leave out folded calls: {NO_WALL_TIMES}"));
     }
     let all = survey.all.ranked(Ranking::is_empty);
-    let chosen = (!matches.is_empty()).then(|| survey.chosen.ranked(Ranking::is_empty));
-    if let Some(chosen) = &chosen {
+    let chosen = (!choice.takes_all()).then(|| survey.chosen.ranked(Ranking::is_empty));
+    let matches = &choice.matches;
+    if let Some(chosen) = chosen.as_ref().filter(|_| !matches.is_empty()) {
         notes.extend(notes_on_choice(chosen, survey.folded_matches, typed)?);
         notes.extend(matches.iter().find_map(Matches::caveat));
         if matches.iter().any(|it| !it.is_whole) {
@@ -123,14 +126,17 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let mut trees: Vec<Subtree> = calls.map(subtree).collect();
     // A log that is still being written gains names, so the catalog must be the latest pass's.
     let run = gather(&input, &mut trees, survey.has_workers, LIMITS)?;
+    if trees.iter().any(|tree| tree.found_as.is_empty()) {
+        return Err(Error::new(
+            "the input changed while it was being read; try a copy of it, or one process's log",
+        ));
+    }
     if trees.iter().any(|tree| tree.lacks_workers) {
         notes.push("workers are too many or too deeply nested; some are left out".to_owned());
     }
     let typical = trees.remove(0);
-    let explain = |tree| SlowCall { cause: Cause::of(&Comparison::new(&tree, &typical)), tree };
-    let mut slowest: Vec<SlowCall> = trees.into_iter().map(explain).collect();
-    let waits = slowest.iter_mut().flat_map(|call| &mut call.cause).flat_map(Cause::waits);
-    let run = check_holders(&input, waits)?.unwrap_or(run);
+    let mut slowest = Vec::from_iter(trees.into_iter().map(|tree| SlowCall::new(tree, &typical)));
+    let run = check_holders(&input, slowest.iter_mut().flat_map(SlowCall::waits))?.unwrap_or(run);
 
     let is_numbered = all.folded == 0 && chosen.is_none();
     let ranking = chosen.unwrap_or(all);

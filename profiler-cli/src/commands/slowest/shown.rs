@@ -5,7 +5,8 @@ use std::io::Write;
 use profiler_log::{NameId, readable_ns};
 use serde_json::Value;
 
-use super::{Answer, SlowCall, json};
+use super::{Answer, json};
+use crate::analysis::slow_call::SlowCall;
 use crate::analysis::slow_call::cause::Cause;
 use crate::analysis::slow_call::comparison::{Comparison, Pair, Part};
 use crate::analysis::slow_call::reason::Reason;
@@ -86,8 +87,7 @@ impl<'a> Shown<'a> {
     }
 
     fn sentences(&self) -> Vec<String> {
-        let findings = self.call.cause.iter().flat_map(|cause| &cause.findings);
-        findings.map(|finding| finding.sentence(&|name| self.short_name(name))).collect()
+        self.call.sentences(&|name| self.short_name(name))
     }
 
     /// The cells for the comparison's line at `index`.

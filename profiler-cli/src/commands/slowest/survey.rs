@@ -9,10 +9,24 @@ use crate::error::Result;
 use crate::input::{Input, Piece};
 use crate::output::counted;
 
+/// Which calls the user has asked for.
+pub(super) struct Choice {
+    /// For each `--where`, the calls that fit it.
+    pub(super) matches: Vec<Matches>,
+    /// The moment of `--near`, on the log's clock.
+    pub(super) near_ns: Option<u64>,
+}
+
+impl Choice {
+    pub(super) fn takes_all(&self) -> bool {
+        self.matches.is_empty() && self.near_ns.is_none()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) all: ByNesting<Ranking>,
-    /// The written calls that fit `--where`.
+    /// The written calls that fit the [`Choice`], unless it takes all.
     pub(super) chosen: ByNesting<Ranking>,
     /// How many calls are in folds of which some call may fit `--where`.
     pub(super) folded_matches: u64,
@@ -26,24 +40,31 @@ impl Survey {
         input: &Input,
         name: NameId,
         order: Order,
-        matches: &mut [Matches],
+        choice: &mut Choice,
     ) -> Result<Self> {
         let (mut this, mut frame, mut nesting) = (Self::default(), 0, Nesting::default());
         input.read(|piece| {
             this.note_workers(piece, name);
             // For each condition, whether each node fits it.
-            let fits = Vec::from_iter(matches.iter_mut().map(|it| it.of_nodes(piece)));
+            let fits = Vec::from_iter(choice.matches.iter_mut().map(|it| it.of_nodes(piece)));
             for &call in nesting.calls_in(piece).iter().filter(|call| call.name == name) {
                 let position = Position { frame, node: call.index };
                 this.all.of(call).add(piece, position, order);
-                if fits.is_empty() || !fits.iter().all(|fits| fits[call.index]) {
+                if choice.takes_all() || !fits.iter().all(|fits| fits[call.index]) {
                     continue;
                 }
-                if let Some(fold) = piece.frame.nodes[call.index].fold() {
+                let (node, chosen) = (&piece.frame.nodes[call.index], this.chosen.of(call));
+                if let Some(fold) = node.fold() {
                     this.folded_matches = this.folded_matches.saturating_add(fold.count);
-                } else {
-                    this.chosen.of(call).add(piece, position, order);
+                    continue;
                 }
+                if let Some((near_ns, nearest)) = choice.near_ns.zip(chosen.slowest.first()) {
+                    if near_ns.abs_diff(node.start_ns) >= near_ns.abs_diff(nearest.node.start_ns) {
+                        continue;
+                    }
+                    *chosen = Ranking::default();
+                }
+                chosen.add(piece, position, order);
             }
             frame += 1;
             Ok(())

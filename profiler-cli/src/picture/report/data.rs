@@ -79,6 +79,7 @@ pub(super) fn of<'a>(
     let (scopes, note) = tables.scopes(surveyed, &mut names, most_scopes(room));
     notes.extend(note);
     let flame = tables.flame(&mut names, room / 12);
+    let verdicts = tables.verdicts.rows(surveyed, shortlist, &mut names, room);
     let names = names.keys.iter().map(|&name| {
         let (short, full) = (surveyed.name(name), printable(run.catalog.name(name)));
         let full = (full != short).then(|| cut(&full, LONGEST_FULL_NAME));
@@ -106,6 +107,7 @@ pub(super) fn of<'a>(
         flame,
         flows: &tables.flows,
         timeline,
+        verdicts,
     }
 }
 

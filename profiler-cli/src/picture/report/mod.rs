@@ -7,14 +7,17 @@ mod rows;
 mod segments;
 mod shape;
 mod tables;
+mod verdicts;
 
 use super::plan::{Lanes, Plan};
 use super::series::{Selection, Surveyed};
 use super::survey::{LINE_POINTS, Survey};
 use crate::analysis::flow;
-use crate::error::Result;
-use crate::input::InputArgs;
+use crate::error::{Error, Result};
+use crate::input::{InputArgs, Piece};
+use crate::output::warn;
 use tables::Tables;
+use verdicts::{Medians, Verdicts};
 
 /// The page stays below this size.
 const MOST_BYTES: usize = 9_500_000;
@@ -32,13 +35,15 @@ const SCOPE_SPIKES: usize = 5;
 pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     let input = input_args.open()?.rereadable()?;
     let (mut survey, mut tables) = (Survey::default(), Tables::default());
-    let mut values = flow::Survey::default();
+    let (mut values, mut medians) = (flow::Survey::default(), Medians::default());
     let run = input.read(|piece| {
         survey.add(&piece);
         tables.add(&piece);
         values.add(&piece);
+        medians.add(piece);
         Ok(())
     })?;
+    let mut typical = medians.finish();
     tables.tree.connect();
     tables.add_latencies(&input, &run)?;
     tables.flows = flows::find(&input, &values, &run)?;
@@ -46,8 +51,15 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     let surveyed = Surveyed::new(run, survey);
     tables.choose_scopes(&surveyed.survey, data::most_scopes(ROOM));
     let selection = surveyed.for_cost();
-    let mut shortlist =
-        plan(&surveyed, &selection).thin(&input, (&surveyed, &selection), ROOM, CELLS)?;
+    let plan = plan(&surveyed, &selection);
+    let find_typical = |piece: Piece<'_>, number| typical.add(piece, number);
+    let mut shortlist = plan.thin(&input, (&surveyed, &selection), ROOM, CELLS, find_typical)?;
+    match Verdicts::find(&input, &surveyed, &shortlist, &typical) {
+        Ok(verdicts) => tables.verdicts = verdicts,
+        // The rest of the page is still worth having if the verdicts exceed the limit on memory.
+        Err(Error::Message(why)) => warn(&format!("the report names no causes: {why}")),
+        Err(error) => return Err(error),
+    }
     let mut room = ROOM;
     // Long names and many values can make the page too large. It is then built again with less.
     loop {

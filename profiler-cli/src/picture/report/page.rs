@@ -20,6 +20,7 @@ const MODULES: &[&str] = &[
     include_str!("../../../page/lanes-paint.js"),
     include_str!("../../../page/arrows.js"),
     include_str!("../../../page/timeline.js"),
+    include_str!("../../../page/verdict.js"),
     include_str!("../../../page/details.js"),
     include_str!("../../../page/selection.js"),
     include_str!("../../../page/columns.js"),

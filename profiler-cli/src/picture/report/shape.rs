@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::rows::{BaselineRow, CellRow, FlameRow, SegmentRow, SiteRow};
+use super::verdicts::VerdictRows;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +26,8 @@ pub(super) struct Data<'a> {
     pub(super) flows: &'a [Flow],
     #[serde(flatten)]
     pub(super) timeline: Timeline,
+    #[serde(flatten)]
+    pub(super) verdicts: VerdictRows,
 }
 
 #[derive(Serialize)]

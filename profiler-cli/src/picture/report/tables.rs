@@ -8,6 +8,7 @@ use profiler_log::{Distribution, NameId, Nesting, Node, Totals};
 use super::data::Names;
 use super::rows::FlameRow;
 use super::shape::{Flame, Flow, Scope, Spread};
+use super::verdicts::Verdicts;
 use crate::analysis::call_paths::CallPath;
 use crate::analysis::call_tree::{Branch, Tree};
 use crate::analysis::measure::{Measure, ROUGH_NOTE, UsageSum};
@@ -56,6 +57,7 @@ pub(super) struct Tables {
     by_wall: Survey,
     pub(super) tree: Tree,
     pub(super) flows: Vec<Flow>,
+    pub(super) verdicts: Verdicts,
 }
 
 impl Tables {

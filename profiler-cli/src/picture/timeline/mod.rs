@@ -53,7 +53,7 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         let points = Vec::from_iter(marked.take(SPIKES).map(|spike| spike.point));
         plan.keep(&points, series.figures.median);
     }
-    let mut shortlist = plan.thin(&input, (&surveyed, &selection), SEGMENTS, CELLS)?;
+    let mut shortlist = plan.thin(&input, (&surveyed, &selection), SEGMENTS, CELLS, |_, _| ())?;
     if shortlist.thinned > 0 {
         // Also merge the scopes that are under a pixel wide. Thousands of them would hide the spikes.
         shortlist.drop_below(1.0);
