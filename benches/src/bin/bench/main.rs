@@ -10,6 +10,7 @@ mod real_crate;
 mod scopes;
 mod spans;
 mod tracy;
+mod usage;
 mod whole_runs;
 
 use std::io;
@@ -24,6 +25,9 @@ const SECTIONS: &[Section] = &[
     ("real", real_crate::render_markdown),
     ("threads", peers::threads_and_tail),
     ("forms", scopes::forms),
+    ("states", usage::states),
+    ("locks", usage::locks),
+    ("allocations", usage::allocations),
     ("spans", spans::without_fields),
     ("off", scopes::left_out),
     ("itt", scopes::itt),

@@ -1,9 +1,10 @@
 //! Our macros as subjects.
 
 use std::hint::black_box;
+use std::sync::Mutex;
 use std::task::{Context, Waker};
 
-use profiler::{perf_block, perf_block_end, perf_function, perf_future, perf_value};
+use profiler::{perf_block, perf_block_end, perf_function, perf_future, perf_lock, perf_value};
 use profiler_benches::{Subject, impl_named};
 
 /// Defines a subject whose children are `$child`, under a plain root.
@@ -85,3 +86,41 @@ form!(
         body();
     }
 );
+
+static LOCK: Mutex<()> = Mutex::new(());
+
+form!(
+    Lock | body | {
+        drop(perf_lock!("lock", LOCK.lock()));
+        body();
+    }
+);
+
+form!(
+    LockInBlock | body | {
+        drop({
+            perf_block!("lock");
+            LOCK.lock()
+        });
+        body();
+    }
+);
+
+/// The children of `S`, each inside a scope of its own.
+pub(crate) struct EachInAScope<S>(pub(crate) S);
+
+impl<S: Subject> Subject for EachInAScope<S> {
+    #[inline(always)]
+    fn scope(&self, body: impl FnOnce()) {
+        Function.scope(|| self.0.scope(body));
+    }
+
+    #[inline(always)]
+    fn frame(&self, body: impl FnOnce()) {
+        self.0.frame(body);
+    }
+
+    fn settle(&self) {
+        self.0.settle();
+    }
+}

@@ -1,12 +1,14 @@
 //! Takes one measurement of `profiler`. Settings are per process, so `bench` starts it for each.
 
 mod forms;
+mod states;
 
 use std::fs::File;
 use std::hint::black_box;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
+use forms::EachInAScope;
 use profiler::perf_block;
 use profiler_benches::clocks::process_cpu;
 use profiler_benches::trees::Trees;
@@ -28,6 +30,11 @@ fn main() -> std::io::Result<()> {
         ["switched-off", "function"] => cost(&forms::Function, &Nothing, 1),
         ["left-out", "block"] => cost(&forms::Block, &forms::OnlyTheRoot, 1),
         ["left-out", "function"] => cost(&forms::Function, &forms::OnlyTheRoot, 1),
+        ["lock", "many"] => cost(&forms::Lock, &forms::LockInBlock, 1),
+        ["lock", "once"] => cost(&EachInAScope(forms::Lock), &EachInAScope(forms::LockInBlock), 1),
+        ["states", pattern, micros] => {
+            states::measure(pattern, micros.parse().map_err(std::io::Error::other)?)
+        }
         ["first"] => first_scope(),
         ["stream"] => stream()?,
         ["roots"] => roots(),
