@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use profiler::__private::{Site, Ticket};
+use profiler::__private::{Site, Ticket, uncounted};
 use tracing_core::span::Attributes;
 use tracing_core::{Field, Metadata};
 
@@ -55,7 +55,7 @@ impl Callsite {
             match Self::find(address_of(metadata)) {
                 Ok(callsite) => return callsite,
                 // Another thread may fill the link first, with this callsite or another.
-                Err(link) => _ = link.set(Box::new(Self::new(metadata))),
+                Err(link) => _ = uncounted(|| link.set(Box::new(Self::new(metadata)))),
             }
         }
     }
@@ -100,7 +100,8 @@ impl Callsite {
     #[inline]
     pub(crate) fn named_ticket(&'static self, span: &Attributes<'_>) -> Option<Ticket> {
         let ticket = self.ticket()?;
-        match self.name_field.as_ref().and_then(|field| fields::text_of(span, field)) {
+        match self.name_field.as_ref().and_then(|field| uncounted(|| fields::text_of(span, field)))
+        {
             Some(function) => ticket.named(function.trim_end_matches("::{{closure}}")),
             None => Some(ticket),
         }

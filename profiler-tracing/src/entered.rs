@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler::__private::SpanEntry;
+use profiler::__private::{SpanEntry, uncounted};
 
 use crate::table::{self, Key, Slot};
 
@@ -96,6 +96,9 @@ impl Entered {
         let is_inside = slot.span.was_entered() && self.is_inside(key);
         let level =
             if is_inside { Level { key, slot, entry: None } } else { Level::begin(key, slot) };
+        if self.levels.len() == self.levels.capacity() {
+            uncounted(|| self.levels.reserve(1));
+        }
         self.levels.push(level);
     }
 
@@ -142,7 +145,7 @@ impl Entered {
                 level.entry = None;
                 match level.is_stranded() {
                     true => {}
-                    false if resumed.len() < MAX_RESUMED => resumed.push(inner),
+                    false if resumed.len() < MAX_RESUMED => uncounted(|| resumed.push(inner)),
                     false => level.slot.span.cut_short(),
                 }
             }

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use profiler::__private::Span;
+use profiler::__private::{Span, uncounted};
 
 struct Tier {
     /// The tier has 2 to the power of this many slots.
@@ -103,7 +103,7 @@ fn slots_of_tier(tier: usize) -> &'static [Slot] {
     #[cold]
     fn make(tier: usize) -> &'static [Slot] {
         // This allocates outside the cell's lock, because the allocator may itself make spans.
-        let slots = (0..1 << TIERS[tier].bits).map(|_| Slot::default()).collect();
+        let slots = uncounted(|| (0..1 << TIERS[tier].bits).map(|_| Slot::default()).collect());
         SLOTS[tier].get_or_init(|| slots)
     }
     SLOTS[tier].get().map_or_else(|| make(tier), Box::as_ref)

@@ -224,6 +224,14 @@ fn texts_and_plain_spans_are_recorded_without_allocating() {
 }
 
 #[test]
+fn the_subscribers_own_allocations_are_not_counted() {
+    let log = Scenario::new(env!("CARGO_BIN_EXE_counted")).run().succeeded_quietly().log();
+    let counts =
+        ["main", "inner", "fields"].map(|name| log.totals(name).usage.allocated().unwrap().count);
+    assert_eq!(counts, [1, 1, 0]);
+}
+
+#[test]
 fn each_request_to_an_axum_service_is_one_call() {
     for log in logs("service") {
         assert_paths(&log, &["request", "request/query", "request/query/render"]);
