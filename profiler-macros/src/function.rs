@@ -52,13 +52,13 @@ impl<'a> Function<'a> {
 
     /// The statement that makes the rest of the function a scope.
     pub(crate) fn scope(&self) -> TokenStream {
-        let slots = self.options.ticket_slots().into_iter().chain(self.options.slots(&["sync"]));
+        let slots = self.options.site_slots().into_iter().chain(self.options.slots(&["sync"]));
         self.options.library().call(self.name().span(), "function_scope", slots)
     }
 
     /// A call of one of the rules of `__perf_attribute!` that take all the options except `sync`.
     pub(crate) fn with_options(&self, rule: &str) -> TokenStream {
-        self.options.library().call(self.name().span(), rule, self.options.ticket_slots())
+        self.options.library().call(self.name().span(), rule, self.options.site_slots())
     }
 
     /// `body` with `start` before its statements.

@@ -108,13 +108,13 @@ impl Options {
             .any(|it| !is_string(&it.value))
     }
 
-    /// The arguments for the rule `@ticket` of `__perf_attribute!`, which decides whether a call is
+    /// The arguments for the rule `@enabled_site` of `__perf_attribute!`, which decides whether a call is
     /// recorded.
-    pub(crate) fn ticket_slots(&self) -> Vec<TokenTree> {
+    pub(crate) fn site_slots(&self) -> Vec<TokenTree> {
         self.after_name(self.slots(&["dynamic", "category", "when", "parent"]))
     }
 
-    /// As [`Self::ticket_slots`], for a loop's count, which takes only the name and the category.
+    /// As [`Self::site_slots`], for a loop's count, which takes only the name and the category.
     #[cfg(feature = "recording")]
     pub(crate) fn loop_slots(&self) -> Vec<TokenTree> {
         let empty = group(Delimiter::Bracket, []);

@@ -3,7 +3,7 @@
 
 use std::sync::OnceLock;
 
-use profiler::__private::{Site, Ticket, uncounted};
+use profiler::__private::{EnabledSite, Site, uncounted};
 use tracing_core::span::Attributes;
 use tracing_core::{Field, Metadata};
 
@@ -89,29 +89,29 @@ impl Callsite {
         !self.field_sites.is_empty()
     }
 
-    /// The [`Ticket`] that lets a new span be recorded. `None` if the switch or the filters leave
+    /// The [`EnabledSite`] that lets a new span be recorded. `None` if the switch or the filters leave
     /// it out.
     #[inline(always)]
-    pub(crate) fn ticket(&'static self) -> Option<Ticket> {
-        self.site.ticket()
+    pub(crate) fn if_enabled(&'static self) -> Option<EnabledSite> {
+        self.site.if_enabled()
     }
 
-    /// As [`Self::ticket`], for a span that may have its real name in a field.
+    /// As [`Self::if_enabled`], for a span that may have its real name in a field.
     #[inline]
-    pub(crate) fn named_ticket(&'static self, span: &Attributes<'_>) -> Option<Ticket> {
-        let ticket = self.ticket()?;
+    pub(crate) fn named_if_enabled(&'static self, span: &Attributes<'_>) -> Option<EnabledSite> {
+        let site = self.if_enabled()?;
         match self.name_field.as_ref().and_then(|field| uncounted(|| fields::text_of(span, field)))
         {
-            Some(function) => ticket.named(function.trim_end_matches("::{{closure}}")),
-            None => Some(ticket),
+            Some(function) => site.named(function.trim_end_matches("::{{closure}}")),
+            None => Some(site),
         }
     }
 
-    /// As [`Self::ticket`], for a field's value. `None` also for the field that holds the span's
+    /// As [`Self::if_enabled`], for a field's value. `None` also for the field that holds the span's
     /// name.
-    pub(crate) fn field_ticket(&'static self, field: &Field) -> Option<Ticket> {
+    pub(crate) fn field_if_enabled(&'static self, field: &Field) -> Option<EnabledSite> {
         let site = self.field_sites.get(field.index());
-        site.filter(|_| self.name_field.as_ref() != Some(field))?.ticket()
+        site.filter(|_| self.name_field.as_ref() != Some(field))?.if_enabled()
     }
 }
 

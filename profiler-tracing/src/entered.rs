@@ -56,7 +56,7 @@ impl Level {
 
     /// Whether the span has been exited on another thread, or has even been closed.
     fn is_stranded(&self) -> bool {
-        !self.slot.holds(self.key) || self.slot.span.is_stranded()
+        !self.slot.holds(self.key) || self.slot.span.has_exited_elsewhere()
     }
 }
 
@@ -127,7 +127,7 @@ impl Entered {
         if let Some(position) = self.levels.iter().rposition(|level| level.key == key) {
             self.remove(position);
         } else if let Some(slot) = table::get(key) {
-            slot.span.strand();
+            slot.span.note_exit_elsewhere();
             STRANDINGS.fetch_add(1, Relaxed);
         }
     }

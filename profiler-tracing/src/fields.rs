@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use profiler::__private::{Bits, Span, SpanEntry};
+use profiler::__private::{Span, SpanEntry, ValueRef};
 use tracing_core::Field;
 use tracing_core::field::Visit;
 use tracing_core::span::Attributes;
@@ -18,44 +18,44 @@ pub(crate) struct Values<'a> {
 }
 
 impl Values<'_> {
-    fn add(&self, field: &Field, bits: Bits<'_>) {
-        if let Some(ticket) = self.callsite.field_ticket(field) {
-            self.span.value(self.entry, ticket, bits);
+    fn add(&self, field: &Field, value: ValueRef<'_>) {
+        if let Some(site) = self.callsite.field_if_enabled(field) {
+            self.span.value(self.entry, site, value);
         }
     }
 }
 
 impl Visit for Values<'_> {
     fn record_i64(&mut self, field: &Field, value: i64) {
-        self.add(field, Bits::Signed(value.into()));
+        self.add(field, ValueRef::Signed(value.into()));
     }
 
     fn record_u64(&mut self, field: &Field, value: u64) {
-        self.add(field, Bits::Unsigned(value.into()));
+        self.add(field, ValueRef::Unsigned(value.into()));
     }
 
     fn record_i128(&mut self, field: &Field, value: i128) {
-        self.add(field, Bits::Signed(value));
+        self.add(field, ValueRef::Signed(value));
     }
 
     fn record_u128(&mut self, field: &Field, value: u128) {
-        self.add(field, Bits::Unsigned(value));
+        self.add(field, ValueRef::Unsigned(value));
     }
 
     fn record_f64(&mut self, field: &Field, value: f64) {
-        self.add(field, Bits::F64(value));
+        self.add(field, ValueRef::F64(value));
     }
 
     fn record_bool(&mut self, field: &Field, value: bool) {
-        self.add(field, Bits::Bool(value));
+        self.add(field, ValueRef::Bool(value));
     }
 
     fn record_str(&mut self, field: &Field, value: &str) {
-        self.add(field, Bits::Text(value));
+        self.add(field, ValueRef::Text(value));
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        self.add(field, Bits::Shown(&format_args!("{value:?}")));
+        self.add(field, ValueRef::Shown(&format_args!("{value:?}")));
     }
 }
 

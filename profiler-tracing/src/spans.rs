@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler::__private::{Span, SpanParent, Ticket};
+use profiler::__private::{EnabledSite, Span, SpanParent};
 use tracing_core::span::{Attributes, Id, Record};
 
 use crate::callsite::Callsite;
@@ -53,11 +53,11 @@ impl Spans {
         if callsite.has_fields() || !attributes.is_contextual() {
             return self.open_any(callsite, attributes, take_slot);
         }
-        self.open_slot(callsite, callsite.ticket(), None, take_slot)
+        self.open_slot(callsite, callsite.if_enabled(), None, take_slot)
     }
 
     /// Opens a span that has fields or an explicit parent. This is not inlined, so that the common
-    /// case can keep its ticket in registers.
+    /// case can keep its site in registers.
     #[inline(never)]
     fn open_any(
         &self,
@@ -69,7 +69,7 @@ impl Spans {
         let parent = given.map_or(SpanParent::Root, |parent| SpanParent::Given(&parent.span));
         let parent = Some(parent).filter(|_| !attributes.is_contextual());
         let slot =
-            self.open_slot(callsite, callsite.named_ticket(attributes), parent, take_slot)?;
+            self.open_slot(callsite, callsite.named_if_enabled(attributes), parent, take_slot)?;
         if slot.span.is_recorded() {
             attributes.record(&mut Values { callsite, span: &slot.span, entry: None });
         }
@@ -81,7 +81,7 @@ impl Spans {
     fn open_slot(
         &self,
         callsite: &Callsite,
-        ticket: Option<Ticket>,
+        site: Option<EnabledSite>,
         parent: Option<SpanParent<'_>>,
         take_slot: impl FnOnce(usize) -> Option<&'static Slot>,
     ) -> Option<&'static Slot> {
@@ -89,13 +89,13 @@ impl Spans {
             entered::with(|entered| (entered.current(self.owner), entered.depth()))
                 .unwrap_or_default();
         let Some(slot) = take_slot(depth) else {
-            Span::lose(ticket);
+            Span::lose(site);
             return None;
         };
         slot.callsite.store(callsite.address(), Relaxed);
         slot.creator.store(current.map_or(0, |current| current.key.id), Relaxed);
         let creator = current.map(|current| &current.slot.span);
-        slot.span.open(ticket, parent.unwrap_or(SpanParent::Current(creator)));
+        slot.span.open(site, parent.unwrap_or(SpanParent::Current(creator)));
         Some(slot)
     }
 

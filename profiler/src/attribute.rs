@@ -2,7 +2,7 @@
 
 /// The pieces that `#[perf]` puts into a function.
 ///
-/// `$slots` are those of `__perf!(@ticket ...)`. The rules from `@unchanged` on are used only with the
+/// `$slots` are those of `__perf!(@enabled_site ...)`. The rules from `@unchanged` on are used only with the
 /// feature on.
 #[doc(hidden)]
 #[macro_export]
@@ -10,22 +10,22 @@ macro_rules! __perf_attribute {
     (@function_scope $($slots:tt)*) => {
         let __profiler_scope = $crate::__perf!(@sort guard $($slots)* []);
     };
-    (@check_options $($slots:tt)*) => { let _ = $crate::__perf!(@ticket $($slots)*); };
-    (@ticket $($slots:tt)*) => { $crate::__perf!(@ticket $($slots)*) };
+    (@check_options $($slots:tt)*) => { let _ = $crate::__perf!(@enabled_site $($slots)*); };
+    (@enabled_site $($slots:tt)*) => { $crate::__perf!(@enabled_site $($slots)*) };
     // A static cannot depend on `Self` or a generic parameter, but an inline constant can.
-    (@ticket_by_label
+    (@enabled_site_by_label
         [$($name:expr)?] $text:tt [$($category:expr)?] $when:tt $parent:tt $($suffix:literal)?
     ) => {{
         static __PROFILER_SITES: $crate::__private::SitesByLabel =
             $crate::__private::SitesByLabel::new(|__profiler_name, __profiler_category| {
                 $crate::__perf!(@site __profiler_name, __profiler_category $(, $suffix)?)
             });
-        let __profiler_ticket = $crate::__private::SitesByLabel::ticket(
+        let __profiler_site = $crate::__private::SitesByLabel::if_enabled(
             &__PROFILER_SITES,
             const { $crate::__perf!(@optional $($name)?) },
             const { $crate::__perf!(@optional $($category)?) },
         );
-        $crate::__perf!(@apply_options __profiler_ticket, $text $when $parent)
+        $crate::__perf!(@apply_options __profiler_site, $text $when $parent)
     }};
     (@without_inner_attributes { #!$attribute:tt $($rest:tt)* }) => {
         $crate::__perf_attribute! { @without_inner_attributes { $($rest)* } }
@@ -48,7 +48,7 @@ macro_rules! __perf_attribute {
     // type, for `?` and for coercions, without naming it.
     (@inner_future
         [$($output:ident)?] [$($receiver:tt)?]
-        $arguments:ident { $($packing:tt)* } { $($unpacking:tt)* } { $ticket:expr } $body:tt
+        $arguments:ident { $($packing:tt)* } { $($unpacking:tt)* } { $site:expr } $body:tt
     ) => {{
         $(
             let $output = $crate::__private::Output::UNKNOWN;
@@ -68,13 +68,13 @@ macro_rules! __perf_attribute {
             let $arguments = $crate::__private::Handover::receive(__profiler_handover);
             $($unpacking)*
             let () = $arguments;
-            let __profiler_ticket = $ticket;
-            $crate::__private::Handover::answer(__profiler_handover, __profiler_ticket).await;
+            let __profiler_site = $site;
+            $crate::__private::Handover::answer(__profiler_handover, __profiler_site).await;
             // A match arm drops its temporaries, which may borrow the arguments, in every edition.
             match () { () => $body }
         };
         // SAFETY: as in `@await`, here and below.
-        let __profiler_ticket = match $crate::__private::Handover::give(
+        let __profiler_site = match $crate::__private::Handover::give(
             __profiler_handover,
             $arguments,
             unsafe { ::core::pin::Pin::new_unchecked(&mut __profiler_inner) },
@@ -83,7 +83,7 @@ macro_rules! __perf_attribute {
             // An option has returned from the function, with `?`.
             ::core::ops::ControlFlow::Break(__profiler_value) => return __profiler_value,
         };
-        let mut __profiler_call = $crate::__private::Call::begin(__profiler_ticket);
+        let mut __profiler_call = $crate::__private::Call::begin(__profiler_site);
         $crate::__private::Call::wait_for(&mut __profiler_call, unsafe {
             ::core::pin::Pin::new_unchecked(&mut __profiler_inner)
         })

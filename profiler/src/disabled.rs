@@ -9,7 +9,7 @@ mod span;
 use core::marker::PhantomData;
 
 use crate::ScopeHandle;
-use crate::number::Bits;
+use crate::value::ValueRef;
 
 pub use profiler_macros::perf;
 pub use span::{Span, SpanEntry, SpanParent};
@@ -17,7 +17,7 @@ pub use span::{Span, SpanEntry, SpanParent};
 type Text = &'static str;
 
 pub(crate) mod for_attribute {
-    use super::{Site, Text, Ticket};
+    use super::{EnabledSite, Site, Text};
 
     pub struct SitesByLabel;
 
@@ -27,11 +27,11 @@ pub(crate) mod for_attribute {
         }
 
         #[inline(always)]
-        pub fn ticket(
+        pub fn if_enabled(
             &'static self,
             _name: Option<Text>,
             _category: Option<Text>,
-        ) -> Option<Ticket> {
+        ) -> Option<EnabledSite> {
             None
         }
     }
@@ -64,15 +64,15 @@ impl Site {
     }
 
     #[inline(always)]
-    pub fn ticket(&'static self) -> Option<Ticket> {
+    pub fn if_enabled(&'static self) -> Option<EnabledSite> {
         None
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Ticket(());
+pub struct EnabledSite(());
 
-impl Ticket {
+impl EnabledSite {
     #[inline(always)]
     pub fn named(self, _name: &str) -> Option<Self> {
         None
@@ -84,17 +84,17 @@ impl Ticket {
     }
 
     #[inline(always)]
-    pub fn syncs(_ticket: Option<Self>) -> bool {
+    pub fn syncs(_site: Option<Self>) -> bool {
         false
     }
 
     #[inline(always)]
-    pub fn value(self, _bits: Bits<'_>) {}
+    pub fn value(self, _value: ValueRef<'_>) {}
 }
 
-pub struct Place;
+pub struct Position;
 
-impl Place {
+impl Position {
     pub const fn new(_line: u32, _column: u32, _function: fn() -> Text, _has_sync: bool) -> Self {
         Self
     }
@@ -107,7 +107,7 @@ pub(crate) struct Scope;
 
 impl Scope {
     #[inline(always)]
-    pub(crate) fn begin(_ticket: Option<Ticket>) -> Self {
+    pub(crate) fn begin(_site: Option<EnabledSite>) -> Self {
         Self
     }
 
@@ -124,7 +124,7 @@ pub struct Block(PhantomData<*const ()>);
 
 impl Block {
     #[inline(always)]
-    pub fn begin(_ticket: Option<Ticket>, _place: &'static Place) -> Self {
+    pub fn begin(_site: Option<EnabledSite>, _position: &'static Position) -> Self {
         Self(PhantomData)
     }
 
@@ -134,7 +134,7 @@ impl Block {
     }
 
     #[inline(always)]
-    pub(crate) fn lending_token(&self, _place: &Place) -> Option<u64> {
+    pub(crate) fn lending_token(&self, _position: &Position) -> Option<u64> {
         None
     }
 }
@@ -148,7 +148,7 @@ pub struct LockWait(PhantomData<*const ()>);
 
 impl LockWait {
     #[inline(always)]
-    pub fn begin(_ticket: Option<(Ticket, u64)>) -> Self {
+    pub fn begin(_site: Option<(EnabledSite, u64)>) -> Self {
         Self(PhantomData)
     }
 
@@ -171,16 +171,16 @@ pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-pub struct HookLoan<'a>(PhantomData<&'a dyn Fn()>);
+pub struct SyncClosureLoan<'a>(PhantomData<&'a dyn Fn()>);
 
-impl<'a> HookLoan<'a> {
+impl<'a> SyncClosureLoan<'a> {
     #[inline(always)]
-    pub fn new(_token: Option<u64>, _hook: &'a dyn Fn()) -> Self {
+    pub fn new(_token: Option<u64>, _sync_closure: &'a dyn Fn()) -> Self {
         Self(PhantomData)
     }
 }
 
-impl Drop for HookLoan<'_> {
+impl Drop for SyncClosureLoan<'_> {
     #[inline(always)]
     fn drop(&mut self) {}
 }
@@ -190,11 +190,11 @@ pub(crate) fn panicking() -> bool {
     false
 }
 
-pub struct Trips(());
+pub struct TripCount(());
 
-impl Trips {
+impl TripCount {
     #[inline(always)]
-    pub fn new(_ticket: Option<Ticket>) -> Self {
+    pub fn new(_site: Option<EnabledSite>) -> Self {
         Self(())
     }
 
@@ -202,13 +202,13 @@ impl Trips {
     pub fn count(&mut self) {}
 }
 
-impl Drop for Trips {
+impl Drop for TripCount {
     #[inline(always)]
     fn drop(&mut self) {}
 }
 
 #[inline(always)]
-pub fn future<F: Future>(_ticket: Option<Ticket>, future: F) -> impl Future<Output = F::Output> {
+pub fn future<F: Future>(_site: Option<EnabledSite>, future: F) -> impl Future<Output = F::Output> {
     future
 }
 

@@ -1,4 +1,4 @@
-//! The back end with the feature on. `disabled` mirrors it.
+//! The back end with the feature on. `disabled.rs` has the same items, which do nothing.
 
 pub(crate) use std::thread::panicking;
 
@@ -9,11 +9,12 @@ pub(crate) use crate::control::{
     flush, init, is_enabled, log_path, reset, set_collecting, snapshot,
 };
 pub use crate::record::{
-    Block, LockWait, Place, Site, Span, SpanEntry, SpanParent, Ticket, Trips, future, uncounted,
+    Block, EnabledSite, LockWait, Position, Site, Span, SpanEntry, SpanParent, TripCount, future,
+    uncounted,
 };
 pub(crate) use crate::record::{Parent, Scope, count_allocation, current};
 pub(crate) use crate::runtime::set_enabled;
-pub use crate::sys::HookLoan;
+pub use crate::sys::SyncClosureLoan;
 pub(crate) use crate::writer::write_table;
 
 /// What only `#[perf]` expands to. With the feature off it needs less.

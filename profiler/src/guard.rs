@@ -5,7 +5,7 @@ use core::cell::Cell;
 use core::fmt;
 use core::marker::PhantomData;
 
-use crate::backend::{self, Block, Place, Ticket};
+use crate::backend::{self, Block, EnabledSite, Position};
 
 /// An open scope, from [`perf_guard!`](crate::perf_guard). Dropping it ends the scope, and any
 /// that began inside it and are still open.
@@ -25,7 +25,7 @@ pub struct Guard {
     _one_thread: PhantomData<*const ()>,
 }
 
-// Present with the feature off too, so that the borrow checker sees the same program.
+// This exists with the feature off too, so that the borrow checker accepts the same programs.
 impl Drop for Guard {
     #[inline(always)]
     fn drop(&mut self) {
@@ -50,14 +50,14 @@ impl fmt::Debug for Guard {
 pub struct ScopeHandle(pub(crate) backend::Parent);
 
 #[inline(always)]
-pub fn guard(ticket: Option<Ticket>) -> Guard {
-    Guard { scope: backend::Scope::begin(ticket), _one_thread: PhantomData }
+pub fn guard(site: Option<EnabledSite>) -> Guard {
+    Guard { scope: backend::Scope::begin(site), _one_thread: PhantomData }
 }
 
 /// Wraps a `sync` closure so that it can be called through a shared reference. Only the first call
 /// runs it.
 #[inline(always)]
-pub fn hook<R>(closure: Option<impl FnOnce() -> R>) -> impl Fn() {
+pub fn sync_closure<R>(closure: Option<impl FnOnce() -> R>) -> impl Fn() {
     let closure = Cell::new(closure);
     move || {
         // While the thread is unwinding, a second panic from the closure would abort the host.
@@ -70,14 +70,14 @@ pub fn hook<R>(closure: Option<impl FnOnce() -> R>) -> impl Fn() {
 /// A [`Guard`] with a `sync` closure.
 #[must_use = "the scope ends when the guard is dropped"]
 pub struct SyncGuard<H: Fn()> {
-    hook: H,
+    sync_closure: H,
     guard: Guard,
 }
 
 impl<H: Fn()> SyncGuard<H> {
     #[inline(always)]
-    pub fn begin(ticket: Option<Ticket>, hook: H) -> Self {
-        Self { hook, guard: guard(ticket) }
+    pub fn begin(site: Option<EnabledSite>, sync_closure: H) -> Self {
+        Self { sync_closure, guard: guard(site) }
     }
 }
 
@@ -85,27 +85,33 @@ impl<H: Fn()> Drop for SyncGuard<H> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.guard.scope.needs_sync() {
-            (self.hook)();
+            (self.sync_closure)();
         }
     }
 }
 
-/// A [`Block`] with a `sync` closure, which it borrows so that it can be lent as well.
+/// A [`Block`] with a `sync` closure. It only borrows the closure, because `perf_block_end!` needs
+/// to reach it too, through a `SyncClosureLoan`.
 pub struct SyncBlock<'a, H: Fn()> {
-    hook: &'a H,
+    sync_closure: &'a H,
     block: Block,
 }
 
 impl<'a, H: Fn()> SyncBlock<'a, H> {
     #[inline(always)]
-    pub fn begin(ticket: Option<Ticket>, place: &'static Place, hook: &'a H) -> Self {
-        Self { hook, block: Block::begin(ticket, place) }
+    pub fn begin(
+        site: Option<EnabledSite>,
+        position: &'static Position,
+        sync_closure: &'a H,
+    ) -> Self {
+        Self { sync_closure, block: Block::begin(site, position) }
     }
 
-    /// The token under which to lend the closure. `None` unless `place` is in a plain function.
+    /// The token by which `perf_block_end!` will find the lent closure. It is `None` unless
+    /// `position` is in a plain function, because only there is lending safe.
     #[inline(always)]
-    pub fn lending_token(&self, place: &Place) -> Option<u64> {
-        self.block.lending_token(place)
+    pub fn lending_token(&self, position: &Position) -> Option<u64> {
+        self.block.lending_token(position)
     }
 }
 
@@ -113,7 +119,7 @@ impl<H: Fn()> Drop for SyncBlock<'_, H> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.block.needs_sync() {
-            (self.hook)();
+            (self.sync_closure)();
         }
     }
 }

@@ -1,19 +1,19 @@
 //! The iterator behind `perf_loop!`.
 #![allow(missing_docs, reason = "public only for the macros")]
 
-use crate::backend::{Ticket, Trips};
+use crate::backend::{EnabledSite, TripCount};
 
 /// Counts the items taken from an iterator.
 #[must_use = "iterators do nothing unless consumed"]
 pub struct Loop<I> {
     items: I,
-    trips: Trips,
+    trips: TripCount,
 }
 
 impl<I: Iterator> Loop<I> {
     #[inline(always)]
-    pub fn new(ticket: Option<Ticket>, items: impl IntoIterator<IntoIter = I>) -> Self {
-        Self { items: items.into_iter(), trips: Trips::new(ticket) }
+    pub fn new(site: Option<EnabledSite>, items: impl IntoIterator<IntoIter = I>) -> Self {
+        Self { items: items.into_iter(), trips: TripCount::new(site) }
     }
 
     #[inline(always)]

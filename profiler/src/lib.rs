@@ -56,9 +56,9 @@ mod guard;
 mod iteration;
 mod lock_result;
 mod macros;
-mod number;
 #[cfg(not(target_os = "none"))]
 mod snapshot;
+mod value;
 
 // The one place that tests the feature.
 #[cfg_attr(feature = "profiler", path = "enabled.rs")]
@@ -140,13 +140,15 @@ pub use snapshot::{ScopeStats, Snapshot};
 #[doc(hidden)]
 pub mod __private {
     pub use crate::backend::for_attribute::*;
-    pub use crate::backend::{Block, HookLoan, LockWait, Place, Site, Ticket, Trips, future};
+    pub use crate::backend::{
+        Block, EnabledSite, LockWait, Position, Site, SyncClosureLoan, TripCount, future,
+    };
     pub use crate::backend::{Span, SpanEntry, SpanParent, uncounted};
-    pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, hook};
+    pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, sync_closure};
     pub use crate::iteration::Loop;
     pub use crate::lock_result::LockResult;
     pub use crate::macros::{Str, type_name_of};
-    pub use crate::number::{Bits, Operand};
+    pub use crate::value::{Operand, ValueRef};
 }
 
 /// Returns once every scope that any thread had ended is in the file.

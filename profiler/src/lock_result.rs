@@ -3,8 +3,10 @@
 
 use core::ops::Deref;
 
-/// Has a method of its own for the types that a failed `try_lock` returns. For every other type,
-/// method look-up goes on through `Deref` to [`AlwaysTaken`].
+/// Wraps the value of the expression in a `perf_lock!`, whose type the macro cannot know.
+///
+/// The types that a `try_lock` returns have a method here that looks at the value. For every other
+/// type the compiler finds no such method, and follows `Deref` to that of [`AlwaysTaken`].
 pub struct LockResult<'a, T>(pub &'a T);
 
 /// What parking_lot's `try_lock` returns.

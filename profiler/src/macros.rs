@@ -54,8 +54,8 @@ macro_rules! perf_block {
 #[macro_export]
 macro_rules! perf_block_end {
     () => {
-        $crate::__private::Place::end_block(
-            $crate::__perf!(@place false),
+        $crate::__private::Position::end_block(
+            $crate::__perf!(@position false),
             $crate::__private::Braces.__profiler_hold_a_block(),
         )
     };
@@ -153,10 +153,14 @@ macro_rules! perf_lock {
     };
 }
 
-/// Sorts a macro's arguments into slots, then builds one `$form` from them.
+/// What all the public macros expand to. It works in three steps:
 ///
-/// The slots are `[name] [dynamic] [category] [when] [parent] [sync] [operand]`. A scope without a
-/// name or dynamic name takes the function's. A lock has its `id` in the place of `sync`.
+/// 1. `@function` and `@named` take the name. A scope without one is named after its function.
+/// 2. `@sort` moves one argument at a time into its slot, so that options can come in any order.
+///    The slots are `[name] [dynamic] [category] [when] [parent] [sync] [operand]`, and the rules
+///    call them by their first letters. A lock keeps its `id` in the slot of `sync`.
+/// 3. When no argument is left, the `@sort` rule for the form (`guard`, `block` and so on) writes
+///    the code. Each form starts from `@enabled_site`, which declares the static `Site`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __perf {
@@ -205,56 +209,57 @@ macro_rules! __perf {
     };
 
     (@sort guard $n:tt $d:tt $c:tt $w:tt $p:tt [] []) => {
-        $crate::__private::guard($crate::__perf!(@ticket $n $d $c $w $p))
+        $crate::__private::guard($crate::__perf!(@enabled_site $n $d $c $w $p))
     };
     (@sort guard $n:tt $d:tt $c:tt $w:tt $p:tt [$sync:expr] []) => {{
-        let __profiler_ticket = $crate::__perf!(@ticket $n $d $c $w $p);
-        let __profiler_hook = $crate::__perf!(@hook __profiler_ticket $sync);
-        $crate::__private::SyncGuard::begin(__profiler_ticket, __profiler_hook)
+        let __profiler_site = $crate::__perf!(@enabled_site $n $d $c $w $p);
+        let __profiler_sync = $crate::__perf!(@sync_closure __profiler_site $sync);
+        $crate::__private::SyncGuard::begin(__profiler_site, __profiler_sync)
     }};
     (@sort block $n:tt $d:tt $c:tt $w:tt $p:tt [] []) => {
         use $crate::__private::BlockInBraces as _;
         let __profiler_scope = $crate::__private::Block::begin(
-            $crate::__perf!(@ticket $n $d $c $w $p),
-            $crate::__perf!(@place false),
+            $crate::__perf!(@enabled_site $n $d $c $w $p),
+            $crate::__perf!(@position false),
         );
     };
     (@sort block $n:tt $d:tt $c:tt $w:tt $p:tt [$sync:expr] []) => {
         use $crate::__private::BlockInBraces as _;
-        let __profiler_ticket = $crate::__perf!(@ticket $n $d $c $w $p);
-        let __profiler_hook = $crate::__perf!(@hook __profiler_ticket $sync);
-        let __profiler_place = $crate::__perf!(@place true);
+        let __profiler_site = $crate::__perf!(@enabled_site $n $d $c $w $p);
+        let __profiler_sync = $crate::__perf!(@sync_closure __profiler_site $sync);
+        let __profiler_position = $crate::__perf!(@position true);
         let __profiler_scope = $crate::__private::SyncBlock::begin(
-            __profiler_ticket,
-            __profiler_place,
-            &__profiler_hook,
+            __profiler_site,
+            __profiler_position,
+            &__profiler_sync,
         );
-        // SAFETY: there is a token only in a plain function. The hook and the loan are its locals,
-        // and hygiene keeps the user from moving or forgetting them.
+        // SAFETY: there is a token only in a plain function. The closure and the loan are its
+        // locals, and hygiene keeps the user from moving or forgetting them.
         let __profiler_loan = unsafe {
-            $crate::__private::HookLoan::new(
-                $crate::__private::SyncBlock::lending_token(&__profiler_scope, __profiler_place),
-                &__profiler_hook,
+            $crate::__private::SyncClosureLoan::new(
+                $crate::__private::SyncBlock::lending_token(&__profiler_scope, __profiler_position),
+                &__profiler_sync,
             )
         };
     };
     (@sort future $n:tt $d:tt $c:tt $w:tt $p:tt [] [$future:expr]) => {
-        $crate::__private::future($crate::__perf!(@ticket $n $d $c $w $p), $future)
+        $crate::__private::future($crate::__perf!(@enabled_site $n $d $c $w $p), $future)
     };
     (@sort value $n:tt $d:tt $c:tt $w:tt [] [] [$value:expr]) => {
-        if let ::core::option::Option::Some(__profiler_ticket) =
-            $crate::__perf!(@ticket $n $d $c $w [])
+        if let ::core::option::Option::Some(__profiler_site) =
+            $crate::__perf!(@enabled_site $n $d $c $w [])
         {
-            $crate::__private::Ticket::value(
-                __profiler_ticket,
-                $crate::__private::Operand::new(&$value).__profiler_bits(),
+            $crate::__private::EnabledSite::value(
+                __profiler_site,
+                $crate::__private::Operand::new(&$value).__profiler_value_ref(),
             );
         }
     };
     (@sort iteration $n:tt $d:tt $c:tt $w:tt [] [] [$items:expr]) => {
-        $crate::__private::Loop::new($crate::__perf!(@ticket $n $d $c $w []), $items)
+        $crate::__private::Loop::new($crate::__perf!(@enabled_site $n $d $c $w []), $items)
     };
-    // A call and not a block, so that the expression's temporaries live as long as without the macro.
+    // This expands to a function call and not to a block, so that the expression's temporaries live
+    // as long as they would without the macro.
     (@sort lock [$name:expr] [$($text:expr)?] [$($category:expr)?] $when:tt [] [$($id:expr)?] [$lock:expr]) => {
         $crate::__private::LockWait::end(
             $crate::__private::LockWait::begin({
@@ -262,11 +267,11 @@ macro_rules! __perf {
                     @site $crate::__perf!(@optional $name), $crate::__perf!(@optional $($category)?)
                 )$(.with_run_time_name(::core::stringify!($text)))?.of_lock();
                 match $crate::__perf!(
-                    @apply_options $crate::__private::Site::ticket(&__PROFILER_SITE),
+                    @apply_options $crate::__private::Site::if_enabled(&__PROFILER_SITE),
                     [$($text)?] $when []
                 ) {
-                    ::core::option::Option::Some(__profiler_ticket) => {
-                        ::core::option::Option::Some((__profiler_ticket, $crate::__perf!(@id $($id)?)))
+                    ::core::option::Option::Some(__profiler_site) => {
+                        ::core::option::Option::Some((__profiler_site, $crate::__perf!(@id $($id)?)))
                     }
                     ::core::option::Option::None => ::core::option::Option::None,
                 }
@@ -291,8 +296,8 @@ macro_rules! __perf {
         ::core::compile_error! { "expected options such as `category = \"io\"`" }
     };
 
-    // `None` unless the scope is to be recorded.
-    (@ticket
+    // Declares the site, and gives an `Option<EnabledSite>` that is `None` unless it is to record.
+    (@enabled_site
         [$($name:expr)?] [$($text:expr)?] [$($category:expr)?] $when:tt $parent:tt
         $($suffix:literal)?
     ) => {{
@@ -301,13 +306,13 @@ macro_rules! __perf {
             $(, $suffix)?
         )$(.with_run_time_name(::core::stringify!($text)))?;
         $crate::__perf!(
-            @apply_options $crate::__private::Site::ticket(&__PROFILER_SITE),
+            @apply_options $crate::__private::Site::if_enabled(&__PROFILER_SITE),
             [$($text)?] $when $parent
         )
     }};
     // `#[perf]` puts braces round the name if it or the category may depend on `Self`.
-    (@ticket { $name:tt } $($slots:tt)*) => {
-        $crate::__perf_attribute!(@ticket_by_label $name $($slots)*)
+    (@enabled_site { $name:tt } $($slots:tt)*) => {
+        $crate::__perf_attribute!(@enabled_site_by_label $name $($slots)*)
     };
     (@site $name:expr, $category:expr $(, $suffix:literal)?) => {
         $crate::__private::Site::new(
@@ -319,43 +324,43 @@ macro_rules! __perf {
             $crate::__perf!(@enclosing_function),
         )$(.with_suffix($suffix))?
     };
-    (@apply_options $ticket:expr, [$($text:expr)?] [$($when:expr)?] [$($parent:expr)?]) => {
-        match $ticket {
-            ::core::option::Option::Some(__profiler_ticket) => {
-                let __profiler_ticket = ::core::option::Option::Some(__profiler_ticket);
-                $(let __profiler_ticket =
-                    if $when { __profiler_ticket } else { ::core::option::Option::None };)?
-                $(let __profiler_ticket = match __profiler_ticket {
-                    ::core::option::Option::Some(__profiler_ticket) => {
-                        $crate::__private::Ticket::named(
-                            __profiler_ticket,
+    (@apply_options $site:expr, [$($text:expr)?] [$($when:expr)?] [$($parent:expr)?]) => {
+        match $site {
+            ::core::option::Option::Some(__profiler_site) => {
+                let __profiler_site = ::core::option::Option::Some(__profiler_site);
+                $(let __profiler_site =
+                    if $when { __profiler_site } else { ::core::option::Option::None };)?
+                $(let __profiler_site = match __profiler_site {
+                    ::core::option::Option::Some(__profiler_site) => {
+                        $crate::__private::EnabledSite::named(
+                            __profiler_site,
                             ::core::convert::AsRef::<$crate::__private::Str>::as_ref(&$text),
                         )
                     }
                     ::core::option::Option::None => ::core::option::Option::None,
                 };)?
-                $(let __profiler_ticket = match __profiler_ticket {
-                    ::core::option::Option::Some(__profiler_ticket) => {
-                        $crate::__private::Ticket::under(__profiler_ticket, $parent)
+                $(let __profiler_site = match __profiler_site {
+                    ::core::option::Option::Some(__profiler_site) => {
+                        $crate::__private::EnabledSite::under(__profiler_site, $parent)
                     }
                     ::core::option::Option::None => ::core::option::Option::None,
                 };)?
-                __profiler_ticket
+                __profiler_site
             }
             ::core::option::Option::None => ::core::option::Option::None,
         }
     };
-    (@place $has_sync:literal) => {{
-        static __PROFILER_PLACE: $crate::__private::Place = $crate::__private::Place::new(
+    (@position $has_sync:literal) => {{
+        static __PROFILER_POSITION: $crate::__private::Position = $crate::__private::Position::new(
             ::core::line!(),
             ::core::column!(),
             $crate::__perf!(@enclosing_function),
             $has_sync,
         );
-        &__PROFILER_PLACE
+        &__PROFILER_POSITION
     }};
-    (@hook $ticket:ident $sync:expr) => {
-        $crate::__private::hook(match $crate::__private::Ticket::syncs($ticket) {
+    (@sync_closure $site:ident $sync:expr) => {
+        $crate::__private::sync_closure(match $crate::__private::EnabledSite::syncs($site) {
             true => ::core::option::Option::Some($sync),
             false => ::core::option::Option::None,
         })

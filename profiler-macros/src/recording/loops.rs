@@ -41,9 +41,9 @@ impl VisitMut for AddCounters<'_> {
         };
         let options = self.function.options;
         let slots = options.loop_slots().into_iter().chain([Literal::string(&suffix).into()]);
-        let ticket = Tokens::from(options.library().call(span.unwrap(), "ticket", slots));
+        let site = Tokens::from(options.library().call(span.unwrap(), "enabled_site", slots));
         let (trips, private) = (local("trips"), private(self.function));
-        let declaration = quote!(let mut #trips = #private::Trips::new(#ticket););
+        let declaration = quote!(let mut #trips = #private::TripCount::new(#site););
         body.stmts.insert(0, Stmt::Expr(Expr::Verbatim(quote!(#trips.count();)), None));
 
         // The loop's outer attributes move to the new block, so that a `#[cfg]` removes the counter

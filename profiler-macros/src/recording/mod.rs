@@ -58,7 +58,7 @@ fn recorded(function: &Function) -> TokenStream {
     } else if may_return_future {
         match returned::record_future(&mut body, function) {
             Returned::NoFuture => function.scope(),
-            Returned::AsyncBlocks => let_ticket(function),
+            Returned::AsyncBlocks => let_site(function),
             Returned::OtherFuture => begin_call(function),
         }
     } else {
@@ -107,12 +107,12 @@ fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
     // older compilers turn a closure into a function pointer.
     let return_type = tokens.get(index + 3);
     let output = (!return_type.is_punct('!') && !return_type.is("impl")).then(|| local("output"));
-    let (packed, ticket) = (local("arguments"), Tokens::from(function.with_options("ticket")));
+    let (packed, site) = (local("arguments"), Tokens::from(function.with_options("enabled_site")));
 
     let body = function.nest(body, |block| {
         let block = Tokens::from(TokenStream::from(block));
         let parts =
-            quote!([#output] [#receiver] #packed { #packing } { #unpacking } { #ticket } #block);
+            quote!([#output] [#receiver] #packed { #packing } { #unpacking } { #site } #block);
         let parts = TokenStream::from(parts);
         function.options.library().call(function.name().span(), "inner_future", parts)
     });
@@ -124,14 +124,14 @@ fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
 /// The statement that begins the first poll of the local `call`.
 fn begin_call(function: &Function) -> TokenStream {
     let (call, private) = (local("call"), private(function));
-    let ticket = Tokens::from(function.with_options("ticket"));
-    quote!(let mut #call = #private::Call::begin(#ticket);).into()
+    let site = Tokens::from(function.with_options("enabled_site"));
+    quote!(let mut #call = #private::Call::begin(#site);).into()
 }
 
-/// The statement that evaluates the options into the local `ticket`.
-fn let_ticket(function: &Function) -> TokenStream {
-    let (name, ticket) = (local("ticket"), Tokens::from(function.with_options("ticket")));
-    quote!(let #name = #ticket;).into()
+/// The statement that evaluates the options into the local `site`.
+fn let_site(function: &Function) -> TokenStream {
+    let (name, site) = (local("site"), Tokens::from(function.with_options("enabled_site")));
+    quote!(let #name = #site;).into()
 }
 
 type Tokens = proc_macro2::TokenStream;

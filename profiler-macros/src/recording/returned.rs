@@ -18,7 +18,7 @@ use crate::function::Function;
 pub(super) enum Returned {
     NoFuture,
     /// Every path returns an async block. The call begins at the block's first poll, and needs the
-    /// variable `ticket`.
+    /// variable `site`.
     AsyncBlocks,
     /// Some path returns another future, which may have done work before its first poll. The
     /// function itself then counts as the first poll of the variable `call`. So a path is counted
@@ -46,10 +46,10 @@ pub(super) fn record_future(body: &mut Body, function: &Function) -> Returned {
     });
 
     if async_blocks > 0 && others == 0 {
-        let ticket = local("ticket");
+        let site = local("site");
         for_each_result(&mut body.statements, &mut |result| {
             for_each_future(result, false, &mut |block, _| {
-                *block = Expr::Verbatim(quote!(#private::future(#ticket, #block)));
+                *block = Expr::Verbatim(quote!(#private::future(#site, #block)));
             });
         });
         body.is_changed = true;

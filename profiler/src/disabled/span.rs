@@ -1,7 +1,7 @@
 //! The signatures of `record::span`, so that `profiler-tracing` compiles. It never calls them.
 
-use super::Ticket;
-use crate::number::Bits;
+use super::EnabledSite;
+use crate::value::ValueRef;
 
 #[derive(Clone, Copy)]
 pub enum SpanParent<'a> {
@@ -31,9 +31,9 @@ impl Span {
         false
     }
 
-    pub fn lose(_ticket: Option<Ticket>) {}
+    pub fn lose(_site: Option<EnabledSite>) {}
 
-    pub fn open(&self, _ticket: Option<Ticket>, _parent: SpanParent<'_>) {}
+    pub fn open(&self, _site: Option<EnabledSite>, _parent: SpanParent<'_>) {}
 
     pub fn is_recorded(&self) -> bool {
         false
@@ -53,13 +53,13 @@ impl Span {
 
     pub fn cut_short(&self) {}
 
-    pub fn strand(&self) {}
+    pub fn note_exit_elsewhere(&self) {}
 
-    pub fn is_stranded(&self) -> bool {
+    pub fn has_exited_elsewhere(&self) -> bool {
         false
     }
 
-    pub fn value(&self, _entry: Option<SpanEntry>, _ticket: Ticket, _bits: Bits<'_>) {}
+    pub fn value(&self, _entry: Option<SpanEntry>, _site: EnabledSite, _value: ValueRef<'_>) {}
 
     pub fn close(&self) {}
 }

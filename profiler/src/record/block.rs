@@ -1,34 +1,37 @@
 //! `perf_block!`, and how `perf_block_end!` finds its block.
 //!
-//! Macro hygiene hides a block's guard from the end. So an end looks at its thread's innermost
-//! block, and takes it if it belongs to the same call of the same function. No single sign tells
-//! that both with and without inlining, so all of these must hold:
+//! Macro hygiene hides a block's guard from `perf_block_end!`. So the end looks at its thread's
+//! innermost block, and ends it if it belongs to the same call of the same function. The stack
+//! pointer alone cannot tell that, because inlining merges stack frames. All of these must hold:
 //!
 //! - The braces around the end hold a block, which is known at compile time.
 //! - The block is in the same function, and not below the end in the source.
-//! - The block is not in a caller's machine frame.
-//! - The block comes before those that this call has already ended, in the order of the source.
-//!   If it does not, it is an outer call's, and the last ended block stays as a [`BARRIER`].
+//! - The block is not in a caller's stack frame.
+//! - The block stands above those that this call has already ended. If it does not, it belongs to
+//!   an outer call of the same function. The block that was ended last then stays on record as a
+//!   [`BARRIER`], which later ends do not get past.
 
 use std::marker::PhantomData;
 
-use super::idle_blocks::{BARRIER, Entry, SKIPPED};
-use super::thread::{Caller, NO_SCOPE, Open, THREAD, ThreadState};
-use super::{Place, Ticket, function_name, scope};
+use super::open_scope::{Caller, NO_SCOPE, OpenScope};
+use super::scopeless_blocks::{BARRIER, Entry, SKIPPED};
+use super::thread::{THREAD, ThreadState};
+use super::{EnabledSite, Position, function_name, scope};
 use crate::runtime;
-use crate::sys::{self, HookLoan};
+use crate::sys::{self, SyncClosureLoan};
 
 /// The guard of a `perf_block!`.
 pub struct Block {
-    /// That of its scope, or of its entry among the idle blocks, or [`NO_SCOPE`].
+    /// The token of its scope. A block that is not recorded has the token of its entry among the
+    /// scopeless blocks, or [`NO_SCOPE`] if it needs no such entry.
     token: u64,
     _one_thread: PhantomData<*const ()>,
 }
 
 impl Block {
     #[inline(always)]
-    pub fn begin(ticket: Option<Ticket>, place: &'static Place) -> Self {
-        Self { token: begin(ticket, place, sys::stack_pointer()), _one_thread: PhantomData }
+    pub fn begin(site: Option<EnabledSite>, position: &'static Position) -> Self {
+        Self { token: begin(site, position, sys::stack_pointer()), _one_thread: PhantomData }
     }
 
     #[inline]
@@ -36,11 +39,12 @@ impl Block {
         self.token & SKIPPED == 0 && scope::needs_sync(self.token)
     }
 
-    /// The token under which the block at `place` may lend its `sync` closure; see [`HookLoan`].
+    /// The block's token, if it has a `sync` closure to run and may lend it to `perf_block_end!`.
+    /// [`SyncClosureLoan`] explains why only a plain function may.
     #[inline]
-    pub(crate) fn lending_token(&self, place: &Place) -> Option<u64> {
+    pub(crate) fn lending_token(&self, position: &Position) -> Option<u64> {
         let may_lend =
-            self.needs_sync() && function_name::is_in_plain_function(place.marker_path());
+            self.needs_sync() && function_name::is_in_plain_function(position.marker_path());
         may_lend.then_some(self.token)
     }
 }
@@ -55,21 +59,22 @@ impl Drop for Block {
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn begin(ticket: Option<Ticket>, place: &'static Place, stack_pointer: usize) -> u64 {
-    if let Some(ticket) = ticket {
-        let token = scope::begin(ticket, Caller { stack_pointer, block: Some(place) });
+fn begin(site: Option<EnabledSite>, position: &'static Position, stack_pointer: usize) -> u64 {
+    if let Some(site) = site {
+        let token = scope::begin(site, Caller { stack_pointer, block: Some(position) });
         if token != NO_SCOPE {
             return token;
         }
     }
-    // If no scope began in this frame, its ends have no block to close by mistake.
+    // This block is not recorded. It still needs an entry, or its end would close a recorded block
+    // further out. That cannot happen if no open scope began in this stack frame.
     let thread = sys::local(&THREAD);
-    let is_in_a_caller = |top: Open| top.caller.stack_pointer > stack_pointer;
+    let is_in_a_caller = |top: OpenScope| top.caller.stack_pointer > stack_pointer;
     if thread.depth.get() == 0 || thread.shallow_top().is_some_and(is_in_a_caller) {
         return NO_SCOPE;
     }
     let token = thread.next_token() | SKIPPED;
-    thread.push_idle_block(token, stack_pointer, place);
+    thread.push_scopeless_block(token, stack_pointer, position);
     token
 }
 
@@ -77,13 +82,13 @@ fn begin(ticket: Option<Ticket>, place: &'static Place, stack_pointer: usize) ->
 fn drop_block(token: u64) {
     if token & SKIPPED == 0 {
         scope::end(token);
-    } else if !sys::local(&THREAD).idle_blocks.try_pop(token) {
+    } else if !sys::local(&THREAD).scopeless_blocks.try_pop(token) {
         sys::local(&THREAD).release(token);
     }
 }
 
-impl Place {
-    /// What the `perf_block_end!` at this place does.
+impl Position {
+    /// What the `perf_block_end!` at this position does.
     #[inline(always)]
     pub fn end_block(&'static self, braces_hold_a_block: bool) {
         if braces_hold_a_block && sys::local(&THREAD).depth.get() > 0 {
@@ -93,64 +98,73 @@ impl Place {
 }
 
 #[inline(never)]
-fn end_innermost_block(end: &Place, stack_pointer: usize) {
+fn end_innermost_block(end: &Position, stack_pointer: usize) {
     let thread = sys::local(&THREAD);
-    let Some((token, place)) = innermost_block(&thread, stack_pointer) else { return };
-    if token & BARRIER != 0 || !place.leads_to(end) {
+    let Some((token, position)) = innermost_block(&thread, stack_pointer) else { return };
+    if token & BARRIER != 0 || !position.leads_to(end) {
         return;
     }
-    if token & SKIPPED == 0 && runtime::syncs() && !HookLoan::run(token, stack_pointer) {
-        place.warn_if_sync_is_missed();
+    if token & SKIPPED == 0 && runtime::syncs() && !SyncClosureLoan::run(token, stack_pointer) {
+        position.warn_if_sync_is_missed();
     }
     drop_block(token);
     let outer = innermost_block(&thread, stack_pointer);
-    if outer.is_some_and(|(_, outer)| outer.is_reentered_at(place)) {
-        thread.push_idle_block(token | BARRIER, stack_pointer, place);
+    if outer.is_some_and(|(_, outer)| outer.is_reentered_at(position)) {
+        thread.push_scopeless_block(token | BARRIER, stack_pointer, position);
     }
 }
 
-/// The token and the place of the newest block, open or idle, unless it is in a caller's frame.
+/// The token and the position of the newest block, whether open or scopeless. `None` if that block is
+/// in a caller's stack frame.
 #[inline(always)]
-fn innermost_block(thread: &ThreadState, stack_pointer: usize) -> Option<(u64, &'static Place)> {
-    /// For when other scopes are open inside the block, or either stack is deep.
+fn innermost_block(thread: &ThreadState, stack_pointer: usize) -> Option<(u64, &'static Position)> {
+    /// The slow way, for when other scopes are open inside the block, or when either stack has
+    /// outgrown the thread-local.
     #[cold]
     #[inline(never)]
-    fn search(thread: &ThreadState, stack_pointer: usize) -> Option<(u64, &'static Place)> {
+    fn search(thread: &ThreadState, stack_pointer: usize) -> Option<(u64, &'static Position)> {
         thread.in_session(|session| {
-            let in_reach = |open: &Open| open.caller.stack_pointer <= stack_pointer;
+            let in_reach = |open: &OpenScope| open.caller.stack_pointer <= stack_pointer;
             let open = session.stack(thread).rev().take_while(in_reach).find_map(as_block)?;
-            let deep_idle = session.deep_idle_blocks.last().copied();
-            newer_in_frame(open, deep_idle.or(thread.idle_blocks.shallow_top()), stack_pointer)
+            let deep_scopeless = session.deep_scopeless_blocks.last().copied();
+            newer_in_frame(
+                open,
+                deep_scopeless.or(thread.scopeless_blocks.shallow_top()),
+                stack_pointer,
+            )
         })?
     }
-    // An idle block matters only in that it hides an open one, so there must be one of those.
-    let (top, idle) = (thread.shallow_top(), &thread.idle_blocks);
+    // A scopeless block only serves to protect an open one. Without an open one there is nothing to do.
+    let (top, scopeless) = (thread.shallow_top(), &thread.scopeless_blocks);
     if thread.depth.get() == 0 || top.is_some_and(|top| top.caller.stack_pointer > stack_pointer) {
         return None;
     }
     match top.and_then(as_block) {
-        Some(open) if idle.is_empty() => Some((open.token, open.place?)),
-        Some(open) if !idle.is_deep() => newer_in_frame(open, idle.shallow_top(), stack_pointer),
+        Some(open) if scopeless.is_empty() => Some((open.token, open.position?)),
+        Some(open) if !scopeless.is_deep() => {
+            newer_in_frame(open, scopeless.shallow_top(), stack_pointer)
+        }
         _ => search(thread, stack_pointer),
     }
 }
 
+/// Whichever of the two blocks began later. `None` if that one is in a caller's stack frame.
 #[inline(always)]
 fn newer_in_frame(
     open: Entry,
-    idle: Option<Entry>,
+    scopeless: Option<Entry>,
     stack_pointer: usize,
-) -> Option<(u64, &'static Place)> {
-    match idle {
-        Some(idle) if !idle.is_older_than(open.token) => {
-            (idle.stack_pointer <= stack_pointer).then_some((idle.token, idle.place?))
-        }
-        _ => Some((open.token, open.place?)),
+) -> Option<(u64, &'static Position)> {
+    match scopeless {
+        Some(scopeless) if !scopeless.is_older_than(open.token) => (scopeless.stack_pointer
+            <= stack_pointer)
+            .then_some((scopeless.token, scopeless.position?)),
+        _ => Some((open.token, open.position?)),
     }
 }
 
 #[inline(always)]
-fn as_block(open: Open) -> Option<Entry> {
+fn as_block(open: OpenScope) -> Option<Entry> {
     let Caller { stack_pointer, block } = open.caller;
-    block.is_some().then_some(Entry { token: open.plain_token(), stack_pointer, place: block })
+    block.is_some().then_some(Entry { token: open.plain_token(), stack_pointer, position: block })
 }

@@ -7,9 +7,9 @@ use profiler_log::Datum;
 /// Room for a whole character beyond the limit, so that a longer text is seen to be longer.
 const CAPACITY: usize = Datum::MAX_TEXT_BYTES + size_of::<char>();
 
-/// The start of a formatted text.
+/// As much of a formatted text as a value can hold.
 pub(super) struct Formatted {
-    /// The first `length` are whole characters.
+    /// The first `length` bytes are valid UTF-8.
     bytes: [u8; CAPACITY],
     length: usize,
 }
@@ -28,7 +28,8 @@ impl Formatted {
 }
 
 impl Write for Formatted {
-    /// Discards what is too much. An error would end the work sooner, but some formatters unwrap.
+    /// Discards the text that does not fit. Returning an error would stop the formatting sooner, but
+    /// some formatters panic on errors.
     fn write_str(&mut self, text: &str) -> fmt::Result {
         if self.length <= Datum::MAX_TEXT_BYTES {
             let room = text.len().min(CAPACITY - self.length);

@@ -21,14 +21,14 @@ pub(super) fn identity(marker_path: &str) -> u64 {
 
 /// Whether a marker is directly in a `fn` that is not `async`.
 ///
-/// Memory safety rests on this, and the spelling of paths is not guaranteed. So it first checks that
-/// this compiler's spelling gives async code away.
+/// Memory safety rests on this, yet Rust does not guarantee how `type_name` spells a path. So this
+/// first checks, on two markers of its own, that async code can be recognised with this compiler.
 pub(super) fn is_in_plain_function(marker_path: &str) -> bool {
     async fn marker_in_async_fn() -> &'static str {
-        crate::__perf!(@place false).marker_path()
+        crate::__perf!(@position false).marker_path()
     }
     let markers_in_async_code =
-        pin!(async { [crate::__perf!(@place false).marker_path(), marker_in_async_fn().await] });
+        pin!(async { [crate::__perf!(@position false).marker_path(), marker_in_async_fn().await] });
     // The bodies of closures and futures are spelt `{{closure}}`.
     let looks_plain = |path| !enclosing(path).ends_with('}');
     let polled = markers_in_async_code.poll(&mut Context::from_waker(Waker::noop()));

@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 
 use pin_project_lite::pin_project;
 
-use super::Ticket;
+use super::EnabledSite;
 use super::thread::THREAD;
 use crate::runtime;
 use crate::sys;
@@ -20,46 +20,48 @@ use crate::transport::{Ending, Extras};
 /// One call of a future, from its first poll until it completes or is dropped.
 pub struct Call {
     /// `None` if the call is not being recorded, or is over.
-    ticket: Option<Ticket>,
-    /// 0 before the first poll.
+    site: Option<EnabledSite>,
+    /// The id by which the replay joins the polls. It is 0 before the first poll.
     id: u64,
     /// How many polls have been recorded and have ended.
     recorded_polls: u64,
     /// The scope of the poll in progress. `None` between polls, and if there was no room for it.
     token: Option<u64>,
     stage: Stage,
-    /// Whether a poll was lost, so that the call's times would be wrong.
-    damaged: bool,
+    /// If so, the call's times would be wrong, and the replay counts it as lost.
+    has_lost_poll: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
+    /// Before the first poll, or between two.
     Waiting,
     Polling,
     /// Being dropped before it completed. That counts as a last poll, so that the futures which
     /// are dropped with it remain its children.
     Cancelling,
-    /// In the function that makes the future. The future has a `Call` of its own for later polls.
+    /// In a plain function that is about to return the future. That function counts as the first
+    /// poll, and the future has a `Call` of its own for the later ones.
     Returning,
 }
 
 impl Call {
     #[inline]
-    fn new(ticket: Option<Ticket>) -> Self {
+    fn new(site: Option<EnabledSite>) -> Self {
         Self {
-            ticket,
+            site,
             id: 0,
             recorded_polls: 0,
             token: None,
             stage: Stage::Waiting,
-            damaged: false,
+            has_lost_poll: false,
         }
     }
 
     /// A call in its first poll.
     #[inline]
-    pub fn begin(ticket: Option<Ticket>) -> Self {
-        let mut call = Self::new(ticket);
+    pub fn begin(site: Option<EnabledSite>) -> Self {
+        let mut call = Self::new(site);
         call.resume();
         call
     }
@@ -72,29 +74,30 @@ impl Call {
 
     #[inline]
     fn resume(&mut self) {
-        if self.ticket.is_some() && self.stage == Stage::Waiting {
+        if self.site.is_some() && self.stage == Stage::Waiting {
             self.begin_poll(Stage::Polling);
         }
     }
 
     #[inline]
     fn suspend(&mut self) {
-        if self.ticket.is_some() {
+        if self.site.is_some() {
             self.end_poll(Ending::PLAIN);
         }
     }
 
-    /// Does nothing during a poll, or before the first.
+    /// Begins the last poll of a future that is dropped while it waits. It does nothing during a
+    /// poll, or before the first.
     #[inline]
     fn begin_cancelling(&mut self) {
-        if self.ticket.is_some() && self.stage == Stage::Waiting && self.id != 0 {
+        if self.site.is_some() && self.stage == Stage::Waiting && self.id != 0 {
             self.begin_poll(Stage::Cancelling);
         }
     }
 
     /// The first poll decides for all of them whether the future is recorded.
     fn begin_poll(&mut self, stage: Stage) {
-        let Some(ticket) = self.ticket else { return };
+        let Some(site) = self.site else { return };
         debug_assert!(self.stage == Stage::Waiting && self.token.is_none());
         self.stage = stage;
         self.token = sys::local(&THREAD).with(|thread| {
@@ -103,38 +106,38 @@ impl Call {
             }
             thread.in_session(|session| {
                 if self.id == 0 {
-                    if session.is_too_deep(thread, ticket.site()) {
+                    if session.is_too_deep(thread, site.key()) {
                         return None;
                     }
                     self.id = thread.id_of(thread.next_token());
                 }
                 let (future, earlier_polls) = (self.id, self.recorded_polls);
-                let extras = Extras { parent: ticket.parent, future, earlier_polls };
-                session.try_begin(thread, ticket.site(), extras, stage != Stage::Cancelling)
+                let extras = Extras { parent: site.parent, future, earlier_polls };
+                session.try_begin(thread, site.key(), extras, stage != Stage::Cancelling)
             })?
         });
-        self.ticket = self.ticket.filter(|_| self.id != 0);
+        self.site = self.site.filter(|_| self.id != 0);
     }
 
     fn end_poll(&mut self, ending: Ending) {
-        let (token, ending) = (self.token.take(), ending.with(Ending::DAMAGED, self.damaged));
+        let (token, ending) = (self.token.take(), ending.with(Ending::DAMAGED, self.has_lost_poll));
         let ended = token
             .is_some_and(|token| sys::local(&THREAD).with(|thread| thread.end_with(token, ending)));
         self.stage = Stage::Waiting;
         self.recorded_polls += u64::from(token.is_some());
-        self.damaged |= !ended;
+        self.has_lost_poll |= !ended;
         if !ending.has(Ending::LAST_POLL) {
             return;
         }
-        if let Some(ticket) = self.ticket.take().filter(|_| !ended) {
-            lose_future(ticket.site(), self.recorded_polls > 0);
+        if let Some(site) = self.site.take().filter(|_| !ended) {
+            lose_future(site.key(), self.recorded_polls > 0);
         }
     }
 
     /// Ends the poll in progress because its code has returned, panicked or been dropped.
     #[inline]
     fn leave(&mut self) {
-        if self.ticket.is_some() {
+        if self.site.is_some() {
             match self.stage {
                 Stage::Waiting => {}
                 Stage::Polling => self.end_poll(Ending::LAST_POLL),
@@ -145,7 +148,8 @@ impl Call {
     }
 }
 
-/// Counts a future whose last poll cannot be recorded.
+/// Counts a future as lost, because its last poll cannot be recorded. If it has recorded polls, the
+/// replay is still waiting for its end, and is told that none will come.
 pub(super) fn lose_future(site: SiteKey, has_recorded_polls: bool) {
     sys::local(&THREAD).with(|thread| thread.in_session(|session| session.lose_scope()));
     if let Some(info) = SITES.get(site) {
@@ -166,7 +170,8 @@ pub struct Awaited<'a, F> {
     future: Pin<&'a mut F>,
 }
 
-// The references would otherwise take this from the user's function. Both point into its own state.
+// Without this, the `&mut` fields would keep the user's future from being `UnwindSafe`. Both point
+// into that future's own state, so they share nothing with other code.
 impl<F: UnwindSafe> UnwindSafe for Awaited<'_, F> {}
 
 impl<F: Future> Future for Awaited<'_, F> {
@@ -193,8 +198,8 @@ impl<F> Drop for Awaited<'_, F> {
 
 /// Records `future` as one call, which begins with its first poll.
 #[inline]
-pub fn future<F: Future>(ticket: Option<Ticket>, future: F) -> impl Future<Output = F::Output> {
-    Recorded { future, call: Call::new(ticket) }
+pub fn future<F: Future>(site: Option<EnabledSite>, future: F) -> impl Future<Output = F::Output> {
+    Recorded { future, call: Call::new(site) }
 }
 
 /// Records the polls of `future` as the rest of `call`, whose function is about to return it.
@@ -204,10 +209,10 @@ pub fn continued<F: Future>(
     call: &mut Call,
 ) -> impl Future<Output = F::Output> + use<F> {
     call.stage = Stage::Returning;
-    let mut rest = Call::new(call.ticket);
+    let mut rest = Call::new(call.site);
     rest.id = call.id;
     rest.recorded_polls = u64::from(call.token.is_some());
-    rest.damaged = call.token.is_none();
+    rest.has_lost_poll = call.token.is_none();
     Recorded { future, call: rest }
 }
 
@@ -215,7 +220,7 @@ pin_project! {
     struct Recorded<F> {
         #[pin]
         future: F,
-        // After the future, so that it is dropped last.
+        // It is declared after the future, so that the future's destructor runs inside the call.
         call: Call,
     }
 

@@ -1,7 +1,8 @@
 //! Tells the fast path when a begin or an end has to report usage first.
 //!
-//! There are two reasons: the thread has allocated since its last event, or it is time to ask the
-//! kernel for its states. One comparison of the event's stamp covers both.
+//! That has two causes: the thread has allocated since its last event, or it is time to ask the
+//! kernel for its states. The fast path makes only one comparison, of the event's stamp with the
+//! time at which something is due. An allocation simply moves that time into the past.
 
 use std::cell::Cell;
 
@@ -25,6 +26,7 @@ pub(super) struct Allocations {
     pub(super) bytes: u64,
 }
 
+/// Counts a thread's allocations, and knows when its usage is next to be written.
 pub(super) struct Meter {
     /// The stamp from which the two fields below count.
     since: Cell<u64>,
@@ -80,6 +82,7 @@ impl Meter {
     /// Returns the allocations, and counts from 0 again.
     #[inline]
     pub(super) fn take_allocations(&self) -> Allocations {
+        debug_assert!(self.allocations().count == 0 || self.due_after.get() == 0);
         self.due_after.set(self.states_after.get());
         self.allocations.take()
     }
@@ -100,7 +103,8 @@ impl Meter {
         work()
     }
 
-    /// Whether the global allocator is, or wraps, a `profiler::Allocator`.
+    /// Whether the global allocator is, or wraps, a `profiler::Allocator`. It finds out by making an
+    /// allocation, and seeing whether that comes by here.
     pub(super) fn has_allocator(&self) -> bool {
         self.paused(|| drop(std::hint::black_box(Box::new(0u8))));
         self.has_seen_allocator.get()

@@ -1,39 +1,50 @@
-//! What runs on the user's threads. It knows the transport, and nothing of the writer.
+//! The code that runs on the host's threads. It hands events to the transport, and knows nothing of
+//! the writer.
+//!
+//! To follow one scope, read these files in order:
+//!
+//! 1. `site.rs`: the macro asks its static [`Site`] whether it may record, and gets an
+//!    [`EnabledSite`].
+//! 2. `scope.rs`: the guard begins the scope, and ends it when it is dropped.
+//! 3. `thread.rs`: the fast path stores a stamp in the thread's chunk.
+//! 4. `session/`: the slow path does whatever the fast path has declined.
 #![allow(missing_docs, reason = "public only for the macros")]
 
 mod block;
 mod cut;
+mod enabled_site;
 mod formatted;
 mod function_name;
 mod future;
-mod idle_blocks;
 mod lock;
 mod meter;
+mod open_scope;
 mod output;
 mod paths;
-mod place;
+mod position;
 mod scope;
+mod scopeless_blocks;
 mod session;
 mod site;
 mod sites_by_label;
 mod span;
+mod stamping;
 mod states;
 mod thread;
 mod thread_name;
-mod ticket;
 
 pub use block::Block;
+pub use enabled_site::{EnabledSite, TripCount};
 pub use future::{Call, continued, future};
 pub use lock::LockWait;
 pub(crate) use meter::count_allocation;
 pub use meter::uncounted;
 pub use output::Output;
-pub use place::Place;
+pub use position::Position;
 pub(crate) use scope::{Scope, current};
 pub use site::Site;
 pub use sites_by_label::SitesByLabel;
 pub use span::{Span, SpanEntry, SpanParent};
 pub(crate) use thread::{forget_parent_process, retire_thread, unrecorded};
-pub use ticket::{Ticket, Trips};
 
 pub(crate) use crate::transport::Parent;

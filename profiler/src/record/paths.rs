@@ -1,13 +1,16 @@
 //! The keys of call paths, by which one thread tells another where it is: for `parent =`, for
 //! spans and for the takers of locks.
 //!
-//! A path that cannot be kept whole says so with a step of its own, and is never just shortened.
+//! A path is stored as a chain of *steps*, each of which is a site and the key of the path above it.
+//! Where steps have to be left out, a placeholder takes their place, so that no path is silently
+//! shortened.
 
 use std::cell::Cell;
 
 use profiler_log::TOO_MANY_PATHS;
 
-use super::thread::{Open, SHALLOW_LEVELS, ThreadState};
+use super::open_scope::OpenScope;
+use super::thread::{SHALLOW_LEVELS, ThreadState};
 use crate::sys;
 use crate::transport::registry::{Origin, PATHS, PathKey, PathStep, SITES, mix, mix_text};
 
@@ -20,7 +23,8 @@ const MAX_OWN_LEVELS: usize = 128;
 const MAX_INHERITED_STEPS: u8 = 32;
 
 thread_local! {
-    /// By depth, a scope's token and its path. An entry is out of date once its scope has ended.
+    /// A cache of the token and the path of the open scope at each level. An entry is valid only
+    /// while its token is that of the open scope at its level.
     static KNOWN_PATHS: [Cell<(u64, PathKey)>; SHALLOW_LEVELS] =
         const { [const { Cell::new((0, 0)) }; SHALLOW_LEVELS] };
 }
@@ -44,7 +48,7 @@ fn known_at(thread: &ThreadState, depth: usize) -> Option<PathKey> {
     (token == thread.shallow[level].get().plain_token()).then_some(path)
 }
 
-/// Goes on from the innermost scope whose path is known, and remembers the paths below it.
+/// Works out the path from the innermost scope that is in the cache, and caches those inside it.
 #[inline(never)]
 fn find_innermost(thread: &ThreadState) -> PathKey {
     let depth = thread.depth.get() as usize;
@@ -56,7 +60,7 @@ fn find_innermost(thread: &ThreadState) -> PathKey {
     for level in known_depth..depth {
         let open = thread.shallow[level].get();
         // Only a path that is new to the table needs the session, because adding it allocates.
-        let existing = if open.under == 0 { find(path, open.site) } else { None };
+        let existing = if open.parent_path == 0 { find(path, open.site) } else { None };
         let added =
             || thread.in_session(|_| of_stack(thread.shallow[..=level].iter().map(Cell::get)));
         path = existing.or_else(added).unwrap_or(0);
@@ -66,14 +70,14 @@ fn find_innermost(thread: &ThreadState) -> PathKey {
 }
 
 /// The path of the innermost of these open scopes, which come outermost first.
-pub(super) fn of_stack(mut stack: impl DoubleEndedIterator<Item = Open>) -> PathKey {
-    let step = |path: Option<PathKey>, open: Open| {
-        extend(if open.under == 0 { path? } else { inherited(open.under)? }, open.site)
+pub(super) fn of_stack(mut stack: impl DoubleEndedIterator<Item = OpenScope>) -> PathKey {
+    let step = |path: Option<PathKey>, open: OpenScope| {
+        extend(if open.parent_path == 0 { path? } else { inherited(open.parent_path)? }, open.site)
     };
     let mut path = stack.by_ref().take(MAX_OWN_LEVELS).fold(Some(0), step);
     if let Some(innermost) = stack.next_back() {
         if stack.next().is_some() {
-            path = path.and_then(|path| extend(path, marker(LEFT_OUT)?));
+            path = path.and_then(|path| extend(path, placeholder_site(LEFT_OUT)?));
         }
         path = step(path, innermost);
     }
@@ -86,7 +90,8 @@ pub(super) fn below(parent: PathKey, site: u16) -> PathKey {
     start.and_then(|start| extend(start, site)).or_else(no_room).unwrap_or(0)
 }
 
-/// `path` as the start of longer ones. `None` if it is not known.
+/// What a scope inherits from a parent with this `path`: the path itself, or its start if it is too
+/// long. `None` if the parent's path did not fit in the table.
 fn inherited(path: PathKey) -> Option<PathKey> {
     let last = PATHS.get(path)?;
     if last.length <= MAX_INHERITED_STEPS {
@@ -94,7 +99,10 @@ fn inherited(path: PathKey) -> Option<PathKey> {
         return (!is_unknown).then_some(path);
     }
     let mut upwards = std::iter::successors(Some(last), |step| PATHS.get(step.parent));
-    extend(upwards.find(|step| step.length == MAX_INHERITED_STEPS)?.parent, marker(LEFT_OUT)?)
+    extend(
+        upwards.find(|step| step.length == MAX_INHERITED_STEPS)?.parent,
+        placeholder_site(LEFT_OUT)?,
+    )
 }
 
 /// The path that goes on from `parent` to `site`. `None` once the table is full.
@@ -102,9 +110,10 @@ fn extend(parent: PathKey, site: u16) -> Option<PathKey> {
     add(parent, site, !PATHS.is_full())
 }
 
+/// The one path that stands for all those that the table has no room for.
 #[cold]
 fn no_room() -> Option<PathKey> {
-    add(0, marker(TOO_MANY_PATHS)?, true)
+    add(0, placeholder_site(TOO_MANY_PATHS)?, true)
 }
 
 #[inline]
@@ -120,9 +129,9 @@ fn add(parent: PathKey, site: u16, may_add: bool) -> Option<PathKey> {
     PATHS.find_or_add(hash, |step| (step.parent, step.site) == (parent, site), make)
 }
 
-/// A site that no macro stands behind.
+/// A site that has only a name, and no macro in the source.
 #[cold]
-fn marker(name: &str) -> Option<u16> {
+fn placeholder_site(name: &str) -> Option<u16> {
     let make = || Some(Origin { name: name.into(), ..Origin::default() }.into());
     SITES.find_or_add(mix_text(0, name), |it| it.origin.line == 0 && *it.origin.name == *name, make)
 }

@@ -1,38 +1,45 @@
 //! The begin and the end of a scope, as guards call them.
 
-use super::Ticket;
-use super::thread::{Caller, NO_SCOPE, THREAD};
+use super::EnabledSite;
+use super::open_scope::{Caller, NO_SCOPE};
+use super::thread::THREAD;
 use crate::transport::Parent;
 use crate::{runtime, sys};
 
 /// Opens a scope. Returns its token, or [`NO_SCOPE`] if it is too deep or there is no room for it.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub(super) fn begin(ticket: Ticket, caller: Caller) -> u64 {
-    begin_with(ticket, caller, |token, _| token)
+pub(super) fn begin(site: EnabledSite, caller: Caller) -> u64 {
+    begin_with(site, caller, |token, _| token)
 }
 
 /// As [`begin`], and also returns the stamp of the begin.
 #[inline(always)]
-pub(super) fn begin_stamped(ticket: Ticket, caller: Caller) -> (u64, u64) {
-    begin_with(ticket, caller, |token, ticks| {
+pub(super) fn begin_stamped(site: EnabledSite, caller: Caller) -> (u64, u64) {
+    begin_with(site, caller, |token, ticks| {
         (token, ticks.unwrap_or_else(|| sys::local(&THREAD).stamp()))
     })
 }
 
-/// Gives the token to `result`, and the stamp if the fast path was taken.
-// Inlined into unoptimised code, the fast path's locals would swell the host's stack frames.
+/// Tries the fast path, and then the slow one. `result` gets the token, and the stamp if the fast
+/// path was taken. With a closure, a caller that ignores the stamp compiles to no code for it.
+// It is inlined only in optimised builds. In others, its locals would make the host's stack frames
+// much larger.
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn begin_with<R>(ticket: Ticket, caller: Caller, result: impl FnOnce(u64, Option<u64>) -> R) -> R {
+fn begin_with<R>(
+    site: EnabledSite,
+    caller: Caller,
+    result: impl FnOnce(u64, Option<u64>) -> R,
+) -> R {
     let thread = sys::local(&THREAD);
-    if ticket.allows_fast_path() {
-        if let Some((token, ticks)) = thread.try_begin(ticket.site(), caller) {
+    if site.allows_fast_path() {
+        if let Some((token, ticks)) = thread.try_begin(site.key(), caller) {
             return result(token, Some(ticks));
         }
     }
     if thread.depth.get() >= thread.max_depth.get() {
         return result(NO_SCOPE, None);
     }
-    result(thread.begin_slowly(ticket.site(), caller, ticket.parent), None)
+    result(thread.begin_slowly(site.key(), caller, site.parent), None)
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -59,11 +66,9 @@ pub(crate) struct Scope(u64);
 
 impl Scope {
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn begin(ticket: Option<Ticket>) -> Self {
-        Self(match ticket {
-            Some(ticket) => {
-                begin(ticket, Caller { stack_pointer: sys::stack_pointer(), block: None })
-            }
+    pub(crate) fn begin(site: Option<EnabledSite>) -> Self {
+        Self(match site {
+            Some(site) => begin(site, Caller::here()),
             None => NO_SCOPE,
         })
     }
@@ -81,6 +86,7 @@ impl Scope {
     }
 }
 
+/// The id and the path of the thread's innermost open scope, for `parent =`.
 #[inline]
 pub(crate) fn current() -> Parent {
     sys::local(&THREAD).with(|thread| match thread.depth.get() {

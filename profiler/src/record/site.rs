@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use super::cut::Cut;
-use super::{Ticket, function_name, unrecorded};
+use super::{EnabledSite, function_name, unrecorded};
 use crate::control::lazy_start;
 use crate::runtime;
 use crate::transport::registry::{Origin, SITES, SiteKey, mix, mix_text};
@@ -14,7 +14,7 @@ type Text = &'static str;
 const UNREGISTERED: i32 = -1;
 const FILTERED_OUT: i32 = 0;
 
-/// What sites and run-time names share once there are too many.
+/// The name that all further sites and run-time names get once the table is full.
 const OVERFLOW_NAME: &str = "(too many names)";
 const MAX_DYNAMIC_NAMES: usize = 4096;
 /// Longer names are cut and marked, so that lines and tables stay bounded.
@@ -23,7 +23,7 @@ const MAX_DYNAMIC_NAME_BYTES: usize = 1024;
 
 /// One macro call in the source.
 pub struct Site {
-    /// [`UNREGISTERED`], [`FILTERED_OUT`], or what a [`Ticket`] is made from.
+    /// [`UNREGISTERED`], [`FILTERED_OUT`], or what a [`EnabledSite`] is made from.
     state: AtomicI32,
     line: u32,
     name: Option<Text>,
@@ -65,8 +65,8 @@ impl Site {
         Self { suffix, ..self }
     }
 
-    /// For `dynamic =`. The macro can only repeat this call by using the expression, so it passes
-    /// its source text.
+    /// For `dynamic =`. The argument is not used: `macro_rules!` can make this call depend on the
+    /// option only if the call mentions the option's expression.
     pub const fn with_run_time_name(self, _expression: Text) -> Self {
         Self { has_run_time_name: true, ..self }
     }
@@ -76,31 +76,33 @@ impl Site {
         Self { is_lock: true, ..self }
     }
 
-    /// A ticket, unless the profiler is switched off or the site is filtered out.
+    /// `None` if the profiler is switched off, or the filters leave this site out. The first call
+    /// registers the site.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn ticket(&'static self) -> Option<Ticket> {
+    pub fn if_enabled(&'static self) -> Option<EnabledSite> {
         if !runtime::may_be_enabled() {
             return None;
         }
-        // Acquire, so that whoever passes the key on has seen the entry behind it.
+        // Acquire pairs with the store in `register`. A thread that puts the key in an event has then
+        // seen the site's entry in the table, and so will the writer that reads the event.
         let mut state = self.state.load(Acquire);
         if state < FILTERED_OUT {
             state = self.register();
         }
-        (state > FILTERED_OUT).then(|| Ticket::new(state as u32))
+        (state > FILTERED_OUT).then(|| EnabledSite::new(state as u32))
     }
 
     #[cold]
     #[inline(never)]
     fn register(&self) -> i32 {
-        let Some(state) = unrecorded(|| self.decide()) else { return FILTERED_OUT };
+        let Some(state) = unrecorded(|| self.filter_and_add()) else { return FILTERED_OUT };
         self.state.store(state, Release);
         // The first registration reads the settings, which may be what switches us off.
         if runtime::may_be_enabled() { state } else { FILTERED_OUT }
     }
 
     /// Applies the filters and adds the site to the table. Returns its new `state`.
-    fn decide(&self) -> i32 {
+    fn filter_and_add(&self) -> i32 {
         let settings = lazy_start::settings();
         let function = function_name::readable((self.function)());
         let crate_name = self.module.split("::").next().unwrap_or_default();
@@ -128,18 +130,19 @@ impl Site {
         };
         let allows_fast_path = origin.category_depth == 0;
         let key = add(&origin, !SITES.is_full()).or_else(|| add(&Origin::overflow(), true));
-        key.map_or(FILTERED_OUT, |key| Ticket::state(key, allows_fast_path) as i32)
+        key.map_or(FILTERED_OUT, |key| EnabledSite::state(key, allows_fast_path) as i32)
     }
 }
 
 impl Origin {
-    /// What stands for all sites that the table has no room for.
+    /// The one entry that all sites share for which the table has no room.
     fn overflow() -> Self {
         Self { name: OVERFLOW_NAME.into(), file: "profiler".into(), ..Self::default() }
     }
 }
 
-/// Finds by content, so that a plugin that is loaded again uses its old keys.
+/// The key of this origin, which is added if it is new and `may_add` is set. Sites are compared by
+/// their content and not their address, so that a plugin that is loaded again gets its old keys.
 fn add(origin: &Origin, may_add: bool) -> Option<SiteKey> {
     let hash = mix(mix_text(origin.function, &origin.name), origin.line.into());
     SITES.find_or_add(

@@ -5,9 +5,10 @@
 
 use once_cell::race::OnceBox;
 
-use super::{Site, Ticket, unrecorded};
+use super::{EnabledSite, Site, unrecorded};
 use crate::runtime;
 
+/// A name or a category, if one was given.
 type Label = Option<&'static str>;
 
 pub struct SitesByLabel {
@@ -28,9 +29,9 @@ impl SitesByLabel {
         Self { make, first: OnceBox::new() }
     }
 
-    /// As [`Site::ticket`], for the site with this name and category.
+    /// As [`Site::if_enabled`], for the site with this name and category.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn ticket(&'static self, name: Label, category: Label) -> Option<Ticket> {
+    pub fn if_enabled(&'static self, name: Label, category: Label) -> Option<EnabledSite> {
         if !runtime::may_be_enabled() {
             return None;
         }
@@ -38,13 +39,14 @@ impl SitesByLabel {
         loop {
             let entry = link.get().or_else(|| self.append(link, name, category))?;
             if is_same(entry.name, name) && is_same(entry.category, category) {
-                return entry.site.ticket();
+                return entry.site.if_enabled();
             }
             link = &entry.next;
         }
     }
 
-    /// The entry at `link`, which is another thread's if that was quicker.
+    /// Adds an entry at `link` and returns it. If another thread was quicker, it returns that
+    /// thread's entry, which may be for another label.
     #[cold]
     #[inline(never)]
     fn append<'a>(

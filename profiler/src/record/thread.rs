@@ -1,153 +1,63 @@
 //! A thread's stack of open scopes, and the fast path.
 //!
-//! Safe code can drop guards out of order or never, so each scope gets a serial, its token. An end
-//! closes its scope and whatever is open inside it; an end whose token is gone does nothing.
-//!
-//! The fast path only writes a stamp, and is inlined into the user's code. Everything else takes
-//! the slow path, in [`Session`].
+//! The fast path only stores a stamp, and is inlined into the host's code. Its methods are named
+//! `try_*`: if a begin or an end needs anything more, they decline, and the caller turns to the
+//! slow path in [`Session`].
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::thread::panicking;
 
-use super::Place;
-use super::idle_blocks::IdleBlocks;
 use super::meter::{Allocations, Meter};
+use super::open_scope::{Caller, NO_SCOPE, OpenScope, flag};
+use super::scopeless_blocks::ScopelessBlocks;
 use super::session::Session;
+use super::stamping::Stamping;
 use super::thread_name::ThreadName;
-use crate::sys::{self, Clock};
-use crate::transport::registry::{PathKey, SiteKey};
+use crate::sys;
+use crate::transport::registry::SiteKey;
 use crate::transport::{Cursor, Ending, Extras, Parent, Word};
 
-/// Levels kept in the thread-local itself. Deeper scopes take the slow path.
+/// How many levels of the stack are kept in the thread-local itself. Deeper scopes take the slow path.
 pub(super) const SHALLOW_LEVELS: usize = 64;
 
-/// The token of a scope that is not being recorded.
-pub(super) const NO_SCOPE: u64 = 0;
-
-/// Flags in the low bits of [`Open::token`]. Any of them makes the fast end's comparison fail.
-pub(super) mod flag {
-    /// The session has more to do at every end than to stamp it.
-    pub(crate) const SLOW_END: u64 = 1;
-    /// The thread was already unwinding, so the scope is not to be marked as panicked.
-    pub(crate) const BEGAN_PANICKING: u64 = 2;
-    /// `current()` has given the scope an id in the log.
-    pub(crate) const MARKED: u64 = 4;
-    pub(crate) const ITT_TASK: u64 = 8;
-    pub(crate) const ITT_FRAME: u64 = 16;
-    /// `current()` has handed out the id of its ITT task.
-    pub(crate) const ITT_SHARED: u64 = 32;
-    /// It is a poll of a future.
-    pub(crate) const POLL: u64 = 64;
-    pub(crate) const BITS: u32 = 7;
-}
-
-/// How a thread reads the time of an event: the clock, and `PROFILER_FENCE`. They are one value so
-/// that the usual case takes one comparison.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Stamping {
-    Counter,
-    FencedCounter,
-    Monotonic,
-    FencedMonotonic,
-}
-
-impl Stamping {
-    pub(super) fn new(clock: Clock, fenced: bool) -> Self {
-        match (clock, fenced) {
-            (Clock::Counter, false) => Self::Counter,
-            (Clock::Counter, true) => Self::FencedCounter,
-            (Clock::Monotonic, false) => Self::Monotonic,
-            (Clock::Monotonic, true) => Self::FencedMonotonic,
-        }
-    }
-
-    #[inline(always)]
-    fn ticks(self) -> u64 {
-        /// Calling this moves a branch off the straight path through the machine code.
-        #[cold]
-        #[inline(always)]
-        fn unusual() {}
-        #[inline(never)]
-        fn monotonic(stamping: Stamping) -> u64 {
-            if stamping == Stamping::FencedMonotonic {
-                sys::fence();
-            }
-            Clock::Monotonic.ticks()
-        }
-        if self != Self::Counter {
-            unusual();
-            if self != Self::FencedCounter {
-                return monotonic(self);
-            }
-            sys::fence();
-        }
-        sys::counter()
-    }
-}
-
-/// Where a scope began, for `perf_block_end!`.
-#[derive(Clone, Copy)]
-pub(super) struct Caller {
-    /// That of the machine frame in which it began, or of a frame that was called from there.
-    pub(super) stack_pointer: usize,
-    /// Its place if it is a `perf_block!`, in which case the frame is exactly the block's.
-    pub(super) block: Option<&'static Place>,
-}
-
-impl Caller {
-    pub(super) const UNKNOWN: Self = Self { stack_pointer: 0, block: None };
-}
-
-/// A recorded scope that has not ended.
-#[derive(Clone, Copy)]
-pub(super) struct Open {
-    /// The token, with [`flag`]s in its low bits.
-    pub(super) token: u64,
-    pub(super) caller: Caller,
-    pub(super) site: SiteKey,
-    /// The path of the scope given as `parent =`, or 0.
-    pub(super) under: PathKey,
-}
-
-impl Open {
-    const UNUSED: Self = Self { token: 0, caller: Caller::UNKNOWN, site: 0, under: 0 };
-
-    /// The token without flags, as its guard has it.
-    pub(super) fn plain_token(self) -> u64 {
-        self.token >> flag::BITS << flag::BITS
-    }
-}
-
-/// Const-initialised and without a destructor, so that it can be reached at any point of a
-/// thread's life, and at the cost of a plain memory access.
+/// All that the profiler keeps for one thread.
+///
+/// It is initialised by a constant and has no destructor. So it can be used at any point of the
+/// thread's life, and reaching it costs no more than a plain memory access. `repr(C)` keeps the
+/// fields that every scope uses next to each other.
 #[repr(C)]
 pub(super) struct ThreadState {
+    /// Where the next word goes in the thread's chunk. There is always room for `depth` more words,
+    /// so that every open scope can end.
     pub(super) cursor: Cursor,
     /// How many scopes are open.
     pub(super) depth: Cell<u32>,
-    /// Begins take the fast path below this depth. 0 while there is no session, while it is in
-    /// use, and where every scope needs more than a stamp.
+    /// A begin takes the fast path only if `depth` is below this, which is at most
+    /// [`SHALLOW_LEVELS`]. It is 0 if the thread has no session, while the profiler is at work on the
+    /// thread, and if every scope needs more than a stamp.
     fast_depth: Cell<u32>,
-    /// `PROFILER_DEPTH`'s overall limit.
+    /// The limit that `PROFILER_DEPTH` sets for all categories together.
     pub(super) max_depth: Cell<u32>,
     pub(super) stamping: Cell<Stamping>,
     last_token: Cell<u64>,
     pub(super) meter: Meter,
-    /// Whether the thread's stream says that it counts allocations.
+    /// Whether allocations are counted and logged, which takes a `profiler::Allocator` and a log.
     pub(super) reports_allocations: Cell<bool>,
-    /// From this length on, a wait for a lock names its holder.
+    /// A wait for a lock that lasts this long or longer looks up who held the lock.
     pub(super) long_wait_ticks: Cell<u64>,
-    /// The outermost open scopes. Their tokens rise with depth.
-    pub(super) shallow: [Cell<Open>; SHALLOW_LEVELS],
-    pub(super) idle_blocks: IdleBlocks,
-    /// Tells this thread from all others in the process; 0 until its first session.
+    /// The open scopes, outermost first, of which the first `depth` are valid. Their tokens rise
+    /// with depth. Those that do not fit are in the session.
+    pub(super) shallow: [Cell<OpenScope>; SHALLOW_LEVELS],
+    pub(super) scopeless_blocks: ScopelessBlocks,
+    /// A number that no other thread of the process has had. It is 0 until the first session.
     pub(super) key: Cell<u64>,
-    /// The id of the span that [`Word::CLOSE_SPAN`] would close, or 0.
+    /// The id of the span whose first entry ended most recently on this thread, or 0. That span can
+    /// be closed with the single word [`Word::CLOSE_SPAN`].
     pub(super) last_first_exit: Cell<u64>,
     pub(super) name: ThreadName,
-    /// Borrowed while the profiler itself is at work, which keeps an instrumented allocator or
-    /// logger from entering it again.
+    /// It is borrowed while the profiler itself is at work. A scope in an allocator or a logger that
+    /// the profiler calls then finds it borrowed, and records nothing.
     session: RefCell<ManuallyDrop<Option<Session>>>,
 }
 
@@ -163,8 +73,8 @@ thread_local! {
             meter: Meter::new(),
             reports_allocations: Cell::new(false),
             long_wait_ticks: Cell::new(u64::MAX),
-            shallow: [const { Cell::new(Open::UNUSED) }; SHALLOW_LEVELS],
-            idle_blocks: IdleBlocks::new(),
+            shallow: [const { Cell::new(OpenScope::UNUSED) }; SHALLOW_LEVELS],
+            scopeless_blocks: ScopelessBlocks::new(),
             key: Cell::new(0),
             last_first_exit: Cell::new(0),
             name: ThreadName::new(),
@@ -180,14 +90,16 @@ impl ThreadState {
         self.stamping.get().ticks()
     }
 
-    /// Whether an event with this stamp can be written without the session, as far as usage goes.
+    /// Usage must be written before the begin or end that follows it. This returns true if there is
+    /// none to write at this stamp, or if it could be written without the session.
     #[inline(always)]
     fn is_usage_reported(&self, ticks: u64) -> bool {
         !self.meter.is_due(ticks) || self.try_report_allocations(ticks, 0)
     }
 
-    /// Writes the thread's latest allocations, if they are all that is due and fit in one word.
-    /// It leaves room for `words` beside the end of every open scope.
+    /// Writes the allocations since the previous event as one word. It declines if they do not fit
+    /// in one word, if thread states are due too, or if the chunk would not have room left for
+    /// `words` and the end of every open scope.
     #[cold]
     #[inline(never)]
     pub(super) fn try_report_allocations(&self, ticks: u64, words: u32) -> bool {
@@ -204,7 +116,7 @@ impl ThreadState {
         is_done
     }
 
-    /// Opens a scope if that takes only a stamp. Returns its token and that stamp.
+    /// Begins a scope on the fast path, and returns its token and its stamp.
     #[inline(always)]
     pub(super) fn try_begin(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
         let depth = self.depth.get();
@@ -219,9 +131,7 @@ impl ThreadState {
             return None;
         }
         let token = self.next_token();
-        let open = Open { token, caller, site, under: 0 };
-        self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
-        self.depth.set(depth + 1);
+        self.push_shallow(depth, OpenScope { token, caller, site, parent_path: 0 });
         if panicking() {
             self.flag_shallow_top(flag::BEGAN_PANICKING);
         }
@@ -235,7 +145,7 @@ impl ThreadState {
         self.in_session(|session| session.begin(self, site, caller, extras)).unwrap_or(NO_SCOPE)
     }
 
-    /// Whether a scope that began here would need nothing of the session but room.
+    /// Whether the fast path is open at the present depth. The chunk may still be too full for it.
     #[inline(always)]
     pub(super) fn may_begin_quickly(&self) -> bool {
         self.depth.get() < self.fast_depth.get()
@@ -255,19 +165,31 @@ impl ThreadState {
             return None;
         }
         let token = self.next_token();
-        let caller = Caller { stack_pointer: sys::stack_pointer(), block: None };
-        let open = Open { token: token | flag::POLL, caller, site, under: 0 };
-        self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
-        self.depth.set(depth + 1);
+        let caller = Caller::here();
+        self.push_shallow(
+            depth,
+            OpenScope { token: token | flag::POLL, caller, site, parent_path: 0 },
+        );
         Some(token)
     }
 
-    /// Writes [`Word::CLOSE_SPAN`]. False if there is no room.
+    /// Puts a scope on top of the stack, whose `depth` the caller has read already.
+    #[inline(always)]
+    fn push_shallow(&self, depth: u32, open: OpenScope) {
+        debug_assert!(depth == self.depth.get() && (depth as usize) < SHALLOW_LEVELS);
+        debug_assert!(self.shallow_top().is_none_or(|outer| outer.token < open.token));
+        // The remainder changes nothing. It only spares the fast path a check of the bounds.
+        self.shallow[depth as usize % SHALLOW_LEVELS].set(open);
+        self.depth.set(depth + 1);
+    }
+
+    /// Closes the span in [`Self::last_first_exit`]. Returns false if there is no room.
     #[inline]
     pub(super) fn close_last_exited(&self) -> bool {
         #[inline(never)]
         fn slowly(thread: &ThreadState) -> bool {
-            // A session that starts here is a new stream, which knows of no exit.
+            // If `in_session` starts a new session, its stream has no exit that the word could refer
+            // to. `last_first_exit` is 0 then.
             let push = |it: &mut Session| {
                 thread.last_first_exit.get() != 0 && it.push(thread, Word::CLOSE_SPAN)
             };
@@ -277,7 +199,7 @@ impl ThreadState {
             || slowly(self)
     }
 
-    /// Ends the scope with this token if that takes only a stamp.
+    /// Ends the scope with this token on the fast path, if it is the innermost and has no flags.
     #[inline(always)]
     pub(super) fn try_end(&self, token: u64) -> bool {
         self.try_end_as(token, Ending::PLAIN)
@@ -311,18 +233,18 @@ impl ThreadState {
         ended
     }
 
-    /// Does what dropping a guard needs when the fast path fails: ends its scope if that is still
-    /// open, and forgets its block if that is idle.
+    /// What dropping a guard does when the fast path has declined. It ends the guard's scope if
+    /// that is still open, and removes its entry among the scopeless blocks if it has one.
     #[inline(never)]
     pub(super) fn release(&self, token: u64) {
-        self.remove_idle_block(token);
+        self.remove_scopeless_block(token);
         self.end_with(token, Ending::PLAIN);
     }
 
-    /// Ends a scope on the slow path. False if it was not open.
+    /// Ends a scope on the slow path. Returns false if it was not open.
     #[inline]
     pub(super) fn end_with(&self, token: u64, ending: Ending) -> bool {
-        // Tokens rise with depth, so a scope that is gone is usually seen without the session.
+        // Tokens rise with depth, so if the innermost scope is older, this one has ended already.
         let gone = self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token);
         !gone && self.end_slowly(token, ending)
     }
@@ -333,17 +255,17 @@ impl ThreadState {
         self.in_session(|session| session.end(self, token, ending)).unwrap_or(false)
     }
 
-    /// The innermost open scope, unless there is none or it is too deep.
+    /// The innermost open scope, unless there is none or it lies beyond [`SHALLOW_LEVELS`].
     #[inline]
-    pub(super) fn shallow_top(&self) -> Option<Open> {
+    pub(super) fn shallow_top(&self) -> Option<OpenScope> {
         self.shallow.get(self.depth.get().wrapping_sub(1) as usize).map(Cell::get)
     }
 
-    /// Sets a flag on the innermost open scope, unless it is too deep.
+    /// Sets a flag on the innermost open scope, unless it lies beyond [`SHALLOW_LEVELS`].
     #[cold]
     pub(super) fn flag_shallow_top(&self, flag: u64) {
         if let Some(top) = self.shallow.get(self.depth.get().wrapping_sub(1) as usize) {
-            top.set(Open { token: top.get().token | flag, ..top.get() });
+            top.set(OpenScope { token: top.get().token | flag, ..top.get() });
         }
     }
 
@@ -353,7 +275,8 @@ impl ThreadState {
         self.last_token.get()
     }
 
-    /// A number of 62 bits that stands for `token` across threads.
+    /// An id for the scope with this token that is unique across threads. It has 62 bits, made of
+    /// the thread's key and the low 40 bits of the token's number.
     pub(super) fn id_of(&self, token: u64) -> u64 {
         (self.key.get() << 40 | (token >> flag::BITS) & ((1 << 40) - 1)) & u64::MAX >> 2
     }
@@ -361,7 +284,7 @@ impl ThreadState {
     /// Runs `work` with this thread's session, starting it and the writer if need be. `None` if
     /// they cannot be started, or the profiler is already at work on this thread.
     pub(super) fn in_session<R>(&self, work: impl FnOnce(&mut Session) -> R) -> Option<R> {
-        self.exclusively(|slot| {
+        self.as_profiler(|slot| {
             if slot.is_none() {
                 *slot = Session::start(self);
             }
@@ -373,7 +296,9 @@ impl ThreadState {
         })?
     }
 
-    fn exclusively<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
+    /// Runs the profiler's own `work`. Meanwhile the thread records no scope and counts no
+    /// allocation, and `errno` is as before afterwards. `None` if such work is already under way.
+    fn as_profiler<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
         let mut slot = self.session.try_borrow_mut().ok()?;
         self.fast_depth.set(0);
         let result = self.meter.paused(|| sys::keeping_errno(|| work(&mut slot)));
@@ -385,24 +310,25 @@ impl ThreadState {
 /// Runs the profiler's own `work`, during which this thread records nothing. `None` if the
 /// profiler is already at work on it.
 pub(crate) fn unrecorded<R>(work: impl FnOnce() -> R) -> Option<R> {
-    sys::local(&THREAD).with(|thread| thread.exclusively(|_| work()))
+    sys::local(&THREAD).with(|thread| thread.as_profiler(|_| work()))
 }
 
-/// Gives back what an ending thread holds. A later destructor's scope starts a new session.
+/// Ends the session of a thread that is ending. If a destructor that runs later begins a scope, that
+/// starts a new session.
 pub(crate) fn retire_thread() {
     sys::local(&THREAD)
-        .with(|thread| thread.exclusively(|slot| slot.take().map(|s| s.finish(thread))));
+        .with(|thread| thread.as_profiler(|slot| slot.take().map(|s| s.finish(thread))));
 }
 
-/// In a forked child, drops the parent's scopes and chunks, so that nothing appears twice.
+/// In a forked child, forgets the parent's scopes and chunks, so that no scope is logged twice.
 pub(crate) fn forget_parent_process() {
     sys::local(&THREAD).with(|thread| {
-        thread.exclusively(|slot| {
+        thread.as_profiler(|slot| {
             // Freeing could need a lock that one of the parent's other threads held.
             std::mem::forget(slot.take());
             thread.cursor.abandon();
             thread.depth.set(0);
-            thread.idle_blocks.clear();
+            thread.scopeless_blocks.clear();
             thread.name.forget();
             super::lock::unpublish(thread);
         })

@@ -1,5 +1,5 @@
-//! Keeps a thread's name from its first session, for those that its last destructors start. The
-//! system may no longer know the name by then.
+//! Remembers a thread's name. A scope in one of the thread's last destructors starts a new session,
+//! and by then the system may no longer know the name.
 
 use std::cell::Cell;
 
@@ -8,7 +8,8 @@ use crate::sys;
 
 const MAX_BYTES: usize = 128;
 
-/// The name and its length. It is kept inline, because nothing would free it.
+/// The name and its length. It is not on the heap, because the thread-local that holds it has no
+/// destructor to free it.
 pub(super) struct ThreadName(Cell<Option<([u8; MAX_BYTES], usize)>>);
 
 impl ThreadName {

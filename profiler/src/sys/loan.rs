@@ -21,7 +21,7 @@ struct Lent {
     token: u64,
     /// Identifies the stack frame that lent it.
     stack_pointer: usize,
-    hook: *const dyn Fn(),
+    closure: *const dyn Fn(),
 }
 
 thread_local! {
@@ -33,32 +33,32 @@ thread_local! {
     static STALE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// While this lives, a `perf_block_end!` in the same stack frame can run the hook.
+/// While this lives, a `perf_block_end!` in the same stack frame can run the closure.
 #[doc(hidden)]
-pub struct HookLoan<'a> {
+pub struct SyncClosureLoan<'a> {
     token: Option<u64>,
-    _hook: PhantomData<&'a dyn Fn()>,
+    _closure: PhantomData<&'a dyn Fn()>,
 }
 
-impl<'a> HookLoan<'a> {
-    /// Lends `hook` under its block's `token`. Without a token it lends nothing.
+impl<'a> SyncClosureLoan<'a> {
+    /// Lends `closure` under its block's `token`. Without a token it lends nothing.
     ///
     /// # Safety
     ///
-    /// If there is a token, the result and `hook` must be locals of the calling function, which
+    /// If there is a token, the result and `closure` must be locals of the calling function, which
     /// must not be the body of a future, and the result must not be moved or forgotten.
     #[inline(always)]
-    pub unsafe fn new(token: Option<u64>, hook: &'a dyn Fn()) -> Self {
+    pub unsafe fn new(token: Option<u64>, closure: &'a dyn Fn()) -> Self {
         let token = token.filter(|_| is_list_free());
         if let Some(token) = token {
             // SAFETY: only the lifetime changes, and `drop` takes the pointer back within it.
-            let hook: *const (dyn Fn() + 'static) = unsafe { std::mem::transmute(hook) };
-            lend(Lent { token, stack_pointer: super::stack_pointer(), hook });
+            let closure: *const (dyn Fn() + 'static) = unsafe { std::mem::transmute(closure) };
+            lend(Lent { token, stack_pointer: super::stack_pointer(), closure });
         }
-        Self { token, _hook: PhantomData }
+        Self { token, _closure: PhantomData }
     }
 
-    /// Runs the hook that was lent under `token`, and returns whether there was one.
+    /// Runs the closure that was lent under `token`, and returns whether there was one.
     ///
     /// `stack_pointer` must be that of a function which is waiting for this call to return.
     pub(crate) fn run(token: u64, stack_pointer: usize) -> bool {
@@ -71,12 +71,12 @@ impl<'a> HookLoan<'a> {
         // SAFETY: the entry is listed, so the function that lent it has not ended. Live stacks do
         // not overlap, so the equal stack pointer puts that function on the stack that is running
         // now, where it cannot end before this call does.
-        unsafe { (*lent.hook)() };
+        unsafe { (*lent.closure)() };
         true
     }
 }
 
-impl Drop for HookLoan<'_> {
+impl Drop for SyncClosureLoan<'_> {
     #[inline]
     fn drop(&mut self) {
         if let Some(token) = self.token {
@@ -124,16 +124,16 @@ mod tests {
     #[test]
     fn a_hook_runs_only_for_the_frame_that_lent_it_and_only_while_it_is_lent() {
         let runs = Cell::new(0);
-        let hook = || runs.set(runs.get() + 1);
+        let closure = || runs.set(runs.get() + 1);
         let frame = stack_pointer();
         {
             // SAFETY: both are locals of this plain function, and the loan is dropped in place.
-            let _loan = unsafe { HookLoan::new(Some(7), &hook) };
-            assert!(!HookLoan::run(7, frame - 64) && !HookLoan::run(7, frame + 64));
-            assert!(!HookLoan::run(8, frame));
-            assert!(HookLoan::run(7, frame));
+            let _loan = unsafe { SyncClosureLoan::new(Some(7), &closure) };
+            assert!(!SyncClosureLoan::run(7, frame - 64) && !SyncClosureLoan::run(7, frame + 64));
+            assert!(!SyncClosureLoan::run(8, frame));
+            assert!(SyncClosureLoan::run(7, frame));
         }
-        assert!(!HookLoan::run(7, frame));
+        assert!(!SyncClosureLoan::run(7, frame));
         assert_eq!(runs.get(), 1);
     }
 }

@@ -36,7 +36,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 pub(crate) use clock::{Clock, stack_pointer};
 pub(crate) use family::*;
 pub use handover::Handover;
-pub use loan::HookLoan;
+pub use loan::SyncClosureLoan;
 pub(crate) use local::local;
 pub(crate) use os::*;
 pub(crate) use processor::{counter, fence};

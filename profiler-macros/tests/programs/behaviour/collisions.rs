@@ -16,7 +16,7 @@ macro_rules! define {
 }
 
 define! {
-    ticket value _scope scope call future pinned inner text name;
+    site value _scope scope call future pinned inner text name;
     output whole trips argument0 argument1 arguments handover hook;
     Option Some None Pin Call Future IntoFuture core std str category
 }
@@ -24,7 +24,7 @@ define! {
 #[perf(loops, name = "all", category = LABEL, sync = || ())]
 fn plain() -> u8 {
     loop {
-        break ticket + trips;
+        break site + trips;
     }
 }
 
@@ -44,7 +44,7 @@ async fn in_inner_future(Call: Call, (n, _): (u8, u8)) -> u8 {
 
 #[perf(name = "all")]
 fn returned() -> impl ::std::future::Future<Output = u8> {
-    async { ticket + value }
+    async { site + value }
 }
 
 #[perf(name = "all", when = limit > 0)]

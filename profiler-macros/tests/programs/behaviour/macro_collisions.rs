@@ -7,7 +7,7 @@ use profiler::{
 
 use crate::{assert_calls, block_on};
 
-const ticket: u8 = 1;
+const site: u8 = 1;
 const _scope: u8 = 1;
 const place: u8 = 1;
 static text: &::std::primitive::str = "all";
@@ -19,7 +19,7 @@ struct None;
 
 /// Methods that take `self` are found before those of a type that take `&self`.
 trait Everywhere: Sized {
-    fn ticket(self) {}
+    fn if_enabled(self) {}
     fn end_block(self) {}
     fn lending_token(self) {}
 }
@@ -30,7 +30,7 @@ impl<T> Everywhere for T {}
 fn none_of_them_collides() {
     assert_calls(&[("all", 4), ("@::macro_collisions::none_of_them_collides", 1)], || {
         perf_function!(category = "label");
-        perf_block!("all", when = ticket > 0, sync = || hook);
+        perf_block!("all", when = site > 0, sync = || hook);
         perf_block!(dynamic = text, parent = profiler::current());
         perf_block_end!();
         drop(perf_guard!("all", sync = || loan));

@@ -7,14 +7,15 @@ use std::marker::PhantomData;
 
 use profiler_log::events::Taking;
 
-use super::thread::{Caller, NO_SCOPE, THREAD, ThreadState};
-use super::{Ticket, paths, scope};
+use super::open_scope::{Caller, NO_SCOPE};
+use super::thread::{THREAD, ThreadState};
+use super::{EnabledSite, paths, scope};
 use crate::sys::{self, Clock};
 use crate::transport::registry::SITES;
 use takers::{Lock, Taker};
 pub(super) use thread_names::unpublish;
 
-/// A wait of this length names its holder. Shorter ones are not worth the words.
+/// A wait of this length or more names the lock's holder. For shorter ones that costs too much.
 const LONG_WAIT_NS: u64 = 200_000;
 
 /// At most [`LONG_WAIT_NS`] in ticks of `clock`. It is less where a tick is under a nanosecond.
@@ -36,10 +37,10 @@ pub struct LockWait {
 }
 
 impl LockWait {
-    /// Begins to wait for the lock with the ticket's name and this id.
+    /// Begins to wait for the lock with the site's name and this id.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn begin(ticket: Option<(Ticket, u64)>) -> Self {
-        let Some((ticket, id)) = ticket else {
+    pub fn begin(site: Option<(EnabledSite, u64)>) -> Self {
+        let Some((site, id)) = site else {
             return Self {
                 token: NO_SCOPE,
                 began_ticks: 0,
@@ -49,11 +50,11 @@ impl LockWait {
         };
         let thread = &*sys::local(&THREAD);
         let path = paths::of_innermost(thread);
-        let caller = Caller { stack_pointer: sys::stack_pointer(), block: None };
-        let (token, began_ticks) = scope::begin_stamped(ticket, caller);
+        let caller = Caller::here();
+        let (token, began_ticks) = scope::begin_stamped(site, caller);
         // A thread has its key from its first scope on, so this comes after the begin.
         thread_names::ensure_published(thread);
-        let lock = Lock::new(SITES.get(ticket.site()).map_or(0, |site| site.name_hash), id);
+        let lock = Lock::new(SITES.get(site.key()).map_or(0, |site| site.name_hash), id);
         let attempt = Some((lock, lock.taker(thread.key.get(), path)));
         Self { token, began_ticks, attempt, _one_thread: PhantomData }
     }
@@ -92,7 +93,8 @@ fn end(token: u64, began_ticks: u64, lock: Lock, taker: Option<Taker>) {
     }
 }
 
-/// Ends the scope of a wait. If that was long, it is given its start and names the lock's holder.
+/// Ends the scope of a wait. For a long wait, `long_since_ticks` is its start, and the lock's holder
+/// is looked up and recorded.
 #[cold]
 #[inline(never)]
 fn end_slowly(thread: &ThreadState, token: u64, lock: Lock, long_since_ticks: Option<u64>) {

@@ -1,9 +1,9 @@
 //! Who has taken each lock, shared by all threads.
 //!
 //! `perf_lock!` changes no types, so it cannot see a lock being released. A thread therefore counts
-//! as the holder from when it takes a lock until the next thread does: its *tenure*. A waiter blames
-//! the tenure that covers most of its wait, and not merely the latest, which may belong to another
-//! waiter that was woken first.
+//! as the holder from when it takes a lock until the next thread does. That time is a *holding*. A
+//! waiter blames the holding that covers most of its wait. The latest one would not do, because it
+//! may belong to another waiter that was woken first.
 //!
 //! The atomics need no ordering. A slot is written by the thread that has just taken the lock, so
 //! the host's own lock orders the accesses. Readers of a read-write lock can race, but each word
@@ -16,8 +16,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use crate::transport::registry::{PathKey, mix};
 
 const SLOT_BITS: u32 = 11;
-/// How many long tenures are remembered for each lock.
-const LONG_TENURES: usize = 3;
+/// How many long holdings are remembered for each lock.
+const LONG_HOLDINGS: usize = 3;
 const THREAD_BITS: u32 = 24;
 const THREAD_MASK: u64 = (1 << THREAD_BITS) - 1;
 const TAG_SHIFT: u32 = PathKey::BITS + THREAD_BITS;
@@ -27,40 +27,40 @@ static SLOTS: [Slot; 1 << SLOT_BITS] = [const { Slot::new() }; 1 << SLOT_BITS];
 
 #[repr(C, align(128))]
 struct Slot {
-    latest: SharedTenure,
-    long_tenures: [SharedTenure; LONG_TENURES],
+    latest: SharedHolding,
+    long_holdings: [SharedHolding; LONG_HOLDINGS],
 }
 
 impl Slot {
     const fn new() -> Self {
         Self {
-            latest: SharedTenure::new(),
-            long_tenures: [const { SharedTenure::new() }; LONG_TENURES],
+            latest: SharedHolding::new(),
+            long_holdings: [const { SharedHolding::new() }; LONG_HOLDINGS],
         }
     }
 }
 
 /// The time in which one [`Taker`] was the only one to take a lock.
 #[derive(Clone, Copy)]
-struct Tenure {
+struct Holding {
     /// 0 if there is none.
     taker: u64,
     from_ticks: u64,
     /// When the taker last took the lock, which it may do many times in a row.
     taken_ticks: u64,
-    /// Not kept up to date in a slot's latest tenure.
+    /// Not kept up to date in a slot's latest holding.
     until_ticks: u64,
 }
 
-/// A [`Tenure`] in a slot.
-struct SharedTenure {
+/// A [`Holding`] in a slot.
+struct SharedHolding {
     taker: AtomicU64,
     from_ticks: AtomicU64,
     taken_ticks: AtomicU64,
     until_ticks: AtomicU64,
 }
 
-impl SharedTenure {
+impl SharedHolding {
     const fn new() -> Self {
         Self {
             taker: AtomicU64::new(0),
@@ -70,8 +70,8 @@ impl SharedTenure {
         }
     }
 
-    fn load(&self) -> Tenure {
-        Tenure {
+    fn load(&self) -> Holding {
+        Holding {
             taker: self.taker.load(Relaxed),
             from_ticks: self.from_ticks.load(Relaxed),
             taken_ticks: self.taken_ticks.load(Relaxed),
@@ -79,15 +79,16 @@ impl SharedTenure {
         }
     }
 
-    fn store(&self, tenure: Tenure) {
-        self.taker.store(tenure.taker, Relaxed);
-        self.from_ticks.store(tenure.from_ticks, Relaxed);
-        self.taken_ticks.store(tenure.taken_ticks, Relaxed);
-        self.until_ticks.store(tenure.until_ticks, Relaxed);
+    fn store(&self, holding: Holding) {
+        self.taker.store(holding.taker, Relaxed);
+        self.from_ticks.store(holding.from_ticks, Relaxed);
+        self.taken_ticks.store(holding.taken_ticks, Relaxed);
+        self.until_ticks.store(holding.until_ticks, Relaxed);
     }
 }
 
-/// A lock's tag, a thread's key and the path that the thread was in, as one word that cannot tear.
+/// Who took a lock: the thread's key and the path that it was in, with the lock's tag. It is one word,
+/// so that a reader never sees parts of two takers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Taker(u64);
 
@@ -112,7 +113,8 @@ pub(super) fn short_key(key: u64) -> u64 {
     key & THREAD_MASK
 }
 
-/// A hash of a lock's name and id. Its top bits choose the slot, and the next ones are its tag.
+/// A hash of a lock's name and id. Its top bits choose the slot. The next ones are its *tag*, which
+/// tells it from other locks in that slot.
 #[derive(Clone, Copy)]
 pub(super) struct Lock(u64);
 
@@ -137,7 +139,7 @@ impl Lock {
         Taker(self.tag() << TAG_SHIFT | short_key(thread_key) << PathKey::BITS | u64::from(path))
     }
 
-    /// Notes that `taker` has the lock now. If that ends a tenure of `long_ticks`, it is remembered.
+    /// Notes that `taker` has the lock now. If that ends a holding of `long_ticks`, it is remembered.
     #[inline(always)]
     pub(super) fn note_taken(self, taker: Taker, ticks: u64, long_ticks: u64) {
         let slot = self.slot();
@@ -151,44 +153,45 @@ impl Lock {
         slot.latest.taken_ticks.store(ticks, Relaxed);
     }
 
-    /// The taker whose tenures cover most of a `wait` that ends now, and when it last took the lock.
+    /// The taker whose holdings cover most of a `wait` that ends now, and when it last took the lock.
     ///
-    /// `None` if the tenures that are still known cover too little of the wait to blame anybody.
+    /// `None` if the holdings that are still known cover too little of the wait to blame anybody.
     pub(super) fn longest_holder(self, wait: Range<u64>) -> Option<(Taker, u64)> {
         /// The blamed taker must account for one part in this many of the wait.
         const MIN_SHARE: u64 = 8;
         let slot = self.slot();
-        let mut tenures =
-            [Tenure { until_ticks: wait.end, ..slot.latest.load() }; 1 + LONG_TENURES];
-        tenures[1..].copy_from_slice(&slot.long_tenures.each_ref().map(SharedTenure::load));
-        let overlap = |it: &Tenure| {
+        let mut holdings =
+            [Holding { until_ticks: wait.end, ..slot.latest.load() }; 1 + LONG_HOLDINGS];
+        holdings[1..].copy_from_slice(&slot.long_holdings.each_ref().map(SharedHolding::load));
+        let overlap = |it: &Holding| {
             it.until_ticks.min(wait.end).saturating_sub(it.from_ticks.max(wait.start))
         };
         let covered_by = |taker: u64| {
-            tenures.iter().filter(|it| it.taker == taker).map(overlap).fold(0, u64::saturating_add)
+            holdings.iter().filter(|it| it.taker == taker).map(overlap).fold(0, u64::saturating_add)
         };
         let of_this_lock =
-            tenures.iter().filter(|it| it.taker != 0 && it.taker >> TAG_SHIFT == self.tag());
+            holdings.iter().filter(|it| it.taker != 0 && it.taker >> TAG_SHIFT == self.tag());
         let longest = of_this_lock.max_by_key(|it| (covered_by(it.taker), overlap(it)))?;
         let is_enough = covered_by(longest.taker) > wait.end.saturating_sub(wait.start) / MIN_SHARE;
         is_enough.then_some((Taker(longest.taker), longest.taken_ticks))
     }
 }
 
-/// Moves the latest tenure, which ends at `until_ticks`, among the long ones.
+/// Moves the latest holding, which ends at `until_ticks`, among the long ones.
 ///
-/// A longer tenure is kept for longer, so that it outlasts the queue of waiters that it has caused.
-/// That has a limit, because a lock that is merely idle makes long tenures too.
+/// It replaces the one that is least likely to be needed. A long holding leaves a long queue of
+/// waiters, who will all ask for it, so each is kept for as long again as it lasted. That time has a
+/// limit, because a lock that nobody uses makes long holdings too.
 #[cold]
 #[inline(never)]
 fn remember_latest(slot: &Slot, until_ticks: u64, long_ticks: u64) {
-    let wanted_until = |place: &&SharedTenure| {
-        let Tenure { from_ticks, until_ticks, .. } = place.load();
+    let wanted_until = |place: &&SharedHolding| {
+        let Holding { from_ticks, until_ticks, .. } = place.load();
         let length = until_ticks.saturating_sub(from_ticks).min(long_ticks.saturating_mul(1024));
         until_ticks.saturating_add(length)
     };
-    if let Some(place) = slot.long_tenures.iter().min_by_key(wanted_until) {
-        place.store(Tenure { until_ticks, ..slot.latest.load() });
+    if let Some(place) = slot.long_holdings.iter().min_by_key(wanted_until) {
+        place.store(Holding { until_ticks, ..slot.latest.load() });
     }
 }
 
@@ -208,7 +211,7 @@ mod tests {
     }
 
     #[test]
-    fn the_longest_tenure_within_the_wait_is_blamed() {
+    fn the_longest_holding_within_the_wait_is_blamed() {
         assert_eq!(blamed(1, &[(1, 1000)], 1100..7000), Some((1, 1000)));
         // Two other waiters got the lock first.
         assert_eq!(blamed(2, &[(1, 1000), (2, 7000), (3, 7200)], 1100..7210), Some((1, 1000)));
@@ -225,7 +228,7 @@ mod tests {
     }
 
     #[test]
-    fn nobody_is_blamed_without_a_long_tenure() {
+    fn nobody_is_blamed_without_a_long_holding() {
         assert_eq!(blamed(4, &[], 1000..7000), None);
         let many_short: Vec<_> = (0..600).map(|turn| (1 + turn % 5, 1000 + 10 * turn)).collect();
         assert_eq!(blamed(5, &many_short, 1000..7000), None);

@@ -17,7 +17,7 @@ const ENTRIES: usize = 512;
 /// The system's id of the thread, and then its name.
 const CONTENT_WORDS: usize = 1 + Taking::NAME_BYTES / 8;
 
-/// By a thread's key. A newer thread may overwrite an entry, whose owner then writes it again.
+/// Indexed by the thread's key. A newer thread may overwrite an entry, whose owner then writes it again.
 static TABLE: [Entry; ENTRIES] = [const { Entry::new() }; ENTRIES];
 
 struct Entry {
@@ -37,7 +37,7 @@ fn head(key: u64, content: &[u64; CONTENT_WORDS]) -> u64 {
     content.iter().fold(key, |hash, &word| mix(hash, word)) >> 32 << 32 | key
 }
 
-/// Makes sure that the calling thread can be found.
+/// Makes sure that the calling thread has an entry in the table.
 #[inline(always)]
 pub(super) fn ensure_published(thread: &ThreadState) {
     #[cold]
@@ -63,7 +63,7 @@ pub(super) fn ensure_published(thread: &ThreadState) {
     }
 }
 
-/// Has the calling thread publish itself again, as its id changes in a forked child.
+/// Removes the calling thread's entry. It is out of date in a forked child, where the id differs.
 pub(in crate::record) fn unpublish(thread: &ThreadState) {
     TABLE[short_key(thread.key.get()) as usize % ENTRIES].head.store(0, Relaxed);
 }

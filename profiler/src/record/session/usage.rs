@@ -9,8 +9,8 @@ use crate::record::thread::ThreadState;
 use crate::transport::{Ending, Event};
 
 impl Session {
-    /// Reports what the meter has for an event with the stamp `ticks`. It takes up to
-    /// [`Event::MAX_USED_WORDS`], for which there must be room.
+    /// Writes the allocations since the previous event, and the thread states if they are due at
+    /// the stamp `ticks`. The caller must have made room for [`Event::MAX_USED_WORDS`].
     fn report_usage(&mut self, thread: &ThreadState, ticks: u64) {
         let reader = self.states.as_mut().filter(|_| thread.meter.are_states_due(ticks));
         let reading = reader.and_then(|reader| reader.read(thread));
@@ -20,7 +20,7 @@ impl Session {
         if thread.reports_allocations.get() {
             (usage.allocations, usage.allocated_bytes) = (count, bytes);
         }
-        // Outside any scope nobody could be given it.
+        // Usage outside any scope belongs to no call, so it is left out.
         if usage != Usage::default() && thread.depth.get() > 0 {
             self.send_at(thread, Event::Used { usage, interval_ns }, ticks);
         }
@@ -30,8 +30,8 @@ impl Session {
     /// `None` if there is no room.
     #[inline]
     pub(super) fn prepare_begin(&mut self, thread: &ThreadState, words: usize) -> Option<u64> {
-        /// A thread can lose its CPU during a reading. That wait must not land in the new scope, so
-        /// it is reported by another reading, but not for ever.
+        /// A thread can lose its CPU while it asks the kernel. That wait must not land in the new
+        /// scope, so the thread asks again, up to this many times in all.
         const MAX_REPORTS: usize = 3;
         self.make_room(thread, words).then_some(())?;
         let mut ticks = thread.stamp();
@@ -47,7 +47,7 @@ impl Session {
     }
 
     /// Reports the usage up to an end with the stamp `ticks`. An end cannot be refused, so if there
-    /// is no room this returns the flags that say what the ending scopes lack.
+    /// is no room for the usage, this returns flags that mark it as unknown in the scopes that end.
     #[inline]
     pub(super) fn prepare_end(&mut self, thread: &ThreadState, ticks: u64) -> Ending {
         if !thread.meter.is_due(ticks) || thread.try_report_allocations(ticks, 0) {

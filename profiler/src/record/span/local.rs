@@ -1,6 +1,7 @@
-//! What a span asks of the thread that it is on. Each answer has a quick way without the session.
+//! What a span needs to know of the thread that it is on. The session is used only in rare cases.
 
-use crate::record::thread::{Open, ThreadState};
+use crate::record::open_scope::OpenScope;
+use crate::record::thread::ThreadState;
 
 /// An id that no scope or future has. `None` if this thread cannot record.
 #[inline]
@@ -13,7 +14,7 @@ pub(super) fn new_id(thread: &ThreadState) -> Option<u64> {
 }
 
 /// The innermost open scope, if it has this token.
-pub(super) fn top_if(thread: &ThreadState, token: u64) -> Option<Open> {
+pub(super) fn top_if(thread: &ThreadState, token: u64) -> Option<OpenScope> {
     let deep_top = || thread.in_session(|session| session.stack(thread).next_back())?;
     thread.shallow_top().or_else(deep_top).filter(|top| top.plain_token() == token)
 }

@@ -5,40 +5,42 @@
 //! Most spans are entered once and closed at once. Their close is one word, which makes the replay
 //! treat them as plain calls.
 
-mod held;
 mod local;
+mod pending_values;
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
-use std::thread::panicking;
 
 use super::future::lose_future;
-use super::thread::{THREAD, ThreadState, flag};
-use super::{Ticket, paths};
-use crate::number::Bits;
+use super::open_scope::flag;
+use super::thread::{THREAD, ThreadState};
+use super::{EnabledSite, paths};
 use crate::sys;
 use crate::transport::{Ending, Extras, Parent};
-use held::HeldValues;
+use crate::value::ValueRef;
+use pending_values::PendingValues;
 
-/// What few spans have. A span without any of them takes the fast path.
+/// Flags for the unusual things about a span. A span without any takes the fast path.
 mod state {
-    /// It stands under its parent wherever it is entered.
-    pub(super) const LINKED: u8 = 1;
+    /// It is shown under its parent, and not under whatever is open where it is entered.
+    pub(super) const HAS_FIXED_PARENT: u8 = 1;
     /// Another span names it as its parent, and its id is not in the log yet.
     pub(super) const NEEDS_MARK: u8 = 2;
+    /// Its id is in the log.
     pub(super) const MARKED: u8 = 4;
-    pub(super) const HOLDS_VALUES: u8 = 8;
+    /// It has values that were recorded while it was not the innermost open scope.
+    pub(super) const HAS_PENDING_VALUES: u8 = 8;
     pub(super) const PANICKED: u8 = 16;
     /// A scope around it ended an entry before its exit did.
     pub(super) const CUT_SHORT: u8 = 32;
     /// It was exited on another thread than it was entered on, so its busy time is unknown.
-    pub(super) const STRANDED: u8 = 64;
+    pub(super) const EXITED_ELSEWHERE: u8 = 64;
     /// Its category has a limit of its own in `PROFILER_DEPTH`.
     pub(super) const HAS_DEPTH_LIMIT: u8 = 128;
 
-    /// What a close of one word could not say.
-    pub(super) const NEEDS_LAST_POLL: u8 = NEEDS_MARK | HOLDS_VALUES | STRANDED;
+    /// With any of these, closing the span has more to write than the usual single word.
+    pub(super) const NEEDS_LAST_POLL: u8 = NEEDS_MARK | HAS_PENDING_VALUES | EXITED_ELSEWHERE;
 }
 
 /// Which span a new one belongs under.
@@ -76,7 +78,7 @@ impl SpanEntry {
         self.0.get() & 1 != 0
     }
 
-    /// Whether it is still open. A scope around it that ends takes it along.
+    /// Whether it is still open. It ends early if a scope around it ends first.
     pub fn is_open(self) -> bool {
         let thread = &*sys::local(&THREAD);
         thread.in_session(|session| session.is_open(thread, self.token())) == Some(true)
@@ -96,16 +98,16 @@ impl SpanEntry {
 pub struct Span {
     /// Its id as a future and as a parent. 0 if it is not being recorded.
     id: AtomicU64,
-    /// The id and the call path of what it stands under.
+    /// The id and the path of its parent.
     parent_id: AtomicU64,
     parent_path: AtomicU16,
-    /// [`Ticket::site`].
+    /// [`EnabledSite::key`].
     site: AtomicU16,
     state: AtomicU8,
     /// How often it has been entered, and how many of those entries there was no room for.
     entries: AtomicU64,
     lost_entries: AtomicU64,
-    held: HeldValues,
+    pending: PendingValues,
 }
 
 impl Span {
@@ -119,39 +121,41 @@ impl Span {
     }
 
     /// Counts a span that the caller has no room for.
-    pub fn lose(ticket: Option<Ticket>) {
-        if let Some(ticket) = ticket {
-            lose_future(ticket.site(), false);
+    pub fn lose(site: Option<EnabledSite>) {
+        if let Some(site) = site {
+            lose_future(site.key(), false);
         }
     }
 
-    /// Without a ticket the span records nothing, and only passes its parent on to its children.
+    /// Without an enabled site the span records nothing, and only passes its parent on to its children.
     #[inline(always)]
-    pub fn open(&self, ticket: Option<Ticket>, parent: SpanParent<'_>) {
+    pub fn open(&self, site: Option<EnabledSite>, parent: SpanParent<'_>) {
         let thread = &*sys::local(&THREAD);
         let (above, state) = match parent {
-            SpanParent::Given(parent) => (parent.as_parent(thread), state::LINKED),
+            SpanParent::Given(parent) => (parent.as_parent(thread), state::HAS_FIXED_PARENT),
             SpanParent::Current(creator) => {
                 let id = creator.map_or(0, |creator| creator.id.load(Relaxed));
                 (Parent { id, path: paths::of_innermost(thread) }, 0)
             }
             SpanParent::Root => (Parent::default(), 0),
         };
-        self.id.store(ticket.and_then(|_| local::new_id(thread)).unwrap_or(0), Relaxed);
-        self.site.store(ticket.map_or(0, Ticket::site), Relaxed);
+        self.id.store(site.and_then(|_| local::new_id(thread)).unwrap_or(0), Relaxed);
+        self.site.store(site.map_or(0, EnabledSite::key), Relaxed);
         self.parent_id.store(above.id, Relaxed);
         self.parent_path.store(above.path, Relaxed);
-        let has_limit = ticket.is_some_and(|ticket| !ticket.allows_fast_path());
+        let has_limit = site.is_some_and(|site| !site.allows_fast_path());
         self.state.store(if has_limit { state | state::HAS_DEPTH_LIMIT } else { state }, Relaxed);
         self.entries.store(0, Relaxed);
         self.lost_entries.store(0, Relaxed);
     }
 
+    /// The parent of a span that names this one. If this one is not recorded, that is its own parent.
     #[inline(never)]
     fn as_parent(&self, thread: &ThreadState) -> Parent {
         let (id, above) = (self.id.load(Relaxed), self.parent_path.load(Relaxed));
         if id == 0 {
-            let id = if self.has(state::LINKED) { self.parent_id.load(Relaxed) } else { 0 };
+            let id =
+                if self.has(state::HAS_FIXED_PARENT) { self.parent_id.load(Relaxed) } else { 0 };
             return Parent { id, path: above };
         }
         self.ask_for_mark();
@@ -159,6 +163,7 @@ impl Span {
         Parent { id, path: path.unwrap_or(0) }
     }
 
+    /// Has the span's id written to the log when it is next the innermost open scope.
     fn ask_for_mark(&self) {
         if !self.has(state::NEEDS_MARK | state::MARKED) {
             self.set(state::NEEDS_MARK);
@@ -178,7 +183,8 @@ impl Span {
         let id = self.id.load(Relaxed);
         let is_usual = id != 0
             && !self.was_entered()
-            && !self.has(state::LINKED | state::HOLDS_VALUES | state::HAS_DEPTH_LIMIT);
+            && !self
+                .has(state::HAS_FIXED_PARENT | state::HAS_PENDING_VALUES | state::HAS_DEPTH_LIMIT);
         if is_usual && paths::known_of_innermost(thread) == Some(self.parent_path.load(Relaxed)) {
             if let Some(token) = thread.try_begin_first_poll(self.site.load(Relaxed), id) {
                 // Two threads may both get here. Then `close` sees two entries, as it should.
@@ -196,7 +202,7 @@ impl Span {
         creator: impl FnOnce() -> Option<&'a Self>,
     ) -> Option<SpanEntry> {
         let (id, site) = (self.id.load(Relaxed), self.site.load(Relaxed));
-        if id == 0 || !self.was_entered() && !self.take_place(thread, creator) {
+        if id == 0 || !self.was_entered() && !self.choose_parent(thread, creator) {
             return None;
         }
         let extras = self.extras(id, self.entries.fetch_add(1, Relaxed));
@@ -205,14 +211,15 @@ impl Span {
             self.lost_entries.fetch_add(1, Relaxed);
             return None;
         };
-        if self.has(state::HOLDS_VALUES) {
-            self.record_held_values();
+        if self.has(state::HAS_PENDING_VALUES) {
+            self.record_pending_values();
         }
         SpanEntry::new(token, extras.earlier_polls == 0)
     }
 
-    /// Decides at the first entry what the span stands under. False if `PROFILER_DEPTH` leaves it out.
-    fn take_place<'a>(
+    /// Chooses the span's parent at its first entry. Returns false if `PROFILER_DEPTH` leaves the
+    /// span out.
+    fn choose_parent<'a>(
         &self,
         thread: &ThreadState,
         creator: impl FnOnce() -> Option<&'a Self>,
@@ -222,7 +229,7 @@ impl Span {
             self.id.store(0, Relaxed);
             return false;
         }
-        if self.has(state::LINKED) {
+        if self.has(state::HAS_FIXED_PARENT) {
             return true;
         }
         if thread.depth.get() > 0 {
@@ -232,14 +239,14 @@ impl Span {
                 Some(creator) => creator.ask_for_mark(),
                 None => self.parent_id.store(0, Relaxed),
             }
-            self.set(state::LINKED);
+            self.set(state::HAS_FIXED_PARENT);
         }
         true
     }
 
     #[inline]
     fn extras(&self, future: u64, earlier_polls: u64) -> Extras {
-        let parent = match self.has(state::LINKED) {
+        let parent = match self.has(state::HAS_FIXED_PARENT) {
             true => {
                 Parent { id: self.parent_id.load(Relaxed), path: self.parent_path.load(Relaxed) }
             }
@@ -256,7 +263,7 @@ impl Span {
         if entry.is_first() {
             thread.last_first_exit.set(self.id.load(Relaxed));
         }
-        let has_more_to_say = self.has(state::NEEDS_MARK | state::HOLDS_VALUES);
+        let has_more_to_say = self.has(state::NEEDS_MARK | state::HAS_PENDING_VALUES);
         if has_more_to_say || !thread.try_end_as(entry.token() | flag::POLL, ending) {
             self.exit_slowly(thread, entry, ending);
         }
@@ -265,8 +272,8 @@ impl Span {
     #[inline(never)]
     fn exit_slowly(&self, thread: &ThreadState, entry: SpanEntry, ending: Ending) {
         if let Some(top) = local::top_if(thread, entry.token()) {
-            self.catch_up(thread);
-            if panicking() && top.token & flag::BEGAN_PANICKING == 0 {
+            self.write_pending(thread);
+            if top.is_panicking() {
                 self.set(state::PANICKED);
             }
         }
@@ -276,10 +283,10 @@ impl Span {
         }
     }
 
-    /// Writes what had to wait until the span is the innermost open scope.
-    fn catch_up(&self, thread: &ThreadState) {
-        if self.has(state::HOLDS_VALUES) {
-            self.record_held_values();
+    /// Writes the span's pending values and its id. The span must be the innermost open scope.
+    fn write_pending(&self, thread: &ThreadState) {
+        if self.has(state::HAS_PENDING_VALUES) {
+            self.record_pending_values();
         }
         let mark = || thread.in_session(|session| session.mark(thread, self.id.load(Relaxed)));
         if self.has(state::NEEDS_MARK) && mark() == Some(true) {
@@ -300,40 +307,40 @@ impl Span {
     }
 
     /// Notes an exit on a thread that had not entered it. The span will count as lost.
-    pub fn strand(&self) {
-        self.set(state::STRANDED);
+    pub fn note_exit_elsewhere(&self) {
+        self.set(state::EXITED_ELSEWHERE);
     }
 
-    /// Whether [`Self::strand`] has been called.
-    pub fn is_stranded(&self) -> bool {
-        self.has(state::STRANDED)
+    /// Whether [`Self::note_exit_elsewhere`] has been called.
+    pub fn has_exited_elsewhere(&self) -> bool {
+        self.has(state::EXITED_ELSEWHERE)
     }
 
-    /// Whether values are worth making.
+    /// If not, the caller need not work out the span's values.
     #[inline]
     pub fn is_recorded(&self) -> bool {
         self.id.load(Relaxed) != 0
     }
 
     /// Records a value now if `entry` is the innermost open scope, and else as soon as the span is.
-    pub fn value(&self, entry: Option<SpanEntry>, ticket: Ticket, bits: Bits<'_>) {
+    pub fn value(&self, entry: Option<SpanEntry>, site: EnabledSite, value: ValueRef<'_>) {
         let thread = &*sys::local(&THREAD);
         if entry.and_then(|entry| local::top_if(thread, entry.token())).is_some() {
-            self.catch_up(thread);
-            ticket.value(bits);
+            self.write_pending(thread);
+            site.value(value);
         } else {
-            self.held.hold(ticket, bits);
-            self.set(state::HOLDS_VALUES);
+            self.pending.add(site, value);
+            self.set(state::HAS_PENDING_VALUES);
         }
     }
 
     #[inline(never)]
-    fn record_held_values(&self) {
-        self.state.fetch_and(!state::HOLDS_VALUES, Relaxed);
-        self.held.record();
+    fn record_pending_values(&self) {
+        self.state.fetch_and(!state::HAS_PENDING_VALUES, Relaxed);
+        self.pending.record();
     }
 
-    /// Completes the call. A span that was never entered is none.
+    /// Completes the call. A span that was never entered does not count as a call.
     #[inline(always)]
     pub fn close(&self) {
         let thread = &*sys::local(&THREAD);
@@ -354,22 +361,22 @@ impl Span {
             let polls = self.entries.load(Relaxed) - lost;
             let extras = self.extras(id, polls);
             let begin = || thread.in_session(|it| it.try_begin(thread, site, extras, false))?;
-            let token = (polls > 0 && !self.is_stranded()).then(begin).flatten();
+            let token = (polls > 0 && !self.has_exited_elsewhere()).then(begin).flatten();
             let ending = (Ending::LAST_POLL.with(Ending::CLOSES_SPAN, true))
                 .with(Ending::DAMAGED, lost > 0)
                 .with(Ending::PANICKED, self.has(state::PANICKED))
                 .with(Ending::CUT_SHORT, self.has(state::CUT_SHORT));
             let end = |token| {
-                self.catch_up(thread);
+                self.write_pending(thread);
                 thread.end_with(token, ending)
             };
             if !token.is_some_and(end) {
                 lose_future(site, polls > 0);
-                self.held.lose();
+                self.pending.lose();
             }
         }
-        if self.has(state::HOLDS_VALUES) {
-            self.held.clear();
+        if self.has(state::HAS_PENDING_VALUES) {
+            self.pending.clear();
         }
     }
 

@@ -3,39 +3,40 @@
 use parking_lot::Mutex;
 use profiler_log::Number;
 
-use crate::number::Bits;
+use crate::record::enabled_site::number_or_text;
 use crate::record::formatted::Formatted;
 use crate::record::thread::THREAD;
-use crate::record::ticket::number_or_text;
-use crate::record::{Ticket, uncounted};
+use crate::record::{EnabledSite, uncounted};
 use crate::sys;
+use crate::value::ValueRef;
 
-/// Beyond this many, one is counted as lost for each new one.
+/// A span keeps at most this many. Each further value makes one be counted as lost.
 const MAX_VALUES: usize = 64;
 
-enum Held {
+enum OwnedValue {
     Number(Number),
     Text(Box<str>),
 }
 
 /// The lock is never held while the user's code runs or the recorder waits.
 #[derive(Default)]
-pub(super) struct HeldValues(Mutex<Vec<(Ticket, Held)>>);
+pub(super) struct PendingValues(Mutex<Vec<(EnabledSite, OwnedValue)>>);
 
-impl HeldValues {
-    pub(super) fn hold(&self, ticket: Ticket, bits: Bits<'_>) {
-        let value = match number_or_text(&bits) {
-            Ok(number) => Held::Number(number),
+impl PendingValues {
+    pub(super) fn add(&self, site: EnabledSite, value: ValueRef<'_>) {
+        let value = match number_or_text(&value) {
+            Ok(number) => OwnedValue::Number(number),
             Err(text) => {
                 let text = Formatted::new(text);
-                Held::Text(uncounted(|| text.as_str().into()))
+                OwnedValue::Text(uncounted(|| text.as_str().into()))
             }
         };
         let mut values = self.0.lock();
-        uncounted(|| values.push((ticket, value)));
+        uncounted(|| values.push((site, value)));
         if values.len() > MAX_VALUES {
-            // The span's first fields say which call it is, so one that was recorded again goes.
-            let repeated = values[..MAX_VALUES].iter().position(|it| it.0.site() == ticket.site());
+            // A span's first fields say which call it is, so they are kept. The value to lose is an
+            // older one of the same field, or else the new one.
+            let repeated = values[..MAX_VALUES].iter().position(|it| it.0.key() == site.key());
             values.remove(repeated.unwrap_or(MAX_VALUES));
             drop(values);
             lose_values(1);
@@ -44,10 +45,10 @@ impl HeldValues {
 
     /// Records them in the innermost open scope.
     pub(super) fn record(&self) {
-        for (ticket, value) in self.take() {
+        for (site, value) in self.take() {
             match value {
-                Held::Number(number) => ticket.number(number),
-                Held::Text(text) => ticket.text(&text),
+                OwnedValue::Number(number) => site.number(number),
+                OwnedValue::Text(text) => site.text(&text),
             }
         }
     }
@@ -60,7 +61,7 @@ impl HeldValues {
         self.take();
     }
 
-    fn take(&self) -> Vec<(Ticket, Held)> {
+    fn take(&self) -> Vec<(EnabledSite, OwnedValue)> {
         std::mem::take(&mut self.0.lock())
     }
 }

@@ -1,4 +1,4 @@
-//! Tickets, and the values and trip counts that are recorded without a guard.
+//! What a macro holds once its site may record, and how it records values, which need no guard.
 
 use std::fmt::Display;
 
@@ -8,28 +8,28 @@ use profiler_log::events::TextEvent;
 use super::formatted::Formatted;
 use super::site;
 use super::thread::THREAD;
-use crate::number::Bits;
 use crate::sys;
 use crate::transport::Parent;
 use crate::transport::registry::SiteKey;
+use crate::value::ValueRef;
 use crate::{ScopeHandle, runtime};
 
-/// Set above the key for a site whose scopes must take the slow path.
+/// A bit above the 16 of the key. It is set if the site's scopes must take the slow path.
 const SLOW_PATH: u32 = 1 << 16;
 
 /// Proof that a site passed the switch and the filters, with the options evaluated so far.
 ///
-/// Every macro first asks its site for one, and evaluates its options only if it gets it. `None` in
-/// its place means that nothing is to be recorded.
+/// Every macro first asks its [`Site`](super::Site) for one, and evaluates its options only if it
+/// gets one. Wherever an `Option` of it is `None`, nothing is recorded.
 #[derive(Clone, Copy)]
-pub struct Ticket {
+pub struct EnabledSite {
     /// The key of the site, and perhaps [`SLOW_PATH`].
     state: u32,
     pub(super) parent: Parent,
 }
 
-impl Ticket {
-    /// What a site keeps in order to make tickets; never 0.
+impl EnabledSite {
+    /// The number that a registered site keeps, and passes to [`Self::new`]. It is never 0.
     pub(super) fn state(site: SiteKey, allows_fast_path: bool) -> u32 {
         u32::from(site) | if allows_fast_path { 0 } else { SLOW_PATH }
     }
@@ -40,7 +40,7 @@ impl Ticket {
     }
 
     #[inline(always)]
-    pub(super) fn site(self) -> SiteKey {
+    pub(super) fn key(self) -> SiteKey {
         self.state as SiteKey
     }
 
@@ -49,25 +49,29 @@ impl Ticket {
         self.state < SLOW_PATH && self.parent.id == 0
     }
 
+    /// Applies `dynamic = name`. `None` if the filters leave that name out.
     #[inline]
     pub fn named(self, name: &str) -> Option<Self> {
-        let site = site::with_name(self.site(), name)?;
+        let site = site::with_name(self.key(), name)?;
         Some(Self { state: Self::state(site, self.state < SLOW_PATH), ..self })
     }
 
+    /// Applies `parent =`.
     #[inline(always)]
     pub fn under(self, ScopeHandle(parent): ScopeHandle) -> Option<Self> {
         Some(Self { parent, ..self })
     }
 
+    /// Whether the scope's `sync` closure is to run, and so has to be made.
     #[inline]
-    pub fn syncs(ticket: Option<Self>) -> bool {
-        ticket.is_some() && runtime::syncs()
+    pub fn syncs(site: Option<Self>) -> bool {
+        site.is_some() && runtime::syncs()
     }
 
-    pub fn value(self, bits: Bits<'_>) {
-        match (bits, number_or_text(&bits)) {
-            (Bits::Text(text), _) => self.text(text),
+    /// Records a value in the thread's innermost open scope.
+    pub fn value(self, value: ValueRef<'_>) {
+        match (value, number_or_text(&value)) {
+            (ValueRef::Text(text), _) => self.text(text),
             (_, Ok(number)) => self.number(number),
             // The user's formatter runs outside the session, so that it can record scopes itself.
             (_, Err(text)) => self.text(Formatted::new(text).as_str()),
@@ -77,38 +81,38 @@ impl Ticket {
     #[inline]
     pub(super) fn number(self, number: Number) {
         sys::local(&THREAD)
-            .with(|thread| thread.in_session(|s| s.value(thread, self.site(), number)));
+            .with(|thread| thread.in_session(|s| s.value(thread, self.key(), number)));
     }
 
     pub(super) fn text(self, text: &str) {
-        let event = TextEvent::new(self.site(), text);
+        let event = TextEvent::new(self.key(), text);
         sys::local(&THREAD).with(|thread| thread.in_session(|s| s.text(thread, event)));
     }
 }
 
 #[inline]
-pub(super) fn number_or_text<'a>(bits: &'a Bits<'_>) -> Result<Number, &'a dyn Display> {
-    Ok(match *bits {
-        Bits::Signed(value) => Number::Int(value),
-        Bits::Unsigned(value) => value.try_into().map_or(Number::Huge(value), Number::Int),
-        Bits::F32(value) => Number::F32(value.to_bits()),
-        Bits::F64(value) => Number::F64(value.to_bits()),
-        Bits::Bool(value) => Number::Bool(value),
-        Bits::Text(ref text) => return Err(text),
-        Bits::Shown(text) => return Err(text),
+pub(super) fn number_or_text<'a>(value: &'a ValueRef<'_>) -> Result<Number, &'a dyn Display> {
+    Ok(match *value {
+        ValueRef::Signed(value) => Number::Int(value),
+        ValueRef::Unsigned(value) => value.try_into().map_or(Number::Huge(value), Number::Int),
+        ValueRef::F32(value) => Number::F32(value.to_bits()),
+        ValueRef::F64(value) => Number::F64(value.to_bits()),
+        ValueRef::Bool(value) => Number::Bool(value),
+        ValueRef::Text(ref text) => return Err(text),
+        ValueRef::Shown(text) => return Err(text),
     })
 }
 
 /// A loop's trip count, recorded when dropped.
-pub struct Trips {
-    ticket: Option<Ticket>,
+pub struct TripCount {
+    site: Option<EnabledSite>,
     count: u64,
 }
 
-impl Trips {
+impl TripCount {
     #[inline(always)]
-    pub fn new(ticket: Option<Ticket>) -> Self {
-        Self { ticket, count: 0 }
+    pub fn new(site: Option<EnabledSite>) -> Self {
+        Self { site, count: 0 }
     }
 
     #[inline(always)]
@@ -117,11 +121,11 @@ impl Trips {
     }
 }
 
-impl Drop for Trips {
+impl Drop for TripCount {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(ticket) = self.ticket {
-            ticket.value(Bits::Unsigned(self.count.into()));
+        if let Some(site) = self.site {
+            site.value(ValueRef::Unsigned(self.count.into()));
         }
     }
 }

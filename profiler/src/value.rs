@@ -4,9 +4,9 @@
 use core::fmt::{Arguments, Display};
 use core::ops::Deref;
 
-/// A value on its way to the recorder.
+/// A value that is about to be recorded. A text is only borrowed.
 #[derive(Clone, Copy)]
-pub enum Bits<'a> {
+pub enum ValueRef<'a> {
     Signed(i128),
     Unsigned(u128),
     F32(f32),
@@ -22,15 +22,15 @@ pub enum Bits<'a> {
     note = "`format_args!(\"{{value:?}}\")` records anything as text, without allocating"
 )]
 pub trait Recordable {
-    fn to_bits(&self) -> Bits<'_>;
+    fn to_value_ref(&self) -> ValueRef<'_>;
 }
 
 macro_rules! recordable {
     ($variant:ident($wide:ty): $($number:ty),*) => {$(
         impl Recordable for $number {
             #[inline(always)]
-            fn to_bits(&self) -> Bits<'_> {
-                Bits::$variant(*self as $wide)
+            fn to_value_ref(&self) -> ValueRef<'_> {
+                ValueRef::$variant(*self as $wide)
             }
         }
     )*};
@@ -44,29 +44,29 @@ recordable!(Bool(bool): bool);
 
 impl Recordable for char {
     #[inline(always)]
-    fn to_bits(&self) -> Bits<'_> {
-        Bits::Shown(self)
+    fn to_value_ref(&self) -> ValueRef<'_> {
+        ValueRef::Shown(self)
     }
 }
 
 impl Recordable for Arguments<'_> {
     #[inline(always)]
-    fn to_bits(&self) -> Bits<'_> {
-        Bits::Shown(self)
+    fn to_value_ref(&self) -> ValueRef<'_> {
+        ValueRef::Shown(self)
     }
 }
 
 impl<T: Recordable> Recordable for &T {
     #[inline(always)]
-    fn to_bits(&self) -> Bits<'_> {
-        T::to_bits(self)
+    fn to_value_ref(&self) -> ValueRef<'_> {
+        T::to_value_ref(self)
     }
 }
 
 impl<T: Recordable> Recordable for &mut T {
     #[inline(always)]
-    fn to_bits(&self) -> Bits<'_> {
-        T::to_bits(self)
+    fn to_value_ref(&self) -> ValueRef<'_> {
+        T::to_value_ref(self)
     }
 }
 
@@ -89,25 +89,25 @@ impl<'a, T: ?Sized> Operand<'a, T> {
 
 impl<'a, T: Recordable + ?Sized> Operand<'a, T> {
     #[inline(always)]
-    pub fn __profiler_bits(&self) -> Bits<'a> {
-        self.0.0.__profiler_bits()
+    pub fn __profiler_value_ref(&self) -> ValueRef<'a> {
+        self.0.0.__profiler_value_ref()
     }
 }
 
 impl<'a, T: AsRef<str> + ?Sized> TextOperand<'a, T> {
     #[inline(always)]
-    pub fn __profiler_bits(&self) -> Bits<'a> {
-        Bits::Text(T::as_ref(self.0.0))
+    pub fn __profiler_value_ref(&self) -> ValueRef<'a> {
+        ValueRef::Text(T::as_ref(self.0.0))
     }
 }
 
 impl<'a, T: ?Sized> OtherOperand<'a, T> {
     #[inline(always)]
-    pub fn __profiler_bits(&self) -> Bits<'a>
+    pub fn __profiler_value_ref(&self) -> ValueRef<'a>
     where
         T: Recordable,
     {
-        T::to_bits(self.0)
+        T::to_value_ref(self.0)
     }
 }
 

@@ -1,19 +1,20 @@
-//! Blocks that have no open scope, but that `perf_block_end!` must know of: those that are not
-//! recorded, and some that have been ended.
+//! Blocks whose guards are alive but that have no open scope, because they are not recorded or have
+//! been ended. `perf_block_end!` must know of them in order to end the right block.
 
 use std::cell::Cell;
 
-use super::Place;
-use super::thread::{ThreadState, flag};
+use super::Position;
+use super::open_scope::flag;
+use super::thread::ThreadState;
 
-/// Entries kept in the thread-local itself.
+/// How many entries are kept in the thread-local itself.
 const SHALLOW_ENTRIES: usize = 16;
 
 /// Set in the token of a block that is not recorded. It must still pair with its end, or that would
 /// close a recorded block further out.
 pub(super) const SKIPPED: u64 = 1;
 /// Set in the token of a block that has been ended, and that later ends must not get past. It keeps
-/// them from the blocks of an outer call, when both calls are inlined into one machine frame.
+/// them from the blocks of an outer call, when both calls are inlined into one stack frame.
 pub(super) const BARRIER: u64 = 2;
 
 /// A `perf_block!` whose guard has not been dropped.
@@ -23,11 +24,11 @@ pub(super) struct Entry {
     pub(super) token: u64,
     pub(super) stack_pointer: usize,
     /// `None` only in unused slots.
-    pub(super) place: Option<&'static Place>,
+    pub(super) position: Option<&'static Position>,
 }
 
 impl Entry {
-    const UNUSED: Self = Self { token: 0, stack_pointer: 0, place: None };
+    const UNUSED: Self = Self { token: 0, stack_pointer: 0, position: None };
 
     /// Whether it began before the scope or block with this token.
     #[inline]
@@ -36,15 +37,15 @@ impl Entry {
     }
 }
 
-/// A stack of entries, whose tokens rise towards the top. Those that do not fit here are the `deep`
-/// of the methods below, which the session owns.
-pub(super) struct IdleBlocks {
-    /// Counts the deep entries too.
+/// A stack of entries, whose tokens rise towards the top. Entries that do not fit here are in a
+/// vector of the session, which the methods take as `deep`.
+pub(super) struct ScopelessBlocks {
+    /// The number of entries, those in `deep` included.
     len: Cell<usize>,
     shallow: [Cell<Entry>; SHALLOW_ENTRIES],
 }
 
-impl IdleBlocks {
+impl ScopelessBlocks {
     pub(super) const fn new() -> Self {
         Self { len: Cell::new(0), shallow: [const { Cell::new(Entry::UNUSED) }; SHALLOW_ENTRIES] }
     }
@@ -127,39 +128,50 @@ impl IdleBlocks {
 
 impl ThreadState {
     #[inline(always)]
-    pub(super) fn push_idle_block(&self, token: u64, stack_pointer: usize, place: &'static Place) {
+    pub(super) fn push_scopeless_block(
+        &self,
+        token: u64,
+        stack_pointer: usize,
+        position: &'static Position,
+    ) {
         #[cold]
         #[inline(never)]
         fn push_deep(
             thread: &ThreadState,
             token: u64,
             stack_pointer: usize,
-            place: &'static Place,
+            position: &'static Position,
         ) {
             thread.in_session(|session| {
-                session.deep_idle_blocks.push(Entry { token, stack_pointer, place: Some(place) });
-                thread.idle_blocks.len.set(thread.idle_blocks.len.get() + 1);
+                session.deep_scopeless_blocks.push(Entry {
+                    token,
+                    stack_pointer,
+                    position: Some(position),
+                });
+                thread.scopeless_blocks.len.set(thread.scopeless_blocks.len.get() + 1);
             });
         }
-        let len = self.idle_blocks.len.get();
-        match self.idle_blocks.shallow.get(len) {
+        let len = self.scopeless_blocks.len.get();
+        match self.scopeless_blocks.shallow.get(len) {
             Some(slot) => {
-                slot.set(Entry { token, stack_pointer, place: Some(place) });
-                self.idle_blocks.len.set(len + 1);
+                slot.set(Entry { token, stack_pointer, position: Some(position) });
+                self.scopeless_blocks.len.set(len + 1);
             }
-            None => push_deep(self, token, stack_pointer, place),
+            None => push_deep(self, token, stack_pointer, position),
         }
     }
 
     /// Removes the entry of the block with this token, if it has one.
     #[inline]
-    pub(super) fn remove_idle_block(&self, token: u64) {
+    pub(super) fn remove_scopeless_block(&self, token: u64) {
         #[cold]
         #[inline(never)]
         fn search_and_remove(thread: &ThreadState, token: u64) {
-            thread.in_session(|it| thread.idle_blocks.remove(&mut it.deep_idle_blocks, token));
+            thread.in_session(|it| {
+                thread.scopeless_blocks.remove(&mut it.deep_scopeless_blocks, token)
+            });
         }
-        let blocks = &self.idle_blocks;
+        let blocks = &self.scopeless_blocks;
         let has_none =
             blocks.is_empty() || blocks.shallow_top().is_some_and(|top| top.is_older_than(token));
         if !(has_none || blocks.try_pop(token) || blocks.try_pop(token | BARRIER)) {

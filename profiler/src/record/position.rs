@@ -8,9 +8,10 @@ use crate::sys;
 
 /// The static behind a `perf_block!` or a `perf_block_end!`. Unlike a [`Site`](super::Site), it
 /// needs no registration, so it also serves blocks that are not recorded.
-pub struct Place {
+pub struct Position {
     line: u32,
     column: u32,
+    /// Returns a path that starts with that of the enclosing function; see [`function_name`].
     marker: fn() -> &'static str,
     /// Caches [`function_name::identity`]; 0 until it is first needed.
     function: AtomicU64,
@@ -18,7 +19,7 @@ pub struct Place {
     may_warn: AtomicBool,
 }
 
-impl Place {
+impl Position {
     pub const fn new(line: u32, column: u32, marker: fn() -> &'static str, has_sync: bool) -> Self {
         let (function, may_warn) = (AtomicU64::new(0), AtomicBool::new(has_sync));
         Self { line, column, marker, function, may_warn }
@@ -31,9 +32,9 @@ impl Place {
     #[inline]
     fn function(&self) -> u64 {
         #[cold]
-        fn compute(place: &Place) -> u64 {
-            let function = function_name::identity(place.marker_path());
-            place.function.store(function, Relaxed);
+        fn compute(position: &Position) -> u64 {
+            let function = function_name::identity(position.marker_path());
+            position.function.store(function, Relaxed);
             function
         }
         match self.function.load(Relaxed) {
@@ -42,7 +43,7 @@ impl Place {
         }
     }
 
-    /// Whether one call could pass this block and then `end`. Only lines are compared, because a
+    /// Whether one call could reach this block and then `end`. Only lines are compared, because a
     /// user's macro may put its own `perf_block_end!` after code that it was given.
     #[inline]
     pub(super) fn leads_to(&self, end: &Self) -> bool {
