@@ -44,8 +44,8 @@ macro_rules! __perf_attribute {
         .await
     }};
     // The inner future takes the arguments and evaluates the options in a poll of its own, before
-    // the call begins. The returns that never happen give the async block the function's return
-    // type, for `?` and for coercions, without naming it.
+    // the call begins. `Output::none` is always `None`, so the two `return`s after it never run. They
+    // only give the async block the function's return type, which `?` and coercions need.
     (@inner_future
         [$($output:ident)?] [$($receiver:tt)?]
         $arguments:ident { $($packing:tt)* } { $($unpacking:tt)* } { $site:expr } $body:tt

@@ -54,7 +54,7 @@ mod config;
 mod error;
 mod guard;
 mod iteration;
-mod lock_result;
+mod lock_outcome;
 mod macros;
 #[cfg(not(target_os = "none"))]
 mod snapshot;
@@ -146,7 +146,7 @@ pub mod __private {
     pub use crate::backend::{Span, SpanEntry, SpanParent, uncounted};
     pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, sync_closure};
     pub use crate::iteration::Loop;
-    pub use crate::lock_result::LockResult;
+    pub use crate::lock_outcome::LockOutcome;
     pub use crate::macros::{Str, type_name_of};
     pub use crate::value::{Operand, ValueRef};
 }

@@ -131,7 +131,7 @@ macro_rules! perf_loop {
 /// Records the wait for a lock as a scope, and gives back the expression's own value.
 ///
 /// A long wait names the thread that had taken the lock, and the scope that it was in. For that,
-/// every place that takes the lock has to use this macro, with the same name.
+/// every place that takes the lock has to use this macro with the same name, and be recorded.
 ///
 /// ```
 /// use std::sync::Mutex;
@@ -277,7 +277,7 @@ macro_rules! __perf {
                 }
             }),
             $lock,
-            |__profiler_result| $crate::__private::LockResult(__profiler_result).__profiler_is_taken(),
+            |__profiler_result| $crate::__private::LockOutcome::new(__profiler_result).__profiler_is_taken(),
         )
     };
     (@sort lock $($slots:tt)*) => {

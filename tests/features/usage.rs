@@ -93,6 +93,13 @@ fn a_descriptor_that_the_host_has_taken_is_neither_trusted_nor_closed() {
 }
 
 #[test]
+fn a_forked_child_inherits_no_kept_descriptor() {
+    let run = program("forked_sleeper").run();
+    run.succeeded_quietly();
+    assert_eq!(printed::<usize>(&run, "child"), 0);
+}
+
+#[test]
 fn without_a_free_descriptor_the_states_are_unknown_and_not_guessed() {
     let log = program("no_descriptors").run().succeeded_quietly().log();
     assert_eq!(states(only_call(&log, "without")), None);

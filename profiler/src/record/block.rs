@@ -83,7 +83,7 @@ fn drop_block(token: u64) {
     if token & SKIPPED == 0 {
         scope::end(token);
     } else if !sys::local(&THREAD).scopeless_blocks.try_pop(token) {
-        sys::local(&THREAD).release(token);
+        sys::local(&THREAD).drop_guard_slowly(token);
     }
 }
 

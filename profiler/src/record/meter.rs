@@ -8,9 +8,9 @@ use std::cell::Cell;
 
 use super::thread::THREAD;
 
-/// Whether thread-locals can be used inside a global allocator. Where std has to emulate them, they
-/// allocated through it before Rust 1.93, which would recurse for ever.
-const MAY_COUNT: bool = crate::sys::CAN_RECORD
+/// Counting uses a thread-local inside the global allocator. On targets where std has to emulate
+/// thread-locals, it did so with that very allocator before Rust 1.93, which would recurse for ever.
+const CAN_COUNT_ALLOCATIONS: bool = crate::sys::CAN_RECORD
     && (rustversion::cfg!(since(1.93))
         || cfg!(any(
             all(target_os = "linux", not(target_env = "ohos")),
@@ -29,12 +29,12 @@ pub(super) struct Allocations {
 /// Counts a thread's allocations, and knows when its usage is next to be written.
 pub(super) struct Meter {
     /// The stamp from which the two fields below count.
-    since: Cell<u64>,
+    since_ticks: Cell<u64>,
     /// After this many ticks there is something to report. It is 0 if `allocations` has any, and
-    /// equals `states_after` otherwise.
-    due_after: Cell<u64>,
+    /// equals `states_after_ticks` otherwise.
+    due_after_ticks: Cell<u64>,
     /// After this many ticks the kernel is to be asked again.
-    states_after: Cell<u64>,
+    states_after_ticks: Cell<u64>,
     allocations: Cell<Allocations>,
     /// Set while the profiler itself is at work, whose allocations are not the host's.
     is_paused: Cell<bool>,
@@ -45,9 +45,9 @@ pub(super) struct Meter {
 impl Meter {
     pub(super) const fn new() -> Self {
         Self {
-            since: Cell::new(0),
-            due_after: Cell::new(u64::MAX),
-            states_after: Cell::new(u64::MAX),
+            since_ticks: Cell::new(0),
+            due_after_ticks: Cell::new(u64::MAX),
+            states_after_ticks: Cell::new(u64::MAX),
             allocations: Cell::new(Allocations { count: 0, bytes: 0 }),
             is_paused: Cell::new(false),
             has_seen_allocator: Cell::new(false),
@@ -58,20 +58,25 @@ impl Meter {
     /// back makes it true as well.
     #[inline(always)]
     pub(super) fn is_due(&self, ticks: u64) -> bool {
-        ticks.wrapping_sub(self.since.get()) >= self.due_after.get()
+        ticks.wrapping_sub(self.since_ticks.get()) >= self.due_after_ticks.get()
     }
 
     /// Whether the kernel is to be asked at this stamp.
     #[inline]
     pub(super) fn are_states_due(&self, ticks: u64) -> bool {
-        ticks.wrapping_sub(self.since.get()) >= self.states_after.get()
+        ticks.wrapping_sub(self.since_ticks.get()) >= self.states_after_ticks.get()
     }
 
     /// Makes the states due again `after` this many ticks from the stamp `since`.
     pub(super) fn schedule_states(&self, since: u64, after: u64) {
-        self.since.set(since);
-        self.states_after.set(after);
-        self.due_after.set(if self.allocations().count == 0 { after } else { 0 });
+        self.since_ticks.set(since);
+        self.states_after_ticks.set(after);
+        self.due_after_ticks.set(if self.allocations().count == 0 { after } else { 0 });
+    }
+
+    /// Makes the states never due.
+    pub(super) fn cancel_states(&self) {
+        self.schedule_states(0, u64::MAX);
     }
 
     #[inline]
@@ -82,8 +87,8 @@ impl Meter {
     /// Returns the allocations, and counts from 0 again.
     #[inline]
     pub(super) fn take_allocations(&self) -> Allocations {
-        debug_assert!(self.allocations().count == 0 || self.due_after.get() == 0);
-        self.due_after.set(self.states_after.get());
+        debug_assert!(self.allocations().count == 0 || self.due_after_ticks.get() == 0);
+        self.due_after_ticks.set(self.states_after_ticks.get());
         self.allocations.take()
     }
 
@@ -105,7 +110,7 @@ impl Meter {
 
     /// Whether the global allocator is, or wraps, a `profiler::Allocator`. It finds out by making an
     /// allocation, and seeing whether that comes by here.
-    pub(super) fn has_allocator(&self) -> bool {
+    pub(super) fn probe_allocator(&self) -> bool {
         self.paused(|| drop(std::hint::black_box(Box::new(0u8))));
         self.has_seen_allocator.get()
     }
@@ -119,20 +124,20 @@ impl Meter {
         let (count, bytes) =
             (before.count.wrapping_add(1), before.bytes.wrapping_add(bytes as u64));
         self.allocations.set(Allocations { count, bytes });
-        self.due_after.set(0);
+        self.due_after_ticks.set(0);
     }
 }
 
 /// Adds an allocation to the calling thread's innermost open scope.
 #[inline(always)]
 pub(crate) fn count_allocation(bytes: usize) {
-    if MAY_COUNT {
-        // It fails only while an emulated thread-local is being destroyed.
-        let _ = THREAD.try_with(|thread| thread.meter.count(bytes));
+    if CAN_COUNT_ALLOCATIONS {
+        crate::sys::if_alive(&THREAD, |thread| thread.meter.count(bytes));
     }
 }
 
-/// Runs `work`, whose allocations are the profiler's own and so belong to no scope.
+/// Runs `work`, whose allocations are the profiler's own and so belong to no scope. Unlike with
+/// [`unrecorded`](super::unrecorded), scopes inside it are still recorded.
 #[inline]
 pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
     crate::sys::local(&THREAD).meter.paused(work)

@@ -63,7 +63,8 @@ fn find_innermost(thread: &ThreadState) -> PathKey {
         let existing = if open.parent_path == 0 { find(path, open.site) } else { None };
         let added =
             || thread.in_session(|_| of_stack(thread.shallow[..=level].iter().map(Cell::get)));
-        path = existing.or_else(added).unwrap_or(0);
+        let Some(found) = existing.or_else(added) else { return 0 };
+        path = found;
         sys::local(&KNOWN_PATHS)[level].set((open.plain_token(), path));
     }
     path
@@ -81,13 +82,13 @@ pub(super) fn of_stack(mut stack: impl DoubleEndedIterator<Item = OpenScope>) ->
         }
         path = step(path, innermost);
     }
-    path.or_else(no_room).unwrap_or(0)
+    path.or_else(overflow_path).unwrap_or(0)
 }
 
 /// The path of a scope of `site` that stands under `parent`.
 pub(super) fn below(parent: PathKey, site: u16) -> PathKey {
     let start = if parent == 0 { Some(0) } else { inherited(parent) };
-    start.and_then(|start| extend(start, site)).or_else(no_room).unwrap_or(0)
+    start.and_then(|start| extend(start, site)).or_else(overflow_path).unwrap_or(0)
 }
 
 /// What a scope inherits from a parent with this `path`: the path itself, or its start if it is too
@@ -112,7 +113,7 @@ fn extend(parent: PathKey, site: u16) -> Option<PathKey> {
 
 /// The one path that stands for all those that the table has no room for.
 #[cold]
-fn no_room() -> Option<PathKey> {
+fn overflow_path() -> Option<PathKey> {
     add(0, placeholder_site(TOO_MANY_PATHS)?, true)
 }
 

@@ -46,7 +46,7 @@ fn begin_with<R>(
 pub(super) fn end(token: u64) {
     let thread = sys::local(&THREAD);
     if !thread.try_end(token) {
-        thread.release(token);
+        thread.drop_guard_slowly(token);
     }
 }
 

@@ -11,13 +11,15 @@ use crate::sys::{self, Schedstat, ThreadCounts, Unreadable};
 
 /// The shortest time between two readings. A call's states can be wrong by this much.
 const MIN_INTERVAL_NS: u64 = 300_000;
-/// Readings may take one part in this many of a thread's time. If they cost more, they come later.
-const TIME_SHARE: u64 = 128;
-/// How much of that share a thread can save up, so that a few costly readings delay none.
+/// Readings may take one part in this many of a thread's time. That allowance is the thread's
+/// *credit*. When it is used up, readings are spaced further apart.
+const TIME_DIVISOR: u64 = 128;
+/// How much credit a thread can save up, so that a few costly readings delay none.
 const MAX_CREDIT_NS: i64 = 200_000;
 /// A reading that takes longer than this has lost its CPU on the way.
 const INTERRUPTED_NS: u64 = 100_000;
-/// Reading the CPU clock lets the scheduler end the thread's turn, so it is charged at most this.
+/// The scheduler often takes the CPU away when a thread reads its CPU clock. That wait would have
+/// come anyway, so this is the most that reading the clock is taken to cost.
 const MAX_CPU_CLOCK_COST_NS: u64 = 3000;
 /// Without a context switch, less time off the CPU than this is only interrupts and jitter.
 const NOISE_NS: u64 = 20_000;
@@ -57,7 +59,7 @@ impl StateReader {
     pub(super) fn start(thread: &ThreadState) -> Option<Self> {
         let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
         let (counts, mut schedstat) = (sys::thread_counts()?, Schedstat::default());
-        let runnable_ns = match schedstat.runnable_ns(false, 0..=u64::MAX) {
+        let runnable_ns = match schedstat.runnable_ns(false) {
             Ok(runnable_ns) => Some(runnable_ns),
             Err(Unreadable::ForNow) => None,
             Err(Unreadable::ForGood) => return None,
@@ -70,10 +72,12 @@ impl StateReader {
         Some(reader)
     }
 
-    /// Takes a reading, unless the meter has called too early.
+    /// Takes a reading. The meter counts in ticks, whose rate is only estimated, so this can be
+    /// called well before the reading is due. It then only schedules it again.
     pub(super) fn read(&mut self, thread: &ThreadState) -> Option<Reading> {
         let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
-        if began_ns + MIN_INTERVAL_NS / 8 < self.due_ns {
+        const TOLERANCE_NS: u64 = MIN_INTERVAL_NS / 8;
+        if began_ns + TOLERANCE_NS < self.due_ns {
             thread.meter.schedule_states(began_ticks, self.ticks_in(self.due_ns - began_ns));
             return None;
         }
@@ -95,7 +99,7 @@ impl StateReader {
                 Reading { usage, interval_ns }
             }
         };
-        let earned_ns = (reading.interval_ns / TIME_SHARE).min(i32::MAX as u64) as i64;
+        let earned_ns = (reading.interval_ns / TIME_DIVISOR).min(i32::MAX as u64) as i64;
         self.credit_ns = (self.credit_ns + earned_ns).min(MAX_CREDIT_NS);
         self.schedule_next(thread, began_ns, began_ticks);
         Some(reading)
@@ -108,38 +112,43 @@ impl StateReader {
         // The wait for a CPU grows only with a context switch, and is the costliest to ask for.
         let has_switched = (counts.sleeps, counts.preemptions)
             != (previous.counts.sleeps, previous.counts.preemptions);
-        let mut runnable_ns = previous.runnable_ns;
-        if has_switched {
-            let most_cpu_ns =
-                previous.cpu_ns + began_ns.saturating_sub(previous.wall_ns) * 2 + INTERRUPTED_NS;
-            let reads_often = self.credit_ns < MAX_CREDIT_NS / 2;
-            runnable_ns =
-                self.schedstat.runnable_ns(reads_often, previous.cpu_ns..=most_cpu_ns).ok();
-        }
+        let must_ask = has_switched || previous.runnable_ns.is_none();
+        // A thread whose readings use up its credit saves time by keeping the file open.
+        let keep_open = self.credit_ns < MAX_CREDIT_NS / 2;
+        let mut runnable_ns = match must_ask {
+            true => self.schedstat.runnable_ns(keep_open).ok(),
+            false => previous.runnable_ns,
+        };
         // The CPU clock comes last, because the thread often loses its CPU right after it.
         let (mut wall_ns, cpu_ns) = (sys::monotonic_ns(), sys::thread_cpu_ns()?);
         let asking_ns = wall_ns.saturating_sub(began_ns);
         let clock_ns = sys::monotonic_ns().saturating_sub(wall_ns).min(MAX_CPU_CLOCK_COST_NS);
         self.credit_ns -= (asking_ns.min(INTERRUPTED_NS) + clock_ns) as i64;
         if asking_ns > INTERRUPTED_NS {
-            // That wait came after the event's stamp, so it is left for the next reading.
+            // The thread lost its CPU while it asked. That wait came after the event's stamp, so it
+            // belongs to the next reading and must come out of these totals. The answer above may
+            // or may not include it, but a second answer does.
             wall_ns = began_ns;
-            let before_wait =
-                |ns: u64| ns.saturating_sub(asking_ns).max(previous.runnable_ns.unwrap_or(0));
-            runnable_ns = runnable_ns.map(before_wait);
+            if must_ask {
+                let with_wait_ns = self.schedstat.runnable_ns(keep_open).ok();
+                let wait_ns = sys::monotonic_ns().saturating_sub(began_ns);
+                let at_least_ns = previous.runnable_ns.unwrap_or(0);
+                runnable_ns = with_wait_ns.map(|ns| ns.saturating_sub(wait_ns).max(at_least_ns));
+            }
         }
         Some(Totals { wall_ns, cpu_ns, counts, runnable_ns })
     }
 
-    /// Call it at the end of a reading that began at this time and stamp.
+    /// Tells the meter when the next reading is due. Call it at the end of a reading that began at
+    /// this time and stamp.
     fn schedule_next(&mut self, thread: &ThreadState, began_ns: u64, began_ticks: u64) {
-        // The stamps lie inside the clock's readings, so an interruption can only make the rate too
-        // low. The meter then calls early, which does no harm.
+        // Both stamps are taken between the two times, so an interruption can only make the rate of
+        // ticks seem too low. The next reading is then tried too early, which does no harm.
         let ticks = thread.stamp().wrapping_sub(began_ticks).saturating_add(1);
         let ns = sys::monotonic_ns().saturating_sub(began_ns).max(1);
         self.ticks_per_us = (ticks.saturating_mul(1000) / ns).clamp(1, MAX_TICKS_PER_US);
         let debt_ns = self.credit_ns.min(0).unsigned_abs();
-        let wait_ns = (debt_ns * TIME_SHARE).max(MIN_INTERVAL_NS);
+        let wait_ns = (debt_ns * TIME_DIVISOR).max(MIN_INTERVAL_NS);
         self.due_ns = began_ns + wait_ns;
         thread.meter.schedule_states(began_ticks, self.ticks_in(wait_ns));
     }
@@ -192,8 +201,9 @@ fn fault_cpu_ns(faults: u64, kernel_ns: u64, grown_kib: u64) -> u64 {
     const MAX_FAULT_NS: u64 = 10_000;
     const MAX_KIB_NS: u64 = 500;
     const HUGE_PAGE_KIB: u64 = 2048;
+    let faults = faults.min(u32::MAX.into());
     let most_ns = faults * MAX_FAULT_NS + grown_kib.min(faults * HUGE_PAGE_KIB) * MAX_KIB_NS;
-    kernel_ns.clamp(faults * MIN_FAULT_NS, most_ns)
+    kernel_ns.min(most_ns).max(faults * MIN_FAULT_NS)
 }
 
 #[cfg(test)]

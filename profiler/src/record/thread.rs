@@ -54,7 +54,7 @@ pub(super) struct ThreadState {
     pub(super) key: Cell<u64>,
     /// The id of the span whose first entry ended most recently on this thread, or 0. That span can
     /// be closed with the single word [`Word::CLOSE_SPAN`].
-    pub(super) last_first_exit: Cell<u64>,
+    pub(super) last_exited_span: Cell<u64>,
     pub(super) name: ThreadName,
     /// It is borrowed while the profiler itself is at work. A scope in an allocator or a logger that
     /// the profiler calls then finds it borrowed, and records nothing.
@@ -76,7 +76,7 @@ thread_local! {
             shallow: [const { Cell::new(OpenScope::UNUSED) }; SHALLOW_LEVELS],
             scopeless_blocks: ScopelessBlocks::new(),
             key: Cell::new(0),
-            last_first_exit: Cell::new(0),
+            last_exited_span: Cell::new(0),
             name: ThreadName::new(),
             session: RefCell::new(ManuallyDrop::new(None)),
         }
@@ -93,7 +93,7 @@ impl ThreadState {
     /// Usage must be written before the begin or end that follows it. This returns true if there is
     /// none to write at this stamp, or if it could be written without the session.
     #[inline(always)]
-    fn is_usage_reported(&self, ticks: u64) -> bool {
+    fn try_report_usage(&self, ticks: u64) -> bool {
         !self.meter.is_due(ticks) || self.try_report_allocations(ticks, 0)
     }
 
@@ -107,9 +107,9 @@ impl ThreadState {
             return false;
         }
         let (Allocations { count, bytes }, depth) = (self.meter.allocations(), self.depth.get());
-        let is_unwanted = depth == 0 || !self.reports_allocations.get();
+        let belongs_to_no_call = depth == 0 || !self.reports_allocations.get();
         let push = |word| self.cursor.try_push(depth + words, || word);
-        let is_done = is_unwanted || Word::allocated(count, bytes).is_some_and(push);
+        let is_done = belongs_to_no_call || Word::allocated(count, bytes).is_some_and(push);
         if is_done {
             self.meter.take_allocations();
         }
@@ -125,7 +125,7 @@ impl ThreadState {
         }
         let ticks = self.stamp();
         // The chunk must also hold the end of every open scope, this one included.
-        if !self.is_usage_reported(ticks)
+        if !self.try_report_usage(ticks)
             || !self.cursor.try_push(depth + 1, || Word::begin(site, ticks))
         {
             return None;
@@ -159,7 +159,7 @@ impl ThreadState {
             return None;
         }
         let ticks = self.stamp();
-        if !self.is_usage_reported(ticks)
+        if !self.try_report_usage(ticks)
             || !self.cursor.try_push_all(depth + 1, Word::first_poll(site, future, ticks))
         {
             return None;
@@ -183,15 +183,15 @@ impl ThreadState {
         self.depth.set(depth + 1);
     }
 
-    /// Closes the span in [`Self::last_first_exit`]. Returns false if there is no room.
+    /// Closes the span in [`Self::last_exited_span`]. Returns false if there is no room.
     #[inline]
     pub(super) fn close_last_exited(&self) -> bool {
         #[inline(never)]
         fn slowly(thread: &ThreadState) -> bool {
             // If `in_session` starts a new session, its stream has no exit that the word could refer
-            // to. `last_first_exit` is 0 then.
+            // to. `last_exited_span` is 0 then.
             let push = |it: &mut Session| {
-                thread.last_first_exit.get() != 0 && it.push(thread, Word::CLOSE_SPAN)
+                thread.last_exited_span.get() != 0 && it.push(thread, Word::CLOSE_SPAN)
             };
             thread.in_session(push) == Some(true)
         }
@@ -226,7 +226,7 @@ impl ThreadState {
         }
         let ticks = stamp();
         let ended =
-            self.is_usage_reported(ticks) && self.cursor.try_push(0, || Word::end(ending, ticks));
+            self.try_report_usage(ticks) && self.cursor.try_push(0, || Word::end(ending, ticks));
         if ended {
             self.depth.set(top);
         }
@@ -236,7 +236,7 @@ impl ThreadState {
     /// What dropping a guard does when the fast path has declined. It ends the guard's scope if
     /// that is still open, and removes its entry among the scopeless blocks if it has one.
     #[inline(never)]
-    pub(super) fn release(&self, token: u64) {
+    pub(super) fn drop_guard_slowly(&self, token: u64) {
         self.remove_scopeless_block(token);
         self.end_with(token, Ending::PLAIN);
     }

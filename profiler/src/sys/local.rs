@@ -9,9 +9,21 @@ use std::thread::LocalKey;
 #[inline(always)]
 pub(crate) fn local<T>(key: &'static LocalKey<T>) -> Local<T> {
     const { assert!(!std::mem::needs_drop::<T>()) };
-    let find = || Local(key.with(std::ptr::from_ref));
-    // With the GNU toolchain, std asks Windows for the address, which clears the host's last error.
-    if cfg!(all(windows, target_env = "gnu")) { super::keeping_errno(find) } else { find() }
+    without_side_effects(|| Local(key.with(std::ptr::from_ref)))
+}
+
+/// Runs `work` on the calling thread's value of `key`, unless std emulates thread-locals on this
+/// target and is destroying that one.
+#[inline(always)]
+pub(crate) fn if_alive<T>(key: &'static LocalKey<T>, work: impl FnOnce(&T)) {
+    let _ = without_side_effects(|| key.try_with(work));
+}
+
+/// With the GNU toolchain, std asks Windows for a thread-local's address, which clears the host's
+/// last error.
+#[inline(always)]
+fn without_side_effects<R>(access: impl FnOnce() -> R) -> R {
+    if cfg!(all(windows, target_env = "gnu")) { super::keeping_errno(access) } else { access() }
 }
 
 /// A reference to a thread-local. It is neither `Send` nor `Sync`, so it cannot outlive its thread.

@@ -37,7 +37,7 @@ pub(crate) use clock::{Clock, stack_pointer};
 pub(crate) use family::*;
 pub use handover::Handover;
 pub use loan::SyncClosureLoan;
-pub(crate) use local::local;
+pub(crate) use local::{if_alive, local};
 pub(crate) use os::*;
 pub(crate) use processor::{counter, fence};
 pub(crate) use thread_counts::{ThreadCounts, Unreadable};

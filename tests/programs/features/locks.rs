@@ -54,6 +54,7 @@ fn locks() {
         hold(threads, "zero", || perf_lock!("shard", shards[0].lock(), id = 0));
         hold(threads, "one", || perf_lock!("shard", id = 1usize, shards[1].lock()));
         assert!(perf_lock!("shard", shards[0].try_lock(), id = 0).is_err());
+        assert!(perf_lock!("shard", shards[0].try_lock().map_err(drop), id = 0).is_err());
         threads.spawn(|| drop(perf_lock!("shard", shards[0].lock(), id = 0)));
     });
     thread::scope(|threads| {

@@ -20,6 +20,7 @@ pub(crate) const ALL: Programs = &[
     ("states_in_futures", states_in_futures),
     ("many_sleepers", many_sleepers),
     ("closed_descriptors", closed_descriptors),
+    ("forked_sleeper", forked_sleeper),
     ("no_descriptors", no_descriptors),
     ("allocations", allocations),
     ("allocations_under_overload", allocations_under_overload),
@@ -212,6 +213,23 @@ fn closed_descriptors() {
     };
     let files = thread::spawn(work).join().unwrap();
     assert!(files.iter().all(|file| file.metadata().is_ok()));
+}
+
+/// Forks while the thread keeps a descriptor. The child's status is how many such it has.
+fn forked_sleeper() {
+    let kept = || {
+        let files = fs::read_dir("/proc/self/fd").unwrap();
+        let targets = files.filter_map(|file| fs::read_link(file.unwrap().path()).ok());
+        targets.filter(|target| target.ends_with("schedstat")).count()
+    };
+    // Where readings are cheap, a thread never needs to keep one.
+    (0..10).take_while(|_| kept() == 0).for_each(|_| nap_often());
+    let mut status = 0;
+    match unsafe { libc::fork() } {
+        0 => unsafe { libc::_exit(kept() as i32) },
+        child => assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child),
+    }
+    println!("child {}", libc::WEXITSTATUS(status));
 }
 
 fn no_descriptors() {

@@ -12,13 +12,14 @@ use super::thread::{THREAD, ThreadState};
 use super::{EnabledSite, paths, scope};
 use crate::sys::{self, Clock};
 use crate::transport::registry::SITES;
-use takers::{Lock, Taker};
+use takers::{LockHash, Taker};
 pub(super) use thread_names::unpublish;
 
 /// A wait of this length or more names the lock's holder. For shorter ones that costs too much.
 const LONG_WAIT_NS: u64 = 200_000;
 
-/// At most [`LONG_WAIT_NS`] in ticks of `clock`. It is less where a tick is under a nanosecond.
+/// [`LONG_WAIT_NS`] in ticks of `clock`. A counter's exact rate is not known here, and one that is
+/// faster than 1 GHz is taken for that. So somewhat shorter waits may count as long too.
 pub(super) fn long_wait_ticks(clock: Clock) -> u64 {
     match clock {
         Clock::Counter => LONG_WAIT_NS / clock.resolution_ns().max(1),
@@ -32,7 +33,7 @@ pub struct LockWait {
     token: u64,
     began_ticks: u64,
     /// `None` if the site is switched off or filtered out.
-    attempt: Option<(Lock, Taker)>,
+    lock_and_taker: Option<(LockHash, Taker)>,
     _one_thread: PhantomData<*const ()>,
 }
 
@@ -44,7 +45,7 @@ impl LockWait {
             return Self {
                 token: NO_SCOPE,
                 began_ticks: 0,
-                attempt: None,
+                lock_and_taker: None,
                 _one_thread: PhantomData,
             };
         };
@@ -54,15 +55,15 @@ impl LockWait {
         let (token, began_ticks) = scope::begin_stamped(site, caller);
         // A thread has its key from its first scope on, so this comes after the begin.
         thread_names::ensure_published(thread);
-        let lock = Lock::new(SITES.get(site.key()).map_or(0, |site| site.name_hash), id);
-        let attempt = Some((lock, lock.taker(thread.key.get(), path)));
-        Self { token, began_ticks, attempt, _one_thread: PhantomData }
+        let lock = LockHash::new(SITES.get(site.key()).map_or(0, |site| site.name_hash), id);
+        let lock_and_taker = Some((lock, lock.taker(thread.key.get(), path)));
+        Self { token, began_ticks, lock_and_taker, _one_thread: PhantomData }
     }
 
     /// Ends the wait, and passes on the `result` of the expression that takes the lock.
     #[inline(always)]
     pub fn end<T>(mut self, result: T, is_taken: impl FnOnce(&T) -> bool) -> T {
-        if let Some((lock, taker)) = self.attempt {
+        if let Some((lock, taker)) = self.lock_and_taker {
             let token = std::mem::replace(&mut self.token, NO_SCOPE);
             end(token, self.began_ticks, lock, is_taken(&result).then_some(taker));
         }
@@ -75,13 +76,13 @@ impl Drop for LockWait {
     #[inline(always)]
     fn drop(&mut self) {
         if self.token != NO_SCOPE {
-            sys::local(&THREAD).release(self.token);
+            sys::local(&THREAD).drop_guard_slowly(self.token);
         }
     }
 }
 
 #[cfg_attr(not(debug_assertions), inline(always))]
-fn end(token: u64, began_ticks: u64, lock: Lock, taker: Option<Taker>) {
+fn end(token: u64, began_ticks: u64, lock: LockHash, taker: Option<Taker>) {
     let thread = &*sys::local(&THREAD);
     let (ticks, long_ticks) = (thread.stamp(), thread.long_wait_ticks.get());
     let is_long = ticks.wrapping_sub(began_ticks) >= long_ticks;
@@ -97,7 +98,7 @@ fn end(token: u64, began_ticks: u64, lock: Lock, taker: Option<Taker>) {
 /// is looked up and recorded.
 #[cold]
 #[inline(never)]
-fn end_slowly(thread: &ThreadState, token: u64, lock: Lock, long_since_ticks: Option<u64>) {
+fn end_slowly(thread: &ThreadState, token: u64, lock: LockHash, long_since_ticks: Option<u64>) {
     let now_ticks = thread.stamp();
     let holder = long_since_ticks.and_then(|since| lock.longest_holder(since..now_ticks));
     let taking = holder.filter(|(taker, _)| !taker.is_thread(thread.key.get())).and_then(
@@ -114,5 +115,5 @@ fn end_slowly(thread: &ThreadState, token: u64, lock: Lock, long_since_ticks: Op
     if let Some(taking) = taking {
         thread.in_session(|session| session.name_holder(thread, token, taking));
     }
-    thread.release(token);
+    thread.drop_guard_slowly(token);
 }

@@ -5,13 +5,16 @@
 //! waiter blames the holding that covers most of its wait. The latest one would not do, because it
 //! may belong to another waiter that was woken first.
 //!
-//! The atomics need no ordering. A slot is written by the thread that has just taken the lock, so
-//! the host's own lock orders the accesses. Readers of a read-write lock can race, but each word
-//! makes sense alone, and at worst one reader is named in place of another.
+//! Several readers can hold a read-write lock at once. Each counts as the holder only until the next
+//! one comes, so a writer may name another reader than the one that kept it waiting.
+//!
+//! A slot is written by the thread that has just taken the lock, so the host's own lock orders the
+//! accesses, except among readers. For them, `taker` is stored last with `Release` and loaded first
+//! with `Acquire`. So a new taker is never seen with the start of the holding before it.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use crate::transport::registry::{PathKey, mix};
 
@@ -72,7 +75,7 @@ impl SharedHolding {
 
     fn load(&self) -> Holding {
         Holding {
-            taker: self.taker.load(Relaxed),
+            taker: self.taker.load(Acquire),
             from_ticks: self.from_ticks.load(Relaxed),
             taken_ticks: self.taken_ticks.load(Relaxed),
             until_ticks: self.until_ticks.load(Relaxed),
@@ -80,10 +83,10 @@ impl SharedHolding {
     }
 
     fn store(&self, holding: Holding) {
-        self.taker.store(holding.taker, Relaxed);
         self.from_ticks.store(holding.from_ticks, Relaxed);
         self.taken_ticks.store(holding.taken_ticks, Relaxed);
         self.until_ticks.store(holding.until_ticks, Relaxed);
+        self.taker.store(holding.taker, Release);
     }
 }
 
@@ -116,9 +119,9 @@ pub(super) fn short_key(key: u64) -> u64 {
 /// A hash of a lock's name and id. Its top bits choose the slot. The next ones are its *tag*, which
 /// tells it from other locks in that slot.
 #[derive(Clone, Copy)]
-pub(super) struct Lock(u64);
+pub(super) struct LockHash(u64);
 
-impl Lock {
+impl LockHash {
     #[inline(always)]
     pub(super) fn new(name_hash: u64, id: u64) -> Self {
         Self(mix(name_hash, id))
@@ -147,8 +150,8 @@ impl Lock {
             if ticks.saturating_sub(slot.latest.from_ticks.load(Relaxed)) >= long_ticks {
                 remember_latest(slot, ticks, long_ticks);
             }
-            slot.latest.taker.store(taker.0, Relaxed);
             slot.latest.from_ticks.store(ticks, Relaxed);
+            slot.latest.taker.store(taker.0, Release);
         }
         slot.latest.taken_ticks.store(ticks, Relaxed);
     }
@@ -158,7 +161,7 @@ impl Lock {
     /// `None` if the holdings that are still known cover too little of the wait to blame anybody.
     pub(super) fn longest_holder(self, wait: Range<u64>) -> Option<(Taker, u64)> {
         /// The blamed taker must account for one part in this many of the wait.
-        const MIN_SHARE: u64 = 8;
+        const MIN_COVER_DIVISOR: u64 = 8;
         let slot = self.slot();
         let mut holdings =
             [Holding { until_ticks: wait.end, ..slot.latest.load() }; 1 + LONG_HOLDINGS];
@@ -172,7 +175,8 @@ impl Lock {
         let of_this_lock =
             holdings.iter().filter(|it| it.taker != 0 && it.taker >> TAG_SHIFT == self.tag());
         let longest = of_this_lock.max_by_key(|it| (covered_by(it.taker), overlap(it)))?;
-        let is_enough = covered_by(longest.taker) > wait.end.saturating_sub(wait.start) / MIN_SHARE;
+        let is_enough =
+            covered_by(longest.taker) > wait.end.saturating_sub(wait.start) / MIN_COVER_DIVISOR;
         is_enough.then_some((Taker(longest.taker), longest.taken_ticks))
     }
 }
@@ -185,12 +189,15 @@ impl Lock {
 #[cold]
 #[inline(never)]
 fn remember_latest(slot: &Slot, until_ticks: u64, long_ticks: u64) {
-    let wanted_until = |place: &&SharedHolding| {
+    const MAX_KEPT_LONG_WAITS: u64 = 1024;
+    let kept_until = |place: &&SharedHolding| {
         let Holding { from_ticks, until_ticks, .. } = place.load();
-        let length = until_ticks.saturating_sub(from_ticks).min(long_ticks.saturating_mul(1024));
+        let length = until_ticks
+            .saturating_sub(from_ticks)
+            .min(long_ticks.saturating_mul(MAX_KEPT_LONG_WAITS));
         until_ticks.saturating_add(length)
     };
-    if let Some(place) = slot.long_holdings.iter().min_by_key(wanted_until) {
+    if let Some(place) = slot.long_holdings.iter().min_by_key(kept_until) {
         place.store(Holding { until_ticks, ..slot.latest.load() });
     }
 }
@@ -203,7 +210,7 @@ mod tests {
 
     /// Lets threads take a new lock at these ticks, and returns who is blamed for the `wait`.
     fn blamed(id: u64, takings: &[(u64, u64)], wait: Range<u64>) -> Option<(u64, u64)> {
-        let lock = Lock::new(7, id);
+        let lock = LockHash::new(7, id);
         for &(thread, ticks) in takings {
             lock.note_taken(lock.taker(thread, 0), ticks, LONG);
         }

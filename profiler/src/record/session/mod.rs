@@ -67,10 +67,10 @@ impl Session {
         thread.stamping.set(Stamping::new(recorder.clock, config.fence));
         thread.long_wait_ticks.set(lock::long_wait_ticks(recorder.clock));
         // Usage goes only to the log, so without one it is not measured.
-        thread.meter.schedule_states(0, u64::MAX);
+        thread.meter.cancel_states();
         let states =
             (config.log && config.thread_states).then(|| StateReader::start(thread)).flatten();
-        thread.reports_allocations.set(config.log && thread.meter.has_allocator());
+        thread.reports_allocations.set(config.log && thread.meter.probe_allocator());
         let mut identity =
             Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
         identity.measures = Measures::new(states.is_some(), thread.reports_allocations.get());
@@ -78,7 +78,7 @@ impl Session {
         let lacks_exit_hook = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
-        thread.last_first_exit.set(0);
+        thread.last_exited_span.set(0);
         let needs_only_stamps = !recorder.forwarding && !lacks_exit_hook;
         Some(Self {
             recorder,
@@ -224,12 +224,12 @@ impl Session {
         let suspends = !ending.has(Ending::LAST_POLL)
             && self.stack(thread).rfind(|open| open.plain_token() == token).is_some_and(is_poll);
         let inner_ending = Ending::PLAIN.with(Ending::CUT_SHORT, suspends);
-        let lacking = self.prepare_end(thread, ticks);
+        let lacking_usage = self.prepare_end(thread, ticks);
         while let Some(open) = self.pop(thread) {
             let last = open.plain_token() == token;
             let panicked = open.is_panicking();
             let ending = if last { ending } else { inner_ending }.with(Ending::PANICKED, panicked);
-            self.producer.push(&thread.cursor, Word::end(ending.with(lacking, true), ticks));
+            self.producer.push(&thread.cursor, Word::end(ending.with(lacking_usage, true), ticks));
             if last {
                 break;
             }

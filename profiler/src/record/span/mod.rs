@@ -261,7 +261,7 @@ impl Span {
         let thread = &*sys::local(&THREAD);
         let ending = Ending::PLAIN.with(Ending::FIRST_EXIT, entry.is_first());
         if entry.is_first() {
-            thread.last_first_exit.set(self.id.load(Relaxed));
+            thread.last_exited_span.set(self.id.load(Relaxed));
         }
         let has_more_to_say = self.has(state::NEEDS_MARK | state::HAS_PENDING_VALUES);
         if has_more_to_say || !thread.try_end_as(entry.token() | flag::POLL, ending) {
@@ -279,7 +279,7 @@ impl Span {
         }
         if !thread.end_with(entry.token(), ending) {
             self.set(state::CUT_SHORT);
-            thread.last_first_exit.set(0);
+            thread.last_exited_span.set(0);
         }
     }
 
@@ -346,7 +346,7 @@ impl Span {
         let thread = &*sys::local(&THREAD);
         let id = self.id.load(Relaxed);
         let is_simple = id != 0
-            && thread.last_first_exit.get() == id
+            && thread.last_exited_span.get() == id
             && self.entries.load(Relaxed) == 1
             && !self.has(state::NEEDS_LAST_POLL);
         if !(is_simple && thread.close_last_exited()) {

@@ -3,6 +3,7 @@
 mod background;
 mod exit;
 mod memory;
+mod schedstat;
 mod scheduling;
 mod shared;
 mod thread_name;
@@ -16,10 +17,11 @@ pub(crate) use exit::{
 pub(crate) use memory::{
     fault_in_if_locked, may_reserve_while_recording, memory_left, release_words, reserve_words,
 };
+pub(crate) use schedstat::Schedstat;
 pub(crate) use scheduling::may_start_threads;
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
 pub(crate) use thread_name::thread_name;
-pub(crate) use thread_times::{Schedstat, thread_counts, thread_cpu_ns};
+pub(crate) use thread_times::{thread_counts, thread_cpu_ns};
 
 /// Whether this code is in a shared library rather than in the executable.
 fn is_plugin() -> bool {

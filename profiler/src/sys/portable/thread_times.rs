@@ -1,7 +1,5 @@
 //! Only Linux is asked for thread states. Elsewhere they are unknown.
 
-use std::ops::RangeInclusive;
-
 use crate::sys::{ThreadCounts, Unreadable};
 
 pub(crate) fn thread_cpu_ns() -> Option<u64> {
@@ -16,11 +14,9 @@ pub(crate) fn thread_counts() -> Option<ThreadCounts> {
 pub(crate) struct Schedstat {}
 
 impl Schedstat {
-    pub(crate) fn runnable_ns(
-        &mut self,
-        _keep: bool,
-        _cpu_ns: RangeInclusive<u64>,
-    ) -> Result<u64, Unreadable> {
+    pub(crate) fn runnable_ns(&mut self, _keep: bool) -> Result<u64, Unreadable> {
         Err(Unreadable::ForGood)
     }
+
+    pub(crate) fn close_all() {}
 }
