@@ -6,6 +6,7 @@ mod apollo;
 mod blocks;
 mod choice;
 mod compact;
+mod examples;
 mod futures;
 #[cfg(feature = "itt")]
 mod itt;

@@ -23,7 +23,8 @@ pub(crate) fn in_both_builds(name: &str) -> [Scenario; 2] {
     [program(name), Scenario::new(release("optimised")).arg(name)]
 }
 
-/// `optimised` or `lidar_pipeline`, from a crate of a user's with Cargo's plain release profile.
+/// `optimised`, `lidar_pipeline` or `stalls`, from a crate of a user's with Cargo's plain release
+/// profile.
 pub(crate) fn release(binary: &str) -> PathBuf {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| build("release", "--bins")).join(binary)
@@ -38,14 +39,22 @@ pub(crate) fn with_lto() -> PathBuf {
 fn build(profile: &str, targets: &str) -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("features-{profile}"));
-    let [library, optimised, lidar] =
-        ["profiler", "tests/programs/features/optimised.rs", "examples/lidar_pipeline/main.rs"]
-            .map(|path| root.join(path));
+    let [library, optimised, lidar, stalls] = [
+        "profiler",
+        "tests/programs/features/optimised.rs",
+        "examples/lidar_pipeline/main.rs",
+        "examples/stalls.rs",
+    ]
+    .map(|path| root.join(path));
     let manifest = format!(
         r#"
         package = {{ name = "app", edition = "2024" }}
         workspace = {{}}
-        bin = [{{ name = "optimised", path = {optimised:?} }}, {{ name = "lidar_pipeline", path = {lidar:?} }}]
+        bin = [
+            {{ name = "optimised", path = {optimised:?} }},
+            {{ name = "lidar_pipeline", path = {lidar:?} }},
+            {{ name = "stalls", path = {stalls:?} }},
+        ]
         features.profiler = ["profiler/profiler"]
         dependencies.profiler.path = {library:?}
         profile.lto = {{ inherits = "release", lto = true, codegen-units = 1 }}

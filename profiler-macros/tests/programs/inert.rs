@@ -5,6 +5,9 @@ use std::task::{Context, Waker};
 
 use profiler::*;
 
+#[global_allocator]
+static ALLOCATOR: Allocator<std::alloc::System> = Allocator::new(std::alloc::System);
+
 fn never<T>() -> T {
     panic!("an argument was evaluated")
 }
@@ -26,6 +29,7 @@ fn main() {
     drop(perf_guard!("guard", when = never()));
     perf_value!("value", never::<f64>() + only_in_a_value);
     assert_eq!(perf_loop!("loop", 0..3, when = never()).sum::<u8>(), 3);
+    assert_eq!(perf_lock!("lock", 7, id = never::<u8>(), when = never()), 7);
     plain();
     let future = std::pin::pin!(perf_future!("future", asynchronous(), when = never()));
     assert!(future.poll(&mut Context::from_waker(Waker::noop())).is_ready());

@@ -29,6 +29,18 @@ pub fn iteration(numbers: &[u32]) -> u32 {
     sum
 }
 
+#[inline(never)]
+pub fn locking(count: &std::sync::Mutex<u32>, shard: usize) -> usize {
+    *(/*~*/perf_lock!("count", id = shard, /*~*/count.lock()/*~*/)/*~*/).unwrap() += 1;
+    shard
+}
+
+#[inline(never)]
+pub fn allocating(layout: std::alloc::Layout) -> *mut u8 {
+    let allocator = /*~*/Allocator::new(/*~*/std::alloc::System/*~*/)/*~*/;
+    unsafe { std::alloc::GlobalAlloc::alloc(&allocator, layout) }
+}
+
 pub struct Matrix(pub Vec<Vec<f32>>);
 
 #[perf(loops)] // probe

@@ -10,4 +10,6 @@ fn main() {
     perf_value!("a", 1, parent = current());
     perf_loop!("a");
     perf_future!("a", async {}, sync = || ());
+    perf_lock!("a");
+    perf_lock!("a", (), parent = current());
 }

@@ -3,7 +3,8 @@
 #![deny(warnings)]
 
 use profiler::{
-    perf, perf_block, perf_block_end, perf_function, perf_future, perf_guard, perf_value,
+    perf, perf_block, perf_block_end, perf_function, perf_future, perf_guard, perf_lock,
+    perf_value,
 };
 
 pub struct Filter(pub [i32; 4]);
@@ -22,6 +23,14 @@ impl Filter {
     pub async fn settle(&self) -> i32 {
         perf_future!("wait", async { self.sum() }).await
     }
+}
+
+pub fn counting<Heap>(heap: Heap) -> profiler::Allocator<Heap> {
+    profiler::Allocator::new(heap)
+}
+
+pub fn tap(filter: &core::cell::RefCell<Filter>) -> Option<i32> {
+    Some(perf_lock!("filter", filter.try_borrow()).ok()?.0[0])
 }
 
 pub fn step(filter: &Filter, channel: &str) -> i32 {

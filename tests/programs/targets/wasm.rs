@@ -1,9 +1,14 @@
 //! A WebAssembly module that uses the profiler with the feature on. `wasm.mjs` runs it.
 
+use std::alloc::System;
 use std::pin::pin;
+use std::sync::Mutex;
 use std::task::{Context, Poll, Waker};
 
-use profiler::{Config, perf, perf_block, perf_block_end, perf_guard, perf_value};
+use profiler::{Config, perf, perf_block, perf_block_end, perf_guard, perf_lock, perf_value};
+
+#[global_allocator]
+static ALLOCATOR: profiler::Allocator<System> = profiler::Allocator::new(System);
 
 #[perf(loops)]
 fn sum(count: u32) -> u32 {
@@ -20,7 +25,8 @@ fn sum(count: u32) -> u32 {
 #[perf]
 async fn double(number: u32) -> u32 {
     drop(perf_guard!(dynamic = "doubling"));
-    number * 2
+    let factor = Box::new(Mutex::new(2));
+    number * *perf_lock!("factor", factor.lock()).unwrap()
 }
 
 /// Returns twice the sum of the numbers up to `count`. A failed assertion traps.

@@ -1,0 +1,96 @@
+//! Runs each program in `examples/`, and asks `perfinfo` what the program's own comment suggests.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use profiler_tests::{Run, Scenario};
+use serde_json::Value;
+
+use crate::support::{DEBUG, by_name, perfinfo, release};
+
+/// The debug build of an example, which `cargo test --workspace` makes.
+#[track_caller]
+fn example(name: &str) -> Option<Scenario> {
+    let program = Path::new(DEBUG).with_file_name("examples").join(name);
+    if !program.exists() {
+        profiler_tests::skip("the examples (cargo build --examples --features profiler)");
+    }
+    program.exists().then(|| Scenario::new(program))
+}
+
+#[track_caller]
+fn json(run: &Run, arguments: &[&str]) -> Option<Value> {
+    Some(perfinfo(run, &[arguments, &["--json"]].concat())?.parse().unwrap())
+}
+
+#[test]
+fn every_example_has_a_test_here() {
+    let manifests = [
+        include_str!("../../examples/Cargo.toml"),
+        include_str!("../../examples/runtimes/Cargo.toml"),
+    ];
+    let targets = manifests.iter().flat_map(|it| it.split("[[example]]\nname = \"").skip(1));
+    let names: BTreeSet<_> = targets.filter_map(|it| it.split('"').next()).collect();
+    let tested = ["async_service", "lidar_pipeline", "rayon_job", "sparse_bug", "stalls"];
+    assert_eq!(names, BTreeSet::from(tested));
+}
+
+#[test]
+fn stalls_has_each_planted_cause() {
+    let run = Scenario::new(release("stalls")).run();
+    run.succeeded();
+    let cause_of = |step: u32| {
+        let answer = json(&run, &["slowest", "step", "--where", &format!("step={step}")])?;
+        Some(answer["calls"][0]["cause"].clone())
+    };
+    let Some(lock) = cause_of(20) else { return };
+    assert_eq!(lock["reason"], "lock", "{lock}");
+    assert_eq!(lock["holder"]["thread_name"], "mapper");
+    assert_eq!(lock["holder"]["path"], serde_json::json!(["rebuild"]));
+    for (step, planted) in
+        [(35, "page_faults"), (50, "blocked"), (65, "running"), (80, "preempted")]
+    {
+        let cause = cause_of(step).unwrap();
+        // Other tests can take the CPU away for longer than the planted stall lasts.
+        assert!(cause["reason"] == planted || cause["reason"] == "preempted", "{step}: {cause}");
+    }
+}
+
+#[test]
+fn lidar_pipeline_has_frames_that_flow_through_all_stages() {
+    let run = Scenario::new(release("lidar_pipeline")).arg("12").run();
+    let Some(flow) = json(run.succeeded(), &["flow", "frame"]) else { return };
+    assert_eq!(flow["count"], 12);
+    assert_eq!(flow["items"][0]["stages"].as_array().unwrap().len(), 4);
+    assert!(json(&run, &["slowest", "detect"]).unwrap()["calls"][0].is_object());
+}
+
+#[test]
+fn sparse_bug_is_found_by_its_values() {
+    let Some(plain) = example("sparse_bug") else { return };
+    let good = plain.arg("plain").run();
+    let bad = example("sparse_bug").unwrap().arg("unrolled").run();
+    assert_ne!(good.succeeded().stdout, bad.succeeded().stdout);
+    let diff =
+        Scenario::new(Path::new(DEBUG).with_file_name("perfinfo")).args(["diff", "--values"]);
+    let diff = diff.args([good.log_folder(), bad.log_folder()]).run();
+    assert_eq!(diff.status.code(), Some(1), "{}", diff.stderr);
+    assert!(diff.stdout.contains("row"), "{}", diff.stdout);
+}
+
+#[test]
+fn async_service_has_requests_that_mostly_wait() {
+    let Some(run) = example("async_service").map(Scenario::run) else { return };
+    assert!(run.succeeded().log().gaps.is_complete());
+    let Some(summary) = json(&run, &["summary"]) else { return };
+    let request = by_name(&summary)["request"];
+    assert!(request["wall_ns"].as_u64() > request["total_ns"].as_u64(), "{request}");
+}
+
+#[test]
+fn rayon_job_has_its_bands_under_their_pictures() {
+    let Some(run) = example("rayon_job").map(Scenario::run) else { return };
+    let Some(stacks) = perfinfo(run.succeeded(), &["export", "--format", "folded"]) else { return };
+    let bands: Vec<_> = stacks.lines().filter(|line| line.contains("band")).collect();
+    assert!(!bands.is_empty() && bands.iter().all(|line| line.contains(';')), "{stacks}");
+}
