@@ -37,8 +37,8 @@ export function segmentBelow(segment) {
 /**
  * @param {Segment} segment
  * @param {1 | -1} direction
- * @returns {Segment | undefined} In the lane below or above, the segment that `segment` works for, or else the root that is
- *   nearest in time.
+ * @returns {Segment | undefined} In the lane below or above, the segment that `segment` works for, or else the root
+ *   that is nearest in time.
  */
 export function segmentInNextLane(segment, direction) {
   const filled = lanes.filter((lane) => lane.segments.length > 0);

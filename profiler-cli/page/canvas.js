@@ -1,4 +1,4 @@
-// What the charts share: a sharp canvas in the page's colours, and axes.
+// What the charts share: a canvas that follows the screen's resolution and the page's theme, and the axes' labels.
 
 import { hideTip } from "./dom.js";
 import { unitOf } from "./format.js";
@@ -46,18 +46,18 @@ function currentTheme() {
 }
 
 /**
- * Round, evenly spaced times.
+ * Evenly spaced, round values to label an axis with.
  * @param {number} from
  * @param {number} to
  * @param {number} most
- * @param {boolean} [plain] Counts, not times.
+ * @param {boolean} [areCounts] Whether the values are counts rather than times.
  * @returns {Tick[]}
  */
-export function linearTicks(from, to, most, plain = false) {
+export function linearTicks(from, to, most, areCounts = false) {
   const rough = Math.max(1, (to - from) / Math.max(1, most));
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
-  const [size, unit] = plain ? [1, ""] : unitOf(to);
+  const [size, unit] = areCounts ? [1, ""] : unitOf(to);
   const decimals = Math.max(0, Math.ceil(Math.log10(size / step) - 1e-9));
   const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
   const first = Math.ceil(Math.max(0, from) / step);
@@ -68,7 +68,7 @@ export function linearTicks(from, to, most, plain = false) {
 }
 
 /**
- * Round times for a logarithmic axis.
+ * Round times to label a logarithmic axis with.
  * @param {number} from
  * @param {number} to
  * @param {number} most
@@ -90,6 +90,7 @@ export function logTicks(from, to, most) {
 }
 
 /**
+ * Writes text. Centred text is moved inwards if it would leave the canvas.
  * @param {Surface} surface
  * @param {string} text
  * @param {number} x

@@ -83,6 +83,7 @@ function withoutOverlaps(places) {
   /** @type {Map<number, PlacedPoint>} */
   const spots = new Map();
   for (const place of places) {
+    // One number for each square of 2 × 2 pixels.
     const spot = Math.round(place.x / 2) * 4096 + Math.round(place.y / 2);
     if (place.point.ns > (spots.get(spot)?.point.ns ?? -1)) spots.set(spot, place);
   }

@@ -15,7 +15,7 @@ import { beganAt, callsOf, data, scopeOfName, shortName, segments } from "./mode
  */
 /** @typedef {{ series: Series, points: Point[], shown: boolean }} Line */
 
-/** @returns {Line[]} */
+/** @returns {Line[]} The lines that the chart starts with. */
 export function frameLines() {
   return data.series.map((series, index) => lineOf(series, (segment) => segment.series === index));
 }
@@ -49,7 +49,7 @@ function lineOf(series, isMember) {
 /**
  * @param {Segment} segment
  * @param {number} ns
- * @returns {number}
+ * @returns {number} How far `ns` is above the median of the segment's path, or 0 if that makes no spike.
  */
 function spikeExcess({ baseline }, ns) {
   return baseline && ns > baseline.spikeAbove ? ns - baseline.median : 0;

@@ -121,7 +121,7 @@ export class CostChart {
   }
 
   /**
-   * Does nothing if the chart would be left blank.
+   * Zooms to a range, unless the chart would be left blank.
    * @param {Range} range
    */
   zoomIfAnyPoint(range) {
@@ -134,7 +134,10 @@ export class CostChart {
     if (hasPoint && zoom.from < zoom.to) this.zoomTo(zoom);
   }
 
-  /** @param {Range | undefined} zoom */
+  /**
+   * Shows a range, or without one everything, and lists the spikes in it.
+   * @param {Range | undefined} zoom
+   */
   zoomTo(zoom) {
     this.zoom = zoom;
     this.pointAt(undefined);
@@ -158,7 +161,7 @@ export class CostChart {
   }
 
   /** @returns {Segment | undefined} The worst spike, else the slowest call, else a scope that has not ended. */
-  mostTelling() {
+  firstSelection() {
     const points = this.inView().flat();
     const point = spikesAmong(points).at(0) ?? points.sort((a, b) => b.ns - a.ns).at(0);
     return point?.segment ?? segments.at(0);
@@ -189,8 +192,8 @@ export class CostChart {
 
   /**
    * Moves the keyboard's cursor, which starts on the highest point.
-   * @param {"at" | "ns"} order
-   * @param {number} by
+   * @param {"at" | "ns"} order Whether it moves in time or by duration.
+   * @param {1 | -1} by
    */
   step(order, by) {
     const key = this.cursor ? order : "ns";
@@ -200,7 +203,10 @@ export class CostChart {
     if (next) this.pointAt(next);
   }
 
-  /** @param {PlacedPoint | undefined} place */
+  /**
+   * Puts the cursor, with its ring and its tooltip, on a point.
+   * @param {PlacedPoint | undefined} place
+   */
   pointAt(place) {
     const ring = byId("cost-cursor");
     ring.hidden = !place;

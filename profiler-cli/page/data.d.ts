@@ -2,15 +2,19 @@
 
 export interface Data {
   title: string;
+  /** As in `2,000 calls on 3 threads over 1.20 s`. */
   facts: string;
   /** The filters' flags, as in `--from 2s --thread main`. */
   filters: string | null;
+  /** What the log lacks. */
   warnings: string[];
   notes: string[];
   /** Whether the log has start times. Without them, calls lie end to end. */
   timed: boolean;
+  /** The stretch of time that the page covers. */
   from: number;
   to: number;
+  /** Whether the cost chart starts with a logarithmic axis. */
   logScale: boolean;
   names: Name[];
   /** An index into `names`, and the place in the source. */
@@ -42,12 +46,14 @@ export interface Name {
   colour: string;
 }
 
+/** A line of the cost chart. `count` includes the calls that were thinned out. */
 export interface Series {
   label: string;
   colour: string;
   count: number;
 }
 
+/** A row of the summary. */
 export interface Scope extends Spread {
   name: number;
   count: number;
@@ -72,6 +78,7 @@ export interface Scope extends Spread {
   rough: boolean;
 }
 
+/** How the times of a scope's calls are distributed. */
 export interface Spread {
   min: number;
   mean: number;
@@ -101,6 +108,7 @@ export interface Extra {
   values?: [name: number, text: string][];
   /** In a log without start times, its place among the calls of its name, from 1. */
   number?: number;
+  /** How many of its values and children the page had no room for. */
   thinnedValues?: number;
   thinnedChildren?: number;
   /** Absent if nothing was allocated, or allocations were not counted. */

@@ -1,4 +1,4 @@
-// Elements. Text only ever enters the page as text nodes, so no name can become markup.
+// Helpers for building elements. Text only ever enters the page as text nodes, so no name can become markup.
 
 /**
  * @param {string} id

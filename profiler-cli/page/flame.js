@@ -15,6 +15,7 @@ export class Flame {
   boxes = new Map();
   /** The path that fills the width. */
   zoomed = allPaths;
+  /** The path that the arrow keys move from. */
   focused = allPaths;
   query = "";
 
@@ -94,10 +95,11 @@ export class Flame {
   }
 
   /**
+   * Makes the box of a path.
    * @param {Path} path
    * @param {number} row
-   * @param {number} left
-   * @param {number} share
+   * @param {number} left As a share of the graph's width.
+   * @param {number} share The box's share of that width.
    */
   place(path, row, left, share) {
     const lines = describePath(path);
@@ -137,7 +139,7 @@ function pathsAbove(path) {
 
 /**
  * @param {Path} path
- * @returns {string[]}
+ * @returns {string[]} The lines of its tooltip. The first is its name.
  */
 function describePath(path) {
   const { name, count, total, self, width } = path;

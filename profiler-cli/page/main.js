@@ -1,4 +1,8 @@
-// Fills the page and connects its parts.
+// Fills the page and connects its parts. Start reading here.
+//
+// `model.js` reads the data that perfinfo has put into the page, and `data.d.ts` describes it. Each section of the page
+// has a module of its name. `selection.js` holds the call that several of them show, and `address.js` keeps the state
+// of all in the page's address. `src/picture/report/page.rs` joins the modules into one script, and must list each.
 
 import { Address } from "./address.js";
 import { CostChart } from "./cost.js";

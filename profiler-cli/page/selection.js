@@ -10,8 +10,8 @@ import { shortName, segments } from "./model.js";
 export class CallSelection {
   /** @type {Segment | undefined} */
   segment;
-  /** @type {Segment[]} The segments with the name and the start of `segment`, which is one of them. */
-  lookalikes = [];
+  /** @type {Segment[]} The segments that share the name and the start of `segment`, itself included. */
+  namesakes = [];
 
   /**
    * @param {CostChart} costChart
@@ -25,7 +25,7 @@ export class CallSelection {
   /** @param {Segment | undefined} segment */
   select(segment) {
     this.segment = segment;
-    this.lookalikes = segments.filter(({ name, start }) => start === segment?.start && name === segment.name);
+    this.namesakes = segments.filter(({ name, start }) => start === segment?.start && name === segment.name);
     this.costChart.mark(segment);
     this.timeline.mark(segment);
     showDetails(segment, (other) => this.open(other));
@@ -55,18 +55,21 @@ export class CallSelection {
     fields.set("call", segment ? shortName(segment.name) : "");
     if (segment) {
       fields.set("start", String(segment.start));
-      const nth = this.lookalikes.indexOf(segment);
+      const nth = this.namesakes.indexOf(segment);
       if (nth > 0) fields.set("nth", String(nth));
     }
     this.timeline.save(fields);
   }
 
-  /** @param {URLSearchParams} fields */
+  /**
+   * An empty `call` stands for no selection. Without that field, the page opens on its worst spike.
+   * @param {URLSearchParams} fields
+   */
   restore(fields) {
     const [name, start] = [fields.get("call"), Number(fields.get("start") ?? NaN)];
     const fitting = segments.filter((segment) => segment.start === start && shortName(segment.name) === name);
     const named = fitting[Number(fields.get("nth") ?? 0)];
-    const segment = named ?? (name === "" ? undefined : this.costChart.mostTelling());
+    const segment = named ?? (name === "" ? undefined : this.costChart.firstSelection());
     this.select(segment);
     if (segment) this.timeline.fit(segment);
     else this.timeline.showAll();

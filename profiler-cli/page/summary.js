@@ -27,7 +27,7 @@ export class Summary {
   reversed = false;
   query = "";
   byWall = false;
-  /** @type {number | undefined} The name of the row that the user chose. While it is not listed, the first stands in. */
+  /** @type {number | undefined} The name of the row that the user chose. While it is not listed, the first row is shown. */
   chosen;
   /** @type {{ scope: Scope, row: HTMLElement, button: HTMLElement }[]} */
   listed = [];
@@ -86,6 +86,7 @@ export class Summary {
     this.choose(next.scope.name);
   }
 
+  /** Lists the rows that match the search, in the chosen order. */
   fill() {
     const key = this.sortKey;
     const descending = (key !== "name") !== this.reversed;

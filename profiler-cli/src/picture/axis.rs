@@ -2,7 +2,7 @@
 
 /// What the numbers on an axis are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Measure {
+pub(crate) enum AxisKind {
     Time,
     LogTime,
     Count,
@@ -11,64 +11,68 @@ pub(crate) enum Measure {
 /// A range of nanoseconds or counts.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Axis {
-    pub(crate) from: f64,
-    pub(crate) to: f64,
-    pub(crate) measure: Measure,
+    /// Above 0 on a logarithmic axis, and never above `to`.
+    from: f64,
+    to: f64,
+    pub(crate) kind: AxisKind,
 }
 
 /// A labelled place on an axis.
 #[derive(Debug)]
 pub(crate) struct Tick {
+    /// How far along the axis it lies, from 0 to 1.
     pub(crate) share: f64,
     pub(crate) label: String,
 }
 
 impl Axis {
-    pub(crate) fn new(measure: Measure, from: f64, to: f64) -> Self {
-        let from = if measure == Measure::LogTime { from.max(0.5) } else { from };
-        Self { from, to: to.max(from + 1.0), measure }
+    pub(crate) fn new(kind: AxisKind, from: f64, to: f64) -> Self {
+        let from = if kind == AxisKind::LogTime { from.max(0.5) } else { from };
+        Self { from, to: to.max(from + 1.0), kind }
     }
 
     /// How far along the axis a value lies, from 0 to 1.
     pub(crate) fn share(&self, value: f64) -> f64 {
-        let value = value.clamp(self.from, self.to.max(self.from));
-        match self.measure {
-            Measure::LogTime => (value / self.from).ln() / (self.to / self.from).ln(),
+        debug_assert!(self.from <= self.to);
+        let value = value.clamp(self.from, self.to);
+        match self.kind {
+            AxisKind::LogTime => (value / self.from).ln() / (self.to / self.from).ln(),
             _ => (value - self.from) / (self.to - self.from).max(1.0),
         }
     }
 
-    /// About `most` ticks or fewer.
+    /// At most about `most` ticks, at round values.
     pub(crate) fn ticks(&self, most: usize) -> Vec<Tick> {
         let most = most.max(2) as f64;
-        let labelled = match self.measure {
-            Measure::LogTime if self.to / self.from >= 6.0 => self.by_ratio(most),
-            _ => self.by_step(most),
+        let labelled = match self.kind {
+            AxisKind::LogTime if self.to / self.from >= 6.0 => self.log_ticks(most),
+            _ => self.linear_ticks(most),
         };
         labelled.into_iter().map(|(at, label)| Tick { share: self.share(at), label }).collect()
     }
 
-    /// A time on this axis, with the digits to find it again.
+    /// A time as text, with enough digits to tell a thousandth of the axis from the next.
     pub(crate) fn moment(&self, ns: f64) -> String {
         let (size, unit) = unit_of(self.to);
         let decimals = (size * 1000.0 / (self.to - self.from).max(1000.0)).log10().ceil() as usize;
         format!("{:.decimals$}{unit}", ns / size)
     }
 
-    fn by_step(&self, most: f64) -> Vec<(f64, String)> {
+    /// Evenly spaced values, in steps of 1, 2 or 5 times a power of ten.
+    fn linear_ticks(&self, most: f64) -> Vec<(f64, String)> {
         let rough = ((self.to - self.from) / most).max(1.0);
         let power = 10f64.powi(rough.log10() as i32);
         let mut steps = [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power);
         let step = steps.find(|step| *step >= rough).unwrap_or(10.0 * power);
-        let (size, unit) =
-            if self.measure == Measure::Count { (1.0, "") } else { unit_of(self.to) };
+        let (size, unit) = if self.kind == AxisKind::Count { (1.0, "") } else { unit_of(self.to) };
         let decimals = ((size / step).log10() - 1e-9).ceil().max(0.0) as usize;
         let indices = (self.from / step).ceil() as u64..=(self.to / step) as u64;
         let values = indices.map(|index| index as f64 * step);
         values.map(|value| (value, format!("{:.decimals$}{unit}", value / size))).collect()
     }
 
-    fn by_ratio(&self, most: f64) -> Vec<(f64, String)> {
+    /// Powers of ten, with round multiples between them if there is room.
+    fn log_ticks(&self, most: f64) -> Vec<(f64, String)> {
         let decades = (self.to / self.from).log10();
         let factors: &[f64] = match most / decades {
             3.0.. => &[1.0, 2.0, 5.0],
@@ -85,6 +89,7 @@ impl Axis {
     }
 }
 
+/// The largest unit that `ns` fills, as its nanoseconds and its name.
 fn unit_of(ns: f64) -> (f64, &'static str) {
     let units = [(1e9, " s"), (1e6, " ms"), (1e3, " µs")];
     units.into_iter().find(|(size, _)| ns >= *size).unwrap_or((1.0, " ns"))
@@ -94,15 +99,18 @@ fn unit_of(ns: f64) -> (f64, &'static str) {
 mod tests {
     use super::*;
 
-    fn labels(measure: Measure, from: f64, to: f64) -> Vec<String> {
-        Axis::new(measure, from, to).ticks(5).into_iter().map(|tick| tick.label).collect()
+    fn labels(kind: AxisKind, from: f64, to: f64) -> Vec<String> {
+        Axis::new(kind, from, to).ticks(5).into_iter().map(|tick| tick.label).collect()
     }
 
     #[test]
     fn labels_are_round_and_differ() {
-        assert_eq!(labels(Measure::Time, 0.0, 55e6), ["0 ms", "20 ms", "40 ms"]);
-        assert_eq!(labels(Measure::Time, 7.0001e9, 7.0007e9), ["7.0002 s", "7.0004 s", "7.0006 s"]);
-        assert_eq!(labels(Measure::LogTime, 4e4, 6e7), ["100 µs", "1 ms", "10 ms"]);
-        assert_eq!(labels(Measure::Count, 1.0, 1.0), ["1", "2"]);
+        assert_eq!(labels(AxisKind::Time, 0.0, 55e6), ["0 ms", "20 ms", "40 ms"]);
+        assert_eq!(
+            labels(AxisKind::Time, 7.0001e9, 7.0007e9),
+            ["7.0002 s", "7.0004 s", "7.0006 s"]
+        );
+        assert_eq!(labels(AxisKind::LogTime, 4e4, 6e7), ["100 µs", "1 ms", "10 ms"]);
+        assert_eq!(labels(AxisKind::Count, 1.0, 1.0), ["1", "2"]);
     }
 }

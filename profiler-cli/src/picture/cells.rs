@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use profiler_log::NameId;
 
-/// Neighbouring scopes in one row.
+/// Neighbouring scopes in one row of a timeline, merged into one box.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cell {
     pub(crate) lane: u64,
     pub(crate) depth: u32,
     pub(crate) start_ns: u64,
     pub(crate) end_ns: u64,
+    /// The scopes' summed time.
     pub(crate) busy_ns: u64,
     pub(crate) count: u64,
     /// The time and the name of the longest of the scopes.
@@ -31,6 +32,7 @@ struct Place {
 pub(crate) struct Cells {
     cells: HashMap<Place, Cell>,
     step_ns: u64,
+    /// The time that the whole picture spans.
     extent_ns: u64,
     limit: usize,
     /// How many scopes are in no cell, because there were too many rows even at the widest step.
@@ -70,6 +72,7 @@ impl Cells {
         } else {
             self.unplaced += cell.count;
         }
+        debug_assert!(self.cells.len() <= self.limit);
     }
 
     /// The cells, sorted by lane, depth and time.

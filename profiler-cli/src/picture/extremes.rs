@@ -52,6 +52,7 @@ pub(crate) struct Point {
     pub(crate) busy_ns: u64,
     pub(crate) start_ns: u64,
     pub(crate) end_ns: u64,
+    /// Whether the point stands for a call of a fold. Its start and end are then the fold's.
     pub(crate) folded: bool,
     pub(crate) identity: Identity,
     pub(crate) link_target: Option<LinkTarget>,
@@ -65,6 +66,7 @@ pub(crate) struct Extremes {
     /// Stretches are `1 << shift` long, and `shift` only grows. A later stretch is thus made of
     /// whole earlier ones, so thinning twice loses no extreme.
     shift: u32,
+    /// Whether any point has been dropped.
     thinned: bool,
 }
 
@@ -99,12 +101,14 @@ impl Extremes {
 
     /// Leaves at most `limit` points, in order. The slowest is always one of them.
     pub(crate) fn thin_to(&mut self, limit: usize) {
+        debug_assert!(limit > 0);
         let points = &mut self.points;
         points.sort_by_key(|point| point.at);
         if points.len() <= limit {
             return;
         }
         self.thinned = true;
+        // An eighth of the room is for the slowest points. The rest holds two for each stretch.
         let slowest = (limit / 8).max(1);
         let stretches = limit.saturating_sub(slowest) / 2;
         let mut ranked: Vec<usize> = (0..points.len()).collect();
@@ -114,12 +118,13 @@ impl Extremes {
             kept[index] = true;
         }
 
-        let together = |shift: u32| move |a: &Point, b: &Point| a.at >> shift == b.at >> shift;
-        while self.shift < 63 && points.chunk_by(together(self.shift)).count() > stretches {
+        let in_one_stretch =
+            |shift: u32| move |a: &Point, b: &Point| a.at >> shift == b.at >> shift;
+        while self.shift < 63 && points.chunk_by(in_one_stretch(self.shift)).count() > stretches {
             self.shift += 1;
         }
         let mut first = 0;
-        for stretch in points.chunk_by(together(self.shift)).take(stretches) {
+        for stretch in points.chunk_by(in_one_stretch(self.shift)).take(stretches) {
             let indices = first..first + stretch.len();
             let busy = |index: &usize| points[*index].busy_ns;
             let ends = [indices.clone().min_by_key(busy), indices.max_by_key(busy)];
@@ -131,6 +136,7 @@ impl Extremes {
         let mut kept = kept.into_iter();
         points.retain(|_| kept.next() == Some(true));
         points.shrink_to(2 * limit);
+        debug_assert!(points.len() <= limit);
     }
 
     pub(crate) fn points(&self) -> &[Point] {

@@ -1,11 +1,16 @@
 //! The pictures: the cost chart, the timeline, and the report that holds both.
 //!
-//! The first pass over the log (`survey`) finds each name's figures and its most telling calls.
-//! `series` then chooses the names that get a line or a lane. That is all that the cost chart needs.
+//! The first pass over the log (`survey`) finds each name's figures, its longest and shortest calls
+//! (`extremes`), and what is usual on each path (`spikes`). `series` then chooses the names that get
+//! a line or a lane. That is all that the cost chart needs.
 //!
 //! A timeline takes a second pass (`thinning`), which turns scopes into *segments*, the boxes that
 //! are drawn. A long log has too many, so only those on a `shortlist` are drawn one by one. The
-//! rest are *thinned out*: merged into `cells`, which show only where something ran.
+//! rest are *thinned out*: merged into `cells`, which show only where something ran. The
+//! `plan` names the calls that must not be thinned out.
+//!
+//! `cost` and `timeline` draw the result, with `svg` or `terminal`. `report` writes it as JSON into
+//! a page, whose script draws it: see `page/main.js`.
 
 mod axis;
 mod cells;

@@ -25,7 +25,8 @@ pub(super) enum Lanes {
 /// How much the scopes within a wanted call matter.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Interest {
-    /// A scope this long gets the same priority as one that is a pixel wide in the whole picture.
+    /// The scopes' lengths are measured against this. One of this length gets the priority that a
+    /// scope outside any wanted call gets for being a pixel wide.
     pub(super) scale_ns: f64,
     /// If the call is to be kept whole, its index in [`Plan::whole_calls`].
     pub(super) rank: Option<usize>,
@@ -48,13 +49,14 @@ pub(super) struct Stretch {
     pub(super) end_ns: u64,
 }
 
-/// The calls that a timeline must show.
+/// The calls that a timeline must show, here called the *wanted* calls.
 pub(super) struct Plan {
     pub(super) lanes: Lanes,
     wanted: HashMap<Identity, Interest>,
     /// Those of the wanted calls that work given `parent =` can refer to.
     wanted_parents: HashMap<LinkTarget, Interest>,
-    /// The calls that are kept with all that happened meanwhile, the most important first.
+    /// The calls that are kept with all that happened meanwhile, the most important first. A
+    /// call's index here is its *rank*. Each is also in `wanted`.
     pub(super) whole_calls: Vec<Stretch>,
 }
 
@@ -86,8 +88,7 @@ impl Plan {
         }
         let mut candidates = Vec::new();
         for series in &selection.series {
-            let spikes = series.spikes.iter();
-            let spikes = spikes.map(|spike| (spike.point, spike.point.busy_ns - spike.excess_ns));
+            let spikes = series.spikes.iter().map(|spike| (spike.point, spike.median_ns()));
             let slowest = series.extremes.slowest(SLOWEST).into_iter();
             let other_slowest = slowest
                 .filter(|point| series.spikes.iter().all(|spike| spike.point != *point))

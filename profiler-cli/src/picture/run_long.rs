@@ -13,9 +13,9 @@ use crate::input::Run;
 /// A scope repeats if it is called this many times as often as the run-long scope.
 const REPEATS: u64 = 3;
 
-/// The groups that a picture shows when the user has named none.
+/// The groups that a picture shows when the user has named none, by their role in the cost chart.
 #[derive(Default)]
-pub(super) struct Split<'a> {
+pub(super) struct Roles<'a> {
     /// The frame names, and the scopes that run-long scopes call.
     pub(super) plotted: Vec<&'a Calls>,
     /// Run-long scopes that gave way to the scopes that they call.
@@ -24,14 +24,15 @@ pub(super) struct Split<'a> {
     pub(super) waiters: Vec<&'a Calls>,
 }
 
-pub(super) fn split<'a>(survey: &'a Survey, run: &Run) -> Split<'a> {
+/// Starts from the frame names, and replaces each run-long scope with the scopes that it calls.
+pub(super) fn roles<'a>(survey: &'a Survey, run: &Run) -> Roles<'a> {
     let mut callees: HashMap<NameId, Vec<&Calls>> = HashMap::new();
     for calls in survey.all() {
         if let Some(caller) = calls.caller {
             callees.entry(caller.name).or_default().push(calls);
         }
     }
-    let mut split = Split::default();
+    let mut roles = Roles::default();
     let mut undecided = Vec::from_iter(survey.frame_groups());
     while let Some(calls) = undecided.pop() {
         let is_once_per_thread = calls.count() <= survey.threads.len() as u64;
@@ -43,18 +44,18 @@ pub(super) fn split<'a>(survey: &'a Survey, run: &Run) -> Split<'a> {
         match callees.remove(&calls.scope) {
             Some(called) if holds_the_loop || waits => {
                 undecided.extend(called);
-                split.callers.push(calls);
+                roles.callers.push(calls);
             }
-            None if waits => split.waiters.push(calls),
-            _ => split.plotted.push(calls),
+            None if waits => roles.waiters.push(calls),
+            _ => roles.plotted.push(calls),
         }
     }
     // A name that is both a root and called by a run-long scope gets one series.
-    let groups: HashSet<Group> = split.plotted.iter().map(|calls| calls.group).collect();
-    split.plotted.retain(|calls| {
+    let groups: HashSet<Group> = roles.plotted.iter().map(|calls| calls.group).collect();
+    roles.plotted.retain(|calls| {
         calls.group != Group::Frame(calls.scope) || !groups.contains(&Group::Scope(calls.scope))
     });
-    split
+    roles
 }
 
 /// Whether a scope of the group never ends, or covers most of the picture.

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 
 use profiler_log::{NameId, Node, readable_ns};
 
-use super::axis::{Axis, Measure};
+use super::axis::{Axis, AxisKind};
 use super::cut;
 use super::extremes::Extremes;
 use super::palette::{Colour, GREY, PALETTE};
-use super::run_long::{self, Split};
+use super::run_long::{self, Roles};
 use super::spikes::Spike;
 use super::survey::{Calls, Group, LINE_POINTS, Survey};
 use crate::error::Result;
@@ -19,7 +19,7 @@ use crate::output::{counted, grouped};
 
 /// Names are cut to this many columns, so that none can bloat a picture.
 const LONGEST_NAME: usize = 160;
-/// Up to this factor between their medians, lines can be told apart on a linear axis of pixels.
+/// If the lines' medians differ by more than this factor, a linear axis would press some flat.
 pub(super) const LINEAR_RANGE: u64 = 40;
 /// A series keeps this many of its spikes, however much it is thinned.
 const SPIKES_KEPT: usize = 20;
@@ -28,7 +28,7 @@ const SPIKES_KEPT: usize = 20;
 pub(super) struct Surveyed {
     pub(super) run: Run,
     pub(super) survey: Survey,
-    short: ShortNames,
+    short_names: ShortNames,
     /// The start and the end of what pictures show, on the monotonic clock.
     pub(super) window: (u64, u64),
 }
@@ -56,7 +56,7 @@ pub(super) struct Figures {
     /// Whether `median` and `p99` are exact, rather than within 1%.
     pub(super) is_exact: bool,
     /// The calls have several names, so only the count, the mean and the maximum are known.
-    pub(super) mixed: bool,
+    pub(super) has_several_names: bool,
 }
 
 /// The series of a picture.
@@ -96,11 +96,13 @@ impl Surveyed {
         let (first, last) = survey.extent();
         let bound = |ns: &u64| (*ns).clamp(first, last);
         let window = (bound(run.window.start()), bound(run.window.end()));
-        Self { short: ShortNames::new(&run.catalog), run, survey, window }
+        debug_assert!(first <= last);
+        Self { short_names: ShortNames::new(&run.catalog), run, survey, window }
     }
 
+    /// A name as pictures show it.
     pub(super) fn name(&self, name: NameId) -> String {
-        cut(self.short.get(name), LONGEST_NAME)
+        cut(self.short_names.get(name), LONGEST_NAME)
     }
 
     /// A moment as `--from` and `--to` count it. A float holds such a time exactly, whereas a
@@ -111,7 +113,7 @@ impl Surveyed {
 
     pub(super) fn time_axis(&self) -> Axis {
         let (from, to) = self.window;
-        Axis::new(Measure::Time, self.since_origin(from) as f64, self.since_origin(to) as f64)
+        Axis::new(AxisKind::Time, self.since_origin(from) as f64, self.since_origin(to) as f64)
     }
 
     /// As in `2,000 calls on 3 threads over 1.20 s`.
@@ -140,7 +142,7 @@ impl Surveyed {
 
     /// The frame names, except that run-long scopes such as `main` give way.
     pub(super) fn for_cost(&self) -> Selection {
-        let Split { mut plotted, mut callers, waiters } = run_long::split(&self.survey, &self.run);
+        let Roles { mut plotted, mut callers, waiters } = run_long::roles(&self.survey, &self.run);
         // A scope that a filter has left out has no length. The note need not explain its absence.
         callers.retain(|calls| calls.longest_ns > 0);
         plotted.retain(|calls| calls.count() > 0);
@@ -164,7 +166,7 @@ impl Surveyed {
 
     /// The series of [`Surveyed::for_cost`], and the run-long scopes too.
     pub(super) fn for_lanes(&self, most: usize) -> Selection {
-        let Split { plotted, callers, waiters } = run_long::split(&self.survey, &self.run);
+        let Roles { plotted, callers, waiters } = run_long::roles(&self.survey, &self.run);
         self.select([callers, waiters, plotted].concat(), most)
     }
 
@@ -201,6 +203,7 @@ impl Surveyed {
             selection.members.extend(others.iter().map(|calls| (calls.group, most - 1)));
             selection.series.push(self.merged(&others));
         }
+        // The scopes that fill most of a timeline take the next colours, so that few share one.
         for calls in self.survey.scopes_by_time().into_iter().take(2 * PALETTE.len()) {
             selection.colours.entry(calls.scope).or_insert_with(|| palette.next().unwrap_or(GREY));
         }
@@ -208,12 +211,13 @@ impl Surveyed {
             extremes.thin_to(LINE_POINTS);
             extremes.put_back(spikes.iter().map(|spike| spike.point));
         }
+        debug_assert!(selection.series.len() <= most);
         selection
     }
 
     /// One grey series for all of `groups`.
     fn merged(&self, groups: &[&Calls]) -> Series {
-        let mut figures = Figures { mixed: true, ..Figures::default() };
+        let mut figures = Figures { has_several_names: true, ..Figures::default() };
         let (mut extremes, mut total_ns) = (Extremes::default(), 0u64);
         for calls in groups {
             figures.count = figures.count.saturating_add(calls.count());
@@ -240,6 +244,6 @@ fn figures_of(calls: &Calls) -> Figures {
         p99: times.percentile(99.0),
         max: times.max(),
         is_exact: times.is_exact(),
-        mixed: false,
+        has_several_names: false,
     }
 }

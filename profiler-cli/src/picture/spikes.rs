@@ -21,16 +21,25 @@ pub(super) struct Spike {
     pub(super) excess_ns: u64,
 }
 
+impl Spike {
+    /// The median of its path.
+    pub(super) fn median_ns(&self) -> u64 {
+        self.point.busy_ns - self.excess_ns
+    }
+}
+
 /// What the calls on one path usually take.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Baseline {
     pub(super) count: u64,
     pub(super) median_ns: u64,
+    /// Whether the median is exact, rather than within 1%.
     pub(super) is_exact: bool,
 }
 
 impl Baseline {
-    /// Calls that take longer than this are spikes. `None` if the path has too few calls to tell.
+    /// Calls that take longer than this, 1.5 times the median, are spikes. `None` if the path has
+    /// too few calls to tell.
     pub(super) fn threshold_ns(self) -> Option<u64> {
         (self.count >= FEWEST_CALLS).then(|| self.median_ns.saturating_add(self.median_ns / 2))
     }

@@ -1,4 +1,4 @@
-//! The first pass: the figures and the most telling calls of each name, in bounded memory.
+//! The first pass: the figures and the longest and shortest calls of each name, in bounded memory.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -15,6 +15,8 @@ use crate::input::Piece;
 pub(super) const LINE_POINTS: usize = 1500;
 /// With more points than this in all, the names that took least time give some up.
 const POINTS_HELD: usize = 1 << 18;
+/// This many groups then keep all their points. Below them, the limit falls with the rank.
+const WHOLE_LINES: usize = 30;
 
 /// Calls that are plotted together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -42,6 +44,7 @@ impl Group {
 struct Variance {
     count: f64,
     mean: f64,
+    /// The sum of the squared distances from the mean.
     squares: f64,
 }
 
@@ -201,8 +204,9 @@ pub(super) struct Survey {
     groups: Vec<Option<Box<Calls>>>,
     pub(super) paths: Paths,
     pub(super) baselines: Baselines,
-    /// The earliest start and the latest end.
+    /// The earliest start and the latest end, or `None` before the first scope or value.
     extent: Option<(u64, u64)>,
+    /// How many frames and values were read.
     pub(super) frames: u64,
     pub(super) values: u64,
     /// The key of each thread.
@@ -302,7 +306,7 @@ impl Survey {
             let mut ranked: Vec<_> = self.groups.iter_mut().flatten().collect();
             ranked.sort_by_key(|calls| Reverse(calls.times.sum()));
             for (rank, calls) in ranked.into_iter().enumerate() {
-                calls.limit = (30 * LINE_POINTS / (rank + 1)).clamp(3, LINE_POINTS);
+                calls.limit = (WHOLE_LINES * LINE_POINTS / (rank + 1)).clamp(3, LINE_POINTS);
                 calls.extremes.thin_to(calls.limit);
             }
         }

@@ -10,9 +10,9 @@ use super::{Caption, wrapped};
 
 pub(crate) const WIDTH: f64 = 1100.0;
 pub(crate) const MARGIN: f64 = 24.0;
-/// A generous mean width of a letter at the usual size; the viewer chooses the font.
-pub(crate) const LETTER: f64 = 7.0;
-const LINE: f64 = 18.0;
+/// The mean width of a letter at the usual size. It is generous, because the viewer picks the font.
+pub(crate) const LETTER_WIDTH: f64 = 7.0;
+const LINE_HEIGHT: f64 = 18.0;
 const STYLE: &str = include_str!("../../page/picture.css");
 
 /// A rectangle.
@@ -33,10 +33,12 @@ impl Area {
         self.top + self.height
     }
 
+    /// The place that lies `share` of the width from the left.
     pub(crate) fn x(self, share: f64) -> f64 {
         self.left + share * self.width
     }
 
+    /// The place that lies `share` of the height above the bottom.
     pub(crate) fn y(self, share: f64) -> f64 {
         self.bottom() - share * self.height
     }
@@ -46,7 +48,7 @@ impl Area {
 pub(crate) struct Svg<'a> {
     caption: &'a Caption,
     body: String,
-    /// Where the next thing goes.
+    /// The bottom of what has been drawn so far.
     pub(crate) y: f64,
 }
 
@@ -91,7 +93,7 @@ impl<'a> Svg<'a> {
         self.rectangle(area, "solid", colour, "");
     }
 
-    /// Draws an axis below `plot` with grid lines across it, and moves on below.
+    /// Draws an axis below `plot` with grid lines across it, and moves `y` below it.
     pub(crate) fn axis_below(&mut self, plot: Area, axis: &Axis, title: &str) {
         for tick in axis.ticks((plot.width / 90.0) as usize) {
             let x = plot.x(tick.share);
@@ -105,9 +107,9 @@ impl<'a> Svg<'a> {
     }
 
     fn paragraph(&mut self, class: &str, text: &str) {
-        for line in wrapped(text, ((WIDTH - 2.0 * MARGIN) / LETTER) as usize + 10) {
+        for line in wrapped(text, ((WIDTH - 2.0 * MARGIN) / LETTER_WIDTH) as usize + 10) {
             self.text(MARGIN, self.y + 4.0, class, &line);
-            self.y += LINE;
+            self.y += LINE_HEIGHT;
         }
     }
 
@@ -135,7 +137,7 @@ pub(crate) fn ending(tag: &str, tip: &str) -> String {
 }
 
 pub(crate) fn text_width(text: &str) -> f64 {
-    width_of(text) as f64 * LETTER
+    width_of(text) as f64 * LETTER_WIDTH
 }
 
 fn escaped(text: &str) -> String {

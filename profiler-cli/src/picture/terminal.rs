@@ -49,7 +49,7 @@ impl Screen {
         let mut rule = vec!['─'; columns];
         let mut labels = String::new();
         for tick in axis.ticks(columns / 11) {
-            let column = cell_at(tick.share, columns);
+            let column = index_at(tick.share, columns);
             rule[column] = '┬';
             let width = width_of(&tick.label);
             let start = (indent + 1 + column).saturating_sub(width / 2).min(self.width - width);
@@ -81,11 +81,12 @@ impl Screen {
     }
 }
 
-/// Which of `cells` a share from 0 to 1 falls in.
-pub(crate) fn cell_at(share: f64, cells: usize) -> usize {
-    ((share * cells as f64) as usize).min(cells - 1)
+/// Which of `count` rows or columns a share from 0 to 1 falls in.
+pub(crate) fn index_at(share: f64, count: usize) -> usize {
+    ((share * count as f64) as usize).min(count - 1)
 }
 
+/// `text` with spaces after it, up to `width` columns.
 pub(crate) fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(width_of(text))))
 }

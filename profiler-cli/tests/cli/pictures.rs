@@ -206,7 +206,7 @@ pub(crate) fn overlapping_folds() -> Log {
 fn of_folds_that_share_a_stretch_the_one_with_most_time_is_on_top() {
     let drawn = overlapping_folds().perfinfo(&["timeline", "--by", "thread"]);
     let drawn = drawn.text();
-    assert!(drawn.contains("[heavy") && drawn.contains("[one") && !drawn.contains("[light"));
+    assert!(drawn.contains("┄heavy") && drawn.contains("[one") && !drawn.contains("┄light"));
     let svg = overlapping_folds().perfinfo(&["timeline", "--by", "thread", "-o", "-"]);
     let places = ["light:", "heavy:", "one:"].map(|tip| svg.text().find(tip).unwrap());
     assert!(places.is_sorted(), "{places:?}");

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use profiler_log::{NameId, readable_ns};
 
-use super::axis::{Axis, Measure};
+use super::axis::{Axis, AxisKind};
 use super::palette::Colour;
 use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
 use super::survey::Survey;
@@ -19,13 +19,14 @@ use crate::output::grouped;
 /// The legend's columns.
 const COLUMNS: [&str; 6] = ["calls", "mean", "deviation", "median", "p99", "max"];
 
-/// The axis of durations.
+/// How the axis of durations is divided.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Scale {
     Linear,
     Log,
 }
 
+/// A cost chart that is ready to be drawn.
 struct Chart {
     caption: Caption,
     lines: Vec<Line>,
@@ -34,6 +35,7 @@ struct Chart {
     x_title: &'static str,
 }
 
+/// The dots of one series.
 struct Line {
     label: String,
     colour: Colour,
@@ -45,6 +47,7 @@ struct Line {
 struct Dot {
     /// Set if the dot's line has several names.
     name: Option<String>,
+    /// Its place on the x axis: a time, or the call's number.
     at: f64,
     ns: u64,
     folded: bool,
@@ -86,6 +89,7 @@ pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &InputArgs) 
     args.write(|| svg::draw(&chart), || terminal::draw(&chart))
 }
 
+/// The name of each point.
 fn plotted(selection: &Selection) -> impl Iterator<Item = NameId> {
     selection.series.iter().flat_map(|series| series.extremes.points()).map(|point| point.name)
 }
@@ -119,33 +123,33 @@ impl Chart {
                     .to_owned(),
             );
         }
-        if lines.iter().any(|line| !line.figures.is_exact && !line.figures.mixed) {
+        if lines.iter().any(|line| !line.figures.is_exact && !line.figures.has_several_names) {
             caption.notes.push(APPROXIMATE.to_owned());
         }
         let highest = dots().map(|dot| dot.ns).max().unwrap_or(0) as f64;
         let lowest = dots().map(|dot| dot.ns).min().unwrap_or(0) as f64;
         let y = match is_log {
-            true => Axis::new(Measure::LogTime, lowest / 1.5, highest * 1.5),
-            false => Axis::new(Measure::Time, 0.0, highest * 1.08),
+            true => Axis::new(AxisKind::LogTime, lowest / 1.5, highest * 1.5),
+            false => Axis::new(AxisKind::Time, 0.0, highest * 1.08),
         };
         let (x, x_title) = if surveyed.run.has_start_times {
             (surveyed.time_axis(), TIME_AXIS)
         } else {
             let last = dots().map(|dot| dot.at).fold(1.0, f64::max);
-            (Axis::new(Measure::Count, 1.0, last), "Call number (the log has no start times)")
+            (Axis::new(AxisKind::Count, 1.0, last), "Call number (the log has no start times)")
         };
         Self { caption, lines, x, y, x_title }
     }
 
     fn y_title(&self) -> &'static str {
-        if self.y.measure == Measure::LogTime { "Duration (log scale)" } else { "Duration" }
+        if self.y.kind == AxisKind::LogTime { "Duration (log scale)" } else { "Duration" }
     }
 
     fn only_line(&self) -> Option<&Line> {
         self.lines.first().filter(|_| self.lines.len() == 1)
     }
 
-    /// The p99 and the mean of a lone line, the higher first.
+    /// The levels that are drawn across a chart of one line: its p99 and its mean, the higher first.
     fn levels(&self) -> Vec<(u64, String)> {
         let Some(Line { figures, .. }) = self.only_line() else { return Vec::new() };
         let mut levels = [
@@ -164,10 +168,10 @@ impl Chart {
     }
 
     /// As in `52.1 ms at 1.204 s`.
-    fn say(&self, dot: &Dot) -> String {
+    fn describe(&self, dot: &Dot) -> String {
         let (took, place) = (readable_ns(dot.ns), if dot.folded { "in a fold from" } else { "at" });
-        match self.x.measure {
-            Measure::Count => format!("{took} at call {}", dot.at),
+        match self.x.kind {
+            AxisKind::Count => format!("{took} at call {}", dot.at),
             _ => format!("{took} {place} {}", self.x.moment(dot.at)),
         }
     }
@@ -179,7 +183,7 @@ impl Line {
         let timed = surveyed.run.has_start_times;
         let dots = extremes.points().iter().map(|point| Dot {
             at: if timed { surveyed.since_origin(point.at) } else { point.at } as f64,
-            name: figures.mixed.then(|| surveyed.name(point.name)),
+            name: figures.has_several_names.then(|| surveyed.name(point.name)),
             ns: point.busy_ns,
             folded: point.folded,
             excess_ns: surveyed.survey.baselines.spike(point).map(|spike| spike.excess_ns),
@@ -192,9 +196,10 @@ impl Line {
     }
 
     /// The line's figures in the legend, one for each of [`COLUMNS`].
-    fn cells(&self) -> [String; 6] {
-        let Figures { count, mean, deviation, median, p99, max, mixed, .. } = self.figures;
-        let if_known = |text| if mixed { String::new() } else { text };
+    fn legend_row(&self) -> [String; 6] {
+        let Figures { count, mean, deviation, median, p99, max, has_several_names, .. } =
+            self.figures;
+        let if_known = |text| if has_several_names { String::new() } else { text };
         let deviation = if count > 1 { if_known(readable_ns(deviation)) } else { String::new() };
         [
             grouped(count),

@@ -6,12 +6,12 @@ use profiler_log::readable_ns;
 
 use super::{COLUMNS, Chart, Dot, Line};
 use crate::picture::cut;
-use crate::picture::svg::{Area, LETTER, MARGIN, Svg, WIDTH, ending, text_width};
+use crate::picture::svg::{Area, LETTER_WIDTH, MARGIN, Svg, WIDTH, ending, text_width};
 
 const COLUMN_WIDTH: f64 = 84.0;
 const ROW_HEIGHT: f64 = 20.0;
-/// Up to this many points of a line have tooltips.
-const FEW: usize = 300;
+/// In a line with more dots than this, only the highest has a tooltip.
+const MOST_TIPS: usize = 300;
 
 pub(super) fn draw(chart: &Chart) -> String {
     let mut svg = Svg::new(&chart.caption);
@@ -32,7 +32,7 @@ pub(super) fn draw(chart: &Chart) -> String {
     draw_deviation(&mut svg, chart, plot);
     chart.lines.iter().rev().for_each(|line| draw_line(&mut svg, chart, plot, line));
     draw_levels(&mut svg, chart, plot);
-    label_slowest(&mut svg, chart, plot);
+    label_worst_spike(&mut svg, chart, plot);
     draw_legend(&mut svg, chart, plot.left);
     svg.finish()
 }
@@ -58,16 +58,16 @@ fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
         r#"<polyline class="trace" stroke-width="{width}" opacity="{opacity}" points="{trace}"/>"#
     ));
     for dot in &line.dots {
-        let stands_out = dot.excess_ns.is_some();
-        if line.is_thinned && !stands_out && !dot.folded {
+        let is_spike = dot.excess_ns.is_some();
+        if line.is_thinned && !is_spike && !dot.folded {
             continue;
         }
-        let radius = if stands_out { f64::max(radius, 2.0) } else { radius };
+        let radius = if is_spike { f64::max(radius, 2.0) } else { radius };
         let (x, y) = place(chart, plot, dot);
         let class = if dot.folded { r#" class="hollow""# } else { "" };
-        let has_tip = line.dots.len() <= FEW || dot.ns == line.figures.max;
+        let has_tip = line.dots.len() <= MOST_TIPS || dot.ns == line.figures.max;
         let tip = if has_tip {
-            format!("{}: {}", line.name_of(dot), chart.say(dot))
+            format!("{}: {}", line.name_of(dot), chart.describe(dot))
         } else {
             String::new()
         };
@@ -77,6 +77,7 @@ fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
     svg.markup("</g>");
 }
 
+/// In a chart of one line, shades one standard deviation on each side of the mean.
 fn draw_deviation(svg: &mut Svg, chart: &Chart, plot: Area) {
     if let Some(Line { figures, colour, .. }) = chart.only_line() {
         let y = |sign: f64| {
@@ -103,14 +104,14 @@ fn draw_levels(svg: &mut Svg, chart: &Chart, plot: Area) {
     }
 }
 
-fn label_slowest(svg: &mut Svg, chart: &Chart, plot: Area) {
+fn label_worst_spike(svg: &mut Svg, chart: &Chart, plot: Area) {
     if let Some((line, dot)) = chart.worst_spike() {
         let (x, y) = place(chart, plot, dot);
         let colour = line.colour.css;
         svg.markup(&format!(
             r#"<circle cx="{x:.1}" cy="{y:.1}" r="6" color="{colour}" class="hollow"/>"#
         ));
-        let label = chart.say(dot);
+        let label = chart.describe(dot);
         match x + text_width(&label) + 12.0 < plot.right() {
             true => svg.text(x + 11.0, y - 4.0, "strong", &label),
             false => svg.text(x - 11.0, y - 4.0, "strong end", &label),
@@ -132,8 +133,8 @@ fn draw_legend(svg: &mut Svg, chart: &Chart, left: f64) {
     for line in &chart.lines {
         y += ROW_HEIGHT;
         svg.swatch(left + 16.0, y, line.colour.css);
-        svg.text(left + 16.0, y, "", &cut(&line.label, (room / LETTER) as usize));
-        for (column, cell) in line.cells().iter().enumerate() {
+        svg.text(left + 16.0, y, "", &cut(&line.label, (room / LETTER_WIDTH) as usize));
+        for (column, cell) in line.legend_row().iter().enumerate() {
             svg.text(right_of(column), y, "end", cell);
         }
     }

@@ -4,7 +4,7 @@ use console::measure_text_width as width_of;
 
 use super::{COLUMNS, Chart, Line};
 use crate::picture::cut;
-use crate::picture::terminal::{Screen, cell_at, padded};
+use crate::picture::terminal::{Screen, index_at, padded};
 
 pub(super) const ROWS: usize = 14;
 /// The bit of each dot in a Braille character, by row from the bottom and column.
@@ -14,14 +14,15 @@ pub(super) fn draw(chart: &Chart) -> String {
     let mut screen = Screen::new(&chart.caption);
     let mut ticks = vec![String::new(); ROWS];
     for tick in chart.y.ticks(ROWS / 2) {
-        ticks[cell_at(tick.share, ROWS)] = tick.label;
+        ticks[index_at(tick.share, ROWS)] = tick.label;
     }
     let mut levels = vec![String::new(); ROWS];
-    let mut free = ROWS;
+    let mut last_row = ROWS;
     for (index, (ns, label)) in chart.levels().into_iter().enumerate() {
-        // The upper label leaves a row for the lower.
-        free = cell_at(chart.y.share(ns as f64), ROWS).max(usize::from(index == 0)).min(free - 1);
-        levels[free] = format!(" ◂ {label}");
+        // Each label needs a row of its own, so the upper one never takes the bottom row.
+        let row = index_at(chart.y.share(ns as f64), ROWS);
+        last_row = row.clamp(usize::from(index == 0), last_row - 1);
+        levels[last_row] = format!(" ◂ {label}");
     }
     let widest = |labels: &[String]| labels.iter().map(|label| width_of(label)).max().unwrap_or(0);
     let indent = widest(&ticks) + 1;
@@ -42,22 +43,23 @@ pub(super) fn draw(chart: &Chart) -> String {
     draw_legend(&mut screen, chart);
     if let Some((line, dot)) = chart.worst_spike() {
         screen.line("");
-        let said = chart.say(dot);
-        let label = cut(line.name_of(dot), screen.width.saturating_sub(width_of(&said) + 15));
-        screen.line(&format!("Worst spike: {label}, {said}"));
+        let when = chart.describe(dot);
+        let label = cut(line.name_of(dot), screen.width.saturating_sub(width_of(&when) + 15));
+        screen.line(&format!("Worst spike: {label}, {when}"));
     }
     screen.finish(&chart.caption)
 }
 
-/// Rows from the bottom. One line of many calls gets fine dots; several get a mark each.
+/// The chart's characters, in rows from the bottom. A single line of many calls is drawn in Braille
+/// dots, which are finer. Otherwise each line has its own mark.
 fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &Line)>>> {
     let mut grid = vec![vec![None; columns]; ROWS];
-    let fine = matches!(chart.lines.as_slice(), [line] if line.dots.len() > columns);
+    let is_braille = matches!(chart.lines.as_slice(), [line] if line.dots.len() > columns);
     let mut places = Vec::new();
     for (index, line) in chart.lines.iter().enumerate() {
         for dot in &line.dots {
-            let x = cell_at(chart.x.share(dot.at), columns * 2);
-            let y = cell_at(chart.y.share(dot.ns as f64), ROWS * 4);
+            let x = index_at(chart.x.share(dot.at), columns * 2);
+            let y = index_at(chart.y.share(dot.ns as f64), ROWS * 4);
             // Where marks collide, a spike wins; otherwise the lines take turns.
             let priority = (dot.excess_ns, (x / 2 + index) % chart.lines.len());
             places.push((priority, line, x, y));
@@ -67,13 +69,16 @@ fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &Line)>>> {
     for (_, line, x, y) in places {
         let cell: &mut Option<(char, &Line)> = &mut grid[y / 4][x / 2];
         let braille = cell.map_or(0x2800, |(mark, _)| u32::from(mark)) | BRAILLE[y % 4][x % 2];
-        *cell = Some((char::from_u32(braille).filter(|_| fine).unwrap_or(line.colour.mark), line));
+        *cell = Some((
+            char::from_u32(braille).filter(|_| is_braille).unwrap_or(line.colour.mark),
+            line,
+        ));
     }
     grid
 }
 
 fn draw_legend(screen: &mut Screen, chart: &Chart) {
-    let rows: Vec<_> = chart.lines.iter().map(Line::cells).collect();
+    let rows: Vec<_> = chart.lines.iter().map(Line::legend_row).collect();
     let column_width = |column: usize| {
         rows.iter().map(|row| width_of(&row[column])).fold(COLUMNS[column].len(), usize::max) + 2
     };
@@ -84,6 +89,7 @@ fn draw_legend(screen: &mut Screen, chart: &Chart) {
             .saturating_sub(2 + shown.iter().map(|&column| column_width(column)).sum::<usize>())
     };
     let widest = chart.lines.iter().map(|line| width_of(&line.label)).max().unwrap_or(0);
+    // In a narrow terminal these columns make room for the names, in this order.
     for spare in ["median", "deviation", "p99"] {
         if room(&shown) < widest.min(20) {
             shown.retain(|&column| COLUMNS[column] != spare);

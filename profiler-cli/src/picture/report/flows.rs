@@ -6,8 +6,9 @@ use crate::error::Result;
 use crate::input::{Input, Run};
 use crate::picture::cut;
 
-/// Each value that is tried takes a pass over the input.
+/// At most this many values are tried as the id of a flow, because each takes a pass over the input.
 const TRIED_VALUES: usize = 4;
+/// How many of a flow's slowest items are shown.
 const ITEMS: usize = 5;
 /// The most rows in a table of stages, and the longest text. They bound the size of the page.
 const ROWS: usize = 40;

@@ -46,6 +46,7 @@ pub(super) fn html(data: &Data<'_>) -> Result<String> {
         ))
 }
 
+/// The lines of `module`, except for its `import` statements, which a joined script cannot have.
 fn without_imports(module: &str) -> impl Iterator<Item = &str> {
     let mut in_import = false;
     module.split_inclusive('\n').filter(move |line| {

@@ -1,5 +1,5 @@
-//! The parts of the page's data that a page has up to 100,000 of. To save space, each is written as
-//! an array of its fields. `page/data.d.ts` declares the same arrays, and explains the fields.
+//! The parts of the page's data that come in large numbers. To save space, each is written as an
+//! array of its fields. `page/data.d.ts` declares the same arrays, and explains the fields.
 
 use serde::ser::{Serialize, SerializeSeq, Serializer};
 

@@ -3,7 +3,7 @@
 use super::lanes::{Bar, Look, Picture};
 use crate::picture::palette::Colour;
 use crate::picture::states::{STATES, StateShares};
-use crate::picture::svg::{Area, LETTER, MARGIN, Svg, WIDTH, text_width};
+use crate::picture::svg::{Area, LETTER_WIDTH, MARGIN, Svg, WIDTH, text_width};
 use crate::picture::{TIME_AXIS, cut};
 
 const ROW_HEIGHT: f64 = 20.0;
@@ -94,8 +94,8 @@ fn draw_bar(svg: &mut Svg, bar: &Bar, area: Area) {
         svg.markup(&format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="5.5" class="flag"/>"#));
         svg.text(x, y + 3.5, "on-flag middle", "!");
     }
-    // A bar's text is 11 px high, and `LETTER` is for 12 px.
-    let room = ((area.width - 6.0) / (LETTER * 11.0 / 12.0)) as usize;
+    // A bar's text is 11 px high, and `LETTER_WIDTH` is for 12 px.
+    let room = ((area.width - 6.0) / (LETTER_WIDTH * 11.0 / 12.0)) as usize;
     let text = bar.text(room);
     if !text.is_empty() {
         svg.text(area.left + 4.0, area.top + 13.5, "small", &text);

@@ -6,7 +6,7 @@ use console::measure_text_width as width_of;
 use super::lanes::{Bar, Lane, Look, Picture};
 use crate::picture::palette::Colour;
 use crate::picture::states::{STATES, StateShare};
-use crate::picture::terminal::{Screen, cell_at, padded};
+use crate::picture::terminal::{Screen, index_at, padded};
 use crate::picture::{TIME_AXIS, cut};
 
 const BLACK: u8 = 16;
@@ -25,10 +25,10 @@ pub(super) fn draw(picture: &Picture) -> String {
     for lane in &picture.lanes {
         for row in 0..lane.rows {
             let label = if row == 0 { cut(&lane.label, indent - 1) } else { String::new() };
-            let cells = fill_columns(lane, row, columns);
-            let bars = draw_bars(&screen, &cells, !picture.legend.is_empty());
+            let filled = fill_columns(lane, row, columns);
+            let bars = draw_bars(&screen, &filled, !picture.legend.is_empty());
             screen.line(&format!("{}{}{bars}", padded(&label, indent), screen.dimmed("│")));
-            if let Some(states) = draw_states(&screen, &cells) {
+            if let Some(states) = draw_states(&screen, &filled) {
                 screen.line(&format!("{:indent$}{}{states}", "", screen.dimmed("│")));
                 shows_states = true;
             }
@@ -58,7 +58,7 @@ struct Column<'a> {
 fn fill_columns(lane: &Lane, row: usize, count: usize) -> Vec<Column<'_>> {
     let mut columns = vec![Column::default(); count];
     for bar in lane.bars.iter().filter(|bar| bar.row == row) {
-        let (first, last) = (cell_at(bar.from, count), cell_at(bar.to, count));
+        let (first, last) = (index_at(bar.from, count), index_at(bar.to, count));
         for (index, column) in columns.iter_mut().enumerate().take(last + 1).skip(first) {
             let inside = |share: f64| (share * count as f64 - index as f64).clamp(0.0, 1.0);
             let busy = (inside(bar.to) - inside(bar.from)) * bar.density;
@@ -88,7 +88,8 @@ fn draw_bars(screen: &Screen, columns: &[Column], has_legend: bool) -> String {
             screen.styled(Style::new().bold(), "!") + &rest
         }
         Some(bar) => labelled(screen, bar, group.len()).unwrap_or_else(|| {
-            let mark = |it: &Column| if has_legend { bar.colour.mark } else { shade(it.busy) };
+            let mark =
+                |it: &Column| if has_legend { bar.colour.mark } else { partial_block(it.busy) };
             screen.tinted(bar.colour, &String::from_iter(group.iter().map(mark)))
         }),
     };
@@ -125,21 +126,24 @@ fn shading([larger, smaller]: [StateShare; 2], width: usize) -> String {
 }
 
 /// A block whose width shows the fraction `busy`.
-fn shade(busy: f64) -> char {
-    ['▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'][cell_at(busy, 8)]
+fn partial_block(busy: f64) -> char {
+    ['▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'][index_at(busy, 8)]
 }
 
 /// The bar in `width` columns with its text on it, or `None` if no text fits.
 fn labelled(screen: &Screen, bar: &Bar, width: usize) -> Option<String> {
     let text = bar.text(width.checked_sub(2)?);
+    if text.is_empty() {
+        return None;
+    }
     let rest = width - 2 - width_of(&text);
-    let filler = if bar.look == Look::Dashed { "┄" } else { "─" };
-    (!text.is_empty()).then(|| match screen.coloured {
-        true => {
-            let style = Style::new().color256(BLACK).on_color256(bar.colour.terminal);
-            screen.styled(style, &format!("▏{}", padded(&text, width - 1)))
-        }
-        false => format!("[{text}{}]", filler.repeat(rest)),
+    Some(if bar.look == Look::Dashed {
+        screen.tinted(bar.colour, &format!("┄{text}{}", "┄".repeat(rest + 1)))
+    } else if screen.coloured {
+        let style = Style::new().color256(BLACK).on_color256(bar.colour.terminal);
+        screen.styled(style, &format!("▏{}", padded(&text, width - 1)))
+    } else {
+        format!("[{text}{}]", "─".repeat(rest))
     })
 }
 
