@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-/// The last name of a parent's path that the recorder had no room for.
+/// The name that stands in for a parent's path if the profiler's table of paths was full.
 pub const TOO_MANY_PATHS: &str = "(too many paths)";
 
 macro_rules! id {
@@ -38,12 +38,12 @@ id!(
 
 #[cfg(feature = "read")]
 impl SiteId {
-    /// Fills the place of an unknown site in a frame that will be thrown away.
+    /// A placeholder for an unknown site, in a frame that will be thrown away.
     pub(crate) const FIRST: Self = Self(0);
 }
 
 impl PathId {
-    /// The path without names, which roots stand under. It has no index.
+    /// The path without names, which is the parent of the roots. It has no index.
     pub const EMPTY: Self = Self(u32::MAX);
 }
 
@@ -80,8 +80,11 @@ pub struct Catalog {
     name_ids: HashMap<Arc<str>, NameId>,
     sites: Vec<Arc<Site>>,
     site_ids: HashMap<Arc<Site>, SiteId>,
-    /// `sites[i].name` again, dense, because statistics look it up for every node.
+    /// A copy of each site's `name`. Statistics look it up for every node, so it has a compact list
+    /// of its own.
     site_names: Vec<NameId>,
+    /// Each path's parent and last name. A parent comes before its children, and is never
+    /// [`PathId::EMPTY`].
     paths: Vec<(Option<PathId>, NameId)>,
     path_ids: HashMap<(Option<PathId>, NameId), PathId>,
 }

@@ -40,9 +40,11 @@ impl Datum {
         }
     }
 
-    /// Whether it is the start of a longer text, so that equal ones may have differed.
+    /// Whether it is only the start of a longer text. Two such texts can be equal although the
+    /// originals differed.
     pub fn is_cut(&self) -> bool {
-        // A cut gives up at most three bytes to reach a character's boundary, and the mark has three.
+        // Cutting at a character's boundary drops at most three more bytes, and the mark adds
+        // three.
         self.text()
             .is_some_and(|it| it.len() >= Self::MAX_TEXT_BYTES && it.ends_with(Self::CUT_MARK))
     }
@@ -60,7 +62,7 @@ impl From<&str> for Datum {
     }
 }
 
-/// For people: a text is in quotes, and cannot steer a terminal.
+/// A text is shown in quotes, with its control characters escaped.
 impl fmt::Display for Datum {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -9,8 +9,8 @@ use crate::Fold;
 const SUB_BITS: u32 = 6;
 /// Up to this many samples are kept as they are.
 const EXACT_SAMPLES: usize = 1024;
-/// Up to this many are listed even if some were folded. A histogram takes kilobytes as soon as its
-/// samples lie far apart, which is too much for each of a great many call paths.
+/// With folds, up to this many samples are still kept as a list. A histogram takes kilobytes as
+/// soon as its samples lie far apart, which is too much if there are a great many call paths.
 const LISTED_FOLDED_SAMPLES: u64 = 128;
 
 #[inline(always)]
@@ -18,8 +18,8 @@ fn bucket_of(value: u64) -> usize {
     if value < 2 << SUB_BITS {
         return value as usize;
     }
-    // A float's exponent and the top of its mantissa are the bucket. Dropping the bits that a
-    // float cannot hold keeps it from rounding up.
+    // The bucket is a float's exponent and the top of its mantissa. The bits that a float cannot
+    // hold are dropped first, so that it does not round up.
     let exact = if value >> 53 == 0 { value as i64 as f64 } else { (value >> 11 << 11) as f64 };
     (exact.to_bits() >> (52 - SUB_BITS)) as usize - ((1023 + SUB_BITS as usize - 1) << SUB_BITS)
 }
@@ -30,10 +30,17 @@ fn midpoint_of(bucket: usize) -> u64 {
     lowest + ((1u64 << shift) >> 1)
 }
 
+/// The position, from 1, of the percentile `percent` among `count` sorted samples.
+pub fn nearest_rank(percent: f64, count: u64) -> u64 {
+    // The small term keeps a product such as 99.9% of 1,000 from rounding up to the next rank.
+    (percent * count as f64 / 100.0 - 1e-9).ceil().max(1.0) as u64
+}
+
 /// Counts of durations in buckets of under 1.6% width.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Histogram {
     first_bucket: usize,
+    /// The counts of consecutive buckets, from `first_bucket` on.
     counts: Vec<u64>,
 }
 
@@ -86,11 +93,13 @@ pub struct Distribution {
     sum: u64,
     min: u64,
     max: u64,
+    /// If set, all samples are in `histogram` and `samples` is empty. If not, the other way round.
     bucketed: bool,
-    /// Some of `samples` come from folds, so all stand for their buckets.
+    /// Some of `samples` come from folds, and are only the midpoints of buckets. All samples are
+    /// then treated as such.
     has_folds: bool,
-    /// A sample from `min` up to this much more changes neither extreme and goes to the histogram.
-    /// 0 unless `bucketed`.
+    /// A sample below `min + usual_width`, and not below `min`, takes the short path of
+    /// [`Self::add`], because it changes neither extreme. 0 unless `bucketed`.
     usual_width: u64,
     samples: Vec<u64>,
     histogram: Histogram,
@@ -116,7 +125,7 @@ impl Distribution {
         self.extend_range(1, value, value, value);
         if self.bucketed {
             self.histogram.add(value, 1);
-            // A count that is about to overflow stays on this path, which saturates.
+            // Only this path saturates, so a count that might overflow must not take the short one.
             let width = self.max.saturating_sub(self.min).saturating_add(1);
             self.usual_width = if self.count < 1 << 62 { width } else { 0 };
         } else {
@@ -208,6 +217,11 @@ impl Distribution {
 
     /// The samples as ascending values with their counts.
     pub fn sorted(&self) -> Vec<(u64, u64)> {
+        debug_assert!(if self.bucketed {
+            self.samples.is_empty()
+        } else {
+            self.histogram.counts.is_empty()
+        });
         let in_range = |(value, count): (u64, u64)| (value.min(self.max).max(self.min), count);
         if self.bucketed {
             return self.histogram.buckets().map(in_range).collect();
@@ -223,9 +237,8 @@ impl Distribution {
 
     /// The smallest sample that `percent` of all samples do not exceed (the nearest rank), or 0.
     pub fn percentile(&self, percent: f64) -> u64 {
-        // The nudge keeps a product such as 99.9% of 1,000 from rounding up to the next rank.
-        let rank = (percent * self.count as f64 / 100.0 - 1e-9).ceil() as u64;
-        if rank <= 1 {
+        let rank = nearest_rank(percent, self.count);
+        if rank == 1 {
             return self.min;
         }
         let mut seen = 0u64;

@@ -1,8 +1,8 @@
-//! Percent-escapes that keep any text inside one field, as aperf splits them.
+//! Percent-escapes for the text log. They keep any text within one field when aperf splits a line.
 
 use std::fmt::Write;
 
-/// Stands for the empty text, which aperf would take for no frame at all.
+/// Stands for the empty text, because aperf ignores a frame with an empty name.
 const EMPTY: &str = "%-";
 
 /// Escapes a name, or the value of a `key=value` field.
@@ -20,7 +20,8 @@ pub(crate) fn escape_word(text: &str) -> String {
     escape_also(text, &[' '])
 }
 
-/// The name of a root's frame. aperf cuts it at a colon.
+/// The name of a frame, made from that of its root. It has no colon, because aperf would cut it
+/// there.
 pub(crate) fn frame_name(root: &str) -> String {
     escape_also(&root.replace("::", "."), &[':'])
 }

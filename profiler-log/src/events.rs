@@ -9,13 +9,23 @@
 //! | ticks                | operation     | 1 1  |  any other event
 //! ```
 //!
-//! Every word stands alone, so an event may straddle two chunks. 46 bits last over six hours at
-//! 3 GHz; the writer restores the rest from its own readings.
+//! Every word says what kind it is, so an event may be split between two chunks. 46 bits of ticks
+//! last over six hours at 3 GHz, and the writer knows the higher bits from reading the counter
+//! itself.
+
+mod decoder;
+mod text;
+mod word;
 
 use std::sync::Arc;
 
+pub use decoder::{BadWord, Decoder};
+pub use text::TextEvent;
+pub use word::Word;
+
 use crate::usage::without_trailing_zeros;
-use crate::{Datum, Number, Usage};
+use crate::{Number, Usage};
+use text::{TEXT_BYTES_PER_WORD, pack_text};
 
 /// Stands for a site in events; never 0.
 pub type SiteKey = u16;
@@ -29,15 +39,14 @@ const ARGUMENT_BITS: u32 = 62;
 const MAX_ARGUMENT: u64 = (1 << ARGUMENT_BITS) - 1;
 /// The most arguments of a begin, a number, a mark or a wait.
 const MAX_ARGUMENTS: usize = 4;
-const TEXT_BYTES_PER_WORD: usize = 7;
-/// A text's first argument has its site, its length and whether it was cut. The rest are its bytes.
-const MAX_TEXT_ARGUMENTS: usize = 1 + Datum::MAX_TEXT_BYTES.div_ceil(TEXT_BYTES_PER_WORD);
 
+// The kinds of word, in its lowest two bits.
 const BEGIN: u64 = 0;
 const END: u64 = 1;
 const ARGUMENT: u64 = 2;
 const OPERATION: u64 = 3;
 
+// What a word of the kind `OPERATION` does.
 const BEGIN_WITH_EXTRAS: u16 = 0;
 const VALUE: u16 = 1;
 const MARK: u16 = 2;
@@ -48,19 +57,16 @@ const ALLOCATED: u16 = 6;
 const USED: u16 = 7;
 const HELD_BY: u16 = 8;
 
-/// How many of an `ALLOCATED` word's 46 bits hold the count. The others hold the bytes.
-const COUNT_BITS: u32 = 14;
-
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Parent {
-    /// What its [`Event::Mark`] called it.
+    /// The id that an [`Event::Mark`] gave it.
     pub id: u64,
     /// Its call path, itself included.
     pub path: PathKey,
 }
 
-/// What few begins have. Ids have at most 62 bits.
+/// The parts of a begin that most begins do not have. Ids have at most 62 bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Extras {
     /// What was given as `parent =`.
@@ -88,9 +94,11 @@ impl Ending {
     pub const DAMAGED: Self = Self(8);
     /// It was still open when the poll around it ended, so it lacks its time after the `.await`.
     pub const CUT_SHORT: Self = Self(16);
-    /// The end of a span's first poll, which [`Word::CLOSE_SPAN`] may yet make the whole call.
+    /// The end of a span's first poll. If [`Word::CLOSE_SPAN`] follows, that poll was the whole
+    /// call.
     pub const FIRST_EXIT: Self = Self(32);
-    /// With [`Self::LAST_POLL`]: it only says that a span is complete, and is no part of its time.
+    /// With [`Self::LAST_POLL`]: this poll only says that a span is closed, and adds nothing to its
+    /// time.
     pub const CLOSES_SPAN: Self = Self(64);
     /// There was no room to record the thread states that were due.
     pub const LACKS_STATES: Self = Self(128);
@@ -110,14 +118,14 @@ impl Ending {
     }
 }
 
-/// Everything but plain begins and ends.
+/// Any event but an end. [`Word`] has a quicker form for a begin without extras.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Event {
     /// Opens a scope.
     Begin(SiteKey, Extras),
     /// Records a number in the innermost open scope.
     Value(SiteKey, Number),
-    /// Records a text there. Recording threads write it as a [`TextEvent`].
+    /// Records a text in the innermost open scope. Recording threads write it as a [`TextEvent`].
     Text(SiteKey, Arc<str>),
     /// Gives the innermost open scope an id.
     Mark(u64),
@@ -125,9 +133,10 @@ pub enum Event {
     Waited(u64),
     /// What the thread has used since its previous report.
     Used {
-        /// The allocations since the last begin or end, and all else during `interval_ns`.
+        /// The allocations since the last begin or end, and the thread states and page faults of
+        /// the last `interval_ns`.
         usage: Usage,
-        /// The time since the kernel was last asked; 0 if it was not asked now.
+        /// The time since the previous reading, or 0 if this event has no reading.
         interval_ns: u64,
     },
     /// The innermost open scope is a long wait for a lock that another thread had taken.
@@ -219,255 +228,10 @@ fn encode_operation(
     push(Word::stamped(OPERATION, operation, ticks()));
 }
 
-/// Turns bytes into arguments.
-#[inline]
-fn pack_text(bytes: &[u8]) -> impl Iterator<Item = u64> {
-    let pack = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-    bytes.chunks(TEXT_BYTES_PER_WORD).map(pack)
-}
-
-/// The inverse of [`pack_text`], padded with zeros.
-fn unpack_text<const BYTES: usize>(arguments: &[u64]) -> [u8; BYTES] {
-    let mut bytes = [0; BYTES];
-    for (place, part) in bytes.chunks_exact_mut(TEXT_BYTES_PER_WORD).zip(arguments) {
-        place.copy_from_slice(&part.to_le_bytes()[..TEXT_BYTES_PER_WORD]);
-    }
-    bytes
-}
-
-/// An [`Event::Text`] that borrows its text, so that recording it allocates nothing.
-#[derive(Clone, Copy, Debug)]
-pub struct TextEvent<'a> {
-    site: SiteKey,
-    /// At most [`Datum::MAX_TEXT_BYTES`].
-    kept: &'a str,
-    is_cut: bool,
-}
-
-impl<'a> TextEvent<'a> {
-    /// Cuts a text that is too long, between two characters.
-    #[inline]
-    pub fn new(site: SiteKey, text: &'a str) -> Self {
-        let ends = 0..=text.len().min(Datum::MAX_TEXT_BYTES);
-        let kept = ends.rev().find_map(|end| text.get(..end)).unwrap_or_default();
-        Self { site, kept, is_cut: kept.len() < text.len() }
-    }
-
-    /// How many words it takes.
-    #[inline]
-    pub fn words(self) -> usize {
-        2 + self.kept.len().div_ceil(TEXT_BYTES_PER_WORD)
-    }
-
-    /// As [`Event::encode`].
-    #[inline]
-    pub fn encode(self, ticks: impl FnOnce() -> u64, mut push: impl FnMut(u64)) {
-        let Self { site, kept, is_cut } = self;
-        let head = u64::from(site) | (kept.len() as u64) << 16 | u64::from(is_cut) << 32;
-        push(head << 2 | ARGUMENT);
-        pack_text(kept.as_bytes()).for_each(|part| push(part << 2 | ARGUMENT));
-        push(Word::stamped(OPERATION, TEXT, ticks()));
-    }
-
-    /// The text in the arguments of an event, with its mark if it was cut.
-    fn decode(arguments: &[u64]) -> Option<Arc<str>> {
-        let (head, parts) = arguments.split_first()?;
-        let (length, is_cut) = (usize::from((head >> 16) as u16), head >> 32 != 0);
-        (parts.len() == length.div_ceil(TEXT_BYTES_PER_WORD)).then_some(())?;
-        let bytes: [u8; MAX_TEXT_ARGUMENTS * TEXT_BYTES_PER_WORD] = unpack_text(parts);
-        let kept = std::str::from_utf8(&bytes[..length]).ok()?;
-        Some(if is_cut { [kept, Datum::CUT_MARK].concat().into() } else { kept.into() })
-    }
-}
-
-/// One word, taken apart.
-#[derive(Clone, Copy, Debug)]
-pub enum Word {
-    /// A begin without extras.
-    Begin {
-        /// Where the scope is in the source.
-        site: SiteKey,
-        /// When it began.
-        ticks: u64,
-    },
-    /// The end of the innermost open scope.
-    End {
-        /// How it ended.
-        ending: Ending,
-        /// When it ended.
-        ticks: u64,
-    },
-    /// For [`Decoder::feed`].
-    Other,
-}
-
-impl Word {
-    /// Completes the span of the thread's latest [`Ending::FIRST_EXIT`], which had no other poll.
-    /// It has no ticks, and is no [`Event`].
-    pub const CLOSE_SPAN: u64 = (CLOSE_SPAN as u64) << 2 | OPERATION;
-
-    #[inline(always)]
-    fn stamped(kind: u64, payload: u16, ticks: u64) -> u64 {
-        ticks << TICK_SHIFT | u64::from(payload) << 2 | kind
-    }
-
-    /// The word for a begin without extras.
-    #[inline(always)]
-    pub fn begin(site: SiteKey, ticks: u64) -> u64 {
-        Self::stamped(BEGIN, site, ticks)
-    }
-
-    /// What [`Event::encode`] gives for the first poll of a future without a parent.
-    #[inline(always)]
-    pub fn first_poll(site: SiteKey, future: u64, ticks: u64) -> [u64; 3] {
-        let operation = Self::stamped(OPERATION, BEGIN_WITH_EXTRAS, ticks);
-        [u64::from(site) << 2 | ARGUMENT, future << 2 | ARGUMENT, operation]
-    }
-
-    /// The begin and the end of the plain call that these words amount to, if they are a whole span
-    /// with nothing inside it.
-    #[inline(always)]
-    pub(crate) fn empty_span([keys, id, begin, exit, close]: [u64; 5]) -> Option<[u64; 2]> {
-        let (site, ticks) = ((keys >> 2) as SiteKey, Self::ticks(begin));
-        let is_one = [keys, id, begin] == Self::first_poll(site, id >> 2, ticks)
-            && Self::has_payload_of(exit, Self::end(Ending::FIRST_EXIT, 0))
-            && close == Self::CLOSE_SPAN;
-        is_one.then(|| [Self::begin(site, ticks), Self::end(Ending::PLAIN, Self::ticks(exit))])
-    }
-
-    /// A short form of an [`Event::Used`] that has only allocations. It has no ticks. `None` if the
-    /// numbers do not fit.
-    #[inline(always)]
-    pub fn allocated(count: u64, bytes: u64) -> Option<u64> {
-        let fits = count >> COUNT_BITS == 0 && bytes <= TICK_MASK >> COUNT_BITS;
-        fits.then(|| Self::stamped(OPERATION, ALLOCATED, bytes << COUNT_BITS | count))
-    }
-
-    /// The count and the bytes in `word`, if [`Self::allocated`] made it.
-    #[inline(always)]
-    pub(crate) fn allocations(word: u64) -> Option<(u64, u64)> {
-        let numbers = word >> TICK_SHIFT;
-        Self::has_payload_of(word, Self::stamped(OPERATION, ALLOCATED, 0))
-            .then_some((numbers & ((1 << COUNT_BITS) - 1), numbers >> COUNT_BITS))
-    }
-
-    /// The word for an end.
-    #[inline(always)]
-    pub fn end(ending: Ending, ticks: u64) -> u64 {
-        Self::stamped(END, ending.0, ticks)
-    }
-
-    /// The ticks of `word`, if it is the end of a scope that returned.
-    #[inline(always)]
-    pub(crate) fn plain_end(word: u64) -> Option<u64> {
-        Self::has_payload_of(word, Self::end(Ending::PLAIN, 0)).then_some(Self::ticks(word))
-    }
-
-    /// Whether two words are the same but for their ticks.
-    #[inline(always)]
-    pub(crate) fn has_payload_of(word: u64, other: u64) -> bool {
-        (word ^ other) << (u64::BITS - TICK_SHIFT) == 0
-    }
-
-    #[inline(always)]
-    pub(crate) fn has_ticks(word: u64) -> bool {
-        word & 3 != ARGUMENT && word != Self::CLOSE_SPAN && Self::allocations(word).is_none()
-    }
-
-    #[inline(always)]
-    pub(crate) fn ticks(word: u64) -> u64 {
-        word >> TICK_SHIFT
-    }
-
-    /// Takes `word` apart.
-    #[inline(always)]
-    pub fn parse(word: u64) -> Self {
-        let (payload, ticks) = ((word >> 2) as u16, word >> TICK_SHIFT);
-        match word & 3 {
-            BEGIN => Self::Begin { site: payload, ticks },
-            END => Self::End { ending: Ending(payload), ticks },
-            _ => Self::Other,
-        }
-    }
-}
-
-/// A word that no recording thread writes. The event that it belonged to is lost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BadWord;
-
-/// Collects the words of an [`Event`].
-#[derive(Debug, Default)]
-pub struct Decoder {
-    /// At most [`MAX_TEXT_ARGUMENTS`].
-    arguments: Vec<u64>,
-}
-
-impl Decoder {
-    /// Whether the next word is the first of an event.
-    #[inline]
-    pub(crate) fn is_between_events(&self) -> bool {
-        self.arguments.is_empty()
-    }
-
-    /// The arguments of the event that is being read.
-    pub(crate) fn arguments(&self) -> &[u64] {
-        &self.arguments
-    }
-
-    /// A decoder that has read these arguments.
-    pub(crate) fn after(arguments: &[u64]) -> Self {
-        Self { arguments: arguments.iter().copied().take(MAX_TEXT_ARGUMENTS).collect() }
-    }
-
-    /// The event and its ticks, if `word` completes one.
-    pub fn feed(&mut self, word: u64) -> Result<Option<(Event, u64)>, BadWord> {
-        if word & 3 == ARGUMENT {
-            if self.arguments.len() == MAX_TEXT_ARGUMENTS {
-                return Err(BadWord);
-            }
-            self.arguments.push(word >> 2);
-            return Ok(None);
-        }
-        let event = self.event((word >> 2) as u16);
-        self.arguments.clear();
-        Ok(Some((event.ok_or(BadWord)?, word >> TICK_SHIFT)))
-    }
-
-    fn event(&self, operation: u16) -> Option<Event> {
-        let argument = |index: usize| self.arguments.get(index).copied().unwrap_or(0);
-        let [first, second, third, fourth] = std::array::from_fn(argument);
-        let (site, tag) = (first as u16, (first >> 16) as u16);
-        Some(match operation {
-            BEGIN_WITH_EXTRAS => {
-                let parent = Parent { id: fourth, path: tag };
-                Event::Begin(site, Extras { parent, future: second, earlier_polls: third })
-            }
-            VALUE => {
-                let parts = [fourth, third, second].into_iter();
-                let bits = parts.fold(0u128, |bits, part| bits << ARGUMENT_BITS | u128::from(part));
-                Event::Value(site, Number::from_bits(tag, bits)?)
-            }
-            TEXT => Event::Text(site, TextEvent::decode(&self.arguments)?),
-            MARK => Event::Mark(first),
-            WAITED => Event::Waited(first),
-            USED => {
-                let usage = Usage::from_numbers(self.arguments.get(1..).unwrap_or_default());
-                Event::Used { usage, interval_ns: first }
-            }
-            HELD_BY => Event::HeldBy(Taking {
-                thread_id: first,
-                thread_name: unpack_text(self.arguments.get(3..).unwrap_or_default()),
-                path: second as PathKey,
-                ticks_ago: third,
-            }),
-            _ => return None,
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Datum;
 
     #[test]
     fn events_survive_their_words() {

@@ -1,8 +1,9 @@
-//! Calls that are summed in place of being written.
+//! Calls that are summed instead of being written one by one.
 
 use crate::{Histogram, Node};
 
-/// Calls on one path, summed. With a `count` of 0 it only gives its children their path.
+/// The sum of calls on one path. A fold with a `count` of 0 exists only so that its children have
+/// the right path.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Fold {
@@ -28,8 +29,9 @@ pub struct Fold {
     pub self_max_ns: u64,
     /// Their busy times.
     pub histogram: Histogram,
-    /// Their wall times. `None` while each equals its busy time, as for all but futures, and in
-    /// logs from before this was kept; `wall_ns` then differs from `total_ns`.
+    /// Their wall times. `None` if each equals its busy time, as for all calls but futures.
+    ///
+    /// It is also `None` in logs of older releases. `wall_ns` then differs from `total_ns`.
     pub wall_times: Option<Box<WallTimes>>,
 }
 
@@ -53,8 +55,8 @@ impl Fold {
         self.histogram.heap_bytes() + self.wall_times.as_deref().map_or(0, of_wall)
     }
 
-    /// Takes in wall times, before their calls are counted. The busy times of the calls so far
-    /// stand for theirs, if none were kept.
+    /// Adds wall times. Call it before their calls are added to `count`. If there were no wall
+    /// times yet, those of the earlier calls are their busy times.
     #[inline(never)]
     fn add_wall_times(
         &mut self,
@@ -69,7 +71,7 @@ impl Fold {
         times.for_each(|(ns, count)| wall.histogram.add(ns, count));
     }
 
-    /// Adds a [`Kind::Call`].
+    /// Adds a [`Kind::Call`](crate::Kind::Call).
     #[inline(always)]
     pub(crate) fn add(&mut self, call: &Node) {
         let (busy_ns, wall_ns) = (call.busy_ns(), call.wall_ns());
@@ -128,7 +130,8 @@ impl Fold {
         other.histogram.buckets().for_each(|(ns, count)| self.histogram.add(ns, count));
     }
 
-    /// Takes in the least and the most of busy times and of self times, before they are counted.
+    /// Widens the extremes of busy time and of self time. Call it before the calls are added to
+    /// `count`.
     #[inline(always)]
     fn widen(&mut self, [min_ns, max_ns]: [u64; 2], [self_min_ns, self_max_ns]: [u64; 2]) {
         if self.count == 0 {

@@ -1,4 +1,4 @@
-//! The two formats of a log, behind one interface for whoever writes them.
+//! The two formats of a log, and one interface for writing either.
 
 use crate::compact::{self, block};
 use crate::{Catalog, Encoder, FileState, Frame, Header, LocalTime, Loss, Text};
@@ -43,8 +43,9 @@ impl Format {
         rest.is_some_and(|rest| rest.chars().filter(|it| !it.is_ascii_digit()).eq(['-', '.']))
     }
 
-    /// If a file that begins with `start` is exactly as we write them: its state, and
-    /// [`Header::takes_lock`]. Unlike the reader, it accepts no copy that a tool has changed.
+    /// Returns the state and [`Header::takes_lock`] of a file that begins with `start`, if it is
+    /// exactly as the profiler writes it. Unlike the reader, this rejects a copy that a tool has
+    /// changed.
     pub fn recognise(start: &[u8]) -> Option<(FileState, bool)> {
         if let Some(status) = start.strip_prefix(&block::SIGNATURE) {
             return Some((FileState::from_word(status.first_chunk::<4>()?), true));
@@ -55,7 +56,7 @@ impl Format {
         Some((FileState::from_word(state.as_bytes()), fields.split(' ').any(|it| it == "lock=1")))
     }
 
-    /// The first bytes of a file, which is open.
+    /// The first bytes of a new file. They give its state as open.
     pub fn file_start(self, header: &Header, created: LocalTime) -> Vec<u8> {
         match self {
             Self::Text => header.to_text(created).into_bytes(),
@@ -63,8 +64,9 @@ impl Format {
         }
     }
 
-    /// Where to write which bytes in order to close a file of `length` bytes, of which
-    /// `start_length` are from [`Self::file_start`]. This needs no room on a full disk.
+    /// The offset and the bytes to write there in order to mark a file as closed. The file has
+    /// `length` bytes, of which `start_length` are from [`Self::file_start`]. Only existing bytes
+    /// are overwritten, so this works on a full disk.
     pub fn closing(self, state: FileState, start_length: u64, length: u64) -> (u64, Vec<u8>) {
         match self {
             Self::Text => (start_length - FileState::BYTES_FROM_HEADER_END, state.word().into()),
@@ -75,13 +77,14 @@ impl Format {
     /// An empty batch.
     pub fn batch(self) -> Box<dyn Batch> {
         match self {
-            Self::Text => Box::<Lines>::default(),
+            Self::Text => Box::<TextBatch>::default(),
             Self::Compact => Box::new(compact::Encoder::new()),
         }
     }
 }
 
-/// Encoded frames on their way to a file. It remembers which names that file has been told.
+/// A buffer of encoded frames for one file. It remembers which sites and threads have been declared
+/// in that file.
 pub trait Batch: Send {
     /// Sets what to add to a monotonic time to get local wall time.
     fn set_wall_offset(&mut self, offset_ns: i64);
@@ -92,7 +95,7 @@ pub trait Batch: Send {
     /// Appends a note of what was lost since the last such note.
     fn loss(&mut self, loss: Loss, thread_id: u64, at_ns: u64);
 
-    /// At least as many bytes as [`Self::seal`] would give; 0 if it is empty.
+    /// An upper bound on the length of [`Self::seal`]'s result. 0 if the batch is empty.
     fn size(&self) -> usize;
 
     /// Removes the frame or loss that has just been appended, and forgets the declarations.
@@ -101,7 +104,7 @@ pub trait Batch: Send {
     /// Declares sites and threads anew from here on: for a new file, or after bytes were discarded.
     fn forget_declarations(&mut self);
 
-    /// The bytes to write.
+    /// Completes the batch, and returns the bytes to write.
     fn seal(&mut self) -> &[u8];
 
     /// Empties a sealed batch, and frees what it holds beyond about `keep` bytes.
@@ -110,13 +113,13 @@ pub trait Batch: Send {
 
 /// A batch of text.
 #[derive(Default)]
-struct Lines {
+struct TextBatch {
     encoder: Encoder,
     text: Text,
     size_before_latest: usize,
 }
 
-impl Batch for Lines {
+impl Batch for TextBatch {
     fn set_wall_offset(&mut self, offset_ns: i64) {
         self.encoder.set_wall_offset(offset_ns);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{Datum, Fold, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
 
-/// A root scope with everything below it, or as much of one as fits a slice.
+/// A root scope with everything below it, or a slice of one.
 ///
 /// `nodes` is a forest in post-order: children come before their parent, and a node's parent is
 /// the next node of lesser depth. Ancestors that have not ended are present as [`Kind::Open`], so
@@ -18,7 +18,7 @@ pub struct Frame {
     pub nodes: Vec<Node>,
     /// The values, in the order in which they were recorded.
     pub values: Vec<Value>,
-    /// With `PROFILER_KEEP`, the values since the last such frame that are not in `values`.
+    /// With `PROFILER_KEEP`, summaries of the values that were not written one by one.
     pub summaries: Vec<ValueSummary>,
 }
 
@@ -29,12 +29,20 @@ impl Frame {
         self.nodes.is_empty() && self.values.is_empty() && self.summaries.is_empty()
     }
 
-    /// Removes all but the thread.
+    /// Empties it, but keeps its thread.
     #[inline]
     pub fn clear(&mut self) {
         self.nodes.clear();
         self.values.clear();
         self.summaries.clear();
+    }
+
+    /// Whether every node has a parent, and every value's node exists.
+    pub(crate) fn is_well_formed(&self) -> bool {
+        let has_node = |value: &Value| value.node.is_none_or(|it| (it as usize) < self.nodes.len());
+        self.nodes.last().is_none_or(|root| root.depth == 1)
+            && self.nodes.windows(2).all(|pair| pair[0].depth <= pair[1].depth + 1)
+            && self.values.iter().all(has_node)
     }
 
     /// How many ended calls the frame holds, folded ones included.
@@ -52,7 +60,7 @@ impl Frame {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Thread {
-    /// Tells threads apart; `id` cannot, because the system reuses it.
+    /// Identifies the thread. `id` does not, because the system reuses it.
     pub key: u64,
     /// The system's process id, or 0 if unknown.
     pub process: u32,
@@ -77,13 +85,13 @@ impl Thread {
 pub enum Kind {
     /// One ended call. For a future, its last poll, which stands for the whole call.
     Call,
-    /// An earlier poll of a future. It holds children but counts nothing itself.
+    /// A poll of a future that is not its last. It has children, but counts as no call.
     Poll,
     /// Any number of ended calls on one path; see [`Fold`].
     Fold,
-    /// A scope still running at `end_ns`. The thread's next frame has it again.
+    /// A scope that was still open at `end_ns`. It appears again in the thread's next frame.
     Open,
-    /// A scope still running when its thread or the process ended.
+    /// A scope that was still open when its thread or the process ended.
     Unfinished,
 }
 
@@ -103,7 +111,7 @@ pub struct Node {
     pub cancelled: bool,
     /// It was held across an `.await`, and ended with the poll that it began in.
     pub cut_short: bool,
-    /// It was [`Kind::Open`] in the thread's previous frame, where it has more children.
+    /// It was [`Kind::Open`] in the thread's previous frame, which has its earlier children.
     pub resumed: bool,
     /// When it began. For a future's call, the first poll; for a fold, the earliest call.
     pub start_ns: u64,
@@ -111,7 +119,7 @@ pub struct Node {
     pub end_ns: u64,
     /// Its time less its children's on the same thread, over the whole call or fold.
     pub self_ns: u64,
-    /// What few nodes have.
+    /// The fields that most nodes do not need.
     pub detail: Option<Box<Detail>>,
 }
 
@@ -138,7 +146,7 @@ impl Node {
     /// Whether it is an ended call without flags or detail, as nearly all nodes are.
     #[inline]
     pub fn is_plain(&self) -> bool {
-        // As one number, the flags are tested with one load.
+        // Combined into one number, the four flags are tested with one load.
         let flags = [self.panicked, self.cancelled, self.cut_short, self.resumed].map(u8::from);
         self.kind == Kind::Call && u32::from_ne_bytes(flags) == 0 && self.detail.is_none()
     }
@@ -219,7 +227,15 @@ impl Node {
         }
     }
 
-    /// Time spent at this place in this frame: for a future's call, that of its last poll.
+    /// When its [local time](Self::local_ns) began. For a future's call, that is the start of its
+    /// last poll.
+    #[inline]
+    pub fn local_start_ns(&self) -> u64 {
+        self.end_ns.saturating_sub(self.local_ns())
+    }
+
+    /// The time that it takes of its parent in this frame. For a future's call, that is only the
+    /// last poll.
     #[inline]
     pub fn local_ns(&self) -> u64 {
         match self.future() {
@@ -233,7 +249,7 @@ impl Node {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Detail {
-    /// What a [`Link`] calls this scope; unique within the process.
+    /// The id by which a [`Link`] refers to this scope. It is unique within the process.
     pub id: Option<u64>,
     /// The parent given with `parent =`.
     pub link: Option<Link>,
@@ -254,14 +270,14 @@ pub struct Detail {
     pub holder: Option<Box<Holder>>,
 }
 
-/// A scope's logical parent: the one given with `parent =`, or for a future that ended elsewhere,
-/// the one under which it spent most of its time.
+/// A scope's logical parent. It is either the one given with `parent =`, or, for a future that was
+/// polled by several callers, the caller in which it spent most of its time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Link {
     /// The parent's [`Detail::id`]; 0 if only the path is known, as on a fold.
     pub parent_id: u64,
-    /// The parent's whole call path, so that nobody has to wait for the parent's frame.
+    /// The parent's whole call path, so that a reader does not need the parent's frame.
     pub path: PathId,
 }
 
@@ -272,7 +288,8 @@ impl Link {
     }
 }
 
-/// What ties a future's polls together. All but `id` is 0 except on its [`Kind::Call`].
+/// Which future a poll belongs to. In a frame, all fields but `id` are 0 except on the future's
+/// [`Kind::Call`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FutureCall {

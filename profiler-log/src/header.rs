@@ -6,7 +6,8 @@ use crate::escape::escape_word;
 /// The version of our additions to Apollo's format.
 pub(crate) const FORMAT_VERSION: u32 = 1;
 
-/// What became of a file. The writer changes the word in place, so all are equally long.
+/// Whether a file is still open, and how it ended. The writer overwrites the state's word in the
+/// header, so all words have the same length.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FileState {
@@ -23,7 +24,7 @@ impl FileState {
     /// How far before the header's end the state's word starts.
     pub const BYTES_FROM_HEADER_END: u64 = "open)\n".len() as u64;
 
-    /// Any word but those of a closed file leaves it open.
+    /// An unknown word counts as `Open`.
     pub(crate) fn from_word(word: &[u8]) -> Self {
         let mut closed = [Self::Next, Self::Done].into_iter();
         closed.find(|state| state.word().as_bytes() == word).unwrap_or_default()
@@ -39,7 +40,7 @@ impl FileState {
     }
 }
 
-/// What our header says beyond Apollo's.
+/// The fields of a log's header.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Header {
@@ -55,13 +56,15 @@ pub struct Header {
     pub test_run: String,
     /// The test that the process runs, after the name of its binary. Empty if unknown.
     pub test: String,
-    /// What stamped the scopes: `tsc`, `cntvct` or `monotonic`. Empty if the log does not say.
+    /// The clock that timed the scopes: `tsc`, `cntvct` or `monotonic`. Empty if the log does not
+    /// say.
     pub clock: String,
     /// The length of one step of that clock, rounded up. 0 if the log does not say.
     pub resolution_ns: u64,
-    /// Its writer locks the file while it lives, so an open file without a lock is a dead run's.
+    /// Whether the writer holds a lock on the file while it lives. If so, an open file without a
+    /// lock belongs to a dead run.
     pub takes_lock: bool,
-    /// The file's place in its run, from 0.
+    /// The file's number within its run, from 0.
     pub part: u64,
     /// What became of the file.
     pub state: FileState,
@@ -97,16 +100,15 @@ impl Header {
             self.state.word()
         )
     }
-}
 
-impl Header {
     /// The header among the first lines of a file, if it is one of ours.
     #[cfg(feature = "read")]
     pub fn find(start: &[u8]) -> Result<Option<Self>, crate::read::Problem> {
         Self::of_lines(start).map_err(crate::read::Problem::NewerFormat)
     }
 
-    /// The error is the version of a format that this build does not know.
+    /// Finds and parses the header among the first lines. The error is the format's version, if
+    /// this build does not know it.
     pub(crate) fn of_lines(start: &[u8]) -> Result<Option<Self>, String> {
         let lines = start.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii);
         let mut machine = &[][..];
@@ -120,7 +122,7 @@ impl Header {
         Ok(None)
     }
 
-    /// What the third line says: all but the machine.
+    /// Parses the third line, which has every field but the machine.
     pub(crate) fn from_format_line(line: &[u8]) -> Result<Option<Self>, String> {
         let line = String::from_utf8_lossy(line);
         let Some((_, fields)) = line.split_once("(profiler ") else { return Ok(None) };

@@ -1,8 +1,8 @@
 //! Everything between a recorded event and a counted call: the events, their replay into
 //! statistics and [`Frame`]s, and the two log formats that hold frames.
 //!
-//! The recorder and `perfinfo` share this crate so that they cannot drift apart. It has no threads
-//! and no globals.
+//! The `profiler` crate and `perfinfo` share this crate, so that they cannot drift apart. It has no
+//! threads and no globals.
 //!
 //! The log format is the stable interface. This Rust API serves those two crates, which pin its
 //! exact version.
@@ -35,7 +35,7 @@ mod write;
 
 pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
 pub use datum::Datum;
-pub use distribution::{Distribution, Histogram};
+pub use distribution::{Distribution, Histogram, nearest_rank};
 pub use fold::{Fold, WallTimes};
 pub use format::{Batch, Format};
 pub use frame::{Detail, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
@@ -48,8 +48,9 @@ pub use usage::{Allocated, Holder, Measures, States, Usage};
 pub use value_summary::ValueSummary;
 pub use write::{Encoder, LocalTime, Text};
 
-/// `Vec::push` builds its item on the stack and copies it in wide loads, which stall on the narrow
-/// stores just made. This has the fields written straight to their place.
+/// A faster `Vec::push`, for the hottest loops. `push` builds its item on the stack field by field,
+/// and then copies it with wide loads, which have to wait for those narrow stores. This way the
+/// compiler writes the fields straight into the vector.
 #[inline(always)]
 fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
     items.extend(std::iter::once_with(item));

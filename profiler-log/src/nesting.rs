@@ -1,4 +1,9 @@
-//! Counts time once where scopes of one kind nest, as in recursion.
+//! Counts time only once where scopes with the same key are nested, as in recursion.
+//!
+//! The *key* is whatever the totals are grouped by, such as a name or a category. A call inside
+//! another with the same key adds nothing, because the outer call includes it. But in a slice the
+//! outer scope is still open, and may never end. So the inner call counts at once, and is
+//! subtracted from the outer one if that ends in a later frame.
 
 use std::collections::HashMap;
 
@@ -8,11 +13,11 @@ use crate::{Frame, Kind, Measures, Node, Usage};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counted {
-    /// Of its busy time.
+    /// The part of its busy time.
     pub total_ns: u64,
-    /// Of its wall time.
+    /// The part of its wall time.
     pub wall_ns: u64,
-    /// Of its usage.
+    /// The part of its usage.
     pub usage: Usage,
 }
 
@@ -24,20 +29,20 @@ impl Counted {
     }
 }
 
-/// The nearest ancestor with some key.
+/// Whether the current node has an ancestor with some key.
 #[derive(Clone, Copy, Debug, Default)]
 enum Above {
     #[default]
     Nothing,
-    /// Running, at this depth. It may never end, so calls below it count now and it deducts them.
-    Running(u32),
-    /// Its time includes everything below it.
+    /// The nearest one is still open, at this depth.
+    Open(u32),
+    /// One has ended, or is a future. Its call includes everything below it.
     Covering,
 }
 
-/// Time already counted below a scope that is still running.
+/// What has already been counted inside the open scope that has this key and depth.
 #[derive(Debug)]
-struct Advance {
+struct AlreadyCounted {
     key: usize,
     depth: u32,
     ns: u64,
@@ -49,10 +54,12 @@ struct Advance {
 /// Give it each thread's frames in order: it follows scopes from one slice into the next.
 #[derive(Debug, Default)]
 pub struct Nesting {
+    /// Indexed by key.
     above: Vec<Above>,
     /// For each ancestor of the current node, its key and what `above` held before it.
     ancestors: Vec<(usize, Above)>,
-    advances: HashMap<u64, Vec<Advance>>,
+    /// By the key of a thread, for the scopes that were open in its latest frame.
+    counted_inside: HashMap<u64, Vec<AlreadyCounted>>,
 }
 
 impl Nesting {
@@ -66,11 +73,11 @@ impl Nesting {
         key_of: impl Fn(&Node) -> usize,
         mut count: impl FnMut(usize, &Node, Counted),
     ) {
-        let mut earlier = match self.advances.is_empty() {
+        let mut earlier = match self.counted_inside.is_empty() {
             true => Vec::new(),
-            false => self.advances.remove(&frame.thread.key).unwrap_or_default(),
+            false => self.counted_inside.remove(&frame.thread.key).unwrap_or_default(),
         };
-        let mut advances: Vec<Advance> = Vec::new();
+        let mut counted_inside: Vec<AlreadyCounted> = Vec::new();
         let (mut rest, measures) = (frame.nodes.as_slice(), frame.thread.measures);
         while let [before @ .., node] = rest {
             rest = before;
@@ -81,7 +88,8 @@ impl Nesting {
             }
             let above = self.above[key];
             if node.is_plain() && matches!(above, Above::Nothing) {
-                // The case below as nearly all nodes take it, on its own so that it compiles short.
+                // Nearly all nodes are like this. The next branch would do the same, but more
+                // slowly.
                 count(key, node, Counted::whole(node, measures));
             } else if node.calls() > 0 {
                 let mut counted = match above {
@@ -91,13 +99,13 @@ impl Nesting {
                     },
                     _ => Counted::whole(node, measures),
                 };
-                if let Above::Running(depth) = above {
-                    match advances.last_mut() {
+                if let Above::Open(depth) = above {
+                    match counted_inside.last_mut() {
                         Some(last) if (last.key, last.depth) == (key, depth) => {
                             last.ns = last.ns.saturating_add(counted.total_ns);
                             last.usage += counted.usage;
                         }
-                        _ => advances.push(Advance {
+                        _ => counted_inside.push(AlreadyCounted {
                             key,
                             depth,
                             ns: counted.total_ns,
@@ -106,32 +114,32 @@ impl Nesting {
                     }
                 }
                 if node.resumed {
-                    let is_inside = |it: &Advance| it.key == key && it.depth >= node.depth;
-                    for paid in earlier.iter().filter(|it| is_inside(it)) {
-                        counted.total_ns = counted.total_ns.saturating_sub(paid.ns);
-                        counted.wall_ns = counted.wall_ns.saturating_sub(paid.ns);
-                        counted.usage = counted.usage.without(paid.usage);
+                    let is_inside = |it: &AlreadyCounted| it.key == key && it.depth >= node.depth;
+                    for inner in earlier.iter().filter(|it| is_inside(it)) {
+                        counted.total_ns = counted.total_ns.saturating_sub(inner.ns);
+                        counted.wall_ns = counted.wall_ns.saturating_sub(inner.ns);
+                        counted.usage = counted.usage.without(inner.usage);
                     }
                     earlier.retain(|it| !is_inside(it));
                 }
                 count(key, node, counted);
             }
             if before.last().is_some_and(|child| child.depth > node.depth) {
-                let running = matches!(node.kind, Kind::Open | Kind::Unfinished)
+                let is_open = matches!(node.kind, Kind::Open | Kind::Unfinished)
                     && node.future().is_none()
                     && !matches!(above, Above::Covering);
                 self.ancestors.push((key, above));
-                self.above[key] =
-                    if running { Above::Running(node.depth) } else { Above::Covering };
+                self.above[key] = if is_open { Above::Open(node.depth) } else { Above::Covering };
             }
         }
         self.leave_to(0);
         if frame.nodes.last().is_some_and(|root| root.kind == Kind::Open) {
-            advances.append(&mut earlier);
-            self.carry_over(frame.thread.key, advances);
+            counted_inside.append(&mut earlier);
+            self.carry_over(frame.thread.key, counted_inside);
         }
     }
 
+    /// Forgets all but the outermost `depth` ancestors.
     #[inline]
     fn leave_to(&mut self, depth: usize) {
         while self.ancestors.len() > depth {
@@ -141,10 +149,11 @@ impl Nesting {
         }
     }
 
-    /// Keeps one entry per running scope, however many slices it lasts.
-    fn carry_over(&mut self, thread: u64, mut advances: Vec<Advance>) {
-        advances.sort_unstable_by_key(|advance| (advance.depth, advance.key));
-        advances.dedup_by(|next, kept| {
+    /// Stores what has been counted for the thread's next frame. Entries for the same scope are
+    /// merged, so that they do not grow with the number of slices.
+    fn carry_over(&mut self, thread: u64, mut counted_inside: Vec<AlreadyCounted>) {
+        counted_inside.sort_unstable_by_key(|entry| (entry.depth, entry.key));
+        counted_inside.dedup_by(|next, kept| {
             let same = (next.depth, next.key) == (kept.depth, kept.key);
             if same {
                 kept.ns = kept.ns.saturating_add(next.ns);
@@ -152,8 +161,8 @@ impl Nesting {
             }
             same
         });
-        if !advances.is_empty() {
-            self.advances.insert(thread, advances);
+        if !counted_inside.is_empty() {
+            self.counted_inside.insert(thread, counted_inside);
         }
     }
 }

@@ -31,13 +31,13 @@ impl Number {
         }
     }
 
-    /// Orders numbers of any types by size. A NaN is beyond the infinity of its sign.
+    /// Compares numbers of any types by their value. A NaN sorts beyond the infinity of its sign.
     #[inline]
     pub fn cmp_size(self, other: Self) -> Ordering {
         if let (Self::Int(left), Self::Int(right)) = (self, other) {
             return left.cmp(&right);
         }
-        // Floats cannot tell large neighbours apart.
+        // Large integers that differ can convert to the same float.
         let exactly = |number: Self| match number {
             Self::Int(value) => (value, 0),
             Self::Huge(value) => (i128::MAX, value),
@@ -99,7 +99,7 @@ impl Number {
     }
 }
 
-/// The shortest text that gives the same bits back. A NaN shows them in hexadecimal.
+/// The shortest text that parses to the same bits. A NaN shows its bits in hexadecimal.
 impl fmt::Display for Number {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

@@ -46,7 +46,7 @@ impl Totals {
         }
     }
 
-    /// Adds a node that [`Nesting::visit`] has passed on.
+    /// Adds a node, with the part of it that [`Nesting::visit`] has said to count.
     #[inline(always)]
     pub fn add(&mut self, node: &Node, counted: Counted) {
         self.total_ns = self.total_ns.saturating_add(counted.total_ns);

@@ -1,4 +1,4 @@
-//! Durations and names as tables show them.
+//! Parses and prints durations, and makes names safe to print.
 
 const UNITS: [(&str, f64); 9] = [
     ("ns", 1.0),
@@ -34,7 +34,7 @@ pub fn readable_ns(ns: u64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
-/// `text` with every character that could steer a terminal spelled out, as in `\n`.
+/// `text` with an escape, such as `\n`, for each character that a terminal would interpret.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {

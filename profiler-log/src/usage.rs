@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::PathId;
 
-/// Thread states are given only if at most this fraction of the time is in an unknown state.
+/// Thread states are given only if at most one part in this many of the time is in an unknown
+/// state.
 const MAX_UNKNOWN_FRACTION: u64 = 20;
 
 /// Which kinds of usage a thread measures, or a [`Usage`] lacks.
@@ -128,7 +129,7 @@ impl Usage {
         self.combine(part, u64::saturating_sub)
     }
 
-    /// The same, but marked as lacking what a thread with these `measures` does not measure.
+    /// This usage, marked as lacking what a thread with these `measures` does not measure.
     #[inline]
     pub fn measured_by(mut self, measures: Measures) -> Self {
         self.lacks.states |= !measures.states;
@@ -136,8 +137,8 @@ impl Usage {
         self
     }
 
-    /// The same, but no longer marked as lacking what a thread with these `measures` never has.
-    /// [`Self::measured_by`] marks that again, so a log need not store it for each call.
+    /// This usage without the marks that [`Self::measured_by`] would add. Readers add them again,
+    /// so a log need not store them for each call.
     #[inline]
     pub(crate) fn stored_for(mut self, measures: Measures) -> Self {
         self.lacks.states &= measures.states;

@@ -14,7 +14,7 @@ pub struct ValueSummary {
     pub end_ns: u64,
     /// How many they are.
     pub count: u64,
-    /// How many of them are numbers other than NaN. The rest of this is about those.
+    /// How many of them are numbers other than NaN. `range` and `sum` cover only those.
     pub numbers: u64,
     /// The least and the greatest, exactly.
     pub range: Option<[Number; 2]>,
@@ -23,12 +23,12 @@ pub struct ValueSummary {
 }
 
 impl ValueSummary {
-    /// A summary of no values. A frame takes it only once one has been added.
+    /// A summary of no values. Add one before putting it in a frame.
     pub fn new(site: SiteId) -> Self {
         Self { site, start_ns: u64::MAX, end_ns: 0, count: 0, numbers: 0, range: None, sum: 0.0 }
     }
 
-    /// Takes in a value of its site.
+    /// Adds a value of its site.
     pub fn add(&mut self, value: &Value) {
         self.start_ns = self.start_ns.min(value.at_ns);
         self.end_ns = self.end_ns.max(value.at_ns);

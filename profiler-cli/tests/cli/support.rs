@@ -305,7 +305,8 @@ impl Log {
 
     /// Writes it into `folder` under its proper name.
     pub(crate) fn save(&self, folder: &Path) -> PathBuf {
-        let path = folder.join(self.created().file_name(self.header.process));
+        let path =
+            folder.join(profiler_log::Format::Text.file_name(self.created(), self.header.process));
         std::fs::create_dir_all(folder).unwrap();
         std::fs::write(&path, self.text()).unwrap();
         path

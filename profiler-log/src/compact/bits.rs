@@ -1,6 +1,7 @@
-//! Fields of any number of bits, lowest bit first.
+//! Writes and reads fields of any number of bits, lowest bit first.
 
-/// A number is its width in this many bits, and then that many bits. The greatest width means 64.
+/// A number is stored as its width, in this many bits, followed by that many bits. [`FULL_WIDTH`]
+/// stands for 64.
 const NUMBER_WIDTH_BITS: u32 = 6;
 const FULL_WIDTH: u32 = (1 << NUMBER_WIDTH_BITS) - 1;
 
@@ -9,7 +10,7 @@ const FULL_WIDTH: u32 = (1 << NUMBER_WIDTH_BITS) - 1;
 pub(super) struct Place {
     /// How many bytes are full.
     pub(super) bytes: usize,
-    /// The bits of the next byte, and how many they are: fewer than 8.
+    /// The bits of the byte that is not full yet, and how many there are. That is fewer than 8.
     pending: u64,
     pending_bits: u32,
 }
@@ -21,13 +22,13 @@ pub(super) struct BitWriter {
     pub(super) place: Place,
 }
 
-/// A [`BitWriter`] that cannot grow, and that fits in registers.
-pub(super) struct Run<'a> {
+/// Room that was reserved in a [`BitWriter`]. It cannot grow, so a loop can keep it in registers.
+pub(super) struct Reserved<'a> {
     buffer: &'a mut [u8],
     pub(super) place: Place,
 }
 
-impl Run<'_> {
+impl Reserved<'_> {
     /// Appends `value`, which must fit in `width` bits, at most 56. False if there is no room.
     #[inline(always)]
     pub(super) fn try_put(&mut self, value: u64, width: u32) -> bool {
@@ -43,14 +44,15 @@ impl Run<'_> {
 }
 
 impl BitWriter {
-    /// A run with room for at least `fields`. Copy its place back afterwards.
+    /// Reserves room for at least this many `fields`. The caller must copy the result's `place`
+    /// back when it has finished.
     #[inline(always)]
-    pub(super) fn reserve(&mut self, fields: usize) -> Run<'_> {
+    pub(super) fn reserve(&mut self, fields: usize) -> Reserved<'_> {
         let end = self.place.bytes + 8 * fields;
         if self.buffer.len() < end {
             self.grow_to(end);
         }
-        Run { buffer: &mut self.buffer, place: self.place }
+        Reserved { buffer: &mut self.buffer, place: self.place }
     }
 
     #[cold]
@@ -61,9 +63,9 @@ impl BitWriter {
     /// Appends `value`, which must fit in `width` bits, at most 56.
     #[inline]
     pub(super) fn put(&mut self, value: u64, width: u32) {
-        let mut run = self.reserve(1);
-        run.try_put(value, width);
-        self.place = run.place;
+        let mut reserved = self.reserve(1);
+        reserved.try_put(value, width);
+        self.place = reserved.place;
     }
 
     pub(super) fn number(&mut self, value: u64) {
@@ -95,11 +97,11 @@ impl BitWriter {
     }
 }
 
-/// Reads zeros past the end; [`Self::has_overrun`] tells.
+/// Reads fields. Beyond the end it reads zeros, and [`Self::has_overrun`] becomes true.
 #[cfg(feature = "read")]
 pub(super) struct BitReader<'a> {
     bytes: &'a [u8],
-    /// In bits.
+    /// The index of the next bit.
     at: usize,
 }
 
@@ -109,7 +111,7 @@ impl<'a> BitReader<'a> {
         Self { bytes, at: 0 }
     }
 
-    /// At least the next 56 bits.
+    /// The next bits, without consuming them. At least 56 of them are valid.
     #[inline(always)]
     pub(super) fn peek(&self) -> u64 {
         #[cold]
@@ -138,7 +140,7 @@ impl<'a> BitReader<'a> {
         self.take(width.min(32)) | self.take(width.saturating_sub(32)) << 32
     }
 
-    /// The `count` bytes after the current one.
+    /// Skips to the next whole byte, and reads `count` bytes.
     pub(super) fn bytes(&mut self, count: u64) -> Option<&'a [u8]> {
         let start = self.at.div_ceil(8);
         let bytes = self.bytes.get(start..)?.get(..usize::try_from(count).ok()?)?;

@@ -1,4 +1,4 @@
-//! The start of a compact file, and the frame of checksums round each block.
+//! The preamble of a compact file, and the head with checksums that each block starts with.
 
 use crate::FileState;
 
@@ -8,14 +8,16 @@ pub(crate) const VERSION: u8 = 1;
 /// The first byte keeps tools from taking the file for text, and the last three show a transfer
 /// that has changed line ends.
 pub(crate) const SIGNATURE: [u8; 8] = *b"\x89PROF\r\n\x1a";
-/// The signature and the status.
+/// The length of the preamble, which is the signature and the [`status`].
 #[cfg(feature = "read")]
 pub(crate) const PREAMBLE_BYTES: usize = 20;
 
+/// The first bytes of each block. After damage, a reader searches for them.
 pub(crate) const MARKER: [u8; 3] = *b"\xf5PB";
 pub(crate) const HEAD_BYTES: usize = 20;
 
-/// The part of the preamble that is rewritten in place. `length` is that of a closed file.
+/// The part of the preamble that is overwritten when the file is closed. `length` is the file's
+/// final length, or 0 while it is open.
 pub(crate) fn status(state: FileState, length: u64) -> Vec<u8> {
     [state.word().as_bytes(), &length.to_le_bytes()].concat()
 }
@@ -27,7 +29,7 @@ pub(crate) fn read_status(preamble: &[u8; PREAMBLE_BYTES]) -> (FileState, u64) {
     (FileState::from_word(&[a, b, c, d]), u64::from_le_bytes(length))
 }
 
-/// What stands before a block's payload.
+/// The head of a block. The payload follows it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Head {
     pub(crate) version: u8,
@@ -43,7 +45,8 @@ impl Head {
         Self { version: VERSION, payload_bytes, sequence, checksum }
     }
 
-    /// It has a checksum of its own, so that no reader waits for a payload of a damaged length.
+    /// Encodes the head. It has a checksum of its own, so that a reader never waits for a payload
+    /// whose length is damaged.
     pub(crate) fn to_bytes(self) -> [u8; HEAD_BYTES] {
         let mut bytes = [0; HEAD_BYTES];
         bytes[..3].copy_from_slice(&MARKER);
@@ -72,7 +75,8 @@ impl Head {
         (head.to_bytes() == *bytes).then_some(head)
     }
 
-    pub(crate) fn fits(self, payload: &[u8]) -> bool {
+    /// Whether `payload` has the checksum that the head gives.
+    pub(crate) fn matches_checksum(self, payload: &[u8]) -> bool {
         crc32fast::hash(payload) == self.checksum
     }
 }

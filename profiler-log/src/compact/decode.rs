@@ -1,4 +1,4 @@
-//! A block's payload to frames. Whatever the bytes are, this neither panics nor loops.
+//! Decodes a block's payload into frames. No input makes it panic or loop for ever.
 
 use foldhash::HashMap;
 
@@ -13,7 +13,8 @@ use crate::{
     Node, Number, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,
 };
 
-// No recorder writes more than these. They bound the memory that a block can ask for.
+// The profiler never writes more than this. The limits bound the memory that a damaged block can
+// take.
 const MAX_SITES: u64 = 1 << 17;
 const MAX_FIELDS: u64 = 1 << 14;
 const MAX_FRAME_BYTES: usize = 256 << 20;
@@ -24,11 +25,13 @@ pub(crate) enum Item<'a> {
     Header(&'a [u8]),
     /// What to add to a monotonic time to get local wall time.
     WallOffset(i64),
-    /// Its thread's key is that in the log. It may be changed, as it is not used again.
+    /// The frame's thread still has the key that the log gave it. The receiver may change the
+    /// frame.
     Frame(&'a mut Frame),
     Loss(Loss),
 }
 
+/// Receives each item of a block.
 pub(crate) type Take<'a> = &'a mut dyn FnMut(Item<'_>, &mut Catalog);
 
 /// What the numbers of sites and paths stand for in one file.
@@ -61,7 +64,7 @@ impl Decoder {
     }
 }
 
-/// The reading of one block. Its methods return `None` where the block is malformed.
+/// The state of decoding one block. Its methods return `None` if the block is malformed.
 struct Block<'a> {
     file: &'a mut Decoder,
     catalog: &'a mut Catalog,
@@ -69,7 +72,7 @@ struct Block<'a> {
     bits: BitReader<'a>,
     position: Position,
     has_thread: bool,
-    /// What records have said about the next node.
+    /// These two are set by the records that come before a node's own record.
     self_ns: Option<u64>,
     detail: Option<Box<Detail>>,
     /// The memory that the frame's details and texts take.
@@ -114,7 +117,7 @@ impl Block<'_> {
         !self.bits.has_overrun() && frame_bytes <= MAX_FRAME_BYTES
     }
 
-    /// Reads up to the next record.
+    /// Reads plain calls until the next item is a record.
     fn plain_calls(&mut self) -> Option<()> {
         let field = |word: u64, at: u32, width: u32| (word >> at) & ((1 << width) - 1);
         loop {
@@ -307,7 +310,7 @@ impl Block<'_> {
         (node.fold().is_some() == (kind == Kind::Fold)).then_some(())?;
         let children_ns = self.position.children(depth).local_ns;
         node.self_ns = self.self_ns.take().unwrap_or(node.busy_ns().saturating_sub(children_ns));
-        self.position.admit_site(site as u32);
+        self.position.widen_for_site(site as u32);
         self.position.pass(site as u32, depth, [node.start_ns, end_ns, node.local_ns()]);
         self.file.frame.nodes.push(node);
         if depth == 1 && kind != Kind::Fold { self.end_frame() } else { Some(()) }

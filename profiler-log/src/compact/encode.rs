@@ -1,69 +1,27 @@
-//! Frames to blocks.
+//! Encodes frames as blocks.
 
-use super::bits::{BitWriter, Place, Run};
+use super::bits::{BitWriter, Place};
 use super::block::{self, HEAD_BYTES, Head};
-use super::{
-    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, SIBLING, SITE_AT, WIDTH_BITS,
-    record, zigzag,
-};
+use super::declarations::Declarations;
+use super::plain::{code_of, guessed_calls, plain_call};
+use super::{CODE_BITS, KINDS, Position, RECORD, SITE_AT, record, zigzag};
 use crate::usage::without_trailing_zeros;
 use crate::{
     Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Node, PathId,
     SiteId, Usage, Value, ValueSummary,
 };
 
-/// A block ends with the first frame that takes it over this size. Damage costs whole blocks.
+/// A block ends with the first frame that takes it over this size. Blocks are small because a
+/// reader loses all of a damaged one.
 const BLOCK_BYTES: usize = 16 << 10;
-/// Everything is declared anew once the frames since have taken this many times the bytes of the
-/// declarations. That bounds both what declarations cost and what their loss does.
-const REDECLARE_FACTOR: usize = 64;
-/// The widest time that a plain call can hold.
-const MAX_TIME_BITS: u32 = 2 * ((1 << WIDTH_BITS) - 1);
-/// The most that ending a block adds.
+/// The most bytes that closing a block adds.
 const BLOCK_END_BYTES: usize = 4;
-
-/// Where a site or a path has been declared.
-#[derive(Clone, Copy, Debug, Default)]
-struct Declared {
-    /// The latest block that has it, counted from 1.
-    block: u64,
-    /// In how many blocks of the file.
-    times: u8,
-}
-
-#[derive(Debug, Default)]
-struct Declarations {
-    sites: Vec<Declared>,
-    paths: Vec<Declared>,
-    /// Declarations in earlier blocks than this have to be repeated.
-    since_block: u64,
-    /// The bytes of all blocks since then, and of the declarations among them.
-    block_bytes: usize,
-    own_bytes: usize,
-}
-
-impl Declarations {
-    /// Whether `block` has to declare an item. Each stands in two blocks before it is relied on,
-    /// so that the loss of one block takes no other with it.
-    #[inline]
-    fn is_due(items: &mut Vec<Declared>, index: usize, since_block: u64, block: u64) -> bool {
-        if items.len() <= index {
-            items.resize(index + 1, Declared::default());
-        }
-        let item = &mut items[index];
-        let is_due = item.block != block && (item.times < 2 || item.block < since_block);
-        if is_due {
-            *item = Declared { block, times: item.times.saturating_add(1) };
-        }
-        is_due
-    }
-}
 
 /// Writes frames as blocks.
 #[derive(Debug)]
 pub(crate) struct Encoder {
     out: BitWriter,
-    /// Where the block that is being written starts.
+    /// The offset in `out` of the block that is open, if there is one.
     block_start: Option<usize>,
     /// How many blocks have been begun.
     blocks: u64,
@@ -72,7 +30,8 @@ pub(crate) struct Encoder {
     thread: Option<[u64; 3]>,
     declarations: Declarations,
     wall_offset_ns: i64,
-    /// The place before the latest frame or loss, and before its block if it began one.
+    /// The values of `out.place` and `block_start` before the latest frame or loss, so that it can
+    /// be taken back.
     before_latest: (Place, Option<usize>),
 }
 
@@ -130,10 +89,7 @@ impl Encoder {
     fn begin_block(&mut self) {
         self.open_block();
         (self.blocks, self.position, self.thread) = (self.blocks + 1, Position::new(), None);
-        let declared = &mut self.declarations;
-        if declared.block_bytes > REDECLARE_FACTOR * declared.own_bytes {
-            (declared.since_block, declared.block_bytes, declared.own_bytes) = (self.blocks, 0, 0);
-        }
+        self.declarations.begin_block(self.blocks);
         self.record(record::WALL_OFFSET, &[zigzag(self.wall_offset_ns as u64)], &[]);
     }
 
@@ -156,8 +112,7 @@ impl Encoder {
 
     #[inline]
     fn declare_site(&mut self, id: SiteId, catalog: &Catalog) {
-        let Declarations { sites, since_block, .. } = &mut self.declarations;
-        if Declarations::is_due(sites, id.index(), *since_block, self.blocks) {
+        if self.declarations.is_site_due(id, self.blocks) {
             let site = catalog.site(id);
             let texts = [catalog.name(site.name), &site.category, &site.module, &site.file];
             let numbers = [id.index() as u64, site.line.into(), site.is_lock.into()];
@@ -165,14 +120,13 @@ impl Encoder {
         }
     }
 
-    /// Returns the path's number. That of the empty path is 0.
+    /// Declares a path if that is due, and returns its number. The empty path has the number 0.
     fn declare_path(&mut self, id: PathId, catalog: &Catalog) -> u64 {
         if id == PathId::EMPTY {
             return 0;
         }
-        let (number, Declarations { paths, since_block, .. }) =
-            (id.index() as u64 + 1, &mut self.declarations);
-        if Declarations::is_due(paths, id.index(), *since_block, self.blocks) {
+        let number = id.index() as u64 + 1;
+        if self.declarations.is_path_due(id, self.blocks) {
             let names: Vec<&str> =
                 catalog.path(id).into_iter().map(|it| catalog.name(it)).collect();
             self.declare(record::PATH, &[number], &names);
@@ -209,6 +163,8 @@ impl Encoder {
         }
     }
 
+    /// Writes a node whose site was not predicted: as a plain call that names its site if possible,
+    /// and otherwise as records.
     fn unexpected_node(&mut self, node: &Node, catalog: &Catalog) {
         self.declare_site(node.site, catalog);
         let (site, position) = (node.site.index() as u32, &mut self.position);
@@ -224,6 +180,7 @@ impl Encoder {
         }
     }
 
+    /// Writes a node as records, which can express everything.
     #[inline(never)]
     fn any_node(&mut self, node: &Node, catalog: &Catalog) {
         let children_ns = self.position.children(node.depth).local_ns;
@@ -243,7 +200,7 @@ impl Encoder {
             &[site.into(), node.depth.into(), kind, flags, end, duration],
             &[],
         );
-        self.position.admit_site(site);
+        self.position.widen_for_site(site);
         self.position.pass(site, node.depth, [node.start_ns, node.end_ns, node.local_ns()]);
     }
 
@@ -300,95 +257,6 @@ impl Encoder {
         }
         self.record(kind, &numbers, &[]);
     }
-}
-
-/// Writes the leading `nodes` that are plain calls of the site that was expected, and returns how
-/// many those are. Nearly all nodes are such.
-#[inline(never)]
-fn guessed_calls(nodes: &[Node], position: &mut Position, out: &mut BitWriter) -> usize {
-    let mut run = out.reserve(nodes.len().min(BLOCK_BYTES));
-    let mut rest = nodes;
-    while let [node, after @ ..] = rest {
-        let site = node.site.index() as u32;
-        let code = code_of(node, position).filter(|&code| *position.guess(code) == site + 1);
-        let call = code.and_then(|code| plain_call(node, code, (0, 0), position));
-        if !call.is_some_and(|(word, bits)| run.try_put(word, bits)) {
-            break;
-        }
-        position.pass(site, node.depth, [node.start_ns, node.end_ns, node.end_ns - node.start_ns]);
-        rest = guessed_siblings(after, position, &mut run);
-    }
-    out.place = run.place;
-    nodes.len() - rest.len()
-}
-
-/// The same for leaves beside the previous node, which need so little that it fits in registers.
-/// Returns the nodes that are left.
-#[inline(always)]
-fn guessed_siblings<'a>(
-    mut nodes: &'a [Node],
-    position: &mut Position,
-    run: &mut Run,
-) -> &'a [Node] {
-    let (depth, mut previous_ns) = (position.depth, position.end_ns);
-    while let [node, after @ ..] = nodes {
-        let (site, ns) = (node.site.index() as u32, node.end_ns - node.start_ns);
-        if node.depth != depth
-            || !node.is_plain()
-            || node.self_ns != ns
-            || *position.guess(SIBLING) != site + 1
-        {
-            break;
-        }
-        let call = with_times((SIBLING, 0), node.start_ns.wrapping_sub(previous_ns), ns);
-        if !call.is_some_and(|(word, bits)| run.try_put(word, bits)) {
-            break;
-        }
-        position.siblings.local_ns = position.siblings.local_ns.wrapping_add(ns);
-        (nodes, position.site, previous_ns) = (after, site, node.end_ns);
-    }
-    position.end_ns = previous_ns;
-    nodes
-}
-
-/// The code of `node`, unless it needs a record.
-#[inline(always)]
-fn code_of(node: &Node, position: &Position) -> Option<u64> {
-    let code = u64::from((node.depth + 1).wrapping_sub(position.depth));
-    (code < RECORD && node.is_plain()).then_some(code)
-}
-
-/// The bits of a plain call and their number, if its times fit. `site` is what names its site, in
-/// place, and how many bits that adds.
-#[inline(always)]
-fn plain_call(node: &Node, code: u64, site: (u64, u32), position: &Position) -> Option<(u64, u32)> {
-    let ns = node.end_ns - node.start_ns;
-    // A parent's ends are near those of its children, and a leaf's near the previous node's.
-    let (first, second, self_ns) = match code {
-        PARENT => (
-            position.siblings.first_start_ns.wrapping_sub(node.start_ns),
-            node.end_ns.wrapping_sub(position.end_ns),
-            ns.saturating_sub(position.siblings.local_ns),
-        ),
-        _ => (node.start_ns.wrapping_sub(position.end_ns), ns, ns),
-    };
-    with_times((code | site.0, site.1), first, second).filter(|_| node.self_ns == self_ns)
-}
-
-/// Adds its times to the `start` of a plain call, which is its bits and the width of its site.
-#[inline(always)]
-fn with_times((start, site_bits): (u64, u32), first: u64, second: u64) -> Option<(u64, u32)> {
-    if (first | second) >> MAX_TIME_BITS != 0 {
-        return None;
-    }
-    // From a float's exponent, because `ilog2` is slow on AMD's processors without `lzcnt`.
-    let half_width = |ns: u64| (((2 * ns + 1) as i64 as f64).to_bits() >> 53) as u32 - 511;
-    let (first_half, second_half) = (half_width(first), half_width(second));
-    let second_at = SITE_AT + site_bits + 2 * first_half;
-    let bits = second_at + 2 * second_half;
-    let widths = u64::from(first_half | second_half << WIDTH_BITS) << (CODE_BITS + 1);
-    let word = start | widths | first << (SITE_AT + site_bits) | second << second_at;
-    (bits <= MAX_PLAIN_BITS).then_some((word, bits))
 }
 
 impl Batch for Encoder {

@@ -5,25 +5,29 @@
 
 mod bits;
 pub(crate) mod block;
+mod declarations;
 #[cfg(feature = "read")]
 pub(crate) mod decode;
 mod encode;
+mod plain;
 
 pub(crate) use encode::Encoder;
 
 use crate::Kind;
 
-/// The first field of every item says what it is.
+/// Every item starts with a code of this many bits, which says what it is.
 const CODE_BITS: u32 = 3;
 /// A plain call that is the parent of the node before it.
 const PARENT: u64 = 0;
-/// A plain call without children, at the depth of the node before it. Each code above is one deeper.
+/// A plain call without children, at the depth of the node before it. Each higher code below
+/// [`RECORD`] means one level deeper.
 const SIBLING: u64 = 1;
 /// A record, which can say anything that a plain call cannot.
 const RECORD: u64 = 7;
 /// Each of a plain call's two times is preceded by half its width, in this many bits.
 const WIDTH_BITS: u32 = 4;
-/// Where a plain call has its site, if it names one, or else its first time.
+/// The bit at which a plain call has its site, if it names one. Otherwise its first time starts
+/// there.
 const SITE_AT: u32 = CODE_BITS + 1 + 2 * WIDTH_BITS;
 /// The most bits that a plain call may take, so that one 64-bit access covers it.
 const MAX_PLAIN_BITS: u32 = 56;
@@ -50,7 +54,7 @@ mod record {
     pub(super) const FUTURE: u64 = 13;
     pub(super) const FOLD: u64 = 14;
     pub(super) const WAITED: u64 = 15;
-    /// After its `FOLD`.
+    /// Comes after the `FOLD` that it belongs to.
     pub(super) const WALL_TIMES: u64 = 16;
     pub(super) const PASSED_OVER: u64 = 17;
     pub(super) const USAGE: u64 = 19;
@@ -58,9 +62,10 @@ mod record {
     pub(super) const HOLDER: u64 = 21;
 }
 
-/// A node's kind is written as its place in this list.
+/// A node's kind is written as its index in this list.
 const KINDS: [Kind; 5] = [Kind::Call, Kind::Poll, Kind::Fold, Kind::Open, Kind::Unfinished];
 
+/// The size of the table that predicts the site of the next node.
 const GUESS_SLOTS: usize = 1024;
 
 /// The children of a scope whose own node is yet to come.
@@ -74,7 +79,8 @@ impl Children {
     const NONE: Self = Self { first_start_ns: u64::MAX, local_ns: 0 };
 }
 
-/// What the nodes so far in a block say about the next one. Each block starts afresh.
+/// What the nodes so far in a block predict about the next one. The encoder and the decoder update
+/// it alike, and each block starts with a new one.
 #[derive(Debug)]
 struct Position {
     /// The depth of the previous node; 1 between frames.
@@ -85,11 +91,12 @@ struct Position {
     site: u32,
     /// Enough bits for the number of every site that a node has had.
     site_bits: u32,
-    /// By a site and a code, 1 + the site of the plain call that last followed them; or 0.
+    /// Indexed by the previous node's site and the next node's code: 1 + the site that came next
+    /// the last time, or 0 if there was no such time.
     guesses: [u32; GUESS_SLOTS],
     /// The previous node and its earlier siblings.
     siblings: Children,
-    /// The same for each lesser depth, so there are `depth - 1`.
+    /// The same for each depth above the previous node's. Its length is `depth - 1`.
     outer: Vec<Children>,
 }
 
@@ -105,7 +112,7 @@ impl Position {
         &mut self.guesses[(self.site as usize * 8 + code as usize) % GUESS_SLOTS]
     }
 
-    /// The children of a node at `depth` that came next.
+    /// The children that the next node has, if it is at `depth`.
     #[inline(always)]
     fn children(&self, depth: u32) -> Children {
         if depth < self.depth { self.siblings } else { Children::NONE }
@@ -123,10 +130,11 @@ impl Position {
         self.siblings.first_start_ns = self.siblings.first_start_ns.min(start_ns);
         self.siblings.local_ns = self.siblings.local_ns.wrapping_add(local_ns);
         (self.site, self.depth, self.end_ns) = (site, depth, end_ns);
+        debug_assert_eq!(self.outer.len(), depth as usize - 1);
     }
 
-    /// Makes room for `site` in the plain calls to come.
-    fn admit_site(&mut self, site: u32) {
+    /// Widens the site field of later plain calls, so that `site` fits in it.
+    fn widen_for_site(&mut self, site: u32) {
         self.site_bits = self.site_bits.max(u32::BITS - site.leading_zeros());
     }
 }

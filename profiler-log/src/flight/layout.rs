@@ -8,11 +8,11 @@ pub(super) const MAGIC_AT: usize = 0;
 pub(super) const CHECKPOINT_AT: usize = 1;
 /// Holds how many words of [`Layout::names`] are in use or reserved.
 pub(super) const NAMES_USED_AT: usize = 2;
-/// Holds the index of the latest of the two readings.
-pub(super) const LATEST_READING_AT: usize = 3;
-/// Two readings of the clocks, so that one is complete while the other is being written.
-pub(super) const READINGS_AT: usize = 4;
-pub(super) const READING_WORDS: usize = 4;
+/// Holds which of the two clock samples is the latest: 0 or 1.
+pub(super) const LATEST_CLOCK_SAMPLE_AT: usize = 3;
+/// Two samples of the clocks, so that one is complete while the other is being written.
+pub(super) const CLOCK_SAMPLES_AT: usize = 4;
+pub(super) const CLOCK_SAMPLE_WORDS: usize = 4;
 /// These hold how many scopes and values threads have dropped since the start of the run.
 pub(super) const LOST_SCOPES_AT: usize = 16;
 pub(super) const LOST_VALUES_AT: usize = 17;
@@ -30,7 +30,7 @@ pub(super) const ENTRY_IS_WHOLE: u64 = 1 << 63;
 pub(super) const SITE_ENTRY: u64 = 1;
 pub(super) const PATH_ENTRY: u64 = 2;
 
-/// Where the parts whose size depends on the recorder's lie. They follow the description in this
+/// The ranges of the parts that grow with the recorder's size. They follow the description in this
 /// order, and do not overlap.
 #[derive(Clone, Debug)]
 pub(super) struct Layout {

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::MAGIC;
 use super::layout::{self, ChunkRange, Layout};
-use super::records::{CheckpointHead, Description, LogEnd, Losses, Reading, StreamPosition};
+use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, StreamPosition};
 use super::saved::Saver;
 use crate::Thread;
 use crate::events::{PathKey, SiteKey};
@@ -150,15 +150,15 @@ impl FlightRecorder {
         self.words[slot.start].store(stream, Release);
     }
 
-    /// Stores the timebase's latest reading of the clocks, which also shows how long the process
-    /// has lived. Only one thread at a time may call this.
+    /// Stores the timebase's latest anchor, which also shows how long the process has lived. Only
+    /// one thread at a time may call this.
     pub fn note_time(&self, timebase: &Timebase, wall_offset_ns: i64) {
-        let next = (self.words[layout::LATEST_READING_AT].load(Relaxed) + 1) % 2;
-        let at = layout::READINGS_AT + next as usize * layout::READING_WORDS;
+        let next = (self.words[layout::LATEST_CLOCK_SAMPLE_AT].load(Relaxed) + 1) % 2;
+        let at = layout::CLOCK_SAMPLES_AT + next as usize * layout::CLOCK_SAMPLE_WORDS;
         let (anchor, ns_per_tick) = (timebase.latest_anchor(), timebase.ns_per_tick());
-        let reading = Reading { anchor, ns_per_tick, wall_offset_ns };
-        self.store(at..at + layout::READING_WORDS, &reading.to_words());
-        self.words[layout::LATEST_READING_AT].store(next, Release);
+        let sample = ClockSample { anchor, ns_per_tick, wall_offset_ns };
+        self.store(at..at + layout::CLOCK_SAMPLE_WORDS, &sample.to_words());
+        self.words[layout::LATEST_CLOCK_SAMPLE_AT].store(next, Release);
     }
 
     /// Saves checkpoint `number` over checkpoint `number - 3`. Returns false if there is no room

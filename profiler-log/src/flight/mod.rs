@@ -29,5 +29,5 @@ pub use records::{Description, LogEnd, Losses, StreamPosition};
 
 /// The first word of a recorder. Its last byte is the version.
 const MAGIC: u64 = u64::from_le_bytes(*b"PROFFLT2");
-/// That of recorders without usage and locks.
+/// The first word of a recorder from before usage and locks were recorded.
 const MAGIC_1: u64 = u64::from_le_bytes(*b"PROFFLT1");

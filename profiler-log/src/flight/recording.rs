@@ -1,4 +1,4 @@
-//! Reading a flight recorder: a copy of its words, and the replay of that copy.
+//! Reads a flight recorder: a copy of its words, and the replay of that copy.
 //!
 //! The file may be damaged, so nothing that is read from it can be trusted.
 
@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
 use super::problem::Problem;
-use super::records::{CheckpointHead, Description, LogEnd, Losses, Reading, StreamPosition};
+use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, StreamPosition};
 use super::saved::Loader;
 use super::{MAGIC, MAGIC_1};
 use crate::chunk::{self, Seal};
@@ -22,7 +22,7 @@ use crate::{Loss, Thread};
 const ATTEMPTS: usize = 5;
 /// No real thread has more scopes open than this, so a deeper stream is damaged.
 const MAX_DEPTH: usize = 1 << 20;
-/// For this long before and after the saved readings of the clocks, ticks are converted to time by
+/// For this long before and after the saved samples of the clocks, ticks are converted to time by
 /// the counter's rate.
 const REACH_NS: u64 = 600_000_000_000;
 
@@ -127,21 +127,21 @@ impl Recording {
         self.log_end.part + u64::from(self.log_end.length > 0)
     }
 
-    /// The writer's latest reading of the clocks.
-    fn reading(&self) -> Reading {
-        let latest = (self.words[layout::LATEST_READING_AT] % 2) as usize;
-        let start = layout::READINGS_AT + latest * layout::READING_WORDS;
-        Reading::from_words(std::array::from_fn(|index| self.words[start + index]))
+    /// The writer's latest sample of the clocks.
+    fn clock_sample(&self) -> ClockSample {
+        let latest = (self.words[layout::LATEST_CLOCK_SAMPLE_AT] % 2) as usize;
+        let start = layout::CLOCK_SAMPLES_AT + latest * layout::CLOCK_SAMPLE_WORDS;
+        ClockSample::from_words(std::array::from_fn(|index| self.words[start + index]))
     }
 
     /// What to add to a monotonic time to get local wall time.
     pub(super) fn wall_offset_ns(&self) -> i64 {
-        self.reading().wall_offset_ns
+        self.clock_sample().wall_offset_ns
     }
 
     /// The last time at which the writer is known to have been alive.
     pub(super) fn alive_ns(&self) -> u64 {
-        let (_ticks, ns) = self.reading().anchor;
+        let (_ticks, ns) = self.clock_sample().anchor;
         ns
     }
 
@@ -155,9 +155,8 @@ impl Recording {
     fn try_replay(&self, sink: Sink) -> Option<Loss> {
         let mut saved = Loader::checked(&self.words[self.layout.checkpoint(self.checkpoint)])?;
         let CheckpointHead { anchor, losses, stream_count, .. } = CheckpointHead::load(&mut saved)?;
-        let latest = self.reading();
-        let timebase =
-            Timebase::reaching_beyond([anchor, latest.anchor], latest.ns_per_tick, REACH_NS)?;
+        let latest = self.clock_sample();
+        let timebase = Timebase::extended([anchor, latest.anchor], latest.ns_per_tick, REACH_NS)?;
         let options = Options {
             frames: true,
             max_frame_bytes: (self.description.max_file_bytes / 2).min(4 << 20) as usize,

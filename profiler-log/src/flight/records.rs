@@ -1,7 +1,7 @@
 //! The records that describe a run in its flight recorder, each with the code that saves and loads
 //! it.
 
-use super::layout::READING_WORDS;
+use super::layout::CLOCK_SAMPLE_WORDS;
 use super::saved::{Loader, Saver};
 use crate::{Format, Header, LocalTime, Loss};
 
@@ -36,8 +36,8 @@ impl Description {
     }
 }
 
-/// A reading of the clocks, from which a replay converts ticks to time.
-pub(super) struct Reading {
+/// A sample of the clocks, from which a replay converts ticks to time.
+pub(super) struct ClockSample {
     /// The ticks and the monotonic nanoseconds of one moment.
     pub(super) anchor: (u64, u64),
     pub(super) ns_per_tick: f64,
@@ -45,13 +45,13 @@ pub(super) struct Reading {
     pub(super) wall_offset_ns: i64,
 }
 
-impl Reading {
-    pub(super) fn to_words(&self) -> [u64; READING_WORDS] {
+impl ClockSample {
+    pub(super) fn to_words(&self) -> [u64; CLOCK_SAMPLE_WORDS] {
         let (ticks, ns) = self.anchor;
         [ticks, ns, self.ns_per_tick.to_bits(), self.wall_offset_ns as u64]
     }
 
-    pub(super) fn from_words([ticks, ns, rate, offset]: [u64; READING_WORDS]) -> Self {
+    pub(super) fn from_words([ticks, ns, rate, offset]: [u64; CLOCK_SAMPLE_WORDS]) -> Self {
         Self {
             anchor: (ticks, ns),
             ns_per_tick: f64::from_bits(rate),

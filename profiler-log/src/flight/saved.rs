@@ -3,7 +3,7 @@
 
 use crate::{Measures, Thread};
 
-/// A thread's measures stand in the bits of its key from this one up.
+/// A thread's measures are saved in the same word as its key, from this bit up.
 const MEASURES_SHIFT: u32 = 56;
 
 /// Collects the words of one record.

@@ -1,6 +1,6 @@
 //! Names as tables show them, and as users type them.
 //!
-//! Whatever [`shorten_all`] shows, [`fit`] and [`Selection`] take.
+//! [`fit`] and [`Selection`] accept every form of a name that [`shorten_all`] produces.
 
 mod selection;
 mod signature;
@@ -52,7 +52,7 @@ pub enum Fit {
     AfterDot,
 }
 
-/// `None` if `typed` cannot mean `name`.
+/// How well `typed` fits `name`. `None` if it cannot mean that name.
 pub fn fit(typed: &str, name: &str) -> Option<Fit> {
     if typed == name {
         return Some(Fit::Exact);
@@ -73,7 +73,8 @@ pub fn fit(typed: &str, name: &str) -> Option<Fit> {
             before => before.ends_with('.').then_some(Fit::AfterDot),
         }
     };
-    // The recorder asks this about run-time names, so plain ones must not cost an allocation.
+    // The profiler calls this in the host, for names that are made at run time. So plain names must
+    // not cost an allocation.
     let of_form = |form: &str| {
         let dotted = typed.contains('.').then(|| form.replace("::", "."));
         let spelled_out = typed.contains('\\').then(|| printable(form));

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Fit, fit};
 
-/// These suggest a wildcard or another setting's syntax, so a name must have `\` before them.
+/// In a list, these characters are probably an attempt at a wildcard or at another setting's
+/// syntax. A name that has one must put `\` before it.
 const RESERVED: [char; 3] = ['*', '=', ';'];
 
 #[derive(Debug)]
@@ -56,7 +57,7 @@ impl Selection {
         Self(items.iter().filter_map(item).collect())
     }
 
-    /// Whether `list` is free of wildcards and other slips.
+    /// Whether `list` has no unescaped `*`, `=` or `;`, and no `-` without a name.
     pub fn is_well_formed(list: &str) -> bool {
         !characters(list).any(|(c, is_plain)| is_plain && RESERVED.contains(&c))
             && list.split(',').all(|item| item.trim() != "-")
@@ -79,13 +80,14 @@ impl Selection {
 
     /// Whether to keep a scope. `paths` are those of its module and its function.
     ///
-    /// Once there is an inclusion, one has to match. An exclusion wins, except over an inclusion
-    /// that is narrower: a path inside it, or the scope's own name.
+    /// If the list has any inclusion, one of them has to match. An exclusion wins over it, unless
+    /// the inclusion is narrower: a path inside the excluded one, or the scope's own name.
     pub fn admits(&self, category: &str, paths: &[&str], name: &str) -> bool {
         let matches = |item: &Item| {
             let group =
                 item.text == category || paths.iter().any(|path| is_within(path, &item.text));
-            // A single word is not taken for a function's last part: it may well be a category.
+            // A single word does not match the last part of a function's name, because it may well
+            // be meant as a category.
             let name = fit(&item.text, name).is_some_and(|fit| fit <= Fit::Shortened);
             for (flag, is_set) in
                 [(&item.has_matched, group || name), (&item.has_matched_group, group)]
@@ -106,13 +108,14 @@ impl Selection {
                 false => !how.name,
             })
         };
-        // Both sides are counted to their end, so that every item that matches is noted.
+        // `count` in place of `any`, so that every item that matches is marked.
         let is_excluded = matching(true).filter(|out| !is_overruled(out)).count() > 0;
         let is_included = matching(false).count() > 0 || self.0.iter().all(|item| item.excludes);
         is_included && !is_excluded
     }
 
-    /// Whether an inclusion could mean a name, because it has matched no category or path so far.
+    /// Whether some inclusion has matched no category or path so far, and so may be meant as a
+    /// name.
     pub fn may_include_by_name(&self) -> bool {
         self.0.iter().any(|item| !item.excludes && !item.has_matched_group.load(Relaxed))
     }

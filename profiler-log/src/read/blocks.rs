@@ -1,4 +1,4 @@
-//! Finds the whole blocks of a compact file, and hands on their frames.
+//! Finds the undamaged blocks of a compact file, and emits their frames.
 
 use super::{Problem, Reader, Sink};
 use crate::compact::block::{self, HEAD_BYTES, Head, MARKER, PREAMBLE_BYTES, SIGNATURE};
@@ -8,20 +8,20 @@ use crate::{Catalog, FileState, Header};
 /// The longest block that is read, in bytes.
 const MAX_BLOCK_BYTES: u32 = 64 << 20;
 
-/// Whether a file that starts so is a compact log, even one whose first bytes are damaged.
+/// Whether the file that begins with `start` is a compact log, even if its first bytes are damaged.
 pub fn is_compact(start: &[u8]) -> bool {
     let mut markers = memchr::memmem::find_iter(start, &MARKER);
     start.starts_with(&SIGNATURE) || markers.any(|at| Head::read(&start[at..]).is_some())
 }
 
-/// The header of a compact file that starts so, unless it is cut or damaged.
+/// The header of the compact file that begins with `start`. `None` if it is cut or damaged.
 pub fn compact_header(start: &[u8]) -> Result<Option<Header>, Problem> {
     let Some((preamble, rest)) = start.split_first_chunk() else { return Ok(None) };
     let Some(head) = Head::read(rest) else { return Ok(None) };
     check_version(head)?;
     let payload = rest[HEAD_BYTES..].get(..head.payload_bytes as usize);
     let mut header = Ok(None);
-    if let Some(payload) = payload.filter(|payload| head.fits(payload)) {
+    if let Some(payload) = payload.filter(|payload| head.matches_checksum(payload)) {
         Decoder::default().block(payload, &mut Catalog::default(), &mut |item, _| {
             if let Item::Header(text) = item {
                 header = Header::find(text);
@@ -39,26 +39,26 @@ fn check_version(head: Head) -> Result<(), Problem> {
     }
 }
 
-/// What holds for one compact file.
+/// The state of reading one compact file.
 #[derive(Debug, Default)]
 pub(super) struct Blocks {
-    /// Bytes that have been fed and not passed: the start of a block, or of the preamble.
+    /// Bytes that have been fed and not yet consumed: the start of a block, or of the preamble.
     held: Vec<u8>,
-    /// How many bytes of the file have been passed.
-    passed: u64,
+    /// How many bytes of the file have been consumed.
+    consumed: u64,
     /// The state and length in the preamble, once that has been read.
     status: Option<(FileState, u64)>,
     has_header: bool,
     last_sequence: Option<u32>,
-    /// What has just been passed is damaged, and has been counted as that.
+    /// The latest bytes were damaged, and that has been counted.
     is_in_damage: bool,
-    /// The end that a block with a wrong checksum claimed to have.
+    /// The offset at which the latest block with a wrong checksum said that it ends.
     suspect_until: u64,
     decoder: Decoder,
 }
 
 impl Reader {
-    /// Reads on in a compact file. `is_last` says that nothing follows `bytes`.
+    /// Reads more of a compact file. `is_last` says that nothing follows `bytes`.
     pub(super) fn feed_blocks(
         &mut self,
         file: &mut Blocks,
@@ -70,7 +70,7 @@ impl Reader {
         held.extend_from_slice(bytes);
         let mut at = 0;
         while let Some(count) = self.step(file, &held[at..], is_last, sink)? {
-            (at, file.passed) = (at + count, file.passed + count as u64);
+            (at, file.consumed) = (at + count, file.consumed + count as u64);
         }
         held.drain(..at);
         file.held = held;
@@ -80,7 +80,8 @@ impl Reader {
         Ok(())
     }
 
-    /// Returns how many bytes it has passed, or `None` if it needs more.
+    /// Consumes the preamble, a block or some damaged bytes, and returns their length. `None` if it
+    /// needs more bytes.
     fn step(
         &mut self,
         file: &mut Blocks,
@@ -92,7 +93,7 @@ impl Reader {
         let Some(start) = rest.first_chunk::<PREAMBLE_BYTES>() else { return Ok(None) };
         if start.starts_with(&SIGNATURE) {
             // Files may have been joined, as by `cat`.
-            if file.passed > 0 {
+            if file.consumed > 0 {
                 self.end_blocks(&std::mem::take(file));
             }
             file.status = Some(block::read_status(start));
@@ -102,14 +103,15 @@ impl Reader {
             check_version(head)?;
             let length = HEAD_BYTES + head.payload_bytes as usize;
             match rest.get(HEAD_BYTES..length) {
-                Some(payload) if head.fits(payload) => {
+                Some(payload) if head.matches_checksum(payload) => {
                     self.read_block(file, head, payload, sink)?;
                     return Ok(Some(length));
                 }
-                // If bytes are missing from this block, whole ones begin inside the length that it
-                // claims. They are looked for only once, or each byte could be summed many times.
-                Some(_) if file.passed < file.suspect_until => return Ok(Some(length)),
-                Some(_) => file.suspect_until = file.passed + length as u64,
+                // If this block has lost bytes, good blocks begin inside the length that it claims,
+                // so that range is searched. A bad block found in that search is skipped whole.
+                // Otherwise the checksum could be computed over each byte many times.
+                Some(_) if file.consumed < file.suspect_until => return Ok(Some(length)),
+                Some(_) => file.suspect_until = file.consumed + length as u64,
                 None if is_last && is_compact(&rest[1..]) => {}
                 None => return Ok(None),
             }
@@ -132,12 +134,13 @@ impl Reader {
         payload: &[u8],
         sink: Sink,
     ) -> Result<(), Problem> {
-        // A block that stands twice must not count twice.
+        // A block that appears twice must not count twice.
         if file.last_sequence.is_some_and(|last| head.sequence.wrapping_sub(last) as i32 <= 0) {
             self.note_damage(file);
             return Ok(());
         }
-        // The header's block is 0 in every file, while the others count on through the run.
+        // The header's block has the number 0 in every file. The other blocks are numbered through
+        // the whole run.
         file.last_sequence =
             Some(head.sequence).filter(|&it| it != 0 || file.last_sequence.is_some());
         file.is_in_damage = false;
@@ -168,9 +171,10 @@ impl Reader {
         problem.map_or(Ok(()), Err)
     }
 
-    /// A file that is cut between two blocks shows that only by its length.
+    /// Compares the file's length with the one in its preamble. Nothing else shows that a file was
+    /// cut between two blocks.
     fn end_blocks(&mut self, file: &Blocks) {
-        let size = file.passed + file.held.len() as u64;
+        let size = file.consumed + file.held.len() as u64;
         match file.status {
             Some((FileState::Open, _)) => self.gaps.end_missing |= !file.held.is_empty(),
             Some((_, length)) if size < length => self.gaps.end_missing = true,

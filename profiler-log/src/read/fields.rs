@@ -8,7 +8,7 @@ use crate::{
     PathId, SiteId, Usage, ValueSummary, WallTimes,
 };
 
-/// A line's fields. Unknown ones are passed over.
+/// A line's fields. Unknown ones are ignored.
 #[derive(Debug, Default)]
 pub(super) struct Fields<'a> {
     pub(super) name: Option<&'a [u8]>,
@@ -113,7 +113,7 @@ impl<'a> Fields<'a> {
         Some(fields)
     }
 
-    /// Takes a field of a [`Usage`], and passes over any other.
+    /// Sets a field of a [`Usage`]. Any other key is ignored.
     fn set_usage(&mut self, key: &[u8], value: &[u8]) -> Option<()> {
         let (usage, key) = match key.strip_prefix(b"earlier_") {
             Some(key) => (&mut self.earlier_usage, key),

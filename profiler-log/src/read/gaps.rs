@@ -8,7 +8,7 @@ use crate::{Catalog, FileState, Header, Kind, Loss, Node, TOO_MANY_PATHS, ValueS
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Gaps {
-    /// What the recorder counted as lost.
+    /// What the profiler counted as lost while recording.
     pub dropped: Loss,
     /// Scopes that were still open when the log ended, or whose line is missing.
     pub unfinished: u64,
@@ -20,9 +20,9 @@ pub struct Gaps {
     pub damaged_blocks: u64,
     /// Calls that were [cut short](Node::cut_short).
     pub cut_short: u64,
-    /// Calls whose parent's path the recorder had no room for.
+    /// Calls whose parent's path did not fit in the profiler's table.
     pub without_path: u64,
-    /// How long threads waited for the writer inside scopes. It leaves the log complete.
+    /// How long threads waited for the writer inside scopes. This does not make the log incomplete.
     pub waited_ns: u64,
     /// Calls that `PROFILER_KEEP` folded because of its rate limit. They are counted all the same.
     pub passed_over: u64,
@@ -56,7 +56,7 @@ impl Gaps {
         self.summarised_values = self.summarised_values.saturating_add(summary.count);
     }
 
-    /// Counts what a node says about its own accuracy.
+    /// Counts the gaps that a node records, such as being cut short.
     pub(super) fn note(&mut self, node: &Node, catalog: &Catalog) {
         let cut_short = node.fold().map_or(u64::from(node.cut_short), |fold| fold.cut_short);
         self.cut_short = self.cut_short.saturating_add(cut_short);
@@ -71,7 +71,7 @@ impl Gaps {
     }
 }
 
-/// The parts of each run that have been seen.
+/// The state of each file that has been seen: by process and run, and then by the file's number.
 #[derive(Debug, Default)]
 pub(super) struct Parts(BTreeMap<(u32, u64), BTreeMap<u64, FileState>>);
 

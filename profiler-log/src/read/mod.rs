@@ -1,4 +1,4 @@
-//! Bytes to frames, for both formats of our logs and every form of Apollo's.
+//! Turns bytes into frames. It reads both formats of our logs, and every form of Apollo's.
 
 mod blocks;
 mod fields;
@@ -26,7 +26,7 @@ use threads::Threads;
 pub use tree::MISSING_SCOPE;
 use wall_time::WallTime;
 
-/// Takes each frame as it ends. It may change the frame, which is not used again.
+/// Receives each frame when it is complete. It may change the frame, which is not used again.
 pub type Sink<'a> = &'a mut dyn FnMut(&mut Frame, Context, &Catalog);
 
 /// What a log says about a frame beyond the frame itself.
@@ -35,9 +35,9 @@ pub type Sink<'a> = &'a mut dyn FnMut(&mut Frame, Context, &Catalog);
 pub struct Context {
     /// Apollo's name for it. `None` in our logs, where a frame goes by its root's name.
     pub frame_name: Option<NameId>,
-    /// It is more of the thread's previous frame, as Apollo counts frames.
+    /// Whether Apollo counts it as a part of the thread's previous frame.
     pub continues_frame: bool,
-    /// If not, durations are real but starts and ends are invented.
+    /// If false, the durations are real, but the starts and ends are made up.
     pub has_start_times: bool,
     /// What to add to its times to get local wall time since 1970, if the log says.
     pub wall_offset_ns: Option<i64>,
@@ -54,20 +54,22 @@ impl Default for Context {
     }
 }
 
-/// What the text between a line's prefix and its times has meant before.
+/// The site and depth of a plain call's line. It is cached by the text between the line's prefix
+/// and its times.
 #[derive(Clone, Copy, Debug)]
 struct KnownCall {
     site: SiteId,
     depth: u32,
 }
 
-/// What holds for one file.
+/// The state of reading one text file.
 #[derive(Debug, Default)]
 struct File {
     sites: Sites,
     calls: Cache<KnownCall>,
+    /// By the text of a line that starts a frame, Apollo's name for the frame.
     frame_lines: Cache<Option<NameId>>,
-    /// Unknown before the first scope.
+    /// `None` before the first scope.
     has_start_times: Option<bool>,
 }
 
@@ -102,18 +104,17 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// A reader that hands on a huge frame of Apollo's in slices, and needs no memory for all of it.
+    /// A reader that keeps a huge frame of Apollo's in a temporary file, and emits it in slices.
     pub fn with_spill(make_file: MakeFile) -> Self {
         Self { make_file: Some(make_file), ..Self::default() }
     }
 
-    /// Says that the file that comes next is compact, which its first bytes may be too damaged to
-    /// show.
+    /// Says that the next file is compact. That is needed if its first bytes are damaged.
     pub fn expect_compact(&mut self) {
         self.blocks.get_or_insert_default();
     }
 
-    /// Reads on. After a [`Problem`], [`Reader::line`] says where it is.
+    /// Reads more of the current file. After a [`Problem`], [`Reader::line`] says where it is.
     pub fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
         if self.lines_ended == 0 && self.partial.is_empty() && bytes.starts_with(&SIGNATURE) {
             self.expect_compact();
@@ -141,7 +142,7 @@ impl Reader {
             self.lines_ended += u64::from(bytes[end] == b'\n');
             start = end + 1;
         }
-        // Our own frames are of bounded size.
+        // Only Apollo's frames can be huge. The profiler cuts its own into slices.
         if let Some(make_file) = self.make_file.filter(|_| !self.file.sites.escaped) {
             self.threads.spill(make_file).map_err(|error| Problem::Spill(error.to_string()))?;
         }
@@ -161,13 +162,13 @@ impl Reader {
         Ok(())
     }
 
-    /// Says that what follows is another run, of `process` if that is not 0. Our headers say so
-    /// themselves.
+    /// Says that another run follows. `process` is its process id, or 0 if that is unknown. A log
+    /// with our header needs no such call.
     pub fn begin_run(&mut self, process: u32, sink: Sink) {
         self.threads.begin_run(process, 0, &mut self.catalog, sink);
     }
 
-    /// Hands on the frames that never ended.
+    /// Emits the frames that never ended.
     pub fn finish(&mut self, sink: Sink) -> Result<(), Problem> {
         self.threads.end_all(&mut self.catalog, sink);
         self.check_spill()
@@ -186,7 +187,7 @@ impl Reader {
         gaps
     }
 
-    /// Replaces what a file's header said, which its writer changes in place.
+    /// Updates the state of a file whose writer has changed its header since that was read.
     pub fn update_header(&mut self, header: &Header) {
         self.parts.add(header);
     }
@@ -206,7 +207,8 @@ impl Reader {
         self.threads.new_key()
     }
 
-    /// Takes the last `line` of a frame, whose prefix is the wall time at `end_ns`.
+    /// Learns the wall offset from the last `line` of a frame, whose prefix is the wall time at
+    /// `end_ns`.
     #[inline]
     fn note_wall_time(&mut self, line: &[u8], end_ns: u64) {
         if let Some(offset_ns) = self.wall_time.offset_ns(line, end_ns) {
@@ -218,6 +220,7 @@ impl Reader {
         self.threads.failure.take().map_or(Ok(()), |error| Err(Problem::Spill(error.to_string())))
     }
 
+    /// Adds `bytes` to the line whose end has not come yet.
     fn hold(&mut self, bytes: &[u8]) -> Result<(), Problem> {
         if self.partial.len() + bytes.len() > MAX_LINE_BYTES {
             return Err(Problem::LineTooLong);
@@ -244,7 +247,8 @@ impl Reader {
         Ok(())
     }
 
-    /// Most lines differ from an earlier one only in their prefix and times.
+    /// Reads a line. Most lines differ from an earlier one only in their prefix and times, and are
+    /// looked up in a cache instead of being parsed.
     #[inline]
     fn read_line(&mut self, line: &[u8], sink: Sink) -> Result<(), Problem> {
         if let Some((thread, rest)) = syntax::after_prefix(line) {

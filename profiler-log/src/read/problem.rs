@@ -7,7 +7,8 @@ pub const MAX_LINE_BYTES: usize = 1 << 20;
 /// The greatest depth that is read.
 pub const MAX_DEPTH: u32 = 1_000_000;
 
-/// What ends the reading of a log. Anything less is skipped and counted.
+/// An error that ends the reading of a log. Lesser damage is skipped, and counted in
+/// [`Gaps`](super::Gaps).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Problem {

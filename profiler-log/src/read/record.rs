@@ -1,4 +1,4 @@
-//! Any line, read the long way.
+//! Parses a line that is not in the reader's cache.
 
 use super::fields::Fields;
 use super::sites::{Cache, Sites};
@@ -11,7 +11,7 @@ use crate::{Header, Kind, Loss, Node, Value};
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const HEADER_LINES: [&str; 4] =
     ["Log file created at:", "Running on machine:", "Running duration", "Application fingerprint:"];
-/// The first of these shows that a log without a header is ours.
+/// A log without a header is one of ours if it has one of these notes.
 const NOTES: [&str; 9] = [
     "@thread,",
     "@site,",
@@ -26,8 +26,9 @@ const NOTES: [&str; 9] = [
 
 /// A line of the form `depth,name,...`.
 struct Line<'a> {
-    /// From `file:line` on.
+    /// The line from `file:line` on.
     text: &'a [u8],
+    /// `file:line`.
     place: &'a [u8],
     depth: u32,
     record: Record<'a>,
@@ -40,7 +41,7 @@ fn checked_depth(depth: u64) -> Result<u32, Problem> {
 }
 
 impl Reader {
-    /// `may_be_cut` is for a last line without a newline.
+    /// Reads a line of any kind. `may_be_cut` is set for a last line without a newline.
     pub(super) fn read_any_line(
         &mut self,
         line: &[u8],
@@ -81,7 +82,7 @@ impl Reader {
             return Ok(());
         };
         self.threads.select(thread);
-        if let (1, Some((_, end_ns))) = (depth, record.span) {
+        if let (1, Some((_, end_ns))) = (depth, record.start_and_end) {
             self.note_wall_time(line, end_ns);
         }
         let line = Line { text, place, depth: checked_depth(depth)?, record, may_be_cut };
@@ -119,8 +120,9 @@ impl Reader {
         Ok(())
     }
 
+    /// Whether the numbers of a line that may be cut are consistent, so that it can be used.
     fn looks_whole(&mut self, Line { depth, record, .. }: &Line<'_>) -> bool {
-        match record.span {
+        match record.start_and_end {
             Some(_) => *depth > 0 && record.adds_up(),
             None => {
                 self.file.has_start_times == Some(false)
@@ -136,10 +138,10 @@ impl Reader {
             fields.mark_usage_as_lacking(self.threads.measures());
         }
         let is_note = self.file.sites.escaped && line.record.name.starts_with(b"@");
-        // One of the three numbers is wrong, and nothing tells which. Only a fold's duration is a
-        // sum that need not reach from its start to its end.
+        // If the duration is not the end less the start, one of the three is wrong, and nothing
+        // says which. A fold is the exception: its duration is a sum over its calls.
         let is_fold = is_note && line.record.name == b"@fold";
-        if line.record.span.is_some() && !line.record.adds_up() && !is_fold {
+        if line.record.start_and_end.is_some() && !line.record.adds_up() && !is_fold {
             return Ok(None);
         }
         if !is_note {
@@ -153,7 +155,7 @@ impl Reader {
             _ => return Ok(self.read_note(line, fields, sink)),
         };
         let (Some(name), Some(depth @ 1..), Some((start, end))) =
-            (fields.name, fields.depth, line.record.span)
+            (fields.name, fields.depth, line.record.start_and_end)
         else {
             return Ok(None);
         };
@@ -166,16 +168,17 @@ impl Reader {
     fn read_call(&mut self, line: Line<'_>, fields: Fields<'_>, sink: Sink) -> Option<()> {
         let Line { text, place, depth, record, .. } = line;
         // Among lines with start times, one without them has been cut.
-        if depth == 0 || (record.span.is_none() && self.file.has_start_times == Some(true)) {
+        if depth == 0 || (record.start_and_end.is_none() && self.file.has_start_times == Some(true))
+        {
             return None;
         }
         let site = self.file.sites.site(fields.spelling(place, record.name), &mut self.catalog);
-        self.file.has_start_times = Some(record.span.is_some());
-        self.threads.tree().lacks_start_times |= record.span.is_none();
+        self.file.has_start_times = Some(record.start_and_end.is_some());
+        self.threads.tree().lacks_start_times |= record.start_and_end.is_none();
         if let Some((text, _)) = syntax::last_times(text).filter(|_| record.fields.is_empty()) {
             self.file.calls.insert(text, KnownCall { site, depth });
         }
-        let start = record.span.map_or(0, |(start, _)| start);
+        let start = record.start_and_end.map_or(0, |(start, _)| start);
         let node = Node::new(Kind::Call, site, depth, start, start.saturating_add(record.duration));
         self.push(node, record.duration, fields);
         if depth == 1 {
@@ -191,13 +194,13 @@ impl Reader {
         self.threads.tree().push(node, self_ns);
     }
 
-    /// A note that is no part of the tree.
+    /// Reads a note that is not a node of the tree.
     fn read_note(&mut self, line: Line<'_>, fields: Fields<'_>, sink: Sink) -> Option<()> {
         let spelling = fields.name.map(|name| fields.spelling(line.place, name));
         match line.record.name {
             b"@thread" => {
                 let name = unescape(fields.name?).into();
-                self.threads.introduce(fields.key?, fields.process, name, fields.measures);
+                self.threads.declare(fields.key?, fields.process, name, fields.measures);
             }
             b"@frame" => self.threads.name_frame(self.catalog.add_name(&unescape(fields.name?))),
             b"@site" => {
@@ -208,13 +211,13 @@ impl Reader {
             }
             b"@value" => {
                 let site = self.file.sites.site(spelling?, &mut self.catalog);
-                let mut value = Value::new(site, line.record.span?.0, fields.datum?);
+                let mut value = Value::new(site, line.record.start_and_end?.0, fields.datum?);
                 value.node = fields.inside.and_then(|node| node.try_into().ok());
                 self.threads.tree().frame.values.push(value);
             }
             b"@summary" => {
                 let site = self.file.sites.site(spelling?, &mut self.catalog);
-                let summary = fields.summary(site, line.record.span?);
+                let summary = fields.summary(site, line.record.start_and_end?);
                 self.gaps.note_summary(&summary);
                 self.threads.tree().frame.summaries.push(summary);
             }

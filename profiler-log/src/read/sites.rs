@@ -1,4 +1,4 @@
-//! From the text of a line to the ids of the catalog.
+//! Translates the names in a line to ids of the catalog.
 
 use foldhash::HashMap;
 
@@ -6,12 +6,12 @@ use super::syntax::number;
 use crate::escape::unescape;
 use crate::{Catalog, NameId, PathId, Site, SiteId};
 
-/// A cache starts afresh beyond this many bytes.
+/// A cache is emptied when it exceeds this many bytes.
 const MAX_CACHE_BYTES: usize = 8 << 20;
-/// Apollo's lines all name the logger's own source, not the scope's.
+/// All of Apollo's lines give this source file, which is that of its logger and not of the scope.
 const APOLLO_LOGGER: &str = "frame.cc";
 
-/// What pieces of text turned out to mean, in bounded memory.
+/// Remembers the results of parsing pieces of text, in bounded memory.
 #[derive(Debug)]
 pub(super) struct Cache<T> {
     entries: HashMap<Box<[u8]>, T>,
@@ -40,7 +40,7 @@ impl<T: Copy> Cache<T> {
     }
 }
 
-/// A site as a line spells it.
+/// The unparsed parts of a line that identify a site.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Spelling<'a> {
     pub(super) place: &'a [u8],
@@ -55,9 +55,11 @@ pub(super) struct Spelling<'a> {
 pub(super) struct Sites {
     /// The file is one of ours, so its names are escaped.
     pub(super) escaped: bool,
+    /// The sites of `@site` notes, and below it the sites that only other lines have named.
     declared: HashMap<Box<[u8]>, SiteId>,
     undeclared: Cache<SiteId>,
     paths: Cache<PathId>,
+    /// A buffer for the key into those two tables.
     key: Vec<u8>,
 }
 
@@ -66,7 +68,8 @@ impl Sites {
         Self { escaped: true, ..Self::default() }
     }
 
-    /// Takes a `@site` note. Returns whether it changes what earlier lines' text means.
+    /// Adds the site of a `@site` note. Returns true if the same text meant another site before,
+    /// which makes cached lines out of date.
     pub(super) fn declare(&mut self, spelling: Spelling<'_>, catalog: &mut Catalog) -> bool {
         let site = self.add(spelling, catalog);
         self.set_key(Spelling { category: None, module: None, is_lock: false, ..spelling });

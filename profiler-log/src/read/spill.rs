@@ -1,4 +1,5 @@
-//! Keeps a huge frame of Apollo's in a file, until the ancestors that come last are known.
+//! Keeps a huge frame of Apollo's in a temporary file. Its ancestors are its last lines, so no part
+//! of it can be emitted before its end has been read.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
@@ -16,7 +17,7 @@ pub(super) type MakeFile = fn() -> io::Result<File>;
 struct Slice {
     len: usize,
     last_depth: u32,
-    /// The nodes that may be the ancestors of an earlier slice.
+    /// The nodes of this slice that may be ancestors of nodes in earlier slices.
     outer: Vec<Node>,
 }
 
@@ -24,11 +25,12 @@ struct Slice {
 pub(super) struct Spill {
     file: File,
     slices: Vec<Slice>,
-    /// By index.
+    /// Each site that occurs, at its own index. The file holds only the indices.
     sites: Vec<Option<SiteId>>,
 }
 
-/// Passes each node that is shallower than `depth` and than all before it.
+/// A filter for the depths of successive nodes. It accepts those that are less than `depth` and
+/// than all before them. In post-order, these are the ancestors of a node at `depth`.
 fn is_outer(mut depth: u32) -> impl FnMut(u32) -> bool {
     move |next| {
         let is_outer = next < depth;
@@ -66,7 +68,8 @@ impl Spill {
         self.file.write_all(&bytes)
     }
 
-    /// Gives each slice to `visit`, with its ancestors as open nodes. `rest` is the frame's end.
+    /// Gives each slice to `visit`, with its ancestors as open nodes. `rest` is the end of the
+    /// frame, which was never moved to the file.
     pub(super) fn replay(
         mut self,
         rest: &mut [Node],

@@ -4,7 +4,7 @@ const fn repeated(byte: u8) -> u64 {
     u64::from_le_bytes([byte; 8])
 }
 
-/// The value of eight bytes 0 to 9, first digit lowest.
+/// The number whose eight digits are the bytes of `digits`. The first digit is the lowest byte.
 #[inline]
 fn value_of(digits: u64) -> u64 {
     let twos = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
@@ -12,12 +12,13 @@ fn value_of(digits: u64) -> u64 {
     (fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff
 }
 
-/// How many of eight bytes' last are digits, and the value of those.
+/// How many digits `bytes` end with, and the number that those make.
 #[inline(always)]
 fn last_digits(bytes: [u8; 8]) -> (usize, u64) {
     let word = u64::from_le_bytes(bytes) ^ repeated(b'0');
     let others = (((word & repeated(0x7f)) + repeated(0x76)) | word) & repeated(0x80);
-    // Most words of a timestamp are all digits, and then the next need not wait for a count.
+    // Most of a timestamp is whole words of digits. This branch lets the processor go on to the
+    // next word without waiting for the count.
     if others == 0 {
         return (8, value_of(word));
     }
@@ -117,41 +118,47 @@ pub(super) struct Record<'a> {
     pub(super) name: &'a [u8],
     pub(super) duration: u64,
     /// Start and end, which older Apollo does not write.
-    pub(super) span: Option<(u64, u64)>,
+    pub(super) start_and_end: Option<(u64, u64)>,
     /// What follows Apollo's five fields.
     pub(super) fields: &'a [u8],
 }
 
 impl<'a> Record<'a> {
-    /// One of ours, whose name holds no comma.
+    /// Parses a line of ours, whose name has no comma.
     pub(super) fn escaped(text: &'a [u8]) -> Option<Self> {
         let (name, rest) = text.split_at(memchr::memchr(b',', text)?);
         let (duration, rest) = first_number(rest.strip_prefix(b",")?)?;
         let (start, rest) = first_number(rest.strip_prefix(b",")?)?;
         let (end, rest) = first_number(rest.strip_prefix(b",")?)?;
         let fields = if rest.is_empty() { rest } else { rest.strip_prefix(b",")? };
-        Some(Self { name, duration, span: Some((start, end)), fields })
+        Some(Self { name, duration, start_and_end: Some((start, end)), fields })
     }
 
-    /// One whose name may hold anything, so that the numbers are taken from the right.
+    /// Parses a line of Apollo's. Its name may hold anything, so the numbers are read from the
+    /// right.
     pub(super) fn unescaped(text: &'a [u8]) -> Option<Self> {
         let mut before = text;
         loop {
             if let Some((name, [duration, start, end])) = last_times(before) {
                 let fields = text.get(before.len() + 1..).unwrap_or_default();
-                return Some(Self { name, duration, span: Some((start, end)), fields });
+                return Some(Self { name, duration, start_and_end: Some((start, end)), fields });
             }
             if let Some((name, duration)) = last_number(before) {
                 let is_whole = before.len() == text.len() && last_number(name).is_none();
-                return is_whole.then_some(Self { name, duration, span: None, fields: &[] });
+                return is_whole.then_some(Self {
+                    name,
+                    duration,
+                    start_and_end: None,
+                    fields: &[],
+                });
             }
             before = &before[..memchr::memrchr(b',', before)?];
         }
     }
 
-    /// Whether start, end and duration agree, as they do not once a line is cut among them.
+    /// Whether the duration is the end less the start. It is not if the line was cut among them.
     pub(super) fn adds_up(&self) -> bool {
-        self.span.is_some_and(|(start, end)| end.checked_sub(start) == Some(self.duration))
+        self.start_and_end.is_some_and(|(start, end)| end.checked_sub(start) == Some(self.duration))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Sorts records by thread, and hands on each frame when it ends.
+//! Sorts lines by thread, and emits each frame when it ends.
 
 use std::io;
 use std::sync::Arc;
@@ -10,15 +10,17 @@ use super::tree::Tree;
 use super::{Context, Gaps, Sink};
 use crate::{Catalog, Frame, Kind, Measures, NameId, Thread};
 
-/// What is known under one of the system's thread ids.
+/// The state of reading the lines that have one thread id.
 #[derive(Debug, Default)]
-struct Lane {
+struct ThreadState {
     id: u64,
     /// Set by a `@thread` note, or else by the first frame.
     thread: Option<Thread>,
     frame_name: Option<NameId>,
+    /// The current frame began with a `Frame :` line.
     has_frame_line: bool,
     has_had_frame: bool,
+    /// The frame that is being read, if there is one.
     tree: Option<Box<Tree>>,
 }
 
@@ -26,18 +28,22 @@ struct Lane {
 #[derive(Debug, Default)]
 pub(super) struct Threads {
     process: u32,
-    /// Tells runs apart.
+    /// The run's id, or 0 if the log has none.
     run: u64,
-    lanes: Vec<Lane>,
-    lane_of: HashMap<u64, usize>,
+    states: Vec<ThreadState>,
+    /// By thread id, an index into `states`.
+    index_of: HashMap<u64, usize>,
+    /// The index in `states` that [`Self::select`] has chosen.
     current: usize,
-    /// Our keys, by process, run and the key in the log.
+    /// Each thread's [`Thread::key`], by its process, its run and its key in the log. Keys in a log
+    /// are unique only within their run.
     keys: HashMap<(u32, u64, u64), u64>,
     last_key: u64,
     /// How many nodes are open in each thread's latest frame.
     open: HashMap<u64, u64>,
-    #[expect(clippy::vec_box, reason = "the boxes move to and from lanes")]
+    #[expect(clippy::vec_box, reason = "the boxes move to and from states")]
     spare_trees: Vec<Box<Tree>>,
+    /// For logs without start times: the made-up end of the latest frame.
     invented_clock_ns: u64,
     unfinished: u64,
     began_mid_frame: bool,
@@ -48,13 +54,14 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    /// Ends every frame in the making, and goes on with another run unless it is the same.
+    /// Ends every frame that is being read, and starts another run, unless it is the same as
+    /// before.
     pub(super) fn begin_run(&mut self, process: u32, run: u64, catalog: &mut Catalog, sink: Sink) {
         self.end_all(catalog, sink);
         if (process, run) != (self.process, self.run) || run == 0 {
             (self.process, self.run) = (process, run);
-            self.lanes.clear();
-            self.lane_of.clear();
+            self.states.clear();
+            self.index_of.clear();
             self.wall_offset_ns = None;
         }
     }
@@ -67,19 +74,20 @@ impl Threads {
     /// Chooses the thread that the other methods work on.
     #[inline]
     pub(super) fn select(&mut self, id: u64) {
-        if self.lanes.get(self.current).is_none_or(|lane| lane.id != id) {
+        if self.states.get(self.current).is_none_or(|state| state.id != id) {
             self.switch_to(id);
         }
     }
 
     fn switch_to(&mut self, id: u64) {
-        self.current = *self.lane_of.entry(id).or_insert_with(|| {
-            self.lanes.push(Lane { id, ..Lane::default() });
-            self.lanes.len() - 1
+        self.current = *self.index_of.entry(id).or_insert_with(|| {
+            self.states.push(ThreadState { id, ..ThreadState::default() });
+            self.states.len() - 1
         });
     }
 
-    pub(super) fn introduce(
+    /// Says which thread the current thread id stands for from now on.
+    pub(super) fn declare(
         &mut self,
         key_in_log: u64,
         process: Option<u32>,
@@ -91,28 +99,28 @@ impl Threads {
             self.last_key += 1;
             self.last_key
         });
-        let lane = &mut self.lanes[self.current];
-        lane.thread = Some(Thread { key, process, id: lane.id, name, measures });
+        let state = &mut self.states[self.current];
+        state.thread = Some(Thread { key, process, id: state.id, name, measures });
     }
 
     /// What the current thread measures.
     pub(super) fn measures(&self) -> Measures {
-        self.lanes[self.current].thread.as_ref().map(|thread| thread.measures).unwrap_or_default()
+        self.states[self.current].thread.as_ref().map(|thread| thread.measures).unwrap_or_default()
     }
 
     #[inline]
     pub(super) fn begin_frame(&mut self, name: Option<NameId>, catalog: &mut Catalog, sink: Sink) {
         self.end_frame(catalog, sink);
-        let lane = &mut self.lanes[self.current];
-        (lane.frame_name, lane.has_frame_line) = (name, true);
+        let state = &mut self.states[self.current];
+        (state.frame_name, state.has_frame_line) = (name, true);
     }
 
     /// Gives the frame that has just begun the name that Apollo had for it.
     pub(super) fn name_frame(&mut self, name: NameId) {
-        self.lanes[self.current].frame_name = Some(name);
+        self.states[self.current].frame_name = Some(name);
     }
 
-    /// Hands on a frame of a compact log, whose thread has its key in the log.
+    /// Emits a frame of a compact log. Its thread still has the key that the log gave it.
     pub(super) fn take_whole_frame(
         &mut self,
         frame: &mut Frame,
@@ -120,15 +128,11 @@ impl Threads {
         sink: Sink,
     ) {
         self.select(frame.thread.id);
-        // A new name is made each time that the log names a thread.
-        let known = self.lanes[self.current].thread.as_ref();
+        // The decoder allocates a new name each time that the log declares a thread. So the same
+        // pointer means the same thread.
+        let known = self.states[self.current].thread.as_ref();
         if !known.is_some_and(|known| Arc::ptr_eq(&known.name, &frame.thread.name)) {
-            self.introduce(
-                frame.thread.key,
-                None,
-                frame.thread.name.clone(),
-                frame.thread.measures,
-            );
+            self.declare(frame.thread.key, None, frame.thread.name.clone(), frame.thread.measures);
         }
         self.begin_frame(None, catalog, sink);
         let own = &mut self.tree().frame;
@@ -138,25 +142,26 @@ impl Threads {
         self.end_frame(catalog, sink);
     }
 
-    /// For a log that turns out to be ours, where a frame's name only repeats its root's.
+    /// Forgets the frames' names, once a log without a header turns out to be ours. There a frame's
+    /// name only repeats that of its root.
     pub(super) fn forget_frame_names(&mut self) {
-        self.lanes.iter_mut().for_each(|lane| lane.frame_name = None);
+        self.states.iter_mut().for_each(|state| state.frame_name = None);
     }
 
     #[inline]
     pub(super) fn tree(&mut self) -> &mut Tree {
         let spare = &mut self.spare_trees;
-        self.lanes[self.current].tree.get_or_insert_with(|| spare.pop().unwrap_or_default())
+        self.states[self.current].tree.get_or_insert_with(|| spare.pop().unwrap_or_default())
     }
 
     #[inline]
     pub(super) fn end_frame(&mut self, catalog: &mut Catalog, sink: Sink) {
-        if let Some(mut tree) = self.lanes[self.current].tree.take() {
+        if let Some(mut tree) = self.states[self.current].tree.take() {
             if tree.spill.is_some() {
-                self.hand_on_slices(&mut tree, catalog, sink);
+                self.emit_slices(&mut tree, catalog, sink);
             }
             if !tree.frame.is_empty() {
-                self.hand_on(&mut tree, catalog, sink);
+                self.emit(&mut tree, catalog, sink);
             }
             tree.clear();
             self.spare_trees.push(tree);
@@ -164,15 +169,15 @@ impl Threads {
     }
 
     pub(super) fn end_all(&mut self, catalog: &mut Catalog, sink: Sink) {
-        for lane in 0..self.lanes.len() {
-            self.current = lane;
+        for index in 0..self.states.len() {
+            self.current = index;
             self.end_frame(catalog, sink);
         }
     }
 
     /// Moves most of the current thread's frame to a file, if it has grown huge.
     pub(super) fn spill(&mut self, make_file: MakeFile) -> io::Result<()> {
-        let tree = self.lanes.get_mut(self.current).and_then(|lane| lane.tree.as_mut());
+        let tree = self.states.get_mut(self.current).and_then(|state| state.tree.as_mut());
         let Some(tree) = tree.filter(|tree| tree.frame.nodes.len() > SLICE_NODES) else {
             return Ok(());
         };
@@ -180,7 +185,7 @@ impl Threads {
             Some(spill) => spill,
             none => none.insert(Spill::new(make_file()?)),
         };
-        // One node stays, so that the frame has a last piece even if the log stops here.
+        // One node stays in memory, so that the frame is not empty even if the log stops here.
         let last = tree.frame.nodes.pop();
         spill.take(&mut tree.frame.nodes)?;
         tree.frame.nodes.extend(last);
@@ -188,29 +193,29 @@ impl Threads {
     }
 
     #[cold]
-    fn hand_on_slices(&mut self, tree: &mut Tree, catalog: &mut Catalog, sink: Sink) {
+    fn emit_slices(&mut self, tree: &mut Tree, catalog: &mut Catalog, sink: Sink) {
         let Some(spill) = tree.spill.take() else { return };
         let mut rest = std::mem::take(&mut tree.frame.nodes);
-        // The frame's last piece accounts for the whole.
-        let before = (self.unfinished, self.lanes[self.current].has_frame_line);
+        // Unfinished scopes and the frame line are counted once, with the frame's last piece.
+        let before = (self.unfinished, self.states[self.current].has_frame_line);
         let replayed = spill.replay(&mut rest, |nodes| {
             tree.frame.nodes = nodes;
-            self.hand_on(tree, catalog, sink);
-            (self.unfinished, self.lanes[self.current].has_frame_line) = before;
+            self.emit(tree, catalog, sink);
+            (self.unfinished, self.states[self.current].has_frame_line) = before;
         });
         self.failure = self.failure.take().or(replayed.err());
         tree.frame.nodes = rest;
     }
 
-    fn hand_on(&mut self, tree: &mut Tree, catalog: &mut Catalog, sink: Sink) {
+    fn emit(&mut self, tree: &mut Tree, catalog: &mut Catalog, sink: Sink) {
         let stand_ins = tree.complete(catalog);
         if tree.lacks_start_times {
             tree.lay_out(&mut self.invented_clock_ns);
         }
-        let lane = &mut self.lanes[self.current];
-        let thread = lane.thread.get_or_insert_with(|| {
+        let state = &mut self.states[self.current];
+        let thread = state.thread.get_or_insert_with(|| {
             self.last_key += 1;
-            Thread::new(self.last_key, self.process, lane.id, "")
+            Thread::new(self.last_key, self.process, state.id, "")
         });
         let frame = &mut tree.frame;
         if frame.thread.key != thread.key || !Arc::ptr_eq(&frame.thread.name, &thread.name) {
@@ -229,12 +234,12 @@ impl Threads {
                 }
             }
         }
-        let has_frame_line = std::mem::take(&mut lane.has_frame_line);
-        let has_had_frame = std::mem::replace(&mut lane.has_had_frame, true);
+        let has_frame_line = std::mem::take(&mut state.has_frame_line);
+        let has_had_frame = std::mem::replace(&mut state.has_had_frame, true);
         self.began_mid_frame |= !has_frame_line && !has_had_frame;
         let context = Context {
-            frame_name: lane.frame_name,
-            continues_frame: !has_frame_line && lane.frame_name.is_some(),
+            frame_name: state.frame_name,
+            continues_frame: !has_frame_line && state.frame_name.is_some(),
             has_start_times: !tree.lacks_start_times,
             wall_offset_ns: self.wall_offset_ns,
         };

@@ -1,4 +1,5 @@
-//! A frame in the making: self times, and repairs where lines are missing.
+//! Builds a frame from its lines. It works out self times, and repairs the tree where lines are
+//! missing.
 
 use super::spill::Spill;
 use crate::{Catalog, Frame, Kind, Node, Site};
@@ -10,8 +11,9 @@ pub const MISSING_SCOPE: &str = "(missing)";
 #[derive(Debug, Default)]
 pub(super) struct Tree {
     pub(super) frame: Frame,
-    /// The time of children whose parent is yet to come, by ascending depth.
+    /// The depth and the summed time of the siblings whose parent is yet to come. Depths ascend.
     children: Vec<(u32, u64)>,
+    /// Some node's parent is missing.
     has_gaps: bool,
     pub(super) lacks_start_times: bool,
     /// The frame's earlier nodes, if it is huge.
@@ -19,7 +21,7 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    /// The time of the children of a node at `depth` that came next.
+    /// The time of the children that the next node has, if it is at `depth`.
     pub(super) fn children_ns(&self, depth: u32) -> u64 {
         self.children.last().filter(|(at, _)| *at > depth).map_or(0, |(_, ns)| *ns)
     }
@@ -40,7 +42,7 @@ impl Tree {
         self.frame.nodes.push(node);
     }
 
-    /// Makes the frame well-formed. Returns how many missing ancestors it had to stand in for.
+    /// Makes the frame well-formed. Returns how many nodes it had to add for missing ancestors.
     #[inline]
     pub(super) fn complete(&mut self, catalog: &mut Catalog) -> u64 {
         let count = self.frame.nodes.len();
@@ -51,7 +53,8 @@ impl Tree {
         if self.has_gaps || lacks_root { self.fill_gaps(catalog) } else { 0 }
     }
 
-    /// One stand-in closes a gap of any size, so a wild depth costs nothing.
+    /// Adds a [`MISSING_SCOPE`] wherever a node lacks its parent. One is enough for any number of
+    /// missing levels, so a damaged depth of a million costs no memory.
     #[cold]
     fn fill_gaps(&mut self, catalog: &mut Catalog) -> u64 {
         let name = catalog.add_name(MISSING_SCOPE);
@@ -59,7 +62,7 @@ impl Tree {
         let written = std::mem::take(&mut self.frame.nodes);
         let mut places = vec![0; written.len()];
         let parents_first = &mut self.frame.nodes;
-        // Each ancestor's depth as written, and where it stands if it is a stand-in.
+        // Each ancestor's depth in the log, and for a stand-in its index in `parents_first`.
         let mut ancestors: Vec<(u32, Option<usize>)> = Vec::new();
         for (index, mut node) in written.into_iter().enumerate().rev() {
             ancestors.truncate(ancestors.partition_point(|(depth, _)| *depth < node.depth));
@@ -89,7 +92,8 @@ impl Tree {
         (parents_first.len() - places.len()) as u64
     }
 
-    /// Gives nodes that have only durations a place: back to back, up to their parent's end.
+    /// Makes up starts and ends for nodes that have only durations. Siblings are put back to back,
+    /// and the last ends with its parent.
     pub(super) fn lay_out(&mut self, clock_ns: &mut u64) {
         let nodes = &mut self.frame.nodes;
         let calls = nodes.iter().filter(|node| node.kind == Kind::Call);

@@ -1,4 +1,4 @@
-//! Ties a text log's monotonic times to the wall time in its prefixes.
+//! Relates a text log's monotonic times to the wall times in its lines' prefixes.
 
 use super::syntax::number;
 use crate::LocalTime;
@@ -17,14 +17,14 @@ pub(super) struct WallTime {
 }
 
 impl WallTime {
-    /// Takes the `2023/10/30 16:22:29` of a header.
+    /// Reads the `2023/10/30 16:22:29` of a header.
     pub(super) fn set_created(&mut self, text: &[u8]) {
         let mut parts = text.trim_ascii().split(|byte| *byte == b'/').map(small_number);
         self.created = parts.next().flatten().zip(parts.next().flatten());
     }
 
     /// What to add to a monotonic time to get local wall time, given a `line` that was written at
-    /// `at_ns`. `None` also if it is of the same second as the last line given.
+    /// `at_ns`. To save time, it returns `None` if the previous line was of the same second.
     #[inline]
     pub(super) fn offset_ns(&mut self, line: &[u8], at_ns: u64) -> Option<i64> {
         let second = *line.first_chunk()?;

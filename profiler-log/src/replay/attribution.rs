@@ -16,14 +16,15 @@ pub(super) const TOLERANCE_NS: u64 = 500_000;
 
 /// The usage of one reading that no scope has taken yet.
 pub(super) struct Unassigned {
+    /// What is left for the scopes further out.
     rest: Usage,
     /// The time since the previous reading.
     interval_ns: u64,
-    /// What the inner scopes have taken so far. Their callers contain it too, so it is never more
-    /// than the age of the next scope.
+    /// The time off the CPU and the page faults that the inner scopes have taken so far. A caller
+    /// contains its children, so `off_cpu_ns` is never more than the age of the next scope.
     off_cpu_ns: u64,
     page_faults: u64,
-    /// How much of the time that they have taken may have passed before they began.
+    /// How much of `off_cpu_ns` may really have passed before those scopes began.
     guessed_ns: u64,
 }
 
@@ -41,7 +42,8 @@ impl Unassigned {
         let available = self.rest;
         let share = self.take_what_fits(age_ns);
 
-        // Of each kind of time, only what does not fit before the scope is certain to be its own.
+        // The reading also covers `before_ns` from before the scope began. Time in a state is
+        // certainly the scope's own only where it exceeds that. The rest is doubtful.
         let before_ns = self.interval_ns.saturating_sub(age_ns);
         let doubtful = |ns: fn(&Usage) -> u64| {
             ns(&share).saturating_sub(ns(&available).saturating_sub(before_ns))

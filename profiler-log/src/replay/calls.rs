@@ -8,24 +8,30 @@ use super::trim;
 use crate::events::{Ending, SiteKey};
 use crate::{Catalog, Detail, Kind, Link, Measures, NameId, Node, PathId, Usage, push_in_place};
 
-/// The path of a poll is not looked up below this depth, nor once the catalog has this many paths.
-const MAX_PLACED_DEPTH: usize = 128;
-const MAX_PLACED_PATHS: usize = 1 << 15;
+/// The caller's path of a poll is not looked up below this depth, nor once the catalog has this
+/// many paths. That bounds the time and memory that futures can cost.
+const MAX_PATH_DEPTH: usize = 128;
+const MAX_PATHS: usize = 1 << 15;
 
 /// A scope that has begun and not ended.
 struct Open {
     site: KnownSite,
-    /// Its call path, once a poll below it has asked.
+    /// Its call path. It is filled in only when a poll inside the scope needs it.
     path: Option<PathId>,
     start_ns: u64,
-    /// [`Calls::children_ns`] of its parent when it began.
+    /// The parent's [`Calls::children_ns`] when this scope began. It is restored at the end.
     siblings_ns: u64,
-    /// While the thread's words are read: its name's totals, without what has ended inside it. At
-    /// its end the totals become these plus its own time, so that recursion counts once.
+    /// What makes recursion count once in the totals of the scope's name. It has two forms.
     ///
-    /// At other times, when other threads add to the totals: what has ended inside it.
+    /// Between [`Calls::resume`] and [`Calls::pause`], it is the name's totals without the calls
+    /// that ended inside this scope. When the scope ends, the totals are set to that plus its own
+    /// time.
+    ///
+    /// While the thread is paused, other threads change the totals. It is then the time of the
+    /// calls that ended inside this scope, which they cannot change.
     counted: CountedTime,
-    /// Its usage is the scope's own and that of its ended children, without its open child's.
+    /// The usage in it is the scope's own and that of its ended children. An open child's is added
+    /// when that ends.
     detail: Option<Box<Detail>>,
 }
 
@@ -42,8 +48,8 @@ impl Open {
     }
 }
 
-/// The part of a child's usage that its parent gets. What could not be recorded in the child is
-/// recorded later, in the parent, so the parent does not lack it.
+/// The usage that a parent gets from its child. The child's `lacks` are not passed on: what the
+/// thread had no room to record in the child, it records later in the parent.
 fn for_parent(usage: Usage) -> Usage {
     Usage { lacks: Measures::default(), ..usage }
 }
@@ -63,25 +69,26 @@ pub(super) struct Outcome {
     pub(super) panicked: bool,
     pub(super) cancelled: bool,
     pub(super) cut_short: bool,
-    /// It is a poll that does not stand for its future.
+    /// It is a poll and not the call of its future: either more polls follow, or some were lost.
     pub(super) is_poll: bool,
-    /// It is the last poll of a future, and these are all of them.
+    /// If it is the last poll of a future, the sum of all the future's polls.
     pub(super) completes: Option<Polls>,
-    /// That last poll only closes a span, which ended with the poll before it.
+    /// The last poll only says that a span was closed. The span's time ended with the poll before.
     pub(super) closes_span: bool,
 }
 
 impl Outcome {
-    /// That of a scope that is no poll.
+    /// The outcome of a scope that is not a poll.
     pub(super) fn of(ending: Ending) -> Self {
         let (panicked, cut_short) = (ending.has(Ending::PANICKED), ending.has(Ending::CUT_SHORT));
         Self { panicked, cut_short, ..Self::default() }
     }
 }
 
-/// One thread's open scopes, outermost first. Times must never run backwards.
+/// One thread's open scopes. The times that its methods are given must never decrease.
 #[derive(Default)]
 pub(super) struct Calls {
+    /// Outermost first, so their starts never decrease.
     stack: Vec<Open>,
     /// The time of the innermost scope's ended children, and of its waits for the writer. It is
     /// never more than that scope's age.
@@ -109,7 +116,8 @@ impl Calls {
         trim(&mut self.stack);
     }
 
-    /// Turns each form of [`Open::counted`] into the other. The two add up to the totals.
+    /// Converts [`Open::counted`] to its other form. The two forms add up to the name's totals, so
+    /// one subtraction works in both directions.
     fn swap_counted(&mut self, statistics: &mut Statistics) {
         for Open { site, counted, .. } in &mut self.stack {
             let totals = statistics.of(site.name).counted();
@@ -137,7 +145,8 @@ impl Calls {
         Some(self.stack.last_mut()?.detail.get_or_insert_default())
     }
 
-    /// Takes a wait for the writer, which ended at `now_ns`, out of the innermost scope's self time.
+    /// Subtracts a wait for the writer, which ended at `now_ns`, from the innermost scope's self
+    /// time.
     pub(super) fn waited(&mut self, ns: u64, now_ns: u64) {
         let Some(top) = self.stack.last_mut() else { return };
         let ns = ns.min(now_ns - top.start_ns - self.children_ns);
@@ -165,7 +174,8 @@ impl Calls {
         }
     }
 
-    /// Counts a call without children. Most are such, and they need no place on the stack.
+    /// Counts a call without children. Most calls have none, and they are never pushed on the
+    /// stack.
     #[inline(always)]
     pub(super) fn leaf(&mut self, name: NameId, ns: u64, statistics: &mut Statistics) {
         self.add_children(ns);
@@ -250,7 +260,7 @@ impl Calls {
         Some((site, node))
     }
 
-    /// Also returns the time of its children.
+    /// Removes the innermost scope, and returns it with the time of its children.
     #[inline(always)]
     fn pop(&mut self, end_ns: u64) -> Option<(Open, u64)> {
         let open = self.stack.pop()?;
@@ -270,18 +280,18 @@ impl Calls {
         Some(Poll { future: future.id, earlier_polls: future.polls, own })
     }
 
-    /// The path that the innermost scope stands under. `None` if it has a parent of its own
-    /// choosing, or the path is beyond the limits.
-    pub(super) fn place(&mut self, catalog: &mut Catalog) -> Option<PathId> {
+    /// The path of the innermost scope's caller. `None` if the scope was given a `parent =`, or if
+    /// the path exceeds [`MAX_PATH_DEPTH`] or [`MAX_PATHS`].
+    pub(super) fn caller_path(&mut self, catalog: &mut Catalog) -> Option<PathId> {
         let link_of = |open: &Open| open.detail.as_ref()?.link;
         let (top, ancestors) = self.stack.split_last_mut()?;
-        if link_of(top).is_some() || ancestors.len() > MAX_PLACED_DEPTH {
+        if link_of(top).is_some() || ancestors.len() > MAX_PATH_DEPTH {
             return None;
         }
         let known = ancestors.iter().rposition(|open| open.path.is_some());
         let mut path = known.and_then(|known| ancestors[known].path).unwrap_or(PathId::EMPTY);
         for open in &mut ancestors[known.map_or(0, |known| known + 1)..] {
-            if catalog.path_count() >= MAX_PLACED_PATHS {
+            if catalog.path_count() >= MAX_PATHS {
                 return None;
             }
             let above = link_of(open).map_or(path, |link| link.path);
@@ -303,7 +313,7 @@ impl Calls {
         detail.take_if(|detail| **detail == Detail::default());
     }
 
-    /// Makes the innermost scope stand under `path`.
+    /// Gives the innermost scope the parent `path`, as `parent =` would.
     pub(super) fn move_to(&mut self, path: PathId) {
         if let Some(detail) = self.detail() {
             detail.link = Some(Link::new(0, path));
@@ -322,8 +332,8 @@ impl Calls {
         self.stack.iter().filter_map(|open| Some(open.detail.as_ref()?.future?.id))
     }
 
-    /// The open scopes as they stand at `now_ns`, innermost first. The thread has not said yet in
-    /// which states it spent the last `unreported_ns`.
+    /// A node for each open scope as it is at `now_ns`, innermost first. The last `unreported_ns`
+    /// have had no reading yet, so the thread's state in that time is unknown.
     pub(super) fn open_nodes(
         &mut self,
         kind: Kind,
@@ -342,7 +352,7 @@ impl Calls {
                 node.detail_mut().usage += inner_usage;
             }
             inner_usage += for_parent(open.usage());
-            // Each wait is reported once.
+            // A wait for the writer appears in only one slice.
             open.detail.iter_mut().for_each(|detail| detail.waited_ns = 0);
             node
         })

@@ -20,9 +20,9 @@ pub(super) struct Polls {
     pub(super) busy_ns: u64,
     pub(super) self_ns: u64,
     pub(super) usage: Usage,
-    /// The path under which most of the time was spent, if it is known.
-    pub(super) place: Option<PathId>,
-    /// By how much the time under `place` exceeds that under other paths.
+    /// The path of the caller in which most of the time was spent, if it is known.
+    pub(super) caller: Option<PathId>,
+    /// By how much the time in `caller` exceeds the time in all other callers.
     lead_ns: u64,
 }
 
@@ -38,7 +38,7 @@ impl Polls {
             busy_ns,
             self_ns,
             usage,
-            place: None,
+            caller: None,
             lead_ns: busy_ns,
         }
     }
@@ -49,11 +49,12 @@ impl Polls {
     }
 
     fn add(&mut self, other: Self) {
-        // A majority vote, which finds the path that has over half the time without a list of all.
-        if other.place == self.place {
+        // This is the Boyer-Moore majority vote. If one caller has over half of the time, it wins,
+        // and no list of callers is needed.
+        if other.caller == self.caller {
             self.lead_ns += other.lead_ns;
         } else {
-            self.place = if other.lead_ns > self.lead_ns { other.place } else { self.place };
+            self.caller = if other.lead_ns > self.lead_ns { other.caller } else { self.caller };
             self.lead_ns = self.lead_ns.abs_diff(other.lead_ns);
         }
         self.count += other.count;
@@ -72,22 +73,24 @@ pub(super) struct Poll {
     pub(super) own: Polls,
 }
 
+/// The result of adding a poll to its future.
 pub(super) enum Joined {
     /// More polls will follow.
     Poll,
-    /// It was the last, and these are all of them.
+    /// It was the last poll. This is the sum of all of them.
     Call(Polls),
-    /// It was the last, but some are missing for good.
+    /// It was the last poll, but an earlier one is lost.
     Lost,
-    /// It was the last, and earlier ones are still unread in another stream.
+    /// It was the last poll, and earlier ones have not been read yet from another thread's stream.
     Waiting,
 }
 
 /// The futures that have been polled and have not ended.
 pub(super) struct Futures {
+    /// By the future's id.
     suspended: HashMap<u64, Polls>,
     capacity: usize,
-    /// Polls for which there was no room.
+    /// How many polls were not stored because `suspended` was full.
     refused: usize,
 }
 
@@ -96,6 +99,8 @@ impl Futures {
         Self { suspended: HashMap::default(), capacity, refused: 0 }
     }
 
+    /// Adds `poll` to its future. With `give_up`, earlier polls that are missing count as lost and
+    /// are not waited for.
     pub(super) fn join(
         &mut self,
         poll: &Poll,
@@ -125,7 +130,8 @@ impl Futures {
         if let Some(polls) = self.suspended.get_mut(&poll.future) {
             return polls.add(poll.own);
         }
-        // A search that frees nothing is not repeated for every poll.
+        // The search reads the whole table. If it frees nothing, it must not be repeated for every
+        // poll.
         if self.suspended.len() >= self.capacity && self.refused % (self.capacity / 8 + 1) == 0 {
             self.remove_abandoned(tables);
         }
@@ -136,7 +142,8 @@ impl Futures {
         }
     }
 
-    /// Threads say only how many futures of a site they lost, so the oldest are taken for those.
+    /// Forgets the futures that will never end. Threads say only how many futures of a site they
+    /// have lost, and not which, so the oldest of that site are removed.
     fn remove_abandoned(&mut self, tables: &dyn Tables) {
         let abandoned = |site| tables.abandoned_futures(site);
         let suspects = self.suspended.iter();
@@ -152,13 +159,14 @@ impl Futures {
         }
     }
 
-    /// How far the future has come, if `node` is a poll and not its last.
+    /// The polls of the future so far, if `node` is a poll and not the last one.
     pub(super) fn progress(&self, node: &Node) -> Option<Progress> {
         let polls = self.suspended.get(&node.future().filter(|_| node.kind == Kind::Poll)?.id)?;
         Some(Progress { polls: polls.count, start_ns: polls.start_ns })
     }
 
-    /// Drops a future that its thread's frame already shows, as unfinished or as a plain call.
+    /// Forgets a future that is already in its thread's frame, as an unfinished scope or a plain
+    /// call.
     pub(super) fn forget(&mut self, future: u64) {
         self.suspended.remove(&future);
     }

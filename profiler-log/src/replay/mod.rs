@@ -1,15 +1,16 @@
-//! Gives [events](crate::events) their meaning.
+//! Turns [events](crate::events) into statistics and frames.
 //!
-//! Each thread's words pass once through its [`Stream`]. That pass turns ticks into nanoseconds,
-//! pairs begins with ends, and counts every call. If frames are wanted, it also hands each call to
-//! a tree, which decides whether the call is written or folded.
+//! Each thread's words pass once through its [`Stream`]. That pass turns ticks into nanoseconds
+//! (`timebase`), pairs begins with ends, and counts every call (`calls`). If frames are wanted, it
+//! also gives each call to the thread's `tree`, which writes or folds it. With `PROFILER_KEEP`,
+//! `retention` chooses the calls to write.
+//!
+//! Nearly all words take the short loop in `plain`. `stream` handles every other case.
 
 mod attribution;
 mod calls;
-mod fold;
 mod futures;
 mod plain;
-mod quota;
 mod retention;
 mod sites;
 mod statistics;
@@ -18,7 +19,6 @@ mod stream;
 mod tests;
 mod timebase;
 mod tree;
-mod values;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -35,7 +35,7 @@ use sites::{KnownSite, Sites};
 use statistics::Statistics;
 use tree::Limits;
 
-/// Takes each frame as it is completed.
+/// Receives each frame when it is complete.
 pub type Sink<'a> = &'a mut dyn FnMut(&Frame, &Catalog);
 
 /// What the keys in events stand for.
@@ -47,7 +47,8 @@ pub trait Tables: Send {
     fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)>;
 
     /// How many futures of this site their threads have counted as lost after an earlier poll was
-    /// recorded. The replay takes them off the count as it forgets them.
+    /// recorded. Their last poll will never come. The replay subtracts one for each that it
+    /// forgets.
     fn abandoned_futures(&self, key: SiteKey) -> Option<&AtomicU64>;
 }
 
@@ -68,14 +69,14 @@ pub struct SiteEntry<'a> {
     pub is_lock: bool,
 }
 
-/// How to replay.
+/// The settings of a replay.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Whether to build frames. Statistics need none.
     pub frames: bool,
     /// A frame that takes more memory than this is cut into slices.
     pub max_frame_bytes: usize,
-    /// How many suspended futures to follow. Further ones are counted as lost.
+    /// How many suspended futures to remember. Further ones are counted as lost.
     pub max_futures: usize,
     /// How many children of one parent are written each second; 0 for all.
     pub max_children: u32,
@@ -94,8 +95,11 @@ pub struct Replay {
     sites: Sites,
     futures: Futures,
     statistics: Statistics,
+    /// `Some` if frames are built and `PROFILER_KEEP` is set.
     retention: Option<Retention>,
-    spans: Box<plain::Spans>,
+    /// A buffer for the loop in `plain`.
+    call_times: Box<plain::CallTimes>,
+    /// See [`Self::take_loss`].
     loss: Loss,
     builds_frames: bool,
     limits: Arc<Limits>,
@@ -110,7 +114,7 @@ impl Replay {
             futures: Futures::new(options.max_futures),
             statistics: Statistics::default(),
             retention: options.keep.clone().filter(|_| options.frames).map(Retention::new),
-            spans: Box::new(std::array::from_fn(|_| [0; 2])),
+            call_times: Box::new(std::array::from_fn(|_| [0; 2])),
             loss: Loss::default(),
             builds_frames: options.frames,
             limits: Arc::new(Limits::new(&options)),
@@ -124,22 +128,24 @@ impl Replay {
         names.filter_map(|(id, name)| Some((name, self.statistics.get(id)?)))
     }
 
+    /// The site with this key. A new one is first added to every table that is indexed by name.
     fn site(&mut self, key: SiteKey) -> KnownSite {
         self.sites.known(key).copied().unwrap_or_else(|| {
             let site = self.sites.learn(key);
-            self.statistics.admit(site.name);
+            self.statistics.add_name(site.name);
             let name = self.sites.catalog.name(site.name);
-            self.retention.iter_mut().for_each(|retention| retention.admit(site.name, name));
+            self.retention.iter_mut().for_each(|retention| retention.add_name(site.name, name));
             site
         })
     }
 
-    /// Every name that has been met.
+    /// Every name that has occurred in an event so far.
     pub fn names(&self) -> Vec<&str> {
         self.sites.catalog.names().map(|(_, name)| name).collect()
     }
 
-    /// Whether the streams have to be read in the order of time, give or take a moment.
+    /// Whether the streams must be read in roughly the order of time. `PROFILER_KEEP` needs that to
+    /// see what other threads did while one stalled.
     pub fn needs_order(&self) -> bool {
         self.retention.is_some()
     }
@@ -149,13 +155,13 @@ impl Replay {
         self.statistics.reset();
     }
 
-    /// What the replay itself has had to give up on since the last call.
+    /// The scopes and values that the replay itself has lost since this was last called.
     pub fn take_loss(&mut self) -> Loss {
         std::mem::take(&mut self.loss)
     }
 
-    /// After the last stream has finished: hands on the futures that are still suspended, as
-    /// unfinished roots of `thread`.
+    /// Emits the futures that are still suspended, as unfinished roots of `thread`. Call it after
+    /// the last stream has finished.
     pub fn finish(&mut self, thread: Thread, now_ns: u64, sink: Sink) {
         let mut frame = Frame { thread, ..Frame::default() };
         let suspended = self.futures.take_suspended(&self.sites, now_ns);
@@ -172,7 +178,8 @@ impl Replay {
     }
 }
 
-/// Frees room that is far beyond what is in use, since a thread may stay idle for good.
+/// Frees capacity that is far beyond what is in use. A thread may stay idle for ever, and should
+/// then not keep the memory of its busiest moment.
 fn trim<T>(items: &mut Vec<T>) {
     const KEPT_CAPACITY: usize = 8;
     if items.capacity() > 4 * items.len() + KEPT_CAPACITY {

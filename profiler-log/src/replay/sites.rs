@@ -1,4 +1,4 @@
-//! From the keys in events to the log's catalog.
+//! Translates the keys in events to ids of the catalog.
 
 use foldhash::HashMap;
 
@@ -6,7 +6,7 @@ use super::{Options, Tables};
 use crate::events::{Parent, PathKey, SiteKey};
 use crate::{Catalog, Link, NameId, PathId, Site, SiteId};
 
-/// The memory of a node and of its line of text, without the name and the file.
+/// About how much memory a node and its line of text take, without the name and the file.
 pub(super) const LINE_BYTES: usize = 140;
 
 /// What the replay needs to know of a site for every call.
@@ -15,7 +15,7 @@ pub(super) struct KnownSite {
     pub(super) id: SiteId,
     pub(super) name: NameId,
     pub(super) key: SiteKey,
-    /// Which of a parent's quotas it draws on: 0 for the common one, else 1 + the place of its
+    /// Which of a parent's quotas its calls use: 0 for the common one, or else 1 + the index of its
     /// category in [`Options::max_children_by_category`].
     pub(super) quota: u16,
     /// About how much memory one of its calls takes until it is written.
@@ -26,27 +26,29 @@ pub(super) struct Sites {
     pub(super) catalog: Catalog,
     pub(super) tables: Box<dyn Tables>,
     options: Options,
-    /// By key, 1 + the position in `known`, or 0.
+    /// Indexed by key: 1 + the site's index in `known`, or 0 if the key is new.
     positions: Box<[u16; 1 << SiteKey::BITS]>,
     known: Vec<KnownSite>,
+    /// The paths that have been translated, in both directions.
     paths: HashMap<PathKey, PathId>,
     path_keys: HashMap<PathId, PathKey>,
 }
 
 impl Sites {
     pub(super) fn new(tables: Box<dyn Tables>, options: Options) -> Self {
-        // Through a `Vec`, whose zeroed pages cost no memory until they are used.
+        // A `Vec` of zeros is allocated as zeroed pages, which cost no memory until they are used.
         let positions = vec![0; 1 << SiteKey::BITS].try_into().expect("the lengths are equal");
         let (catalog, known, paths, path_keys) = Default::default();
         Self { catalog, tables, options, positions, known, paths, path_keys }
     }
 
-    /// The site with this key, if it has been met before.
+    /// The site with this key, if [`Self::learn`] has added it.
     #[inline(always)]
     pub(super) fn known(&self, key: SiteKey) -> Option<&KnownSite> {
         self.known.get(usize::from(self.positions[usize::from(key)]).wrapping_sub(1))
     }
 
+    /// Adds a new site to the catalog.
     #[cold]
     pub(super) fn learn(&mut self, key: SiteKey) -> KnownSite {
         let entry = self.tables.site(key).unwrap_or_default();
@@ -68,7 +70,7 @@ impl Sites {
         known
     }
 
-    /// The handle that [`Self::link`] was given.
+    /// The inverse of [`Self::link`].
     pub(super) fn parent_of(&self, link: Option<Link>) -> Parent {
         let parent = |link: Link| {
             Some(Parent { id: link.parent_id, path: *self.path_keys.get(&link.path)? })
@@ -76,7 +78,7 @@ impl Sites {
         link.and_then(parent).unwrap_or_default()
     }
 
-    /// The log's form of a `parent =` handle.
+    /// Translates the value of `parent =` to the form that frames have.
     pub(super) fn link(&mut self, parent: Parent) -> Option<Link> {
         Some(Link::new(parent.id, self.path(parent.path)?))
     }

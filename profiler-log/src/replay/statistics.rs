@@ -1,4 +1,8 @@
-//! The totals of each name, kept so that a call without children changes only its distribution.
+//! The totals of each name.
+//!
+//! Most calls have no children, and must be cheap to count. So each total is stored as its
+//! difference from the sum of the name's distribution, and such a call updates only the
+//! distribution.
 
 use crate::{Distribution, Measures, NameId, Totals, Usage};
 
@@ -9,18 +13,21 @@ pub(super) struct CountedTime {
     pub(super) wall_ns: u64,
 }
 
-/// The totals of one name. The times wrap, and are relative to the sum of `times`.
+/// The totals of one name. The differences can be negative, so all arithmetic on them wraps.
 #[derive(Clone, Default)]
-pub(super) struct Running {
+pub(super) struct NameTotals {
+    /// The busy time of each call.
     pub(super) times: Distribution,
+    /// The total and the wall time, each less the sum of `times`.
     beyond_sum: CountedTime,
+    /// The sum of `times` less the self time.
     children_ns: u64,
     pub(super) panics: u64,
     pub(super) cancelled: u64,
     pub(super) cut_short: u64,
 }
 
-impl Running {
+impl NameTotals {
     /// The total and wall time so far.
     #[inline(always)]
     pub(super) fn counted(&self) -> CountedTime {
@@ -40,7 +47,8 @@ impl Running {
     /// Adds a call. `before` is [`Self::counted`] without the calls that ended inside this one.
     #[inline(always)]
     pub(super) fn add(&mut self, before: CountedTime, busy_ns: u64, wall_ns: u64, self_ns: u64) {
-        // In this order, the sum cancels out and is not read again.
+        // The total becomes `before` plus `busy_ns`, because adding to `times` raises the sum that
+        // it is relative to.
         self.set_counted(before);
         self.beyond_sum.wall_ns =
             self.beyond_sum.wall_ns.wrapping_add(wall_ns.wrapping_sub(busy_ns));
@@ -49,10 +57,11 @@ impl Running {
     }
 }
 
-/// By name, over all threads. It has an entry for every name of the replay's catalog.
+/// The totals over all threads. Every name of a known site has an entry.
 #[derive(Default)]
 pub(super) struct Statistics {
-    by_name: Vec<Running>,
+    by_name: Vec<NameTotals>,
+    /// How often [`Self::reset`] has been called.
     pub(super) resets: u64,
 }
 
@@ -61,7 +70,7 @@ impl Statistics {
     pub(super) fn get(&self, name: NameId) -> Option<Totals> {
         let running = self.by_name.get(name.index()).filter(|it| it.times.count() > 0)?;
         let CountedTime { total_ns, wall_ns } = running.counted();
-        let Running { times, children_ns, panics, cancelled, cut_short, .. } = running.clone();
+        let NameTotals { times, children_ns, panics, cancelled, cut_short, .. } = running.clone();
         let self_ns = times.sum().wrapping_sub(children_ns);
         // Usage is only in the log, so that counting a call stays cheap.
         let usage = Usage::default().measured_by(Measures::default());
@@ -79,22 +88,22 @@ impl Statistics {
     }
 
     pub(super) fn reset(&mut self) {
-        self.by_name.fill(Running::default());
+        self.by_name.fill(NameTotals::default());
         self.resets += 1;
     }
 
-    /// Makes room for `name`.
-    pub(super) fn admit(&mut self, name: NameId) {
-        self.by_name.resize_with(self.by_name.len().max(name.index() + 1), Running::default);
+    /// Makes sure that `name` has an entry.
+    pub(super) fn add_name(&mut self, name: NameId) {
+        self.by_name.resize_with(self.by_name.len().max(name.index() + 1), NameTotals::default);
     }
 
     #[inline(always)]
-    pub(super) fn of(&mut self, name: NameId) -> &mut Running {
+    pub(super) fn of(&mut self, name: NameId) -> &mut NameTotals {
         &mut self.by_name[name.index()]
     }
 
-    /// A log gives the percentiles of folded calls from a histogram. So do these statistics then,
-    /// so that the program and `perfinfo` show the same figures.
+    /// Switches a name to approximate percentiles, because some of its calls were folded.
+    /// `perfinfo` has only a histogram of those, and the program should show the same figures.
     pub(super) fn note_folded(&mut self, name: NameId) {
         self.of(name).times.switch_to_buckets();
     }

@@ -1,23 +1,27 @@
-//! Ticks to nanoseconds of the monotonic clock.
+//! Converts ticks to nanoseconds of the monotonic clock.
 //!
-//! The writer reads both clocks in each round, and ticks are interpolated between those anchors. The result
-//! therefore has no steps and cannot drift, and there is no calibration to wait for at the start.
+//! In each turn the writer reads both clocks at once. Such a pair is an *anchor*, and ticks are
+//! interpolated between anchors. Times therefore have no steps and cannot drift, and there is no
+//! calibration to wait for at the start.
 
 use std::collections::VecDeque;
 
 use crate::events::{TICK_MASK, TICK_SHIFT, Word};
 
 const SLOPE_SCALE: f64 = (TICK_MASK + 1) as f64;
-/// A thread can be preempted between reading the counter and publishing it, so old spans are kept.
-const KEPT_SPANS: usize = 64;
-/// A span whose rate is off by more than this share and this time holds a jump of the counter.
+/// A thread can be preempted between taking a stamp and publishing it, so this many old intervals
+/// are kept.
+const KEPT_INTERVALS: usize = 64;
+/// The counter has jumped if an interval's ticks, at the known rate, miss its time by more than
+/// this fraction plus this many nanoseconds.
 const RATE_TOLERANCE: f64 = 0.02;
 const ANCHOR_TOLERANCE_NS: f64 = 20_000.0;
-/// Only spans this long say enough about the rate.
-const TELLING_NS: u64 = 200_000;
-/// So many jumps in a row are no jumps: the rate itself has changed.
+/// A shorter interval does not measure the rate well enough.
+const MIN_RATE_INTERVAL_NS: u64 = 200_000;
+/// After this many apparent jumps in a row, the rate itself is taken to have changed.
 const JUMPS_TO_RELEARN: u32 = 3;
-/// Older ticks than this, and than every kept span, are taken to predate a jump.
+/// A stamp in no kept interval is taken to be late if it is at most this old. Otherwise it is taken
+/// to be ahead of the latest anchor.
 const MAX_LATENESS_NS: f64 = 60e9;
 
 #[derive(Clone, Copy, Debug)]
@@ -28,27 +32,28 @@ struct Anchor {
 
 /// The time between two anchors.
 #[derive(Clone, Copy, Debug)]
-struct Span {
+struct Interval {
     start: Anchor,
     end: Anchor,
-    /// 0 if the counter jumped within it.
+    /// The ticks from `start` to `end`, or 0 if the counter jumped between them.
     ticks: u64,
     /// Nanoseconds per tick, times [`SLOPE_SCALE`].
     slope: u64,
 }
 
-impl Span {
+impl Interval {
+    /// The time of a stamp. `None` if it is not in this interval.
     #[inline(always)]
     fn interpolate(&self, ticks: u64) -> Option<u64> {
-        // Ticks are worked on in the top bits, where words have them. They then wrap by themselves,
-        // and the time is the high half of one product.
+        // The ticks are shifted to the top of the word. The subtraction then wraps just as the
+        // stored 46 bits do, and the time is the high half of one product.
         let age = (self.end.ticks << TICK_SHIFT).wrapping_sub(ticks << TICK_SHIFT);
         let age_ns = (u128::from(age) * u128::from(self.slope)) >> 64;
         (age < self.ticks << TICK_SHIFT).then(|| self.end.ns.wrapping_sub(age_ns as u64))
     }
 
-    /// Across a jump, a tick belongs with whichever anchor it is near.
-    fn place_near_an_anchor(&self, ticks: u64, ns_per_tick: f64) -> Option<u64> {
+    /// In an interval with a jump, converts a stamp from whichever anchor is nearer to it.
+    fn convert_from_nearer_anchor(&self, ticks: u64, ns_per_tick: f64) -> Option<u64> {
         let ns_between =
             |from: u64, to: u64| ((to.wrapping_sub(from) & TICK_MASK) as f64 * ns_per_tick) as u64;
         let (after, before) =
@@ -61,8 +66,8 @@ impl Span {
 /// Turns one thread's ticks into times that never run backwards.
 #[derive(Clone, Copy)]
 pub(super) struct TickReader {
-    /// A copy of the timebase's latest span, in which nearly all ticks lie.
-    latest: Span,
+    /// A copy of the timebase's latest interval, in which nearly all stamps lie.
+    latest: Interval,
     last_ns: u64,
 }
 
@@ -70,12 +75,15 @@ impl TickReader {
     /// `timebase` is the one that made this reader.
     #[inline(always)]
     pub(super) fn read(&mut self, ticks: u64, timebase: &Timebase) -> u64 {
-        let ns = self.latest.interpolate(ticks).unwrap_or_else(|| timebase.place_stray(ticks));
+        let ns = self
+            .latest
+            .interpolate(ticks)
+            .unwrap_or_else(|| timebase.convert_outside_latest(ticks));
         self.last_ns = ns.max(self.last_ns);
         self.last_ns
     }
 
-    /// Goes on after a time that another reader has given.
+    /// Continues from a time that a copy of this reader has returned.
     #[inline(always)]
     pub(super) fn skip_to(&mut self, ns: u64) {
         self.last_ns = ns;
@@ -87,11 +95,13 @@ impl TickReader {
     }
 }
 
-/// The latest anchors. An anchor is the ticks and the nanoseconds of one moment.
+/// Converts ticks to time, by the latest anchors. An anchor is the ticks and the nanoseconds of one
+/// moment.
 pub struct Timebase {
-    latest: Span,
+    latest: Interval,
     /// Newest first.
-    earlier: VecDeque<Span>,
+    earlier: VecDeque<Interval>,
+    /// The rate of the latest interval that was long enough and had no jump.
     ns_per_tick: Option<f64>,
     jumps_in_a_row: u32,
 }
@@ -100,7 +110,7 @@ impl Timebase {
     /// A timebase whose first anchor comes before all events.
     pub fn new((ticks, ns): (u64, u64)) -> Self {
         let anchor = Anchor { ticks, ns };
-        let latest = Span { start: anchor, end: anchor, ticks: 1, slope: 0 };
+        let latest = Interval { start: anchor, end: anchor, ticks: 1, slope: 0 };
         Self { latest, earlier: VecDeque::new(), ns_per_tick: None, jumps_in_a_row: 0 }
     }
 
@@ -109,9 +119,9 @@ impl Timebase {
         self.latest.end.ns
     }
 
-    /// A timebase for events that may lie up to `reach_ns` outside its anchors, because nobody was
-    /// left to read the clocks. `None` if the numbers cannot be those of a clock.
-    pub(crate) fn reaching_beyond(
+    /// A timebase for a dead run. Its last events came after the writer's last anchor, so the rate
+    /// is extended by `reach_ns` on both sides. `None` if the numbers cannot be those of a clock.
+    pub(crate) fn extended(
         [first, last]: [(u64, u64); 2],
         ns_per_tick: f64,
         reach_ns: u64,
@@ -136,24 +146,27 @@ impl Timebase {
     /// Adds an anchor.
     pub fn advance_to(&mut self, (ticks, ns): (u64, u64)) {
         let (start, end) = (self.latest.end, Anchor { ticks, ns });
-        let Some(span_ns) = ns.checked_sub(start.ns).filter(|&span_ns| span_ns > 0) else { return };
+        let Some(interval_ns) = ns.checked_sub(start.ns).filter(|&interval_ns| interval_ns > 0)
+        else {
+            return;
+        };
         let ticks = ticks.wrapping_sub(start.ticks);
-        let rate = span_ns as f64 / ticks as f64;
+        let rate = interval_ns as f64 / ticks as f64;
         let is_off = |known: f64| {
-            let error_ns = (ticks as f64 * known - span_ns as f64).abs();
-            error_ns > span_ns as f64 * RATE_TOLERANCE + ANCHOR_TOLERANCE_NS
+            let error_ns = (ticks as f64 * known - interval_ns as f64).abs();
+            error_ns > interval_ns as f64 * RATE_TOLERANCE + ANCHOR_TOLERANCE_NS
         };
         let jumped = ticks == 0 || ticks > TICK_MASK / 2 || self.ns_per_tick.is_some_and(is_off);
         self.jumps_in_a_row = if jumped { self.jumps_in_a_row + 1 } else { 0 };
-        if !jumped && span_ns >= TELLING_NS {
+        if !jumped && interval_ns >= MIN_RATE_INTERVAL_NS {
             self.ns_per_tick = Some(rate);
         } else if self.jumps_in_a_row >= JUMPS_TO_RELEARN {
             self.ns_per_tick = None;
         }
         let slope = (rate * SLOPE_SCALE) as u64;
-        self.earlier.truncate(KEPT_SPANS);
+        self.earlier.truncate(KEPT_INTERVALS);
         self.earlier.push_front(self.latest);
-        self.latest = Span { start, end, ticks: if jumped { 0 } else { ticks }, slope };
+        self.latest = Interval { start, end, ticks: if jumped { 0 } else { ticks }, slope };
     }
 
     /// The time of an event's `word`, unless it is an argument, which has none.
@@ -185,30 +198,33 @@ impl Timebase {
         TickReader { latest: self.latest, last_ns }
     }
 
+    /// The time of a stamp that is not in the latest interval.
     #[cold]
-    fn place_stray(&self, ticks: u64) -> u64 {
+    fn convert_outside_latest(&self, ticks: u64) -> u64 {
         let rate = self.ns_per_tick();
-        let mut spans = std::iter::once(&self.latest).chain(&self.earlier);
-        let in_a_span = spans.find_map(|span| match span.ticks {
-            0 => span.place_near_an_anchor(ticks, self.ns_per_tick?),
-            _ => span.interpolate(ticks),
+        let mut intervals = std::iter::once(&self.latest).chain(&self.earlier);
+        let in_an_interval = intervals.find_map(|interval| match interval.ticks {
+            0 => interval.convert_from_nearer_anchor(ticks, self.ns_per_tick?),
+            _ => interval.interpolate(ticks),
         });
-        in_a_span.unwrap_or_else(|| {
+        in_an_interval.unwrap_or_else(|| {
             let age = self.latest.end.ticks.wrapping_sub(ticks) & TICK_MASK;
             match age as f64 * rate {
                 age_ns if age_ns < MAX_LATENESS_NS => {
-                    self.now_ns().saturating_sub(age_ns as u64).max(self.floor_ns())
+                    self.now_ns().saturating_sub(age_ns as u64).max(self.latest_jump_ns())
                 }
-                // Ahead of the anchor, as a processor whose counter leads by a little gives.
+                // The stamp is ahead of the anchor, as when one processor's counter leads by a
+                // little.
                 _ => self.now_ns(),
             }
         })
     }
 
-    /// No tick that is in no span can be from before the last jump.
-    fn floor_ns(&self) -> u64 {
-        let mut spans = std::iter::once(&self.latest).chain(&self.earlier);
-        spans.find(|span| span.ticks == 0).map_or(0, |jump| jump.start.ns)
+    /// The time of the latest jump. A stamp in no kept interval cannot be placed before it, because
+    /// the counter had other values then.
+    fn latest_jump_ns(&self) -> u64 {
+        let mut intervals = std::iter::once(&self.latest).chain(&self.earlier);
+        intervals.find(|interval| interval.ticks == 0).map_or(0, |jump| jump.start.ns)
     }
 }
 

@@ -1,7 +1,7 @@
-//! What every line has: glog's prefix, a call site, and Apollo's five fields.
+//! Writes the start of a line: glog's prefix, the place in the source, and Apollo's five fields.
 
 use super::LocalTime;
-use super::text::{Leading, MAX_PADDED, Run, Text, six_digits};
+use super::text::{LeadingDigits, MAX_PADDED, Reserved, Text, six_digits};
 
 /// `I1030 16:22:31.` is this long, and the microseconds follow.
 const MICROS_AT: usize = 15;
@@ -10,7 +10,8 @@ const PREFIX_ROOM: usize = 48;
 /// Enough for a prefix whose thread id has at most nine digits.
 const SHORT_PREFIX: usize = 32;
 
-/// `file:line] 0,name,` of a site, padded for a copy of fixed size. Nearly all lines start so.
+/// The text `file:line] 0,name,` of a site, padded so that it can be copied with a fixed size.
+/// Nearly all lines have it, with their depth in place of the 0.
 #[derive(Debug)]
 pub(super) struct Template {
     padded: [u8; MAX_PADDED],
@@ -28,19 +29,21 @@ impl Template {
     }
 }
 
-/// Starts lines. All lines of a frame share one prefix.
+/// Writes the starts of lines. All lines of a frame share one prefix.
 #[derive(Debug)]
 pub(super) struct Lines {
     prefix: [u8; PREFIX_ROOM],
     prefix_len: u8,
+    /// The second and the thread id that `prefix` has, so that they are formatted only when they
+    /// change.
     second: Option<i64>,
     thread: Option<u64>,
-    leading: Leading,
+    leading: LeadingDigits,
 }
 
 impl Default for Lines {
     fn default() -> Self {
-        let (prefix, leading) = ([0; PREFIX_ROOM], Leading::default());
+        let (prefix, leading) = ([0; PREFIX_ROOM], LeadingDigits::default());
         Self { prefix, prefix_len: 0, second: None, thread: None, leading }
     }
 }
@@ -87,12 +90,12 @@ impl Lines {
     #[inline(always)]
     pub(super) fn plain(
         &mut self,
-        run: &mut Run,
+        reserved: &mut Reserved,
         template: &Template,
         depth: u8,
         times: [u64; 3],
     ) -> bool {
-        let Some(mut cursor) = run.cursor() else { return false };
+        let Some(mut cursor) = reserved.cursor() else { return false };
         match self.prefix.first_chunk::<SHORT_PREFIX>() {
             Some(short) if usize::from(self.prefix_len) <= SHORT_PREFIX => {
                 cursor.padded(short, self.prefix_len)
@@ -108,7 +111,7 @@ impl Lines {
         cursor.patch(template.depth_distance, b'0' + depth);
         cursor.times(times, &mut self.leading);
         cursor.byte(b'\n');
-        run.len += cursor.len();
+        reserved.len += cursor.len();
         true
     }
 }

@@ -16,7 +16,8 @@ pub struct LocalTime {
 impl LocalTime {
     /// From seconds since 1970, with the time zone's offset already added.
     pub fn from_seconds(seconds: i64) -> Self {
-        // Years counted from March put the leap day last; they repeat every 400.
+        // This counts years from March, which puts the leap day last. The calendar repeats every
+        // 400 years, called an era.
         let days = seconds.div_euclid(86_400) + 719_468;
         let day_of_era = days.rem_euclid(146_097);
         let year_of_era =
@@ -41,11 +42,6 @@ impl LocalTime {
         let (year, month_from_march) = (year - i64::from(month <= 2), (month + 9) % 12);
         let day_of_year = (153 * month_from_march + 2) / 5 + day - 1;
         year * 365 + year / 4 - year / 100 + year / 400 + day_of_year - 719_468
-    }
-
-    /// The name of a text log that `process` creates at this time.
-    pub fn file_name(self, process: u32) -> String {
-        crate::Format::Text.file_name(self, process)
     }
 
     /// As in `20231030-162229`.
@@ -79,7 +75,7 @@ mod tests {
         assert_eq!(shown(951_782_400), "2000/02/29 00:00:00");
         assert_eq!(shown(4_107_542_400), "2100/03/01 00:00:00");
         let time = LocalTime::from_seconds(1_698_682_949);
-        assert_eq!(time.file_name(7), "perf.log.INFO.20231030-162229.7");
+        assert_eq!(crate::Format::Text.file_name(time, 7), "perf.log.INFO.20231030-162229.7");
         assert_eq!(time.prefix(), "I1030 16:22:29.");
     }
 }

@@ -1,61 +1,42 @@
-//! Frames to lines. `docs/log-format.md` describes the result.
+//! Encodes frames as lines of text. `docs/log-format.md` describes the result.
 
 mod fields;
 mod line;
 mod local_time;
+mod sites;
 mod text;
-
-use std::collections::HashSet;
 
 pub use local_time::LocalTime;
 pub use text::Text;
 
-use crate::escape::{escape, escape_word, frame_name};
+use crate::escape::{escape, frame_name};
 use crate::{
-    Catalog, Datum, Frame, Kind, Loss, Measures, NameId, Node, Number, SiteId, Thread, Value,
-    ValueSummary,
+    Catalog, Datum, Frame, Kind, Loss, Measures, NameId, Node, Number, Thread, Value, ValueSummary,
 };
-use line::{Lines, Template};
+use line::Lines;
+use sites::{SiteText, SiteTexts};
 
-/// The place of lines that belong to no site.
+/// What lines without a site have instead of `file:line] `.
 const NOWHERE: &str = "profiler:0] ";
 /// A depth below this has one digit.
 const PLAIN_DEPTHS: usize = 10;
-/// Room is made for this many lines at a time.
-const LINES_PER_RUN: usize = 64;
+/// Room is reserved for this many lines at a time.
+const RESERVED_LINES: usize = 64;
 const THREAD_SLOTS: usize = 1024;
 
-/// A site's share of its lines, escaped once.
-#[derive(Debug)]
-struct SiteText {
-    /// `file:line] `
-    place: String,
-    /// `,name,`
-    scope: String,
-    template: Option<Template>,
-    /// `file:line] Frame : name`
-    frame_line: String,
-    /// `,name=name`
-    name_field: String,
-    /// `,category=...,module=...`, and `,lock=1` for a lock.
-    origin: String,
-    /// Another site has the same place and name, so each line has to carry `origin`.
-    ambiguous: bool,
-    declared_in: u64,
-}
-
-/// Turns frames into lines, and remembers what the current file has been told.
+/// Turns frames into lines, and remembers which sites and threads the current file has declared.
 #[derive(Debug)]
 pub struct Encoder {
     lines: Lines,
-    sites: Vec<Option<SiteText>>,
-    places: HashSet<(String, u32, NameId)>,
+    sites: SiteTexts,
     /// Changes whenever sites and threads have to be declared again.
     epoch: u64,
-    /// The id, key, measures and epoch of the threads that were declared lately, in a slot chosen by
-    /// the id. A thread is declared again once another has taken its slot, as one with its id does.
+    /// The id, key, measures and epoch of recently declared threads, each in a slot chosen by its
+    /// id. If another thread takes the slot, as one that reuses the id does, the first is declared
+    /// again.
     declared_threads: Box<[[u64; 4]]>,
     wall_offset_ns: i64,
+    /// See [`Self::name_processes_other_than`].
     header_process: Option<u32>,
     /// By depth, the time of children whose parent is yet to come.
     child_ns: Vec<u64>,
@@ -65,8 +46,7 @@ impl Default for Encoder {
     fn default() -> Self {
         Self {
             lines: Lines::default(),
-            sites: Vec::new(),
-            places: HashSet::new(),
+            sites: SiteTexts::default(),
             epoch: 1,
             declared_threads: vec![[0; 4]; THREAD_SLOTS].into(),
             wall_offset_ns: 0,
@@ -87,8 +67,8 @@ impl Encoder {
         self.epoch += 1;
     }
 
-    /// For a file that holds several processes: has threads say which is theirs, unless it is the
-    /// one in the header.
+    /// For a file that holds several processes. Each thread then states its process, unless that is
+    /// `process`, the one in the header.
     pub fn name_processes_other_than(&mut self, process: u32) {
         self.header_process = Some(process);
     }
@@ -100,8 +80,8 @@ impl Encoder {
         });
     }
 
-    /// Appends a frame that Apollo has given a `name`. Without one it goes on with the thread's
-    /// previous frame.
+    /// Appends a frame under the `name` that Apollo gave it. Without a name, it continues the
+    /// thread's previous frame.
     pub fn apollo_frame(
         &mut self,
         out: &mut Text,
@@ -117,7 +97,8 @@ impl Encoder {
         });
     }
 
-    /// `title` appends the frame's first lines, and is given the frame's end.
+    /// Appends a frame. `title` appends its first lines, and is given the time at which the frame
+    /// ends.
     #[inline(always)]
     fn titled_frame(
         &mut self,
@@ -130,7 +111,7 @@ impl Encoder {
         let whole = root.filter(|root| root.kind == Kind::Call);
         let (start_ns, end_ns) = match whole {
             Some(root) => (root.start_ns, root.end_ns),
-            None => span_of(frame),
+            None => time_covered(frame),
         };
         self.set_prefix(end_ns, frame.thread.id);
         title(self, out, end_ns);
@@ -138,16 +119,7 @@ impl Encoder {
         let slot = &mut self.declared_threads[id as usize % THREAD_SLOTS];
         let declaration = [id, key, measures.to_bits(), self.epoch];
         if std::mem::replace(slot, declaration) != declaration {
-            let at = [0, end_ns, end_ns];
-            self.lines.start(out, NOWHERE, 0, ",@thread,", at);
-            out.field(",key=", frame.thread.key);
-            if self.header_process.is_some_and(|process| process != frame.thread.process) {
-                out.field(",pid=", frame.thread.process.into());
-            }
-            if frame.thread.measures != Measures::default() {
-                out.field(",measures=", frame.thread.measures.to_bits());
-            }
-            out.push(&format!(",name={}\n", escape(&frame.thread.name)));
+            self.declare_thread(out, &frame.thread, end_ns);
         }
         for value in &frame.values {
             self.value(out, value, catalog);
@@ -169,6 +141,18 @@ impl Encoder {
         }
     }
 
+    fn declare_thread(&mut self, out: &mut Text, thread: &Thread, at_ns: u64) {
+        self.lines.start(out, NOWHERE, 0, ",@thread,", [0, at_ns, at_ns]);
+        out.field(",key=", thread.key);
+        if self.header_process.is_some_and(|process| process != thread.process) {
+            out.field(",pid=", thread.process.into());
+        }
+        if thread.measures != Measures::default() {
+            out.field(",measures=", thread.measures.to_bits());
+        }
+        out.push(&format!(",name={}\n", escape(&thread.name)));
+    }
+
     /// Appends a frame that counts what was lost since the last such frame.
     pub fn loss(&mut self, out: &mut Text, loss: Loss, thread_id: u64, at_ns: u64) {
         self.set_prefix(at_ns, thread_id);
@@ -187,7 +171,7 @@ impl Encoder {
         let Some(root) = root else {
             return self.lines.message(out, &format!("{NOWHERE}Frame : @values\n"));
         };
-        let site = site_text(&mut self.sites, &mut self.places, root.site, catalog);
+        let site = self.sites.get(root.site, catalog);
         self.lines.message(out, &site.frame_line);
         out.push(match root.kind {
             Kind::Call => "\n",
@@ -199,7 +183,7 @@ impl Encoder {
     }
 
     fn value(&mut self, out: &mut Text, value: &Value, catalog: &Catalog) {
-        let site = site_text(&mut self.sites, &mut self.places, value.site, catalog);
+        let site = self.sites.get(value.site, catalog);
         site.declare(out, &mut self.lines, self.epoch, value.at_ns);
         self.lines.start(out, &site.place, 0, ",@value,", [0, value.at_ns, value.at_ns]);
         out.push(&site.name_field);
@@ -215,7 +199,7 @@ impl Encoder {
 
     fn summary(&mut self, out: &mut Text, summary: &ValueSummary, catalog: &Catalog) {
         let ValueSummary { site, start_ns, end_ns, count, numbers, range, sum } = *summary;
-        let site = site_text(&mut self.sites, &mut self.places, site, catalog);
+        let site = self.sites.get(site, catalog);
         site.declare(out, &mut self.lines, self.epoch, end_ns);
         self.lines.start(out, &site.place, 0, ",@summary,", [end_ns - start_ns, start_ns, end_ns]);
         out.push(&site.name_field);
@@ -231,13 +215,13 @@ impl Encoder {
         site.end_line(out);
     }
 
-    /// Appends the leading `nodes` that need only Apollo's five fields, as nearly all do. Returns
-    /// the rest.
+    /// Appends `nodes` for as long as they need only Apollo's five fields, as nearly all do.
+    /// Returns the rest.
     #[inline(never)]
     fn plain_calls<'a>(&mut self, out: &mut Text, mut nodes: &'a [Node]) -> &'a [Node] {
         let Some(child_ns) = self.child_ns.first_chunk_mut::<PLAIN_DEPTHS>() else { return nodes };
-        let (sites, epoch) = (&self.sites[..], self.epoch);
-        let mut run = out.reserve(nodes.len().min(LINES_PER_RUN));
+        let (sites, epoch) = (&self.sites.by_site[..], self.epoch);
+        let mut reserved = out.reserve(nodes.len().min(RESERVED_LINES));
         while let [node, rest @ ..] = nodes {
             let (depth, ns) = (node.depth as usize, node.end_ns.wrapping_sub(node.start_ns));
             let Some(Some(SiteText { template: Some(template), declared_in, .. })) =
@@ -250,7 +234,7 @@ impl Encoder {
                 && node.self_ns == ns.wrapping_sub(child_ns[depth])
                 && *declared_in == epoch
                 && self.lines.plain(
-                    &mut run,
+                    &mut reserved,
                     template,
                     depth as u8,
                     [ns, node.start_ns, node.end_ns],
@@ -261,7 +245,7 @@ impl Encoder {
             (child_ns[depth], child_ns[depth - 1]) = (0, child_ns[depth - 1].saturating_add(ns));
             nodes = rest;
         }
-        out.len = run.len;
+        out.len = reserved.len;
         nodes
     }
 
@@ -272,7 +256,7 @@ impl Encoder {
         let children_ns = std::mem::take(&mut self.child_ns[depth]);
         let siblings_ns = &mut self.child_ns[depth.saturating_sub(1)];
         *siblings_ns = siblings_ns.saturating_add(node.local_ns());
-        let site = site_text(&mut self.sites, &mut self.places, node.site, catalog);
+        let site = self.sites.get(node.site, catalog);
         site.declare(out, &mut self.lines, self.epoch, node.end_ns);
         let note = match node.kind {
             Kind::Call => None,
@@ -297,62 +281,8 @@ impl Encoder {
     }
 }
 
-impl SiteText {
-    #[cold]
-    fn new(id: SiteId, places: &mut HashSet<(String, u32, NameId)>, catalog: &Catalog) -> Self {
-        let site = catalog.site(id);
-        let name = catalog.name(site.name);
-        let place = format!("{}:{}] ", escape_word(&site.file), site.line);
-        let scope = format!(",{},", escape(name));
-        let (category, module) = (escape(&site.category), escape(&site.module));
-        let lock = if site.is_lock { ",lock=1" } else { "" };
-        Self {
-            template: Template::new(&place, &scope),
-            frame_line: format!("{place}Frame : {}", frame_name(name)),
-            place,
-            scope,
-            name_field: format!(",name={}", escape(name)),
-            origin: format!(",category={category},module={module}{lock}"),
-            ambiguous: !places.insert((site.file.clone(), site.line, site.name)),
-            declared_in: 0,
-        }
-    }
-
-    #[inline]
-    fn declare(&mut self, out: &mut Text, lines: &mut Lines, epoch: u64, at_ns: u64) {
-        if self.declared_in != epoch && !self.ambiguous {
-            self.declared_in = epoch;
-            lines.start(out, &self.place, 0, ",@site,", [0, at_ns, at_ns]);
-            out.push(&self.name_field);
-            out.push(&self.origin);
-            out.push("\n");
-        }
-    }
-
-    #[inline]
-    fn end_line(&self, out: &mut Text) {
-        if self.ambiguous {
-            out.push(&self.origin);
-        }
-        out.push("\n");
-    }
-}
-
-#[inline]
-fn site_text<'a>(
-    sites: &'a mut Vec<Option<SiteText>>,
-    places: &mut HashSet<(String, u32, NameId)>,
-    id: SiteId,
-    catalog: &Catalog,
-) -> &'a mut SiteText {
-    if sites.len() <= id.index() {
-        sites.resize_with(id.index() + 1, || None);
-    }
-    sites[id.index()].get_or_insert_with(|| SiteText::new(id, places, catalog))
-}
-
 /// The time that a frame without an ended root covers.
-fn span_of(frame: &Frame) -> (u64, u64) {
+fn time_covered(frame: &Frame) -> (u64, u64) {
     // A resumed scope began in an earlier frame, so only its end belongs to this one.
     let start_of = |node: &Node| if node.resumed { node.end_ns } else { node.start_ns };
     let nodes = frame.nodes.iter().map(|node| (start_of(node), node.end_ns));

@@ -5,27 +5,28 @@ const GROUP: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 /// The longest padded text that a [`Cursor`] takes.
 pub(super) const MAX_PADDED: usize = 128;
-/// Any `u8` is a valid place to copy that to.
+/// The size of a [`Cursor`]'s window. Padded text fits in it at any `u8` offset, so the compiler
+/// needs no bounds check.
 const WINDOW: usize = 256 + MAX_PADDED;
 
 /// Encoded lines.
 ///
-/// The bytes past the end stay initialised, so a line can be put together from copies of fixed
-/// size that overshoot, which need no call to `memcpy`.
+/// The bytes past the end stay initialised. A line can thus be built from copies of a fixed size
+/// that write too much, and those need no call to `memcpy`.
 #[derive(Debug, Default)]
 pub struct Text {
     bytes: Vec<u8>,
     pub(super) len: usize,
 }
 
-/// A [`Text`] that cannot grow, and that fits in registers.
-pub(super) struct Run<'a> {
+/// Room that was reserved in a [`Text`]. It cannot grow, so a loop can keep it in registers.
+pub(super) struct Reserved<'a> {
     bytes: &'a mut [u8],
     pub(super) len: usize,
 }
 
-impl Run<'_> {
-    /// A place for at most 255 more bytes, which needs no bounds check for each part.
+impl Reserved<'_> {
+    /// A cursor for at most 255 more bytes. `None` if the room is used up.
     #[inline(always)]
     pub(super) fn cursor(&mut self) -> Option<Cursor<'_>> {
         Some(Cursor { window: self.bytes.get_mut(self.len..)?.first_chunk_mut()?, at: 0 })
@@ -52,14 +53,15 @@ impl Text {
         }
     }
 
-    /// A run with room for at least so many `lines` of 255 bytes. Copy its `len` back afterwards.
+    /// Reserves room for at least this many `lines` of 255 bytes. The caller must copy the result's
+    /// `len` back when it has finished.
     #[inline(always)]
-    pub(super) fn reserve(&mut self, lines: usize) -> Run<'_> {
+    pub(super) fn reserve(&mut self, lines: usize) -> Reserved<'_> {
         let room = lines * 255 + WINDOW;
         if self.bytes.len() < self.len + room {
             self.grow(room);
         }
-        Run { bytes: &mut self.bytes, len: self.len }
+        Reserved { bytes: &mut self.bytes, len: self.len }
     }
 
     /// Appends at most 255 bytes.
@@ -92,7 +94,8 @@ impl Text {
     }
 }
 
-/// The text of 0000 to 9999, first digit lowest. Looking up takes a third of the time of dividing.
+/// The text of 0000 to 9999, with the first digit in the lowest byte. A look-up takes a third of
+/// the time of dividing.
 static FOUR_DIGITS: [u32; 10_000] = {
     let (mut table, mut value) = ([0; 10_000], 0);
     while value < 10_000 {
@@ -119,15 +122,16 @@ fn long_number(value: u64) -> ([u8; 20], u8) {
     (text, digits.len() as u8)
 }
 
-/// The leading digits of recent timestamps, which change ten times a second.
+/// The text of all but the last eight digits of recent timestamps. It changes only ten times a
+/// second.
 #[derive(Debug)]
-pub(super) struct Leading {
+pub(super) struct LeadingDigits {
     base: u64,
     text: [u8; 16],
     len: u8,
 }
 
-impl Default for Leading {
+impl Default for LeadingDigits {
     fn default() -> Self {
         let mut leading = Self { base: 0, text: [0; 16], len: 0 };
         leading.move_to(GROUP);
@@ -135,7 +139,7 @@ impl Default for Leading {
     }
 }
 
-impl Leading {
+impl LeadingDigits {
     #[cold]
     fn move_to(&mut self, time: u64) {
         let (text, len) = long_number(time / GROUP);
@@ -144,6 +148,7 @@ impl Leading {
     }
 }
 
+/// Appends the parts of one line, without a bounds check for each.
 pub(super) struct Cursor<'a> {
     window: &'a mut [u8; WINDOW],
     at: u8,
@@ -190,7 +195,7 @@ impl Cursor<'_> {
     }
 
     #[inline(always)]
-    fn timestamp(&mut self, time: u64, leading: &mut Leading) {
+    fn timestamp(&mut self, time: u64, leading: &mut LeadingDigits) {
         let mut low = time.wrapping_sub(leading.base);
         if low >= GROUP || time < leading.base {
             if time < GROUP {
@@ -205,7 +210,7 @@ impl Cursor<'_> {
 
     /// Appends `duration,start,end`.
     #[inline(always)]
-    pub(super) fn times(&mut self, [duration, start, end]: [u64; 3], leading: &mut Leading) {
+    pub(super) fn times(&mut self, [duration, start, end]: [u64; 3], leading: &mut LeadingDigits) {
         self.number(duration);
         self.byte(b',');
         self.timestamp(start, leading);
@@ -237,7 +242,7 @@ mod tests {
         #[test]
         fn numbers_read_as_std_prints_them(times in [any_size(), any_size(), any_size()]) {
             let mut text = Text::default();
-            text.append(|cursor| cursor.times(times, &mut Leading::default()));
+            text.append(|cursor| cursor.times(times, &mut LeadingDigits::default()));
             let expected = format!("{},{},{}", times[0], times[1], times[2]);
             prop_assert_eq!(text.as_bytes(), expected.as_bytes());
         }

@@ -1,17 +1,18 @@
-//! Decides about the earlier polls of a future, which end before it is known how long it takes.
+//! Decides whether the earlier polls of a future are kept. They end before it is known how long the
+//! future takes.
 //!
-//! A typical future is therefore chosen at its first poll, and followed from there. Of a slow one,
-//! the polls are written from the one that makes it slow.
+//! A typical future is therefore chosen at its first poll, and then *followed*: its further polls
+//! and its call are written too. A slow future is written from the poll that makes it slow.
 
-use super::{Claim, Fate, Retention, Setting};
+use super::{CallContext, Decision, Priority, Retention};
 use crate::{NameId, Node};
 
-/// Beyond this many followed futures the oldest is given up, since it may never end.
+/// At most this many futures are followed. The oldest makes room, since it may never end.
 const MAX_FOLLOWED: usize = 32;
 /// A followed future may be polled without end, so only this many of its polls are written.
 const MAX_FOLLOWED_POLLS: u64 = 64;
-/// If so many futures of a name end and none could be followed, as when all began at once, one is
-/// taken as typical without its earlier polls.
+/// If this many futures of a name end and none was followed, as when all began at once, the last is
+/// written as a typical call without its earlier polls.
 const UNFOLLOWED_CALLS: u8 = 16;
 
 /// A suspended future, up to and including the poll that has just ended.
@@ -22,36 +23,42 @@ pub(in crate::replay) struct Progress {
 }
 
 impl Retention {
-    pub(super) fn judge_poll(&mut self, id: NameId, poll: &Node, setting: Setting) -> Fate {
-        let Some((future, progress)) = poll.future().zip(setting.progress) else {
-            return Fate::Ordinary;
+    pub(super) fn judge_poll(&mut self, id: NameId, poll: &Node, context: CallContext) -> Decision {
+        let Some((future, progress)) = poll.future().zip(context.progress) else {
+            return Decision::MayFold;
         };
         let now_ns = poll.end_ns;
-        // A future that is only old may have any number of polls, so each of those claims little.
+        // A future can be slow just by its age. It may then have any number of polls, so each of
+        // those gets the lowest priority.
         let of_age = || {
-            let claim = self.claim(id, now_ns.saturating_sub(progress.start_ns));
-            claim.map(|_| Claim { excess_ns: 0, is_asked_for: false })
+            let priority = self.priority(id, now_ns.saturating_sub(progress.start_ns));
+            priority.map(|_| Priority { excess_ns: 0, is_expected: false })
         };
-        let claim = self.claim(id, poll.wall_ns()).or_else(of_age);
-        let is_allowed = |claim: &Claim| {
-            (setting.is_certain && claim.excess_ns > 0) || self.budget.allows(*claim, now_ns)
+        let priority = self.priority(id, poll.wall_ns()).or_else(of_age);
+        let is_allowed = |priority: &Priority| {
+            (context.is_certain && priority.excess_ns > 0) || self.budget.allows(*priority, now_ns)
         };
-        if let Some(claim) = claim.filter(is_allowed) {
-            if claim.excess_ns > 0 {
+        if let Some(priority) = priority.filter(is_allowed) {
+            if priority.excess_ns > 0 {
                 // Readers find a poll by its call, so that has to be written too.
                 self.follow(future.id);
-                if !setting.is_certain {
-                    self.budget.rank(claim, now_ns);
+                if !context.is_certain {
+                    self.budget.rank(priority, now_ns);
                 }
             }
-            return Fate::Whole;
+            return Decision::WriteSubtree;
         }
-        if progress.polls == 1 && self.judge_typical(id, setting, now_ns) == Fate::Whole {
+        if progress.polls == 1 && self.judge_typical(id, context, now_ns) == Decision::WriteSubtree
+        {
             self.follow(future.id);
             self.names[id.index()].unfollowed_calls = u8::MAX;
         }
         let is_wanted = progress.polls <= MAX_FOLLOWED_POLLS && self.followed.contains(&future.id);
-        if is_wanted && self.budget.allows_typical() { Fate::Whole } else { Fate::Ordinary }
+        if is_wanted && self.budget.allows_typical() {
+            Decision::WriteSubtree
+        } else {
+            Decision::MayFold
+        }
     }
 
     fn follow(&mut self, future: u64) {

@@ -1,13 +1,13 @@
-//! `PROFILER_KEEP` as users write it.
+//! Parses the value of `PROFILER_KEEP`.
 
 use crate::{names, parse_duration};
 
 /// Which calls are written one by one. All others are folded.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Keep {
-    /// Those far slower than is usual for their name.
+    /// Keep the calls that are far slower than is usual for their name.
     pub(super) slow: bool,
-    /// Those of a name, as a user typed it, that take more than so many nanoseconds.
+    /// Each is a name as the user typed it, and the nanoseconds above which its calls are kept.
     pub(super) limits: Vec<(String, u64)>,
 }
 
@@ -20,7 +20,8 @@ impl Keep {
     pub fn parse(list: &str) -> Result<Option<Self>, &str> {
         let (mut keep, mut is_all, mut rest) = (Self::default(), false, list);
         while !rest.is_empty() {
-            // A name may have commas between its angle brackets, so an item ends where it can.
+            // A name may have commas between its angle brackets. So an item ends at the first comma
+            // that is outside them.
             let mut ends = rest.match_indices(',').map(|(at, _)| at).chain([rest.len()]);
             let may_go_on =
                 |item: &str| item.matches('<').count() >= item.matches('>').count().max(1);
@@ -41,7 +42,7 @@ impl Keep {
         Ok((!is_all && keep != Self::default()).then_some(keep))
     }
 
-    /// The lowest limit that is given for `name`.
+    /// The lowest limit that is last_kept for `name`.
     pub(super) fn limit_of(&self, name: &str) -> Option<u64> {
         let fitting = self.limits.iter().filter(|(typed, _)| names::fit(typed, name).is_some());
         fitting.map(|(_, ns)| *ns).min()

@@ -1,24 +1,26 @@
-//! Learns how long the calls of one name usually take, from a sample of the latest.
+//! Learns how long the calls of one name usually take, from a sample of the latest calls.
 
-/// It takes this many calls to know.
+/// Nothing counts as slow until this many calls have been sampled.
 const LEAST_SAMPLES: u64 = 8;
 const KEPT_SAMPLES: usize = 64;
-/// A slow call is at least this much slower. Interrupts delay any call by less.
+/// A slow call exceeds the usual time by at least this much. An interrupt can delay any call, but
+/// by less.
 const LEAST_EXCESS_NS: u64 = 300_000;
-/// The most calls that are passed over between two samples, on average.
+/// The mean number of calls between two samples grows up to this.
 const MAX_MEAN_GAP: u64 = 64;
 
 #[derive(Default)]
-pub(super) struct Usual {
+pub(super) struct UsualTime {
     /// A ring of at most [`KEPT_SAMPLES`].
     samples: Vec<u64>,
+    /// How many samples there have been, including those that were overwritten.
     taken: u64,
     /// A call is slow above this. `None` until enough calls have been seen.
     pub(super) slow_above_ns: Option<u64>,
 }
 
-impl Usual {
-    /// Takes a call's time, and returns how many calls to pass over before the next.
+impl UsualTime {
+    /// Adds a call's time, and returns how many calls to skip before the next sample.
     pub(super) fn sample(&mut self, ns: u64) -> u32 {
         match self.samples.get_mut(self.taken as usize % KEPT_SAMPLES) {
             Some(oldest) => *oldest = ns,
@@ -29,11 +31,12 @@ impl Usual {
             let mut sorted = [0; KEPT_SAMPLES];
             let sorted = &mut sorted[..self.samples.len()];
             sorted.copy_from_slice(&self.samples);
-            // Not the median, or the heavier of a name's two usual kinds of call would be slow.
+            // A name may have a quick and a slow kind of call, both normal. With the median in
+            // place of the 90th percentile, the second kind would always count as slow.
             let (_, &mut p90, _) = sorted.select_nth_unstable((sorted.len() - 1) * 9 / 10);
             self.slow_above_ns = Some(p90.saturating_add(p90.max(LEAST_EXCESS_NS)));
         }
-        // Gaps vary, so that work which comes round every so many calls is sampled too.
+        // The gaps vary, so that work which recurs every so many calls is sampled too.
         let mean_gap = (self.taken / KEPT_SAMPLES as u64).min(MAX_MEAN_GAP);
         let random = self.taken.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
         ((random * (2 * mean_gap + 1)) >> 32) as u32

@@ -1,7 +1,8 @@
-//! Saves what a replay needs in order to go on in another process, and loads it there.
+//! Saves the state of a replay in a flight recorder's checkpoint, and loads it in the process that
+//! recovers the run.
 
 use super::Stream;
-use super::spans::{FirstExit, Stage};
+use super::spans::{ExitState, FirstExit};
 use crate::events::{Decoder, Ending, Parent};
 use crate::flight::saved::{Loader, Saver};
 use crate::replay::Replay;
@@ -12,25 +13,26 @@ use crate::{FutureCall, Measures, Thread, Usage};
 
 /// The most words that a suspended future takes: seven numbers, and its usage as a list.
 const MAX_FUTURE_WORDS: usize = 7 + 1 + Usage::NUMBERS;
-/// Set above a suspended future's site if that list follows.
+/// A flag in the word that holds a suspended future's site. If it is set, the usage follows.
 const HAS_USAGE: u64 = 1 << 16;
-/// What a suspended future's usage lacks stands above its site, from this bit up.
+/// That word also holds the usage's `lacks`, from this bit up.
 const LACKS_SHIFT: u32 = 17;
-/// How many of a stream's open scopes the log already shows stands above their count.
+/// The word that counts a stream's open scopes also holds, from this bit up, how many of them a
+/// slice has shown.
 const RESUMED_SHIFT: u32 = 32;
 /// The words of an open scope's detail that come before its usage.
 const DETAIL_WORDS: usize = 5;
 
 impl Stream {
-    /// What has ended must have been handed on, by a slice.
+    /// Saves the open scopes. All that has ended must first have been emitted in a slice.
     pub(crate) fn save(&self, replay: &Replay, saver: &mut Saver) {
         debug_assert_eq!(self.pending_bytes(), 0);
         let resumed = self.tree.as_ref().map_or(0, Tree::resumed_scopes) as u64;
         saver.numbers([self.last_ns, self.calls.depth() as u64 | resumed << RESUMED_SHIFT]);
         saver.list(self.decoder.arguments());
-        saver.optional(self.first_exit.map(|FirstExit { site, future, link, ending, stage }| {
+        saver.optional(self.first_exit.map(|FirstExit { site, future, link, ending, state }| {
             let Parent { id, path } = replay.sites.parent_of(link);
-            [site.into(), future, id, path.into(), ending.0.into(), stage as u64]
+            [site.into(), future, id, path.into(), ending.0.into(), state as u64]
         }));
         for (site, start_ns, children_ns, detail) in self.calls.open_scopes() {
             saver.numbers([site.into(), start_ns, children_ns]);
@@ -50,11 +52,12 @@ impl Stream {
         let [last_ns, counts] = saved.numbers()?;
         let (depth, resumed) = (counts as u32, (counts >> RESUMED_SHIFT) as usize);
         stream.decoder = Decoder::after(saved.list()?);
-        if let Some(&[site, future, id, path, ending, stage]) = saved.list()?.first_chunk() {
+        if let Some(&[site, future, id, path, ending, state]) = saved.list()?.first_chunk() {
             let link = replay.sites.link(Parent { id, path: path as u16 });
-            let stage = *[Stage::Undecided, Stage::Shared, Stage::Poll].get(stage as usize)?;
+            let state =
+                *[ExitState::Undecided, ExitState::Shared, ExitState::Poll].get(state as usize)?;
             let (site, ending) = (site as u16, Ending(ending as _));
-            stream.first_exit = Some(FirstExit { site, future, link, ending, stage });
+            stream.first_exit = Some(FirstExit { site, future, link, ending, state });
         }
         stream.calls.resume(&mut replay.statistics);
         let mut reported_ns = last_ns;

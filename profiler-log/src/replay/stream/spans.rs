@@ -1,7 +1,8 @@
-//! The end of a span's first poll, which waits for the next word.
+//! Turns a span that was entered only once into an ordinary call.
 //!
-//! If that closes the span, the poll was an ordinary call, and is written and folded as one.
-//! Otherwise it is a poll like those of any future.
+//! When a span's first poll ends, the scope is left open until the thread's next word is known. If
+//! that word closes the span, the scope ends as an ordinary call. Otherwise it ends as a poll, like
+//! those of any future.
 
 use super::Stream;
 use crate::events::{Ending, SiteKey, Word};
@@ -16,14 +17,16 @@ pub(super) struct FirstExit {
     pub(super) future: u64,
     pub(super) link: Option<Link>,
     pub(super) ending: Ending,
-    pub(super) stage: Stage,
+    pub(super) state: ExitState,
 }
 
+/// How far a first exit has been dealt with.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Stage {
-    /// It is the latest word, and its scope is still the innermost.
+pub(super) enum ExitState {
+    /// The exit is the latest word, and its scope is still the innermost open one.
     Undecided,
-    /// The same, but other threads can already join it to the span's later polls.
+    /// As `Undecided`, but the poll is already among the suspended futures, so that another thread
+    /// can end the span.
     Shared,
     /// Its scope has ended as a poll.
     Poll,
@@ -33,8 +36,9 @@ pub(super) enum Stage {
 const EMPTY_SPANS: usize = 16;
 
 impl Stream {
-    /// Reads the spans from `first` on that have nothing inside them as plain calls, which is several
-    /// times faster. False if there is none.
+    /// Reads the spans that start at the word `first` and have nothing inside them. They are
+    /// rewritten as plain calls, which are several times faster to read. Returns false if there is
+    /// no such span.
     #[inline]
     pub(super) fn read_empty_spans<W>(
         &mut self,
@@ -49,7 +53,8 @@ impl Stream {
         let span = |first: u64, words: &mut W| {
             Word::empty_span([first, words.next()?, words.next()?, words.next()?, words.next()?])
         };
-        // The last words of a longer begin look like a whole one.
+        // In the middle of a begin with a parent, the remaining words would look like a whole
+        // begin.
         if !self.decoder.is_between_events() {
             return false;
         }
@@ -67,52 +72,54 @@ impl Stream {
         true
     }
 
-    /// Reads a first exit. False if the innermost scope is no poll.
+    /// Notes a first exit, and leaves its scope open. Returns false if the innermost scope is not a
+    /// poll.
     pub(super) fn note_first_exit(&mut self, ending: Ending) -> bool {
         self.first_exit = self.calls.poll(self.last_ns).map(|poll| FirstExit {
             site: poll.own.site,
             future: poll.future,
             link: self.calls.link(),
-            // Only damage sets both, and a last poll could wait for ever.
+            // Both flags are set only in a damaged recorder. As a last poll it could wait for ever.
             ending: ending.with(Ending::LAST_POLL, false),
-            stage: Stage::Undecided,
+            state: ExitState::Undecided,
         });
         self.first_exit.is_some()
     }
 
-    /// Prepares for `next`, the word after those that have been read, if there is one yet.
+    /// Settles an undecided exit as far as the thread's `next` word allows. `None` if there is no
+    /// such word yet.
     #[inline]
     pub(super) fn before_word(&mut self, next: Option<u64>, replay: &mut Replay, sink: Sink) {
         match next {
             Some(Word::CLOSE_SPAN) => {}
             Some(_) => self.end_first_poll(replay, sink),
-            // The thread may stay idle for good while the span is closed on another.
+            // This thread may never record again, while another one closes the span.
             None => self.share_first_poll(replay),
         }
     }
 
     #[inline]
     pub(super) fn has_undecided_exit(&self) -> bool {
-        self.first_exit.is_some_and(|exit| exit.stage != Stage::Poll)
+        self.first_exit.is_some_and(|exit| exit.state != ExitState::Poll)
     }
 
     fn share_first_poll(&mut self, replay: &mut Replay) {
-        if let Some(exit) = self.first_exit.filter(|exit| exit.stage == Stage::Undecided) {
+        if let Some(exit) = self.first_exit.filter(|exit| exit.state == ExitState::Undecided) {
             self.join(exit.ending, &mut Outcome::default(), replay);
-            self.first_exit = Some(FirstExit { stage: Stage::Shared, ..exit });
+            self.first_exit = Some(FirstExit { state: ExitState::Shared, ..exit });
         }
     }
 
     fn end_first_poll(&mut self, replay: &mut Replay, sink: Sink) {
         self.share_first_poll(replay);
-        if let Some(exit) = self.first_exit.filter(|exit| exit.stage == Stage::Shared) {
-            self.first_exit = Some(FirstExit { stage: Stage::Poll, ..exit });
+        if let Some(exit) = self.first_exit.filter(|exit| exit.state == ExitState::Shared) {
+            self.first_exit = Some(FirstExit { state: ExitState::Poll, ..exit });
             self.carry_values(exit.ending, replay);
             self.end_as(Outcome { is_poll: true, ..Outcome::of(exit.ending) }, replay, sink);
         }
     }
 
-    /// Gives up waiting for the next word, because the open scopes are about to be written.
+    /// Ends an undecided exit as a poll, because the open scopes are about to be written.
     pub(super) fn decide_exit(&mut self, replay: &mut Replay, sink: Sink) {
         if self.has_undecided_exit() {
             self.calls.resume(&mut replay.statistics);
@@ -123,10 +130,10 @@ impl Stream {
 
     /// Reads [`Word::CLOSE_SPAN`].
     pub(super) fn close_span(&mut self, replay: &mut Replay, sink: Sink) {
-        let Some(FirstExit { site, future, link, ending, stage }) = self.first_exit.take() else {
+        let Some(FirstExit { site, future, link, ending, state }) = self.first_exit.take() else {
             return;
         };
-        if stage == Stage::Poll {
+        if state == ExitState::Poll {
             let call = FutureCall { id: future, polls: 1, ..FutureCall::default() };
             self.begin(site, link, Some(call), replay, sink);
             // The only earlier poll was this thread's, so waiting would not bring it.
@@ -135,7 +142,7 @@ impl Stream {
             self.end(last, replay, sink);
             return;
         }
-        if stage == Stage::Shared {
+        if state == ExitState::Shared {
             replay.futures.forget(future);
         }
         self.calls.forget_future();

@@ -5,15 +5,15 @@ const WINDOW_NS: u64 = 1_000_000_000;
 /// How many more children one parent may write in the current second.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Quota {
-    /// The end of that second; 0 before the first child.
+    /// When the current second ends; 0 before the first child.
     pub(super) until_ns: u64,
     pub(super) left: u32,
 }
 
 impl Quota {
-    /// Whether one more may be written.
+    /// Uses up one child of the quota. False if none is left.
     #[inline(always)]
-    pub(super) fn admit(&mut self, limit: u32, now_ns: u64) -> bool {
+    pub(super) fn take(&mut self, limit: u32, now_ns: u64) -> bool {
         if now_ns >= self.until_ns {
             *self = Self { until_ns: now_ns.saturating_add(WINDOW_NS), left: limit };
         }

@@ -1,15 +1,17 @@
-//! Sums calls by path, in place of writing each.
+//! Sums calls by their path, instead of writing each one.
 
 use foldhash::HashMap;
 
-use super::values::ValueList;
+use super::value_list::ValueList;
 use crate::{Fold, Kind, Link, Node, PathId, SiteId, Usage};
 
 /// The index of an entry in a [`FoldTree`].
-type Place = u32;
-/// The entry of the scope, itself not folded, that the tree hangs from.
-const ANCHOR: Place = 0;
-/// The memory of an entry, its index and its line, without the histogram.
+type EntryIndex = u32;
+/// The first entry. It stands for the scope whose descendants are folded, and holds no calls
+/// itself.
+const TOP: EntryIndex = 0;
+/// About how much memory an entry takes, with its place in the hash map and its line of text, but
+/// without its histogram.
 const ENTRY_BYTES: usize = 576;
 
 /// A site, and the path that `parent =` puts it under.
@@ -18,13 +20,14 @@ type Key = (SiteId, Option<PathId>);
 /// The calls on one path.
 #[derive(Default)]
 pub(super) struct Entry {
-    /// `None` for the anchor.
+    /// `None` only for [`TOP`].
     key: Option<Key>,
-    parent: Place,
-    /// The child found last, and the sibling that was found after this one. Programs repeat
-    /// themselves, so these nearly always save the hash look-up.
-    last_child: Place,
-    follower: Place,
+    parent: EntryIndex,
+    /// The child that was looked up last, and the sibling that was looked up right after this
+    /// entry. Programs repeat themselves, so these nearly always predict the next entry and save a
+    /// hash look-up.
+    last_child: EntryIndex,
+    next_sibling: EntryIndex,
     start_ns: u64,
     end_ns: u64,
     self_ns: u64,
@@ -58,7 +61,7 @@ impl Entry {
 
     /// Adds plain calls that follow one another, by their starts, ends and self times.
     #[inline(always)]
-    fn add_run(
+    fn add_plain(
         &mut self,
         calls: impl ExactSizeIterator<Item = [u64; 3]> + DoubleEndedIterator + Clone,
     ) {
@@ -73,20 +76,20 @@ impl Entry {
 
 /// The folded descendants of one open scope, or a thread's folded roots.
 pub(super) struct FoldTree {
-    /// The depth of the anchor; 0 for roots.
+    /// The depth of the scope that [`TOP`] stands for; 0 if the tree holds roots.
     depth: usize,
-    /// A parent stands before its children.
+    /// Never empty. A parent comes before its children.
     entries: Vec<Entry>,
-    places: HashMap<(Place, Key), Place>,
-    /// The anchor, and the entries of the node added last and of its ancestors.
-    path: Vec<Place>,
+    indices: HashMap<(EntryIndex, Key), EntryIndex>,
+    /// The entries from [`TOP`] down to that of the node that was added last.
+    path: Vec<EntryIndex>,
     bytes: usize,
 }
 
 impl FoldTree {
     pub(super) fn new(depth: usize) -> Self {
-        let (entries, path) = (vec![Entry::default()], vec![ANCHOR]);
-        Self { depth, entries, places: HashMap::default(), path, bytes: 0 }
+        let (entries, path) = (vec![Entry::default()], vec![TOP]);
+        Self { depth, entries, indices: HashMap::default(), path, bytes: 0 }
     }
 
     /// About how much memory it takes, with the text of its lines.
@@ -95,95 +98,98 @@ impl FoldTree {
         self.bytes
     }
 
-    /// Adds a descendant of the anchor. A parent must come before its children.
+    /// Adds a node to the entry for its path. A parent must be added before its children.
     #[inline(always)]
     pub(super) fn add(&mut self, node: &Node) -> &mut Entry {
         let above = node.depth as usize - self.depth - 1;
         self.path.truncate(above + 1);
-        let place = self.child(self.path[above], (node.site, node.link().map(|link| link.path)));
-        self.path.push(place);
-        let entry = &mut self.entries[place as usize];
+        let index = self.child(self.path[above], (node.site, node.link().map(|link| link.path)));
+        self.path.push(index);
+        let entry = &mut self.entries[index as usize];
         self.bytes -= entry.fold.heap_bytes();
         entry.add(node);
         self.bytes += entry.fold.heap_bytes();
         entry
     }
 
-    /// Adds whole subtrees in post-order, or the part of them that comes before what was added last.
+    /// Adds nodes that are in post-order, from the last to the first. They must be whole subtrees,
+    /// or come directly before the node that was added last.
     #[inline(never)]
     pub(super) fn add_all(&mut self, mut nodes: &[Node]) {
         while let [before @ .., node] = nodes {
             let entry = self.add(node);
             let bytes_before = entry.fold.heap_bytes();
-            // A loop's calls stand side by side, and need no look-up.
+            // The calls of a loop are neighbours, so they go to the same entry without a look-up.
             let is_alike = |other: &Node| {
                 (other.site, other.depth) == (node.site, node.depth) && other.is_plain()
             };
             let alike = before.iter().rev().take_while(|it| node.detail.is_none() && is_alike(it));
             let run;
             (nodes, run) = before.split_at(before.len() - alike.count());
-            entry.add_run(run.iter().map(|it| [it.start_ns, it.end_ns, it.self_ns]));
+            entry.add_plain(run.iter().map(|it| [it.start_ns, it.end_ns, it.self_ns]));
             self.bytes += entry.fold.heap_bytes() - bytes_before;
         }
     }
 
-    /// Adds children of the anchor that have none of their own, by their starts and ends.
+    /// Adds calls without children directly below [`TOP`]. Each is given by its start and end.
     #[inline(always)]
-    pub(super) fn add_leaves(&mut self, site: SiteId, spans: &[[u64; 2]]) {
-        let place = self.child(ANCHOR, (site, None));
-        let entry = &mut self.entries[place as usize];
+    pub(super) fn add_leaves(&mut self, site: SiteId, calls: &[[u64; 2]]) {
+        let index = self.child(TOP, (site, None));
+        let entry = &mut self.entries[index as usize];
         self.bytes -= entry.fold.heap_bytes();
-        entry
-            .add_run(spans.iter().map(|&[start_ns, end_ns]| [start_ns, end_ns, end_ns - start_ns]));
+        entry.add_plain(
+            calls.iter().map(|&[start_ns, end_ns]| [start_ns, end_ns, end_ns - start_ns]),
+        );
         self.bytes += entry.fold.heap_bytes();
     }
 
     /// The entry for `key` below `parent`, made if missing.
     #[inline(always)]
-    fn child(&mut self, parent: Place, key: Key) -> Place {
+    fn child(&mut self, parent: EntryIndex, key: Key) -> EntryIndex {
         let previous = self.entries[parent as usize].last_child;
-        let guess = self.entries[previous as usize].follower;
-        let place = match previous != ANCHOR && self.entries[guess as usize].key == Some(key) {
+        let guess = self.entries[previous as usize].next_sibling;
+        let index = match previous != TOP && self.entries[guess as usize].key == Some(key) {
             true => guess,
             false => self.look_up(parent, previous, key),
         };
-        self.entries[parent as usize].last_child = place;
-        place
+        self.entries[parent as usize].last_child = index;
+        index
     }
 
     #[inline(never)]
-    fn look_up(&mut self, parent: Place, previous: Place, key: Key) -> Place {
-        let place = *self.places.entry((parent, key)).or_insert_with(|| {
+    fn look_up(&mut self, parent: EntryIndex, previous: EntryIndex, key: Key) -> EntryIndex {
+        let index = *self.indices.entry((parent, key)).or_insert_with(|| {
             self.bytes += ENTRY_BYTES;
             let entry = Entry { key: Some(key), parent, start_ns: u64::MAX, ..Entry::default() };
             self.entries.push(entry);
-            self.entries.len() as Place - 1
+            self.entries.len() as EntryIndex - 1
         });
-        self.entries[previous as usize].follower = place;
-        place
+        self.entries[previous as usize].next_sibling = index;
+        index
     }
 
-    /// Passes on the entries that hold anything, in post-order, with their values.
+    /// Turns each entry that holds anything into a node, and gives it to `take` with its values.
+    /// The nodes come in post-order.
     pub(super) fn into_nodes(mut self, mut take: impl FnMut(Node, ValueList)) {
         // Last to first, so that an entry's children are known before it is looked at.
         let mut children: Vec<Vec<usize>> = vec![Vec::new(); self.entries.len()];
-        for (place, entry) in self.entries.iter().enumerate().skip(1).rev() {
+        for (index, entry) in self.entries.iter().enumerate().skip(1).rev() {
             let has_content = entry.fold.count > 0 || entry.waited_ns > 0;
-            if has_content || !entry.values.is_empty() || !children[place].is_empty() {
-                children[entry.parent as usize].push(place);
+            if has_content || !entry.values.is_empty() || !children[index].is_empty() {
+                children[entry.parent as usize].push(index);
             }
         }
         for siblings in &mut children {
-            siblings.sort_by_key(|&place| std::cmp::Reverse(self.entries[place].start_ns));
+            siblings.sort_by_key(|&index| std::cmp::Reverse(self.entries[index].start_ns));
         }
-        let mut path = vec![ANCHOR as usize];
-        while let Some(&place) = path.last() {
-            if let Some(child) = children[place].pop() {
+        let mut path = vec![TOP as usize];
+        while let Some(&index) = path.last() {
+            if let Some(child) = children[index].pop() {
                 path.push(child);
                 continue;
             }
             path.pop();
-            let entry = std::mem::take(&mut self.entries[place]);
+            let entry = std::mem::take(&mut self.entries[index]);
             let Some((site, under)) = entry.key else { continue };
             let depth = (self.depth + path.len()) as u32;
             let mut node = Node::new(Kind::Fold, site, depth, entry.start_ns, entry.end_ns);

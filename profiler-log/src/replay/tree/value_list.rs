@@ -1,9 +1,10 @@
-//! Values whose scope has no node yet.
+//! Lists the values of a scope that has no node yet.
 
 use crate::Value;
 
-/// A list threaded through a frame's values: until [`Self::assign`], each one's `node` is the
-/// index of the one before it. Values thus stay in the order in which they were recorded.
+/// A linked list inside a frame's `values`, which thus stay in the order in which they were
+/// recorded. It holds the index of its last value. Until [`Self::assign`], the `node` field of each
+/// value holds the index of the one before it.
 #[derive(Debug, Default)]
 pub(super) struct ValueList(Option<u32>);
 
