@@ -221,6 +221,14 @@ fn a_taker_that_had_left_its_scope_is_not_said_to_hold_the_lock() {
 }
 
 #[test]
+fn a_holder_is_not_blamed_for_a_wait_that_was_all_preemption() {
+    let mut log = slow_lock(|wait| wait.runnable(60 * MS).held_by(2, "mapper", &["rebuild"]));
+    log.thread(2, "mapper").root(taking("rebuild", 4, 64 * MS));
+    assert_cause(&log, Some("preempted"), &["+60.0 ms: ready to run, but had no CPU"]);
+    assert_eq!(worst(&log)["cause"]["holder"], Value::Null);
+}
+
+#[test]
 fn a_wait_for_a_cpu_after_a_lock_was_released_is_preemption() {
     let log = slow_lock(|wait| held_by_mapper(wait).blocked(MS).runnable(59 * MS));
     assert_cause(&log, Some("preempted"), &["+59.0 ms: ready to run, but had no CPU"]);

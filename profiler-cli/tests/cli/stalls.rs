@@ -92,7 +92,8 @@ fn stacks_say_which_lock_a_thread_waits_for() {
     assert_eq!(named(threads, "planner")["waits_for"], json!({"lock": "queue", "holder": null}));
     assert_eq!(named(threads, "main")["waits_for"], json!(null));
     assert!(log.perfinfo(&["stacks"]).text().contains("planner (3) waits for the lock queue\n"));
-    let sentence = "main (1) waits for the lock map, held by thread mapper (2) in run > fit\n";
+    let sentence =
+        "main (1) waits for the lock map, last taken by thread mapper (2) in run > fit\n";
     assert!(log.perfinfo(&["stacks", "--to=30ms"]).text().contains(sentence));
 }
 

@@ -80,7 +80,9 @@ impl<'a> LockWait<'a> {
     fn describe(&self, waiter: &ThreadState) -> String {
         let mut sentence = format!("{} waits for the lock {}", waiter.label(), self.lock);
         if let Some(HolderState { thread_id, thread_name, path }) = &self.holder {
-            sentence += &format!(", held by thread {}", thread_label(thread_name, *thread_id));
+            // The log does not say when a lock is released, so this thread may no longer hold it.
+            sentence +=
+                &format!(", last taken by thread {}", thread_label(thread_name, *thread_id));
             if !path.is_empty() {
                 sentence += &format!(" in {}", shorten_all(path).join(" > "));
             }
