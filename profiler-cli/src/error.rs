@@ -15,7 +15,8 @@ pub(crate) enum Verdict {
 }
 
 impl Verdict {
-    /// This verdict once it has been printed. A closed pipe must not turn a failure into a pass.
+    /// The result of a command that has `printed` this verdict. A closed pipe must not turn a
+    /// failure into a pass.
     pub(crate) fn after(self, printed: Result<()>) -> Result<Self> {
         match printed {
             Ok(()) | Err(Error::ClosedPipe) => Ok(self),

@@ -1,6 +1,6 @@
 //! Sorts any number of records in bounded memory, through a temporary file.
 //!
-//! A record is `N` plain words that sort as they stand.
+//! A record is an array of `N` words, and records are sorted as such arrays are.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,9 +10,9 @@ use std::ops::Range;
 
 use crate::error::{Error, Result};
 
-/// Sorted in memory at once.
+/// This many bytes are sorted in memory at a time, and then written to the file as one batch.
 const BATCH_BYTES: usize = 9 << 20;
-/// Records read ahead while merging, over all batches.
+/// How many records are read ahead while merging, over all batches.
 const READ_AHEAD: usize = 1 << 15;
 
 fn no_room(error: io::Error) -> Error {
@@ -23,7 +23,7 @@ fn no_room(error: io::Error) -> Error {
 pub(crate) struct Sorter<const N: usize> {
     pending: Vec<[u64; N]>,
     file: Option<File>,
-    /// The sorted stretches of the file, by record number.
+    /// The record numbers that each batch has in the file.
     batches: Vec<Range<u64>>,
 }
 
@@ -64,12 +64,12 @@ impl<const N: usize> Sorter<N> {
     }
 }
 
-/// A sorted stretch of the file, by record number.
+/// One sorted batch in the file. The ranges are of record numbers.
 #[derive(Debug)]
 struct Batch<const N: usize> {
     whole: Range<u64>,
     unread: Range<u64>,
-    /// Read but not yet taken, last first.
+    /// Records that have been read and not yet taken, in reverse order.
     ahead: Vec<[u64; N]>,
 }
 

@@ -1,8 +1,9 @@
-//! The walk down a frame's tree.
+//! Walks a frame's tree from the root down.
 
 use profiler_log::Node;
 
-/// Hands something down from each node to its children. It keeps its room from frame to frame.
+/// Passes a result from each node to its children. It holds one for each ancestor of the current
+/// node, and is reused from frame to frame to save allocations.
 #[derive(Clone, Debug)]
 pub(crate) struct Ancestors<T>(Vec<T>);
 

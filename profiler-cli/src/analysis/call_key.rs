@@ -4,12 +4,13 @@ use profiler_log::{Kind, Node};
 
 use crate::input::Piece;
 
-/// Unique within an input.
+/// Identifies a call within an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CallKey(pub(crate) [u64; 3]);
 
 impl CallKey {
-    // The middle word is one of these, or the depth of a call that spans slices.
+    // The key's middle word says what kind of key it is: one of these two, or else the depth of a
+    // call that spans slices.
     const FUTURE: u64 = u64::MAX;
     const PARENT: u64 = u64::MAX - 1;
 
@@ -17,7 +18,7 @@ impl CallKey {
         Self([(piece.process as u64) << 32 | u64::from(piece.frame.thread.process), kind, id])
     }
 
-    /// What all polls or slices of a call share. `None` if `node` is all of its call.
+    /// The key that all polls or slices of a call share. `None` if `node` is the whole call.
     pub(crate) fn of(piece: Piece<'_>, node: &Node) -> Option<Self> {
         match node.future() {
             Some(future) => Some(Self::in_process(piece, Self::FUTURE, future.id)),
@@ -28,13 +29,14 @@ impl CallKey {
         }
     }
 
-    /// The parent that `node` was given with `parent =`.
+    /// The key of the parent that `node` was given with `parent =`.
     pub(crate) fn of_parent(piece: Piece<'_>, node: &Node) -> Option<Self> {
         let link = node.link().filter(|link| link.parent_id != 0)?;
         Some(Self::in_process(piece, Self::PARENT, link.parent_id))
     }
 
-    /// [`Self::of`], and then what [`Self::of_parent`] gives for the call's children.
+    /// Both keys that can refer to `node`: that of [`Self::of`], and the one that
+    /// [`Self::of_parent`] gives for its children.
     pub(crate) fn all_of(piece: Piece<'_>, node: &Node) -> impl Iterator<Item = Self> + use<> {
         let id = node.detail.as_ref().and_then(|detail| detail.id);
         let as_parent = id.map(|id| Self::in_process(piece, Self::PARENT, id));

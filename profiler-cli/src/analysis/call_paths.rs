@@ -1,4 +1,5 @@
-//! Logical call paths, in which a worker given `parent =` stands under its caller.
+//! Logical call paths: a scope with `parent =` is below that parent, and not below its caller on
+//! its own thread.
 
 use foldhash::HashMap;
 use profiler_log::{Catalog, Frame, NameId, PathId};
@@ -22,8 +23,9 @@ impl CallPath {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct CallPaths {
     table: PathTable<NameId>,
-    /// By name, the path that it last ended, which saves most look-ups.
+    /// For each name, the latest path that ended in it. This saves most look-ups in `table`.
     latest: Vec<Option<CallPath>>,
+    /// The result of [`Self::of_link`] for each path of the catalog.
     links: HashMap<PathId, Option<CallPath>>,
     ancestors: Ancestors<CallPath>,
 }

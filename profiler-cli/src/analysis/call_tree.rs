@@ -16,7 +16,7 @@ pub(crate) struct Branch {
     pub(crate) wall_ns: u64,
     pub(crate) self_ns: u64,
     pub(crate) usage: UsageSum,
-    /// Some of the calls stand under their parent because of `parent =`.
+    /// Some of the calls have this parent because of `parent =`.
     pub(crate) is_linked: bool,
     /// The self time of this branch and of all below it. [`Tree::connect`] sets it.
     pub(crate) weight_ns: u64,

@@ -1,7 +1,10 @@
 //! `--where`: which calls recorded a value, or have a caller or a child that did.
 //!
-//! Relatives can stand in other frames, earlier or later: polls of one future, slices of one call,
-//! and scopes given a parent with `parent =`. Passes over the input find those first.
+//! A call's callers and children can be in other frames, earlier or later. That is so for the polls
+//! of a future, the slices of a call, and scopes with `parent =`. So the input is first read a few
+//! times to find them.
+//!
+//! Here a *source* is a call that recorded the wanted value.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -15,7 +18,8 @@ use crate::error::Result;
 use crate::input::{Input, Piece};
 use crate::output::counted;
 
-/// Each level of relatives in other frames can take a pass.
+/// A pass may find only one more level of callers or children in other frames. This limits how many
+/// passes are made.
 const MAX_PASSES: usize = 32;
 
 /// `VALUE=X`, as the user typed it.
@@ -50,13 +54,15 @@ impl Condition {
     }
 }
 
-/// When the wanted value was a call's latest. A loop that records a value in each round passes only
-/// that round's on to its children.
+/// The times at which the wanted value was the latest that one source had recorded. A loop may
+/// record a value in each round, and each value then applies only to the children of its round.
 #[derive(Debug, Default)]
 struct Validity {
-    /// From when it was recorded until another was.
+    /// From each time that the wanted value was recorded, to the time at which another value
+    /// replaced it.
     stretches: BTreeMap<u64, u64>,
-    /// Otherwise it also holds for the children before it.
+    /// Whether another value came before the first wanted one. If not, the wanted value also
+    /// applies to the children before it.
     follows_another: bool,
 }
 
@@ -65,7 +71,7 @@ impl Validity {
         self.stretches.insert(at_ns, u64::MAX);
     }
 
-    /// Takes in another value. Every `begin` must have been called.
+    /// Notes that another value was recorded. Call it only after all calls of [`Self::begin`].
     fn end(&mut self, at_ns: u64) {
         match self.stretches.range_mut(..=at_ns).next_back() {
             Some((_, until_ns)) => *until_ns = at_ns.min(*until_ns),
@@ -84,17 +90,18 @@ impl Validity {
 pub(crate) struct Matches {
     condition: Condition,
     name: NameId,
-    /// The calls with a [`CallKey`] that recorded it, as indices into `validities`.
-    recorders: HashMap<CallKey, usize>,
+    /// The sources that have a [`CallKey`], each with its index in `validities`.
+    sources: HashMap<CallKey, usize>,
     validities: Vec<Validity>,
-    /// The calls with a key that have a recorder above them, and below them.
-    under_recorder: HashSet<CallKey>,
-    over_recorder: HashSet<CallKey>,
+    /// The calls with a key that have a source among their callers, and those that have one among
+    /// their descendants.
+    under_source: HashSet<CallKey>,
+    over_source: HashSet<CallKey>,
     /// How many values of its name are only in a summary.
     summarised: u64,
     /// Whether any value met the condition.
     pub(crate) is_recorded: bool,
-    /// False if some relatives were too far off to be found.
+    /// False if [`MAX_PASSES`] were not enough to find all callers and children.
     pub(crate) is_whole: bool,
 }
 
@@ -104,10 +111,10 @@ impl Matches {
         let mut this = Self {
             condition: condition.clone(),
             name,
-            recorders: HashMap::default(),
+            sources: HashMap::default(),
             validities: Vec::new(),
-            under_recorder: HashSet::default(),
-            over_recorder: HashSet::default(),
+            under_source: HashSet::default(),
+            over_source: HashSet::default(),
             summarised: 0,
             is_recorded: false,
             is_whole: false,
@@ -133,7 +140,7 @@ impl Matches {
         Ok(Self { is_whole, ..this })
     }
 
-    /// Says so if some values could not be looked at.
+    /// A note, if `PROFILER_KEEP` has summarised some values so that they could not be compared.
     pub(crate) fn caveat(&self) -> Option<String> {
         let (values, name) = (counted(self.summarised, "value"), printable(&self.condition.name));
         (self.summarised > 0).then(|| {
@@ -141,8 +148,9 @@ impl Matches {
         })
     }
 
+    /// A number that grows whenever a pass finds anything new.
     fn known(&self) -> usize {
-        self.recorders.len() + self.under_recorder.len() + self.over_recorder.len()
+        self.sources.len() + self.under_source.len() + self.over_source.len()
     }
 
     /// The frame's values of the condition's name, each with its node's index and whether it fits.
@@ -163,7 +171,7 @@ impl Matches {
         for (value, node, _) in self.values(piece).into_iter().filter(|(.., fits)| *fits) {
             self.is_recorded = true;
             if let Some(key) = CallKey::all_of(piece, &piece.frame.nodes[node]).next() {
-                let index = *self.recorders.entry(key).or_insert_with(|| {
+                let index = *self.sources.entry(key).or_insert_with(|| {
                     self.validities.push(Validity::default());
                     self.validities.len() - 1
                 });
@@ -174,67 +182,66 @@ impl Matches {
 
     fn end_validities(&mut self, piece: Piece<'_>) {
         for (value, node, _) in self.values(piece).into_iter().filter(|(.., fits)| !fits) {
-            if let Some(index) = self.recorder(piece, &piece.frame.nodes[node]) {
+            if let Some(index) = self.source(piece, &piece.frame.nodes[node]) {
                 self.validities[index].end(value.at_ns);
             }
         }
     }
 
-    fn recorder(&self, piece: Piece<'_>, node: &Node) -> Option<usize> {
-        CallKey::all_of(piece, node).find_map(|key| self.recorders.get(&key).copied())
+    fn source(&self, piece: Piece<'_>, node: &Node) -> Option<usize> {
+        CallKey::all_of(piece, node).find_map(|key| self.sources.get(&key).copied())
     }
 
-    /// By their index, the recorders that have no key, and so are all in this frame.
-    fn recorders_within(&self, piece: Piece<'_>) -> HashMap<usize, Validity> {
+    /// The sources that have no key, by the index of their node. Such a call is all in this frame.
+    fn sources_within(&self, piece: Piece<'_>) -> HashMap<usize, Validity> {
         let mut values = self.values(piece);
-        values.retain(|(_, node, _)| self.recorder(piece, &piece.frame.nodes[*node]).is_none());
+        values.retain(|(_, node, _)| self.source(piece, &piece.frame.nodes[*node]).is_none());
         values.sort_by_key(|(.., fits)| !fits);
-        let mut recorders = HashMap::<usize, Validity>::default();
+        let mut sources = HashMap::<usize, Validity>::default();
         for (value, node, fits) in values {
             if fits {
-                recorders.entry(node).or_default().begin(value.at_ns);
-            } else if let Some(validity) = recorders.get_mut(&node) {
+                sources.entry(node).or_default().begin(value.at_ns);
+            } else if let Some(validity) = sources.get_mut(&node) {
                 validity.end(value.at_ns);
             }
         }
-        recorders
+        sources
     }
 
     /// Whether each node of the frame meets the condition. For a fold, whether some call may.
     pub(crate) fn of_nodes(&mut self, piece: Piece<'_>) -> Vec<bool> {
-        let (nodes, within) = (&piece.frame.nodes, self.recorders_within(piece));
+        let (nodes, within) = (&piece.frame.nodes, self.sources_within(piece));
         let mut parents = Vec::new();
         find_parents(nodes, &mut parents);
-        let recorders = Vec::from_iter(nodes.iter().map(|node| self.recorder(piece, node)));
+        let sources = Vec::from_iter(nodes.iter().map(|node| self.source(piece, node)));
         let mut is_under = vec![false; nodes.len()];
         for (index, node) in nodes.iter().enumerate().rev() {
             let keys = || CallKey::all_of(piece, node);
             // The poll that took `current()` need not be the one that recorded the value.
-            self.recorders.extend(keys().filter_map(|key| Some((key, recorders[index]?))));
-            let covers = |recorder: &usize| self.validities[*recorder].covers(node.start_ns);
+            self.sources.extend(keys().filter_map(|key| Some((key, sources[index]?))));
+            let covers = |source: &usize| self.validities[*source].covers(node.start_ns);
             let by_stack = parents[index].is_some_and(|parent| {
                 is_under[parent]
-                    || recorders[parent].as_ref().is_some_and(covers)
+                    || sources[parent].as_ref().is_some_and(covers)
                     || within.get(&parent).is_some_and(|it| it.covers(node.start_ns))
             });
             let by_link = CallKey::of_parent(piece, node).is_some_and(|parent| {
-                self.under_recorder.contains(&parent)
-                    || self.recorders.get(&parent).is_some_and(covers)
+                self.under_source.contains(&parent) || self.sources.get(&parent).is_some_and(covers)
             });
-            if by_stack || by_link || keys().any(|key| self.under_recorder.contains(&key)) {
+            if by_stack || by_link || keys().any(|key| self.under_source.contains(&key)) {
                 is_under[index] = true;
-                self.under_recorder.extend(keys());
+                self.under_source.extend(keys());
             }
         }
         let mut is_over = vec![false; nodes.len()];
         for (index, node) in nodes.iter().enumerate() {
             let keys = || CallKey::all_of(piece, node);
-            is_over[index] |= recorders[index].is_some()
+            is_over[index] |= sources[index].is_some()
                 || within.contains_key(&index)
-                || keys().any(|key| self.over_recorder.contains(&key));
+                || keys().any(|key| self.over_source.contains(&key));
             if is_over[index] {
                 parents[index].inspect(|parent| is_over[*parent] = true);
-                self.over_recorder.extend(keys().chain(CallKey::of_parent(piece, node)));
+                self.over_source.extend(keys().chain(CallKey::of_parent(piece, node)));
             }
         }
         is_under.into_iter().zip(is_over).map(|(under, over)| under || over).collect()

@@ -163,7 +163,7 @@ impl UsageSum {
         Self { usage, busy_ns, rough_ns: rough_ns(node).min(busy_ns), calls: node.calls() }
     }
 
-    /// The usage of the stretch of its thread that `node` fills: for a future, that of one poll.
+    /// The usage during the [local time](Node::local_ns) of `node`: for a future, that of one poll.
     pub(crate) fn of_stretch(node: &Node, measures: Measures) -> Self {
         let stretch = Self::of_one_call(node.local_usage(measures), node.local_ns());
         match node.kind {
@@ -227,8 +227,8 @@ impl UsageSum {
                  and PROFILER_THREAD_STATES=1",
             ),
             Group::States if self.usage.states(self.busy_ns).is_none() => Some(
-                "the kernel did not tell whether the thread was runnable or blocked; that needs \
-                 /proc/thread-self/schedstat",
+                "too much of the time is in an unknown thread state: /proc/thread-self/schedstat \
+                 could not be read, or the kernel was asked too seldom",
             ),
             _ => None,
         }

@@ -1,4 +1,4 @@
-//! What is worked out from frames, for any command or picture that needs it.
+//! Analyses of frames that several commands or pictures share.
 
 pub(crate) mod ancestors;
 mod call_key;

@@ -11,7 +11,7 @@ struct Entry<Step> {
     depth: u32,
 }
 
-/// Numbers count up from 0, and a parent's is below its children's.
+/// A table of paths. Their numbers count up from 0, and a parent's is lower than its children's.
 #[derive(Clone, Debug)]
 pub(super) struct PathTable<Step> {
     entries: Vec<Entry<Step>>,

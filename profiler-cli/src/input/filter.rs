@@ -8,7 +8,8 @@ use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread, printable};
 
 use super::InlineTime;
 use super::memory::parse_size;
-use super::window::{Extent, Moment, Window, parse_moment};
+use super::moment::{Moment, parse_moment};
+use super::window::{Extent, Window};
 use crate::dense::slot;
 use crate::names::LISTED;
 use crate::quantity::parse_time;

@@ -4,6 +4,7 @@
 //! Watching the memory of the whole process bounds all of them, for all commands.
 
 use crate::error::{Error, Result};
+use crate::quantity::parse_bytes;
 
 /// Leaves room below 200 MB for putting the answer together.
 const DEFAULT_BYTES: u64 = 140 << 20;
@@ -43,12 +44,10 @@ impl MemoryLimit {
     }
 }
 
-/// Parses `500M` or `2G`.
-pub(super) fn parse_size(text: &str) -> Result<u64, String> {
-    let upper = text.trim().to_ascii_uppercase();
-    let short = upper.trim_end_matches('B').trim_end_matches('I');
-    let size = [('M', 20), ('G', 30)].into_iter().find_map(|(unit, shift)| {
-        short.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(1 << shift)
-    });
-    size.ok_or_else(|| "expected a size such as 500M or 2G".to_owned())
+/// Parses the value of `--max-memory`. A size under 1 MiB is refused, as it probably lacks its unit.
+pub(super) fn parse_size(text: &str) -> Result<u64, &'static str> {
+    parse_bytes(text)
+        .ok()
+        .filter(|bytes| *bytes >= 1 << 20)
+        .ok_or("expected a size such as 500M or 2G")
 }

@@ -7,6 +7,7 @@ mod filter;
 mod follow;
 mod life;
 mod memory;
+mod moment;
 mod opencv;
 mod pass;
 mod progress;
@@ -29,13 +30,13 @@ use discover::RunFiles;
 pub(crate) use filter::{FilterArgs, selects};
 pub(crate) use follow::Follower;
 pub(crate) use life::Life;
+pub(crate) use moment::WallTime;
 use pass::Pass;
 use progress::Progress;
 pub(crate) use recorder::open_recorder;
 pub(crate) use run::{Completeness, NO_WALL_TIMES, Process, Run, no_start_times};
 use source::{Content, Source};
 pub(crate) use wall_time::as_latency;
-pub(crate) use window::WallTime;
 use window::Window;
 
 /// The logs and filters of a command. Flatten it last, because it starts a help heading.

@@ -59,7 +59,7 @@ impl Tally<'_> {
         self.has_kept_frames = true;
         for node in &mut frame.nodes {
             let name = catalog.name_of(node.site);
-            wall_time::take(node, name, self.by_wall, &mut self.futures);
+            wall_time::apply(node, name, self.by_wall, &mut self.futures);
             *slot(&mut self.scope_names, name.index()) = Some(name);
         }
         if let Some(name) = context.frame_name {

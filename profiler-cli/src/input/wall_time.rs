@@ -20,7 +20,7 @@ pub(super) enum WallTimes {
 /// Notes `node` in `futures` if it stands for futures that waited. With `by_wall`, its wall time
 /// then replaces its busy time, so that all code that counts busy times counts latencies.
 #[inline]
-pub(super) fn take(node: &mut Node, name: NameId, by_wall: bool, futures: &mut Futures) {
+pub(super) fn apply(node: &mut Node, name: NameId, by_wall: bool, futures: &mut Futures) {
     if node.detail.is_none() || node.wall_ns() == node.busy_ns() {
         return;
     }

@@ -30,6 +30,7 @@ pub(crate) struct Bounds {
 impl Bounds {
     /// The time, if the limits are within 1% of each other. Percentiles have that precision too.
     pub(crate) fn known_ns(self) -> Option<u64> {
+        debug_assert!(self.least_ns <= self.most_ns);
         (self.most_ns - self.least_ns <= self.least_ns / 100).then_some(self.least_ns)
     }
 

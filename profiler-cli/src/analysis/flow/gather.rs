@@ -142,7 +142,7 @@ impl Gatherer {
             earliest_start_ns: node.start_ns,
             latest_end_ns: node.end_ns,
             thread: piece.frame.thread.key,
-            entered_ns: node.end_ns.saturating_sub(node.local_ns()),
+            entered_ns: node.local_start_ns(),
             turn: 0,
         }
     }

@@ -8,7 +8,7 @@ use super::stage::{Id, Stage, Timing};
 const LISTED_STAGES: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Fate {
+pub(crate) enum ItemStatus {
     Finished,
     /// A stage never ended, or the item never reached a stage that items usually end with.
     Unfinished,
@@ -45,7 +45,7 @@ pub(crate) struct Item {
     /// Whether an earlier item had the same id.
     pub(super) is_reuse: bool,
     /// Final only after [`Self::close`].
-    pub(crate) fate: Fate,
+    pub(crate) status: ItemStatus,
     pub(super) start_ns: u64,
     end_ns: u64,
     /// The limits of the item's start and end. They differ from `start_ns` and `end_ns` only if a
@@ -81,7 +81,7 @@ impl Item {
         Self {
             id: first.id,
             is_reuse,
-            fate: Fate::Finished,
+            status: ItemStatus::Finished,
             start_ns: first.start_ns,
             end_ns: first.start_ns,
             earliest_start_ns: first.start_ns,
@@ -118,7 +118,7 @@ impl Item {
         self.earliest_start_ns = self.earliest_start_ns.min(stage.earliest_start_ns);
         self.latest_end_ns = self.latest_end_ns.max(stage.latest_end_ns);
         match stage.timing {
-            Timing::Unfinished => self.fate = Fate::Unfinished,
+            Timing::Unfinished => self.status = ItemStatus::Unfinished,
             _ => self.ended_until_ns = self.ended_until_ns.max(stage.end_ns),
         }
         self.has_folded_stage |= stage.timing == Timing::Folded;
@@ -150,13 +150,13 @@ impl Item {
         self.parts.iter().any(|part| names[part.name])
     }
 
-    /// Completes the item after its last stage, and decides its fate.
+    /// Completes the item after its last stage, and decides its status.
     pub(super) fn close(&mut self, route: &Route) {
         self.share_until(self.end_ns);
         if !self.passed(&route.is_last) {
-            self.fate = Fate::Unfinished;
-        } else if self.fate == Fate::Finished && !self.passed(&route.is_first) {
-            self.fate = Fate::StartMissing;
+            self.status = ItemStatus::Unfinished;
+        } else if self.status == ItemStatus::Finished && !self.passed(&route.is_first) {
+            self.status = ItemStatus::StartMissing;
         }
     }
 

@@ -21,7 +21,7 @@ use crate::error::Result;
 use crate::input::{Input, Run};
 use crate::sorter::Sorted;
 pub(crate) use answer::{Answer, Bounds, Label};
-pub(crate) use item::{Fate, Item};
+pub(crate) use item::{Item, ItemStatus};
 use profiler_log::NameId;
 use route::Route;
 pub(crate) use rows::ItemRow;

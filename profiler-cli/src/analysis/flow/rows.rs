@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::answer::{Bounds, Label};
 use super::blame::{self, Delay};
-use super::item::{Fate, Item, Listed};
+use super::item::{Item, ItemStatus, Listed};
 use super::stage::{Id, Stage, Timing};
 use super::tally::Tally;
 use crate::output::counted;
@@ -99,7 +99,8 @@ impl Rows {
     }
 
     pub(super) fn item(&self, item: &Item, delays: &[Delay]) -> ItemRow {
-        let bounds = (item.fate == Fate::Finished && !self.lacks_stages).then(|| item.total());
+        let bounds =
+            (item.status == ItemStatus::Finished && !self.lacks_stages).then(|| item.total());
         let latency = match bounds {
             Some(bounds) => bounds.shown(),
             None if self.lacks_stages => "latency unknown".to_owned(),

@@ -16,6 +16,7 @@ pub(super) const WORDS: usize = 11;
 pub(crate) struct Id([u64; 3]);
 
 impl Id {
+    /// The first word of an id is one of these two.
     const INTEGER: u64 = 0;
     const HASH: u64 = 1;
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use profiler_log::Distribution;
 
 use super::answer::Bounds;
-use super::item::{Fate, Item};
+use super::item::{Item, ItemStatus};
 use super::{Flow, Step};
 use crate::error::Result;
 
@@ -107,19 +107,19 @@ impl Tally {
             let name = &mut self.names[part.name];
             name.items += 1;
             name.position_sum += position;
-            if item.fate == Fate::Finished && !item.has_folded_stage {
+            if item.status == ItemStatus::Finished && !item.has_folded_stage {
                 name.work_ns += u128::from(part.work_ns);
                 name.wait_ns += u128::from(part.wait_ns);
             }
         }
-        match item.fate {
-            Fate::StartMissing => self.start_missing += 1,
-            Fate::Unfinished => {
+        match item.status {
+            ItemStatus::StartMissing => self.start_missing += 1,
+            ItemStatus::Unfinished => {
                 self.unfinished += 1;
                 self.names[item.last_name].stopped += 1;
                 keep_least(&mut self.first_unfinished, (item.start_ns, self.unfinished), item, top);
             }
-            Fate::Finished => {
+            ItemStatus::Finished => {
                 self.latencies.add(item.total());
                 self.folded += u64::from(item.has_folded_stage);
                 self.travelled += u64::from(item.parts.len() > 1);

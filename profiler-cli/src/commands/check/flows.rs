@@ -3,8 +3,8 @@
 use profiler_log::NameId;
 
 use super::budget::{Amount, Budget, Statistic};
-use super::reading::{CallsByVerdict, Reading, calls_needed};
-use crate::analysis::flow::{Bounds, Fate, Flow, Latencies, Step, Survey};
+use super::outcome::{CallsByVerdict, Outcome, calls_needed};
+use crate::analysis::flow::{Bounds, Flow, ItemStatus, Latencies, Step, Survey};
 use crate::error::Result;
 use crate::input::{Input, Run};
 
@@ -36,15 +36,15 @@ impl<'a> FlowLatencies<'a> {
         self.flow.hidden_calls() > 0
     }
 
-    pub(super) fn reading(&mut self, budget: &Budget) -> Result<Reading> {
+    pub(super) fn outcome(&mut self, budget: &Budget) -> Result<Outcome> {
         if self.lacks_values() {
-            return Ok(Reading::unknown("the log lacks the values of folded calls"));
+            return Ok(Outcome::unknown("the log lacks the values of folded calls"));
         }
         let verdict = |Bounds { least_ns, most_ns }| budget.verdict_between(least_ns, most_ns);
         let (mut latencies, mut items) = (Latencies::default(), CallsByVerdict::default());
         self.flow.walk(|step| {
             if let Step::Item(item) = step
-                && item.fate == Fate::Finished
+                && item.status == ItemStatus::Finished
             {
                 latencies.add(item.total());
                 items.add(verdict(item.total()), 1);
@@ -70,7 +70,7 @@ impl<'a> FlowLatencies<'a> {
                 (count, verdict(count), true)
             }
         };
-        Ok(Reading {
+        Ok(Outcome {
             measured: bounds.known_ns().map(Amount::Whole),
             exact: is_ranked_exactly && bounds.least_ns == bounds.most_ns,
             kept: kept.ok_or("folded stages leave the latency on either side of the limit"),

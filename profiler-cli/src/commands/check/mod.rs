@@ -2,7 +2,7 @@
 
 mod budget;
 mod flows;
-mod reading;
+mod outcome;
 mod totals;
 mod usage;
 
@@ -19,7 +19,7 @@ use crate::names::ShortNames;
 use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
 use budget::{Budget, Statistic, Subject};
 use flows::FlowLatencies;
-use reading::Reading;
+use outcome::Outcome;
 use totals::RunTotals;
 
 const EXAMPLES: &str = "\
@@ -109,7 +109,7 @@ fn budgets_in(path: &Path) -> Result<Vec<Budget>> {
 #[derive(Clone, Copy)]
 struct Found {
     name: NameId,
-    reading: Reading,
+    outcome: Outcome,
     /// The number of calls, or of a flow's items.
     count: u64,
 }
@@ -181,13 +181,13 @@ impl Findings {
             Ok((name, run_totals.get(name).ok_or_else(never_ended)?))
         });
         let Some((name, of_name)) = self.ok_or_note(found) else { return Ok(None) };
-        let reading = match (budget.subject, budget.statistic) {
+        let outcome = match (budget.subject, budget.statistic) {
             (Subject::Latencies, Statistic::Percentile(_)) if !run.has_wall_times(name) => {
-                Reading::unknown(NO_WALL_TIMES)
+                Outcome::unknown(NO_WALL_TIMES)
             }
             _ => totals::judge(budget, name, of_name, input)?,
         };
-        if let Some(note) = reading.note.filter(|note| !self.notes.iter().any(|it| it == note)) {
+        if let Some(note) = outcome.note.filter(|note| !self.notes.iter().any(|it| it == note)) {
             self.notes.push(note.to_owned());
         }
         if budget.subject == Subject::Calls && run.is_future(name) {
@@ -196,7 +196,7 @@ impl Findings {
                 format!("{text}: judges a future by its busy time; '{other}' judges its latency")
             }));
         }
-        Ok(Some(Found { name, reading, count: of_name.totals.times.count() }))
+        Ok(Some(Found { name, outcome, count: of_name.totals.times.count() }))
     }
 
     /// `flows` holds the flows that earlier budgets have read, so that each is read only once.
@@ -219,12 +219,12 @@ impl Findings {
             self.notes.push(format!("no item of `{}` finished", printable(&budget.name)));
             return Ok(None);
         }
-        Ok(Some(Found { name, reading: flow.reading(budget)?, count: flow.count }))
+        Ok(Some(Found { name, outcome: flow.outcome(budget)?, count: flow.count }))
     }
 
     fn add(&mut self, budget: &Budget, name: Cell, found: Option<Found>, run: &Run) {
-        let reading = found.map(|found| found.reading);
-        let result = match reading.map(|reading| reading.kept) {
+        let outcome = found.map(|found| found.outcome);
+        let result = match outcome.map(|outcome| outcome.kept) {
             None => "missing",
             Some(Err(cause)) => {
                 self.notes.push(format!("{}: {cause}", printable(&budget.text)));
@@ -235,14 +235,14 @@ impl Findings {
             Some(Ok(true)) => "incomplete",
         };
         self.failed += u64::from(!matches!(result, "ok" | "incomplete"));
-        let measured = reading.map_or(Cell::Empty, |reading| reading.cell(budget));
+        let measured = outcome.map_or(Cell::Empty, |outcome| outcome.cell(budget));
         self.table.push([
             Cell::Text(result.to_owned()),
             name,
             Cell::Text(budget.rule.clone()),
             Cell::data_only(budget.limit),
             measured,
-            Cell::data_only(reading.map(|reading| reading.exact)),
+            Cell::data_only(outcome.map(|outcome| outcome.exact)),
             Cell::Count(found.map_or(0, |found| found.count)),
         ]);
     }

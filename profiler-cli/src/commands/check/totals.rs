@@ -3,7 +3,7 @@
 use profiler_log::{Counted, Measures, NameId, Nesting, Node, Totals};
 
 use super::budget::{Amount, Budget, Statistic, Subject};
-use super::reading::{CallsByVerdict, Reading, calls_needed};
+use super::outcome::{CallsByVerdict, Outcome, calls_needed};
 use super::usage::{self, PerCall};
 use crate::analysis::flow::Survey;
 use crate::analysis::measure::UsageSum;
@@ -82,7 +82,7 @@ pub(super) fn judge(
     name: NameId,
     NameTotals { totals, usage }: &NameTotals,
     input: &Input,
-) -> Result<Reading> {
+) -> Result<Outcome> {
     let times = &totals.times;
     let measured = match budget.statistic {
         Statistic::Percentile(percent) => times.percentile(percent),
@@ -98,16 +98,16 @@ pub(super) fn judge(
             return Ok(usage::judge(budget, (measure, aggregate), *total, per_call));
         }
     };
-    let mut reading = Reading::exact(Amount::Whole(measured), budget);
+    let mut outcome = Outcome::exact(Amount::Whole(measured), budget);
     if let Statistic::Percentile(percent) = budget.statistic {
         let needed = calls_needed(budget, percent, times.count());
-        reading.exact = times.is_exact() || needed == 1 || needed >= times.count();
-        if !reading.exact && verdict_near(budget, measured, times.min(), times.max()).is_none() {
-            reading.kept = enough_calls_keep(budget, name, needed, input)?
+        outcome.exact = times.is_exact() || needed == 1 || needed >= times.count();
+        if !outcome.exact && verdict_near(budget, measured, times.min(), times.max()).is_none() {
+            outcome.kept = enough_calls_keep(budget, name, needed, input)?
                 .ok_or("folded calls are known within 1%, too near the limit");
         }
     }
-    Ok(reading)
+    Ok(outcome)
 }
 
 /// The verdict on `ns`, the middle of a histogram's bucket, if it is the same for every time that

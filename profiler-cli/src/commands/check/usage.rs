@@ -3,7 +3,7 @@
 use profiler_log::{Measures, Node};
 
 use super::budget::{Aggregate, Amount, Budget};
-use super::reading::Reading;
+use super::outcome::Outcome;
 use crate::analysis::measure::{Measure, ROUGH_NOTE, Unit, UsageSum};
 
 const BOUND_NOTE: &str =
@@ -47,34 +47,34 @@ pub(super) fn judge(
     (measure, aggregate): (Measure, Aggregate),
     total: UsageSum,
     per_call: &PerCall,
-) -> Reading {
+) -> Outcome {
     let usage = if aggregate == Aggregate::Total { total } else { per_call.sum };
     let Some(sum) = usage.get(measure) else {
-        return Reading::unknown(usage.why_unknown(measure.group()).unwrap_or_default());
+        return Outcome::unknown(usage.why_unknown(measure.group()).unwrap_or_default());
     };
-    let reading = match aggregate {
-        Aggregate::Total => Reading::exact(Amount::Whole(sum), budget),
-        Aggregate::Mean => Reading::exact(Amount::ratio(sum, usage.calls), budget),
+    let outcome = match aggregate {
+        Aggregate::Total => Outcome::exact(Amount::Whole(sum), budget),
+        Aggregate::Mean => Outcome::exact(Amount::ratio(sum, usage.calls), budget),
         Aggregate::Max => judge_peak(budget, per_call.peaks[measure as usize]),
     };
     match usage.is_rough_for(measure) {
-        true => Reading { exact: false, note: Some(ROUGH_NOTE), ..reading },
-        false => reading,
+        true => Outcome { exact: false, note: Some(ROUGH_NOTE), ..outcome },
+        false => outcome,
     }
 }
 
-fn judge_peak(budget: &Budget, Peak { at_least, at_most }: Peak) -> Reading {
+fn judge_peak(budget: &Budget, Peak { at_least, at_most }: Peak) -> Outcome {
     let Some(is_kept) = budget.verdict_between(at_least, at_most) else {
-        return Reading::unknown(
+        return Outcome::unknown(
             "calls were folded, and a fold has only the sum of their usage; use .mean, or the sum",
         );
     };
     // Show the bound that proves the verdict: the one that is nearer to the limit.
     let is_below_limit = is_kept == budget.is_upper_limit;
     let shown =
-        Reading::exact(Amount::Whole(if is_below_limit { at_most } else { at_least }), budget);
+        Outcome::exact(Amount::Whole(if is_below_limit { at_most } else { at_least }), budget);
     match at_least == at_most {
         true => shown,
-        false => Reading { exact: false, note: Some(BOUND_NOTE), ..shown },
+        false => Outcome { exact: false, note: Some(BOUND_NOTE), ..shown },
     }
 }

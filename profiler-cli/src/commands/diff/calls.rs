@@ -1,11 +1,11 @@
-//! What is kept of one scope's calls on one side of a comparison.
+//! The times of one scope's calls on one side of a comparison.
 
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
 use profiler_log::{Distribution, Fold, Node};
 
-/// The most calls that are kept in their order. It is even.
+/// The greatest length of [`Calls::sample`]. It must be even.
 const MAX_SAMPLE: usize = 4096;
 
 /// The logarithm of a duration. A call too short for the clock counts as 1 ns.
@@ -16,13 +16,14 @@ pub(super) fn log_of(ns: u64) -> f64 {
 #[derive(Debug, Default)]
 pub(super) struct Calls {
     pub(super) times: Distribution,
-    /// The same by the number of the run. Empty unless some side has several runs.
+    /// The times of each run, with the run's number. Empty unless a side has several runs.
     by_run: Vec<(usize, Distribution)>,
-    /// One call out of each `1 << thinning` in a row, as [`log_of`] gives it. Which one depends only
-    /// on its place, so runs with equally many calls keep the same ones.
+    /// A sample of the calls in their order, each as [`log_of`] gives it. It has one out of every
+    /// `1 << thinning` consecutive calls. The choice depends only on the position, so two runs with
+    /// equally many calls have matching samples.
     sample: Vec<f32>,
     thinning: u32,
-    /// The place among all calls of the next one to keep. Never below the number of calls.
+    /// The position among all calls of the next one to sample. Never below the number of calls.
     next_kept: u64,
 }
 
@@ -52,7 +53,7 @@ impl Calls {
         &mut self.by_run[at].1
     }
 
-    /// Takes the sample's share of the calls that were just added.
+    /// Samples the calls that were just added. `ns_at` gives the time of the call at a position.
     fn keep_latest(&mut self, ns_at: impl Fn(u64) -> u64) {
         while self.next_kept < self.times.count() {
             self.sample.push(log_of(ns_at(self.next_kept)) as f32);
@@ -61,13 +62,15 @@ impl Calls {
                 self.sample = pairs.map(|(pair, at)| pair[scrambled(at) as usize % 2]).collect();
                 self.thinning += 1;
             }
-            // A fixed place in each stretch would fall in step with work that repeats.
+            // The position within each stretch is random. A fixed one would always meet the same
+            // phase of work that repeats.
             let (stretch, length) = (self.sample.len() as u64, 1u64 << self.thinning);
             self.next_kept = (stretch * length).saturating_add(scrambled(stretch) % length);
         }
     }
 
     pub(super) fn sample(&self) -> Vec<f64> {
+        debug_assert!(self.sample.len() < MAX_SAMPLE && self.next_kept >= self.times.count());
         self.sample.iter().copied().map(f64::from).collect()
     }
 
@@ -77,11 +80,12 @@ impl Calls {
     }
 }
 
+/// A number that looks random, but is the same in every run of `perfinfo`.
 fn scrambled(number: u64) -> u64 {
     FixedState::default().hash_one(number)
 }
 
-/// One of a fold's calls, whose order is not known.
+/// The time of a random call of a fold. The order of its calls is not known.
 fn drawn_from(fold: &Fold, random: u64) -> u64 {
     let mut rest = random % fold.count.max(1);
     let mut buckets = fold.histogram.buckets();

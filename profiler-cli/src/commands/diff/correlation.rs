@@ -1,16 +1,16 @@
-//! How much less a series of calls says than as many independent calls would.
+//! Estimates how much less evidence a series of calls holds than as many independent calls would.
 //!
 //! Neighbouring calls are alike, because caches, clock speed, other programs and the work itself
 //! change slowly. So a run of 200 calls may hold no more evidence than 10 independent ones.
 
-/// With fewer blocks than this, their likeness cannot be measured.
+/// With fewer blocks than this, their correlation cannot be measured.
 const FEWEST_BLOCKS: usize = 5;
 
 /// How many calls in a row are worth one independent call; at least 1.
 ///
-/// The calls are averaged in blocks of 1, 2, 4 and so on, because a slow drift under a quick jitter
-/// shows only in large blocks. The size that shows most decides. Ranks stand in for durations, so
-/// outliers do not hide anything.
+/// The calls are averaged in blocks of 1, 2, 4 and so on, because a slow drift that is hidden by
+/// quick jitter shows only in large blocks. The result is the greatest estimate of any block size.
+/// It uses ranks instead of durations, so that outliers hide nothing.
 pub(super) fn calls_per_independent(series: &[&[f64]]) -> f64 {
     let mut blocks: Vec<Vec<f64>> = series.iter().map(|calls| ranks(calls)).collect();
     let (mut size, mut variance_of_calls, mut most) = (1.0, None, 1.0f64);
@@ -27,16 +27,17 @@ pub(super) fn calls_per_independent(series: &[&[f64]]) -> f64 {
             break;
         }
         let (per_series, freedom) = (count / series.len() as f64, count - series.len() as f64);
-        let (likeness, variance) = (neighbours / squares, squares / freedom);
-        // 1 for independent calls, whose means vary less in proportion to their number.
+        let (correlation, variance) = (neighbours / squares, squares / freedom);
+        // This is 1 for independent calls, because the variance of their mean falls in proportion
+        // to their number.
         let excess = size * variance / *variance_of_calls.get_or_insert(variance);
-        let neighbours_are_alike = (likeness + 1.0 / per_series) * count.sqrt() > 2.0;
+        let neighbours_are_alike = (correlation + 1.0 / per_series) * count.sqrt() > 2.0;
         let blocks_vary_too_much = excess > 1.0 + 2.0 * (2.0 / freedom).sqrt();
         if neighbours_are_alike {
             // A short series understates the correlation, by about this much (Kendall, 1954).
-            let bias = (1.0 + 3.0 * likeness.max(0.0)) / per_series;
-            let likeness = (likeness + bias).clamp(0.0, 0.95);
-            most = most.max(excess * (1.0 + likeness) / (1.0 - likeness));
+            let bias = (1.0 + 3.0 * correlation.max(0.0)) / per_series;
+            let correlation = (correlation + bias).clamp(0.0, 0.95);
+            most = most.max(excess * (1.0 + correlation) / (1.0 - correlation));
         } else if blocks_vary_too_much {
             most = most.max(excess);
         }
@@ -48,7 +49,7 @@ pub(super) fn calls_per_independent(series: &[&[f64]]) -> f64 {
     most
 }
 
-/// Each value's place in the sorted series, from 0 to 1. Equal values share theirs.
+/// Each value's rank, scaled to lie between 0 and 1. Equal values get the same rank.
 fn ranks(values: &[f64]) -> Vec<f64> {
     let mut sorted = values.to_vec();
     sorted.sort_by(f64::total_cmp);

@@ -1,4 +1,5 @@
-//! Whether a run died. The calls that it managed may well be as quick as ever.
+//! Finds out whether a run died. Its times would not show that, because the calls before its death
+//! can be as quick as ever.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +21,7 @@ enum Ending {
 /// How the processes of one side ended.
 #[derive(Debug, Default)]
 pub(super) struct Endings {
-    /// For each process, when its last root ended and what that root says.
+    /// For each process, when its last root ended, and the ending that this root shows.
     last_roots: Vec<(u64, Ending)>,
 }
 
@@ -31,7 +32,8 @@ impl Endings {
         let seen = match root.kind {
             Kind::Call if root.panicked => (root.end_ns, Ending::Panicked),
             Kind::Call => (root.end_ns, Ending::Returned),
-            // Other threads are caught in a scope at exit by chance.
+            // Only the main thread counts. Whether another is in a scope at exit is a matter of
+            // chance.
             Kind::Unfinished
                 if &*thread.name == "main" || thread.id == u64::from(thread.process) =>
             {
@@ -60,6 +62,7 @@ impl Endings {
     }
 }
 
+/// By the name of a test, which is empty outside a test run.
 #[derive(Debug)]
 pub(super) struct WorstEndings(BTreeMap<String, Ending>);
 

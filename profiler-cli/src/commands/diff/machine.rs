@@ -1,33 +1,39 @@
-//! What all scopes together say about the machine, which no scope can tell from its own calls.
+//! Estimates changes in the machine's speed. One scope cannot tell those from a change in its code,
+//! but all scopes together can.
 
 use super::calls::Calls;
 use super::shift::{self, Shift, centre_and_spread, median};
 
-/// With fewer scopes than this, the typical one may be the one that changed.
+/// With fewer scopes than this, the median scope may be one whose code has changed.
 const FEWEST_SCOPES: usize = 5;
-/// It takes this many to measure how far their changes scatter.
+/// It takes this many scopes to measure how far their changes scatter.
 const MANY_SCOPES: usize = 20;
-/// The parts into which a run is cut, to see whether all scopes slow down at the same times.
+/// A run is cut into this many parts, to see whether all scopes slow down at the same times.
 const STRETCHES: usize = 8;
-/// Between two runs, a machine is taken to differ by up to this many times what it does within them.
+/// The machine's speed is assumed to differ between two runs by up to this many times its deviation
+/// within them.
 const DRIFT_BETWEEN_RUNS: f64 = 12.0;
-/// And by this much at most: a core that is shared runs at half speed at worst.
+/// The most that the machine's speed is assumed to differ: a factor of 2, as when a core is shared.
 pub(super) const MOST_DRIFT: f64 = std::f64::consts::LN_2;
-/// A busy machine is not taken to slow one scope by 70% more than the typical one.
+/// A busy machine is assumed not to slow one scope by 70% more than the median scope. This is the
+/// logarithm of 1.7.
 const UNEVEN_DRIFT: f64 = 0.53;
-/// Real changes to many scopes look like noise too, so that is believed only this far.
+/// The greatest factor by which [`widening`] widens ranges. It needs a limit, because real changes
+/// to many scopes look like noise too.
 const MOST_WIDENING: f64 = 5.0;
 
-/// One scope that ended calls on both sides.
+/// A scope that has calls on both sides, and its change.
 pub(super) type Scope<'a> = ([&'a Calls; 2], Shift);
 
-/// The speed of a machine that changed while it ran. Figures are logarithms, as in [`Shift`].
+/// How the speed of an unsteady machine has changed. The figures are logarithms, as in [`Shift`].
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Drift {
-    /// The change of the typical scope.
+    /// The change of the median scope.
     common: f64,
-    /// How far the other scopes lie from that, since each feels a busy machine differently.
+    /// How far the other scopes' changes scatter around that. A busy machine affects each
+    /// differently.
     spread: f64,
+    /// The greatest change that this drift can explain.
     most: f64,
 }
 
@@ -53,18 +59,19 @@ impl Drift {
         Self { common: -self.common, ..self }
     }
 
-    /// Whether a change lies so far beyond the other scopes' that its own noise does not matter.
-    pub(super) fn is_dwarfed_by(self, change: f64) -> bool {
+    /// Whether `change` exceeds the other scopes' by so much that the drift cannot be its cause.
+    pub(super) fn is_far_exceeded_by(self, change: f64) -> bool {
         change - self.common.max(0.0) > UNEVEN_DRIFT.max(4.0 * self.spread)
     }
 
-    /// How much of a scope's slowing it can account for.
+    /// The greatest slowdown of one scope that the drift can explain.
     pub(super) fn explains(self) -> f64 {
         (self.common.max(0.0) + 2.0 * self.spread).min(self.most)
     }
 }
 
-/// The scopes with enough calls to show a drift, if they are enough to stand for the machine.
+/// The scopes that have enough calls to show a drift. `None` if they are too few to say anything
+/// about the machine.
 fn long_enough<'a>(scopes: &[Scope<'a>]) -> Option<Vec<Scope<'a>>> {
     let is_long = |calls: &&Calls| calls.times.count() >= 3 * STRETCHES as u64;
     let scopes =
@@ -72,8 +79,8 @@ fn long_enough<'a>(scopes: &[Scope<'a>]) -> Option<Vec<Scope<'a>>> {
     (scopes.len() >= FEWEST_SCOPES).then_some(scopes)
 }
 
-/// The [`Shift::correlation`] of the typical scope. A drift that many scopes show is likely to be in
-/// the others too, hidden by chance.
+/// The median [`Shift::correlation`] of the scopes. If many scopes show a drift, the others
+/// probably have it too, even where chance hides it.
 pub(super) fn usual_correlation(scopes: &[Scope]) -> f64 {
     long_enough(scopes)
         .map_or(1.0, |scopes| median(scopes.iter().map(|(_, shift)| shift.correlation)))
@@ -109,8 +116,8 @@ fn by_stretch(sides: [&Calls; 2]) -> [f64; STRETCHES] {
     changes.map(|change| change - median(changes))
 }
 
-/// By what factor ranges are too narrow, if the changes of many scopes scatter more than they allow.
-/// That happens when a drift is too slow for the calls of one run to show all of it.
+/// The factor by which all ranges should be widened, because the changes of many scopes scatter
+/// more than their ranges allow. That happens if a drift is too slow to show fully within one run.
 pub(super) fn widening(scopes: &[Scope]) -> f64 {
     let shifts = scopes.iter().map(|(_, shift)| shift).filter(|shift| shift.scatter.is_normal());
     let count = shifts.clone().count();
@@ -133,10 +140,10 @@ pub(super) fn spread<'a>(scopes: impl Iterator<Item = &'a Scope<'a>> + Clone) ->
     }
 }
 
-/// How slow each of several runs was as a whole, as the typical scope shows it.
+/// With several runs a side, the *pace* of each: how much slower than usual its median scope was.
 #[derive(Debug)]
 pub(super) struct Paces {
-    /// By side and the number of the run.
+    /// Indexed by side, and then by the number of the run.
     paces: [Vec<f64>; 2],
     /// The change from the old runs' paces to the new ones'.
     pub(super) shift: Shift,
@@ -163,7 +170,7 @@ impl Paces {
         })
     }
 
-    /// A scope's change beyond that of the runs as a whole.
+    /// A scope's change, after each run's pace has been subtracted from its times.
     pub(super) fn relative_shift(&self, sides: [&Calls; 2], error: f64) -> Shift {
         let [old, new] = [0, 1].map(|side| {
             let medians = sides[side].run_medians().into_iter();

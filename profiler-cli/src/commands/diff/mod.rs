@@ -6,6 +6,7 @@ mod correlation;
 mod ending;
 mod machine;
 mod print;
+mod print_allocations;
 mod shift;
 #[cfg(test)]
 mod simulation;

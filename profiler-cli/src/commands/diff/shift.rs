@@ -1,4 +1,4 @@
-//! By how much calls became slower, with a range that allows for chance.
+//! Estimates by how much calls became slower, with a confidence range.
 //!
 //! All figures here are logarithms of factors: 0 is no change, and 0.1 is about 10% slower. `error`
 //! is the chance that the truth lies below a range, and also the chance that it lies above.
@@ -8,7 +8,7 @@ use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use super::calls::{Calls, log_of};
 use super::correlation::calls_per_independent;
 
-/// With fewer calls than this, the correlation that they show is much less than they have.
+/// In a series shorter than this, the measured correlation is much lower than the true one.
 const SHORT_SERIES: f64 = 100.0;
 
 /// A change from old to new, and the range that the data supports. Its ends may be infinite.
@@ -48,14 +48,15 @@ pub(super) fn normal_quantile(error: f64) -> f64 {
     -Normal::standard().inverse_cdf(error)
 }
 
-/// The same where the deviation is itself estimated, with this many degrees of freedom.
+/// Like [`normal_quantile`], for a standard deviation that was estimated with this many degrees of
+/// freedom.
 fn t_quantile(error: f64, freedom: f64) -> f64 {
     let t = StudentsT::new(0.0, 1.0, freedom).ok().filter(|_| freedom < 1000.0);
     t.map_or(normal_quantile(error), |t| -t.inverse_cdf(error))
 }
 
-/// The quantile for a range by ranks. Correlated calls need a larger one, because what they are
-/// worth is itself estimated.
+/// The quantile for a range that is made from ranks. Correlated calls need a larger one, because
+/// their correlation is itself an estimate.
 pub(super) fn quantile(error: f64, calls: f64, correlation: f64) -> f64 {
     let fewest = if calls < SHORT_SERIES { 2.5 } else { 5.0 };
     let freedom = if correlation > 1.0 { (calls / correlation).max(fewest) } else { f64::INFINITY };
@@ -69,13 +70,15 @@ pub(super) fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
 }
 
-/// The median of `values`, and their standard deviation as its nearer half suggests it.
+/// The median of `values`, and their standard deviation as estimated from the median absolute
+/// deviation. Outliers move neither.
 pub(super) fn centre_and_spread(values: impl Iterator<Item = f64> + Clone) -> (f64, f64) {
     let centre = median(values.clone());
     (centre, 1.483 * median(values.map(|value| (value - centre).abs())))
 }
 
-/// Compares one run with one run.
+/// Compares one run with one run. It compares all pairs of calls, or each call with the one in the
+/// same position if that gives a clearly narrower range.
 pub(super) fn of_calls(old: &Calls, new: &Calls, error: f64) -> Shift {
     let samples = [old.sample(), new.sample()];
     let all = of_all_pairs([old, new], &samples, error);
@@ -84,37 +87,40 @@ pub(super) fn of_calls(old: &Calls, new: &Calls, error: f64) -> Shift {
     }
     let changes: Vec<f64> =
         samples[0].iter().zip(&samples[1]).map(|(old, new)| new - old).collect();
-    // A short series of changes may hide its correlation, and only seem sharper.
+    // A short series of changes may hide its correlation. Its range would then be too narrow.
     let spread = |values: &[f64]| centre_and_spread(values.iter().copied()).1;
     let does_same_jobs = spread(&changes) < 0.5 * spread(&samples[0]);
     if all.correlation > 1.0 && (changes.len() as f64) < SHORT_SERIES && !does_same_jobs {
         return all;
     }
     let matched = of_matched_calls(changes, error);
-    // Taking whichever is narrower by luck would overstate the confidence. Where the work itself
-    // drifts, only matched calls tell that from a drift of the machine.
+    // The matched range must be half as wide, or picking the narrower one would overstate the
+    // confidence. The exception is work that itself drifts, which only matching can tell from a
+    // drift of the machine.
     let needed = if all.correlation > 2.0 * matched.correlation { 1.0 } else { 2.0 };
     if matched.width() * needed < all.width() { matched } else { all }
 }
 
-/// A range by ranks, which needs no estimate of the noise.
+/// What is needed to make a confidence range from ranks. That takes no estimate of the noise.
 struct Ranks {
     /// How many values there are.
     count: f64,
     /// The standard deviation of the rank at which the true change stands among them.
     deviation: f64,
-    /// What they are worth: the number of calls, and [`calls_per_independent`].
+    /// The number of calls behind the values, and their [`calls_per_independent`].
     calls: f64,
     correlation: f64,
 }
 
 impl Ranks {
-    /// `at` gives the value of a rank, from 1. `None` if no order of so few calls is unlikely enough.
+    /// Returns the median change, and its range. `at` gives the value with a rank, from 1. The
+    /// range is `None` if the calls are too few to reach `error`, whatever their order.
     fn shift(&self, error: f64, at: impl Fn(f64) -> f64) -> (f64, Option<Shift>) {
         let Self { count, deviation, calls, correlation } = *self;
         let change = (at((count / 2.0 + 0.5).floor()) + at((count / 2.0 + 1.0).floor())) / 2.0;
         let quantile = quantile(error, calls, correlation);
-        // The outer ranks are outliers, so a range for correlated calls is extrapolated.
+        // The outermost values are outliers. So the wide range of correlated calls is read from
+        // inner ranks, and then scaled up.
         let most = if correlation > 1.0 { 0.35 * count } else { count };
         let reach = (quantile * deviation).min(most);
         let outside = (count / 2.0 - reach).floor();
@@ -144,7 +150,7 @@ fn of_all_pairs(sides: [&Calls; 2], samples: &[Vec<f64>; 2], error: f64) -> Shif
     let (count, calls) = (m * n, kept_m + kept_n);
     let ranks = Ranks { count, deviation: count * variance.sqrt(), calls, correlation };
     let (change, shift) = ranks.shift(error, |rank| pair_change(&old, &new, rank));
-    shift.unwrap_or_else(|| beyond_ranks(&samples, change, error))
+    shift.unwrap_or_else(|| of_few_calls(&samples, change, error))
 }
 
 /// The `rank`-th smallest of all changes, from 1, found by bisection so that none is stored. Takes
@@ -179,18 +185,19 @@ fn of_matched_calls(mut changes: Vec<f64>, error: f64) -> Shift {
     let deviation = ((count * correlation).sqrt() + 1.0 / normal_quantile(error)) / 2.0;
     let ranks = Ranks { count, deviation, calls: count, correlation };
     let (change, shift) = ranks.shift(error, |rank| changes[rank as usize - 1]);
-    shift.unwrap_or_else(|| beyond_ranks(&[&changes], change, error))
+    shift.unwrap_or_else(|| of_few_calls(&[&changes], change, error))
 }
 
-/// The range for calls too few for ranks, which has to come from how far they scatter.
-fn beyond_ranks(groups: &[&[f64]], change: f64, error: f64) -> Shift {
+/// The range for calls that are too few for [`Ranks`]. It is made from their standard deviation.
+fn of_few_calls(groups: &[&[f64]], change: f64, error: f64) -> Shift {
     let means = of_means(groups, error / 2.0);
     Shift { change, low: means.low.min(change), high: means.high.max(change), ..means }
 }
 
 /// The mean of one group, or the second group's mean less the first's, with Student's range.
 ///
-/// One outlier would blow that range up, so Yuen's is tried too, which leaves out each end.
+/// One outlier would make that range huge. So Yuen's range, which leaves out a fifth at each end,
+/// is used if it is narrower.
 pub(super) fn of_means(groups: &[&[f64]], error: f64) -> Shift {
     let [whole, trimmed] = [false, true].map(|trims| {
         let (mut change, mut squares, mut freedom, mut weights) = (0.0, 0.0, 0.0, 0.0);

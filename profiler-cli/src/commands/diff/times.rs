@@ -175,7 +175,7 @@ fn pair_scopes<'a>(
     by_test_and_name.into_iter().map(row).collect()
 }
 
-/// What is kept of the old input, or of the new one.
+/// The calls and the endings of the old input, or of the new one.
 struct Side {
     /// By the index of the first process that ran a test, and by the name of a scope.
     scopes: HashMap<(usize, NameId), Box<ScopeCalls>>,

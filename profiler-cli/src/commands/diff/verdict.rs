@@ -8,22 +8,25 @@ use super::shift::{self, Shift};
 
 /// The chance that noise alone gives a false alarm, shared among all scopes.
 const FALSE_ALARMS: f64 = 0.01;
-/// With several runs, a scope has two tests: its own change, and that relative to the others. Each
-/// gets less than half of its error, because the pace of a run is itself an estimate.
+/// With several runs, a scope is tested twice: by its own change, and by its change relative to the
+/// other scopes. Each test gets this share of the scope's error. It is under a half, because a
+/// run's pace is itself an estimate.
 const RUN_TEST_SHARE: f64 = 0.3;
 /// With fewer calls than this, a run says little about its own noise.
 const ENOUGH_CALLS: u64 = 5;
-/// With this many, the median is steady enough to be held against other scopes.
+/// With this many calls, a scope's median is steady enough to be compared with other scopes'.
 const MANY_CALLS: u64 = 30;
-/// What those few calls must gain together: more than the scheduler takes now and then.
+/// Fewer than [`ENOUGH_CALLS`] must together become slower by this much, which is more than the
+/// scheduler delays a thread now and then.
 const FEW_CALLS_FLOOR_NS: f64 = 10e6;
-/// A change per call that the clock and the recorder's own cost can make.
+/// A smaller change per call is ignored. The clock and the profiler's own cost can cause it.
 const CALL_FLOOR_NS: f64 = 50.0;
-/// A change over all calls that a few cache misses can make.
+/// A smaller change over all calls is ignored. A few cache misses can cause it.
 const RUN_FLOOR_NS: f64 = 20_000.0;
-/// What a call can lose when a busy machine has emptied the caches since the last one.
+/// How much slower a call can be if a busy machine has emptied the caches since the previous one.
 const COLD_CALL_NS: f64 = 5000.0;
-/// Calls that gain less than this share of the longest scope's time are rare enough to be cold.
+/// Cold caches are suspected only if the calls together became slower by less than this share of
+/// the longest scope's time.
 const COLD_SHARE: f64 = 0.002;
 
 /// Why a change that looks large is not believed.
@@ -48,7 +51,7 @@ pub(super) enum Verdict {
 pub(super) struct Judgement {
     pub(super) verdict: Verdict,
     pub(super) factor: f64,
-    /// Absent with too few calls.
+    /// The lowest and highest likely factor. `None` if there are too few calls.
     pub(super) range: Option<(f64, f64)>,
 }
 
@@ -92,28 +95,30 @@ fn measure(sides: [&Calls; 2], error: f64) -> Shift {
     shift::of_means(&[&old, &new], error * RUN_TEST_SHARE)
 }
 
-/// What holds for all scopes. Changes are logarithms, as in [`Shift`].
+/// The thresholds and estimates that apply to all scopes. Changes are logarithms, as in [`Shift`].
 struct Judge {
-    /// The change that counts.
+    /// The smallest change that is reported: `--fail-over`.
     limit: f64,
     /// Each scope's share of [`FALSE_ALARMS`].
     error: f64,
     widening: f64,
     usual_correlation: f64,
     drift: Option<Drift>,
-    /// How far chance moves scopes of few calls, as far as they show it together.
+    /// How far chance moves the scopes that have few calls, as estimated from all of them.
     few_calls_noise: f64,
     paces: Option<Paces>,
+    /// The total time of the scope that has the most in the old run.
     longest_ns: f64,
 }
 
-/// One scope, seen in the direction in which it may have become slower.
+/// One scope, to be tested for having become slower. To test for faster, the sides are swapped.
 #[derive(Clone, Copy)]
 struct Case<'a> {
     sides: [&'a Calls; 2],
     shift: Shift,
     drift: Option<Drift>,
-    /// With several runs: its change beyond that of the runs as a whole, and theirs.
+    /// With several runs: the scope's change after subtracting the runs' paces, and the change of
+    /// those paces.
     relative: Option<[Shift; 2]>,
 }
 
@@ -150,7 +155,7 @@ impl Judge {
         Judgement { verdict, factor: shift.change.exp(), range: has_range.then_some(range) }
     }
 
-    /// Widens a range by the drift that other scopes show, as far as a machine can cause it.
+    /// Widens a range to allow for the drift that other scopes show, but not beyond [`MOST_DRIFT`].
     fn with_hidden_drift(&self, shift: Shift, calls: u64) -> Shift {
         let reach = |correlation: f64| {
             correlation.sqrt() * shift::quantile(self.error, 2.0 * calls as f64, correlation)
@@ -161,7 +166,8 @@ impl Judge {
         shift.widened(self.widening.max(hidden).min(most))
     }
 
-    /// `None` unless the second side looks slower than the first; then whether to believe it.
+    /// `None` unless the second side looks slower than the first. Otherwise `Ok` if that is
+    /// believed, or the reason for doubt.
     fn rise(&self, Case { sides, shift, drift, relative }: Case) -> Option<Result<(), Doubt>> {
         let [from, to] = sides.map(|calls| &calls.times);
         let calls = fewer_calls(sides);
@@ -178,19 +184,22 @@ impl Judge {
             return Some(Ok(()));
         }
         if has_several_runs(sides) {
-            // Where the other scopes became faster, one that stayed the same stands out too.
+            // If the other scopes became faster, one that stayed the same would stand out too. The
+            // second condition rules that out.
             let stands_out = relative
                 .is_some_and(|[own, whole]| own.low > 0.0 && whole.high > -self.limit / 4.0);
             return believed_if(shift.low > 0.0 || stands_out, Doubt::RunsDiffer);
         }
-        // Half the threshold is left for what differs between two runs as a whole.
+        // The range must lie above half the threshold. That margin is for what differs between any
+        // two runs as a whole.
         let half = self.limit / 2.0;
         if calls < ENOUGH_CALLS {
             return believed_if(is_large && shift.low > half, Doubt::FewCalls);
         }
         let may_be_cold = gain_ns < COLD_CALL_NS && total_gain_ns < COLD_SHARE * self.longest_ns;
-        let stands_out =
-            |drift: Drift| drift.is_dwarfed_by(shift.change) && shift.change > 2.0 * self.limit;
+        let stands_out = |drift: Drift| {
+            drift.is_far_exceeded_by(shift.change) && shift.change > 2.0 * self.limit
+        };
         Some(match drift {
             Some(drift) if stands_out(drift) && !may_be_cold && calls >= MANY_CALLS => Ok(()),
             _ if shift.low <= half => Err(Doubt::Noisy),
@@ -203,7 +212,7 @@ impl Judge {
         })
     }
 
-    /// Whether the slowest tenth moved, which the typical call does not show.
+    /// Whether the slowest tenth of the calls became slower. The median does not show that.
     fn slow_calls_rose(&self, old: &Distribution, new: &Distribution) -> bool {
         let z = shift::normal_quantile(self.error);
         let margin = |times: &Distribution| z * 30.0 / (times.count() as f64).sqrt();
@@ -216,7 +225,8 @@ impl Judge {
     }
 }
 
-/// A busy machine delays many calls of a steady scope but lets some through; slower code delays all.
+/// Whether the quickest tenth of the calls is as quick as before. Slower code delays all calls,
+/// whereas a busy machine lets some through.
 fn quick_calls_held(from: &Distribution, to: &Distribution, limit: f64) -> bool {
     let quick = log_of(from.percentile(10.0));
     // Where calls differ widely, the quick ones may be early returns that a change never touches.

@@ -1,8 +1,9 @@
-//! Pairs scopes with their `parent =`, whichever of the two comes first, in bounded memory.
+//! Pairs each scope with its `parent =`, whichever of the two comes first in the log. Memory is
+//! bounded.
 
 use std::collections::HashMap;
 
-/// Twice this many parents and waiting children are remembered at most.
+/// An entry is forgotten once this many to twice this many others have been used since.
 const GENERATION: usize = 100_000;
 
 /// A moment on a thread.
@@ -13,6 +14,7 @@ pub(super) struct Point {
     pub(super) at_ns: u64,
 }
 
+/// A parent, or the children that came before it.
 #[derive(Debug, Default)]
 struct Family {
     parent: Option<Point>,
@@ -21,15 +23,17 @@ struct Family {
 
 #[derive(Debug, Default)]
 pub(super) struct Arrows {
+    /// By process and the parent's id. After each [`GENERATION`] of uses, `recent` replaces
+    /// `older`.
     recent: HashMap<(u32, u64), Family>,
     older: HashMap<(u32, u64), Family>,
     added: usize,
-    /// Children that have not met their parent.
+    /// How many children have not been paired with their parent.
     pub(super) unpaired: u64,
 }
 
 impl Arrows {
-    /// Returns the children that waited for it.
+    /// Adds a parent, and returns its children that came before it.
     pub(super) fn add_parent(&mut self, id: u64, parent: Point) -> Vec<Point> {
         let family = self.family(parent.pid, id);
         family.parent = Some(parent);
@@ -38,7 +42,7 @@ impl Arrows {
         children
     }
 
-    /// Returns its parent, if that has been seen.
+    /// Adds a child, and returns its parent if that has been added.
     pub(super) fn add_child(&mut self, parent_id: u64, child: Point) -> Option<Point> {
         let family = self.family(child.pid, parent_id);
         if family.parent.is_some() {

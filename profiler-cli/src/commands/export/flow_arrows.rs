@@ -1,4 +1,4 @@
-//! Which stage of an item leads to which.
+//! Works out which stages of an item an arrow should join.
 
 use crate::analysis::flow::{Flow, Stage, Step, Timing};
 use crate::error::Result;
@@ -9,8 +9,8 @@ const WIDEST: usize = 256;
 /// Calls `draw` with each stage and one that it follows, and returns how many stages have no slice
 /// for an arrow to end in.
 ///
-/// A stage follows those that ended last before it began. Failing any, it follows the first of
-/// those that are running.
+/// A stage follows the stages that ended last before it began. If there are none, it follows the
+/// first of those that are still running.
 pub(super) fn for_each(
     flow: &mut Flow<'_>,
     mut draw: impl FnMut(&Stage, &Stage) -> Result<()>,
@@ -34,7 +34,7 @@ pub(super) fn for_each(
             ended = running.extract_if(.., |other| has_ended(other)).collect();
             ended.dedup_by(|later, earlier| encloses(earlier, later));
         }
-        // A call within another stage's call follows that, not what came before both.
+        // A stage that runs inside another follows that one, and not what came before both.
         let caller = running.iter().rfind(|other| {
             encloses(other, stage) && ended.iter().all(|it| it.end_ns <= other.start_ns)
         });

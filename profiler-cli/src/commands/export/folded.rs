@@ -9,7 +9,8 @@ use crate::error::Result;
 use crate::input::{Input, Run};
 use crate::output::warn;
 
-/// Each line repeats its whole path, so deep recursion would take quadratic room.
+/// Paths are cut at this depth. Each line repeats its whole path, so the output of a deep recursion
+/// would grow with the square of its depth.
 const MAX_DEPTH: u32 = 1000;
 
 pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {

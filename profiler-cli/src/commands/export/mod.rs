@@ -9,11 +9,12 @@ mod perf_info;
 mod perfetto;
 mod rows;
 mod speedscope;
+mod tracks;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use profiler_log::{Frame, Kind, Node, Thread};
+use profiler_log::{Frame, Kind, Thread};
 
 use crate::error::{Error, Result, Verdict};
 use crate::input::{Input, InputArgs, Piece, Run};
@@ -117,11 +118,6 @@ fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>
 #[derive(serde::Serialize)]
 struct Named<'a> {
     name: &'a str,
-}
-
-/// When a node began on its thread. For a future's call, that is the start of its last poll.
-fn local_start_ns(node: &Node) -> u64 {
-    node.end_ns.saturating_sub(node.local_ns())
 }
 
 fn thread_title(thread: &Thread) -> String {

@@ -8,7 +8,6 @@ use std::ops::Range;
 
 use profiler_log::{Frame, Kind, Usage};
 
-use super::local_start_ns;
 use crate::analysis::measure::{Measure, ROUGH_BELOW_NS, UsageSum};
 
 /// A call that was off the CPU for less than this percentage of its time leaves the counters at 0.
@@ -61,7 +60,7 @@ impl OffCpu {
             let for_parent = if node.kind == Kind::Fold || whole.busy_ns < ROUGH_BELOW_NS {
                 children
             } else {
-                let stretch = local_start_ns(node)..node.end_ns;
+                let stretch = node.local_start_ns()..node.end_ns;
                 add_levels(&mut levels, stretch.clone(), whole, &children);
                 let UsageSum { usage, busy_ns, .. } = whole;
                 LongChildren { depth: node.depth, stretches: vec![stretch], busy_ns, usage }

@@ -18,7 +18,8 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
     })?;
     run.need_start_times("perf-info")?;
 
-    // One file has only two ways to say that something is missing: at its start, or at its end.
+    // A single file can only say that its start or its end is missing. So any other gap is reported
+    // as a missing end.
     let (gaps, mut header) = (&run.gaps, input.header().cloned().unwrap_or_default());
     let has_holes = gaps.damaged_lines > 0 || gaps.damaged_blocks > 0 || gaps.missing_parts > 0;
     header.part = gaps.start_missing.into();

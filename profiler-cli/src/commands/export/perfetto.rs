@@ -1,6 +1,6 @@
 //! The trace event format, as Perfetto reads it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::io::Write;
 
@@ -11,16 +11,13 @@ use serde_json::Value as Json;
 use super::arguments::{Arguments, describe, with_usage};
 use super::arrows::{Arrows, Point};
 use super::off_cpu::OffCpu;
-use super::{Named, flow_arrows, local_start_ns, read_to_the_end, thread_title};
+use super::tracks::Tracks;
+use super::{flow_arrows, read_to_the_end};
 use crate::analysis::flow::{Flow, Stage, Survey};
 use crate::analysis::measure::UsageSum;
 use crate::error::Result;
-use crate::input::{Input, Piece, Process, Run};
+use crate::input::{Input, Piece, Run};
 use crate::output::{counted, datum_json, warn};
-
-/// Perfetto cannot take a process or thread id that is 0, reused or over 31 bits. Such an id is
-/// replaced by one from here on. Linux gives out none so high.
-const FIRST_SPARE_ID: u32 = 1 << 24;
 
 /// The name of the counters that [`OffCpu`] works out.
 const OFF_CPU_COUNTER: &str = "mean % of call";
@@ -39,16 +36,6 @@ struct About {
     origin_ns: u64,
 }
 
-/// An event that names a process or a thread.
-#[derive(Serialize)]
-struct Metadata<'a> {
-    ph: char,
-    name: &'a str,
-    pid: u32,
-    tid: u32,
-    args: Named<'a>,
-}
-
 struct Trace<'a> {
     out: &'a mut dyn Write,
     /// The outcome of the first pass over the input.
@@ -59,14 +46,7 @@ struct Trace<'a> {
     labels: HashMap<SiteId, String>,
     /// The same fields for the arrows that are being drawn.
     arrow_label: String,
-    /// The `pid` and `tid` that each thread has in the trace, by the thread's key.
-    tracks: HashMap<u64, (u32, u32)>,
-    processes: Vec<Process>,
-    /// Each process's `pid`, by its index in `processes` and its real id. The real id alone is not
-    /// enough, because a container gives the same one to every run.
-    pids: HashMap<(usize, u32), u32>,
-    used_pids: HashSet<u32>,
-    used_tids: HashSet<u32>,
+    tracks: Tracks<'a>,
     arrows: Arrows,
     off_cpu: OffCpu,
     /// The latest id given to an arrow or to a slice on a track of its own.
@@ -98,11 +78,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> R
         sole_threads,
         labels: HashMap::new(),
         arrow_label: r#""name":"parent","cat":"parent""#.to_owned(),
-        tracks: HashMap::new(),
-        processes: input.processes(),
-        pids: HashMap::new(),
-        used_pids: HashSet::new(),
-        used_tids: HashSet::new(),
+        tracks: Tracks::new(input.processes(), &run.label),
         arrows: Arrows::default(),
         off_cpu: OffCpu::default(),
         last_id: 0,
@@ -121,7 +97,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> R
 
 impl Trace<'_> {
     fn add(&mut self, piece: Piece<'_>) -> Result<()> {
-        let (pid, tid) = self.track(piece)?;
+        let (pid, tid) = self.tracks.add(piece, self.out)?;
         let at = |at_ns| Point { pid, tid, at_ns };
         let mut values: HashMap<usize, Arguments> = HashMap::new();
         for value in &piece.frame.values {
@@ -160,7 +136,7 @@ impl Trace<'_> {
             }
             if node.kind != Kind::Fold {
                 let arguments = with_usage(arguments, UsageSum::of_stretch(node, measures));
-                self.slice(node, at(local_start_ns(node)), &arguments)?;
+                self.slice(node, at(node.local_start_ns()), &arguments)?;
             }
         }
         self.off_cpu_counters(piece, at(0))
@@ -186,38 +162,6 @@ impl Trace<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The `pid` and `tid` of the frame's thread. For a new thread, it also writes the events that
-    /// name the thread and its process.
-    fn track(&mut self, piece: Piece<'_>) -> Result<(u32, u32)> {
-        let thread = &piece.frame.thread;
-        if let Some(track) = self.tracks.get(&thread.key) {
-            return Ok(*track);
-        }
-        let spare = FIRST_SPARE_ID + self.tracks.len() as u32;
-        let unused = |id: u64, used: &mut HashSet<u32>| {
-            let id = u32::try_from(id).ok().filter(|id| (1..FIRST_SPARE_ID).contains(id));
-            id.filter(|id| used.insert(*id)).unwrap_or(spare)
-        };
-        let tid = unused(thread.id, &mut self.used_tids);
-        let known = self.pids.get(&(piece.process, thread.process)).copied();
-        let pid = known.unwrap_or_else(|| unused(thread.process.into(), &mut self.used_pids));
-        // The trace's first event is one of these, so only they can lack a comma before them.
-        let mut separator = if self.tracks.is_empty() { "" } else { "," };
-        let Process { program, test, .. } = &self.processes[piece.process];
-        let title =
-            [test, program].into_iter().find(|name| !name.is_empty()).unwrap_or(&self.run.label);
-        let thread_title = thread_title(thread);
-        let names = known.is_none().then_some(("process_name", title));
-        for (name, text) in names.into_iter().chain([("thread_name", &thread_title)]) {
-            let event = Metadata { ph: 'M', name, pid, tid, args: Named { name: text } };
-            write!(self.out, "{separator}\n{}", serde_json::to_string(&event)?)?;
-            separator = ",";
-        }
-        self.pids.insert((piece.process, thread.process), pid);
-        self.tracks.insert(thread.key, (pid, tid));
-        Ok((pid, tid))
     }
 
     /// Writes one event, named after `site`, or without one after the current arrows. `rest` is the
@@ -288,7 +232,7 @@ impl Trace<'_> {
         self.arrow_label = format!(r#""name":{},"cat":"flow""#, Json::from(name));
         let without_slice = flow_arrows::for_each(flow, |from, to| {
             let point = |stage: &Stage| {
-                let (pid, tid) = *self.tracks.get(&stage.thread)?;
+                let (pid, tid) = self.tracks.get(stage.thread)?;
                 Some(Point {
                     pid,
                     tid,

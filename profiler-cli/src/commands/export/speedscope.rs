@@ -14,8 +14,8 @@ use crate::error::Result;
 use crate::input::{Input, Piece, Run, no_start_times};
 
 const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
-/// Threads alternate in a log but not in the output, so their events wait in a temporary file,
-/// in blocks of this size.
+/// A log mixes the threads, but the output has one after another. So their events wait in a
+/// temporary file, in blocks of this size.
 const BLOCK_BYTES: usize = 64 * 1024;
 
 #[derive(Serialize)]
@@ -23,14 +23,16 @@ struct Shared<'a> {
     frames: Vec<Named<'a>>,
 }
 
+/// One thread's events.
 #[derive(Debug, Default)]
 struct Profile {
     title: String,
     start_ns: Option<u64>,
+    /// The time of the latest event. Speedscope refuses events that go back in time.
     now_ns: u64,
     open: Vec<NameId>,
     events: Vec<u8>,
-    /// The place and size of each earlier block of events.
+    /// The offset in the temporary file and the size of each earlier block of events.
     blocks: Vec<(u64, u64)>,
 }
 
@@ -143,7 +145,8 @@ fn spans(nodes: &[Node], parents: &[Option<usize>]) -> Vec<(u64, u64)> {
         }
     }
     let mut spans = vec![(0u64, 0u64); nodes.len()];
-    // By depth, where the next node, an earlier sibling, has to end.
+    // For each depth, the time by which the next node at that depth must end. Nodes are placed from
+    // the last to the first.
     let mut limits = vec![u64::MAX];
     for (index, node) in nodes.iter().enumerate().rev() {
         let level = node.depth as usize - 1;

@@ -77,9 +77,7 @@ fn start_if_open(node: &Node, at_ns: u64) -> Option<u64> {
     let start_ns = match node.kind {
         Kind::Open | Kind::Unfinished => node.start_ns,
         // A future is on its thread's stack only while it is polled.
-        Kind::Call | Kind::Poll if node.end_ns > at_ns => {
-            node.end_ns.saturating_sub(node.local_ns())
-        }
+        Kind::Call | Kind::Poll if node.end_ns > at_ns => node.local_start_ns(),
         _ => return None,
     };
     (start_ns <= at_ns).then_some(start_ns)

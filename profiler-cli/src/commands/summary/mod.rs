@@ -1,5 +1,6 @@
 //! `perfinfo summary`.
 
+mod columns;
 mod overhead;
 mod print;
 mod recent;

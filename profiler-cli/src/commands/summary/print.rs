@@ -3,9 +3,10 @@
 use std::cmp::Reverse;
 use std::io::Write;
 
-use profiler_log::{Distribution, NameId, printable, readable_ns};
+use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
+use super::columns::{Columns, Entry};
 use super::{Grouping, Row, SortKey, Summary, overhead};
 use crate::analysis::call_paths::CallPath;
 use crate::commands::usage_columns::{SortBy, UsageColumns};
@@ -19,15 +20,6 @@ use crate::output::{Cell, Column, Format, Table, counted, warn, write_json};
 const MAX_PATH_NAMES: usize = 64;
 /// The lines of a live view's screen that are left for the header and the notes.
 const MARGIN_LINES: usize = 8;
-
-/// A row, with what it stands for.
-struct Entry<'a> {
-    name: NameId,
-    path: Option<CallPath>,
-    row: &'a Row,
-    /// See [`Run::has_spread`].
-    has_spread: bool,
-}
 
 #[derive(Serialize)]
 struct Answer<'a> {
@@ -116,82 +108,8 @@ pub(super) fn write(
     }
 }
 
-fn percentile(times: &Distribution, percent: f64) -> Cell {
-    let ns = times.percentile(percent);
-    let mark = if times.is_exact() { "" } else { "~" };
-    Cell::Figure(format!("{mark}{}", readable_ns(ns)), ns.into())
-}
-
 fn fraction(ns: u64, of_ns: u64) -> f64 {
     ns as f64 / of_ns.max(1) as f64
-}
-
-/// A table that is described a column at a time.
-struct Columns<'a> {
-    entries: &'a [Entry<'a>],
-    columns: Vec<Column>,
-    cells: Vec<MakeCell<'a>>,
-}
-
-type MakeCell<'a> = Box<dyn Fn(&Entry<'_>) -> Cell + 'a>;
-
-impl<'a> Columns<'a> {
-    fn new(entries: &'a [Entry<'a>]) -> Self {
-        Self { entries, columns: Vec::new(), cells: Vec::new() }
-    }
-
-    /// Adds a column whose cells need more of an [`Entry`] than its row.
-    fn add_for_entry(&mut self, column: Column, cell: impl Fn(&Entry<'_>) -> Cell + 'a) {
-        self.columns.push(column);
-        self.cells.push(Box::new(cell));
-    }
-
-    /// `rank` is as in [`Column::optional`].
-    fn add(&mut self, title: &str, key: &str, rank: u8, cell: impl Fn(&Row) -> Cell + 'a) {
-        self.add_for_entry(Column::new(title, key).optional(rank), move |entry| cell(entry.row));
-    }
-
-    /// Returns `title` if the column `matters` for any row. Otherwise it returns an empty title,
-    /// which leaves the column out of the text.
-    fn title_if(&self, title: &'static str, matters: impl Fn(&Row) -> bool) -> &'static str {
-        if self.entries.iter().any(|entry| matters(entry.row)) { title } else { "" }
-    }
-
-    /// Adds the columns from the minimum to the maximum of `times`. `prefix` starts their keys.
-    fn add_spread(&mut self, prefix: &str, is_shown: bool, times: fn(&Row) -> &Distribution) {
-        let mut add = |name: &str, rank, cell: fn(&Distribution) -> Cell| {
-            let title = if is_shown { name } else { "" };
-            let column = Column::new(title, &format!("{prefix}{name}_ns")).optional(rank);
-            // The mean needs only the sum, which every fold has.
-            let follows_from_sum = name == "mean";
-            self.add_for_entry(column, move |entry| match entry.has_spread || follows_from_sum {
-                true => cell(times(entry.row)),
-                false => Cell::unknown(),
-            });
-        };
-        add("min", 9, |times| Cell::Time(times.min()));
-        add("mean", 7, |times| Cell::Time(times.mean()));
-        add("median", 4, |times| percentile(times, 50.0));
-        add("p90", 10, |times| percentile(times, 90.0));
-        add("p99", 5, |times| percentile(times, 99.0));
-        add("max", 6, |times| Cell::Time(times.max()));
-    }
-
-    /// The columns of `usage`, if any, come last.
-    fn into_table(self, usage: Option<&UsageColumns>) -> Table<'a> {
-        let Self { entries, mut columns, cells } = self;
-        columns.extend(usage.into_iter().flat_map(UsageColumns::columns));
-        let has_usage = usage.is_some();
-        let row = move |index: usize| {
-            let entry = &entries[index];
-            let mut row: Vec<Cell> = cells.iter().map(|cell| cell(entry)).collect();
-            if has_usage {
-                row.extend(UsageColumns::cells(entry.row.usage()));
-            }
-            row
-        };
-        Table::computed(columns, entries.len(), row)
-    }
 }
 
 impl Printer<'_> {

@@ -11,7 +11,8 @@ use serde::Serialize;
 
 const COUNTED_TEXTS: usize = 1024;
 
-/// How often a text was recorded. The two differ if it may have been forgotten once.
+/// How often a text was recorded, at least and at most. The two differ if it may have been
+/// forgotten in between.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(super) struct Count {
     pub(super) count: u64,

@@ -1,4 +1,4 @@
-//! All that one name recorded.
+//! The statistics of all values of one name.
 
 use profiler_log::{Datum, Number, SiteId, Value, ValueSummary};
 
@@ -8,7 +8,7 @@ use super::spread::{BySize, Spread};
 /// A float holds every integer up to this.
 const EXACT_IN_A_FLOAT: f64 = (1u64 << 53) as f64;
 
-/// When a value was recorded, and what it was, unless it is only in a summary.
+/// When a value was recorded, and what it was. That is `None` if the value is only in a summary.
 pub(super) type Moment = (u64, Option<Datum>);
 
 pub(super) struct Series {
@@ -20,7 +20,7 @@ pub(super) struct Series {
     pub(super) texts: u64,
     pub(super) first: Moment,
     pub(super) last: Moment,
-    /// Of the values that were written one by one.
+    /// These two cover only the values that were written one by one.
     pub(super) spread: Spread,
     pub(super) commonest: Commonest,
     /// How many are numbers other than NaN. The rest of the fields are about those.
@@ -112,7 +112,7 @@ impl Series {
         texts
     }
 
-    /// `None` without numbers, or if summaries hide it.
+    /// `None` if there are no numbers, or if some are only in a summary.
     pub(super) fn percentile(&self, percent: u64) -> Option<Number> {
         let (min, max) = self.range.filter(|_| self.spread.count == self.numbers)?;
         Some(self.spread.percentile(percent)?.clamp(min, max).0)

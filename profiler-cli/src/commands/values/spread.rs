@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 
 use profiler_log::Number;
 
-/// Up to this many different numbers are counted as they are.
+/// Up to this many different numbers are counted exactly.
 const EXACT_NUMBERS: usize = 1024;
-/// After that they keep 6 bits of their mantissa, so a midpoint is off by under 0.8%.
+/// Beyond that, each number keeps only 6 bits of its mantissa. The middle of such a bucket is off
+/// by under 0.8%.
 const DROPPED_BITS: u32 = 52 - 6;
 
 /// A number other than NaN, in the order of size.

@@ -1,4 +1,4 @@
-//! A value in a form that sorts, and when two of them agree.
+//! Values in a form that can be sorted, and the tolerance within which two of them agree.
 
 use profiler_log::{Datum, Number};
 
@@ -12,8 +12,9 @@ const NAN: u64 = 3;
 const BOOL: u64 = 4;
 const TEXT: u64 = 5;
 
-/// A class and 128 bits. An `f32` has the key of the `f64` that equals it, and all NaNs share one,
-/// because Rust lets the optimiser choose a NaN's bits. A text's bits are a hash.
+/// A value's class, such as [`FLOAT`], followed by 128 bits. An `f32` has the key of the `f64` that
+/// equals it. All NaNs share one key, because Rust lets the optimiser choose a NaN's bits. A text's
+/// bits are its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Key(pub(super) [u64; 3]);
 
@@ -31,6 +32,7 @@ impl Key {
             float if float.to_f64().is_nan() => wide(NAN, 0),
             float => {
                 let bits = float.to_f64().to_bits();
+                // This makes the bits sort in the order of the numbers.
                 Self([FLOAT, 0, if bits & SIGN == 0 { bits | SIGN } else { !bits }])
             }
         }
@@ -42,7 +44,7 @@ impl Key {
     }
 }
 
-/// How far floats may be apart: within either bound is enough.
+/// How far two floats may be apart. It is enough that they are within one of the bounds.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tolerance {
     pub(super) relative: Option<f64>,

@@ -7,22 +7,23 @@ const WORDS: usize = 9;
 type Record = [u64; WORDS];
 pub(super) type Sorted = crate::sorter::Sorted<WORDS>;
 
-/// When a value was recorded: its time, then its number in the log, which is unique.
+/// When a value was recorded: its time, and then its serial number in the log, which breaks ties.
 pub(super) type Moment = (u64, u64);
 
 /// One recorded value.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
-    /// The same number in both runs.
+    /// The index of its name, which is the same for both runs.
     pub(super) name: usize,
     pub(super) key: Key,
-    /// A hash of the values just before it under the same root, which tells equal values apart.
+    /// A hash of the values just before it in its frame. It tells equal values apart.
     pub(super) context: u64,
     pub(super) moment: Moment,
 }
 
 impl Entry {
-    /// Sorts by name, then by moment if `in_order` and by value if not.
+    /// Encodes the entry. Records sort by name, and then by moment if `in_order` is set, or else by
+    /// value.
     pub(super) fn record(self, in_order: bool) -> Record {
         let Self { name, key: Key([class, high, low]), context, moment: (at, number) } = self;
         let turn = if in_order { self.moment } else { (0, 0) };
@@ -81,8 +82,9 @@ impl Matcher {
         }
     }
 
-    /// Consumes all values equal to `like`. Their counts alone decide whether some are unmatched;
-    /// contexts only choose which to blame, since they depend on how work was split.
+    /// Consumes all values that equal `like`. Some are unmatched only if the two runs have
+    /// different numbers of them. Contexts just choose which ones to report, because they depend on
+    /// how the work was split among threads.
     fn cancel_equals(&mut self, like: Entry, mismatch: &mut Mismatch) -> Result<()> {
         let mut odd = Mismatch::default();
         loop {

@@ -52,14 +52,14 @@ fn parse_tolerance(text: &str) -> Result<f64, String> {
     number.ok_or_else(|| "expected a number that is not negative, such as 1e-9".to_owned())
 }
 
-/// One name in one run.
+/// What the first pass learns about one name in one run.
 #[derive(Clone, Copy, Debug)]
-struct Census {
+struct NameCounts {
     id: NameId,
     count: u64,
-    /// The thread's key, while there is only one.
+    /// The key of the thread that recorded it. `None` if several did.
     thread: Option<u64>,
-    /// A sum of hashes, so it ignores order.
+    /// The sum of the values' hashes, which does not depend on their order.
     digest: u64,
     has_cut_texts: bool,
 }
@@ -68,11 +68,13 @@ struct Census {
 #[derive(Debug, Default)]
 struct Series {
     name: String,
-    census: [Option<Census>; 2],
+    counts: [Option<NameCounts>; 2],
     /// Some of its values are only in a summary, in either run.
     is_summarised: bool,
+    /// Whether the nth value is compared with the nth, and not with any equal one.
     in_order: bool,
     mismatch: Mismatch,
+    /// Each run's earliest value that has no match.
     first: [Option<Sighting>; 2],
 }
 
@@ -82,14 +84,15 @@ impl Series {
     }
 
     fn is_shared(&self) -> bool {
-        self.census.iter().all(Option::is_some)
+        self.counts.iter().all(Option::is_some)
     }
 
     fn is_only_reordered(&self) -> bool {
-        matches!(self.census, [Some(old), Some(new)] if old.digest == new.digest) && self.differs()
+        matches!(self.counts, [Some(old), Some(new)] if old.digest == new.digest) && self.differs()
     }
 
-    /// Earliest first. The runs agree up to their first difference, so positions in both compare.
+    /// A sort key that puts the earliest difference first. The runs agree up to that point, so
+    /// positions in the two can be compared.
     fn precedence(&self) -> impl Ord + use<> {
         let position = self.first.iter().flatten().next_back().map(|seen| seen.position);
         let has_both = self.first.iter().all(Option::is_some);
@@ -122,7 +125,7 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
     }
     let mut all: Vec<Series> = by_name.into_values().collect();
     for series in &mut all {
-        let on_one_thread = series.census.iter().flatten().all(|census| census.thread.is_some());
+        let on_one_thread = series.counts.iter().flatten().all(|counts| counts.thread.is_some());
         series.in_order = args.order.map_or(on_one_thread, |order| order == Order::Time);
     }
     let tolerance = Tolerance { relative: args.tolerance, absolute: args.abs_tolerance };
@@ -157,7 +160,7 @@ fn count(
     by_name: &mut BTreeMap<String, Series>,
 ) -> Result<(Run, WorstEndings)> {
     let mut endings = Endings::default();
-    let mut by_id: HashMap<NameId, Census> = HashMap::new();
+    let mut by_id: HashMap<NameId, NameCounts> = HashMap::new();
     let run = input.read(|piece| {
         endings.add(&piece);
         for summary in &piece.frame.summaries {
@@ -167,45 +170,45 @@ fn count(
         let thread = Some(piece.frame.thread.key);
         for value in &piece.frame.values {
             let id = piece.catalog.name_of(value.site);
-            let census = by_id.entry(id).or_insert(Census {
+            let counts = by_id.entry(id).or_insert(NameCounts {
                 id,
                 count: 0,
                 thread,
                 digest: 0,
                 has_cut_texts: false,
             });
-            census.count += 1;
-            census.has_cut_texts |= value.datum.is_cut();
-            census.thread = census.thread.filter(|_| census.thread == thread);
-            census.digest = census.digest.wrapping_add(hash(Key::of(&value.datum)));
+            counts.count += 1;
+            counts.has_cut_texts |= value.datum.is_cut();
+            counts.thread = counts.thread.filter(|_| counts.thread == thread);
+            counts.digest = counts.digest.wrapping_add(hash(Key::of(&value.datum)));
         }
         Ok(())
     })?;
-    for (id, census) in by_id {
-        series_of(by_name, run.catalog.name(id)).census[side] = Some(census);
+    for (id, counts) in by_id {
+        series_of(by_name, run.catalog.name(id)).counts[side] = Some(counts);
     }
     let endings = endings.by_test(processes, &run);
     Ok((run, endings))
 }
 
-/// Where each of one run's names stands in `all`.
-fn places(all: &[Series], side: usize) -> HashMap<NameId, usize> {
-    let ids = all.iter().map(|series| series.census[side].map(|census| census.id));
+/// The index in `all` of each name that one run has.
+fn indices(all: &[Series], side: usize) -> HashMap<NameId, usize> {
+    let ids = all.iter().map(|series| series.counts[side].map(|counts| counts.id));
     ids.enumerate().filter_map(|(place, id)| Some((id?, place))).collect()
 }
 
 fn sort(input: &Input, side: usize, all: &[Series]) -> Result<matching::Sorted> {
-    let places = places(all, side);
+    let indices = indices(all, side);
     let (mut sorter, mut number) = (Sorter::default(), 0);
     input.read(|piece| {
         let mut context = 0u64;
         for value in &piece.frame.values {
             number += 1;
-            let Some(&name) = places.get(&piece.catalog.name_of(value.site)) else { continue };
+            let Some(&name) = indices.get(&piece.catalog.name_of(value.site)) else { continue };
             let key = Key::of(&value.datum);
             let entry = Entry { name, key, context, moment: (value.at_ns, number) };
             sorter.push(entry.record(all[name].in_order))?;
-            // The last four values, sixteen bits each.
+            // The context holds 16 bits of hash for each of the last four values.
             context = context << 16 | hash((name, key)) >> 48;
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! The first divergence, and a row for each name.
+//! Prints the first divergence, and a row for each name.
 
 use std::io::Write;
 
@@ -51,10 +51,10 @@ pub(super) fn write(
 }
 
 fn count(series: &Series, side: usize) -> u64 {
-    series.census[side].map_or(0, |census| census.count)
+    series.counts[side].map_or(0, |counts| counts.count)
 }
 
-/// In the new run, unless that has none.
+/// The occurrence of the first difference in the new run, or in the old run if the new has none.
 fn occurrence(series: &Series) -> Option<u64> {
     series.first.iter().flatten().next_back().map(|seen| seen.occurrence)
 }
@@ -159,7 +159,7 @@ fn notes(all: &[Series], runs: &[Run; 2], tolerance: Tolerance) -> Vec<String> {
         let name = printable(&series.name);
         notes.push(format!("{name} has the same values in another order; --order any allows that"));
     }
-    for series in all.iter().filter(|it| it.census.iter().flatten().any(|it| it.has_cut_texts)) {
+    for series in all.iter().filter(|it| it.counts.iter().flatten().any(|it| it.has_cut_texts)) {
         let name = printable(&series.name);
         notes.push(format!("{name} has texts that were cut; only their starts are compared"));
     }

@@ -1,4 +1,4 @@
-//! Where and when a differing value was recorded.
+//! Finds out where and when a value without a match was recorded.
 
 use profiler_log::{Datum, Value};
 
@@ -40,19 +40,19 @@ impl Sighting {
 
 /// Fills in one side of [`Series::first`].
 pub(super) fn describe(input: &Input, side: usize, all: &mut [Series]) -> Result<()> {
-    let places = super::places(all, side);
+    let indices = super::indices(all, side);
     let firsts =
         all.iter().enumerate().map(|(at, series)| Some((series.mismatch.first[side]?, at)));
     let mut marks: Vec<(Moment, usize)> = firsts.flatten().collect();
     marks.sort_unstable();
-    // For each mark, the values between it and the one before.
+    // For each mark, how many values lie between it and the mark before.
     let mut between = vec![0; marks.len() + 1];
     let mut earlier = vec![0; all.len()];
     let (mut number, mut call_paths) = (0, CallPaths::default());
     input.read(|piece| {
         for value in &piece.frame.values {
             number += 1;
-            let Some(&name) = places.get(&piece.catalog.name_of(value.site)) else { continue };
+            let Some(&name) = indices.get(&piece.catalog.name_of(value.site)) else { continue };
             let (series, moment) = (&mut all[name], (value.at_ns, number));
             between[marks.partition_point(|mark| mark.0 <= moment)] +=
                 u64::from(series.is_shared());

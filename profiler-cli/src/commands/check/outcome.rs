@@ -1,6 +1,6 @@
-//! What the log says of one budget.
+//! The outcome of one budget: the measured figure, and whether it keeps the limit.
 
-use profiler_log::readable_ns;
+use profiler_log::{nearest_rank, readable_ns};
 
 use super::budget::{Amount, Budget};
 use crate::analysis::measure::Unit;
@@ -8,7 +8,7 @@ use crate::output::{Cell, grouped};
 use crate::quantity::decimals_to_tell_apart;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Reading {
+pub(super) struct Outcome {
     /// `None` if the log does not tell.
     pub(super) measured: Option<Amount>,
     /// Whether `measured` is exact. The verdict can be certain even if it is not.
@@ -19,7 +19,7 @@ pub(super) struct Reading {
     pub(super) note: Option<&'static str>,
 }
 
-impl Reading {
+impl Outcome {
     pub(super) fn exact(measured: Amount, budget: &Budget) -> Self {
         let kept = Ok(budget.allows_amount(measured));
         Self { measured: Some(measured), exact: true, kept, note: None }
@@ -78,7 +78,6 @@ impl CallsByVerdict {
 
 /// How many of `count` calls must keep the limit for their percentile to keep it.
 pub(super) fn calls_needed(budget: &Budget, percent: f64, count: u64) -> u64 {
-    // The small term keeps a rounding error from raising a whole rank to the next.
-    let rank = (percent * count as f64 / 100.0 - 1e-9).ceil().max(1.0) as u64;
+    let rank = nearest_rank(percent, count);
     if budget.is_upper_limit { rank } else { count.saturating_sub(rank) + 1 }
 }
