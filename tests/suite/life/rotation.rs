@@ -36,7 +36,9 @@ fn each_file_opens_alone_and_in_aperf() {
             assert!(part.nodes().all(|node| part.catalog.site(node.site).category == "life"));
         }
         for (part, frames) in alone.iter().zip(aperf(&log.files).unwrap_or_default()) {
-            let costs: Vec<_> = part.named("frame").map(|it| it.wall_ns() as f64 / 1e6).collect();
+            // A late writer may also write a slice, in which a frame is still open.
+            let calls = part.named("frame").filter(|node| node.calls() > 0);
+            let costs: Vec<_> = calls.map(|it| it.wall_ns() as f64 / 1e6).collect();
             assert_eq!(frames.get("frame").cloned().unwrap_or_default(), costs);
             assert_eq!(frames.values().map(Vec::len).sum::<usize>(), part.frames.len());
         }
