@@ -1,7 +1,7 @@
 //! The `#[perf]` attribute. Use it through `profiler`, which documents it.
 //!
 //! Every user compiles this crate, so without the feature `recording` it has no dependencies. It
-//! then reads only the options and an item's signature, and never a function's statements. Only the
+//! then reads only the options and an item's signature, and does not parse a function's body. Only the
 //! module `recording` parses expressions and types, with `syn`.
 
 mod container;

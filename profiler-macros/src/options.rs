@@ -191,8 +191,8 @@ impl Library {
         self.0.iter().map(relocate)
     }
 
-    /// Makes the call `profiler::__perf_attribute! { @rule arguments
-    /// }`. It gets the span `place`, which is what `line!()` in it reports.
+    /// Makes the call `profiler::__perf_attribute! { @rule arguments }`. It gets the span `place`,
+    /// which is what `line!()` in it reports.
     pub(crate) fn call(
         &self,
         place: Span,

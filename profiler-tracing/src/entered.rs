@@ -24,19 +24,19 @@ static STRANDINGS: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static ENTERED: RefCell<Entered> =
-        const { RefCell::new(Entered { levels: Vec::new(), strandings_seen: 0 }) };
+        const { RefCell::new(Entered { entries: Vec::new(), strandings_seen: 0 }) };
 }
 
 /// One entry into a span that has not been exited yet.
 #[derive(Clone, Copy)]
-pub(crate) struct Level {
+pub(crate) struct OpenEntry {
     pub(crate) key: Key,
     pub(crate) slot: &'static Slot,
     /// `None` if this entry is not recorded, as when the thread was in the span already.
     entry: Option<SpanEntry>,
 }
 
-impl Level {
+impl OpenEntry {
     #[inline(always)]
     fn begin(key: Key, slot: &'static Slot) -> Self {
         let creator = move || {
@@ -62,8 +62,8 @@ impl Level {
 
 pub(crate) struct Entered {
     /// The outermost entry comes first.
-    levels: Vec<Level>,
-    /// The value of [`STRANDINGS`] when `levels` was last searched for stranded entries.
+    entries: Vec<OpenEntry>,
+    /// The value of [`STRANDINGS`] when `entries` was last searched for stranded entries.
     strandings_seen: u64,
 }
 
@@ -77,29 +77,32 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Entered) -> R) -> Option<R> {
 impl Entered {
     #[inline]
     pub(crate) fn depth(&self) -> usize {
-        self.levels.len()
+        self.entries.len()
     }
 
     /// The innermost span of the subscriber `owner`.
     #[inline]
-    pub(crate) fn current(&mut self, owner: u64) -> Option<Level> {
+    pub(crate) fn current(&mut self, owner: u64) -> Option<OpenEntry> {
         self.drop_stranded();
-        self.levels.iter().rfind(|level| level.key.owner == owner).copied()
+        self.entries.iter().rfind(|open| open.key.owner == owner).copied()
     }
 
     pub(crate) fn entry_of(&self, key: Key) -> Option<SpanEntry> {
-        self.levels.iter().rev().filter(|level| level.key == key).find_map(|level| level.entry)
+        self.entries.iter().rev().filter(|open| open.key == key).find_map(|open| open.entry)
     }
 
     #[inline(always)]
     pub(crate) fn enter(&mut self, key: Key, slot: &'static Slot) {
         let is_inside = slot.span.was_entered() && self.is_inside(key);
-        let level =
-            if is_inside { Level { key, slot, entry: None } } else { Level::begin(key, slot) };
-        if self.levels.len() == self.levels.capacity() {
-            uncounted(|| self.levels.reserve(1));
+        let open = if is_inside {
+            OpenEntry { key, slot, entry: None }
+        } else {
+            OpenEntry::begin(key, slot)
+        };
+        if self.entries.len() == self.entries.capacity() {
+            uncounted(|| self.entries.reserve(1));
         }
-        self.levels.push(level);
+        self.entries.push(open);
     }
 
     /// Whether the span's time is being counted on this thread already.
@@ -111,9 +114,9 @@ impl Entered {
 
     #[inline]
     pub(crate) fn exit(&mut self, key: Key) {
-        match self.levels.last() {
+        match self.entries.last() {
             Some(&top) if top.key == key => {
-                self.levels.pop();
+                self.entries.pop();
                 if let Some(entry) = top.entry {
                     top.slot.span.exit(entry);
                 }
@@ -124,7 +127,7 @@ impl Entered {
 
     #[inline(never)]
     fn exit_out_of_order(&mut self, key: Key) {
-        if let Some(position) = self.levels.iter().rposition(|level| level.key == key) {
+        if let Some(position) = self.entries.iter().rposition(|open| open.key == key) {
             self.remove(position);
         } else if let Some(slot) = table::get(key) {
             slot.span.note_exit_elsewhere();
@@ -132,39 +135,39 @@ impl Entered {
         }
     }
 
-    /// Ends one level. The levels inside it have to end with it, and are then entered again.
+    /// Ends one entry. The entries inside it have to end with it, and are then entered again.
     fn remove(&mut self, position: usize) {
-        let removed = self.levels.remove(position);
+        let removed = self.entries.remove(position);
         if !removed.entry.is_some_and(SpanEntry::is_open) {
             return removed.end();
         }
         let mut resumed = Vec::new();
-        for (inner, level) in self.levels.iter_mut().enumerate().skip(position).rev() {
-            if level.entry.is_some() {
-                level.end();
-                level.entry = None;
-                match level.is_stranded() {
+        for (inner, open) in self.entries.iter_mut().enumerate().skip(position).rev() {
+            if open.entry.is_some() {
+                open.end();
+                open.entry = None;
+                match open.is_stranded() {
                     true => {}
                     false if resumed.len() < MAX_RESUMED => uncounted(|| resumed.push(inner)),
-                    false => level.slot.span.cut_short(),
+                    false => open.slot.span.cut_short(),
                 }
             }
         }
         removed.end();
         for inner in resumed.into_iter().rev() {
-            let Level { key, slot, .. } = self.levels[inner];
-            self.levels[inner] = Level::begin(key, slot);
+            let OpenEntry { key, slot, .. } = self.entries[inner];
+            self.entries[inner] = OpenEntry::begin(key, slot);
         }
     }
 
-    /// Ends the levels that are stranded. The list is searched only if some entry has been stranded
+    /// Ends the entries that are stranded. The list is searched only if some entry has been stranded
     /// since the last search.
     #[inline]
     fn drop_stranded(&mut self) {
         #[cold]
         fn drop_all(entered: &mut Entered) {
             entered.strandings_seen = STRANDINGS.load(Relaxed);
-            while let Some(position) = entered.levels.iter().rposition(Level::is_stranded) {
+            while let Some(position) = entered.entries.iter().rposition(OpenEntry::is_stranded) {
                 entered.remove(position);
             }
         }

@@ -7,7 +7,7 @@ use profiler::__private::{EnabledSite, Span, SpanParent};
 use tracing_core::span::{Attributes, Id, Record};
 
 use crate::callsite::Callsite;
-use crate::entered::{self, Level};
+use crate::entered::{self, OpenEntry};
 use crate::fields::Values;
 use crate::table::{self, Key, Slot};
 
@@ -34,7 +34,7 @@ impl Spans {
     }
 
     /// The innermost span that this thread is in.
-    pub(crate) fn current(&self) -> Option<Level> {
+    pub(crate) fn current(&self) -> Option<OpenEntry> {
         entered::with(|entered| entered.current(self.owner))?
     }
 

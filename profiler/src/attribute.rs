@@ -38,7 +38,7 @@ macro_rules! __perf_attribute {
     (@await $call:ident $future:ident) => {{
         let mut __profiler_pinned = $future;
         // SAFETY: hygiene keeps all other code from the future, which is dropped where it is.
-        $crate::__private::Call::wait_for(&mut $call, unsafe {
+        $crate::__private::FutureRecorder::wait_for(&mut $call, unsafe {
             ::core::pin::Pin::new_unchecked(&mut __profiler_pinned)
         })
         .await
@@ -83,8 +83,8 @@ macro_rules! __perf_attribute {
             // An option has returned from the function, with `?`.
             ::core::ops::ControlFlow::Break(__profiler_value) => return __profiler_value,
         };
-        let mut __profiler_call = $crate::__private::Call::begin(__profiler_site);
-        $crate::__private::Call::wait_for(&mut __profiler_call, unsafe {
+        let mut __profiler_call = $crate::__private::FutureRecorder::begin(__profiler_site);
+        $crate::__private::FutureRecorder::wait_for(&mut __profiler_call, unsafe {
             ::core::pin::Pin::new_unchecked(&mut __profiler_inner)
         })
         .await

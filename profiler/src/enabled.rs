@@ -21,6 +21,6 @@ pub(crate) use crate::writer::write_table;
 pub(crate) mod for_attribute {
     pub use std::future::IntoFuture;
 
-    pub use crate::record::{Call, Output, SitesByLabel, continued};
+    pub use crate::record::{FutureRecorder, Output, SitesByLabel, continued};
     pub use crate::sys::Handover;
 }

@@ -24,6 +24,14 @@ impl<Guard> LockOutcome<'_, Option<Guard>> {
     }
 }
 
+/// What the `try_lock` of a raw lock returns.
+impl LockOutcome<'_, bool> {
+    #[inline(always)]
+    pub fn __profiler_is_taken(&self) -> bool {
+        *self.0.0
+    }
+}
+
 /// A lock of std that is poisoned has been taken all the same.
 #[cfg(not(target_os = "none"))]
 impl<Guard> LockOutcome<'_, std::sync::LockResult<Guard>> {

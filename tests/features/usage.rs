@@ -117,13 +117,14 @@ fn allocations_are_exact_however_calls_are_written() {
     ] {
         let scenario =
             settings.iter().fold(program("allocations"), |it, (name, value)| it.env(name, value));
-        let log = scenario.run().succeeded_quietly().log();
+        let log = scenario.env("PROFILER_SYNC", "1").run().succeeded_quietly().log();
         for (name, count, bytes) in [
             ("tick", 9000, 3000 * 207),
             ("child", 3000, 3000 * 7),
             ("clean", 0, 0),
             ("many", 100_000, 300_000),
             ("huge", 0, 0),
+            ("synced", 0, 0),
             ("grown", 2, 16 + 64),
             ("recursive", 100, 1000),
             ("task", 2, 11),

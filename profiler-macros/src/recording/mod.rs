@@ -125,7 +125,7 @@ fn in_inner_future(function: &Function, body: &Group) -> TokenStream {
 fn begin_call(function: &Function) -> TokenStream {
     let (call, private) = (local("call"), private(function));
     let site = Tokens::from(function.with_options("enabled_site"));
-    quote!(let mut #call = #private::Call::begin(#site);).into()
+    quote!(let mut #call = #private::FutureRecorder::begin(#site);).into()
 }
 
 /// The statement that evaluates the options into the local `site`.

@@ -20,7 +20,7 @@ fn ask(kind: RequestKind) -> Result<Answer, Error> {
         let run =
             start::run_with_writer(&mut *LockedStage::lock().ok_or(Error::WriterUnavailable)?)?;
         match run {
-            Some(run) => run.requests.ask(kind, run.link(), StallTimer::USUAL_LIMIT),
+            Some(run) => run.requests.ask(kind, run.transport(), StallTimer::USUAL_LIMIT),
             None => Ok(Answer::default()),
         }
     });

@@ -6,7 +6,7 @@ use super::run::{self, Run};
 use super::stage::{LockedStage, Stage};
 use crate::runtime::{Settings, settings};
 use crate::sys::{self, Background, OtherThreads};
-use crate::transport::Link;
+use crate::transport::Transport;
 use crate::{record, writer};
 
 /// How long exit waits for a writer that makes no progress.
@@ -30,15 +30,15 @@ fn shut_down() {
     match ours.map(|mut stage| std::mem::replace(&mut *stage, Stage::Over)) {
         Some(Stage::Running(run, thread)) => {
             stop_writer(run, thread);
-            warn_about_filter(run.recorder.settings);
+            warn_about_filter(run.shared.settings);
         }
         Some(Stage::AwaitingWriter(run, error)) => {
-            run.link().set_awaiting_writer(false);
+            run.transport().set_awaiting_writer(false);
             if run::check_memory().is_err() || !run.finish_on_this_thread() {
-                run.link().stop();
+                run.transport().stop();
                 writer::warn_on_stderr(&format!("{error}; there is no log"));
             }
-            release_memory(run.link());
+            release_memory(run.transport());
         }
         _ => {
             if let Some(settings) = settings::fixed() {
@@ -50,10 +50,10 @@ fn shut_down() {
 
 /// Has the writer complete the log, or completes it on this thread if the writer cannot run.
 fn stop_writer(run: &'static Run, thread: Background) {
-    let link = run.link();
+    let transport = run.transport();
     let ask_writer = || {
         let at_least = if sys::is_unloading() { UNLOAD_WAIT } else { Duration::ZERO };
-        run.requests.stop(link, STALL_LIMIT, at_least)
+        run.requests.stop(transport, STALL_LIMIT, at_least)
     };
     let is_complete = match sys::other_threads_at_exit() {
         OtherThreads::Run => ask_writer(),
@@ -62,23 +62,23 @@ fn stop_writer(run: &'static Run, thread: Background) {
         }
         // If a thread was killed while it opened a chunk, its message is half sent, and reading the
         // channel would wait for ever.
-        OtherThreads::WereKilled => !link.pool.is_opening() && run.finish_on_this_thread(),
+        OtherThreads::WereKilled => !transport.pool.is_opening() && run.finish_on_this_thread(),
     };
     if !is_complete {
         writer::warn_on_stderr("the writer has stopped or is not answering; the log lacks its end");
     }
-    if is_complete || link.is_stopped() {
+    if is_complete || transport.is_stopped() {
         thread.finish();
-        release_memory(link);
+        release_memory(transport);
     }
 }
 
 /// Gives the chunks' memory back, so that a plugin which is loaded many times does not leak it. The
 /// addresses stay valid, because other threads may still be recording.
-fn release_memory(link: &Link) {
-    match link.flight {
+fn release_memory(transport: &Transport) {
+    match transport.flight {
         Some(flight) => sys::detach_shared(flight.words()),
-        None => link.pool.reserved().for_each(sys::release_words),
+        None => transport.pool.reserved().for_each(sys::release_words),
     }
 }
 

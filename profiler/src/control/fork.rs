@@ -19,8 +19,8 @@ pub(super) fn on_fork(moment: Fork) {
             // A parent that daemonizes leaves through `_exit`, which runs no exit hook, so its log
             // is flushed now. Daemonizing is a process's first fork, so later forks do not flush.
             let run = LockedStage::lock().and_then(|stage| stage.run().ok().flatten());
-            if let Some(run) = run.filter(|run| !run.link().is_awaiting_writer()) {
-                run.requests.flush_once(run.link(), FLUSH_WAIT);
+            if let Some(run) = run.filter(|run| !run.transport().is_awaiting_writer()) {
+                run.requests.flush_once(run.transport(), FLUSH_WAIT);
             }
             fork_lock::before_fork();
         }

@@ -14,5 +14,5 @@ pub(crate) use calls::{flush, init, is_enabled, log_path, reset, set_collecting,
 
 /// The functions through which a scope starts the profiler.
 pub(crate) mod lazy_start {
-    pub(crate) use super::start::{recorder, retry_writer, settings};
+    pub(crate) use super::start::{retry_writer, settings, shared};
 }

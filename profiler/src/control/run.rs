@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::runtime::Settings;
 use crate::sys::{self, Background, Clock};
-use crate::transport::{Link, Recorder};
+use crate::transport::{RunShared, Transport};
 use crate::writer::{Requests, Startup, Writer};
 use crate::{Error, collector, record};
 
@@ -25,7 +25,7 @@ const FIRST_PAUSE_IF_KILLABLE: Duration = Duration::from_millis(70);
 
 /// All that belongs to one run. A run is never freed, so threads can hold `'static` references.
 pub(super) struct Run {
-    pub(super) recorder: Recorder,
+    pub(super) shared: RunShared,
     pub(super) requests: Requests,
     /// The writer holds this lock for each turn, so whoever gets it sees a consistent state. Only
     /// `try_lock` is used, because the holder may have been killed.
@@ -57,7 +57,7 @@ struct Work {
 static FIRST_RUN: OnceRef<'static, Run> = OnceRef::new();
 
 /// Tells waiting threads that the writer has stopped, whether it returned or panicked.
-struct StopOnDrop<'a>(&'a Link);
+struct StopOnDrop<'a>(&'a Transport);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {
@@ -73,9 +73,9 @@ impl Run {
         warnings.extend(attached.clone().err());
         let clock = Clock::choose(settings.config.counter);
         let startup = Startup::gather(settings, clock, warnings);
-        let link = Link::new(settings.buffer_bytes, startup.flight_recorder());
+        let transport = Transport::new(settings.buffer_bytes, startup.flight_recorder());
         Box::leak(Box::new(Self {
-            recorder: Recorder { settings, clock, forwarding: attached.unwrap_or(false), link },
+            shared: RunShared { settings, clock, forwarding: attached.unwrap_or(false), transport },
             requests: Requests::new(),
             work: Mutex::new(Work { startup: Some(startup), writer: None }),
             thread_has_begun: AtomicBool::new(false),
@@ -108,13 +108,13 @@ impl Run {
         }
         // The child must neither write to the parent's flight recorder, nor hold the file lock
         // that tells other processes that the parent is alive.
-        if let Some(flight) = self.link().flight {
+        if let Some(flight) = self.transport().flight {
             sys::detach_shared(flight.words());
         }
     }
 
-    pub(super) fn link(&self) -> &Link {
-        &self.recorder.link
+    pub(super) fn transport(&self) -> &Transport {
+        &self.shared.transport
     }
 
     /// Starts the writer's thread. After a failure, this can be called again.
@@ -127,7 +127,7 @@ impl Run {
             true => Background::spawn(work),
             false => Err(io::Error::other("a SCHED_DEADLINE thread cannot start threads")),
         });
-        self.link().set_awaiting_writer(started.is_err());
+        self.transport().set_awaiting_writer(started.is_err());
         started.map_err(|cause| Error::Start { cause: Arc::new(cause) })
     }
 
@@ -137,23 +137,23 @@ impl Run {
 
     fn write_in_background(&'static self, pauses_first: bool) {
         self.thread_has_begun.store(true, Relaxed);
-        let _stop = StopOnDrop(self.link());
+        let _stop = StopOnDrop(self.transport());
         if pauses_first {
-            self.link().sleep(FIRST_PAUSE_IF_KILLABLE);
+            self.transport().sleep(FIRST_PAUSE_IF_KILLABLE);
         }
         while let Some(pause) = self.work.try_lock().and_then(|mut work| self.turn(&mut work)) {
             if !pause.is_zero() {
-                self.link().sleep(pause);
+                self.transport().sleep(pause);
             }
         }
     }
 
     /// Runs one turn of the writer. Returns how long to pause, or `None` once the log is complete.
     fn turn(&'static self, work: &mut Work) -> Option<Duration> {
-        let Recorder { settings, link, .. } = &self.recorder;
+        let RunShared { settings, transport, .. } = &self.shared;
         debug_assert!(work.startup.is_none() || work.writer.is_none());
         // The writer is taken out of `work`, so that a panic leaves no half-changed state there.
-        let begin = |startup| Box::new(Writer::new(settings, link, startup));
+        let begin = |startup| Box::new(Writer::new(settings, transport, startup));
         let mut writer = work.writer.take().or_else(|| work.startup.take().map(begin))?;
         let pause = writer.turn(&self.requests)?;
         work.writer = Some(writer);
@@ -167,7 +167,7 @@ impl Run {
         if work.writer.is_none() && work.startup.is_none() {
             return false;
         }
-        let _stop = StopOnDrop(self.link());
+        let _stop = StopOnDrop(self.transport());
         crate::writer::bypass_logger();
         self.requests.ask_to_stop();
         self.turn(&mut work).is_none()

@@ -13,7 +13,7 @@ use super::stage::{LockedStage, Stage};
 use super::{exit, fork};
 use crate::runtime::{Settings, settings};
 use crate::sys::{self, Hooks};
-use crate::transport::{Link, Recorder};
+use crate::transport::{RunShared, Transport};
 use crate::{Error, record, writer};
 
 /// How often threads that are already recording try to start the writer.
@@ -23,7 +23,7 @@ const WARN_AFTER_NS: u64 = 2_000_000_000;
 
 pub(super) fn install_hooks() {
     sys::install(&Hooks {
-        thread_exit: record::retire_thread,
+        thread_exit: record::end_thread,
         process_exit: exit::on_exit,
         fork: fork::on_fork,
     });
@@ -38,22 +38,22 @@ pub(crate) fn settings() -> &'static Settings {
 
 /// Returns this process's recorder, after starting a run if there is none. The run may have no
 /// writer yet.
-pub(crate) fn recorder() -> Result<&'static Recorder, Error> {
+pub(crate) fn shared() -> Result<&'static RunShared, Error> {
     let needs_no_start = |run: &&Run| {
-        let can_start_writer = || run.link().is_awaiting_writer() && sys::may_start_threads();
+        let can_start_writer = || run.transport().is_awaiting_writer() && sys::may_start_threads();
         run.is_ours() && !sys::has_exited() && !can_start_writer()
     };
     let run = match Run::latest().filter(needs_no_start) {
         Some(run) => run,
         None => start()?.run()?.ok_or(Error::WriterUnavailable)?,
     };
-    Ok(&run.recorder)
+    Ok(&run.shared)
 }
 
 /// Tries again to start the writer, if it is missing and the last try was long enough ago. A thread
 /// calls this when it needs another chunk.
 #[inline]
-pub(crate) fn retry_writer(link: &Link) {
+pub(crate) fn retry_writer(transport: &Transport) {
     #[cold]
     fn retry_if_due() {
         static LAST_TRY_NS: AtomicU64 = AtomicU64::new(0);
@@ -65,7 +65,7 @@ pub(crate) fn retry_writer(link: &Link) {
             drop(start());
         }
     }
-    if link.is_awaiting_writer() {
+    if transport.is_awaiting_writer() {
         retry_if_due();
     }
 }

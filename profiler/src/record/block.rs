@@ -7,15 +7,15 @@
 //! - The braces around the end hold a block, which is known at compile time.
 //! - The block is in the same function, and not below the end in the source.
 //! - The block is not in a caller's stack frame.
-//! - The block stands above those that this call has already ended. If it does not, it belongs to
-//!   an outer call of the same function. The block that was ended last then stays on record as a
-//!   [`BARRIER`], which later ends do not get past.
+//! - The block does not belong to an outer call of the same function, as it can when a recursive
+//!   call is inlined. That shows when it does not stand above the block that this call ended last.
+//!   The ended block then stays listed as a [`BARRIER`], and later ends stop at it.
 
 use std::marker::PhantomData;
 
 use super::open_scope::{Caller, NO_SCOPE, OpenScope};
 use super::scopeless_blocks::{BARRIER, Entry, SKIPPED};
-use super::thread::{THREAD, ThreadState};
+use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, Position, function_name, scope};
 use crate::runtime;
 use crate::sys::{self, SyncClosureLoan};
@@ -45,6 +45,9 @@ impl Block {
     pub(crate) fn lending_token(&self, position: &Position) -> Option<u64> {
         let may_lend =
             self.needs_sync() && function_name::is_in_plain_function(position.marker_path());
+        if may_lend {
+            super::uncounted(SyncClosureLoan::reserve);
+        }
         may_lend.then_some(self.token)
     }
 }
@@ -117,12 +120,12 @@ fn end_innermost_block(end: &Position, stack_pointer: usize) {
 /// The token and the position of the newest block, whether open or scopeless. `None` if that block is
 /// in a caller's stack frame.
 #[inline(always)]
-fn innermost_block(thread: &ThreadState, stack_pointer: usize) -> Option<(u64, &'static Position)> {
+fn innermost_block(thread: &PerThread, stack_pointer: usize) -> Option<(u64, &'static Position)> {
     /// The slow way, for when other scopes are open inside the block, or when either stack has
     /// outgrown the thread-local.
     #[cold]
     #[inline(never)]
-    fn search(thread: &ThreadState, stack_pointer: usize) -> Option<(u64, &'static Position)> {
+    fn search(thread: &PerThread, stack_pointer: usize) -> Option<(u64, &'static Position)> {
         thread.in_session(|session| {
             let in_reach = |open: &OpenScope| open.caller.stack_pointer <= stack_pointer;
             let open = session.stack(thread).rev().take_while(in_reach).find_map(as_block)?;

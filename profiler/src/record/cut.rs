@@ -5,6 +5,12 @@ use std::fmt;
 /// Ends a text that was cut.
 pub(super) const MARK: &str = "…";
 
+/// As many whole characters from the start of `text` as fit in `max_bytes`.
+#[inline]
+pub(super) fn prefix_within(text: &str, max_bytes: usize) -> &str {
+    (0..=max_bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+}
+
 /// A text within a limit. It allocates nothing, and is displayed with its mark.
 #[derive(Clone, Copy)]
 pub(super) struct Cut<'a> {
@@ -20,8 +26,7 @@ impl<'a> Cut<'a> {
         if text.len() <= max_bytes {
             return Self { kept: text, mark: "" };
         }
-        let kept = (0..=max_bytes - MARK.len()).rev().find_map(|end| text.get(..end));
-        Self { kept: kept.unwrap_or_default(), mark: MARK }
+        Self { kept: prefix_within(text, max_bytes - MARK.len()), mark: MARK }
     }
 
     /// Whether it is displayed as `text`.

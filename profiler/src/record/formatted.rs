@@ -32,8 +32,7 @@ impl Write for Formatted {
     /// some formatters panic on errors.
     fn write_str(&mut self, text: &str) -> fmt::Result {
         if self.length <= Datum::MAX_TEXT_BYTES {
-            let room = text.len().min(CAPACITY - self.length);
-            let kept = (0..=room).rev().find_map(|end| text.get(..end)).unwrap_or_default();
+            let kept = super::cut::prefix_within(text, CAPACITY - self.length);
             self.bytes[self.length..][..kept.len()].copy_from_slice(kept.as_bytes());
             self.length += kept.len();
         }

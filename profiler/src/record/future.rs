@@ -1,6 +1,6 @@
 //! Futures. Each poll is a scope on the thread that runs it, and the writer joins them by id.
 //!
-//! A [`Call`] records the polls. It is either a local of an `async fn`, which tells it of every
+//! A [`FutureRecorder`] records the polls. It is either a local of an `async fn`, which tells it of every
 //! `.await`, or part of a wrapper round a whole future.
 
 use std::panic::UnwindSafe;
@@ -17,8 +17,8 @@ use crate::sys;
 use crate::transport::registry::{SITES, SiteKey};
 use crate::transport::{Ending, Extras};
 
-/// One call of a future, from its first poll until it completes or is dropped.
-pub struct Call {
+/// Records one future, from its first poll until it completes or is dropped.
+pub struct FutureRecorder {
     /// `None` if the call is not being recorded, or is over.
     site: Option<EnabledSite>,
     /// The id by which the replay joins the polls. It is 0 before the first poll.
@@ -28,7 +28,7 @@ pub struct Call {
     /// The scope of the poll in progress. `None` between polls, and if there was no room for it.
     token: Option<u64>,
     stage: Stage,
-    /// If so, the call's times would be wrong, and the replay counts it as lost.
+    /// Whether a poll was lost. The replay then counts the whole call as lost.
     has_lost_poll: bool,
 }
 
@@ -41,11 +41,11 @@ enum Stage {
     /// are dropped with it remain its children.
     Cancelling,
     /// In a plain function that is about to return the future. That function counts as the first
-    /// poll, and the future has a `Call` of its own for the later ones.
+    /// poll, and the future has a `FutureRecorder` of its own for the later ones.
     Returning,
 }
 
-impl Call {
+impl FutureRecorder {
     #[inline]
     fn new(site: Option<EnabledSite>) -> Self {
         Self {
@@ -113,7 +113,7 @@ impl Call {
                 }
                 let (future, earlier_polls) = (self.id, self.recorded_polls);
                 let extras = Extras { parent: site.parent, future, earlier_polls };
-                session.try_begin(thread, site.key(), extras, stage != Stage::Cancelling)
+                session.begin_poll(thread, site.key(), extras, stage != Stage::Cancelling)
             })?
         });
         self.site = self.site.filter(|_| self.id != 0);
@@ -157,7 +157,7 @@ pub(super) fn lose_future(site: SiteKey, has_recorded_polls: bool) {
     }
 }
 
-impl Drop for Call {
+impl Drop for FutureRecorder {
     #[inline]
     fn drop(&mut self) {
         self.leave();
@@ -166,7 +166,7 @@ impl Drop for Call {
 
 /// What an `async fn` awaits in place of a future of its own.
 pub struct Awaited<'a, F> {
-    call: &'a mut Call,
+    call: &'a mut FutureRecorder,
     future: Pin<&'a mut F>,
 }
 
@@ -199,17 +199,17 @@ impl<F> Drop for Awaited<'_, F> {
 /// Records `future` as one call, which begins with its first poll.
 #[inline]
 pub fn future<F: Future>(site: Option<EnabledSite>, future: F) -> impl Future<Output = F::Output> {
-    Recorded { future, call: Call::new(site) }
+    Recorded { future, call: FutureRecorder::new(site) }
 }
 
 /// Records the polls of `future` as the rest of `call`, whose function is about to return it.
 #[inline]
 pub fn continued<F: Future>(
     future: F,
-    call: &mut Call,
+    call: &mut FutureRecorder,
 ) -> impl Future<Output = F::Output> + use<F> {
     call.stage = Stage::Returning;
-    let mut rest = Call::new(call.site);
+    let mut rest = FutureRecorder::new(call.site);
     rest.id = call.id;
     rest.recorded_polls = u64::from(call.token.is_some());
     rest.has_lost_poll = call.token.is_none();
@@ -221,7 +221,7 @@ pin_project! {
         #[pin]
         future: F,
         // It is declared after the future, so that the future's destructor runs inside the call.
-        call: Call,
+        call: FutureRecorder,
     }
 
     impl<F> PinnedDrop for Recorded<F> {
@@ -237,7 +237,7 @@ impl<F: Future> Future for Recorded<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
         /// Ends the call unless it was suspended, so a poll that panics is the last.
-        struct Leave<'a>(&'a mut Call);
+        struct Leave<'a>(&'a mut FutureRecorder);
 
         impl Drop for Leave<'_> {
             #[inline]

@@ -5,7 +5,7 @@
 //!
 //! 1. `site.rs`: the macro asks its static [`Site`] whether it may record, and gets an
 //!    [`EnabledSite`].
-//! 2. `scope.rs`: the guard begins the scope, and ends it when it is dropped.
+//! 2. `scope.rs`, and `block.rs` for a `perf_block!`: the guard begins the scope, and ends it when it is dropped.
 //! 3. `thread.rs`: the fast path stores a stamp in the thread's chunk.
 //! 4. `session/`: the slow path does whatever the fast path has declined.
 #![allow(missing_docs, reason = "public only for the macros")]
@@ -35,7 +35,7 @@ mod thread_name;
 
 pub use block::Block;
 pub use enabled_site::{EnabledSite, TripCount};
-pub use future::{Call, continued, future};
+pub use future::{FutureRecorder, continued, future};
 pub use lock::LockWait;
 pub(crate) use meter::count_allocation;
 pub use meter::uncounted;
@@ -45,6 +45,6 @@ pub(crate) use scope::{Scope, current};
 pub use site::Site;
 pub use sites_by_label::SitesByLabel;
 pub use span::{Span, SpanEntry, SpanParent};
-pub(crate) use thread::{forget_parent_process, retire_thread, unrecorded};
+pub(crate) use thread::{end_thread, forget_parent_process, unrecorded};
 
 pub(crate) use crate::transport::Parent;

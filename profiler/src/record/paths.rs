@@ -10,9 +10,11 @@ use std::cell::Cell;
 use profiler_log::TOO_MANY_PATHS;
 
 use super::open_scope::OpenScope;
-use super::thread::{SHALLOW_LEVELS, ThreadState};
+use super::thread::{PerThread, SHALLOW_LEVELS};
 use crate::sys;
-use crate::transport::registry::{Origin, PATHS, PathKey, PathStep, SITES, mix, mix_text};
+use crate::transport::registry::{
+    PATHS, PathEntry, PathKey, SITES, SiteDescription, SiteKey, mix, mix_text,
+};
 
 /// Stands for the steps that a path leaves out.
 const LEFT_OUT: &str = "(levels left out)";
@@ -31,18 +33,18 @@ thread_local! {
 
 /// The path of the thread's innermost open scope.
 #[inline(always)]
-pub(super) fn of_innermost(thread: &ThreadState) -> PathKey {
+pub(super) fn of_innermost(thread: &PerThread) -> PathKey {
     known_of_innermost(thread).unwrap_or_else(|| find_innermost(thread))
 }
 
 /// As [`of_innermost`], but only if that path has been asked for since the scope began.
 #[inline(always)]
-pub(super) fn known_of_innermost(thread: &ThreadState) -> Option<PathKey> {
+pub(super) fn known_of_innermost(thread: &PerThread) -> Option<PathKey> {
     known_at(thread, thread.depth.get() as usize)
 }
 
 #[inline(always)]
-fn known_at(thread: &ThreadState, depth: usize) -> Option<PathKey> {
+fn known_at(thread: &PerThread, depth: usize) -> Option<PathKey> {
     let Some(level) = depth.checked_sub(1) else { return Some(0) };
     let (token, path) = sys::local(&KNOWN_PATHS).get(level)?.get();
     (token == thread.shallow[level].get().plain_token()).then_some(path)
@@ -50,7 +52,7 @@ fn known_at(thread: &ThreadState, depth: usize) -> Option<PathKey> {
 
 /// Works out the path from the innermost scope that is in the cache, and caches those inside it.
 #[inline(never)]
-fn find_innermost(thread: &ThreadState) -> PathKey {
+fn find_innermost(thread: &PerThread) -> PathKey {
     let depth = thread.depth.get() as usize;
     if depth > SHALLOW_LEVELS {
         return thread.in_session(|session| of_stack(session.stack(thread))).unwrap_or(0);
@@ -86,7 +88,7 @@ pub(super) fn of_stack(mut stack: impl DoubleEndedIterator<Item = OpenScope>) ->
 }
 
 /// The path of a scope of `site` that stands under `parent`.
-pub(super) fn below(parent: PathKey, site: u16) -> PathKey {
+pub(super) fn below(parent: PathKey, site: SiteKey) -> PathKey {
     let start = if parent == 0 { Some(0) } else { inherited(parent) };
     start.and_then(|start| extend(start, site)).or_else(overflow_path).unwrap_or(0)
 }
@@ -107,7 +109,7 @@ fn inherited(path: PathKey) -> Option<PathKey> {
 }
 
 /// The path that goes on from `parent` to `site`. `None` once the table is full.
-fn extend(parent: PathKey, site: u16) -> Option<PathKey> {
+fn extend(parent: PathKey, site: SiteKey) -> Option<PathKey> {
     add(parent, site, !PATHS.is_full())
 }
 
@@ -118,21 +120,21 @@ fn overflow_path() -> Option<PathKey> {
 }
 
 #[inline]
-fn find(parent: PathKey, site: u16) -> Option<PathKey> {
+fn find(parent: PathKey, site: SiteKey) -> Option<PathKey> {
     add(parent, site, false)
 }
 
 #[inline]
-fn add(parent: PathKey, site: u16, may_add: bool) -> Option<PathKey> {
+fn add(parent: PathKey, site: SiteKey, may_add: bool) -> Option<PathKey> {
     let length = || PATHS.get(parent).map_or(0, |step| step.length).saturating_add(1);
-    let make = || may_add.then(|| PathStep { parent, site, length: length() });
+    let make = || may_add.then(|| PathEntry { parent, site, length: length() });
     let hash = mix(0, u64::from(parent) << 16 | u64::from(site));
     PATHS.find_or_add(hash, |step| (step.parent, step.site) == (parent, site), make)
 }
 
 /// A site that has only a name, and no macro in the source.
 #[cold]
-fn placeholder_site(name: &str) -> Option<u16> {
-    let make = || Some(Origin { name: name.into(), ..Origin::default() }.into());
+fn placeholder_site(name: &str) -> Option<SiteKey> {
+    let make = || Some(SiteDescription { name: name.into(), ..SiteDescription::default() }.into());
     SITES.find_or_add(mix_text(0, name), |it| it.origin.line == 0 && *it.origin.name == *name, make)
 }

@@ -5,7 +5,7 @@ use std::cell::Cell;
 
 use super::Position;
 use super::open_scope::flag;
-use super::thread::ThreadState;
+use super::thread::PerThread;
 
 /// How many entries are kept in the thread-local itself.
 const SHALLOW_ENTRIES: usize = 16;
@@ -126,7 +126,7 @@ impl ScopelessBlocks {
     }
 }
 
-impl ThreadState {
+impl PerThread {
     #[inline(always)]
     pub(super) fn push_scopeless_block(
         &self,
@@ -137,7 +137,7 @@ impl ThreadState {
         #[cold]
         #[inline(never)]
         fn push_deep(
-            thread: &ThreadState,
+            thread: &PerThread,
             token: u64,
             stack_pointer: usize,
             position: &'static Position,
@@ -166,7 +166,7 @@ impl ThreadState {
     pub(super) fn remove_scopeless_block(&self, token: u64) {
         #[cold]
         #[inline(never)]
-        fn search_and_remove(thread: &ThreadState, token: u64) {
+        fn search_and_remove(thread: &PerThread, token: u64) {
             thread.in_session(|it| {
                 thread.scopeless_blocks.remove(&mut it.deep_scopeless_blocks, token)
             });

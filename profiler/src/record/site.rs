@@ -7,7 +7,7 @@ use super::cut::Cut;
 use super::{EnabledSite, function_name, unrecorded};
 use crate::control::lazy_start;
 use crate::runtime;
-use crate::transport::registry::{Origin, SITES, SiteKey, mix, mix_text};
+use crate::transport::registry::{SITES, SiteDescription, SiteKey, mix, mix_text};
 
 type Text = &'static str;
 
@@ -116,7 +116,7 @@ impl Site {
         if !is_admitted {
             return FILTERED_OUT;
         }
-        let origin = Origin {
+        let origin = SiteDescription {
             name: name.into(),
             category: Cut::new(category, MAX_DYNAMIC_NAME_BYTES).to_string().into(),
             module: self.module.into(),
@@ -126,15 +126,16 @@ impl Site {
             function_path: function.into(),
             is_lock: self.is_lock,
             made_by: 0,
-            category_depth: settings.config.depth.of_category(category).map_or(0, |own| own.1),
+            category_depth: settings.config.depth.of_category(category).unwrap_or(0),
         };
         let allows_fast_path = origin.category_depth == 0;
-        let key = add(&origin, !SITES.is_full()).or_else(|| add(&Origin::overflow(), true));
+        let key =
+            add(&origin, !SITES.is_full()).or_else(|| add(&SiteDescription::overflow(), true));
         key.map_or(FILTERED_OUT, |key| EnabledSite::state(key, allows_fast_path) as i32)
     }
 }
 
-impl Origin {
+impl SiteDescription {
     /// The one entry that all sites share for which the table has no room.
     fn overflow() -> Self {
         Self { name: OVERFLOW_NAME.into(), file: "profiler".into(), ..Self::default() }
@@ -143,7 +144,7 @@ impl Origin {
 
 /// The key of this origin, which is added if it is new and `may_add` is set. Sites are compared by
 /// their content and not their address, so that a plugin that is loaded again gets its old keys.
-fn add(origin: &Origin, may_add: bool) -> Option<SiteKey> {
+fn add(origin: &SiteDescription, may_add: bool) -> Option<SiteKey> {
     let hash = mix(mix_text(origin.function, &origin.name), origin.line.into());
     SITES.find_or_add(
         hash,
@@ -158,7 +159,10 @@ pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
     let find = |name: Cut, may_add: &dyn Fn() -> bool| {
         let make = || {
             let origin = &SITES.get(site).filter(|_| may_add())?.origin;
-            Some(Origin { name: name.to_string().into(), made_by: site, ..origin.clone() }.into())
+            Some(
+                SiteDescription { name: name.to_string().into(), made_by: site, ..origin.clone() }
+                    .into(),
+            )
         };
         let hash = mix_text(site.into(), name.kept);
         SITES.find_or_add(hash, |it| it.origin.made_by == site && name.is(&it.origin.name), make)
@@ -170,13 +174,13 @@ pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
     find(name, &|| false).or_else(|| {
         unrecorded(|| {
             // Names that are left out take no room in the table, so they are judged at each call.
-            let Origin { category, module, function_path, .. } = &SITES.get(site)?.origin;
+            let SiteDescription { category, module, function_path, .. } = &SITES.get(site)?.origin;
             if !lazy_start::settings().filter.admits(category, &[module, function_path], text) {
                 return None;
             }
             let overflow = Cut::new(OVERFLOW_NAME, MAX_DYNAMIC_NAME_BYTES);
             let own = find(name, &has_room).or_else(|| find(overflow, &|| !SITES.is_full()));
-            own.or_else(|| add(&Origin::overflow(), true))
+            own.or_else(|| add(&SiteDescription::overflow(), true))
         })?
     })
 }

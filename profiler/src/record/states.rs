@@ -6,16 +6,22 @@
 
 use profiler_log::Usage;
 
-use super::thread::ThreadState;
+use super::thread::PerThread;
 use crate::sys::{self, Schedstat, ThreadCounts, Unreadable};
 
 /// The shortest time between two readings. A call's states can be wrong by this much.
 const MIN_INTERVAL_NS: u64 = 300_000;
+/// The longest time between two readings, however costly they are. A longer one would let whole
+/// stalls pass for running time.
+const MAX_INTERVAL_NS: u64 = 2_000_000;
 /// Readings may take one part in this many of a thread's time. That allowance is the thread's
 /// *credit*. When it is used up, readings are spaced further apart.
 const TIME_DIVISOR: u64 = 128;
 /// How much credit a thread can save up, so that a few costly readings delay none.
 const MAX_CREDIT_NS: i64 = 200_000;
+/// The debt that [`MAX_INTERVAL_NS`] pays back. More is forgiven, so that one reading which the
+/// scheduler has interrupted delays only the next.
+const MIN_CREDIT_NS: i64 = -((MAX_INTERVAL_NS / TIME_DIVISOR) as i64);
 /// A reading that takes longer than this has lost its CPU on the way.
 const INTERRUPTED_NS: u64 = 100_000;
 /// The scheduler often takes the CPU away when a thread reads its CPU clock. That wait would have
@@ -46,7 +52,8 @@ pub(super) struct Reading {
 pub(super) struct StateReader {
     previous: Totals,
     schedstat: Schedstat,
-    /// How much time readings may still take. While it is negative they are spaced out.
+    /// How much time readings may still take. While it is negative they are spaced out. Between
+    /// readings it lies within [`MIN_CREDIT_NS`] and [`MAX_CREDIT_NS`].
     credit_ns: i64,
     /// When the next reading is due, on the monotonic clock.
     due_ns: u64,
@@ -56,7 +63,7 @@ pub(super) struct StateReader {
 
 impl StateReader {
     /// Takes the first reading. `None` if the system does not tell.
-    pub(super) fn start(thread: &ThreadState) -> Option<Self> {
+    pub(super) fn start(thread: &PerThread) -> Option<Self> {
         let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
         let (counts, mut schedstat) = (sys::thread_counts()?, Schedstat::default());
         let runnable_ns = match schedstat.runnable_ns(false) {
@@ -74,7 +81,7 @@ impl StateReader {
 
     /// Takes a reading. The meter counts in ticks, whose rate is only estimated, so this can be
     /// called well before the reading is due. It then only schedules it again.
-    pub(super) fn read(&mut self, thread: &ThreadState) -> Option<Reading> {
+    pub(super) fn read(&mut self, thread: &PerThread) -> Option<Reading> {
         let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
         const TOLERANCE_NS: u64 = MIN_INTERVAL_NS / 8;
         if began_ns + TOLERANCE_NS < self.due_ns {
@@ -99,8 +106,7 @@ impl StateReader {
                 Reading { usage, interval_ns }
             }
         };
-        let earned_ns = (reading.interval_ns / TIME_DIVISOR).min(i32::MAX as u64) as i64;
-        self.credit_ns = (self.credit_ns + earned_ns).min(MAX_CREDIT_NS);
+        self.credit_ns = credit_after(self.credit_ns, reading.interval_ns);
         self.schedule_next(thread, began_ns, began_ticks);
         Some(reading)
     }
@@ -141,14 +147,13 @@ impl StateReader {
 
     /// Tells the meter when the next reading is due. Call it at the end of a reading that began at
     /// this time and stamp.
-    fn schedule_next(&mut self, thread: &ThreadState, began_ns: u64, began_ticks: u64) {
+    fn schedule_next(&mut self, thread: &PerThread, began_ns: u64, began_ticks: u64) {
         // Both stamps are taken between the two times, so an interruption can only make the rate of
         // ticks seem too low. The next reading is then tried too early, which does no harm.
         let ticks = thread.stamp().wrapping_sub(began_ticks).saturating_add(1);
         let ns = sys::monotonic_ns().saturating_sub(began_ns).max(1);
         self.ticks_per_us = (ticks.saturating_mul(1000) / ns).clamp(1, MAX_TICKS_PER_US);
-        let debt_ns = self.credit_ns.min(0).unsigned_abs();
-        let wait_ns = (debt_ns * TIME_DIVISOR).max(MIN_INTERVAL_NS);
+        let wait_ns = interval_for(self.credit_ns);
         self.due_ns = began_ns + wait_ns;
         thread.meter.schedule_states(began_ticks, self.ticks_in(wait_ns));
     }
@@ -156,6 +161,18 @@ impl StateReader {
     fn ticks_in(&self, ns: u64) -> u64 {
         ns / 1000 * self.ticks_per_us
     }
+}
+
+/// The credit once the thread has earned its share of `interval_ns`.
+fn credit_after(credit_ns: i64, interval_ns: u64) -> i64 {
+    let earned_ns = (interval_ns / TIME_DIVISOR).min(i32::MAX as u64) as i64;
+    (credit_ns + earned_ns).clamp(MIN_CREDIT_NS, MAX_CREDIT_NS)
+}
+
+/// The time until the next reading, in which a thread pays back its debt.
+fn interval_for(credit_ns: i64) -> u64 {
+    debug_assert!((MIN_CREDIT_NS..=MAX_CREDIT_NS).contains(&credit_ns));
+    (credit_ns.min(0).unsigned_abs() * TIME_DIVISOR).max(MIN_INTERVAL_NS)
 }
 
 fn usage_between(before: &Totals, after: &Totals) -> Usage {
@@ -236,6 +253,14 @@ mod tests {
         assert_eq!(split(1, Some(3 * MS)), [3, 5, 0]);
         assert_eq!(split(0, Some(0)), [8, 0, 0]);
         assert_eq!(split(1, None), [0, 0, 8]);
+    }
+
+    #[test]
+    fn an_interrupted_reading_delays_only_the_next_and_by_little() {
+        let after_interruption = credit_after(-(INTERRUPTED_NS as i64), MIN_INTERVAL_NS);
+        assert_eq!(interval_for(after_interruption), 2 * MS);
+        let after_cheap_reading = credit_after(after_interruption - 2000, 2 * MS);
+        assert_eq!(interval_for(after_cheap_reading), MIN_INTERVAL_NS);
     }
 
     #[test]

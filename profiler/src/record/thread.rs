@@ -27,7 +27,7 @@ pub(super) const SHALLOW_LEVELS: usize = 64;
 /// thread's life, and reaching it costs no more than a plain memory access. `repr(C)` keeps the
 /// fields that every scope uses next to each other.
 #[repr(C)]
-pub(super) struct ThreadState {
+pub(super) struct PerThread {
     /// Where the next word goes in the thread's chunk. There is always room for `depth` more words,
     /// so that every open scope can end.
     pub(super) cursor: Cursor,
@@ -51,7 +51,9 @@ pub(super) struct ThreadState {
     pub(super) shallow: [Cell<OpenScope>; SHALLOW_LEVELS],
     pub(super) scopeless_blocks: ScopelessBlocks,
     /// A number that no other thread of the process has had. It is 0 until the first session.
-    pub(super) key: Cell<u64>,
+    pub(super) number: Cell<u64>,
+    /// Stands for the thread in the tables of `perf_lock!`. It is 0 until the thread takes a lock.
+    pub(super) taker_number: Cell<u64>,
     /// The id of the span whose first entry ended most recently on this thread, or 0. That span can
     /// be closed with the single word [`Word::CLOSE_SPAN`].
     pub(super) last_exited_span: Cell<u64>,
@@ -62,8 +64,8 @@ pub(super) struct ThreadState {
 }
 
 thread_local! {
-    pub(super) static THREAD: ThreadState = const {
-        ThreadState {
+    pub(super) static THREAD: PerThread = const {
+        PerThread {
             cursor: Cursor::new(),
             depth: Cell::new(0),
             fast_depth: Cell::new(0),
@@ -75,7 +77,8 @@ thread_local! {
             long_wait_ticks: Cell::new(u64::MAX),
             shallow: [const { Cell::new(OpenScope::UNUSED) }; SHALLOW_LEVELS],
             scopeless_blocks: ScopelessBlocks::new(),
-            key: Cell::new(0),
+            number: Cell::new(0),
+            taker_number: Cell::new(0),
             last_exited_span: Cell::new(0),
             name: ThreadName::new(),
             session: RefCell::new(ManuallyDrop::new(None)),
@@ -83,7 +86,7 @@ thread_local! {
     };
 }
 
-impl ThreadState {
+impl PerThread {
     /// Reads the time of an event.
     #[inline(always)]
     pub(super) fn stamp(&self) -> u64 {
@@ -151,7 +154,7 @@ impl ThreadState {
         self.depth.get() < self.fast_depth.get()
     }
 
-    /// As [`Self::try_begin`], for the first poll of a future without a parent.
+    /// As [`Self::try_begin`], for the first entry into a span without a parent.
     #[inline(always)]
     pub(super) fn try_begin_first_poll(&self, site: SiteKey, future: u64) -> Option<u64> {
         let depth = self.depth.get();
@@ -187,7 +190,7 @@ impl ThreadState {
     #[inline]
     pub(super) fn close_last_exited(&self) -> bool {
         #[inline(never)]
-        fn slowly(thread: &ThreadState) -> bool {
+        fn slowly(thread: &PerThread) -> bool {
             // If `in_session` starts a new session, its stream has no exit that the word could refer
             // to. `last_exited_span` is 0 then.
             let push = |it: &mut Session| {
@@ -276,9 +279,9 @@ impl ThreadState {
     }
 
     /// An id for the scope with this token that is unique across threads. It has 62 bits, made of
-    /// the thread's key and the low 40 bits of the token's number.
+    /// the thread's number and the low 40 bits of the token's number.
     pub(super) fn id_of(&self, token: u64) -> u64 {
-        (self.key.get() << 40 | (token >> flag::BITS) & ((1 << 40) - 1)) & u64::MAX >> 2
+        (self.number.get() << 40 | (token >> flag::BITS) & ((1 << 40) - 1)) & u64::MAX >> 2
     }
 
     /// Runs `work` with this thread's session, starting it and the writer if need be. `None` if
@@ -310,12 +313,12 @@ impl ThreadState {
 /// Runs the profiler's own `work`, during which this thread records nothing. `None` if the
 /// profiler is already at work on it.
 pub(crate) fn unrecorded<R>(work: impl FnOnce() -> R) -> Option<R> {
-    sys::local(&THREAD).with(|thread| thread.as_profiler(|_| work()))
+    sys::local(&THREAD).as_profiler(|_| work())
 }
 
 /// Ends the session of a thread that is ending. If a destructor that runs later begins a scope, that
 /// starts a new session.
-pub(crate) fn retire_thread() {
+pub(crate) fn end_thread() {
     sys::local(&THREAD)
         .with(|thread| thread.as_profiler(|slot| slot.take().map(|s| s.finish(thread))));
 }
@@ -330,7 +333,8 @@ pub(crate) fn forget_parent_process() {
             thread.depth.set(0);
             thread.scopeless_blocks.clear();
             thread.name.forget();
-            super::lock::unpublish(thread);
+            // The entry under this number has the parent's thread id.
+            thread.taker_number.set(0);
         })
     });
 }

@@ -176,10 +176,7 @@ mod tests {
         assert_eq!(warnings, [""; 0]);
         assert!(config.sync && config.log);
         assert_eq!((config.buffer, config.overflow), (2 << 20, Overflow::Block));
-        assert_eq!(
-            (config.depth.overall, config.depth.of_category("mylib")),
-            (Some(8), Some((0, 1)))
-        );
+        assert_eq!((config.depth.overall, config.depth.of_category("mylib")), (Some(8), Some(1)));
         assert_eq!(config.max_children.overall, None, "the default still holds for the rest");
         assert_eq!(config.dir, Some("code".into()));
     }

@@ -92,11 +92,9 @@ impl Settings {
 }
 
 impl Limits {
-    /// The limit that is set for `category`, after its index in the list. If the list names the
-    /// category twice, the last entry counts.
-    pub(crate) fn of_category(&self, category: &str) -> Option<(usize, u32)> {
-        let position = self.by_category.iter().rposition(|(name, _)| name == category)?;
-        Some((position, self.by_category[position].1))
+    /// The limit that is set for `category`. If the list names it twice, the last entry counts.
+    pub(crate) fn of_category(&self, category: &str) -> Option<u32> {
+        self.by_category.iter().rfind(|(name, _)| name == category).map(|&(_, limit)| limit)
     }
 }
 

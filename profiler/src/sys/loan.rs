@@ -58,6 +58,12 @@ impl<'a> SyncClosureLoan<'a> {
         Self { token, _closure: PhantomData }
     }
 
+    /// Makes room for one more loan, so that [`Self::new`] allocates nothing.
+    #[cold]
+    pub(crate) fn reserve() {
+        with_list(|list| list.reserve(1));
+    }
+
     /// Runs the closure that was lent under `token`, and returns whether there was one.
     ///
     /// `stack_pointer` must be that of a function which is waiting for this call to return.
@@ -113,7 +119,9 @@ fn take_back(token: u64) {
 /// Runs `work` on the list. Returns `None` if the list is in use, which happens only when an
 /// instrumented allocator is called to grow or free it.
 fn with_list<R>(work: impl FnOnce(&mut Vec<Lent>) -> R) -> Option<R> {
-    local(&LENT).with(|list| Some(work(&mut *list.try_borrow_mut().ok()?)))
+    let list = local(&LENT);
+    let mut list = list.try_borrow_mut().ok()?;
+    Some(work(&mut list))
 }
 
 #[cfg(test)]
@@ -122,7 +130,7 @@ mod tests {
     use crate::sys::stack_pointer;
 
     #[test]
-    fn a_hook_runs_only_for_the_frame_that_lent_it_and_only_while_it_is_lent() {
+    fn a_closure_runs_only_for_the_frame_that_lent_it_and_only_while_it_is_lent() {
         let runs = Cell::new(0);
         let closure = || runs.set(runs.get() + 1);
         let frame = stack_pointer();

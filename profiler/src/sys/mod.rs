@@ -1,5 +1,4 @@
-//! The code that depends on the operating system or the processor. This module and `collector` hold
-//! all of the crate's unsafe code.
+//! The code that depends on the operating system or the processor.
 //!
 //! Three submodules are chosen by the target. All versions of a submodule have the same items.
 //! - `family` has clocks, names, files and signals, for Unix, Windows or neither.

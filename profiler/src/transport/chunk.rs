@@ -36,7 +36,7 @@ impl Chunk {
 
     /// Tells a flight recorder's reader that all events of this sealed chunk are in the log as of
     /// `checkpoint`.
-    pub(super) fn cover(self, checkpoint: u64) {
+    pub(super) fn note_logged_by(self, checkpoint: u64) {
         self.0[0].store(layout::covered_by(self.0[0].load(Relaxed), checkpoint), Relaxed);
     }
 

@@ -9,23 +9,24 @@ use super::size_class::SizeClass;
 
 /// After the system has refused more memory, the writer waits for this many calls of
 /// [`Growth::keep_ahead`] before it asks again.
-const CHANCES_SKIPPED_AFTER_REFUSAL: u32 = 64;
+const CALLS_SKIPPED_AFTER_REFUSAL: u32 = 64;
 
 /// What the writer remembers in order to grow one [`SizeClass`].
 #[derive(Default)]
 struct Growth {
     /// How many steps have been passed to [`memory::fault_in_if_locked`].
     prepared_steps: usize,
-    chances_to_skip: u32,
+    /// How many calls are left before the system is asked again.
+    calls_to_skip: u32,
 }
 
 impl Growth {
     /// Reserves memory before threads need it, so that they do not have to reserve it themselves.
     fn keep_ahead(&mut self, class: &SizeClass) {
-        self.chances_to_skip = self.chances_to_skip.saturating_sub(1);
-        while self.chances_to_skip == 0 && class.is_short() {
+        self.calls_to_skip = self.calls_to_skip.saturating_sub(1);
+        while self.calls_to_skip == 0 && class.is_short() {
             if !class.add_step() {
-                self.chances_to_skip = CHANCES_SKIPPED_AFTER_REFUSAL;
+                self.calls_to_skip = CALLS_SKIPPED_AFTER_REFUSAL;
             }
         }
         while let Some(words) = class.step(self.prepared_steps) {
@@ -49,7 +50,7 @@ pub(crate) struct Consumer<Identity: 'static> {
     /// They are in the order of their checkpoints.
     held: VecDeque<HeldChunk>,
     /// The words of the held chunks whose checkpoint is `next_checkpoint`.
-    uncovered_words: usize,
+    words_since_checkpoint: usize,
 }
 
 struct HeldChunk {
@@ -61,7 +62,7 @@ struct HeldChunk {
 impl<Identity> Consumer<Identity> {
     pub(crate) fn new(pool: &'static Pool<Identity>) -> Self {
         let (surplus, growth, held) = Default::default();
-        Self { pool, surplus, growth, next_checkpoint: None, held, uncovered_words: 0 }
+        Self { pool, surplus, growth, next_checkpoint: None, held, words_since_checkpoint: 0 }
     }
 
     /// The next chunk that a thread has opened. When there is none, the pool grows if it needs to.
@@ -81,7 +82,7 @@ impl<Identity> Consumer<Identity> {
     /// Keeps the chunks that are read from now on out of the pool, until `checkpoint` is released.
     /// With `None`, they go back to the pool at once.
     pub(crate) fn hold_back_for(&mut self, checkpoint: Option<u64>) {
-        (self.next_checkpoint, self.uncovered_words) = (checkpoint, 0);
+        (self.next_checkpoint, self.words_since_checkpoint) = (checkpoint, 0);
     }
 
     /// Gives back to the pool the chunks that were held for `checkpoint` or an earlier one.
@@ -100,17 +101,17 @@ impl<Identity> Consumer<Identity> {
     }
 
     /// The words of the chunks that have been held back since the last [`Self::hold_back_for`].
-    pub(crate) fn uncovered_words(&self) -> usize {
-        self.uncovered_words
+    pub(crate) fn words_since_checkpoint(&self) -> usize {
+        self.words_since_checkpoint
     }
 
     /// Takes a chunk that has been read to its end.
     fn recycle(&mut self, chunk: Chunk) {
         let Some(checkpoint) = self.next_checkpoint else { return self.give_back(chunk) };
-        chunk.cover(checkpoint);
+        chunk.note_logged_by(checkpoint);
         debug_assert!(self.held.back().is_none_or(|last| last.checkpoint <= checkpoint));
         self.held.push_back(HeldChunk { chunk, checkpoint });
-        self.uncovered_words += chunk.end();
+        self.words_since_checkpoint += chunk.end();
     }
 
     fn give_back(&mut self, chunk: Chunk) {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, fence};
 use once_cell::race::OnceRef;
 use profiler_log::flight::FlightRecorder;
 
-use super::registry::{PATHS, PathStep, SITES, SiteInfo};
+use super::registry::{PATHS, PathEntry, SITES, SiteInfo};
 
 /// The first mirror of a linked list. A forked child appends one for its own flight recorder, and
 /// only the last is written to.
@@ -35,7 +35,7 @@ impl Mirrored for SiteInfo {
     }
 }
 
-impl Mirrored for PathStep {
+impl Mirrored for PathEntry {
     fn add_to(&self, recorder: &FlightRecorder, key: u16) {
         recorder.add_path(key, self.parent, self.site);
     }

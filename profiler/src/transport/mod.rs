@@ -13,13 +13,13 @@
 
 mod chunk;
 mod consumer;
-mod link;
 pub(crate) mod mirror;
 mod pool;
 mod producer;
-mod recorder;
 pub(crate) mod registry;
+mod run_shared;
 mod size_class;
+mod state;
 
 mod sync {
     pub(super) use crossbeam_channel::{Receiver, Sender, bounded};
@@ -32,8 +32,8 @@ mod memory {
 }
 
 pub(crate) use consumer::{Consumer, Inbox};
-pub(crate) use link::{Link, StallTimer};
 pub(crate) use producer::{Cursor, Producer};
 use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
-pub(crate) use recorder::Recorder;
+pub(crate) use run_shared::RunShared;
+pub(crate) use state::{StallTimer, Transport};

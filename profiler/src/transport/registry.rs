@@ -7,21 +7,19 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 use once_cell::race::OnceBox;
+pub(crate) use profiler_log::events::{PathKey, SiteKey};
 use profiler_log::replay::SiteEntry;
 
 use super::mirror::{Copied, Mirrored};
 
-/// A slot of [`SITES`]; never 0.
-pub(crate) type SiteKey = u16;
-/// A slot of [`PATHS`]; 0 is the empty path.
-pub(crate) type PathKey = u16;
-
+/// A [`SiteKey`] is a slot of this table, and never 0.
 pub(crate) static SITES: Table<SiteInfo, { 1 << 16 }> = Table::new();
-pub(crate) static PATHS: Table<PathStep, { 1 << 15 }> = Table::new();
+/// A [`PathKey`] is a slot of this table. 0 is the empty path.
+pub(crate) static PATHS: Table<PathEntry, { 1 << 15 }> = Table::new();
 
-/// A call site, or one run-time name of it.
+/// A site's names and place in the source. Each run-time name has its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Origin {
+pub(crate) struct SiteDescription {
     pub(crate) name: Box<str>,
     pub(crate) category: Box<str>,
     pub(crate) module: Box<str>,
@@ -38,7 +36,7 @@ pub(crate) struct Origin {
     pub(crate) category_depth: u32,
 }
 
-impl Origin {
+impl SiteDescription {
     pub(crate) fn entry(&self) -> SiteEntry<'_> {
         let Self { name, category, module, file, line, is_lock, .. } = self;
         SiteEntry { name, category, module, file, line: *line, is_lock: *is_lock }
@@ -46,25 +44,25 @@ impl Origin {
 }
 
 pub(crate) struct SiteInfo {
-    pub(crate) origin: Origin,
+    pub(crate) origin: SiteDescription,
     /// The same for all sites of one name, which is how the uses of one lock find each other.
     pub(crate) name_hash: u64,
     /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
     pub(crate) abandoned_futures: AtomicU64,
 }
 
-impl From<Origin> for SiteInfo {
-    fn from(origin: Origin) -> Self {
+impl From<SiteDescription> for SiteInfo {
+    fn from(origin: SiteDescription) -> Self {
         Self { name_hash: mix_text(0, &origin.name), origin, abandoned_futures: AtomicU64::new(0) }
     }
 }
 
-/// The last step of a call path.
+/// A path, as its last scope and the path above that.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct PathStep {
+pub(crate) struct PathEntry {
     pub(crate) parent: PathKey,
     pub(crate) site: SiteKey,
-    /// How many steps the path has, this one included.
+    /// How many scopes the path has, this one included.
     pub(crate) length: u8,
 }
 
@@ -112,6 +110,7 @@ impl<T: Mirrored, const SLOTS: usize> Table<T, SLOTS> {
                     Ok(()) => _ = self.len.fetch_add(1, Relaxed),
                     Err(lost_the_race) => made = Some(lost_the_race),
                 }
+                // Pairs with the fence in `mirror`, so that a new flight recorder misses no entry.
                 fence(SeqCst);
             }
             if let Some((entry, copied)) = slot.get().filter(|(entry, _)| matches(entry)) {

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 use profiler_log::{FileState, Format};
 
 use crate::sys;
-use crate::transport::Link;
+use crate::transport::Transport;
 
 /// A smaller `PROFILER_MAX_DIR_SIZE` is raised to this.
 const LEAST_CAP: u64 = 16 << 10;
@@ -48,7 +48,7 @@ enum LogFile {
 pub(super) struct Budget {
     /// Progress is noted for each file, because scanning a large folder can take longer than exit
     /// waits for a writer that makes none.
-    link: &'static Link,
+    transport: &'static Transport,
     dir: PathBuf,
     cap: u64,
     /// How many processes were writing at the last scan, this one included. At least 1.
@@ -71,9 +71,9 @@ pub(super) fn max_file_bytes(cap: u64, writers: u64) -> u64 {
 }
 
 impl Budget {
-    pub(super) fn new(dir: &Path, cap: u64, link: &'static Link) -> Self {
+    pub(super) fn new(dir: &Path, cap: u64, transport: &'static Transport) -> Self {
         Self {
-            link,
+            transport,
             dir: dir.to_owned(),
             cap: cap.max(LEAST_CAP),
             writers: 1,
@@ -90,7 +90,7 @@ impl Budget {
         max_file_bytes(self.cap, self.writers)
     }
 
-    pub(super) fn step_bytes(&self) -> u64 {
+    pub(super) fn bytes_between_scans(&self) -> u64 {
         self.max_file_bytes() / STEPS_PER_FILE
     }
 
@@ -135,16 +135,16 @@ impl Budget {
         }
         self.writers = writers.max(1);
         self.was_shared |= writers > 1;
-        self.allowance = bytes.max(self.step_bytes());
+        self.allowance = bytes.max(self.bytes_between_scans());
         // While this process is between two of its files, it is not counted in `writers`. So a step
         // is kept for each of `writers`, in addition to this process's allowance.
-        let room = self.cap.saturating_sub(self.allowance + writers * self.step_bytes());
+        let room = self.cap.saturating_sub(self.allowance + writers * self.bytes_between_scans());
         if used > room {
             // Files can have the same modification time. The names of a run's files sort by age,
             // which breaks such ties.
             ended.sort_unstable();
             for (_, path, bytes) in ended {
-                self.link.note_progress();
+                self.transport.note_progress();
                 if used > room && delete(path) {
                     used = used.saturating_sub(bytes);
                 }
@@ -164,7 +164,7 @@ impl Budget {
     fn scan(&mut self) {
         let known = std::mem::take(&mut self.files);
         for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
-            self.link.note_progress();
+            self.transport.note_progress();
             let has_log_name = entry.file_name().to_str().is_some_and(Format::is_file_name);
             if has_log_name && entry.file_type().is_ok_and(|kind| kind.is_file()) {
                 let path = entry.path();

@@ -6,7 +6,7 @@ use profiler_log::flight::{FlightRecorder, Losses, StreamPosition, StreamState};
 
 use super::context::Context;
 use super::stream::Stream;
-use crate::transport::{self, Link};
+use crate::transport::{self, Transport};
 
 type Consumer = transport::Consumer<Box<Thread>>;
 
@@ -23,7 +23,7 @@ const STARVED_NS: u64 = 100_000_000;
 
 pub(super) struct Checkpoints {
     recorder: &'static FlightRecorder,
-    link: &'static Link,
+    transport: &'static Transport,
     /// The words of all chunks together.
     capacity: usize,
     /// The number of the latest checkpoint. The consumer holds chunks back for the next one.
@@ -39,13 +39,13 @@ pub(super) struct Checkpoints {
 
 impl Checkpoints {
     /// Returns `None` if the run has no flight recorder.
-    pub(super) fn new(link: &'static Link, consumer: &mut Consumer) -> Option<Self> {
-        let recorder = link.flight?;
+    pub(super) fn new(transport: &'static Transport, consumer: &mut Consumer) -> Option<Self> {
+        let recorder = transport.flight?;
         consumer.hold_back_for(Some(1));
         let capacity = recorder.chunk_areas().iter().map(|area| area.words.len()).sum();
         Some(Self {
             recorder,
-            link,
+            transport,
             capacity,
             latest: 0,
             latest_is_saved: true,
@@ -58,7 +58,7 @@ impl Checkpoints {
     pub(super) fn is_due(&mut self, has_events: bool, consumer: &Consumer, now_ns: u64) -> bool {
         let due_ns = now_ns + if has_events { INTERVAL_NS } else { IDLE_INTERVAL_NS };
         self.due_ns = Some(self.due_ns.map_or(due_ns, |earlier| earlier.min(due_ns)));
-        consumer.uncovered_words() >= self.capacity / SHARE
+        consumer.words_since_checkpoint() >= self.capacity / SHARE
             || (consumer.holds_chunks() && self.must_make_room(consumer))
             || self.due_ns <= Some(now_ns)
     }
@@ -66,8 +66,8 @@ impl Checkpoints {
     /// When few chunks are left, checkpoints come sooner, because only a checkpoint gives the
     /// chunks that have been read back to the pool.
     fn must_make_room(&self, consumer: &Consumer) -> bool {
-        let available = self.link.pool.available_words();
-        available < self.capacity / 8 && consumer.uncovered_words() >= available / 2
+        let available = self.transport.pool.available_words();
+        available < self.capacity / 8 && consumer.words_since_checkpoint() >= available / 2
     }
 
     /// Makes a checkpoint. All streams must have been sliced, so that no ended call is still
@@ -107,14 +107,14 @@ impl Checkpoints {
     /// Gives the recorder up if idle threads hold all its chunks, because other threads could then
     /// never record. Returns whether it did. The writer calls this after each round.
     pub(super) fn give_up_if_starved(&mut self, consumer: &mut Consumer, now_ns: u64) -> bool {
-        let has_none = self.link.pool.is_exhausted() && !consumer.holds_chunks();
+        let has_none = self.transport.pool.is_exhausted() && !consumer.holds_chunks();
         self.starved_since_ns = has_none.then(|| self.starved_since_ns.unwrap_or(now_ns));
         let is_starved = self.starved_since_ns.is_some_and(|it| now_ns - it >= STARVED_NS);
         if is_starved {
             self.warn();
             self.recorder.start_from(None);
             consumer.hold_back_for(None);
-            self.link.pool.allow_extras();
+            self.transport.pool.allow_extras();
         }
         is_starved
     }

@@ -12,7 +12,7 @@ use super::summary;
 use crate::Snapshot;
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
-use crate::transport::Link;
+use crate::transport::Transport;
 use crate::transport::registry::{PATHS, SITES};
 
 const DEFAULT_MAX_CHILDREN: u32 = 1000;
@@ -41,10 +41,10 @@ pub(super) struct Context {
     pub(super) output: Output,
     metrics: Option<Metrics>,
     clock: Clock,
-    link: &'static Link,
+    transport: &'static Transport,
     /// How many scopes the statistics lack, because they were dropped since the last reset.
     dropped: u64,
-    /// The value of [`Link::lost`] that was last passed to the output, and when that was.
+    /// The value of [`Transport::lost`] that was last passed to the output, and when that was.
     pub(super) loss_reported: Loss,
     loss_reported_ns: u64,
 }
@@ -52,7 +52,7 @@ pub(super) struct Context {
 impl Context {
     pub(super) fn new(
         settings: &Settings,
-        link: &'static Link,
+        transport: &'static Transport,
         clock: Clock,
         timebase: Timebase,
         output: Output,
@@ -71,7 +71,7 @@ impl Context {
         let replay = Replay::new(Box::new(Registry), timebase, options);
         let metrics = settings.metrics.as_deref().map(Metrics::new);
         let (dropped, loss_reported, loss_reported_ns) = Default::default();
-        Self { replay, output, metrics, clock, link, dropped, loss_reported, loss_reported_ns }
+        Self { replay, output, metrics, clock, transport, dropped, loss_reported, loss_reported_ns }
     }
 
     /// The time at which the current round began.
@@ -81,7 +81,7 @@ impl Context {
 
     pub(super) fn begin_round(&mut self, has_events: bool) {
         self.replay.timebase.advance_to(self.clock.anchor());
-        if let Some(flight) = self.link.flight {
+        if let Some(flight) = self.transport.flight {
             flight.note_time(&self.replay.timebase, self.output.wall_clock.offset_ns());
         }
         self.output.begin_round(has_events);
@@ -90,7 +90,7 @@ impl Context {
     /// Runs a step of the replay, and writes the frames that it completes.
     pub(super) fn with_sink<R>(&mut self, step: impl FnOnce(&mut Replay, Sink) -> R) -> R {
         let result = step(&mut self.replay, &mut |frame, names| self.output.frame(frame, names));
-        self.link.note_progress();
+        self.transport.note_progress();
         result
     }
 
@@ -99,7 +99,7 @@ impl Context {
         let now_ns = self.now_ns();
         if urgent || now_ns - self.loss_reported_ns >= LOSS_INTERVAL_NS {
             self.loss_reported_ns = now_ns;
-            let all = self.link.lost();
+            let all = self.transport.lost();
             let before = std::mem::replace(&mut self.loss_reported, all);
             let mut loss = Loss::new(all.scopes - before.scopes, all.values - before.values);
             loss += self.replay.take_loss();

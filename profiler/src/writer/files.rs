@@ -14,7 +14,7 @@ use super::budget::{self, Budget};
 use super::descriptor::Descriptor;
 use super::wall_clock::WallClock;
 use crate::runtime::Settings;
-use crate::transport::Link;
+use crate::transport::Transport;
 use crate::{Config, Error};
 
 /// How many seconds ahead to look for a free file name.
@@ -106,12 +106,12 @@ pub(super) struct Files {
 }
 
 impl Files {
-    pub(super) fn new(settings: &Settings, link: &'static Link, header: Header) -> Self {
+    pub(super) fn new(settings: &Settings, transport: &'static Transport, header: Header) -> Self {
         let max_dir_size = settings.config.max_dir_size;
         let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
         Self {
             max_file_bytes: initial_max_file_bytes(&settings.config),
-            budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size, link)),
+            budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size, transport)),
             dir,
             format: settings.format(),
             header,
@@ -134,7 +134,7 @@ impl Files {
 
     /// How much to write at a time, so that the budget is checked often enough.
     pub(super) fn max_write_bytes(&self) -> u64 {
-        self.budget.as_ref().map_or(u64::MAX, Budget::step_bytes)
+        self.budget.as_ref().map_or(u64::MAX, Budget::bytes_between_scans)
     }
 
     /// Keeps the file locked and within the budget, even while nothing is written. Returns whether

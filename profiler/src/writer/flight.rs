@@ -43,7 +43,7 @@ impl Flight {
     ) -> Option<Self> {
         let bytes = Some(settings.config.recorder).filter(|&bytes| bytes > 0)?;
         let dir = settings.recorder_dir.as_deref().unwrap_or(DEFAULT_DIR.as_ref());
-        // Two readings of the clocks, with the work below between them, give the counter's rate.
+        // Two anchors, with the work below between them, give the counter's rate.
         let first_anchor = clock.anchor();
         recovery::recover_dead_runs(&settings.dir, warnings);
         recovery::remove_orphans(dir, &header.program);

@@ -27,7 +27,7 @@ pub(crate) use summary::write_table;
 
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
-use crate::transport::Link;
+use crate::transport::Transport;
 use context::Context;
 use flight::Flight;
 use round::Streams;
@@ -72,7 +72,7 @@ impl Startup {
 /// All that the writer keeps from one turn to the next.
 pub(crate) struct Writer {
     settings: &'static Settings,
-    link: &'static Link,
+    transport: &'static Transport,
     context: Context,
     streams: Streams,
     flight: Option<Flight>,
@@ -81,16 +81,20 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub(crate) fn new(settings: &'static Settings, link: &'static Link, startup: Startup) -> Self {
+    pub(crate) fn new(
+        settings: &'static Settings,
+        transport: &'static Transport,
+        startup: Startup,
+    ) -> Self {
         let Startup { clock, timebase, wall_clock, header, flight, warnings } = startup;
         warnings.iter().for_each(|warning| warn(warning));
-        let output = output::Output::new(settings, link, wall_clock, header);
-        let context = Context::new(settings, link, clock, timebase, output);
+        let output = output::Output::new(settings, transport, wall_clock, header);
+        let context = Context::new(settings, transport, clock, timebase, output);
         Self {
             settings,
-            link,
+            transport,
             context,
-            streams: Streams::new(settings, link),
+            streams: Streams::new(settings, transport),
             flight,
             sleep: SHORTEST_SLEEP,
         }
@@ -99,7 +103,7 @@ impl Writer {
     /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
     /// next turn, or `None` once the run is over.
     pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
-        let Self { settings, link, context, streams, flight, sleep } = self;
+        let Self { settings, transport, context, streams, flight, sleep } = self;
         let asked = requests.take();
         let words = streams.round(context);
         if !asked.is_empty() {
@@ -125,7 +129,7 @@ impl Writer {
         }
         // The pause is set so that a round reads about 1/64 of the free pool. Threads then never
         // need to wake the writer.
-        let share = words as f64 * 64.0 / (link.pool.available_words() + 1) as f64;
+        let share = words as f64 * 64.0 / (transport.pool.available_words() + 1) as f64;
         *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
         Some(if share < 1.0 { *sleep } else { Duration::ZERO })
     }

@@ -8,14 +8,14 @@ use profiler_log::{Batch, Catalog, Frame, Header, Loss};
 use super::files::Files;
 use super::wall_clock::WallClock;
 use crate::runtime::Settings;
-use crate::transport::Link;
+use crate::transport::Transport;
 use crate::{Error, sys};
 
 /// Large enough to spread the cost of a `write`, small enough to stay in the cache.
 const BATCH_BYTES: usize = 128 << 10;
 
 pub(super) struct Output {
-    link: &'static Link,
+    transport: &'static Transport,
     /// `None` with `PROFILER_LOG=0`.
     files: Option<Files>,
     pub(super) wall_clock: WallClock,
@@ -44,14 +44,14 @@ pub(super) struct Output {
 impl Output {
     pub(super) fn new(
         settings: &Settings,
-        link: &'static Link,
+        transport: &'static Transport,
         wall_clock: WallClock,
         header: Header,
     ) -> Self {
-        let files = settings.config.log.then(|| Files::new(settings, link, header));
+        let files = settings.config.log.then(|| Files::new(settings, transport, header));
         let max_write_bytes = files.as_ref().map_or(u64::MAX, Files::max_write_bytes);
         Self {
-            link,
+            transport,
             files,
             wall_clock,
             batch: settings.format().batch(),
@@ -165,7 +165,7 @@ impl Output {
             Ok(()) => {
                 // Each write counts as progress, because on a slow disk the writes for one chunk
                 // can take longer than exit waits for a writer that makes none.
-                self.link.note_progress();
+                self.transport.note_progress();
                 self.last_write_failed = false;
                 self.bytes_to_recover = self.bytes_to_recover.saturating_sub(bytes);
                 if self.bytes_to_recover == 0 {

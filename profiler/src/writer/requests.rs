@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::transport::{Link, StallTimer};
+use crate::transport::{StallTimer, Transport};
 use crate::{Error, Snapshot, sys};
 
 /// A waiting thread checks this often whether it should go on waiting.
-const STEP: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How often the writer checks whether it has outlived all the host's threads.
 const LAST_THREAD_INTERVAL_NS: u64 = 500_000_000;
 
@@ -66,12 +66,15 @@ impl Request {
         self.reply.arrived.notify_one();
     }
 
-    /// Waits for the answer, one [`STEP`] at a time, for as long as `may_wait` returns true.
+    /// Waits for the answer, one [`POLL_INTERVAL`] at a time, for as long as `may_wait` returns true.
     fn wait(&self, mut may_wait: impl FnMut() -> bool) -> Option<Answer> {
         let Reply { answer, arrived } = &*self.reply;
         let mut answer = answer.lock().unwrap_or_else(PoisonError::into_inner);
         while answer.is_none() && may_wait() {
-            answer = arrived.wait_timeout(answer, STEP).unwrap_or_else(PoisonError::into_inner).0;
+            answer = arrived
+                .wait_timeout(answer, POLL_INTERVAL)
+                .unwrap_or_else(PoisonError::into_inner)
+                .0;
         }
         answer.take()
     }
@@ -106,9 +109,9 @@ impl Preallocated {
 
 /// A condition for [`Request::wait`], which holds until `limit` has passed or the writer has
 /// stopped.
-fn for_at_most(limit: Duration, link: &Link) -> impl FnMut() -> bool {
-    let mut steps = 0..limit.as_millis() / STEP.as_millis();
-    move || steps.next().is_some() && !link.is_stopped()
+fn for_at_most(limit: Duration, transport: &Transport) -> impl FnMut() -> bool {
+    let mut steps = 0..limit.as_millis() / POLL_INTERVAL.as_millis();
+    move || steps.next().is_some() && !transport.is_stopped()
 }
 
 /// The requests that are waiting for the writer.
@@ -138,24 +141,24 @@ impl Requests {
     pub(crate) fn ask(
         &self,
         kind: RequestKind,
-        link: &Link,
+        transport: &Transport,
         stall_limit: Duration,
     ) -> Result<Answer, Error> {
-        let mut timer = StallTimer::new(link, stall_limit);
+        let mut timer = StallTimer::new(transport, stall_limit);
         let request = Request::new(kind);
         // Nothing is sent to a writer that is known to be stuck, or requests would pile up.
         if timer.allows(Duration::ZERO) {
             let _ = self.sender.try_send(request.clone());
-            link.wake_writer();
+            transport.wake_writer();
         }
-        request.wait(|| timer.allows(STEP)).ok_or(Error::WriterUnavailable)
+        request.wait(|| timer.allows(POLL_INTERVAL)).ok_or(Error::WriterUnavailable)
     }
 
     /// Flushes without allocating, and waits at most `limit`. Only the first call does anything.
-    pub(crate) fn flush_once(&self, link: &Link, limit: Duration) {
+    pub(crate) fn flush_once(&self, transport: &Transport, limit: Duration) {
         if self.flush.send() {
-            link.wake_writer();
-            self.flush.request.wait(for_at_most(limit, link));
+            transport.wake_writer();
+            self.flush.request.wait(for_at_most(limit, transport));
         }
     }
 
@@ -166,13 +169,18 @@ impl Requests {
 
     /// Has the writer complete the log, without allocating. Returns false if the writer is dead, or
     /// if it has made no progress for `stall_limit` and the wait has lasted `at_least`.
-    pub(crate) fn stop(&self, link: &Link, stall_limit: Duration, at_least: Duration) -> bool {
+    pub(crate) fn stop(
+        &self,
+        transport: &Transport,
+        stall_limit: Duration,
+        at_least: Duration,
+    ) -> bool {
         self.ask_to_stop();
-        link.wake_writer();
-        let mut timer = StallTimer::new(link, stall_limit);
-        let mut is_within_minimum = for_at_most(at_least, link);
+        transport.wake_writer();
+        let mut timer = StallTimer::new(transport, stall_limit);
+        let mut is_within_minimum = for_at_most(at_least, transport);
         // Both conditions count their steps, so both are evaluated each time.
-        self.stop.request.wait(|| timer.allows(STEP) | is_within_minimum()).is_some()
+        self.stop.request.wait(|| timer.allows(POLL_INTERVAL) | is_within_minimum()).is_some()
     }
 
     /// Takes the requests that have arrived since the last call. [`RequestKind::Stop`] comes last.

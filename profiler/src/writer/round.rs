@@ -12,7 +12,7 @@ use super::context::Context;
 use super::stream::Stream;
 use crate::Overflow;
 use crate::runtime::Settings;
-use crate::transport::{Consumer, Link};
+use crate::transport::{Consumer, Transport};
 
 /// A scope that stays open is written again now and then, even if nothing has changed. In each such
 /// interval, at most [`REPEATED_SCOPES`] scopes are repeated, so thousands of idle threads take
@@ -65,7 +65,7 @@ impl Queue {
 
 /// All streams that have not ended.
 pub(super) struct Streams {
-    link: &'static Link,
+    transport: &'static Transport,
     consumer: Consumer<Box<Thread>>,
     checkpoints: Option<Checkpoints>,
     streams: Vec<Stream>,
@@ -84,11 +84,11 @@ pub(super) struct Streams {
 }
 
 impl Streams {
-    pub(super) fn new(settings: &Settings, link: &'static Link) -> Self {
-        let mut consumer = Consumer::new(&link.pool);
+    pub(super) fn new(settings: &Settings, transport: &'static Transport) -> Self {
+        let mut consumer = Consumer::new(&transport.pool);
         Self {
-            link,
-            checkpoints: Checkpoints::new(link, &mut consumer),
+            transport,
+            checkpoints: Checkpoints::new(transport, &mut consumer),
             consumer,
             streams: Vec::new(),
             positions: HashMap::new(),
@@ -103,7 +103,7 @@ impl Streams {
 
     /// Reads all that has been published by now, and returns how many words that was.
     pub(super) fn round(&mut self, context: &mut Context) -> usize {
-        self.link.note_progress();
+        self.transport.note_progress();
         self.receive(context);
         let mut backlog = 0;
         let mut ready = Queue { is_by_time: context.replay.needs_order(), ..Queue::default() };
@@ -113,7 +113,7 @@ impl Streams {
         }
         let published = backlog;
         // The clocks are read after the streams' lengths, so that every stamp to be read lies
-        // before that reading and can be interpolated.
+        // before that anchor and can be interpolated.
         context.begin_round(published > 0);
 
         // Each stream reads up to one chunk at a time. A stream that waits for a future's earlier
@@ -141,7 +141,7 @@ impl Streams {
                 waiting_in_a_row = 0;
             }
         }
-        self.link.backlog_words.store(0, Relaxed);
+        self.transport.backlog_words.store(0, Relaxed);
         self.remove_finished(context);
         self.checkpoint_if_due(false, context);
         self.checkpoints.take_if(|it| it.give_up_if_starved(&mut self.consumer, context.now_ns()));
@@ -198,9 +198,9 @@ impl Streams {
     /// pool folds until it has caught up. The rest of the pool is a reserve for the times when the
     /// writer gets no CPU.
     fn note_backlog(&self, backlog: usize, context: &mut Context) {
-        self.link.backlog_words.store(backlog, Relaxed);
+        self.transport.backlog_words.store(backlog, Relaxed);
         let tolerated =
-            self.link.pool.available_words() / if context.replay.is_behind { 32 } else { 2 };
+            self.transport.pool.available_words() / if context.replay.is_behind { 32 } else { 2 };
         context.replay.is_behind = self.may_fold_to_catch_up && backlog > tolerated;
     }
 

@@ -46,6 +46,7 @@ fn locks() {
 
         hold(threads, "parker", || perf_lock!("lot mutex", lot_mutex.lock()));
         assert!(perf_lock!("lot mutex", lot_mutex.try_lock()).is_none());
+        assert!(!perf_lock!("lot mutex", lot_mutex.try_lock().is_some()));
         threads.spawn(|| drop(perf_lock!("lot mutex", lot_mutex.lock())));
 
         hold(threads, "reader", || perf_lock!("lot rw", lot_rw.read()));

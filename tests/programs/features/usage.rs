@@ -278,6 +278,9 @@ fn allocations() {
         perf_block!("grown");
         black_box(vec![0u8; 16]).reserve_exact(48);
     }
+    {
+        perf_block!("synced", sync = || ());
+    }
     recurse(100);
     block_on(perf_future!("task", async {
         allocate(1, 5);

@@ -18,7 +18,7 @@ macro_rules! define {
 define! {
     site value _scope scope call future pinned inner text name;
     output whole trips argument0 argument1 arguments handover hook;
-    Option Some None Pin Call Future IntoFuture core std str category
+    Option Some None Pin FutureRecorder Future IntoFuture core std str category
 }
 
 #[perf(loops, name = "all", category = LABEL, sync = || ())]
@@ -31,14 +31,14 @@ fn plain() -> u8 {
 const LABEL: &::std::primitive::str = "label";
 
 #[perf(loops, name = "all")]
-async fn awaits(Call: Call, _: u8) -> u8 {
+async fn awaits(FutureRecorder: FutureRecorder, _: u8) -> u8 {
     loop {
         break ready(call + future).await;
     }
 }
 
 #[perf(name = "all")]
-async fn in_inner_future(Call: Call, (n, _): (u8, u8)) -> u8 {
+async fn in_inner_future(FutureRecorder: FutureRecorder, (n, _): (u8, u8)) -> u8 {
     wait!(ready(n + output))
 }
 
@@ -59,8 +59,8 @@ fn shadows_an_argument(limit: u8) -> u8 {
 fn none_of_them_collides() {
     assert_calls(&[("all", 5)], || {
         assert_eq!([plain(), shadows_an_argument(1)], [2, 2]);
-        assert_eq!(block_on(awaits(Call, 0)), 2);
-        assert_eq!(block_on(in_inner_future(Call, (1, 0))), 2);
+        assert_eq!(block_on(awaits(FutureRecorder, 0)), 2);
+        assert_eq!(block_on(in_inner_future(FutureRecorder, (1, 0))), 2);
         assert_eq!(block_on(returned()), 2);
     });
 }

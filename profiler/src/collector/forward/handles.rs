@@ -22,7 +22,7 @@ use super::counters::Counters;
 use super::exit::KeepAlive;
 use super::{c_string, takes_tasks};
 use crate::runtime;
-use crate::transport::registry::{Origin, SITES, SiteKey};
+use crate::transport::registry::{SITES, SiteDescription, SiteKey};
 
 #[derive(Default)]
 pub(super) struct Handles {
@@ -48,7 +48,7 @@ impl Handles {
 /// this lives.
 pub(super) struct Domain {
     pub(super) raw: *mut itt::__itt_domain,
-    pub(super) origin: &'static Origin,
+    pub(super) origin: &'static SiteDescription,
     pub(super) handles: &'static Handles,
     _alive: KeepAlive,
 }
@@ -70,7 +70,7 @@ impl Domain {
         site: SiteKey,
         slot_and_name: impl for<'a> FnOnce(
             &'a Handles,
-            &'a Origin,
+            &'a SiteDescription,
         ) -> (&'a AtomicPtr<itt::__itt_domain>, &'a str),
     ) -> Option<Self> {
         let alive = takes_tasks().then(KeepAlive::new)??;

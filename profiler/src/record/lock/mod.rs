@@ -8,18 +8,17 @@ use std::marker::PhantomData;
 use profiler_log::events::Taking;
 
 use super::open_scope::{Caller, NO_SCOPE};
-use super::thread::{THREAD, ThreadState};
+use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, paths, scope};
 use crate::sys::{self, Clock};
 use crate::transport::registry::SITES;
 use takers::{LockHash, Taker};
-pub(super) use thread_names::unpublish;
 
 /// A wait of this length or more names the lock's holder. For shorter ones that costs too much.
 const LONG_WAIT_NS: u64 = 200_000;
 
-/// [`LONG_WAIT_NS`] in ticks of `clock`. A counter's exact rate is not known here, and one that is
-/// faster than 1 GHz is taken for that. So somewhat shorter waits may count as long too.
+/// [`LONG_WAIT_NS`] in ticks of `clock`. A counter's exact rate is not known here, so at most 1 GHz
+/// is assumed. At 3 GHz, a wait of 67 µs thus already counts as long.
 pub(super) fn long_wait_ticks(clock: Clock) -> u64 {
     match clock {
         Clock::Counter => LONG_WAIT_NS / clock.resolution_ns().max(1),
@@ -32,7 +31,7 @@ pub struct LockWait {
     /// [`NO_SCOPE`] if the wait itself is not recorded. The lock's taker is noted all the same.
     token: u64,
     began_ticks: u64,
-    /// `None` if the site is switched off or filtered out.
+    /// `None` if the site is switched off or filtered out, or the thread cannot record.
     lock_and_taker: Option<(LockHash, Taker)>,
     _one_thread: PhantomData<*const ()>,
 }
@@ -53,10 +52,9 @@ impl LockWait {
         let path = paths::of_innermost(thread);
         let caller = Caller::here();
         let (token, began_ticks) = scope::begin_stamped(site, caller);
-        // A thread has its key from its first scope on, so this comes after the begin.
-        thread_names::ensure_published(thread);
         let lock = LockHash::new(SITES.get(site.key()).map_or(0, |site| site.name_hash), id);
-        let lock_and_taker = Some((lock, lock.taker(thread.key.get(), path)));
+        let lock_and_taker =
+            thread_names::published_number(thread).map(|number| (lock, lock.taker(number, path)));
         Self { token, began_ticks, lock_and_taker, _one_thread: PhantomData }
     }
 
@@ -98,10 +96,10 @@ fn end(token: u64, began_ticks: u64, lock: LockHash, taker: Option<Taker>) {
 /// is looked up and recorded.
 #[cold]
 #[inline(never)]
-fn end_slowly(thread: &ThreadState, token: u64, lock: LockHash, long_since_ticks: Option<u64>) {
+fn end_slowly(thread: &PerThread, token: u64, lock: LockHash, long_since_ticks: Option<u64>) {
     let now_ticks = thread.stamp();
     let holder = long_since_ticks.and_then(|since| lock.longest_holder(since..now_ticks));
-    let taking = holder.filter(|(taker, _)| !taker.is_thread(thread.key.get())).and_then(
+    let taking = holder.filter(|(taker, _)| taker.thread() != thread.taker_number.get()).and_then(
         |(taker, taken_ticks)| {
             let (thread_id, thread_name) = thread_names::find(taker.thread())?;
             Some(Taking {

@@ -10,11 +10,12 @@
 //!
 //! A slot is written by the thread that has just taken the lock, so the host's own lock orders the
 //! accesses, except among readers. For them, `taker` is stored last with `Release` and loaded first
-//! with `Acquire`. So a new taker is never seen with the start of the holding before it.
+//! with `Acquire`. So a new taker is never seen with the times of the holding before it. A long
+//! holding is also emptied before it is overwritten, so that its old taker is not seen with new times.
 
 use std::ops::Range;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
 
 use crate::transport::registry::{PathKey, mix};
 
@@ -22,7 +23,8 @@ const SLOT_BITS: u32 = 11;
 /// How many long holdings are remembered for each lock.
 const LONG_HOLDINGS: usize = 3;
 const THREAD_BITS: u32 = 24;
-const THREAD_MASK: u64 = (1 << THREAD_BITS) - 1;
+/// Threads are numbered from 1 to this.
+pub(super) const MAX_TAKER_NUMBER: u64 = (1 << THREAD_BITS) - 1;
 const TAG_SHIFT: u32 = PathKey::BITS + THREAD_BITS;
 
 /// Two locks may share a slot. They then overwrite each other, and the holder is unknown.
@@ -73,16 +75,23 @@ impl SharedHolding {
         }
     }
 
+    /// Its taker is 0 if it changed while it was being loaded.
     fn load(&self) -> Holding {
-        Holding {
+        let holding = Holding {
             taker: self.taker.load(Acquire),
             from_ticks: self.from_ticks.load(Relaxed),
             taken_ticks: self.taken_ticks.load(Relaxed),
             until_ticks: self.until_ticks.load(Relaxed),
-        }
+        };
+        // Pairs with the fence in `store`: whoever has loaded a new time sees that the taker is gone.
+        fence(Acquire);
+        let is_whole = self.taker.load(Relaxed) == holding.taker;
+        Holding { taker: if is_whole { holding.taker } else { 0 }, ..holding }
     }
 
     fn store(&self, holding: Holding) {
+        self.taker.store(0, Relaxed);
+        fence(Release);
         self.from_ticks.store(holding.from_ticks, Relaxed);
         self.taken_ticks.store(holding.taken_ticks, Relaxed);
         self.until_ticks.store(holding.until_ticks, Relaxed);
@@ -90,30 +99,19 @@ impl SharedHolding {
     }
 }
 
-/// Who took a lock: the thread's key and the path that it was in, with the lock's tag. It is one word,
+/// Who took a lock: the thread's number and the path that it was in, with the lock's tag. It is one word,
 /// so that a reader never sees parts of two takers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Taker(u64);
 
 impl Taker {
-    /// The low bits of the thread's key.
     pub(super) fn thread(self) -> u64 {
-        self.0 >> PathKey::BITS & THREAD_MASK
-    }
-
-    pub(super) fn is_thread(self, key: u64) -> bool {
-        self.thread() == short_key(key)
+        self.0 >> PathKey::BITS & MAX_TAKER_NUMBER
     }
 
     pub(super) fn path(self) -> PathKey {
         self.0 as PathKey
     }
-}
-
-/// What [`Taker::thread`] gives for the thread with this key.
-#[inline(always)]
-pub(super) fn short_key(key: u64) -> u64 {
-    key & THREAD_MASK
 }
 
 /// A hash of a lock's name and id. Its top bits choose the slot. The next ones are its *tag*, which
@@ -138,8 +136,9 @@ impl LockHash {
     }
 
     #[inline(always)]
-    pub(super) fn taker(self, thread_key: u64, path: PathKey) -> Taker {
-        Taker(self.tag() << TAG_SHIFT | short_key(thread_key) << PathKey::BITS | u64::from(path))
+    pub(super) fn taker(self, thread: u64, path: PathKey) -> Taker {
+        debug_assert!((1..=MAX_TAKER_NUMBER).contains(&thread));
+        Taker(self.tag() << TAG_SHIFT | thread << PathKey::BITS | u64::from(path))
     }
 
     /// Notes that `taker` has the lock now. If that ends a holding of `long_ticks`, it is remembered.
@@ -151,9 +150,11 @@ impl LockHash {
                 remember_latest(slot, ticks, long_ticks);
             }
             slot.latest.from_ticks.store(ticks, Relaxed);
+            slot.latest.taken_ticks.store(ticks, Relaxed);
             slot.latest.taker.store(taker.0, Release);
+        } else {
+            slot.latest.taken_ticks.store(ticks, Relaxed);
         }
-        slot.latest.taken_ticks.store(ticks, Relaxed);
     }
 
     /// The taker whose holdings cover most of a `wait` that ends now, and when it last took the lock.

@@ -3,7 +3,7 @@
 use super::Session;
 use crate::collector;
 use crate::record::open_scope::{OpenScope, flag};
-use crate::record::thread::ThreadState;
+use crate::record::thread::PerThread;
 use crate::transport::Parent;
 use crate::transport::registry::SiteKey;
 
@@ -12,12 +12,12 @@ impl Session {
     /// as a task, and as a frame.
     pub(super) fn forward_begin(
         &self,
-        thread: &ThreadState,
+        thread: &PerThread,
         site: SiteKey,
         token: u64,
         given: Parent,
     ) -> u64 {
-        let config = &self.recorder.settings.config;
+        let config = &self.shared.settings.config;
         let ids = config.itt_parent.then(|| {
             // A scope that the collector did not take has no id there.
             let task = self.stack(thread).rfind(|open| open.has(flag::ITT_TASK));
@@ -34,9 +34,9 @@ impl Session {
 
     /// Ends whatever [`Self::forward_begin`] began for this scope.
     #[inline]
-    pub(super) fn forward_end(&self, thread: &ThreadState, open: OpenScope) {
+    pub(super) fn forward_end(&self, thread: &PerThread, open: OpenScope) {
         if open.has(flag::ITT_TASK) {
-            let id = self.recorder.settings.config.itt_parent.then(|| thread.id_of(open.token));
+            let id = self.shared.settings.config.itt_parent.then(|| thread.id_of(open.token));
             collector::end_task(open.site, id, open.has(flag::ITT_SHARED));
         }
         if open.has(flag::ITT_FRAME) {

@@ -15,25 +15,25 @@ use profiler_log::{Measures, Number, Thread};
 use super::open_scope::{Caller, NO_SCOPE, OpenScope, flag};
 use super::stamping::Stamping;
 use super::states::StateReader;
-use super::thread::{SHALLOW_LEVELS, ThreadState};
+use super::thread::{PerThread, SHALLOW_LEVELS};
 use super::{lock, paths, scopeless_blocks};
 use crate::collector;
 use crate::control::lazy_start;
 use crate::sys;
 use crate::transport::registry::{SITES, SiteKey};
-use crate::transport::{Ending, Event, Extras, Parent, Producer, Recorder, Word};
+use crate::transport::{Ending, Event, Extras, Parent, Producer, RunShared, Word};
 
 /// Every thread may nest this many scopes. Deeper levels come out of a budget that all threads
 /// share, so that runaway recursion cannot use unbounded memory.
 const FREE_LEVELS: usize = 128;
-/// What a thread needs for the slow path. Unlike the [`ThreadState`], it owns memory on the heap.
+/// What a thread needs for the slow path. Unlike the [`PerThread`], it owns memory on the heap.
 pub(super) struct Session {
-    recorder: &'static Recorder,
+    shared: &'static RunShared,
     producer: Producer<Box<Thread>>,
-    /// The open scopes that do not fit in [`ThreadState::shallow`]. Together they are
-    /// [`ThreadState::depth`] many.
+    /// The open scopes that do not fit in [`PerThread::shallow`]. Together they are
+    /// [`PerThread::depth`] many.
     deep: Vec<OpenScope>,
-    /// The entries that do not fit in [`ThreadState::scopeless_blocks`].
+    /// The entries that do not fit in [`PerThread::scopeless_blocks`].
     pub(super) deep_scopeless_blocks: Vec<scopeless_blocks::Entry>,
     /// The system will not tell us when this thread ends. The session must then end whenever the
     /// thread's stack of scopes is empty, or its chunk would never be given back.
@@ -52,37 +52,37 @@ pub(super) struct Session {
 impl Session {
     /// Starts a stream for the thread, and the profiler too if this is the process's first scope.
     /// `None` if the profiler cannot record any more.
-    pub(super) fn start(thread: &ThreadState) -> Option<Self> {
+    pub(super) fn start(thread: &PerThread) -> Option<Self> {
         static NEXT_STREAM: AtomicU64 = AtomicU64::new(1);
-        let recorder = lazy_start::recorder().ok()?;
+        let shared = lazy_start::shared().ok()?;
         let stream = NEXT_STREAM.fetch_add(1, Relaxed);
-        if thread.key.get() == 0 {
-            thread.key.set(stream);
+        if thread.number.get() == 0 {
+            thread.number.set(stream);
         }
         let name = thread.name.get();
-        let config = &recorder.settings.config;
-        if recorder.forwarding && config.itt_thread_names {
+        let config = &shared.settings.config;
+        if shared.forwarding && config.itt_thread_names {
             collector::name_thread(&name);
         }
-        thread.stamping.set(Stamping::new(recorder.clock, config.fence));
-        thread.long_wait_ticks.set(lock::long_wait_ticks(recorder.clock));
+        thread.stamping.set(Stamping::new(shared.clock, config.fence));
+        thread.long_wait_ticks.set(lock::long_wait_ticks(shared.clock));
         // Usage goes only to the log, so without one it is not measured.
         thread.meter.cancel_states();
         let states =
             (config.log && config.thread_states).then(|| StateReader::start(thread)).flatten();
         thread.reports_allocations.set(config.log && thread.meter.probe_allocator());
         let mut identity =
-            Thread::new(thread.key.get(), std::process::id(), sys::thread_id(), &name);
+            Thread::new(thread.number.get(), std::process::id(), sys::thread_id(), &name);
         identity.measures = Measures::new(states.is_some(), thread.reports_allocations.get());
-        recorder.link.flight.inspect(|flight| flight.add_thread(stream, &identity));
+        shared.transport.flight.inspect(|flight| flight.add_thread(stream, &identity));
         let lacks_exit_hook = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
         thread.last_exited_span.set(0);
-        let needs_only_stamps = !recorder.forwarding && !lacks_exit_hook;
+        let needs_only_stamps = !shared.forwarding && !lacks_exit_hook;
         Some(Self {
-            recorder,
-            producer: Producer::new(&recorder.link.pool, stream, Box::new(identity)),
+            shared,
+            producer: Producer::new(&shared.transport.pool, stream, Box::new(identity)),
             deep: Vec::new(),
             deep_scopeless_blocks: Vec::new(),
             lacks_exit_hook,
@@ -98,12 +98,12 @@ impl Session {
     }
 
     /// Whether the session has to be finished now, although the thread goes on.
-    pub(super) fn is_over(&self, thread: &ThreadState) -> bool {
+    pub(super) fn is_over(&self, thread: &PerThread) -> bool {
         self.lacks_exit_hook && thread.depth.get() == 0
     }
 
     /// Ends the stream. The writer marks what is still open as unfinished.
-    pub(super) fn finish(mut self, thread: &ThreadState) {
+    pub(super) fn finish(mut self, thread: &PerThread) {
         while self.pop(thread).is_some() {}
         thread.scopeless_blocks.clear();
         self.producer.finish(&thread.cursor);
@@ -112,7 +112,7 @@ impl Session {
     /// The open scopes, outermost first.
     pub(super) fn stack<'a>(
         &'a self,
-        thread: &'a ThreadState,
+        thread: &'a PerThread,
     ) -> impl DoubleEndedIterator<Item = OpenScope> + 'a {
         let shallow = &thread.shallow[..SHALLOW_LEVELS.min(thread.depth.get() as usize)];
         debug_assert_eq!(shallow.len() + self.deep.len(), thread.depth.get() as usize);
@@ -122,7 +122,7 @@ impl Session {
     /// Opens a scope, or counts it as lost. Returns its token or [`NO_SCOPE`].
     pub(super) fn begin(
         &mut self,
-        thread: &ThreadState,
+        thread: &PerThread,
         site: SiteKey,
         caller: Caller,
         extras: Extras,
@@ -130,22 +130,22 @@ impl Session {
         if self.is_too_deep(thread, site) {
             return NO_SCOPE;
         }
-        self.try_begin_in(thread, site, caller, extras, true).unwrap_or_else(|| {
+        self.begin_if_room(thread, site, caller, extras, true).unwrap_or_else(|| {
             self.lose_scope();
             NO_SCOPE
         })
     }
 
     pub(super) fn lose_scope(&self) {
-        self.recorder.link.lost_scopes.fetch_add(1, Relaxed);
+        self.shared.transport.lost_scopes.fetch_add(1, Relaxed);
     }
 
     pub(super) fn lose_values(&self, count: usize) {
-        self.recorder.link.lost_values.fetch_add(count as u64, Relaxed);
+        self.shared.transport.lost_values.fetch_add(count as u64, Relaxed);
     }
 
     /// Whether `PROFILER_DEPTH` leaves out a scope of `site` here.
-    pub(super) fn is_too_deep(&self, thread: &ThreadState, site: SiteKey) -> bool {
+    pub(super) fn is_too_deep(&self, thread: &PerThread, site: SiteKey) -> bool {
         let origin_of = |site| SITES.get(site).map(|info| &info.origin);
         // Finds the enclosing scope of the same category that is one too many.
         let in_its_category = || {
@@ -158,20 +158,20 @@ impl Session {
     }
 
     /// Begins a poll, if its begin and its end both fit. The collector sees it only with `forward`.
-    pub(super) fn try_begin(
+    pub(super) fn begin_poll(
         &mut self,
-        thread: &ThreadState,
+        thread: &PerThread,
         site: SiteKey,
         extras: Extras,
         forward: bool,
     ) -> Option<u64> {
         let caller = Caller::here();
-        self.try_begin_in(thread, site, caller, extras, forward)
+        self.begin_if_room(thread, site, caller, extras, forward)
     }
 
-    fn try_begin_in(
+    fn begin_if_room(
         &mut self,
-        thread: &ThreadState,
+        thread: &PerThread,
         site: SiteKey,
         caller: Caller,
         extras: Extras,
@@ -183,7 +183,7 @@ impl Session {
         }
         let mut ticks = self.prepare_begin(thread, Event::MAX_WORDS + 1)?;
         if depth >= FREE_LEVELS {
-            let levels = &self.recorder.link.deep_levels;
+            let levels = &self.shared.transport.deep_levels;
             levels.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok()?;
         }
         let token = thread.next_token();
@@ -194,7 +194,7 @@ impl Session {
         if extras.future != 0 {
             flags |= flag::POLL;
         }
-        if forward && self.recorder.forwarding {
+        if forward && self.shared.forwarding {
             flags |= self.forward_begin(thread, site, token, extras.parent);
             // The collector's time is no part of the scope.
             ticks = thread.stamp();
@@ -212,7 +212,7 @@ impl Session {
 
     /// Ends the scope with this token and all that are open inside it. Returns false if it is not
     /// open.
-    pub(super) fn end(&mut self, thread: &ThreadState, token: u64, ending: Ending) -> bool {
+    pub(super) fn end(&mut self, thread: &PerThread, token: u64, ending: Ending) -> bool {
         let ticks = thread.stamp();
         if !self.is_open(thread, token) {
             return false;
@@ -237,17 +237,17 @@ impl Session {
         true
     }
 
-    pub(super) fn is_open(&self, thread: &ThreadState, token: u64) -> bool {
+    pub(super) fn is_open(&self, thread: &PerThread, token: u64) -> bool {
         let mut tokens = self.stack(thread).rev().map(OpenScope::plain_token);
         tokens.find(|&open| open <= token) == Some(token)
     }
 
     /// Takes the innermost scope off the stack, and ends it for the collector.
-    fn pop(&mut self, thread: &ThreadState) -> Option<OpenScope> {
+    fn pop(&mut self, thread: &PerThread) -> Option<OpenScope> {
         let open = self.deep.pop().or_else(|| thread.shallow_top())?;
         thread.depth.set(thread.depth.get() - 1);
         if thread.depth.get() as usize >= FREE_LEVELS {
-            self.recorder.link.deep_levels.fetch_add(1, Relaxed);
+            self.shared.transport.deep_levels.fetch_add(1, Relaxed);
             if self.deep.capacity() > 4 * self.deep.len() {
                 self.deep.shrink_to(2 * self.deep.len());
             }
@@ -257,19 +257,19 @@ impl Session {
     }
 
     /// Records a number, or counts it as lost.
-    pub(super) fn value(&mut self, thread: &ThreadState, site: SiteKey, number: Number) {
+    pub(super) fn value(&mut self, thread: &PerThread, site: SiteKey, number: Number) {
         if self.is_too_deep_for_pool(thread) || !self.make_room(thread, Event::MAX_WORDS) {
             self.lose_values(1);
             return;
         }
         self.send(thread, Event::Value(site, number));
-        if self.recorder.forwarding {
+        if self.shared.forwarding {
             collector::set_counter(site, number);
         }
     }
 
     /// Records a text, or counts it as lost. The collector has counters only for numbers.
-    pub(super) fn text(&mut self, thread: &ThreadState, text: TextEvent<'_>) {
+    pub(super) fn text(&mut self, thread: &PerThread, text: TextEvent<'_>) {
         if !self.is_too_deep_for_pool(thread) && self.make_room(thread, text.words()) {
             text.encode(|| thread.stamp(), |word| self.producer.push(&thread.cursor, word));
         } else {
@@ -278,12 +278,12 @@ impl Session {
     }
 
     /// A handle to the innermost open scope, which from now on has an id in the log.
-    pub(super) fn current(&mut self, thread: &ThreadState) -> Parent {
+    pub(super) fn current(&mut self, thread: &PerThread) -> Parent {
         let Some(top) = self.stack(thread).next_back() else { return Parent::default() };
         let id = thread.id_of(top.token);
         self.mark(thread, id);
         let is_unshared_task = top.token & (flag::ITT_TASK | flag::ITT_SHARED) == flag::ITT_TASK;
-        if is_unshared_task && self.recorder.settings.config.itt_parent {
+        if is_unshared_task && self.shared.settings.config.itt_parent {
             collector::share_id(id);
             self.flag_top(thread, flag::ITT_SHARED);
         }
@@ -292,7 +292,7 @@ impl Session {
 
     /// Gives the innermost open scope an id in the log. Returns false if it has one already, or if
     /// there is no room.
-    pub(super) fn mark(&mut self, thread: &ThreadState, id: u64) -> bool {
+    pub(super) fn mark(&mut self, thread: &PerThread, id: u64) -> bool {
         let top = self.stack(thread).next_back();
         let marks = top.is_some_and(|top| !top.has(flag::MARKED))
             && self.make_room(thread, Event::MAX_WORDS);
@@ -304,7 +304,7 @@ impl Session {
     }
 
     /// Writes an event of one word. Returns false if there is no room.
-    pub(super) fn push(&mut self, thread: &ThreadState, word: u64) -> bool {
+    pub(super) fn push(&mut self, thread: &PerThread, word: u64) -> bool {
         let has_room = self.make_room(thread, 1);
         if has_room {
             self.producer.push(&thread.cursor, word);
@@ -312,7 +312,7 @@ impl Session {
         has_room
     }
 
-    fn flag_top(&mut self, thread: &ThreadState, flag: u64) {
+    fn flag_top(&mut self, thread: &PerThread, flag: u64) {
         match self.deep.last_mut() {
             Some(top) => top.token |= flag,
             None => thread.flag_shallow_top(flag),
@@ -320,12 +320,12 @@ impl Session {
     }
 
     #[inline]
-    fn send(&mut self, thread: &ThreadState, event: Event) {
+    fn send(&mut self, thread: &PerThread, event: Event) {
         self.send_at(thread, event, thread.stamp());
     }
 
     #[inline]
-    fn send_at(&mut self, thread: &ThreadState, event: Event, ticks: u64) {
+    fn send_at(&mut self, thread: &PerThread, event: Event, ticks: u64) {
         event.encode(|| ticks, |word| self.producer.push(&thread.cursor, word));
     }
 }

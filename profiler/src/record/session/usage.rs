@@ -5,13 +5,13 @@ use profiler_log::events::Taking;
 
 use super::Session;
 use crate::record::meter::Allocations;
-use crate::record::thread::ThreadState;
+use crate::record::thread::PerThread;
 use crate::transport::{Ending, Event};
 
 impl Session {
     /// Writes the allocations since the previous event, and the thread states if they are due at
     /// the stamp `ticks`. The caller must have made room for [`Event::MAX_USED_WORDS`].
-    fn report_usage(&mut self, thread: &ThreadState, ticks: u64) {
+    fn report_usage(&mut self, thread: &PerThread, ticks: u64) {
         let reader = self.states.as_mut().filter(|_| thread.meter.are_states_due(ticks));
         let reading = reader.and_then(|reader| reader.read(thread));
         let (mut usage, interval_ns) =
@@ -29,7 +29,7 @@ impl Session {
     /// Reports the usage so far, secures room for `words` more, and returns the stamp for a begin.
     /// `None` if there is no room.
     #[inline]
-    pub(super) fn prepare_begin(&mut self, thread: &ThreadState, words: usize) -> Option<u64> {
+    pub(super) fn prepare_begin(&mut self, thread: &PerThread, words: usize) -> Option<u64> {
         /// A thread can lose its CPU while it asks the kernel. That wait must not land in the new
         /// scope, so the thread asks again, up to this many times in all.
         const MAX_REPORTS: usize = 3;
@@ -49,7 +49,7 @@ impl Session {
     /// Reports the usage up to an end with the stamp `ticks`. An end cannot be refused, so if there
     /// is no room for the usage, this returns flags that mark it as unknown in the scopes that end.
     #[inline]
-    pub(super) fn prepare_end(&mut self, thread: &ThreadState, ticks: u64) -> Ending {
+    pub(super) fn prepare_end(&mut self, thread: &PerThread, ticks: u64) -> Ending {
         if !thread.meter.is_due(ticks) || thread.try_report_allocations(ticks, 0) {
             return Ending::PLAIN;
         }
@@ -66,7 +66,7 @@ impl Session {
     /// innermost and there is room.
     pub(in crate::record) fn name_holder(
         &mut self,
-        thread: &ThreadState,
+        thread: &PerThread,
         token: u64,
         taking: Taking,
     ) {

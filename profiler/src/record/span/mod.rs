@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
 
 use super::future::lose_future;
 use super::open_scope::flag;
-use super::thread::{THREAD, ThreadState};
+use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, paths};
 use crate::sys;
 use crate::transport::{Ending, Extras, Parent};
@@ -151,7 +151,7 @@ impl Span {
 
     /// The parent of a span that names this one. If this one is not recorded, that is its own parent.
     #[inline(never)]
-    fn as_parent(&self, thread: &ThreadState) -> Parent {
+    fn as_parent(&self, thread: &PerThread) -> Parent {
         let (id, above) = (self.id.load(Relaxed), self.parent_path.load(Relaxed));
         if id == 0 {
             let id =
@@ -198,7 +198,7 @@ impl Span {
     #[inline(never)]
     fn enter_slowly<'a>(
         &self,
-        thread: &ThreadState,
+        thread: &PerThread,
         creator: impl FnOnce() -> Option<&'a Self>,
     ) -> Option<SpanEntry> {
         let (id, site) = (self.id.load(Relaxed), self.site.load(Relaxed));
@@ -206,7 +206,7 @@ impl Span {
             return None;
         }
         let extras = self.extras(id, self.entries.fetch_add(1, Relaxed));
-        let token = thread.in_session(|session| session.try_begin(thread, site, extras, true));
+        let token = thread.in_session(|session| session.begin_poll(thread, site, extras, true));
         let Some(token) = token.flatten() else {
             self.lost_entries.fetch_add(1, Relaxed);
             return None;
@@ -221,7 +221,7 @@ impl Span {
     /// span out.
     fn choose_parent<'a>(
         &self,
-        thread: &ThreadState,
+        thread: &PerThread,
         creator: impl FnOnce() -> Option<&'a Self>,
     ) -> bool {
         let site = self.site.load(Relaxed);
@@ -270,7 +270,7 @@ impl Span {
     }
 
     #[inline(never)]
-    fn exit_slowly(&self, thread: &ThreadState, entry: SpanEntry, ending: Ending) {
+    fn exit_slowly(&self, thread: &PerThread, entry: SpanEntry, ending: Ending) {
         if let Some(top) = local::top_if(thread, entry.token()) {
             self.write_pending(thread);
             if top.is_panicking() {
@@ -284,7 +284,7 @@ impl Span {
     }
 
     /// Writes the span's pending values and its id. The span must be the innermost open scope.
-    fn write_pending(&self, thread: &ThreadState) {
+    fn write_pending(&self, thread: &PerThread) {
         if self.has(state::HAS_PENDING_VALUES) {
             self.record_pending_values();
         }
@@ -316,7 +316,7 @@ impl Span {
         self.has(state::EXITED_ELSEWHERE)
     }
 
-    /// If not, the caller need not work out the span's values.
+    /// Whether the span is being recorded. Its values are needed only then.
     #[inline]
     pub fn is_recorded(&self) -> bool {
         self.id.load(Relaxed) != 0
@@ -355,12 +355,12 @@ impl Span {
     }
 
     #[inline(never)]
-    fn close_with_last_poll(&self, thread: &ThreadState, id: u64) {
+    fn close_with_last_poll(&self, thread: &PerThread, id: u64) {
         if id != 0 && self.was_entered() {
             let (site, lost) = (self.site.load(Relaxed), self.lost_entries.load(Relaxed));
             let polls = self.entries.load(Relaxed) - lost;
             let extras = self.extras(id, polls);
-            let begin = || thread.in_session(|it| it.try_begin(thread, site, extras, false))?;
+            let begin = || thread.in_session(|it| it.begin_poll(thread, site, extras, false))?;
             let token = (polls > 0 && !self.has_exited_elsewhere()).then(begin).flatten();
             let ending = (Ending::LAST_POLL.with(Ending::CLOSES_SPAN, true))
                 .with(Ending::DAMAGED, lost > 0)

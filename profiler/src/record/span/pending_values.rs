@@ -1,6 +1,7 @@
 //! Values that wait until their span is the innermost open scope.
 
-use parking_lot::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 use profiler_log::Number;
 
 use crate::record::enabled_site::number_or_text;
@@ -18,7 +19,8 @@ enum OwnedValue {
     Text(Box<str>),
 }
 
-/// The lock is never held while the user's code runs or the recorder waits.
+/// The lock is never held while the user's code runs or the thread waits for a chunk. It is std's,
+/// because parking_lot keeps waiting threads in a global table, which a fork could leave locked.
 #[derive(Default)]
 pub(super) struct PendingValues(Mutex<Vec<(EnabledSite, OwnedValue)>>);
 
@@ -31,7 +33,7 @@ impl PendingValues {
                 OwnedValue::Text(uncounted(|| text.as_str().into()))
             }
         };
-        let mut values = self.0.lock();
+        let mut values = self.lock();
         uncounted(|| values.push((site, value)));
         if values.len() > MAX_VALUES {
             // A span's first fields say which call it is, so they are kept. The value to lose is an
@@ -62,7 +64,11 @@ impl PendingValues {
     }
 
     fn take(&self) -> Vec<(EnabledSite, OwnedValue)> {
-        std::mem::take(&mut self.0.lock())
+        std::mem::take(&mut self.lock())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<(EnabledSite, OwnedValue)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::sys::{self, OtherThreads};
 /// The pthread key whose destructor runs the thread-exit hook, or -1 if there is none.
 static THREAD_KEY: AtomicI64 = AtomicI64::new(-1);
 /// How many threads are inside that destructor. A plugin must not be unmapped under them.
-static RETIRING: AtomicU32 = AtomicU32::new(0);
+static THREADS_IN_EXIT_HOOK: AtomicU32 = AtomicU32::new(0);
 /// Set while this is a plugin whose `atexit` handlers have yet to run.
 static BEFORE_EXIT: AtomicBool = AtomicBool::new(false);
 static UNLOADING: AtomicBool = AtomicBool::new(false);
@@ -45,7 +45,8 @@ static FINALIZER: extern "C" fn() = {
         }
         sys::on_process_exit();
         // Waits up to 2 s for threads that are still in the key's destructor.
-        for _ in (0..2000).take_while(|_| is_unloading() && RETIRING.load(Acquire) > 0) {
+        for _ in (0..2000).take_while(|_| is_unloading() && THREADS_IN_EXIT_HOOK.load(Acquire) > 0)
+        {
             std::thread::sleep(Duration::from_millis(1));
         }
     }
@@ -54,15 +55,15 @@ static FINALIZER: extern "C" fn() = {
 
 pub(in crate::sys) fn register_exit_hooks() {
     extern "C" fn on_thread_exit(_: *mut c_void) {
-        thread_local!(static HAS_WAITED: Cell<bool> = const { Cell::new(false) });
-        RETIRING.fetch_add(1, Acquire);
+        thread_local!(static IS_SECOND_CALL: Cell<bool> = const { Cell::new(false) });
+        THREADS_IN_EXIT_HOOK.fetch_add(1, Acquire);
         // Other keys' destructors may still end scopes; on musl, Rust's thread-locals are among
         // them. So the first call only sets our key again, which makes the C library call this once
         // more, after all the others.
-        if HAS_WAITED.replace(true) || !watch_thread_exit() {
+        if IS_SECOND_CALL.replace(true) || !watch_thread_exit() {
             sys::with_hooks(|hooks| (hooks.thread_exit)());
         }
-        RETIRING.fetch_sub(1, Release);
+        THREADS_IN_EXIT_HOOK.fetch_sub(1, Release);
     }
     extern "C" fn note_exit() {
         BEFORE_EXIT.store(false, Relaxed);

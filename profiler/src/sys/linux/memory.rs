@@ -41,7 +41,7 @@ fn new_memory_is_locked() -> bool {
     probe(1, refuses).unwrap_or_else(is_over_lock_limit)
 }
 
-/// The soft limit on `resource` in bytes, if there is one.
+/// The soft limit on `resource`, if there is one.
 pub(super) fn limit(resource: c_int) -> Option<usize> {
     let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
     // SAFETY: the call only fills in `limit`.

@@ -7,12 +7,14 @@
 //! Files are used through `syscall`, because libc's `open`, `pread` and `close` are cancellation
 //! points, and a scope must not add one to the host's thread.
 
-use std::ffi::{c_int, c_long};
+use std::ffi::{CStr, c_int, c_long};
 use std::io;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::sys::Unreadable;
+
+const PATH: &CStr = c"/proc/thread-self/schedstat";
 
 /// All threads together have at most one in this many of the process's descriptors open, within
 /// the bounds below. Half of those may be kept between readings.
@@ -34,11 +36,7 @@ struct KeptFile(u64);
 impl KeptFile {
     /// For the file that `descriptor` stands for at present.
     fn of(descriptor: c_int) -> Option<Self> {
-        // SAFETY: a `stat` is plain numbers, and the pointer is to a live one.
-        let status = unsafe {
-            let mut status: libc::stat = std::mem::zeroed();
-            (libc::fstat(descriptor, &mut status) == 0).then_some(status)?
-        };
+        let status = status_of(descriptor)?;
         // The inodes of `/proc` have 32 bits, so two of its files never have the same hash.
         let hash = (status.st_dev as u32).wrapping_mul(0x9e37_79b9) ^ status.st_ino as u32;
         Some(Self((descriptor as u64) << 32 | u64::from(hash)))
@@ -88,6 +86,11 @@ impl Schedstat {
             .map_err(|_| Unreadable::ForNow)?;
         let descriptor = open().inspect_err(|_| _ = OPEN_FILES.fetch_sub(1, Relaxed))?;
         let runnable_ns = read(descriptor);
+        if runnable_ns.is_none() && !is_in_proc(descriptor) {
+            // The host has closed or replaced the descriptor since it was opened a moment ago.
+            OPEN_FILES.fetch_sub(1, Relaxed);
+            return Err(Unreadable::ForNow);
+        }
         // A host that has closed its standard streams expects its next files to get their numbers.
         if keep && runnable_ns.is_some() && others < limit / 2 && descriptor > libc::STDERR_FILENO {
             self.kept = KeptFile::of(descriptor).filter(|file| {
@@ -122,17 +125,32 @@ impl Drop for Schedstat {
 
 /// How many of the files may be open at once.
 fn descriptor_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is to a live `rlimit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    #[allow(clippy::useless_conversion, reason = "the type differs between targets")]
-    (u64::from(limit.rlim_cur) / DESCRIPTOR_DIVISOR).clamp(MIN_DESCRIPTORS, MAX_DESCRIPTORS)
+    let limit = super::memory::limit(libc::RLIMIT_NOFILE as c_int).unwrap_or(usize::MAX);
+    (limit as u64 / DESCRIPTOR_DIVISOR).clamp(MIN_DESCRIPTORS, MAX_DESCRIPTORS)
+}
+
+/// Whether `descriptor` stands for a file on the same file system as the thread's `schedstat`.
+fn is_in_proc(descriptor: c_int) -> bool {
+    // SAFETY: a `stat` is plain numbers, the pointer is to a live one, and the path is a C string.
+    let ours = unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        (libc::stat(PATH.as_ptr(), &mut status) == 0).then_some(status)
+    };
+    ours.zip(status_of(descriptor)).is_some_and(|(ours, its)| ours.st_dev == its.st_dev)
+}
+
+fn status_of(descriptor: c_int) -> Option<libc::stat> {
+    // SAFETY: a `stat` is plain numbers, and the pointer is to a live one.
+    unsafe {
+        let mut status: libc::stat = std::mem::zeroed();
+        (libc::fstat(descriptor, &mut status) == 0).then_some(status)
+    }
 }
 
 fn open() -> Result<c_int, Unreadable> {
-    let (path, flags) = (c"/proc/thread-self/schedstat", libc::O_RDONLY | libc::O_CLOEXEC);
+    let flags = libc::O_RDONLY | libc::O_CLOEXEC;
     // SAFETY: the path is a C string.
-    let result = unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, path.as_ptr(), flags) };
+    let result = unsafe { libc::syscall(libc::SYS_openat, libc::AT_FDCWD, PATH.as_ptr(), flags) };
     if result >= 0 {
         return Ok(result as c_int);
     }

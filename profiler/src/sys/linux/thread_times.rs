@@ -4,6 +4,7 @@
 use std::ffi::{c_long, c_ulong};
 
 use crate::sys::ThreadCounts;
+use crate::sys::family::time::nanoseconds;
 
 /// The CPU time of the calling thread.
 pub(crate) fn thread_cpu_ns() -> Option<u64> {
@@ -12,7 +13,7 @@ pub(crate) fn thread_cpu_ns() -> Option<u64> {
         let mut time: libc::timespec = std::mem::zeroed();
         (libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) == 0).then_some(time)?
     };
-    Some(time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64)
+    Some(nanoseconds(time))
 }
 
 /// The context switches and page faults of the calling thread.

@@ -1,7 +1,7 @@
 //! What all Unix systems share. `windows` and `unsupported` have the same items.
 
 mod identity;
-mod time;
+pub(super) mod time;
 pub(super) mod writing;
 
 use std::ffi::c_int;

@@ -10,7 +10,7 @@ const MONOTONIC: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
 const MONOTONIC: libc::clockid_t = libc::CLOCK_MONOTONIC;
 
 #[inline]
-fn nanoseconds(time: libc::timespec) -> u64 {
+pub(in crate::sys) fn nanoseconds(time: libc::timespec) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 

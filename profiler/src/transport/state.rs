@@ -1,4 +1,4 @@
-//! The [`Link`]: the state that recording threads share with the writer.
+//! The [`Transport`]: the state that recording threads share with the writer.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
@@ -15,9 +15,18 @@ use super::size_class::ClassSize;
 /// fewer steps.
 const STEPS: usize = 12;
 const LEAST_STEP_WORDS: usize = 4096;
+const SMALL_CHUNK_WORDS: usize = 128;
+/// Small chunks take one part in this many of the words, and large ones the rest.
+const SMALL_CHUNK_DIVISOR: usize = 6;
+/// Large chunks are smaller in a small buffer, so that there are still about this many.
+const LEAST_LARGE_CHUNKS: usize = 60;
+const MIN_LARGE_CHUNK_WORDS: usize = 256;
+const MAX_LARGE_CHUNK_WORDS: usize = 8192;
+/// For each this many bytes of buffer, very deep stacks may have one more level.
+const BUFFER_BYTES_PER_DEEP_LEVEL: usize = 2048;
 
-/// Divides three quarters of the buffer into small and large chunks. The last quarter is for the
-/// frames that the writer builds. With a flight recorder, the chunks lie in its file instead.
+/// Divides three quarters of the buffer into small and large chunks. The last quarter is the
+/// writer's, for the frames that it builds. With a flight recorder, the chunks lie in its file instead.
 fn sizes(buffer_bytes: usize, flight: Option<&FlightRecorder>) -> Sizes {
     let from_system = |words: usize, chunk_words: usize| {
         let steps = (words / LEAST_STEP_WORDS).clamp(1, STEPS);
@@ -29,11 +38,15 @@ fn sizes(buffer_bytes: usize, flight: Option<&FlightRecorder>) -> Sizes {
         ClassSize { chunk_words, chunks_per_step, steps: 1, given: Some(words) }
     };
     let words = buffer_bytes / 4 * 3 / 8;
+    let small_words = words / SMALL_CHUNK_DIVISOR;
+    let large_words = words - small_words;
+    let large_chunk_words =
+        (large_words / LEAST_LARGE_CHUNKS).clamp(MIN_LARGE_CHUNK_WORDS, MAX_LARGE_CHUNK_WORDS);
     let [small, large] = match flight {
         Some(flight) => flight.chunk_areas().map(in_recorder),
         None => [
-            from_system(words / 6, 128),
-            from_system(words - words / 6, (words / 72).clamp(256, 8192)),
+            from_system(small_words, SMALL_CHUNK_WORDS),
+            from_system(large_words, large_chunk_words),
         ],
     };
     Sizes { small, large, small_backlog: 1024 }
@@ -41,7 +54,7 @@ fn sizes(buffer_bytes: usize, flight: Option<&FlightRecorder>) -> Sizes {
 
 /// Connects the recording threads with the writer. It holds the pool, the counts of what did not
 /// fit in the pool, and the means to wake the writer and to see whether it makes progress.
-pub(crate) struct Link {
+pub(crate) struct Transport {
     pub(crate) pool: Pool<Box<Thread>>,
     /// How many more levels the threads with very deep stacks of open scopes may add, all together.
     /// This bounds the memory of those stacks.
@@ -59,7 +72,7 @@ pub(crate) struct Link {
     pub(crate) backlog_words: AtomicUsize,
     /// With fewer unread words than this, the writer does not count as behind. The pool can still
     /// be nearly empty then, because idle threads hold chunks.
-    least_pressing_words: usize,
+    overload_from_words: usize,
     /// Rises whenever the writer makes progress.
     heartbeat: AtomicU64,
     /// The heartbeat at which a thread last gave up waiting for the writer. It is never above
@@ -76,7 +89,7 @@ pub(crate) struct Link {
     wakeup: Condvar,
 }
 
-impl Link {
+impl Transport {
     pub(crate) fn new(buffer_bytes: usize, flight: Option<&'static FlightRecorder>) -> Self {
         let sizes = sizes(buffer_bytes, flight);
         let on_heap = || &*Box::leak(Box::<AtomicU64>::default());
@@ -84,13 +97,13 @@ impl Link {
         let lost_values = flight.map_or_else(on_heap, FlightRecorder::lost_values);
         Self {
             pool: Pool::new(sizes),
-            deep_levels: AtomicUsize::new(buffer_bytes / 2048),
+            deep_levels: AtomicUsize::new(buffer_bytes / BUFFER_BYTES_PER_DEEP_LEVEL),
             flight,
             lost_scopes,
             lost_values,
             blocked_threads: AtomicU32::new(0),
             backlog_words: AtomicUsize::new(0),
-            least_pressing_words: (sizes.small.words() + sizes.large.words()) / 3,
+            overload_from_words: (sizes.small.words() + sizes.large.words()) / 3,
             heartbeat: AtomicU64::new(1),
             given_up_at: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
@@ -105,7 +118,7 @@ impl Link {
     /// levels are dropped first, because their scopes are the most numerous and the shortest.
     pub(crate) fn affordable_depth(&self) -> u32 {
         let unread = self.backlog_words.load(Relaxed) + self.pool.unreceived_words();
-        if unread < self.least_pressing_words {
+        if unread < self.overload_from_words {
             return u32::MAX;
         }
         // The ratio of unread words to those that threads can still take.
@@ -179,7 +192,7 @@ impl Link {
 
 /// Lets a thread wait for the writer for as long as the writer makes progress.
 pub(crate) struct StallTimer<'a> {
-    link: &'a Link,
+    transport: &'a Transport,
     limit: Duration,
     /// The writer's heartbeat when it was last checked.
     heartbeat: u64,
@@ -192,8 +205,13 @@ impl<'a> StallTimer<'a> {
     /// up.
     pub(crate) const USUAL_LIMIT: Duration = Duration::from_secs(5);
 
-    pub(crate) fn new(link: &'a Link, limit: Duration) -> Self {
-        Self { link, limit, heartbeat: link.heartbeat.load(Relaxed), waited: Duration::ZERO }
+    pub(crate) fn new(transport: &'a Transport, limit: Duration) -> Self {
+        Self {
+            transport,
+            limit,
+            heartbeat: transport.heartbeat.load(Relaxed),
+            waited: Duration::ZERO,
+        }
     }
 
     /// Whether to wait for another `step`. Once any thread has given up, no thread waits until the
@@ -202,14 +220,14 @@ impl<'a> StallTimer<'a> {
     /// The steps are summed, and no clock is read, so that a pause in a debugger does not count as
     /// a stall of the writer.
     pub(crate) fn allows(&mut self, step: Duration) -> bool {
-        let heartbeat = self.link.heartbeat.load(Relaxed);
+        let heartbeat = self.transport.heartbeat.load(Relaxed);
         if std::mem::replace(&mut self.heartbeat, heartbeat) != heartbeat {
             self.waited = Duration::ZERO;
         }
         if self.waited >= self.limit {
-            self.link.given_up_at.store(heartbeat, Relaxed);
+            self.transport.given_up_at.store(heartbeat, Relaxed);
         }
         self.waited += step;
-        !self.link.is_stopped() && self.link.given_up_at.load(Relaxed) != heartbeat
+        !self.transport.is_stopped() && self.transport.given_up_at.load(Relaxed) != heartbeat
     }
 }
