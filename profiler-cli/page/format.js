@@ -93,7 +93,7 @@ export function remarksOn(segment) {
       link >= 0 && segment.parent ? `Works for ${shortName(segment.parent.name)}` : "Works for another scope",
     );
   }
-  if (holder) remarks.push(`The lock was held by thread ${holder}`);
+  if (holder) remarks.push(`The lock was last taken by thread ${holder}`);
   if (panicked) remarks.push("Ended by a panic");
   if (cancelled) remarks.push("Cancelled");
   return remarks;

@@ -293,3 +293,27 @@ fn a_loop_passes_on_the_value_of_the_round() {
     let values = json!([{"name": "round", "count": 1, "first": [1], "in_caller": true}]);
     assert_eq!(worst(log.root(rounds))["values"], values);
 }
+
+#[test]
+fn the_time_of_workers_is_called_a_sum_or_unsure() {
+    let mut log =
+        measured(call("step", 0, 5 * MS), call("step", 0, 65 * MS).blocked(60 * MS).id(9));
+    for thread in [2, 3] {
+        log.thread(thread, "pool").root(call("tile", 0, 60 * MS).under(9, &["step"]));
+    }
+    let start = "+120 ms in step > tile [workers]";
+    let sum =
+        format!("{start} (summed over workers): running on the CPU, with 2 calls instead of 0");
+    assert_cause(&log, Some("running"), &[&sum]);
+
+    // These may be the workers of the typical call.
+    log.root(fold("tile", 0, &[5 * MS; 4]).under(0, &["step"]));
+    let unsure = format!("{start} (unsure, as some workers were folded): running on the CPU");
+    assert_cause(&log, Some("running"), &[&unsure]);
+}
+
+#[test]
+fn a_future_that_ends_outside_the_typical_call_makes_no_difference_in_calls() {
+    let log = measured(step(plan(6).poll_of(1), 6), step(plan(66), 66));
+    assert_cause(&log, Some("running"), &["+60.0 ms in step > plan: running on the CPU"]);
+}

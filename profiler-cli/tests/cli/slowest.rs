@@ -119,3 +119,14 @@ fn apollo_frames_go_by_name_with_or_without_start_times() {
     assert_eq!(found["total_ns"], 52_067_586);
     assert_eq!(found["cause"]["path"], json!(["lidar_detector"]));
 }
+
+#[test]
+fn near_chooses_one_call_and_compares_it_with_the_typical_one_of_all() {
+    let mut log = Log::new(1);
+    for (start, ns) in [(5000, 10), (6000, 10), (7000, 40), (8000, 90), (9000, 10)] {
+        log.root(call("job", start, start + ns));
+    }
+    let found = log.perfinfo(&["slowest", "job", "--near=2.3us", "--json"]).json();
+    assert_eq!((&found["count"], found["calls"].as_array().unwrap().len()), (&json!(5), 1));
+    assert_eq!(place_of(&found["calls"][0]), place(&[], "self", 30));
+}

@@ -6,21 +6,9 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use profiler_log::{Datum, Frame, Kind, NameId, Node};
 
+use super::tie::ScopeKey;
 use crate::analysis::ancestors::find_parents;
 use crate::input::Piece;
-
-/// Identifies a scope on one thread, in each of the slices that hold it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct ScopeKey {
-    pub(super) depth: u32,
-    start_ns: u64,
-}
-
-impl ScopeKey {
-    pub(super) fn of(node: &Node) -> Self {
-        Self { depth: node.depth, start_ns: node.start_ns }
-    }
-}
 
 /// The latest value of one name in one caller.
 #[derive(Clone, Debug)]
@@ -33,7 +21,7 @@ pub(super) struct CallerValue {
     pub(super) number: u64,
 }
 
-/// Where a frame's value was recorded. The fields are in the order in which these are sorted.
+/// Where a frame's value was recorded. The fields are in the order of sorting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct ValuePlace {
     node: usize,
@@ -48,7 +36,7 @@ pub(super) struct IndexedFrame<'a> {
     /// How many frames come before it.
     pub(super) number: u64,
     parents: Vec<Option<usize>>,
-    /// Sorted.
+    /// Sorted, so that the values of one node, and of one name in it, lie together.
     values: Vec<ValuePlace>,
 }
 

@@ -54,6 +54,8 @@ pub(crate) struct Finding {
     pub(super) sums: Pair<Sums>,
     /// Set if `shares` has time for a lock.
     pub(super) contention: Option<Contention>,
+    /// The place is in workers, some of which were folded. The comparison may then be far off.
+    pub(super) lacks_workers: bool,
 }
 
 impl Finding {
@@ -68,13 +70,16 @@ impl Finding {
         let is_preempted = shares.main_reason() == Some(Reason::Preempted);
         // A call without children is all self time, so there is no need to say so.
         let is_whole_call = part == Part::SelfTime && comparison.lines.len() == 2;
+        let is_in_worker = steps.iter().any(|step| step.is_worker);
+        let lacks_workers = is_in_worker && comparison.has_folded_workers();
         let place = match line {
             0 => Place::Spread,
-            _ if is_preempted && steps.iter().any(|step| step.is_worker) => Place::AnyWorker,
+            _ if is_preempted && is_in_worker => Place::AnyWorker,
             _ if is_whole_call => Place::Line { call, steps, part: Part::Scope(call) },
             _ => Place::Line { call, steps, part },
         };
-        Self { line, extra_ns: sums.map(|sums| sums.ns).extra(), place, shares, sums, contention }
+        let extra_ns = sums.map(|sums| sums.ns).extra();
+        Self { line, extra_ns, place, shares, sums, contention, lacks_workers }
     }
 
     fn of_preemption(line: usize, extra_ns: u64) -> Self {
@@ -87,6 +92,7 @@ impl Finding {
             shares,
             sums: Pair::default(),
             contention: None,
+            lacks_workers: false,
         }
     }
 
@@ -108,7 +114,7 @@ impl Finding {
         self.contention.as_ref()?.longest.as_ref()
     }
 
-    fn is_in_worker(&self) -> bool {
+    pub(super) fn is_in_worker(&self) -> bool {
         matches!(self.place, Place::AnyWorker) || self.steps().iter().any(|step| step.is_worker)
     }
 
@@ -126,10 +132,12 @@ impl Cause {
         let lines = [line].into_iter().chain(other_large_lines(comparison, line));
         let mut findings: Vec<Finding> = lines.map(|line| Finding::of(comparison, line)).collect();
         set_preemption_apart(&mut findings, &whole);
+        // If the findings explain less than half of the delay, one more covers the whole call.
         let named_ns = findings.iter().map(|it| it.extra_ns).fold(0, u64::saturating_add);
         if named_ns < whole.extra_ns.div_ceil(2) {
             findings.push(Finding { line, ..whole });
         }
+        debug_assert!(!findings.is_empty());
         Some(Self { findings })
     }
 
@@ -175,10 +183,12 @@ fn may_be_waiting(comparison: &Comparison<'_>, line: usize) -> bool {
         )
 }
 
-/// The lines beside the way to `blamed` that share the delay with it, each followed down.
+/// The other lines that hold much of the delay: siblings of `blamed` or of its ancestors. Each is
+/// [followed down](follow_down).
 fn other_large_lines(comparison: &Comparison<'_>, blamed: usize) -> Vec<usize> {
     let lines = &comparison.lines;
     let whole_ns = lines[0].extra_ns();
+    // Half as much as the blamed line is enough, within a tenth to a fifth of the whole delay.
     let least_ns = (lines[blamed].extra_ns() / 2).clamp(whole_ns / 10, whole_ns / 5).max(1);
     let mut others = Vec::new();
     for on_way in comparison.path_to(blamed) {
@@ -204,11 +214,13 @@ fn other_large_lines(comparison: &Comparison<'_>, blamed: usize) -> Vec<usize> {
 fn set_preemption_apart(findings: &mut Vec<Finding>, whole: &Finding) {
     let (blamed, sums) = (&findings[0], whole.sums.slow);
     let has_states = sums.usage.states(sums.ns).is_some();
-    let is_main =
-        !blamed.is_in_worker() && if has_states { whole } else { blamed }.is_own_thread_preempted();
+    // The whole call decides the main reason, unless its thread states are only partly known.
+    let deciding = if has_states { whole } else { blamed };
+    let is_main = !blamed.is_in_worker() && deciding.is_own_thread_preempted();
     if !is_main && !findings.iter().any(Finding::is_own_thread_preempted) {
         return;
     }
+    // Takes the time without a CPU out of each finding, and drops those that have little left.
     let (line, mut in_findings_ns) = (blamed.line, 0u64);
     for finding in findings.iter_mut().filter(|finding| !finding.is_in_worker()) {
         let ns = finding.shares.remove(Reason::Preempted);

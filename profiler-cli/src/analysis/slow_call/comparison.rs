@@ -47,13 +47,15 @@ pub(crate) enum Part {
     Unlisted,
 }
 
+/// One part of the two calls' time, which is a row of the table that `slowest` prints.
 #[derive(Clone, Debug)]
 pub(crate) struct Line<'a> {
     pub(crate) part: Part,
     pub(crate) parent: Option<usize>,
     pub(crate) depth: usize,
     pub(crate) sums: Pair<Sums>,
-    /// Only a line without children has any.
+    /// Set on the line that has a scope's self time: its `SelfTime`, or the scope's own line if it
+    /// has no children.
     pub(super) lock_waits: Pair<Option<&'a LockWaits>>,
     /// The most extra time first.
     pub(crate) children: Vec<usize>,
@@ -128,6 +130,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
+    /// As [`Self::push_rest`], for the call itself, which may be a future.
     fn push_rest_of_call(&mut self, rest: Pair<Sums>) -> usize {
         let self_ns = self.trees.zip(rest, |tree, rest| {
             // A future's node knows its self time even if some of its polls are not in the log.
@@ -186,6 +189,11 @@ impl<'a> Comparison<'a> {
         &self.trees.typical.call
     }
 
+    /// Whether some workers were folded, so that either call may have had more than its lines show.
+    pub(super) fn has_folded_workers(&self) -> bool {
+        self.trees.slow.workers.folded > 0 || self.trees.typical.workers.folded > 0
+    }
+
     /// The scope of the slow call itself.
     pub(super) fn call_step(&self) -> Step {
         self.trees.slow.rows[0].step
@@ -215,6 +223,7 @@ impl<'a> Comparison<'a> {
     }
 }
 
+/// Sums of which only the time is known.
 fn time(ns: u64) -> Sums {
     Sums { ns, ..Sums::default() }
 }

@@ -7,7 +7,8 @@ use profiler_log::Node;
 
 use super::caller_values::{EarlierValues, IndexedFrame};
 use super::nesting::Nesting;
-use super::subtree::{Subtree, Tie};
+use super::subtree::Subtree;
+use super::tie::Tie;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
 
@@ -18,30 +19,19 @@ pub(crate) struct Limits {
     pub(crate) passes: usize,
     /// The most [entries](Subtree::entries) in all subtrees. One subtree gets a quarter at most.
     pub(crate) entries: usize,
-    /// How often a frame's nodes are visited on average. Calls that lie in each other share nodes.
+    /// A node is visited once for each of the calls around it. This limits the mean over a frame.
     pub(crate) visits_per_node: usize,
 }
 
 /// Fills `trees`. Where the limits do not allow for all, the last ones are abandoned.
 ///
-/// Without `has_workers` one pass is enough. Returns what the last pass knows of the input.
-pub(crate) fn gather(
-    input: &Input,
-    trees: &mut [Subtree],
-    has_workers: bool,
-    limits: Limits,
-) -> Result<Run> {
+/// Without workers one pass is enough. Returns what the last pass knows of the input.
+pub(crate) fn gather(input: &Input, trees: &mut [Subtree], limits: Limits) -> Result<Run> {
     let mut gatherer = Gatherer::new(trees, limits);
     let mut passes = 0;
     loop {
         let run = gatherer.pass(input)?;
         passes += 1;
-        if !has_workers {
-            for tree in trees {
-                tree.lacks_workers = false;
-            }
-            return Ok(run);
-        }
         if passes == limits.passes || !gatherer.needs_pass.contains(&true) {
             for (tree, needs_pass) in gatherer.trees.iter_mut().zip(gatherer.needs_pass) {
                 tree.lacks_workers |= needs_pass;
@@ -51,7 +41,8 @@ pub(crate) fn gather(
     }
 }
 
-/// A node that belongs in a subtree with all below it, both by their indices.
+/// The top of a branch that belongs in a subtree: the call itself, one of its polls or slices, or
+/// a worker. Both fields are indices.
 #[derive(Clone, Copy, Debug)]
 struct Top {
     tree: usize,
@@ -65,8 +56,8 @@ struct Gatherer<'a> {
     calls: HashMap<u64, Vec<Top>>,
     /// The subtrees that want the nodes with each tie.
     wanted: HashMap<Tie, Vec<usize>>,
-    /// For each subtree, whether the next pass must fill it. That is so again whenever it meets a
-    /// new parent, whose workers may have gone by.
+    /// For each subtree, whether the next pass must fill it. This is set again when the subtree
+    /// gains a scope that can have workers, because those may stand earlier in the log.
     needs_pass: Vec<bool>,
     /// The sum of the subtrees' entries.
     entries: usize,
@@ -93,13 +84,14 @@ impl<'a> Gatherer<'a> {
     }
 
     fn pass(&mut self, input: &Input) -> Result<Run> {
+        // For each subtree, whether this pass fills it.
         let is_filled = std::mem::replace(&mut self.needs_pass, vec![false; self.trees.len()]);
         for (tree, _) in self.trees.iter_mut().zip(&is_filled).filter(|(_, filled)| **filled) {
             tree.begin_pass();
         }
         self.entries = self.trees.iter().map(Subtree::entries).sum();
         let (mut number, mut earlier) = (0, EarlierValues::default());
-        input.read(|piece| {
+        let run = input.read(|piece| {
             let mut tops = self.find_calls(piece, number);
             tops.extend(self.tied_nodes(piece));
             tops.retain(|top| is_filled[top.tree]);
@@ -110,7 +102,9 @@ impl<'a> Gatherer<'a> {
             earlier.add(piece);
             number += 1;
             Ok(())
-        })
+        })?;
+        debug_assert_eq!(self.entries, self.trees.iter().map(Subtree::entries).sum::<usize>());
+        Ok(run)
     }
 
     /// The calls that end in this frame. Their subtrees are told that they were found.

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use profiler_log::{Kind, NameId, Node};
 
-use super::caller_values::ScopeKey;
+use super::tie::ScopeKey;
 use crate::analysis::ancestors::find_parents;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
@@ -46,7 +46,7 @@ pub(crate) struct Wait {
     /// The key of the waiting thread.
     waiter: u64,
     start_ns: u64,
-    /// For how long the lock was not to be had. The rest of `ns` was a wait for a CPU.
+    /// For how long another thread held the lock. The rest of `ns` was a wait for a CPU.
     held_ns: u64,
     /// When the recorded holder took the lock.
     taken_ns: u64,
@@ -81,12 +81,12 @@ impl Wait {
     }
 
     /// Whether a scope that took the lock before the wait and ends at `end_ns` spans the wait. It
-    /// need not reach the very end, because the waiter takes a while to wake up.
+    /// may miss the last quarter, because the waiter takes a while to wake up.
     fn is_spanned_until(&self, end_ns: u64) -> bool {
         end_ns.saturating_sub(self.start_ns) >= self.held_ns - self.held_ns / 4
     }
 
-    /// Whether the recorded holder's scope, which ended at `end_ns`, covers next to none of the wait.
+    /// Whether the recorded holder's scope, which ended at `end_ns`, covers under 5% of the wait.
     fn is_missed_by_holder(&self, end_ns: u64) -> bool {
         end_ns.saturating_sub(self.start_ns.max(self.taken_ns)) < self.held_ns / 20
     }

@@ -1,14 +1,15 @@
 //! Finding the slowest calls of a scope, and the cause of each. `perfinfo slowest` and the report
 //! both get their answers here.
 //!
-//! ```text
-//! nesting, ranking                 which calls are slow, and which one is typical
-//! gather, subtree, caller_values   what each of those calls holds
-//! comparison                       a slow call beside the typical one, line by line
-//! cause, reason, holder            where the extra time went, and why
-//! sentence                         the same in words
-//! ```
+//! | step | modules | result |
+//! | --- | --- | --- |
+//! | 1. Rank the calls of a name. | `nesting`, `ranking`, `workers` | The slowest calls, and the typical one. |
+//! | 2. Read what each of them holds. | `gather`, `subtree`, `tie`, `call_values`, `caller_values` | A *subtree*: sums for each path below the call. |
+//! | 3. Set a slow call beside the typical one. | `comparison` | *Lines*: the rows of the table that `slowest` prints. |
+//! | 4. Find where the extra time went, and why. | `cause`, `reason`, `holder` | *Findings*: each has a place, and its time divided among reasons. |
+//! | 5. Put it in words. | `sentence` | One sentence for each finding. |
 
+pub(crate) mod call_values;
 mod caller_values;
 pub(crate) mod cause;
 pub(crate) mod comparison;
@@ -19,6 +20,8 @@ pub(crate) mod ranking;
 pub(crate) mod reason;
 pub(crate) mod sentence;
 pub(crate) mod subtree;
+mod tie;
+pub(crate) mod workers;
 
 use cause::Cause;
 use comparison::Comparison;

@@ -10,7 +10,7 @@ use crate::input::{Piece, WallTime, as_latency};
 /// This many calls of a name are all candidates for the typical call. Of the later ones, only the
 /// first with each rounded time is, which bounds the memory.
 const EXACT_CANDIDATES: usize = 1024;
-/// A rounded time keeps this many bits after its first.
+/// A rounded time keeps this many bits after its highest one, and so is off by less than 1%.
 const ROUNDED_BITS: u32 = 7;
 
 /// Where a node is in the input. It is the same in every pass.
@@ -52,7 +52,9 @@ impl Call {
 #[derive(Debug, Default)]
 pub(crate) struct Candidates {
     offered: usize,
+    /// From the first [`EXACT_CANDIDATES`] calls.
     first: Vec<Call>,
+    /// From the later calls.
     by_rounded_time: BTreeMap<u64, Call>,
     /// Set if an earlier pass has found the median. Calls that cannot be the nearest to it are then
     /// not kept, which saves memory and does not change the result.

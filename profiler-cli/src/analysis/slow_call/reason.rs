@@ -29,16 +29,16 @@ pub(crate) enum Reason {
     /// The log has no thread states for it.
     NotMeasured,
     /// The log has thread states, but none for this time.
-    NotTold,
+    NotKnown,
     /// The thread states differ by less than their error.
     TooSmall,
 }
 
 impl Reason {
-    /// Whether more calls or allocations than usual can lie behind it.
+    /// Whether more calls or allocations than usual could be its explanation.
     pub(super) fn may_be_work(self) -> bool {
         use Reason::*;
-        matches!(self, Running | PageFaults | NotMeasured | NotTold | TooSmall)
+        matches!(self, Running | PageFaults | NotMeasured | NotKnown | TooSmall)
     }
 
     fn is_from_states(self) -> bool {
@@ -64,6 +64,7 @@ pub(super) struct Shares {
 }
 
 impl Shares {
+    /// Waits have a known reason, so they are taken out first. Thread states divide the rest.
     pub(super) fn of(comparison: &Comparison<'_>, line: usize) -> Self {
         let sums = comparison.lines[line].sums;
         let waits = waits_in(comparison, line);
@@ -86,6 +87,7 @@ impl Shares {
             let is_noise = reason.is_from_states() && ns <= STATE_ERROR_NS;
             trusted.add(if is_noise { Reason::TooSmall } else { reason }, ns);
         }
+        debug_assert!(trusted.total_ns() <= sums.map(|sums| sums.ns).extra());
         trusted
     }
 
@@ -115,7 +117,7 @@ impl Shares {
             shares.shrink_to(extra_ns);
         }
         let is_measured = !sums.slow.usage.lacks.states;
-        let unknown = if is_measured { Reason::NotTold } else { Reason::NotMeasured };
+        let unknown = if is_measured { Reason::NotKnown } else { Reason::NotMeasured };
         shares.add(unknown, extra_ns - shares.total_ns());
         shares
     }
@@ -167,7 +169,7 @@ impl Shares {
     }
 }
 
-/// How long the typical call waits for a CPU for every `running_ns` that it runs.
+/// How long the typical call would have waited for a CPU, had it run for `running_ns`.
 fn usual_wait_for_cpu(comparison: &Comparison<'_>, running_ns: u64) -> u64 {
     let typical = comparison.typical_call().usage();
     let states = typical.usage.states(typical.busy_ns).unwrap_or_default();

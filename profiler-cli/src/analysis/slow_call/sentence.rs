@@ -24,6 +24,7 @@ impl Finding {
     pub(super) fn sentence(&self, name: Namer<'_>) -> String {
         let total_ns = self.shares.total_ns();
         let mut shares = self.shares.list().to_vec();
+        // Besides the main reason, only those with an eighth of the time are worth naming.
         shares.retain(|share| share.ns >= total_ns / 8 || Some(share.reason) == self.reason());
         let first_work = shares.iter().find(|share| share.reason.may_be_work());
         // The time of page faults is an estimate, and it is taken out of two other shares.
@@ -43,7 +44,17 @@ impl Finding {
         };
         let reasons = shares.iter().map(describe).reduce(|a, b| format!("{a}; {b}"));
         let reasons = reasons.unwrap_or_else(|| "reason unknown".to_owned());
-        format!("+{}{}: {reasons}", readable_ns(self.extra_ns), place(&self.place, name))
+        let (extra, place) = (readable_ns(self.extra_ns), place(&self.place, name));
+        format!("+{extra}{place}{}: {reasons}", self.caveat_on_workers())
+    }
+
+    /// Workers run side by side, so their extra time can exceed that of the call.
+    fn caveat_on_workers(&self) -> &'static str {
+        match self.is_in_worker() {
+            true if self.lacks_workers => " (unsure, as some workers were folded)",
+            true if self.sums.slow.calls > 1 => " (summed over workers)",
+            _ => "",
+        }
     }
 
     fn phrase(&self, reason: Reason, name: Namer<'_>) -> String {
@@ -62,7 +73,7 @@ impl Finding {
             Reason::Writer => "waited for the profiler's writer",
             Reason::BetweenPolls => "waited to be polled again",
             Reason::NotMeasured => "reason unknown, as no thread states were measured",
-            Reason::NotTold => "reason unknown, as its thread states are not known",
+            Reason::NotKnown => "reason unknown, as its thread states are not known",
             Reason::TooSmall => "reason unknown, as it is too short for thread states",
         };
         text.to_owned()
@@ -73,9 +84,13 @@ impl Finding {
         let has_grown = |figures: Pair<u64>, least: u64| {
             figures.extra() >= least.max(figures.typical.div_ceil(2))
         };
+        if self.lacks_workers {
+            return String::new();
+        }
         let mut facts = Vec::new();
         let calls = self.sums.map(|sums| sums.calls);
-        if has_grown(calls, 1) && !self.steps().is_empty() {
+        let are_counted = !self.sums.slow.has_polls && !self.sums.typical.has_polls;
+        if are_counted && has_grown(calls, 1) && !self.steps().is_empty() {
             let (slow, typical) = (counted(calls.slow, "call"), grouped(calls.typical));
             facts.push(format!("{slow} instead of {typical}"));
         }

@@ -1,62 +1,23 @@
 //! Everything below one call, summed by call path.
 
-use std::cmp::Reverse;
+use foldhash::HashMap;
+use profiler_log::{Catalog, Kind, NameId, Node, Usage};
 
-use foldhash::{HashMap, HashSet};
-use profiler_log::{Catalog, Datum, Kind, NameId, Node, SiteId, Thread, Usage};
-
-use super::caller_values::{CallerValue, EarlierValues, IndexedFrame, ScopeKey};
+use super::call_values::CallValues;
+use super::caller_values::{EarlierValues, IndexedFrame};
 use super::holder::Wait;
 use super::nesting::NamedCall;
 use super::ranking::{Call, Position};
+use super::tie::{ScopeKey, Tie};
+use super::workers::{Workers, WorkersByName};
 use crate::analysis::path_table::PathTable;
 use crate::input::Piece;
 
 /// Workers are looked for under at most this many scopes of one call.
 const MAX_PARENTS: usize = 100_000;
-/// How many values of each name are kept for a call.
-const FIRST_VALUES: usize = 8;
-/// A worker may still have been waited for if it runs on after its parent's end for at most this
-/// fraction of its time, because it hands over its result from inside its scope.
-const OVERRUN_FRACTION: u64 = 10;
-
-/// What the nodes of one call share with each other, or with its workers, across frames.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Tie {
-    /// The polls of a future.
-    Future { process: u32, id: u64 },
-    /// The slices of a scope.
-    Slices { thread: u64, site: SiteId, scope: ScopeKey },
-    /// A scope and the workers that name it with `parent =`.
-    Parent { process: u32, id: u64 },
-}
-
-impl Tie {
-    /// What ties `node` to the other polls or slices of its call, if it can have any.
-    #[inline]
-    pub(super) fn to_own_call(thread: &Thread, node: &Node) -> Option<Self> {
-        match node.future() {
-            Some(future) => Some(Self::Future { process: thread.process, id: future.id }),
-            None if node.resumed || node.kind == Kind::Open => {
-                let scope = ScopeKey::of(node);
-                Some(Self::Slices { thread: thread.key, site: node.site, scope })
-            }
-            None => None,
-        }
-    }
-
-    /// What ties `node` to the scope that it works for. A fold does not say which scope that was.
-    #[inline]
-    pub(super) fn to_parent(thread: &Thread, node: &Node) -> Option<Self> {
-        let link = node.link().filter(|_| node.kind != Kind::Fold)?;
-        Some(Self::Parent { process: thread.process, id: link.parent_id })
-    }
-
-    /// What ties workers to `node`.
-    fn to_workers(thread: &Thread, node: &Node) -> Option<Self> {
-        Some(Self::Parent { process: thread.process, id: node.detail.as_ref()?.id? })
-    }
-}
+/// A worker hands over its result from inside its scope, so it can end a little after a parent that
+/// waited for it. "A little" is the worker's time divided by this.
+const OVERRUN_DIVISOR: u64 = 10;
 
 /// One step of a call path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -69,7 +30,10 @@ pub(crate) struct Step {
 /// The calls on one path.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Sums {
+    /// How many of them ended within the call.
     pub(crate) calls: u64,
+    /// Some are futures of several polls. These can end outside the call, so `calls` may be too low.
+    pub(super) has_polls: bool,
     pub(crate) ns: u64,
     /// What they used during `ns`.
     pub(crate) usage: Usage,
@@ -88,23 +52,14 @@ pub(super) struct LockWaits {
     pub(super) longest: Option<Wait>,
 }
 
+/// What is known of one path below the call.
 #[derive(Clone, Debug)]
 pub(super) struct Row {
     pub(super) step: Step,
     pub(super) sums: Sums,
-    /// These are not always all of `sums`, because a plain scope can have the name of a lock.
+    /// The part of `sums` that was a wait for a lock. A plain scope can share its name with a lock.
     pub(super) lock_waits: Option<Box<LockWaits>>,
     pub(super) children: Vec<usize>,
-}
-
-/// The values of one name.
-#[derive(Clone, Debug)]
-pub(crate) struct Recorded {
-    pub(crate) name: NameId,
-    pub(crate) count: u64,
-    pub(crate) first: Vec<Datum>,
-    /// It was not recorded in the call, but is the latest before the call in one of its callers.
-    pub(crate) in_caller: bool,
 }
 
 /// A scope in the subtree that workers can name.
@@ -114,12 +69,15 @@ struct Parent {
     end_ns: u64,
 }
 
+/// One call with all below it. It is empty until [`gather`](super::gather::gather) fills it.
 #[derive(Debug)]
 pub(crate) struct Subtree {
     pub(crate) call: Call,
+    /// The workers of all calls of its name.
+    pub(super) workers: Workers,
     /// The call under each name that it goes by. Empty until its own frame has been gathered.
     pub(crate) found_as: Vec<NamedCall>,
-    pub(crate) values: Vec<Recorded>,
+    pub(crate) values: CallValues,
     /// Some workers may be missing, because they are too many or too deeply nested.
     pub(crate) lacks_workers: bool,
     /// It outgrew the limits of [`gather`](super::gather::gather), and holds nothing but the call.
@@ -131,32 +89,30 @@ pub(crate) struct Subtree {
     parents: HashMap<Tie, Parent>,
     /// The keys that were added to `parents` since [`Self::take_new_parents`].
     new_parents: Vec<Tie>,
-    /// Values from the callers of the call's earlier polls and slices.
-    caller_values: HashMap<(ScopeKey, NameId), CallerValue>,
 }
 
 impl Subtree {
-    pub(crate) fn new(call: Call, catalog: &Catalog) -> Self {
-        let step = Step { name: catalog.name_of(call.node.site), is_worker: false };
-        Self::with_root(call, step)
+    pub(crate) fn new(call: Call, catalog: &Catalog, workers: &WorkersByName) -> Self {
+        let name = catalog.name_of(call.node.site);
+        Self::with_root(call, Step { name, is_worker: false }, workers.of(name))
     }
 
-    fn with_root(call: Call, step: Step) -> Self {
+    fn with_root(call: Call, step: Step, workers: Workers) -> Self {
         let mut paths = PathTable::default();
         paths.add(None, step);
-        let own = Tie::to_workers(&call.thread, &call.node);
+        let own = Tie::to_workers(&call.thread, &call.node).filter(|_| workers.exist);
         let parent = Parent { row: 0, end_ns: call.node.end_ns };
         Self {
             found_as: Vec::new(),
-            values: Vec::new(),
+            values: CallValues::default(),
             lacks_workers: false,
             is_abandoned: false,
             rows: vec![Row { step, sums: Sums::default(), lock_waits: None, children: Vec::new() }],
             paths,
             parents: own.map(|tie| (tie, parent)).into_iter().collect(),
             new_parents: Vec::from_iter(own),
-            caller_values: HashMap::default(),
             call,
+            workers,
         }
     }
 
@@ -167,13 +123,13 @@ impl Subtree {
 
     /// Frees all that was gathered.
     pub(super) fn abandon(&mut self) {
-        *self = Self::with_root(self.call.clone(), self.rows[0].step);
+        *self = Self::with_root(self.call.clone(), self.rows[0].step, self.workers);
         self.is_abandoned = true;
     }
 
     /// How many rows, parents and values it holds, as a measure of its memory.
     pub(super) fn entries(&self) -> usize {
-        self.rows.len() + self.parents.len() + self.values.len() + self.caller_values.len()
+        self.rows.len() + self.parents.len() + self.values.len()
     }
 
     /// Forgets the sums and values, but not which scopes can have workers.
@@ -185,7 +141,7 @@ impl Subtree {
         let usage = node.usage(thread.measures);
         self.rows[0].sums = Sums { calls: 1, ns: node.busy_ns(), usage, ..Sums::default() };
         self.found_as.clear();
-        self.values.clear();
+        self.values = CallValues::default();
     }
 
     /// The scopes that can have workers and were not known at the last call of this method.
@@ -218,16 +174,19 @@ impl Subtree {
             values.extend(frame.values_in(first_added..=top));
             if contents.thread.key == self.call.thread.key && self.is_part(frame, top) {
                 for value in earlier.in_callers(frame, top, self.call.node.start_ns) {
-                    self.caller_values.insert((value.caller, value.name), value);
+                    self.values.offer(value);
                 }
             }
         }
         values.sort_unstable();
         for value in values.into_iter().map(|index| &contents.values[index]) {
-            self.add_value(catalog.name_of(value.site), &value.datum, false);
+            self.values.add_own(catalog.name_of(value.site), &value.datum);
         }
-        if frame.number == self.call.position.frame {
-            self.keep_values_of_callers(frame);
+        if frame.number == self.call.position.frame && !self.found_as.is_empty() {
+            let callers = frame.callers_of(self.call.position.node);
+            self.values.end_call(callers.map(|caller| ScopeKey::of(&contents.nodes[caller])));
+            // The report holds thousands of subtrees, and most are complete at this point.
+            self.rows.shrink_to_fit();
         }
         visited
     }
@@ -265,7 +224,9 @@ impl Subtree {
             if piece.catalog.site(node.site).is_lock && node.kind != Kind::Open {
                 self.add_lock_wait(row, piece, node);
             }
-            if let Some(tie) = Tie::to_workers(&piece.frame.thread, node) {
+            if let Some(tie) = Tie::to_workers(&piece.frame.thread, node)
+                && self.workers.exist
+            {
                 self.remember_parent(tie, row, node);
             }
             above.push(row);
@@ -280,7 +241,7 @@ impl Subtree {
         // A worker that wakes its parent often loses its CPU to it, before its own scope can end.
         let runnable_ns = node.local_usage(thread.measures).runnable_ns;
         let overrun_ns = node.end_ns.saturating_sub(parent.end_ns).saturating_sub(runnable_ns);
-        if node.kind != Kind::Open && overrun_ns > node.local_ns() / OVERRUN_FRACTION {
+        if node.kind != Kind::Open && overrun_ns > node.local_ns() / OVERRUN_DIVISOR {
             let sums = &mut self.rows[row].sums;
             sums.not_awaited_ns = sums.not_awaited_ns.saturating_add(node.local_ns());
         }
@@ -295,6 +256,7 @@ impl Subtree {
         let row = if is_recursive { parent } else { self.row(parent, step) };
         let sums = &mut self.rows[row].sums;
         sums.calls = sums.calls.saturating_add(node.calls());
+        sums.has_polls |= node.kind == Kind::Poll;
         // The slice in which an open scope ends has all of its time and usage.
         if !is_recursive && node.kind != Kind::Open {
             sums.ns = sums.ns.saturating_add(node.local_ns());
@@ -311,6 +273,7 @@ impl Subtree {
             self.rows.push(Row { step, sums, lock_waits: None, children: Vec::new() });
             self.rows[parent].children.push(row);
         }
+        debug_assert!(parent < row && row < self.rows.len());
         row
     }
 
@@ -341,41 +304,6 @@ impl Subtree {
             self.new_parents.push(tie);
         } else {
             self.lacks_workers = true;
-        }
-    }
-
-    fn add_value(&mut self, name: NameId, datum: &Datum, in_caller: bool) {
-        let is_same = |known: &&mut Recorded| known.name == name && known.in_caller == in_caller;
-        let Some(known) = self.values.iter_mut().find(is_same) else {
-            return self.values.push(Recorded {
-                name,
-                count: 1,
-                first: vec![datum.clone()],
-                in_caller,
-            });
-        };
-        known.count += 1;
-        if known.first.len() < FIRST_VALUES {
-            known.first.push(datum.clone());
-        }
-    }
-
-    /// Lists the callers' values whose names the call did not record. The innermost caller wins.
-    fn keep_values_of_callers(&mut self, frame: &IndexedFrame<'_>) {
-        if self.caller_values.is_empty() {
-            return;
-        }
-        // An earlier poll may have had other callers.
-        let callers = frame.callers_of(self.call.position.node);
-        let callers: HashSet<ScopeKey> =
-            callers.map(|caller| ScopeKey::of(&frame.piece.frame.nodes[caller])).collect();
-        let mut values = Vec::from_iter(std::mem::take(&mut self.caller_values).into_values());
-        values.retain(|value| callers.contains(&value.caller));
-        values.sort_by_key(|value| (Reverse(value.caller.depth), value.number));
-        for value in values {
-            if self.values.iter().all(|known| known.name != value.name) {
-                self.add_value(value.name, &value.datum, true);
-            }
         }
     }
 }

@@ -77,7 +77,7 @@ pub(super) fn reason(reason: Reason) -> Option<&'static str> {
         Reason::PageFaults => Some("page_faults"),
         // The cause's `kind` tells these two.
         Reason::Writer | Reason::BetweenPolls => None,
-        Reason::NotMeasured | Reason::NotTold | Reason::TooSmall => None,
+        Reason::NotMeasured | Reason::NotKnown | Reason::TooSmall => None,
     }
 }
 

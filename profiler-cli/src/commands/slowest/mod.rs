@@ -66,6 +66,7 @@ pub(crate) struct Args {
 struct Answer {
     run: Run,
     name: NameId,
+    /// The calls that the first line sums up.
     ranking: Ranking,
     /// Whether each call's place among all calls is known. Folded calls have no order.
     is_numbered: bool,
@@ -81,6 +82,13 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let typed = words.next().map_or("", String::as_str);
     let paths: Vec<PathBuf> = words.map(PathBuf::from).chain(args.input.paths()).collect();
     let input = Input::open(&paths, &args.input.filter)?.rereadable()?;
+    let answer = answer(args, typed, &input)?;
+    output::to_stdout(|out| answer.write(out, args.format.get()))?;
+    Ok(Verdict::Pass)
+}
+
+/// `typed` is the name as the user gave it.
+fn answer(args: &Args, typed: &str, input: &Input) -> Result<Answer> {
     let mut values = BTreeSet::new();
     let run = input.read(|piece| {
         values.extend(piece.frame.values.iter().map(|value| piece.catalog.name_of(value.site)));
@@ -89,43 +97,31 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     })?;
     let name = run.find(typed)?;
 
-    let order = Order { top: args.top.into(), by_wall: args.wall };
-    let matches = args.conditions.iter().map(|it| matches_of(it, &values, &input, &run));
     if args.near.is_some() {
         run.need_start_times("--near")?;
     }
     let near_ns = args.near.map(|ns| run.origin_ns.saturating_add(ns));
+    let matches = args.conditions.iter().map(|it| matches_of(it, &values, input, &run));
     let mut choice = Choice { matches: matches.collect::<Result<_>>()?, near_ns };
-    let survey = Survey::read(&input, name, order, &mut choice)?;
-    let mut notes = survey.notes(args.wall);
+    let order = Order { top: args.top.into(), by_wall: args.wall };
+    let survey = Survey::read(input, name, order, &mut choice)?;
+
+    let mut notes = survey.notes(name, args.wall);
     if args.wall && !run.has_wall_times(name) {
         notes.push(format!("the figures leave out folded calls: {NO_WALL_TIMES}"));
     }
     let all = survey.all.ranked(Ranking::is_empty);
     let chosen = (!choice.takes_all()).then(|| survey.chosen.ranked(Ranking::is_empty));
-    let matches = &choice.matches;
-    if let Some(chosen) = chosen.as_ref().filter(|_| !matches.is_empty()) {
-        notes.extend(notes_on_choice(chosen, survey.folded_matches, typed)?);
-        notes.extend(matches.iter().find_map(Matches::caveat));
-        if matches.iter().any(|it| !it.is_whole) {
-            notes.push("--where may have missed distant callers or children".to_owned());
-        }
+    let shown = chosen.as_ref().unwrap_or(&all);
+    if !choice.matches.is_empty() {
+        notes.extend(notes_on_where(shown, &choice.matches, survey.folded_matches, typed)?);
     }
-    let Some(typical) = all.typical() else {
-        return Err(Error::new(match all.folded {
-            0 => format!("no call of `{typed}` ended"),
-            _ => format!(
-                "every call of `{typed}` was folded, the longest taking {}; {}",
-                readable_ns(all.longest_folded_ns),
-                how_to_keep(typed)
-            ),
-        }));
-    };
-    let calls = [typical].into_iter().chain(&chosen.as_ref().unwrap_or(&all).slowest);
-    let subtree = |call: &Call| Subtree::new(call.clone(), &run.catalog);
-    let mut trees: Vec<Subtree> = calls.map(subtree).collect();
+
+    let typical = all.typical().ok_or_else(|| no_written_call(&all, typed))?;
+    let subtree = |call: &Call| Subtree::new(call.clone(), &run.catalog, &survey.workers);
+    let mut trees = Vec::from_iter([typical].into_iter().chain(&shown.slowest).map(subtree));
     // A log that is still being written gains names, so the catalog must be the latest pass's.
-    let run = gather(&input, &mut trees, survey.has_workers, LIMITS)?;
+    let run = gather(input, &mut trees, LIMITS)?;
     if trees.iter().any(|tree| tree.found_as.is_empty()) {
         return Err(Error::new(
             "the input changed while it was being read; try a copy of it, or one process's log",
@@ -136,13 +132,23 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     }
     let typical = trees.remove(0);
     let mut slowest = Vec::from_iter(trees.into_iter().map(|tree| SlowCall::new(tree, &typical)));
-    let run = check_holders(&input, slowest.iter_mut().flat_map(SlowCall::waits))?.unwrap_or(run);
+    let run = check_holders(input, slowest.iter_mut().flat_map(SlowCall::waits))?.unwrap_or(run);
 
     let is_numbered = all.folded == 0 && chosen.is_none();
-    let ranking = chosen.unwrap_or(all);
-    let answer = Answer { run, name, ranking, is_numbered, typical, slowest, notes };
-    output::to_stdout(|out| answer.write(out, args.format.get()))?;
-    Ok(Verdict::Pass)
+    // `--near` chooses a single call, whose own statistics would say nothing.
+    let ranking = chosen.filter(|_| near_ns.is_none()).unwrap_or(all);
+    Ok(Answer { run, name, ranking, is_numbered, typical, slowest, notes })
+}
+
+fn no_written_call(all: &Ranking, typed: &str) -> Error {
+    Error::new(match all.folded {
+        0 => format!("no call of `{typed}` ended"),
+        _ => format!(
+            "every call of `{typed}` was folded, the longest taking {}; {}",
+            readable_ns(all.longest_folded_ns),
+            how_to_keep(typed)
+        ),
+    })
 }
 
 /// Names both settings that fold calls, because a log does not say which of them did.
@@ -171,7 +177,12 @@ fn matches_of(
 }
 
 /// What to say of the calls that `--where` chose. It is an error if none can be shown.
-fn notes_on_choice(chosen: &Ranking, folded: u64, typed: &str) -> Result<Vec<String>> {
+fn notes_on_where(
+    chosen: &Ranking,
+    matches: &[Matches],
+    folded: u64,
+    typed: &str,
+) -> Result<Vec<String>> {
     let folded = (folded > 0).then(|| {
         let calls = counted(folded, "folded call");
         format!("--where may fit some of {calls}; {}", how_to_keep(typed))
@@ -180,8 +191,11 @@ fn notes_on_choice(chosen: &Ranking, folded: u64, typed: &str) -> Result<Vec<Str
         let none = || format!("no call of `{typed}` that fits --where ended");
         return Err(Error::new(folded.unwrap_or_else(none)));
     }
-    Ok(folded
-        .into_iter()
-        .chain(["the typical call is that of all, whatever --where".into()])
-        .collect())
+    let mut notes = Vec::from_iter(folded);
+    notes.push("the typical call is that of all, whatever --where".to_owned());
+    notes.extend(matches.iter().find_map(Matches::caveat));
+    if matches.iter().any(|it| !it.is_whole) {
+        notes.push("--where may have missed distant callers or children".to_owned());
+    }
+    Ok(notes)
 }

@@ -7,8 +7,9 @@ use profiler_log::readable_ns;
 use super::shown::{Shown, columns};
 use super::{Answer, json};
 use crate::analysis::measure::Measure;
+use crate::analysis::slow_call::call_values::Recorded;
 use crate::analysis::slow_call::sentence::thread_label;
-use crate::analysis::slow_call::subtree::{Recorded, Subtree};
+use crate::analysis::slow_call::subtree::Subtree;
 use crate::commands::usage_columns::UsageColumns;
 use crate::error::Result;
 use crate::input::WallTime;
@@ -93,7 +94,7 @@ impl Answer {
         tree: &Subtree,
         short: &ShortNames,
     ) -> Result<()> {
-        for Recorded { name, count, first, in_caller } in &tree.values {
+        for Recorded { name, count, first, in_caller } in tree.values.iter() {
             let listed = first.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
             let rest = match *count > first.len() as u64 {
                 true => format!(", … ({} in all)", grouped(*count)),
@@ -125,7 +126,7 @@ impl Answer {
             panicked: node.panicked,
             cancelled: node.cancelled,
             usage: Measure::ALL.into_iter().map(measured).collect(),
-            rough_states: call.usage().get(Measure::Running).map(|_| call.usage().is_rough()),
+            rough_states: call.usage().rough_states(),
             values: values.collect(),
         }
     }

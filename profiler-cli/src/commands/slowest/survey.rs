@@ -1,12 +1,13 @@
 //! The pass that ranks the calls of the chosen name.
 
-use profiler_log::{Kind, NameId, readable_ns};
+use profiler_log::{NameId, readable_ns};
 
 use crate::analysis::condition::Matches;
 use crate::analysis::slow_call::nesting::{ByNesting, Nesting};
 use crate::analysis::slow_call::ranking::{Order, Position, Ranking};
+use crate::analysis::slow_call::workers::WorkersByName;
 use crate::error::Result;
-use crate::input::{Input, Piece};
+use crate::input::Input;
 use crate::output::counted;
 
 /// Which calls the user has asked for.
@@ -30,9 +31,7 @@ pub(super) struct Survey {
     pub(super) chosen: ByNesting<Ranking>,
     /// How many calls are in folds of which some call may fit `--where`.
     pub(super) folded_matches: u64,
-    /// Whether any scope works for a call of the name.
-    pub(super) has_workers: bool,
-    folded_workers: u64,
+    pub(super) workers: WorkersByName,
 }
 
 impl Survey {
@@ -44,7 +43,7 @@ impl Survey {
     ) -> Result<Self> {
         let (mut this, mut frame, mut nesting) = (Self::default(), 0, Nesting::default());
         input.read(|piece| {
-            this.note_workers(piece, name);
+            this.workers.add(piece);
             // For each condition, whether each node fits it.
             let fits = Vec::from_iter(choice.matches.iter_mut().map(|it| it.of_nodes(piece)));
             for &call in nesting.calls_in(piece).iter().filter(|call| call.name == name) {
@@ -72,19 +71,8 @@ impl Survey {
         Ok(this)
     }
 
-    fn note_workers(&mut self, piece: Piece<'_>, name: NameId) {
-        for node in &piece.frame.nodes {
-            if node.link().is_some_and(|link| piece.catalog.path(link.path).contains(&name)) {
-                self.has_workers = true;
-                if node.kind == Kind::Fold {
-                    self.folded_workers = self.folded_workers.saturating_add(node.calls());
-                }
-            }
-        }
-    }
-
     /// What the ranking leaves out.
-    pub(super) fn notes(&self, by_wall: bool) -> Vec<String> {
+    pub(super) fn notes(&self, name: NameId, by_wall: bool) -> Vec<String> {
         let ByNesting { outermost, inner } = &self.all;
         let mut notes = Vec::new();
         if outermost.times.count() > 0 && inner.times.count() > 0 {
@@ -96,8 +84,9 @@ impl Survey {
             let longest = readable_ns(outermost.longest_folded_ns);
             notes.push(format!("{calls} folded and not shown; the longest took {longest}"));
         }
-        if self.folded_workers > 0 {
-            let calls = counted(self.folded_workers, "worker call");
+        let folded_workers = self.workers.of(name).folded;
+        if folded_workers > 0 {
+            let calls = counted(folded_workers, "worker call");
             notes.push(format!("{calls} folded, and so shown under no caller"));
         }
         if !by_wall && outermost.longest_wall_ns > outermost.times.max() {

@@ -25,7 +25,8 @@ use choice::{Chosen, choose};
 pub(super) use rows::VerdictRows;
 pub(super) use typical::{Medians, TypicalCalls};
 
-const LIMITS: Limits = Limits { passes: 8, entries: 120_000, visits_per_node: 32 };
+/// An entry takes a few hundred bytes.
+const LIMITS: Limits = Limits { passes: 8, entries: 60_000, visits_per_node: 32 };
 
 /// A call on the page, compared with the typical call of its name.
 struct Verdict {
@@ -57,7 +58,7 @@ impl Verdicts {
         // just before the first call that needs it.
         let mut trees = Vec::new();
         let mut add_tree = |call: Call| {
-            trees.push(Subtree::new(call, &surveyed.run.catalog));
+            trees.push(Subtree::new(call, &surveyed.run.catalog, &typical_calls.workers));
             trees.len() - 1
         };
         let mut typical_trees: HashMap<NameId, usize> = HashMap::default();
@@ -66,7 +67,7 @@ impl Verdicts {
             typical_trees.entry(*name).or_insert_with(|| add_tree(Call::clone(typical)));
             slow_trees.push(add_tree(Call::new(segment.position, &segment.thread, &segment.node)));
         }
-        gather(input, &mut trees, typical_calls.has_workers, LIMITS)?;
+        gather(input, &mut trees, LIMITS)?;
 
         // A subtree that lacks something could lead to another cause than the command's.
         let mut whole = Vec::from_iter(trees.into_iter().map(|it| it.is_whole().then_some(it)));

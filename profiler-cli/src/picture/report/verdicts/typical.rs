@@ -5,11 +5,12 @@ use profiler_log::{Distribution, NameId};
 use crate::analysis::slow_call::nesting::{ByNesting, Nesting};
 use crate::analysis::slow_call::ranking::{Call, Candidates, Position};
 use crate::analysis::slow_call::subtree::Subtree;
+use crate::analysis::slow_call::workers::WorkersByName;
 use crate::dense::slot;
 use crate::input::Piece;
 
 /// The names after this many get no typical call, which bounds the memory.
-const MOST_NAMES: usize = 20_000;
+const MOST_NAMES: usize = 10_000;
 
 /// What the first pass collects.
 #[derive(Default)]
@@ -17,13 +18,13 @@ pub(in crate::picture::report) struct Medians {
     nesting: Nesting,
     /// The busy times of each name's calls, by the name's index.
     times: Vec<ByNesting<Option<Box<Distribution>>>>,
-    has_workers: bool,
+    workers: WorkersByName,
 }
 
 impl Medians {
     pub(in crate::picture::report) fn add(&mut self, piece: Piece<'_>) {
         let nodes = &piece.frame.nodes;
-        self.has_workers |= nodes.iter().any(|node| node.link().is_some());
+        self.workers.add(piece);
         for &call in self.nesting.calls_in(piece).iter().filter(|it| it.name.index() < MOST_NAMES) {
             let times = slot(&mut self.times, call.name.index()).of(call).get_or_insert_default();
             match nodes[call.index].fold() {
@@ -42,7 +43,7 @@ impl Medians {
             Some(Search { takes_inner_calls, median_ns, candidates: Candidates::near(median_ns) })
         };
         let searches = self.times.into_iter().map(search).collect();
-        TypicalCalls { nesting: self.nesting, searches, has_workers: self.has_workers }
+        TypicalCalls { nesting: self.nesting, searches, workers: self.workers }
     }
 }
 
@@ -59,8 +60,7 @@ pub(in crate::picture::report) struct TypicalCalls {
     nesting: Nesting,
     /// By the name's index.
     searches: Vec<Option<Search>>,
-    /// Whether any scope of the input was given a parent.
-    pub(super) has_workers: bool,
+    pub(super) workers: WorkersByName,
 }
 
 impl TypicalCalls {
