@@ -64,15 +64,27 @@ impl Cells {
             self.cells.insert(place, cell);
         } else if self.step_ns < self.extent_ns / Self::FEWEST_STEPS {
             self.step_ns *= 2;
-            let narrow = self.sorted();
-            self.cells.clear();
-            for cell in narrow.into_iter().chain([cell]) {
-                self.add(cell);
-            }
+            self.place_again();
+            self.add(cell);
         } else {
             self.unplaced += cell.count;
         }
         debug_assert!(self.cells.len() <= self.limit);
+    }
+
+    /// Lowers the limit, and merges cells until they are within it.
+    pub(crate) fn shrink_to(&mut self, limit: usize) {
+        self.limit = limit;
+        self.place_again();
+    }
+
+    /// Adds every cell anew, after the step or the limit has changed.
+    fn place_again(&mut self) {
+        let earlier = self.sorted();
+        self.cells.clear();
+        for cell in earlier {
+            self.add(cell);
+        }
     }
 
     /// The cells, sorted by lane, depth and time.
@@ -80,5 +92,30 @@ impl Cells {
         let mut cells: Vec<Cell> = self.cells.values().copied().collect();
         cells.sort_unstable_by_key(|cell| (cell.lane, cell.depth, cell.start_ns));
         cells
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shrinking_merges_cells_and_loses_no_lane() {
+        let name = profiler_log::Catalog::default().add_name("scope");
+        let mut cells = Cells::new(1500, 3000);
+        for lane in 0..3 {
+            for start_ns in 0..1000 {
+                let (end_ns, busy_ns, longest_ns) = (start_ns + 1, 1, 1);
+                let (depth, count) = (1, 1);
+                cells.add(Cell { lane, depth, start_ns, end_ns, busy_ns, count, longest_ns, name });
+            }
+        }
+        cells.shrink_to(100);
+        let kept = cells.sorted();
+        assert!(kept.len() <= 100);
+        for lane in 0..3 {
+            let counts = kept.iter().filter(|cell| cell.lane == lane).map(|cell| cell.count);
+            assert_eq!(counts.sum::<u64>(), 1000);
+        }
     }
 }

@@ -111,9 +111,18 @@ impl Surveyed {
         ns.saturating_sub(self.run.origin_ns)
     }
 
+    /// The length of the window, and at least 1.
+    pub(super) fn window_ns(&self) -> u64 {
+        (self.window.1 - self.window.0).max(1)
+    }
+
     pub(super) fn time_axis(&self) -> Axis {
         let (from, to) = self.window;
         Axis::new(AxisKind::Time, self.since_origin(from) as f64, self.since_origin(to) as f64)
+    }
+
+    pub(super) fn has_futures(&self) -> bool {
+        self.run.scope_names.iter().any(|name| self.run.is_future(*name))
     }
 
     /// As in `2,000 calls on 3 threads over 1.20 s`.

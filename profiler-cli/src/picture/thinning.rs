@@ -8,7 +8,6 @@ use std::collections::HashMap;
 
 use profiler_log::{Kind, Node, Value};
 
-use super::cells::Cells;
 use super::plan::{Interest, Lanes, Plan};
 use super::series::{Selection, Surveyed};
 use super::shortlist::{Priority, Segment, Shortlist, stretch_of};
@@ -29,24 +28,23 @@ const MANY_VALUES: u64 = 40_000;
 const FEW_VALUES: usize = 32;
 
 impl Plan {
-    /// Reads `input` again, and keeps at most `room` segments and `cells` cells. `also` is
-    /// shown each frame with its number, which saves its caller a pass.
+    /// Reads `input` again, and fills the empty `shortlist`. `also` is shown each frame with its
+    /// number, which saves its caller a pass.
     pub(super) fn thin(
         &self,
         input: &Input,
-        (surveyed, selection): (&Surveyed, &Selection),
-        room: usize,
-        cells: usize,
+        surveyed: &Surveyed,
+        selection: &Selection,
+        shortlist: Shortlist,
         mut also: impl FnMut(Piece<'_>, u64),
     ) -> Result<Shortlist> {
-        let extent_ns = (surveyed.window.1 - surveyed.window.0).max(1);
         let has_many_values = surveyed.survey.values > MANY_VALUES;
         let mut pass = SecondPass {
             plan: self,
             selection,
             paths: surveyed.survey.paths.clone(),
-            shortlist: Shortlist::new(room, Cells::new(extent_ns, cells)),
-            pixel_ns: extent_ns as f64 / PIXELS,
+            shortlist,
+            pixel_ns: surveyed.window_ns() as f64 / PIXELS,
             values_per_segment: if has_many_values { FEW_VALUES } else { usize::MAX },
             open: HashMap::new(),
             call_counts: HashMap::new(),

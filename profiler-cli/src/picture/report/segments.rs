@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use profiler_log::{Kind, SiteId, printable};
 
-use super::data::{Listed, Names};
+use super::data::{Indexer, Names};
+use super::room::Room;
 use super::rows::{BaselineRow, CellRow, SegmentRow, SiteRow, or_minus_one};
 use super::shape::{Allocated, Extra, Fold, Future, Timeline, is_default};
 use crate::picture::cut;
@@ -18,14 +19,14 @@ pub(super) fn timeline(
     surveyed: &Surveyed,
     shortlist: &Shortlist,
     names: &mut Names,
-    room: usize,
+    room: Room,
 ) -> (Timeline, u64) {
     let segments = shortlist.segments();
     let relations = Relations::new(&segments);
-    let with_values = whose_values_fit(&segments, room / 2);
+    let with_values = whose_values_fit(&segments, room.values());
     let (mut sites, mut threads, mut futures) =
-        (Listed::default(), Listed::default(), Listed::default());
-    let mut paths = Listed::default();
+        (Indexer::default(), Indexer::default(), Indexer::default());
+    let mut paths = Indexer::default();
     let mut thinned_values = surveyed.survey.values;
     let rows = segments.iter().enumerate().map(|(index, segment)| {
         let Segment { node, thread, .. } = segment;
@@ -65,7 +66,7 @@ pub(super) fn timeline(
     });
     let rows = rows.collect();
 
-    let cells = shortlist.cells.sorted().into_iter().take(room / 5).map(|cell| CellRow {
+    let cells = shortlist.cells.sorted().into_iter().map(|cell| CellRow {
         name: names.index(cell.name),
         thread: threads.index(cell.lane),
         depth: cell.depth,

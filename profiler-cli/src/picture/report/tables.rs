@@ -19,7 +19,9 @@ use crate::output::{counted, grouped};
 use crate::picture::series::Surveyed;
 use crate::picture::survey::{Calls, Group, Survey};
 
+/// The most bars in a histogram.
 const MOST_BINS: f64 = 40.0;
+/// The most rows in the flame graph.
 const FLAME_LEVELS: u32 = 200;
 
 /// The sums over the calls of one name.
@@ -44,6 +46,7 @@ impl ListedScope {
     }
 }
 
+/// What the page shows besides the timeline. It is gathered once, and cut to each `Room` that is tried.
 #[derive(Default)]
 pub(super) struct Tables {
     /// [`Tables::choose_scopes`] empties `sums` and `threads`, and fills this.
@@ -75,8 +78,8 @@ impl Tables {
     }
 
     /// Reads the input once more if it has futures, for their wall times.
-    pub(super) fn add_latencies(&mut self, input: &Input, run: &Run) -> Result<()> {
-        if run.scope_names.iter().any(|name| run.is_future(*name)) {
+    pub(super) fn add_latencies(&mut self, input: &Input, surveyed: &Surveyed) -> Result<()> {
+        if surveyed.has_futures() {
             input.read_timed(true, |piece| {
                 self.by_wall.add(&piece);
                 Ok(())

@@ -5,8 +5,10 @@ mod svg;
 mod terminal;
 
 use super::PictureArgs;
+use super::cells::Cells;
 use super::plan::{Lanes, Plan};
 use super::series::Surveyed;
+use super::shortlist::Shortlist;
 use super::survey::Survey;
 use crate::error::{Result, Verdict};
 use crate::input::InputArgs;
@@ -53,7 +55,8 @@ pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result
         let points = Vec::from_iter(marked.take(SPIKES).map(|spike| spike.point));
         plan.keep(&points, series.figures.median);
     }
-    let mut shortlist = plan.thin(&input, (&surveyed, &selection), SEGMENTS, CELLS, |_, _| ())?;
+    let shortlist = Shortlist::new(SEGMENTS, Cells::new(surveyed.window_ns(), CELLS));
+    let mut shortlist = plan.thin(&input, &surveyed, &selection, shortlist, |_, _| ())?;
     if shortlist.thinned > 0 {
         // Also merge the scopes that are under a pixel wide. Thousands of them would hide the spikes.
         shortlist.drop_below(1.0);
