@@ -6,7 +6,7 @@ use core::ops::Deref;
 /// Wraps the value of the expression in a `perf_lock!`, whose type the macro cannot know.
 ///
 /// The compiler picks the method `__profiler_is_taken` by that type. It looks here first, and then
-/// follows `Deref` to [`OtherResult`] and to [`AlwaysTaken`].
+/// follows `Deref` to `OtherResult` and to `AlwaysTaken`.
 pub struct LockOutcome<'a, T>(OtherResult<'a, T>);
 
 impl<'a, T> LockOutcome<'a, T> {
