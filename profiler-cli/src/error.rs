@@ -5,17 +5,17 @@ use std::path::Path;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What a command that ran to its end has found.
+/// The exit status of a command that ran to its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum ExitStatus {
     /// Status 0.
     Pass,
     /// Status 1: a regression, a broken budget or a divergence.
     Fail,
 }
 
-impl Verdict {
-    /// The result of a command that has `printed` this verdict. A closed pipe must not turn a
+impl ExitStatus {
+    /// The result of a command that has `printed` its answer. A closed pipe must not turn a
     /// failure into a pass.
     pub(crate) fn after(self, printed: Result<()>) -> Result<Self> {
         match printed {

@@ -17,7 +17,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use error::{Error, Verdict};
+use error::{Error, ExitStatus};
 
 /// Where does the time go, and did I make it slower?
 ///
@@ -43,8 +43,8 @@ Exit status: 0 fine; 1 a regression, a broken budget or a divergence; 2 bad inpu
 
 fn main() -> ExitCode {
     match Arguments::parse().command.run() {
-        Ok(Verdict::Pass) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
-        Ok(Verdict::Fail) => ExitCode::from(1),
+        Ok(ExitStatus::Pass) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
+        Ok(ExitStatus::Fail) => ExitCode::from(1),
         Err(Error::Message(message)) => {
             output::warn(&message);
             ExitCode::from(2)

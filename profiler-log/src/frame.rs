@@ -62,6 +62,9 @@ impl Frame {
 pub struct Thread {
     /// Identifies the thread. `id` does not, because the system reuses it.
     pub key: u64,
+    /// Tells its run from the others that one reader has read. `process` does not, because every
+    /// run in a container can have the id 1.
+    pub run_key: u32,
     /// The system's process id, or 0 if unknown.
     pub process: u32,
     /// The system's thread id.
@@ -75,7 +78,7 @@ pub struct Thread {
 impl Thread {
     /// A thread that measures only time.
     pub fn new(key: u64, process: u32, id: u64, name: &str) -> Self {
-        Self { key, process, id, name: name.into(), measures: Measures::default() }
+        Self { key, run_key: 0, process, id, name: name.into(), measures: Measures::default() }
     }
 }
 

@@ -93,6 +93,9 @@ pub struct Allocated {
 }
 
 impl Usage {
+    /// A thread asks the kernel only now and then, so each state of a call can be off by this much.
+    /// Time that may be in a wrong state beyond that counts as unknown instead.
+    pub const STATE_ERROR_NS: u64 = 500_000;
     /// How many numbers [`Self::to_numbers`] gives.
     pub const NUMBERS: usize = 8;
     /// The names of those numbers in the text log.

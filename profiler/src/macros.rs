@@ -160,7 +160,7 @@ macro_rules! perf_lock {
 ///    The slots are `[name] [dynamic] [category] [when] [parent] [sync] [operand]`, and the rules
 ///    call them by their first letters. A lock keeps its `id` in the slot of `sync`.
 /// 3. When no argument is left, the `@sort` rule for the form (`guard`, `block` and so on) writes
-///    the code. Each form starts from `@enabled_site`, which declares the static `Site`.
+///    the code. Each form but `lock` starts from `@enabled_site`, which declares the static `Site`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __perf {
@@ -233,8 +233,9 @@ macro_rules! __perf {
             __profiler_position,
             &__profiler_sync,
         );
-        // SAFETY: there is a token only in a plain function. The closure and the loan are its
-        // locals, and hygiene keeps the user from moving or forgetting them.
+        // SAFETY: `lending_token` returns `Some` only in a function that is neither a closure nor
+        // async. The `sync` closure and the loan are locals of that function, and hygiene
+        // keeps the user from moving or forgetting them.
         let __profiler_loan = unsafe {
             $crate::__private::SyncClosureLoan::new(
                 $crate::__private::SyncBlock::lending_token(&__profiler_scope, __profiler_position),
@@ -384,8 +385,8 @@ macro_rules! __perf {
 /// `str`, under a path that a user's type of that name cannot shadow.
 pub type Str = str;
 
-/// Wraps `type_name_of_val`, which clippy would hold against a user's crate that supports an older
-/// Rust than it needs.
+/// Wraps `type_name_of_val`. Called directly from a macro, it would make clippy warn in a user's
+/// crate whose `rust-version` is older than that function.
 #[inline(always)]
 pub fn type_name_of<T>(value: &T) -> &'static str {
     core::any::type_name_of_val(value)

@@ -1,45 +1,53 @@
-//! Recognises one call in the several frames that hold parts of it.
+//! Recognises one call in the several frames that hold parts of it, and the workers that name it.
 
-use profiler_log::{Kind, Node};
+use profiler_log::{Kind, Node, Thread};
 
-use crate::input::Piece;
-
-/// Identifies a call within an input.
+/// Identifies a call within an input. It is plain words, so that it can be sorted in a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct CallKey(pub(crate) [u64; 3]);
 
 impl CallKey {
-    // The key's middle word says what kind of key it is: one of these two, or else the depth of a
-    // call that spans slices.
+    // The key's middle word says what kind of key it is: one of these two, or else a scope's depth
+    // and site.
     const FUTURE: u64 = u64::MAX;
     const PARENT: u64 = u64::MAX - 1;
 
-    fn in_process(piece: Piece<'_>, kind: u64, id: u64) -> Self {
-        Self([(piece.process as u64) << 32 | u64::from(piece.frame.thread.process), kind, id])
+    /// The ids of futures and parents are unique only within their run.
+    fn in_run(thread: &Thread, kind: u64, id: u64) -> Self {
+        Self([u64::from(thread.run_key) << 32 | u64::from(thread.process), kind, id])
     }
 
-    /// The key that all polls or slices of a call share. `None` if `node` is the whole call.
-    pub(crate) fn of(piece: Piece<'_>, node: &Node) -> Option<Self> {
+    /// The key of the call that `node` is, or of which it is a poll or a slice.
+    #[inline]
+    pub(crate) fn of(thread: &Thread, node: &Node) -> Self {
+        let place = u64::from(node.depth) << 32 | node.site.index() as u64;
         match node.future() {
-            Some(future) => Some(Self::in_process(piece, Self::FUTURE, future.id)),
-            None if node.resumed || node.kind == Kind::Open => {
-                Some(Self([piece.frame.thread.key, node.depth.into(), node.start_ns]))
-            }
-            None => None,
+            Some(future) => Self::in_run(thread, Self::FUTURE, future.id),
+            None => Self([thread.key, place, node.start_ns]),
         }
     }
 
-    /// The key of the parent that `node` was given with `parent =`.
-    pub(crate) fn of_parent(piece: Piece<'_>, node: &Node) -> Option<Self> {
-        let link = node.link().filter(|link| link.parent_id != 0)?;
-        Some(Self::in_process(piece, Self::PARENT, link.parent_id))
+    /// As [`Self::of`], but `None` if no other node can be a part of the same call.
+    #[inline]
+    pub(crate) fn of_part(thread: &Thread, node: &Node) -> Option<Self> {
+        let is_part = node.future().is_some() || node.resumed || node.kind == Kind::Open;
+        is_part.then(|| Self::of(thread, node))
     }
 
-    /// Both keys that can refer to `node`: that of [`Self::of`], and the one that
-    /// [`Self::of_parent`] gives for its children.
-    pub(crate) fn all_of(piece: Piece<'_>, node: &Node) -> impl Iterator<Item = Self> + use<> {
-        let id = node.detail.as_ref().and_then(|detail| detail.id);
-        let as_parent = id.map(|id| Self::in_process(piece, Self::PARENT, id));
-        Self::of(piece, node).into_iter().chain(as_parent)
+    /// The key by which workers name `node` as their parent, if it has given out a handle.
+    pub(crate) fn as_parent(thread: &Thread, node: &Node) -> Option<Self> {
+        Some(Self::in_run(thread, Self::PARENT, node.detail.as_ref()?.id?))
+    }
+
+    /// That key for the parent that `node` was given with `parent =`. A fold does not know it.
+    #[inline]
+    pub(crate) fn of_parent(thread: &Thread, node: &Node) -> Option<Self> {
+        let link = node.link().filter(|link| link.parent_id != 0)?;
+        Some(Self::in_run(thread, Self::PARENT, link.parent_id))
+    }
+
+    /// Both keys by which other nodes can refer to `node`.
+    pub(crate) fn all_of(thread: &Thread, node: &Node) -> impl Iterator<Item = Self> + use<> {
+        Self::of_part(thread, node).into_iter().chain(Self::as_parent(thread, node))
     }
 }

@@ -170,7 +170,8 @@ impl Matches {
         }
         for (value, node, _) in self.values(piece).into_iter().filter(|(.., fits)| *fits) {
             self.is_recorded = true;
-            if let Some(key) = CallKey::all_of(piece, &piece.frame.nodes[node]).next() {
+            if let Some(key) = CallKey::all_of(&piece.frame.thread, &piece.frame.nodes[node]).next()
+            {
                 let index = *self.sources.entry(key).or_insert_with(|| {
                     self.validities.push(Validity::default());
                     self.validities.len() - 1
@@ -189,7 +190,7 @@ impl Matches {
     }
 
     fn source(&self, piece: Piece<'_>, node: &Node) -> Option<usize> {
-        CallKey::all_of(piece, node).find_map(|key| self.sources.get(&key).copied())
+        CallKey::all_of(&piece.frame.thread, node).find_map(|key| self.sources.get(&key).copied())
     }
 
     /// The sources that have no key, by the index of their node. Such a call is all in this frame.
@@ -216,7 +217,7 @@ impl Matches {
         let sources = Vec::from_iter(nodes.iter().map(|node| self.source(piece, node)));
         let mut is_under = vec![false; nodes.len()];
         for (index, node) in nodes.iter().enumerate().rev() {
-            let keys = || CallKey::all_of(piece, node);
+            let keys = || CallKey::all_of(&piece.frame.thread, node);
             // The poll that took `current()` need not be the one that recorded the value.
             self.sources.extend(keys().filter_map(|key| Some((key, sources[index]?))));
             let covers = |source: &usize| self.validities[*source].covers(node.start_ns);
@@ -225,7 +226,7 @@ impl Matches {
                     || sources[parent].as_ref().is_some_and(covers)
                     || within.get(&parent).is_some_and(|it| it.covers(node.start_ns))
             });
-            let by_link = CallKey::of_parent(piece, node).is_some_and(|parent| {
+            let by_link = CallKey::of_parent(&piece.frame.thread, node).is_some_and(|parent| {
                 self.under_source.contains(&parent) || self.sources.get(&parent).is_some_and(covers)
             });
             if by_stack || by_link || keys().any(|key| self.under_source.contains(&key)) {
@@ -235,13 +236,14 @@ impl Matches {
         }
         let mut is_over = vec![false; nodes.len()];
         for (index, node) in nodes.iter().enumerate() {
-            let keys = || CallKey::all_of(piece, node);
+            let keys = || CallKey::all_of(&piece.frame.thread, node);
             is_over[index] |= sources[index].is_some()
                 || within.contains_key(&index)
                 || keys().any(|key| self.over_source.contains(&key));
             if is_over[index] {
                 parents[index].inspect(|parent| is_over[*parent] = true);
-                self.over_source.extend(keys().chain(CallKey::of_parent(piece, node)));
+                self.over_source
+                    .extend(keys().chain(CallKey::of_parent(&piece.frame.thread, node)));
             }
         }
         is_under.into_iter().zip(is_over).map(|(under, over)| under || over).collect()

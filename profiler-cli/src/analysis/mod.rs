@@ -1,7 +1,7 @@
 //! Analyses of frames that several commands or pictures share.
 
 pub(crate) mod ancestors;
-mod call_key;
+pub(crate) mod call_key;
 pub(crate) mod call_paths;
 pub(crate) mod call_tree;
 pub(crate) mod condition;

@@ -2,7 +2,7 @@
 
 use clap::CommandFactory;
 
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::output::to_stdout;
 
 /// Print a script that lets a shell complete perfinfo's commands and flags
@@ -15,9 +15,9 @@ pub(crate) struct Args {
     shell: clap_complete::Shell,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut crate::Arguments::command(), "perfinfo", &mut script);
-    Verdict::Pass.after(to_stdout(|out| Ok(out.write_all(&script)?)))
+    ExitStatus::Pass.after(to_stdout(|out| Ok(out.write_all(&script)?)))
 }

@@ -1,6 +1,6 @@
 //! `perfinfo cost`.
 
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::InputArgs;
 use crate::picture::{PictureArgs, cost};
 
@@ -19,6 +19,6 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     cost::draw(&args.picture, args.scale, &args.input.timed(args.wall))
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use profiler_log::readable_ns;
 
 use crate::analysis::flow::{Answer, Flow, ItemRow, Survey};
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::{InputArgs, Run};
 use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
 
@@ -32,7 +32,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(crate) fn run(args: &Args) -> Result<Verdict> {
+pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     let input = args.input.open()?.rereadable()?;
     let (survey, run) = Survey::read(&input)?;
     let value = survey.find(&args.value, &run)?;
@@ -46,7 +46,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             stages_of(answer.items.iter().chain(&answer.first_unfinished)).write_csv(out)
         }
     })?;
-    Ok(Verdict::Pass)
+    Ok(ExitStatus::Pass)
 }
 
 fn write_text(out: &mut dyn Write, answer: &Answer, run: &Run) -> Result<()> {

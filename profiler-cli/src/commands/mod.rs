@@ -16,7 +16,7 @@ mod tree;
 mod usage_columns;
 mod values;
 
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -37,7 +37,7 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub(crate) fn run(self) -> Result<Verdict> {
+    pub(crate) fn run(self) -> Result<ExitStatus> {
         match self {
             Self::Summary(args) => summary::run(&args),
             Self::Tree(args) => tree::run(&args),

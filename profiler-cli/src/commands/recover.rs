@@ -8,7 +8,7 @@ use std::time::Duration;
 use profiler_log::flight::{Pointer, Problem, Recording};
 use profiler_log::printable;
 
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{default_folder, open_recorder};
 use crate::output::{folder_of, to_stdout, warn};
 
@@ -31,7 +31,7 @@ pub(crate) struct Args {
     paths: Vec<PathBuf>,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     let paths = if args.paths.is_empty() { vec![default_folder()] } else { args.paths.clone() };
     let (mut lines, mut failure) = (Vec::new(), None);
     for path in &paths {
@@ -56,7 +56,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
         }
     }
     to_stdout(|out| Ok(lines.iter().try_for_each(|line| writeln!(out, "{}", printable(line)))?))?;
-    failure.map_or(Ok(Verdict::Pass), Err)
+    failure.map_or(Ok(ExitStatus::Pass), Err)
 }
 
 /// Recovers one run, and returns a description of the outcome.

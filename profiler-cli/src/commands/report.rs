@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::InputArgs;
 use crate::output::{to_file, warn};
 use crate::picture::report;
@@ -21,7 +21,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     let is_file = args.output != Path::new("-");
     if args.open && !is_file {
         return Err(Error::new("--open needs a file, not standard output"));
@@ -34,7 +34,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     if args.open {
         open(&args.output);
     }
-    Ok(Verdict::Pass)
+    Ok(ExitStatus::Pass)
 }
 
 /// Starts the browser and leaves it running. The report is there either way, so failure only warns.

@@ -1,6 +1,6 @@
 //! `perfinfo timeline`.
 
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::InputArgs;
 use crate::picture::{PictureArgs, timeline};
 
@@ -16,6 +16,6 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     timeline::draw(&args.picture, args.by, &args.input)
 }

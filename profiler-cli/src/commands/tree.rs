@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::usage_columns::{ShowArgs, SortBy, UsageColumns};
 use crate::analysis::call_paths::CallPath;
 use crate::analysis::call_tree::Tree;
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::{InputArgs, Run};
 use crate::names::ShortNames;
 use crate::output::{Cell, Column, Format, FormatArgs, Table, to_stdout, warn, write_json};
@@ -56,7 +56,7 @@ struct Row {
     indent: String,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     let mut tree = Tree::default();
     let run = args.input.open()?.read(|piece| {
         tree.add(&piece);
@@ -77,7 +77,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     if args.format.get() != Format::Text {
         usage.notes.iter().for_each(|note| warn(note));
     }
-    Verdict::Pass.after(to_stdout(|out| match args.format.get() {
+    ExitStatus::Pass.after(to_stdout(|out| match args.format.get() {
         Format::Text => {
             table.write_text(out)?;
             let mut notes = Vec::new();

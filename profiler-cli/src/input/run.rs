@@ -29,7 +29,8 @@ pub(crate) struct Process {
     pub(crate) lacks_end: bool,
 }
 
-/// The outcome of a pass. Every pass over one input gives the same ids to names, sites and paths.
+/// What a pass has learnt about the run that it read, or about several that are read as one. Every
+/// pass over one input gives the same ids to names, sites and paths.
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
     /// The input's name in messages and titles.

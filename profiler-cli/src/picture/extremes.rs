@@ -2,45 +2,10 @@
 
 use std::cmp::Reverse;
 
-use profiler_log::{NameId, Node, SiteId, Thread};
+use profiler_log::NameId;
 
+use crate::analysis::call_key::CallKey;
 use crate::analysis::call_paths::CallPath;
-
-/// What the second pass recognises a scope by. All slices and polls of a scope share it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Identity {
-    Scope { thread: u64, depth: u32, site: SiteId, start_ns: u64 },
-    Future { process: u32, id: u64 },
-}
-
-impl Identity {
-    pub(crate) fn of(thread: &Thread, node: &Node) -> Self {
-        let Node { depth, site, start_ns, .. } = *node;
-        match node.future() {
-            Some(future) => Self::Future { process: thread.process, id: future.id },
-            None => Self::Scope { thread: thread.key, depth, site, start_ns },
-        }
-    }
-}
-
-/// The scope that work given `parent =` refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct LinkTarget {
-    process: u32,
-    id: u64,
-}
-
-impl LinkTarget {
-    /// `node` itself, if other work can refer to it.
-    pub(crate) fn of(thread: &Thread, node: &Node) -> Option<Self> {
-        Some(Self { process: thread.process, id: node.detail.as_ref()?.id? })
-    }
-
-    /// The scope that `node` works for, if it was given a parent.
-    pub(crate) fn parent_of(thread: &Thread, node: &Node) -> Option<Self> {
-        Some(Self { process: thread.process, id: node.link()?.parent_id })
-    }
-}
 
 /// One call, or the longest or shortest of a fold.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,8 +19,9 @@ pub(crate) struct Point {
     pub(crate) end_ns: u64,
     /// Whether the point stands for a call of a fold. Its start and end are then the fold's.
     pub(crate) folded: bool,
-    pub(crate) identity: Identity,
-    pub(crate) link_target: Option<LinkTarget>,
+    /// What the second pass recognises the call by, and its workers.
+    pub(crate) key: CallKey,
+    pub(crate) key_as_parent: Option<CallKey>,
 }
 
 /// A bounded sample of points. While they are few, it has them all. Beyond its limit it keeps the
@@ -170,21 +136,11 @@ mod tests {
     use proptest::test_runner::{Config, RngSeed};
 
     fn point(at: u64, busy_ns: u64) -> Point {
-        let identity = Identity::Future { process: 0, id: at };
+        let key = CallKey([0, 0, at]);
         let name = profiler_log::Catalog::default().add_name("scope");
         let path = crate::analysis::call_paths::CallPaths::default().add(None, name);
         let (start_ns, end_ns) = (at, at);
-        Point {
-            at,
-            name,
-            path,
-            busy_ns,
-            start_ns,
-            end_ns,
-            folded: false,
-            identity,
-            link_target: None,
-        }
+        Point { at, name, path, busy_ns, start_ns, end_ns, folded: false, key, key_as_parent: None }
     }
 
     proptest! {

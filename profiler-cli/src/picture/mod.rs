@@ -36,7 +36,7 @@ use clap::builder::TypedValueParser;
 use console::measure_text_width as width_of;
 use profiler_log::printable;
 
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::Run;
 use crate::output::{fitting, to_file, to_stdout_unescaped};
 
@@ -56,12 +56,12 @@ pub(crate) struct PictureArgs {
 
 impl PictureArgs {
     /// Writes the picture: as SVG if `-o` was given, and otherwise as text for the terminal.
-    fn write(&self, svg: impl Fn() -> String, text: impl Fn() -> String) -> Result<Verdict> {
+    fn write(&self, svg: impl Fn() -> String, text: impl Fn() -> String) -> Result<ExitStatus> {
         let written = match &self.output {
             Some(path) => to_file(Some(path), |out| Ok(out.write_all(svg().as_bytes())?)),
             None => to_stdout_unescaped(&text()),
         };
-        Verdict::Pass.after(written)
+        ExitStatus::Pass.after(written)
     }
 }
 

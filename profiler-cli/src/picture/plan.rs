@@ -5,8 +5,9 @@ use std::collections::HashMap;
 
 use profiler_log::{Node, Thread};
 
-use super::extremes::{Identity, LinkTarget, Point};
+use super::extremes::Point;
 use super::series::Selection;
+use crate::analysis::call_key::CallKey;
 
 /// How many of each series' slowest calls are kept whole, besides its spikes.
 const SLOWEST: usize = 20;
@@ -52,9 +53,9 @@ pub(super) struct Stretch {
 /// The calls that a timeline must show, here called the *wanted* calls.
 pub(super) struct Plan {
     pub(super) lanes: Lanes,
-    wanted: HashMap<Identity, Interest>,
+    wanted: HashMap<CallKey, Interest>,
     /// Those of the wanted calls that work given `parent =` can refer to.
-    wanted_parents: HashMap<LinkTarget, Interest>,
+    wanted_parents: HashMap<CallKey, Interest>,
     /// The calls that are kept with all that happened meanwhile, the most important first. A
     /// call's index here is its *rank*. Each is also in `wanted`.
     pub(super) whole_calls: Vec<Stretch>,
@@ -71,7 +72,7 @@ impl Plan {
         for point in points {
             // A call that is not slow needs less explaining, so fewer of its descendants are kept.
             let factor = if point.busy_ns > median_ns { 1.0 } else { 8.0 };
-            if !self.wanted.contains_key(&point.identity) {
+            if !self.wanted.contains_key(&point.key) {
                 let scale_ns = median_ns.max(1) as f64 * factor;
                 self.want(point, Interest { scale_ns, rank: None });
             }
@@ -108,20 +109,20 @@ impl Plan {
     }
 
     fn want(&mut self, point: &Point, interest: Interest) {
-        self.wanted.insert(point.identity, interest);
-        if let Some(target) = point.link_target {
+        self.wanted.insert(point.key, interest);
+        if let Some(target) = point.key_as_parent {
             self.wanted_parents.insert(target, interest);
         }
     }
 
     /// The interest in `node`, if it is a wanted call, or a slice or a poll of one.
     pub(super) fn interest_in(&self, thread: &Thread, node: &Node) -> Option<Interest> {
-        self.wanted.get(&Identity::of(thread, node)).copied()
+        self.wanted.get(&CallKey::of(thread, node)).copied()
     }
 
     /// The interest in the parent that `node` was given with `parent =`, if that is a wanted call.
     pub(super) fn interest_in_parent(&self, thread: &Thread, node: &Node) -> Option<Interest> {
-        self.wanted_parents.get(&LinkTarget::parent_of(thread, node)?).copied()
+        self.wanted_parents.get(&CallKey::of_parent(thread, node)?).copied()
     }
 
     /// The ranks of the whole calls that ran at some time from the first to the last of `nodes`.

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use profiler_log::{Distribution, Kind, NameId, Node, Thread};
 
-use super::extremes::{Extremes, Identity, LinkTarget, Point};
+use super::extremes::{Extremes, Point};
 use super::spikes::{Baselines, Paths, Spike};
 use crate::analysis::ancestors::Ancestors;
+use crate::analysis::call_key::CallKey;
 use crate::analysis::call_paths::CallPath;
 use crate::input::Piece;
 
@@ -165,8 +166,8 @@ impl Calls {
             start_ns: node.start_ns,
             end_ns: node.end_ns,
             folded: node.kind == Kind::Fold,
-            identity: Identity::of(thread, node),
-            link_target: LinkTarget::of(thread, node),
+            key: CallKey::of(thread, node),
+            key_as_parent: CallKey::as_parent(thread, node),
         };
         let Some(fold) = node.fold() else {
             self.variance.add(point.busy_ns, 1);
@@ -345,7 +346,7 @@ impl Survey {
         let mut spikes = Vec::from_iter(points.filter_map(|point| self.baselines.spike(point)));
         spikes.sort_by_key(|spike| (Reverse(spike.excess_ns), spike.point.at));
         let mut seen = HashSet::new();
-        spikes.into_iter().filter(|spike| seen.insert(spike.point.identity)).take(most).collect()
+        spikes.into_iter().filter(|spike| seen.insert(spike.point.key)).take(most).collect()
     }
 
     /// The earliest start and the latest end of what passed the filters.

@@ -1,8 +1,8 @@
 //! The second pass: turns frames into segments, and gives each a priority.
 //!
-//! The points of the charts come first, then the scopes around them. Any other scope gets its
-//! length, measured against the whole picture or against the median of the point that it lies in.
-//! The slowest frames have room of their own, so that they stay whole.
+//! The points of the charts come first, then the scopes around them. Any other scope's priority is
+//! its length relative to the whole picture or, inside a plotted call, relative to that call's
+//! median. The slowest frames have room of their own, so that they stay whole.
 
 use std::collections::HashMap;
 

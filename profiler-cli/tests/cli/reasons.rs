@@ -313,6 +313,28 @@ fn the_time_of_workers_is_called_a_sum_or_unsure() {
 }
 
 #[test]
+fn only_several_workers_are_called_a_sum_whatever_is_blamed_inside_them() {
+    let sentence = |tiles: &[Scope]| {
+        let slow = call("step", 0, 65 * MS).blocked(60 * MS).id(9);
+        let mut log = measured(call("step", 0, 5 * MS), slow);
+        for (thread, tile) in (2..).zip(tiles) {
+            log.thread(thread, "pool").root(tile.clone().under(9, &["step"]));
+        }
+        worst(&log)["cause"]["sentences"][0].as_str().unwrap().split(':').next().unwrap().to_owned()
+    };
+    let slow_itself = call("tile", 0, 60 * MS).with([call("load", 0, MS)]);
+    assert_eq!(
+        sentence(&[slow_itself.clone(), slow_itself]),
+        "+118 ms in step > tile [workers] itself (summed over workers)"
+    );
+    let two_loads = [call("load", 0, 30 * MS), call("load", 30 * MS, 60 * MS)];
+    assert_eq!(
+        sentence(&[call("tile", 0, 60 * MS).with(two_loads)]),
+        "+60.0 ms in step > tile [workers] > load"
+    );
+}
+
+#[test]
 fn a_future_that_ends_outside_the_typical_call_makes_no_difference_in_calls() {
     let log = measured(step(plan(6).poll_of(1), 6), step(plan(66), 66));
     assert_cause(&log, Some("running"), &["+60.0 ms in step > plan: running on the CPU"]);

@@ -130,3 +130,36 @@ fn near_chooses_one_call_and_compares_it_with_the_typical_one_of_all() {
     assert_eq!((&found["count"], found["calls"].as_array().unwrap().len()), (&json!(5), 1));
     assert_eq!(place_of(&found["calls"][0]), place(&[], "self", 30));
 }
+
+/// In a container every run can have the same process id, and ids of scopes and futures repeat.
+#[test]
+fn runs_with_one_process_id_do_not_share_workers_or_polls() {
+    let run = |number: u64, step_ns: u64, inner: &str| {
+        let mut log = Log::new(1);
+        log.header.run = number;
+        log.root(call("step", 0, step_ns).id(9));
+        log.root(call("handle", 0, step_ns).with([call(inner, 0, step_ns)]).poll_of(7));
+        log.root(call("handle", 0, step_ns + 10).future(7, 2, step_ns + 10, 10));
+        log.thread(2, "pool").root(call(inner, 0, step_ns).under(9, &["step"]));
+        log.text()
+    };
+    let both = run(1, 1000, "first") + &run(2, 5000, "second");
+    for name in ["step", "handle"] {
+        let answer = piped(&["slowest", name, "--json"], &both).json();
+        let slowest = &answer["calls"][0]["tree"];
+        let time_in = |inner| {
+            let mut lines = slowest.as_array().unwrap().iter();
+            lines.find(|line| line["name"] == inner).map_or(json!(0), |it| it["total_ns"].clone())
+        };
+        assert_eq!([time_in("first"), time_in("second")], [0, 5000], "{slowest}");
+    }
+}
+
+#[test]
+fn folded_calls_are_noted_in_a_recursion_that_never_ended() {
+    let mut log = Log::new(1);
+    let inner = [call("walk", 0, 100), call("walk", 100, 300), fold("walk", 300, &[50, 70])];
+    log.root(call("walk", 0, 1000).kind(Kind::Unfinished).with(inner));
+    let printed = log.perfinfo(&["slowest", "walk"]);
+    assert!(printed.text().contains("2 calls folded and not shown"), "{}", printed.text());
+}

@@ -73,7 +73,8 @@ struct File {
     has_start_times: Option<bool>,
 }
 
-/// Reads files in pieces of any size.
+/// Reads files in pieces of any size. A compact file is recognised only if its first piece holds
+/// its whole signature, or after [`Self::expect_compact`].
 ///
 /// ```
 /// use profiler_log::read::Reader;
@@ -202,9 +203,9 @@ impl Reader {
         &mut self.catalog
     }
 
-    /// A [`Thread::key`](crate::Thread::key) that this reader will not use.
-    pub fn new_thread_key(&mut self) -> u64 {
-        self.threads.new_key()
+    /// A thread of the current run, for frames of another format that are read along with these.
+    pub fn new_thread(&mut self, id: u64) -> crate::Thread {
+        self.threads.new_thread(id)
     }
 
     /// Learns the wall offset from the last `line` of a frame, whose prefix is the wall time at

@@ -30,6 +30,11 @@ pub(super) struct Threads {
     process: u32,
     /// The run's id, or 0 if the log has none.
     run: u64,
+    /// The run's [`Thread::run_key`].
+    run_key: u32,
+    /// The same for every run so far, by its process and its id. A run without an id is always new.
+    run_keys: HashMap<(u32, u64), u32>,
+    last_run_key: u32,
     states: Vec<ThreadState>,
     /// By thread id, an index into `states`.
     index_of: HashMap<u64, usize>,
@@ -60,15 +65,21 @@ impl Threads {
         self.end_all(catalog, sink);
         if (process, run) != (self.process, self.run) || run == 0 {
             (self.process, self.run) = (process, run);
+            self.last_run_key = self.last_run_key.wrapping_add(1);
+            self.run_key = match run {
+                0 => self.last_run_key,
+                _ => *self.run_keys.entry((process, run)).or_insert(self.last_run_key),
+            };
             self.states.clear();
             self.index_of.clear();
             self.wall_offset_ns = None;
         }
     }
 
-    pub(super) fn new_key(&mut self) -> u64 {
+    /// A thread of the current run, with a new key and no name.
+    pub(super) fn new_thread(&mut self, id: u64) -> Thread {
         self.last_key += 1;
-        self.last_key
+        Thread { run_key: self.run_key, ..Thread::new(self.last_key, self.process, id, "") }
     }
 
     /// Chooses the thread that the other methods work on.
@@ -99,8 +110,8 @@ impl Threads {
             self.last_key += 1;
             self.last_key
         });
-        let state = &mut self.states[self.current];
-        state.thread = Some(Thread { key, process, id: state.id, name, measures });
+        let (state, run_key) = (&mut self.states[self.current], self.run_key);
+        state.thread = Some(Thread { key, run_key, process, id: state.id, name, measures });
     }
 
     /// What the current thread measures.
@@ -212,11 +223,12 @@ impl Threads {
         if tree.lacks_start_times {
             tree.lay_out(&mut self.invented_clock_ns);
         }
+        let thread = match self.states[self.current].thread.take() {
+            Some(thread) => thread,
+            None => self.new_thread(self.states[self.current].id),
+        };
         let state = &mut self.states[self.current];
-        let thread = state.thread.get_or_insert_with(|| {
-            self.last_key += 1;
-            Thread::new(self.last_key, self.process, state.id, "")
-        });
+        let thread = state.thread.insert(thread);
         let frame = &mut tree.frame;
         if frame.thread.key != thread.key || !Arc::ptr_eq(&frame.thread.name, &thread.name) {
             frame.thread = thread.clone();

@@ -11,8 +11,6 @@ use crate::Usage;
 
 /// No page fault is quicker than this. It limits how many faults a short scope can take.
 const MIN_FAULT_NS: u64 = 250;
-/// How much of a scope's time may be put in a wrong state before it counts as unknown instead.
-pub(super) const TOLERANCE_NS: u64 = 500_000;
 
 /// The usage of one reading that no scope has taken yet.
 pub(super) struct Unassigned {
@@ -52,7 +50,7 @@ impl Unassigned {
             (doubtful(|it| it.runnable_ns), doubtful(|it| it.blocked_ns));
         let doubtful_ns = (runnable_ns + blocked_ns).max(doubtful(|it| it.faulting_ns).min(age_ns));
         let guessed_ns = self.guessed_ns.saturating_add(doubtful_ns);
-        if guessed_ns.min(before_ns) <= TOLERANCE_NS {
+        if guessed_ns.min(before_ns) <= Usage::STATE_ERROR_NS {
             self.guessed_ns = guessed_ns;
             return share;
         }

@@ -1,6 +1,6 @@
 //! Pairs one thread's begins with its ends, and counts each call as it ends.
 
-use super::attribution::{TOLERANCE_NS, Unassigned};
+use super::attribution::Unassigned;
 use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
 use super::statistics::{CountedTime, Statistics};
@@ -341,7 +341,7 @@ impl Calls {
         unreported_ns: u64,
     ) -> impl Iterator<Item = Node> {
         let mut children_ns = self.children_ns;
-        let unknown_ns = if unreported_ns > TOLERANCE_NS { unreported_ns } else { 0 };
+        let unknown_ns = if unreported_ns > Usage::STATE_ERROR_NS { unreported_ns } else { 0 };
         let mut inner_usage = Usage { unknown_ns, ..Usage::default() };
         self.stack.iter_mut().enumerate().rev().map(move |(above, open)| {
             let mut node = Node::new(kind, open.site.id, above as u32 + 1, open.start_ns, now_ns);

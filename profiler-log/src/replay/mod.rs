@@ -26,6 +26,7 @@ use std::sync::atomic::AtomicU64;
 pub use retention::Keep;
 pub use stream::Stream;
 pub use timebase::Timebase;
+pub use tree::SLICE_AGE_NS;
 
 use crate::events::{PathKey, SiteKey};
 use crate::{Catalog, Frame, Loss, Thread, Totals};

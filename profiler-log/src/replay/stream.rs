@@ -22,8 +22,8 @@ pub struct Stream {
     decoder: Decoder,
     /// The time of the latest event. Times never run backwards, whatever the counter does.
     last_ns: u64,
-    /// Values and the like take no reading of the thread's states; only begins and ends do. If the
-    /// latest events were of that sort, this runs from the begin or end before them to `last_ns`.
+    /// Only a begin or an end can take a reading. If the latest events were others, such as values,
+    /// this is the time from the last begin or end to `last_ns`.
     /// The loop in [`plain`] does not update it, so it is valid only while it ends at `last_ns`.
     without_reading_ns: Range<u64>,
     /// The next word ends a future's last poll, whose earlier polls have not been read yet.
@@ -68,7 +68,7 @@ impl Stream {
         self.is_waiting
     }
 
-    /// Makes the next read count the future that it waits for as lost.
+    /// Stops waiting for a future's earlier polls. The next read counts that future as lost.
     pub fn give_up_waiting(&mut self) {
         self.has_given_up = true;
     }

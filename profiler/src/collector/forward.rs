@@ -144,7 +144,8 @@ fn destroy_id(site: SiteKey, id: u64) {
 /// whether it has begun one.
 pub(crate) fn begin_frame(site: SiteKey, frame_scope: Option<&str>) -> bool {
     let try_begin = || {
-        fit(frame_scope?, &SITES.get(site)?.origin.name).filter(|fit| *fit <= Fit::LastPart)?;
+        fit(frame_scope?, &SITES.get(site)?.description.name)
+            .filter(|fit| *fit <= Fit::LastPart)?;
         let domain = Domain::of_frames(site)?;
         IN_FRAME.compare_exchange(false, true, Acquire, Relaxed).ok()?;
         call!(itt::__itt_frame_begin_v3_ptr__3_0, domain.raw, null_mut());

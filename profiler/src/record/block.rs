@@ -8,8 +8,9 @@
 //! - The block is in the same function, and not below the end in the source.
 //! - The block is not in a caller's stack frame.
 //! - The block does not belong to an outer call of the same function, as it can when a recursive
-//!   call is inlined. That shows when it does not stand above the block that this call ended last.
-//!   The ended block then stays listed as a [`BARRIER`], and later ends stop at it.
+//!   call is inlined. Within one call, an outer block comes earlier in the source than the blocks
+//!   inside it. So if an end closes a block and the next one out does not come earlier, that one is
+//!   another call's. The closed block then stays listed as a [`BARRIER`], and later ends stop at it.
 
 use std::marker::PhantomData;
 
@@ -72,8 +73,7 @@ fn begin(site: Option<EnabledSite>, position: &'static Position, stack_pointer: 
     // This block is not recorded. It still needs an entry, or its end would close a recorded block
     // further out. That cannot happen if no open scope began in this stack frame.
     let thread = sys::local(&THREAD);
-    let is_in_a_caller = |top: OpenScope| top.caller.stack_pointer > stack_pointer;
-    if thread.depth.get() == 0 || thread.shallow_top().is_some_and(is_in_a_caller) {
+    if thread.has_no_scope_in_frame(stack_pointer) {
         return NO_SCOPE;
     }
     let token = thread.next_token() | SKIPPED;
@@ -139,7 +139,7 @@ fn innermost_block(thread: &PerThread, stack_pointer: usize) -> Option<(u64, &'s
     }
     // A scopeless block only serves to protect an open one. Without an open one there is nothing to do.
     let (top, scopeless) = (thread.shallow_top(), &thread.scopeless_blocks);
-    if thread.depth.get() == 0 || top.is_some_and(|top| top.caller.stack_pointer > stack_pointer) {
+    if thread.has_no_scope_in_frame(stack_pointer) {
         return None;
     }
     match top.and_then(as_block) {

@@ -56,7 +56,7 @@ impl EnabledSite {
         Some(Self { state: Self::state(site, self.state < SLOW_PATH), ..self })
     }
 
-    /// Applies `parent =`.
+    /// Applies `parent =`. It never fails, but has the shape of [`Self::named`] for the macros.
     #[inline(always)]
     pub fn under(self, ScopeHandle(parent): ScopeHandle) -> Option<Self> {
         Some(Self { parent, ..self })

@@ -13,6 +13,7 @@ pub(super) const NO_SCOPE: u64 = 0;
 
 /// Flags in the low bits of [`OpenScope::token`]. A guard's token has none of them. A scope with a
 /// flag therefore fails the fast path's comparison of the two tokens, and ends on the slow path.
+/// The exit of a span is the exception: it adds [`flag::POLL`] to its token.
 pub(super) mod flag {
     /// All scopes of this thread end on the slow path, as when a collector is attached.
     pub(crate) const SLOW_END: u64 = 1;

@@ -98,7 +98,8 @@ pub(super) fn below(parent: PathKey, site: SiteKey) -> PathKey {
 fn inherited(path: PathKey) -> Option<PathKey> {
     let last = PATHS.get(path)?;
     if last.length <= MAX_INHERITED_STEPS {
-        let is_unknown = last.parent == 0 && *SITES.get(last.site)?.origin.name == *TOO_MANY_PATHS;
+        let is_unknown =
+            last.parent == 0 && *SITES.get(last.site)?.description.name == *TOO_MANY_PATHS;
         return (!is_unknown).then_some(path);
     }
     let mut upwards = std::iter::successors(Some(last), |step| PATHS.get(step.parent));
@@ -136,5 +137,9 @@ fn add(parent: PathKey, site: SiteKey, may_add: bool) -> Option<PathKey> {
 #[cold]
 fn placeholder_site(name: &str) -> Option<SiteKey> {
     let make = || Some(SiteDescription { name: name.into(), ..SiteDescription::default() }.into());
-    SITES.find_or_add(mix_text(0, name), |it| it.origin.line == 0 && *it.origin.name == *name, make)
+    SITES.find_or_add(
+        mix_text(0, name),
+        |it| it.description.line == 0 && *it.description.name == *name,
+        make,
+    )
 }

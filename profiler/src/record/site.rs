@@ -23,7 +23,7 @@ const MAX_DYNAMIC_NAME_BYTES: usize = 1024;
 
 /// One macro call in the source.
 pub struct Site {
-    /// [`UNREGISTERED`], [`FILTERED_OUT`], or what a [`EnabledSite`] is made from.
+    /// [`UNREGISTERED`], [`FILTERED_OUT`], or the positive number from [`EnabledSite::state`].
     state: AtomicI32,
     line: u32,
     name: Option<Text>,
@@ -116,7 +116,7 @@ impl Site {
         if !is_admitted {
             return FILTERED_OUT;
         }
-        let origin = SiteDescription {
+        let description = SiteDescription {
             name: name.into(),
             category: Cut::new(category, MAX_DYNAMIC_NAME_BYTES).to_string().into(),
             module: self.module.into(),
@@ -128,9 +128,9 @@ impl Site {
             made_by: 0,
             category_depth: settings.config.depth.of_category(category).unwrap_or(0),
         };
-        let allows_fast_path = origin.category_depth == 0;
+        let allows_fast_path = description.category_depth == 0;
         let key =
-            add(&origin, !SITES.is_full()).or_else(|| add(&SiteDescription::overflow(), true));
+            add(&description, !SITES.is_full()).or_else(|| add(&SiteDescription::overflow(), true));
         key.map_or(FILTERED_OUT, |key| EnabledSite::state(key, allows_fast_path) as i32)
     }
 }
@@ -142,14 +142,15 @@ impl SiteDescription {
     }
 }
 
-/// The key of this origin, which is added if it is new and `may_add` is set. Sites are compared by
+/// The key of the site with this description. A new one is added if `may_add` is set. Sites are
+/// compared by
 /// their content and not their address, so that a plugin that is loaded again gets its old keys.
-fn add(origin: &SiteDescription, may_add: bool) -> Option<SiteKey> {
-    let hash = mix(mix_text(origin.function, &origin.name), origin.line.into());
+fn add(description: &SiteDescription, may_add: bool) -> Option<SiteKey> {
+    let hash = mix(mix_text(description.function, &description.name), description.line.into());
     SITES.find_or_add(
         hash,
-        |info| info.origin == *origin,
-        || may_add.then(|| origin.clone().into()),
+        |info| info.description == *description,
+        || may_add.then(|| description.clone().into()),
     )
 }
 
@@ -158,14 +159,22 @@ pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
     static NAMES: AtomicUsize = AtomicUsize::new(0);
     let find = |name: Cut, may_add: &dyn Fn() -> bool| {
         let make = || {
-            let origin = &SITES.get(site).filter(|_| may_add())?.origin;
+            let description = &SITES.get(site).filter(|_| may_add())?.description;
             Some(
-                SiteDescription { name: name.to_string().into(), made_by: site, ..origin.clone() }
-                    .into(),
+                SiteDescription {
+                    name: name.to_string().into(),
+                    made_by: site,
+                    ..description.clone()
+                }
+                .into(),
             )
         };
         let hash = mix_text(site.into(), name.kept);
-        SITES.find_or_add(hash, |it| it.origin.made_by == site && name.is(&it.origin.name), make)
+        SITES.find_or_add(
+            hash,
+            |it| it.description.made_by == site && name.is(&it.description.name),
+            make,
+        )
     };
     let name = Cut::new(text, MAX_DYNAMIC_NAME_BYTES);
     let full = || NAMES.load(Relaxed) >= MAX_DYNAMIC_NAMES;
@@ -174,7 +183,8 @@ pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
     find(name, &|| false).or_else(|| {
         unrecorded(|| {
             // Names that are left out take no room in the table, so they are judged at each call.
-            let SiteDescription { category, module, function_path, .. } = &SITES.get(site)?.origin;
+            let SiteDescription { category, module, function_path, .. } =
+                &SITES.get(site)?.description;
             if !lazy_start::settings().filter.admits(category, &[module, function_path], text) {
                 return None;
             }

@@ -1,8 +1,8 @@
 //! A thread's stack of open scopes, and the fast path.
 //!
-//! The fast path only stores a stamp, and is inlined into the host's code. Its methods are named
-//! `try_*`: if a begin or an end needs anything more, they decline, and the caller turns to the
-//! slow path in [`Session`].
+//! The fast path stores a begin or an end without using the session, and is inlined into the host's
+//! code. Its methods are named `try_*`: if an event needs anything more, they decline, and the
+//! caller turns to the slow path in [`Session`].
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -123,7 +123,7 @@ impl PerThread {
     #[inline(always)]
     pub(super) fn try_begin(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
         let depth = self.depth.get();
-        if depth >= self.fast_depth.get() {
+        if !self.may_begin_quickly() {
             return None;
         }
         let ticks = self.stamp();
@@ -146,6 +146,13 @@ impl PerThread {
     pub(super) fn begin_slowly(&self, site: SiteKey, caller: Caller, parent: Parent) -> u64 {
         let extras = Extras { parent, ..Extras::default() };
         self.in_session(|session| session.begin(self, site, caller, extras)).unwrap_or(NO_SCOPE)
+    }
+
+    /// Whether it is certain that no open scope began in the stack frame at `stack_pointer`.
+    #[inline(always)]
+    pub(super) fn has_no_scope_in_frame(&self, stack_pointer: usize) -> bool {
+        let is_in_a_caller = |top: OpenScope| top.caller.stack_pointer > stack_pointer;
+        self.depth.get() == 0 || self.shallow_top().is_some_and(is_in_a_caller)
     }
 
     /// Whether the fast path is open at the present depth. The chunk may still be too full for it.

@@ -31,7 +31,7 @@ pub(crate) trait Mirrored {
 
 impl Mirrored for SiteInfo {
     fn add_to(&self, recorder: &FlightRecorder, key: u16) {
-        recorder.add_site(key, self.origin.entry());
+        recorder.add_site(key, self.description.entry());
     }
 }
 

@@ -9,9 +9,9 @@ use super::sync::{AtomicBool, AtomicU64, AtomicUsize, Receiver, Sender, bounded}
 /// For each live thread, the pool may take this many small chunks from the heap, so that idle
 /// threads cannot use up the buffer.
 ///
-/// A thread holds up to three chunks: the one that it fills, and room for the ends of 128 open
-/// scopes. With fewer, `PROFILER_OVERFLOW=block` could wait for ever for a writer that has nothing
-/// to give back.
+/// A thread can hold three chunks: the one that it fills, and two more as room for the ends of 128
+/// open scopes. With fewer, `PROFILER_OVERFLOW=block` could wait for ever for a writer that has
+/// nothing to give back.
 const EXTRA_PER_THREAD: usize = 3;
 
 /// The size of a [`Pool`].

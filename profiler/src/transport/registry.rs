@@ -44,7 +44,7 @@ impl SiteDescription {
 }
 
 pub(crate) struct SiteInfo {
-    pub(crate) origin: SiteDescription,
+    pub(crate) description: SiteDescription,
     /// The same for all sites of one name, which is how the uses of one lock find each other.
     pub(crate) name_hash: u64,
     /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
@@ -52,8 +52,12 @@ pub(crate) struct SiteInfo {
 }
 
 impl From<SiteDescription> for SiteInfo {
-    fn from(origin: SiteDescription) -> Self {
-        Self { name_hash: mix_text(0, &origin.name), origin, abandoned_futures: AtomicU64::new(0) }
+    fn from(description: SiteDescription) -> Self {
+        Self {
+            name_hash: mix_text(0, &description.name),
+            description,
+            abandoned_futures: AtomicU64::new(0),
+        }
     }
 }
 

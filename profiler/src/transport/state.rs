@@ -11,8 +11,8 @@ use profiler_log::{Loss, Thread};
 use super::pool::{Pool, Sizes};
 use super::size_class::ClassSize;
 
-/// The buffer grows in this many steps, which makes a step 4 MiB by default. A small buffer has
-/// fewer steps.
+/// Each size class grows in this many steps. By default, one step of each class comes to 4 MiB
+/// together. A small buffer has fewer steps.
 const STEPS: usize = 12;
 const LEAST_STEP_WORDS: usize = 4096;
 const SMALL_CHUNK_WORDS: usize = 128;

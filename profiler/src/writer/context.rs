@@ -24,7 +24,7 @@ struct Registry;
 
 impl Tables for Registry {
     fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>> {
-        Some(SITES.get(key)?.origin.entry())
+        Some(SITES.get(key)?.description.entry())
     }
 
     fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)> {

@@ -127,7 +127,7 @@ impl Writer {
             }
             request.answer(answer);
         }
-        // The pause is set so that a round reads about 1/64 of the free pool. Threads then never
+        // The pause is set so that a round reads about 1/64 of the free pool. Threads then seldom
         // need to wake the writer.
         let share = words as f64 * 64.0 / (transport.pool.available_words() + 1) as f64;
         *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);

@@ -17,7 +17,7 @@ use crate::transport::{Consumer, Transport};
 /// A scope that stays open is written again now and then, even if nothing has changed. In each such
 /// interval, at most [`REPEATED_SCOPES`] scopes are repeated, so thousands of idle threads take
 /// turns.
-const REPEAT_INTERVAL_NS: u64 = 800_000_000;
+const REPEAT_INTERVAL_NS: u64 = profiler_log::replay::SLICE_AGE_NS;
 const REPEATED_SCOPES: usize = 256;
 
 /// When streams are read in the order of time, one may get this far ahead of the others.
@@ -177,7 +177,7 @@ impl Streams {
         true
     }
 
-    /// Queues the chunks that threads have opened, and returns how many words they hold.
+    /// Queues the chunks that threads have opened, and returns how many words they can hold.
     fn receive(&mut self, context: &Context) -> usize {
         let mut words = 0;
         while let Some(mut opened) = self.consumer.receive() {
@@ -199,6 +199,8 @@ impl Streams {
     /// writer gets no CPU.
     fn note_backlog(&self, backlog: usize, context: &mut Context) {
         self.transport.backlog_words.store(backlog, Relaxed);
+        // A backlog of half the free words is a third of the pool. Once the writer is behind, it
+        // counts as having caught up only when the backlog is nearly gone.
         let tolerated =
             self.transport.pool.available_words() / if context.replay.is_behind { 32 } else { 2 };
         context.replay.is_behind = self.may_fold_to_catch_up && backlog > tolerated;

@@ -123,7 +123,11 @@ fn with_a_rival(work: impl FnOnce()) {
         assert_eq!(libc::sched_setaffinity(0, size_of_val(&cpus), &cpus), 0);
     }
     thread::scope(|threads| {
-        threads.spawn(|| while !is_done.load(Relaxed) {});
+        threads.spawn(|| {
+            while !is_done.load(Relaxed) {
+                std::hint::spin_loop()
+            }
+        });
         work();
         is_done.store(true, Relaxed);
     });

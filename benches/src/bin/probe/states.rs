@@ -44,7 +44,11 @@ pub(crate) fn measure(pattern: &str, micros: u64) {
         "sleep" => share_in_events(|| thread::sleep(time)),
         _ => {
             let ((ask, asked), (answer, answered)) = (sync_channel(1), sync_channel(1));
-            thread::spawn(move || asked.iter().try_for_each(|()| answer.send(spin(time))));
+            let work = move |()| {
+                spin(time);
+                answer.send(())
+            };
+            thread::spawn(move || asked.iter().try_for_each(work));
             share_in_events(|| _ = ask.send(()).map(|()| answered.recv()));
         }
     }

@@ -85,7 +85,7 @@ impl Gatherer {
             if node.kind == Kind::Fold {
                 let stage = self.in_fold(piece, value, node);
                 self.push(stage)?;
-            } else if let Some(CallKey([a, b, c])) = CallKey::of(piece, node) {
+            } else if let Some(CallKey([a, b, c])) = CallKey::of_part(&piece.frame.thread, node) {
                 let stage = self.stage(piece, node, id);
                 self.parts.push(stage.with_key(&[a, b, c, RECORDED]))?;
             } else {
@@ -102,7 +102,7 @@ impl Gatherer {
             }
         }
         for node in nodes.iter().filter(|node| !matches!(node.kind, Kind::Poll | Kind::Fold)) {
-            if let Some(CallKey([a, b, c])) = CallKey::of(piece, node)
+            if let Some(CallKey([a, b, c])) = CallKey::of_part(&piece.frame.thread, node)
                 && self.sites.contains_key(&node.site)
             {
                 let meaning = if node.kind == Kind::Call { ENDED } else { STILL_RUNNING };

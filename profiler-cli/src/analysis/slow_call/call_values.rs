@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use profiler_log::{Datum, NameId};
 
 use super::caller_values::CallerValue;
-use super::tie::ScopeKey;
+use super::scope_key::ScopeKey;
 
 /// How many values of each name are kept.
 const FIRST_VALUES: usize = 8;

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use profiler_log::{Datum, Frame, Kind, NameId, Node};
 
-use super::tie::ScopeKey;
+use super::scope_key::ScopeKey;
 use crate::analysis::ancestors::find_parents;
 use crate::input::Piece;
 

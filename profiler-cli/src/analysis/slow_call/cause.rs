@@ -56,6 +56,8 @@ pub(crate) struct Finding {
     pub(super) contention: Option<Contention>,
     /// The place is in workers, some of which were folded. The comparison may then be far off.
     pub(super) lacks_workers: bool,
+    /// The place is in several workers, whose times are added up.
+    pub(super) sums_workers: bool,
 }
 
 impl Finding {
@@ -72,6 +74,8 @@ impl Finding {
         let is_whole_call = part == Part::SelfTime && comparison.lines.len() == 2;
         let is_in_worker = steps.iter().any(|step| step.is_worker);
         let lacks_workers = is_in_worker && comparison.has_folded_workers();
+        let mut on_path = comparison.path_to(line).into_iter().map(|it| &comparison.lines[it]);
+        let sums_workers = on_path.any(|it| it.is_worker() && it.sums.slow.calls > 1);
         let place = match line {
             0 => Place::Spread,
             _ if is_preempted && is_in_worker => Place::AnyWorker,
@@ -79,7 +83,7 @@ impl Finding {
             _ => Place::Line { call, steps, part },
         };
         let extra_ns = sums.map(|sums| sums.ns).extra();
-        Self { line, extra_ns, place, shares, sums, contention, lacks_workers }
+        Self { line, extra_ns, place, shares, sums, contention, lacks_workers, sums_workers }
     }
 
     fn of_preemption(line: usize, extra_ns: u64) -> Self {
@@ -93,6 +97,7 @@ impl Finding {
             sums: Pair::default(),
             contention: None,
             lacks_workers: false,
+            sums_workers: false,
         }
     }
 
@@ -188,7 +193,8 @@ fn may_be_waiting(comparison: &Comparison<'_>, line: usize) -> bool {
 fn other_large_lines(comparison: &Comparison<'_>, blamed: usize) -> Vec<usize> {
     let lines = &comparison.lines;
     let whole_ns = lines[0].extra_ns();
-    // Half as much as the blamed line is enough, within a tenth to a fifth of the whole delay.
+    // A line is named if it has half the blamed line's extra time. That threshold is kept between a
+    // tenth and a fifth of the call's extra time.
     let least_ns = (lines[blamed].extra_ns() / 2).clamp(whole_ns / 10, whole_ns / 5).max(1);
     let mut others = Vec::new();
     for on_way in comparison.path_to(blamed) {

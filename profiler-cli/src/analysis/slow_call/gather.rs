@@ -8,7 +8,7 @@ use profiler_log::Node;
 use super::caller_values::{EarlierValues, IndexedFrame};
 use super::nesting::Nesting;
 use super::subtree::Subtree;
-use super::tie::Tie;
+use crate::analysis::call_key::CallKey;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};
 
@@ -54,8 +54,8 @@ struct Gatherer<'a> {
     limits: Limits,
     /// The calls themselves, by the numbers of their frames.
     calls: HashMap<u64, Vec<Top>>,
-    /// The subtrees that want the nodes with each tie.
-    wanted: HashMap<Tie, Vec<usize>>,
+    /// The subtrees that want the nodes with each key.
+    wanted: HashMap<CallKey, Vec<usize>>,
     /// For each subtree, whether the next pass must fill it. This is set again when the subtree
     /// gains a scope that can have workers, because those may stand earlier in the log.
     needs_pass: Vec<bool>,
@@ -69,13 +69,13 @@ struct Gatherer<'a> {
 impl<'a> Gatherer<'a> {
     fn new(trees: &'a mut [Subtree], limits: Limits) -> Self {
         let mut calls: HashMap<u64, Vec<Top>> = HashMap::default();
-        let mut wanted: HashMap<Tie, Vec<usize>> = HashMap::default();
+        let mut wanted: HashMap<CallKey, Vec<usize>> = HashMap::default();
         for (index, tree) in trees.iter_mut().enumerate() {
             let position = tree.call.position;
             calls.entry(position.frame).or_default().push(Top { tree: index, node: position.node });
-            let own = Tie::to_own_call(&tree.call.thread, &tree.call.node);
-            for tie in own.into_iter().chain(tree.take_new_parents()) {
-                wanted.entry(tie).or_default().push(index);
+            let own = CallKey::of_part(&tree.call.thread, &tree.call.node);
+            for key in own.into_iter().chain(tree.take_new_parents()) {
+                wanted.entry(key).or_default().push(index);
             }
         }
         let (needs_pass, first_abandoned) = (vec![true; trees.len()], trees.len());
@@ -93,7 +93,7 @@ impl<'a> Gatherer<'a> {
         let (mut number, mut earlier) = (0, EarlierValues::default());
         let run = input.read(|piece| {
             let mut tops = self.find_calls(piece, number);
-            tops.extend(self.tied_nodes(piece));
+            tops.extend(self.wanted_nodes(piece));
             tops.retain(|top| is_filled[top.tree]);
             if !tops.is_empty() {
                 tops.sort_unstable_by_key(|top| (top.tree, Reverse(top.node)));
@@ -126,12 +126,12 @@ impl<'a> Gatherer<'a> {
     }
 
     /// The polls, slices and workers in this frame that some subtree wants.
-    fn tied_nodes(&self, piece: Piece<'_>) -> Vec<Top> {
+    fn wanted_nodes(&self, piece: Piece<'_>) -> Vec<Top> {
         let (thread, nodes) = (&piece.frame.thread, &piece.frame.nodes);
         let mut tops = Vec::new();
         for (index, node) in nodes.iter().enumerate().filter(|(_, node)| !node.is_plain()) {
-            for tie in [Tie::to_own_call(thread, node), Tie::to_parent(thread, node)] {
-                if let Some(trees) = tie.and_then(|tie| self.wanted.get(&tie)) {
+            for key in [CallKey::of_part(thread, node), CallKey::of_parent(thread, node)] {
+                if let Some(trees) = key.and_then(|key| self.wanted.get(&key)) {
                     tops.extend(trees.iter().map(|&tree| Top { tree, node: index }));
                 }
             }
@@ -153,8 +153,8 @@ impl<'a> Gatherer<'a> {
             let visits = tree.add(frame, tops.iter().map(|top| top.node), earlier);
             self.entries += tree.entries();
             visits_left = visits_left.saturating_sub(visits);
-            for tie in tree.take_new_parents() {
-                self.wanted.entry(tie).or_default().push(index);
+            for key in tree.take_new_parents() {
+                self.wanted.entry(key).or_default().push(index);
                 self.needs_pass[index] = true;
             }
             if tree.entries() > self.limits.entries / 4 {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use profiler_log::{Kind, NameId, Node};
 
-use super::tie::ScopeKey;
+use super::scope_key::ScopeKey;
 use crate::analysis::ancestors::find_parents;
 use crate::error::Result;
 use crate::input::{Input, Piece, Run};

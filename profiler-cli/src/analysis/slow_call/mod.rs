@@ -18,9 +18,9 @@ pub(crate) mod holder;
 pub(crate) mod nesting;
 pub(crate) mod ranking;
 pub(crate) mod reason;
+mod scope_key;
 pub(crate) mod sentence;
 pub(crate) mod subtree;
-mod tie;
 pub(crate) mod workers;
 
 use cause::Cause;

@@ -27,6 +27,10 @@ impl<T> ByNesting<T> {
         if call.is_inner { &mut self.inner } else { &mut self.outermost }
     }
 
+    pub(crate) fn as_ref(&self) -> ByNesting<&T> {
+        ByNesting { outermost: &self.outermost, inner: &self.inner }
+    }
+
     /// The part for the calls that are ranked. These are the inner calls only in a recursion whose
     /// outermost call never ended.
     pub(crate) fn ranked(self, is_empty: impl Fn(&T) -> bool) -> T {

@@ -7,9 +7,6 @@ use profiler_log::{States, Usage};
 use super::comparison::{Comparison, Pair, Part, without_sleep};
 use super::subtree::{LockWaits, Sums};
 
-/// A thread asks the kernel only now and then, so each state of a call can be off by this much.
-const STATE_ERROR_NS: u64 = 500_000;
-
 /// Why a call took some extra time. No time has two of these reasons.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
@@ -73,7 +70,7 @@ impl Shares {
         // After a quick release, the waiter may still have to wait for a CPU.
         let lock_ns = waits.map(|waits| waits.lock_ns).extra();
         let runnable_ns = waits.map(Waits::runnable_in_locks_ns).extra().min(lock_ns);
-        let preempted_ns = if runnable_ns > STATE_ERROR_NS { runnable_ns } else { 0 };
+        let preempted_ns = if runnable_ns > Usage::STATE_ERROR_NS { runnable_ns } else { 0 };
         shares.add(Reason::Preempted, preempted_ns);
         shares.add(Reason::Lock, lock_ns - preempted_ns);
         shares.add(Reason::Writer, waits.map(|waits| waits.writer_ns).extra());
@@ -84,7 +81,7 @@ impl Shares {
         let expected_preemption_ns = usual_wait_for_cpu(comparison, running_ns);
         let mut trusted = Self { list: Vec::new(), expected_preemption_ns };
         for Share { reason, ns } in shares.list {
-            let is_noise = reason.is_from_states() && ns <= STATE_ERROR_NS;
+            let is_noise = reason.is_from_states() && ns <= Usage::STATE_ERROR_NS;
             trusted.add(if is_noise { Reason::TooSmall } else { reason }, ns);
         }
         debug_assert!(trusted.total_ns() <= sums.map(|sums| sums.ns).extra());
@@ -174,7 +171,7 @@ fn usual_wait_for_cpu(comparison: &Comparison<'_>, running_ns: u64) -> u64 {
     let typical = comparison.typical_call().usage();
     let states = typical.usage.states(typical.busy_ns).unwrap_or_default();
     // In a call that hardly runs, the wait belongs to its wake-ups and says nothing of a rate.
-    if states.running_ns <= STATE_ERROR_NS {
+    if states.running_ns <= Usage::STATE_ERROR_NS {
         return 0;
     }
     (running_ns as f64 * states.runnable_ns as f64 / states.running_ns as f64) as u64

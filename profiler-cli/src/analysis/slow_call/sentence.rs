@@ -50,10 +50,12 @@ impl Finding {
 
     /// Workers run side by side, so their extra time can exceed that of the call.
     fn caveat_on_workers(&self) -> &'static str {
-        match self.is_in_worker() {
-            true if self.lacks_workers => " (unsure, as some workers were folded)",
-            true if self.sums.slow.calls > 1 => " (summed over workers)",
-            _ => "",
+        if self.lacks_workers {
+            " (unsure, as some workers were folded)"
+        } else if self.sums_workers {
+            " (summed over workers)"
+        } else {
+            ""
         }
     }
 

@@ -8,8 +8,9 @@ use super::caller_values::{EarlierValues, IndexedFrame};
 use super::holder::Wait;
 use super::nesting::NamedCall;
 use super::ranking::{Call, Position};
-use super::tie::{ScopeKey, Tie};
+use super::scope_key::ScopeKey;
 use super::workers::{Workers, WorkersByName};
+use crate::analysis::call_key::CallKey;
 use crate::analysis::path_table::PathTable;
 use crate::input::Piece;
 
@@ -86,9 +87,9 @@ pub(crate) struct Subtree {
     pub(super) rows: Vec<Row>,
     /// Numbers the paths as `rows` does.
     paths: PathTable<Step>,
-    parents: HashMap<Tie, Parent>,
+    parents: HashMap<CallKey, Parent>,
     /// The keys that were added to `parents` since [`Self::take_new_parents`].
-    new_parents: Vec<Tie>,
+    new_parents: Vec<CallKey>,
 }
 
 impl Subtree {
@@ -100,7 +101,7 @@ impl Subtree {
     fn with_root(call: Call, step: Step, workers: Workers) -> Self {
         let mut paths = PathTable::default();
         paths.add(None, step);
-        let own = Tie::to_workers(&call.thread, &call.node).filter(|_| workers.exist);
+        let own = CallKey::as_parent(&call.thread, &call.node).filter(|_| workers.exist);
         let parent = Parent { row: 0, end_ns: call.node.end_ns };
         Self {
             found_as: Vec::new(),
@@ -109,7 +110,7 @@ impl Subtree {
             is_abandoned: false,
             rows: vec![Row { step, sums: Sums::default(), lock_waits: None, children: Vec::new() }],
             paths,
-            parents: own.map(|tie| (tie, parent)).into_iter().collect(),
+            parents: own.map(|key| (key, parent)).into_iter().collect(),
             new_parents: Vec::from_iter(own),
             call,
             workers,
@@ -145,7 +146,7 @@ impl Subtree {
     }
 
     /// The scopes that can have workers and were not known at the last call of this method.
-    pub(super) fn take_new_parents(&mut self) -> Vec<Tie> {
+    pub(super) fn take_new_parents(&mut self) -> Vec<CallKey> {
         std::mem::take(&mut self.new_parents)
     }
 
@@ -194,9 +195,9 @@ impl Subtree {
     /// Whether the node at `index` is the call, one of its polls, or the call in an earlier slice.
     fn is_part(&self, frame: &IndexedFrame<'_>, index: usize) -> bool {
         let contents = frame.piece.frame;
-        let tie = Tie::to_own_call(&contents.thread, &contents.nodes[index]);
+        let key = CallKey::of_part(&contents.thread, &contents.nodes[index]);
         self.call.position == Position { frame: frame.number, node: index }
-            || (tie.is_some() && tie == Tie::to_own_call(&self.call.thread, &self.call.node))
+            || (key.is_some() && key == CallKey::of_part(&self.call.thread, &self.call.node))
     }
 
     /// Adds the node at `top` and all below it. Returns the least index among them.
@@ -224,10 +225,10 @@ impl Subtree {
             if piece.catalog.site(node.site).is_lock && node.kind != Kind::Open {
                 self.add_lock_wait(row, piece, node);
             }
-            if let Some(tie) = Tie::to_workers(&piece.frame.thread, node)
+            if let Some(key) = CallKey::as_parent(&piece.frame.thread, node)
                 && self.workers.exist
             {
-                self.remember_parent(tie, row, node);
+                self.remember_parent(key, row, node);
             }
             above.push(row);
         }
@@ -236,7 +237,7 @@ impl Subtree {
 
     fn add_worker(&mut self, piece: Piece<'_>, node: &Node) -> Option<usize> {
         let thread = &piece.frame.thread;
-        let parent = *self.parents.get(&Tie::to_parent(thread, node)?)?;
+        let parent = *self.parents.get(&CallKey::of_parent(thread, node)?)?;
         let row = self.add_child(parent.row, piece, node, true);
         // A worker that wakes its parent often loses its CPU to it, before its own scope can end.
         let runnable_ns = node.local_usage(thread.measures).runnable_ns;
@@ -290,18 +291,18 @@ impl Subtree {
         }
     }
 
-    fn remember_parent(&mut self, tie: Tie, row: usize, node: &Node) {
+    fn remember_parent(&mut self, key: CallKey, row: usize, node: &Node) {
         let end_ns = match node.kind {
             _ if row == 0 => self.call.node.end_ns,
             // A poll does not tell when its future ends.
             Kind::Poll => u64::MAX,
             _ => node.end_ns,
         };
-        if let Some(known) = self.parents.get_mut(&tie) {
+        if let Some(known) = self.parents.get_mut(&key) {
             known.end_ns = known.end_ns.max(end_ns);
         } else if self.parents.len() < MAX_PARENTS {
-            self.parents.insert(tie, Parent { row, end_ns });
-            self.new_parents.push(tie);
+            self.parents.insert(key, Parent { row, end_ns });
+            self.new_parents.push(key);
         } else {
             self.lacks_workers = true;
         }

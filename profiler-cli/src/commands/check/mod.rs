@@ -13,7 +13,7 @@ use profiler_log::{NameId, printable};
 use serde::Serialize;
 
 use crate::analysis::flow::Survey;
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
 use crate::names::ShortNames;
 use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
@@ -59,7 +59,7 @@ struct Answer<'a> {
     notes: &'a [String],
 }
 
-pub(crate) fn run(args: &Args) -> Result<Verdict> {
+pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     let mut budgets = args.budget.clone();
     for path in &args.budget_file {
         budgets.extend(budgets_in(path)?);
@@ -83,7 +83,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
             &run.document(Answer { passed, budgets: &findings.table, notes: &findings.notes }),
         ),
     });
-    if passed { Verdict::Pass } else { Verdict::Fail }.after(printed)
+    if passed { ExitStatus::Pass } else { ExitStatus::Fail }.after(printed)
 }
 
 fn budgets_in(path: &Path) -> Result<Vec<Budget>> {

@@ -21,7 +21,7 @@ use std::path::Path;
 use profiler_log::printable;
 use serde::Serialize;
 
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{Completeness, Input, InputArgs, Process, Run, WholeRun, default_folder};
 use crate::output::FormatArgs;
 
@@ -59,7 +59,7 @@ pub(crate) struct Args {
     value_args: values::Args,
 }
 
-pub(crate) fn run(args: &Args) -> Result<Verdict> {
+pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     let inputs = inputs(&args.input.timed(args.wall))?;
     match args.values {
         true => values::run(inputs, &args.value_args, args.format.get()),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Args;
 use super::print_allocations::{allocation_notes, write_allocations};
 use super::times::{Comparison, Row, Status};
-use super::verdict::{Doubt, Verdict as Change};
+use super::verdict::{Doubt, Verdict};
 use crate::error::Result;
 use crate::input::Run;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
@@ -148,7 +148,7 @@ fn table<'a>(rows: &'a [Row]) -> Table<'a> {
         };
         let status = status_word(row.status());
         let doubt = match row.change() {
-            Some(Change::Unsure(doubt)) => Some(doubt_word(doubt)),
+            Some(Verdict::Unsure(doubt)) => Some(doubt_word(doubt)),
             _ => None,
         };
         let range = row.judgement.and_then(|judgement| judgement.range);
@@ -160,7 +160,7 @@ fn table<'a>(rows: &'a [Row]) -> Table<'a> {
             Cell::Text(status.to_owned()),
             doubt.map_or(Cell::Empty, |doubt| Cell::Text(doubt.replace(' ', "_"))),
             Cell::Text(match (row.change(), doubt) {
-                (Some(Change::Slower), _) => status.to_uppercase(),
+                (Some(Verdict::Slower), _) => status.to_uppercase(),
                 (_, Some(doubt)) => format!("{status}: {doubt}"),
                 _ => status.to_owned(),
             }),
@@ -190,7 +190,7 @@ fn notes(found: &Comparison) -> Vec<String> {
     for doubt in
         [Doubt::FewCalls, Doubt::Noisy, Doubt::RunsDiffer, Doubt::Machine, Doubt::SomeCalls]
     {
-        if found.count(|row| row.change() == Some(Change::Unsure(doubt))) > 0 {
+        if found.count(|row| row.change() == Some(Verdict::Unsure(doubt))) > 0 {
             notes.push(format!("{}: {}", doubt_word(doubt), doubt_meaning(doubt)));
         }
     }

@@ -9,9 +9,9 @@ use profiler_log::NameId;
 use super::allocations::{AllocationChange, Allocations};
 use super::calls::Calls;
 use super::ending::{Endings, WorstEndings};
-use super::verdict::{Judgement, Verdict as Change, judge_all};
+use super::verdict::{Judgement, Verdict, judge_all};
 use super::{Args, print};
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{Input, NO_WALL_TIMES, Process, Run};
 use crate::output;
 
@@ -49,16 +49,16 @@ pub(super) enum Status {
 }
 
 impl Row<'_> {
-    pub(super) fn change(&self) -> Option<Change> {
+    pub(super) fn change(&self) -> Option<Verdict> {
         self.judgement.map(|judgement| judgement.verdict)
     }
 
     pub(super) fn status(&self) -> Status {
         match (self.change(), self.sides) {
-            (Some(Change::Slower), _) => Status::Slower,
-            (Some(Change::Unsure(_)), _) => Status::Unsure,
-            (Some(Change::Faster), _) => Status::Faster,
-            (Some(Change::Same), _) => Status::Same,
+            (Some(Verdict::Slower), _) => Status::Slower,
+            (Some(Verdict::Unsure(_)), _) => Status::Unsure,
+            (Some(Verdict::Faster), _) => Status::Faster,
+            (Some(Verdict::Same), _) => Status::Same,
             (None, [None, _]) => Status::Appeared,
             (None, [_, None]) => Status::Vanished,
             (None, _) => Status::Unknown,
@@ -114,7 +114,7 @@ impl Comparison<'_> {
     }
 }
 
-pub(super) fn run(inputs: &[Input; 2], args: &Args) -> Result<Verdict> {
+pub(super) fn run(inputs: &[Input; 2], args: &Args) -> Result<ExitStatus> {
     let processes = super::processes(inputs);
     let by_run = processes.iter().flatten().any(|process| process.run > 0);
     let (old, old_run) = Side::read(&inputs[0], &processes[0], by_run)?;
@@ -148,7 +148,7 @@ pub(super) fn run(inputs: &[Input; 2], args: &Args) -> Result<Verdict> {
     let has_failed = found.slower() > 0
         || !found.deaths.is_empty()
         || (args.fail_on_allocations && found.allocating_more() > 0);
-    if has_failed { Verdict::Fail } else { Verdict::Pass }.after(printed)
+    if has_failed { ExitStatus::Fail } else { ExitStatus::Pass }.after(printed)
 }
 
 /// A row for each test and name that either side has, as yet without a judgement.

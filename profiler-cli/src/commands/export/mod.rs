@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 use profiler_log::{Frame, Kind, Thread};
 
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{Input, InputArgs, Piece, Run};
 use crate::output::to_file;
 
@@ -58,12 +58,12 @@ enum Target {
     PerfInfo,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     if args.flow.is_some() && !matches!(args.format, Target::Perfetto) {
         return Err(Error::new("--flow draws arrows, which only --format perfetto has"));
     }
     let input = args.input.open()?;
-    Verdict::Pass.after(to_file(args.output.as_deref(), |out| {
+    ExitStatus::Pass.after(to_file(args.output.as_deref(), |out| {
         let run = match args.format {
             Target::Perfetto => perfetto::write(out, &input.rereadable()?, args.flow.as_deref())?,
             Target::Speedscope => speedscope::write(out, &input)?,

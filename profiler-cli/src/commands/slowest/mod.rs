@@ -16,7 +16,7 @@ use crate::analysis::slow_call::gather::{Limits, gather};
 use crate::analysis::slow_call::holder::check_holders;
 use crate::analysis::slow_call::ranking::{Call, Order, Ranking};
 use crate::analysis::slow_call::subtree::Subtree;
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
 use crate::names;
 use crate::output::{self, FormatArgs, counted};
@@ -76,7 +76,7 @@ struct Answer {
     notes: Vec<String>,
 }
 
-pub(crate) fn run(args: &Args) -> Result<Verdict> {
+pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     // After -t, the first word is a file like the rest.
     let mut words = args.task_name.iter().chain(&args.name);
     let typed = words.next().map_or("", String::as_str);
@@ -84,7 +84,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
     let input = Input::open(&paths, &args.input.filter)?.rereadable()?;
     let answer = answer(args, typed, &input)?;
     output::to_stdout(|out| answer.write(out, args.format.get()))?;
-    Ok(Verdict::Pass)
+    Ok(ExitStatus::Pass)
 }
 
 /// `typed` is the name as the user gave it.
@@ -192,7 +192,9 @@ fn notes_on_where(
         return Err(Error::new(folded.unwrap_or_else(none)));
     }
     let mut notes = Vec::from_iter(folded);
-    notes.push("the typical call is that of all, whatever --where".to_owned());
+    notes.push(
+        "the typical call is chosen from all calls, not only those that fit --where".to_owned(),
+    );
     notes.extend(matches.iter().find_map(Matches::caveat));
     if matches.iter().any(|it| !it.is_whole) {
         notes.push("--where may have missed distant callers or children".to_owned());

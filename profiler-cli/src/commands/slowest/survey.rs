@@ -79,9 +79,10 @@ impl Survey {
             let calls = counted(inner.times.count(), "recursive call");
             notes.push(format!("only outermost calls are ranked; {calls} lie within them"));
         }
-        if outermost.folded > 0 {
-            let calls = counted(outermost.folded, "call");
-            let longest = readable_ns(outermost.longest_folded_ns);
+        let ranked = self.all.as_ref().ranked(|it| it.is_empty());
+        if ranked.folded > 0 {
+            let calls = counted(ranked.folded, "call");
+            let longest = readable_ns(ranked.longest_folded_ns);
             notes.push(format!("{calls} folded and not shown; the longest took {longest}"));
         }
         let folded_workers = self.workers.of(name).folded;
@@ -89,8 +90,8 @@ impl Survey {
             let calls = counted(folded_workers, "worker call");
             notes.push(format!("{calls} folded, and so shown under no caller"));
         }
-        if !by_wall && outermost.longest_wall_ns > outermost.times.max() {
-            let wall = readable_ns(outermost.longest_wall_ns);
+        if !by_wall && ranked.longest_wall_ns > ranked.times.max() {
+            let wall = readable_ns(ranked.longest_wall_ns);
             notes.push(format!("ranked by busy time; --wall ranks by latency, up to {wall} here"));
         }
         notes

@@ -8,7 +8,7 @@ use profiler_log::names::Selection;
 use profiler_log::read::MISSING_SCOPE;
 use profiler_log::{Holder, Kind, Node, SiteId, Thread};
 
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::{Input, InputArgs, Piece, WallTime, selects};
 use crate::output::{FormatArgs, to_stdout};
 
@@ -83,7 +83,7 @@ fn start_if_open(node: &Node, at_ns: u64) -> Option<u64> {
     (start_ns <= at_ns).then_some(start_ns)
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     // `--only` is applied after reading. As a filter it could hide the frame in which a scope ends,
     // and the scope would then seem to be open still.
     let mut filter = args.input.filter.clone();
@@ -115,5 +115,5 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
         stack.open.retain(|scope| selects(&selection, scope.site, &run.catalog));
     }
     let answer = print::Answer::new(&run, &stacks, &input, &lives);
-    Verdict::Pass.after(to_stdout(|out| answer.write(out, args.format.get())))
+    ExitStatus::Pass.after(to_stdout(|out| answer.write(out, args.format.get())))
 }

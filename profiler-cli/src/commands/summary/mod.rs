@@ -14,7 +14,7 @@ use profiler_log::{Counted, Kind, Measures, NameId, Nesting, Node};
 use super::usage_columns::{ShowArgs, SortBy};
 use crate::analysis::call_paths::{CallPath, CallPaths};
 use crate::dense::slot;
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::{Follower, InputArgs, Piece, Run};
 use crate::output::{Format, FormatArgs, to_stdout, to_stdout_unescaped};
 use recent::Recent;
@@ -90,7 +90,7 @@ enum SortKey {
     Name,
 }
 
-pub(super) fn run(args: &Args) -> Result<Verdict> {
+pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     let mut summary = Summary::new(args);
     // Thread states divide busy time, so futures are read with theirs even under `--wall`.
     // `Row::add_by_wall_time` then does what `InputArgs::timed` would have done.
@@ -109,7 +109,7 @@ pub(super) fn run(args: &Args) -> Result<Verdict> {
     if args.format.get() == Format::Csv {
         run.warn_of_gaps();
     }
-    Verdict::Pass.after(summary.print(&run, None))
+    ExitStatus::Pass.after(summary.print(&run, None))
 }
 
 struct Summary<'a> {

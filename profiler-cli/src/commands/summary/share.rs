@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use profiler_log::{Kind, Nesting, Node};
 
+use crate::analysis::call_key::CallKey;
 use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::input::Piece;
@@ -22,8 +23,8 @@ pub(super) struct Share {
     nesting: Nesting,
     /// The time in the category so far of each scope that is still open, by thread key and depth.
     open: HashMap<(u64, u32), u64>,
-    /// The time in the category so far of each future that has not ended, by process and id.
-    polled: HashMap<(u32, u64), u64>,
+    /// The time in the category so far of each future that has not ended.
+    polled: HashMap<CallKey, u64>,
 }
 
 impl Share {
@@ -69,8 +70,8 @@ impl Share {
                 continue;
             }
             *share = local_ns;
-            if let Some(future) = node.future() {
-                let future = (frame.thread.process, future.id);
+            if node.future().is_some() {
+                let future = CallKey::of(&frame.thread, node);
                 *share = local_ns.saturating_add(self.polled.remove(&future).unwrap_or(0));
                 if node.kind == Kind::Poll && *share > 0 {
                     self.polled.insert(future, *share);

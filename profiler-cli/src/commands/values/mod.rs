@@ -10,7 +10,7 @@ use std::io::Write;
 use profiler_log::{NameId, Number};
 use serde::Serialize;
 
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::{InputArgs, Run};
 use crate::names::{self, ShortNames};
 use crate::output::{
@@ -49,7 +49,7 @@ struct Answer {
     values: Table<'static>,
 }
 
-pub(crate) fn run(args: &Args) -> Result<Verdict> {
+pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     let mut by_name: BTreeMap<NameId, Series> = BTreeMap::new();
     let run = args.input.open()?.read(|piece| {
         for value in &piece.frame.values {
@@ -95,7 +95,7 @@ pub(crate) fn run(args: &Args) -> Result<Verdict> {
         }
         Format::Json => output::write_json(out, &run.document(Answer { values: table })),
     })?;
-    Ok(Verdict::Pass)
+    Ok(ExitStatus::Pass)
 }
 
 /// Six significant digits, for what is computed rather than recorded.

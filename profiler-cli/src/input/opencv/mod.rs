@@ -10,7 +10,7 @@ use std::fs::File;
 use std::path::Path;
 
 use profiler_log::read::{Context, MAX_DEPTH, Problem};
-use profiler_log::{Kind, Link, Loss, Site, SiteId, Thread};
+use profiler_log::{Kind, Link, Loss, Site, SiteId};
 
 use super::decode::{Stream, decoded};
 use super::pass::Pass;
@@ -103,9 +103,10 @@ impl Trace<'_, '_> {
 
     fn take(&mut self, event: Event, file: &Lines<'_>, visit: FrameCallback) -> Result<()> {
         let reader = &mut self.pass.reader;
-        let stack = self.threads.entry(event.thread).or_insert_with(|| {
-            Stack::new(Thread::new(reader.new_thread_key(), 0, event.thread, ""))
-        });
+        let stack = self
+            .threads
+            .entry(event.thread)
+            .or_insert_with(|| Stack::new(reader.new_thread(event.thread)));
         stack.latest_ns = stack.latest_ns.max(event.at_ns);
         if event.duration.is_none() && stack.open.len() >= MAX_DEPTH as usize {
             return Err(file.error_at_line(Problem::TooDeep(u64::from(MAX_DEPTH) + 1)));

@@ -12,7 +12,7 @@ use super::palette::Colour;
 use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
 use super::survey::Survey;
 use super::{APPROXIMATE, Caption, PictureArgs, TIME_AXIS, cut};
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{InputArgs, NO_WALL_TIMES};
 use crate::output::grouped;
 
@@ -55,7 +55,11 @@ struct Dot {
     excess_ns: Option<u64>,
 }
 
-pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &InputArgs) -> Result<Verdict> {
+pub(crate) fn draw(
+    args: &PictureArgs,
+    scale: Option<Scale>,
+    input: &InputArgs,
+) -> Result<ExitStatus> {
     let mut survey = Survey::summing_roots();
     let run = input.open()?.read(|piece| {
         survey.add(&piece);

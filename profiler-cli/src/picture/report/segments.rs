@@ -8,8 +8,8 @@ use super::data::{Indexer, Names};
 use super::room::Room;
 use super::rows::{BaselineRow, CellRow, SegmentRow, SiteRow, or_minus_one};
 use super::shape::{Allocated, Extra, Fold, Future, Timeline, is_default};
+use crate::analysis::call_key::CallKey;
 use crate::picture::cut;
-use crate::picture::extremes::LinkTarget;
 use crate::picture::series::Surveyed;
 use crate::picture::shortlist::{Priority, Segment, Shortlist, stretch_of};
 use crate::picture::states::{self, StateShares};
@@ -32,13 +32,14 @@ pub(super) fn timeline(
         let Segment { node, thread, .. } = segment;
         let mut extra = marks_of(segment);
         extra.future = node.future().filter(|_| node.fold().is_none()).map(|future| Future {
-            id: futures.index((thread.process, future.id)),
+            id: futures.index(CallKey::of(thread, node)),
             polls: future.polls,
             busy: future.busy_ns,
             began: surveyed.since_origin(node.start_ns),
         });
-        extra.link = LinkTarget::parent_of(thread, node)
-            .map(|parent| or_minus_one(relations.link_targets.get(&parent).copied()));
+        let parent =
+            CallKey::of_parent(thread, node).and_then(|key| relations.by_key_as_parent.get(&key));
+        extra.link = node.link().map(|_| or_minus_one(parent.copied()));
         let values = if with_values[index] { segment.values.as_slice() } else { &[] };
         extra.values =
             values.iter().map(|(name, datum)| (names.index(*name), datum.to_string())).collect();
@@ -111,7 +112,7 @@ struct Relations {
     /// For each segment, how many of its children were kept.
     kept_children: Vec<u64>,
     /// The segments that work given `parent =` can refer to.
-    link_targets: HashMap<LinkTarget, usize>,
+    by_key_as_parent: HashMap<CallKey, usize>,
 }
 
 impl Relations {
@@ -124,10 +125,10 @@ impl Relations {
         for &parent in parents.iter().flatten() {
             kept_children[parent] += 1;
         }
-        let link_targets = segments.iter().enumerate().filter_map(|(index, segment)| {
-            Some((LinkTarget::of(&segment.thread, &segment.node)?, index))
+        let by_key_as_parent = segments.iter().enumerate().filter_map(|(index, segment)| {
+            Some((CallKey::as_parent(&segment.thread, &segment.node)?, index))
         });
-        Self { parents, kept_children, link_targets: link_targets.collect() }
+        Self { parents, kept_children, by_key_as_parent: by_key_as_parent.collect() }
     }
 }
 

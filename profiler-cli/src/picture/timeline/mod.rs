@@ -10,7 +10,7 @@ use super::plan::{Lanes, Plan};
 use super::series::Surveyed;
 use super::shortlist::Shortlist;
 use super::survey::Survey;
-use crate::error::{Result, Verdict};
+use crate::error::{ExitStatus, Result};
 use crate::input::InputArgs;
 use lanes::{MOST_LANES, Picture};
 
@@ -30,7 +30,7 @@ pub(crate) enum By {
     Thread,
 }
 
-pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result<Verdict> {
+pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result<ExitStatus> {
     let input = input_args.open()?.rereadable()?;
     let mut survey = Survey::default();
     let run = input.read(|piece| {

@@ -2,7 +2,8 @@
 //!
 //! A call is kept if it is slow, by the user's limit (`rules`) or by the usual time of its name
 //! (`usual`); if it panicked; if it shows what its thread did while another thread stalled
-//! (`stalls`); or if it is needed as a typical call. `budget` limits all of these.
+//! (`stalls`); or if `perfinfo` will need it to choose a typical call from. `budget` limits all of
+//! these.
 
 mod budget;
 mod polls;
@@ -195,8 +196,8 @@ impl Retention {
         if is_first_panic {
             name.panic_due_ns = now_ns + PANIC_INTERVAL_NS;
         }
-        // The budget has already allowed a call that is certain to be written, for its child, and a
-        // followed future, for its poll.
+        // The budget is not asked for a call that is written in any case, nor for a future whose
+        // first poll it has already allowed.
         if !context.is_certain && !was_followed {
             if !self.budget.allows(priority, now_ns) && !is_first_panic {
                 node.detail_mut().passed_over = 1;

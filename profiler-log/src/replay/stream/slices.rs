@@ -6,7 +6,7 @@ use crate::replay::{Replay, Sink};
 use crate::{Kind, Node};
 
 impl Stream {
-    /// About how much memory the ended scopes and the values take that are in no frame yet.
+    /// About how much memory is taken by the calls, folds and values that have not been emitted yet.
     pub fn pending_bytes(&self) -> usize {
         self.tree.as_ref().map_or(0, Tree::pending_bytes)
     }

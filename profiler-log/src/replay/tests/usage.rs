@@ -6,7 +6,6 @@ use proptest::test_runner::{Config, RngSeed};
 use super::{MS, Program, collect_into};
 use crate::events::{Ending, Event, Taking, Word};
 use crate::replay::Stream;
-use crate::replay::attribution::TOLERANCE_NS;
 use crate::{Kind, Measures, Node, Number, Statistics, Thread, Usage};
 
 impl Program {
@@ -154,7 +153,7 @@ proptest! {
     #[test]
     fn a_late_reading_makes_states_unknown_but_not_wrong(
         stretches in prop::collection::vec(
-            (0..3usize, prop_oneof![1..TOLERANCE_NS, 1..10 * MS], any::<bool>()),
+            (0..3usize, prop_oneof![1..Usage::STATE_ERROR_NS, 1..10 * MS], any::<bool>()),
             1..10,
         ),
     ) {
@@ -178,7 +177,7 @@ proptest! {
             let Usage { runnable_ns, blocked_ns, unknown_ns, .. } = node.usage(Measures::ALL);
             let running_ns = node.busy_ns() - runnable_ns - blocked_ns - unknown_ns;
             // Each scope's shares are rounded down.
-            let error_ns = TOLERANCE_NS + 20;
+            let error_ns = Usage::STATE_ERROR_NS + 20;
             for (claimed_ns, true_ns) in [running_ns, runnable_ns, blocked_ns].into_iter().zip(truth) {
                 prop_assert!(claimed_ns <= true_ns + error_ns, "{node:?} {truth:?}");
                 prop_assert!(claimed_ns + unknown_ns + error_ns >= *true_ns, "{node:?} {truth:?}");

@@ -5,7 +5,7 @@ use crate::replay::{Replay, Sink};
 use crate::{Frame, Kind, Node};
 
 /// An open root is written this often. With the writer's own delay, that is about once a second.
-pub(super) const SLICE_AGE_NS: u64 = 800_000_000;
+pub const SLICE_AGE_NS: u64 = 800_000_000;
 /// Folded roots are written after this long, so that one fold can hold many of them.
 const FOLDED_ROOTS_AGE_NS: u64 = 20_000_000;
 

@@ -13,8 +13,8 @@ use super::{Decision, Position, Tree};
 use crate::replay::retention::StallWatcher;
 use crate::{SiteId, Value, ValueSummary};
 
-/// A call that is written for the sake of a descendant keeps up to this many nodes unfolded. So few
-/// would take more room as folds.
+/// A call that is written for the sake of a descendant keeps up to this many nodes unfolded. Folds
+/// of that few nodes would take more room than the nodes.
 const FEW_NODES: usize = 64;
 /// Beyond this many values of its own, a scope keeps only the latest of each site.
 const FEW_VALUES: u32 = 256;
@@ -188,8 +188,8 @@ impl Tree {
         own
     }
 
-    /// Drops the [`REMOVED`] values at the end of the frame. Nearly all of them are there, so the
-    /// frame does not grow with them.
+    /// Drops the [`REMOVED`] values at the end of the frame. Nearly all removed values lie at the
+    /// end, so this keeps them from piling up.
     pub(super) fn drop_trailing_removed_values(&mut self) {
         let values = &mut self.frame.values;
         let count =

@@ -2,10 +2,11 @@
 //!
 //! Whether a call is folded is decided when it ends, because only then is its length known. Until
 //! then its descendants wait at the end of the frame. If it is folded, they are removed and folded
-//! with it. So a call that is written always has all its own children.
+//! with it. So a call that is written has its own children, one by one or in folds of its own.
 //!
 //! This file has the data, and the begin and end of any scope. `plain` has shortcuts for plain
-//! calls, `folding` folds, and `frames` decides when a frame is emitted.
+//! calls, `folding` folds, `keeping` adds what `PROFILER_KEEP` needs, and `frames` decides when a
+//! frame is emitted.
 
 mod fold_tree;
 mod folding;
@@ -25,6 +26,7 @@ use super::sites::KnownSite;
 use super::{Options, Replay, trim};
 use crate::{Frame, Kind, Measures, Node, SiteId, Thread, Value, push_in_place};
 use fold_tree::FoldTree;
+pub use frames::SLICE_AGE_NS;
 use keeping::KeepState;
 use quota::{CategoryQuotas, Quota};
 use value_list::ValueList;
@@ -57,7 +59,7 @@ pub(super) enum Decision {
     MayFold,
     /// The call and its callers are written. Its children may be folded.
     Write,
-    /// The call, its callers and its descendants are written.
+    /// The call and its callers are written, and so are its descendants that are not yet folded.
     WriteSubtree,
 }
 
@@ -265,7 +267,8 @@ impl Tree {
         if let Some(values) = values.filter(|values| !values.is_empty()) {
             self.node_values.push((self.frame.nodes.len(), values));
         }
-        // Every slice has the open scopes such as `main`, so they cost nothing from the budget.
+        // An open scope such as `main` is written again in every slice, so the budget of
+        // `PROFILER_KEEP` is not charged for it.
         let is_routine = is_folding && node.kind != Kind::Call;
         self.frame.nodes.push(node);
         if decision.is_some() && self.keeping.is_some() {

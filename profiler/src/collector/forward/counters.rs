@@ -72,7 +72,8 @@ impl Counter {
         // This checks for the setter, because ITT replaces a missing `CREATE_V3` with a stub and
         // not with a null pointer.
         function!(itt::__itt_counter_set_value_v3_ptr__3_0)?;
-        let make = || call!(CREATE_V3, domain.raw, c_string(&domain.origin.name).as_ptr(), kind);
+        let make =
+            || call!(CREATE_V3, domain.raw, c_string(&domain.description.name).as_ptr(), kind);
         let counter = get_or_make(&self.v3, make)?;
         call!(itt::__itt_counter_set_value_v3_ptr__3_0, counter, value)
     }
@@ -86,7 +87,7 @@ impl Counter {
         function!(itt::__itt_counter_set_value_ptr__3_0)?;
         let make = || {
             let (name, category) =
-                (c_string(&domain.origin.name), c_string(&domain.origin.category));
+                (c_string(&domain.description.name), c_string(&domain.description.category));
             call!(CREATE_TYPED, name.as_ptr(), category.as_ptr(), kind)
         };
         let counter = get_or_make(&self.typed, make)?;

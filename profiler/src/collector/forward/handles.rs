@@ -48,7 +48,7 @@ impl Handles {
 /// this lives.
 pub(super) struct Domain {
     pub(super) raw: *mut itt::__itt_domain,
-    pub(super) origin: &'static SiteDescription,
+    pub(super) description: &'static SiteDescription,
     pub(super) handles: &'static Handles,
     _alive: KeepAlive,
 }
@@ -57,12 +57,14 @@ impl Domain {
     /// The domain of the site's tasks and counters, which is named after its category.
     #[inline]
     pub(super) fn of_category(site: SiteKey) -> Option<Self> {
-        Self::if_enabled(site, |handles, origin| (&handles.category_domain, &origin.category))
+        Self::if_enabled(site, |handles, description| {
+            (&handles.category_domain, &description.category)
+        })
     }
 
     /// The domain of the site's frames, which has the site's own name.
     pub(super) fn of_frames(site: SiteKey) -> Option<Self> {
-        Self::if_enabled(site, |handles, origin| (&handles.frame_domain, &origin.name))
+        Self::if_enabled(site, |handles, description| (&handles.frame_domain, &description.name))
     }
 
     #[inline]
@@ -74,17 +76,17 @@ impl Domain {
         ) -> (&'a AtomicPtr<itt::__itt_domain>, &'a str),
     ) -> Option<Self> {
         let alive = takes_tasks().then(KeepAlive::new)??;
-        let (handles, origin) = (Handles::of(site), &SITES.get(site)?.origin);
-        let (slot, name) = slot_and_name(handles, origin);
+        let (handles, description) = (Handles::of(site), &SITES.get(site)?.description);
+        let (slot, name) = slot_and_name(handles, description);
         let raw = get_or_make(slot, || call!(DOMAIN_CREATE, c_string(name).as_ptr()))?;
         // SAFETY: `alive` keeps the domain from being freed. Its flags may change at any time.
         let flags = unsafe { (&raw const (*raw).flags).read_volatile() };
-        (flags != 0).then_some(Self { raw, origin, handles, _alive: alive })
+        (flags != 0).then_some(Self { raw, description, handles, _alive: alive })
     }
 
     #[inline]
     pub(super) fn task_name(&self) -> Option<*mut itt::__itt_string_handle> {
-        let make = || call!(STRING_CREATE, c_string(&self.origin.name).as_ptr());
+        let make = || call!(STRING_CREATE, c_string(&self.description.name).as_ptr());
         get_or_make(&self.handles.task_name, make)
     }
 }

@@ -24,8 +24,10 @@ use crate::transport::registry::{SITES, SiteKey};
 use crate::transport::{Ending, Event, Extras, Parent, Producer, RunShared, Word};
 
 /// Every thread may nest this many scopes. Deeper levels come out of a budget that all threads
-/// share, so that runaway recursion cannot use unbounded memory.
+/// share, so that runaway recursion cannot use unbounded memory. The pool's `EXTRA_PER_THREAD` is
+/// chosen to hold the ends of this many.
 const FREE_LEVELS: usize = 128;
+
 /// What a thread needs for the slow path. Unlike the [`PerThread`], it owns memory on the heap.
 pub(super) struct Session {
     shared: &'static RunShared,
@@ -146,13 +148,13 @@ impl Session {
 
     /// Whether `PROFILER_DEPTH` leaves out a scope of `site` here.
     pub(super) fn is_too_deep(&self, thread: &PerThread, site: SiteKey) -> bool {
-        let origin_of = |site| SITES.get(site).map(|info| &info.origin);
+        let description_of = |site| SITES.get(site).map(|info| &info.description);
         // Finds the enclosing scope of the same category that is one too many.
         let in_its_category = || {
-            let origin = origin_of(site)?;
-            let allowed_above = origin.category_depth.checked_sub(1)?;
-            let above = self.stack(thread).rev().filter_map(|open| origin_of(open.site));
-            above.filter(|other| other.category == origin.category).nth(allowed_above as usize)
+            let description = description_of(site)?;
+            let allowed_above = description.category_depth.checked_sub(1)?;
+            let above = self.stack(thread).rev().filter_map(|open| description_of(open.site));
+            above.filter(|other| other.category == description.category).nth(allowed_above as usize)
         };
         thread.depth.get() >= thread.max_depth.get() || in_its_category().is_some()
     }

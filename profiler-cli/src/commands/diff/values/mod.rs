@@ -12,7 +12,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use profiler_log::{NameId, printable};
 
 use super::ending::{Endings, WorstEndings};
-use crate::error::{Error, Result, Verdict};
+use crate::error::{Error, ExitStatus, Result};
 use crate::input::{Input, Process, Run};
 use crate::names;
 use crate::output::{self, Format};
@@ -100,7 +100,7 @@ impl Series {
     }
 }
 
-pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result<Verdict> {
+pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result<ExitStatus> {
     let inputs = [old.rereadable()?, new.rereadable()?];
     let mut by_name = BTreeMap::new();
     let processes = super::processes(&inputs);
@@ -141,7 +141,7 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
     all.sort_by_key(Series::precedence);
     let printed = output::to_stdout(|out| print::write(out, &all, &runs, tolerance, format));
     died.iter().for_each(|death| output::warn(death));
-    if diverged || !died.is_empty() { Verdict::Fail } else { Verdict::Pass }.after(printed)
+    if diverged || !died.is_empty() { ExitStatus::Fail } else { ExitStatus::Pass }.after(printed)
 }
 
 fn hash(what: impl Hash) -> u64 {
