@@ -137,7 +137,7 @@ pub(crate) fn count_allocation(bytes: usize) {
 }
 
 /// Runs `work`, whose allocations are the profiler's own and so belong to no scope. Unlike with
-/// [`unrecorded`](super::unrecorded), scopes inside it are still recorded.
+/// `unrecorded`, scopes inside it are still recorded.
 #[inline]
 pub fn uncounted<R>(work: impl FnOnce() -> R) -> R {
     crate::sys::local(&THREAD).meter.paused(work)
