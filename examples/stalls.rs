@@ -33,6 +33,10 @@ static MAP: Mutex<u64> = Mutex::new(0);
 #[perf(name = "step")]
 fn step(number: u32) {
     perf_value!("step", number);
+    if number == CPU_IS_TAKEN {
+        // A step is shorter than a time slice, so it could finish before it loses its CPU.
+        thread::yield_now();
+    }
     receive(if number == CLOUD_IS_HUGE { 128 << 20 } else { 16 << 10 });
     let position = *perf_lock!("map", MAP.lock()).unwrap();
     plan(position, if number == ROUTE_IS_HARD { 20 } else { 1 });
