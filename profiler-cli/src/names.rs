@@ -29,7 +29,8 @@ pub(crate) fn path_names(path: PathId, catalog: &Catalog) -> Vec<&str> {
 }
 
 /// Finds the candidate that the user means by `typed`: the one with exactly that name, or else the
-/// one whose short name is `typed` or ends in it. See [`crate::input::Run::find`] for scopes and frames.
+/// one whose short name is `typed` or ends in it. For scopes and frames, see
+/// [`crate::input::RunFacts::find`].
 pub(crate) fn find<'a, T>(
     typed: &str,
     candidates: impl IntoIterator<Item = (T, &'a str)>,

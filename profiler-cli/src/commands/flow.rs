@@ -6,7 +6,7 @@ use profiler_log::readable_ns;
 
 use crate::analysis::flow::{Answer, Flow, ItemRow, Survey};
 use crate::error::{ExitStatus, Result};
-use crate::input::{InputArgs, Run};
+use crate::input::{InputArgs, RunFacts};
 use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
 
 const EXAMPLES: &str = "\
@@ -49,7 +49,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     Ok(ExitStatus::Pass)
 }
 
-fn write_text(out: &mut dyn Write, answer: &Answer, run: &Run) -> Result<()> {
+fn write_text(out: &mut dyn Write, answer: &Answer, run: &RunFacts) -> Result<()> {
     writeln!(out, "{}: {} from end to end", answer.name.shown, counted(answer.count, "item"))?;
     if !answer.bounds.is_empty() {
         let mut latency = Table::new(answer.bounds.iter().map(|(name, _)| Column::new(name, "")));

@@ -6,7 +6,7 @@ use super::usage_columns::{ShowArgs, SortBy, UsageColumns};
 use crate::analysis::call_paths::CallPath;
 use crate::analysis::call_tree::Tree;
 use crate::error::{ExitStatus, Result};
-use crate::input::{InputArgs, Run};
+use crate::input::{InputArgs, RunFacts};
 use crate::names::ShortNames;
 use crate::output::{Cell, Column, Format, FormatArgs, Table, to_stdout, warn, write_json};
 
@@ -131,7 +131,12 @@ fn indent(has_next_sibling: &[bool]) -> String {
     }
 }
 
-fn table<'a>(tree: &'a Tree, rows: &'a [Row], usage: &UsageColumns, run: &'a Run) -> Table<'a> {
+fn table<'a>(
+    tree: &'a Tree,
+    rows: &'a [Row],
+    usage: &UsageColumns,
+    run: &'a RunFacts,
+) -> Table<'a> {
     let short = ShortNames::new(&run.catalog);
     let has_futures = tree.branches.iter().any(|branch| branch.wall_ns != branch.total_ns);
     let beside_usage = |rank| if usage.any_shown() { rank } else { 0 };

@@ -11,7 +11,7 @@ use super::discover::{Folder, RunFiles, part_after};
 use super::life::has_died;
 use super::pass::Pass;
 use super::source::{Content, Source};
-use super::{FilterArgs, Input, InputArgs, Piece, Run, WholeRun, default_folder};
+use super::{FilterArgs, Input, InputArgs, Piece, RunFacts, WholeRun, default_folder};
 use crate::error::{Error, Result};
 use crate::output::warn;
 
@@ -21,7 +21,7 @@ const SHOW_EVERY: Duration = Duration::from_millis(500);
 /// Receives the frames of a running program, and shows the result so far.
 pub(crate) trait Follower {
     fn add(&mut self, piece: Piece<'_>);
-    fn show(&mut self, run: &Run) -> Result<()>;
+    fn show(&mut self, run: &RunFacts) -> Result<()>;
 }
 
 impl InputArgs {
@@ -29,7 +29,7 @@ impl InputArgs {
     /// returned.
     ///
     /// `--last` is not applied here but by the follower, because its window moves.
-    pub(crate) fn follow(&self, follower: &mut dyn Follower) -> Result<Run> {
+    pub(crate) fn follow(&self, follower: &mut dyn Follower) -> Result<RunFacts> {
         let paths = self.paths();
         let path = &paths.first().cloned().unwrap_or_else(default_folder);
         if paths.len() > 1 {

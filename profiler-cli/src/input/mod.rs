@@ -12,7 +12,7 @@ mod opencv;
 mod pass;
 mod progress;
 mod recorder;
-mod run;
+mod run_facts;
 mod source;
 mod wall_time;
 mod window;
@@ -34,7 +34,7 @@ pub(crate) use moment::WallTime;
 use pass::Pass;
 use progress::Progress;
 pub(crate) use recorder::open_recorder;
-pub(crate) use run::{Completeness, NO_WALL_TIMES, Process, Run, no_start_times};
+pub(crate) use run_facts::{Completeness, NO_WALL_TIMES, Process, RunFacts, no_start_times};
 use source::{Content, Source};
 pub(crate) use wall_time::as_latency;
 use window::Window;
@@ -206,7 +206,7 @@ impl Input {
     /// order.
     ///
     /// It is an error if no frame passes.
-    pub(crate) fn read(&self, visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
+    pub(crate) fn read(&self, visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<RunFacts> {
         self.read_timed(self.filter.by_wall, visit)
     }
 
@@ -215,7 +215,7 @@ impl Input {
         &self,
         by_wall: bool,
         mut visit: impl FnMut(Piece<'_>) -> Result<()>,
-    ) -> Result<Run> {
+    ) -> Result<RunFacts> {
         let filter = FilterArgs { by_wall, ..self.filter.clone() };
         let pass = self.pass(&filter, self.window()?, &mut visit)?;
         let run = pass.conclude(&self.label)?;

@@ -11,7 +11,7 @@ use super::memory::MemoryLimit;
 use super::source::Content;
 use super::wall_time::{self, Futures};
 use super::window::{Extent, Window};
-use super::{FrameCallback, InlineTime, Piece, Run};
+use super::{FrameCallback, InlineTime, Piece, RunFacts};
 use crate::dense::slot;
 use crate::error::{Error, Result};
 use crate::output::{counted, warn};
@@ -176,7 +176,7 @@ impl<'a> Pass<'a> {
     }
 
     /// Returns the outcome of the pass, or an error that says why no frame was passed on.
-    pub(super) fn conclude(&self, label: &str) -> Result<Run> {
+    pub(super) fn conclude(&self, label: &str) -> Result<RunFacts> {
         let run = self.run(label);
         if self.tally.has_frames && !self.tally.has_kept_frames {
             return Err(Error::new(format!(
@@ -209,7 +209,7 @@ impl<'a> Pass<'a> {
     }
 
     /// The outcome of the pass so far.
-    pub(super) fn run(&self, label: &str) -> Run {
+    pub(super) fn run(&self, label: &str) -> RunFacts {
         let mut gaps = self.reader.gaps();
         gaps.end_missing |= self.gaps.end_missing;
         gaps.dropped += self.gaps.dropped;
@@ -217,7 +217,7 @@ impl<'a> Pass<'a> {
         gaps.skipped_lines += self.gaps.skipped_lines;
         gaps.damaged_lines += self.gaps.damaged_lines;
         let (origin_ns, end_ns) = self.tally.extent.monotonic.unwrap_or_default();
-        Run {
+        RunFacts {
             label: label.to_owned(),
             filters: self.tally.filter.args.flags(),
             catalog: self.reader.catalog().clone(),

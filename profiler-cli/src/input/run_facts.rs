@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::names;
 use crate::output::{counted, warn};
 
-/// Why [`Run::has_wall_times`] can be false.
+/// Why [`RunFacts::has_wall_times`] can be false.
 pub(crate) const NO_WALL_TIMES: &str =
     "an older release folded calls, and kept only the sum of their wall times";
 
@@ -25,14 +25,14 @@ pub(crate) struct Process {
     /// The test that the process ran. Empty outside a test run.
     pub(crate) test: String,
     /// Whether the log's header says that the process is still running or was killed. For a pipe,
-    /// see [`Run::gaps`].
+    /// see [`RunFacts::gaps`].
     pub(crate) lacks_end: bool,
 }
 
 /// What a pass has learnt about the run that it read, or about several that are read as one. Every
 /// pass over one input gives the same ids to names, sites and paths.
 #[derive(Clone, Debug)]
-pub(crate) struct Run {
+pub(crate) struct RunFacts {
     /// The input's name in messages and titles.
     pub(crate) label: String,
     /// Each filter that was applied, as a flag with its value. Empty if there was none.
@@ -59,7 +59,7 @@ pub(crate) struct Run {
     pub(crate) by_wall: bool,
 }
 
-impl Run {
+impl RunFacts {
     /// The scope or Apollo frame that the user means by `typed`; see [`super::Piece::is_named`].
     pub(crate) fn find(&self, typed: &str) -> Result<NameId> {
         let all = self.scope_names.union(&self.frame_names);

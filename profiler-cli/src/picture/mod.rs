@@ -37,7 +37,7 @@ use console::measure_text_width as width_of;
 use profiler_log::printable;
 
 use crate::error::{ExitStatus, Result};
-use crate::input::Run;
+use crate::input::RunFacts;
 use crate::output::{fitting, to_file, to_stdout_unescaped};
 
 const APPROXIMATE: &str = "~ approximate, within 1%: many calls, or folded ones.";
@@ -85,7 +85,7 @@ struct Caption {
 }
 
 impl Caption {
-    fn new(title: String, run: &Run, extent: &str) -> Self {
+    fn new(title: String, run: &RunFacts, extent: &str) -> Self {
         let caveats = run.caveats();
         let warning = (!caveats.is_empty()).then(|| format!("Incomplete: {}.", caveats.join("; ")));
         let mut subtitle = format!("{} · {extent}", printable(&run.label));
@@ -97,7 +97,7 @@ impl Caption {
 }
 
 /// The filters that were applied to `run`, as in `--from 2s --thread main`.
-fn filters_of(run: &Run) -> Option<String> {
+fn filters_of(run: &RunFacts) -> Option<String> {
     const LONGEST_FLAG: usize = 300;
     let flags = Vec::from_iter(run.filters.iter().map(|flag| cut(flag, LONGEST_FLAG)));
     (!flags.is_empty()).then(|| flags.join(" "))

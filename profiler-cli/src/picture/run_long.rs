@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 use profiler_log::NameId;
 
 use super::survey::{Calls, Group, Survey};
-use crate::input::Run;
+use crate::input::RunFacts;
 
 /// A scope repeats if it is called this many times as often as the run-long scope.
 const REPEATS: u64 = 3;
@@ -25,7 +25,7 @@ pub(super) struct Roles<'a> {
 }
 
 /// Starts from the frame names, and replaces each run-long scope with the scopes that it calls.
-pub(super) fn roles<'a>(survey: &'a Survey, run: &Run) -> Roles<'a> {
+pub(super) fn roles<'a>(survey: &'a Survey, run: &RunFacts) -> Roles<'a> {
     let mut callees: HashMap<NameId, Vec<&Calls>> = HashMap::new();
     for calls in survey.all() {
         if let Some(caller) = calls.caller {
@@ -85,7 +85,7 @@ fn has_repeats_inside(
 }
 
 /// Whether every call of the group lasts most of the run, while the work is on other threads.
-fn waits_for_other_threads(calls: &Calls, survey: &Survey, run: &Run) -> bool {
+fn waits_for_other_threads(calls: &Calls, survey: &Survey, run: &RunFacts) -> bool {
     // The whole run counts here, whatever the filters. Otherwise a spike would give way as soon as
     // `--from` and `--to` narrow the picture down to it.
     let half_run_ns = run.end_ns.saturating_sub(run.origin_ns) / 2;

@@ -13,7 +13,7 @@ use super::run_long::{self, Roles};
 use super::spikes::Spike;
 use super::survey::{Calls, Group, LINE_POINTS, Survey};
 use crate::error::Result;
-use crate::input::{Piece, Run};
+use crate::input::{Piece, RunFacts};
 use crate::names::ShortNames;
 use crate::output::{counted, grouped};
 
@@ -26,7 +26,7 @@ const SPIKES_KEPT: usize = 20;
 
 /// An input after its first pass.
 pub(super) struct Surveyed {
-    pub(super) run: Run,
+    pub(super) run: RunFacts,
     pub(super) survey: Survey,
     short_names: ShortNames,
     /// The start and the end of what pictures show, on the monotonic clock.
@@ -91,7 +91,7 @@ impl Selection {
 }
 
 impl Surveyed {
-    pub(super) fn new(run: Run, mut survey: Survey) -> Self {
+    pub(super) fn new(run: RunFacts, mut survey: Survey) -> Self {
         survey.finish();
         let (first, last) = survey.extent();
         let bound = |ns: &u64| (*ns).clamp(first, last);

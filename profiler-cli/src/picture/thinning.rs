@@ -15,7 +15,7 @@ use super::spikes::Paths;
 use super::survey::Group;
 use crate::analysis::slow_call::ranking::Position;
 use crate::error::Result;
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, RunFacts};
 
 /// A call that the plan wants has at least this priority, and no other segment does.
 pub(super) const POINT_PRIORITY: f64 = 2.0 * ANCESTOR_PRIORITY;
@@ -266,7 +266,7 @@ impl SecondPass<'_> {
         self.shortlist.offer(segment);
     }
 
-    fn finish(mut self, run: Run) -> Shortlist {
+    fn finish(mut self, run: RunFacts) -> Shortlist {
         let mut open: Vec<Ancestor> = self.open.drain().flat_map(|(_, open)| open).collect();
         open.sort_by_key(|open| open.segment.id);
         for mut open in open {

@@ -144,3 +144,19 @@ fn a_refused_input_leaves_the_output_file_as_it_was() {
     piped(&args, "nothing").assert_refused("no scopes");
     assert_eq!(std::fs::read_to_string(&path).unwrap(), exported("csv").text());
 }
+
+#[test]
+fn runs_that_one_perf_info_cannot_tell_apart_get_a_warning() {
+    let text_of = |process: u32, run: u64| {
+        let mut log = Log::new(process);
+        log.header.run = run;
+        log.root(call("step", 0, 1000)).text()
+    };
+    let warnings = |second: String| {
+        let exported = piped(&["export", "--format=perf-info"], text_of(1, 1) + &second);
+        assert_eq!(piped(&["summary", "--json"], exported.text()).json()["scopes"][0]["count"], 2);
+        exported.stderr
+    };
+    assert!(warnings(text_of(1, 2)).contains("several runs have the process id 101"));
+    assert_eq!(warnings(text_of(2, 2)), "");
+}

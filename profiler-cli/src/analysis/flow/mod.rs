@@ -18,7 +18,7 @@ mod survey;
 mod tally;
 
 use crate::error::Result;
-use crate::input::{Input, Run};
+use crate::input::{Input, RunFacts};
 use crate::sorter::Sorted;
 pub(crate) use answer::{Answer, Bounds, Label};
 pub(crate) use item::{Item, ItemStatus};
@@ -31,7 +31,7 @@ pub(crate) use tally::Latencies;
 
 /// All stages of one value, ready to be gone through any number of times.
 pub(crate) struct Flow<'a> {
-    run: &'a Run,
+    run: &'a RunFacts,
     survey: &'a Survey,
     value: NameId,
     /// Sorted by id, and then by start.
@@ -56,7 +56,7 @@ impl<'a> Flow<'a> {
     pub(crate) fn read(
         input: &Input,
         survey: &'a Survey,
-        run: &'a Run,
+        run: &'a RunFacts,
         value: NameId,
     ) -> Result<Self> {
         run.need_start_times("a flow")?;

@@ -7,7 +7,7 @@ use profiler_log::{Catalog, NameId, Number, SiteId};
 
 use crate::dense::slot;
 use crate::error::{Error, Result};
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, RunFacts};
 use crate::names;
 
 /// If the wall offsets of two processes differ by more than this, they do not share a monotonic
@@ -46,7 +46,7 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    pub(crate) fn read(input: &Input) -> Result<(Self, Run)> {
+    pub(crate) fn read(input: &Input) -> Result<(Self, RunFacts)> {
         let mut this = Self::default();
         let run = input.read(|piece| {
             this.add(&piece);
@@ -88,7 +88,7 @@ impl Survey {
     }
 
     /// The value that the user means by `typed`.
-    pub(crate) fn find(&self, typed: &str, run: &Run) -> Result<NameId> {
+    pub(crate) fn find(&self, typed: &str, run: &RunFacts) -> Result<NameId> {
         if self.values.is_empty() {
             return Err(Error::new(format!(
                 "{}: no values in it; call perf_value!({typed:?}, id) in each stage",

@@ -10,7 +10,7 @@ use super::nesting::Nesting;
 use super::subtree::Subtree;
 use crate::analysis::call_key::CallKey;
 use crate::error::Result;
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, RunFacts};
 
 /// Bounds on the time and memory that gathering takes.
 #[derive(Clone, Copy, Debug)]
@@ -26,7 +26,7 @@ pub(crate) struct Limits {
 /// Fills `trees`. Where the limits do not allow for all, the last ones are abandoned.
 ///
 /// Without workers one pass is enough. Returns what the last pass knows of the input.
-pub(crate) fn gather(input: &Input, trees: &mut [Subtree], limits: Limits) -> Result<Run> {
+pub(crate) fn gather(input: &Input, trees: &mut [Subtree], limits: Limits) -> Result<RunFacts> {
     let mut gatherer = Gatherer::new(trees, limits);
     let mut passes = 0;
     loop {
@@ -83,7 +83,7 @@ impl<'a> Gatherer<'a> {
         Self { trees, limits, calls, wanted, needs_pass, entries: 0, first_abandoned, nesting }
     }
 
-    fn pass(&mut self, input: &Input) -> Result<Run> {
+    fn pass(&mut self, input: &Input) -> Result<RunFacts> {
         // For each subtree, whether this pass fills it.
         let is_filled = std::mem::replace(&mut self.needs_pass, vec![false; self.trees.len()]);
         for (tree, _) in self.trees.iter_mut().zip(&is_filled).filter(|(_, filled)| **filled) {

@@ -13,7 +13,7 @@ use profiler_log::{Kind, NameId, Node};
 use super::scope_key::ScopeKey;
 use crate::analysis::ancestors::find_parents;
 use crate::error::Result;
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, RunFacts};
 
 /// A thread that took a lock.
 #[derive(Clone, Debug)]
@@ -97,7 +97,7 @@ impl Wait {
 pub(crate) fn check_holders<'a>(
     input: &Input,
     waits: impl Iterator<Item = &'a mut Wait>,
-) -> Result<Option<Run>> {
+) -> Result<Option<RunFacts>> {
     let mut checker = Checker::default();
     for wait in waits.filter(|wait| wait.holder.is_some()) {
         let index = checker.checks.len();

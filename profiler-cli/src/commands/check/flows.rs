@@ -6,7 +6,7 @@ use super::budget::{Amount, Budget, Statistic};
 use super::outcome::{CallsByVerdict, Outcome, calls_needed};
 use crate::analysis::flow::{Bounds, Flow, ItemStatus, Latencies, Step, Survey};
 use crate::error::Result;
-use crate::input::{Input, Run};
+use crate::input::{Input, RunFacts};
 
 /// The flow of one value, read once for all its budgets.
 pub(super) struct FlowLatencies<'a> {
@@ -22,7 +22,7 @@ impl<'a> FlowLatencies<'a> {
     pub(super) fn read(
         input: &Input,
         survey: &'a Survey,
-        run: &'a Run,
+        run: &'a RunFacts,
         name: NameId,
     ) -> Result<Self> {
         let mut flow = Flow::read(input, survey, run, name)?;

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::analysis::flow::Survey;
 use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
+use crate::input::{Input, InputArgs, NO_WALL_TIMES, RunFacts};
 use crate::names::ShortNames;
 use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
 use budget::{Budget, Statistic, Subject};
@@ -122,7 +122,12 @@ struct Findings {
 }
 
 impl Findings {
-    fn new(budgets: &[Budget], run_totals: &RunTotals, run: &Run, input: &Input) -> Result<Self> {
+    fn new(
+        budgets: &[Budget],
+        run_totals: &RunTotals,
+        run: &RunFacts,
+        input: &Input,
+    ) -> Result<Self> {
         let table = Table::new([
             Column::new("result", "result"),
             Column::new("scope", "name"),
@@ -173,7 +178,7 @@ impl Findings {
         &mut self,
         budget: &Budget,
         run_totals: &RunTotals,
-        run: &Run,
+        run: &RunFacts,
         input: &Input,
     ) -> Result<Option<Found>> {
         let found = run.find(&budget.name).and_then(|name| {
@@ -205,7 +210,7 @@ impl Findings {
         budget: &Budget,
         flows: &mut Vec<FlowLatencies<'a>>,
         values: &'a Survey,
-        run: &'a Run,
+        run: &'a RunFacts,
         input: &Input,
     ) -> Result<Option<Found>> {
         let Some(name) = self.ok_or_note(values.find(&budget.name, run)) else { return Ok(None) };
@@ -222,7 +227,7 @@ impl Findings {
         Ok(Some(Found { name, outcome: flow.outcome(budget)?, count: flow.count }))
     }
 
-    fn add(&mut self, budget: &Budget, name: Cell, found: Option<Found>, run: &Run) {
+    fn add(&mut self, budget: &Budget, name: Cell, found: Option<Found>, run: &RunFacts) {
         let outcome = found.map(|found| found.outcome);
         let result = match outcome.map(|outcome| outcome.kept) {
             None => "missing",
@@ -247,7 +252,7 @@ impl Findings {
         ]);
     }
 
-    fn write_text(&self, out: &mut dyn Write, budgets: u64, run: &Run) -> Result<()> {
+    fn write_text(&self, out: &mut dyn Write, budgets: u64, run: &RunFacts) -> Result<()> {
         self.table.write_text(out)?;
         run.write_notes(out, self.notes.clone())?;
         let all = counted(budgets, "budget");

@@ -9,7 +9,7 @@ use crate::analysis::flow::Survey;
 use crate::analysis::measure::UsageSum;
 use crate::dense::slot;
 use crate::error::Result;
-use crate::input::{Input, Run};
+use crate::input::{Input, RunFacts};
 
 /// The sums over the calls of one scope or Apollo frame.
 #[derive(Debug, Default)]
@@ -44,7 +44,11 @@ pub(super) struct RunTotals {
 
 impl RunTotals {
     /// With `by_wall`, futures count their wall time.
-    pub(super) fn read(input: &Input, budgets: &[Budget], by_wall: bool) -> Result<(Self, Run)> {
+    pub(super) fn read(
+        input: &Input,
+        budgets: &[Budget],
+        by_wall: bool,
+    ) -> Result<(Self, RunFacts)> {
         let (mut this, mut nesting) = (Self::default(), Nesting::default());
         let needs = |test: fn(&Budget) -> bool| !by_wall && budgets.iter().any(test);
         let needs_values = needs(|budget| budget.subject == Subject::Flow);

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use profiler_log::{Kind, printable};
 
 use crate::dense::slot;
-use crate::input::{Piece, Process, Run};
+use crate::input::{Piece, Process, RunFacts};
 
 /// How a process ended, from the best to the worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +46,7 @@ impl Endings {
     }
 
     /// The worst ending of each test's processes.
-    pub(super) fn by_test(&self, processes: &[Process], run: &Run) -> WorstEndings {
+    pub(super) fn by_test(&self, processes: &[Process], run: &RunFacts) -> WorstEndings {
         // A pipe or a cut archive shows that it lacks its end only when it is read.
         let is_cut = run.gaps.end_missing && !processes.iter().any(|process| process.lacks_end);
         let mut worst = BTreeMap::<String, Ending>::new();

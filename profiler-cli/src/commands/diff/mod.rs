@@ -22,7 +22,7 @@ use profiler_log::printable;
 use serde::Serialize;
 
 use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Completeness, Input, InputArgs, Process, Run, WholeRun, default_folder};
+use crate::input::{Completeness, Input, InputArgs, Process, RunFacts, WholeRun, default_folder};
 use crate::output::FormatArgs;
 
 const EXAMPLES: &str = "\
@@ -99,7 +99,7 @@ fn last_two_runs(folder: &Path, args: &InputArgs) -> Result<[Input; 2]> {
 /// into such an array is called a side.
 const SIDES: [&str; 2] = ["old", "new"];
 
-fn write_labels(out: &mut dyn Write, runs: &[Run; 2]) -> Result<()> {
+fn write_labels(out: &mut dyn Write, runs: &[RunFacts; 2]) -> Result<()> {
     let [old, new] = runs.each_ref().map(|run| printable(&run.label));
     Ok(writeln!(out, "old: {old}\nnew: {new}\n")?)
 }
@@ -116,7 +116,7 @@ fn processes(inputs: &[Input; 2]) -> [Vec<Process>; 2] {
 }
 
 /// What either run lacks, a line each.
-fn caveats(runs: &[Run; 2]) -> Vec<String> {
+fn caveats(runs: &[RunFacts; 2]) -> Vec<String> {
     let of = |side: usize| {
         runs[side].remarks().into_iter().map(move |caveat| format!("{} run: {caveat}", SIDES[side]))
     };
@@ -124,7 +124,7 @@ fn caveats(runs: &[Run; 2]) -> Vec<String> {
 }
 
 /// A JSON object that says what each run lacks, and goes on with the fields of `answer`.
-fn document(runs: &[Run; 2], answer: impl Serialize) -> impl Serialize {
+fn document(runs: &[RunFacts; 2], answer: impl Serialize) -> impl Serialize {
     #[derive(Serialize)]
     struct Side<'a> {
         #[serde(flatten)]

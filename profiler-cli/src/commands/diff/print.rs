@@ -10,7 +10,7 @@ use super::print_allocations::{allocation_notes, write_allocations};
 use super::times::{Comparison, Row, Status};
 use super::verdict::{Doubt, Verdict};
 use crate::error::Result;
-use crate::input::Run;
+use crate::input::RunFacts;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
 
 #[derive(Serialize)]
@@ -37,7 +37,7 @@ pub(super) fn write(out: &mut dyn Write, found: &Comparison, args: &Args) -> Res
             write_verdict(out, found, args)
         }
         Format::Csv => {
-            found.runs.iter().for_each(Run::warn_of_gaps);
+            found.runs.iter().for_each(RunFacts::warn_of_gaps);
             found.deaths.iter().for_each(|death| output::warn(death));
             table.write_csv(out)
         }

@@ -12,7 +12,7 @@ use super::ending::{Endings, WorstEndings};
 use super::verdict::{Judgement, Verdict, judge_all};
 use super::{Args, print};
 use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, NO_WALL_TIMES, Process, Run};
+use crate::input::{Input, NO_WALL_TIMES, Process, RunFacts};
 use crate::output;
 
 /// One scope's calls on one side.
@@ -29,7 +29,7 @@ pub(super) struct Row<'a> {
     pub(super) name: &'a str,
     /// `None` on a side where no call ended.
     pub(super) sides: [Option<&'a ScopeCalls>; 2],
-    /// See [`Run::has_spread`].
+    /// See [`RunFacts::has_spread`].
     pub(super) has_spread: [bool; 2],
     /// `None` if the times cannot be compared.
     pub(super) judgement: Option<Judgement>,
@@ -94,7 +94,7 @@ impl Row<'_> {
 
 /// All that `diff` has found.
 pub(super) struct Comparison<'a> {
-    pub(super) runs: &'a [Run; 2],
+    pub(super) runs: &'a [RunFacts; 2],
     pub(super) rows: Vec<Row<'a>>,
     /// A sentence for each process that ended worse in the new run than in the old.
     pub(super) deaths: Vec<String>,
@@ -155,7 +155,7 @@ pub(super) fn run(inputs: &[Input; 2], args: &Args) -> Result<ExitStatus> {
 fn pair_scopes<'a>(
     sides: [&'a Side; 2],
     processes: &'a [Vec<Process>; 2],
-    runs: &'a [Run; 2],
+    runs: &'a [RunFacts; 2],
 ) -> Vec<Row<'a>> {
     let mut by_test_and_name: BTreeMap<(&str, &str), [Option<&ScopeCalls>; 2]> = BTreeMap::new();
     let mut without_spread = HashSet::default();
@@ -184,7 +184,7 @@ struct Side {
 
 impl Side {
     /// With `by_run`, the times of each run are also kept apart.
-    fn read(input: &Input, processes: &[Process], by_run: bool) -> Result<(Self, Run)> {
+    fn read(input: &Input, processes: &[Process], by_run: bool) -> Result<(Self, RunFacts)> {
         let mut first_by_test = HashMap::default();
         let first_with_same_test: Vec<usize> = (processes.iter().enumerate())
             .map(|(index, process)| *first_by_test.entry(&process.test).or_insert(index))

@@ -6,14 +6,14 @@ use profiler_log::printable;
 
 use crate::analysis::call_paths::CallPaths;
 use crate::error::Result;
-use crate::input::{Input, Run};
+use crate::input::{Input, RunFacts};
 use crate::output::warn;
 
 /// Paths are cut at this depth. Each line repeats its whole path, so the output of a deep recursion
 /// would grow with the square of its depth.
 const MAX_DEPTH: u32 = 1000;
 
-pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
+pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     let (mut paths, mut of_nodes) = (CallPaths::default(), Vec::new());
     let mut self_ns: Vec<u64> = Vec::new();
     let run = input.read(|piece| {

@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use profiler_log::{Frame, Kind, Thread};
 
 use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, InputArgs, Piece, Run};
+use crate::input::{Input, InputArgs, Piece, RunFacts};
 use crate::output::to_file;
 
 /// Hand the run to another tool
@@ -78,7 +78,10 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
 
 /// Visits every frame of `input`. If the log stops while scopes are open, as that of a killed run
 /// does, those scopes are then visited once more, as unfinished ones.
-fn read_to_the_end(input: &Input, mut visit: impl FnMut(Piece<'_>) -> Result<()>) -> Result<Run> {
+fn read_to_the_end(
+    input: &Input,
+    mut visit: impl FnMut(Piece<'_>) -> Result<()>,
+) -> Result<RunFacts> {
     // By thread key: the thread's index among the processes, and its open scopes.
     let mut still_open: BTreeMap<u64, (usize, Frame)> = BTreeMap::new();
     let run = input.read(|piece| {

@@ -1,22 +1,38 @@
 //! Any log as perf.INFO text, written by the encoder that the recorder uses.
 
+use std::collections::HashMap;
 use std::io::Write;
 
-use profiler_log::{Encoder, FileState, LocalTime, Text};
+use profiler_log::{Encoder, FileState, LocalTime, Text, Thread};
 
 use crate::error::Result;
-use crate::input::{Input, Run};
+use crate::input::{Input, RunFacts};
+use crate::output::warn;
 
 const BATCH_BYTES: usize = 128 << 10;
 
 /// `input` is read twice, because the header has to say what the log lacks.
-pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
+pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     let mut first_offset_ns = None;
+    let mut first_run_of_process = HashMap::new();
+    let mut shared_process = None;
     let run = input.read(|piece| {
         first_offset_ns = first_offset_ns.or(piece.wall_offset_ns);
+        let Thread { process, run_key, .. } = piece.frame.thread;
+        if *first_run_of_process.entry(process).or_insert(run_key) != run_key {
+            shared_process = Some(process);
+        }
         Ok(())
     })?;
     run.need_start_times("perf-info")?;
+    // Within one file, only the process id tells runs apart.
+    if let Some(process) = shared_process.filter(|process| *process != 0) {
+        warn(&format!(
+            "{}: several runs have the process id {process}, so the result may mix up their futures \
+             and workers; export each run on its own",
+            run.label
+        ));
+    }
 
     // A single file can only say that its start or its end is missing. So any other gap is reported
     // as a missing end.

@@ -16,7 +16,7 @@ use super::{flow_arrows, read_to_the_end};
 use crate::analysis::flow::{Flow, Stage, Survey};
 use crate::analysis::measure::UsageSum;
 use crate::error::Result;
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, RunFacts};
 use crate::output::{counted, datum_json, warn};
 
 /// The name of the counters that [`OffCpu`] works out.
@@ -39,7 +39,7 @@ struct About {
 struct Trace<'a> {
     out: &'a mut dyn Write,
     /// The outcome of the first pass over the input.
-    run: &'a Run,
+    run: &'a RunFacts,
     /// For each value's name, the key of the thread that recorded it, or `None` if several did.
     sole_threads: HashMap<NameId, Option<u64>>,
     /// Each site's `name` and `cat` fields, as JSON text.
@@ -53,7 +53,7 @@ struct Trace<'a> {
     last_id: u64,
 }
 
-pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> Result<Run> {
+pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> Result<RunFacts> {
     // The first pass also finds the earliest time. Times count from there, because readers parse
     // them as floats, and large ones would lose their nanoseconds.
     let (mut sole_threads, mut survey) = (HashMap::new(), Survey::default());

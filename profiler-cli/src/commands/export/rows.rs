@@ -9,7 +9,7 @@ use super::read_to_the_end;
 use crate::analysis::ancestors::find_parents;
 use crate::analysis::measure::{Measure, UsageSum};
 use crate::error::Result;
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, RunFacts};
 use crate::names::path_names;
 use crate::output::{csv_text, csv_writer, datum_json};
 
@@ -54,7 +54,7 @@ const ONLY_VALUES: &str = "values";
 
 type Row = [String; COLUMNS.len()];
 
-pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
+pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     // The header waits for the first row, so that an input that is refused leaves no output.
     let (mut unstarted, mut writer) = (Some(out), None);
     let mut parents = Vec::new();

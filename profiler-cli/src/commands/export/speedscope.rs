@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Named, thread_title};
 use crate::analysis::ancestors::find_parents;
 use crate::error::Result;
-use crate::input::{Input, Piece, Run, no_start_times};
+use crate::input::{Input, Piece, RunFacts, no_start_times};
 
 const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
 /// A log mixes the threads, but the output has one after another. So their events wait in a
@@ -36,7 +36,7 @@ struct Profile {
     blocks: Vec<(u64, u64)>,
 }
 
-pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<Run> {
+pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     let mut spool = tempfile::tempfile()?;
     let mut profiles: BTreeMap<u64, Profile> = BTreeMap::new();
     let mut parents = Vec::new();

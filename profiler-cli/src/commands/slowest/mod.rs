@@ -17,7 +17,7 @@ use crate::analysis::slow_call::holder::check_holders;
 use crate::analysis::slow_call::ranking::{Call, Order, Ranking};
 use crate::analysis::slow_call::subtree::Subtree;
 use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, InputArgs, NO_WALL_TIMES, Run};
+use crate::input::{Input, InputArgs, NO_WALL_TIMES, RunFacts};
 use crate::names;
 use crate::output::{self, FormatArgs, counted};
 use crate::quantity::parse_time;
@@ -64,7 +64,7 @@ pub(crate) struct Args {
 
 /// All that is printed.
 struct Answer {
-    run: Run,
+    run: RunFacts,
     name: NameId,
     /// The calls that the first line sums up.
     ranking: Ranking,
@@ -164,7 +164,7 @@ fn matches_of(
     condition: &Condition,
     values: &BTreeSet<NameId>,
     input: &Input,
-    run: &Run,
+    run: &RunFacts,
 ) -> Result<Matches> {
     let name = names::find(&condition.name, values.iter().map(|&id| (id, run.catalog.name(id))))?;
     let matches = Matches::find(input, condition, name)?;

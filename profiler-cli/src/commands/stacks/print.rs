@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{OpenScope, Stack};
 use crate::error::Result;
-use crate::input::{Input, Life, Process, Run, WallTime};
+use crate::input::{Input, Life, Process, RunFacts, WallTime};
 use crate::names::{LISTED, ShortNames, path_names};
 use crate::output::{Cell, Column, Format, Table, counted, write_json};
 
@@ -19,7 +19,7 @@ const MAX_INDENT: usize = 24;
 #[derive(Serialize)]
 pub(super) struct Answer<'a> {
     #[serde(skip)]
-    run: &'a Run,
+    run: &'a RunFacts,
     /// See [`Input::lags`].
     #[serde(skip)]
     lags: bool,
@@ -67,7 +67,7 @@ struct HolderState<'a> {
 }
 
 impl<'a> LockWait<'a> {
-    fn of(scope: &'a OpenScope, run: &'a Run) -> Option<Self> {
+    fn of(scope: &'a OpenScope, run: &'a RunFacts) -> Option<Self> {
         let site = Some(run.catalog.site(scope.site)).filter(|site| site.is_lock)?;
         let holder = scope.holder.as_ref().map(|holder| HolderState {
             thread_id: holder.thread_id,
@@ -103,7 +103,7 @@ struct ScopeState<'a> {
 
 impl<'a> Answer<'a> {
     pub(super) fn new(
-        run: &'a Run,
+        run: &'a RunFacts,
         stacks: &'a [Stack],
         input: &Input,
         lives: &[(Life, Option<SystemTime>)],

@@ -12,7 +12,7 @@ pub(super) struct Entry<'a> {
     pub(super) name: NameId,
     pub(super) path: Option<CallPath>,
     pub(super) row: &'a Row,
-    /// See [`Run::has_spread`](crate::input::Run::has_spread).
+    /// See [`RunFacts::has_spread`](crate::input::RunFacts::has_spread).
     pub(super) has_spread: bool,
 }
 

@@ -15,7 +15,7 @@ use super::usage_columns::{ShowArgs, SortBy};
 use crate::analysis::call_paths::{CallPath, CallPaths};
 use crate::dense::slot;
 use crate::error::{ExitStatus, Result};
-use crate::input::{Follower, InputArgs, Piece, Run};
+use crate::input::{Follower, InputArgs, Piece, RunFacts};
 use crate::output::{Format, FormatArgs, to_stdout, to_stdout_unescaped};
 use recent::Recent;
 use row::Row;
@@ -192,7 +192,7 @@ impl<'a> Summary<'a> {
     }
 
     /// Moves a live view's window to the present.
-    fn move_window(&mut self, run: &Run, is_live: bool) -> Result<()> {
+    fn move_window(&mut self, run: &RunFacts, is_live: bool) -> Result<()> {
         let Some(recent) = &mut self.recent else { return Ok(()) };
         run.need_start_times("--last")?;
         let start_ns = recent.start_ns(run, is_live);
@@ -209,7 +209,7 @@ impl<'a> Summary<'a> {
     }
 
     /// `height` is that of the screen, if the table will be drawn again and so has to fit.
-    fn print(&self, run: &Run, height: Option<usize>) -> Result<()> {
+    fn print(&self, run: &RunFacts, height: Option<usize>) -> Result<()> {
         if self.args.follow && self.args.format.get() == Format::Text {
             let is_screen = std::io::stdout().is_terminal();
             to_stdout_unescaped(if is_screen { CLEAR_SCREEN } else { "\n" })?;
@@ -261,7 +261,7 @@ impl Follower for Summary<'_> {
         }
     }
 
-    fn show(&mut self, run: &Run) -> Result<()> {
+    fn show(&mut self, run: &RunFacts) -> Result<()> {
         let mut run = run.clone();
         run.by_wall = self.args.wall;
         self.move_window(&run, true)?;

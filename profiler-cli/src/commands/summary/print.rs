@@ -11,7 +11,7 @@ use super::{Grouping, Row, SortKey, Summary, overhead};
 use crate::analysis::call_paths::CallPath;
 use crate::commands::usage_columns::{SortBy, UsageColumns};
 use crate::error::Result;
-use crate::input::Run;
+use crate::input::RunFacts;
 use crate::names::ShortNames;
 use crate::output::{Cell, Column, Format, Table, counted, warn, write_json};
 
@@ -40,7 +40,7 @@ struct ShareOfRun<'a> {
 
 struct Printer<'a> {
     summary: &'a Summary<'a>,
-    run: &'a Run,
+    run: &'a RunFacts,
     short: ShortNames,
     /// The self time of all scopes, which counts each thread's time once.
     all_ns: u64,
@@ -49,7 +49,7 @@ struct Printer<'a> {
 pub(super) fn write(
     out: &mut dyn Write,
     summary: &Summary<'_>,
-    run: &Run,
+    run: &RunFacts,
     height: Option<usize>,
 ) -> Result<()> {
     let args = summary.args;

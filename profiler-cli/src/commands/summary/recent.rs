@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::Row;
 use crate::dense::slot;
-use crate::input::Run;
+use crate::input::RunFacts;
 
 /// The window is cut into this many intervals, and moves by a whole interval at a time.
 const INTERVALS: u64 = 20;
@@ -61,7 +61,7 @@ impl Recent {
 
     /// Where the window starts. While the run `is_live`, the window moves on even if the log has
     /// nothing new.
-    pub(super) fn start_ns(&mut self, run: &Run, is_live: bool) -> u64 {
+    pub(super) fn start_ns(&mut self, run: &RunFacts, is_live: bool) -> u64 {
         if self.log_end_ns != run.end_ns {
             self.log_end_ns = run.end_ns;
             self.log_end_seen_at = Instant::now();

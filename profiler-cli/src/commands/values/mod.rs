@@ -11,7 +11,7 @@ use profiler_log::{NameId, Number};
 use serde::Serialize;
 
 use crate::error::{ExitStatus, Result};
-use crate::input::{InputArgs, Run};
+use crate::input::{InputArgs, RunFacts};
 use crate::names::{self, ShortNames};
 use crate::output::{
     self, Cell, Column, Format, FormatArgs, Table, counted, datum_cell, grouped, number_cell,
@@ -154,7 +154,7 @@ fn write_texts(out: &mut dyn Write, name: &str, series: &Series, top: usize) -> 
     Ok(())
 }
 
-fn table(by_name: &BTreeMap<NameId, Series>, run: &Run, top: usize) -> Table<'static> {
+fn table(by_name: &BTreeMap<NameId, Series>, run: &RunFacts, top: usize) -> Table<'static> {
     let column = |key| Column::new(key, key);
     let mut table = Table::new([
         Column::new("value", "name"),

@@ -3,7 +3,7 @@
 use super::shape::{self, FlowItem, FlowStage, ItemStage};
 use crate::analysis::flow::{Answer, Flow, ItemRow, Label, Survey};
 use crate::error::Result;
-use crate::input::{Input, Run};
+use crate::input::{Input, RunFacts};
 use crate::picture::cut;
 
 /// At most this many values are tried as the id of a flow, because each takes a pass over the input.
@@ -15,7 +15,7 @@ const ROWS: usize = 40;
 const LONGEST_TEXT: usize = 300;
 
 /// The flows of the values that most items carry through stages of several names.
-pub(super) fn find(input: &Input, survey: &Survey, run: &Run) -> Result<Vec<shape::Flow>> {
+pub(super) fn find(input: &Input, survey: &Survey, run: &RunFacts) -> Result<Vec<shape::Flow>> {
     let mut flows = Vec::new();
     let values = survey.likely_ids(&run.catalog).into_iter().filter(|_| run.has_start_times);
     for value in values.take(TRIED_VALUES) {

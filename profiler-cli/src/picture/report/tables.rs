@@ -14,7 +14,7 @@ use crate::analysis::call_tree::{Branch, Tree};
 use crate::analysis::measure::{Measure, ROUGH_NOTE, UsageSum};
 use crate::dense::slot;
 use crate::error::Result;
-use crate::input::{Input, Piece, Run};
+use crate::input::{Input, Piece, RunFacts};
 use crate::output::{counted, grouped};
 use crate::picture::series::Surveyed;
 use crate::picture::survey::{Calls, Group, Survey};
@@ -88,7 +88,7 @@ impl Tables {
         Ok(())
     }
 
-    fn latency(&self, name: NameId, run: &Run) -> Option<Spread> {
+    fn latency(&self, name: NameId, run: &RunFacts) -> Option<Spread> {
         let calls = self.by_wall.get(Group::Scope(name))?;
         (run.is_future(name) && run.has_wall_times(name)).then(|| spread(&calls.times, calls))
     }

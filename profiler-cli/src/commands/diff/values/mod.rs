@@ -13,7 +13,7 @@ use profiler_log::{NameId, printable};
 
 use super::ending::{Endings, WorstEndings};
 use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, Process, Run};
+use crate::input::{Input, Process, RunFacts};
 use crate::names;
 use crate::output::{self, Format};
 use crate::sorter::Sorter;
@@ -120,7 +120,7 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
         )));
     }
     if by_name.is_empty() {
-        runs.iter().for_each(Run::warn_of_gaps);
+        runs.iter().for_each(RunFacts::warn_of_gaps);
         return Err(Error::new("no values in either run: perf_value! and perf_loop! record them"));
     }
     let mut all: Vec<Series> = by_name.into_values().collect();
@@ -158,7 +158,7 @@ fn count(
     processes: &[Process],
     side: usize,
     by_name: &mut BTreeMap<String, Series>,
-) -> Result<(Run, WorstEndings)> {
+) -> Result<(RunFacts, WorstEndings)> {
     let mut endings = Endings::default();
     let mut by_id: HashMap<NameId, NameCounts> = HashMap::new();
     let run = input.read(|piece| {

@@ -12,7 +12,7 @@ use super::Series;
 use super::key::Tolerance;
 use super::sighting::Sighting;
 use crate::error::Result;
-use crate::input::Run;
+use crate::input::RunFacts;
 use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
 use crate::output::{datum_cell, datum_json};
 
@@ -20,7 +20,7 @@ use crate::output::{datum_cell, datum_json};
 pub(super) fn write(
     out: &mut dyn Write,
     all: &[Series],
-    runs: &[Run; 2],
+    runs: &[RunFacts; 2],
     tolerance: Tolerance,
     format: Format,
 ) -> Result<()> {
@@ -40,7 +40,7 @@ pub(super) fn write(
             Ok(writeln!(out, "\n{}", notes(all, runs, tolerance).join("\n"))?)
         }
         Format::Csv => {
-            runs.iter().for_each(Run::warn_of_gaps);
+            runs.iter().for_each(RunFacts::warn_of_gaps);
             table(all).write_csv(out)
         }
         Format::Json => {
@@ -141,7 +141,7 @@ fn table(all: &[Series]) -> Table<'static> {
     table
 }
 
-fn notes(all: &[Series], runs: &[Run; 2], tolerance: Tolerance) -> Vec<String> {
+fn notes(all: &[Series], runs: &[RunFacts; 2], tolerance: Tolerance) -> Vec<String> {
     let bounds = [(tolerance.relative, "relative"), (tolerance.absolute, "absolute")];
     let bounds = bounds.map(|(bound, kind)| bound.map(|bound| format!("{bound:e} {kind}")));
     let mut notes = vec![match bounds.into_iter().flatten().collect::<Vec<_>>().join(" or ") {
