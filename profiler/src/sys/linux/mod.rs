@@ -3,6 +3,8 @@
 mod background;
 mod exit;
 mod memory;
+#[cfg(target_env = "musl")]
+mod musl;
 mod schedstat;
 mod scheduling;
 mod shared;
