@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
-use profiler_log::Kind;
+use profiler_log::{Format, Kind};
 use profiler_tests::{Counts, Running, aperf, log_files, wait_until};
 
-use super::{complete_log, life};
+use super::{FORMAT, complete_log, life};
 
 #[test]
 fn every_ending_keeps_ended_scopes_and_marks_open_ones() {
@@ -98,7 +98,8 @@ fn a_killed_program_leaves_a_log_that_shows_where_it_hung() {
 fn a_program_killed_at_full_speed_leaves_a_log_that_opens() {
     let running = life("spin").start();
     let size = || log_files(&running.folder().join("perf-logs")).pop()?.metadata().ok();
-    wait_until("the log has grown", || size().is_some_and(|it| it.len() > 1 << 20));
+    let grown_bytes = if FORMAT == Format::Compact { 256 << 10 } else { 1 << 20 };
+    wait_until("the log has grown", || size().is_some_and(|it| it.len() > grown_bytes));
     send(&running, libc::SIGKILL);
     let log = running.wait().log();
     assert!(log.counts("frame").ended() > 1000);
