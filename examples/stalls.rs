@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, mpsc};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use profiler::{perf, perf_lock, perf_value};
 
@@ -34,13 +34,21 @@ static MAP: Mutex<u64> = Mutex::new(0);
 fn step(number: u32) {
     perf_value!("step", number);
     if number == CPU_IS_TAKEN {
-        // A step is shorter than a time slice, so it could finish before it loses its CPU.
-        thread::yield_now();
+        give_way();
     }
     receive(if number == CLOUD_IS_HUGE { 128 << 20 } else { 16 << 10 });
     let position = *perf_lock!("map", MAP.lock()).unwrap();
     plan(position, if number == ROUTE_IS_HARD { 20 } else { 1 });
     save(number == DISK_IS_SLOW);
+}
+
+/// Offers the CPU to other threads for a while. A step is shorter than a time slice, so it could
+/// otherwise finish before it loses its CPU.
+fn give_way() {
+    let start = Instant::now();
+    while start.elapsed() < STALL {
+        thread::yield_now();
+    }
 }
 
 /// Memory that is new to the process costs a page fault for each page.
@@ -90,9 +98,11 @@ fn with_cpus_taken(work: impl FnOnce()) {
         }
     };
     thread::scope(|threads| {
-        for _ in 0..16 * thread::available_parallelism().map_or(1, usize::from) {
+        for _ in 0..4 * thread::available_parallelism().map_or(1, usize::from) {
             threads.spawn(spin);
         }
+        // The kernel may start them all on other CPUs. It moves some to this one while it is free.
+        thread::sleep(STALL);
         work();
         is_done.store(true, Relaxed);
     });

@@ -41,7 +41,9 @@ fn stalls_has_each_planted_cause() {
     run.succeeded();
     let cause_of = |step: u32| {
         let answer = json(&run, &["slowest", "step", "--where", &format!("step={step}")])?;
-        Some(answer["calls"][0]["cause"].clone())
+        let cause = &answer["calls"][0]["cause"];
+        assert!(cause.is_object(), "step {step} has no cause: {answer}");
+        Some(cause.clone())
     };
     let Some(lock) = cause_of(20) else { return };
     assert_eq!(lock["reason"], "lock", "{lock}");
