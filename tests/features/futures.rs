@@ -117,6 +117,12 @@ fn futures_whose_earlier_polls_are_gone_hold_nothing_back() {
 }
 
 #[test]
+fn futures_beyond_the_limit_that_are_suspended_at_exit_are_lost() {
+    let log = with_a_small_buffer("crowd_at_exit").succeeded_quietly().log();
+    assert_eq!((log.counts("member").unfinished, log.dropped()), (3584, 3700 - 3584));
+}
+
+#[test]
 fn futures_are_joined_again_after_there_were_too_many() {
     let run = with_a_small_buffer("moves_after_crowd");
     let log = run.succeeded_quietly().log();

@@ -1,7 +1,5 @@
 //! The sites and paths that a flight recorder holds, as the tables for its replay.
 
-use std::sync::atomic::AtomicU64;
-
 use foldhash::HashMap;
 
 use super::layout;
@@ -84,7 +82,7 @@ impl Tables for Names {
         self.paths.get(&key).copied()
     }
 
-    fn abandoned_futures(&self, _key: SiteKey) -> Option<&AtomicU64> {
-        None
+    fn abandoned_futures(&self, _key: SiteKey) -> u64 {
+        0
     }
 }

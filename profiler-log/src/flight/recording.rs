@@ -197,8 +197,8 @@ impl Recording {
         }
         let thread = Thread::new(0, 0, self.description.header.process.into(), "suspended futures");
         let Losses { reported, unreported: mut loss } = losses;
-        loss += replay.take_loss();
         replay.finish(thread, now_ns, sink);
+        loss += replay.take_loss();
         loss += Loss::new(
             self.words[layout::LOST_SCOPES_AT].saturating_sub(reported.scopes),
             self.words[layout::LOST_VALUES_AT].saturating_sub(reported.values),

@@ -327,9 +327,12 @@ impl Calls {
         open.map(|(it, children_ns)| (it.site.key, it.start_ns, children_ns, it.detail.as_deref()))
     }
 
-    /// The futures that are being polled.
-    pub(super) fn open_futures(&self) -> impl Iterator<Item = u64> {
-        self.stack.iter().filter_map(|open| Some(open.detail.as_ref()?.future?.id))
+    /// The site and id of each future that is being polled, and not for the first time.
+    pub(super) fn open_futures(&self) -> impl Iterator<Item = (SiteKey, u64)> {
+        self.stack.iter().filter_map(|open| {
+            let future = open.detail.as_ref()?.future?;
+            (future.polls > 0).then_some((open.site.key, future.id))
+        })
     }
 
     /// A node for each open scope as it is at `now_ns`, innermost first. The last `unreported_ns`

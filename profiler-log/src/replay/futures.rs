@@ -1,14 +1,12 @@
 //! Joins the polls of each future, which may have run on any thread, into one call.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use foldhash::HashMap;
 
 use super::Tables;
 use super::retention::Progress;
 use super::sites::Sites;
 use crate::events::{Ending, SiteKey};
-use crate::{FutureCall, Kind, Node, PathId, Usage};
+use crate::{FutureCall, Kind, Loss, Node, PathId, Usage};
 
 /// One or more polls of a future, summed.
 #[derive(Clone, Copy, Debug)]
@@ -90,13 +88,21 @@ pub(super) struct Futures {
     /// By the future's id.
     suspended: HashMap<u64, Polls>,
     capacity: usize,
-    /// How many polls were not stored because `suspended` was full.
-    refused: usize,
+    /// For each site, the first polls that have been read less the last ones. Unlike `suspended`,
+    /// this includes the futures that there was no room for.
+    unended: HashMap<SiteKey, i64>,
+    /// How many polls of other futures have come while `suspended` was full.
+    polls_when_full: usize,
 }
 
 impl Futures {
     pub(super) fn new(capacity: usize) -> Self {
-        Self { suspended: HashMap::default(), capacity, refused: 0 }
+        Self {
+            suspended: HashMap::default(),
+            capacity,
+            unended: HashMap::default(),
+            polls_when_full: 0,
+        }
     }
 
     /// Adds `poll` to its future. With `give_up`, earlier polls that are missing count as lost and
@@ -110,6 +116,9 @@ impl Futures {
     ) -> Joined {
         if !ending.has(Ending::LAST_POLL) {
             self.suspend(poll, tables);
+            if poll.earlier_polls == 0 {
+                self.count_unended(poll.own.site, 1);
+            }
             return Joined::Poll;
         }
         let mut whole = poll.own;
@@ -119,6 +128,7 @@ impl Futures {
                 return Joined::Waiting;
             }
             self.suspended.remove(&poll.future).into_iter().for_each(|earlier| whole.add(earlier));
+            self.count_unended(poll.own.site, -1);
         }
         match whole.count == poll.earlier_polls + 1 && !ending.has(Ending::DAMAGED) {
             true => Joined::Call(whole),
@@ -130,30 +140,45 @@ impl Futures {
         if let Some(polls) = self.suspended.get_mut(&poll.future) {
             return polls.add(poll.own);
         }
-        // The search reads the whole table. If it frees nothing, it must not be repeated for every
-        // poll.
-        if self.suspended.len() >= self.capacity && self.refused % (self.capacity / 8 + 1) == 0 {
-            self.remove_abandoned(tables);
+        if self.suspended.len() >= self.capacity {
+            // The search reads the whole table, so it must not be repeated for every poll.
+            if self.polls_when_full % (self.capacity / 8 + 1) == 0 {
+                self.remove_abandoned(tables);
+            }
+            self.polls_when_full = self.polls_when_full.saturating_add(1);
         }
         if self.suspended.len() < self.capacity {
             self.suspended.insert(poll.future, poll.own);
-        } else {
-            self.refused = self.refused.wrapping_add(1);
         }
     }
 
+    fn count_unended(&mut self, site: SiteKey, change: i64) {
+        *self.unended.entry(site).or_default() += change;
+    }
+
+    /// For each site, how many more futures are in `suspended` than can still end. It is negative
+    /// if some that can still end are not there.
+    fn surplus(&self, tables: &dyn Tables) -> HashMap<SiteKey, i64> {
+        let of_site = |(&site, &unended): (&SiteKey, &i64)| {
+            (site, tables.abandoned_futures(site) as i64 - unended)
+        };
+        let mut surplus: HashMap<SiteKey, i64> = self.unended.iter().map(of_site).collect();
+        self.suspended.values().for_each(|polls| *surplus.entry(polls.site).or_default() += 1);
+        surplus
+    }
+
     /// Forgets the futures that will never end. Threads say only how many futures of a site they
-    /// have lost, and not which, so the oldest of that site are removed.
+    /// have lost, and not which, so the oldest of that site are removed. If one of those ends after
+    /// all, it is counted as lost, and the site has a surplus again.
     fn remove_abandoned(&mut self, tables: &dyn Tables) {
-        let abandoned = |site| tables.abandoned_futures(site);
-        let suspects = self.suspended.iter();
-        let suspects =
-            suspects.filter(|(_, it)| abandoned(it.site).is_some_and(|n| n.load(Relaxed) > 0));
+        let mut surplus = self.surplus(tables);
+        surplus.retain(|&site, count| *count > 0 && tables.abandoned_futures(site) > 0);
+        let suspects = self.suspended.iter().filter(|(_, it)| surplus.contains_key(&it.site));
         let mut suspects: Vec<_> = suspects.map(|(&id, it)| (it.start_ns, id, it.site)).collect();
         suspects.sort_unstable();
         for (_, id, site) in suspects {
-            let one_less = |count: u64| count.checked_sub(1);
-            if abandoned(site).is_some_and(|n| n.fetch_update(Relaxed, Relaxed, one_less).is_ok()) {
+            if let Some(count) = surplus.get_mut(&site).filter(|count| **count > 0) {
+                *count -= 1;
                 self.suspended.remove(&id);
             }
         }
@@ -166,9 +191,10 @@ impl Futures {
     }
 
     /// Forgets a future that is already in its thread's frame, as an unfinished scope or a plain
-    /// call.
-    pub(super) fn forget(&mut self, future: u64) {
+    /// call. At least one of its polls must have been joined.
+    pub(super) fn forget(&mut self, site: SiteKey, future: u64) {
         self.suspended.remove(&future);
+        self.count_unended(site, -1);
     }
 
     pub(super) fn suspended(&self) -> impl Iterator<Item = (u64, Polls)> {
@@ -177,11 +203,23 @@ impl Futures {
 
     pub(super) fn insert(&mut self, future: u64, polls: Polls) {
         self.suspended.insert(future, polls);
+        self.count_unended(polls.site, 1);
     }
 
-    /// The futures still suspended, as unfinished roots.
-    pub(super) fn take_suspended(&mut self, sites: &Sites, now_ns: u64) -> Vec<Node> {
+    /// The futures still suspended, as unfinished roots. Those that there was no room for are added
+    /// to `loss`.
+    pub(super) fn take_suspended(
+        &mut self,
+        sites: &Sites,
+        now_ns: u64,
+        loss: &mut Loss,
+    ) -> Vec<Node> {
         self.remove_abandoned(&*sites.tables);
+        if self.polls_when_full > 0 {
+            let missing = |surplus: i64| surplus.min(0).unsigned_abs();
+            loss.scopes += self.surplus(&*sites.tables).into_values().map(missing).sum::<u64>();
+        }
+        self.unended.clear();
         let node = |(id, polls): (u64, Polls)| {
             let mut node =
                 Node::new(Kind::Unfinished, sites.known(polls.site)?.id, 1, polls.start_ns, now_ns);

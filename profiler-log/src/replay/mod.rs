@@ -21,7 +21,6 @@ mod timebase;
 mod tree;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 pub use retention::Keep;
 pub use stream::Stream;
@@ -48,9 +47,8 @@ pub trait Tables: Send {
     fn path_step(&self, key: PathKey) -> Option<(PathKey, SiteKey)>;
 
     /// How many futures of this site their threads have counted as lost after an earlier poll was
-    /// recorded. Their last poll will never come. The replay subtracts one for each that it
-    /// forgets.
-    fn abandoned_futures(&self, key: SiteKey) -> Option<&AtomicU64>;
+    /// recorded. Their last poll will never come.
+    fn abandoned_futures(&self, key: SiteKey) -> u64;
 }
 
 /// A site, as [`Tables`] describe it.
@@ -162,10 +160,10 @@ impl Replay {
     }
 
     /// Emits the futures that are still suspended, as unfinished roots of `thread`. Call it after
-    /// the last stream has finished.
+    /// the last stream has finished, and before the last [`Self::take_loss`].
     pub fn finish(&mut self, thread: Thread, now_ns: u64, sink: Sink) {
         let mut frame = Frame { thread, ..Frame::default() };
-        let suspended = self.futures.take_suspended(&self.sites, now_ns);
+        let suspended = self.futures.take_suspended(&self.sites, now_ns, &mut self.loss);
         for node in suspended.into_iter().filter(|_| self.builds_frames) {
             frame.nodes = vec![node];
             sink(&frame, &self.sites.catalog);

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use crate::runtime::Settings;
 use crate::sys::{self, Background, Clock};
-use crate::transport::{RunShared, Transport};
+use crate::transport::{RunShared, Transport, registry};
 use crate::writer::{Requests, Startup, Writer};
 use crate::{Error, collector, record};
 
@@ -74,6 +74,9 @@ impl Run {
         let clock = Clock::choose(settings.config.counter);
         let startup = Startup::gather(settings, clock, warnings);
         let transport = Transport::new(settings.buffer_bytes, startup.flight_recorder());
+        if Self::latest().is_some() {
+            registry::reset_abandoned_futures();
+        }
         Box::leak(Box::new(Self {
             shared: RunShared { settings, clock, forwarding: attached.unwrap_or(false), transport },
             requests: Requests::new(),

@@ -61,6 +61,12 @@ impl From<SiteDescription> for SiteInfo {
     }
 }
 
+/// Starts each site's [`SiteInfo::abandoned_futures`] afresh, for the run of a forked child.
+pub(crate) fn reset_abandoned_futures() {
+    let sites = (0..=SiteKey::MAX).filter_map(|key| SITES.get(key));
+    sites.for_each(|site| site.abandoned_futures.store(0, Relaxed));
+}
+
 /// A path, as its last scope and the path above that.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PathEntry {

@@ -1,6 +1,6 @@
 //! What all streams share: the replay, and the output that its frames go to.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::events::{PathKey, SiteKey};
 use profiler_log::replay::{Options, Replay, Sink, SiteEntry, Tables, Timebase};
@@ -31,8 +31,8 @@ impl Tables for Registry {
         PATHS.get(key).map(|step| (step.parent, step.site))
     }
 
-    fn abandoned_futures(&self, key: SiteKey) -> Option<&AtomicU64> {
-        SITES.get(key).map(|info| &info.abandoned_futures)
+    fn abandoned_futures(&self, key: SiteKey) -> u64 {
+        SITES.get(key).map_or(0, |info| info.abandoned_futures.load(Relaxed))
     }
 }
 
@@ -136,5 +136,6 @@ impl Context {
         let thread = Thread::new(0, std::process::id(), sys::thread_id(), "suspended futures");
         let now_ns = self.now_ns();
         self.with_sink(|replay, sink| replay.finish(thread, now_ns, sink));
+        self.report_loss(true);
     }
 }

@@ -17,6 +17,7 @@ pub(crate) const ALL: Programs = &[
     ("swarm", swarm),
     ("relay", relay),
     ("crowd", crowd),
+    ("crowd_at_exit", crowd_at_exit),
     ("moves_after_crowd", moves_after_crowd),
     ("switched_futures", switched_futures),
 ];
@@ -160,6 +161,13 @@ fn crowd() {
     complete_a_crowd();
     drop(perf_guard!("after"));
     print_snapshot("end");
+}
+
+fn crowd_at_exit() {
+    let mut crowd: Vec<_> =
+        (0..3700).map(|_| Box::pin(perf_future!("member", pending_once()))).collect();
+    crowd.iter_mut().for_each(|member| assert!(!poll(member.as_mut())));
+    std::mem::forget(crowd);
 }
 
 /// Prints how many futures the crowd lost. One future stays suspended throughout, as a server does.

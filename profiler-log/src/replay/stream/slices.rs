@@ -58,7 +58,7 @@ impl Stream {
     /// Emits what is left, and marks the scopes that are open at `now_ns` as unfinished.
     pub fn finish(mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         self.decide_exit(replay, sink);
-        self.calls.open_futures().for_each(|id| replay.futures.forget(id));
+        self.calls.open_futures().for_each(|(site, id)| replay.futures.forget(site, id));
         self.slice_as(Kind::Unfinished, now_ns, true, replay, sink);
         let watcher = self.tree.as_mut().and_then(Tree::watcher);
         if let Some((retention, watcher)) = replay.retention.as_mut().zip(watcher) {
@@ -69,7 +69,7 @@ impl Stream {
     /// Emits what is left of a thread that was still running at `now_ns`. Its scopes stay open.
     pub(crate) fn break_off(mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         self.slice(now_ns, replay, sink);
-        self.calls.open_futures().for_each(|id| replay.futures.forget(id));
+        self.calls.open_futures().for_each(|(site, id)| replay.futures.forget(site, id));
     }
 
     /// Emits a frame in which each open scope is a node of this `kind`.

@@ -143,7 +143,7 @@ impl Stream {
             return;
         }
         if state == ExitState::Shared {
-            replay.futures.forget(future);
+            replay.futures.forget(site, future);
         }
         self.calls.forget_future();
         self.end_as(Outcome::of(ending), replay, sink);

@@ -1,12 +1,13 @@
 //! Replays of made-up programs.
 
 mod calls;
+mod futures;
 mod keep;
 mod model;
 mod usage;
 mod usage_model;
 
-use std::sync::atomic::AtomicU64;
+use std::cell::Cell;
 
 use super::futures::Futures;
 use super::{Keep, Options, Replay, SiteEntry, Stream, Tables, Timebase};
@@ -17,6 +18,11 @@ use crate::{Catalog, Frame, Kind, Measures, Node, Thread};
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const MS: u64 = 1_000_000;
 const MAX_FUTURES: usize = 8;
+
+thread_local! {
+    /// How many futures named `a` the test's program has abandoned.
+    static ABANDONED: Cell<u64> = const { Cell::new(0) };
+}
 
 /// The key of a name is its index plus 1. Each is a category of its own. The only path is `a`,
 /// with the key 1.
@@ -32,8 +38,8 @@ impl Tables for Names {
         (key == 1).then_some((0, 1))
     }
 
-    fn abandoned_futures(&self, _: SiteKey) -> Option<&AtomicU64> {
-        None
+    fn abandoned_futures(&self, key: SiteKey) -> u64 {
+        if key == 1 { ABANDONED.get() } else { 0 }
     }
 }
 

@@ -205,7 +205,9 @@ impl Span {
         if id == 0 || !self.was_entered() && !self.choose_parent(thread, creator) {
             return None;
         }
-        let extras = self.extras(id, self.entries.fetch_add(1, Relaxed));
+        let earlier_entries = self.entries.fetch_add(1, Relaxed);
+        let extras =
+            self.extras(id, earlier_entries.saturating_sub(self.lost_entries.load(Relaxed)));
         let token = thread.in_session(|session| session.begin_poll(thread, site, extras, true));
         let Some(token) = token.flatten() else {
             self.lost_entries.fetch_add(1, Relaxed);
@@ -214,7 +216,7 @@ impl Span {
         if self.has(state::HAS_PENDING_VALUES) {
             self.record_pending_values();
         }
-        SpanEntry::new(token, extras.earlier_polls == 0)
+        SpanEntry::new(token, earlier_entries == 0)
     }
 
     /// Chooses the span's parent at its first entry. Returns false if `PROFILER_DEPTH` leaves the
