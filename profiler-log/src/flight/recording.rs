@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 
 use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
@@ -18,8 +19,12 @@ use crate::replay::{Options, Replay, Sink, Stream, Timebase};
 use crate::{Loss, Thread};
 
 /// How often to try to copy a recorder. A copy is useless if the recorder's process moves on to the
-/// next checkpoint while it is made.
-const ATTEMPTS: usize = 5;
+/// next checkpoint while it is made. A writer that works off one burst makes many checkpoints in a
+/// row, so there must be more attempts than that.
+const MOST_ATTEMPTS: usize = 50;
+/// A large recorder is slow to copy, so attempts beyond the first few stop after [`PATIENCE`].
+const LEAST_ATTEMPTS: usize = 5;
+const PATIENCE: Duration = Duration::from_secs(2);
 /// No real thread has more scopes open than this, so a deeper stream is damaged.
 const MAX_DEPTH: usize = 1 << 20;
 /// For this long before and after the saved samples of the clocks, ticks are converted to time by
@@ -103,7 +108,9 @@ impl Recording {
             let mut start = [0; layout::CHECKPOINT_AT + 1];
             read_words(file, &mut start).map(|()| start[layout::CHECKPOINT_AT])
         };
-        for _ in 0..ATTEMPTS {
+        let started = Instant::now();
+        let may_try = |&attempt: &usize| attempt < LEAST_ATTEMPTS || started.elapsed() < PATIENCE;
+        for _ in (0..MOST_ATTEMPTS).take_while(may_try) {
             let checkpoint = start_from()?.checked_sub(1).ok_or(Problem::TooSmall)?;
             // The process may still be recording. The chunks' lengths are taken from a first copy,
             // so that the second copy is sure to hold all words up to those lengths.
