@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 use std::io;
 use std::mem::zeroed;
 use std::ptr::null_mut;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::scheduling::Scheduling;
 use super::{is_plugin, memory};
@@ -87,29 +87,39 @@ impl Background {
             null_mut()
         }
         let scheduling = launch().scheduling.for_writer();
+        // When the kernel sets a thread's policy, it reads the nice value and writes it back. That
+        // could undo the new thread's own change, so the new thread waits for this lock first.
+        let setting_policy = Arc::new(Mutex::new(()));
+        let policy_is_set = Arc::clone(&setting_policy);
         let work: *mut Work = Box::into_raw(Box::new(Box::new(move || {
+            drop(policy_is_set.lock());
             scheduling.apply_nice();
             // SAFETY: the name is a C string of at most 15 bytes.
             unsafe { libc::prctl(libc::PR_SET_NAME, c"profiler-writer".as_ptr()) };
             work();
         })));
         memory::avoid_a_new_heap_if_short();
-        // SAFETY: all-zero is valid for these C types, each pointer is to a live local, and `start`
-        // takes over `work`.
+        // SAFETY: all-zero is valid for these C types, each pointer is to a live local, `start`
+        // takes over `work`, and a thread that was just created is neither joined nor detached.
         unsafe {
             let (mut thread, mut attributes) = (zeroed(), zeroed());
             libc::pthread_attr_init(&mut attributes);
             let stack_bytes = STACK_BYTES + launch().thread_local_bytes;
             libc::pthread_attr_setstacksize(&mut attributes, stack_bytes);
+            // The lock is held only while no signal handler can run and keep the writer waiting.
             let status = with_signals_blocked(|| {
-                libc::pthread_create(&mut thread, &attributes, start, work.cast())
+                let _held = setting_policy.lock();
+                let status = libc::pthread_create(&mut thread, &attributes, start, work.cast());
+                if status == 0 {
+                    scheduling.apply_to(thread);
+                }
+                status
             });
             libc::pthread_attr_destroy(&mut attributes);
             if status != 0 {
                 drop(Box::from_raw(work));
                 return Err(io::Error::from_raw_os_error(status));
             }
-            scheduling.apply_to(thread);
             Ok(Self(thread as usize))
         }
     }

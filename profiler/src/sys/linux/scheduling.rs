@@ -95,7 +95,7 @@ impl Scheduling {
     }
 
     /// Sets the calling thread's nice value. The new thread must do this itself, because only it
-    /// knows its kernel id.
+    /// knows its kernel id, and only after [`Self::apply_to`] has returned.
     pub(super) fn apply_nice(&self) {
         // SAFETY: it touches no memory.
         unsafe { libc::setpriority(libc::PRIO_PROCESS, THIS_THREAD as _, self.nice) };
