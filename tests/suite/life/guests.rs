@@ -93,6 +93,16 @@ fn a_plugin_can_be_unloaded_and_loaded_again_under_threads_that_outlive_it() {
     }
 }
 
+/// Under Wine, a thread that ends while its process exits can get the process killed.
+#[test]
+fn on_windows_the_writers_thread_ends_at_unloading_but_not_at_exit() {
+    if is_windows() {
+        assert_eq!(life("thread-ends").run().succeeded_quietly().stdout, "0\n");
+        let unloading = life("thread-ends").arg(plugin()).run();
+        assert_eq!(unloading.succeeded_quietly().stdout, "unmapped\n1\n");
+    }
+}
+
 fn with_stalled_plugin(how: &str, seconds: &str) -> profiler_tests::Run {
     let scenario = life("stall-plugin").arg(plugin()).arg(how);
     scenario.env("PROFILER_SYNC", "perhaps").env("STALL_SECONDS", seconds).run()

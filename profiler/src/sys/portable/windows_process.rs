@@ -197,12 +197,18 @@ impl Background {
         }
     }
 
-    /// Waits for the work to return, or cancels it if it has not begun, and closes the pool.
+    /// Waits for the work to return, or cancels it if it has not begun.
+    ///
+    /// The pool is closed only if the process goes on. Closing it ends its thread a moment later,
+    /// and under Wine a process that exits while a thread is ending can deadlock and be killed.
     pub(crate) fn finish(self) {
-        if !has_killed_other_threads() {
-            // SAFETY: taking `self` makes this the last use of the work and of the pool.
-            unsafe {
-                WaitForThreadpoolWorkCallbacks(self.work, true.into());
+        if has_killed_other_threads() {
+            return;
+        }
+        // SAFETY: taking `self` makes this the last use of the work and of the pool.
+        unsafe {
+            WaitForThreadpoolWorkCallbacks(self.work, true.into());
+            if is_unloading() {
                 CloseThreadpoolWork(self.work);
                 CloseThreadpool(self.pool);
             }

@@ -21,6 +21,8 @@ mod production;
 mod scheduling;
 #[cfg(unix)]
 mod signals;
+#[cfg(windows)]
+mod thread_ends;
 
 use profiler::perf_block;
 
@@ -58,6 +60,10 @@ pub(crate) fn run() {
         ["crash", count] => production::crash_after(number(count)),
         ["reset", names] => production::reset_among_names(number(names)),
         ["thread-ids"] => identity::print_thread_ids(),
+        #[cfg(windows)]
+        ["thread-ends"] => thread_ends::count_at_exit(),
+        #[cfg(windows)]
+        ["thread-ends", path] => thread_ends::count_after_unloading(path),
         #[cfg(unix)]
         _ => run_on_unix(&words),
         #[cfg(not(unix))]
