@@ -17,7 +17,9 @@ fn drop_never_waits_and_the_log_counts_what_it_lacks() {
 
 #[test]
 fn deep_scopes_are_dropped_before_outer_ones() {
-    let run = with_logger(life("stalled-frames 500 BUFFER=1048576"), "stall").run();
+    // Thread states take room too, and the more the busier the machine is.
+    let scenario = life("stalled-frames 500 BUFFER=1048576").env("PROFILER_THREAD_STATES", "0");
+    let run = with_logger(scenario, "stall").run();
     let log = run.succeeded_quietly().log();
     assert_eq!(log.counts("frame").ended(), 500);
     assert!(log.counts("step").ended() > log.counts("tick").ended() / 100 + 500);
