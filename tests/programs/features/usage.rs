@@ -212,6 +212,8 @@ fn closed_descriptors() {
         profiler::flush().unwrap();
         (3..200).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
         let files: Vec<_> = (0..20).map(|_| File::open("/proc/self/schedstat").unwrap()).collect();
+        // After so many naps the next reading may be 2 ms away, and the scope is to begin with one.
+        sleep(3000);
         drop((perf_guard!("sleeping"), sleep(20_000)));
         files
     };
