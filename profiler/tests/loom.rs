@@ -205,6 +205,32 @@ fn words_of_an_open_chunk_are_published_in_order() {
     assert!(SEEN_EARLY.load(Relaxed), "no interleaving read a chunk while it was being filled");
 }
 
+/// That happens if a signal handler calls `exit` between a word's publication and the cursor's move.
+#[test]
+fn a_chunk_that_is_sealed_short_of_what_was_read_still_ends_its_stream() {
+    model(|| {
+        let small = ClassSize { chunk_words: 5, chunks_per_step: 1, steps: 1, given: None };
+        let large = ClassSize { chunk_words: 6, steps: 0, ..small };
+        let pool = Box::leak(Box::new(Pool::new(Sizes { small, large, small_backlog: 1 })));
+        let (mut producer, cursor) = (Producer::new(pool, 0, ()), Cursor::new());
+        let mut writer = Writer::new(pool);
+        assert!(producer.grow(0));
+        producer.push(&cursor, 1);
+        // A push that another has interrupted leaves the cursor behind in the same way.
+        let interrupted = || {
+            producer.push(&cursor, 3);
+            producer.push(&cursor, 4);
+            writer.round();
+            2
+        };
+        assert!(cursor.try_push(0, interrupted));
+        producer.finish(&cursor);
+        writer.round();
+        assert_eq!(writer.streams[0].seen, [1, 3, 4]);
+        assert!(writer.streams[0].inbox.is_finished());
+    });
+}
+
 #[test]
 fn sealing_loses_no_word_and_ends_the_stream_last() {
     model(|| {

@@ -157,7 +157,10 @@ impl Inbox {
     pub(crate) fn note_published(&mut self) -> usize {
         let mut unread = 0;
         for queued in &mut self.queue {
-            (queued.published, queued.seal) = queued.chunk.published();
+            let (published, seal) = queued.chunk.published();
+            // The index can go back. If a signal handler calls `exit` while its thread is publishing
+            // an event, the chunk is sealed without that event, which may have been read already.
+            (queued.published, queued.seal) = (published.max(queued.read), seal);
             unread += (queued.published - queued.read) as usize;
             if queued.seal == Seal::Open {
                 break;
