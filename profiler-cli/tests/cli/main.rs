@@ -15,6 +15,7 @@ mod opencv;
 mod other_tools;
 mod pictures;
 mod reasons;
+mod released;
 mod report;
 mod requests;
 mod slowest;
