@@ -1,7 +1,8 @@
 //! The two formats of a log, and one interface for writing either.
 
 use crate::compact::{self, block};
-use crate::{Catalog, Encoder, FileState, Frame, Header, LocalTime, Loss, Text};
+use crate::text::TextBatch;
+use crate::{Batch, FileState, Header, LocalTime};
 
 /// How a log's frames are stored. Both formats hold the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,78 +81,5 @@ impl Format {
             Self::Text => Box::<TextBatch>::default(),
             Self::Compact => Box::new(compact::Encoder::new()),
         }
-    }
-}
-
-/// A buffer of encoded frames for one file. It remembers which sites and threads have been declared
-/// in that file.
-pub trait Batch: Send {
-    /// Sets what to add to a monotonic time to get local wall time.
-    fn set_wall_offset(&mut self, offset_ns: i64);
-
-    /// Appends a frame.
-    fn frame(&mut self, frame: &Frame, catalog: &Catalog);
-
-    /// Appends a note of what was lost since the last such note.
-    fn loss(&mut self, loss: Loss, thread_id: u64, at_ns: u64);
-
-    /// An upper bound on the length of [`Self::seal`]'s result. 0 if the batch is empty.
-    fn size(&self) -> usize;
-
-    /// Removes the frame or loss that has just been appended, and forgets the declarations.
-    fn take_back_latest(&mut self);
-
-    /// Declares sites and threads anew from here on: for a new file, or after bytes were discarded.
-    fn forget_declarations(&mut self);
-
-    /// Completes the batch, and returns the bytes to write.
-    fn seal(&mut self) -> &[u8];
-
-    /// Empties a sealed batch, and frees what it holds beyond about `keep` bytes.
-    fn clear(&mut self, keep: usize);
-}
-
-/// A batch of text.
-#[derive(Default)]
-struct TextBatch {
-    encoder: Encoder,
-    text: Text,
-    size_before_latest: usize,
-}
-
-impl Batch for TextBatch {
-    fn set_wall_offset(&mut self, offset_ns: i64) {
-        self.encoder.set_wall_offset(offset_ns);
-    }
-
-    fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
-        self.size_before_latest = self.size();
-        self.encoder.frame(&mut self.text, frame, catalog);
-    }
-
-    fn loss(&mut self, loss: Loss, thread_id: u64, at_ns: u64) {
-        self.size_before_latest = self.size();
-        self.encoder.loss(&mut self.text, loss, thread_id, at_ns);
-    }
-
-    fn size(&self) -> usize {
-        self.text.as_bytes().len()
-    }
-
-    fn take_back_latest(&mut self) {
-        self.text.truncate(self.size_before_latest);
-        self.forget_declarations();
-    }
-
-    fn forget_declarations(&mut self) {
-        self.encoder.forget_declarations();
-    }
-
-    fn seal(&mut self) -> &[u8] {
-        self.text.as_bytes()
-    }
-
-    fn clear(&mut self, keep: usize) {
-        self.text.clear(keep);
     }
 }

@@ -7,7 +7,7 @@ use super::{
     CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, SITE_AT, WIDTH_BITS, record,
     unzigzag,
 };
-use crate::read::MAX_DEPTH;
+use crate::model::problem::MAX_DEPTH;
 use crate::{
     Catalog, Datum, Detail, Fold, Frame, FutureCall, Histogram, Holder, Kind, Link, Loss, Measures,
     Node, Number, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,

@@ -5,7 +5,7 @@ use super::block::{self, HEAD_BYTES, Head};
 use super::declarations::Declarations;
 use super::plain::{code_of, guessed_calls, plain_call};
 use super::{CODE_BITS, KINDS, Position, RECORD, SITE_AT, record, zigzag};
-use crate::usage::without_trailing_zeros;
+use crate::model::without_trailing_zeros;
 use crate::{
     Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Node, PathId,
     SiteId, Usage, Value, ValueSummary,

@@ -5,6 +5,8 @@
 
 mod bits;
 pub(crate) mod block;
+#[cfg(feature = "read")]
+pub(crate) mod blocks;
 mod declarations;
 #[cfg(feature = "read")]
 pub(crate) mod decode;

@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::MAGIC;
 use super::layout::{self, ChunkRange, Layout};
 use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, StreamPosition};
-use super::saved::Saver;
 use crate::Thread;
+use crate::events::saved::Saver;
 use crate::events::{PathKey, SiteKey};
 use crate::replay::{Replay, SiteEntry, Stream, Timebase};
 

@@ -19,7 +19,6 @@ mod problem;
 mod recording;
 mod records;
 mod recover;
-pub(crate) mod saved;
 
 pub use live::{ChunkArea, FlightRecorder, StreamState};
 pub use pointer::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, has_recorder_name};

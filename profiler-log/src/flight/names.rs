@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::layout;
-use super::saved::Loader;
+use crate::events::saved::Loader;
 use crate::events::{PathKey, SiteKey};
 use crate::replay::{SiteEntry, Tables};
 

@@ -12,9 +12,9 @@ use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
 use super::problem::Problem;
 use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, StreamPosition};
-use super::saved::Loader;
 use super::{MAGIC, MAGIC_1};
-use crate::chunk::{self, Seal};
+use crate::events::chunk::{self, Seal};
+use crate::events::saved::Loader;
 use crate::replay::{Options, Replay, Sink, Stream, Timebase};
 use crate::{Loss, Thread};
 

@@ -2,7 +2,7 @@
 //! it.
 
 use super::layout::CLOCK_SAMPLE_WORDS;
-use super::saved::{Loader, Saver};
+use crate::events::saved::{Loader, Saver};
 use crate::{Format, Header, LocalTime, Loss};
 
 /// What a recorder says about its run.

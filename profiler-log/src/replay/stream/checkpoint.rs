@@ -3,12 +3,12 @@
 
 use super::Stream;
 use super::spans::{ExitState, FirstExit};
+use crate::events::saved::{Loader, Saver};
 use crate::events::{Decoder, Ending, Parent};
-use crate::flight::saved::{Loader, Saver};
+use crate::model::without_trailing_zeros;
 use crate::replay::Replay;
 use crate::replay::futures::Polls;
 use crate::replay::tree::Tree;
-use crate::usage::without_trailing_zeros;
 use crate::{FutureCall, Measures, Thread, Usage};
 
 /// The most words that a suspended future takes: seven numbers, and its usage as a list.

@@ -11,8 +11,8 @@ use std::cell::Cell;
 
 use super::futures::Futures;
 use super::{Keep, Options, Replay, SiteEntry, Stream, Tables, Timebase};
+use crate::events::saved::Saver;
 use crate::events::{Ending, Event, Extras, PathKey, SiteKey, Word};
-use crate::flight::saved::Saver;
 use crate::{Catalog, Frame, Kind, Measures, Node, Thread};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];

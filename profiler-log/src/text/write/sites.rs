@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::line::{Lines, Template};
 use super::text::Text;
-use crate::escape::{escape, escape_word, frame_name};
+use crate::text::escape::{escape, escape_word, frame_name};
 use crate::{Catalog, NameId, SiteId};
 
 #[derive(Debug, Default)]

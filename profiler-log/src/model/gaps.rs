@@ -1,8 +1,8 @@
 //! What a log is known to lack.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use crate::{Catalog, FileState, Header, Kind, Loss, Node, TOO_MANY_PATHS, ValueSummary};
+use crate::{Catalog, Frame, Kind, Loss, Node, TOO_MANY_PATHS, ValueSummary};
 
 /// What the frames that were read do not cover.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,12 +52,18 @@ impl Gaps {
             && !self.end_missing
     }
 
-    pub(super) fn note_summary(&mut self, summary: &ValueSummary) {
+    pub(crate) fn note_frame(&mut self, frame: &Frame, catalog: &Catalog) {
+        let unusual = frame.nodes.iter().filter(|node| !node.is_plain());
+        unusual.for_each(|node| self.note(node, catalog));
+        frame.summaries.iter().for_each(|summary| self.note_summary(summary));
+    }
+
+    pub(crate) fn note_summary(&mut self, summary: &ValueSummary) {
         self.summarised_values = self.summarised_values.saturating_add(summary.count);
     }
 
     /// Counts the gaps that a node records, such as being cut short.
-    pub(super) fn note(&mut self, node: &Node, catalog: &Catalog) {
+    pub(crate) fn note(&mut self, node: &Node, catalog: &Catalog) {
         let cut_short = node.fold().map_or(u64::from(node.cut_short), |fold| fold.cut_short);
         self.cut_short = self.cut_short.saturating_add(cut_short);
         self.waited_ns = self.waited_ns.saturating_add(node.waited_ns());
@@ -67,28 +73,6 @@ impl Gaps {
         if last_step.is_some_and(|(_, name)| catalog.name(name) == TOO_MANY_PATHS) {
             let calls = if node.kind == Kind::Unfinished { 1 } else { node.calls() };
             self.without_path = self.without_path.saturating_add(calls);
-        }
-    }
-}
-
-/// The state of each file that has been seen: by process and run, and then by the file's number.
-#[derive(Debug, Default)]
-pub(super) struct Parts(BTreeMap<(u32, u64), BTreeMap<u64, FileState>>);
-
-impl Parts {
-    pub(super) fn add(&mut self, header: &Header) {
-        self.0.entry((header.process, header.run)).or_default().insert(header.part, header.state);
-    }
-
-    pub(super) fn report(&self, gaps: &mut Gaps) {
-        for parts in self.0.values() {
-            let ends = parts.first_key_value().zip(parts.last_key_value());
-            let Some(((first, _), (last, state))) = ends else { continue };
-            let between = last - first - (parts.len() as u64 - 1);
-            let after = u64::from(*state == FileState::Next);
-            gaps.missing_parts = gaps.missing_parts.saturating_add(between).saturating_add(after);
-            gaps.start_missing |= *first > 0;
-            gaps.end_missing |= *state == FileState::Open;
         }
     }
 }

@@ -8,7 +8,7 @@ const MEASURES_SHIFT: u32 = 56;
 
 /// Collects the words of one record.
 #[derive(Debug, Default)]
-pub(crate) struct Saver(pub(super) Vec<u64>);
+pub(crate) struct Saver(pub(crate) Vec<u64>);
 
 impl Saver {
     /// How many words have been saved.
@@ -36,21 +36,21 @@ impl Saver {
         self.list(numbers.as_slice().as_flattened());
     }
 
-    pub(super) fn text(&mut self, text: &str) {
+    pub(crate) fn text(&mut self, text: &str) {
         self.0.push(text.len() as u64);
         let word = |bytes: &[u8]| bytes.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte));
         self.0.extend(text.as_bytes().chunks(8).map(word));
     }
 
     /// Saves `thread` in at most `max_words`, and shortens its name if necessary.
-    pub(super) fn thread(&mut self, thread: &Thread, max_words: usize) {
+    pub(crate) fn thread(&mut self, thread: &Thread, max_words: usize) {
         let ends = 0..=thread.name.len().min(max_words.saturating_sub(3).saturating_mul(8));
         self.numbers([thread.key | thread.measures.to_bits() << MEASURES_SHIFT, thread.id]);
         self.text(ends.rev().find_map(|end| thread.name.get(..end)).unwrap_or_default());
     }
 
     /// The saved words, preceded by one word that holds their count and their checksum.
-    pub(super) fn with_checksum(mut self) -> Vec<u64> {
+    pub(crate) fn with_checksum(mut self) -> Vec<u64> {
         self.0.insert(0, (self.0.len() as u64) << 32 | u64::from(checksum(&self.0)));
         self.0
     }
@@ -61,11 +61,11 @@ fn checksum(words: &[u64]) -> u32 {
 }
 
 /// Reads what a [`Saver`] wrote. Its methods return `None` if the words run out.
-pub(crate) struct Loader<'a>(pub(super) &'a [u64]);
+pub(crate) struct Loader<'a>(pub(crate) &'a [u64]);
 
 impl<'a> Loader<'a> {
     /// Reads the result of [`Saver::with_checksum`]. Returns `None` if the checksum is wrong.
-    pub(super) fn checked(words: &'a [u64]) -> Option<Self> {
+    pub(crate) fn checked(words: &'a [u64]) -> Option<Self> {
         let (head, rest) = words.split_first()?;
         let words = rest.get(..(head >> 32) as usize)?;
         (checksum(words) == *head as u32).then_some(Self(words))
@@ -86,13 +86,13 @@ impl<'a> Loader<'a> {
         Some(taken)
     }
 
-    pub(super) fn text(&mut self) -> Option<String> {
+    pub(crate) fn text(&mut self) -> Option<String> {
         let [length] = self.numbers()?;
         let bytes = self.take(length.div_ceil(8))?.iter().flat_map(|word| word.to_le_bytes());
         String::from_utf8(bytes.take(length as usize).collect()).ok()
     }
 
-    pub(super) fn thread(&mut self) -> Option<Thread> {
+    pub(crate) fn thread(&mut self) -> Option<Thread> {
         let [key, id] = self.numbers()?;
         let mut thread = Thread::new(key & ((1 << MEASURES_SHIFT) - 1), 0, id, &self.text()?);
         thread.measures = Measures::from_bits(key >> MEASURES_SHIFT);

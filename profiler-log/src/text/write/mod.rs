@@ -1,15 +1,15 @@
 //! Encodes frames as lines of text. `docs/log-format.md` describes the result.
 
+mod batch;
 mod fields;
 mod line;
-mod local_time;
 mod sites;
 mod text;
 
-pub use local_time::LocalTime;
+pub(crate) use batch::TextBatch;
 pub use text::Text;
 
-use crate::escape::{escape, frame_name};
+use crate::text::escape::{escape, frame_name};
 use crate::{
     Catalog, Datum, Frame, Kind, Loss, Measures, NameId, Node, Number, Thread, Value, ValueSummary,
 };

@@ -11,7 +11,7 @@ pub(super) const SLICE_NODES: usize = 1 << 17;
 const NODE_BYTES: usize = 32;
 
 /// Makes an empty file that nobody else uses.
-pub(super) type MakeFile = fn() -> io::Result<File>;
+pub(crate) type MakeFile = fn() -> io::Result<File>;
 
 #[derive(Debug)]
 struct Slice {

@@ -51,7 +51,7 @@ impl LocalTime {
     }
 
     /// A line's prefix up to the microseconds.
-    pub(super) fn prefix(self) -> String {
+    pub(crate) fn prefix(self) -> String {
         let Self { month, day, hour, minute, second, .. } = self;
         format!("I{month:02}{day:02} {hour:02}:{minute:02}:{second:02}.")
     }
@@ -75,7 +75,7 @@ mod tests {
         assert_eq!(shown(951_782_400), "2000/02/29 00:00:00");
         assert_eq!(shown(4_107_542_400), "2100/03/01 00:00:00");
         let time = LocalTime::from_seconds(1_698_682_949);
-        assert_eq!(crate::Format::Text.file_name(time, 7), "perf.log.INFO.20231030-162229.7");
+        assert_eq!(time.in_file_name(), "20231030-162229");
         assert_eq!(time.prefix(), "I1030 16:22:29.");
     }
 }

@@ -1,9 +1,7 @@
-//! Turns bytes into frames. It reads both formats of our logs, and every form of Apollo's.
+//! Turns lines into frames. It reads our text logs, and every form of Apollo's.
 
-mod blocks;
 mod fields;
-mod gaps;
-mod problem;
+mod parts;
 mod record;
 mod sites;
 mod spill;
@@ -12,16 +10,12 @@ mod threads;
 mod tree;
 mod wall_time;
 
-pub use blocks::{compact_header, is_compact};
-pub use gaps::Gaps;
-pub use problem::{MAX_DEPTH, MAX_LINE_BYTES, Problem};
-use spill::MakeFile;
-
-use crate::compact::block::SIGNATURE;
-use crate::{Catalog, Frame, Header, Kind, NameId, Node, SiteId};
-use blocks::Blocks;
-use gaps::Parts;
+use crate::model::gaps::Gaps;
+use crate::model::problem::{MAX_DEPTH, MAX_LINE_BYTES, Problem};
+use crate::{Catalog, Frame, Kind, NameId, Node, SiteId};
+use parts::Parts;
 use sites::{Cache, Sites};
+pub(crate) use spill::MakeFile;
 use threads::Threads;
 pub use tree::MISSING_SCOPE;
 use wall_time::WallTime;
@@ -73,60 +67,30 @@ struct File {
     has_start_times: Option<bool>,
 }
 
-/// Reads files in pieces of any size. A compact file is recognised only if its first piece holds
-/// its whole signature, or after [`Self::expect_compact`].
-///
-/// ```
-/// use profiler_log::read::Reader;
-///
-/// let mut calls = 0;
-/// let mut reader = Reader::default();
-/// let log = "I1030 16:22:31.753248 7 frame.cc:53] 1,main,20,100,120\n";
-/// reader.feed(log.as_bytes(), &mut |frame, _, _| calls += frame.calls())?;
-/// assert_eq!(calls, 1);
-/// # Ok::<(), profiler_log::read::Problem>(())
-/// ```
+/// Reads text in pieces of any size.
 #[derive(Debug, Default)]
-pub struct Reader {
-    catalog: Catalog,
+pub(crate) struct LineReader {
+    pub(crate) catalog: Catalog,
     file: File,
-    /// Set while a compact file is read.
-    blocks: Option<Box<Blocks>>,
     wall_time: WallTime,
-    threads: Threads,
-    parts: Parts,
-    gaps: Gaps,
+    pub(crate) threads: Threads,
+    pub(crate) parts: Parts,
+    pub(crate) gaps: Gaps,
     /// The start of a line whose end has not come yet.
     partial: Vec<u8>,
     /// The last byte was a NUL, and the damage has been counted.
     is_in_nuls: bool,
-    lines_ended: u64,
-    make_file: Option<MakeFile>,
+    pub(crate) lines_ended: u64,
+    pub(crate) make_file: Option<MakeFile>,
 }
 
-impl Reader {
-    /// A reader that keeps a huge frame of Apollo's in a temporary file, and emits it in slices.
-    pub fn with_spill(make_file: MakeFile) -> Self {
-        Self { make_file: Some(make_file), ..Self::default() }
+impl LineReader {
+    /// Whether nothing of the current file has been read.
+    pub(crate) fn is_at_start(&self) -> bool {
+        self.lines_ended == 0 && self.partial.is_empty()
     }
 
-    /// Says that the next file is compact. That is needed if its first bytes are damaged.
-    pub fn expect_compact(&mut self) {
-        self.blocks.get_or_insert_default();
-    }
-
-    /// Reads more of the current file. After a [`Problem`], [`Reader::line`] says where it is.
-    pub fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
-        if self.lines_ended == 0 && self.partial.is_empty() && bytes.starts_with(&SIGNATURE) {
-            self.expect_compact();
-        }
-        let Some(mut blocks) = self.blocks.take() else { return self.feed_lines(bytes, sink) };
-        let fed = self.feed_blocks(&mut blocks, bytes, false, sink);
-        self.blocks = Some(blocks);
-        fed
-    }
-
-    fn feed_lines(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
+    pub(crate) fn feed(&mut self, bytes: &[u8], sink: Sink) -> Result<(), Problem> {
         let mut start = 0;
         for end in memchr::memchr3_iter(b'\n', b'\r', 0, bytes) {
             let line = &bytes[start..end];
@@ -151,61 +115,12 @@ impl Reader {
         self.hold(&bytes[start..])
     }
 
-    /// Ends a file, whose last line may lack its newline or be cut. A frame may go on in the next.
-    pub fn end_file(&mut self, sink: Sink) -> Result<(), Problem> {
-        if let Some(mut blocks) = self.blocks.take() {
-            return self.feed_blocks(&mut blocks, &[], true, sink);
-        }
+    pub(crate) fn end_file(&mut self, sink: Sink) -> Result<(), Problem> {
         let line = std::mem::take(&mut self.partial);
         self.read_any_line(&line, true, sink)?;
         self.file = File::default();
         (self.lines_ended, self.is_in_nuls) = (0, false);
         Ok(())
-    }
-
-    /// Says that another run follows. `process` is its process id, or 0 if that is unknown. A log
-    /// with our header needs no such call.
-    pub fn begin_run(&mut self, process: u32, sink: Sink) {
-        self.threads.begin_run(process, 0, &mut self.catalog, sink);
-    }
-
-    /// Emits the frames that never ended.
-    pub fn finish(&mut self, sink: Sink) -> Result<(), Problem> {
-        self.threads.end_all(&mut self.catalog, sink);
-        self.check_spill()
-    }
-
-    /// The number of the line being read, from 1.
-    pub fn line(&self) -> u64 {
-        self.lines_ended + 1
-    }
-
-    /// What is missing from all that has been read.
-    pub fn gaps(&self) -> Gaps {
-        let mut gaps = self.gaps.clone();
-        self.threads.report(&mut gaps);
-        self.parts.report(&mut gaps);
-        gaps
-    }
-
-    /// Updates the state of a file whose writer has changed its header since that was read.
-    pub fn update_header(&mut self, header: &Header) {
-        self.parts.add(header);
-    }
-
-    /// What the frames' ids refer to.
-    pub fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    /// The catalog, for frames of another format that are read along with these.
-    pub fn catalog_mut(&mut self) -> &mut Catalog {
-        &mut self.catalog
-    }
-
-    /// A thread of the current run, for frames of another format that are read along with these.
-    pub fn new_thread(&mut self, id: u64) -> crate::Thread {
-        self.threads.new_thread(id)
     }
 
     /// Learns the wall offset from the last `line` of a frame, whose prefix is the wall time at
@@ -217,7 +132,7 @@ impl Reader {
         }
     }
 
-    fn check_spill(&mut self) -> Result<(), Problem> {
+    pub(crate) fn check_spill(&mut self) -> Result<(), Problem> {
         self.threads.failure.take().map_or(Ok(()), |error| Err(Problem::Spill(error.to_string())))
     }
 

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::syntax::number;
-use crate::escape::unescape;
+use crate::text::escape::unescape;
 use crate::{Catalog, NameId, PathId, Site, SiteId};
 
 /// A cache is emptied when it exceeds this many bytes.

@@ -26,7 +26,7 @@ struct ThreadState {
 
 /// The threads of the run that is being read.
 #[derive(Debug, Default)]
-pub(super) struct Threads {
+pub(crate) struct Threads {
     process: u32,
     /// The run's id, or 0 if the log has none.
     run: u64,
@@ -53,7 +53,7 @@ pub(super) struct Threads {
     unfinished: u64,
     began_mid_frame: bool,
     /// See [`Context::wall_offset_ns`].
-    pub(super) wall_offset_ns: Option<i64>,
+    pub(crate) wall_offset_ns: Option<i64>,
     /// Why a huge frame could not be read back.
     pub(super) failure: Option<io::Error>,
 }
@@ -61,7 +61,7 @@ pub(super) struct Threads {
 impl Threads {
     /// Ends every frame that is being read, and starts another run, unless it is the same as
     /// before.
-    pub(super) fn begin_run(&mut self, process: u32, run: u64, catalog: &mut Catalog, sink: Sink) {
+    pub(crate) fn begin_run(&mut self, process: u32, run: u64, catalog: &mut Catalog, sink: Sink) {
         self.end_all(catalog, sink);
         if (process, run) != (self.process, self.run) || run == 0 {
             (self.process, self.run) = (process, run);
@@ -77,7 +77,7 @@ impl Threads {
     }
 
     /// A thread of the current run, with a new key and no name.
-    pub(super) fn new_thread(&mut self, id: u64) -> Thread {
+    pub(crate) fn new_thread(&mut self, id: u64) -> Thread {
         self.last_key += 1;
         Thread { run_key: self.run_key, ..Thread::new(self.last_key, self.process, id, "") }
     }
@@ -132,7 +132,7 @@ impl Threads {
     }
 
     /// Emits a frame of a compact log. Its thread still has the key that the log gave it.
-    pub(super) fn take_whole_frame(
+    pub(crate) fn take_whole_frame(
         &mut self,
         frame: &mut Frame,
         catalog: &mut Catalog,
@@ -179,7 +179,7 @@ impl Threads {
         }
     }
 
-    pub(super) fn end_all(&mut self, catalog: &mut Catalog, sink: Sink) {
+    pub(crate) fn end_all(&mut self, catalog: &mut Catalog, sink: Sink) {
         for index in 0..self.states.len() {
             self.current = index;
             self.end_frame(catalog, sink);
@@ -258,7 +258,7 @@ impl Threads {
         sink(frame, context, catalog);
     }
 
-    pub(super) fn report(&self, gaps: &mut Gaps) {
+    pub(crate) fn report(&self, gaps: &mut Gaps) {
         gaps.unfinished += self.unfinished + self.open.values().sum::<u64>();
         gaps.open_threads.extend(self.open.keys());
         gaps.start_missing |= self.began_mid_frame;

@@ -1,44 +1,12 @@
 //! The three lines that start a file.
 
-use crate::LocalTime;
-use crate::escape::escape_word;
+use super::escape::{escape_word, unescape};
+#[cfg(feature = "read")]
+use crate::model::problem::Problem;
+use crate::{FileState, LocalTime};
 
 /// The version of our additions to Apollo's format.
-pub(crate) const FORMAT_VERSION: u32 = 1;
-
-/// Whether a file is still open, and how it ended. The writer overwrites the state's word in the
-/// header, so all words have the same length.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FileState {
-    /// The program is still running, or ended without draining its buffers.
-    #[default]
-    Open,
-    /// The run goes on in the next part.
-    Next,
-    /// The run ended here, in good order.
-    Done,
-}
-
-impl FileState {
-    /// How far before the header's end the state's word starts.
-    pub const BYTES_FROM_HEADER_END: u64 = "open)\n".len() as u64;
-
-    /// An unknown word counts as `Open`.
-    pub(crate) fn from_word(word: &[u8]) -> Self {
-        let mut closed = [Self::Next, Self::Done].into_iter();
-        closed.find(|state| state.word().as_bytes() == word).unwrap_or_default()
-    }
-
-    /// Its word in the header.
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Next => "next",
-            Self::Done => "done",
-        }
-    }
-}
+const FORMAT_VERSION: u32 = 1;
 
 /// The fields of a log's header.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -103,8 +71,8 @@ impl Header {
 
     /// The header among the first lines of a file, if it is one of ours.
     #[cfg(feature = "read")]
-    pub fn find(start: &[u8]) -> Result<Option<Self>, crate::read::Problem> {
-        Self::of_lines(start).map_err(crate::read::Problem::NewerFormat)
+    pub fn find(start: &[u8]) -> Result<Option<Self>, Problem> {
+        Self::of_lines(start).map_err(Problem::NewerFormat)
     }
 
     /// Finds and parses the header among the first lines. The error is the format's version, if
@@ -115,7 +83,7 @@ impl Header {
         for line in lines.filter(|line| !line.is_empty()).take(16) {
             machine = line.strip_prefix(b"Running on machine: ").unwrap_or(machine);
             if line.starts_with(b"Log line format:") {
-                let machine = crate::escape::unescape(machine);
+                let machine = unescape(machine);
                 return Ok(Self::from_format_line(line)?.map(|header| Self { machine, ..header }));
             }
         }
@@ -133,10 +101,10 @@ impl Header {
                 "format" if value != FORMAT_VERSION.to_string() => {
                     return Err(value.to_owned());
                 }
-                "program" => header.program = crate::escape::unescape(value.as_bytes()),
-                "test_run" => header.test_run = crate::escape::unescape(value.as_bytes()),
-                "test" => header.test = crate::escape::unescape(value.as_bytes()),
-                "clock" => header.clock = crate::escape::unescape(value.as_bytes()),
+                "program" => header.program = unescape(value.as_bytes()),
+                "test_run" => header.test_run = unescape(value.as_bytes()),
+                "test" => header.test = unescape(value.as_bytes()),
+                "clock" => header.clock = unescape(value.as_bytes()),
                 "resolution_ns" => header.resolution_ns = value.parse().unwrap_or(0),
                 "lock" => header.takes_lock = value == "1",
                 "pid" => header.process = value.parse().unwrap_or(0),

@@ -13,7 +13,9 @@
 //! last over six hours at 3 GHz, and the writer knows the higher bits from reading the counter
 //! itself.
 
+pub mod chunk;
 mod decoder;
+pub(crate) mod saved;
 mod text;
 mod word;
 
@@ -23,7 +25,7 @@ pub use decoder::{BadWord, Decoder};
 pub use text::TextEvent;
 pub use word::Word;
 
-use crate::usage::without_trailing_zeros;
+use crate::model::without_trailing_zeros;
 use crate::{Number, Usage};
 use text::{TEXT_BYTES_PER_WORD, pack_text};
 

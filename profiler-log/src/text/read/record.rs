@@ -4,8 +4,8 @@ use super::fields::Fields;
 use super::sites::{Cache, Sites};
 use super::syntax::{self, Record};
 use super::wall_time::WallTime;
-use super::{File, KnownCall, MAX_DEPTH, Problem, Reader, Sink};
-use crate::escape::unescape;
+use super::{File, KnownCall, LineReader, MAX_DEPTH, Problem, Sink};
+use crate::text::escape::unescape;
 use crate::{Header, Kind, Loss, Node, Value};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
@@ -40,7 +40,7 @@ fn checked_depth(depth: u64) -> Result<u32, Problem> {
     u32::try_from(depth).ok().filter(|depth| *depth <= MAX_DEPTH).ok_or(Problem::TooDeep(depth))
 }
 
-impl Reader {
+impl LineReader {
     /// Reads a line of any kind. `may_be_cut` is set for a last line without a newline.
     pub(super) fn read_any_line(
         &mut self,

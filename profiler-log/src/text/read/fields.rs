@@ -2,7 +2,7 @@
 
 use super::sites::{Sites, Spelling};
 use super::syntax::{number, split_once};
-use crate::escape::unescape;
+use crate::text::escape::unescape;
 use crate::{
     Catalog, Datum, Fold, FutureCall, Histogram, Holder, Kind, Link, Measures, Node, Number,
     PathId, SiteId, Usage, ValueSummary, WallTimes,

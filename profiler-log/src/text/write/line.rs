@@ -1,7 +1,7 @@
 //! Writes the start of a line: glog's prefix, the place in the source, and Apollo's five fields.
 
-use super::LocalTime;
 use super::text::{LeadingDigits, MAX_PADDED, Reserved, Text, six_digits};
+use crate::LocalTime;
 
 /// `I1030 16:22:31.` is this long, and the microseconds follow.
 const MICROS_AT: usize = 15;

@@ -1,7 +1,7 @@
 //! The `key=value` fields that follow Apollo's five.
 
 use super::text::Text;
-use crate::escape::{escape, escape_step};
+use crate::text::escape::{escape, escape_step};
 use crate::{Catalog, Detail, Fold, Histogram, Kind, Node, PathId, Usage};
 
 /// A path stops at this length, so that the line stays within a reader's limit.

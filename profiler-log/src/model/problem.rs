@@ -8,7 +8,7 @@ pub const MAX_LINE_BYTES: usize = 1 << 20;
 pub const MAX_DEPTH: u32 = 1_000_000;
 
 /// An error that ends the reading of a log. Lesser damage is skipped, and counted in
-/// [`Gaps`](super::Gaps).
+/// [`Gaps`](super::gaps::Gaps).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Problem {
@@ -34,16 +34,12 @@ impl fmt::Display for Problem {
             Self::Spill(error) => {
                 write!(f, "cannot keep a huge frame in a temporary file: {error}")
             }
-            Self::NewerCompactFormat(version) => write!(
-                f,
-                "the log has compact format {version} and this version reads {}; update perfinfo",
-                crate::compact::block::VERSION
-            ),
-            Self::NewerFormat(version) => write!(
-                f,
-                "the log has format {version} and this version reads format {}; update perfinfo",
-                crate::header::FORMAT_VERSION
-            ),
+            Self::NewerCompactFormat(version) => {
+                write!(f, "the log has compact format {version}, which is too new; update perfinfo")
+            }
+            Self::NewerFormat(version) => {
+                write!(f, "the log has format {version}, which is too new; update perfinfo")
+            }
         }
     }
 }

@@ -1,0 +1,43 @@
+//! What a log holds, whatever its format: frames, the names that they refer to, and their sums.
+
+mod catalog;
+mod datum;
+mod distribution;
+mod file;
+mod fold;
+mod frame;
+#[cfg(feature = "read")]
+pub(crate) mod gaps;
+mod local_time;
+pub mod names;
+mod nesting;
+mod number;
+#[cfg(feature = "read")]
+pub(crate) mod problem;
+mod statistics;
+mod units;
+mod usage;
+mod value_summary;
+
+pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
+pub use datum::Datum;
+pub use distribution::{Distribution, Histogram, nearest_rank};
+pub use file::{Batch, FileState};
+pub use fold::{Fold, WallTimes};
+pub use frame::{Detail, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
+pub use local_time::LocalTime;
+pub use nesting::{Counted, Nesting};
+pub use number::Number;
+pub use statistics::{Statistics, Totals};
+pub use units::{parse_duration, printable, readable_ns};
+pub(crate) use usage::without_trailing_zeros;
+pub use usage::{Allocated, Holder, Measures, States, Usage};
+pub use value_summary::ValueSummary;
+
+/// A faster `Vec::push`, for the hottest loops. `push` builds its item on the stack field by field,
+/// and then copies it with wide loads, which have to wait for those narrow stores. This way the
+/// compiler writes the fields straight into the vector.
+#[inline(always)]
+pub(crate) fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
+    items.extend(std::iter::once_with(item));
+}

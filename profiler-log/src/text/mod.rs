@@ -1,0 +1,11 @@
+//! The text log: Apollo's perf.INFO with our additions. `docs/log-format.md` specifies it.
+
+mod escape;
+mod header;
+#[cfg(feature = "read")]
+pub(crate) mod read;
+mod write;
+
+pub use header::Header;
+pub(crate) use write::TextBatch;
+pub use write::{Encoder, Text};
