@@ -25,6 +25,14 @@ impl Format {
         }
     }
 
+    /// About how many bytes a plain call takes.
+    pub fn call_bytes(self) -> usize {
+        match self {
+            Self::Text => 130,
+            Self::Compact => 5,
+        }
+    }
+
     /// What the names of its files start with. The time and the process id follow.
     pub fn file_prefix(self) -> &'static str {
         match self {

@@ -5,7 +5,7 @@
 mod transport {
     pub mod chunk;
     pub mod consumer;
-    #[path = "../../../profiler-log/src/chunk.rs"]
+    #[path = "../../../profiler-log/src/events/chunk.rs"]
     pub mod layout;
     pub mod pool;
     pub mod producer;

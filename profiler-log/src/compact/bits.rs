@@ -2,7 +2,7 @@
 
 /// A number is stored as its width, in this many bits, followed by that many bits. [`FULL_WIDTH`]
 /// stands for 64.
-const NUMBER_WIDTH_BITS: u32 = 6;
+pub(super) const NUMBER_WIDTH_BITS: u32 = 6;
 const FULL_WIDTH: u32 = (1 << NUMBER_WIDTH_BITS) - 1;
 
 /// How far a [`BitWriter`] has got.
@@ -29,17 +29,15 @@ pub(super) struct Reserved<'a> {
 }
 
 impl Reserved<'_> {
-    /// Appends `value`, which must fit in `width` bits, at most 56. False if there is no room.
+    /// Appends `value`, which must fit in `width` bits, at most 56. There must be room for it.
     #[inline(always)]
-    pub(super) fn try_put(&mut self, value: u64, width: u32) -> bool {
+    pub(super) fn put(&mut self, value: u64, width: u32) {
         debug_assert!(width <= 56 && value >> width == 0);
         let Place { bytes, pending, pending_bits } = self.place;
-        let Some(window) = self.buffer.get_mut(bytes..bytes + 8) else { return false };
         let (word, bits) = (pending | value << pending_bits, pending_bits + width);
-        window.copy_from_slice(&word.to_le_bytes());
+        self.buffer[bytes..bytes + 8].copy_from_slice(&word.to_le_bytes());
         let bytes = bytes + bits as usize / 8;
         self.place = Place { bytes, pending: word >> (bits & !7), pending_bits: bits % 8 };
-        true
     }
 }
 
@@ -64,12 +62,16 @@ impl BitWriter {
     #[inline]
     pub(super) fn put(&mut self, value: u64, width: u32) {
         let mut reserved = self.reserve(1);
-        reserved.try_put(value, width);
+        reserved.put(value, width);
         self.place = reserved.place;
     }
 
     pub(super) fn number(&mut self, value: u64) {
         let width = (u64::BITS - value.leading_zeros()).min(FULL_WIDTH);
+        if width <= 56 - NUMBER_WIDTH_BITS {
+            return self
+                .put(u64::from(width) | value << NUMBER_WIDTH_BITS, NUMBER_WIDTH_BITS + width);
+        }
         self.put(width.into(), NUMBER_WIDTH_BITS);
         let width = if width == FULL_WIDTH { 64 } else { width };
         self.put(value & u64::from(u32::MAX), width.min(32));

@@ -2,8 +2,8 @@
 
 use crate::FileState;
 
-/// The version of the compact format.
-pub(crate) const VERSION: u8 = 1;
+/// The version of the compact format. Each version only adds to the one before.
+pub(crate) const VERSION: u8 = 2;
 
 /// The first byte keeps tools from taking the file for text, and the last three show a transfer
 /// that has changed line ends.

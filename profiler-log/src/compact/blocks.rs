@@ -30,7 +30,7 @@ pub(crate) fn read_first_block(start: &[u8], take: Take) -> Result<FileState, Pr
 
 fn check_version(head: Head) -> Result<(), Problem> {
     match head.version {
-        block::VERSION => Ok(()),
+        1..=block::VERSION => Ok(()),
         other => Err(Problem::NewerCompactFormat(other)),
     }
 }

@@ -153,7 +153,13 @@ impl Block<'_> {
             self.bits.skip(bits);
             let (site, self_ns) =
                 (self.site(site.into()), local_ns.saturating_sub(children.local_ns));
-            let node = || Node { self_ns, ..Node::new(Kind::Call, site, depth, start_ns, end_ns) };
+            let detail = self.detail.take();
+            detail
+                .as_ref()
+                .is_none_or(|it| it.fold.is_none() && it.future.is_none())
+                .then_some(())?;
+            let node =
+                || Node { self_ns, detail, ..Node::new(Kind::Call, site, depth, start_ns, end_ns) };
             crate::push_in_place(&mut self.file.frame.nodes, node);
             self.is_within_bounds().then_some(())?;
             if depth == 1 {

@@ -3,12 +3,12 @@
 use super::bits::{BitWriter, Place};
 use super::block::{self, HEAD_BYTES, Head};
 use super::declarations::Declarations;
-use super::plain::{code_of, guessed_calls, plain_call};
-use super::{CODE_BITS, KINDS, Position, RECORD, SITE_AT, record, zigzag};
+use super::plain::plain_calls;
+use super::{CODE_BITS, KINDS, Position, RECORD, record, zigzag};
 use crate::model::without_trailing_zeros;
 use crate::{
-    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Node, PathId,
-    SiteId, Usage, Value, ValueSummary,
+    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Measures, Node,
+    PathId, SiteId, Usage, Value, ValueSummary,
 };
 
 /// A block ends with the first frame that takes it over this size. Blocks are small because a
@@ -29,6 +29,9 @@ pub(crate) struct Encoder {
     /// The key, id and measures of the thread that the block has named last.
     thread: Option<[u64; 3]>,
     declarations: Declarations,
+    /// By a site's number, the latest block in which a plain call may name it: the site is declared,
+    /// and its number fits the field.
+    ready_in: Vec<u64>,
     wall_offset_ns: i64,
     /// The values of `out.place` and `block_start` before the latest frame or loss, so that it can
     /// be taken back.
@@ -44,6 +47,7 @@ impl Encoder {
             position: Position::new(),
             thread: None,
             declarations: Declarations::default(),
+            ready_in: Vec::new(),
             wall_offset_ns: 0,
             before_latest: Default::default(),
         }
@@ -155,29 +159,27 @@ impl Encoder {
     }
 
     fn nodes(&mut self, mut nodes: &[Node], catalog: &Catalog) {
-        loop {
-            nodes = &nodes[guessed_calls(nodes, &mut self.position, &mut self.out)..];
-            let Some((node, rest)) = nodes.split_first() else { return };
-            self.unexpected_node(node, catalog);
-            nodes = rest;
+        while let [node, rest @ ..] = nodes {
+            let Self { position, out, ready_in, blocks, .. } = self;
+            let (ready_in, block) = (&ready_in[..], *blocks);
+            let is_ready = move |site: u32| ready_in.get(site as usize) == Some(&block);
+            let written = plain_calls(nodes, position, out, is_ready);
+            if written > 0 {
+                nodes = &nodes[written..];
+            } else if !self.make_ready(node.site, catalog) {
+                self.any_node(node, catalog);
+                nodes = rest;
+            }
         }
     }
 
-    /// Writes a node whose site was not predicted: as a plain call that names its site if possible,
-    /// and otherwise as records.
-    fn unexpected_node(&mut self, node: &Node, catalog: &Catalog) {
-        self.declare_site(node.site, catalog);
-        let (site, position) = (node.site.index() as u32, &mut self.position);
-        let code = code_of(node, position).filter(|_| site >> position.site_bits == 0);
-        let site_field = (1 << CODE_BITS | u64::from(site) << SITE_AT, position.site_bits);
-        match code.and_then(|code| Some((code, plain_call(node, code, site_field, position)?))) {
-            Some((code, (word, bits))) => {
-                *position.guess(code) = site + 1;
-                position.pass(site, node.depth, [node.start_ns, node.end_ns, node.wall_ns()]);
-                self.out.put(word, bits);
-            }
-            None => self.any_node(node, catalog),
-        }
+    /// Declares a site if that is due. Returns true if plain calls may name it now, and could not
+    /// before.
+    fn make_ready(&mut self, site: SiteId, catalog: &Catalog) -> bool {
+        self.declare_site(site, catalog);
+        self.ready_in.resize(self.ready_in.len().max(site.index() + 1), 0);
+        let fits = site.index() >> self.position.site_bits == 0;
+        fits && std::mem::replace(&mut self.ready_in[site.index()], self.blocks) != self.blocks
     }
 
     /// Writes a node as records, which can express everything.
@@ -186,6 +188,10 @@ impl Encoder {
         let children_ns = self.position.children(node.depth).local_ns;
         if node.self_ns != node.busy_ns().saturating_sub(children_ns) {
             self.record(record::SELF_TIME, &[node.self_ns], &[]);
+        }
+        let usage = node.usage(Measures::ALL);
+        if usage != Usage::default() {
+            self.record(record::USAGE, without_trailing_zeros(&usage.to_numbers()), &[]);
         }
         if let Some(detail) = &node.detail {
             self.detail(detail, catalog);
@@ -205,11 +211,17 @@ impl Encoder {
     }
 
     fn detail(&mut self, detail: &Detail, catalog: &Catalog) {
-        let Detail { id, link, future, fold, waited_ns, passed_over, usage, earlier_usage, holder } =
-            detail;
-        if *usage != Usage::default() {
-            self.record(record::USAGE, without_trailing_zeros(&usage.to_numbers()), &[]);
-        }
+        let Detail {
+            id,
+            link,
+            future,
+            fold,
+            waited_ns,
+            passed_over,
+            usage: _,
+            earlier_usage,
+            holder,
+        } = detail;
         if let Some(earlier) = earlier_usage {
             self.record(record::EARLIER_USAGE, without_trailing_zeros(&earlier.to_numbers()), &[]);
         }

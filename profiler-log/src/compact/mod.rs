@@ -19,11 +19,9 @@ use crate::Kind;
 
 /// Every item starts with a code of this many bits, which says what it is.
 const CODE_BITS: u32 = 3;
-/// A plain call that is the parent of the node before it.
+/// A plain call that is the parent of the node before it. The next code is for a plain call without
+/// children, at the depth of that node. Each higher one below [`RECORD`] means one level deeper.
 const PARENT: u64 = 0;
-/// A plain call without children, at the depth of the node before it. Each higher code below
-/// [`RECORD`] means one level deeper.
-const SIBLING: u64 = 1;
 /// A record, which can say anything that a plain call cannot.
 const RECORD: u64 = 7;
 /// Each of a plain call's two times is preceded by half its width, in this many bits.
@@ -49,7 +47,7 @@ mod record {
     pub(super) const END_OF_FRAME: u64 = 8;
     pub(super) const NODE: u64 = 9;
     pub(super) const SUMMARY: u64 = 18;
-    // These belong to the next `NODE`.
+    // These belong to the next `NODE`. A `USAGE` may also belong to the next plain call.
     pub(super) const SELF_TIME: u64 = 10;
     pub(super) const ID: u64 = 11;
     pub(super) const LINK: u64 = 12;
@@ -79,6 +77,18 @@ struct Children {
 
 impl Children {
     const NONE: Self = Self { first_start_ns: u64::MAX, local_ns: 0 };
+
+    #[inline(always)]
+    fn add(&mut self, start_ns: u64, local_ns: u64) {
+        self.first_start_ns = self.first_start_ns.min(start_ns);
+        self.local_ns = self.local_ns.wrapping_add(local_ns);
+    }
+}
+
+/// Where [`Position::guesses`] has the site that follows `previous_site` with this `code`.
+#[inline(always)]
+fn guess_slot(previous_site: u32, code: u64) -> usize {
+    (previous_site as usize * 8 + code as usize) % GUESS_SLOTS
 }
 
 /// What the nodes so far in a block predict about the next one. The encoder and the decoder update
@@ -96,43 +106,40 @@ struct Position {
     /// Indexed by the previous node's site and the next node's code: 1 + the site that came next
     /// the last time, or 0 if there was no such time.
     guesses: [u32; GUESS_SLOTS],
-    /// The previous node and its earlier siblings.
-    siblings: Children,
-    /// The same for each depth above the previous node's. Its length is `depth - 1`.
-    outer: Vec<Children>,
+    /// Indexed by depth: the nodes so far whose parent is yet to come. Every entry beyond `depth` is
+    /// [`Children::NONE`].
+    levels: Vec<Children>,
 }
 
 impl Position {
     fn new() -> Self {
-        let (guesses, siblings, outer) = ([0; GUESS_SLOTS], Children::NONE, Vec::new());
-        Self { depth: 1, end_ns: 0, site: 0, site_bits: 0, guesses, siblings, outer }
+        let (guesses, levels) = ([0; GUESS_SLOTS], vec![Children::NONE; 64]);
+        Self { depth: 1, end_ns: 0, site: 0, site_bits: 0, guesses, levels }
     }
 
     /// 1 + the site that a plain call with `code` is expected to have, or 0.
     #[inline(always)]
+    #[cfg(feature = "read")]
     fn guess(&mut self, code: u64) -> &mut u32 {
-        &mut self.guesses[(self.site as usize * 8 + code as usize) % GUESS_SLOTS]
+        &mut self.guesses[guess_slot(self.site, code)]
     }
 
     /// The children that the next node has, if it is at `depth`.
     #[inline(always)]
     fn children(&self, depth: u32) -> Children {
-        if depth < self.depth { self.siblings } else { Children::NONE }
+        self.levels.get(depth as usize + 1).copied().unwrap_or(Children::NONE)
     }
 
     /// Moves past a node. Its depth is at least 1, and at least the previous node's less 1.
     #[inline(always)]
     fn pass(&mut self, site: u32, depth: u32, [start_ns, end_ns, local_ns]: [u64; 3]) {
-        if depth < self.depth {
-            self.siblings = self.outer.pop().unwrap_or(Children::NONE);
-        } else if depth > self.depth {
-            self.outer.push(std::mem::replace(&mut self.siblings, Children::NONE));
-            (self.depth + 1..depth).for_each(|_| self.outer.push(Children::NONE));
+        let own = depth as usize;
+        if self.levels.len() <= own + 1 {
+            self.levels.resize(2 * own + 2, Children::NONE);
         }
-        self.siblings.first_start_ns = self.siblings.first_start_ns.min(start_ns);
-        self.siblings.local_ns = self.siblings.local_ns.wrapping_add(local_ns);
+        self.levels[own + 1] = Children::NONE;
+        self.levels[own].add(start_ns, local_ns);
         (self.site, self.depth, self.end_ns) = (site, depth, end_ns);
-        debug_assert_eq!(self.outer.len(), depth as usize - 1);
     }
 
     /// Widens the site field of later plain calls, so that `site` fits in it.

@@ -2,8 +2,8 @@
 
 use super::text::{MAX_TEXT_ARGUMENTS, TextEvent, unpack_text};
 use super::{
-    ARGUMENT, ARGUMENT_BITS, BEGIN_WITH_EXTRAS, Event, Extras, HELD_BY, MARK, Parent, PathKey,
-    TEXT, TICK_SHIFT, Taking, USED, VALUE, WAITED,
+    ARGUMENT, ARGUMENT_BITS, BEGIN_WITH_EXTRAS, Event, Extras, HELD_BY, KEEP, MARK, Parent,
+    PathKey, TEXT, TICK_SHIFT, Taking, USED, VALUE, WAITED,
 };
 use crate::{Number, Usage};
 
@@ -65,6 +65,7 @@ impl Decoder {
             }
             TEXT => Event::Text(site, TextEvent::decode(&self.arguments)?),
             MARK => Event::Mark(first),
+            KEEP => Event::Keep,
             WAITED => Event::Waited(first),
             USED => {
                 let usage = Usage::from_numbers(self.arguments.get(1..).unwrap_or_default());

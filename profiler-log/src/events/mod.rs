@@ -58,6 +58,7 @@ const CLOSE_SPAN: u16 = 5;
 const ALLOCATED: u16 = 6;
 const USED: u16 = 7;
 const HELD_BY: u16 = 8;
+const KEEP: u16 = 9;
 
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -143,6 +144,8 @@ pub enum Event {
     },
     /// The innermost open scope is a long wait for a lock that another thread had taken.
     HeldBy(Taking),
+    /// The innermost open scope is to be written, with its children.
+    Keep,
 }
 
 /// Who took a lock, where and when.
@@ -195,6 +198,7 @@ impl Event {
             }
             Self::Text(site, text) => return TextEvent::new(site, &text).encode(ticks, push),
             Self::Mark(id) => (MARK, [id, 0, 0, 0]),
+            Self::Keep => (KEEP, [0; MAX_ARGUMENTS]),
             Self::Waited(ns) => (WAITED, [ns, 0, 0, 0]),
             Self::Used { usage, interval_ns } => {
                 let mut arguments = [interval_ns; 1 + Usage::NUMBERS];
@@ -245,6 +249,7 @@ mod tests {
         let mut decoder = Decoder::default();
         for event in values.chain([
             Event::Mark(77),
+            Event::Keep,
             Event::Waited(5000),
             Event::Begin(u16::MAX, Extras { parent, ..Extras::default() }),
             Event::Begin(1, Extras { future: 5, earlier_polls: 3, ..Extras::default() }),

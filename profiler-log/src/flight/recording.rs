@@ -16,7 +16,7 @@ use super::{MAGIC, MAGIC_1};
 use crate::events::chunk::{self, Seal};
 use crate::events::saved::Loader;
 use crate::replay::{Options, Replay, Sink, Stream, Timebase};
-use crate::{Loss, Thread};
+use crate::{Catalog, Frame, Loss, Thread};
 
 /// How often to try to copy a recorder. A copy is useless if the recorder's process moves on to the
 /// next checkpoint while it is made. A writer that works off one burst makes many checkpoints in a
@@ -152,10 +152,14 @@ impl Recording {
         ns
     }
 
-    /// Passes every call since the checkpoint to `sink`, without folding, and then the scopes that
+    /// Passes every call since the checkpoint to `take`, without folding, and then the scopes that
     /// were still open. Returns what was lost since the checkpoint, plus earlier losses that the
     /// log does not mention.
-    pub(super) fn replay(&self, sink: Sink) -> Result<Loss, Problem> {
+    pub(super) fn replay(&self, take: &mut dyn FnMut(&Frame, &Catalog)) -> Result<Loss, Problem> {
+        let sink = &mut |frame: &Frame, catalog: &Catalog| {
+            take(frame, catalog);
+            0
+        };
         self.try_replay(sink).ok_or(Problem::Damaged)
     }
 
@@ -171,6 +175,7 @@ impl Recording {
             max_children: 0,
             max_children_by_category: Vec::new(),
             keep: None,
+            call_bytes: self.description.format.call_bytes(),
         };
         let names = Names::read(&self.words[self.layout.names.clone()]);
         let mut replay = Replay::new(Box::new(names), timebase, options);

@@ -6,6 +6,8 @@ use foldhash::HashMap;
 
 /// The name that stands in for a parent's path if the profiler's table of paths was full.
 pub const TOO_MANY_PATHS: &str = "(too many paths)";
+/// The name of the fold below which calls are summed by name, because they were on too many paths.
+pub const OTHER_PATHS: &str = "(other paths)";
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -14,6 +16,10 @@ macro_rules! id {
         pub struct $name(u32);
 
         impl $name {
+            /// The lowest id. It also serves as a placeholder, where an id is never looked at.
+            #[allow(dead_code, reason = "paths need no placeholder")]
+            pub(crate) const FIRST: Self = Self(0);
+
             /// Ids count up from zero, so they can index a table.
             #[inline]
             pub fn index(self) -> usize {
@@ -35,12 +41,6 @@ id!(
     /// A chain of names from a root downwards.
     PathId
 );
-
-#[cfg(feature = "read")]
-impl SiteId {
-    /// A placeholder for an unknown site, in a frame that will be thrown away.
-    pub(crate) const FIRST: Self = Self(0);
-}
 
 impl PathId {
     /// The path without names, which is the parent of the roots. It has no index.

@@ -1,34 +1,13 @@
 //! Percentiles: exact for few samples, within 1% for many.
-//!
-//! The histogram is our own because every fold carries one in the log: it has to start at no size,
-//! cover only the range it has seen, and have buckets that the format fixes.
 
+use super::histogram::{bucket_of, midpoint_of};
 use crate::Fold;
 
-/// Each power of two is split into `1 << SUB_BITS` buckets, so a midpoint is off by under 0.8%.
-const SUB_BITS: u32 = 6;
 /// Up to this many samples are kept as they are.
 const EXACT_SAMPLES: usize = 1024;
 /// With folds, up to this many samples are still kept as a list. A histogram takes kilobytes as
 /// soon as its samples lie far apart, which is too much if there are a great many call paths.
 const LISTED_FOLDED_SAMPLES: u64 = 128;
-
-#[inline(always)]
-fn bucket_of(value: u64) -> usize {
-    if value < 2 << SUB_BITS {
-        return value as usize;
-    }
-    // The bucket is a float's exponent and the top of its mantissa. The bits that a float cannot
-    // hold are dropped first, so that it does not round up.
-    let exact = if value >> 53 == 0 { value as i64 as f64 } else { (value >> 11 << 11) as f64 };
-    (exact.to_bits() >> (52 - SUB_BITS)) as usize - ((1023 + SUB_BITS as usize - 1) << SUB_BITS)
-}
-
-fn midpoint_of(bucket: usize) -> u64 {
-    let shift = (bucket >> SUB_BITS).saturating_sub(1);
-    let lowest = ((bucket - (shift << SUB_BITS)) as u64) << shift;
-    lowest + ((1u64 << shift) >> 1)
-}
 
 /// The position, from 1, of the percentile `percent` among `count` sorted samples.
 pub fn nearest_rank(percent: f64, count: u64) -> u64 {
@@ -36,18 +15,18 @@ pub fn nearest_rank(percent: f64, count: u64) -> u64 {
     (percent * count as f64 / 100.0 - 1e-9).ceil().max(1.0) as u64
 }
 
-/// Counts of durations in buckets of under 1.6% width.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Histogram {
+/// The buckets of a [`Histogram`](crate::Histogram), without gaps. That takes kilobytes, but a sample
+/// finds its bucket at once.
+#[derive(Clone, Debug, Default)]
+struct DenseHistogram {
     first_bucket: usize,
     /// The counts of consecutive buckets, from `first_bucket` on.
     counts: Vec<u64>,
 }
 
-impl Histogram {
-    /// Adds `count` samples of `value`.
+impl DenseHistogram {
     #[inline]
-    pub fn add(&mut self, value: u64, count: u64) {
+    fn add(&mut self, value: u64, count: u64) {
         match self.slot(value) {
             Some(slot) => *slot = slot.saturating_add(count),
             None => self.widen(bucket_of(value), count),
@@ -74,15 +53,9 @@ impl Histogram {
     }
 
     /// The midpoint and count of each bucket in use, ascending.
-    pub fn buckets(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
+    fn buckets(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
         let used = (self.first_bucket..).zip(&self.counts).filter(|(_, count)| **count > 0);
         used.map(|(bucket, count)| (midpoint_of(bucket), *count))
-    }
-
-    /// The heap memory that it holds.
-    #[inline]
-    pub fn heap_bytes(&self) -> usize {
-        self.counts.capacity() * size_of::<u64>()
     }
 }
 
@@ -102,7 +75,7 @@ pub struct Distribution {
     /// [`Self::add`], because it changes neither extreme. 0 unless `bucketed`.
     usual_width: u64,
     samples: Vec<u64>,
-    histogram: Histogram,
+    histogram: DenseHistogram,
 }
 
 impl Distribution {
@@ -253,8 +226,6 @@ impl Distribution {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     fn of(values: impl IntoIterator<Item = u64>) -> Distribution {
         let mut distribution = Distribution::default();
@@ -280,7 +251,7 @@ mod tests {
         listed.add_fold(&fold);
         let mut bucketed = listed.clone();
         bucketed.switch_to_buckets();
-        assert!(!listed.is_exact() && listed.histogram.heap_bytes() == 0);
+        assert!(!listed.is_exact() && listed.histogram.counts.is_empty());
         assert_eq!(listed.sorted(), bucketed.sorted());
     }
 
@@ -292,19 +263,6 @@ mod tests {
         for percent in [1.0, 50.0, 90.0, 99.0] {
             let error = distribution.percentile(percent) as f64 / (percent * 37_000.0) - 1.0;
             assert!(error.abs() < 0.01, "p{percent} is off by {error}");
-        }
-    }
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
-        #[test]
-        fn a_midpoint_is_close_and_in_its_own_bucket(bits: u64, shift in 0..64u32) {
-            let value = bits >> shift;
-            let shift = (value | 1 << SUB_BITS).ilog2() - SUB_BITS;
-            prop_assert_eq!(bucket_of(value) as u64, (u64::from(shift) << SUB_BITS) + (value >> shift));
-            let midpoint = midpoint_of(bucket_of(value));
-            prop_assert_eq!(bucket_of(midpoint), bucket_of(value));
-            prop_assert!(midpoint.abs_diff(value) <= value / 128);
         }
     }
 }

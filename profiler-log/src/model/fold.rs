@@ -72,7 +72,6 @@ impl Fold {
     }
 
     /// Adds a [`Kind::Call`](crate::Kind::Call).
-    #[inline(always)]
     pub(crate) fn add(&mut self, call: &Node) {
         let (busy_ns, wall_ns) = (call.busy_ns(), call.wall_ns());
         if wall_ns != busy_ns || self.wall_times.is_some() {
@@ -88,27 +87,17 @@ impl Fold {
         self.histogram.add(busy_ns, 1);
     }
 
-    /// Adds [plain](Node::is_plain) calls, by their times and self times. It does what `add` does
-    /// for each, but keeps the sums in registers.
+    /// A quicker [`Self::add`] for a [plain](Node::is_plain) call, in a fold without `wall_times`.
+    /// The caller must add it to the histogram, and must have set both minima to `u64::MAX` while
+    /// the fold was empty.
     #[inline(always)]
-    pub(crate) fn add_plain(&mut self, calls: impl ExactSizeIterator<Item = [u64; 2]> + Clone) {
-        let (count, mut total_ns) = (calls.len() as u64, 0);
-        let (mut range, mut self_range) = ([u64::MAX, 0], [u64::MAX, 0]);
-        for [ns, self_ns] in calls.clone() {
-            range = [range[0].min(ns), range[1].max(ns)];
-            self_range = [self_range[0].min(self_ns), self_range[1].max(self_ns)];
-            total_ns += ns;
-            self.histogram.add(ns, 1);
-        }
-        if count > 0 {
-            if self.wall_times.is_some() {
-                self.add_wall_times(range, calls.map(|[ns, _]| (ns, 1)));
-            }
-            self.widen(range, self_range);
-        }
-        self.count += count;
-        self.total_ns += total_ns;
-        self.wall_ns += total_ns;
+    pub(crate) fn add_plain(&mut self, ns: u64, self_ns: u64) {
+        (self.min_ns, self.max_ns) = (self.min_ns.min(ns), self.max_ns.max(ns));
+        self.self_min_ns = self.self_min_ns.min(self_ns);
+        self.self_max_ns = self.self_max_ns.max(self_ns);
+        self.count += 1;
+        self.total_ns += ns;
+        self.wall_ns += ns;
     }
 
     /// Adds the calls of another fold.

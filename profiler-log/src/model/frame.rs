@@ -124,7 +124,18 @@ pub struct Node {
     pub self_ns: u64,
     /// The fields that most nodes do not need.
     pub detail: Option<Box<Detail>>,
+    /// Allocations that the replay holds here, so that a call which allocates needs no detail. They
+    /// add to those in the detail.
+    pub(crate) allocations: u16,
+    pub(crate) allocated_bytes: u32,
+    /// In the replay: the node and its descendants stay when their siblings are folded.
+    pub(crate) is_pinned: bool,
+    /// In the replay: the number by which its values refer to it, or 0 if it has none.
+    pub(crate) tag: u32,
 }
+
+// Every call becomes a node, so its size decides how many fit in the cache.
+const _: () = assert!(size_of::<Node>() <= 56);
 
 impl Node {
     /// A node without children, flags or detail.
@@ -143,6 +154,10 @@ impl Node {
             end_ns,
             self_ns: end_ns - start_ns,
             detail: None,
+            allocations: 0,
+            allocated_bytes: 0,
+            is_pinned: false,
+            tag: 0,
         }
     }
 
@@ -182,7 +197,10 @@ impl Node {
     /// an open scope, that is everything since the scope began.
     #[inline(always)]
     pub fn usage(&self, measures: Measures) -> Usage {
-        self.detail.as_ref().map(|detail| detail.usage).unwrap_or_default().measured_by(measures)
+        let mut usage = self.detail.as_ref().map(|detail| detail.usage).unwrap_or_default();
+        usage.allocations += u64::from(self.allocations);
+        usage.allocated_bytes += u64::from(self.allocated_bytes);
+        usage.measured_by(measures)
     }
 
     /// What it used during its [local time](Self::local_ns). This is its share of its parent's usage.

@@ -8,6 +8,7 @@ mod fold;
 mod frame;
 #[cfg(feature = "read")]
 pub(crate) mod gaps;
+mod histogram;
 mod local_time;
 pub mod names;
 mod nesting;
@@ -19,12 +20,14 @@ mod units;
 mod usage;
 mod value_summary;
 
-pub use catalog::{Catalog, NameId, PathId, Site, SiteId, TOO_MANY_PATHS};
+pub use catalog::{Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS};
 pub use datum::Datum;
-pub use distribution::{Distribution, Histogram, nearest_rank};
+pub use distribution::{Distribution, nearest_rank};
 pub use file::{Batch, FileState};
 pub use fold::{Fold, WallTimes};
 pub use frame::{Detail, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
+pub use histogram::Histogram;
+pub(crate) use histogram::bucket_of;
 pub use local_time::LocalTime;
 pub use nesting::{Counted, Nesting};
 pub use number::Number;

@@ -198,6 +198,13 @@ impl Usage {
     }
 }
 
+impl From<Allocated> for Usage {
+    #[inline]
+    fn from(Allocated { count, bytes }: Allocated) -> Self {
+        Self { allocations: count, allocated_bytes: bytes, ..Self::default() }
+    }
+}
+
 impl AddAssign for Usage {
     #[inline(always)]
     fn add_assign(&mut self, other: Self) {

@@ -20,6 +20,8 @@ pub(super) struct Polls {
     pub(super) usage: Usage,
     /// The path of the caller in which most of the time was spent, if it is known.
     pub(super) caller: Option<PathId>,
+    /// The program has called `keep` in one of the polls.
+    pub(super) is_kept: bool,
     /// By how much the time in `caller` exceeds the time in all other callers.
     lead_ns: u64,
 }
@@ -37,6 +39,7 @@ impl Polls {
             self_ns,
             usage,
             caller: None,
+            is_kept: false,
             lead_ns: busy_ns,
         }
     }
@@ -61,6 +64,7 @@ impl Polls {
         self.busy_ns += other.busy_ns;
         self.self_ns += other.self_ns;
         self.usage += other.usage;
+        self.is_kept |= other.is_kept;
     }
 }
 

@@ -1,42 +1,44 @@
 //! Turns [events](crate::events) into statistics and frames.
 //!
 //! Each thread's words pass once through its [`Stream`]. That pass turns ticks into nanoseconds
-//! (`timebase`), pairs begins with ends, and counts every call (`calls`). If frames are wanted, it
-//! also gives each call to the thread's `tree`, which writes or folds it. With `PROFILER_KEEP`,
-//! `retention` chooses the calls to write.
+//! (`timebase`), pairs begins with ends on the thread's `stack`, and counts every call. If frames are
+//! wanted, it also appends each call to the thread's `draft`, from which some are later folded into
+//! `paths`. With `PROFILER_KEEP`, `retention` chooses the calls that stay.
 //!
 //! Nearly all words take the short loop in `plain`. `stream` handles every other case.
 
 mod attribution;
-mod calls;
+mod draft;
 mod futures;
+mod paths;
 mod plain;
 mod retention;
 mod sites;
+mod stack;
 mod statistics;
 mod stream;
 #[cfg(test)]
 mod tests;
 mod timebase;
-mod tree;
-
-use std::sync::Arc;
+mod values;
 
 pub use retention::Keep;
-pub use stream::Stream;
+pub use stream::{SLICE_AGE_NS, Stream};
 pub use timebase::Timebase;
-pub use tree::SLICE_AGE_NS;
 
 use crate::events::{PathKey, SiteKey};
 use crate::{Catalog, Frame, Loss, Thread, Totals};
+use draft::{Limits, Spares};
 use futures::Futures;
 use retention::Retention;
 use sites::{KnownSite, Sites};
 use statistics::Statistics;
-use tree::Limits;
 
-/// Receives each frame when it is complete.
-pub type Sink<'a> = &'a mut dyn FnMut(&Frame, &Catalog);
+/// Without `PROFILER_KEEP`, a call longer than this is never folded.
+const LONG_NS: u64 = 1_000_000;
+
+/// Receives each frame when it is complete, and returns how many bytes it takes in the log.
+pub type Sink<'a> = &'a mut dyn FnMut(&Frame, &Catalog) -> usize;
 
 /// What the keys in events stand for.
 pub trait Tables: Send {
@@ -83,6 +85,8 @@ pub struct Options {
     pub max_children_by_category: Vec<(String, u32)>,
     /// Which calls are written one by one, if not all.
     pub keep: Option<Keep>,
+    /// About how many bytes a call takes in the log. `keep` plans with it.
+    pub call_bytes: usize,
 }
 
 /// What the streams of one process share.
@@ -96,29 +100,34 @@ pub struct Replay {
     statistics: Statistics,
     /// `Some` if frames are built and `PROFILER_KEEP` is set.
     retention: Option<Retention>,
-    /// A buffer for the loop in `plain`.
-    call_times: Box<plain::CallTimes>,
+    spares: Spares,
     /// See [`Self::take_loss`].
     loss: Loss,
     builds_frames: bool,
-    limits: Arc<Limits>,
+    limits: Limits,
 }
 
 impl Replay {
     /// A replay of events that come after the start of `timebase`.
     pub fn new(tables: Box<dyn Tables>, timebase: Timebase, options: Options) -> Self {
+        let keep = options.keep.clone().filter(|_| options.frames);
         Self {
             timebase,
             is_behind: false,
             futures: Futures::new(options.max_futures),
             statistics: Statistics::default(),
-            retention: options.keep.clone().filter(|_| options.frames).map(Retention::new),
-            call_times: Box::new(std::array::from_fn(|_| [0; 2])),
+            retention: keep.map(|keep| Retention::new(keep, options.call_bytes)),
+            spares: Spares::default(),
             loss: Loss::default(),
             builds_frames: options.frames,
-            limits: Arc::new(Limits::new(&options)),
-            sites: Sites::new(tables, options),
+            limits: Limits::new(&options),
+            sites: Sites::new(tables, &options),
         }
+    }
+
+    /// Whether calls are folded unless there is a reason to write them.
+    fn folds_by_default(&self) -> bool {
+        self.is_behind || self.retention.is_some()
     }
 
     /// Each name of which a call has ended since the start or the last reset, with its totals.
@@ -133,7 +142,9 @@ impl Replay {
             let site = self.sites.learn(key);
             self.statistics.add_name(site.name);
             let name = self.sites.catalog.name(site.name);
-            self.retention.iter_mut().for_each(|retention| retention.add_name(site.name, name));
+            if let Some(retention) = &mut self.retention {
+                retention.add_name(site.name, name);
+            }
             site
         })
     }
@@ -180,8 +191,13 @@ impl Replay {
 /// Frees capacity that is far beyond what is in use. A thread may stay idle for ever, and should
 /// then not keep the memory of its busiest moment.
 fn trim<T>(items: &mut Vec<T>) {
-    const KEPT_CAPACITY: usize = 8;
-    if items.capacity() > 4 * items.len() + KEPT_CAPACITY {
+    if is_oversized(items) {
         items.shrink_to(2 * items.len() + KEPT_CAPACITY);
     }
+}
+
+const KEPT_CAPACITY: usize = 8;
+
+fn is_oversized<T>(items: &Vec<T>) -> bool {
+    items.capacity() > 4 * items.len() + KEPT_CAPACITY
 }

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::{Options, Tables};
+use super::{Options, SiteEntry, Tables};
 use crate::events::{Parent, PathKey, SiteKey};
-use crate::{Catalog, Link, NameId, PathId, Site, SiteId};
+use crate::{Catalog, Link, NameId, OTHER_PATHS, PathId, Site, SiteId};
 
 /// About how much memory a node and its line of text take, without the name and the file.
 pub(super) const LINE_BYTES: usize = 140;
@@ -22,24 +22,46 @@ pub(super) struct KnownSite {
     pub(super) line_bytes: u32,
 }
 
+impl KnownSite {
+    /// Stands for the thread itself, as the parent of its roots.
+    pub(super) const THREAD: Self =
+        Self { id: SiteId::FIRST, name: NameId::FIRST, key: 0, quota: 0, line_bytes: 0 };
+}
+
 pub(super) struct Sites {
     pub(super) catalog: Catalog,
     pub(super) tables: Box<dyn Tables>,
-    options: Options,
+    /// The categories that have a quota of their own.
+    quota_categories: Vec<String>,
     /// Indexed by key: 1 + the site's index in `known`, or 0 if the key is new.
     positions: Box<[u16; 1 << SiteKey::BITS]>,
     known: Vec<KnownSite>,
+    /// Indexed by id. Several keys have the same id if their sites differ only in their function.
+    by_id: Vec<KnownSite>,
+    other_paths: Option<KnownSite>,
     /// The paths that have been translated, in both directions.
     paths: HashMap<PathKey, PathId>,
     path_keys: HashMap<PathId, PathKey>,
 }
 
 impl Sites {
-    pub(super) fn new(tables: Box<dyn Tables>, options: Options) -> Self {
+    pub(super) fn new(tables: Box<dyn Tables>, options: &Options) -> Self {
         // A `Vec` of zeros is allocated as zeroed pages, which cost no memory until they are used.
         let positions = vec![0; 1 << SiteKey::BITS].try_into().expect("the lengths are equal");
-        let (catalog, known, paths, path_keys) = Default::default();
-        Self { catalog, tables, options, positions, known, paths, path_keys }
+        let quota_categories =
+            options.max_children_by_category.iter().map(|own| own.0.clone()).collect();
+        let (catalog, known, by_id, other_paths, paths, path_keys) = Default::default();
+        Self {
+            catalog,
+            tables,
+            quota_categories,
+            positions,
+            known,
+            by_id,
+            other_paths,
+            paths,
+            path_keys,
+        }
     }
 
     /// The site with this key, if [`Self::learn`] has added it.
@@ -48,16 +70,36 @@ impl Sites {
         self.known.get(usize::from(self.positions[usize::from(key)]).wrapping_sub(1))
     }
 
+    /// The site of a node.
+    #[inline(always)]
+    pub(super) fn of(&self, id: SiteId) -> &KnownSite {
+        &self.by_id[id.index()]
+    }
+
     /// Adds a new site to the catalog.
     #[cold]
     pub(super) fn learn(&mut self, key: SiteKey) -> KnownSite {
-        let entry = self.tables.site(key).unwrap_or_default();
+        let known = self.add(key, None);
+        self.known.push(known);
+        self.positions[usize::from(key)] = self.known.len() as u16;
+        known
+    }
+
+    /// The site of the folds named [`OTHER_PATHS`].
+    pub(super) fn other_paths(&mut self) -> KnownSite {
+        let entry = SiteEntry { name: OTHER_PATHS, file: "profiler", ..SiteEntry::default() };
+        let known = self.other_paths.unwrap_or_else(|| self.add(0, Some(entry)));
+        *self.other_paths.insert(known)
+    }
+
+    /// Adds the site that `entry` describes, or else the one that the tables have for `key`.
+    fn add(&mut self, key: SiteKey, entry: Option<SiteEntry>) -> KnownSite {
+        let entry = entry.or_else(|| self.tables.site(key)).unwrap_or_default();
         let name = self.catalog.add_name(entry.name);
         let mut site = Site::new(name, entry.file, entry.line);
         (site.category, site.module) = (entry.category.to_owned(), entry.module.to_owned());
         site.is_lock = entry.is_lock;
-        let own_limits = &self.options.max_children_by_category;
-        let quota = own_limits.iter().rposition(|own| own.0 == entry.category);
+        let quota = self.quota_categories.iter().rposition(|own| own == entry.category);
         let known = KnownSite {
             id: self.catalog.add_site(site),
             name,
@@ -65,8 +107,7 @@ impl Sites {
             quota: quota.map_or(0, |position| position as u16 + 1),
             line_bytes: (LINE_BYTES + entry.name.len() + entry.file.len()) as u32,
         };
-        self.known.push(known);
-        self.positions[usize::from(key)] = self.known.len() as u16;
+        self.by_id.resize(self.by_id.len().max(known.id.index() + 1), known);
         known
     }
 

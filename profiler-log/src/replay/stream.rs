@@ -2,19 +2,24 @@
 //! rest.
 
 mod checkpoint;
+mod choices;
 mod polls;
 mod slices;
 mod spans;
 
 use std::ops::Range;
 
-use super::calls::{Calls, Outcome};
+pub use slices::SLICE_AGE_NS;
+
+use super::draft::{Draft, Stay};
 use super::plain::{self, Stop};
-use super::retention::{CallContext, Stall, Upcoming};
-use super::tree::{Decision, LONG_NS, Tree};
+use super::retention::{Stall, Upcoming};
+use super::stack::{Outcome, Stack};
 use super::{Replay, Sink};
 use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Taking, Word};
-use crate::{Datum, FutureCall, Holder, Link, Measures, PathId, Thread, Usage, Value};
+use crate::{Datum, FutureCall, Holder, Kind, Link, Measures, PathId, Thread, Usage, Value};
+use choices::{FEW_NODES, THINNING_BYTES};
+use slices::PutOff;
 use spans::FirstExit;
 
 /// The replay of one thread's events.
@@ -32,9 +37,19 @@ pub struct Stream {
     has_given_up: bool,
     /// See [`spans`].
     first_exit: Option<FirstExit>,
-    calls: Calls,
-    /// `None` if no frames are built. Otherwise it has the same depth as `calls`.
-    tree: Option<Tree>,
+    stack: Stack,
+    /// `None` if no frames are built.
+    draft: Option<Draft>,
+    /// The draft is thinned out once its nodes take more memory than this.
+    thin_at_bytes: usize,
+    /// The time of the latest slice.
+    sliced_ns: u64,
+    put_off: Option<PutOff>,
+    /// Set with `PROFILER_KEEP`: folds and summaries of values wait until this time, because they
+    /// are most of what such a log holds.
+    sums_due_ns: Option<u64>,
+    /// For how many of the draft's nodes the budget of `PROFILER_KEEP` has been charged.
+    charged_nodes: usize,
 }
 
 impl Stream {
@@ -47,14 +62,19 @@ impl Stream {
             is_waiting: false,
             has_given_up: false,
             first_exit: None,
-            calls: Calls::default(),
-            tree: replay.builds_frames.then(|| Tree::new(thread, replay)),
+            stack: Stack::new(),
+            draft: replay.builds_frames.then(|| Draft::new(thread)),
+            thin_at_bytes: THINNING_BYTES,
+            sliced_ns: replay.timebase.now_ns(),
+            put_off: None,
+            sums_due_ns: replay.retention.as_ref().map(|_| 0),
+            charged_nodes: 0,
         }
     }
 
     /// How many scopes are open.
     pub fn depth(&self) -> usize {
-        self.calls.depth()
+        self.stack.depth()
     }
 
     /// The time of the latest event.
@@ -95,66 +115,83 @@ impl Stream {
             if self.has_undecided_exit() {
                 self.before_word(words.clone().next(), replay, sink);
             }
-            let Self { calls, tree, last_ns, .. } = self;
-            let word = match plain::read(&mut words, last_ns, calls, tree.as_mut(), replay) {
-                Stop::NoMoreWords => break 0,
-                Stop::FrameIsDue => {
-                    self.after_end(self.last_ns, replay, sink);
-                    continue;
+            if self.has_lone_values(replay) {
+                let next = words.clone().next().map(Word::parse);
+                if matches!(next, Some(Word::Begin { .. })) {
+                    self.slice_as(Kind::Open, self.last_ns, true, replay, sink);
                 }
-                Stop::Unusual(word) => word,
-            };
-            if let Some((allocations, allocated_bytes)) = Word::allocations(word) {
-                self.calls.add_usage(Usage { allocations, allocated_bytes, ..Usage::default() });
-            } else if !self.read_empty_spans(word, &mut words, replay, sink)
-                && !self.read_any(word, replay, sink)
-            {
-                break words.len() + 1;
+            }
+            let bounds = self.bounds(replay);
+            let Self { stack, draft, last_ns, .. } = self;
+            let draft = draft.as_mut().map(|draft| (draft, bounds));
+            match plain::read(&mut words, last_ns, stack, draft, replay) {
+                Stop::NoMoreWords => break 0,
+                Stop::Bound => self.after_event(replay, sink),
+                Stop::Unusual(word) => {
+                    if !self.read_empty_spans(word, &mut words, replay, sink)
+                        && !self.read_any(word, replay, sink)
+                    {
+                        break words.len() + 1;
+                    }
+                }
             }
         }
     }
 
+    /// Whether values outside any scope are waiting. They get a frame of their own when a root
+    /// begins, so that they need not wait for its end.
+    #[inline]
+    fn has_lone_values(&self, replay: &Replay) -> bool {
+        let has_values = || self.draft.as_ref().is_some_and(|draft| draft.values.has_values());
+        self.stack.depth() == 0 && !replay.folds_by_default() && has_values()
+    }
+
     /// Catches up with what other threads have done, before `words` are read.
-    fn resume(&mut self, words: impl ExactSizeIterator<Item = u64>, replay: &mut Replay) {
-        self.calls.resume(&mut replay.statistics);
-        let Some(tree) = &mut self.tree else { return };
-        tree.set_behind(replay.is_behind);
-        let (thread, undecided) =
-            (tree.thread_key(), self.calls.starts().nth(tree.folding_scopes()));
-        if let Some((retention, watcher)) = replay.retention.as_mut().zip(tree.watcher()) {
-            let last = words.len().checked_sub(1).and_then(|last| { words }.nth(last));
-            let until_ns = last.and_then(|word| replay.timebase.time_of(word));
-            let open_since_ns = undecided.map_or(u64::MAX, |(_, start_ns)| start_ns);
-            let until_ns = until_ns.unwrap_or(replay.timebase.now_ns());
-            retention.resume(
-                watcher,
-                thread,
-                Upcoming { open_since_ns, last_ns: self.last_ns, until_ns },
-            );
-        }
+    fn resume(&mut self, mut words: impl ExactSizeIterator<Item = u64>, replay: &mut Replay) {
+        self.stack.resume(&mut replay.statistics);
+        let Some(draft) = &mut self.draft else { return };
+        draft.borrow_room(words.len(), &mut replay.spares);
+        let Some(retention) = &mut replay.retention else { return };
+        let last = words.len().checked_sub(1).and_then(|last| words.nth(last));
+        let until_ns = last.and_then(|word| replay.timebase.time_of(word));
+        retention.advance_to(until_ns.unwrap_or(self.last_ns));
+        let undecided = self.stack.scopes().iter().find(|open| !open.is_folding);
+        let upcoming = Upcoming {
+            open_since_ns: undecided.map_or(u64::MAX, |open| open.start_ns),
+            last_ns: self.last_ns,
+            until_ns: until_ns.unwrap_or(replay.timebase.now_ns()),
+        };
+        retention.resume(&mut draft.watcher, draft.frame.thread.key, upcoming);
     }
 
     /// Leaves the shared state ready for other threads to be read.
     fn pause(&mut self, replay: &mut Replay) {
-        self.calls.pause(&mut replay.statistics);
-        let Some(tree) = &mut self.tree else { return };
-        debug_assert_eq!(tree.depth(), self.calls.depth());
-        tree.trim();
-        let Some(retention) = &mut replay.retention else { return };
-        // A scope such as `main` will not be kept with all its descendants. Once it has many, they
-        // are folded as they end, and do not pile up in the frame.
-        for (name, _) in self.calls.starts().skip(tree.folding_scopes()) {
-            if !(tree.next_scope_is_crowded() && retention.lacks_limit(name)) {
-                break;
+        self.stack.pause(&mut replay.statistics);
+        if let Some((retention, draft)) = replay.retention.as_mut().zip(self.draft.as_mut()) {
+            // A scope such as `main` will not be kept with all its descendants, so once it has many
+            // they need not wait for its end.
+            for open in self.stack.levels.iter_mut().skip_while(|open| open.is_folding) {
+                let has_many = open.loose_nodes(draft.frame.nodes.len()) > FEW_NODES;
+                open.is_folding =
+                    has_many && !open.is_kept && retention.lacks_limit(open.site.name);
+                if !open.is_folding {
+                    break;
+                }
             }
-            tree.fold_next_scope();
+            let (thread, end_ns) = (draft.frame.thread.key, u64::MAX);
+            let stalls = self.stack.scopes().iter().filter_map(|open| {
+                let slow_from_ns =
+                    open.start_ns.checked_add(retention.slow_above(open.site.name))?;
+                Some(Stall { slow_from_ns, start_ns: open.start_ns, end_ns, thread })
+            });
+            retention.pause(&mut draft.watcher, stalls.min());
         }
-        let stalls = self.calls.starts().filter_map(|(name, start_ns)| {
-            let slow_from_ns = start_ns.checked_add(retention.thresholds[name.index()].above_ns)?;
-            Some(Stall { slow_from_ns, start_ns, end_ns: u64::MAX, thread: tree.thread_key() })
-        });
-        let stall = stalls.min();
-        tree.watcher().into_iter().for_each(|watcher| retention.pause(watcher, stall));
+        if replay.folds_by_default() {
+            self.settle_open(replay, |open, _, _| {
+                (open.is_folding && !open.is_kept).then_some(Stay::OnlyPinned)
+            });
+        }
+        self.return_room(replay);
     }
 
     /// Reads a word of any kind. Returns false if it has to wait for another stream.
@@ -167,7 +204,9 @@ impl Stream {
                     ending.has(Ending::LACKS_STATES),
                     ending.has(Ending::LACKS_ALLOCATIONS),
                 );
-                self.calls.add_usage(Usage { lacks, ..Usage::default() });
+                if let Some(top) = self.stack.top() {
+                    top.add_usage(Usage { lacks, ..Usage::default() });
+                }
                 return ending.has(Ending::FIRST_EXIT) && self.note_first_exit(ending)
                     || self.end(ending, replay, sink);
             }
@@ -197,12 +236,26 @@ impl Stream {
             }
             Event::Value(site, number) => self.value(site, Datum::Number(number), replay, sink),
             Event::Text(site, text) => self.value(site, Datum::Text(text), replay, sink),
-            Event::Mark(id) => self.calls.detail().into_iter().for_each(|it| it.id = Some(id)),
-            Event::Waited(ns) => self.calls.waited(ns, now_ns),
             Event::Used { usage, interval_ns } => {
-                self.calls.divide_usage(usage, interval_ns, now_ns)
+                self.stack.divide_usage(usage, interval_ns, now_ns)
             }
             Event::HeldBy(taking) => self.note_holder(&taking, replay),
+            Event::Mark(id) => {
+                if let Some(top) = self.stack.top() {
+                    top.detail_mut().id = Some(id);
+                }
+            }
+            Event::Waited(ns) => {
+                if let Some(top) = self.stack.top() {
+                    top.waited(ns, now_ns);
+                }
+            }
+            Event::Keep => {
+                if let Some(top) = self.stack.top() {
+                    top.is_kept = true;
+                    self.stack.make_certain();
+                }
+            }
         }
         true
     }
@@ -221,8 +274,8 @@ impl Stream {
         let path = replay.sites.path(taking.path).unwrap_or(PathId::EMPTY);
         let ago_ns = taking.ticks_ago as f64 * replay.timebase.ns_per_tick();
         let taken_ns = self.last_ns.saturating_sub(ago_ns as u64);
-        if let Some(detail) = self.calls.detail() {
-            detail.holder =
+        if let Some(top) = self.stack.top() {
+            top.detail_mut().holder =
                 Some(Holder::new(taking.thread_id, taking.name(), path, taken_ns).into());
         }
     }
@@ -236,25 +289,21 @@ impl Stream {
         replay: &mut Replay,
         sink: Sink,
     ) {
-        self.calls.begin(replay.site(site), self.last_ns, &mut replay.statistics);
-        if let Some(tree) = &mut self.tree {
-            if tree.awaits_root() {
-                tree.before_root(self.last_ns, replay, sink);
-            }
-            tree.begin();
+        if self.has_lone_values(replay) {
+            self.slice_as(Kind::Open, self.last_ns, true, replay, sink);
         }
+        let first_node = self.draft.as_ref().map_or(0, |draft| draft.frame.nodes.len());
+        self.stack.begin(replay.site(site), self.last_ns, first_node, &mut replay.statistics);
         if link.is_some() || future.is_some() {
-            self.calls.detail().into_iter().for_each(|it| (it.link, it.future) = (link, future));
+            let detail = self.stack.innermost().detail_mut();
+            (detail.link, detail.future) = (link, future);
         }
     }
 
     /// Adds a value that was recorded at the time of the latest event.
     fn value(&mut self, site: SiteKey, datum: Datum, replay: &mut Replay, sink: Sink) {
-        let site = replay.site(site);
-        if let Some(tree) = &mut self.tree {
-            tree.value(Value::new(site.id, self.last_ns, datum), site.line_bytes);
-            self.after_end(self.last_ns, replay, sink);
-        }
+        self.add_value(Value::new(replay.site(site).id, self.last_ns, datum), replay);
+        self.after_event(replay, sink);
     }
 
     /// Makes `ticks` the time of the latest event, and returns it in nanoseconds.
@@ -273,26 +322,5 @@ impl Stream {
             self.end_as(outcome, replay, sink);
         }
         may_end
-    }
-
-    /// Ends the innermost scope, decides whether it is written, and adds it to the tree.
-    fn end_as(&mut self, outcome: Outcome, replay: &mut Replay, sink: Sink) {
-        let ended = self.calls.end(self.last_ns, outcome, &mut replay.statistics);
-        if let Some((tree, (site, mut node))) = self.tree.as_mut().zip(ended) {
-            let (is_certain, is_outermost) = (tree.is_certain(), tree.is_outermost());
-            let thread = tree.thread_key();
-            let decision = match replay.retention.as_mut().zip(tree.watcher()) {
-                Some((retention, watcher)) => {
-                    let progress = replay.futures.progress(&node);
-                    let context = CallContext { thread, is_outermost, is_certain, progress };
-                    retention.judge(site.name, &mut node, context, watcher)
-                }
-                None if node.wall_ns() > LONG_NS => Decision::WriteSubtree,
-                None => Decision::MayFold,
-            };
-            tree.end(site, node, decision);
-            replay.retention.iter_mut().for_each(|it| it.charge(tree.take_uncharged_bytes()));
-            self.after_end(self.last_ns, replay, sink);
-        }
     }
 }

@@ -83,12 +83,6 @@ impl TickReader {
         self.last_ns
     }
 
-    /// Continues from a time that a copy of this reader has returned.
-    #[inline(always)]
-    pub(super) fn skip_to(&mut self, ns: u64) {
-        self.last_ns = ns;
-    }
-
     #[inline(always)]
     pub(super) fn last_ns(&self) -> u64 {
         self.last_ns

@@ -175,10 +175,10 @@ pub(crate) fn sign(file: &mut [u8], (at, length): (usize, usize)) {
 #[test]
 fn a_newer_version_is_refused() {
     let mut file = COMPACT_1.to_vec();
-    file[PREAMBLE_BYTES + 3] = 2;
+    file[PREAMBLE_BYTES + 3] = 3;
     sign(&mut file, blocks_of(COMPACT_1)[0]);
-    assert_eq!(read_files(&[&file], 100).unwrap_err(), Problem::NewerCompactFormat(2));
-    assert_eq!(compact_header(&file), Err(Problem::NewerCompactFormat(2)));
+    assert_eq!(read_files(&[&file], 100).unwrap_err(), Problem::NewerCompactFormat(3));
+    assert_eq!(compact_header(&file), Err(Problem::NewerCompactFormat(3)));
 }
 
 /// The checksums are put right, so that the changes reach the decoder. `FUZZ_CASES` runs more.

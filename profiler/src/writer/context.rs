@@ -67,6 +67,7 @@ impl Context {
             max_children: max_children.overall.unwrap_or(DEFAULT_MAX_CHILDREN),
             max_children_by_category: max_children.by_category.clone(),
             keep: settings.keep.clone(),
+            call_bytes: settings.format().call_bytes(),
         };
         let replay = Replay::new(Box::new(Registry), timebase, options);
         let metrics = settings.metrics.as_deref().map(Metrics::new);

@@ -104,9 +104,15 @@ impl Output {
         }
     }
 
-    pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog) {
-        let contents = Loss::new(frame.calls(), frame.value_count());
-        self.append(contents, true, |batch| batch.frame(frame, catalog));
+    /// Returns how many bytes the frame takes.
+    pub(super) fn frame(&mut self, frame: &Frame, catalog: &Catalog) -> usize {
+        let (contents, mut bytes) = (Loss::new(frame.calls(), frame.value_count()), 0);
+        self.append(contents, true, |batch| {
+            let before = batch.size();
+            batch.frame(frame, catalog);
+            bytes = batch.size().saturating_sub(before);
+        });
+        bytes
     }
 
     /// Notes `loss` in the log, together with any earlier loss that is not yet noted.

@@ -1,77 +1,86 @@
-//! Limits how many bytes of single calls `PROFILER_KEEP` writes, and prefers the slowest calls.
+//! Limits how many bytes `PROFILER_KEEP` writes.
 //!
-//! It is a token bucket: credit grows with time, and each call that is written uses some. The
-//! slower a call is, the less credit has to be left for it to be written.
-//!
-//! Bytes are the tree's estimate of a frame's memory, which is about 1.7 times its text.
+//! Single calls share a token bucket: credit grows with time, and each call that is written uses
+//! some. The more a call matters, the less credit has to be left for it. Folds are never refused, so
+//! they are instead written less often the larger they are.
 
-const BYTES_PER_SECOND: i64 = 6 << 10;
-/// The most credit that can be saved up. The slowest calls may also go this far into debt.
-const MAX_CREDIT: i64 = 1 << 20;
-/// A call that exceeds its limit by less than [`SERIOUS_EXCESS_NS`] is written only while there is
-/// more credit than this. A busy machine delays many calls by that little.
-const RESERVE: i64 = MAX_CREDIT - (48 << 10);
-const SERIOUS_EXCESS_NS: u64 = 2_000_000;
-/// How many of the slowest calls are remembered, and for how long.
-const WORST_CALLS: usize = 8;
-const WORST_FOR_NS: u64 = 60_000_000_000;
+const SECOND_NS: u64 = 1_000_000_000;
+/// Together these two rates come to 37 MB an hour.
+const CALL_BYTES_PER_SECOND: i64 = 4 << 10;
+const SUM_BYTES_PER_SECOND: u64 = 6 << 10;
+/// Credit can be saved up for this many calls, or to this many bytes if that is more.
+const BURST_CALLS: usize = 6000;
+const LEAST_BURST_BYTES: usize = 128 << 10;
+/// Folds are written at least this often.
+const MAX_SUMS_AGE_NS: u64 = 30 * SECOND_NS;
 
-/// How much a call deserves to be written.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Priority {
-    /// By how much the call's time exceeds its limit.
-    pub(super) excess_ns: u64,
-    /// The user would expect to see it, for example because it exceeds a limit of theirs or
-    /// panicked.
-    pub(super) is_expected: bool,
+/// How much a call matters. Its value is how many quarters of a burst must be left for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Need {
+    /// It is among the longest of its name.
+    Worst = -4,
+    Serious = 0,
+    /// The descendants of a call that can do without them, because they can be folded.
+    Detail = 2,
+    /// A busy machine delays many calls by this little.
+    Minor = 3,
 }
 
-pub(super) struct Budget {
-    /// Between minus and plus [`MAX_CREDIT`].
+pub(in crate::replay) struct Budget {
+    /// About how many bytes a call takes.
+    call_bytes: i64,
+    burst_bytes: i64,
+    /// At most `burst_bytes`, and at least twice that below 0.
     credit: i64,
     credited_ns: u64,
-    /// The excess and the time of the worst recent calls; at most [`WORST_CALLS`], worst first.
-    worst: Vec<(u64, u64)>,
+    /// The time at which the folds so far will have been paid for.
+    sums_paid_ns: u64,
 }
 
 impl Budget {
-    pub(super) fn new() -> Self {
-        Self { credit: MAX_CREDIT, credited_ns: 0, worst: Vec::new() }
+    pub(super) fn new(call_bytes: usize) -> Self {
+        let burst_bytes = (BURST_CALLS * call_bytes).max(LEAST_BURST_BYTES) as i64;
+        let call_bytes = call_bytes as i64;
+        Self { call_bytes, burst_bytes, credit: burst_bytes, credited_ns: 0, sums_paid_ns: 0 }
     }
 
-    /// Whether there is enough credit for a call of this priority.
-    pub(super) fn allows(&mut self, priority: Priority, now_ns: u64) -> bool {
-        let seconds = now_ns.saturating_sub(self.credited_ns) / 1_000_000_000;
-        self.credited_ns += seconds * 1_000_000_000;
-        self.credit = MAX_CREDIT.min(self.credit + seconds as i64 * BYTES_PER_SECOND);
-        self.worst.retain(|(_, at_ns)| now_ns.saturating_sub(*at_ns) < WORST_FOR_NS);
-
-        debug_assert!(self.credit.abs() <= MAX_CREDIT && self.worst.len() <= WORST_CALLS);
-        let Priority { excess_ns, is_expected } = priority;
-        let floor = match self.worst.iter().take_while(|worse| worse.0 >= excess_ns).count() {
-            // A call with twice the excess of any recent one is always written. Each such call
-            // doubles the record, so there cannot be many.
-            0 if excess_ns / 2 > self.worst.first().map_or(0, |worst| worst.0) => i64::MIN,
-            worse if worse < WORST_CALLS && excess_ns > 0 => -MAX_CREDIT,
-            _ if is_expected || excess_ns >= SERIOUS_EXCESS_NS => 0,
-            _ => RESERVE,
-        };
-        self.credit > floor
+    /// Adds the credit for the time up to `now_ns`.
+    pub(super) fn advance_to(&mut self, now_ns: u64) {
+        let seconds = now_ns.saturating_sub(self.credited_ns) / SECOND_NS;
+        self.credited_ns += seconds * SECOND_NS;
+        self.add(seconds as i64 * CALL_BYTES_PER_SECOND);
     }
 
-    /// Whether there is credit for a typical call, which is written only for comparison.
-    pub(super) fn allows_typical(&self) -> bool {
-        self.credit > 0
+    fn add(&mut self, bytes: i64) {
+        self.credit = (self.credit + bytes).clamp(-2 * self.burst_bytes, self.burst_bytes);
     }
 
-    /// Enters a call that is being written in the list of the slowest.
-    pub(super) fn rank(&mut self, priority: Priority, now_ns: u64) {
-        let place = self.worst.partition_point(|worse| worse.0 >= priority.excess_ns);
-        self.worst.insert(place, (priority.excess_ns, now_ns));
-        self.worst.truncate(WORST_CALLS);
+    /// Whether enough credit would be left after this many `nodes`.
+    pub(super) fn allows(&self, need: Need, nodes: usize) -> bool {
+        self.credit - nodes as i64 * self.call_bytes > self.burst_bytes / 4 * need as i64
     }
 
-    pub(super) fn charge(&mut self, bytes: usize) {
-        self.credit = (self.credit - bytes as i64).max(-MAX_CREDIT);
+    /// Charges an estimate for nodes that will be written, because their frame may come much later.
+    pub(in crate::replay) fn charge(&mut self, nodes: usize) {
+        self.add(-(nodes as i64) * self.call_bytes);
+    }
+
+    /// Replaces the estimate for `charged` nodes by their share of a frame with `all` nodes and this
+    /// many `bytes`. Returns the other nodes' share.
+    pub(in crate::replay) fn settle_charge(
+        &mut self,
+        [charged, all]: [usize; 2],
+        bytes: usize,
+    ) -> usize {
+        let share = (bytes as u64 * charged.min(all) as u64 / all.max(1) as u64) as usize;
+        self.add(charged as i64 * self.call_bytes - share as i64);
+        bytes - share
+    }
+
+    /// Notes that a thread has written this many `bytes` of folds. Returns when it may write more.
+    pub(in crate::replay) fn pace_sums(&mut self, bytes: usize, now_ns: u64) -> u64 {
+        let cost_ns = bytes as u64 * SECOND_NS / SUM_BYTES_PER_SECOND;
+        self.sums_paid_ns = (self.sums_paid_ns.max(now_ns) + cost_ns).min(now_ns + MAX_SUMS_AGE_NS);
+        self.sums_paid_ns
     }
 }

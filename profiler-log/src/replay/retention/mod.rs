@@ -3,9 +3,10 @@
 //! A call is kept if it is slow, by the user's limit (`rules`) or by the usual time of its name
 //! (`usual`); if it panicked; if it shows what its thread did while another thread stalled
 //! (`stalls`); or if `perfinfo` will need it to choose a typical call from. `budget` limits all of
-//! these.
+//! these but the `longest` of each name.
 
 mod budget;
+mod longest;
 mod polls;
 mod rules;
 mod stalls;
@@ -17,12 +18,18 @@ pub(super) use polls::Progress;
 pub use rules::Keep;
 pub(super) use stalls::{Stall, StallWatcher, Upcoming};
 
-use super::tree::{Decision, LONG_NS};
+use super::LONG_NS;
 use crate::{Kind, NameId, Node, Value};
-use budget::{Budget, Priority};
+use budget::{Budget, Need};
+use longest::{Longest, Rank};
 use stalls::Stalls;
-use usual::UsualTime;
+use usual::{MAX_GAP_AFTER_SLOW, UsualTime};
 
+/// The longest calls are looked for anew after this long, or this long while the budget is in debt.
+const STRETCH_NS: u64 = 10_000_000_000;
+const STRETCH_IN_DEBT_NS: u64 = 60_000_000_000;
+/// A call that exceeds its learnt limit by less than this has only a [`Need::Minor`].
+const SERIOUS_EXCESS_NS: u64 = 2_000_000;
 /// How many typical calls of a name are written at the start, and how many after each slow call.
 const FIRST_TYPICAL: u8 = 3;
 const TYPICAL_AFTER_SLOW: u8 = 1;
@@ -33,13 +40,36 @@ const PANIC_INTERVAL_NS: u64 = 10_000_000_000;
 /// How many values of suspended futures are held, over all futures.
 const MAX_HELD_VALUES: usize = 1 << 14;
 
+/// What has been decided about a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Decision {
+    /// The call is written only if its parent is, with its children.
+    MayFold,
+    /// The call and its callers are written. Its children may be folded.
+    Write,
+    /// The call and its callers are written, and so are its descendants that are not yet folded.
+    WriteSubtree,
+}
+
 /// What the loop in [`plain`](super::plain) checks to see that a call of one name will not be kept.
 #[derive(Clone, Copy)]
 pub(super) struct Threshold {
-    /// A call is slow above this: the user's limit or the learnt one, whichever is lower.
-    pub(super) above_ns: u64,
+    /// No call up to this is slow, or sets a record.
+    above_ns: u64,
     /// How many more calls may skip [`Retention::judge`]. The one after them is sampled.
-    pub(super) calls_left: u32,
+    calls_left: u32,
+}
+
+impl Threshold {
+    /// Whether a call of `ns` may skip [`Retention::judge`]. If so, it is counted.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, ns: u64) -> bool {
+        let passes = ns <= self.above_ns && self.calls_left > 0;
+        if passes {
+            self.calls_left -= 1;
+        }
+        passes
+    }
 }
 
 /// What is known about the calls of one name.
@@ -48,6 +78,7 @@ struct NameState {
     /// The user's limit.
     limit_ns: Option<u64>,
     usual: UsualTime,
+    longest: Longest,
     /// How many of the next calls that are not slow should be written as typical ones.
     typical_owed: u8,
     /// When to write the next typical call; 0 before the first.
@@ -59,7 +90,23 @@ struct NameState {
     unfollowed_calls: u8,
 }
 
-/// What the tree knows about a call that has ended.
+impl NameState {
+    /// The user's limit or the learnt one, whichever is lower. The latter counts only if it `learns`.
+    fn slow_above(&self, learns: bool) -> u64 {
+        let learnt_ns = self.usual.slow_above_ns.filter(|_| learns);
+        self.limit_ns.into_iter().chain(learnt_ns).min().unwrap_or(u64::MAX)
+    }
+
+    /// A call above this may set a record. It would have been slow at some time, although that may
+    /// since have become usual. Until there is a limit, any long call may be a slow one.
+    fn notable_above(&self, learns: bool) -> u64 {
+        let learnt_ns = self.usual.lowest_slow_above_ns.filter(|_| learns);
+        let unknown_ns = if learns { LONG_NS } else { u64::MAX };
+        self.limit_ns.into_iter().chain(learnt_ns).min().unwrap_or(unknown_ns)
+    }
+}
+
+/// What its stream knows about a call that has ended.
 #[derive(Clone, Copy)]
 pub(super) struct CallContext {
     pub(super) thread: u64,
@@ -67,6 +114,8 @@ pub(super) struct CallContext {
     pub(super) is_outermost: bool,
     /// The call will be written in any case, because a descendant was kept or a slice has shown it.
     pub(super) is_certain: bool,
+    /// How many more nodes are written if the call keeps its descendants.
+    pub(super) loose_nodes: usize,
     /// Set for a poll that is not its future's last.
     pub(super) progress: Option<Progress>,
 }
@@ -76,7 +125,9 @@ pub(super) struct Retention {
     /// Both lists are indexed by name, and have the same length.
     pub(super) thresholds: Vec<Threshold>,
     names: Vec<NameState>,
-    budget: Budget,
+    pub(super) budget: Budget,
+    /// When the current stretch of time ends.
+    stretch_until_ns: u64,
     stalls: Stalls,
     /// By the id of a suspended future, the values that its polls have recorded. They wait for its
     /// call, because only then is it known whether they are wanted.
@@ -89,13 +140,14 @@ pub(super) struct Retention {
 }
 
 impl Retention {
-    pub(super) fn new(keep: Keep) -> Self {
+    pub(super) fn new(keep: Keep, call_bytes: usize) -> Self {
         let (thresholds, names, stalls, held_values, followed) = Default::default();
         Self {
             keep,
             thresholds,
             names,
-            budget: Budget::new(),
+            budget: Budget::new(call_bytes),
+            stretch_until_ns: 0,
             stalls,
             held_values,
             held_count: 0,
@@ -109,13 +161,32 @@ impl Retention {
         self.thresholds.resize(count, Threshold { above_ns: u64::MAX, calls_left: 0 });
         self.names.resize_with(count, NameState::default);
         self.names[id.index()].limit_ns = self.keep.limit_of(name);
-        self.update_threshold(id);
+        self.update_threshold(id.index());
     }
 
-    fn update_threshold(&mut self, id: NameId) {
-        let NameState { limit_ns, usual, .. } = &self.names[id.index()];
-        let limits = limit_ns.iter().chain(usual.slow_above_ns.iter().filter(|_| self.keep.slow));
-        self.thresholds[id.index()].above_ns = limits.copied().min().unwrap_or(u64::MAX);
+    fn update_threshold(&mut self, index: usize) {
+        let (name, learns) = (&self.names[index], self.keep.slow);
+        let record_ns = name.notable_above(learns).max(name.longest.record_ns());
+        self.thresholds[index].above_ns = name.slow_above(learns).min(record_ns);
+    }
+
+    /// A call of this name is slow above this time.
+    pub(super) fn slow_above(&self, id: NameId) -> u64 {
+        self.names[id.index()].slow_above(self.keep.slow)
+    }
+
+    /// Starts the next stretch of time, if that is due at `now_ns`.
+    pub(super) fn advance_to(&mut self, now_ns: u64) {
+        self.budget.advance_to(now_ns);
+        if now_ns >= self.stretch_until_ns {
+            let is_in_debt = !self.budget.allows(Need::Serious, 0);
+            self.stretch_until_ns =
+                now_ns + if is_in_debt { STRETCH_IN_DEBT_NS } else { STRETCH_NS };
+            for index in 0..self.names.len() {
+                self.names[index].longest = Longest::default();
+                self.update_threshold(index);
+            }
+        }
     }
 
     /// Whether nothing says yet which calls of a name are slow: the user gave no limit, and there
@@ -125,22 +196,24 @@ impl Retention {
         name.limit_ns.is_none() && name.usual.slow_above_ns.is_none()
     }
 
-    /// The priority of a call that took `wall_ns`. `None` if it is not slow.
-    fn priority(&self, id: NameId, wall_ns: u64) -> Option<Priority> {
-        let excess_ns =
-            wall_ns.checked_sub(self.thresholds[id.index()].above_ns).filter(|&ns| ns > 0)?;
+    /// How much a call that took `wall_ns` matters, whatever its rank. `None` if it is not slow.
+    fn need(&self, id: NameId, wall_ns: u64) -> Option<Need> {
+        let excess_ns = wall_ns.checked_sub(self.slow_above(id)).filter(|&ns| ns > 0)?;
         let is_expected = self.names[id.index()].limit_ns.is_some_and(|limit| wall_ns > limit);
-        Some(Priority { excess_ns, is_expected })
+        Some(if is_expected { Need::Serious } else { need_of_excess(excess_ns) })
     }
 
-    /// Whether an open scope is already slow, so that the children that it has had so far should be
+    /// Whether an open scope is already slow, so that the `nodes` that it has had so far should be
     /// written.
-    pub(super) fn wants_open(&mut self, id: NameId, start_ns: u64, now_ns: u64) -> bool {
-        // The excess of an open scope grows with every slice, and would crowd out ended calls. So
-        // it counts as 0.
-        let priority = Priority { excess_ns: 0, is_expected: true };
-        self.priority(id, now_ns.saturating_sub(start_ns)).is_some()
-            && self.budget.allows(priority, now_ns)
+    pub(super) fn wants_open(
+        &mut self,
+        id: NameId,
+        age_ns: u64,
+        nodes: usize,
+        now_ns: u64,
+    ) -> bool {
+        self.advance_to(now_ns);
+        self.need(id, age_ns).is_some() && self.budget.allows(Need::Serious, nodes)
     }
 
     /// Decides whether a call or poll that has just ended is kept. A slow call that the budget
@@ -152,15 +225,15 @@ impl Retention {
         context: CallContext,
         watcher: &mut StallWatcher,
     ) -> Decision {
+        self.advance_to(node.end_ns);
         let own = match node.kind {
             Kind::Call => self.judge_alone(id, node, context),
             Kind::Poll => self.judge_poll(id, node, context),
             _ => Decision::MayFold,
         };
-        let excess_ns = watcher.wants(node.local_start_ns(), node.end_ns);
-        let priority = excess_ns.map(|excess_ns| Priority { excess_ns, is_expected: false });
+        let need = watcher.wants(node.local_start_ns(), node.end_ns).map(need_of_excess);
         match own {
-            Decision::MayFold if priority.is_some_and(|it| self.budget.allows(it, node.end_ns)) => {
+            Decision::MayFold if need.is_some_and(|it| self.budget.allows(it, 0)) => {
                 Decision::Write
             }
             own => own,
@@ -170,42 +243,37 @@ impl Retention {
     /// Decides about a call by its own time, whatever other threads were doing.
     fn judge_alone(&mut self, id: NameId, node: &mut Node, context: CallContext) -> Decision {
         let (wall_ns, now_ns) = (node.wall_ns(), node.end_ns);
-        let (priority, lacked_limit) = (self.priority(id, wall_ns), self.lacks_limit(id));
-        let slow_from_ns = node.start_ns.saturating_add(self.thresholds[id.index()].above_ns);
-        self.learn(id, wall_ns);
+        let (slow, lacked_limit) = (self.need(id, wall_ns), self.lacks_limit(id));
+        let slow_from_ns = node.start_ns.saturating_add(self.slow_above(id));
+        let is_notable = wall_ns > self.names[id.index()].notable_above(self.keep.slow);
+        self.learn(id, wall_ns, slow.is_some());
         let was_followed = self.stop_following(node);
         let name = &mut self.names[id.index()];
-        let panic = node.panicked.then_some(Priority { excess_ns: 0, is_expected: true });
-        let Some(priority) = priority.or(panic) else {
-            // Until the usual time is learnt, any long call may be a slow one.
-            if lacked_limit && self.keep.slow && wall_ns > LONG_NS {
-                let priority = Priority { excess_ns: 0, is_expected: true };
-                return if self.budget.allows(priority, now_ns) {
-                    Decision::Write
-                } else {
-                    Decision::MayFold
-                };
-            }
-            return match was_followed {
-                true => Decision::WriteSubtree,
-                false if self.may_be_typical(id, node) => self.judge_typical(id, context, now_ns),
-                false => Decision::MayFold,
-            };
-        };
-        let is_first_panic = node.panicked && now_ns >= name.panic_due_ns;
-        if is_first_panic {
-            name.panic_due_ns = now_ns + PANIC_INTERVAL_NS;
+        let mut rank = if is_notable { name.longest.rank(wall_ns) } else { Rank::Other };
+        if node.panicked && now_ns >= name.panic_due_ns {
+            (name.panic_due_ns, rank) = (now_ns + PANIC_INTERVAL_NS, Rank::Record);
         }
+        let is_worst = rank == Rank::AmongLongest && wall_ns > name.longest.record_ns();
+        let need = match slow {
+            _ if rank == Rank::Record || is_worst => Need::Worst,
+            Some(Need::Serious) if rank == Rank::AmongLongest => Need::Worst,
+            _ if node.panicked || (is_notable && lacked_limit) => Need::Serious,
+            Some(need) => need,
+            None if was_followed => return Decision::WriteSubtree,
+            None if self.may_be_typical(id, node) => {
+                return self.judge_typical(id, context, now_ns);
+            }
+            None => return Decision::MayFold,
+        };
         // The budget is not asked for a call that is written in any case, nor for a future whose
         // first poll it has already allowed.
-        if !context.is_certain && !was_followed {
-            if !self.budget.allows(priority, now_ns) && !is_first_panic {
-                node.detail_mut().passed_over = 1;
-                return Decision::MayFold;
-            }
-            self.budget.rank(priority, now_ns);
+        let is_certain = context.is_certain || was_followed || rank == Rank::Record;
+        if !is_certain && !self.budget.allows(need, 0) {
+            node.detail_mut().passed_over = 1;
+            return Decision::MayFold;
         }
-        if priority.excess_ns > 0 {
+        name.longest.add(if is_notable { wall_ns } else { 0 });
+        if slow.is_some() {
             let (start_ns, thread) = (node.start_ns, context.thread);
             self.stalls.ended = Some(Stall { slow_from_ns, start_ns, end_ns: now_ns, thread });
             if context.is_outermost || name.limit_ns.is_some() {
@@ -213,42 +281,55 @@ impl Retention {
                 self.thresholds[id.index()].calls_left = 0;
             }
         }
-        Decision::WriteSubtree
+        self.update_threshold(id.index());
+        match slow.is_some() || node.panicked {
+            true => self.with_descendants(need, context),
+            false => Decision::Write,
+        }
+    }
+
+    /// How a call that is written is to be written: whole if there is room, or else with its
+    /// children folded.
+    fn with_descendants(&self, need: Need, context: CallContext) -> Decision {
+        let need = if need == Need::Worst { Need::Serious } else { Need::Detail };
+        match self.budget.allows(need, context.loose_nodes) {
+            true => Decision::WriteSubtree,
+            false => Decision::Write,
+        }
     }
 
     /// Counts a call, and takes its time as a sample if one is due.
-    fn learn(&mut self, id: NameId, wall_ns: u64) {
+    fn learn(&mut self, id: NameId, wall_ns: u64, is_slow: bool) {
         let threshold = &mut self.thresholds[id.index()];
         match threshold.calls_left.checked_sub(1) {
+            Some(left) if is_slow => threshold.calls_left = left.min(MAX_GAP_AFTER_SLOW),
             Some(left) => threshold.calls_left = left,
             None => {
                 threshold.calls_left = self.names[id.index()].usual.sample(wall_ns);
-                self.update_threshold(id);
+                self.update_threshold(id.index());
             }
         }
     }
 
-    /// Decides whether a call that is not slow is written as a typical one. It is written with all
-    /// its descendants, so only outermost names and those with a limit need typical calls of their
-    /// own.
+    /// Decides whether a call that is not slow is written as a typical one. It is written with its
+    /// descendants, so only outermost names and those with a limit need typical calls of their own.
     fn judge_typical(&mut self, id: NameId, context: CallContext, now_ns: u64) -> Decision {
         let name = &mut self.names[id.index()];
         let is_watched = name.limit_ns.is_some() || (self.keep.slow && context.is_outermost);
+        let mut need = Need::Minor;
         if is_watched && name.usual.slow_above_ns.is_some() && now_ns >= name.typical_due_ns {
             name.typical_owed = if name.typical_due_ns == 0 { FIRST_TYPICAL } else { 1 };
-            name.typical_due_ns = now_ns + TYPICAL_INTERVAL_NS;
+            (name.typical_due_ns, need) = (now_ns + TYPICAL_INTERVAL_NS, Need::Worst);
         }
         let Some(owed) = name.typical_owed.checked_sub(1) else { return Decision::MayFold };
         name.typical_owed = owed;
         if owed > 0 {
             self.thresholds[id.index()].calls_left = 0;
         }
-        if self.budget.allows_typical() { Decision::WriteSubtree } else { Decision::MayFold }
-    }
-
-    /// Charges the budget for nodes that have become certain to be written.
-    pub(super) fn charge(&mut self, bytes: usize) {
-        self.budget.charge(bytes);
+        match self.budget.allows(need, 0) {
+            true => self.with_descendants(need, context),
+            false => Decision::MayFold,
+        }
     }
 
     /// Tells a thread's `watcher` of the other threads' stalls. Call it before the thread is read.
@@ -287,4 +368,9 @@ impl Retention {
         debug_assert_eq!(self.held_count == 0, self.held_values.is_empty());
         values
     }
+}
+
+/// How much it matters that a call, or another thread's stall, exceeds its limit by `excess_ns`.
+fn need_of_excess(excess_ns: u64) -> Need {
+    if excess_ns >= SERIOUS_EXCESS_NS { Need::Serious } else { Need::Minor }
 }

@@ -4,7 +4,7 @@
 //! A typical future is therefore chosen at its first poll, and then *followed*: its further polls
 //! and its call are written too. A slow future is written from the poll that makes it slow.
 
-use super::{CallContext, Decision, Priority, Retention};
+use super::{CallContext, Decision, Need, Rank, Retention};
 use crate::{NameId, Node};
 
 /// At most this many futures are followed. The oldest makes room, since it may never end.
@@ -27,37 +27,30 @@ impl Retention {
         let Some((future, progress)) = poll.future().zip(context.progress) else {
             return Decision::MayFold;
         };
-        let now_ns = poll.end_ns;
+        let (now_ns, own_need) = (poll.end_ns, self.need(id, poll.wall_ns()));
         // A future can be slow just by its age. It may then have any number of polls, so each of
-        // those gets the lowest priority.
-        let of_age = || {
-            let priority = self.priority(id, now_ns.saturating_sub(progress.start_ns));
-            priority.map(|_| Priority { excess_ns: 0, is_expected: false })
+        // those matters little.
+        let of_age = self.need(id, now_ns.saturating_sub(progress.start_ns)).map(|_| Need::Minor);
+        let is_longest = self.names[id.index()].longest.rank(poll.wall_ns()) != Rank::Other;
+        let need = own_need.map(|need| if is_longest { Need::Worst } else { need }).or(of_age);
+        let is_allowed = |need: &Need| {
+            (context.is_certain && own_need.is_some()) || self.budget.allows(*need, 0)
         };
-        let priority = self.priority(id, poll.wall_ns()).or_else(of_age);
-        let is_allowed = |priority: &Priority| {
-            (context.is_certain && priority.excess_ns > 0) || self.budget.allows(*priority, now_ns)
-        };
-        if let Some(priority) = priority.filter(is_allowed) {
-            if priority.excess_ns > 0 {
+        if let Some(need) = need.filter(is_allowed) {
+            if own_need.is_some() {
                 // Readers find a poll by its call, so that has to be written too.
                 self.follow(future.id);
-                if !context.is_certain {
-                    self.budget.rank(priority, now_ns);
-                }
             }
-            return Decision::WriteSubtree;
+            return self.with_descendants(need, context);
         }
-        if progress.polls == 1 && self.judge_typical(id, context, now_ns) == Decision::WriteSubtree
-        {
+        if progress.polls == 1 && self.judge_typical(id, context, now_ns) != Decision::MayFold {
             self.follow(future.id);
             self.names[id.index()].unfollowed_calls = u8::MAX;
         }
         let is_wanted = progress.polls <= MAX_FOLLOWED_POLLS && self.followed.contains(&future.id);
-        if is_wanted && self.budget.allows_typical() {
-            Decision::WriteSubtree
-        } else {
-            Decision::MayFold
+        match is_wanted && self.budget.allows(Need::Serious, 0) {
+            true => self.with_descendants(Need::Worst, context),
+            false => Decision::MayFold,
         }
     }
 

@@ -42,8 +42,8 @@ impl Keep {
         Ok((!is_all && keep != Self::default()).then_some(keep))
     }
 
-    /// The lowest limit that is last_kept for `name`.
-    pub(super) fn limit_of(&self, name: &str) -> Option<u64> {
+    /// The lowest limit that is set for `name`.
+    pub fn limit_of(&self, name: &str) -> Option<u64> {
         let fitting = self.limits.iter().filter(|(typed, _)| names::fit(typed, name).is_some());
         fitting.map(|(_, ns)| *ns).min()
     }

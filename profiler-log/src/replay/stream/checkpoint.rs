@@ -8,7 +8,6 @@ use crate::events::{Decoder, Ending, Parent};
 use crate::model::without_trailing_zeros;
 use crate::replay::Replay;
 use crate::replay::futures::Polls;
-use crate::replay::tree::Tree;
 use crate::{FutureCall, Measures, Thread, Usage};
 
 /// The most words that a suspended future takes: seven numbers, and its usage as a list.
@@ -27,23 +26,22 @@ impl Stream {
     /// Saves the open scopes. All that has ended must first have been emitted in a slice.
     pub(crate) fn save(&self, replay: &Replay, saver: &mut Saver) {
         debug_assert_eq!(self.pending_bytes(), 0);
-        let resumed = self.tree.as_ref().map_or(0, Tree::resumed_scopes) as u64;
-        saver.numbers([self.last_ns, self.calls.depth() as u64 | resumed << RESUMED_SHIFT]);
+        let resumed = self.stack.scopes().partition_point(|open| open.is_resumed) as u64;
+        saver.numbers([self.last_ns, self.stack.depth() as u64 | resumed << RESUMED_SHIFT]);
         saver.list(self.decoder.arguments());
         saver.optional(self.first_exit.map(|FirstExit { site, future, link, ending, state }| {
             let Parent { id, path } = replay.sites.parent_of(link);
             [site.into(), future, id, path.into(), ending.0.into(), state as u64]
         }));
-        for (site, start_ns, children_ns, detail) in self.calls.open_scopes() {
-            saver.numbers([site.into(), start_ns, children_ns]);
-            let numbers = detail.map(|detail| {
-                let Parent { id, path } = replay.sites.parent_of(detail.link);
-                let future = detail.future.unwrap_or_default();
-                let own: [u64; DETAIL_WORDS] =
-                    [detail.id.unwrap_or(0), id, path.into(), future.id, future.polls];
-                [&own, without_trailing_zeros(&detail.usage.to_numbers())].concat()
-            });
-            saver.list(&numbers.unwrap_or_default());
+        for open in self.stack.scopes() {
+            saver.numbers([open.site.key.into(), open.start_ns, open.children_ns]);
+            let Parent { id, path } = replay.sites.parent_of(open.link());
+            let (own_id, future) = open.detail().map(|it| (it.id, it.future)).unwrap_or_default();
+            let future = future.unwrap_or_default();
+            let own: [u64; DETAIL_WORDS] =
+                [own_id.unwrap_or(0), id, path.into(), future.id, future.polls];
+            let numbers = [&own, without_trailing_zeros(&open.usage().to_numbers())].concat();
+            saver.list(if numbers == [0; DETAIL_WORDS] { &[] } else { &numbers });
         }
     }
 
@@ -59,27 +57,28 @@ impl Stream {
             let (site, ending) = (site as u16, Ending(ending as _));
             stream.first_exit = Some(FirstExit { site, future, link, ending, state });
         }
-        stream.calls.resume(&mut replay.statistics);
+        stream.stack.resume(&mut replay.statistics);
         let mut reported_ns = last_ns;
-        for _ in 0..depth {
+        for above in 0..depth as usize {
             let [site, start_ns, children_ns] = saved.numbers()?;
             let (&[own_id, id, path, future, polls], usage) =
                 saved.list()?.split_first_chunk().unwrap_or((&[0; DETAIL_WORDS], &[]));
             let link = replay.sites.link(Parent { id, path: path as u16 });
             let call = FutureCall { id: future, polls, ..FutureCall::default() };
             stream.last_ns = start_ns;
-            stream.begin(site as u16, link, (future != 0).then_some(call), replay, &mut |_, _| ());
-            stream.calls.add_children(children_ns);
+            stream.begin(site as u16, link, (future != 0).then_some(call), replay, &mut |_, _| 0);
+            let open = stream.stack.innermost();
+            open.children_ns = children_ns;
+            (open.is_resumed, open.is_certain) = (above < resumed, above < resumed);
             // The time of the latest begin or end is not saved, but it is no earlier than this.
             reported_ns = start_ns.saturating_add(children_ns);
-            stream.calls.add_usage(Usage::from_numbers(usage));
+            open.add_usage(Usage::from_numbers(usage));
             if own_id != 0 {
-                stream.calls.detail()?.id = Some(own_id);
+                open.detail_mut().id = Some(own_id);
             }
         }
-        stream.calls.pause(&mut replay.statistics);
+        stream.stack.pause(&mut replay.statistics);
         (stream.last_ns, stream.without_reading_ns) = (last_ns, reported_ns..last_ns);
-        stream.tree.iter_mut().for_each(|tree| tree.set_resumed_scopes(resumed));
         Some(stream)
     }
 }

@@ -1,13 +1,11 @@
 //! What happens when a poll of a future ends, beyond what happens for any scope.
 
 use super::Stream;
-use crate::Measures;
 use crate::events::Ending;
 use crate::replay::Replay;
-use crate::replay::calls::Outcome;
 use crate::replay::futures::{Joined, Polls};
-use crate::replay::sites::LINE_BYTES;
-use crate::replay::tree::Tree;
+use crate::replay::stack::Outcome;
+use crate::{Link, Measures};
 
 impl Stream {
     /// If the innermost scope is a poll, adds it to its future and updates `outcome`. Returns false
@@ -18,8 +16,8 @@ impl Stream {
         outcome: &mut Outcome,
         replay: &mut Replay,
     ) -> bool {
-        let Some(mut poll) = self.calls.poll(self.last_ns) else { return true };
-        let measures = self.tree.as_ref().map_or(Measures::ALL, Tree::measures);
+        let Some(mut poll) = self.stack.innermost().poll(self.last_ns) else { return true };
+        let measures = self.draft.as_ref().map_or(Measures::ALL, |it| it.frame.thread.measures);
         if ending.has(Ending::CLOSES_SPAN) {
             poll.own = Polls::closing(poll.own.site);
         } else {
@@ -27,8 +25,8 @@ impl Stream {
             poll.own.usage = poll.own.usage.measured_by(measures);
         }
         let is_only_poll = ending.has(Ending::LAST_POLL) && poll.earlier_polls == 0;
-        if self.tree.is_some() && !is_only_poll {
-            poll.own.caller = self.calls.caller_path(&mut replay.sites.catalog);
+        if self.draft.is_some() && !is_only_poll {
+            poll.own.caller = self.stack.caller_path(&mut replay.sites.catalog);
         }
         let give_up = std::mem::take(&mut self.has_given_up);
         let joined = replay.futures.join(&poll, ending, give_up, &*replay.sites.tables);
@@ -41,9 +39,9 @@ impl Stream {
                 all.usage = all.usage.stored_for(measures);
                 // The call has the time of all polls, so it goes under the caller in which most of
                 // that was spent.
-                match all.caller.zip(poll.own.caller) {
-                    Some((spent, here)) if spent != here => self.calls.move_to(spent),
-                    _ => {}
+                let moved = all.caller.zip(poll.own.caller).filter(|(spent, here)| spent != here);
+                if let Some((spent, _)) = moved {
+                    self.stack.innermost().detail_mut().link = Some(Link::new(0, spent));
                 }
                 outcome.completes = Some(all);
                 outcome.cancelled = ending.has(Ending::CANCELLED);
@@ -57,15 +55,17 @@ impl Stream {
     /// With `PROFILER_KEEP`, moves the values of a future's polls to its last poll. Only there is
     /// it known whether the future is kept.
     pub(super) fn carry_values(&mut self, ending: Ending, replay: &mut Replay) {
-        let Some((tree, retention)) = self.tree.as_mut().zip(replay.retention.as_mut()) else {
+        let Some((draft, retention)) = self.draft.as_mut().zip(replay.retention.as_mut()) else {
             return;
         };
-        let Some(poll) = self.calls.poll(self.last_ns) else { return };
+        let top = self.stack.innermost();
+        let Some(poll) = top.poll(self.last_ns) else { return };
+        let tag = top.children.as_ref().map_or(0, |children| children.tag);
         if ending.has(Ending::LAST_POLL) {
-            let values = retention.take_values(Some(poll.future)).into_iter();
-            values.for_each(|value| tree.value(value, LINE_BYTES as u32));
-        } else if retention.has_room_for_values() {
-            retention.hold_values(poll.future, tree.take_own_values());
+            let values = retention.take_values(Some(poll.future));
+            values.into_iter().for_each(|value| self.add_value(value, replay));
+        } else if tag != 0 && retention.has_room_for_values() {
+            retention.hold_values(poll.future, draft.values.take_own(tag, top.start_ns));
         }
     }
 }

@@ -6,7 +6,7 @@
 
 use super::Stream;
 use crate::events::{Ending, SiteKey, Word};
-use crate::replay::calls::Outcome;
+use crate::replay::stack::Outcome;
 use crate::replay::{Replay, Sink};
 use crate::{FutureCall, Link};
 
@@ -75,10 +75,11 @@ impl Stream {
     /// Notes a first exit, and leaves its scope open. Returns false if the innermost scope is not a
     /// poll.
     pub(super) fn note_first_exit(&mut self, ending: Ending) -> bool {
-        self.first_exit = self.calls.poll(self.last_ns).map(|poll| FirstExit {
+        let top = self.stack.innermost();
+        self.first_exit = top.poll(self.last_ns).map(|poll| FirstExit {
             site: poll.own.site,
             future: poll.future,
-            link: self.calls.link(),
+            link: top.link(),
             // Both flags are set only in a damaged recorder. As a last poll it could wait for ever.
             ending: ending.with(Ending::LAST_POLL, false),
             state: ExitState::Undecided,
@@ -122,9 +123,9 @@ impl Stream {
     /// Ends an undecided exit as a poll, because the open scopes are about to be written.
     pub(super) fn decide_exit(&mut self, replay: &mut Replay, sink: Sink) {
         if self.has_undecided_exit() {
-            self.calls.resume(&mut replay.statistics);
+            self.stack.resume(&mut replay.statistics);
             self.end_first_poll(replay, sink);
-            self.calls.pause(&mut replay.statistics);
+            self.pause(replay);
         }
     }
 
@@ -145,7 +146,7 @@ impl Stream {
         if state == ExitState::Shared {
             replay.futures.forget(site, future);
         }
-        self.calls.forget_future();
+        self.stack.innermost().forget_future();
         self.end_as(Outcome::of(ending), replay, sink);
     }
 }

@@ -13,7 +13,7 @@ use super::futures::Futures;
 use super::{Keep, Options, Replay, SiteEntry, Stream, Tables, Timebase};
 use crate::events::saved::Saver;
 use crate::events::{Ending, Event, Extras, PathKey, SiteKey, Word};
-use crate::{Catalog, Frame, Kind, Measures, Node, Thread};
+use crate::{Catalog, Format, Frame, Kind, Measures, Node, Thread};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const MS: u64 = 1_000_000;
@@ -65,6 +65,7 @@ impl Program {
             max_children,
             max_children_by_category: vec![("c".into(), max_children)],
             keep: Keep::parse(keep).unwrap(),
+            call_bytes: Format::Text.call_bytes(),
         };
         let mut replay = Replay::new(Box::new(Names), Timebase::new((0, 0)), options);
         let stream = Stream::new(measuring_thread(), &replay);
@@ -159,7 +160,14 @@ fn paths_of(frame: &Frame, catalog: &Catalog) -> Vec<String> {
     paths
 }
 
-/// A sink that copies each frame.
-fn collect_into(frames: &mut Vec<Frame>) -> impl FnMut(&Frame, &Catalog) {
-    |frame, _| frames.push(frame.clone())
+/// A sink that copies each frame, and says how large it is as text.
+fn collect_into(frames: &mut Vec<Frame>) -> impl FnMut(&Frame, &Catalog) -> usize {
+    let mut batch = None;
+    move |frame, catalog| {
+        frames.push(frame.clone());
+        let batch = batch.get_or_insert_with(|| Format::Text.batch());
+        batch.clear(1 << 16);
+        batch.frame(frame, catalog);
+        batch.size()
+    }
 }

@@ -173,7 +173,7 @@ fn by_the_replay(steps: &[Step], keep: &str, max_children: u32) -> Facts {
                 program.replay.is_behind = behind;
                 let words = [Word::begin(1, 1), Word::end(Ending::PLAIN, 8)].into_iter();
                 let mut other = Stream::new(Thread::default(), &program.replay);
-                other.read(words, &mut program.replay, &mut |_, _| ());
+                other.read(words, &mut program.replay, &mut |_, _| 0);
                 other_threads_ns += 7;
             }
         }

@@ -99,7 +99,7 @@ fn a_future_lacks_what_any_of_its_threads_does_not_measure() {
         let thread = Thread { measures: Measures::new(false, true), ..Thread::new(1, 0, 1, "") };
         let mut other = Stream::new(thread, &program.replay);
         program.poll(0, 7, 0).allocate(2).end_after(9 * MS, Ending::PLAIN);
-        other.read(program.words.split_off(0).into_iter(), &mut program.replay, &mut |_, _| ());
+        other.read(program.words.split_off(0).into_iter(), &mut program.replay, &mut |_, _| 0);
         if is_recovered {
             program.recover();
         }

@@ -2,7 +2,7 @@
 
 use super::text::Text;
 use crate::text::escape::{escape, escape_step};
-use crate::{Catalog, Detail, Fold, Histogram, Kind, Node, PathId, Usage};
+use crate::{Catalog, Detail, Fold, Histogram, Kind, Measures, Node, PathId, Usage};
 
 /// A path stops at this length, so that the line stays within a reader's limit.
 const MAX_PATH_BYTES: usize = 256 * 1024;
@@ -19,10 +19,10 @@ pub(super) fn push_node(out: &mut Text, node: &Node, catalog: &Catalog) {
             out.push(field);
         }
     }
+    push_usage(out, ",", &node.usage(Measures::ALL));
     let Some(detail) = node.detail.as_deref() else { return };
-    let Detail { id, link, future, fold, waited_ns, passed_over, usage, earlier_usage, holder } =
+    let Detail { id, link, future, fold, waited_ns, passed_over, usage: _, earlier_usage, holder } =
         detail;
-    push_usage(out, ",", usage);
     if let Some(earlier) = earlier_usage {
         push_usage(out, ",earlier_", earlier);
     }

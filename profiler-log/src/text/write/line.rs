@@ -1,7 +1,7 @@
 //! Writes the start of a line: glog's prefix, the place in the source, and Apollo's five fields.
 
 use super::text::{LeadingDigits, MAX_PADDED, Reserved, Text, six_digits};
-use crate::LocalTime;
+use crate::{LocalTime, Node};
 
 /// `I1030 16:22:31.` is this long, and the microseconds follow.
 const MICROS_AT: usize = 15;
@@ -14,18 +14,23 @@ const SHORT_PREFIX: usize = 32;
 /// Nearly all lines have it, with their depth in place of the 0.
 #[derive(Debug)]
 pub(super) struct Template {
-    padded: [u8; MAX_PADDED],
+    /// For a depth of one digit, and for one of two.
+    padded: [[u8; MAX_PADDED]; 2],
+    /// The length of the first.
     len: u8,
-    /// How far before the end the depth's digit is.
+    /// How far before the end the depth's last digit is.
     depth_distance: u8,
 }
 
 impl Template {
     /// `None` if it is too long.
     pub(super) fn new(place: &str, name: &str) -> Option<Self> {
-        let (text, mut padded) = (format!("{place}0{name}"), [0; MAX_PADDED]);
-        padded.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-        Some(Self { padded, len: text.len() as u8, depth_distance: name.len() as u8 + 1 })
+        let (texts, mut padded) =
+            (["0", "00"].map(|it| format!("{place}{it}{name}")), [[0; MAX_PADDED]; 2]);
+        for (padded, text) in padded.iter_mut().zip(&texts) {
+            padded.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        }
+        Some(Self { padded, len: texts[0].len() as u8, depth_distance: name.len() as u8 + 1 })
     }
 }
 
@@ -86,14 +91,14 @@ impl Lines {
         out.append(|cursor| cursor.times(times, &mut self.leading));
     }
 
-    /// Appends a whole line of five fields, whose `depth` has one digit. False if there is no room.
+    /// Appends the whole line of a plain call, whose depth has at most two digits. False if there is
+    /// no room.
     #[inline(always)]
     pub(super) fn plain(
         &mut self,
         reserved: &mut Reserved,
         template: &Template,
-        depth: u8,
-        times: [u64; 3],
+        call: &Node,
     ) -> bool {
         let Some(mut cursor) = reserved.cursor() else { return false };
         match self.prefix.first_chunk::<SHORT_PREFIX>() {
@@ -102,14 +107,20 @@ impl Lines {
             }
             _ => cursor.padded(&self.prefix, self.prefix_len),
         }
-        match template.padded.first_chunk::<{ MAX_PADDED / 2 }>() {
-            Some(half) if usize::from(template.len) <= half.len() => {
-                cursor.padded(half, template.len)
-            }
-            _ => cursor.padded(&template.padded, template.len),
+        let (tens, ones) = (call.depth as u8 / 10, call.depth as u8 % 10);
+        let is_long = u8::from(tens > 0);
+        cursor.padded(&template.padded[usize::from(is_long)], template.len + is_long);
+        cursor.patch(template.depth_distance + is_long, b'0' + tens);
+        cursor.patch(template.depth_distance, b'0' + ones);
+        cursor.times([call.end_ns - call.start_ns, call.start_ns, call.end_ns], &mut self.leading);
+        if call.allocations != 0 {
+            cursor.padded(b",allocs=", 8);
+            cursor.number(call.allocations.into());
         }
-        cursor.patch(template.depth_distance, b'0' + depth);
-        cursor.times(times, &mut self.leading);
+        if call.allocated_bytes != 0 {
+            cursor.padded(b",bytes=", 7);
+            cursor.number(call.allocated_bytes.into());
+        }
         cursor.byte(b'\n');
         reserved.len += cursor.len();
         true

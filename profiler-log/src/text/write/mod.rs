@@ -18,8 +18,8 @@ use sites::{SiteText, SiteTexts};
 
 /// What lines without a site have instead of `file:line] `.
 const NOWHERE: &str = "profiler:0] ";
-/// A depth below this has one digit.
-const PLAIN_DEPTHS: usize = 10;
+/// A depth below this has at most two digits.
+const PLAIN_DEPTHS: usize = 100;
 /// Room is reserved for this many lines at a time.
 const RESERVED_LINES: usize = 64;
 const THREAD_SLOTS: usize = 1024;
@@ -130,9 +130,12 @@ impl Encoder {
         self.child_ns.clear();
         self.child_ns.resize(PLAIN_DEPTHS, 0);
         let mut nodes = &frame.nodes[..];
-        while let [node, rest @ ..] = self.plain_calls(out, nodes) {
-            self.any_node(out, node, catalog);
-            nodes = rest;
+        while let [node, rest @ ..] = nodes {
+            let left = self.plain_calls(out, nodes);
+            if left.len() == nodes.len() {
+                self.any_node(out, node, catalog);
+            }
+            nodes = if left.len() == nodes.len() { rest } else { left };
         }
         if whole.is_none() {
             let times = [end_ns - start_ns, start_ns, end_ns];
@@ -215,7 +218,7 @@ impl Encoder {
         site.end_line(out);
     }
 
-    /// Appends `nodes` for as long as they need only Apollo's five fields, as nearly all do.
+    /// Appends `nodes` for as long as they are plain calls, as nearly all are.
     /// Returns the rest.
     #[inline(never)]
     fn plain_calls<'a>(&mut self, out: &mut Text, mut nodes: &'a [Node]) -> &'a [Node] {
@@ -233,12 +236,7 @@ impl Encoder {
                 && (1..PLAIN_DEPTHS).contains(&depth)
                 && node.self_ns == ns.wrapping_sub(child_ns[depth])
                 && *declared_in == epoch
-                && self.lines.plain(
-                    &mut reserved,
-                    template,
-                    depth as u8,
-                    [ns, node.start_ns, node.end_ns],
-                );
+                && self.lines.plain(&mut reserved, template, node);
             if !is_written {
                 break;
             }

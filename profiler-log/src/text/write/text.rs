@@ -3,8 +3,9 @@
 /// Eight decimal digits are formatted at a time, in one register.
 const GROUP: u64 = 100_000_000;
 const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
-/// The longest padded text that a [`Cursor`] takes.
-pub(super) const MAX_PADDED: usize = 128;
+/// The longest padded text that a [`Cursor`] takes. With a prefix, times and allocations of the
+/// greatest lengths, a line then still has fewer than 256 bytes.
+pub(super) const MAX_PADDED: usize = 112;
 /// The size of a [`Cursor`]'s window. Padded text fits in it at any `u8` offset, so the compiler
 /// needs no bounds check.
 const WINDOW: usize = 256 + MAX_PADDED;

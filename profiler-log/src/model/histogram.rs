@@ -1,0 +1,120 @@
+//! Counts durations in buckets.
+//!
+//! The histogram is our own because every fold carries one in the log: it has to start at no size,
+//! and have buckets that the format fixes.
+
+/// Each power of two is split into `1 << SUB_BITS` buckets, so a midpoint is off by under 0.8%.
+const SUB_BITS: u32 = 6;
+const BUCKETS: usize = ((u64::BITS + 1 - SUB_BITS) << SUB_BITS) as usize;
+/// Fewer samples than this are added one by one, which is quicker than counting them in a table.
+const FEW_SAMPLES: usize = 32;
+
+#[inline(always)]
+pub(crate) fn bucket_of(value: u64) -> usize {
+    if value < 2 << SUB_BITS {
+        return value as usize;
+    }
+    // The bucket is a float's exponent and the top of its mantissa. The bits that a float cannot
+    // hold are dropped first, so that it does not round up.
+    let exact = if value >> 53 == 0 { value as i64 as f64 } else { (value >> 11 << 11) as f64 };
+    (exact.to_bits() >> (52 - SUB_BITS)) as usize - ((1023 + SUB_BITS as usize - 1) << SUB_BITS)
+}
+
+pub(super) fn midpoint_of(bucket: usize) -> u64 {
+    let shift = (bucket >> SUB_BITS).saturating_sub(1);
+    let lowest = ((bucket - (shift << SUB_BITS)) as u64) << shift;
+    lowest + ((1u64 << shift) >> 1)
+}
+
+/// Counts of durations in buckets of under 1.6% width.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Histogram {
+    /// Each bucket in use with its count, ascending.
+    counts: Vec<(u16, u64)>,
+}
+
+impl Histogram {
+    /// Adds `count` samples of `value`.
+    #[inline]
+    pub fn add(&mut self, value: u64, count: u64) {
+        if count > 0 {
+            self.add_to_bucket(bucket_of(value) as u16, count);
+        }
+    }
+
+    fn add_to_bucket(&mut self, bucket: u16, count: u64) {
+        if self.counts.last().is_none_or(|last| last.0 < bucket) {
+            return self.counts.push((bucket, count));
+        }
+        match self.counts.binary_search_by_key(&bucket, |it| it.0) {
+            Ok(at) => self.counts[at].1 = self.counts[at].1.saturating_add(count),
+            Err(at) => self.counts.insert(at, (bucket, count)),
+        }
+    }
+
+    /// Adds one sample to each of `buckets`, which come from [`bucket_of`].
+    pub(crate) fn add_to_buckets(&mut self, buckets: &[u16]) {
+        if buckets.len() < FEW_SAMPLES {
+            return buckets.iter().for_each(|&bucket| self.add_to_bucket(bucket, 1));
+        }
+        let (mut counts, mut lowest, mut highest) = ([0u32; BUCKETS], u16::MAX, 0);
+        for &bucket in buckets {
+            counts[usize::from(bucket)] += 1;
+            (lowest, highest) = (lowest.min(bucket), highest.max(bucket));
+        }
+        let mut counts = &mut counts[lowest.into()..=highest.into()];
+        // In a long run most buckets are in use already, and one pass updates them all.
+        for (bucket, sum) in &mut self.counts {
+            if let Some(count) = counts.get_mut(usize::from(bucket.wrapping_sub(lowest))) {
+                *sum += u64::from(std::mem::take(count));
+            }
+        }
+        while let Some(at) = counts.iter().position(|count| *count > 0) {
+            self.add_to_bucket(highest + 1 - (counts.len() - at) as u16, counts[at].into());
+            counts = &mut counts[at + 1..];
+        }
+    }
+
+    /// The midpoint and count of each bucket in use, ascending.
+    pub fn buckets(&self) -> impl Iterator<Item = (u64, u64)> + '_ {
+        self.counts.iter().map(|&(bucket, count)| (midpoint_of(bucket.into()), count))
+    }
+
+    /// The heap memory that it holds.
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        self.counts.capacity() * size_of::<(u16, u64)>()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+        #[test]
+        fn a_midpoint_is_close_and_in_its_own_bucket(bits: u64, shift in 0..64u32) {
+            let value = bits >> shift;
+            let shift = (value | 1 << SUB_BITS).ilog2() - SUB_BITS;
+            prop_assert_eq!(bucket_of(value) as u64, (u64::from(shift) << SUB_BITS) + (value >> shift));
+            let midpoint = midpoint_of(bucket_of(value));
+            prop_assert_eq!(bucket_of(midpoint), bucket_of(value));
+            prop_assert!(midpoint.abs_diff(value) <= value / 128);
+        }
+
+        #[test]
+        fn samples_count_alike_singly_and_in_lists(
+            lists in prop::collection::vec(prop::collection::vec(0..3000u64, 0..99), 1..4),
+        ) {
+            let (mut singly, mut listed) = (Histogram::default(), Histogram::default());
+            for list in lists {
+                list.iter().for_each(|&value| singly.add(value, 1));
+                listed.add_to_buckets(&Vec::from_iter(list.iter().map(|&it| bucket_of(it) as u16)));
+            }
+            prop_assert_eq!(singly, listed);
+        }
+    }
+}

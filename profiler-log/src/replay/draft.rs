@@ -1,0 +1,264 @@
+//! A *draft*: one thread's frame in progress.
+//!
+//! Every call is appended to it as it ends, after its descendants. Whether the call stays is decided
+//! later, for many siblings at once: their parent is *settled*. That happens when the parent ends, and
+//! before that only if the draft grows large. A call that goes is folded with all its descendants.
+//! So a call that is written has its own children, one by one or in folds of its own.
+
+use super::paths::{Index, Paths};
+use super::retention::StallWatcher;
+use super::sites::Sites;
+use super::stack::Open;
+use super::values::Values;
+use super::{Options, Replay, is_oversized, trim};
+use crate::{Frame, Kind, Node, Thread};
+
+/// About how much memory a node's detail adds, with its fields in the text.
+const DETAIL_BYTES: usize = 400;
+/// `PROFILER_MAX_CHILDREN` counts the children of this long a time.
+const QUOTA_NS: u64 = 1_000_000_000;
+/// How many tables of paths are kept while no thread needs them.
+const SPARE_TABLES: usize = 4;
+
+/// What [`Options`] say about frames.
+pub(super) struct Limits {
+    pub(super) frame_bytes: usize,
+    /// By the `quota` of a site, how many children are written each second.
+    children: Vec<u32>,
+    /// The lowest of those. A scope with no more children than this has none to fold.
+    pub(super) fewest_children: u32,
+}
+
+impl Limits {
+    pub(super) fn new(options: &Options) -> Self {
+        let own = options.max_children_by_category.iter().map(|own| own.1);
+        let limits = std::iter::once(options.max_children).chain(own);
+        let children = Vec::from_iter(limits.map(|it| if it == 0 { u32::MAX } else { it }));
+        let fewest_children = children.iter().copied().fold(u32::MAX, u32::min);
+        Self { frame_bytes: options.max_frame_bytes, children, fewest_children }
+    }
+}
+
+/// Memory that passes from thread to thread, so that a busy thread need not allocate it again and
+/// again, and an idle one does not hold it.
+#[derive(Default)]
+pub(super) struct Spares {
+    nodes: Vec<Node>,
+    tables: Vec<Paths>,
+}
+
+/// Which children of a scope stay when it is settled. Those that are pinned always do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stay {
+    WithinQuota,
+    OnlyPinned,
+}
+
+/// How many more children one parent may write in the current second.
+#[derive(Clone, Copy, Default)]
+struct Quota {
+    /// When the current second ends; 0 before the first child.
+    until_ns: u64,
+    left: u32,
+}
+
+impl Quota {
+    /// Uses up one child of the quota. False if none is left.
+    fn take(&mut self, limit: u32, now_ns: u64) -> bool {
+        if now_ns >= self.until_ns {
+            *self = Self { until_ns: now_ns.saturating_add(QUOTA_NS), left: limit };
+        }
+        self.left.checked_sub(1).map(|left| self.left = left).is_some()
+    }
+}
+
+/// What a draft knows of an open scope's contents. Most scopes need none of it.
+#[derive(Default)]
+pub(super) struct Children {
+    /// How many of its descendants' nodes, from the first, have been settled.
+    settled_nodes: usize,
+    /// With `PROFILER_KEEP`, how many of those nodes belong to children that are pinned.
+    pub(super) pinned_nodes: usize,
+    /// Indexed like [`Limits::children`].
+    quotas: Vec<Quota>,
+    /// Set while it has folds.
+    top: Option<Index>,
+    /// The tag of its own values, or 0.
+    pub(super) tag: u32,
+    pub(super) value_count: u32,
+}
+
+impl Open {
+    pub(super) fn has_folds(&self) -> bool {
+        self.children.as_ref().is_some_and(|children| children.top.is_some())
+    }
+
+    /// Forgets what refers to a frame that has been emitted.
+    pub(super) fn leave_frame(&mut self) {
+        self.first_node = 0;
+        if let Some(children) = &mut self.children {
+            (children.settled_nodes, children.pinned_nodes, children.tag) = (0, 0, 0);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Draft {
+    /// Its values are added only when it is complete.
+    pub(super) frame: Frame,
+    /// About how much memory the nodes take, with their text.
+    pub(super) node_bytes: usize,
+    pub(super) values: Values,
+    /// Set while there are folds.
+    paths: Option<Box<Paths>>,
+    /// With `PROFILER_KEEP`, what the thread knows of the others' stalls.
+    pub(super) watcher: StallWatcher,
+}
+
+/// About how much memory a node takes, with its text.
+#[inline(always)]
+fn bytes_of(node: &Node, line_bytes: u32) -> usize {
+    let detail_bytes = |detail: &crate::Detail| {
+        DETAIL_BYTES + detail.fold.as_ref().map_or(0, |fold| fold.heap_bytes())
+    };
+    line_bytes as usize + node.detail.as_deref().map_or(0, detail_bytes)
+}
+
+impl Draft {
+    pub(super) fn new(thread: Thread) -> Self {
+        Self { frame: Frame { thread, ..Frame::default() }, ..Self::default() }
+    }
+
+    /// About how much memory it takes, with its text. 0 if it holds nothing.
+    pub(super) fn bytes(&self) -> usize {
+        self.node_bytes + self.values.bytes() + self.paths.as_deref().map_or(0, Paths::bytes)
+    }
+
+    /// Whether it holds folds or summaries of values.
+    pub(super) fn has_sums(&self) -> bool {
+        self.paths.is_some() || self.values.has_summaries()
+    }
+
+    /// Appends the node for an `open` scope.
+    pub(super) fn push(&mut self, open: &Open, mut node: Node) {
+        node.tag = open.children.as_ref().map_or(0, |children| children.tag);
+        self.node_bytes += bytes_of(&node, open.site.line_bytes);
+        self.frame.nodes.push(node);
+    }
+
+    /// Folds the children of the `open` scope at `depth` that are not to `stay`. Its descendants'
+    /// nodes come before the index `end`. Returns how many nodes were removed.
+    pub(super) fn settle(
+        &mut self,
+        (open, depth, end): (&mut Open, usize, usize),
+        stay: Stay,
+        replay: &mut Replay,
+    ) -> usize {
+        let Replay { sites, limits, spares, retention, .. } = replay;
+        let first = open.first_node as usize;
+        let start = first + open.children.as_ref().map_or(0, |it| it.settled_nodes);
+        let has_no_quota = depth == 0 || limits.fewest_children == u32::MAX;
+        if start == end || (stay == Stay::WithinQuota && has_no_quota) {
+            return 0;
+        }
+        let children = open.children.get_or_insert_default();
+        let (nodes, child_depth) = (&mut self.frame.nodes[start..end], depth as u32 + 1);
+        if stay == Stay::WithinQuota {
+            children.quotas.resize(limits.children.len(), Quota::default());
+            pin_within_quota(nodes, child_depth, &mut children.quotas, limits, sites);
+        }
+        if nodes.iter().rev().all(|node| node.is_pinned || node.depth != child_depth) {
+            children.settled_nodes = end - first;
+            return 0;
+        }
+        let paths =
+            self.paths.get_or_insert_with(|| spares.tables.pop().unwrap_or_default().into());
+        children.top = Some(paths.select(&open.site, depth));
+        // From the last node to the first, so that a parent comes before its children. The nodes
+        // that stay gather at the end.
+        let (mut removed, mut stays) = (nodes.len(), false);
+        for at in (0..nodes.len()).rev() {
+            let node = &nodes[at];
+            stays = if node.depth == child_depth { node.is_pinned } else { stays };
+            if stays {
+                removed -= 1;
+                nodes.swap(at, removed);
+                continue;
+            }
+            let site = *sites.of(node.site);
+            let entry = paths.add(node, site, (node.depth - child_depth) as usize, sites);
+            self.node_bytes -= bytes_of(node, site.line_bytes);
+            if node.tag != 0 {
+                let fold = paths.tag(entry, if retention.is_some() { 0 } else { node.tag });
+                if fold != node.tag {
+                    self.values.note_folded(node.tag, fold);
+                }
+            }
+        }
+        self.frame.nodes.drain(start..start + removed);
+        children.settled_nodes = end - removed - first;
+        removed
+    }
+
+    /// Appends the folds of the `open` scope at `depth`. With `as_calls`, a fold of one call may
+    /// become that call again.
+    pub(super) fn push_folds(
+        &mut self,
+        (open, depth): (&mut Open, usize),
+        as_calls: bool,
+        replay: &mut Replay,
+    ) {
+        let top = open.children.as_mut().and_then(|children| children.top.take());
+        let Some((top, paths)) = top.zip(self.paths.as_mut()) else { return };
+        let first = self.frame.nodes.len();
+        paths.unfold((top, depth as u32), as_calls, &mut self.frame.nodes, &replay.sites);
+        for node in &self.frame.nodes[first..] {
+            let site = replay.sites.of(node.site);
+            self.node_bytes += bytes_of(node, site.line_bytes);
+            if node.kind == Kind::Fold && node.calls() > 0 {
+                replay.statistics.note_folded(site.name);
+            }
+        }
+        // A full table is dropped, so that the paths that are new get their turn.
+        let unused = self.paths.take_if(|paths| !paths.is_in_use()).filter(|it| !it.is_full());
+        if replay.spares.tables.len() < SPARE_TABLES {
+            replay.spares.tables.extend(unused.map(|paths| *paths));
+        }
+    }
+
+    /// Takes the spare room for nodes, if `words` more may need it.
+    pub(super) fn borrow_room(&mut self, words: usize, spares: &mut Spares) {
+        let nodes = &mut self.frame.nodes;
+        if nodes.len() + words / 2 > nodes.capacity() && spares.nodes.capacity() > nodes.capacity()
+        {
+            spares.nodes.append(nodes);
+            *nodes = std::mem::take(&mut spares.nodes);
+        }
+    }
+
+    /// Gives up the memory that is not in use. Call it when the thread has been read for now.
+    pub(super) fn return_room(&mut self, spares: &mut Spares) {
+        let nodes = &mut self.frame.nodes;
+        if is_oversized(nodes) && nodes.capacity() > spares.nodes.capacity() {
+            spares.nodes = std::mem::take(nodes);
+            nodes.append(&mut spares.nodes);
+        }
+        trim(nodes);
+        trim(&mut self.frame.values);
+        self.values.trim();
+    }
+}
+
+/// Pins those of `nodes` at `depth` for which their parent's `quotas` have room.
+fn pin_within_quota(
+    nodes: &mut [Node],
+    depth: u32,
+    quotas: &mut [Quota],
+    limits: &Limits,
+    sites: &Sites,
+) {
+    for node in nodes.iter_mut().filter(|node| node.depth == depth) {
+        let quota = usize::from(sites.of(node.site).quota);
+        node.is_pinned |= quotas[quota].take(limits.children[quota], node.local_start_ns());
+    }
+}
