@@ -76,6 +76,15 @@ pub fn frames(subject: &impl Subject, count: usize) {
     }
 }
 
+/// The pages of our manual, as text for published crates to work on.
+pub fn manual() -> Vec<String> {
+    let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs"));
+    let mut paths: Vec<_> = docs.expect("no manual").flatten().map(|it| it.path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|it| it == "md"));
+    paths.sort();
+    paths.iter().map(|path| std::fs::read_to_string(path).expect("a page cannot be read")).collect()
+}
+
 /// The middle one of `values`.
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     let mut values: Vec<f64> = values.into_iter().collect();
@@ -88,9 +97,11 @@ pub fn report(name: &str, value: f64) {
     println!("figure {name} {value}");
 }
 
-/// Reports how many scopes `profiler` has counted and dropped.
+/// Reports how many scopes `profiler` has counted, how many of those it has not timed, and how many
+/// it has dropped.
 pub fn report_counts() {
     let snapshot = profiler::snapshot();
     report("counted", snapshot.iter().map(|scope| scope.count()).sum::<u64>() as f64);
+    report("untimed", snapshot.iter().map(|scope| scope.untimed()).sum::<u64>() as f64);
     report("dropped", snapshot.dropped() as f64);
 }

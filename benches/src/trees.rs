@@ -171,7 +171,7 @@ impl Walk<'_> {
 
 /// A linear congruential generator, so that every build and subject gets the same trees.
 #[derive(Default)]
-struct Random(u64);
+pub struct Random(u64);
 
 impl Random {
     fn next(&mut self) -> u64 {
@@ -179,7 +179,8 @@ impl Random {
         self.0 >> 32
     }
 
-    fn below(&mut self, limit: usize) -> usize {
+    /// A number from 0 to below `limit`.
+    pub fn below(&mut self, limit: usize) -> usize {
         ((self.next() * limit as u64) >> 32) as usize
     }
 }

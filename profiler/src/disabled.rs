@@ -229,6 +229,9 @@ pub(crate) fn current() -> Parent {
 }
 
 #[inline(always)]
+pub(crate) fn keep() {}
+
+#[inline(always)]
 pub(crate) fn reset() {}
 
 #[inline(always)]
@@ -249,7 +252,11 @@ mod with_std {
     pub(crate) enum Distribution {}
 
     impl Distribution {
-        pub(crate) fn count(&self) -> u64 {
+        pub(crate) fn calls(&self) -> u64 {
+            match *self {}
+        }
+
+        pub(crate) fn untimed(&self) -> u64 {
             match *self {}
         }
 

@@ -12,7 +12,7 @@ pub use crate::record::{
     Block, EnabledSite, LockWait, Position, Site, Span, SpanEntry, SpanParent, TripCount, future,
     uncounted,
 };
-pub(crate) use crate::record::{Parent, Scope, count_allocation, current};
+pub(crate) use crate::record::{Parent, Scope, count_allocation, current, keep};
 pub(crate) use crate::runtime::set_enabled;
 pub use crate::sys::SyncClosureLoan;
 pub(crate) use crate::writer::write_table;

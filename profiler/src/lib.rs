@@ -22,7 +22,8 @@
 //! - With it on, a scope in steady state takes no lock and does not allocate. Its only system
 //!   calls are those that ask Linux for the thread's states, at most every 0.3 ms.
 //! - The profiler installs no signal handler, keeps its memory bounded, and waits with deadlines.
-//! - Every scope is written, folded into a count and a total, or counted as lost.
+//! - Every scope is written, folded into a count and a total, counted without its time, or counted as
+//!   lost.
 //!
 //! # Options
 //!
@@ -223,6 +224,23 @@ pub fn is_enabled() -> bool {
 #[inline]
 pub fn current() -> ScopeHandle {
     ScopeHandle(backend::current())
+}
+
+/// Has this thread's innermost open call written, with its children, values and callers, whatever
+/// `PROFILER_KEEP` says. Call it on an error or a missed deadline.
+///
+/// No rate limit applies, so a program that calls it all the time gets a log of every call.
+///
+/// ```
+/// # let handle = || Err::<(), ()>(());
+/// profiler::perf_block!("request");
+/// if handle().is_err() {
+///     profiler::keep();
+/// }
+/// ```
+#[inline]
+pub fn keep() {
+    backend::keep();
 }
 
 /// Statistics of all scopes ended since the start or the last [`reset`].

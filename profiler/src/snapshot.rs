@@ -75,9 +75,17 @@ impl ScopeStats {
         &self.name
     }
 
-    /// Ended calls, folded ones included. A future is one call.
+    /// Ended calls, folded and untimed ones included. A future is one call.
     pub fn count(&self) -> u64 {
-        self.times.count()
+        self.times.calls()
+    }
+
+    /// How many of the calls were counted but not timed, because the profiler could not keep up.
+    ///
+    /// If there are any, the sums of times include estimates for them. The shortest, the longest, the
+    /// mean and the percentiles are those of the calls that were timed.
+    pub fn untimed(&self) -> u64 {
+        self.times.untimed()
     }
 
     /// Calls that a panic unwound.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use profiler_log::read::Gaps;
-use profiler_log::{Catalog, NameId};
+use profiler_log::{Catalog, NameId, OTHER_PATHS};
 use serde::Serialize;
 
 use super::wall_time::{Futures, WallTimes};
@@ -124,6 +124,17 @@ impl RunFacts {
             "slow or panicked call",
             "counted but not shown, because PROFILER_KEEP limits how many it writes",
         );
+        count(
+            gaps.untimed,
+            "call",
+            "counted but not timed, to keep up: the times of their names are estimates, paths lack \
+             them, and their callers' self times include them",
+        );
+        if gaps.has_other_paths {
+            caveats.push(format!(
+                "folded calls on too many paths are summed by name, below {OTHER_PATHS}"
+            ));
+        }
         if gaps.waited_ns > 0 {
             let waited = profiler_log::readable_ns(gaps.waited_ns);
             caveats.push(format!(
@@ -191,6 +202,7 @@ impl RunFacts {
             without_path: gaps.without_path,
             waited_ns: gaps.waited_ns,
             passed_over: gaps.passed_over,
+            untimed: gaps.untimed,
             summarised_values: gaps.summarised_values,
             beyond_window_ns: self.beyond_window_ns,
             complete: gaps.is_complete(),
@@ -226,6 +238,7 @@ pub(crate) struct Completeness {
     without_path: u64,
     waited_ns: u64,
     passed_over: u64,
+    untimed: u64,
     summarised_values: u64,
     beyond_window_ns: u64,
     complete: bool,

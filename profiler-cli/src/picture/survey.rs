@@ -151,7 +151,8 @@ impl Calls {
         if node.kind != Kind::Fold {
             self.longest_ns = self.longest_ns.max(node.wall_ns());
         }
-        if node.calls() == 0 {
+        // An estimate is not drawn as if it had been measured.
+        if node.calls() == node.untimed_calls() {
             return;
         }
         match node.fold() {

@@ -235,6 +235,7 @@ impl Block<'_> {
                 self.detail_bytes += size_of::<WallTimes>() + wall.histogram.heap_bytes();
                 self.detail().fold.as_mut()?.wall_times = Some(Box::new(wall));
             }
+            record::UNTIMED => self.detail().fold.as_mut()?.is_untimed = true,
             record::SUMMARY => self.summary(numbers)?,
             record::PASSED_OVER => self.detail().passed_over = number()?,
             record::WAITED => self.detail().waited_ns = number()?,

@@ -256,6 +256,9 @@ impl Encoder {
         numbers.extend([fold.total_ns, fold.wall_ns, fold.min_ns, fold.max_ns]);
         numbers.extend([fold.self_min_ns, fold.self_max_ns]);
         self.record_with_histogram(record::FOLD, numbers, &fold.histogram);
+        if fold.is_untimed {
+            self.record(record::UNTIMED, &[], &[]);
+        }
         if let Some(wall) = &fold.wall_times {
             let extremes = vec![wall.min_ns, wall.max_ns];
             self.record_with_histogram(record::WALL_TIMES, extremes, &wall.histogram);

@@ -60,6 +60,8 @@ mod record {
     pub(super) const USAGE: u64 = 19;
     pub(super) const EARLIER_USAGE: u64 = 20;
     pub(super) const HOLDER: u64 = 21;
+    /// Comes after the `FOLD` that it belongs to.
+    pub(super) const UNTIMED: u64 = 22;
 }
 
 /// A node's kind is written as its index in this list.

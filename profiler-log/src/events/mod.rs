@@ -16,12 +16,16 @@
 pub mod chunk;
 mod decoder;
 pub(crate) mod saved;
+mod scan;
+mod sheets;
 mod text;
 mod word;
 
 use std::sync::Arc;
 
 pub use decoder::{BadWord, Decoder};
+pub use scan::{Sighting, scan};
+pub use sheets::Sheets;
 pub use text::TextEvent;
 pub use word::Word;
 

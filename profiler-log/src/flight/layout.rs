@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Holds [`MAGIC`](super::MAGIC) once the recorder is ready, and 0 again once its log is complete.
+/// Holds [`magic`](super::magic) once the recorder is ready, and 0 again once its log is complete.
 pub(super) const MAGIC_AT: usize = 0;
 /// Holds the number of the checkpoint to recover from, plus 1. 0 means that there is none.
 pub(super) const CHECKPOINT_AT: usize = 1;
@@ -22,7 +22,6 @@ pub(super) const DESCRIPTION: Range<usize> = 32..1024;
 /// How many checkpoints there is room for: the one being written, and the two before it.
 pub(super) const CHECKPOINTS: u64 = 3;
 pub(super) const THREAD_WORDS: usize = 16;
-const SMALL_CHUNK_WORDS: usize = 128;
 
 /// The first word of an entry in [`Layout::names`] holds its kind, its key and its length. This bit
 /// is set in that word once the rest of the entry has been written.
@@ -37,9 +36,11 @@ pub(super) struct Layout {
     checkpoints: Range<usize>,
     /// Sites and paths, in the order in which they were added.
     pub(super) names: Range<usize>,
-    /// A ring of thread identities, indexed by the stream's id. It has more slots than there are
-    /// chunks.
+    /// A ring of thread identities, indexed by the stream's id. A checkpoint has its own copy of
+    /// those that it needs.
     threads: Range<usize>,
+    /// The [`Sheets`](crate::events::Sheets) in which untimed calls are counted.
+    pub(super) counts: Range<usize>,
     /// The area of the small chunks, and that of the large ones.
     pub(super) chunks: [ChunkRange; 2],
 }
@@ -55,20 +56,27 @@ impl Layout {
     /// The sizes that a recorder can have, in bytes.
     pub(super) const SIZES: std::ops::RangeInclusive<u64> = 1 << 20..=1 << 30;
 
-    pub(super) fn new(words: usize) -> Self {
+    pub(super) fn new(words: usize, version: u8) -> Self {
         let mut at = DESCRIPTION.end;
         let mut next = |words: usize| {
             at += words;
             at - words..at
         };
-        let checkpoints = next(words / 32 * CHECKPOINTS as usize);
-        let (names, threads, small) = (next(words / 16), next(words / 32), next(words / 8));
+        // Each idle thread holds a small chunk and a part of each checkpoint. Since version 3,
+        // 16 MiB have room for over 5,000 threads.
+        let (checkpoint_words, count_words, small_words, small_chunk_words) = match version {
+            ..=2 => (words / 32, 0, words / 8, 128),
+            _ => (words / 160 * 8, words / 32, words / 320 * 64, 64),
+        };
+        let checkpoints = next(checkpoint_words * CHECKPOINTS as usize);
+        let (names, threads) = (next(words / 16), next(words / 32));
+        let (counts, small) = (next(count_words), next(small_words));
         let large_chunk_words = (words / 256).clamp(512, 8192);
         let chunks = [
-            ChunkRange { range: small.clone(), chunk_words: SMALL_CHUNK_WORDS },
+            ChunkRange { range: small.clone(), chunk_words: small_chunk_words },
             ChunkRange { range: small.end..words, chunk_words: large_chunk_words },
         ];
-        Self { checkpoints, names, threads, chunks }
+        Self { checkpoints, names, threads, counts, chunks }
     }
 
     pub(super) fn checkpoint(&self, number: u64) -> Range<usize> {

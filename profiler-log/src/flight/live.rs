@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::MAGIC;
 use super::layout::{self, ChunkRange, Layout};
 use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, StreamPosition};
+use super::{VERSION, magic};
 use crate::Thread;
 use crate::events::saved::Saver;
 use crate::events::{PathKey, SiteKey};
@@ -55,7 +55,7 @@ impl FlightRecorder {
         timebase: &Timebase,
         wall_offset_ns: i64,
     ) -> Option<Self> {
-        let recorder = Self { words, layout: Layout::new(words.len()) };
+        let recorder = Self { words, layout: Layout::new(words.len(), VERSION) };
         recorder.store(layout::DESCRIPTION, &description.save()?.with_checksum())?;
         recorder.note_time(timebase, wall_offset_ns);
         let (anchor, log_end, losses) =
@@ -63,7 +63,7 @@ impl FlightRecorder {
         let saver = CheckpointHead { anchor, log_end, losses, stream_count: 0 }.save();
         recorder.store(recorder.layout.checkpoint(0), &saver.with_checksum())?;
         recorder.start_from(Some(0));
-        words[layout::MAGIC_AT].store(MAGIC, Release);
+        words[layout::MAGIC_AT].store(magic(VERSION), Release);
         Some(recorder)
     }
 
@@ -85,6 +85,11 @@ impl FlightRecorder {
             chunk_words,
         };
         self.layout.chunks.clone().map(area)
+    }
+
+    /// The words of the [`Sheets`](crate::events::Sheets) in which threads count untimed calls.
+    pub fn counts(&self) -> &'static [AtomicU64] {
+        &self.words[self.layout.counts.clone()]
     }
 
     /// The counter to which threads add the scopes that they drop.

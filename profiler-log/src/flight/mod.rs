@@ -7,9 +7,9 @@
 //! checkpoint, followed by a replay of the chunks from there. Each scope is in exactly one of the
 //! two.
 //!
-//! A crashed program is often upgraded before it starts again, so older recorders stay readable: a
-//! new version only adds events, and uses bits that were 0. `MAGIC` must change all the same, so
-//! that an older build refuses a recorder that it would misread.
+//! A crashed program is often upgraded before it starts again, so older recorders stay readable. A
+//! new version adds events, uses bits that were 0, and keeps the older layouts. It gets a new number
+//! all the same, so that an older build refuses a recorder that it would misread.
 
 mod layout;
 mod live;
@@ -26,7 +26,11 @@ pub use problem::Problem;
 pub use recording::Recording;
 pub use records::{Description, LogEnd, Losses, StreamPosition};
 
-/// The first word of a recorder. Its last byte is the version.
-const MAGIC: u64 = u64::from_le_bytes(*b"PROFFLT2");
-/// The first word of a recorder from before usage and locks were recorded.
-const MAGIC_1: u64 = u64::from_le_bytes(*b"PROFFLT1");
+/// Version 2 added usage and locks. Version 3 added the counts of untimed calls.
+const VERSION: u8 = 3;
+
+/// The first word of a recorder of this `version`.
+const fn magic(version: u8) -> u64 {
+    let [p, r, o, f, f2, l, t] = *b"PROFFLT";
+    u64::from_le_bytes([p, r, o, f, f2, l, t, b'0' + version])
+}

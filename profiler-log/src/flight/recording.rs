@@ -12,9 +12,10 @@ use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
 use super::problem::Problem;
 use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, StreamPosition};
-use super::{MAGIC, MAGIC_1};
+use super::{VERSION, magic};
 use crate::events::chunk::{self, Seal};
 use crate::events::saved::Loader;
+use crate::events::{Sheets, SiteKey};
 use crate::replay::{Options, Replay, Sink, Stream, Timebase};
 use crate::{Catalog, Frame, Loss, Thread};
 
@@ -39,6 +40,7 @@ pub struct Recording {
     /// point, which must therefore be left out.
     pub log_end: LogEnd,
     words: Vec<u64>,
+    version: u8,
     layout: Layout,
     /// The number of the checkpoint from which the replay starts.
     checkpoint: u64,
@@ -78,19 +80,24 @@ fn read_words(mut file: &File, words: &mut [u64]) -> io::Result<()> {
 impl Description {
     /// Reads a recorder's description, without copying the rest of it.
     pub fn read(file: &File) -> Result<Self, Problem> {
+        Ok(Self::read_with_version(file)?.0)
+    }
+
+    fn read_with_version(file: &File) -> Result<(Self, u8), Problem> {
         let (size, mut words) = (file.metadata()?.len(), [0; layout::DESCRIPTION.end]);
         if size >= 8 * words.len() as u64 {
             read_words(file, &mut words)?;
         }
         let description = Loader::checked(&words[layout::DESCRIPTION]).and_then(Self::load);
-        match words[layout::MAGIC_AT] {
-            MAGIC | MAGIC_1 => {
-                description.filter(|_| Layout::SIZES.contains(&size)).ok_or(Problem::Damaged)
-            }
-            0 => Err(Problem::Unused),
+        let first = words[layout::MAGIC_AT];
+        match (1..=VERSION).find(|&version| first == magic(version)) {
+            None if first == 0 => Err(Problem::Unused),
             // The magic word differs only in its version.
-            other if other << 8 == MAGIC << 8 => Err(Problem::OtherVersion),
-            _ => Err(Problem::Damaged),
+            None if first << 8 == magic(VERSION) << 8 => Err(Problem::OtherVersion),
+            version => description
+                .zip(version)
+                .filter(|_| Layout::SIZES.contains(&size))
+                .ok_or(Problem::Damaged),
         }
     }
 }
@@ -98,12 +105,12 @@ impl Description {
 impl Recording {
     /// Copies a recorder. It is only read, so a process that is filling it is not disturbed.
     pub fn read(file: &File) -> Result<Self, Problem> {
-        let description = Description::read(file)?;
+        let (description, version) = Description::read_with_version(file)?;
         let length = (file.metadata()?.len().min(*Layout::SIZES.end()) / 8) as usize;
         let mut words = Vec::new();
         words.try_reserve_exact(length).map_err(io::Error::from)?;
         words.resize(length, 0);
-        let layout = Layout::new(words.len().max(*Layout::SIZES.start() as usize / 8));
+        let layout = Layout::new(words.len().max(*Layout::SIZES.start() as usize / 8), version);
         let start_from = || {
             let mut start = [0; layout::CHECKPOINT_AT + 1];
             read_words(file, &mut start).map(|()| start[layout::CHECKPOINT_AT])
@@ -119,11 +126,19 @@ impl Recording {
             read_words(file, &mut words)?;
             if start_from()? == checkpoint + 1 {
                 let saved = Loader::checked(&words[layout.checkpoint(checkpoint)]);
-                let head = saved.and_then(|mut saved| CheckpointHead::load(&mut saved));
+                let head = saved.and_then(|mut saved| CheckpointHead::load(&mut saved, version));
                 let log_end = head.ok_or(Problem::Damaged)?.log_end;
                 let with_label = |chunk: FoundChunk| (words[chunk.range.start + 1], chunk);
                 let chunks = chunks.into_iter().map(with_label).collect();
-                return Ok(Self { description, log_end, words, layout, checkpoint, chunks });
+                return Ok(Self {
+                    description,
+                    log_end,
+                    words,
+                    version,
+                    layout,
+                    checkpoint,
+                    chunks,
+                });
             }
         }
         Err(Problem::TooBusy)
@@ -165,7 +180,8 @@ impl Recording {
 
     fn try_replay(&self, sink: Sink) -> Option<Loss> {
         let mut saved = Loader::checked(&self.words[self.layout.checkpoint(self.checkpoint)])?;
-        let CheckpointHead { anchor, losses, stream_count, .. } = CheckpointHead::load(&mut saved)?;
+        let CheckpointHead { anchor, losses, stream_count, .. } =
+            CheckpointHead::load(&mut saved, self.version)?;
         let latest = self.clock_sample();
         let timebase = Timebase::extended([anchor, latest.anchor], latest.ns_per_tick, REACH_NS)?;
         let options = Options {
@@ -200,6 +216,8 @@ impl Recording {
 
         let last_times = readers.iter().map(|reader| reader.events.last_ns());
         let now_ns = last_times.fold(self.alive_ns(), u64::max);
+        let threads = readers.len().max(1);
+        replay.add_untimed(&self.untimed_since(losses.untimed), anchor.1..now_ns, threads, sink);
         for StreamReader { events, has_ended, .. } in readers {
             let last_ns = events.last_ns();
             match has_ended {
@@ -208,7 +226,7 @@ impl Recording {
             }
         }
         let thread = Thread::new(0, 0, self.description.header.process.into(), "suspended futures");
-        let Losses { reported, unreported: mut loss } = losses;
+        let Losses { reported, unreported: mut loss, .. } = losses;
         replay.finish(thread, now_ns, sink);
         loss += replay.take_loss();
         loss += Loss::new(
@@ -216,6 +234,21 @@ impl Recording {
             self.words[layout::LOST_VALUES_AT].saturating_sub(reported.values),
         );
         Some(loss)
+    }
+
+    /// Each site with its untimed calls beyond those that were `reported` for its slot.
+    fn untimed_since(&self, reported: &[u64]) -> Vec<(SiteKey, u64)> {
+        let words = &self.words[self.layout.counts.clone()];
+        let layout = Sheets { words: words.len() };
+        let of_slot = |slot: usize| {
+            let site = SiteKey::try_from(words[slot]).ok().filter(|site| *site != 0)?;
+            let counts = layout.own().chain([layout.shared()]).filter_map(|it| words[it].get(slot));
+            let all = counts.copied().fold(0, u64::saturating_add);
+            let calls = all.saturating_sub(reported.get(slot).copied().unwrap_or(0));
+            // No process makes this many calls between two checkpoints, so the count is damaged.
+            (1..1 << 48).contains(&calls).then_some((site, calls))
+        };
+        layout.sites().skip(1).filter_map(of_slot).collect()
     }
 
     /// Reads each stream as far as its chunks go. A stream that waits for a future's earlier poll

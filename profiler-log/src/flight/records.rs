@@ -80,25 +80,27 @@ pub struct StreamPosition {
     pub word: u32,
 }
 
-/// What had been lost at a checkpoint.
+/// What had not been recorded at a checkpoint.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Losses {
+pub struct Losses<'a> {
     /// How much of the recorder's two counters of losses the writer has accounted for.
     pub reported: Loss,
     /// What the writer knows to be lost, and has not been able to note in the log.
     pub unreported: Loss,
+    /// By slot, how many of the untimed calls in the recorder's sheets the log has.
+    pub untimed: &'a [u64],
 }
 
 /// The start of a checkpoint. The streams follow it, and then the suspended futures.
-pub(super) struct CheckpointHead {
+pub(super) struct CheckpointHead<'a> {
     /// The ticks and the monotonic nanoseconds at which the checkpoint was made.
     pub(super) anchor: (u64, u64),
     pub(super) log_end: LogEnd,
-    pub(super) losses: Losses,
+    pub(super) losses: Losses<'a>,
     pub(super) stream_count: u64,
 }
 
-impl CheckpointHead {
+impl<'a> CheckpointHead<'a> {
     pub(super) fn save(self) -> Saver {
         let Self { anchor: (ticks, ns), log_end, losses, stream_count } = self;
         let mut saver = Saver::default();
@@ -107,14 +109,16 @@ impl CheckpointHead {
             saver.numbers([loss.scopes, loss.values]);
         }
         saver.numbers([stream_count]);
+        saver.list(losses.untimed);
         saver
     }
 
-    pub(super) fn load(saved: &mut Loader) -> Option<Self> {
+    pub(super) fn load(saved: &mut Loader<'a>, version: u8) -> Option<Self> {
         let [ticks, ns, part, length, start_length] = saved.numbers()?;
         let mut loss = || saved.numbers().map(|[scopes, values]| Loss::new(scopes, values));
-        let losses = Losses { reported: loss()?, unreported: loss()? };
-        let [stream_count] = saved.numbers()?;
+        let (reported, unreported, [stream_count]) = (loss()?, loss()?, saved.numbers()?);
+        let losses =
+            Losses { reported, unreported, untimed: if version < 3 { &[] } else { saved.list()? } };
         let log_end = LogEnd { part, length, start_length };
         Some(Self { anchor: (ticks, ns), log_end, losses, stream_count })
     }

@@ -8,6 +8,8 @@ use foldhash::HashMap;
 pub const TOO_MANY_PATHS: &str = "(too many paths)";
 /// The name of the fold below which calls are summed by name, because they were on too many paths.
 pub const OTHER_PATHS: &str = "(other paths)";
+/// The name of the root below which calls are summed that were counted but not timed.
+pub const UNTIMED: &str = "(untimed)";
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {

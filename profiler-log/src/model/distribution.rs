@@ -1,7 +1,7 @@
 //! Percentiles: exact for few samples, within 1% for many.
 
 use super::histogram::{bucket_of, midpoint_of};
-use crate::Fold;
+use crate::{Fold, Histogram};
 
 /// Up to this many samples are kept as they are.
 const EXACT_SAMPLES: usize = 1024;
@@ -59,7 +59,8 @@ impl DenseHistogram {
     }
 }
 
-/// Durations. Count, sum, minimum and maximum are always exact.
+/// Durations. Count, sum, minimum and maximum are always exact. Calls that were not timed are held
+/// apart, and are part of none of those.
 #[derive(Clone, Debug, Default)]
 pub struct Distribution {
     count: u64,
@@ -76,6 +77,8 @@ pub struct Distribution {
     usual_width: u64,
     samples: Vec<u64>,
     histogram: DenseHistogram,
+    /// The estimated times of the calls that were not timed.
+    untimed: Histogram,
 }
 
 impl Distribution {
@@ -115,7 +118,9 @@ impl Distribution {
 
     /// Adds the busy times of a fold's calls.
     pub fn add_fold(&mut self, fold: &Fold) {
-        if fold.count > 0 {
+        if fold.is_untimed {
+            fold.histogram.buckets().for_each(|(ns, count)| self.untimed.add(ns, count));
+        } else if fold.count > 0 {
             self.extend_range(fold.count, fold.total_ns, fold.min_ns, fold.max_ns);
             let buckets = || fold.histogram.buckets();
             let room = |room: u64, (_, count)| room.checked_sub(count);
@@ -133,7 +138,8 @@ impl Distribution {
 
     /// Adds the samples of another distribution.
     pub fn merge(&mut self, other: &Self) {
-        if other.is_exact() {
+        other.untimed.buckets().for_each(|(ns, count)| self.untimed.add(ns, count));
+        if !other.bucketed && !other.has_folds {
             return other.samples.iter().for_each(|&value| self.add(value));
         }
         let Self { count, sum: total_ns, min: min_ns, max: max_ns, .. } = *other;
@@ -162,6 +168,21 @@ impl Distribution {
         self.count
     }
 
+    /// How many calls were not timed.
+    pub fn untimed(&self) -> u64 {
+        self.untimed.buckets().map(|(_, count)| count).fold(0, u64::saturating_add)
+    }
+
+    /// The estimated times of those calls.
+    pub fn estimates(&self) -> &Histogram {
+        &self.untimed
+    }
+
+    /// How many calls there were, timed or not.
+    pub fn calls(&self) -> u64 {
+        self.count.saturating_add(self.untimed())
+    }
+
     /// The sum of the samples.
     #[inline]
     pub fn sum(&self) -> u64 {
@@ -183,9 +204,9 @@ impl Distribution {
         self.sum.saturating_add(self.count / 2).checked_div(self.count).unwrap_or(0)
     }
 
-    /// Whether percentiles are exact rather than within 1%.
+    /// Whether percentiles are exact. Otherwise they are within 1% for the calls that were timed.
     pub fn is_exact(&self) -> bool {
-        !self.bucketed && !self.has_folds
+        !self.bucketed && !self.has_folds && self.untimed() == 0
     }
 
     /// The samples as ascending values with their counts.

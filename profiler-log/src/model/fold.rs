@@ -33,6 +33,8 @@ pub struct Fold {
     ///
     /// It is also `None` in logs of older releases. `wall_ns` then differs from `total_ns`.
     pub wall_times: Option<Box<WallTimes>>,
+    /// The calls were counted but not timed, so every time is an estimate.
+    pub is_untimed: bool,
 }
 
 /// The spread of the wall times of a [`Fold`].
@@ -48,6 +50,18 @@ pub struct WallTimes {
 }
 
 impl Fold {
+    /// Calls that were not timed, with estimates of the sum of their times, of that sum with
+    /// recursion counted once, and of their self time.
+    pub(crate) fn untimed(count: u64, [busy_ns, total_ns, self_ns]: [u64; 3]) -> Self {
+        let [mean_ns, mean_self_ns] = [busy_ns, self_ns].map(|ns| ns / count.max(1));
+        let mut fold =
+            Self { count, total_ns, wall_ns: total_ns, is_untimed: true, ..Self::default() };
+        (fold.min_ns, fold.max_ns) = (mean_ns, mean_ns);
+        (fold.self_min_ns, fold.self_max_ns) = (mean_self_ns, mean_self_ns);
+        fold.histogram.add(mean_ns, count);
+        fold
+    }
+
     /// The heap memory that it holds.
     #[inline]
     pub fn heap_bytes(&self) -> usize {
@@ -111,6 +125,7 @@ impl Fold {
             self.widen([other.min_ns, other.max_ns], [other.self_min_ns, other.self_max_ns]);
         }
         self.count += other.count;
+        self.is_untimed |= other.is_untimed;
         self.panics += other.panics;
         self.cancelled += other.cancelled;
         self.cut_short += other.cut_short;

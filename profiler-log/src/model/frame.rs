@@ -232,6 +232,12 @@ impl Node {
         }
     }
 
+    /// How many of those calls were counted but not timed.
+    #[inline]
+    pub fn untimed_calls(&self) -> u64 {
+        self.fold().filter(|fold| fold.is_untimed).map_or(0, |fold| fold.count)
+    }
+
     /// Time from start to end; for a fold, the sum of that over its calls.
     #[inline]
     pub fn wall_ns(&self) -> u64 {

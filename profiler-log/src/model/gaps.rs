@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Catalog, Frame, Kind, Loss, Node, TOO_MANY_PATHS, ValueSummary};
+use crate::{Catalog, Frame, Kind, Loss, Node, OTHER_PATHS, TOO_MANY_PATHS, ValueSummary};
 
 /// What the frames that were read do not cover.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +26,10 @@ pub struct Gaps {
     pub waited_ns: u64,
     /// Calls that `PROFILER_KEEP` folded because of its rate limit. They are counted all the same.
     pub passed_over: u64,
+    /// Calls that were counted but not timed. This does not make the log incomplete.
+    pub untimed: u64,
+    /// Some folded calls were on too many paths, and are summed by name below [`OTHER_PATHS`].
+    pub has_other_paths: bool,
     /// Values that are only in a [summary](crate::ValueSummary).
     pub summarised_values: u64,
     /// A run's first part is gone, or the log begins in the middle of a frame.
@@ -69,6 +73,10 @@ impl Gaps {
         self.waited_ns = self.waited_ns.saturating_add(node.waited_ns());
         let passed_over = node.detail.as_ref().map_or(0, |detail| detail.passed_over);
         self.passed_over = self.passed_over.saturating_add(passed_over);
+        self.untimed = self.untimed.saturating_add(node.untimed_calls());
+        if node.kind == Kind::Fold && node.calls() == 0 {
+            self.has_other_paths |= catalog.name(catalog.name_of(node.site)) == OTHER_PATHS;
+        }
         let last_step = node.link().and_then(|link| catalog.last_step(link.path));
         if last_step.is_some_and(|(_, name)| catalog.name(name) == TOO_MANY_PATHS) {
             let calls = if node.kind == Kind::Unfinished { 1 } else { node.calls() };

@@ -20,7 +20,7 @@ mod units;
 mod usage;
 mod value_summary;
 
-pub use catalog::{Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS};
+pub use catalog::{Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS, UNTIMED};
 pub use datum::Datum;
 pub use distribution::{Distribution, nearest_rank};
 pub use file::{Batch, FileState};

@@ -2,7 +2,7 @@
 
 use crate::{Catalog, Counted, Distribution, Frame, NameId, Nesting, Node, Usage};
 
-/// The sums over a group of ended calls.
+/// The sums over a group of ended calls. If some were not timed, the times include estimates.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Totals {
@@ -55,7 +55,7 @@ impl Totals {
         self.usage += counted.usage;
         if let Some(fold) = node.fold() {
             self.times.add_fold(fold);
-            self.folded = self.folded.saturating_add(fold.count);
+            self.folded = self.folded.saturating_add(fold.count - node.untimed_calls());
             self.panics = self.panics.saturating_add(fold.panics);
             self.cancelled = self.cancelled.saturating_add(fold.cancelled);
             self.cut_short = self.cut_short.saturating_add(fold.cut_short);
@@ -95,6 +95,6 @@ impl Statistics {
 
     /// A name's totals, if a call of it has ended.
     pub fn get(&self, name: NameId) -> Option<&Totals> {
-        self.by_name.get(name.index()).filter(|totals| totals.times.count() > 0)
+        self.by_name.get(name.index()).filter(|totals| totals.times.calls() > 0)
     }
 }

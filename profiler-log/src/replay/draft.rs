@@ -47,6 +47,12 @@ pub(super) struct Spares {
     tables: Vec<Paths>,
 }
 
+impl Spares {
+    fn table(&mut self) -> Box<Paths> {
+        Box::new(self.tables.pop().unwrap_or_default())
+    }
+}
+
 /// Which children of a scope stay when it is settled. Those that are pinned always do.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stay {
@@ -171,8 +177,7 @@ impl Draft {
             children.settled_nodes = end - first;
             return 0;
         }
-        let paths =
-            self.paths.get_or_insert_with(|| spares.tables.pop().unwrap_or_default().into());
+        let paths = self.paths.get_or_insert_with(|| spares.table());
         children.top = Some(paths.select(&open.site, depth));
         // From the last node to the first, so that a parent comes before its children. The nodes
         // that stay gather at the end.
@@ -200,6 +205,20 @@ impl Draft {
         removed
     }
 
+    /// Adds `nodes`, which are whole trees in post-order, to the folded roots of the `thread`.
+    pub(super) fn fold_roots(&mut self, nodes: &[Node], thread: &mut Open, replay: &mut Replay) {
+        let paths = self.paths.get_or_insert_with(|| replay.spares.table());
+        thread.children.get_or_insert_default().top = Some(paths.select(&thread.site, 0));
+        for node in nodes.iter().rev() {
+            paths.add(
+                node,
+                *replay.sites.of(node.site),
+                node.depth as usize - 1,
+                &mut replay.sites,
+            );
+        }
+    }
+
     /// Appends the folds of the `open` scope at `depth`. With `as_calls`, a fold of one call may
     /// become that call again.
     pub(super) fn push_folds(
@@ -215,7 +234,7 @@ impl Draft {
         for node in &self.frame.nodes[first..] {
             let site = replay.sites.of(node.site);
             self.node_bytes += bytes_of(node, site.line_bytes);
-            if node.kind == Kind::Fold && node.calls() > 0 {
+            if node.kind == Kind::Fold && node.calls() > node.untimed_calls() {
                 replay.statistics.note_folded(site.name);
             }
         }

@@ -26,6 +26,8 @@ pub use retention::Keep;
 pub use stream::{SLICE_AGE_NS, Stream};
 pub use timebase::Timebase;
 
+use std::ops::Range;
+
 use crate::events::{PathKey, SiteKey};
 use crate::{Catalog, Frame, Loss, Thread, Totals};
 use draft::{Limits, Spares};
@@ -163,6 +165,28 @@ impl Replay {
     /// Starts the statistics afresh. A scope that is open counts in full when it ends.
     pub fn reset_statistics(&mut self) {
         self.statistics.reset();
+    }
+
+    /// Call it about once a second. The times of untimed calls are estimated from the calls that have
+    /// been timed since the call before the last.
+    pub fn renew_estimates(&mut self) {
+        self.statistics.renew_estimates();
+    }
+
+    /// As [`Stream::add_untimed`], for calls whose threads are not known. They are emitted at once.
+    pub fn add_untimed(
+        &mut self,
+        counts: &[(SiteKey, u64)],
+        during_ns: Range<u64>,
+        threads: usize,
+        sink: Sink,
+    ) {
+        if !counts.is_empty() {
+            // No real thread has this key, or this id.
+            let mut stream = Stream::new(Thread::new(1 << 48, 0, 0, "untimed calls"), self);
+            stream.add_untimed(counts, during_ns.clone(), threads, self);
+            stream.finish(during_ns.end, self, sink);
+        }
     }
 
     /// The scopes and values that the replay itself has lost since this was last called.

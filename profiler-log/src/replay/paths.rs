@@ -7,7 +7,9 @@
 use foldhash::HashMap;
 
 use super::sites::{KnownSite, Sites};
-use crate::{Detail, Fold, Kind, Link, NameId, Node, PathId, SiteId, Usage, bucket_of};
+use crate::{
+    Detail, Fold, Kind, Link, NameId, Node, OTHER_PATHS, PathId, SiteId, Usage, bucket_of,
+};
 
 /// A table with this many entries takes no further paths. Calls on those are summed by name.
 pub(super) const MAX_PATHS: usize = 4096;
@@ -220,7 +222,7 @@ impl Paths {
         let known = (parent != NONE).then(|| self.indices.get(&key(parent, site.id, number(link))));
         let (entry, index) = match known.flatten() {
             Some(&index) => (index, index),
-            None => self.place_new(site, link, below, sites),
+            None => self.place_new(node, below, sites),
         };
         let own = Ancestor { entry, name: site.name };
         match self.ancestors.get_mut(below + 1) {
@@ -254,21 +256,17 @@ impl Paths {
     /// For a path without an entry. Returns the entry that the path gets, if any, and the one in
     /// which its calls are summed.
     #[inline(never)]
-    fn place_new(
-        &mut self,
-        site: KnownSite,
-        link: Option<PathId>,
-        below: usize,
-        sites: &mut Sites,
-    ) -> (Index, Index) {
+    fn place_new(&mut self, node: &Node, below: usize, sites: &mut Sites) -> (Index, Index) {
+        let (site, link) = (*sites.of(node.site), node.link().map(|link| link.path));
+        let is_untimed = node.untimed_calls() > 0;
         let parent = self.ancestors[below].entry;
-        if below == 0 || (parent != NONE && !self.is_full()) {
+        if below == 0 || is_untimed || (parent != NONE && !self.is_full()) {
             let index = self.child(parent, site.id, link);
             return (index, index);
         }
         // The calls stay below their outermost caller, unless even those sums have become too many.
         let caller = self.ancestors[usize::from(self.entries.len() < 2 * MAX_PATHS)].entry;
-        let mut parent = self.stand_in(caller, sites.other_paths());
+        let mut parent = self.stand_in(caller, sites.stand_in(OTHER_PATHS));
         // Readers count a name's time once by leaving out what is below the same name.
         if self.ancestors[1..=below].iter().any(|caller| caller.name == site.name) {
             parent = self.stand_in(parent, site);

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Options, SiteEntry, Tables};
 use crate::events::{Parent, PathKey, SiteKey};
-use crate::{Catalog, Link, NameId, OTHER_PATHS, PathId, Site, SiteId};
+use crate::{Catalog, Link, NameId, PathId, Site, SiteId};
 
 /// About how much memory a node and its line of text take, without the name and the file.
 pub(super) const LINE_BYTES: usize = 140;
@@ -38,7 +38,8 @@ pub(super) struct Sites {
     known: Vec<KnownSite>,
     /// Indexed by id. Several keys have the same id if their sites differ only in their function.
     by_id: Vec<KnownSite>,
-    other_paths: Option<KnownSite>,
+    /// The sites of [`Self::stand_in`].
+    stand_ins: Vec<(&'static str, KnownSite)>,
     /// The paths that have been translated, in both directions.
     paths: HashMap<PathKey, PathId>,
     path_keys: HashMap<PathId, PathKey>,
@@ -50,7 +51,7 @@ impl Sites {
         let positions = vec![0; 1 << SiteKey::BITS].try_into().expect("the lengths are equal");
         let quota_categories =
             options.max_children_by_category.iter().map(|own| own.0.clone()).collect();
-        let (catalog, known, by_id, other_paths, paths, path_keys) = Default::default();
+        let (catalog, known, by_id, stand_ins, paths, path_keys) = Default::default();
         Self {
             catalog,
             tables,
@@ -58,7 +59,7 @@ impl Sites {
             positions,
             known,
             by_id,
-            other_paths,
+            stand_ins,
             paths,
             path_keys,
         }
@@ -85,11 +86,16 @@ impl Sites {
         known
     }
 
-    /// The site of the folds named [`OTHER_PATHS`].
-    pub(super) fn other_paths(&mut self) -> KnownSite {
-        let entry = SiteEntry { name: OTHER_PATHS, file: "profiler", ..SiteEntry::default() };
-        let known = self.other_paths.unwrap_or_else(|| self.add(0, Some(entry)));
-        *self.other_paths.insert(known)
+    /// The site of folds of no calls that only give a `name` to what is below them.
+    #[inline]
+    pub(super) fn stand_in(&mut self, name: &'static str) -> KnownSite {
+        let known = self.stand_ins.iter().find(|it| it.0 == name).map(|it| it.1);
+        known.unwrap_or_else(|| {
+            let site =
+                self.add(0, Some(SiteEntry { name, file: "profiler", ..SiteEntry::default() }));
+            self.stand_ins.push((name, site));
+            site
+        })
     }
 
     /// Adds the site that `entry` describes, or else the one that the tables have for `key`.

@@ -4,7 +4,10 @@
 //! difference from the sum of the name's distribution, and such a call updates only the
 //! distribution.
 
-use crate::{Distribution, Measures, NameId, Totals, Usage};
+use crate::{Distribution, Measures, NameId, Node, Totals, Usage};
+
+/// Times are estimated from at least this many calls, if there have been that many.
+const LEAST_ESTIMATING_CALLS: u64 = 16;
 
 /// A name's busy and wall time, in which recursion counts once.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +28,10 @@ pub(super) struct NameTotals {
     pub(super) panics: u64,
     pub(super) cancelled: u64,
     pub(super) cut_short: u64,
+    /// The estimated total and self time of the calls that were not timed.
+    untimed_ns: [u64; 2],
+    /// [`Self::sums`] at two earlier times, the older first. Estimates rest on the calls since then.
+    marks: [[u64; 4]; 2],
 }
 
 impl NameTotals {
@@ -42,6 +49,25 @@ impl NameTotals {
             total_ns: total_ns.wrapping_sub(sum),
             wall_ns: wall_ns.wrapping_sub(sum),
         };
+    }
+
+    /// The number of timed calls, the sum of their times, their total and their self time.
+    fn sums(&self) -> [u64; 4] {
+        let (count, sum) = (self.times.count(), self.times.sum());
+        [count, sum, self.counted().total_ns, sum.wrapping_sub(self.children_ns)]
+    }
+
+    /// For the latest timed calls: the last three of [`Self::sums`], for one call.
+    pub(super) fn latest_means(&self) -> [f64; 3] {
+        let since = |index: usize| self.sums()[index].saturating_sub(self.marks[0][index]) as f64;
+        [1, 2, 3].map(|index| since(index) / since(0).max(1.0))
+    }
+
+    pub(super) fn add_untimed(&mut self, node: &Node) {
+        let Some(fold) = node.fold() else { return };
+        self.times.add_fold(fold);
+        self.untimed_ns[0] = self.untimed_ns[0].saturating_add(fold.total_ns);
+        self.untimed_ns[1] = self.untimed_ns[1].saturating_add(node.self_ns);
     }
 
     /// Adds a call. `before` is [`Self::counted`] without the calls that ended inside this one.
@@ -68,10 +94,12 @@ pub(super) struct Statistics {
 impl Statistics {
     /// A name's totals, if a call of it has ended.
     pub(super) fn get(&self, name: NameId) -> Option<Totals> {
-        let running = self.by_name.get(name.index()).filter(|it| it.times.count() > 0)?;
+        let running = self.by_name.get(name.index()).filter(|it| it.times.calls() > 0)?;
         let CountedTime { total_ns, wall_ns } = running.counted();
         let NameTotals { times, children_ns, panics, cancelled, cut_short, .. } = running.clone();
-        let self_ns = times.sum().wrapping_sub(children_ns);
+        let [total_ns, wall_ns] =
+            [total_ns, wall_ns].map(|it| it.saturating_add(running.untimed_ns[0]));
+        let self_ns = times.sum().wrapping_sub(children_ns).saturating_add(running.untimed_ns[1]);
         // Usage is only in the log, so that counting a call stays cheap.
         let usage = Usage::default().measured_by(Measures::default());
         Some(Totals {
@@ -90,6 +118,15 @@ impl Statistics {
     pub(super) fn reset(&mut self) {
         self.by_name.fill(NameTotals::default());
         self.resets += 1;
+    }
+
+    /// Has estimates forget the calls from before the previous time that this was called.
+    pub(super) fn renew_estimates(&mut self) {
+        for totals in &mut self.by_name {
+            if totals.times.count() - totals.marks[1][0] >= LEAST_ESTIMATING_CALLS {
+                totals.marks = [totals.marks[1], totals.sums()];
+            }
+        }
     }
 
     /// Makes sure that `name` has an entry.

@@ -6,6 +6,7 @@ mod choices;
 mod polls;
 mod slices;
 mod spans;
+mod untimed;
 
 use std::ops::Range;
 

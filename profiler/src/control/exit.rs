@@ -78,7 +78,9 @@ fn stop_writer(run: &'static Run, thread: Background) {
 fn release_memory(transport: &Transport) {
     match transport.flight {
         Some(flight) => sys::detach_shared(flight.words()),
-        None => transport.pool.reserved().for_each(sys::release_words),
+        None => {
+            transport.pool.reserved().chain([transport.counts.words]).for_each(sys::release_words)
+        }
     }
 }
 

@@ -75,7 +75,7 @@ impl Run {
         let startup = Startup::gather(settings, clock, warnings);
         let transport = Transport::new(settings.buffer_bytes, startup.flight_recorder());
         if Self::latest().is_some() {
-            registry::reset_abandoned_futures();
+            registry::reset_sites();
         }
         Box::leak(Box::new(Self {
             shared: RunShared { settings, clock, forwarding: attached.unwrap_or(false), transport },

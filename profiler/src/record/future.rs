@@ -105,15 +105,23 @@ impl FutureRecorder {
                 return None;
             }
             thread.in_session(|session| {
-                if self.id == 0 {
-                    if session.is_too_deep(thread, site.key()) {
+                let is_first = self.id == 0;
+                if is_first {
+                    let key = site.key();
+                    if session.is_too_deep(thread, key) || session.counts_instead(thread, key) {
                         return None;
                     }
                     self.id = thread.id_of(thread.next_token());
                 }
                 let (future, earlier_polls) = (self.id, self.recorded_polls);
                 let extras = Extras { parent: site.parent, future, earlier_polls };
-                session.begin_poll(thread, site.key(), extras, stage != Stage::Cancelling)
+                let token =
+                    session.begin_poll(thread, site.key(), extras, stage != Stage::Cancelling);
+                if is_first && token.is_none() && session.count_for_lack_of_room(thread, site.key())
+                {
+                    self.id = 0;
+                }
+                token
             })?
         });
         self.site = self.site.filter(|_| self.id != 0);

@@ -11,6 +11,7 @@
 #![allow(missing_docs, reason = "public only for the macros")]
 
 mod block;
+mod counter;
 mod cut;
 mod enabled_site;
 mod formatted;
@@ -41,7 +42,7 @@ pub(crate) use meter::count_allocation;
 pub use meter::uncounted;
 pub use output::Output;
 pub use position::Position;
-pub(crate) use scope::{Scope, current};
+pub(crate) use scope::{Scope, current, keep};
 pub use site::Site;
 pub use sites_by_label::SitesByLabel;
 pub use span::{Span, SpanEntry, SpanParent};

@@ -29,8 +29,11 @@ pub(super) mod flag {
     pub(crate) const ITT_SHARED: u64 = 32;
     /// It is a poll of a future.
     pub(crate) const POLL: u64 = 64;
+    /// It is only counted, and has no events. It is on the stack for the sake of the scopes inside
+    /// it, which must know their depth.
+    pub(crate) const UNTIMED: u64 = 128;
     /// How many of a token's low bits are kept for flags.
-    pub(crate) const BITS: u32 = 7;
+    pub(crate) const BITS: u32 = 8;
 }
 
 /// Where a scope began. `perf_block_end!` needs this to tell its own blocks from its callers'.

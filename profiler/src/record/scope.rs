@@ -6,7 +6,7 @@ use super::thread::THREAD;
 use crate::transport::Parent;
 use crate::{runtime, sys};
 
-/// Opens a scope. Returns its token, or [`NO_SCOPE`] if it is too deep or there is no room for it.
+/// Opens a scope. Returns its token, or [`NO_SCOPE`] if it is too deep, only counted, or lost.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn begin(site: EnabledSite, caller: Caller) -> u64 {
     begin_with(site, caller, |token, _| token)
@@ -35,12 +35,19 @@ fn begin_with<R>(
         if let Some((token, ticks)) = thread.try_begin(site.key(), caller) {
             return result(token, Some(ticks));
         }
-    }
-    if thread.depth.get() >= thread.max_depth.get() {
-        return result(NO_SCOPE, None);
+        rare_path();
+        if thread.depth.get() >= thread.max_depth.get() {
+            return result(NO_SCOPE, None);
+        }
+        return result(thread.count_or_begin(site.key(), caller), None);
     }
     result(thread.begin_slowly(site.key(), caller, site.parent), None)
 }
+
+/// Keeps the code that follows out of the way of the fast path.
+#[cold]
+#[inline]
+fn rare_path() {}
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) fn end(token: u64) {
@@ -93,4 +100,13 @@ pub(crate) fn current() -> Parent {
         0 => Parent::default(),
         _ => thread.in_session(|session| session.current(thread)).unwrap_or_default(),
     })
+}
+
+/// Has the thread's innermost open call written.
+pub(crate) fn keep() {
+    sys::local(&THREAD).with(|thread| {
+        if thread.depth.get() > 0 {
+            thread.in_session(|session| session.keep(thread));
+        }
+    });
 }

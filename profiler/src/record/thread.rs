@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::thread::panicking;
 
+use super::counter::Counter;
 use super::meter::{Allocations, Meter};
 use super::open_scope::{Caller, NO_SCOPE, OpenScope, flag};
 use super::scopeless_blocks::ScopelessBlocks;
@@ -37,11 +38,15 @@ pub(super) struct PerThread {
     /// [`SHALLOW_LEVELS`]. It is 0 if the thread has no session, while the profiler is at work on the
     /// thread, and if every scope needs more than a stamp.
     fast_depth: Cell<u32>,
+    /// While some sites are only counted, this takes the place of `fast_depth`, which is then 0. So
+    /// a scope asks for its site's switch only at such times.
+    counting_depth: Cell<u32>,
     /// The limit that `PROFILER_DEPTH` sets for all categories together.
     pub(super) max_depth: Cell<u32>,
     pub(super) stamping: Cell<Stamping>,
     last_token: Cell<u64>,
     pub(super) meter: Meter,
+    pub(super) counter: Counter,
     /// Whether allocations are counted and logged, which takes a `profiler::Allocator` and a log.
     pub(super) reports_allocations: Cell<bool>,
     /// A wait for a lock that lasts this long or longer looks up who held the lock.
@@ -69,10 +74,12 @@ thread_local! {
             cursor: Cursor::new(),
             depth: Cell::new(0),
             fast_depth: Cell::new(0),
+            counting_depth: Cell::new(0),
             max_depth: Cell::new(u32::MAX),
             stamping: Cell::new(Stamping::Counter),
             last_token: Cell::new(0),
             meter: Meter::new(),
+            counter: Counter::new(),
             reports_allocations: Cell::new(false),
             long_wait_ticks: Cell::new(u64::MAX),
             shallow: [const { Cell::new(OpenScope::UNUSED) }; SHALLOW_LEVELS],
@@ -122,10 +129,12 @@ impl PerThread {
     /// Begins a scope on the fast path, and returns its token and its stamp.
     #[inline(always)]
     pub(super) fn try_begin(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
+        if self.may_begin_quickly() { self.begin_if_simple(site, caller) } else { None }
+    }
+
+    #[inline(always)]
+    fn begin_if_simple(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
         let depth = self.depth.get();
-        if !self.may_begin_quickly() {
-            return None;
-        }
         let ticks = self.stamp();
         // The chunk must also hold the end of every open scope, this one included.
         if !self.try_report_usage(ticks)
@@ -141,9 +150,26 @@ impl PerThread {
         Some((token, ticks))
     }
 
+    /// What a scope that is allowed the fast path does when that has declined.
+    #[inline(never)]
+    pub(super) fn count_or_begin(&self, site: SiteKey, caller: Caller) -> u64 {
+        if self.depth.get() < self.counting_depth.get() {
+            if self.counter.counts_instead(site) {
+                return NO_SCOPE;
+            }
+            if let Some((token, _)) = self.begin_if_simple(site, caller) {
+                return token;
+            }
+        }
+        self.begin_slowly(site, caller, Parent::default())
+    }
+
     #[cold]
     #[inline(never)]
     pub(super) fn begin_slowly(&self, site: SiteKey, caller: Caller, parent: Parent) -> u64 {
+        if self.depth.get() >= self.max_depth.get() {
+            return NO_SCOPE;
+        }
         let extras = Extras { parent, ..Extras::default() };
         self.in_session(|session| session.begin(self, site, caller, extras)).unwrap_or(NO_SCOPE)
     }
@@ -310,10 +336,15 @@ impl PerThread {
     /// allocation, and `errno` is as before afterwards. `None` if such work is already under way.
     fn as_profiler<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
         let mut slot = self.session.try_borrow_mut().ok()?;
-        self.fast_depth.set(0);
+        self.set_depths([0, 0]);
         let result = self.meter.paused(|| sys::keeping_errno(|| work(&mut slot)));
-        self.fast_depth.set(slot.as_ref().map_or(0, Session::fast_depth));
+        self.set_depths(slot.as_ref().map_or([0, 0], Session::quick_depths));
         Some(result)
+    }
+
+    fn set_depths(&self, [fast_depth, counting_depth]: [u32; 2]) {
+        self.fast_depth.set(fast_depth);
+        self.counting_depth.set(counting_depth);
     }
 }
 

@@ -81,6 +81,12 @@ impl Settings {
         }
     }
 
+    /// Whether `PROFILER_DEPTH` sets any limit.
+    pub(crate) fn limits_depth(&self) -> bool {
+        let depth = &self.config.depth;
+        depth.overall.iter().chain(depth.by_category.iter().map(|own| &own.1)).any(|it| *it > 0)
+    }
+
     pub(crate) fn wants_summary(&self) -> bool {
         self.config.summary.unwrap_or_else(|| std::io::stderr().is_terminal())
     }

@@ -13,6 +13,7 @@
 
 mod chunk;
 mod consumer;
+mod counts;
 pub(crate) mod mirror;
 mod pool;
 mod producer;
@@ -32,8 +33,9 @@ mod memory {
 }
 
 pub(crate) use consumer::{Consumer, Inbox};
+pub(crate) use counts::Counts;
 pub(crate) use producer::{Cursor, Producer};
 use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use run_shared::RunShared;
-pub(crate) use state::{StallTimer, Transport};
+pub(crate) use state::{Pressure, StallTimer, Transport};

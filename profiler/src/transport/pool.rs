@@ -11,7 +11,7 @@ use super::sync::{AtomicBool, AtomicU64, AtomicUsize, Receiver, Sender, bounded}
 ///
 /// A thread can hold three chunks: the one that it fills, and two more as room for the ends of 128
 /// open scopes. With fewer, `PROFILER_OVERFLOW=block` could wait for ever for a writer that has
-/// nothing to give back.
+/// nothing to give back. A flight recorder's small chunks are half as long, so then it is twice this.
 const EXTRA_PER_THREAD: usize = 3;
 
 /// The size of a [`Pool`].
@@ -38,6 +38,7 @@ pub(crate) struct Pool<Identity> {
     large: SizeClass,
     /// How many chunks have been taken from the heap. See [`EXTRA_PER_THREAD`].
     extra_chunks: AtomicUsize,
+    extra_per_thread: usize,
     /// False while a flight recorder is in use, because a chunk on the heap would not outlive the
     /// process.
     may_add_extras: AtomicBool,
@@ -64,6 +65,7 @@ impl<Identity> Pool<Identity> {
             small: SizeClass::new(sizes.small, sizes.small_backlog),
             large: SizeClass::new(sizes.large, sizes.large.chunks()),
             extra_chunks: AtomicUsize::new(0),
+            extra_per_thread: EXTRA_PER_THREAD << u32::from(sizes.small.given.is_some()),
             may_add_extras: AtomicBool::new(sizes.small.given.is_none()),
             live_streams: AtomicUsize::new(0),
             opened_sender,
@@ -126,7 +128,7 @@ impl<Identity> Pool<Identity> {
         if !self.may_add_extras.load(Relaxed) {
             return None;
         }
-        claim(&self.extra_chunks, self.live_streams.load(Relaxed) * EXTRA_PER_THREAD)?;
+        claim(&self.extra_chunks, self.live_streams.load(Relaxed) * self.extra_per_thread)?;
         Some(Chunk(Vec::leak((0..self.small.chunk_words()).map(|_| AtomicU64::new(0)).collect())))
     }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::chunk::{Chunk, FIRST};
+use super::chunk::{Chunk, FIRST, Words};
 use super::pool::Pool;
 
 /// A chunk counts as filled quickly if the thread took less than this per word.
@@ -50,6 +50,11 @@ impl Cursor {
             self.at.set(at);
         }
         fits
+    }
+
+    /// The words of the current chunk so far.
+    pub(crate) fn words(&self) -> Words {
+        self.chunk.get().words(FIRST.min(self.at.get()), self.at.get())
     }
 
     /// Forgets the current chunk without sealing it, so the writer is not told.

@@ -10,6 +10,7 @@ use once_cell::race::OnceBox;
 pub(crate) use profiler_log::events::{PathKey, SiteKey};
 use profiler_log::replay::SiteEntry;
 
+use super::counts::Counting;
 use super::mirror::{Copied, Mirrored};
 
 /// A [`SiteKey`] is a slot of this table, and never 0.
@@ -49,6 +50,7 @@ pub(crate) struct SiteInfo {
     pub(crate) name_hash: u64,
     /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
     pub(crate) abandoned_futures: AtomicU64,
+    pub(crate) counting: Counting,
 }
 
 impl From<SiteDescription> for SiteInfo {
@@ -57,14 +59,17 @@ impl From<SiteDescription> for SiteInfo {
             name_hash: mix_text(0, &description.name),
             description,
             abandoned_futures: AtomicU64::new(0),
+            counting: Counting::default(),
         }
     }
 }
 
-/// Starts each site's [`SiteInfo::abandoned_futures`] afresh, for the run of a forked child.
-pub(crate) fn reset_abandoned_futures() {
-    let sites = (0..=SiteKey::MAX).filter_map(|key| SITES.get(key));
-    sites.for_each(|site| site.abandoned_futures.store(0, Relaxed));
+/// Forgets what the sites know of the parent's run, for the run of a forked child.
+pub(crate) fn reset_sites() {
+    for site in (0..=SiteKey::MAX).filter_map(|key| SITES.get(key)) {
+        site.abandoned_futures.store(0, Relaxed);
+        site.counting.reset();
+    }
 }
 
 /// A path, as its last scope and the path above that.

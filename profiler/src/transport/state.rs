@@ -8,6 +8,8 @@ use std::time::Duration;
 use profiler_log::flight::{ChunkArea, FlightRecorder};
 use profiler_log::{Loss, Thread};
 
+use super::counts::Counts;
+use super::memory;
 use super::pool::{Pool, Sizes};
 use super::size_class::ClassSize;
 
@@ -24,6 +26,22 @@ const MIN_LARGE_CHUNK_WORDS: usize = 256;
 const MAX_LARGE_CHUNK_WORDS: usize = 8192;
 /// For each this many bytes of buffer, very deep stacks may have one more level.
 const BUFFER_BYTES_PER_DEEP_LEVEL: usize = 2048;
+
+/// Untimed calls are counted in one part in this many of the buffer, within these numbers of words.
+const COUNTS_DIVISOR: usize = 128;
+const COUNT_WORDS: [usize; 2] = [4 << 10, 64 << 10];
+
+/// How far the writer is behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Pressure {
+    None,
+    /// Unread words take a fifth of the pool.
+    Some,
+    /// They take half of it.
+    High,
+    /// They take four fifths.
+    Severe,
+}
 
 /// Divides three quarters of the buffer into small and large chunks. The last quarter is the
 /// writer's, for the frames that it builds. With a flight recorder, the chunks lie in its file instead.
@@ -56,6 +74,7 @@ fn sizes(buffer_bytes: usize, flight: Option<&FlightRecorder>) -> Sizes {
 /// fit in the pool, and the means to wake the writer and to see whether it makes progress.
 pub(crate) struct Transport {
     pub(crate) pool: Pool<Box<Thread>>,
+    pub(crate) counts: Counts,
     /// How many more levels the threads with very deep stacks of open scopes may add, all together.
     /// This bounds the memory of those stacks.
     pub(crate) deep_levels: AtomicUsize,
@@ -95,15 +114,18 @@ impl Transport {
         let on_heap = || &*Box::leak(Box::<AtomicU64>::default());
         let lost_scopes = flight.map_or_else(on_heap, FlightRecorder::lost_scopes);
         let lost_values = flight.map_or_else(on_heap, FlightRecorder::lost_values);
+        let count_words = (buffer_bytes / COUNTS_DIVISOR / 8).clamp(COUNT_WORDS[0], COUNT_WORDS[1]);
+        let in_memory = || memory::reserve_words(count_words).unwrap_or_default();
         Self {
             pool: Pool::new(sizes),
+            counts: Counts::new(flight.map_or_else(in_memory, FlightRecorder::counts)),
             deep_levels: AtomicUsize::new(buffer_bytes / BUFFER_BYTES_PER_DEEP_LEVEL),
             flight,
             lost_scopes,
             lost_values,
             blocked_threads: AtomicU32::new(0),
             backlog_words: AtomicUsize::new(0),
-            overload_from_words: (sizes.small.words() + sizes.large.words()) / 3,
+            overload_from_words: (sizes.small.words() + sizes.large.words()) / 64,
             heartbeat: AtomicU64::new(1),
             given_up_at: AtomicU64::new(0),
             stopped: AtomicBool::new(false),
@@ -114,21 +136,17 @@ impl Transport {
         }
     }
 
-    /// How many levels of scopes threads should record. As unread words fill the pool, the deepest
-    /// levels are dropped first, because their scopes are the most numerous and the shortest.
-    pub(crate) fn affordable_depth(&self) -> u32 {
+    pub(crate) fn pressure(&self) -> Pressure {
         let unread = self.backlog_words.load(Relaxed) + self.pool.unreceived_words();
         if unread < self.overload_from_words {
-            return u32::MAX;
+            return Pressure::None;
         }
-        // The ratio of unread words to those that threads can still take.
-        match unread / (self.pool.words_without_writer() + 1) {
-            0..4 => u32::MAX,
-            4..6 => 8,
-            6..10 => 4,
-            10..16 => 3,
-            16..32 => 2,
-            _ => 1,
+        // The ratio of unread words to a quarter of those that threads can still take.
+        match unread / (self.pool.words_without_writer() / 4 + 1) {
+            0 => Pressure::None,
+            1..4 => Pressure::Some,
+            4..16 => Pressure::High,
+            _ => Pressure::Severe,
         }
     }
 

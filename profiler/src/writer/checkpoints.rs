@@ -71,10 +71,11 @@ impl Checkpoints {
     }
 
     /// Makes a checkpoint. All streams must have been sliced, so that no ended call is still
-    /// waiting to be written.
+    /// waiting to be written. `untimed` is as in [`Losses`].
     pub(super) fn make(
         &mut self,
         streams: &[Stream],
+        untimed: &[u64],
         consumer: &mut Consumer,
         context: &mut Context,
     ) {
@@ -91,7 +92,7 @@ impl Checkpoints {
         });
         let (previous, number) = (self.latest, self.latest + 1);
         let Context { replay, output, loss_reported, .. } = context;
-        let losses = Losses { reported: *loss_reported, unreported: output.unreported };
+        let losses = Losses { reported: *loss_reported, unreported: output.unreported, untimed };
         let is_saved = self.recorder.save_checkpoint(number, replay, states, output.end(), losses);
         if !is_saved {
             self.warn();

@@ -13,6 +13,7 @@ mod requests;
 mod round;
 mod stream;
 mod summary;
+mod untimed;
 mod wall_clock;
 
 use std::sync::atomic::AtomicBool;
@@ -93,8 +94,8 @@ impl Writer {
         Self {
             settings,
             transport,
+            streams: Streams::new(settings, transport, context.now_ns()),
             context,
-            streams: Streams::new(settings, transport),
             flight,
             sleep: SHORTEST_SLEEP,
         }
@@ -111,6 +112,7 @@ impl Writer {
             // published too late for that round. A second round reads it.
             streams.round(context);
         }
+        streams.collect_untimed(!asked.is_empty(), context);
         streams.slice_old_frames(context);
         context.report_loss(!asked.is_empty());
         context.output.write_out();

@@ -5,11 +5,12 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler_log::Thread;
+use profiler_log::{Format, Thread};
 
 use super::checkpoints::Checkpoints;
 use super::context::Context;
 use super::stream::Stream;
+use super::untimed::Untimed;
 use crate::Overflow;
 use crate::runtime::Settings;
 use crate::transport::{Consumer, Transport};
@@ -68,6 +69,7 @@ pub(super) struct Streams {
     transport: &'static Transport,
     consumer: Consumer<Box<Thread>>,
     checkpoints: Option<Checkpoints>,
+    untimed: Untimed,
     streams: Vec<Stream>,
     /// The index in `streams` of each stream, by its id. It has one entry for each stream.
     positions: HashMap<u64, usize>,
@@ -84,15 +86,17 @@ pub(super) struct Streams {
 }
 
 impl Streams {
-    pub(super) fn new(settings: &Settings, transport: &'static Transport) -> Self {
+    pub(super) fn new(settings: &Settings, transport: &'static Transport, now_ns: u64) -> Self {
         let mut consumer = Consumer::new(&transport.pool);
         Self {
             transport,
             checkpoints: Checkpoints::new(transport, &mut consumer),
             consumer,
+            untimed: Untimed::new(transport, now_ns),
             streams: Vec::new(),
             positions: HashMap::new(),
-            may_fold_to_catch_up: settings.config.overflow == Overflow::Drop,
+            may_fold_to_catch_up: settings.config.overflow == Overflow::Drop
+                && settings.format() == Format::Text,
             max_pending_bytes: settings.buffer_bytes / 8,
             pending_bytes: 0,
             repeats_left: 0,
@@ -142,6 +146,7 @@ impl Streams {
             }
         }
         self.transport.backlog_words.store(0, Relaxed);
+        self.untimed.watch_load(context.now_ns());
         self.remove_finished(context);
         self.checkpoint_if_due(false, context);
         self.checkpoints.take_if(|it| it.give_up_if_starved(&mut self.consumer, context.now_ns()));
@@ -153,12 +158,25 @@ impl Streams {
         published
     }
 
+    /// Passes the counts of untimed calls on to the replay, if that is due or `urgent`.
+    pub(super) fn collect_untimed(&mut self, urgent: bool, context: &mut Context) {
+        if self.untimed.collect(urgent, &mut self.streams, context) {
+            self.pending_bytes = self.streams.iter().map(|it| it.events.pending_bytes()).sum();
+        }
+    }
+
     fn checkpoint_if_due(&mut self, has_events: bool, context: &mut Context) {
         let Some(checkpoints) = &mut self.checkpoints else { return };
         if checkpoints.is_due(has_events, &self.consumer, context.now_ns()) {
+            self.collect_untimed(true, context);
             self.slice_all(context);
             if let Some(checkpoints) = &mut self.checkpoints {
-                checkpoints.make(&self.streams, &mut self.consumer, context);
+                checkpoints.make(
+                    &self.streams,
+                    &self.untimed.reported,
+                    &mut self.consumer,
+                    context,
+                );
             }
         }
     }
@@ -194,11 +212,11 @@ impl Streams {
 
     /// Tells the threads and the replay how far the writer is behind.
     ///
-    /// Folding is several times faster than writing, so a writer that is behind by a third of the
-    /// pool folds until it has caught up. The rest of the pool is a reserve for the times when the
-    /// writer gets no CPU.
-    fn note_backlog(&self, backlog: usize, context: &mut Context) {
+    /// Folding is several times faster than writing text, so a writer of text that is behind by a
+    /// third of the pool folds until it has caught up. Writing compact is no slower than folding.
+    fn note_backlog(&mut self, backlog: usize, context: &mut Context) {
         self.transport.backlog_words.store(backlog, Relaxed);
+        self.untimed.watch_load(context.now_ns());
         // A backlog of half the free words is a third of the pool. Once the writer is behind, it
         // counts as having caught up only when the backlog is nearly gone.
         let tolerated =
@@ -209,12 +227,13 @@ impl Streams {
     fn remove_finished(&mut self, context: &mut Context) {
         for position in (0..self.streams.len()).rev() {
             if self.streams[position].inbox.is_finished() {
-                let stream = self.streams.swap_remove(position);
+                let mut stream = self.streams.swap_remove(position);
                 self.positions.remove(&stream.id);
                 if let Some(moved) = self.streams.get(position) {
                     self.positions.insert(moved.id, position);
                 }
                 self.pending_bytes -= stream.events.pending_bytes();
+                self.untimed.retire(&mut stream, context);
                 stream.finish(context);
             }
         }

@@ -51,6 +51,12 @@ pub(crate) fn write_table(
     if snapshot.scopes.len() > rows {
         writeln!(f, "and {} more: see `perfinfo summary`", snapshot.scopes.len() - rows)?;
     }
+    if snapshot.iter().any(|scope| scope.untimed() > 0) {
+        writeln!(
+            f,
+            "the times of untimed calls are estimates, and also in their callers' self times"
+        )?;
+    }
     if snapshot.dropped > 0 {
         writeln!(f, "{} scopes were dropped and are not in this table", snapshot.dropped)?;
     }
@@ -64,6 +70,7 @@ fn label(scope: &ScopeStats, name: String) -> String {
     let remarks = [
         (scope.wall_ns != scope.total_ns)
             .then(|| format!(" (wall {})", readable_ns(scope.wall_ns))),
+        (scope.untimed() > 0).then(|| format!(" ({} untimed)", scope.untimed())),
         (scope.panics > 0).then(|| format!(" ({} panicked)", scope.panics)),
         (scope.cancelled > 0).then(|| format!(" ({} cancelled)", scope.cancelled)),
         (scope.cut_short > 0).then(|| format!(" ({} cut short by an await)", scope.cut_short)),

@@ -29,7 +29,7 @@ pub(crate) fn count_calls(dir: &Path) -> io::Result<Calls> {
         for node in &frame.nodes {
             match node.kind {
                 Kind::Call => calls.written += 1,
-                _ => calls.folded += node.calls(),
+                _ => calls.folded += node.calls() - node.untimed_calls(),
             }
         }
     };

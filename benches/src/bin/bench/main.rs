@@ -22,7 +22,7 @@ const SECTIONS: &[Section] = &[
     ("scope", peers::without_peers),
     ("peers", peers::regular),
     ("irregular", peers::irregular),
-    ("real", real_crate::render_markdown),
+    ("real", real_crate::all),
     ("threads", peers::threads_and_tail),
     ("forms", scopes::forms),
     ("states", usage::states),

@@ -21,7 +21,15 @@ pub(crate) struct Mode {
 
 pub(crate) const COMPACT: (&str, &str) = ("PROFILER_FORMAT", "compact");
 
-pub(crate) const MODES: [Mode; 5] = [
+/// The settings that the README recommends.
+pub(crate) const PRODUCTION: Variables = &[
+    COMPACT,
+    ("PROFILER_KEEP", "slow"),
+    ("PROFILER_MAX_DIR_SIZE", "2G"),
+    ("PROFILER_RECORDER", "16M"),
+];
+
+pub(crate) const MODES: [Mode; 6] = [
     Mode { label: "**profiler**, text", variables: &[], log: Log::EachCall },
     Mode { label: "**profiler**, compact", variables: &[COMPACT], log: Log::EachCall },
     Mode {
@@ -32,6 +40,11 @@ pub(crate) const MODES: [Mode; 5] = [
     Mode {
         label: "**profiler**, compact, `PROFILER_KEEP=slow`",
         variables: &[COMPACT, ("PROFILER_KEEP", "slow")],
+        log: Log::WrittenOrFolded,
+    },
+    Mode {
+        label: "**profiler**, the production settings",
+        variables: PRODUCTION,
         log: Log::WrittenOrFolded,
     },
     Mode {
@@ -47,6 +60,7 @@ impl Mode {
         let figures = probe.run_and_read(arguments, self.variables)?;
         let (scopes, run) = (figures["scopes"], format!("{}, `{arguments}`", self.label));
         expect(&figures, "dropped", 0.0, &run)?;
+        expect(&figures, "untimed", 0.0, &run)?;
         expect(&figures, "counted", scopes, &run)?;
         match self.log {
             Log::EachCall => expect(&figures, "written", scopes, &run)?,

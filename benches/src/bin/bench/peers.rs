@@ -26,6 +26,10 @@ impl Row<'_> {
         }
     }
 
+    fn has_recorder(&self) -> bool {
+        matches!(self, Self::Ours(_, mode) if mode.variables.iter().any(|it| it.0 == "PROFILER_RECORDER"))
+    }
+
     fn run(&self, task: &str) -> io::Result<Figures> {
         match self {
             Self::Floor(probe) => probe.run(&format!("floor {task}"), &[]),
@@ -111,9 +115,9 @@ fn threads_table(rows: &[Row]) -> io::Result<()> {
         "p99.99",
         "maximum",
     ]);
-    // The recorder is a third of the usual buffer. With a busy thread on every core its writer
-    // folds, so its row would not show the same work as the others.
-    for row in rows.iter().filter(|row| !row.label().contains("PROFILER_RECORDER")) {
+    // The recorder is a third of the usual buffer. With a busy thread on every core some calls
+    // are not timed, so its row would not show the same work as the others.
+    for row in rows.iter().filter(|row| !row.has_recorder()) {
         let (two, many, tail) = (row.run("2")?["ns"], row.run("16")?["ns"], row.run("tail")?);
         let tail = ["p50", "p99.9", "p99.99", "max"].map(|name| format!("{:.0}", tail[name]));
         println!("| {} | {two:.1} | {many:.1} | {} |", row.label(), tail.join(" | "));

@@ -1,4 +1,4 @@
-//! A published crate with a scope in every function: pulldown-cmark, rendering our manual.
+//! Published crates of three kinds, with a scope in every function.
 
 use std::{fs, io};
 
@@ -8,11 +8,12 @@ use crate::modes::{COMPACT, MODES};
 use crate::programs::{Figures, Program, Variables, cargo, root, succeed};
 use crate::{table, tracy};
 
-const NAME: &str = "pulldown-cmark";
-const VERSION: &str = "0.13.6";
+/// The name and version of each. Its workload is in `benches/real`.
+const CRATES: [(&str, &str); 3] =
+    [("pulldown-cmark", "0.13.6"), ("rstar", "0.12.2"), ("miniz_oxide", "0.8.9")];
 const ATTRIBUTES: &str = "#[cfg_attr(not(feature = \"zone\"), ::profiler::perf)] \
                           #[cfg_attr(feature = \"zone\", ::zone::zone)] ";
-const RUNS: usize = 3;
+const RUNS: usize = 5;
 
 /// With these nothing is folded or dropped, as with Tracy.
 const EACH_CALL: [(&str, &str); 2] =
@@ -23,8 +24,8 @@ const EACH_CALL_MODES: [(&str, Variables); 2] = [
 ];
 
 /// Makes the instrumented copy in `folder`.
-fn make_copy(folder: &str) -> io::Result<()> {
-    let tool = format!("run -p profiler-macros --example real_code -- copy {NAME} {VERSION}");
+fn make_copy(name: &str, version: &str, folder: &str) -> io::Result<()> {
+    let tool = format!("run -p profiler-macros --example real_code -- copy {name} {version}");
     succeed(cargo(&tool).arg(ATTRIBUTES))?;
     for dependency in [
         "--path benches",
@@ -38,18 +39,25 @@ fn make_copy(folder: &str) -> io::Result<()> {
         // This pins Tracy to the version whose protocol the reader speaks.
         ("peers/Cargo.lock", "Cargo.lock"),
         ("peers/src/tracy.rs", "src/tracy.rs"),
-        ("real/render.rs", "src/main.rs"),
+        ("real/main.rs", "src/main.rs"),
+        (&format!("real/{name}.rs"), "src/workload.rs"),
     ] {
         fs::write(root().join(folder).join(to), fs::read(root().join("benches").join(from))?)?;
     }
-    Ok(())
+    // A published manifest lists its programs, and ours is one more.
+    let manifest = root().join(folder).join("Cargo.toml");
+    fs::write(&manifest, fs::read_to_string(&manifest)?.replace("autobins = false", ""))
 }
 
-pub(crate) fn render_markdown() -> io::Result<()> {
-    let folder = format!("target/real-code/{NAME}");
-    make_copy(&folder)?;
+pub(crate) fn all() -> io::Result<()> {
+    CRATES.into_iter().try_for_each(|(name, version)| measure(name, version))
+}
+
+fn measure(name: &str, version: &str) -> io::Result<()> {
+    let folder = format!("target/real-code/{name}");
+    make_copy(name, version, &folder)?;
     let build = |features: &str| {
-        Program::build(&format!("--manifest-path {folder}/Cargo.toml --features={features}"), NAME)
+        Program::build(&format!("--manifest-path {folder}/Cargo.toml --features={features}"), name)
     };
     let (off, on, with_tracy) =
         (build("")?, build("profiler/profiler")?, build("zone,tracy-client")?);
@@ -66,42 +74,37 @@ pub(crate) fn render_markdown() -> io::Result<()> {
     }
 
     let scopes = ours[0][0]["counted"] + ours[0][0]["dropped"];
+    let off_ms = typical(&plain, "process_ns") / 1e6;
     println!(
-        "\n{NAME} {VERSION} makes {:.1} million scopes for {:.1} MB of Markdown.",
-        scopes / 1e6,
-        plain[0]["markdown_bytes"] / 1e6
+        "\n{name} {version}: {:.1} million scopes; {off_ms:.0} ms with the feature off.",
+        scopes / 1e6
     );
     table(&[
-        &format!("median of {RUNS}"),
-        "wall, ms",
-        "× off",
-        "CPU, ms",
-        "× off",
-        "recording thread, ns a scope",
-        "whole process, ns a scope",
+        &format!("ns a scope, median of {RUNS}"),
+        "recording thread",
+        "whole process",
+        "× Tracy",
         "bytes a scope",
         "folded",
+        "untimed",
         "dropped",
     ]);
-    print_row("the feature off", &plain, &plain, scopes);
-    modes.iter().zip(&ours).for_each(|((label, _), runs)| print_row(label, runs, &plain, scopes));
-    print_row("Tracy, with a reader", &tracys, &plain, scopes);
+    let print_row = |label: &str, runs: &[Figures]| {
+        let cost = |runs, name| (typical(runs, name) - typical(&plain, name)) / scopes;
+        let [thread, process] = ["thread_ns", "process_ns"].map(|name| cost(runs, name));
+        let (ratio, bytes) =
+            (process / cost(&tracys, "process_ns"), typical(runs, "bytes") / scopes);
+        let shares =
+            ["folded", "untimed", "dropped"].map(|name| 100.0 * typical(runs, name) / scopes);
+        let shares = shares.map(|percent| format!("{percent:.1}%")).join(" | ");
+        println!("| {label} | {thread:.1} | {process:.1} | {ratio:.2} | {bytes:.2} | {shares} |");
+    };
+    modes.iter().zip(&ours).for_each(|((label, _), runs)| print_row(label, runs));
+    print_row("Tracy, with a reader", &tracys);
     Ok(())
 }
 
-fn print_row(label: &str, runs: &[Figures], plain: &[Figures], scopes: f64) {
-    // Only our runs have a log in which to count folded calls.
-    let typical =
-        |runs: &[Figures], name| median(runs.iter().map(|run| *run.get(name).unwrap_or(&0.0)));
-    let [wall, cpu] = ["wall_ns", "process_ns"].map(|name| {
-        let ns = typical(runs, name);
-        format!("{:.0} | {:.1}", ns / 1e6, ns / typical(plain, name))
-    });
-    let [thread, process] = ["thread_ns", "process_ns"]
-        .map(|name| (typical(runs, name) - typical(plain, name)) / scopes);
-    let bytes = typical(runs, "bytes") / scopes;
-    let [folded, dropped] = ["folded", "dropped"].map(|name| 100.0 * typical(runs, name) / scopes);
-    println!(
-        "| {label} | {wall} | {cpu} | {thread:.1} | {process:.1} | {bytes:.2} | {folded:.1}% | {dropped:.1}% |"
-    );
+/// The median of a figure. Only our runs have a log in which to count folded calls.
+fn typical(runs: &[Figures], name: &str) -> f64 {
+    median(runs.iter().map(|run| *run.get(name).unwrap_or(&0.0)))
 }

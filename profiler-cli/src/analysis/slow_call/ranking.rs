@@ -135,6 +135,9 @@ impl Ranking {
     pub(crate) fn add(&mut self, piece: Piece<'_>, position: Position, order: Order) {
         let node = &piece.frame.nodes[position.node];
         if let Some(fold) = node.fold() {
+            if fold.is_untimed {
+                return self.times.add_fold(fold);
+            }
             self.folded = self.folded.saturating_add(fold.count);
             let mut ranked = node.clone();
             let has_times = !order.by_wall || as_latency(&mut ranked);

@@ -190,7 +190,7 @@ impl Findings {
             (Subject::Latencies, Statistic::Percentile(_)) if !run.has_wall_times(name) => {
                 Outcome::unknown(NO_WALL_TIMES)
             }
-            _ => totals::judge(budget, name, of_name, input)?,
+            _ => totals::judge(budget, name, of_name, run, input)?,
         };
         if let Some(note) = outcome.note.filter(|note| !self.notes.iter().any(|it| it == note)) {
             self.notes.push(note.to_owned());
@@ -201,7 +201,7 @@ impl Findings {
                 format!("{text}: judges a future by its busy time; '{other}' judges its latency")
             }));
         }
-        Ok(Some(Found { name, outcome, count: of_name.totals.times.count() }))
+        Ok(Some(Found { name, outcome, count: of_name.totals.times.calls() }))
     }
 
     /// `flows` holds the flows that earlier budgets have read, so that each is read only once.

@@ -15,6 +15,8 @@ use crate::input::{Input, RunFacts};
 #[derive(Debug, Default)]
 pub(super) struct NameTotals {
     pub(super) totals: Totals,
+    /// The part of the total time that is estimated, for calls that were not timed.
+    estimated_ns: u64,
     /// `None` unless a budget is about usage.
     usage: Option<Box<(UsageSum, PerCall)>>,
 }
@@ -23,6 +25,9 @@ impl NameTotals {
     /// `measures` are those of the node's thread, if usage is wanted.
     fn add(&mut self, node: &Node, counted: Counted, measures: Option<Measures>) {
         self.totals.add(node, counted);
+        if node.untimed_calls() > 0 {
+            self.estimated_ns = self.estimated_ns.saturating_add(counted.total_ns);
+        }
         if let Some(measures) = measures {
             let (total, per_call) = &mut **self.usage.get_or_insert_default();
             *total += UsageSum::of_counted(node, counted);
@@ -76,7 +81,7 @@ impl RunTotals {
     /// The totals of the scope or Apollo frame `name`, if a call of it has ended.
     pub(super) fn get(&self, name: NameId) -> Option<&NameTotals> {
         let both = [&self.scopes, &self.frames].into_iter();
-        both.filter_map(|table| table.get(name.index())).find(|it| it.totals.times.count() > 0)
+        both.filter_map(|table| table.get(name.index())).find(|it| it.totals.times.calls() > 0)
     }
 }
 
@@ -84,9 +89,11 @@ impl RunTotals {
 pub(super) fn judge(
     budget: &Budget,
     name: NameId,
-    NameTotals { totals, usage }: &NameTotals,
+    of_name: &NameTotals,
+    run: &RunFacts,
     input: &Input,
 ) -> Result<Outcome> {
+    let NameTotals { totals, usage, .. } = of_name;
     let times = &totals.times;
     let measured = match budget.statistic {
         Statistic::Percentile(percent) => times.percentile(percent),
@@ -94,7 +101,7 @@ pub(super) fn judge(
         Statistic::Total => totals.total_ns,
         Statistic::SelfTime => totals.self_ns,
         Statistic::Wall => totals.wall_ns,
-        Statistic::Count => times.count(),
+        Statistic::Count => times.calls(),
         Statistic::Panics => totals.panics,
         Statistic::Usage(measure, aggregate) => {
             let (total, per_call) =
@@ -103,7 +110,20 @@ pub(super) fn judge(
         }
     };
     let mut outcome = Outcome::exact(Amount::Whole(measured), budget);
-    if let Statistic::Percentile(percent) = budget.statistic {
+    if let Some([least, most]) = bounds_of_estimate(budget.statistic, of_name, measured, run) {
+        outcome.measured = outcome.measured.filter(|_| times.count() > 0);
+        outcome.exact = false;
+        outcome.kept = match budget.statistic {
+            Statistic::Percentile(percent) => enough_calls_keep(
+                budget,
+                name,
+                calls_needed(budget, percent, times.calls()),
+                input,
+            )?,
+            _ => budget.verdict_between(least, most),
+        }
+        .ok_or("calls were counted but not timed, and an estimate cannot settle it");
+    } else if let Statistic::Percentile(percent) = budget.statistic {
         let needed = calls_needed(budget, percent, times.count());
         outcome.exact = times.is_exact() || needed == 1 || needed >= times.count();
         if !outcome.exact && verdict_near(budget, measured, times.min(), times.max()).is_none() {
@@ -114,6 +134,28 @@ pub(super) fn judge(
     Ok(outcome)
 }
 
+/// The least and the most that a figure can be, if untimed calls make the `measured` one an estimate.
+fn bounds_of_estimate(
+    statistic: Statistic,
+    NameTotals { totals, estimated_ns, .. }: &NameTotals,
+    measured: u64,
+    run: &RunFacts,
+) -> Option<[u64; 2]> {
+    let (untimed, calls) = (totals.times.untimed(), totals.times.calls());
+    match statistic {
+        // Any call may have had untimed children, whose time is then in its self time.
+        Statistic::SelfTime if run.gaps.untimed > 0 && untimed == 0 => Some([0, measured]),
+        Statistic::Count => None,
+        _ if untimed == 0 => None,
+        Statistic::Panics => Some([measured, measured.saturating_add(untimed)]),
+        Statistic::Total | Statistic::Wall => {
+            Some([measured.saturating_sub(*estimated_ns), u64::MAX])
+        }
+        Statistic::Mean => Some([totals.times.sum() / calls, u64::MAX]),
+        _ => Some([0, u64::MAX]),
+    }
+}
+
 /// The verdict on `ns`, the middle of a histogram's bucket, if it is the same for every time that
 /// the bucket may hold. No call is shorter than `min` or longer than `max`.
 fn verdict_near(budget: &Budget, ns: u64, min: u64, max: u64) -> Option<bool> {
@@ -121,7 +163,7 @@ fn verdict_near(budget: &Budget, ns: u64, min: u64, max: u64) -> Option<bool> {
 }
 
 /// Settles a percentile that is too near its limit, by counting the calls that keep the limit.
-/// Returns `None` if folded calls could tip the verdict.
+/// Returns `None` if folded or untimed calls could tip the verdict.
 fn enough_calls_keep(
     budget: &Budget,
     name: NameId,
@@ -132,6 +174,7 @@ fn enough_calls_keep(
     input.read_timed(budget.subject == Subject::Latencies, |piece| {
         for node in piece.frame.nodes.iter().filter(|node| piece.is_named(node, name)) {
             match node.fold() {
+                Some(fold) if fold.is_untimed => counts.add(None, fold.count),
                 Some(fold) => fold.histogram.buckets().for_each(|(ns, calls)| {
                     counts.add(verdict_near(budget, ns, fold.min_ns, fold.max_ns), calls);
                 }),

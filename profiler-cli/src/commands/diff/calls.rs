@@ -31,6 +31,8 @@ impl Calls {
     pub(super) fn add(&mut self, node: &Node, run: Option<usize>) {
         match node.fold() {
             None => self.add_call(node.busy_ns(), run),
+            // Only the calls that were timed are compared.
+            Some(fold) if fold.is_untimed => self.times.add_fold(fold),
             Some(fold) => {
                 self.times.add_fold(fold);
                 run.inspect(|run| self.times_of(*run).add_fold(fold));

@@ -66,7 +66,7 @@ impl Row<'_> {
     }
 
     pub(super) fn counts(&self) -> [u64; 2] {
-        self.sides.map(|side| side.map_or(0, |side| side.calls.times.count()))
+        self.sides.map(|side| side.map_or(0, |side| side.calls.times.calls()))
     }
 
     pub(super) fn allocations_per_call(&self) -> [Option<f64>; 2] {
@@ -82,7 +82,8 @@ impl Row<'_> {
     /// The old calls and the new ones, if their times can be compared.
     fn comparable_calls(&self) -> Option<[&Calls; 2]> {
         let [old, new] = self.sides;
-        (self.has_spread == [true; 2]).then_some([&old?.calls, &new?.calls])
+        let both = [&old?.calls, &new?.calls];
+        (self.has_spread == [true; 2] && both.iter().all(|it| it.times.count() > 0)).then_some(both)
     }
 
     /// About the total time of the side that has more.

@@ -14,7 +14,7 @@ pub(super) struct Answer<'a> {
     pub(super) median_ns: u64,
     pub(super) typical: Call<'a>,
     pub(super) calls: Vec<SlowCall<'a>>,
-    pub(super) notes: &'a [String],
+    pub(super) notes: Vec<&'a String>,
 }
 
 #[derive(Serialize)]

@@ -73,6 +73,8 @@ struct Answer {
     typical: Subtree,
     /// Slowest first.
     slowest: Vec<SlowCall>,
+    /// Says that the longest call is not, or may not be, among those shown. It comes first.
+    warning: Option<String>,
     notes: Vec<String>,
 }
 
@@ -134,14 +136,39 @@ fn answer(args: &Args, typed: &str, input: &Input) -> Result<Answer> {
     let mut slowest = Vec::from_iter(trees.into_iter().map(|tree| SlowCall::new(tree, &typical)));
     let run = check_holders(input, slowest.iter_mut().flat_map(SlowCall::waits))?.unwrap_or(run);
 
-    let is_numbered = all.folded == 0 && chosen.is_none();
+    let is_numbered = all.folded == 0 && all.times.untimed() == 0 && chosen.is_none();
+    let warning = longer_call(&all, typed).filter(|_| chosen.is_none());
     // `--near` chooses a single call, whose own statistics would say nothing.
     let ranking = chosen.filter(|_| near_ns.is_none()).unwrap_or(all);
-    Ok(Answer { run, name, ranking, is_numbered, typical, slowest, notes })
+    Ok(Answer { run, name, ranking, is_numbered, typical, slowest, warning, notes })
+}
+
+/// Why the calls that are shown may not be the slowest.
+fn longer_call(all: &Ranking, typed: &str) -> Option<String> {
+    let folded = readable_ns(all.longest_folded_ns);
+    let rank = all.slowest.iter().position(|call| call.ns < all.longest_folded_ns);
+    match (rank, all.times.untimed()) {
+        (Some(0), _) => Some(format!(
+            "the longest call took {folded}, but was folded and cannot be shown; {}",
+            how_to_keep(typed)
+        )),
+        (Some(rank), _) => Some(format!(
+            "a call of {folded}, longer than #{}, was folded and cannot be shown",
+            rank + 1
+        )),
+        (None, 0) => None,
+        (None, untimed) => Some(format!(
+            "{} not timed, and the longest may be among them",
+            counted(untimed, "call")
+        )),
+    }
 }
 
 fn no_written_call(all: &Ranking, typed: &str) -> Error {
     Error::new(match all.folded {
+        0 if all.times.untimed() > 0 => {
+            format!("every call of `{typed}` was counted but not timed")
+        }
         0 => format!("no call of `{typed}` ended"),
         _ => format!(
             "every call of `{typed}` was folded, the longest taking {}; {}",

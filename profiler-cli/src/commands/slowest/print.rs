@@ -25,7 +25,10 @@ impl Answer {
         match format {
             Format::Text => {
                 let [median, max] = [times.percentile(50.0), times.max()].map(readable_ns);
-                let (name, count) = (short.get(self.name), counted(times.count(), "call"));
+                let (name, count) = (short.get(self.name), counted(times.calls(), "call"));
+                if let Some(warning) = &self.warning {
+                    writeln!(out, "{warning}")?;
+                }
                 writeln!(out, "{name}: {count}, median {median}, slowest {max}")?;
                 writeln!(out, "typical: {}", self.describe(&self.typical))?;
                 self.write_values(out, &self.typical, &short)?;
@@ -37,7 +40,7 @@ impl Answer {
                 self.run.write_notes(out, [self.notes.clone(), usage.notes].concat())
             }
             Format::Csv => {
-                self.notes.iter().for_each(|note| output::warn(note));
+                self.warning.iter().chain(&self.notes).for_each(|note| output::warn(note));
                 self.run.warn_of_gaps();
                 let calls: Vec<Shown> = calls.collect();
                 let mut lines = Vec::new();
@@ -52,11 +55,11 @@ impl Answer {
             Format::Json => {
                 let answer = json::Answer {
                     name: self.run.catalog.name(self.name),
-                    count: times.count(),
+                    count: times.calls(),
                     median_ns: times.percentile(50.0),
                     typical: self.call_json(&self.typical),
                     calls: calls.map(Shown::into_json).collect(),
-                    notes: &self.notes,
+                    notes: self.warning.iter().chain(&self.notes).collect(),
                 };
                 output::write_json(out, &self.run.document(answer))
             }

@@ -69,7 +69,10 @@ impl<'a> Columns<'a> {
             let column = Column::new(title, &format!("{prefix}{name}_ns")).optional(rank);
             // The mean needs only the sum, which every fold has.
             let follows_from_sum = name == "mean";
-            self.add_for_entry(column, move |entry| match entry.has_spread || follows_from_sum {
+            let is_known = move |it: &Entry| {
+                (it.has_spread || follows_from_sum) && it.row.totals.times.count() > 0
+            };
+            self.add_for_entry(column, move |entry| match is_known(entry) {
                 true => cell(times(entry.row)),
                 false => Cell::unknown(),
             });

@@ -196,16 +196,18 @@ impl Printer<'_> {
             table.add_for_entry(Column::new("", "path"), |entry| self.path_cell(entry));
         }
         table.add("count", "count", beside_usage(1), |row| Cell::Count(row.count()));
+        let title = table.title_if("untimed", |row| row.totals.times.untimed() > 0);
+        table.add(title, "", beside_usage(1), |row| Cell::Count(row.totals.times.untimed()));
         table.add("threads", "threads", 11, |row| Cell::Count(row.threads()));
         let title = table.title_if("panics", |row| row.totals.panics > 0);
         table.add(title, "panics", 4, |row| Cell::Count(row.totals.panics));
         let title = table.title_if("cancelled", |row| row.totals.cancelled > 0);
         table.add(title, "cancelled", 5, |row| Cell::Count(row.totals.cancelled));
-        table.add("self", "self_ns", beside_usage(3), |row| Cell::Time(row.totals.self_ns));
+        table.add("self", "self_ns", beside_usage(3), |row| row.time_cell(row.totals.self_ns));
         table.add("self%", "", 8, |row| Cell::Share(fraction(row.totals.self_ns, self.all_ns)));
-        table.add("total", "total_ns", 0, |row| Cell::Time(row.totals.total_ns));
+        table.add("total", "total_ns", 0, |row| row.time_cell(row.totals.total_ns));
         let title = table.title_if("wall", |row| row.totals.wall_ns != row.totals.total_ns);
-        table.add(title, "wall_ns", beside_usage(2), |row| Cell::Time(row.totals.wall_ns));
+        table.add(title, "wall_ns", beside_usage(2), |row| row.time_cell(row.totals.wall_ns));
         if let Some(category) = &args.share {
             table.add(category, "share_ns", 0, |row| Cell::Time(row.share_ns));
             table.add(&format!("{category}%"), "share", 0, |row| {
@@ -217,6 +219,7 @@ impl Printer<'_> {
         table.add("", "folded", 0, |row| Cell::Count(row.totals.folded));
         table.add("", "exact", 0, |row| Cell::data_only(row.totals.times.is_exact()));
         table.add("", "self_estimated", 0, |row| Cell::data_only(row.has_estimated_self_times));
+        table.add("", "untimed", 0, |row| Cell::Count(row.totals.times.untimed()));
         table.into_table(Some(usage))
     }
 
@@ -244,8 +247,11 @@ impl Printer<'_> {
             notes.push(format!("{category}: {ns}, {percent:.1}% of all time in scopes"));
         }
         notes.extend(self.run.futures_note(shown.iter().map(|entry| entry.name)));
-        if any(|row| !row.totals.times.is_exact()) {
+        if any(|row| !row.totals.times.is_exact() && row.totals.times.untimed() == 0) {
             notes.push("~ approximate, within 1%: many calls, or folded ones".to_owned());
+        }
+        if any(|row| row.totals.times.untimed() > 0) {
+            notes.push("~ beside untimed calls: estimated from those that were timed".to_owned());
         }
         if self.summary.args.self_spread && any(|row| row.has_estimated_self_times) {
             notes.push("~ only an estimate where calls with children were folded".to_owned());

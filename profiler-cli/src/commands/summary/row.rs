@@ -1,9 +1,10 @@
 //! The figures of one name, one call path or one Apollo frame.
 
-use profiler_log::{Counted, Distribution, Fold, Node, Totals};
+use profiler_log::{Counted, Distribution, Fold, Node, Totals, readable_ns};
 
 use crate::analysis::measure::UsageSum;
 use crate::input::as_latency;
+use crate::output::Cell;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Row {
@@ -109,7 +110,16 @@ impl Row {
     }
 
     pub(super) fn count(&self) -> u64 {
-        self.totals.times.count()
+        self.totals.times.calls()
+    }
+
+    /// A sum of times, or unknown if there is no timed call to estimate it from.
+    pub(super) fn time_cell(&self, ns: u64) -> Cell {
+        match (self.totals.times.count(), self.totals.times.untimed()) {
+            (0, _) => Cell::unknown(),
+            (_, 0) => Cell::Time(ns),
+            _ => Cell::Figure(format!("~{}", readable_ns(ns)), ns.into()),
+        }
     }
 
     pub(super) fn threads(&self) -> u64 {
@@ -121,7 +131,7 @@ impl Row {
 /// time outside its children.
 fn self_times_of(fold: &Fold, self_ns: u64) -> Fold {
     let mut scaled = Fold::default();
-    (scaled.count, scaled.total_ns) = (fold.count, self_ns);
+    (scaled.count, scaled.total_ns, scaled.is_untimed) = (fold.count, self_ns, fold.is_untimed);
     (scaled.min_ns, scaled.max_ns) = (fold.self_min_ns, fold.self_max_ns);
     let part = self_ns as f64 / fold.total_ns.max(1) as f64;
     for (ns, count) in fold.histogram.buckets() {

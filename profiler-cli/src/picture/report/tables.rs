@@ -122,7 +122,7 @@ impl Tables {
             let (times, usage) = (&totals.times, listed.usage());
             Some(Scope {
                 name: names.index(calls.scope),
-                count: times.count(),
+                count: times.calls(),
                 folded: totals.folded,
                 panics: totals.panics,
                 threads: *threads,

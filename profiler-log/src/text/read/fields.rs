@@ -90,6 +90,7 @@ impl<'a> Fields<'a> {
                 b"busy" => fields.future.busy_ns = number(value)?,
                 b"last" => fields.future.last_poll_ns = number(value)?,
                 b"count" => fields.fold.count = number(value)?,
+                b"untimed" => fields.fold.is_untimed = number(value)? != 0,
                 b"wall" => fields.wall = Some(number(value)?),
                 b"min" => fields.fold.min_ns = number(value)?,
                 b"max" => fields.fold.max_ns = number(value)?,

@@ -90,6 +90,7 @@ fn push_fold(out: &mut Text, fold: &Fold) {
         (",max=", fold.max_ns, 0),
         (",self_min=", fold.self_min_ns, 0),
         (",self_max=", fold.self_max_ns, 0),
+        (",untimed=", fold.is_untimed.into(), 0),
         (",panics=", fold.panics, 0),
         (",cancels=", fold.cancelled, 0),
         (",cuts=", fold.cut_short, 0),

@@ -2,6 +2,7 @@
 //! chunks, writes events of several words, and calls the collector.
 
 mod forwarding;
+mod overload;
 mod room;
 mod usage;
 
@@ -31,6 +32,7 @@ const FREE_LEVELS: usize = 128;
 /// What a thread needs for the slow path. Unlike the [`PerThread`], it owns memory on the heap.
 pub(super) struct Session {
     shared: &'static RunShared,
+    stream: u64,
     producer: Producer<Box<Thread>>,
     /// The open scopes that do not fit in [`PerThread::shallow`]. Together they are
     /// [`PerThread::depth`] many.
@@ -42,9 +44,8 @@ pub(super) struct Session {
     lacks_exit_hook: bool,
     /// The depth up to which the settings allow the fast path.
     fast_depth: u32,
-    /// The depth up to which the pool had room for scopes when it was last asked. Under overload,
-    /// deep scopes are given up first.
-    affordable_depth: u32,
+    /// Whether any site was only counted when the thread last got a chunk.
+    is_counting: bool,
     /// How long the thread has waited for a chunk since that was last written as an event.
     waited_ns: u64,
     /// `None` if thread states are switched off, or the system does not tell them.
@@ -81,22 +82,31 @@ impl Session {
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
         thread.last_exited_span.set(0);
+        thread.counter.start(shared.transport.counts.shared_sheet());
         let needs_only_stamps = !shared.forwarding && !lacks_exit_hook;
         Some(Self {
             shared,
+            stream,
             producer: Producer::new(&shared.transport.pool, stream, Box::new(identity)),
             deep: Vec::new(),
             deep_scopeless_blocks: Vec::new(),
             lacks_exit_hook,
             fast_depth: if needs_only_stamps { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
-            affordable_depth: u32::MAX,
+            is_counting: false,
             waited_ns: 0,
             states,
         })
     }
 
-    pub(super) fn fast_depth(&self) -> u32 {
-        self.fast_depth.min(self.affordable_depth)
+    /// The depth up to which scopes take the fast path, and that up to which they are counted without
+    /// the session.
+    pub(super) fn quick_depths(&self) -> [u32; 2] {
+        match self.is_counting {
+            false => [self.fast_depth, 0],
+            // A limit on depth needs every scope on the stack.
+            true if self.shared.settings.limits_depth() => [0, 0],
+            true => [0, self.fast_depth],
+        }
     }
 
     /// Whether the session has to be finished now, although the thread goes on.
@@ -121,7 +131,8 @@ impl Session {
         shallow.iter().map(|open| open.get()).chain(self.deep.iter().copied())
     }
 
-    /// Opens a scope, or counts it as lost. Returns its token or [`NO_SCOPE`].
+    /// Opens a scope, which may be one that is only counted, or counts it as lost.
+    /// Returns its token or [`NO_SCOPE`].
     pub(super) fn begin(
         &mut self,
         thread: &PerThread,
@@ -132,10 +143,32 @@ impl Session {
         if self.is_too_deep(thread, site) {
             return NO_SCOPE;
         }
-        self.begin_if_room(thread, site, caller, extras, true).unwrap_or_else(|| {
+        if !self.has_level(thread) {
             self.lose_scope();
-            NO_SCOPE
-        })
+            return NO_SCOPE;
+        }
+        let is_counted = self.counts_instead(thread, site);
+        let ticks =
+            if is_counted { None } else { self.prepare_begin(thread, Event::MAX_WORDS + 1) };
+        if ticks.is_none() && !is_counted && !self.count_for_lack_of_room(thread, site) {
+            self.lose_scope();
+            self.give_back_level(thread);
+            return NO_SCOPE;
+        }
+        self.open(thread, OpenScope { token: 0, caller, site, parent_path: 0 }, extras, true, ticks)
+    }
+
+    /// Takes the thread's next level from the budget of all threads, if it is a very deep one.
+    fn has_level(&self, thread: &PerThread) -> bool {
+        let levels = &self.shared.transport.deep_levels;
+        (thread.depth.get() as usize) < FREE_LEVELS
+            || levels.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
+
+    fn give_back_level(&self, thread: &PerThread) {
+        if thread.depth.get() as usize >= FREE_LEVELS {
+            self.shared.transport.deep_levels.fetch_add(1, Relaxed);
+        }
     }
 
     pub(super) fn lose_scope(&self) {
@@ -167,27 +200,23 @@ impl Session {
         extras: Extras,
         forward: bool,
     ) -> Option<u64> {
-        let caller = Caller::here();
-        self.begin_if_room(thread, site, caller, extras, forward)
+        let ticks =
+            self.prepare_begin(thread, Event::MAX_WORDS + 1).filter(|_| self.has_level(thread))?;
+        let scope = OpenScope { token: 0, caller: Caller::here(), site, parent_path: 0 };
+        Some(self.open(thread, scope, extras, forward, Some(ticks)))
     }
 
-    fn begin_if_room(
+    /// Puts a scope with the caller and site of `scope` on the stack, and returns its token. With the
+    /// `ticks` of its begin it is timed, and otherwise it has been counted.
+    fn open(
         &mut self,
         thread: &PerThread,
-        site: SiteKey,
-        caller: Caller,
+        scope: OpenScope,
         extras: Extras,
         forward: bool,
-    ) -> Option<u64> {
-        let depth = thread.depth.get() as usize;
-        if self.is_too_deep_for_pool(thread) {
-            return None;
-        }
-        let mut ticks = self.prepare_begin(thread, Event::MAX_WORDS + 1)?;
-        if depth >= FREE_LEVELS {
-            let levels = &self.shared.transport.deep_levels;
-            levels.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).ok()?;
-        }
+        mut ticks: Option<u64>,
+    ) -> u64 {
+        let (depth, site) = (thread.depth.get() as usize, scope.site);
         let token = thread.next_token();
         let mut flags = if self.fast_depth == 0 { flag::SLOW_END } else { 0 };
         if panicking() {
@@ -196,20 +225,24 @@ impl Session {
         if extras.future != 0 {
             flags |= flag::POLL;
         }
+        if ticks.is_none() {
+            flags |= flag::UNTIMED;
+        }
         if forward && self.shared.forwarding {
             flags |= self.forward_begin(thread, site, token, extras.parent);
             // The collector's time is no part of the scope.
-            ticks = thread.stamp();
+            ticks = ticks.map(|_| thread.stamp());
         }
-        let open =
-            OpenScope { token: token | flags, caller, site, parent_path: extras.parent.path };
+        let open = OpenScope { token: token | flags, parent_path: extras.parent.path, ..scope };
         match thread.shallow.get(depth) {
             Some(slot) => slot.set(open),
             None => self.deep.push(open),
         }
         thread.depth.set(depth as u32 + 1);
-        self.send_at(thread, Event::Begin(site, extras), ticks);
-        Some(token)
+        if let Some(ticks) = ticks {
+            self.send_at(thread, Event::Begin(site, extras), ticks);
+        }
+        token
     }
 
     /// Ends the scope with this token and all that are open inside it. Returns false if it is not
@@ -231,7 +264,10 @@ impl Session {
             let last = open.plain_token() == token;
             let panicked = open.is_panicking();
             let ending = if last { ending } else { inner_ending }.with(Ending::PANICKED, panicked);
-            self.producer.push(&thread.cursor, Word::end(ending.with(lacking_usage, true), ticks));
+            if !open.has(flag::UNTIMED) {
+                self.producer
+                    .push(&thread.cursor, Word::end(ending.with(lacking_usage, true), ticks));
+            }
             if last {
                 break;
             }
@@ -248,11 +284,10 @@ impl Session {
     fn pop(&mut self, thread: &PerThread) -> Option<OpenScope> {
         let open = self.deep.pop().or_else(|| thread.shallow_top())?;
         thread.depth.set(thread.depth.get() - 1);
-        if thread.depth.get() as usize >= FREE_LEVELS {
-            self.shared.transport.deep_levels.fetch_add(1, Relaxed);
-            if self.deep.capacity() > 4 * self.deep.len() {
-                self.deep.shrink_to(2 * self.deep.len());
-            }
+        self.give_back_level(thread);
+        if thread.depth.get() as usize >= FREE_LEVELS && self.deep.capacity() > 4 * self.deep.len()
+        {
+            self.deep.shrink_to(2 * self.deep.len());
         }
         self.forward_end(thread, open);
         Some(open)
@@ -260,7 +295,7 @@ impl Session {
 
     /// Records a number, or counts it as lost.
     pub(super) fn value(&mut self, thread: &PerThread, site: SiteKey, number: Number) {
-        if self.is_too_deep_for_pool(thread) || !self.make_room(thread, Event::MAX_WORDS) {
+        if !self.make_room(thread, Event::MAX_WORDS) {
             self.lose_values(1);
             return;
         }
@@ -272,7 +307,7 @@ impl Session {
 
     /// Records a text, or counts it as lost. The collector has counters only for numbers.
     pub(super) fn text(&mut self, thread: &PerThread, text: TextEvent<'_>) {
-        if !self.is_too_deep_for_pool(thread) && self.make_room(thread, text.words()) {
+        if self.make_room(thread, text.words()) {
             text.encode(|| thread.stamp(), |word| self.producer.push(&thread.cursor, word));
         } else {
             self.lose_values(1);
@@ -296,13 +331,22 @@ impl Session {
     /// there is no room.
     pub(super) fn mark(&mut self, thread: &PerThread, id: u64) -> bool {
         let top = self.stack(thread).next_back();
-        let marks = top.is_some_and(|top| !top.has(flag::MARKED))
+        let marks = top.is_some_and(|top| !top.has(flag::MARKED | flag::UNTIMED))
             && self.make_room(thread, Event::MAX_WORDS);
         if marks {
             self.send(thread, Event::Mark(id));
             self.flag_top(thread, flag::MARKED);
         }
         marks
+    }
+
+    /// Asks for the innermost open scope that is timed to be written. If there is no room even for
+    /// that, it counts as a lost value.
+    pub(super) fn keep(&mut self, thread: &PerThread) {
+        match self.make_room(thread, Event::MAX_WORDS) {
+            true => self.send(thread, Event::Keep),
+            false => self.lose_values(1),
+        }
     }
 
     /// Writes an event of one word. Returns false if there is no room.

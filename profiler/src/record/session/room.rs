@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::Session;
 use crate::control::lazy_start;
 use crate::record::thread::PerThread;
+use crate::sys;
 use crate::transport::{Event, StallTimer};
-use crate::{Overflow, sys};
 
 /// How long a thread sleeps while it waits for a chunk. It is multiplied by the number of waiting
 /// threads, because many threads waking this often would starve the writer.
@@ -15,22 +15,12 @@ const BLOCKED_SLEEP: Duration = Duration::from_micros(100);
 const MAX_SLEEP_FACTOR: u32 = 2000;
 
 impl Session {
-    /// Whether an event at the present depth must be lost, because the pool is nearly empty and its
-    /// last chunks are kept for outer scopes.
-    #[inline]
-    pub(super) fn is_too_deep_for_pool(&mut self, thread: &PerThread) -> bool {
-        if thread.depth.get() >= self.affordable_depth {
-            self.affordable_depth = self.shared.transport.affordable_depth();
-        }
-        thread.depth.get() >= self.affordable_depth
-    }
-
     /// Makes sure of room for `words`, and after them for the end of every open scope. Returns false
     /// if no chunk can be had.
     #[inline]
     pub(super) fn make_room(&mut self, thread: &PerThread, words: usize) -> bool {
         while self.producer.room(&thread.cursor) < thread.depth.get() as usize + words {
-            if !self.grow() {
+            if !self.grow(thread) {
                 return false;
             }
             if self.waited_ns > 0 {
@@ -53,10 +43,10 @@ impl Session {
     /// Gets one more chunk. With `PROFILER_OVERFLOW=block` it waits for one, unless the writer
     /// stands still.
     #[cold]
-    fn grow(&mut self) -> bool {
+    fn grow(&mut self, thread: &PerThread) -> bool {
         let transport = &self.shared.transport;
         lazy_start::retry_writer(transport);
-        let blocking = self.shared.settings.config.overflow == Overflow::Block;
+        let blocking = !self.may_count();
         let (mut timer, mut now_ns) = (None, sys::monotonic_ns());
         while !self.producer.grow(now_ns) {
             transport.nudge_writer();
@@ -75,7 +65,7 @@ impl Session {
             self.waited_ns += now_ns.saturating_sub(before_ns);
         }
         if !blocking {
-            self.affordable_depth = transport.affordable_depth();
+            self.adapt_to_load(thread);
         }
         if transport.pool.is_filling() {
             transport.nudge_writer();

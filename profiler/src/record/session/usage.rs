@@ -5,6 +5,7 @@ use profiler_log::events::Taking;
 
 use super::Session;
 use crate::record::meter::Allocations;
+use crate::record::open_scope::flag;
 use crate::record::thread::PerThread;
 use crate::transport::{Ending, Event};
 
@@ -70,8 +71,10 @@ impl Session {
         token: u64,
         taking: Taking,
     ) {
-        let is_innermost =
-            self.stack(thread).next_back().is_some_and(|top| top.plain_token() == token);
+        let is_innermost = self
+            .stack(thread)
+            .next_back()
+            .is_some_and(|top| top.plain_token() == token && !top.has(flag::UNTIMED));
         if is_innermost && self.make_room(thread, Event::MAX_HELD_BY_WORDS) {
             self.send(thread, Event::HeldBy(taking));
         }

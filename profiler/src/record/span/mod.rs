@@ -210,6 +210,11 @@ impl Span {
             self.extras(id, earlier_entries.saturating_sub(self.lost_entries.load(Relaxed)));
         let token = thread.in_session(|session| session.begin_poll(thread, site, extras, true));
         let Some(token) = token.flatten() else {
+            let count =
+                || thread.in_session(|session| session.count_for_lack_of_room(thread, site));
+            if earlier_entries == 0 && count() == Some(true) {
+                self.stop_recording();
+            }
             self.lost_entries.fetch_add(1, Relaxed);
             return None;
         };
@@ -220,7 +225,7 @@ impl Span {
     }
 
     /// Chooses the span's parent at its first entry. Returns false if `PROFILER_DEPTH` leaves the
-    /// span out.
+    /// span out, or it is only counted.
     fn choose_parent<'a>(
         &self,
         thread: &PerThread,
@@ -229,6 +234,13 @@ impl Span {
         let site = self.site.load(Relaxed);
         if thread.in_session(|session| session.is_too_deep(thread, site)) == Some(true) {
             self.id.store(0, Relaxed);
+            return false;
+        }
+        let is_plain = !self.has(state::HAS_PENDING_VALUES | state::NEEDS_MARK);
+        if is_plain
+            && thread.in_session(|session| session.counts_instead(thread, site)) == Some(true)
+        {
+            self.stop_recording();
             return false;
         }
         if self.has(state::HAS_FIXED_PARENT) {
@@ -244,6 +256,14 @@ impl Span {
             self.set(state::HAS_FIXED_PARENT);
         }
         true
+    }
+
+    /// For a span that has been counted, and is not timed.
+    fn stop_recording(&self) {
+        self.id.store(0, Relaxed);
+        if self.has(state::HAS_PENDING_VALUES) {
+            self.pending.lose();
+        }
     }
 
     #[inline]

@@ -41,7 +41,7 @@ struct PerName {
 }
 
 /// A metric with `seconds` in its name is counted in nanoseconds, and converted when it is written.
-const PER_NAME: [PerName; 5] = [
+const PER_NAME: [PerName; 6] = [
     PerName {
         metric: "profiler_scope_seconds_total",
         help: "Time inside the scope. Recursion counts once.",
@@ -67,6 +67,11 @@ const PER_NAME: [PerName; 5] = [
         help: "Futures that were dropped before they completed.",
         value: |totals| totals.cancelled,
     },
+    PerName {
+        metric: "profiler_scope_untimed_total",
+        help: "Calls that were counted but not timed. Their times in the other series are estimates.",
+        value: |totals| totals.times.untimed(),
+    },
 ];
 
 /// The counters of one scope name.
@@ -87,6 +92,10 @@ impl Series {
         let mut times = Histogram::default();
         for (ns, count) in totals.times.sorted() {
             times.add(ns, count);
+        }
+        for (ns, count) in totals.times.estimates().buckets() {
+            times.add(ns, count);
+            self.sum_ns = self.sum_ns.saturating_add(ns.saturating_mul(count));
         }
         for (ns, count) in times.buckets() {
             self.calls[BOUNDS_NS.partition_point(|bound| *bound < ns)] += count;
