@@ -10,7 +10,8 @@ const POINTS: usize = 3000;
 
 pub fn prepare() -> impl FnOnce() {
     let mut random = Random::default();
-    let points = Vec::from_iter((0..2 * POINTS).map(|_| [(); 3].map(|()| random.below(1000) as f32)));
+    let points = (0..2 * POINTS).map(|_| [(); 3].map(|()| random.below(1000) as f32));
+    let points: Vec<_> = points.collect();
     move || {
         let (mut tree, (stored, wanted)) = (RTree::new(), points.split_at(POINTS));
         stored.iter().for_each(|point| tree.insert(*point));

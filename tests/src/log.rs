@@ -38,16 +38,18 @@ pub fn header_of(file: &Path) -> Header {
 pub struct Counts {
     /// Ended calls with a node of their own.
     pub written: u64,
-    /// Ended calls in folds.
+    /// Timed calls in folds.
     pub folded: u64,
+    /// Calls that were counted but not timed.
+    pub untimed: u64,
     /// Scopes marked as running when their thread or process ended.
     pub unfinished: u64,
 }
 
 impl Counts {
-    /// Written plus folded.
+    /// Written, folded and untimed.
     pub fn ended(self) -> u64 {
-        self.written + self.folded
+        self.written + self.folded + self.untimed
     }
 }
 
@@ -150,6 +152,7 @@ fn count<'a>(nodes: impl Iterator<Item = &'a Node>) -> Counts {
         match node.kind {
             Kind::Call => counts.written += 1,
             Kind::Unfinished => counts.unfinished += 1,
+            _ if node.untimed_calls() > 0 => counts.untimed += node.calls(),
             _ => counts.folded += node.calls(),
         }
     }

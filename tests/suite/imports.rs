@@ -1,4 +1,4 @@
-//! Checks that imports between the modules of `profiler` point only downwards.
+//! Checks that imports between the modules of `profiler` and `profiler-log` point only downwards.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -63,4 +63,33 @@ fn lazy_start_is_the_only_import_upwards() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[test]
+fn the_folders_of_profiler_log_form_no_circle() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../profiler-log/src");
+    // The crate's root also has the names of `model`, which all may use, and these of other folders.
+    let homes = [("Encoder", "text"), ("Header", "text"), ("Text", "text"), ("Format", "format")];
+    let folders = ["model", "events", "replay", "text", "compact", "format", "read", "flight"];
+    for (folder, allowed) in [
+        ("model", &[][..]),
+        ("events", &[]),
+        ("replay", &["events"]),
+        ("text", &[]),
+        ("compact", &[]),
+    ] {
+        for file in sources(&source.join(folder))
+            .iter()
+            .filter(|it| !it.parent().unwrap().ends_with("tests"))
+        {
+            let text = fs::read_to_string(file).unwrap();
+            let code: String =
+                text.lines().filter(|it| !it.trim_start().starts_with("//")).collect();
+            for root in roots_of_paths(&code) {
+                let home = homes.iter().find(|it| it.0 == root).map_or(root, |it| it.1);
+                let is_allowed = ["model", folder].contains(&home) || allowed.contains(&home);
+                assert!(is_allowed || !folders.contains(&home), "{} uses {root}", file.display());
+            }
+        }
+    }
 }

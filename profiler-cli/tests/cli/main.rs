@@ -24,6 +24,7 @@ mod summary;
 mod support;
 mod texts;
 mod tree;
+mod untimed;
 mod usage;
 mod values;
 mod verdicts;

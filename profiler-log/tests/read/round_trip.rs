@@ -85,7 +85,7 @@ fn node(plan: Plan, depth: u32, site: SiteId, catalog: &mut Catalog) -> Node {
         let mut fold = Fold::default();
         (fold.count, fold.total_ns, fold.wall_ns, fold.panics, fold.cancelled) = (a, b, c, d, a);
         (fold.min_ns, fold.max_ns, fold.self_min_ns, fold.self_max_ns) = (d, c, b, a);
-        fold.cut_short = c;
+        (fold.cut_short, fold.is_untimed) = (c, late);
         node.detail_mut().passed_over = b;
         [a, b].into_iter().for_each(|ns| fold.histogram.add(ns, d.max(1)));
         if future {

@@ -55,8 +55,10 @@ fn noisy() {
         profiler::flush().unwrap();
     }
     print_snapshot("end");
-    while profiler::snapshot().dropped() == 0 {
+    while profiler::snapshot().get("flood").is_none_or(|flood| flood.untimed() == 0) {
         (0..20_000).for_each(|_| drop(perf_guard!("flood")));
     }
+    // A small buffer has no room for this many levels, so some are lost.
+    drop(Vec::from_iter((0..500).map(|_| perf_guard!("level"))));
     std::mem::forget(perf_guard!("root"));
 }

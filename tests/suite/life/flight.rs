@@ -11,7 +11,8 @@ use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use tempfile::TempDir;
 
-use super::{complete_log, life, only_warning};
+use super::overflow::assert_flood_is_counted;
+use super::{complete_log, life, only_warning, with_logger};
 
 thread_local! {
     /// The usual temporary folder may be on a file system that does not support a recorder.
@@ -160,15 +161,20 @@ fn recovered_files_rotate_at_the_same_size_as_the_writers() {
 }
 
 #[test]
-fn what_was_dropped_before_a_death_is_counted() {
-    let dead = recorded("die abort 2000000").run();
-    let log = recovered(&dead);
-    assert_eq!(log.all_counts().ended() + log.dropped(), 4_000_000 + 2 - open_scopes(&log));
+fn counts_stay_exact_through_a_death_under_overload() {
+    let busy = recorded("flood 8 200 abort FORMAT=compact");
+    for scenario in [busy, with_logger(recorded("flood 2 800 abort"), "stall")] {
+        let log = recovered(&scenario.run());
+        assert_flood_is_counted(&log, 1600);
+        assert!(log.counts("tick").untimed > 0);
+    }
 }
 
-fn open_scopes(log: &Log) -> u64 {
-    let last = log.frames.last().into_iter().flat_map(|frame| &frame.nodes);
-    last.filter(|node| node.kind == Kind::Open).count() as u64
+#[test]
+fn the_recommended_recorder_has_room_for_thousands_of_threads() {
+    let scenario = recorded("burst 5000 FORMAT=compact").env("PROFILER_RECORDER", "16M");
+    let run = scenario.env("PROFILER_KEEP", "slow").run();
+    assert_eq!(complete_log(&run).counts("tick").ended(), 2_000_000);
 }
 
 #[test]

@@ -31,11 +31,11 @@ fn a_host_keeps_most_of_what_its_limit_allows() {
 }
 
 #[test]
-fn a_refused_step_costs_only_scopes_and_growth_goes_on_later() {
+fn a_refused_step_costs_only_times_and_growth_goes_on_later() {
     let run = with_logger(life("late-limit"), "stall").run();
     assert!(numbers(&run.succeeded_quietly().stdout)[0] <= 8 * MIB, "{}", run.stdout);
     let log = run.log();
-    assert!(log.dropped() > 1_000_000, "{:?}", log.gaps);
+    assert!(log.gaps.untimed > 1_000_000, "{:?}", log.gaps);
     assert_eq!((accounted(&log), log.counts("frame").ended()), (2_002_001, 1000));
 }
 
@@ -80,5 +80,5 @@ fn a_real_time_thread_with_locked_memory_never_grows_the_buffer() {
     let [before, after] = numbers(&run.succeeded_quietly().stdout)[..] else { panic!() };
     let log = run.log();
     assert_eq!((after, accounted(&log)), (before, 400_001));
-    assert!(log.dropped() > 0);
+    assert!(log.gaps.untimed > 0);
 }

@@ -55,10 +55,11 @@ fn names_beyond_the_limit_share_one_series() {
 
 #[test]
 fn every_scope_is_counted_or_lost() {
-    let run = life("roots 1000000 BUFFER=65536 METRICS=app.prom").run();
-    let text = read(run.succeeded().folder());
-    let dropped = values(&text, "dropped_scopes_total", "")[0];
-    assert_eq!((calls(&text, "tick")[0] + dropped, dropped), (1e6, run.log().dropped() as f64));
+    let run =
+        super::with_logger(life("stalled 1000000 BUFFER=65536 METRICS=app.prom"), "stall").run();
+    let (text, untimed) = (read(run.succeeded().folder()), run.log().counts("tick").untimed as f64);
+    assert_eq!((calls(&text, "tick")[0], values(&text, "dropped_scopes_total", "")[0]), (1e6, 0.0));
+    assert!(untimed > 0.0 && values(&text, "scope_untimed_total", "tick") == [untimed], "{text}");
 
     let run = life("unwritable file METRICS=app.prom").run();
     assert_eq!(values(&read(run.succeeded().folder()), "unwritten_scopes_total", ""), [8000.0]);

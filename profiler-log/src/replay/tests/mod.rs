@@ -4,8 +4,10 @@ mod calls;
 mod futures;
 mod keep;
 mod model;
+mod untimed;
 mod usage;
 mod usage_model;
+mod worst;
 
 use std::cell::Cell;
 
@@ -13,7 +15,7 @@ use super::futures::Futures;
 use super::{Keep, Options, Replay, SiteEntry, Stream, Tables, Timebase};
 use crate::events::saved::Saver;
 use crate::events::{Ending, Event, Extras, PathKey, SiteKey, Word};
-use crate::{Catalog, Format, Frame, Kind, Measures, Node, Thread};
+use crate::{Batch, Catalog, Format, Frame, Kind, Measures, Node, Thread};
 
 const NAMES: [&str; 3] = ["a", "b", "c"];
 const MS: u64 = 1_000_000;
@@ -50,6 +52,8 @@ struct Program {
     words: Vec<u64>,
     now_ns: u64,
     frames: Vec<Frame>,
+    /// It only tells the replay how large the frames are.
+    batch: Box<dyn Batch>,
 }
 
 impl Program {
@@ -58,6 +62,10 @@ impl Program {
     }
 
     fn keeping(keep: &str, max_children: u32) -> Self {
+        Self::in_format(Format::Text, keep, max_children)
+    }
+
+    fn in_format(format: Format, keep: &str, max_children: u32) -> Self {
         let options = Options {
             frames: true,
             max_frame_bytes: usize::MAX,
@@ -65,12 +73,19 @@ impl Program {
             max_children,
             max_children_by_category: vec![("c".into(), max_children)],
             keep: Keep::parse(keep).unwrap(),
-            call_bytes: Format::Text.call_bytes(),
+            call_bytes: format.call_bytes(),
         };
         let mut replay = Replay::new(Box::new(Names), Timebase::new((0, 0)), options);
         let stream = Stream::new(measuring_thread(), &replay);
         replay.timebase.advance_to((1 << 42, 1 << 42));
-        Self { replay, stream, words: Vec::new(), now_ns: 1, frames: Vec::new() }
+        Self {
+            replay,
+            stream,
+            words: Vec::new(),
+            now_ns: 1,
+            frames: Vec::new(),
+            batch: format.batch(),
+        }
     }
 
     fn event(&mut self, event: Event) -> &mut Self {
@@ -98,7 +113,8 @@ impl Program {
     }
 
     fn read(&mut self) {
-        let (words, sink) = (self.words.iter().copied(), &mut collect_into(&mut self.frames));
+        let (words, sink) =
+            (self.words.iter().copied(), &mut measure(&mut self.frames, &mut *self.batch));
         assert_eq!(self.stream.read(words, &mut self.replay, sink), self.words.len());
         self.words.clear();
     }
@@ -107,13 +123,21 @@ impl Program {
     fn round(&mut self) {
         self.read();
         if self.stream.slice_due_ns().is_some_and(|due_ns| self.now_ns >= due_ns) {
-            self.stream.refresh(self.now_ns, &mut self.replay, &mut collect_into(&mut self.frames));
+            self.stream.refresh(
+                self.now_ns,
+                &mut self.replay,
+                &mut measure(&mut self.frames, &mut *self.batch),
+            );
         }
     }
 
     fn flush(&mut self) {
         self.read();
-        self.stream.slice(self.now_ns, &mut self.replay, &mut collect_into(&mut self.frames));
+        self.stream.slice(
+            self.now_ns,
+            &mut self.replay,
+            &mut measure(&mut self.frames, &mut *self.batch),
+        );
     }
 
     /// Makes a checkpoint as the writer does, and goes on with what can be loaded from it.
@@ -160,14 +184,23 @@ fn paths_of(frame: &Frame, catalog: &Catalog) -> Vec<String> {
     paths
 }
 
-/// A sink that copies each frame, and says how large it is as text.
+/// A sink that copies each frame.
 fn collect_into(frames: &mut Vec<Frame>) -> impl FnMut(&Frame, &Catalog) -> usize {
-    let mut batch = None;
-    move |frame, catalog| {
+    |frame, _| {
         frames.push(frame.clone());
-        let batch = batch.get_or_insert_with(|| Format::Text.batch());
-        batch.clear(1 << 16);
+        0
+    }
+}
+
+/// A sink that also says how large each frame is in `batch`.
+fn measure(
+    frames: &mut Vec<Frame>,
+    batch: &mut dyn Batch,
+) -> impl FnMut(&Frame, &Catalog) -> usize {
+    |frame, catalog| {
+        frames.push(frame.clone());
+        let before = batch.size();
         batch.frame(frame, catalog);
-        batch.size()
+        batch.size() - before
     }
 }

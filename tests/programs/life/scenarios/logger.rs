@@ -100,16 +100,3 @@ pub(super) fn record_without_writer(count: u64) {
     frames(count);
     print_flush();
 }
-
-/// Each frame has ten steps of a hundred ticks.
-pub(super) fn record_frames_while_stalled(count: u64) {
-    perf_block!("root");
-    for _ in 0..count {
-        perf_block!("frame");
-        for _ in 0..10 {
-            perf_block!("step");
-            ticks(100);
-        }
-    }
-    release();
-}

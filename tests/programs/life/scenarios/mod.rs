@@ -15,6 +15,7 @@ mod identity;
 mod limits;
 mod load;
 mod logger;
+mod overload;
 mod plugins;
 mod production;
 #[cfg(unix)]
@@ -42,7 +43,11 @@ pub(crate) fn run() {
         ["errno"] => allocator::keep_errno(),
         ["logger"] => logger::log_from_scopes(),
         ["stalled", count] => logger::record_while_stalled(number(count)),
-        ["stalled-frames", count] => logger::record_frames_while_stalled(number(count)),
+        ["flood", threads, count, ending] => {
+            overload::flood(number(threads), number(count), ending)
+        }
+        ["calm-down"] => overload::flood_and_calm_down(),
+        ["burst", threads] => overload::burst(number(threads)),
         ["dead-writer", count] => logger::record_without_writer(number(count)),
         ["reload", path] => plugins::reload(path),
         ["stall-plugin", path, how] => plugins::stall(path, how),
