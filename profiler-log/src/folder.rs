@@ -1,8 +1,44 @@
 //! Operations on a log folder that both the writer and `perfinfo` need.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::Path;
+
+/// The mode of a log folder that we create and that all must be able to read, because it holds the
+/// metrics file too. The sticky bit, which means nothing else where only the owner may write,
+/// tells later runs to keep the logs private.
+pub const SHIELDING_MODE: u32 = 0o1755;
+
+/// Creates a file in a log folder. It is its owner's alone if it `is_secret`, if anyone may write
+/// to the folder, or if that has the [`SHIELDING_MODE`]. Otherwise the umask decides.
+pub fn create_log(path: &Path, is_secret: bool) -> io::Result<File> {
+    if is_secret || is_in_open_folder(path) {
+        create_private_file(path)
+    } else {
+        File::create_new(path)
+    }
+}
+
+/// Creates a file for writing that is its owner's alone.
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)
+}
+
+#[cfg(unix)]
+fn is_in_open_folder(path: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    const WRITTEN_BY_ALL: u32 = 0o002;
+    let mode = path.with_file_name(".").metadata().map(|folder| folder.mode());
+    mode.map_or(true, |mode| mode & WRITTEN_BY_ALL != 0 || mode & 0o1777 == SHIELDING_MODE)
+}
+
+#[cfg(not(unix))]
+fn is_in_open_folder(_path: &Path) -> bool {
+    false
+}
 
 /// The result of [`update_link`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use profiler_log::flight::{Pointer, Problem, Recording};
+use profiler_log::flight::{Pointer, Problem, Recording, Terms, WHY_GONE};
 use profiler_log::printable;
 
 use crate::error::{Error, ExitStatus, Result};
@@ -63,7 +63,8 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
 fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<String, Problem> {
     let (path, file) = match open_recorder(pointer) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            return Ok(format!("its flight recorder is not at {}", pointer.recorder.display()));
+            let recorder = pointer.recorder.display();
+            return Ok(format!("its flight recorder is not at {recorder}; {WHY_GONE}"));
         }
         opened => opened?,
     };
@@ -77,10 +78,12 @@ fn recover(folder: &Path, pointer_file: &Path, pointer: &Pointer) -> Result<Stri
     if !path.exists() {
         return Ok("recovered by another process just now".to_owned());
     }
-    let recovered = Recording::read(&file).and_then(|recording| recording.recover(folder));
+    let terms = Terms { room: u64::MAX, is_secret: false };
+    let recovered = Recording::read(&file).and_then(|it| it.recover(folder, terms));
     if !recovered.as_ref().is_err_and(Problem::is_worth_retrying) {
-        fs::remove_file(path)?;
+        // A pointer without its recorder would be reported as a loss.
         fs::remove_file(pointer_file)?;
+        fs::remove_file(path)?;
     }
     match recovered {
         Err(Problem::Unused) => Ok("its flight recorder held nothing".to_owned()),

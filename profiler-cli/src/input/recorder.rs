@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use profiler_log::FileState;
-use profiler_log::flight::{Pointer, Problem, Recording};
+use profiler_log::flight::{Pointer, Problem, Recording, WHY_GONE};
 
 use super::discover::{RunFiles, hold_oldest, runs_of};
 use super::source::{Content, Source};
@@ -41,8 +41,13 @@ impl RunFiles {
         let Some((path, pointer)) = self.take_pointer() else { return };
         match self.with_recording(&path, &pointer) {
             Ok(files) => self.0 = files,
-            // The machine has restarted, or the run has just ended or been recovered.
-            Err(Problem::Io(error)) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(Problem::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
+                // Without its pointer, the run has just ended or been recovered.
+                if path.exists() {
+                    let recorder = pointer.recorder.display();
+                    warn(&format!("a run's flight recorder is not at {recorder}; {WHY_GONE}"));
+                }
+            }
             Err(Problem::Unused) => {}
             Err(problem) => {
                 let recorder = pointer.recorder.display();

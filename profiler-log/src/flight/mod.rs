@@ -22,10 +22,11 @@ mod recover;
 pub(crate) mod saved;
 
 pub use live::{ChunkArea, FlightRecorder, StreamState};
-pub use pointer::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, has_recorder_name};
+pub use pointer::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, WHY_GONE, has_recorder_name};
 pub use problem::Problem;
 pub use recording::Recording;
 pub use records::{Description, LogEnd, Losses, StreamPosition};
+pub use recover::Terms;
 
 /// The first word of a recorder. Its last byte is the version.
 const MAGIC: u64 = u64::from_le_bytes(*b"PROFFLT2");

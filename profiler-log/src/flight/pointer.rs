@@ -10,6 +10,9 @@ use crate::{Header, LocalTime};
 pub const POINTER_PREFIX: &str = "perf.recorder.";
 /// What the names of recorders start with.
 pub const RECORDER_PREFIX: &str = "profiler-recorder.";
+/// Ends a message about a recorder that is not where its pointer says.
+pub const WHY_GONE: &str = "a reboot, a container's end and systemd's RemoveIPC empty /dev/shm, \
+    and PROFILER_RECORDER_DIR can name a folder that lasts";
 const POINTER_START: &str = "The flight recorder of this run is ";
 /// Every header lies within this much of its file's start.
 const START_BYTES: u64 = 16 << 10;

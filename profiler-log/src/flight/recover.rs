@@ -6,10 +6,19 @@ use std::path::{Path, PathBuf};
 
 use super::pointer::{files_in, start_of};
 use super::{Description, Problem, Recording};
-use crate::folder::update_link;
+use crate::folder::{create_log, update_link};
 use crate::{Batch, FileState, Format, Header, LocalTime};
 
 const BATCH_BYTES: usize = 128 << 10;
+
+/// What a recovery may write.
+#[derive(Clone, Copy, Debug)]
+pub struct Terms {
+    /// It fails rather than write more bytes than this.
+    pub room: u64,
+    /// Whether the files are their owner's alone in any folder.
+    pub is_secret: bool,
+}
 
 impl Recording {
     /// Replays the recorder into one compact log file, in memory.
@@ -40,20 +49,26 @@ impl Recording {
     /// afterwards.
     ///
     /// If this is interrupted, running it again gives the same result.
-    pub fn recover(&self, folder: &Path) -> Result<PathBuf, Problem> {
+    pub fn recover(&self, folder: &Path, terms: Terms) -> Result<PathBuf, Problem> {
         // The new end of the log is first written to temporary files, the drafts, so that a failure
         // leaves the log as it was.
         let mut drafts = Vec::new();
-        let placed =
-            self.write_drafts(folder, &mut drafts).and_then(|()| Ok(self.place(folder, &drafts)?));
+        let placed = self
+            .write_drafts(folder, terms, &mut drafts)
+            .and_then(|()| Ok(self.place(folder, &drafts)?));
         for draft in drafts {
             let _ = fs::remove_file(draft);
         }
         placed
     }
 
-    fn write_drafts(&self, folder: &Path, drafts: &mut Vec<PathBuf>) -> Result<(), Problem> {
-        let mut draft = Draft::create(self, folder, drafts)?;
+    fn write_drafts(
+        &self,
+        folder: &Path,
+        terms: Terms,
+        drafts: &mut Vec<PathBuf>,
+    ) -> Result<(), Problem> {
+        let mut draft = Draft::create(self, folder, terms, drafts)?;
         let mut written = Ok(());
         let loss = self.replay(&mut |frame, catalog| {
             if written.is_ok() {
@@ -126,6 +141,8 @@ fn close(mut file: &File, format: Format, start_length: u64, length: u64) -> io:
 struct Draft<'a> {
     recording: &'a Recording,
     folder: &'a Path,
+    /// Its `room` is what was left when this file was created.
+    terms: Terms,
     batch: Box<dyn Batch>,
     file: File,
     start_length: u64,
@@ -137,6 +154,7 @@ impl<'a> Draft<'a> {
     fn create(
         recording: &'a Recording,
         folder: &'a Path,
+        terms: Terms,
         drafts: &mut Vec<PathBuf>,
     ) -> io::Result<Self> {
         let Description { format, header, .. } = &recording.description;
@@ -145,12 +163,12 @@ impl<'a> Draft<'a> {
         let path = folder.join(format!(".recovering.{}.{}", header.run, header.part));
         // An interrupted recovery may have left a file of this name.
         let _ = fs::remove_file(&path);
-        let mut file = File::create_new(&path)?;
+        let mut file = create_log(&path, terms.is_secret)?;
         drafts.push(path);
         let start = format.file_start(&header, recording.local_time(0));
         file.write_all(&start)?;
         let (batch, length) = (recording.batch(*format), start.len() as u64);
-        Ok(Self { recording, folder, batch, file, start_length: length, length })
+        Ok(Self { recording, folder, terms, batch, file, start_length: length, length })
     }
 
     /// Appends one frame, and first starts the next file if this one would grow too large.
@@ -166,7 +184,8 @@ impl<'a> Draft<'a> {
             self.batch.take_back_latest();
             self.write_out()?;
             close(&self.file, description.format, self.start_length, self.length)?;
-            *self = Self::create(self.recording, self.folder, drafts)?;
+            let terms = Terms { room: self.terms.room - self.length, ..self.terms };
+            *self = Self::create(self.recording, self.folder, terms, drafts)?;
             encode(&mut *self.batch);
         }
         if self.batch.size() >= BATCH_BYTES { self.write_out() } else { Ok(()) }
@@ -174,6 +193,9 @@ impl<'a> Draft<'a> {
 
     fn write_out(&mut self) -> io::Result<()> {
         let bytes = self.batch.seal();
+        if self.length + bytes.len() as u64 > self.terms.room {
+            return Err(io::ErrorKind::StorageFull.into());
+        }
         self.file.write_all(bytes)?;
         self.length += bytes.len() as u64;
         self.batch.clear(2 * BATCH_BYTES);

@@ -13,7 +13,7 @@ use crate::runtime::Settings;
 use crate::sys::{self, Background, Clock};
 use crate::transport::{RunShared, Transport, registry};
 use crate::writer::{Requests, Startup, Writer};
-use crate::{Error, collector, record};
+use crate::{Error, collector};
 
 /// If a memory limit leaves no more bytes than this, the writer is not started, because its stack
 /// and heap could take what the host needs.
@@ -71,8 +71,11 @@ impl Run {
         let mut warnings = settings.take_warnings();
         let attached = if settings.config.itt { collector::attach() } else { Ok(false) };
         warnings.extend(attached.clone().err());
-        let clock = Clock::choose(settings.config.counter);
-        let startup = Startup::gather(settings, clock, warnings);
+        // The collector is loaded above, because its files must be open for the host's threads.
+        let (clock, startup) = sys::with_private_descriptors(|| {
+            let clock = Clock::choose(settings.config.counter);
+            (clock, Startup::gather(settings, clock, warnings))
+        });
         let transport = Transport::new(settings.buffer_bytes, startup.flight_recorder());
         if Self::latest().is_some() {
             registry::reset_abandoned_futures();
@@ -125,7 +128,7 @@ impl Run {
         // This is found out before the writer starts, because on Windows it needs the loader's
         // lock, for which the writer must never wait.
         let pauses_first = sys::exit_may_kill_writer();
-        let work = move || _ = record::unrecorded(|| self.write_in_background(pauses_first));
+        let work = move || self.write_in_background(pauses_first);
         let started = check_memory().and_then(|()| match sys::may_start_threads() {
             true => Background::spawn(work),
             false => Err(io::Error::other("a SCHED_DEADLINE thread cannot start threads")),
@@ -179,8 +182,10 @@ impl Run {
 
 /// Fails if a limit leaves the host too little memory to spare any for the writer.
 pub(super) fn check_memory() -> io::Result<()> {
-    match sys::memory_left() {
-        Some(left) if left <= LEAST_MEMORY_LEFT => Err(io::ErrorKind::OutOfMemory.into()),
-        _ => Ok(()),
+    let is_short = || sys::memory_left().is_some_and(|left| left <= LEAST_MEMORY_LEFT);
+    // The figure may be old. The new thread measures it afresh before it asks again.
+    match is_short() && sys::with_private_descriptors(is_short) {
+        true => Err(io::ErrorKind::OutOfMemory.into()),
+        false => Ok(()),
     }
 }

@@ -26,6 +26,7 @@ pub(super) fn install_hooks() {
         thread_exit: record::end_thread,
         process_exit: exit::on_exit,
         fork: fork::on_fork,
+        unrecorded: |work| _ = record::unrecorded(work),
     });
 }
 

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use profiler_log::replay::Keep;
 
 use crate::config::Limits;
-use crate::{Config, Format, Overflow};
+use crate::{Config, Format, Overflow, sys};
 
 /// How to read one kind of value.
 struct Syntax<T> {
@@ -43,11 +43,20 @@ const ONLY: Syntax<String> = Syntax {
 const NAME: Syntax<String> =
     Syntax { parse: |text| Some(text.to_owned()), accepts: "a scope's name" };
 
+/// The environment of a setuid or setcap program is its caller's, who must not choose which files
+/// the program writes, what it reveals or which library it loads.
+pub(super) fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|_| !sys::is_privileged())
+}
+
 /// Overrides `config` with the variables that are set. Returns a warning for each bad value.
-pub(super) fn apply(
-    config: &mut Config,
-    variable: impl Fn(&str) -> Option<OsString>,
-) -> Vec<String> {
+pub(super) fn apply_to(config: &mut Config) -> Vec<String> {
+    // ITT reads the collector's path from the environment by itself.
+    config.itt &= !sys::is_privileged();
+    apply(config, variable)
+}
+
+fn apply(config: &mut Config, variable: impl Fn(&str) -> Option<OsString>) -> Vec<String> {
     let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
     let mut warnings = Vec::new();
     macro_rules! read {

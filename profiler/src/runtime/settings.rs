@@ -46,17 +46,24 @@ pub(crate) struct Settings {
 
 impl Settings {
     fn new(mut config: Config) -> Self {
-        let mut warnings = environment::apply(&mut config, |name| std::env::var_os(name));
+        let mut warnings = environment::apply_to(&mut config);
         let keep = Keep::parse(&config.keep).unwrap_or_else(|item| {
             warnings.push(format!("ignoring keep({item:?}): it takes {}", environment::KEEP_TAKES));
             None
         });
         let dir = config.dir.clone().unwrap_or_else(|| "perf-logs".into());
-        let variable = |name| std::env::var(name).unwrap_or_default();
+        let variable = |name| {
+            environment::variable(name).and_then(|it| it.into_string().ok()).unwrap_or_default()
+        };
         let test = ["NEXTEST_BINARY_ID", "NEXTEST_TEST_NAME"].map(variable).join(" ");
         let absolute = |path: PathBuf| std::path::absolute(&path).unwrap_or(path);
-        let affordable =
-            sys::memory_left().map_or(u64::MAX, |left| (left / sys::MEMORY_SHARE) as u64);
+        // Only a thread of ours measures how much of a limit is used, and a program that starts
+        // switched off is to have none.
+        let left = match sys::memory_left() {
+            Some(_) if config.enable => sys::with_private_descriptors(sys::memory_left),
+            unmeasured => unmeasured,
+        };
+        let affordable = left.map_or(u64::MAX, |left| (left / sys::MEMORY_SHARE) as u64);
         let program = std::env::current_exe().unwrap_or_default();
         Self {
             program: program.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -120,7 +127,7 @@ pub(crate) fn fix(config: Config) -> Result<(), Error> {
 /// What the settings would be if a scope fixed them now.
 pub(crate) fn provisional() -> Config {
     let mut config = Config::new();
-    environment::apply(&mut config, |name| std::env::var_os(name));
+    environment::apply_to(&mut config);
     config
 }
 

@@ -8,6 +8,7 @@
 #![allow(unsafe_code)]
 
 mod clock;
+mod descriptor;
 mod handover;
 mod loan;
 mod local;
@@ -33,6 +34,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub(crate) use clock::{Clock, stack_pointer};
+pub(crate) use descriptor::Descriptor;
 pub(crate) use family::*;
 pub use handover::Handover;
 pub use loan::SyncClosureLoan;
@@ -46,6 +48,12 @@ pub(crate) const CAN_RECORD: bool = cfg!(any(unix, windows));
 
 /// Under a limit on memory, the profiler takes no more than one part in this many of what is left.
 pub(crate) const MEMORY_SHARE: usize = 16;
+
+/// The size of a file system, and how much of it an ordinary user may still take, in bytes.
+pub(crate) struct DiskSpace {
+    pub(crate) total: u64,
+    pub(crate) free: u64,
+}
 
 /// What the other threads can do while the process-exit hook runs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +74,9 @@ pub(crate) struct Hooks {
     pub(crate) process_exit: fn(),
     #[cfg_attr(not(unix), allow(dead_code))]
     pub(crate) fork: fn(Fork),
+    /// Runs the work of one of our own threads, so that scopes in the host's allocator or logger
+    /// record nothing there.
+    pub(crate) unrecorded: fn(&dyn Fn()),
 }
 
 /// The points around a fork at which the hook is called.
@@ -98,6 +109,14 @@ pub(crate) fn install(hooks: &'static Hooks) {
 /// Whether the process has reached its exit hook. No run or writer may be started after that.
 pub(crate) fn has_exited() -> bool {
     EXITED.load(Relaxed)
+}
+
+/// Until the hooks are installed, `work` must not call the host's code.
+fn unrecorded(work: impl Fn()) {
+    match HOOKS.get() {
+        Some(hooks) => (hooks.unrecorded)(&work),
+        None => work(),
+    }
 }
 
 fn with_hooks(run: impl FnOnce(&Hooks) + std::panic::UnwindSafe) {

@@ -31,6 +31,18 @@ pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {
     None
 }
 
+pub(crate) fn names_in(_folder: &Path) -> io::Result<Vec<String>> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn disk_space(_folder: &Path) -> Option<super::DiskSpace> {
+    None
+}
+
+pub(crate) fn is_privileged() -> bool {
+    false
+}
+
 pub(crate) fn host_name() -> String {
     String::new()
 }

@@ -3,11 +3,14 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
+use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle};
+use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use windows_sys::Win32::Foundation::{GetLastError, SetLastError};
+use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
 use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
 use windows_sys::Win32::System::Threading::GetCurrentThreadId;
@@ -65,6 +68,24 @@ pub(crate) fn close(_file: File) {}
 
 pub(crate) fn file_identity(_metadata: &Metadata) -> Option<(u64, u64)> {
     None
+}
+
+pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    let entries = std::fs::read_dir(folder)?.flatten();
+    Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+}
+
+pub(crate) fn disk_space(folder: &Path) -> Option<super::DiskSpace> {
+    let path: Vec<u16> = folder.as_os_str().encode_wide().chain([0]).collect();
+    let (mut free, mut total) = (0, 0);
+    // SAFETY: the path ends with a zero, and the call only fills in the two numbers.
+    let status =
+        unsafe { GetDiskFreeSpaceExW(path.as_ptr(), &mut free, &mut total, std::ptr::null_mut()) };
+    (status != 0).then_some(super::DiskSpace { total, free })
+}
+
+pub(crate) fn is_privileged() -> bool {
+    false
 }
 
 pub(crate) fn host_name() -> String {

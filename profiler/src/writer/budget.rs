@@ -5,14 +5,14 @@
 //! process that is writing.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use profiler_log::{FileState, Format};
 
-use crate::sys;
+use crate::sys::{self, Descriptor};
 use crate::transport::Transport;
 
 /// A smaller `PROFILER_MAX_DIR_SIZE` is raised to this.
@@ -163,18 +163,16 @@ impl Budget {
 
     fn scan(&mut self) {
         let known = std::mem::take(&mut self.files);
-        for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
+        let names = sys::names_in(&self.dir).unwrap_or_default();
+        for name in names.iter().filter(|name| Format::is_file_name(name)) {
             self.transport.note_progress();
-            let has_log_name = entry.file_name().to_str().is_some_and(Format::is_file_name);
-            if has_log_name && entry.file_type().is_ok_and(|kind| kind.is_file()) {
-                let path = entry.path();
+            let path = self.dir.join(name);
+            if let Some(metadata) = path.symlink_metadata().ok().filter(fs::Metadata::is_file) {
                 let unchanged = known.get(&path).filter(|found| match found {
                     LogFile::Foreign => true,
                     LogFile::BeingWritten { .. } => false,
                     // A process with the same id may have used the name again.
-                    LogFile::Ended { modified, .. } => {
-                        entry.metadata().and_then(|it| it.modified()).ok() == Some(*modified)
-                    }
+                    LogFile::Ended { modified, .. } => metadata.modified().ok() == Some(*modified),
                 });
                 let found = unchanged.copied().or_else(|| examine(&path));
                 self.files.extend(found.map(|found| (path, found)));
@@ -186,10 +184,9 @@ impl Budget {
 /// Reads the start of a file. Returns `None` if it cannot be read, or is so short that its header
 /// may still be being written.
 fn examine(path: &Path) -> Option<LogFile> {
-    let (file, mut start) = (File::open(path).ok()?, Vec::new());
-    let metadata = (&file).take(START_BYTES).read_to_end(&mut start).and_then(|_| file.metadata());
-    sys::close(file);
-    let metadata = metadata.ok()?;
+    let (mut descriptor, mut start) = (Descriptor::open(path).ok()?, Vec::new());
+    descriptor.file().ok()?.take(START_BYTES).read_to_end(&mut start).ok()?;
+    let metadata = descriptor.file().ok()?.metadata().ok()?;
     let (bytes, modified) = (metadata.len(), metadata.modified().ok()?);
     let Some((state, takes_lock)) = Format::recognise(&start) else {
         let has_three_lines = start.split(|byte| *byte == b'\n').nth(3).is_some();

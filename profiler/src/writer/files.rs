@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use profiler_log::flight::LogEnd;
-use profiler_log::folder::{LinkOutcome, update_link};
+use profiler_log::folder::{LinkOutcome, create_log, update_link};
 use profiler_log::{FileState, Format, Header, LocalTime};
 
 use super::budget::{self, Budget};
-use super::descriptor::Descriptor;
 use super::wall_clock::WallClock;
+use super::{floor, folders};
 use crate::runtime::Settings;
+use crate::sys::{self, Descriptor};
 use crate::transport::Transport;
 use crate::{Config, Error};
 
@@ -42,7 +43,7 @@ struct Part {
 
 impl Part {
     fn create(path: PathBuf, header: &[u8]) -> io::Result<Self> {
-        let descriptor = Descriptor::new(File::create_new(&path)?, &path)?;
+        let descriptor = Descriptor::new(create_log(&path, sys::is_privileged())?, &path)?;
         let mut part = Self { descriptor, path, header_len: header.len() as u64, len: 0 };
         if let Err(error) = part.append(header) {
             let _ = fs::remove_file(&part.path);
@@ -53,19 +54,19 @@ impl Part {
 
     /// The open file. It is opened again if the host has closed it.
     fn file(&mut self) -> io::Result<&mut File> {
-        if self.descriptor.if_ours().is_none() {
+        if self.descriptor.file().is_err() {
             let file = File::options().write(true).open(&self.path)?;
             self.descriptor = Descriptor::new(file, &self.path)?;
         }
-        self.descriptor.if_ours().ok_or_else(|| io::Error::other("the program keeps closing it"))
+        self.descriptor.file_to_write()
     }
 
     /// Writes all of `bytes` or none.
     fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.try_append(bytes).or_else(|error| match self.descriptor.if_ours() {
-            Some(_) => Err(error),
+        self.try_append(bytes).or_else(|error| match self.descriptor.file() {
+            Ok(_) => Err(error),
             // The host closed the descriptor in the middle of the write.
-            None => self.try_append(bytes),
+            Err(_) => self.try_append(bytes),
         })
     }
 
@@ -89,7 +90,7 @@ impl Part {
 }
 
 pub(super) struct Files {
-    dir: PathBuf,
+    settings: &'static Settings,
     format: Format,
     /// The header for the next file. `header.part` is the number of files created so far.
     header: Header,
@@ -103,22 +104,29 @@ pub(super) struct Files {
     /// The time in the newest file's name. Each name gets a later second, so that the names sort by
     /// age.
     named_second: i64,
+    /// False for the log's last note, which says how much the floor has cost.
+    keeps_floor: bool,
 }
 
 impl Files {
-    pub(super) fn new(settings: &Settings, transport: &'static Transport, header: Header) -> Self {
+    pub(super) fn new(
+        settings: &'static Settings,
+        transport: &'static Transport,
+        header: Header,
+    ) -> Self {
         let max_dir_size = settings.config.max_dir_size;
-        let (dir, max_files) = (settings.dir.clone(), settings.config.max_files as usize);
+        let (dir, max_files) = (&settings.dir, settings.config.max_files as usize);
         Self {
             max_file_bytes: initial_max_file_bytes(&settings.config),
-            budget: (max_dir_size > 0).then(|| Budget::new(&dir, max_dir_size, transport)),
-            dir,
+            budget: (max_dir_size > 0).then(|| Budget::new(dir, max_dir_size, transport)),
+            settings,
             format: settings.format(),
             header,
             max_files,
             part: None,
             own: VecDeque::new(),
             named_second: i64::MIN,
+            keeps_floor: true,
         }
     }
 
@@ -177,9 +185,10 @@ impl Files {
         if self.part.is_some() {
             return Ok(());
         }
-        let part =
-            self.create(wall_clock.local_seconds()).map_err(|cause| failed(&self.dir, cause))?;
-        let link = self.dir.join(self.format.link_name());
+        let part = self
+            .create(wall_clock.local_seconds())
+            .map_err(|cause| failed(&self.settings.dir, cause))?;
+        let link = self.settings.dir.join(self.format.link_name());
         if update_link(&link, &part.path) == LinkOutcome::NameIsTaken && self.header.part == 0 {
             super::warn(&format!(
                 "{} is not a symlink and stays; the log is {}",
@@ -199,12 +208,13 @@ impl Files {
     }
 
     fn create(&mut self, now: i64) -> io::Result<Part> {
-        fs::create_dir_all(&self.dir)?;
+        folders::create_private(&self.settings.dir, self.settings)?;
         let header = self.format.file_start(&self.header, LocalTime::from_seconds(now));
-        self.spend(header.len());
+        self.spend(header.len())?;
         let first = now.max(self.named_second.saturating_add(1));
         for second in first..first + NAME_ATTEMPTS {
             let path = self
+                .settings
                 .dir
                 .join(self.format.file_name(LocalTime::from_seconds(second), self.header.process));
             match Part::create(path, &header) {
@@ -215,17 +225,23 @@ impl Files {
         Err(ErrorKind::AlreadyExists.into())
     }
 
-    /// Makes room in the folder for `bytes` that are about to be written.
-    fn spend(&mut self, bytes: usize) {
+    /// Makes room in the folder for `bytes` that are about to be written. Fails if the disk has none.
+    fn spend(&mut self, bytes: usize) -> io::Result<()> {
         if let Some(budget) = &mut self.budget {
             budget.spend(bytes as u64);
         }
+        if self.keeps_floor { floor::check(&self.settings.dir, bytes) } else { Ok(()) }
+    }
+
+    /// Lets a log that has been begun be ended, however full the disk is.
+    pub(super) fn allow_last_note(&mut self) {
+        self.keeps_floor = self.header.part == 0;
     }
 
     /// Writes all of `frames` or none.
     pub(super) fn write(&mut self, frames: &[u8], wall_clock: &mut WallClock) -> Result<(), Error> {
         self.open(wall_clock)?;
-        self.spend(frames.len());
+        self.spend(frames.len()).map_err(|cause| failed(&self.settings.dir, cause))?;
         let append =
             |part: &mut Part| part.append(frames).map_err(|cause| failed(&part.path, cause));
         self.part.as_mut().map_or(Ok(()), append)

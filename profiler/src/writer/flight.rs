@@ -5,12 +5,12 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 
-use profiler_log::flight::{Description, FlightRecorder, Pointer, RECORDER_PREFIX};
+use profiler_log::flight::{Description, FlightRecorder, Pointer, RECORDER_PREFIX, WHY_GONE};
 use profiler_log::replay::Timebase;
 use profiler_log::{Header, LocalTime};
 
 use super::wall_clock::WallClock;
-use super::{files, recovery};
+use super::{files, floor, folders, recovery};
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
 use crate::transport::mirror;
@@ -26,6 +26,8 @@ pub(super) struct Flight {
     file: PathBuf,
     /// The [`Pointer`] to that file, in the log folder.
     pointer: PathBuf,
+    pointer_text: String,
+    is_deleted: bool,
 }
 
 impl Flight {
@@ -45,9 +47,10 @@ impl Flight {
         let dir = settings.recorder_dir.as_deref().unwrap_or(DEFAULT_DIR.as_ref());
         // Two anchors, with the work below between them, give the counter's rate.
         let first_anchor = clock.anchor();
+        recovery::adopt_or_remove_orphans(dir, &header.program, settings);
         recovery::recover_dead_runs(&settings.dir, warnings);
-        recovery::remove_orphans(dir, &header.program);
         let mut create = || {
+            let _ = folders::create_private(dir, settings);
             let (file, words) = create_file(dir, header, FlightRecorder::size_for(bytes))?;
             let mut timebase = Timebase::new(first_anchor);
             timebase.advance_to(clock.anchor());
@@ -74,7 +77,6 @@ impl Flight {
         timebase: &Timebase,
         wall_clock: &mut WallClock,
     ) -> io::Result<Self> {
-        fs::create_dir_all(&settings.dir)?;
         let now = wall_clock.local_seconds();
         let name_at =
             |second| settings.dir.join(pointer.file_name(LocalTime::from_seconds(second)));
@@ -89,12 +91,24 @@ impl Flight {
         let recorder = FlightRecorder::new(words, &description, timebase, wall_clock.offset_ns());
         let recorder =
             recorder.ok_or_else(|| io::Error::other("the log folder's path is too long"))?;
-        let text = pointer.to_text(LocalTime::from_seconds(now));
-        io::Write::write_all(&mut fs::File::create_new(&path)?, text.as_bytes())
-            .inspect_err(|_| drop(fs::remove_file(&path)))?;
+        let pointer_text = pointer.to_text(LocalTime::from_seconds(now));
+        recovery::write_pointer(&path, &pointer_text, settings)?;
         let (recorder, file) = (&*Box::leak(Box::new(recorder)), pointer.recorder.clone());
         mirror::start(recorder);
-        Ok(Self { recorder, file, pointer: path })
+        Ok(Self { recorder, file, pointer: path, pointer_text, is_deleted: false })
+    }
+
+    /// Puts the pointer back if it has been deleted, and warns once if the recorder has.
+    pub(super) fn maintain(&mut self, settings: &Settings) {
+        let is_gone = |path: &Path| matches!(path.try_exists(), Ok(false));
+        if is_gone(&self.pointer) {
+            let _ = recovery::write_pointer(&self.pointer, &self.pointer_text, settings);
+        }
+        if !self.is_deleted && is_gone(&self.file) {
+            self.is_deleted = true;
+            let file = self.file.display();
+            super::warn(&format!("the flight recorder {file} has been deleted; {WHY_GONE}"));
+        }
     }
 
     /// Removes the recorder and its pointer. Call this once the log is complete.
@@ -111,7 +125,7 @@ fn create_file(
     header: &Header,
     bytes: usize,
 ) -> io::Result<(PathBuf, &'static [AtomicU64])> {
-    let _ = fs::create_dir_all(dir);
+    floor::check(dir, bytes)?;
     for attempt in 0..ATTEMPTS {
         let path =
             dir.join(format!("{RECORDER_PREFIX}{}.{}.{attempt}", header.process, header.run));

@@ -3,9 +3,10 @@
 mod budget;
 mod checkpoints;
 mod context;
-mod descriptor;
 mod files;
 mod flight;
+mod floor;
+mod folders;
 mod metrics;
 mod output;
 mod recovery;
@@ -36,11 +37,13 @@ use wall_clock::WallClock;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
 /// Bounds how far the log can lag, and sets how often an idle process wakes up.
 const LONGEST_SLEEP: Duration = Duration::from_millis(40);
+/// How often the writer looks at the process's memory and threads.
+const SURVEY_INTERVAL_NS: u64 = 500_000_000;
 /// The table at exit shows this many names.
 const SUMMARY_ROWS: usize = 30;
 
-/// What the writer starts from. It is gathered on the host's thread that starts the run, before the
-/// first event.
+/// What the writer starts from. It is gathered before the first event, while the host's thread that
+/// starts the run waits.
 pub(crate) struct Startup {
     clock: Clock,
     timebase: Timebase,
@@ -78,6 +81,7 @@ pub(crate) struct Writer {
     flight: Option<Flight>,
     /// The pause between turns, which adapts to the number of events.
     sleep: Duration,
+    next_survey_ns: u64,
 }
 
 impl Writer {
@@ -97,14 +101,28 @@ impl Writer {
             streams: Streams::new(settings, transport),
             flight,
             sleep: SHORTEST_SLEEP,
+            next_survey_ns: sys::monotonic_ns() + SURVEY_INTERVAL_NS,
         }
     }
 
     /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
     /// next turn, or `None` once the run is over.
     pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
-        let Self { settings, transport, context, streams, flight, sleep } = self;
+        let Self { settings, transport, context, streams, flight, sleep, next_survey_ns } = self;
+        if sys::monotonic_ns() >= *next_survey_ns {
+            *next_survey_ns = sys::monotonic_ns() + SURVEY_INTERVAL_NS;
+            if sys::memory_left().is_some() {
+                sys::measure_memory();
+            }
+            // A process ends with its last thread, so the writer must not keep it alive.
+            if sys::is_last_thread() {
+                requests.ask_to_stop();
+            }
+        }
         let asked = requests.take();
+        if let Some(flight) = flight {
+            flight.maintain(settings);
+        }
         let words = streams.round(context);
         if !asked.is_empty() {
             // The first round can leave a stream waiting for a future's earlier poll, which was
@@ -172,11 +190,14 @@ fn end_run(settings: &Settings, context: &mut Context) {
     let path = context.output.path();
     context.output.close(context.now_ns());
     context.publish_metrics(true);
-    if settings.wants_summary() {
+    // Only a thread with the host's descriptors can tell whether stderr is a terminal.
+    let is_wanted = AtomicBool::new(false);
+    sys::with_hosts_descriptors(|| is_wanted.store(settings.wants_summary(), Relaxed));
+    if is_wanted.into_inner() {
         let mut text = String::new();
         let _ = write_table(&mut text, &context.snapshot(), SUMMARY_ROWS);
         text.extend(path.map(|path| format!("log: {}\n", path.display())));
-        sys::write_stderr(&text);
+        sys::with_hosts_descriptors(|| sys::write_stderr(&text));
     }
 }
 
@@ -190,15 +211,17 @@ pub(crate) fn bypass_logger() {
 
 /// Warns through the `log` crate, or on stderr if the host has no logger.
 ///
-/// Only the writer's thread may call the logger. A thread of the host could already be inside it.
+/// Only the writer may call this. A thread of the host could already be inside the logger.
 fn warn(message: &str) {
     if log::max_level() == log::LevelFilter::Off || BYPASS_LOGGER.load(Relaxed) {
         warn_on_stderr(message);
     } else {
-        let _ = std::panic::catch_unwind(|| log::warn!(target: "profiler", "{message}"));
+        let log = || log::warn!(target: "profiler", "{message}");
+        sys::with_hosts_descriptors(|| drop(std::panic::catch_unwind(log)));
     }
 }
 
 pub(crate) fn warn_on_stderr(message: &str) {
-    sys::write_stderr(&format!("profiler: {message}\n"));
+    let line = format!("profiler: {message}\n");
+    sys::with_hosts_descriptors(|| sys::write_stderr(&line));
 }

@@ -43,7 +43,7 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new(
-        settings: &Settings,
+        settings: &'static Settings,
         transport: &'static Transport,
         wall_clock: WallClock,
         header: Header,
@@ -193,6 +193,10 @@ impl Output {
     /// Ends the log. If scopes were lost and that could not be noted, the log is not marked as
     /// complete.
     pub(super) fn close(&mut self, now_ns: u64) {
+        self.write_out();
+        if let Some(files) = &mut self.files {
+            files.allow_last_note();
+        }
         self.loss(Loss::default(), now_ns);
         self.write_out();
         let Some(files) = &mut self.files else { return };

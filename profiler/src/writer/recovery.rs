@@ -1,12 +1,17 @@
 //! Recovers and removes the flight recorders that dead runs have left behind.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use profiler_log::flight::{Description, Pointer, Problem, Recording, has_recorder_name};
+use profiler_log::flight::{
+    Description, Pointer, Problem, Recording, Terms, WHY_GONE, has_recorder_name,
+};
+use profiler_log::{LocalTime, folder};
 
-use crate::sys;
+use super::{floor, folders};
+use crate::runtime::Settings;
+use crate::sys::{self, Descriptor};
 
 /// Completes the log of each dead run in `folder`, and removes its recorder.
 ///
@@ -20,7 +25,13 @@ pub(super) fn recover_dead_runs(folder: &Path, warnings: &mut Vec<String>) {
             // The recorder is gone, as it is after a restart of the machine. But if the run's log
             // is locked, the run is alive in another container, which has its own shared memory.
             Err(error) if error.kind() == ErrorKind::NotFound && !is_running(folder, &pointer) => {
-                let _ = fs::remove_file(path);
+                // A run that has just ended has removed its pointer first.
+                if fs::remove_file(path).is_ok() {
+                    let (process, recorder) = (pointer.header.process, pointer.recorder.display());
+                    warnings.push(format!(
+                        "the flight recorder of process {process} is not at {recorder}; {WHY_GONE}"
+                    ));
+                }
                 continue;
             }
             _ => continue,
@@ -35,15 +46,15 @@ pub(super) fn recover_dead_runs(folder: &Path, warnings: &mut Vec<String>) {
         }
         let may_work_later = recovered.as_ref().is_err_and(Problem::is_worth_retrying);
         if !(may_work_later && std::mem::take(&mut may_keep)) {
-            let _ = fs::remove_file(&pointer.recorder);
             let _ = fs::remove_file(path);
+            let _ = fs::remove_file(&pointer.recorder);
         }
     }
 }
 
 /// Recovers one run, unless an earlier try never returned.
 ///
-/// Recovery runs on the host's thread. If it kills the process, as by taking the last of a
+/// Recovery runs in the host's process. If it kills the process, as by taking the last of a
 /// container's memory, it must not kill every later start too. So the file is made read-only during
 /// the try, and a file that is found read-only is not tried again.
 fn recover_once(file: &fs::File, folder: &Path) -> Result<PathBuf, Problem> {
@@ -61,7 +72,10 @@ fn recover_once(file: &fs::File, folder: &Path) -> Result<PathBuf, Problem> {
         let mut recording = Recording::read(file)?;
         let limit = &mut recording.description.max_file_bytes;
         *limit = (sys::max_file_bytes() / 2).min(*limit);
-        recording.recover(folder)
+        recording.recover(
+            folder,
+            Terms { room: floor::room_in(folder), is_secret: sys::is_privileged() },
+        )
     });
     let _ = file.set_permissions(usual);
     recovered.unwrap_or(Err(Problem::Damaged))
@@ -77,13 +91,31 @@ fn is_running(folder: &Path, pointer: &Pointer) -> bool {
     })
 }
 
-/// Removes the dead recorders in `dir` that nothing would ever recover: this program's recorders
-/// that have no pointer, and any that were never used.
-pub(super) fn remove_orphans(dir: &Path, program: &str) {
+/// Writes the file of a [`Pointer`] in the log folder, which it creates if need be.
+pub(super) fn write_pointer(path: &Path, text: &str, settings: &Settings) -> io::Result<()> {
+    folders::create_private(&settings.dir, settings)?;
+    let mut descriptor = Descriptor::new(folder::create_log(path, sys::is_privileged())?, path)?;
+    let written = descriptor.file().and_then(|file| file.write_all(text.as_bytes()));
+    written.inspect_err(|_| drop(fs::remove_file(path)))
+}
+
+/// Looks for dead recorders in `dir` that have no pointer. Those of our log folder get it back.
+/// This program's others are removed, because nothing would ever recover them, and so are any that
+/// were never used.
+pub(super) fn adopt_or_remove_orphans(dir: &Path, program: &str, settings: &Settings) {
+    let is_ours_and_missing =
+        |pointer: &Path| pointer.parent() == Some(&settings.dir) && !pointer.exists();
     let files = fs::read_dir(dir).into_iter().flatten().flatten();
     for path in files.map(|file| file.path()).filter(|path| has_recorder_name(path)) {
         let Ok(Some(file)) = sys::take_abandoned(&path) else { continue };
         let is_orphan = match Description::read(&file) {
+            Ok(it) if is_ours_and_missing(it.pointer.as_ref()) => {
+                let pointer = Pointer { recorder: path.clone(), header: it.header };
+                let text = pointer.to_text(LocalTime::from_seconds(0));
+                // If the folder cannot be written, recorders must not pile up in memory.
+                let written = write_pointer(it.pointer.as_ref(), &text, settings);
+                written.is_err_and(|error| error.kind() != ErrorKind::AlreadyExists)
+            }
             Ok(it) if it.header.program != program => false,
             Ok(it) => match fs::metadata(&it.pointer) {
                 // An empty pointer means that the process died before its first scope.

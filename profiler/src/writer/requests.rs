@@ -1,20 +1,18 @@
 //! How other threads ask the writer for something and wait for it.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::transport::{StallTimer, Transport};
-use crate::{Error, Snapshot, sys};
+use crate::{Error, Snapshot};
 
 /// A waiting thread checks this often whether it should go on waiting.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
-/// How often the writer checks whether it has outlived all the host's threads.
-const LAST_THREAD_INTERVAL_NS: u64 = 500_000_000;
 
 /// What the writer can be asked for. Before it answers, it reads all that was published before the
 /// request.
@@ -120,8 +118,6 @@ pub(crate) struct Requests {
     receiver: Receiver<Request>,
     flush: Preallocated,
     stop: Preallocated,
-    /// When the writer last checked whether it is the process's last thread.
-    threads_counted_ns: AtomicU64,
 }
 
 impl Requests {
@@ -132,7 +128,6 @@ impl Requests {
             receiver,
             flush: Preallocated::new(RequestKind::Write),
             stop: Preallocated::new(RequestKind::Stop),
-            threads_counted_ns: sys::monotonic_ns().into(),
         }
     }
 
@@ -185,14 +180,6 @@ impl Requests {
 
     /// Takes the requests that have arrived since the last call. [`RequestKind::Stop`] comes last.
     pub(super) fn take(&self) -> Vec<Request> {
-        let now_ns = sys::monotonic_ns();
-        if now_ns.abs_diff(self.threads_counted_ns.load(Relaxed)) > LAST_THREAD_INTERVAL_NS {
-            self.threads_counted_ns.store(now_ns, Relaxed);
-            // A process ends with its last thread, so the writer must not keep it alive.
-            if sys::is_last_thread() {
-                self.stop.send();
-            }
-        }
         let queued = self.receiver.try_iter().take(self.receiver.len());
         queued.chain(self.flush.take()).chain(self.stop.take()).collect()
     }

@@ -21,8 +21,8 @@ pub(super) struct WallClock {
 }
 
 impl WallClock {
-    /// Call this on a thread of the host. The first look-up of the time zone reads the environment,
-    /// which a host that believes itself single-threaded may change at any time.
+    /// Call this while a thread of the host waits. The first look-up of the time zone reads the
+    /// environment, which a host that believes itself single-threaded may change at any time.
     pub(super) fn new() -> Self {
         if ASKED_BY.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_ok() {
             read_zone();

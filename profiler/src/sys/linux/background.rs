@@ -1,138 +1,99 @@
-//! The writer's thread.
+//! The writer's thread, together with its [messenger](super::messenger).
 
-use std::ffi::{c_int, c_void};
+use std::ffi::CStr;
 use std::io;
-use std::mem::zeroed;
-use std::ptr::null_mut;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use super::scheduling::Scheduling;
-use super::{is_plugin, memory};
+use super::messenger::Desk;
+use super::scheduling::Changes;
+use super::thread::{self, Thread};
+use super::{exit, is_plugin};
 use crate::sys::family::with_signals_blocked;
+use crate::sys::unrecorded;
 
-/// The writer does not recurse, so most of this is for the host's logger. The usual 8 MiB would
-/// count against the host's limits, and under `mlockall` the first scope would wait while they are
-/// paged in.
-const STACK_BYTES: usize = 512 << 10;
+/// This is for the host's logger.
+const MESSENGER_STACK_BYTES: usize = 512 << 10;
 
-/// The state of the process at its launch, before `main` could change it.
-struct Launch {
-    scheduling: Scheduling,
-    /// The size of all loaded libraries' thread-locals, which glibc takes out of a new thread's
-    /// stack.
-    thread_local_bytes: usize,
+/// The messenger's thread, which ends after the writer's.
+pub(crate) struct Background(Thread<'static>);
+
+/// What the two threads share.
+struct Pair {
+    desk: Desk,
+    changes: Changes,
+    /// The writer's thread. `spawn` holds this lock until it has set both threads' policies.
+    writer: Mutex<Option<Thread<'static>>>,
 }
 
-static LAUNCH: OnceLock<Launch> = OnceLock::new();
-
-/// A constructor that fills in [`LAUNCH`]. The number in its section's name makes it run before the
-/// host's constructors.
-#[used]
-#[unsafe(link_section = ".init_array.00100")]
-static NOTE_LAUNCH: extern "C" fn() = {
-    extern "C" fn note() {
-        crate::sys::keeping_errno(launch);
+impl Pair {
+    fn begin(&self, name: &CStr) {
+        // When the kernel sets a thread's policy, it reads the nice value and writes it back. That
+        // could undo the new thread's own change, so the new thread waits for the lock first.
+        drop(self.writer.lock());
+        self.changes.apply_nice();
+        // SAFETY: the name is a C string, of which the kernel takes 15 bytes.
+        unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     }
-    note
-};
 
-fn launch() -> &'static Launch {
-    LAUNCH.get_or_init(|| Launch {
-        scheduling: Scheduling::of_main_thread(),
-        thread_local_bytes: thread_local_bytes(),
-    })
-}
+    fn run_writer(&self, work: impl Fn()) {
+        thread::keep_apart_from_host();
+        self.desk.open_during(|| {
+            self.begin(c"profiler-writer");
+            unrecorded(work);
+        });
+    }
 
-fn thread_local_bytes() -> usize {
-    unsafe extern "C" fn add(file: *mut libc::dl_phdr_info, _: usize, sum: *mut c_void) -> c_int {
-        // SAFETY: the C library describes a loaded file, and passes on our pointer to the sum.
-        unsafe {
-            for index in 0..(*file).dlpi_phnum {
-                let segment = &*(*file).dlpi_phdr.add(index.into());
-                if segment.p_type == libc::PT_TLS {
-                    *sum.cast::<usize>() += (segment.p_memsz + segment.p_align) as usize;
-                }
-            }
+    fn run_messenger(&self) {
+        self.begin(c"profiler-warner");
+        self.desk.serve();
+        // In a forked child, musl before 1.2.5 hangs in each thread that ends after the first.
+        if cfg!(target_env = "musl") && !crate::sys::has_exited() && exit::has_outlived_host() {
+            // SAFETY: no thread of the host is left to race with, and the writer's work is done.
+            unsafe { libc::exit(0) };
         }
-        0
+        // When the last thread returns, the C library calls `exit(0)` on it. The host's exit
+        // handlers need the host's descriptors, so the last thread must not be the writer.
+        let writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner).take();
+        std::mem::forget(writer.map(Thread::join));
     }
-    let mut sum = 0usize;
-    // SAFETY: `add` uses the pointer as one to a `usize`, and only during this call.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut sum).cast()) };
-    sum
 }
-
-/// The writer's thread, as its `pthread_t`.
-pub(crate) struct Background(usize);
-
-type Work = Box<dyn FnOnce() + Send>;
 
 impl Background {
-    /// Starts a thread that receives none of the host's signals, and inherits neither the priority
-    /// nor the CPU affinity of the thread that happens to start it.
-    ///
-    /// This does not use `std::thread`, whose global locks may stay held for ever in a forked
-    /// child.
-    pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
-        extern "C" fn start(work: *mut c_void) -> *mut c_void {
-            // SAFETY: `spawn` made the pointer from a box, and gave it to this thread alone.
-            let work = unsafe { Box::from_raw(work.cast::<Work>()) };
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
-            // When the last thread returns, the C library calls `exit(0)`. In a forked child, musl
-            // before 1.2.5 hangs before it gets there, so we make the call ourselves.
-            if cfg!(target_env = "musl") && !crate::sys::has_exited() && super::is_last_thread() {
-                // SAFETY: no other thread is left to race with.
-                unsafe { libc::exit(0) };
-            }
-            null_mut()
-        }
-        let scheduling = launch().scheduling.for_writer();
-        // When the kernel sets a thread's policy, it reads the nice value and writes it back. That
-        // could undo the new thread's own change, so the new thread waits for this lock first.
-        let setting_policy = Arc::new(Mutex::new(()));
-        let policy_is_set = Arc::clone(&setting_policy);
-        let work: *mut Work = Box::into_raw(Box::new(Box::new(move || {
-            drop(policy_is_set.lock());
-            scheduling.apply_nice();
-            // SAFETY: the name is a C string of at most 15 bytes.
-            unsafe { libc::prctl(libc::PR_SET_NAME, c"profiler-writer".as_ptr()) };
-            work();
-        })));
-        memory::avoid_a_new_heap_if_short();
-        // SAFETY: all-zero is valid for these C types, each pointer is to a live local, `start`
-        // takes over `work`, and a thread that was just created is neither joined nor detached.
-        unsafe {
-            let (mut thread, mut attributes) = (zeroed(), zeroed());
-            libc::pthread_attr_init(&mut attributes);
-            let stack_bytes = STACK_BYTES + launch().thread_local_bytes;
-            libc::pthread_attr_setstacksize(&mut attributes, stack_bytes);
-            // The lock is held only while no signal handler can run and keep the writer waiting.
-            let status = with_signals_blocked(|| {
-                let _held = setting_policy.lock();
-                let status = libc::pthread_create(&mut thread, &attributes, start, work.cast());
-                if status == 0 {
-                    scheduling.apply_to(thread);
+    /// Starts a thread for `work` that has a private table of descriptors, and inherits neither the
+    /// priority nor the CPU affinity of the thread that happens to start it.
+    pub(crate) fn spawn(work: impl Fn() + Send + Sync + 'static) -> io::Result<Self> {
+        let changes = Changes::for_new_thread();
+        let pair = Arc::new(Pair { desk: Desk::default(), changes, writer: Mutex::default() });
+        let (messengers, writers) = (Arc::clone(&pair), Arc::clone(&pair));
+        // The lock is held only while no signal handler can run and keep the writer waiting.
+        with_signals_blocked(|| {
+            let mut slot = pair.writer.lock().unwrap_or_else(PoisonError::into_inner);
+            let serve = move || messengers.run_messenger();
+            // SAFETY: the closure is `'static`.
+            let messenger = unsafe { Thread::spawn(MESSENGER_STACK_BYTES, serve) }?;
+            pair.changes.apply_to(&messenger);
+            // SAFETY: the closure is `'static`.
+            match unsafe { Thread::spawn(thread::STACK_BYTES, move || writers.run_writer(&work)) } {
+                Ok(writer) => {
+                    // For a moment the writer has copies of the host's descriptors. The host must
+                    // not go on meanwhile, and find that a socket which it has closed is still bound.
+                    pair.desk.wait_until_open();
+                    pair.changes.apply_to(slot.insert(writer));
+                    Ok(Self(messenger))
                 }
-                status
-            });
-            libc::pthread_attr_destroy(&mut attributes);
-            if status != 0 {
-                drop(Box::from_raw(work));
-                return Err(io::Error::from_raw_os_error(status));
+                Err(error) => {
+                    drop(slot);
+                    pair.desk.close();
+                    drop(messenger.join());
+                    Err(error)
+                }
             }
-            Ok(Self(thread as usize))
-        }
+        })
     }
 
-    /// Releases the thread once its work is done. Only a plugin waits for the thread to end,
-    /// because its code may be unmapped next.
+    /// Releases the threads once the work is done. Only a plugin waits for them to end, because its
+    /// code may be unmapped next.
     pub(crate) fn finish(self) {
-        // SAFETY: the thread is joinable, and taking `self` makes this the only join or detach.
-        unsafe {
-            match is_plugin() {
-                true => libc::pthread_join(self.0 as libc::pthread_t, null_mut()),
-                false => libc::pthread_detach(self.0 as libc::pthread_t),
-            }
-        };
+        if is_plugin() { drop(self.0.join()) } else { self.0.detach() }
     }
 }

@@ -18,6 +18,7 @@ static THREADS_IN_EXIT_HOOK: AtomicU32 = AtomicU32::new(0);
 /// Set while this is a plugin whose `atexit` handlers have yet to run.
 static BEFORE_EXIT: AtomicBool = AtomicBool::new(false);
 static UNLOADING: AtomicBool = AtomicBool::new(false);
+static OUTLIVED_HOST: AtomicBool = AtomicBool::new(false);
 
 /// Tells an unloading from an exit: `exit` runs a plugin's `atexit` handlers before this finalizer,
 /// whereas `dlclose` runs them after it.
@@ -97,15 +98,22 @@ pub(crate) fn exit_may_kill_writer() -> bool {
     false
 }
 
-/// Whether this thread alone keeps the process alive: the main thread has ended without `exit`,
-/// and so have all others.
+/// Whether the writer and its messenger alone keep the process alive: the main thread has ended
+/// without `exit`, and so have all others. The writer calls this.
 pub(crate) fn is_last_thread() -> bool {
     // The folder has two links of its own and one for each thread, including a main thread that has
-    // ended. Four links thus mean the main thread and this one. The process's `exe` link disappears
+    // ended. Five links thus mean the main thread and our two. The process's `exe` link disappears
     // when the main thread ends.
-    std::fs::metadata("/proc/self/task").is_ok_and(|tasks| tasks.nlink() == 4)
+    let is_last = std::fs::metadata("/proc/self/task").is_ok_and(|tasks| tasks.nlink() == 5)
         && std::fs::read_link("/proc/self/exe").is_err_and(|e| e.kind() == io::ErrorKind::NotFound)
-        && std::fs::read_link("/proc/thread-self/exe").is_ok()
+        && std::fs::read_link("/proc/thread-self/exe").is_ok();
+    OUTLIVED_HOST.store(is_last, Relaxed);
+    is_last
+}
+
+/// What [`is_last_thread`] last returned.
+pub(super) fn has_outlived_host() -> bool {
+    OUTLIVED_HOST.load(Relaxed)
 }
 
 /// Arranges for the thread-exit hook to run when this thread ends. Returns false if it will not

@@ -1,11 +1,13 @@
 //! Memory for the buffer, within the limits that the host lives under.
 
 use std::ffi::{c_int, c_void};
-use std::io::{self, Read};
+use std::io;
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use super::scheduling::is_real_time;
+use super::status;
 use crate::sys::MEMORY_SHARE;
 
 pub(super) const READ_WRITE: c_int = libc::PROT_READ | libc::PROT_WRITE;
@@ -49,48 +51,47 @@ pub(super) fn limit(resource: c_int) -> Option<usize> {
     limit.rlim_cur.try_into().ok().filter(|_| limit.rlim_cur != libc::RLIM_INFINITY)
 }
 
-/// How many bytes of `limit` are left. `field` names the line of `/proc/*/status` that shows how
-/// many are used.
-fn left_of(limit: usize, field: &str) -> usize {
-    // The buffer is on the stack, because the heap may be what has run out.
-    let mut status = [0; 4096];
-    let file = std::fs::File::open("/proc/thread-self/status");
-    let length = file.and_then(|mut file| file.read(&mut status)).unwrap_or(0);
-    let mut lines = status[..length].split(|&byte| byte == b'\n');
-    let used_kib = lines.find_map(|line| {
-        let rest = std::str::from_utf8(line).ok()?.strip_prefix(field)?;
-        rest.split_whitespace().next()?.parse::<usize>().ok()
-    });
-    limit.saturating_sub(used_kib.unwrap_or(0).saturating_mul(1024))
+/// The bytes that count against each limit: as last measured, plus what we have mapped since.
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
+static DATA: AtomicUsize = AtomicUsize::new(0);
+static LOCKED: AtomicUsize = AtomicUsize::new(0);
+
+/// Finds out how much memory the process uses. This reads a file.
+pub(crate) fn measure_memory() {
+    let measured_kib = status::numbers(["VmSize:", "VmData:", "VmLck:"]);
+    for (used, kib) in [&MAPPED, &DATA, &LOCKED].into_iter().zip(measured_kib) {
+        used.store(kib.unwrap_or(0).saturating_mul(1024), Relaxed);
+    }
+}
+
+pub(super) fn note_mapped(bytes: usize) {
+    for used in [&MAPPED, &DATA, &LOCKED] {
+        used.fetch_add(bytes, Relaxed);
+    }
+}
+
+fn left_of(limit: usize, used: &AtomicUsize) -> usize {
+    limit.saturating_sub(used.load(Relaxed))
 }
 
 /// How much more the process may map, even without using it.
-fn address_space_left() -> Option<usize> {
+pub(super) fn address_space_left() -> Option<usize> {
     // A privileged process can lock more than its limit, so a probe checks whether it is enforced.
     let is_enforced = |&bytes: &usize| {
         new_memory_is_locked()
             && probe(bytes.saturating_add(64 << 10), drop).is_err_and(is_over_lock_limit)
     };
     let lock_limit = limit(libc::RLIMIT_MEMLOCK as _).filter(is_enforced);
-    let lockable = lock_limit.map(|bytes| left_of(bytes, "VmLck:"));
-    let mappable = limit(libc::RLIMIT_AS as _).map(|bytes| left_of(bytes, "VmSize:"));
+    let lockable = lock_limit.map(|bytes| left_of(bytes, &LOCKED));
+    let mappable = limit(libc::RLIMIT_AS as _).map(|bytes| left_of(bytes, &MAPPED));
     lockable.into_iter().chain(mappable).min()
 }
 
-/// How many more bytes the process may take. `None` if it has no limit.
+/// How many more bytes the process may take. `None` if it has no limit. This opens no file, so it
+/// may lag by half a second.
 pub(crate) fn memory_left() -> Option<usize> {
-    let data = limit(libc::RLIMIT_DATA as _).map(|bytes| left_of(bytes, "VmData:"));
+    let data = limit(libc::RLIMIT_DATA as _).map(|bytes| left_of(bytes, &DATA));
     data.into_iter().chain(address_space_left()).min()
-}
-
-/// glibc maps 64 MiB for a new thread's first allocation. If the host cannot spare that, this makes
-/// all new threads share the existing heaps, because glibc has no such option for one thread alone.
-pub(super) fn avoid_a_new_heap_if_short() {
-    #[cfg(target_env = "gnu")]
-    if address_space_left().is_some_and(|left| left / MEMORY_SHARE < 64 << 20) {
-        // SAFETY: the call only sets an option.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
-    }
 }
 
 /// Reserves zeroed words that cost memory only once they are touched, even if the host locks its
@@ -119,6 +120,7 @@ pub(crate) fn reserve_words(count: usize) -> Option<&'static [AtomicU64]> {
             libc::munmap(start, bytes);
             return None;
         }
+        note_mapped(bytes);
         Some(std::slice::from_raw_parts(start.cast(), count))
     }
 }

@@ -2,12 +2,20 @@
 
 mod background;
 mod exit;
+mod heap;
+mod launch;
 mod memory;
+mod messenger;
 #[cfg(target_env = "musl")]
 mod musl;
+mod private_table;
+mod raw_clone;
 mod schedstat;
 mod scheduling;
+mod seccomp;
 mod shared;
+mod status;
+mod thread;
 mod thread_name;
 mod thread_times;
 
@@ -17,11 +25,17 @@ pub(crate) use exit::{
     exit_may_kill_writer, is_last_thread, is_unloading, other_threads_at_exit, watch_thread_exit,
 };
 pub(crate) use memory::{
-    fault_in_if_locked, may_reserve_while_recording, memory_left, release_words, reserve_words,
+    fault_in_if_locked, may_reserve_while_recording, measure_memory, memory_left, release_words,
+    reserve_words,
 };
+pub(crate) use messenger::with_hosts_descriptors;
+pub(crate) use private_table::has_private_descriptors;
+pub(crate) use raw_clone::{leave_parents_recorder, zero_if_cloned};
 pub(crate) use schedstat::Schedstat;
 pub(crate) use scheduling::may_start_threads;
+pub(crate) use seccomp::is_filtered as has_seccomp_filter;
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
+pub(crate) use thread::with_private_descriptors;
 pub(crate) use thread_name::thread_name;
 pub(crate) use thread_times::{thread_counts, thread_cpu_ns};
 

@@ -11,7 +11,8 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
 
-use super::memory::{READ_WRITE, limit, memory_left, release_words};
+use super::memory::{READ_WRITE, limit, memory_left, note_mapped, release_words};
+use super::raw_clone;
 use crate::sys::MEMORY_SHARE;
 use crate::sys::family::writing::try_lock;
 
@@ -31,7 +32,10 @@ pub(crate) fn create_shared(path: &Path, bytes: usize) -> io::Result<&'static [A
     let file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
     let mapped = lock_and_map(&file, bytes).inspect_err(|_| drop(std::fs::remove_file(path)));
     crate::sys::close(file);
-    mapped
+    let words = mapped?;
+    note_mapped(bytes);
+    raw_clone::protect(words);
+    Ok(words)
 }
 
 /// Whether `file` is on tmpfs, ext4 or XFS. A copy-on-write file system could run out of room

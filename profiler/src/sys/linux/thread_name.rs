@@ -7,9 +7,12 @@ use std::hash::{DefaultHasher, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::is_plugin;
+use super::{is_plugin, status};
 use crate::sys::std_thread::StdThread;
 use crate::sys::thread_id;
+
+/// The hash of the main thread's name.
+static NAME_OF_PROCESS: AtomicU64 = AtomicU64::new(0);
 
 /// The calling thread's name. It is empty if the thread has only inherited one.
 pub(crate) fn thread_name() -> String {
@@ -30,7 +33,9 @@ pub(crate) fn thread_name() -> String {
         }
         StdThread::Unnamed => String::new(),
         StdThread::Nameless if slot.load(Relaxed) == hash => String::new(),
-        StdThread::Nameless | StdThread::Unknown if is_name_of_process(kernels) => String::new(),
+        StdThread::Nameless | StdThread::Unknown if NAME_OF_PROCESS.load(Relaxed) == hash => {
+            String::new()
+        }
         _ => String::from_utf8_lossy(kernels).into_owned(),
     }
 }
@@ -48,6 +53,9 @@ fn slot_among_std_names(name: &[u8]) -> (&'static AtomicU64, u64) {
     (&HASHES[hash as usize % SLOTS], hash)
 }
 
-fn is_name_of_process(name: &[u8]) -> bool {
-    std::fs::read("/proc/self/comm").is_ok_and(|line| line.strip_suffix(b"\n") == Some(name))
+pub(super) fn note_name_of_process() {
+    let mut buffer = [0; 32];
+    if let Some(name) = status::read_into(&mut buffer, "/proc/self/comm").strip_suffix(b"\n") {
+        NAME_OF_PROCESS.store(slot_among_std_names(name).1, Relaxed);
+    }
 }

@@ -12,7 +12,10 @@ pub(super) use process::register_exit_hooks;
 pub(crate) use process::{
     Background, exit_may_kill_writer, is_unloading, other_threads_at_exit, thread_name,
 };
-pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
+pub(crate) use shared::{
+    create_shared, detach_shared, leave_parents_recorder, max_file_bytes, take_abandoned,
+    zero_if_cloned,
+};
 pub(crate) use thread_times::{Schedstat, thread_counts, thread_cpu_ns};
 
 pub(crate) fn may_start_threads() -> bool {
@@ -22,6 +25,25 @@ pub(crate) fn may_start_threads() -> bool {
 pub(crate) fn is_last_thread() -> bool {
     false
 }
+
+#[cfg(unix)]
+pub(crate) fn has_seccomp_filter() -> bool {
+    false
+}
+
+pub(crate) fn has_private_descriptors() -> bool {
+    false
+}
+
+pub(crate) fn with_private_descriptors<R: Send>(work: impl FnOnce() -> R + Send) -> R {
+    work()
+}
+
+pub(crate) fn with_hosts_descriptors(work: impl Fn() + Sync) {
+    work();
+}
+
+pub(crate) fn measure_memory() {}
 
 struct ThreadExit;
 

@@ -48,8 +48,9 @@ pub(crate) fn thread_name() -> String {
 pub(crate) struct Background(std::thread::JoinHandle<()>);
 
 impl Background {
-    pub(crate) fn spawn(work: impl FnOnce() + Send + 'static) -> io::Result<Self> {
+    pub(crate) fn spawn(work: impl Fn() + Send + 'static) -> io::Result<Self> {
         let thread = std::thread::Builder::new().name("profiler-writer".to_owned());
+        let work = move || crate::sys::unrecorded(work);
         let spawn = || thread.stack_size(1 << 20).spawn(work).map(Self);
         #[cfg(unix)]
         return crate::sys::family::with_signals_blocked(spawn);

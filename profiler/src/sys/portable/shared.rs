@@ -18,3 +18,11 @@ pub(crate) fn detach_shared(_words: &'static [AtomicU64]) {}
 pub(crate) fn take_abandoned(_path: &Path) -> io::Result<Option<File>> {
     Ok(None)
 }
+
+#[inline(always)]
+pub(crate) fn zero_if_cloned(room: usize) -> usize {
+    room
+}
+
+#[inline]
+pub(crate) fn leave_parents_recorder() {}

@@ -165,7 +165,9 @@ impl Background {
         unsafe extern "system" fn run(_: PTP_CALLBACK_INSTANCE, work: *mut c_void, _: PTP_WORK) {
             // SAFETY: `spawn` made the pointer from a box that is never freed.
             let work = unsafe { &*work.cast::<Work>() };
-            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
+            let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                crate::sys::unrecorded(work)
+            }));
         }
         // SAFETY: the pool is used only if it was made, and `run` gets the pointer that it expects.
         unsafe {

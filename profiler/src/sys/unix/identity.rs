@@ -1,4 +1,4 @@
-//! What the system calls this machine and this thread.
+//! What the system calls this machine and this thread, and whom the process runs for.
 
 use std::ffi::CStr;
 
@@ -35,5 +35,28 @@ pub(crate) fn thread_id() -> u64 {
         #[cfg(target_os = "openbsd")]
         return libc::getthrid() as u64;
         libc::pthread_self() as usize as u64
+    }
+}
+
+/// Whether the program has more rights than its caller, as through setuid or file capabilities.
+#[allow(unreachable_code)]
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: none of these has a precondition.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        return libc::getauxval(libc::AT_SECURE) != 0;
+        #[cfg(any(
+            target_vendor = "apple",
+            target_os = "freebsd",
+            target_os = "netbsd",
+            target_os = "openbsd"
+        ))]
+        return {
+            unsafe extern "C" {
+                fn issetugid() -> std::ffi::c_int;
+            }
+            issetugid() != 0
+        };
+        libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid()
     }
 }

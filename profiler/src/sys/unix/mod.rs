@@ -1,5 +1,6 @@
 //! What all Unix systems share. `windows` and `unsupported` have the same items.
 
+mod folder;
 mod identity;
 pub(super) mod time;
 pub(super) mod writing;
@@ -12,9 +13,10 @@ use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::ptr::null_mut;
 
+pub(crate) use folder::{disk_space, names_in};
 #[cfg(target_vendor = "apple")]
 pub(super) use identity::text_of;
-pub(crate) use identity::{host_name, thread_id};
+pub(crate) use identity::{host_name, is_privileged, thread_id};
 pub(super) use time::monotonic_resolution_ns;
 #[cfg(target_arch = "x86_64")]
 pub(super) use time::system_trusts_tsc;

@@ -11,6 +11,8 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
+use crate::sys::{Descriptor, has_private_descriptors};
+
 /// A descriptor that has been locked. It may since have been closed, and its number reused.
 struct Locked {
     /// The descriptor's number, or -1 if this slot is empty.
@@ -19,8 +21,8 @@ struct Locked {
     fingerprint: AtomicUsize,
 }
 
-/// The descriptors that we have locked. A forked child shares its parent's locks, and so must close
-/// these. There is room for every file that the profiler has open at one time.
+/// The descriptors in the host's table that we have locked. A forked child shares their locks, and
+/// so must close them. There is room for every file that the profiler has open at one time.
 static LOCKED: [Locked; 8] =
     [const { Locked { descriptor: AtomicI32::new(-1), fingerprint: AtomicUsize::new(0) } }; 8];
 
@@ -55,6 +57,9 @@ pub(crate) fn mark_as_being_written(file: &File) -> bool {
     if let Err(error) = try_lock(file, libc::LOCK_EX) {
         return error.kind() != io::ErrorKind::WouldBlock;
     }
+    if has_private_descriptors() {
+        return true;
+    }
     let take = |slot: &&Locked| {
         let old = slot.descriptor.load(Relaxed);
         !slot.is_open(old)
@@ -69,10 +74,7 @@ pub(crate) fn mark_as_being_written(file: &File) -> bool {
 /// Whether a living process has marked the file at `path`. An error means that this cannot be found
 /// out.
 pub(crate) fn is_being_written(path: &Path) -> io::Result<bool> {
-    let file = File::open(path)?;
-    let locked = try_lock(&file, libc::LOCK_SH);
-    super::close(file);
-    match locked {
+    match try_lock(Descriptor::open(path)?.file()?, libc::LOCK_SH) {
         Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(true),
         other => other.map(|()| false),
     }

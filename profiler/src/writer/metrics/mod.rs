@@ -1,18 +1,20 @@
 //! `PROFILER_METRICS`: a file of Prometheus text for node_exporter's textfile collector.
 
+mod access;
 mod counters;
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler_log::Loss;
 use profiler_log::replay::Replay;
+use profiler_log::{Loss, folder};
 
-use super::descriptor::Descriptor;
-use crate::sys;
+use super::folders;
+use crate::runtime::settings;
+use crate::sys::{self, Descriptor};
 use counters::Counters;
 
 const INTERVAL_NS: u64 = 10_000_000_000;
@@ -88,26 +90,36 @@ impl Metrics {
         if !is_ours && sys::is_being_written(&path).unwrap_or(false) {
             return Err(io::Error::new(ErrorKind::ResourceBusy, "another process is writing it"));
         }
-        path.parent().map(fs::create_dir_all).transpose()?;
+        settings::fixed().map(folders::create_for_metrics).transpose()?;
         // node_exporter ignores the draft, because it reads only names that end in `.prom`.
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let draft = path.with_file_name(format!(".{name}.{}.draft", std::process::id()));
         let _ = fs::remove_file(&draft);
-        let written = write_new(&draft, text).and_then(|descriptor| {
-            // Not every Windows file system can replace a file that is open.
-            if cfg!(windows) {
-                self.current = None;
-            }
-            fs::rename(&draft, &path).map(|()| descriptor)
-        });
-        self.current = Some(written.inspect_err(|_| drop(fs::remove_file(&draft)))?);
+        let replaced = self.replace_with_draft(&path, &draft, text);
+        let _ = fs::remove_file(&draft);
+        replaced
+    }
+
+    fn replace_with_draft(&mut self, path: &Path, draft: &Path, text: &str) -> io::Result<()> {
+        let mut descriptor = Descriptor::new(folder::create_private_file(draft)?, draft)?;
+        if !access::copy(path, descriptor.file()?) {
+            // A new file would shut the collector out, so the old one is written over.
+            self.current = None;
+            let file = access::open_in_place(path)?;
+            return write_over(self.current.insert(Descriptor::new(file, path)?), text);
+        }
+        write_over(&mut descriptor, text)?;
+        // Not every Windows file system can replace a file that is open.
+        if cfg!(windows) {
+            self.current = None;
+        }
+        fs::rename(draft, path)?;
+        self.current = Some(descriptor);
         Ok(())
     }
 }
 
-fn write_new(path: &Path, text: &str) -> io::Result<Descriptor> {
-    let mut descriptor = Descriptor::new(File::create_new(path)?, path)?;
-    let file = descriptor.if_ours().ok_or_else(|| io::Error::other("the program has closed it"))?;
-    file.write_all(text.as_bytes())?;
-    Ok(descriptor)
+fn write_over(descriptor: &mut Descriptor, text: &str) -> io::Result<()> {
+    descriptor.file_to_write()?.write_all(text.as_bytes())?;
+    descriptor.file()?.set_len(text.len() as u64)
 }
