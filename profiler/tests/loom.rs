@@ -107,6 +107,10 @@ mod transport {
             Some(Vec::leak((0..count).map(|_| AtomicU64::new(0)).collect()))
         }
 
+        pub fn zero_if_cloned(room: usize) -> usize {
+            room
+        }
+
         pub fn fault_in_if_locked(_: &'static [AtomicU64]) {}
 
         pub fn may_reserve_while_recording() -> bool {

@@ -311,7 +311,11 @@ impl PerThread {
     fn as_profiler<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
         let mut slot = self.session.try_borrow_mut().ok()?;
         self.fast_depth.set(0);
-        let result = self.meter.paused(|| sys::keeping_errno(|| work(&mut slot)));
+        let work = || {
+            sys::leave_parents_recorder();
+            work(&mut slot)
+        };
+        let result = self.meter.paused(|| sys::keeping_errno(work));
         self.fast_depth.set(slot.as_ref().map_or(0, Session::fast_depth));
         Some(result)
     }

@@ -28,7 +28,9 @@ mod sync {
 }
 
 mod memory {
-    pub(super) use crate::sys::{fault_in_if_locked, may_reserve_while_recording, reserve_words};
+    pub(super) use crate::sys::{
+        fault_in_if_locked, may_reserve_while_recording, reserve_words, zero_if_cloned,
+    };
 }
 
 pub(crate) use consumer::{Consumer, Inbox};

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::chunk::{Chunk, FIRST};
+use super::memory::zero_if_cloned;
 use super::pool::Pool;
 
 /// A chunk counts as filled quickly if the thread took less than this per word.
@@ -29,7 +30,7 @@ impl Cursor {
     #[inline(always)]
     pub(crate) fn try_push(&self, more: u32, word: impl FnOnce() -> u64) -> bool {
         let (chunk, at) = (self.chunk.get(), self.at.get());
-        let fits = u64::from(at) + u64::from(more) < chunk.end() as u64;
+        let fits = u64::from(at) + u64::from(more) < zero_if_cloned(chunk.end()) as u64;
         if fits {
             chunk.put(at, word());
             self.at.set(at.wrapping_add(1));
@@ -41,7 +42,7 @@ impl Cursor {
     #[inline(always)]
     pub(crate) fn try_push_all<const N: usize>(&self, more: u32, words: [u64; N]) -> bool {
         let (chunk, mut at) = (self.chunk.get(), self.at.get());
-        let fits = u64::from(at) + u64::from(more) + N as u64 <= chunk.end() as u64;
+        let fits = u64::from(at) + u64::from(more) + N as u64 <= zero_if_cloned(chunk.end()) as u64;
         if fits {
             for word in words {
                 chunk.put(at, word);
