@@ -118,7 +118,7 @@ fn when_decides_for_each_call() {
 #[test]
 fn switched_off_there_is_no_thread_and_no_file() {
     let run = program("dormant").env("PROFILER_ENABLE", "0").run();
-    assert_eq!(run.succeeded_quietly().stdout, "false 1 false\ntrue 2 true\n");
+    assert_eq!(run.succeeded_quietly().stdout, "false 1 false\ntrue 3 true\n");
     assert_eq!(run.log().counts("top").written, 1);
 }
 

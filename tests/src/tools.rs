@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 /// Reports that the calling test is skipped because it needs `missing`. Fails instead if `CI` is
 /// set.
@@ -19,6 +19,12 @@ pub fn skip(missing: &str) {
 /// it has not been built.
 #[track_caller]
 pub fn perfinfo(folder: impl AsRef<Path>, arguments: &[&str]) -> Option<String> {
+    Some(String::from_utf8(perfinfo_output(folder, arguments)?.stdout).unwrap())
+}
+
+/// As [`perfinfo`], with what it printed to stderr too.
+#[track_caller]
+pub fn perfinfo_output(folder: impl AsRef<Path>, arguments: &[&str]) -> Option<Output> {
     // A test's own executable is in `deps`, beside the programs.
     let perfinfo = std::env::current_exe().unwrap().parent()?.with_file_name("perfinfo");
     if !perfinfo.exists() {
@@ -28,5 +34,5 @@ pub fn perfinfo(folder: impl AsRef<Path>, arguments: &[&str]) -> Option<String> 
     let output = Command::new(perfinfo).args(arguments).current_dir(folder).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success(), "perfinfo {arguments:?}: {stderr}");
-    Some(String::from_utf8(output.stdout).unwrap())
+    Some(output)
 }

@@ -94,7 +94,9 @@ fn dormant() {
         profiler::reset();
         profiler::flush().unwrap();
         let _ = (profiler::snapshot(), profiler::current());
-        let threads = std::fs::read_dir("/proc/self/task").unwrap().count();
+        // The thread that prepared the run has been joined, but may still be listed for a moment.
+        let count = || std::fs::read_dir("/proc/self/task").unwrap().count();
+        let threads = std::iter::repeat_with(count).find(|&threads| threads <= 3).unwrap();
         println!("{} {threads} {}", profiler::is_enabled(), std::fs::exists("perf-logs").unwrap());
     };
     report();

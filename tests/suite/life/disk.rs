@@ -4,9 +4,9 @@ use std::io::Write;
 use std::process::Command;
 
 use profiler_log::Format;
-use profiler_tests::{Run, Scenario};
+use profiler_tests::{Log, Run, Scenario, skip};
 
-use super::{FORMAT, in_format, life, life_program, only_warning};
+use super::{FORMAT, in_format, life, life_program, numbers, only_warning};
 
 /// Checks that two flushes failed with `cause`, that the next worked, and that the log accounts for
 /// all `scopes`.
@@ -31,23 +31,46 @@ fn a_file_size_limit_is_survived() {
     assert_recovered(&life("full-disk limit").run(), "File too large", 8012);
 }
 
+/// Runs `commands`, in which `$0` is the program, with the log folder on a disk of `kib` KiB. Returns
+/// `None` if this user cannot mount one.
+fn on_small_disk(kib: u64, commands: &str) -> Option<Run> {
+    let mount = format!("mount -t tmpfs -o size={kib}k none");
+    let probe =
+        Command::new("unshare").args(["-Urm", "sh", "-c", &format!("{mount} /tmp")]).output();
+    probe.ok().filter(|probe| probe.status.success())?;
+    let script = format!("mkdir disk && {mount} disk && {commands} && cp -a disk/logs perf-logs");
+    let scenario = Scenario::new("unshare").args(["-Urm", "sh", "-c", &script]).arg(life_program());
+    Some(in_format(scenario).env("PROFILER_DIR", "disk/logs").run())
+}
+
 #[test]
 fn a_full_disk_is_survived() {
-    const MOUNT: &str = "mount -t tmpfs -o size=256k none";
-    let probe =
-        Command::new("unshare").args(["-Urm", "sh", "-c", &format!("{MOUNT} /tmp")]).output();
-    if !probe.is_ok_and(|probe| probe.status.success()) {
+    let Some(run) = on_small_disk(256, "\"$0\" full-disk fill") else {
         let _ = writeln!(std::io::stderr(), "no private mount here: a size limit stands in");
         return a_file_size_limit_is_survived();
-    }
-    let script =
-        format!("mkdir disk && {MOUNT} disk && \"$0\" full-disk fill && cp -a disk/logs perf-logs");
-    let scenario = Scenario::new("unshare").args(["-Urm", "sh", "-c", &script]).arg(life_program());
-    assert_recovered(
-        &in_format(scenario).env("PROFILER_DIR", "disk/logs").run(),
-        "No space left",
-        8012,
+    };
+    assert_recovered(&run, "No space left", 8012);
+}
+
+#[test]
+fn no_number_of_runs_takes_the_last_twentieth_of_a_disk() {
+    const RUNS: usize = 12;
+    let fill = "\"$0\" frames 300000 OVERFLOW=block";
+    let again = format!("for _ in $(seq 2 {RUNS}); do \"$0\" frames 1000; done");
+    let commands =
+        format!("{fill} && ls disk/logs/perf.*.* && {again} && df --output=avail -k disk");
+    let Some(run) = on_small_disk(1000, &commands) else { return skip("a private mount") };
+    let lines = Vec::from_iter(run.succeeded().stdout.lines());
+    let free_kib = numbers(lines.last().unwrap())[0];
+    assert!((50..250).contains(&free_kib), "{free_kib} KiB are free");
+    let warnings = Vec::from_iter(run.stderr.lines());
+    assert!(
+        warnings.len() <= RUNS && warnings.iter().all(|it| it.contains("last 5%")),
+        "{warnings:?}"
     );
+    let first = Log::read(&[run.log_folder().join(lines[0].strip_prefix("disk/logs/").unwrap())]);
+    assert!(first.dropped() > 0 && !first.gaps.end_missing, "{:?}", first.gaps);
+    assert_eq!(first.all_counts().ended() + first.dropped(), 600_000);
 }
 
 #[test]

@@ -5,8 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use profiler_log::flight::Pointer;
 use profiler_log::{Datum, Kind, Number};
-use profiler_tests::{Log, Run, Scenario, perfinfo, wait_until};
+use profiler_tests::{Log, Run, Scenario, perfinfo, perfinfo_output, wait_until};
 use proptest::prelude::Rng;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 use tempfile::TempDir;
@@ -225,6 +226,61 @@ fn a_forked_child_has_a_recorder_of_its_own() {
     assert_eq!(recorders(dead.folder()).len(), 2);
     assert_eq!(recovered(&dead).counts("frame").ended(), 6);
     assert_eq!(dead.log().counts("frame").ended(), 6 + 7);
+}
+
+#[test]
+fn the_child_of_a_raw_clone_leaves_its_parents_recorder_alone() {
+    let dead = recorded("die clone 5").run();
+    assert_eq!(dead.stdout, "0\n", "the child ends well");
+    let bytes = fs::read(&recorders(dead.folder())[0]).unwrap();
+    assert!(!bytes.windows(8).any(|text| text == b"only in "));
+    let log = recovered(&dead);
+    assert_eq!((log.counts("frame").ended(), open_scopes(&log)), (5, 2));
+}
+
+fn pointers(folder: &Path) -> usize {
+    Pointer::all_in(&folder.join("perf-logs")).len()
+}
+
+#[test]
+fn a_recorder_is_recovered_although_the_log_folder_was_deleted() {
+    for is_alive in [true, false] {
+        let mut running = recorded("die never 5").start();
+        running.wait_for_line("waiting");
+        // A rename cannot race with the writer, as deleting file by file would.
+        let delete = |at: &Path| fs::rename(at.join("perf-logs"), at.join("deleted")).unwrap();
+        if is_alive {
+            delete(running.folder());
+            wait_until("the pointer is back", || pointers(running.folder()) == 1);
+        }
+        let dead = running.kill();
+        if !is_alive {
+            delete(dead.folder());
+        }
+        let log = recovered(&dead);
+        assert_eq!((log.counts("frame").ended(), open_scopes(&log)), (5, 2), "{is_alive}");
+    }
+}
+
+#[test]
+fn a_recorder_that_is_gone_is_reported_by_its_run_by_perfinfo_and_by_the_next_start() {
+    let mut running = recorded("die never 5").start();
+    running.wait_for_line("waiting");
+    wait_until("there is a log", || running.log().counts("frame").ended() == 5);
+    fs::remove_file(&recorders(running.folder())[0]).unwrap();
+    let stderr = running.folder().join("stderr");
+    wait_until("it warns", || fs::read_to_string(&stderr).unwrap().ends_with('\n'));
+    let dead = running.kill();
+    assert!(only_warning(&dead.stderr).contains("RemoveIPC"));
+    if let Some(recovery) = perfinfo(&dead, &["recover"]) {
+        assert!(recovery.contains("RemoveIPC"), "{recovery}");
+        let summary = perfinfo_output(&dead, &["summary"]).unwrap();
+        assert!(String::from_utf8_lossy(&summary.stderr).contains("RemoveIPC"));
+    }
+    let next = in_folders_of(&dead, recorded("roots 1")).run();
+    let warning = only_warning(&next.succeeded().stderr);
+    assert!(warning.contains(&format!("process {}", dead.id)) && warning.contains("RemoveIPC"));
+    assert_eq!(pointers(dead.folder()), 0, "it is reported once");
 }
 
 #[test]

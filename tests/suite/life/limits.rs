@@ -1,6 +1,6 @@
 //! Limits on memory, locked memory, and the growth of the buffer.
 
-use profiler_tests::Log;
+use profiler_tests::{Log, Platform};
 
 use super::{complete_log, life, numbers, only_warning, run_privileged, with_logger};
 
@@ -16,7 +16,9 @@ fn a_host_keeps_most_of_what_its_limit_allows() {
     // From 64 MiB up there would be room for the heap that glibc maps for a new thread.
     for (limit, room, wanted) in [
         ("address-space", 100, 90),
+        ("address-space", 140, 125),
         ("address-space", 300, 270),
+        ("address-space", 1000, 900),
         ("address-space", 12, 9),
         ("data", 100, 90),
         ("locked", 8, 6),
@@ -26,6 +28,16 @@ fn a_host_keeps_most_of_what_its_limit_allows() {
             let run = scenario.env("PROFILER_BUFFER", buffer).run();
             assert_eq!(run.succeeded_quietly().stdout, "flushed\n", "{limit} {room}");
             assert_eq!(accounted(&run.log()), 1_000_000, "{limit} {room}");
+        }
+    }
+}
+
+#[test]
+fn under_a_limit_the_hosts_threads_still_get_a_heap_each() {
+    // Only glibc has such heaps.
+    if Platform::current() == Platform::Native {
+        for room in ["420", "950", "4000"] {
+            assert_eq!(life("heaps").arg(room).run().succeeded_quietly().stdout, "4\n", "{room}");
         }
     }
 }

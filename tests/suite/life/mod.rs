@@ -17,7 +17,10 @@ mod metrics;
 mod overflow;
 mod places;
 mod rotation;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod scheduling;
+mod secrets;
 mod settings;
 
 use std::path::PathBuf;

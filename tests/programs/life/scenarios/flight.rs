@@ -100,6 +100,19 @@ pub(super) fn die(how: &str, count: u64) {
             frames(1);
             std::process::abort()
         }
+        "clone" => {
+            // Unlike `fork`, this runs no hooks.
+            if unsafe { libc::syscall(libc::SYS_clone, libc::SIGCHLD, 0, 0, 0, 0) } == 0 {
+                frames(7);
+                perf_block!("only in the child");
+                perf_value!("text", "only in the child");
+                unsafe { libc::_exit(0) };
+            }
+            let mut status = -1;
+            unsafe { libc::wait(&mut status) };
+            println!("{status}");
+            std::process::abort()
+        }
         _ => {
             println!("waiting");
             let _ = std::io::stdin().read_line(&mut String::new());

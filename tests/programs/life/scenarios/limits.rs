@@ -63,6 +63,26 @@ pub(super) fn allocate_under(limit: &str, room: u64, wanted: u64) {
     drop(black_box(vec![1u8; (wanted * MIB) as usize]));
 }
 
+/// Starts the profiler under a limit that leaves `room` MiB of address space. Prints how many of
+/// glibc's heaps four threads then allocate from.
+pub(super) fn count_heaps(room: u64) {
+    set_soft_limit(libc::RLIMIT_AS as _, status_bytes("VmSize:") + room * MIB);
+    frames(1);
+    profiler::flush().unwrap();
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let heap_of_new_thread = |_| {
+        let sender = sender.clone();
+        thread::spawn(move || {
+            sender
+                .send(black_box(Box::into_raw(Box::new([0u8; 2000]))).addr() / (64 << 20))
+                .unwrap();
+            super::park_for_ever()
+        });
+        receiver.recv().unwrap()
+    };
+    println!("{}", std::collections::BTreeSet::from_iter((0..4).map(heap_of_new_thread)).len());
+}
+
 /// Sets a limit only after the profiler has started, records 2,000,000 scopes that the writer does
 /// not read, and prints the buffer's size. Then lifts the limit, and waits for the buffer to grow.
 pub(super) fn outgrow_a_late_limit() {

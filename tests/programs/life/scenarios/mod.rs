@@ -3,6 +3,8 @@
 mod allocator;
 #[path = "../../config.rs"]
 mod config;
+#[cfg(unix)]
+mod descriptors;
 mod destructors;
 mod disk;
 mod endings;
@@ -17,6 +19,8 @@ mod load;
 mod logger;
 mod plugins;
 mod production;
+#[cfg(unix)]
+mod sandbox;
 #[cfg(unix)]
 mod scheduling;
 #[cfg(unix)]
@@ -87,6 +91,9 @@ fn run_on_unix(words: &[&str]) {
         ["fork-storm", count] => forks::fork_while_recording(number(count)),
         ["fork-from-thread"] => forks::fork_from_thread(),
         ["close-descriptors"] => production::close_descriptors(),
+        ["watch-descriptors"] => descriptors::expect_no_change(),
+        ["close-and-reuse", rounds] => descriptors::close_and_reuse(number(rounds)),
+        ["filtered", manner, calls, ref scenario @ ..] => sandbox::launch(manner, calls, scenario),
         ["orphan"] => production::orphan_a_child(),
         ["outlive-child"] => production::outlive_a_child(),
         ["daemon"] => forks::daemonize(),
@@ -94,6 +101,7 @@ fn run_on_unix(words: &[&str]) {
         ["limited", limit, room, wanted] => {
             limits::allocate_under(limit, number(room), number(wanted))
         }
+        ["heaps", room] => limits::count_heaps(number(room)),
         ["late-limit"] => limits::outgrow_a_late_limit(),
         ["no-memory"] => limits::without_memory(),
         ["locked", when] => limits::record_locked(when),

@@ -67,6 +67,7 @@ fn change_this_thread(change: &str) {
         },
         "raise" => add_nice(-3),
         "lower" => add_nice(3),
+        "forbid" => super::sandbox::forbid_scheduling(),
         policy => set_policy(policy),
     }
 }
@@ -92,9 +93,8 @@ pub(super) fn start_writer_from(which: &str, changes: &str) {
         frames(1);
         profiler::flush().unwrap();
         print_scheduling(0);
-        // The writer is looked up before this thread ends, because a listing of a process's threads
-        // can miss some while one of them is ending.
-        print_scheduling(writer_thread().unwrap());
+        // A listing of a process's threads can miss some while one of them is ending.
+        print_scheduling(std::iter::repeat_with(writer_thread).flatten().next().unwrap());
     };
     if which == "main" { start() } else { thread::scope(|it| drop(it.spawn(start))) }
 }
