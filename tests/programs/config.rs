@@ -19,6 +19,7 @@ fn with_setting(config: Config, setting: &str) -> Config {
         ("DIR", dir) => config.dir(dir),
         ("FORMAT", "text") => config.format(Format::Text),
         ("FORMAT", "compact") => config.format(Format::Compact),
+        ("DEPTH", levels) => config.depth(levels.parse().unwrap()),
         ("KEEP", calls) => config.keep(calls),
         ("BUFFER", bytes) => config.buffer(bytes.parse().unwrap()),
         ("OVERFLOW", "block") => config.overflow(Overflow::Block),

@@ -15,7 +15,7 @@ fn recursion_counts_once_and_self_time_leaves_out_children() {
         "min_ns": 20, "mean_ns": 60, "median_ns": 60, "p90_ns": 100, "p99_ns": 100, "max_ns": 100,
         "self_min_ns": 20, "self_mean_ns": 37, "self_median_ns": 40,
         "self_p90_ns": 50, "self_p99_ns": 50, "self_max_ns": 50,
-        "folded": 0, "exact": true, "self_estimated": false,
+        "folded": 0, "exact": true, "self_estimated": false, "untimed": 0,
         "running_ns": null, "runnable_ns": null, "blocked_ns": null, "page_faults": null,
         "allocations": null, "allocated_bytes": null, "rough_states": null,
     });

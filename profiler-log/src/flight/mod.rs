@@ -21,10 +21,11 @@ mod records;
 mod recover;
 
 pub use live::{ChunkArea, FlightRecorder, StreamState};
-pub use pointer::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, has_recorder_name};
+pub use pointer::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, WHY_GONE, has_recorder_name};
 pub use problem::Problem;
 pub use recording::Recording;
 pub use records::{Description, LogEnd, Losses, StreamPosition};
+pub use recover::Terms;
 
 /// Version 2 added usage and locks. Version 3 added the counts of untimed calls.
 const VERSION: u8 = 3;

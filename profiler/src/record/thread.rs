@@ -153,7 +153,7 @@ impl PerThread {
     /// What a scope that is allowed the fast path does when that has declined.
     #[inline(never)]
     pub(super) fn count_or_begin(&self, site: SiteKey, caller: Caller) -> u64 {
-        if self.depth.get() < self.counting_depth.get() {
+        if (self.depth.get() as usize) < sys::zero_if_cloned(self.counting_depth.get() as usize) {
             if self.counter.counts_instead(site) {
                 return NO_SCOPE;
             }
@@ -337,7 +337,11 @@ impl PerThread {
     fn as_profiler<R>(&self, work: impl FnOnce(&mut Option<Session>) -> R) -> Option<R> {
         let mut slot = self.session.try_borrow_mut().ok()?;
         self.set_depths([0, 0]);
-        let result = self.meter.paused(|| sys::keeping_errno(|| work(&mut slot)));
+        let work = || {
+            sys::leave_parents_recorder();
+            work(&mut slot)
+        };
+        let result = self.meter.paused(|| sys::keeping_errno(work));
         self.set_depths(slot.as_ref().map_or([0, 0], Session::quick_depths));
         Some(result)
     }

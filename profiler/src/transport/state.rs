@@ -29,7 +29,7 @@ const BUFFER_BYTES_PER_DEEP_LEVEL: usize = 2048;
 
 /// Untimed calls are counted in one part in this many of the buffer, within these numbers of words.
 const COUNTS_DIVISOR: usize = 128;
-const COUNT_WORDS: [usize; 2] = [4 << 10, 64 << 10];
+const COUNT_WORDS: [usize; 2] = [4 << 10, 32 << 10];
 
 /// How far the writer is behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

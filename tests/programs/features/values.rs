@@ -33,7 +33,9 @@ fn many_values() {
     let lossy = std::env::args().any(|argument| argument == "lossy");
     perf_block!("root");
     let mut number = 0;
-    while number == 0 || lossy && profiler::snapshot().dropped() == 0 {
+    // Scopes with values go untimed only when there is no room at all.
+    let has_had_room = || profiler::snapshot().iter().all(|scope| scope.untimed() < 10);
+    while number == 0 || lossy && has_had_room() {
         for _ in 0..10_000 {
             perf_block!("outer");
             perf_value!("even", number);

@@ -1,6 +1,6 @@
 //! Limits on memory, locked memory, and the growth of the buffer.
 
-use profiler_tests::Log;
+use profiler_tests::{Log, Platform};
 
 use super::{complete_log, life, numbers, only_warning, run_privileged, with_logger};
 
@@ -16,7 +16,9 @@ fn a_host_keeps_most_of_what_its_limit_allows() {
     // From 64 MiB up there would be room for the heap that glibc maps for a new thread.
     for (limit, room, wanted) in [
         ("address-space", 100, 90),
+        ("address-space", 140, 125),
         ("address-space", 300, 270),
+        ("address-space", 1000, 900),
         ("address-space", 12, 9),
         ("data", 100, 90),
         ("locked", 8, 6),
@@ -26,6 +28,16 @@ fn a_host_keeps_most_of_what_its_limit_allows() {
             let run = scenario.env("PROFILER_BUFFER", buffer).run();
             assert_eq!(run.succeeded_quietly().stdout, "flushed\n", "{limit} {room}");
             assert_eq!(accounted(&run.log()), 1_000_000, "{limit} {room}");
+        }
+    }
+}
+
+#[test]
+fn under_a_limit_the_hosts_threads_still_get_a_heap_each() {
+    // Only glibc has such heaps.
+    if Platform::current() == Platform::Native {
+        for room in ["420", "950", "4000"] {
+            assert_eq!(life("heaps").arg(room).run().succeeded_quietly().stdout, "4\n", "{room}");
         }
     }
 }
@@ -61,7 +73,8 @@ fn a_host_that_locks_its_memory_locks_one_step_and_takes_no_page_faults() {
 fn the_writer_adds_a_step_before_it_is_needed() {
     let run = with_logger(life("growth"), "stall").run();
     let [first, unseen, seen] = numbers(&run.succeeded_quietly().stdout)[..] else { panic!() };
-    assert!((3 * MIB..=4 * MIB).contains(&first) && unseen == first, "{}", run.stdout);
+    // One step of chunks, and the counts of untimed calls.
+    assert!((3 * MIB..=4 * MIB + MIB / 4).contains(&first) && unseen == first, "{}", run.stdout);
     assert!(first < seen && seen <= 2 * first, "{}", run.stdout);
 }
 
