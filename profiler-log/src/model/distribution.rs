@@ -62,21 +62,22 @@ impl DenseHistogram {
 /// Durations. Count, sum, minimum and maximum are always exact. Calls that were not timed are held
 /// apart, and are part of none of those.
 #[derive(Clone, Debug, Default)]
+#[repr(C)]
 pub struct Distribution {
     count: u64,
     sum: u64,
     min: u64,
+    /// A sample below `min + usual_width`, and not below `min`, is taken by [`Self::try_add`],
+    /// because it changes neither extreme. 0 unless `bucketed`.
+    usual_width: u64,
+    histogram: DenseHistogram,
     max: u64,
     /// If set, all samples are in `histogram` and `samples` is empty. If not, the other way round.
     bucketed: bool,
     /// Some of `samples` come from folds, and are only the midpoints of buckets. All samples are
     /// then treated as such.
     has_folds: bool,
-    /// A sample below `min + usual_width`, and not below `min`, takes the short path of
-    /// [`Self::add`], because it changes neither extreme. 0 unless `bucketed`.
-    usual_width: u64,
     samples: Vec<u64>,
-    histogram: DenseHistogram,
     /// The estimated times of the calls that were not timed.
     untimed: Histogram,
 }
@@ -85,14 +86,22 @@ impl Distribution {
     /// Adds one sample.
     #[inline(always)]
     pub fn add(&mut self, value: u64) {
-        match self.histogram.slot(value) {
-            Some(slot) if value.wrapping_sub(self.min) < self.usual_width => {
-                *slot = slot.wrapping_add(1);
-                self.count = self.count.wrapping_add(1);
-                self.sum = self.sum.saturating_add(value);
-            }
-            _ => self.add_unusual(value),
+        if !self.try_add(value) {
+            self.add_unusual(value);
         }
+    }
+
+    /// Adds a sample if that takes only three additions, as it nearly always does.
+    #[inline(always)]
+    pub(crate) fn try_add(&mut self, value: u64) -> bool {
+        if value.wrapping_sub(self.min) >= self.usual_width || value >> u32::BITS != 0 {
+            return false;
+        }
+        let Some(slot) = self.histogram.slot(value) else { return false };
+        *slot = slot.wrapping_add(1);
+        self.count = self.count.wrapping_add(1);
+        self.sum = self.sum.wrapping_add(value);
+        true
     }
 
     #[cold]
@@ -101,9 +110,9 @@ impl Distribution {
         self.extend_range(1, value, value, value);
         if self.bucketed {
             self.histogram.add(value, 1);
-            // Only this path saturates, so a count that might overflow must not take the short one.
+            // Only this path saturates, so sums that might overflow must not take the short one.
             let width = self.max.saturating_sub(self.min).saturating_add(1);
-            self.usual_width = if self.count < 1 << 62 { width } else { 0 };
+            self.usual_width = if self.count.max(self.sum) < 1 << 62 { width } else { 0 };
         } else {
             self.keep(value);
         }

@@ -101,19 +101,6 @@ impl Fold {
         self.histogram.add(busy_ns, 1);
     }
 
-    /// A quicker [`Self::add`] for a [plain](Node::is_plain) call, in a fold without `wall_times`.
-    /// The caller must add it to the histogram, and must have set both minima to `u64::MAX` while
-    /// the fold was empty.
-    #[inline(always)]
-    pub(crate) fn add_plain(&mut self, ns: u64, self_ns: u64) {
-        (self.min_ns, self.max_ns) = (self.min_ns.min(ns), self.max_ns.max(ns));
-        self.self_min_ns = self.self_min_ns.min(self_ns);
-        self.self_max_ns = self.self_max_ns.max(self_ns);
-        self.count += 1;
-        self.total_ns += ns;
-        self.wall_ns += ns;
-    }
-
     /// Adds the calls of another fold.
     pub(crate) fn merge(&mut self, other: &Self) {
         if let Some(wall) = &other.wall_times {

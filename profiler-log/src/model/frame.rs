@@ -32,7 +32,8 @@ impl Frame {
     /// Empties it, but keeps its thread.
     #[inline]
     pub fn clear(&mut self) {
-        self.nodes.clear();
+        // Dropping a node is a call that is not inlined, and most nodes own nothing.
+        self.nodes.drain(..).filter(|node| node.detail.is_none()).for_each(std::mem::forget);
         self.values.clear();
         self.summaries.clear();
     }

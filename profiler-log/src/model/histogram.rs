@@ -5,9 +5,6 @@
 
 /// Each power of two is split into `1 << SUB_BITS` buckets, so a midpoint is off by under 0.8%.
 const SUB_BITS: u32 = 6;
-const BUCKETS: usize = ((u64::BITS + 1 - SUB_BITS) << SUB_BITS) as usize;
-/// Fewer samples than this are added one by one, which is quicker than counting them in a table.
-const FEW_SAMPLES: usize = 32;
 
 #[inline(always)]
 pub(crate) fn bucket_of(value: u64) -> usize {
@@ -42,36 +39,14 @@ impl Histogram {
         }
     }
 
-    fn add_to_bucket(&mut self, bucket: u16, count: u64) {
+    /// `bucket` comes from [`bucket_of`].
+    pub(crate) fn add_to_bucket(&mut self, bucket: u16, count: u64) {
         if self.counts.last().is_none_or(|last| last.0 < bucket) {
             return self.counts.push((bucket, count));
         }
         match self.counts.binary_search_by_key(&bucket, |it| it.0) {
             Ok(at) => self.counts[at].1 = self.counts[at].1.saturating_add(count),
             Err(at) => self.counts.insert(at, (bucket, count)),
-        }
-    }
-
-    /// Adds one sample to each of `buckets`, which come from [`bucket_of`].
-    pub(crate) fn add_to_buckets(&mut self, buckets: &[u16]) {
-        if buckets.len() < FEW_SAMPLES {
-            return buckets.iter().for_each(|&bucket| self.add_to_bucket(bucket, 1));
-        }
-        let (mut counts, mut lowest, mut highest) = ([0u32; BUCKETS], u16::MAX, 0);
-        for &bucket in buckets {
-            counts[usize::from(bucket)] += 1;
-            (lowest, highest) = (lowest.min(bucket), highest.max(bucket));
-        }
-        let mut counts = &mut counts[lowest.into()..=highest.into()];
-        // In a long run most buckets are in use already, and one pass updates them all.
-        for (bucket, sum) in &mut self.counts {
-            if let Some(count) = counts.get_mut(usize::from(bucket.wrapping_sub(lowest))) {
-                *sum += u64::from(std::mem::take(count));
-            }
-        }
-        while let Some(at) = counts.iter().position(|count| *count > 0) {
-            self.add_to_bucket(highest + 1 - (counts.len() - at) as u16, counts[at].into());
-            counts = &mut counts[at + 1..];
         }
     }
 
@@ -103,18 +78,6 @@ mod tests {
             let midpoint = midpoint_of(bucket_of(value));
             prop_assert_eq!(bucket_of(midpoint), bucket_of(value));
             prop_assert!(midpoint.abs_diff(value) <= value / 128);
-        }
-
-        #[test]
-        fn samples_count_alike_singly_and_in_lists(
-            lists in prop::collection::vec(prop::collection::vec(0..3000u64, 0..99), 1..4),
-        ) {
-            let (mut singly, mut listed) = (Histogram::default(), Histogram::default());
-            for list in lists {
-                list.iter().for_each(|&value| singly.add(value, 1));
-                listed.add_to_buckets(&Vec::from_iter(list.iter().map(|&it| bucket_of(it) as u16)));
-            }
-            prop_assert_eq!(singly, listed);
         }
     }
 }

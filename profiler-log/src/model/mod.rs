@@ -40,6 +40,7 @@ pub use value_summary::ValueSummary;
 /// A faster `Vec::push`, for the hottest loops. `push` builds its item on the stack field by field,
 /// and then copies it with wide loads, which have to wait for those narrow stores. This way the
 /// compiler writes the fields straight into the vector.
+#[cfg(feature = "read")]
 #[inline(always)]
 pub(crate) fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
     items.extend(std::iter::once_with(item));

@@ -5,9 +5,11 @@
 //! before that only if the draft grows large. A call that goes is folded with all its descendants.
 //! So a call that is written has its own children, one by one or in folds of its own.
 
+use std::ops::RangeInclusive;
+
 use super::paths::{Index, Paths};
 use super::retention::StallWatcher;
-use super::sites::Sites;
+use super::sites::{LINE_BYTES, Sites};
 use super::stack::Open;
 use super::values::Values;
 use super::{Options, Replay, is_oversized, trim};
@@ -17,8 +19,14 @@ use crate::{Frame, Kind, Node, Thread};
 const DETAIL_BYTES: usize = 400;
 /// `PROFILER_MAX_CHILDREN` counts the children of this long a time.
 const QUOTA_NS: u64 = 1_000_000_000;
+/// A draft with up to this many nodes gives up its spare room whenever its thread has been read.
+const MOVED_NODES: usize = 256;
 /// How many tables of paths are kept while no thread needs them.
-const SPARE_TABLES: usize = 4;
+const SPARE_TABLES: usize = 2;
+/// A table takes this many paths: the most if it is the only one, and fewer the more threads share
+/// the memory of two frames. A frequent path takes about [`PATH_BYTES`].
+const PATHS: RangeInclusive<usize> = 256..=4096;
+const PATH_BYTES: usize = 1536;
 
 /// What [`Options`] say about frames.
 pub(super) struct Limits {
@@ -45,11 +53,26 @@ impl Limits {
 pub(super) struct Spares {
     nodes: Vec<Node>,
     tables: Vec<Paths>,
+    /// How many threads have a table.
+    lent_tables: usize,
 }
 
 impl Spares {
-    fn table(&mut self) -> Box<Paths> {
-        Box::new(self.tables.pop().unwrap_or_default())
+    /// Makes sure that a thread has a table in its `place`, and tells the table its share of memory.
+    fn lend<'a>(&mut self, place: &'a mut Option<Box<Paths>>, limits: &Limits) -> &'a mut Paths {
+        self.lent_tables += usize::from(place.is_none());
+        let paths = place.get_or_insert_with(|| Box::new(self.tables.pop().unwrap_or_default()));
+        let share = limits.frame_bytes / (PATH_BYTES / 2) / self.lent_tables;
+        paths.max_entries = share.clamp(*PATHS.start(), *PATHS.end());
+        paths
+    }
+
+    fn take_back(&mut self, paths: Paths) {
+        self.lent_tables -= 1;
+        // A full table is dropped, so that the paths that are new get their turn.
+        if self.tables.len() < SPARE_TABLES && !paths.is_full() {
+            self.tables.push(paths);
+        }
     }
 }
 
@@ -135,9 +158,17 @@ impl Draft {
         Self { frame: Frame { thread, ..Frame::default() }, ..Self::default() }
     }
 
-    /// About how much memory it takes, with its text. 0 if it holds nothing.
+    /// About how much memory it would take as a frame, with its text. 0 if it holds nothing.
     pub(super) fn bytes(&self) -> usize {
-        self.node_bytes + self.values.bytes() + self.paths.as_deref().map_or(0, Paths::bytes)
+        self.node_bytes + self.values.bytes() + self.paths.as_ref().map_or(0, |it| it.line_bytes)
+    }
+
+    /// About how much memory it takes now. 0 if it holds nothing.
+    pub(super) fn memory(&self) -> usize {
+        let nodes = &self.frame.nodes;
+        let room = if nodes.is_empty() { 0 } else { nodes.capacity() * size_of::<Node>() };
+        let of_nodes = room + self.node_bytes - nodes.len() * LINE_BYTES;
+        of_nodes + self.values.bytes() + self.paths.as_deref().map_or(0, Paths::memory)
     }
 
     /// Whether it holds folds or summaries of values.
@@ -177,45 +208,46 @@ impl Draft {
             children.settled_nodes = end - first;
             return 0;
         }
-        let paths = self.paths.get_or_insert_with(|| spares.table());
-        children.top = Some(paths.select(&open.site, depth));
-        // From the last node to the first, so that a parent comes before its children. The nodes
-        // that stay gather at the end.
-        let (mut removed, mut stays) = (nodes.len(), false);
-        for at in (0..nodes.len()).rev() {
-            let node = &nodes[at];
-            stays = if node.depth == child_depth { node.is_pinned } else { stays };
-            if stays {
-                removed -= 1;
-                nodes.swap(at, removed);
+        let paths = spares.lend(&mut self.paths, limits);
+        children.top = Some(paths.select(open.site, depth));
+        // From the last node to the first, so that a parent comes before its children. Those before
+        // `left` are still to come, and those from `removed` on stay.
+        let (mut left, mut removed, mut bytes) = (nodes.len(), nodes.len(), 0);
+        loop {
+            left = paths.add_plain(&nodes[..left], child_depth, &mut bytes);
+            let Some((node, before)) = nodes[..left].split_last_mut() else { break };
+            if node.is_pinned && node.depth == child_depth {
+                let first =
+                    before.iter().rposition(|it| it.depth == child_depth).map_or(0, |at| at + 1);
+                while left > first {
+                    (left, removed) = (left - 1, removed - 1);
+                    nodes.swap(left, removed);
+                }
                 continue;
             }
-            let site = *sites.of(node.site);
-            let entry = paths.add(node, site, (node.depth - child_depth) as usize, sites);
-            self.node_bytes -= bytes_of(node, site.line_bytes);
+            let entry = paths.add(node, (node.depth - child_depth) as usize, sites);
+            bytes += bytes_of(node, sites.of(node.site).line_bytes);
             if node.tag != 0 {
-                let fold = paths.tag(entry, if retention.is_some() { 0 } else { node.tag });
+                let fold = if retention.is_some() { 0 } else { paths.tag(entry, node.tag) };
                 if fold != node.tag {
                     self.values.note_folded(node.tag, fold);
                 }
             }
+            (node.detail, left) = (None, left - 1);
         }
-        self.frame.nodes.drain(start..start + removed);
+        // None of these has a detail any more, so there is nothing to drop.
+        self.frame.nodes.drain(start..start + removed).for_each(std::mem::forget);
+        self.node_bytes -= bytes;
         children.settled_nodes = end - removed - first;
         removed
     }
 
     /// Adds `nodes`, which are whole trees in post-order, to the folded roots of the `thread`.
     pub(super) fn fold_roots(&mut self, nodes: &[Node], thread: &mut Open, replay: &mut Replay) {
-        let paths = self.paths.get_or_insert_with(|| replay.spares.table());
-        thread.children.get_or_insert_default().top = Some(paths.select(&thread.site, 0));
+        let paths = replay.spares.lend(&mut self.paths, &replay.limits);
+        thread.children.get_or_insert_default().top = Some(paths.select(thread.site, 0));
         for node in nodes.iter().rev() {
-            paths.add(
-                node,
-                *replay.sites.of(node.site),
-                node.depth as usize - 1,
-                &mut replay.sites,
-            );
+            paths.add(node, node.depth as usize - 1, &mut replay.sites);
         }
     }
 
@@ -230,7 +262,7 @@ impl Draft {
         let top = open.children.as_mut().and_then(|children| children.top.take());
         let Some((top, paths)) = top.zip(self.paths.as_mut()) else { return };
         let first = self.frame.nodes.len();
-        paths.unfold((top, depth as u32), as_calls, &mut self.frame.nodes, &replay.sites);
+        paths.unfold((top, depth as u32), as_calls, &mut self.frame.nodes);
         for node in &self.frame.nodes[first..] {
             let site = replay.sites.of(node.site);
             self.node_bytes += bytes_of(node, site.line_bytes);
@@ -238,10 +270,8 @@ impl Draft {
                 replay.statistics.note_folded(site.name);
             }
         }
-        // A full table is dropped, so that the paths that are new get their turn.
-        let unused = self.paths.take_if(|paths| !paths.is_in_use()).filter(|it| !it.is_full());
-        if replay.spares.tables.len() < SPARE_TABLES {
-            replay.spares.tables.extend(unused.map(|paths| *paths));
+        if let Some(unused) = self.paths.take_if(|paths| paths.line_bytes == 0) {
+            replay.spares.take_back(*unused);
         }
     }
 
@@ -251,18 +281,21 @@ impl Draft {
         if nodes.len() + words / 2 > nodes.capacity() && spares.nodes.capacity() > nodes.capacity()
         {
             spares.nodes.append(nodes);
-            *nodes = std::mem::take(&mut spares.nodes);
+            std::mem::swap(nodes, &mut spares.nodes);
         }
     }
 
     /// Gives up the memory that is not in use. Call it when the thread has been read for now.
     pub(super) fn return_room(&mut self, spares: &mut Spares) {
         let nodes = &mut self.frame.nodes;
-        if is_oversized(nodes) && nodes.capacity() > spares.nodes.capacity() {
-            spares.nodes = std::mem::take(nodes);
-            nodes.append(&mut spares.nodes);
+        // Moving many nodes to and fro would be costly. Their room counts as the draft's memory.
+        if nodes.len() <= MOVED_NODES {
+            if is_oversized(nodes) && nodes.capacity() > spares.nodes.capacity() {
+                spares.nodes = std::mem::take(nodes);
+                nodes.append(&mut spares.nodes);
+            }
+            trim(nodes);
         }
-        trim(nodes);
         trim(&mut self.frame.values);
         self.values.trim();
     }

@@ -17,6 +17,7 @@ mod sites;
 mod stack;
 mod statistics;
 mod stream;
+mod sums;
 #[cfg(test)]
 mod tests;
 mod timebase;

@@ -1,16 +1,17 @@
 //! The loop that nearly all words pass through: the begins, ends and allocations of plain calls.
 //!
-//! It is the writer's main cost, so it calls almost nothing. At any other word it stops, and leaves
-//! that word to [`Stream`](super::Stream).
+//! It is the writer's main cost. It calls no function, so that its state can stay in registers. At a
+//! word that needs more, even if only a longer vector, it stops and leaves that word to
+//! [`Stream`](super::Stream).
 
 use super::draft::Draft;
 use super::sites::Sites;
-use super::stack::Stack;
+use super::stack::{Open, Stack};
 use super::statistics::Statistics;
 use super::timebase::Timebase;
 use super::{LONG_NS, Replay};
 use crate::events::Word;
-use crate::{Kind, NameId, Node, push_in_place};
+use crate::{Kind, NameId, Node};
 
 /// Why the loop has stopped.
 pub(super) enum Stop {
@@ -71,62 +72,86 @@ fn run<W: Iterator<Item = u64> + Clone, const FRAMES: bool>(
     last_ns: &mut u64,
     stack: &mut Stack,
     (sites, timebase, statistics): (&Sites, &Timebase, &mut Statistics),
-    (nodes, node_bytes, bounds): (&mut Vec<Node>, &mut usize, Bounds),
+    (all_nodes, node_bytes, bounds): (&mut Vec<Node>, &mut usize, Bounds),
     mut is_ordinary: impl FnMut(NameId, u64, u64) -> bool,
 ) -> Stop {
     // Local copies stay in registers.
-    let (mut words, mut clock, mut bytes) = (rest.clone(), timebase.reader(*last_ns), *node_bytes);
+    let (mut words, mut now_ns, mut bytes) = (rest.clone(), *last_ns, *node_bytes);
+    let (mut levels, mut nodes) = (std::mem::take(&mut stack.levels), std::mem::take(all_nodes));
+    let (interval, sites, by_name) = (timebase.latest, sites.by_key(), statistics.by_name());
     let stop = loop {
         let Some(word) = words.next() else { break Stop::NoMoreWords };
+        let (unusual, depth) = (Stop::Unusual(word), levels.len());
+        if FRAMES && nodes.len() == nodes.capacity() {
+            break unusual;
+        }
         if let Word::Begin { site, ticks } = Word::parse(word) {
-            let Some(site) = sites.known(site) else { break Stop::Unusual(word) };
-            let start_ns = clock.read(ticks, timebase);
-            // Look ahead, with copies: if the next word ends this scope, it needs no place on the
-            // stack.
-            let (mut after_next, mut later) = (words.clone(), clock);
-            let end_ns =
-                after_next.next().and_then(Word::plain_end).map(|it| later.read(it, timebase));
-            let Some(end_ns) = end_ns.filter(|&it| is_ordinary(site.name, it - start_ns, it))
-            else {
-                stack.begin(*site, start_ns, nodes.len(), statistics);
+            let Some((&site, start_ns)) = sites(site).zip(interval.interpolate(ticks)) else {
+                break unusual;
+            };
+            let start_ns = start_ns.max(now_ns);
+            let Some(totals) = by_name.get_mut(site.name.index()) else { break unusual };
+            // Look ahead: if the next word ends this scope, it needs no place on the stack.
+            let mut after_next = words.clone();
+            let Some(ticks) = after_next.next().and_then(Word::plain_end) else {
+                if depth == levels.capacity() {
+                    break unusual;
+                }
+                levels.push(Open::new(site, start_ns, totals.counted(), nodes.len()));
+                now_ns = start_ns;
                 continue;
             };
-            (words, clock) = (after_next, later);
-            let (ns, depth) = (end_ns - start_ns, stack.levels.len() as u32);
-            stack.innermost().add_child(ns);
-            statistics.of(site.name).times.add(ns);
+            let Some((parent, end_ns)) = levels.last_mut().zip(interval.interpolate(ticks)) else {
+                break unusual;
+            };
+            let (end_ns, ns) = (end_ns.max(start_ns), end_ns.saturating_sub(start_ns));
+            if !(is_ordinary(site.name, ns, end_ns) && totals.times.try_add(ns)) {
+                break unusual;
+            }
+            (words, now_ns) = (after_next, end_ns);
+            parent.add_child(ns);
             if FRAMES {
-                let begun = || Node::new(Kind::Call, site.id, depth, start_ns, start_ns);
-                push_in_place(nodes, || Node { end_ns, self_ns: ns, ..begun() });
+                let begun = Node::new(Kind::Call, site.id, depth as u32, start_ns, start_ns);
+                nodes.push(Node { end_ns, self_ns: ns, ..begun });
                 bytes += site.line_bytes as usize;
             }
         } else if let Some(ticks) = Word::plain_end(word) {
-            let (end_ns, depth) = (clock.read(ticks, timebase), stack.depth());
-            let [.., parent, top] = &mut stack.levels[..] else { break Stop::Unusual(word) };
+            let ([.., parent, top], Some(end_ns)) = (&mut levels[..], interval.interpolate(ticks))
+            else {
+                break unusual;
+            };
+            let Some(totals) = by_name.get_mut(top.site.name.index()) else { break unusual };
+            let end_ns = end_ns.max(now_ns);
             let ns = end_ns - top.start_ns;
-            let is_crowded = FRAMES && top.child_count > bounds.children;
-            if !top.is_plain() || is_crowded || !is_ordinary(top.site.name, ns, end_ns) {
-                break Stop::Unusual(word);
+            let is_plain = top.is_plain() && !(FRAMES && top.child_count > bounds.children);
+            if !(is_plain && is_ordinary(top.site.name, ns, end_ns)) {
+                break unusual;
             }
+            if !totals.try_add(top.counted, ns, top.children_ns) {
+                break unusual;
+            }
+            now_ns = end_ns;
             parent.add_child(ns);
             parent.allocate(top.allocated.count, top.allocated.bytes);
-            statistics.of(top.site.name).add(top.counted, ns, ns, ns - top.children_ns);
             if FRAMES {
-                push_in_place(nodes, || top.plain_node(Kind::Call, depth, end_ns));
+                nodes.push(top.plain_node(Kind::Call, depth - 1, end_ns));
                 bytes += top.site.line_bytes as usize;
             }
             // A plain scope owns no memory.
-            std::mem::forget(stack.levels.pop());
-        } else if let Some((count, bytes)) = Word::allocations(word) {
-            stack.innermost().allocate(count, bytes);
+            std::mem::forget(levels.pop());
+        } else if let Some(((count, bytes), top)) = Word::allocations(word).zip(levels.last_mut()) {
+            top.allocate(count, bytes);
             continue;
         } else {
-            break Stop::Unusual(word);
+            break unusual;
         }
-        if FRAMES && (bytes > bounds.node_bytes || stack.depth() < bounds.depth) {
+        if FRAMES && (bytes > bounds.node_bytes || levels.len() <= bounds.depth) {
             break Stop::Bound;
         }
     };
-    (*rest, *last_ns, *node_bytes) = (words, clock.last_ns(), bytes);
+    (*rest, *last_ns, *node_bytes) = (words, now_ns, bytes);
+    // What is replaced is empty. Dropping it would be a call, for which the vectors leave the registers.
+    std::mem::forget(std::mem::replace(&mut stack.levels, levels));
+    std::mem::forget(std::mem::replace(all_nodes, nodes));
     stop
 }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::{Options, SiteEntry, Tables};
 use crate::events::{Parent, PathKey, SiteKey};
-use crate::{Catalog, Link, NameId, PathId, Site, SiteId};
+use crate::{Catalog, Link, NameId, OTHER_PATHS, PathId, Site, SiteId};
 
 /// About how much memory a node and its line of text take, without the name and the file.
 pub(super) const LINE_BYTES: usize = 140;
@@ -38,8 +38,7 @@ pub(super) struct Sites {
     known: Vec<KnownSite>,
     /// Indexed by id. Several keys have the same id if their sites differ only in their function.
     by_id: Vec<KnownSite>,
-    /// The sites of [`Self::stand_in`].
-    stand_ins: Vec<(&'static str, KnownSite)>,
+    other_paths: Option<KnownSite>,
     /// The paths that have been translated, in both directions.
     paths: HashMap<PathKey, PathId>,
     path_keys: HashMap<PathId, PathKey>,
@@ -51,7 +50,7 @@ impl Sites {
         let positions = vec![0; 1 << SiteKey::BITS].try_into().expect("the lengths are equal");
         let quota_categories =
             options.max_children_by_category.iter().map(|own| own.0.clone()).collect();
-        let (catalog, known, by_id, stand_ins, paths, path_keys) = Default::default();
+        let (catalog, known, by_id, other_paths, paths, path_keys) = Default::default();
         Self {
             catalog,
             tables,
@@ -59,16 +58,22 @@ impl Sites {
             positions,
             known,
             by_id,
-            stand_ins,
+            other_paths,
             paths,
             path_keys,
         }
     }
 
     /// The site with this key, if [`Self::learn`] has added it.
-    #[inline(always)]
     pub(super) fn known(&self, key: SiteKey) -> Option<&KnownSite> {
-        self.known.get(usize::from(self.positions[usize::from(key)]).wrapping_sub(1))
+        self.by_key()(key)
+    }
+
+    /// [`Self::known`] as a function that holds all it needs, so that a loop can keep it in registers.
+    #[inline(always)]
+    pub(super) fn by_key<'a>(&'a self) -> impl Fn(SiteKey) -> Option<&'a KnownSite> {
+        let (positions, known) = (&*self.positions, &self.known[..]);
+        move |key| known.get(usize::from(positions[usize::from(key)]).wrapping_sub(1))
     }
 
     /// The site of a node.
@@ -87,15 +92,18 @@ impl Sites {
     }
 
     /// The site of folds of no calls that only give a `name` to what is below them.
-    #[inline]
-    pub(super) fn stand_in(&mut self, name: &'static str) -> KnownSite {
-        let known = self.stand_ins.iter().find(|it| it.0 == name).map(|it| it.1);
-        known.unwrap_or_else(|| {
-            let site =
-                self.add(0, Some(SiteEntry { name, file: "profiler", ..SiteEntry::default() }));
-            self.stand_ins.push((name, site));
-            site
-        })
+    pub(super) fn stand_in(&mut self, name: &str) -> KnownSite {
+        self.add(0, Some(SiteEntry { name, file: "profiler", ..SiteEntry::default() }))
+    }
+
+    /// The [stand-in](Self::stand_in) named [`OTHER_PATHS`].
+    pub(super) fn other_paths(&mut self) -> KnownSite {
+        let known = self.other_paths.unwrap_or_else(|| self.stand_in(OTHER_PATHS));
+        *self.other_paths.insert(known)
+    }
+
+    pub(super) fn is_other_paths(&self, id: SiteId) -> bool {
+        self.other_paths.is_some_and(|site| site.id == id)
     }
 
     /// Adds the site that `entry` describes, or else the one that the tables have for `key`.

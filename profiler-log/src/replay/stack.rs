@@ -7,7 +7,7 @@ use super::sites::KnownSite;
 use super::statistics::{CountedTime, Statistics};
 use super::trim;
 use crate::events::{Ending, SiteKey};
-use crate::{Allocated, Catalog, Detail, Kind, Link, Measures, Node, PathId, Usage, push_in_place};
+use crate::{Allocated, Catalog, Detail, Kind, Link, Measures, Node, PathId, Usage};
 
 /// The caller's path of a poll is not looked up below this depth, nor once the catalog has this
 /// many paths. That bounds the time and memory that futures can cost.
@@ -54,7 +54,12 @@ pub(super) struct Open {
 
 impl Open {
     #[inline(always)]
-    fn new(site: KnownSite, start_ns: u64, counted: CountedTime, first_node: usize) -> Self {
+    pub(super) fn new(
+        site: KnownSite,
+        start_ns: u64,
+        counted: CountedTime,
+        first_node: usize,
+    ) -> Self {
         Self {
             site,
             start_ns,
@@ -258,7 +263,6 @@ impl Stack {
         }
     }
 
-    #[inline(always)]
     pub(super) fn begin(
         &mut self,
         site: KnownSite,
@@ -267,7 +271,7 @@ impl Stack {
         statistics: &mut Statistics,
     ) {
         let counted = statistics.of(site.name).counted();
-        push_in_place(&mut self.levels, || Open::new(site, now_ns, counted, first_node));
+        self.levels.push(Open::new(site, now_ns, counted, first_node));
     }
 
     /// Notes that all open scopes will be written.

@@ -16,15 +16,25 @@ pub(super) struct CountedTime {
     pub(super) wall_ns: u64,
 }
 
+impl CountedTime {
+    #[inline(always)]
+    fn less(self, ns: u64) -> Self {
+        Self { total_ns: self.total_ns.wrapping_sub(ns), wall_ns: self.wall_ns.wrapping_sub(ns) }
+    }
+}
+
 /// The totals of one name. The differences can be negative, so all arithmetic on them wraps.
+///
+/// What every call needs comes first, so that it lies in two cache lines.
 #[derive(Clone, Default)]
+#[repr(C, align(64))]
 pub(super) struct NameTotals {
-    /// The busy time of each call.
-    pub(super) times: Distribution,
     /// The total and the wall time, each less the sum of `times`.
     beyond_sum: CountedTime,
     /// The sum of `times` less the self time.
     children_ns: u64,
+    /// The busy time of each call.
+    pub(super) times: Distribution,
     pub(super) panics: u64,
     pub(super) cancelled: u64,
     pub(super) cut_short: u64,
@@ -42,13 +52,8 @@ impl NameTotals {
         CountedTime { total_ns: total_ns.wrapping_add(sum), wall_ns: wall_ns.wrapping_add(sum) }
     }
 
-    #[inline(always)]
-    pub(super) fn set_counted(&mut self, CountedTime { total_ns, wall_ns }: CountedTime) {
-        let sum = self.times.sum();
-        self.beyond_sum = CountedTime {
-            total_ns: total_ns.wrapping_sub(sum),
-            wall_ns: wall_ns.wrapping_sub(sum),
-        };
+    pub(super) fn set_counted(&mut self, counted: CountedTime) {
+        self.beyond_sum = counted.less(self.times.sum());
     }
 
     /// The number of timed calls, the sum of their times, their total and their self time.
@@ -70,8 +75,19 @@ impl NameTotals {
         self.untimed_ns[1] = self.untimed_ns[1].saturating_add(node.self_ns);
     }
 
-    /// Adds a call. `before` is [`Self::counted`] without the calls that ended inside this one.
+    /// As [`Self::add`] for a call that is no future, if [`Distribution::try_add`] takes it.
     #[inline(always)]
+    pub(super) fn try_add(&mut self, before: CountedTime, ns: u64, children_ns: u64) -> bool {
+        let sum = self.times.sum();
+        let is_added = self.times.try_add(ns);
+        if is_added {
+            self.beyond_sum = before.less(sum);
+            self.children_ns = self.children_ns.wrapping_add(children_ns);
+        }
+        is_added
+    }
+
+    /// Adds a call. `before` is [`Self::counted`] without the calls that ended inside this one.
     pub(super) fn add(&mut self, before: CountedTime, busy_ns: u64, wall_ns: u64, self_ns: u64) {
         // The total becomes `before` plus `busy_ns`, because adding to `times` raises the sum that
         // it is relative to.
@@ -134,7 +150,10 @@ impl Statistics {
         self.by_name.resize_with(self.by_name.len().max(name.index() + 1), NameTotals::default);
     }
 
-    #[inline(always)]
+    pub(super) fn by_name(&mut self) -> &mut [NameTotals] {
+        &mut self.by_name
+    }
+
     pub(super) fn of(&mut self, name: NameId) -> &mut NameTotals {
         &mut self.by_name[name.index()]
     }

@@ -309,7 +309,7 @@ impl Stream {
 
     /// Makes `ticks` the time of the latest event, and returns it in nanoseconds.
     fn advance(&mut self, ticks: u64, replay: &Replay) -> u64 {
-        self.last_ns = replay.timebase.reader(self.last_ns).read(ticks, &replay.timebase);
+        self.last_ns = replay.timebase.time_at(ticks).max(self.last_ns);
         self.last_ns
     }
 

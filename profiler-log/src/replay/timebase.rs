@@ -32,7 +32,7 @@ struct Anchor {
 
 /// The time between two anchors.
 #[derive(Clone, Copy, Debug)]
-struct Interval {
+pub(super) struct Interval {
     start: Anchor,
     end: Anchor,
     /// The ticks from `start` to `end`, or 0 if the counter jumped between them.
@@ -44,7 +44,7 @@ struct Interval {
 impl Interval {
     /// The time of a stamp. `None` if it is not in this interval.
     #[inline(always)]
-    fn interpolate(&self, ticks: u64) -> Option<u64> {
+    pub(super) fn interpolate(&self, ticks: u64) -> Option<u64> {
         // The ticks are shifted to the top of the word. The subtraction then wraps just as the
         // stored 46 bits do, and the time is the high half of one product.
         let age = (self.end.ticks << TICK_SHIFT).wrapping_sub(ticks << TICK_SHIFT);
@@ -63,36 +63,11 @@ impl Interval {
     }
 }
 
-/// Turns one thread's ticks into times that never run backwards.
-#[derive(Clone, Copy)]
-pub(super) struct TickReader {
-    /// A copy of the timebase's latest interval, in which nearly all stamps lie.
-    latest: Interval,
-    last_ns: u64,
-}
-
-impl TickReader {
-    /// `timebase` is the one that made this reader.
-    #[inline(always)]
-    pub(super) fn read(&mut self, ticks: u64, timebase: &Timebase) -> u64 {
-        let ns = self
-            .latest
-            .interpolate(ticks)
-            .unwrap_or_else(|| timebase.convert_outside_latest(ticks));
-        self.last_ns = ns.max(self.last_ns);
-        self.last_ns
-    }
-
-    #[inline(always)]
-    pub(super) fn last_ns(&self) -> u64 {
-        self.last_ns
-    }
-}
-
 /// Converts ticks to time, by the latest anchors. An anchor is the ticks and the nanoseconds of one
 /// moment.
 pub struct Timebase {
-    latest: Interval,
+    /// Nearly all stamps lie in this one.
+    pub(super) latest: Interval,
     /// Newest first.
     earlier: VecDeque<Interval>,
     /// The rate of the latest interval that was long enough and had no jump.
@@ -165,7 +140,7 @@ impl Timebase {
 
     /// The time of an event's `word`, unless it is an argument, which has none.
     pub(super) fn time_of(&self, word: u64) -> Option<u64> {
-        Word::has_ticks(word).then(|| self.reader(0).read(Word::ticks(word), self))
+        Word::has_ticks(word).then(|| self.time_at(Word::ticks(word)))
     }
 
     /// How many of `words` come no later than `until_ns`, and the time of the event after them.
@@ -186,10 +161,10 @@ impl Timebase {
         (low, time_at(low))
     }
 
-    /// A reader of times from `last_ns` to [`Self::now_ns`]. Only the bits of [`TICK_MASK`] count.
-    #[inline(always)]
-    pub(super) fn reader(&self, last_ns: u64) -> TickReader {
-        TickReader { latest: self.latest, last_ns }
+    /// The time of a stamp. Only the bits of [`TICK_MASK`] count.
+    #[inline]
+    pub(super) fn time_at(&self, ticks: u64) -> u64 {
+        self.latest.interpolate(ticks).unwrap_or_else(|| self.convert_outside_latest(ticks))
     }
 
     /// The time of a stamp that is not in the latest interval.
@@ -237,7 +212,7 @@ mod tests {
 
     #[track_caller]
     fn assert_near(timebase: &Timebase, ticks: u64, expected_ns: u64) {
-        let ns = timebase.reader(0).read(ticks & TICK_MASK, timebase);
+        let ns = timebase.time_at(ticks & TICK_MASK);
         assert!(ns.abs_diff(expected_ns) <= 2, "{ns} is not {expected_ns}");
     }
 

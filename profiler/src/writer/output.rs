@@ -22,6 +22,8 @@ pub(super) struct Output {
     batch: Box<dyn Batch>,
     /// The batch is written once it has this size.
     batch_bytes: usize,
+    /// The size of the largest recent batch. It fades with each smaller one.
+    recent_bytes: usize,
     /// What is lost if the batch cannot be written: the contents of its frames, and the losses that
     /// its notes report.
     batch_loss: Loss,
@@ -57,6 +59,7 @@ impl Output {
             batch: settings.format().batch(),
             batch_bytes: max_write_bytes.min(BATCH_BYTES.min(settings.buffer_bytes / 16) as u64)
                 as usize,
+            recent_bytes: 0,
             unwritten: Loss::default(),
             batch_loss: Loss::default(),
             batch_frames_loss: Loss::default(),
@@ -186,7 +189,9 @@ impl Output {
                 self.fail(error);
             }
         }
-        self.batch.clear(2 * self.batch_bytes);
+        // A batch that shrank after each large frame would take page faults for the next.
+        self.recent_bytes = bytes.max(self.recent_bytes - self.recent_bytes / 8);
+        self.batch.clear(2 * self.batch_bytes.max(self.recent_bytes));
     }
 
     fn fail(&mut self, error: Error) {

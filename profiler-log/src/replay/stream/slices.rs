@@ -28,7 +28,7 @@ pub(super) struct PutOff {
 impl Stream {
     /// About how much memory is taken by the calls, folds and values that have not been emitted yet.
     pub fn pending_bytes(&self) -> usize {
-        self.draft.as_ref().map_or(0, Draft::bytes)
+        self.draft.as_ref().map_or(0, Draft::memory)
     }
 
     /// When [`Self::refresh`] should next be called, if there is anything for it to write.
@@ -94,7 +94,7 @@ impl Stream {
             self.thin_out(replay);
         }
         // The margin keeps a draft that is nearly too large from being thinned after every call.
-        if self.pending_bytes() > max_bytes - max_bytes / 8 {
+        if self.draft.as_ref().map_or(0, Draft::bytes) > max_bytes - max_bytes / 8 {
             self.slice_as(Kind::Open, self.last_ns, true, replay, sink);
         } else if self.put_off.is_some_and(|it| depth <= it.depth) {
             self.slice_as(Kind::Open, self.last_ns, self.are_sums_due(self.last_ns), replay, sink);
