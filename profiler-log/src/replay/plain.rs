@@ -82,9 +82,7 @@ fn run<W: Iterator<Item = u64> + Clone, const FRAMES: bool>(
     let stop = loop {
         let Some(word) = words.next() else { break Stop::NoMoreWords };
         let (unusual, depth) = (Stop::Unusual(word), levels.len());
-        if FRAMES && nodes.len() == nodes.capacity() {
-            break unusual;
-        }
+        let is_full = FRAMES && nodes.len() == nodes.capacity();
         if let Word::Begin { site, ticks } = Word::parse(word) {
             let Some((&site, start_ns)) = sites(site).zip(interval.interpolate(ticks)) else {
                 break unusual;
@@ -105,7 +103,7 @@ fn run<W: Iterator<Item = u64> + Clone, const FRAMES: bool>(
                 break unusual;
             };
             let (end_ns, ns) = (end_ns.max(start_ns), end_ns.saturating_sub(start_ns));
-            if !(is_ordinary(site.name, ns, end_ns) && totals.times.try_add(ns)) {
+            if is_full || !(is_ordinary(site.name, ns, end_ns) && totals.times.try_add(ns)) {
                 break unusual;
             }
             (words, now_ns) = (after_next, end_ns);
@@ -124,7 +122,7 @@ fn run<W: Iterator<Item = u64> + Clone, const FRAMES: bool>(
             let end_ns = end_ns.max(now_ns);
             let ns = end_ns - top.start_ns;
             let is_plain = top.is_plain() && !(FRAMES && top.child_count > bounds.children);
-            if !(is_plain && is_ordinary(top.site.name, ns, end_ns)) {
+            if is_full || !(is_plain && is_ordinary(top.site.name, ns, end_ns)) {
                 break unusual;
             }
             if !totals.try_add(top.counted, ns, top.children_ns) {
