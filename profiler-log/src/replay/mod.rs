@@ -11,6 +11,7 @@ mod attribution;
 mod calls;
 mod futures;
 mod plain;
+mod readings;
 mod retention;
 mod sites;
 mod statistics;
@@ -22,6 +23,7 @@ mod tree;
 
 use std::sync::Arc;
 
+pub use readings::*;
 pub use retention::Keep;
 pub use stream::Stream;
 pub use timebase::Timebase;

@@ -12,13 +12,15 @@ use super::calls::{Calls, Outcome};
 use super::plain::{self, Stop};
 use super::retention::{CallContext, Stall, Upcoming};
 use super::tree::{Decision, LONG_NS, Tree};
-use super::{Replay, Sink};
+use super::{Readings, Replay, Sink};
 use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Taking, Word};
 use crate::{Datum, FutureCall, Holder, Link, Measures, PathId, Thread, Usage, Value};
 use spans::FirstExit;
 
 /// The replay of one thread's events.
 pub struct Stream {
+    /// Completes the thread's readings with what only the writer can find out.
+    pub readings: Readings,
     decoder: Decoder,
     /// The time of the latest event. Times never run backwards, whatever the counter does.
     last_ns: u64,
@@ -41,6 +43,7 @@ impl Stream {
     /// A stream that has read nothing yet.
     pub fn new(thread: Thread, replay: &Replay) -> Self {
         Self {
+            readings: Readings::default(),
             decoder: Decoder::default(),
             last_ns: 0,
             without_reading_ns: 0..0,
@@ -200,6 +203,7 @@ impl Stream {
             Event::Mark(id) => self.calls.detail().into_iter().for_each(|it| it.id = Some(id)),
             Event::Waited(ns) => self.calls.waited(ns, now_ns),
             Event::Used { usage, interval_ns } => {
+                let usage = self.readings.complete(usage, interval_ns, now_ns);
                 self.calls.divide_usage(usage, interval_ns, now_ns)
             }
             Event::HeldBy(taking) => self.note_holder(&taking, replay),
