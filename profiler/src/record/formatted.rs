@@ -18,7 +18,8 @@ impl Formatted {
     pub(super) fn new(text: &dyn Display) -> Self {
         let mut formatted = Self { bytes: [0; CAPACITY], length: 0 };
         // If the user's formatter fails, what it has written so far is recorded.
-        let _ = write!(formatted, "{text}");
+        // It runs only for our sake, so what it allocates is ours.
+        let _ = super::uncounted(|| write!(formatted, "{text}"));
         formatted
     }
 

@@ -7,7 +7,7 @@ use super::cut::Cut;
 use super::{EnabledSite, function_name, unrecorded};
 use crate::control::lazy_start;
 use crate::runtime;
-use crate::transport::registry::{SITES, SiteDescription, SiteKey, mix, mix_text};
+use crate::transport::registry::{SITES, SiteDescription, SiteInfo, SiteKey, mix, mix_text};
 
 type Text = &'static str;
 
@@ -157,6 +157,9 @@ fn add(description: &SiteDescription, may_add: bool) -> Option<SiteKey> {
 /// The key of `site` under a run-time name. `None` if `PROFILER_ONLY` leaves that name out.
 pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
     static NAMES: AtomicUsize = AtomicUsize::new(0);
+    let hash = |name: Cut| mix_text(site.into(), name.kept);
+    let is =
+        |name: Cut, it: &SiteInfo| it.description.made_by == site && name.is(&it.description.name);
     let find = |name: Cut, may_add: &dyn Fn() -> bool| {
         let make = || {
             let description = &SITES.get(site).filter(|_| may_add())?.description;
@@ -169,18 +172,13 @@ pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
                 .into(),
             )
         };
-        let hash = mix_text(site.into(), name.kept);
-        SITES.find_or_add(
-            hash,
-            |it| it.description.made_by == site && name.is(&it.description.name),
-            make,
-        )
+        SITES.find_or_add(hash(name), |it| is(name, it), make)
     };
     let name = Cut::new(text, MAX_DYNAMIC_NAME_BYTES);
     let full = || NAMES.load(Relaxed) >= MAX_DYNAMIC_NAMES;
     let has_room =
         || !SITES.is_full() && !full() && NAMES.fetch_add(1, Relaxed) < MAX_DYNAMIC_NAMES;
-    find(name, &|| false).or_else(|| {
+    SITES.find(hash(name), |it| is(name, it)).or_else(|| {
         unrecorded(|| {
             // Names that are left out take no room in the table, so they are judged at each call.
             let SiteDescription { category, module, function_path, .. } =

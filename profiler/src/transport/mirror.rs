@@ -46,6 +46,12 @@ impl Mirrored for PathEntry {
 pub(super) struct Copied(AtomicU32);
 
 impl Copied {
+    /// Whether [`Self::ensure`] has nothing left to do.
+    #[inline]
+    pub(super) fn is_done(&self) -> bool {
+        latest().is_none_or(|mirror| mirror.number == self.0.load(Acquire))
+    }
+
     /// Copies the entry into the flight recorder, unless there is none or the entry is already
     /// there. Threads that race each copy it, which is harmless.
     #[inline]

@@ -103,6 +103,22 @@ impl<T: Mirrored, const SLOTS: usize> Table<T, SLOTS> {
         self.len.load(Relaxed) >= SLOTS / 4 * 3
     }
 
+    /// The key of the entry that `matches`, if it is ready for use. Unlike [`Self::find_or_add`],
+    /// this never allocates, so it may run where allocations are the host's.
+    #[inline]
+    pub(crate) fn find(&self, hash: u64, matches: impl Fn(&T) -> bool) -> Option<u16> {
+        let mut entries = Self::keys(hash).map_while(|key| Some((key, self.slots[key].get()?)));
+        let (key, (_, copied)) = entries.find(|(_, (entry, _))| matches(entry))?;
+        copied.is_done().then_some(key as u16)
+    }
+
+    /// The keys that an entry with this hash may have, in the order in which they are tried.
+    #[inline]
+    fn keys(hash: u64) -> impl Iterator<Item = usize> {
+        let first = (hash >> 40) as usize;
+        (first..first + SLOTS).map(|key| key % SLOTS).filter(|&key| key != 0)
+    }
+
     /// The key of the entry that `matches`. If there is none, that of what `make` gives.
     pub(crate) fn find_or_add(
         &self,
@@ -111,8 +127,7 @@ impl<T: Mirrored, const SLOTS: usize> Table<T, SLOTS> {
         mut make: impl FnMut() -> Option<T>,
     ) -> Option<u16> {
         let mut made = None;
-        let first = (hash >> 40) as usize;
-        for key in (first..first + SLOTS).map(|key| key % SLOTS).filter(|&key| key != 0) {
+        for key in Self::keys(hash) {
             let slot = &self.slots[key];
             if slot.get().is_none() {
                 let boxed = || Some(Box::new((make()?, Copied::default())));
