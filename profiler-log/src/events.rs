@@ -56,6 +56,10 @@ const CLOSE_SPAN: u16 = 5;
 const ALLOCATED: u16 = 6;
 const USED: u16 = 7;
 const HELD_BY: u16 = 8;
+/// This operation and all above it are a `USED` whose sleep has been divided. The number beyond it
+/// says how many parts in [`WHOLE_SLEEP`] were a wait for a CPU.
+const DIVIDED: u16 = 1 << 15;
+const WHOLE_SLEEP: u16 = u16::MAX - DIVIDED;
 
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -149,6 +149,15 @@ impl Usage {
         self
     }
 
+    /// Divides the unknown time of a reading that covers `interval_ns`. What is neither of the two
+    /// given parts was blocked.
+    pub(crate) fn divide_sleep(&mut self, runnable_ns: u64, unknown_ns: u64, interval_ns: u64) {
+        self.blocked_ns = self.unknown_ns - runnable_ns - unknown_ns;
+        (self.runnable_ns, self.unknown_ns) = (runnable_ns, unknown_ns);
+        // The thread had to take all of its sleep for a possible wait for the disk.
+        self.faulting_ns = self.faulting_ns.min(interval_ns.saturating_sub(runnable_ns));
+    }
+
     #[inline(always)]
     fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
         Self {
@@ -233,6 +242,14 @@ impl Holder {
 #[inline]
 pub(crate) fn without_trailing_zeros(numbers: &[u64]) -> &[u64] {
     &numbers[..numbers.iter().rposition(|&number| number != 0).map_or(0, |last| last + 1)]
+}
+
+/// `amount * part / whole`, where `part <= whole`.
+pub(crate) fn scaled(amount: u64, part: u64, whole: u64) -> u64 {
+    if part == whole {
+        return amount;
+    }
+    (u128::from(amount) * u128::from(part) / u128::from(whole)) as u64
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ mod futures;
 mod itt;
 mod keep;
 mod locks;
+mod sandbox;
 mod statistics;
 mod support;
 mod threads;

@@ -1,7 +1,8 @@
 //! Thread states, page faults and allocations.
 
 use profiler_log::{Kind, Measures, Node, States};
-use profiler_tests::{Log, Run};
+use profiler_tests::{Log, Run, Scenario};
+use tempfile::TempDir;
 
 use crate::support::{only_call, printed, program};
 
@@ -74,6 +75,54 @@ fn states_agree_with_the_kernel_and_a_stall_lands_on_its_scope() {
     }
 }
 
+/// Runs `attempt` until it succeeds. On a busy machine the writer can be too late for a sample.
+fn eventually(mut attempt: impl FnMut() -> bool) {
+    assert!((0..10).any(|_| attempt()), "the states were unknown in every run");
+}
+
+#[test]
+fn the_wait_after_a_wake_up_is_runnable_and_not_blocked() {
+    eventually(|| {
+        let run = program("late_wake_ups").run();
+        let log = run.succeeded_quietly().log();
+        let errors_ns = excess_errors_ns(&run, &log, "woken");
+        assert!(errors_ns.iter().flatten().all(|&ns| ns <= 2 * MS), "{errors_ns:?}");
+        let right = errors_ns.iter().filter(|&&ns| ns == Some(0)).count();
+        right >= errors_ns.len() * 9 / 10 && log.totals("woken").usage.runnable_ns > 10 * MS
+    });
+}
+
+#[test]
+fn the_last_sleep_of_a_thread_has_its_states() {
+    eventually(|| {
+        let log = program("last_sleeps").run().succeeded_quietly().log();
+        let is_blocked = |call: &&Node| states(call).is_some_and(|it| it.blocked_ns > 19 * MS);
+        log.named("last").filter(is_blocked).count() == 5
+    });
+}
+
+/// A run of `name` with a flight recorder in `shared`.
+fn recorded(name: &str, shared: &TempDir) -> Scenario {
+    program(name).env("PROFILER_RECORDER", "16M").env("PROFILER_RECORDER_DIR", shared.path())
+}
+
+#[test]
+fn a_recovered_sleep_has_its_states() {
+    eventually(|| {
+        let shared = TempDir::new_in("/dev/shm").unwrap();
+        let dead = recorded("killed_after_a_sleep", &shared).run();
+        let written = states(only_call(&dead.log(), "sleeping"));
+        recorded("last_sleeps", &shared).env("PROFILER_DIR", dead.log_folder()).run().succeeded();
+        assert_eq!(shared.path().read_dir().unwrap().count(), 0, "a recorder is left");
+        let recovered = states(only_call(&dead.log(), "sleeping"));
+        assert_eq!(recovered.is_some(), written.is_some());
+        written.zip(recovered).is_some_and(|(written, recovered)| {
+            assert!(recovered.runnable_ns.abs_diff(written.runnable_ns) < MS / 100);
+            recovered.blocked_ns > 19 * MS
+        })
+    });
+}
+
 #[test]
 fn states_that_are_switched_off_are_unknown() {
     let log = program("states").env("PROFILER_THREAD_STATES", "0").run().succeeded_quietly().log();
@@ -97,10 +146,10 @@ fn a_future_has_the_usage_of_its_polls_and_each_parent_that_of_its_own_poll() {
 }
 
 #[test]
-fn many_threads_keep_few_descriptors_and_give_them_back() {
+fn many_threads_keep_no_descriptor() {
     let run = program("many_sleepers").run();
     run.succeeded_quietly();
-    assert!(printed::<usize>(&run, "during") <= 256 / 64);
+    assert_eq!(printed::<usize>(&run, "during"), 0);
     assert_eq!(printed::<usize>(&run, "after"), 0);
 }
 
@@ -108,13 +157,6 @@ fn many_threads_keep_few_descriptors_and_give_them_back() {
 fn a_descriptor_that_the_host_has_taken_is_neither_trusted_nor_closed() {
     let log = program("closed_descriptors").run().succeeded().log();
     assert!(states(only_call(&log, "sleeping")).unwrap().blocked_ns > 19 * MS);
-}
-
-#[test]
-fn a_forked_child_inherits_no_kept_descriptor() {
-    let run = program("forked_sleeper").run();
-    run.succeeded_quietly();
-    assert_eq!(printed::<usize>(&run, "child"), 0);
 }
 
 #[test]
@@ -153,6 +195,14 @@ fn allocations_are_exact_however_calls_are_written() {
         // Starting a thread allocates a little too.
         assert!((109_104..109_120).contains(&allocated(&log, "main").unwrap().0));
     }
+}
+
+#[test]
+fn the_profilers_own_allocations_are_charged_to_no_scope() {
+    let shared = TempDir::new_in("/dev/shm").unwrap();
+    let log = recorded("own_allocations", &shared).run().succeeded_quietly().log();
+    assert_eq!(log.counts("outer").ended(), 200);
+    assert_eq!(allocated(&log, "outer"), Some((0, 0)));
 }
 
 #[test]

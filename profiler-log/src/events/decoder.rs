@@ -2,9 +2,10 @@
 
 use super::text::{MAX_TEXT_ARGUMENTS, TextEvent, unpack_text};
 use super::{
-    ARGUMENT, ARGUMENT_BITS, BEGIN_WITH_EXTRAS, Event, Extras, HELD_BY, MARK, Parent, PathKey,
-    TEXT, TICK_SHIFT, Taking, USED, VALUE, WAITED,
+    ARGUMENT, ARGUMENT_BITS, BEGIN_WITH_EXTRAS, DIVIDED, Event, Extras, HELD_BY, MARK, Parent,
+    PathKey, TEXT, TICK_SHIFT, Taking, USED, VALUE, WAITED, WHOLE_SLEEP,
 };
+use crate::usage::scaled;
 use crate::{Number, Usage};
 
 /// A word that no recording thread writes. The event that it belonged to is lost.
@@ -66,8 +67,12 @@ impl Decoder {
             TEXT => Event::Text(site, TextEvent::decode(&self.arguments)?),
             MARK => Event::Mark(first),
             WAITED => Event::Waited(first),
-            USED => {
-                let usage = Usage::from_numbers(self.arguments.get(1..).unwrap_or_default());
+            USED | DIVIDED.. => {
+                let mut usage = Usage::from_numbers(self.arguments.get(1..).unwrap_or_default());
+                if let Some(parts) = operation.checked_sub(DIVIDED) {
+                    let runnable_ns = scaled(usage.unknown_ns, parts.into(), WHOLE_SLEEP.into());
+                    usage.divide_sleep(runnable_ns, 0, first);
+                }
                 Event::Used { usage, interval_ns: first }
             }
             HELD_BY => Event::HeldBy(Taking {

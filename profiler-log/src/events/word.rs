@@ -1,8 +1,8 @@
 //! Makes single words and takes them apart. Begins and ends need nothing more.
 
 use super::{
-    ALLOCATED, ARGUMENT, BEGIN, BEGIN_WITH_EXTRAS, CLOSE_SPAN, END, Ending, OPERATION, SiteKey,
-    TICK_MASK, TICK_SHIFT,
+    ALLOCATED, ARGUMENT, BEGIN, BEGIN_WITH_EXTRAS, CLOSE_SPAN, DIVIDED, END, Ending, OPERATION,
+    SiteKey, TICK_MASK, TICK_SHIFT, USED, WHOLE_SLEEP,
 };
 
 /// How many of an `ALLOCATED` word's 46 bits hold the count. The others hold the bytes.
@@ -77,6 +77,19 @@ impl Word {
         let numbers = word >> TICK_SHIFT;
         Self::has_payload_of(word, Self::stamped(OPERATION, ALLOCATED, 0))
             .then_some((numbers & ((1 << COUNT_BITS) - 1), numbers >> COUNT_BITS))
+    }
+
+    /// Whether `word` is the last of an [`Event::Used`](super::Event::Used), as its thread wrote it.
+    pub(crate) fn ends_usage(word: u64) -> bool {
+        Self::has_payload_of(word, Self::stamped(OPERATION, USED, 0))
+    }
+
+    /// What takes the place of such a word once it is known that `runnable_ns` of its unknown time
+    /// were a wait for a CPU, and `blocked_ns` the rest.
+    pub(crate) fn divided(word: u64, runnable_ns: u64, blocked_ns: u64) -> u64 {
+        let share = runnable_ns as f64 / (runnable_ns + blocked_ns) as f64;
+        let parts = (share * f64::from(WHOLE_SLEEP)).round() as u16;
+        Self::stamped(OPERATION, DIVIDED + parts, Self::ticks(word))
     }
 
     /// The word for an end.

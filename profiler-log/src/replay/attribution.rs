@@ -8,6 +8,7 @@
 //! The time for which that is possible counts as unknown, unless it is very short.
 
 use crate::Usage;
+use crate::usage::scaled;
 
 /// No page fault is quicker than this. It limits how many faults a short scope can take.
 const MIN_FAULT_NS: u64 = 250;
@@ -85,12 +86,4 @@ impl Unassigned {
         self.rest = rest.without(share);
         share
     }
-}
-
-/// `amount * part / whole`, where `part <= whole`.
-fn scaled(amount: u64, part: u64, whole: u64) -> u64 {
-    if part == whole {
-        return amount;
-    }
-    (u128::from(amount) * u128::from(part) / u128::from(whole)) as u64
 }

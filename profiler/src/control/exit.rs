@@ -19,9 +19,6 @@ pub(super) fn on_exit() {
     // `unrecorded` refuses to run if a signal handler has called `exit` while the profiler was at
     // work on this thread. The log must be completed in that case too.
     record::unrecorded(shut_down).unwrap_or_else(shut_down);
-    if sys::is_unloading() {
-        sys::Schedstat::close_all();
-    }
 }
 
 fn shut_down() {

@@ -6,7 +6,7 @@ use super::run::Run;
 use super::stage::{LockedStage, Stage};
 use crate::record;
 use crate::runtime::fork_lock;
-use crate::sys::{Fork, Schedstat};
+use crate::sys::Fork;
 
 /// How long a process's first fork waits for the writer to flush the log.
 const FLUSH_WAIT: Duration = Duration::from_secs(1);
@@ -27,7 +27,6 @@ pub(super) fn on_fork(moment: Fork) {
         Fork::InParent => drop(fork_lock::after_fork()),
         Fork::InChild => {
             record::forget_parent_process();
-            Schedstat::close_all();
             if let Some(run) = Run::latest() {
                 run.mark_inherited();
             }

@@ -142,12 +142,18 @@ impl Run {
         self.thread_has_begun.store(true, Relaxed);
         let _stop = StopOnDrop(self.transport());
         if pauses_first {
-            self.transport().sleep(FIRST_PAUSE_IF_KILLABLE);
+            self.transport().sleep(FIRST_PAUSE_IF_KILLABLE, || ());
         }
         while let Some(pause) = self.work.try_lock().and_then(|mut work| self.turn(&mut work)) {
             if !pause.is_zero() {
-                self.transport().sleep(pause);
+                self.transport().sleep(pause, || self.sample_threads());
             }
+        }
+    }
+
+    fn sample_threads(&self) {
+        if let Some(writer) = self.work.try_lock().as_mut().and_then(|work| work.writer.as_mut()) {
+            writer.sample_threads();
         }
     }
 

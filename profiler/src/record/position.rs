@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::function_name;
+use super::thread::THREAD;
 use crate::sys;
 
 /// The static behind a `perf_block!` or a `perf_block_end!`. Unlike a [`Site`](super::Site), it
@@ -63,11 +64,11 @@ impl Position {
     #[cold]
     pub(super) fn warn_if_sync_is_missed(&self) {
         if self.may_warn.load(Relaxed) && self.may_warn.swap(false, Relaxed) {
-            super::unrecorded(|| {
-                sys::write_stderr(&format!(
-                    "profiler: the block at line {} in {} was ended without its `sync` closure, \
-                     so its time may be too short; in closures and async code, use `perf_guard!` \
-                     and `drop` in place of `perf_block_end!`\n",
+            sys::local(&THREAD).in_session(|session| {
+                session.warn(format!(
+                    "the block at line {} in {} was ended without its `sync` closure, so its time \
+                     may be too short; in closures and async code, use `perf_guard!` and `drop` \
+                     in place of `perf_block_end!`",
                     self.line,
                     function_name::readable(self.marker_path()),
                 ));

@@ -3,11 +3,17 @@
 //! A reading takes a few microseconds, which is far too long for every scope. But a stall always
 //! leaves a long gap between two events, so it is enough to take one at the first begin or end
 //! after a short while. The replay then puts the stall in the scope around that gap.
+//!
+//! A reading touches no file. So it cannot tell how much of a sleep was a wait for a CPU, and leaves
+//! that to the writer: see [`Tallier`].
+
+use std::sync::Arc;
 
 use profiler_log::Usage;
 
 use super::thread::PerThread;
-use crate::sys::{self, Schedstat, ThreadCounts, Unreadable};
+use crate::sys::{self, ThreadCounts};
+use crate::transport::{Entry, SharedTally, Tallier, Transport};
 
 /// The shortest time between two readings. A call's states can be wrong by this much.
 const MIN_INTERVAL_NS: u64 = 300_000;
@@ -25,7 +31,7 @@ const MIN_CREDIT_NS: i64 = -((MAX_INTERVAL_NS / TIME_DIVISOR) as i64);
 /// A reading that takes longer than this has lost its CPU on the way.
 const INTERRUPTED_NS: u64 = 100_000;
 /// The scheduler often takes the CPU away when a thread reads its CPU clock. That wait would have
-/// come anyway, so this is the most that reading the clock is taken to cost.
+/// come anyway, so this is the most that the rest of a reading is taken to cost.
 const MAX_CPU_CLOCK_COST_NS: u64 = 3000;
 /// Without a context switch, less time off the CPU than this is only interrupts and jitter.
 const NOISE_NS: u64 = 20_000;
@@ -38,8 +44,8 @@ struct Totals {
     wall_ns: u64,
     cpu_ns: u64,
     counts: ThreadCounts,
-    /// `None` if the kernel could not be asked after the latest context switch.
-    runnable_ns: Option<u64>,
+    /// The thread lost its CPU while it asked, so `counts` may include a later preemption.
+    was_interrupted: bool,
 }
 
 /// What a thread has used between two readings.
@@ -51,7 +57,7 @@ pub(super) struct Reading {
 /// Takes the readings of one thread, and schedules the next in the thread's meter.
 pub(super) struct StateReader {
     previous: Totals,
-    schedstat: Schedstat,
+    tallier: Tallier,
     /// How much time readings may still take. While it is negative they are spaced out. Between
     /// readings it lies within [`MIN_CREDIT_NS`] and [`MAX_CREDIT_NS`].
     credit_ns: i64,
@@ -62,21 +68,28 @@ pub(super) struct StateReader {
 }
 
 impl StateReader {
-    /// Takes the first reading. `None` if the system does not tell.
-    pub(super) fn start(thread: &PerThread) -> Option<Self> {
-        let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
-        let (counts, mut schedstat) = (sys::thread_counts()?, Schedstat::default());
-        let runnable_ns = match schedstat.runnable_ns(false) {
-            Ok(runnable_ns) => Some(runnable_ns),
-            Err(Unreadable::ForNow) => None,
-            Err(Unreadable::ForGood) => return None,
-        };
-        let (wall_ns, cpu_ns) = (sys::monotonic_ns(), sys::thread_cpu_ns()?);
-        let previous = Totals { wall_ns, cpu_ns, counts, runnable_ns };
-        let mut reader =
-            Self { previous, schedstat, credit_ns: MAX_CREDIT_NS, due_ns: 0, ticks_per_us: 0 };
-        reader.schedule_next(thread, began_ns, began_ticks);
-        Some(reader)
+    /// `None` if the system does not tell.
+    pub(super) fn start(thread: &PerThread, transport: &'static Transport) -> Option<Self> {
+        let (counts, wall_ns) = (sys::thread_counts()?, sys::monotonic_ns());
+        let cpu_ns = sys::thread_cpu_ns()?;
+        // The first reading is due at once. By then the writer can have heard of the thread.
+        thread.meter.schedule_states(0, 0);
+        Some(Self {
+            previous: Totals { wall_ns, cpu_ns, counts, was_interrupted: false },
+            tallier: Tallier::new(transport),
+            credit_ns: MAX_CREDIT_NS,
+            due_ns: 0,
+            ticks_per_us: 0,
+        })
+    }
+
+    pub(super) fn tally(&self) -> Arc<SharedTally> {
+        self.tallier.shared()
+    }
+
+    /// Call this when the thread is about to end.
+    pub(super) fn finish(self) {
+        self.tallier.finish();
     }
 
     /// Takes a reading. The meter counts in ticks, whose rate is only estimated, so this can be
@@ -92,10 +105,11 @@ impl StateReader {
         let reading = match self.ask_kernel(began_ns) {
             Some(now) => {
                 self.previous = now;
-                Reading {
-                    usage: usage_between(&previous, &now),
-                    interval_ns: now.wall_ns.saturating_sub(previous.wall_ns),
-                }
+                let usage = usage_between(&previous, &now);
+                self.tallier.add(entry_for(&previous, &now, &usage, thread.depth.get() > 0));
+                let rest_ns = sys::monotonic_ns().saturating_sub(now.wall_ns);
+                self.credit_ns -= rest_ns.min(MAX_CPU_CLOCK_COST_NS) as i64;
+                Reading { usage, interval_ns: now.wall_ns.saturating_sub(previous.wall_ns) }
             }
             // The host has forbidden these system calls since the thread began.
             None => {
@@ -111,38 +125,17 @@ impl StateReader {
         Some(reading)
     }
 
-    /// The totals as they were at `began_ns`. It charges its own cost to the credit.
+    /// The totals as they were at `began_ns`. It charges the time up to the CPU clock to the credit.
     fn ask_kernel(&mut self, began_ns: u64) -> Option<Totals> {
-        let previous = self.previous;
         let counts = sys::thread_counts()?;
-        // The wait for a CPU grows only with a context switch, and is the costliest to ask for.
-        let has_switched = (counts.sleeps, counts.preemptions)
-            != (previous.counts.sleeps, previous.counts.preemptions);
-        let must_ask = has_switched || previous.runnable_ns.is_none();
-        // A thread whose readings use up its credit saves time by keeping the file open.
-        let keep_open = self.credit_ns < MAX_CREDIT_NS / 2;
-        let mut runnable_ns = match must_ask {
-            true => self.schedstat.runnable_ns(keep_open).ok(),
-            false => previous.runnable_ns,
-        };
         // The CPU clock comes last, because the thread often loses its CPU right after it.
-        let (mut wall_ns, cpu_ns) = (sys::monotonic_ns(), sys::thread_cpu_ns()?);
+        let (wall_ns, cpu_ns) = (sys::monotonic_ns(), sys::thread_cpu_ns()?);
         let asking_ns = wall_ns.saturating_sub(began_ns);
-        let clock_ns = sys::monotonic_ns().saturating_sub(wall_ns).min(MAX_CPU_CLOCK_COST_NS);
-        self.credit_ns -= (asking_ns.min(INTERRUPTED_NS) + clock_ns) as i64;
-        if asking_ns > INTERRUPTED_NS {
-            // The thread lost its CPU while it asked. That wait came after the event's stamp, so it
-            // belongs to the next reading and must come out of these totals. The answer above may
-            // or may not include it, but a second answer does.
-            wall_ns = began_ns;
-            if must_ask {
-                let with_wait_ns = self.schedstat.runnable_ns(keep_open).ok();
-                let wait_ns = sys::monotonic_ns().saturating_sub(began_ns);
-                let at_least_ns = previous.runnable_ns.unwrap_or(0);
-                runnable_ns = with_wait_ns.map(|ns| ns.saturating_sub(wait_ns).max(at_least_ns));
-            }
-        }
-        Some(Totals { wall_ns, cpu_ns, counts, runnable_ns })
+        self.credit_ns -= asking_ns.min(INTERRUPTED_NS) as i64;
+        // A wait while asking came after the event's stamp, so it belongs to the next reading.
+        let was_interrupted = asking_ns > INTERRUPTED_NS;
+        let wall_ns = if was_interrupted { began_ns } else { wall_ns };
+        Some(Totals { wall_ns, cpu_ns, counts, was_interrupted })
     }
 
     /// Tells the meter when the next reading is due. Call it at the end of a reading that began at
@@ -182,9 +175,6 @@ fn usage_between(before: &Totals, after: &Totals) -> Usage {
     if after.counts.sleeps == before.counts.sleeps {
         // A thread that never slept was ready all the time, also while a hypervisor took its CPU.
         usage.runnable_ns = if off_cpu_ns < NOISE_NS { 0 } else { off_cpu_ns };
-    } else if let Some((after_ns, before_ns)) = after.runnable_ns.zip(before.runnable_ns) {
-        usage.runnable_ns = after_ns.saturating_sub(before_ns).min(off_cpu_ns);
-        usage.blocked_ns = off_cpu_ns - usage.runnable_ns;
     } else {
         usage.unknown_ns = off_cpu_ns;
     }
@@ -200,9 +190,23 @@ fn usage_between(before: &Totals, after: &Totals) -> Usage {
             since(|it| it.peak_resident_kib),
         );
         usage.faulting_ns = on_cpu_ns.min(cpu_ns)
-            + usage.blocked_ns.min(major_faults.saturating_mul(MAX_DISK_READ_NS));
+            + usage.unknown_ns.min(major_faults.saturating_mul(MAX_DISK_READ_NS));
     }
     usage
+}
+
+fn entry_for(before: &Totals, after: &Totals, usage: &Usage, is_in_scope: bool) -> Entry {
+    let ThreadCounts { sleeps, preemptions, .. } = after.counts;
+    // What a hypervisor takes is no preemption, and the kernel does not count it as a wait.
+    let was_preempted = before.was_interrupted || preemptions != before.counts.preemptions;
+    Entry {
+        at_ns: after.wall_ns,
+        cpu_ns: after.cpu_ns,
+        turns: if after.was_interrupted { 0 } else { sleeps + preemptions + 1 },
+        preempted_ns: if was_preempted { usage.runnable_ns } else { 0 },
+        slept_ns: usage.unknown_ns,
+        is_in_scope,
+    }
 }
 
 /// A major fault is taken to explain at most this much blocked time.
@@ -236,23 +240,20 @@ mod tests {
         kernel_ns: 0,
         peak_resident_kib: 0,
     };
-    const START: Totals = Totals { wall_ns: 0, cpu_ns: 0, counts: NONE, runnable_ns: Some(0) };
+    const START: Totals = Totals { wall_ns: 0, cpu_ns: 0, counts: NONE, was_interrupted: false };
 
     /// The runnable, blocked and unknown milliseconds of 10, of which the thread ran for 2.
-    fn split(sleeps: u64, runnable_ns: Option<u64>) -> [u64; 3] {
+    fn split(sleeps: u64) -> [u64; 3] {
         let counts = ThreadCounts { sleeps, ..START.counts };
-        let usage = usage_between(
-            &START,
-            &Totals { wall_ns: 10 * MS, cpu_ns: 2 * MS, counts, runnable_ns },
-        );
+        let now = Totals { wall_ns: 10 * MS, cpu_ns: 2 * MS, counts, ..START };
+        let usage = usage_between(&START, &now);
         [usage.runnable_ns, usage.blocked_ns, usage.unknown_ns].map(|ns| ns / MS)
     }
 
     #[test]
-    fn time_off_the_cpu_is_blocked_only_after_a_sleep_and_never_guessed() {
-        assert_eq!(split(1, Some(3 * MS)), [3, 5, 0]);
-        assert_eq!(split(0, Some(0)), [8, 0, 0]);
-        assert_eq!(split(1, None), [0, 0, 8]);
+    fn time_off_the_cpu_is_runnable_without_a_sleep_and_never_guessed_with_one() {
+        assert_eq!(split(0), [8, 0, 0]);
+        assert_eq!(split(1), [0, 0, 8]);
     }
 
     #[test]

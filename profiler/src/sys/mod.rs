@@ -39,7 +39,7 @@ pub use loan::SyncClosureLoan;
 pub(crate) use local::{if_alive, local};
 pub(crate) use os::*;
 pub(crate) use processor::{counter, fence};
-pub(crate) use thread_counts::{ThreadCounts, Unreadable};
+pub(crate) use thread_counts::ThreadCounts;
 
 /// False on systems where the profiler stays switched off.
 pub(crate) const CAN_RECORD: bool = cfg!(any(unix, windows));

@@ -16,11 +16,3 @@ pub(crate) struct ThreadCounts {
     /// The most memory that the whole process has had.
     pub(crate) peak_resident_kib: u64,
 }
-
-/// Why a thread's wait for a CPU could not be read.
-pub(crate) enum Unreadable {
-    /// The process is short of descriptors or of memory.
-    ForNow,
-    /// This system does not tell.
-    ForGood,
-}

@@ -10,7 +10,7 @@ use super::sync::AtomicU64;
 /// A handle to a chunk's words. Chunks are never freed, only reused, so a handle cannot dangle.
 ///
 /// Every chunk but [`Self::NONE`] is longer than its header of [`FIRST`] words. Until a chunk is
-/// sealed, only the thread that opened it writes to it.
+/// sealed, only the thread that opened it adds to it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Chunk(pub(super) &'static [AtomicU64]);
 
@@ -76,6 +76,11 @@ impl Chunk {
 pub(crate) struct Words(std::slice::Iter<'static, AtomicU64>);
 
 impl Words {
+    /// The words themselves. Their thread is done with them, so the writer may amend them.
+    pub(crate) fn cells(&self) -> &'static [AtomicU64] {
+        self.0.as_slice()
+    }
+
     /// Keeps only the first `count` words.
     pub(crate) fn truncate(&mut self, count: usize) {
         self.0 = self.0.as_slice()[..count].iter();

@@ -20,6 +20,7 @@ pub(crate) mod registry;
 mod run_shared;
 mod size_class;
 mod state;
+mod tally;
 
 mod sync {
     pub(super) use crossbeam_channel::{Receiver, Sender, bounded};
@@ -37,3 +38,4 @@ use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use run_shared::RunShared;
 pub(crate) use state::{StallTimer, Transport};
+pub(crate) use tally::{Entry, Origin, SharedTally, Tallier, note_sampling_since};

@@ -5,11 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use crossbeam_channel::{Receiver, Sender};
+use profiler_log::Loss;
 use profiler_log::flight::{ChunkArea, FlightRecorder};
-use profiler_log::{Loss, Thread};
 
+use super::Origin;
 use super::pool::{Pool, Sizes};
 use super::size_class::ClassSize;
+use crate::sys;
 
 /// Each size class grows in this many steps. By default, one step of each class comes to 4 MiB
 /// together. A small buffer has fewer steps.
@@ -55,7 +58,7 @@ fn sizes(buffer_bytes: usize, flight: Option<&FlightRecorder>) -> Sizes {
 /// Connects the recording threads with the writer. It holds the pool, the counts of what did not
 /// fit in the pool, and the means to wake the writer and to see whether it makes progress.
 pub(crate) struct Transport {
-    pub(crate) pool: Pool<Box<Thread>>,
+    pub(crate) pool: Pool<Box<Origin>>,
     /// How many more levels the threads with very deep stacks of open scopes may add, all together.
     /// This bounds the memory of those stacks.
     pub(crate) deep_levels: AtomicUsize,
@@ -65,6 +68,8 @@ pub(crate) struct Transport {
     /// How many scopes and values threads have dropped since the start of the run.
     pub(crate) lost_scopes: &'static AtomicU64,
     pub(crate) lost_values: &'static AtomicU64,
+    /// Warnings from recording threads. Each site has at most one.
+    pub(crate) warnings: (Sender<String>, Receiver<String>),
     /// Threads that are waiting for a chunk.
     pub(crate) blocked_threads: AtomicU32,
     /// Words that the writer has received and not yet read. It may be stale, so it only serves as a
@@ -83,6 +88,8 @@ pub(crate) struct Transport {
     /// Set by a thread that wants the writer awake, and cleared by the writer before it looks for
     /// work.
     wake_wanted: AtomicBool,
+    /// Likewise, but the thread wants only a sample of its states.
+    sample_wanted: AtomicBool,
     /// The writer sleeps on these. They are std's, because parking_lot keeps waiting threads in a
     /// global table, which a fork could leave locked for the host.
     sleep_lock: Mutex<()>,
@@ -101,6 +108,7 @@ impl Transport {
             flight,
             lost_scopes,
             lost_values,
+            warnings: crossbeam_channel::unbounded(),
             blocked_threads: AtomicU32::new(0),
             backlog_words: AtomicUsize::new(0),
             overload_from_words: (sizes.small.words() + sizes.large.words()) / 3,
@@ -109,6 +117,7 @@ impl Transport {
             stopped: AtomicBool::new(false),
             awaiting_writer: AtomicBool::new(false),
             wake_wanted: AtomicBool::new(false),
+            sample_wanted: AtomicBool::new(false),
             sleep_lock: Mutex::new(()),
             wakeup: Condvar::new(),
         }
@@ -145,6 +154,13 @@ impl Transport {
         }
     }
 
+    /// As [`Self::nudge_writer`], but the writer only samples threads, and then sleeps on.
+    pub(super) fn ask_for_sample(&self) {
+        if !self.sample_wanted.swap(true, Release) {
+            self.wakeup.notify_one();
+        }
+    }
+
     /// Wakes the writer. Unlike [`Self::nudge_writer`], this takes a lock and cannot be missed.
     pub(crate) fn wake_writer(&self) {
         // Release pairs with `sleep`: a writer that clears the flag sees what this thread did
@@ -155,11 +171,22 @@ impl Transport {
         self.wakeup.notify_one();
     }
 
-    /// The writer sleeps here until it is woken, or for `longest`.
-    pub(crate) fn sleep(&self, longest: Duration) {
-        let lock = self.sleep_lock.lock().unwrap_or_else(PoisonError::into_inner);
-        let keeps_sleeping = |(): &mut ()| !self.wake_wanted.swap(false, Acquire);
-        drop(self.wakeup.wait_timeout_while(lock, longest, keeps_sleeping));
+    /// The writer sleeps here until it is woken, or for `longest`. Meanwhile it calls `sample`
+    /// whenever a thread asks for that, which costs far less than a turn.
+    pub(crate) fn sleep(&self, longest: Duration, mut sample: impl FnMut()) {
+        let end_ns = sys::monotonic_ns() + longest.as_nanos() as u64;
+        while let left_ns @ 1.. = end_ns.saturating_sub(sys::monotonic_ns()) {
+            let lock = self.sleep_lock.lock().unwrap_or_else(PoisonError::into_inner);
+            let keeps_sleeping =
+                |(): &mut ()| !self.wake_wanted.load(Relaxed) && !self.sample_wanted.load(Relaxed);
+            let left = Duration::from_nanos(left_ns);
+            drop(self.wakeup.wait_timeout_while(lock, left, keeps_sleeping));
+            let wants_sample = self.sample_wanted.swap(false, Acquire);
+            if self.wake_wanted.swap(false, Acquire) || !wants_sample {
+                return;
+            }
+            sample();
+        }
     }
 
     /// The writer calls this whenever it has made progress.

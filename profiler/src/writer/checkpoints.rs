@@ -1,14 +1,13 @@
 //! Decides when to make a flight recorder's checkpoints, and makes them. [`profiler_log::flight`]
 //! explains what they are for.
 
-use profiler_log::Thread;
 use profiler_log::flight::{FlightRecorder, Losses, StreamPosition, StreamState};
 
 use super::context::Context;
 use super::stream::Stream;
 use crate::transport::{self, Transport};
 
-type Consumer = transport::Consumer<Box<Thread>>;
+type Consumer = transport::Consumer<Box<transport::Origin>>;
 
 /// A checkpoint is due once one part in this many of the chunks has been read. Up to two such parts
 /// are held back from the pool.

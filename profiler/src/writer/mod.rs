@@ -100,6 +100,11 @@ impl Writer {
         }
     }
 
+    /// Does only the part of a turn that cannot wait until threads have slept again.
+    pub(crate) fn sample_threads(&mut self) {
+        self.streams.sample_threads();
+    }
+
     /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
     /// next turn, or `None` once the run is over.
     pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
@@ -111,6 +116,7 @@ impl Writer {
             // published too late for that round. A second round reads it.
             streams.round(context);
         }
+        transport.warnings.1.try_iter().for_each(|warning| warn(&warning));
         streams.slice_old_frames(context);
         context.report_loss(!asked.is_empty());
         context.output.write_out();

@@ -5,14 +5,13 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler_log::Thread;
-
 use super::checkpoints::Checkpoints;
 use super::context::Context;
 use super::stream::Stream;
 use crate::Overflow;
 use crate::runtime::Settings;
-use crate::transport::{Consumer, Transport};
+use crate::sys::{self, Sampler};
+use crate::transport::{Consumer, Origin, Transport, note_sampling_since};
 
 /// A scope that stays open is written again now and then, even if nothing has changed. In each such
 /// interval, at most [`REPEATED_SCOPES`] scopes are repeated, so thousands of idle threads take
@@ -66,8 +65,9 @@ impl Queue {
 /// All streams that have not ended.
 pub(super) struct Streams {
     transport: &'static Transport,
-    consumer: Consumer<Box<Thread>>,
+    consumer: Consumer<Box<Origin>>,
     checkpoints: Option<Checkpoints>,
+    sampler: Sampler,
     streams: Vec<Stream>,
     /// The index in `streams` of each stream, by its id. It has one entry for each stream.
     positions: HashMap<u64, usize>,
@@ -90,6 +90,7 @@ impl Streams {
             transport,
             checkpoints: Checkpoints::new(transport, &mut consumer),
             consumer,
+            sampler: Sampler::new(),
             streams: Vec::new(),
             positions: HashMap::new(),
             may_fold_to_catch_up: settings.config.overflow == Overflow::Drop,
@@ -111,6 +112,8 @@ impl Streams {
             backlog += stream.note_published();
             ready.push_if_ready(position, stream);
         }
+        // This comes second, so that the tallies cover every reading among those words.
+        self.sample_threads();
         let published = backlog;
         // The clocks are read after the streams' lengths, so that every stamp to be read lies
         // before that anchor and can be interpolated.
@@ -153,6 +156,13 @@ impl Streams {
         published
     }
 
+    /// Samples the threads that have been off their CPUs.
+    pub(super) fn sample_threads(&mut self) {
+        let began_ns = sys::monotonic_ns();
+        self.streams.iter_mut().for_each(|stream| stream.answer_tally(&self.sampler));
+        note_sampling_since(began_ns);
+    }
+
     fn checkpoint_if_due(&mut self, has_events: bool, context: &mut Context) {
         let Some(checkpoints) = &mut self.checkpoints else { return };
         if checkpoints.is_due(has_events, &self.consumer, context.now_ns()) {
@@ -181,9 +191,9 @@ impl Streams {
     fn receive(&mut self, context: &Context) -> usize {
         let mut words = 0;
         while let Some(mut opened) = self.consumer.receive() {
-            if let Some(thread) = opened.identity.take() {
+            if let Some(origin) = opened.identity.take() {
                 self.positions.insert(opened.stream, self.streams.len());
-                self.streams.push(Stream::new(opened.stream, *thread, context));
+                self.streams.push(Stream::new(opened.stream, *origin, context));
             }
             if let Some(&position) = self.positions.get(&opened.stream) {
                 words += self.streams[position].inbox.push(opened);

@@ -1,9 +1,12 @@
 //! One thread's chunks, and their replay.
 
+use std::sync::Arc;
+
 use profiler_log::{Thread, replay};
 
 use super::context::Context;
-use crate::transport::{Consumer, Inbox};
+use crate::sys::Sampler;
+use crate::transport::{Consumer, Inbox, Origin, SharedTally};
 
 /// One thread's events on their way to the log.
 pub(super) struct Stream {
@@ -11,6 +14,7 @@ pub(super) struct Stream {
     pub(super) thread: Thread,
     pub(super) inbox: Inbox,
     pub(super) events: replay::Stream,
+    tally: Option<Arc<SharedTally>>,
     /// How many published words have not been read yet.
     unread: usize,
     /// How many of the unread words had already been published in an earlier round; at most
@@ -21,9 +25,10 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(id: u64, thread: Thread, context: &Context) -> Self {
+    pub(super) fn new(id: u64, Origin { thread, tally }: Origin, context: &Context) -> Self {
         let events = replay::Stream::new(thread.clone(), &context.replay);
-        Self { id, thread, inbox: Inbox::default(), events, unread: 0, overdue: 0, next_ns: None }
+        let inbox = Inbox::default();
+        Self { id, thread, inbox, events, tally, unread: 0, overdue: 0, next_ns: None }
     }
 
     /// Notes how far the thread has published at the start of a round, and returns how many words
@@ -31,6 +36,13 @@ impl Stream {
     pub(super) fn note_published(&mut self) -> usize {
         self.overdue = std::mem::replace(&mut self.unread, self.inbox.note_published());
         self.unread
+    }
+
+    /// Samples the thread, if it has been off its CPU since the previous call.
+    pub(super) fn answer_tally(&mut self, sampler: &Sampler) {
+        if let Some(tally) = &self.tally {
+            tally.answer(|it| self.events.readings.add(it, sampler.sample(self.thread.id)));
+        }
     }
 
     /// If the stream has been waiting for a future's earlier polls since a previous round, the time
@@ -45,7 +57,7 @@ impl Stream {
     /// Reads up to one chunk, and no event after `until_ns`. Returns how many words that was.
     pub(super) fn read(
         &mut self,
-        consumer: &mut Consumer<Box<Thread>>,
+        consumer: &mut Consumer<Box<Origin>>,
         context: &mut Context,
         until_ns: Option<u64>,
     ) -> usize {
@@ -56,7 +68,10 @@ impl Stream {
             };
             self.next_ns = next_ns;
             words.truncate(count);
-            context.with_sink(|replay, sink| self.events.read(words, replay, sink))
+            let cells = words.cells();
+            let read = context.with_sink(|replay, sink| self.events.read(words, replay, sink));
+            self.events.readings.write_back(&cells[..read]);
+            read
         });
         (self.unread, self.overdue) = (self.unread - words, self.overdue.saturating_sub(words));
         words

@@ -10,6 +10,7 @@ mod itt;
 mod keep;
 mod locks;
 mod plain;
+mod sandbox;
 mod statistics;
 mod threads;
 mod usage;
@@ -22,6 +23,7 @@ fn main() {
             keep::ALL,
             statistics::ALL,
             locks::ALL,
+            sandbox::ALL,
             threads::ALL,
             usage::ALL,
             values::ALL,

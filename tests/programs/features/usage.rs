@@ -2,15 +2,16 @@
 //! prints that too.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::fs::{self, File};
 use std::hint::black_box;
-use std::sync::Barrier;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Barrier, Mutex};
 use std::thread;
 use std::time::Duration;
 
-use profiler::{Allocator, current, perf_block, perf_future, perf_guard, perf_value};
+use profiler::{Allocator, current, perf_block, perf_future, perf_guard, perf_lock, perf_value};
 
 use crate::futures::{block_on, pending_once};
 use crate::plain::{Programs, now_ns};
@@ -20,9 +21,12 @@ pub(crate) const ALL: Programs = &[
     ("states_in_futures", states_in_futures),
     ("many_sleepers", many_sleepers),
     ("closed_descriptors", closed_descriptors),
-    ("forked_sleeper", forked_sleeper),
     ("no_descriptors", no_descriptors),
+    ("last_sleeps", last_sleeps),
+    ("killed_after_a_sleep", killed_after_a_sleep),
+    ("late_wake_ups", late_wake_ups),
     ("allocations", allocations),
+    ("own_allocations", own_allocations),
     ("allocations_under_overload", allocations_under_overload),
 ];
 
@@ -32,11 +36,19 @@ struct Switchable;
 static IS_COUNTING: AtomicBool = AtomicBool::new(false);
 static COUNTING: Allocator<System> = Allocator::new(System);
 
+thread_local! {
+    /// Lets other threads overtake this one whenever it allocates.
+    static IS_SLOW: Cell<bool> = const { Cell::new(false) };
+}
+
 #[global_allocator]
 static ALLOCATOR: Switchable = Switchable;
 
 impl Switchable {
     fn chosen(&self) -> &dyn GlobalAlloc {
+        if IS_SLOW.get() {
+            sleep(100);
+        }
         if IS_COUNTING.load(Relaxed) { &COUNTING } else { &System }
     }
 }
@@ -154,6 +166,16 @@ fn states() {
     with_a_rival(|| (0..5).for_each(|_| accounted("preempted", || compute(10_000))));
 }
 
+/// Sleeps beside a busy thread, and with a policy under which a wake-up has to wait for that.
+fn late_wake_ups() {
+    drop(perf_guard!("start"));
+    with_a_rival(|| {
+        let no_priority = libc::sched_param { sched_priority: 0 };
+        assert_eq!(unsafe { libc::sched_setscheduler(0, libc::SCHED_BATCH, &no_priority) }, 0);
+        (0..40).for_each(|turn| accounted("woken", || sleep(2000 + turn * 170)));
+    });
+}
+
 fn states_in_futures() {
     IS_COUNTING.store(true, Relaxed);
     let mut task = std::pin::pin!(perf_future!("task", async {
@@ -176,11 +198,10 @@ fn open_descriptors() -> usize {
 }
 
 fn limit_descriptors(count: u64) {
-    let limit = libc::rlimit { rlim_cur: count, rlim_max: count };
+    let limit = libc::rlimit { rlim_cur: count, rlim_max: 256 };
     assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) }, 0);
 }
 
-/// Sleeps so often that the thread wants to keep its descriptor.
 fn nap_often() {
     for _ in 0..300 {
         drop((perf_guard!("nap"), sleep(200)));
@@ -197,11 +218,14 @@ fn many_sleepers() {
         let sleeper = || (nap_often(), barrier.wait(), barrier.wait());
         let sleepers: Vec<_> = (0..THREADS).map(|_| threads.spawn(sleeper)).collect();
         barrier.wait();
+        // After this the writer has no thread left to sample.
+        profiler::flush().unwrap();
         println!("during {}", open_descriptors().saturating_sub(before));
         barrier.wait();
         // Unlike the end of the scope, a join waits for the threads' destructors.
         sleepers.into_iter().for_each(|sleeper| drop(sleeper.join()));
     });
+    profiler::flush().unwrap();
     println!("after {}", open_descriptors().saturating_sub(before));
 }
 
@@ -221,32 +245,37 @@ fn closed_descriptors() {
     assert!(files.iter().all(|file| file.metadata().is_ok()));
 }
 
-/// Forks while the thread keeps a descriptor. The child's status is how many such it has.
-fn forked_sleeper() {
-    let kept = || {
-        let files = fs::read_dir("/proc/self/fd").unwrap();
-        let targets = files.filter_map(|file| fs::read_link(file.unwrap().path()).ok());
-        targets.filter(|target| target.ends_with("schedstat")).count()
-    };
-    // Where readings are cheap, a thread never needs to keep one.
-    (0..10).take_while(|_| kept() == 0).for_each(|_| nap_often());
-    let mut status = 0;
-    match unsafe { libc::fork() } {
-        0 => unsafe { libc::_exit(kept() as i32) },
-        child => assert_eq!(unsafe { libc::waitpid(child, &mut status, 0) }, child),
-    }
-    println!("child {}", libc::WEXITSTATUS(status));
-}
-
+/// Keeps the writer from sampling a thread, by a limit that no table of descriptors is within.
 fn no_descriptors() {
     drop(perf_guard!("start"));
     profiler::flush().unwrap();
-    limit_descriptors(64);
-    let files: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
+    limit_descriptors(0);
     drop((perf_guard!("without"), sleep(20_000)));
-    drop(files);
+    profiler::flush().unwrap();
+    limit_descriptors(256);
     drop((perf_guard!("first with"), sleep(20_000)));
+    profiler::flush().unwrap();
     drop((perf_guard!("with"), sleep(20_000)));
+}
+
+/// Threads that end right after their one sleep. The flush gives each sleep a known start.
+fn last_sleeps() {
+    for _ in 0..5 {
+        let work = || {
+            drop(perf_guard!("start"));
+            profiler::flush().unwrap();
+            drop((perf_guard!("last"), sleep(20_000)));
+        };
+        thread::spawn(work).join().unwrap();
+    }
+}
+
+fn killed_after_a_sleep() {
+    drop(perf_guard!("start"));
+    profiler::flush().unwrap();
+    accounted("sleeping", || sleep(20_000));
+    profiler::flush().unwrap();
+    unsafe { libc::raise(libc::SIGKILL) };
 }
 
 fn allocate(count: usize, bytes: usize) {
@@ -305,5 +334,35 @@ fn allocations_under_overload() {
         allocate(1, 1);
         perf_block!("inner");
         allocate(2, 1);
+    }
+}
+
+/// Threads that meet new names, paths and locks at nearly the same moment, and allocate nothing.
+fn own_allocations() {
+    const THREADS: u64 = 4;
+    IS_COUNTING.store(true, Relaxed);
+    let names: Vec<String> = (0..50).map(|number| format!("name {number}")).collect();
+    let (barrier, lock) = (Barrier::new(THREADS as usize), Mutex::new(()));
+    let work = |number| {
+        IS_SLOW.set(true);
+        for (turn, name) in (0..).zip(&names) {
+            barrier.wait();
+            sleep(number * turn * 20);
+            perf_block!("outer");
+            perf_block!(dynamic = name);
+            drop(perf_lock!("lock", lock.lock()));
+            perf_value!("text", format_args!("{Allocating}"));
+            black_box(current());
+        }
+    };
+    thread::scope(|threads| (0..THREADS).for_each(|it| drop(threads.spawn(move || work(it)))));
+}
+
+/// A text that is only made because the profiler asks for it.
+struct Allocating;
+
+impl std::fmt::Display for Allocating {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&black_box(String::from("text")))
     }
 }

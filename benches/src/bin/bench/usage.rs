@@ -32,6 +32,15 @@ pub(crate) fn states() -> io::Result<()> {
         let (off, on) = (percent("0")?, percent("1")?);
         println!("| {label} | {off:.2}% | {on:.2}% | {:.2}% |", on - off);
     }
+    println!();
+    table(&["10,000 scopes after a sleep of", "ratio to the floor, states off", "states on"]);
+    for (label, micros) in [("1 ms", 1000), ("10 ms", 10_000)] {
+        let ratio = |states| {
+            let variables = [COMPACT[0], ("PROFILER_THREAD_STATES", states)];
+            probe.run(&format!("states burst {micros}"), &variables).map(|it| it["ratio"])
+        };
+        println!("| {label} | {:.2} | {:.2} |", ratio("0")?, ratio("1")?);
+    }
     Ok(())
 }
 

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 
 use profiler::perf_guard;
 use profiler_benches::clocks::counter;
-use profiler_benches::{median, report};
+use profiler_benches::{Floor, SCOPES_PER_FRAME, frames, median, report};
+
+use crate::forms::Block;
 
 const WINDOWS: usize = 7;
 const WINDOW: Duration = Duration::from_millis(300);
@@ -36,10 +38,30 @@ fn spin(time: Duration) {
     while started.elapsed() < time {}
 }
 
-/// `pattern` is `spin`, `sleep` or `handoff`, and each scope does that for `micros`.
+/// Reports what 10,000 scopes cost beside the floor, when each burst of them follows a sleep.
+fn bursts(sleep: Duration) {
+    const BURSTS: usize = 201;
+    let after_sleep = |burst: &dyn Fn()| {
+        thread::sleep(sleep);
+        let started = Instant::now();
+        burst();
+        started.elapsed()
+    };
+    let count = 10_000 / SCOPES_PER_FRAME;
+    let ratio = |_| {
+        let ours = after_sleep(&|| frames(&Block, count));
+        ours.div_duration_f64(after_sleep(&|| frames(&Floor, count)))
+    };
+    let _main = perf_guard!("main");
+    report("ratio", median((0..BURSTS).map(ratio)));
+}
+
+/// `pattern` is `spin`, `sleep` or `handoff`, and each scope does that for `micros`. For `burst`,
+/// that is the sleep before each.
 pub(crate) fn measure(pattern: &str, micros: u64) {
     let time = Duration::from_micros(micros);
     match pattern {
+        "burst" => bursts(time),
         "spin" => share_in_events(|| spin(time)),
         "sleep" => share_in_events(|| thread::sleep(time)),
         _ => {

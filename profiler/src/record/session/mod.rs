@@ -21,7 +21,7 @@ use crate::collector;
 use crate::control::lazy_start;
 use crate::sys;
 use crate::transport::registry::{SITES, SiteKey};
-use crate::transport::{Ending, Event, Extras, Parent, Producer, RunShared, Word};
+use crate::transport::{Ending, Event, Extras, Origin, Parent, Producer, RunShared, Word};
 
 /// Every thread may nest this many scopes. Deeper levels come out of a budget that all threads
 /// share, so that runaway recursion cannot use unbounded memory. The pool's `EXTRA_PER_THREAD` is
@@ -31,7 +31,7 @@ const FREE_LEVELS: usize = 128;
 /// What a thread needs for the slow path. Unlike the [`PerThread`], it owns memory on the heap.
 pub(super) struct Session {
     shared: &'static RunShared,
-    producer: Producer<Box<Thread>>,
+    producer: Producer<Box<Origin>>,
     /// The open scopes that do not fit in [`PerThread::shallow`]. Together they are
     /// [`PerThread::depth`] many.
     deep: Vec<OpenScope>,
@@ -70,13 +70,15 @@ impl Session {
         thread.long_wait_ticks.set(lock::long_wait_ticks(shared.clock));
         // Usage goes only to the log, so without one it is not measured.
         thread.meter.cancel_states();
-        let states =
-            (config.log && config.thread_states).then(|| StateReader::start(thread)).flatten();
+        let states = (config.log && config.thread_states)
+            .then(|| StateReader::start(thread, &shared.transport))
+            .flatten();
         thread.reports_allocations.set(config.log && thread.meter.probe_allocator());
         let mut identity =
             Thread::new(thread.number.get(), std::process::id(), sys::thread_id(), &name);
         identity.measures = Measures::new(states.is_some(), thread.reports_allocations.get());
         shared.transport.flight.inspect(|flight| flight.add_thread(stream, &identity));
+        let origin = Origin { thread: identity, tally: states.as_ref().map(StateReader::tally) };
         let lacks_exit_hook = !sys::watch_thread_exit();
         let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
         thread.max_depth.set(max_depth);
@@ -84,7 +86,7 @@ impl Session {
         let needs_only_stamps = !shared.forwarding && !lacks_exit_hook;
         Some(Self {
             shared,
-            producer: Producer::new(&shared.transport.pool, stream, Box::new(identity)),
+            producer: Producer::new(&shared.transport.pool, stream, Box::new(origin)),
             deep: Vec::new(),
             deep_scopeless_blocks: Vec::new(),
             lacks_exit_hook,
@@ -108,6 +110,10 @@ impl Session {
     pub(super) fn finish(mut self, thread: &PerThread) {
         while self.pop(thread).is_some() {}
         thread.scopeless_blocks.clear();
+        // Without the hook, a session ends with each root and the thread goes on.
+        if let Some(states) = self.states.take().filter(|_| !self.lacks_exit_hook) {
+            states.finish();
+        }
         self.producer.finish(&thread.cursor);
     }
 
@@ -144,6 +150,11 @@ impl Session {
 
     pub(super) fn lose_values(&self, count: usize) {
         self.shared.transport.lost_values.fetch_add(count as u64, Relaxed);
+    }
+
+    /// Leaves a warning for the writer, because this thread may be forbidden to print.
+    pub(super) fn warn(&self, warning: String) {
+        let _ = self.shared.transport.warnings.0.send(warning);
     }
 
     /// Whether `PROFILER_DEPTH` leaves out a scope of `site` here.

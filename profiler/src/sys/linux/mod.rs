@@ -2,6 +2,7 @@
 
 mod background;
 mod exit;
+mod late_filter;
 mod memory;
 #[cfg(target_env = "musl")]
 mod musl;
@@ -19,7 +20,7 @@ pub(crate) use exit::{
 pub(crate) use memory::{
     fault_in_if_locked, may_reserve_while_recording, memory_left, release_words, reserve_words,
 };
-pub(crate) use schedstat::Schedstat;
+pub(crate) use schedstat::Sampler;
 pub(crate) use scheduling::may_start_threads;
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
 pub(crate) use thread_name::thread_name;

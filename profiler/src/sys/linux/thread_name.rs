@@ -7,12 +7,19 @@ use std::hash::{DefaultHasher, Hasher};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use once_cell::race::OnceBox;
+
 use super::is_plugin;
 use crate::sys::std_thread::StdThread;
 use crate::sys::thread_id;
 
 /// The calling thread's name. It is empty if the thread has only inherited one.
 pub(crate) fn thread_name() -> String {
+    // This is read at the first scope, because later the host may forbid its threads to open files.
+    static NAME_OF_PROCESS: OnceBox<Vec<u8>> = OnceBox::new();
+    let name_of_process = NAME_OF_PROCESS
+        .get_or_init(|| Box::new(std::fs::read("/proc/self/comm").unwrap_or_default()));
+    let is_name_of_process = |name| name_of_process.strip_suffix(b"\n") == Some(name);
     if thread_id() == u64::from(std::process::id()) {
         return "main".to_owned();
     }
@@ -46,8 +53,4 @@ fn slot_among_std_names(name: &[u8]) -> (&'static AtomicU64, u64) {
     hasher.write(name);
     let hash = hasher.finish();
     (&HASHES[hash as usize % SLOTS], hash)
-}
-
-fn is_name_of_process(name: &[u8]) -> bool {
-    std::fs::read("/proc/self/comm").is_ok_and(|line| line.strip_suffix(b"\n") == Some(name))
 }

@@ -13,7 +13,7 @@ pub(crate) use process::{
     Background, exit_may_kill_writer, is_unloading, other_threads_at_exit, thread_name,
 };
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
-pub(crate) use thread_times::{Schedstat, thread_counts, thread_cpu_ns};
+pub(crate) use thread_times::{Sampler, thread_counts, thread_cpu_ns};
 
 pub(crate) fn may_start_threads() -> bool {
     true

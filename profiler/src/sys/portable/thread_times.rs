@@ -1,6 +1,8 @@
 //! Only Linux is asked for thread states. Elsewhere they are unknown.
 
-use crate::sys::{ThreadCounts, Unreadable};
+use profiler_log::replay::Sample;
+
+use crate::sys::ThreadCounts;
 
 pub(crate) fn thread_cpu_ns() -> Option<u64> {
     None
@@ -10,13 +12,14 @@ pub(crate) fn thread_counts() -> Option<ThreadCounts> {
     None
 }
 
-#[derive(Default)]
-pub(crate) struct Schedstat {}
+pub(crate) struct Sampler;
 
-impl Schedstat {
-    pub(crate) fn runnable_ns(&mut self, _keep: bool) -> Result<u64, Unreadable> {
-        Err(Unreadable::ForGood)
+impl Sampler {
+    pub(crate) fn new() -> Self {
+        Self
     }
 
-    pub(crate) fn close_all() {}
+    pub(crate) fn sample(&self, _thread_id: u64) -> Option<Sample> {
+        None
+    }
 }
