@@ -115,6 +115,17 @@ impl Callsite {
     }
 }
 
+/// Whether `metadata` is of a check such as `enabled!`, which only its name shows.
+pub(crate) fn is_check(metadata: &Metadata<'_>) -> bool {
+    let place = metadata.name().strip_prefix("enabled ");
+    place.zip(metadata.file()).is_some_and(|(place, file)| place.starts_with(file))
+}
+
+/// Whether `metadata` is of a span, and not of a check for one.
+pub(crate) fn is_real_span(metadata: &Metadata<'_>) -> bool {
+    metadata.is_span() && !is_check(metadata)
+}
+
 #[inline]
 fn address_of(metadata: &'static Metadata<'static>) -> usize {
     std::ptr::from_ref(metadata).addr()

@@ -11,15 +11,18 @@
 mod callsite;
 mod entered;
 mod fields;
+mod host_level;
 mod layer;
 mod spans;
 mod subscriber;
 mod table;
+mod to_log;
 
-use profiler::__private::Span;
+use profiler::__private::{Span, uncounted};
 use tracing_core::dispatcher::{self, Dispatch, SetGlobalDefaultError};
 
-/// A layer that records every span that reaches it. It disables nothing for other layers.
+/// A layer that records every span that reaches it, and leaves the log of the other layers as it
+/// is. Add it last.
 ///
 /// ```
 /// use tracing_subscriber::filter::LevelFilter;
@@ -36,7 +39,8 @@ pub fn layer<S: tracing_core::Subscriber>() -> impl tracing_subscriber::Layer<S>
     Span::CAN_RECORD.then(layer::Layer::new)
 }
 
-/// Installs a subscriber that records every span and ignores events. It is faster than [`layer`].
+/// Installs a subscriber that records every span. It is faster than [`layer`]. What `tracing`
+/// passed to the crate `log` without a subscriber still goes there.
 ///
 /// ```
 /// profiler_tracing::init()?;
@@ -50,7 +54,9 @@ pub fn layer<S: tracing_core::Subscriber>() -> impl tracing_subscriber::Layer<S>
 /// succeeds.
 pub fn init() -> Result<(), SetGlobalDefaultError> {
     match Span::CAN_RECORD {
-        true => dispatcher::set_global_default(Dispatch::new(subscriber::Subscriber::new())),
+        true => uncounted(|| {
+            dispatcher::set_global_default(Dispatch::new(subscriber::Subscriber::new()))
+        }),
         false => Ok(()),
     }
 }

@@ -15,17 +15,19 @@ use crate::table::{self, Key, Slot};
 pub(crate) struct Spans {
     /// The subscriber's number, as in [`Key::owner`].
     owner: u64,
+    /// The bits in which two ids of one span can differ.
+    flags: u64,
 }
 
 impl Spans {
-    pub(crate) fn new() -> Self {
+    pub(crate) fn new(flags: u64) -> Self {
         static OWNERS: AtomicU64 = AtomicU64::new(1);
-        Self { owner: OWNERS.fetch_add(1, Relaxed) }
+        Self { owner: OWNERS.fetch_add(1, Relaxed), flags }
     }
 
     #[inline]
     pub(crate) fn key(&self, id: u64) -> Key {
-        Key { owner: self.owner, id }
+        Key { owner: self.owner, id: id & !self.flags }
     }
 
     #[inline]

@@ -8,7 +8,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
 
 use profiler::__private::{Span, uncounted};
 
@@ -50,6 +50,8 @@ pub(crate) struct Slot {
     owner: AtomicU64,
     /// How many handles the span has. Only our own subscriber counts them.
     pub(crate) handles: AtomicUsize,
+    /// How the span stands to the host's own. Only the layer uses this.
+    pub(crate) standing: AtomicU8,
     /// The [address](crate::callsite::Callsite::address) of the span's callsite.
     pub(crate) callsite: AtomicUsize,
     /// The id of the span that was current when this one was made, or 0.

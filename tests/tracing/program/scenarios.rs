@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use profiler::perf_block;
 use tracing::field::Empty;
-use tracing::{Span, debug_span, info_span};
+use tracing::{Span, info_span};
 
 const PAUSE: Duration = Duration::from_millis(20);
 
@@ -23,7 +23,7 @@ pub(crate) fn nesting() {
     for _ in 0..3000 {
         let _outer = info_span!(target: "library::io", "outer").entered();
         perf_block!("ours");
-        let inner = debug_span!("inner").entered();
+        let inner = info_span!("inner").entered();
         let _again = Span::current().entered();
         assert_eq!(Span::current().id(), inner.id());
         profiled();
