@@ -92,6 +92,8 @@ macro_rules! __perf_attribute {
     (@warn_unreadable) => {
         #[deprecated = "`#[perf]` cannot read this function's syntax, so its loops are not counted"]
         const __PROFILER_UNREADABLE: () = ();
+        // `deny(warnings)` must not fail a build only because it records.
+        #[warn(warnings)]
         let () = __PROFILER_UNREADABLE;
     };
 }

@@ -8,7 +8,9 @@ use proc_macro2::{Delimiter, Group, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, ExprParen, Pat, Stmt, Type, TypeParen};
+use syn::{
+    Attribute, Block, Expr, ExprParen, Pat, PathArguments, Stmt, Token, Type, TypeParen, TypePath,
+};
 
 use super::Tokens;
 
@@ -58,17 +60,24 @@ pub(super) fn parse<P: Parser>(
     parser.parse2(spell_out_fragments(tokens.into(), Delimiter::Brace))
 }
 
-/// Rewrites the fragments that are patterns or statements, because `syn`'s tree does not record
+/// Rewrites the fragments that are paths, patterns or statements, because `syn`'s tree does not record
 /// their groups.
 fn spell_out_fragments(tokens: Tokens, enclosing: Delimiter) -> Tokens {
     let tokens = Vec::from_iter(tokens);
     let spell_out = |(index, token): (usize, &TokenTree)| {
         let (before, next) = (&tokens[..index], tokens.get(index + 1));
+        let is_loose = |pattern| match pattern {
+            Pat::Ident(it) => it.mutability.is_some() && is_sign(before.last(), '&'),
+            _ => matches!(pattern, Pat::Or(_) | Pat::Range(_)),
+        };
         let group = match token {
             TokenTree::Group(group) if !is_macro_input(before) => group,
             _ => return token.to_token_stream(),
         };
-        let inner = spell_out_fragments(group.stream(), group.delimiter());
+        let mut inner = spell_out_fragments(group.stream(), group.delimiter());
+        if group.delimiter() == Delimiter::None {
+            inner = with_turbofish(inner);
+        }
         let mut rebuilt = Group::new(group.delimiter(), inner.clone());
         rebuilt.set_span(group.span());
         if group.delimiter() != Delimiter::None {
@@ -79,15 +88,14 @@ fn spell_out_fragments(tokens: Tokens, enclosing: Delimiter) -> Tokens {
         let is_statement = enclosing == Delimiter::Brace && may_start_statement(before);
         let is_complete = is_statement && syn::parse2::<Stmt>(inner.clone()).is_ok();
         if matches!(syn::parse2(quote!(#inner;)), Ok(Stmt::Local(_))) {
-            if is_semicolon(next) { inner } else { quote!(#inner;) }
+            if is_sign(next, ';') { inner } else { quote!(#inner;) }
         } else if is_complete {
             inner
         } else if is_statement
-            && ends_expression(next)
-            && syn::parse2::<Expr>(inner.clone()).is_ok()
+            && syn::parse2(inner.clone()).is_ok_and(|it| is_whole_statement(&it, next))
         {
             quote!(#rebuilt;)
-        } else if let Ok(Pat::Or(_) | Pat::Range(_)) = Pat::parse_multi.parse2(inner.clone()) {
+        } else if Pat::parse_multi_with_leading_vert.parse2(inner.clone()).is_ok_and(is_loose) {
             // Without parentheses, `n @ $choice` would become `n @ 1 | 2`. If the fragment is
             // really an expression, they do no harm.
             quote!((#inner))
@@ -98,30 +106,80 @@ fn spell_out_fragments(tokens: Tokens, enclosing: Delimiter) -> Tokens {
     tokens.iter().enumerate().flat_map(spell_out).collect()
 }
 
-fn is_semicolon(token: Option<&TokenTree>) -> bool {
-    matches!(token, Some(TokenTree::Punct(sign)) if sign.as_char() == ';')
+/// Writes the path `Wrap<u8>` as `Wrap::<u8>`. As a fragment it may stand in an expression or a
+/// pattern, and only the second spelling is valid there as well as in a type.
+fn with_turbofish(fragment: Tokens) -> Tokens {
+    let Ok(mut written) = syn::parse2::<TypePath>(fragment.clone()) else { return fragment };
+    for segment in &mut written.path.segments {
+        if let PathArguments::AngleBracketed(list) = &mut segment.arguments {
+            list.colon2_token.get_or_insert(Token![::](list.lt_token.span));
+        }
+    }
+    written.into_token_stream()
+}
+
+fn is_sign(token: Option<&TokenTree>, wanted: char) -> bool {
+    matches!(token, Some(TokenTree::Punct(sign)) if sign.as_char() == wanted)
 }
 
 /// Whether a statement can start after these tokens. The value of a match arm counts as one,
 /// because there too a block ends the expression.
 fn may_start_statement(before: &[TokenTree]) -> bool {
+    let is_brackets = |it: &Group| it.delimiter() == Delimiter::Bracket;
     match before {
-        [.., TokenTree::Group(it)] => matches!(it.delimiter(), Delimiter::Brace | Delimiter::None),
+        [earlier @ .., pound, TokenTree::Group(it)]
+        | [earlier @ .., pound, TokenTree::Punct(_), TokenTree::Group(it)]
+            if is_sign(Some(pound), '#') && is_brackets(it) =>
+        {
+            may_start_statement(earlier)
+        }
+        [.., TokenTree::Group(it)] if it.delimiter() == Delimiter::None => {
+            syn::parse2::<syn::Lifetime>(it.stream()).is_err()
+        }
+        [.., TokenTree::Group(it)] => it.delimiter() == Delimiter::Brace,
         [.., TokenTree::Punct(a), TokenTree::Punct(b)]
             if [a.as_char(), b.as_char()] == ['=', '>'] =>
         {
             true
         }
-        _ => before.is_empty() || is_semicolon(before.last()),
+        _ => before.is_empty() || is_sign(before.last(), ';'),
     }
 }
 
-/// Whether `next` can only be the start of another statement.
-fn ends_expression(next: Option<&TokenTree>) -> bool {
-    match next {
-        Some(TokenTree::Group(it)) => it.delimiter() == Delimiter::None,
-        Some(TokenTree::Ident(word)) => !["as", "else", "if"].iter().any(|it| word == it),
+/// The macros of the standard library whose value is `()`.
+#[rustfmt::skip]
+const UNIT_MACROS: &[&str] = &[
+    "assert", "assert_eq", "assert_ne", "debug_assert", "debug_assert_eq", "debug_assert_ne",
+    "eprint", "eprintln", "print", "println",
+];
+
+/// Whether the token after a fragment can only start another statement. Nothing tells us whether
+/// the fragment is a `stmt` or an `expr`, which differ in `$fragment (1, 2)`.
+fn is_whole_statement(fragment: &Expr, next: Option<&TokenTree>) -> bool {
+    let first = fragment.to_token_stream().into_iter().next();
+    let is_no_operand = match fragment {
+        // An operand can have no attribute.
+        _ if is_sign(first.as_ref(), '#') => true,
+        Expr::Assign(_) => true,
+        Expr::Binary(it) => {
+            let sign = it.op.to_token_stream().to_string();
+            sign.ends_with('=') && !["==", "!=", "<=", ">="].contains(&sign.as_str())
+        }
+        Expr::Macro(it) => UNIT_MACROS.iter().any(|name| it.mac.path.is_ident(name)),
         _ => false,
+    };
+    match next {
+        None => false,
+        Some(TokenTree::Literal(_)) => true,
+        Some(TokenTree::Ident(word)) => !["as", "else", "if"].iter().any(|it| word == it),
+        Some(TokenTree::Punct(sign)) => {
+            "#'".contains(sign.as_char()) || is_no_operand && "-*&!|<".contains(sign.as_char())
+        }
+        Some(TokenTree::Group(it)) => match it.delimiter() {
+            Delimiter::None => true,
+            Delimiter::Brace => !matches!(fragment, Expr::Path(_)),
+            Delimiter::Parenthesis | Delimiter::Bracket => is_no_operand,
+        },
     }
 }
 

@@ -1,4 +1,5 @@
 //! Edition 2015 allows a name that `syn` takes for a keyword.
+#![deny(warnings)]
 
 extern crate profiler;
 

@@ -182,3 +182,56 @@ fn no_fragment_changes_its_meaning() {
     assert_eq!((AFTER_BRACES, EMPTY.len()), (6, 0));
     assert_eq!(looped(), [-1, 2, -4, 1, 1, 5]);
 }
+
+struct Wrap<T>(T);
+
+struct Named<T> {
+    field: T,
+}
+
+macro_rules! paths_and_statements {
+    ($tuple:path, $named:path, $none:path, $life:lifetime, $pair:ty, $choice:pat, $binding:pat, $sum:ident, $add:stmt, $check:stmt, $branch:stmt) => {
+        #[perf(loops)]
+        #[allow(unused_mut)]
+        async fn paths_and_statements($tuple(first): $tuple) -> (u8, u8) {
+            fn pair() -> &$life $pair {
+                &(1, 2)
+            }
+            let mut $sum = first;
+            for _ in 0..3 {
+                let $named { field } = Named { field: $tuple(1).0 };
+                let &$binding = &field;
+                if let (number @ $choice, $none) = (pair().1, $none) {
+                    $sum += number;
+                }
+                #[cfg(any())]
+                $branch
+                $check
+                [$sum] = [$sum + field];
+            }
+            wait!(pause());
+            $add
+            ($sum, pair().0)
+        }
+    };
+}
+
+paths_and_statements!(
+    Wrap<u8>,
+    Named<u8>,
+    Option<Vec<u8>>::None,
+    'static,
+    (u8, u8),
+    | 1 | 2,
+    mut _spare,
+    sum,
+    sum += 100,
+    assert!(sum > 0),
+    if true { sum = 0 }
+);
+
+#[test]
+fn generic_paths_and_bare_statements_are_read() {
+    assert_eq!(block_on(paths_and_statements(Wrap(10))), (119, 1));
+    assert_eq!(crate::log().contains("@::fragments::paths_and_statements::for#1"), crate::RECORDING);
+}
