@@ -1,8 +1,8 @@
 //! A quick look at some words, by which a thread finds the sites that flood it.
 
 use super::{
-    ALLOCATED, ARGUMENT, BEGIN_WITH_EXTRAS, CLOSE_SPAN, Ending, SiteKey, TICK_MASK, USED, WAITED,
-    Word,
+    ALLOCATED, ARGUMENT, BEGIN_WITH_EXTRAS, CLOSE_SPAN, DIVIDED, Ending, SiteKey, TICK_MASK, USED,
+    WAITED, Word,
 };
 
 /// Only this many of the innermost open scopes are followed.
@@ -63,7 +63,7 @@ pub fn scan(words: impl Iterator<Item = u64>, mut note: impl FnMut(SiteKey, Sigh
                         }
                         (keys as SiteKey, Word::ticks(word), future != 0)
                     }
-                    (ALLOCATED | USED | WAITED | CLOSE_SPAN, _) | (_, None) => continue,
+                    (ALLOCATED | USED | DIVIDED.. | WAITED | CLOSE_SPAN, _) | (_, None) => continue,
                     (_, Some((site, ..))) => {
                         note(site, Sighting::Irreplaceable);
                         continue;

@@ -33,8 +33,8 @@ pub use nesting::{Counted, Nesting};
 pub use number::Number;
 pub use statistics::{Statistics, Totals};
 pub use units::{parse_duration, printable, readable_ns};
-pub(crate) use usage::without_trailing_zeros;
 pub use usage::{Allocated, Holder, Measures, States, Usage};
+pub(crate) use usage::{scaled, without_trailing_zeros};
 pub use value_summary::ValueSummary;
 
 /// A faster `Vec::push`, for the hottest loops. `push` builds its item on the stack field by field,

@@ -12,6 +12,7 @@ mod draft;
 mod futures;
 mod paths;
 mod plain;
+mod readings;
 mod retention;
 mod sites;
 mod stack;
@@ -23,6 +24,7 @@ mod tests;
 mod timebase;
 mod values;
 
+pub use readings::*;
 pub use retention::Keep;
 pub use stream::{SLICE_AGE_NS, Stream};
 pub use timebase::Timebase;

@@ -16,7 +16,7 @@ use super::draft::{Draft, Stay};
 use super::plain::{self, Stop};
 use super::retention::{Stall, Upcoming};
 use super::stack::{Outcome, Stack};
-use super::{Replay, Sink};
+use super::{Readings, Replay, Sink};
 use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Taking, Word};
 use crate::{Datum, FutureCall, Holder, Kind, Link, Measures, PathId, Thread, Usage, Value};
 use choices::{FEW_NODES, THINNING_BYTES};
@@ -25,6 +25,8 @@ use spans::FirstExit;
 
 /// The replay of one thread's events.
 pub struct Stream {
+    /// Completes the thread's readings with what only the writer can find out.
+    pub readings: Readings,
     decoder: Decoder,
     /// The time of the latest event. Times never run backwards, whatever the counter does.
     last_ns: u64,
@@ -57,6 +59,7 @@ impl Stream {
     /// A stream that has read nothing yet.
     pub fn new(thread: Thread, replay: &Replay) -> Self {
         Self {
+            readings: Readings::default(),
             decoder: Decoder::default(),
             last_ns: 0,
             without_reading_ns: 0..0,
@@ -238,6 +241,7 @@ impl Stream {
             Event::Value(site, number) => self.value(site, Datum::Number(number), replay, sink),
             Event::Text(site, text) => self.value(site, Datum::Text(text), replay, sink),
             Event::Used { usage, interval_ns } => {
+                let usage = self.readings.complete(usage, interval_ns, now_ns);
                 self.stack.divide_usage(usage, interval_ns, now_ns)
             }
             Event::HeldBy(taking) => self.note_holder(&taking, replay),

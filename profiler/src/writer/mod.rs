@@ -106,6 +106,11 @@ impl Writer {
         }
     }
 
+    /// Does only the part of a turn that cannot wait until threads have slept again.
+    pub(crate) fn sample_threads(&mut self) {
+        self.streams.sample_threads();
+    }
+
     /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
     /// next turn, or `None` once the run is over.
     pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
@@ -131,6 +136,7 @@ impl Writer {
             streams.round(context);
         }
         streams.collect_untimed(!asked.is_empty(), context);
+        transport.warnings.1.try_iter().for_each(|warning| warn(&warning));
         streams.slice_old_frames(context);
         context.report_loss(!asked.is_empty());
         context.output.write_out();

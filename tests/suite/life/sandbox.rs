@@ -150,7 +150,7 @@ fn with_each_way_to_a_private_table(scenario: &str) -> [Scenario; 3] {
 fn the_profilers_files_and_the_hosts_are_in_different_tables() {
     let recorders = shared_memory();
     for scenario in with_each_way_to_a_private_table("watch-descriptors") {
-        let run = with_all_files(scenario, &recorders).env("PROFILER_THREAD_STATES", "0").run();
+        let run = with_all_files(scenario, &recorders).run();
         assert_eq!(complete_log(&run).counts("frame").ended(), 1);
     }
 }

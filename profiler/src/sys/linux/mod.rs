@@ -3,6 +3,7 @@
 mod background;
 mod exit;
 mod heap;
+mod late_filter;
 mod launch;
 mod memory;
 mod messenger;
@@ -31,7 +32,7 @@ pub(crate) use memory::{
 pub(crate) use messenger::with_hosts_descriptors;
 pub(crate) use private_table::has_private_descriptors;
 pub(crate) use raw_clone::{leave_parents_recorder, zero_if_cloned};
-pub(crate) use schedstat::Schedstat;
+pub(crate) use schedstat::Sampler;
 pub(crate) use scheduling::may_start_threads;
 pub(crate) use seccomp::is_filtered as has_seccomp_filter;
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
