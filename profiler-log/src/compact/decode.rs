@@ -9,8 +9,8 @@ use super::{
 };
 use crate::model::problem::MAX_DEPTH;
 use crate::{
-    Catalog, Datum, Detail, Fold, Frame, FutureCall, Histogram, Holder, Kind, Link, Loss, Measures,
-    Node, Number, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,
+    Catalog, Datum, Detail, Fold, Frame, FutureCall, Holder, Kind, Link, Loss, Measures, Node,
+    Number, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,
 };
 
 // The profiler never writes more than this. The limits bound the memory that a damaged block can
@@ -225,13 +225,12 @@ impl Block<'_> {
                 self.detail().future = Some(FutureCall { id, polls, busy_ns, last_poll_ns });
             }
             record::FOLD => {
-                let fold = fold_of(numbers)?;
+                let fold = Fold::from_numbers(numbers)?;
                 self.detail_bytes += fold.histogram.heap_bytes();
                 self.detail().fold = Some(fold);
             }
             record::WALL_TIMES => {
-                let (&[min_ns, max_ns], buckets) = numbers.split_first_chunk()?;
-                let wall = WallTimes { min_ns, max_ns, histogram: histogram_of(buckets)? };
+                let wall = WallTimes::from_numbers(numbers)?;
                 self.detail_bytes += size_of::<WallTimes>() + wall.histogram.heap_bytes();
                 self.detail().fold.as_mut()?.wall_times = Some(Box::new(wall));
             }
@@ -333,28 +332,4 @@ impl Block<'_> {
         self.detail_bytes = 0;
         Some(())
     }
-}
-
-fn fold_of(numbers: &[u64]) -> Option<Fold> {
-    let (&[count, panics, cancelled, cut_short], rest) = numbers.split_first_chunk()?;
-    let (&[total_ns, wall_ns, min_ns, max_ns], rest) = rest.split_first_chunk()?;
-    let (&[self_min_ns, self_max_ns], buckets) = rest.split_first_chunk()?;
-    let counts = Fold {
-        count,
-        panics,
-        cancelled,
-        cut_short,
-        histogram: histogram_of(buckets)?,
-        ..Fold::default()
-    };
-    Some(Fold { total_ns, wall_ns, min_ns, max_ns, self_min_ns, self_max_ns, ..counts })
-}
-
-fn histogram_of(buckets: &[u64]) -> Option<Histogram> {
-    let (mut histogram, mut ns) = (Histogram::default(), 0u64);
-    for bucket in buckets.chunks_exact(2) {
-        ns = ns.checked_add(bucket[0])?;
-        histogram.add(ns, bucket[1]);
-    }
-    Some(histogram)
 }

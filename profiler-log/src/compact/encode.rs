@@ -7,8 +7,8 @@ use super::plain::plain_calls;
 use super::{CODE_BITS, KINDS, Position, RECORD, record, zigzag};
 use crate::model::without_trailing_zeros;
 use crate::{
-    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Histogram, Kind, Loss, Measures, Node,
-    PathId, SiteId, Usage, Value, ValueSummary,
+    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Kind, Loss, Measures, Node, PathId,
+    SiteId, Usage, Value, ValueSummary,
 };
 
 /// A block ends with the first frame that takes it over this size. Blocks are small because a
@@ -252,25 +252,13 @@ impl Encoder {
     }
 
     fn fold(&mut self, fold: &Fold) {
-        let mut numbers = vec![fold.count, fold.panics, fold.cancelled, fold.cut_short];
-        numbers.extend([fold.total_ns, fold.wall_ns, fold.min_ns, fold.max_ns]);
-        numbers.extend([fold.self_min_ns, fold.self_max_ns]);
-        self.record_with_histogram(record::FOLD, numbers, &fold.histogram);
+        self.record(record::FOLD, &fold.to_numbers(), &[]);
         if fold.is_untimed {
             self.record(record::UNTIMED, &[], &[]);
         }
         if let Some(wall) = &fold.wall_times {
-            let extremes = vec![wall.min_ns, wall.max_ns];
-            self.record_with_histogram(record::WALL_TIMES, extremes, &wall.histogram);
+            self.record(record::WALL_TIMES, &wall.to_numbers(), &[]);
         }
-    }
-
-    fn record_with_histogram(&mut self, kind: u64, mut numbers: Vec<u64>, histogram: &Histogram) {
-        let mut previous_ns = 0;
-        for (ns, count) in histogram.buckets() {
-            numbers.extend([ns - std::mem::replace(&mut previous_ns, ns), count]);
-        }
-        self.record(kind, &numbers, &[]);
     }
 }
 

@@ -49,6 +49,23 @@ impl Saver {
         self.text(ends.rev().find_map(|end| thread.name.get(..end)).unwrap_or_default());
     }
 
+    /// The saved words as a list of bytes, in which small numbers take little room: seven bits in
+    /// each, and the eighth set if more follow.
+    pub(crate) fn packed(self) -> Vec<u64> {
+        let mut bytes = Vec::new();
+        for mut number in self.0 {
+            while number >= 0x80 {
+                bytes.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            bytes.push(number as u8);
+        }
+        // The last word is filled up with the start of a number that never ends.
+        let word =
+            |bytes: &[u8]| bytes.iter().rfold(u64::MAX, |word, &byte| word << 8 | u64::from(byte));
+        bytes.chunks(8).map(word).collect()
+    }
+
     /// The saved words, preceded by one word that holds their count and their checksum.
     pub(crate) fn with_checksum(mut self) -> Vec<u64> {
         self.0.insert(0, (self.0.len() as u64) << 32 | u64::from(checksum(&self.0)));
@@ -69,6 +86,16 @@ impl<'a> Loader<'a> {
         let (head, rest) = words.split_first()?;
         let words = rest.get(..(head >> 32) as usize)?;
         (checksum(words) == *head as u32).then_some(Self(words))
+    }
+
+    /// The inverse of [`Saver::packed`].
+    pub(crate) fn unpacked(self) -> Vec<u64> {
+        let bytes = Vec::from_iter(self.0.iter().flat_map(|word| word.to_le_bytes()));
+        let numbers =
+            bytes.split_inclusive(|byte| *byte < 0x80).filter(|it| it.last() < Some(&0x80));
+        numbers
+            .map(|it| it.iter().rfold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)))
+            .collect()
     }
 
     pub(crate) fn numbers<const N: usize>(&mut self) -> Option<[u64; N]> {

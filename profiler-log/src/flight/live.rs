@@ -23,8 +23,10 @@ pub struct StreamState<'a> {
     pub thread: &'a Thread,
     /// How far the writer has read.
     pub next: StreamPosition,
-    /// The stream's replay, which must just have been sliced.
+    /// The stream's replay.
     pub events: &'a Stream,
+    /// What [`Stream::prepare_checkpoint`] has just returned.
+    pub folds: &'a [u64],
 }
 
 /// A part of the recorder that is divided into chunks of one size.
@@ -166,6 +168,11 @@ impl FlightRecorder {
         self.words[layout::LATEST_CLOCK_SAMPLE_AT].store(next, Release);
     }
 
+    /// How many words a checkpoint can have.
+    pub fn checkpoint_words(&self) -> usize {
+        self.layout.checkpoint(0).len()
+    }
+
     /// Saves checkpoint `number` over checkpoint `number - 3`. Returns false if there is no room
     /// for all streams.
     pub fn save_checkpoint<'a>(
@@ -180,10 +187,11 @@ impl FlightRecorder {
         losses.unreported.values += replay.held_values();
         let (anchor, stream_count) = (replay.timebase.latest_anchor(), streams.len() as u64);
         let mut saver = CheckpointHead { anchor, log_end, losses, stream_count }.save();
-        for StreamState { id, thread, next, events } in streams {
+        for StreamState { id, thread, next, events, folds } in streams {
             saver.numbers([id, next.chunk.into(), next.word.into()]);
             saver.thread(thread, usize::MAX);
             events.save(replay, &mut saver);
+            saver.list(folds);
             if saver.0.len() >= range.len() {
                 return false;
             }

@@ -2,7 +2,8 @@
 //! the process that fills it.
 //!
 //! Now and then the writer makes a *checkpoint*. It writes out all that it has read, and saves how
-//! long the log is, how far it has read each stream, and which scopes are open. A chunk is not used
+//! long the log is, how far it has read each stream, which scopes are open, and the folds
+//! that are not due yet. A chunk is not used
 //! again until two checkpoints have passed. The whole run is therefore the log up to the older
 //! checkpoint, followed by a replay of the chunks from there. Each scope is in exactly one of the
 //! two.
@@ -27,7 +28,8 @@ pub use recording::Recording;
 pub use records::{Description, LogEnd, Losses, StreamPosition};
 pub use recover::Terms;
 
-/// Version 2 added usage and locks. Version 3 added the counts of untimed calls.
+/// Version 2 added usage and locks. Version 3 added the counts of untimed calls, and folds in
+/// checkpoints.
 const VERSION: u8 = 3;
 
 /// The first word of a recorder of this `version`.

@@ -199,7 +199,10 @@ impl Recording {
         let mut readers = BTreeMap::new();
         for _ in 0..stream_count {
             let [id, chunk, word] = saved.numbers()?;
-            let events = Stream::load(saved.thread()?, &mut saved, &mut replay)?;
+            let mut events = Stream::load(saved.thread()?, &mut saved, &mut replay)?;
+            if self.version >= 3 {
+                events.load_folds(saved.list()?, &mut replay)?;
+            }
             let next = StreamPosition { chunk: chunk as u32, word: word as u32 };
             readers.insert(id as u32, StreamReader { id, events, next, has_ended: false });
         }

@@ -49,7 +49,36 @@ pub struct WallTimes {
     pub histogram: Histogram,
 }
 
+impl WallTimes {
+    /// Its fields in the order in which the compact log and checkpoints store them.
+    pub(crate) fn to_numbers(&self) -> Vec<u64> {
+        self.histogram.append_to(vec![self.min_ns, self.max_ns])
+    }
+
+    pub(crate) fn from_numbers(numbers: &[u64]) -> Option<Self> {
+        let (&[min_ns, max_ns], buckets) = numbers.split_first_chunk()?;
+        Some(Self { min_ns, max_ns, histogram: Histogram::from_numbers(buckets)? })
+    }
+}
+
 impl Fold {
+    /// Its fields but the last two, in the order in which the compact log and checkpoints store them.
+    pub(crate) fn to_numbers(&self) -> Vec<u64> {
+        let mut numbers = vec![self.count, self.panics, self.cancelled, self.cut_short];
+        numbers.extend([self.total_ns, self.wall_ns, self.min_ns, self.max_ns]);
+        numbers.extend([self.self_min_ns, self.self_max_ns]);
+        self.histogram.append_to(numbers)
+    }
+
+    pub(crate) fn from_numbers(numbers: &[u64]) -> Option<Self> {
+        let (&[count, panics, cancelled, cut_short], rest) = numbers.split_first_chunk()?;
+        let (&[total_ns, wall_ns, min_ns, max_ns], rest) = rest.split_first_chunk()?;
+        let (&[self_min_ns, self_max_ns], buckets) = rest.split_first_chunk()?;
+        let histogram = Histogram::from_numbers(buckets)?;
+        let counts = Self { count, panics, cancelled, cut_short, histogram, ..Self::default() };
+        Some(Self { total_ns, wall_ns, min_ns, max_ns, self_min_ns, self_max_ns, ..counts })
+    }
+
     /// Calls that were not timed, with estimates of the sum of their times, of that sum with
     /// recursion counted once, and of their self time.
     pub(crate) fn untimed(count: u64, [busy_ns, total_ns, self_ns]: [u64; 3]) -> Self {

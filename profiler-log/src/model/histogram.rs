@@ -55,6 +55,25 @@ impl Histogram {
         self.counts.iter().map(|&(bucket, count)| (midpoint_of(bucket.into()), count))
     }
 
+    /// Appends a pair for each bucket: its midpoint less the previous one, and its count.
+    pub(super) fn append_to(&self, mut numbers: Vec<u64>) -> Vec<u64> {
+        let mut previous_ns = 0;
+        for (ns, count) in self.buckets() {
+            numbers.extend([ns - std::mem::replace(&mut previous_ns, ns), count]);
+        }
+        numbers
+    }
+
+    /// Reads what [`Self::append_to`] has appended.
+    pub(super) fn from_numbers(buckets: &[u64]) -> Option<Self> {
+        let (mut histogram, mut ns) = (Self::default(), 0u64);
+        for bucket in buckets.chunks_exact(2) {
+            ns = ns.checked_add(bucket[0])?;
+            histogram.add(ns, bucket[1]);
+        }
+        Some(histogram)
+    }
+
     /// The heap memory that it holds.
     #[inline]
     pub fn heap_bytes(&self) -> usize {

@@ -242,12 +242,41 @@ impl Draft {
         removed
     }
 
-    /// Adds `nodes`, which are whole trees in post-order, to the folded roots of the `thread`.
-    pub(super) fn fold_roots(&mut self, nodes: &[Node], thread: &mut Open, replay: &mut Replay) {
+    /// Adds `nodes`, which are whole trees in post-order, to the folds of the `open` scope at `depth`.
+    pub(super) fn add_folds(
+        &mut self,
+        nodes: &[Node],
+        (open, depth): (&mut Open, usize),
+        replay: &mut Replay,
+    ) {
+        if nodes.is_empty() {
+            return;
+        }
         let paths = replay.spares.lend(&mut self.paths, &replay.limits);
-        thread.children.get_or_insert_default().top = Some(paths.select(thread.site, 0));
+        open.children.get_or_insert_default().top = Some(paths.select(open.site, depth));
         for node in nodes.iter().rev() {
-            paths.add(node, node.depth as usize - 1, &mut replay.sites);
+            paths.add(node, node.depth as usize - depth - 1, &mut replay.sites);
+        }
+    }
+
+    /// The folds of the `open` scope at `depth`, which keeps them.
+    pub(super) fn copy_folds(
+        &mut self,
+        (open, depth): (&mut Open, usize),
+        replay: &mut Replay,
+    ) -> Vec<Node> {
+        let (top, mut nodes) = (open.children.as_mut().and_then(|it| it.top.take()), Vec::new());
+        if let Some((top, paths)) = top.zip(self.paths.as_mut()) {
+            paths.unfold((top, depth as u32), false, &mut nodes);
+        }
+        self.add_folds(&nodes, (open, depth), replay);
+        self.return_unused_paths(replay);
+        nodes
+    }
+
+    fn return_unused_paths(&mut self, replay: &mut Replay) {
+        if let Some(unused) = self.paths.take_if(|paths| paths.line_bytes == 0) {
+            replay.spares.take_back(*unused);
         }
     }
 
@@ -270,9 +299,7 @@ impl Draft {
                 replay.statistics.note_folded(site.name);
             }
         }
-        if let Some(unused) = self.paths.take_if(|paths| paths.line_bytes == 0) {
-            replay.spares.take_back(*unused);
-        }
+        self.return_unused_paths(replay);
     }
 
     /// Takes the spare room for nodes, if `words` more may need it.

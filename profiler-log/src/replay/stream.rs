@@ -4,6 +4,7 @@
 mod checkpoint;
 mod choices;
 mod polls;
+mod saved_folds;
 mod slices;
 mod spans;
 mod untimed;
@@ -20,7 +21,7 @@ use super::{Readings, Replay, Sink};
 use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Taking, Word};
 use crate::{Datum, FutureCall, Holder, Kind, Link, Measures, PathId, Thread, Usage, Value};
 use choices::{FEW_NODES, THINNING_BYTES};
-use slices::PutOff;
+use slices::{PutOff, Sums};
 use spans::FirstExit;
 
 /// The replay of one thread's events.
@@ -122,7 +123,7 @@ impl Stream {
             if self.has_lone_values(replay) {
                 let next = words.clone().next().map(Word::parse);
                 if matches!(next, Some(Word::Begin { .. })) {
-                    self.slice_as(Kind::Open, self.last_ns, true, replay, sink);
+                    self.slice_as(Kind::Open, self.last_ns, Sums::All, replay, sink);
                 }
             }
             let bounds = self.bounds(replay);
@@ -295,7 +296,7 @@ impl Stream {
         sink: Sink,
     ) {
         if self.has_lone_values(replay) {
-            self.slice_as(Kind::Open, self.last_ns, true, replay, sink);
+            self.slice_as(Kind::Open, self.last_ns, Sums::All, replay, sink);
         }
         let first_node = self.draft.as_ref().map_or(0, |draft| draft.frame.nodes.len());
         self.stack.begin(replay.site(site), self.last_ns, first_node, &mut replay.statistics);

@@ -17,6 +17,11 @@ const SHARE: usize = 6;
 const INTERVAL_NS: u64 = 10_000_000_000;
 /// A checkpoint is due after this long in any case, because the ticks in events wrap within hours.
 const IDLE_INTERVAL_NS: u64 = 1_800_000_000_000;
+/// Checkpoints that follow each other more closely than this write the folds to the log, because
+/// saving them again and again would take too long.
+const HURRIED_NS: u64 = 100_000_000;
+/// Folds may take half of a checkpoint, less this many words for each stream.
+const STREAM_WORDS: usize = 32;
 /// The recorder is given up once threads have held all chunks for this long.
 const STARVED_NS: u64 = 100_000_000;
 
@@ -27,6 +32,7 @@ pub(super) struct Checkpoints {
     capacity: usize,
     /// The number of the latest checkpoint. The consumer holds chunks back for the next one.
     latest: u64,
+    latest_ns: u64,
     /// False if the latest checkpoint did not fit in the recorder.
     latest_is_saved: bool,
     /// When the next checkpoint is due, however few chunks have been read.
@@ -47,6 +53,7 @@ impl Checkpoints {
             transport,
             capacity,
             latest: 0,
+            latest_ns: 0,
             latest_is_saved: true,
             due_ns: None,
             starved_since_ns: None,
@@ -69,18 +76,25 @@ impl Checkpoints {
         available < self.capacity / 8 && consumer.words_since_checkpoint() >= available / 2
     }
 
-    /// Makes a checkpoint. All streams must have been sliced, so that no ended call is still
-    /// waiting to be written. `untimed` is as in [`Losses`].
+    /// Makes a checkpoint. `untimed` is as in [`Losses`].
     pub(super) fn make(
         &mut self,
-        streams: &[Stream],
+        streams: &mut [Stream],
         untimed: &[u64],
         consumer: &mut Consumer,
         context: &mut Context,
     ) {
+        let is_hurried = context.now_ns()
+            - std::mem::replace(&mut self.latest_ns, context.now_ns())
+            < HURRIED_NS;
+        let room =
+            (self.recorder.checkpoint_words() / 2).saturating_sub(STREAM_WORDS * streams.len());
+        let mut room = if is_hurried { 0 } else { room };
+        let folds =
+            Vec::from_iter(streams.iter_mut().map(|it| it.prepare_checkpoint(&mut room, context)));
         context.report_loss(true);
         context.output.write_out();
-        let states = streams.iter().map(|stream| StreamState {
+        let states = streams.iter().zip(&folds).map(|(stream, folds)| StreamState {
             id: stream.id,
             thread: &stream.thread,
             next: StreamPosition {
@@ -88,6 +102,7 @@ impl Checkpoints {
                 word: stream.inbox.next_word(),
             },
             events: &stream.events,
+            folds,
         });
         let (previous, number) = (self.latest, self.latest + 1);
         let Context { replay, output, loss_reported, .. } = context;

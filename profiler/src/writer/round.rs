@@ -179,18 +179,12 @@ impl Streams {
 
     fn checkpoint_if_due(&mut self, has_events: bool, context: &mut Context) {
         let Some(checkpoints) = &mut self.checkpoints else { return };
-        if checkpoints.is_due(has_events, &self.consumer, context.now_ns()) {
-            self.collect_untimed(true, context);
-            self.slice_all(context);
-            if let Some(checkpoints) = &mut self.checkpoints {
-                checkpoints.make(
-                    &self.streams,
-                    &self.untimed.reported,
-                    &mut self.consumer,
-                    context,
-                );
-            }
+        if !checkpoints.is_due(has_events, &self.consumer, context.now_ns()) {
+            return;
         }
+        self.untimed.collect(true, &mut self.streams, context);
+        checkpoints.make(&mut self.streams, &self.untimed.reported, &mut self.consumer, context);
+        self.pending_bytes = self.streams.iter().map(|it| it.events.pending_bytes()).sum();
     }
 
     /// Called when all queued streams wait for earlier polls. The stream that is furthest back in

@@ -104,6 +104,16 @@ impl Stream {
         context.with_sink(|replay, sink| self.events.slice(now_ns, replay, sink));
     }
 
+    /// See [`replay::Stream::prepare_checkpoint`].
+    pub(super) fn prepare_checkpoint(
+        &mut self,
+        room: &mut usize,
+        context: &mut Context,
+    ) -> Vec<u64> {
+        let now_ns = self.known_until_ns(context);
+        context.with_sink(|replay, sink| self.events.prepare_checkpoint(now_ns, room, replay, sink))
+    }
+
     pub(super) fn finish(self, context: &mut Context) {
         let now_ns = context.now_ns();
         context.with_sink(|replay, sink| self.events.finish(now_ns, replay, sink));

@@ -171,6 +171,11 @@ fn counts_stay_exact_through_a_death_under_overload() {
     }
 }
 
+fn open_scopes(log: &Log) -> u64 {
+    let last = log.frames.last().into_iter().flat_map(|frame| &frame.nodes);
+    last.filter(|node| node.kind == Kind::Open).count() as u64
+}
+
 #[test]
 fn the_recommended_recorder_has_room_for_thousands_of_threads() {
     let scenario = recorded("burst 5000 FORMAT=compact").env("PROFILER_RECORDER", "16M");

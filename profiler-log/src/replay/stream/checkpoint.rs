@@ -23,9 +23,9 @@ const RESUMED_SHIFT: u32 = 32;
 const DETAIL_WORDS: usize = 5;
 
 impl Stream {
-    /// Saves the open scopes. All that has ended must first have been emitted in a slice.
+    /// Saves the open scopes. [`Self::prepare_checkpoint`] must have been called first.
     pub(crate) fn save(&self, replay: &Replay, saver: &mut Saver) {
-        debug_assert_eq!(self.pending_bytes(), 0);
+        debug_assert!(self.draft.as_ref().is_none_or(|it| it.node_bytes + it.values.bytes() == 0));
         let resumed = self.stack.scopes().partition_point(|open| open.is_resumed) as u64;
         saver.numbers([self.last_ns, self.stack.depth() as u64 | resumed << RESUMED_SHIFT]);
         saver.list(self.decoder.arguments());

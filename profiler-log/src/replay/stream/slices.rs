@@ -16,6 +16,15 @@ const OLD_NS: u64 = SLICE_AGE_NS / 2;
 const WAIT_NS: u64 = OLD_NS / 2;
 const MAX_WAIT_NS: u64 = 2 * SLICE_AGE_NS;
 
+/// Which sums a frame includes. With `PROFILER_KEEP` the others wait.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Sums {
+    None,
+    OfValues,
+    /// Folds too.
+    All,
+}
+
 /// A slice that has been put off.
 #[derive(Clone, Copy)]
 pub(super) struct PutOff {
@@ -57,12 +66,12 @@ impl Stream {
             !draft.frame.nodes.is_empty()
                 || draft.values.has_values()
                 || self.stack.scopes().last().is_some_and(|top| !top.is_resumed)
-                || draft.has_sums() && self.are_sums_due(now_ns)
+                || draft.has_sums() && self.due_sums(now_ns) == Sums::All
         })
     }
 
-    fn are_sums_due(&self, now_ns: u64) -> bool {
-        self.sums_due_ns.is_none_or(|due_ns| now_ns >= due_ns)
+    fn due_sums(&self, now_ns: u64) -> Sums {
+        if self.sums_due_ns.is_none_or(|due_ns| now_ns >= due_ns) { Sums::All } else { Sums::None }
     }
 
     /// Where the loop in [`plain`](crate::replay::plain) must stop for [`Self::after_event`].
@@ -89,22 +98,23 @@ impl Stream {
             if replay.folds_by_default() {
                 self.settle_open(replay, |_, _, _| Some(Stay::OnlyPinned));
             }
-            self.emit(self.sums_due_ns.is_none(), self.last_ns, replay, sink);
+            let sums = if self.sums_due_ns.is_none() { Sums::All } else { Sums::None };
+            self.emit(sums, self.last_ns, replay, sink);
         } else if draft.node_bytes > self.thin_at_bytes || draft.bytes() > max_bytes {
             self.thin_out(replay);
         }
         // The margin keeps a draft that is nearly too large from being thinned after every call.
         if self.draft.as_ref().map_or(0, Draft::bytes) > max_bytes - max_bytes / 8 {
-            self.slice_as(Kind::Open, self.last_ns, true, replay, sink);
+            self.slice_as(Kind::Open, self.last_ns, Sums::All, replay, sink);
         } else if self.put_off.is_some_and(|it| depth <= it.depth) {
-            self.slice_as(Kind::Open, self.last_ns, self.are_sums_due(self.last_ns), replay, sink);
+            self.slice_as(Kind::Open, self.last_ns, self.due_sums(self.last_ns), replay, sink);
         }
     }
 
     /// Emits what has ended so far, with the scopes that are open at `now_ns`.
     pub fn slice(&mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         self.decide_exit(replay, sink);
-        self.slice_as(Kind::Open, now_ns, true, replay, sink);
+        self.slice_as(Kind::Open, now_ns, Sums::All, replay, sink);
         self.return_room(replay);
     }
 
@@ -117,7 +127,7 @@ impl Stream {
         if replay.retention.is_some() && depth < self.stack.depth() && now_ns < give_up_ns {
             self.put_off = Some(PutOff { depth, retry_ns: now_ns + WAIT_NS, give_up_ns });
         } else {
-            self.slice_as(Kind::Open, now_ns, self.are_sums_due(now_ns), replay, sink);
+            self.slice_as(Kind::Open, now_ns, self.due_sums(now_ns), replay, sink);
             self.return_room(replay);
         }
     }
@@ -126,7 +136,7 @@ impl Stream {
     pub fn finish(mut self, now_ns: u64, replay: &mut Replay, sink: Sink) {
         self.decide_exit(replay, sink);
         self.stack.open_futures().for_each(|(site, id)| replay.futures.forget(site, id));
-        self.slice_as(Kind::Unfinished, now_ns, true, replay, sink);
+        self.slice_as(Kind::Unfinished, now_ns, Sums::All, replay, sink);
         if let Some((retention, draft)) = replay.retention.as_mut().zip(self.draft.as_mut()) {
             retention.pause(&mut draft.watcher, None);
         }
@@ -144,7 +154,7 @@ impl Stream {
         &mut self,
         kind: Kind,
         now_ns: u64,
-        with_sums: bool,
+        sums: Sums,
         replay: &mut Replay,
         sink: Sink,
     ) {
@@ -154,14 +164,14 @@ impl Stream {
         let Some(draft) = &mut self.draft else { return };
         let unreported_ns = if draft.frame.thread.measures.states { unreported_ns } else { 0 };
         for (open, node) in self.stack.open_nodes(kind, now_ns, unreported_ns) {
-            if with_sums {
+            if sums == Sums::All {
                 draft.push_folds((open, node.depth as usize), false, replay);
             }
             draft.push(open, node);
             open.is_resumed = true;
         }
         (self.sliced_ns, self.put_off) = (now_ns, None);
-        self.emit(with_sums, now_ns, replay, sink);
+        self.emit(sums, now_ns, replay, sink);
     }
 
     /// With `PROFILER_KEEP`, only the outermost slow scope and those inside it keep their
@@ -192,14 +202,15 @@ impl Stream {
     }
 
     /// Gives `sink` the frame that a root's end or a slice has completed, unless it is empty.
-    /// Folded roots and summaries of values are included only `with_sums`.
-    fn emit(&mut self, with_sums: bool, now_ns: u64, replay: &mut Replay, sink: Sink) {
+    fn emit(&mut self, sums: Sums, now_ns: u64, replay: &mut Replay, sink: Sink) {
         let Some(draft) = &mut self.draft else { return };
-        if with_sums && draft.has_sums() {
+        if sums == Sums::All && draft.has_sums() {
             // Folded roots go first, because a frame ends with the root that names it.
             let others = draft.frame.nodes.len();
             draft.push_folds((&mut self.stack.levels[0], 0), false, replay);
             draft.frame.nodes.rotate_left(others);
+        }
+        if sums != Sums::None && draft.values.has_summaries() {
             draft.values.take_summaries(&mut draft.frame);
         }
         if draft.values.has_values() {
@@ -211,7 +222,7 @@ impl Stream {
         if let Some(retention) = &mut replay.retention {
             let nodes = [std::mem::take(&mut self.charged_nodes), draft.frame.nodes.len()];
             let other_bytes = retention.budget.settle_charge(nodes, bytes);
-            if with_sums {
+            if sums == Sums::All {
                 self.sums_due_ns = Some(retention.budget.pace_sums(other_bytes, now_ns));
             }
         }

@@ -50,7 +50,7 @@ impl Stream {
         }
         if let Some(draft) = self.draft.as_mut().filter(|_| !nodes.is_empty()) {
             nodes.push(fold_of(replay.sites.stand_in(UNTIMED).id, 1, Fold::default()));
-            draft.fold_roots(&nodes, &mut self.stack.levels[0], replay);
+            draft.add_folds(&nodes, (&mut self.stack.levels[0], 0), replay);
         }
     }
 }

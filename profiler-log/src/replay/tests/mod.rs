@@ -143,15 +143,15 @@ impl Program {
     /// Makes a checkpoint as the writer does, and goes on with what can be loaded from it.
     fn recover(&mut self) {
         let Self { replay, stream, frames, .. } = self;
-        if stream.pending_bytes() > 0 {
-            stream.slice(self.now_ns, replay, &mut collect_into(frames));
-        }
+        let folds =
+            stream.prepare_checkpoint(self.now_ns, &mut 10_000, replay, &mut collect_into(frames));
         let mut saver = Saver::default();
         stream.save(replay, &mut saver);
         replay.save_futures(&mut saver, 1000);
         let mut saved = saver.loader();
         replay.futures = Futures::new(MAX_FUTURES);
         *stream = Stream::load(measuring_thread(), &mut saved, replay).unwrap();
+        stream.load_folds(&folds, replay).unwrap();
         replay.load_futures(saved);
     }
 

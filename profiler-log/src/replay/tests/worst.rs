@@ -199,3 +199,45 @@ fn keep_in_an_early_poll_has_the_futures_call_written() {
     let written = program.written_calls();
     assert!(written.len() < 10 && written.iter().any(|call| call.ns == 400), "{written:?}");
 }
+
+#[test]
+fn checkpoints_hold_the_folds_that_are_not_due_and_lose_nothing() {
+    let [plain, saved] = [false, true].map(|makes_checkpoints| {
+        let (mut random, mut program) =
+            (Random::new(3), Program::in_format(Format::Compact, "slow", 1000));
+        for n in 0..60 {
+            program.begin(0).random_tree(&mut random, 8);
+            program.poll(1, 1 + n, 0).end_after(5, Ending::PLAIN).now_ns += 100;
+            program.poll(1, 1 + n, 1).end_after(5, Ending::LAST_POLL).read();
+            program.stream.add_untimed(
+                &[(3, n + 1)],
+                program.now_ns..program.now_ns,
+                1,
+                &mut program.replay,
+            );
+            if makes_checkpoints {
+                program.recover();
+            }
+            program.end();
+        }
+        let early_folds =
+            program.nodes().iter().filter(|it| it.kind == Kind::Fold && it.depth == 1).count();
+        program.flush();
+        let (catalog, mut statistics) = (&program.replay.sites.catalog, Statistics::default());
+        program.frames.iter().for_each(|frame| statistics.add(frame, catalog));
+        let figures = NAMES.map(|name| {
+            let totals = statistics.get(catalog.find_name(name).unwrap()).unwrap();
+            let times = &totals.times;
+            [
+                times.count(),
+                times.untimed(),
+                times.max(),
+                totals.total_ns,
+                totals.wall_ns,
+                totals.self_ns,
+            ]
+        });
+        (figures, early_folds)
+    });
+    assert_eq!((saved, plain.1), (plain, 0));
+}
