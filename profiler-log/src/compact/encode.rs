@@ -3,7 +3,7 @@
 use super::bits::{BitWriter, Place};
 use super::block::{self, HEAD_BYTES, Head};
 use super::declarations::Declarations;
-use super::plain::plain_calls;
+use super::plain::PlainCalls;
 use super::{CODE_BITS, KINDS, Position, RECORD, record, zigzag};
 use crate::model::without_trailing_zeros;
 use crate::{
@@ -29,9 +29,7 @@ pub(crate) struct Encoder {
     /// The key, id and measures of the thread that the block has named last.
     thread: Option<[u64; 3]>,
     declarations: Declarations,
-    /// By a site's number, the latest block in which a plain call may name it: the site is declared,
-    /// and its number fits the field.
-    ready_in: Vec<u64>,
+    plain_calls: PlainCalls,
     wall_offset_ns: i64,
     /// The values of `out.place` and `block_start` before the latest frame or loss, so that it can
     /// be taken back.
@@ -47,7 +45,7 @@ impl Encoder {
             position: Position::new(),
             thread: None,
             declarations: Declarations::default(),
-            ready_in: Vec::new(),
+            plain_calls: PlainCalls::new(),
             wall_offset_ns: 0,
             before_latest: Default::default(),
         }
@@ -94,6 +92,7 @@ impl Encoder {
         self.open_block();
         (self.blocks, self.position, self.thread) = (self.blocks + 1, Position::new(), None);
         self.declarations.begin_block(self.blocks);
+        self.plain_calls.is_ready.fill(false);
         self.record(record::WALL_OFFSET, &[zigzag(self.wall_offset_ns as u64)], &[]);
     }
 
@@ -160,10 +159,7 @@ impl Encoder {
 
     fn nodes(&mut self, mut nodes: &[Node], catalog: &Catalog) {
         while let [node, rest @ ..] = nodes {
-            let Self { position, out, ready_in, blocks, .. } = self;
-            let (ready_in, block) = (&ready_in[..], *blocks);
-            let is_ready = move |site: u32| ready_in.get(site as usize) == Some(&block);
-            let written = plain_calls(nodes, position, out, is_ready);
+            let written = self.plain_calls.write(nodes, &mut self.position, &mut self.out);
             if written > 0 {
                 nodes = &nodes[written..];
             } else if !self.make_ready(node.site, catalog) {
@@ -177,9 +173,10 @@ impl Encoder {
     /// before.
     fn make_ready(&mut self, site: SiteId, catalog: &Catalog) -> bool {
         self.declare_site(site, catalog);
-        self.ready_in.resize(self.ready_in.len().max(site.index() + 1), 0);
-        let fits = site.index() >> self.position.site_bits == 0;
-        fits && std::mem::replace(&mut self.ready_in[site.index()], self.blocks) != self.blocks
+        let is_ready = &mut self.plain_calls.is_ready;
+        is_ready.resize(is_ready.len().max(site.index() + 1), false);
+        site.index() >> self.position.site_bits == 0
+            && !std::mem::replace(&mut is_ready[site.index()], true)
     }
 
     /// Writes a node as records, which can express everything.

@@ -1,7 +1,8 @@
 //! Encodes plain calls, the short form that nearly all nodes take in a compact log.
 //!
-//! In real code neither the shape of the tree nor the next site can be predicted well. So the loop
-//! chooses by masks, and branches only on what is rare.
+//! In real code neither the shape of the tree nor the next site can be predicted well, so the loops
+//! choose by masks, and branch only on what is rare. There are two, because the state of each fits
+//! in the registers and that of both does not.
 
 use super::bits::{BitWriter, NUMBER_WIDTH_BITS, Reserved};
 use super::{
@@ -10,61 +11,111 @@ use super::{
 };
 use crate::Node;
 
-/// Room is reserved for at most this many calls at a time, each of at most this many fields.
-const MAX_RESERVED_CALLS: usize = 4 << 10;
-const FIELDS_PER_CALL: usize = 3;
+/// How many calls go through the first loop before the second.
+const BATCH: usize = 128;
 /// The most bits that a time in a plain call can have.
 const MAX_TIME_BITS: u32 = 2 * ((1 << WIDTH_BITS) - 1);
 
-/// Writes `nodes` for as long as they can be plain calls, and returns how many it has written.
-/// `is_ready` says whether the block may name the site with this number.
+/// What a plain call says, but for its site.
+#[derive(Clone, Copy, Debug, Default)]
+struct Step {
+    code: u32,
+    times: [u32; 2],
+}
+
+/// Writes plain calls.
+#[derive(Debug)]
+pub(super) struct PlainCalls {
+    /// By a site's number, whether a plain call of this block may name it: the site is declared, and
+    /// its number fits the field.
+    pub(super) is_ready: Vec<bool>,
+    steps: [Step; BATCH],
+}
+
+impl PlainCalls {
+    pub(super) fn new() -> Self {
+        Self { is_ready: Vec::new(), steps: [Step::default(); BATCH] }
+    }
+
+    /// Writes some of the first `nodes`, and returns how many. That is 0 only if the first cannot be
+    /// a plain call.
+    #[inline]
+    pub(super) fn write(
+        &mut self,
+        nodes: &[Node],
+        position: &mut Position,
+        out: &mut BitWriter,
+    ) -> usize {
+        let count = find_steps(nodes, &mut self.steps, position, &self.is_ready);
+        put_steps(&nodes[..count], &self.steps, position, out);
+        count
+    }
+}
+
+/// Moves the `position` past as many nodes as there are `steps` for, unless one is no plain call.
 #[inline(never)]
-pub(super) fn plain_calls(
+fn find_steps(
     nodes: &[Node],
+    steps: &mut [Step],
     position: &mut Position,
-    out: &mut BitWriter,
-    is_ready: impl Fn(u32) -> bool,
+    is_ready: &[bool],
 ) -> usize {
-    let nodes = &nodes[..nodes.len().min(MAX_RESERVED_CALLS)];
-    let mut reserved = out.reserve(FIELDS_PER_CALL * nodes.len());
-    // Local copies stay in registers.
-    let (mut depth, mut end_ns, mut site) = (position.depth, position.end_ns, position.site);
-    let (site_bits, guesses, levels) =
-        (position.site_bits, &mut position.guesses, &mut position.levels[..]);
-    let mut rest = nodes;
-    while let [node, after @ ..] = rest {
-        let (own_site, ns) = (node.site.index() as u32, node.end_ns - node.start_ns);
-        let code = u64::from((node.depth + 1).wrapping_sub(depth));
+    let (mut depth, mut end_ns, levels) =
+        (position.depth, position.end_ns, &mut position.levels[..]);
+    // Two widths that are rounded up add up to at most 4 more than that of the times' product.
+    let max_product = 1 << (MAX_PLAIN_BITS - SITE_AT - 4).saturating_sub(position.site_bits);
+    let mut count = 0;
+    for (node, step) in nodes.iter().zip(steps) {
+        let (code, ns) = ((node.depth + 1).wrapping_sub(depth), node.end_ns - node.start_ns);
         let Some([siblings, children, ..]) = levels.get_mut(node.depth as usize..) else { break };
-        let has_implied_self = node.self_ns == ns.saturating_sub(children.local_ns);
-        if code >= RECORD || !node.is_plain() || !has_implied_self || !is_ready(own_site) {
-            break;
-        }
         // The times are stored as small differences: a parent's from those of its children, and a
         // leaf's from the end of the previous node.
-        let is_parent = mask(code == PARENT);
+        let is_parent = mask(u64::from(code) == PARENT);
         let gap_ns = node.start_ns.wrapping_sub(end_ns);
         let lead_ns = children.first_start_ns.wrapping_sub(node.start_ns);
-        let first = gap_ns ^ (gap_ns ^ lead_ns) & is_parent;
-        let second = ns.wrapping_add(gap_ns & is_parent);
-        let guess = &mut guesses[guess_slot(site, code)];
-        let names_site = mask(*guess != own_site + 1);
-        let site_field = (1 << CODE_BITS | u64::from(own_site) << SITE_AT) & names_site;
-        let times_at = SITE_AT + (site_bits & names_site as u32);
-        let Some((word, bits)) = with_times(code | site_field, times_at, first, second) else {
+        let (first, second) =
+            (gap_ns ^ (gap_ns ^ lead_ns) & is_parent, ns.wrapping_add(gap_ns & is_parent));
+        let is_step = u64::from(code) < RECORD
+            && node.is_plain()
+            && node.self_ns == ns.wrapping_sub(children.local_ns)
+            && is_ready.get(node.site.index()) == Some(&true)
+            && (first | second) >> MAX_TIME_BITS == 0
+            && (first | 1) * (second | 1) < max_product;
+        if !is_step {
             break;
-        };
+        }
+        (*step, *children) = (Step { code, times: [first as u32, second as u32] }, Children::NONE);
+        siblings.add(node.start_ns, ns);
+        (depth, end_ns, count) = (node.depth, node.end_ns, count + 1);
+    }
+    (position.depth, position.end_ns) = (depth, end_ns);
+    count
+}
+
+#[inline(never)]
+fn put_steps(nodes: &[Node], steps: &[Step], position: &mut Position, out: &mut BitWriter) {
+    // A call that allocates takes three fields.
+    let mut reserved = out.reserve(3 * nodes.len());
+    let (mut site, site_bits, guesses) = (position.site, position.site_bits, &mut position.guesses);
+    for (node, &Step { code, times: [first, second] }) in nodes.iter().zip(steps) {
         if node.allocations != 0 || node.allocated_bytes != 0 {
             put_allocations(node, &mut reserved);
         }
-        reserved.put(word, bits);
-        (*guess, *children) = (own_site + 1, Children::NONE);
-        siblings.add(node.start_ns, ns);
-        (rest, depth, end_ns, site) = (after, node.depth, node.end_ns, own_site);
+        let guess = &mut guesses[guess_slot(site, code.into())];
+        site = node.site.index() as u32;
+        let names_site = mask(std::mem::replace(guess, site + 1) != site + 1) as u32;
+        let (first_half, second_half) =
+            ((width(first.into()) + 1) >> 1, (width(second.into()) + 1) >> 1);
+        let widths = (first_half | second_half << WIDTH_BITS) << (CODE_BITS + 1);
+        let head = code | widths | (1 << CODE_BITS | site << SITE_AT) & names_site;
+        let (times, times_at) = (
+            u64::from(first) | u64::from(second) << (2 * first_half),
+            SITE_AT + (site_bits & names_site),
+        );
+        reserved
+            .put(u64::from(head) | times << times_at, times_at + 2 * (first_half + second_half));
     }
-    (position.depth, position.end_ns, position.site) = (depth, end_ns, site);
-    out.place = reserved.place;
-    nodes.len() - rest.len()
+    (position.site, out.place) = (site, reserved.place);
 }
 
 /// All ones if `condition` holds, and otherwise 0.
@@ -73,26 +124,10 @@ fn mask(condition: bool) -> u64 {
     u64::from(condition).wrapping_neg()
 }
 
-/// How many bits `number` has, which is below `1 << 52`. It is read from a float's exponent, because
-/// `ilog2` is slow on AMD's processors when `lzcnt` is not enabled.
+/// How many bits `number` has, which is below `1 << 63`.
 #[inline(always)]
 fn width(number: u64) -> u32 {
-    (((2 * number + 1) as i64 as f64).to_bits() >> 52) as u32 - 1023
-}
-
-/// Completes a plain call with its two times. `start` is its bits before `times_at`. `None` if the
-/// result is too long.
-#[inline(always)]
-fn with_times(start: u64, times_at: u32, first: u64, second: u64) -> Option<(u64, u32)> {
-    if (first | second) >> MAX_TIME_BITS != 0 {
-        return None;
-    }
-    let (first_half, second_half) = ((width(first) + 1) >> 1, (width(second) + 1) >> 1);
-    let second_at = times_at + 2 * first_half;
-    let bits = second_at + 2 * second_half;
-    let widths = u64::from(first_half | second_half << WIDTH_BITS) << (CODE_BITS + 1);
-    (bits <= MAX_PLAIN_BITS)
-        .then(|| (start | widths | first << times_at | second << second_at, bits))
+    (2 * number + 1).ilog2()
 }
 
 /// Writes the `USAGE` record of a node that only allocates. It does in two steps what the encoder's
