@@ -129,13 +129,21 @@ pub struct Readings {
 impl Readings {
     /// Takes the thread's next tally, before any of its events is read. Returns true if scopes have
     /// waited so long that samples should follow each other more closely.
-    pub fn add(&mut self, tally: &Tally, sample: Option<Sample>) -> bool {
+    ///
+    /// `exact_turns` is costly. It tells how many turns the thread has had or is waiting for by now.
+    pub fn add(
+        &mut self,
+        tally: &Tally,
+        sample: Option<Sample>,
+        exact_turns: impl FnOnce() -> Option<u64>,
+    ) -> bool {
         let from_ns = std::mem::replace(&mut self.until_ns, tally.until_ns);
         // What the total of waits would be now if the sleeps hid none.
         let least_before_ns = self.least_waited_ns.saturating_add(tally.preempted_ns);
         let most_before_ns = self.most_waited_ns.map(|ns| ns.saturating_add(tally.preempted_ns));
         let ceiling_ns = most_before_ns.map(|ns| ns.saturating_add(tally.slept_ns));
-        let Some((least_ns, most_ns)) = sample.and_then(|it| self.bounds(tally, it)) else {
+        let Some((least_ns, most_ns)) = sample.and_then(|it| self.bounds(tally, it, exact_turns))
+        else {
             (self.most_waited_ns, self.calm_sleep_ns) = (ceiling_ns, None);
             return false;
         };
@@ -169,7 +177,12 @@ impl Readings {
 
     /// The least and the most that the thread had waited at the end of `tally`. `None` if the
     /// sample is of another thread, as it can be once the thread's id has been reused.
-    fn bounds(&mut self, tally: &Tally, sample: Sample) -> Option<(u64, u64)> {
+    fn bounds(
+        &mut self,
+        tally: &Tally,
+        sample: Sample,
+        exact_turns: impl FnOnce() -> Option<u64>,
+    ) -> Option<(u64, u64)> {
         let ran_ns = sample.cpu_ns.checked_sub(tally.cpu_ns)?;
         let elapsed_ns = sample.at_ns.saturating_sub(tally.until_ns);
         // The scheduler's clock runs at a slightly different rate than the monotonic one.
@@ -179,9 +192,13 @@ impl Readings {
         let earlier = self.latest.replace(sample).filter(|it| it.at_ns < tally.until_ns);
         self.missed_turns = self.missed_turns.max(tally.turns.saturating_sub(sample.turns));
         // If the thread has had another turn since its reading, the wait for that is in the sample.
-        let has_later_waits = sample.turns + self.missed_turns > tally.turns;
-        let later_ns = if has_later_waits { elapsed_ns.saturating_sub(ran_ns) } else { 0 };
-        let least_ns = sample.waited_ns.saturating_sub(later_ns);
+        // So is a wait that goes on, once the thread has been moved to another CPU. The sample's
+        // own count does not show that, so it is trusted only where little is at stake.
+        let later_ns = elapsed_ns.saturating_sub(ran_ns);
+        let at_stake_ns = later_ns.min(sample.waited_ns.saturating_sub(self.least_waited_ns));
+        let has_later_waits = sample.turns + self.missed_turns > tally.turns
+            || at_stake_ns > CALM_NS && exact_turns() != Some(tally.turns);
+        let least_ns = sample.waited_ns.saturating_sub(if has_later_waits { later_ns } else { 0 });
         let least_ns = least_ns.max(earlier.map_or(0, |it| it.waited_ns));
         Some((least_ns.min(sample.waited_ns), sample.waited_ns))
     }
@@ -196,10 +213,10 @@ impl Readings {
         if doubt_ns + spread_ns <= Usage::STATE_ERROR_NS {
             return Split::Even;
         }
-        // A calm thread has one sleep that is longer than ever, and the wait is what made it so.
+        // A calm thread's sleeps are all alike but for one, and the wait is what made that longer.
         let error_ns = Usage::STATE_ERROR_NS.max(longest_ns / ERROR_DIVISOR);
         let explains_longest = self.calm_sleep_ns.is_some_and(|usual_ns| {
-            let is_usual = |ns: u64| ns <= usual_ns + error_ns;
+            let is_usual = |ns: u64| ns.abs_diff(usual_ns) <= CALM_NS;
             is_usual(second_longest_ns)
                 && !is_usual(longest_ns)
                 && longest_ns.checked_sub(least_ns).is_some_and(is_usual)
@@ -268,7 +285,7 @@ mod tests {
         }
 
         /// Takes sleeps as their blocked and runnable parts, and gives each one's blocked, runnable
-        /// and unknown parts. With `later`, the thread waits that long before it is sampled.
+        /// and unknown parts. With `later`, the thread has waited that long when it is sampled.
         fn window(&mut self, sleeps: &[(u64, u64)], later: Option<u64>) -> Vec<[u64; 3]> {
             let (mut tally, mut events) = (Tally::default(), Vec::new());
             for (blocked, runnable) in sleeps {
@@ -285,9 +302,10 @@ mod tests {
                 at_ns: self.now_ns + later_ns,
                 cpu_ns: 0,
                 waited_ns: self.waited_ns + later_ns,
-                turns: self.turns + u64::from(later.is_some()),
+                turns: self.turns,
             };
-            self.readings.add(&tally, Some(sample));
+            self.readings
+                .add(&tally, Some(sample), || Some(self.turns + u64::from(later.is_some())));
             let complete = |(unknown_ns, now_ns)| {
                 let usage = Usage { unknown_ns, ..Usage::default() };
                 let usage = self.readings.complete(usage, unknown_ns, now_ns);
@@ -341,7 +359,7 @@ mod tests {
         let mut tally = Tally { until_ns: 9000 * US, cpu_ns: 500, ..Tally::default() };
         tally.add_sleep(8000 * US, true);
         let of_another = Sample { at_ns: tally.until_ns, cpu_ns: 0, waited_ns: 0, turns: 1 };
-        readings.add(&tally, Some(of_another));
+        readings.add(&tally, Some(of_another), || None);
         let whole = Usage { runnable_ns: 5, blocked_ns: 7, ..Usage::default() };
         for usage in [whole, Usage { unknown_ns: 8000 * US, ..Usage::default() }] {
             assert_eq!(readings.complete(usage, 9000 * US, 9000 * US), usage);

@@ -38,4 +38,4 @@ use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use run_shared::RunShared;
 pub(crate) use state::{StallTimer, Transport};
-pub(crate) use tally::{Entry, Origin, SharedTally, Tallier, note_sampling_since};
+pub(crate) use tally::{Entry, Origin, SharedTally, Tallier, note_sampling};

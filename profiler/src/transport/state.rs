@@ -12,6 +12,7 @@ use profiler_log::flight::{ChunkArea, FlightRecorder};
 use super::Origin;
 use super::pool::{Pool, Sizes};
 use super::size_class::ClassSize;
+use super::tally::until_next_sample_ns;
 use crate::sys;
 
 /// Each size class grows in this many steps. By default, one step of each class comes to 4 MiB
@@ -172,17 +173,20 @@ impl Transport {
     }
 
     /// The writer sleeps here until it is woken, or for `longest`. Meanwhile it calls `sample`
-    /// whenever a thread asks for that, which costs far less than a turn.
+    /// whenever one is due, which costs far less than a turn.
     pub(crate) fn sleep(&self, longest: Duration, mut sample: impl FnMut()) {
-        let end_ns = sys::monotonic_ns() + longest.as_nanos() as u64;
-        while let left_ns @ 1.. = end_ns.saturating_sub(sys::monotonic_ns()) {
+        let mut left = longest;
+        loop {
+            let began_ns = sys::monotonic_ns();
+            let nap = until_next_sample_ns(began_ns).map_or(left, Duration::from_nanos).min(left);
             let lock = self.sleep_lock.lock().unwrap_or_else(PoisonError::into_inner);
             let keeps_sleeping =
                 |(): &mut ()| !self.wake_wanted.load(Relaxed) && !self.sample_wanted.load(Relaxed);
-            let left = Duration::from_nanos(left_ns);
-            drop(self.wakeup.wait_timeout_while(lock, left, keeps_sleeping));
-            let wants_sample = self.sample_wanted.swap(false, Acquire);
-            if self.wake_wanted.swap(false, Acquire) || !wants_sample {
+            drop(self.wakeup.wait_timeout_while(lock, nap, keeps_sleeping));
+            let was_asked = self.sample_wanted.swap(false, Acquire);
+            let slept = Duration::from_nanos(sys::monotonic_ns().saturating_sub(began_ns));
+            left = left.saturating_sub(if was_asked { slept } else { slept.max(nap) });
+            if self.wake_wanted.swap(false, Acquire) || left.is_zero() {
                 return;
             }
             sample();

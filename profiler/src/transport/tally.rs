@@ -1,7 +1,9 @@
 //! Passes a thread's [`Tally`] of its readings to the writer, which answers it with a sample.
 //!
 //! Only the writer may open the file that says how long a thread has waited for a CPU. A sample
-//! says most if it covers a single sleep, so a thread wakes the writer for one after an unusual sleep.
+//! says most if it covers a single sleep, so a thread wakes the writer for one after an unusual
+//! sleep. But where CPUs are scarce, a thread that wakes another often loses its own. So once the
+//! writer has found a wait it is *eager* for a while: it samples often, and no thread wakes it.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -18,17 +20,21 @@ use crate::sys;
 /// [`USUAL_NS`] of it. A late wake-up would have made a regular sleep longer.
 const LONG_SLEEP_NS: u64 = 2_000_000;
 const USUAL_NS: u64 = 250_000;
-/// While it is *eager*, it also does so once its shorter sleeps add up to this.
-const EAGER_SLEEP_NS: u64 = 1_000_000;
-/// A thread is eager for this long after its first scope, and after the writer has found a wait.
+/// The time between the samples of an eager writer.
+const EAGER_INTERVAL_NS: u64 = 1_000_000;
+/// It is eager for this long after a thread's first scope, and after it has found a wait.
 const EAGER_AT_FIRST_NS: u64 = 200_000_000;
 const EAGER_AFTER_WAIT_NS: u64 = 1_000_000_000;
-/// About what it costs the writer to wake up.
-const WAKING_NS: u64 = 15_000;
+/// About what it costs the writer to wake up, to look at a thread, and to sample one. These are not
+/// measured, because the time would include the writer's own waits for a CPU.
+const WAKING_NS: u64 = 10_000;
+const LOOKING_NS: u64 = 20;
+const SAMPLE_NS: u64 = 10_000;
 /// An ending thread waits for a sample if its scopes have slept this long without one.
 const LAST_SLEEP_NS: u64 = 100_000;
 const LONGEST_WAIT: Duration = Duration::from_millis(20);
 
+static EAGER_UNTIL_NS: AtomicU64 = AtomicU64::new(0);
 /// The writer's time for samples. Beyond it, no thread wakes the writer for one.
 static SAMPLING: Allowance = Allowance::new(16, 50_000_000);
 /// The time that ending threads wait, all together.
@@ -50,10 +56,8 @@ impl Allowance {
         self.used_until_ns.load(Relaxed) <= now_ns
     }
 
-    /// Takes the time from `began_ns` until now.
-    fn spend_since(&self, began_ns: u64) {
-        let now_ns = sys::monotonic_ns();
-        let cost_ns = now_ns.saturating_sub(began_ns).saturating_mul(self.divisor);
+    fn spend(&self, ns: u64) {
+        let (now_ns, cost_ns) = (sys::monotonic_ns(), ns.saturating_mul(self.divisor));
         let _ = self.used_until_ns.fetch_update(Relaxed, Relaxed, |until_ns| {
             let from_ns = until_ns.max(now_ns.saturating_sub(self.span_ns));
             Some(from_ns.saturating_add(cost_ns).min(now_ns + self.span_ns))
@@ -61,9 +65,15 @@ impl Allowance {
     }
 }
 
-/// The writer calls this once it has answered all tallies, which it began to do at `began_ns`.
-pub(crate) fn note_sampling_since(began_ns: u64) {
-    SAMPLING.spend_since(began_ns.saturating_sub(WAKING_NS));
+/// The writer calls this once it has looked at the tallies of so many threads.
+pub(crate) fn note_sampling(threads: usize) {
+    SAMPLING.spend(WAKING_NS + LOOKING_NS * threads as u64);
+}
+
+/// How long the writer may sleep before it samples unasked, if it is eager.
+pub(super) fn until_next_sample_ns(now_ns: u64) -> Option<u64> {
+    let debt_ns = SAMPLING.used_until_ns.load(Relaxed).saturating_sub(now_ns);
+    (now_ns < EAGER_UNTIL_NS.load(Relaxed)).then_some(debt_ns.max(EAGER_INTERVAL_NS))
 }
 
 /// The thread that a stream belongs to.
@@ -80,7 +90,6 @@ pub(crate) struct SharedTally {
     tally: Mutex<Tally>,
     /// Whether the tally has a context switch that the writer has not taken.
     has_news: AtomicBool,
-    eager_until_ns: AtomicU64,
     /// The end of the latest tally that has been answered.
     answered_ns: AtomicU64,
     is_awaited: AtomicBool,
@@ -89,7 +98,7 @@ pub(crate) struct SharedTally {
 
 impl SharedTally {
     /// Passes the tally to `sample` if it has news, and starts a new one. `sample` returns whether
-    /// the thread should be eager.
+    /// the writer should be eager.
     pub(crate) fn answer(&self, sample: impl FnOnce(&Tally) -> bool) {
         let is_awaited = || self.is_awaited.load(SeqCst);
         if !self.has_news.load(Acquire) {
@@ -100,8 +109,9 @@ impl SharedTally {
         self.has_news.store(false, Relaxed);
         let tally = std::mem::take(&mut *locked);
         drop(locked);
+        SAMPLING.spend(SAMPLE_NS);
         if sample(&tally) {
-            self.eager_until_ns.store(tally.until_ns + EAGER_AFTER_WAIT_NS, Relaxed);
+            EAGER_UNTIL_NS.fetch_max(tally.until_ns + EAGER_AFTER_WAIT_NS, Relaxed);
         }
         // SeqCst: either the ending thread sees the answer, or this one sees that it waits.
         self.answered_ns.store(tally.until_ns, SeqCst);
@@ -167,7 +177,7 @@ impl Tallier {
         // The first sample tells the waits before the thread's first scope from later ones.
         let is_new = std::mem::take(&mut self.is_new);
         if is_new {
-            self.shared.eager_until_ns.store(at_ns + EAGER_AT_FIRST_NS, Relaxed);
+            EAGER_UNTIL_NS.fetch_max(at_ns + EAGER_AT_FIRST_NS, Relaxed);
         }
         if is_new || tally.preempted_ns + tally.slept_ns > 0 {
             self.shared.has_news.store(true, Release);
@@ -175,12 +185,10 @@ impl Tallier {
         if is_in_scope && slept_ns > 0 && tally.reported_ns >= LAST_SLEEP_NS {
             self.needs_answer_ns = at_ns;
         }
-        let has_slept_enough = slept_ns > 0 && tally.slept_ns >= EAGER_SLEEP_NS;
         drop(tally);
         let is_unusual = slept_ns >= LONG_SLEEP_NS
             && std::mem::replace(&mut self.long_sleep_ns, slept_ns).abs_diff(slept_ns) > USUAL_NS;
-        let is_due = is_in_scope && is_unusual
-            || has_slept_enough && at_ns < self.shared.eager_until_ns.load(Relaxed);
+        let is_due = is_in_scope && is_unusual && at_ns >= EAGER_UNTIL_NS.load(Relaxed);
         match SAMPLING.has_some(at_ns) {
             // The writer hears of new threads only in a turn.
             true if is_new => self.transport.nudge_writer(),
@@ -203,7 +211,7 @@ impl Tallier {
         transport.wake_writer();
         let locked = shared.tally.lock().unwrap_or_else(PoisonError::into_inner);
         drop(shared.answer.wait_timeout_while(locked, LONGEST_WAIT, |_| is_unanswered()));
-        WAITING.spend_since(began_ns);
+        WAITING.spend(sys::monotonic_ns().saturating_sub(began_ns));
     }
 }
 
@@ -217,7 +225,7 @@ mod tests {
         let allowance = Allowance::new(HOUR_NS, HOUR_NS);
         let now_ns = sys::monotonic_ns();
         assert!(allowance.has_some(now_ns));
-        allowance.spend_since(now_ns - 1000);
+        allowance.spend(1000);
         assert!(!allowance.has_some(now_ns + HOUR_NS / 2));
         assert!(allowance.has_some(now_ns + 2 * HOUR_NS), "the debt is at most one span");
     }

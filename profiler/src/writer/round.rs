@@ -10,8 +10,8 @@ use super::context::Context;
 use super::stream::Stream;
 use crate::Overflow;
 use crate::runtime::Settings;
-use crate::sys::{self, Sampler};
-use crate::transport::{Consumer, Origin, Transport, note_sampling_since};
+use crate::sys::Sampler;
+use crate::transport::{Consumer, Origin, Transport, note_sampling};
 
 /// A scope that stays open is written again now and then, even if nothing has changed. In each such
 /// interval, at most [`REPEATED_SCOPES`] scopes are repeated, so thousands of idle threads take
@@ -158,9 +158,8 @@ impl Streams {
 
     /// Samples the threads that have been off their CPUs.
     pub(super) fn sample_threads(&mut self) {
-        let began_ns = sys::monotonic_ns();
         self.streams.iter_mut().for_each(|stream| stream.answer_tally(&self.sampler));
-        note_sampling_since(began_ns);
+        note_sampling(self.streams.len());
     }
 
     fn checkpoint_if_due(&mut self, has_events: bool, context: &mut Context) {

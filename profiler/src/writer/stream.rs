@@ -41,7 +41,8 @@ impl Stream {
     /// Samples the thread, if it has been off its CPU since the previous call.
     pub(super) fn answer_tally(&mut self, sampler: &Sampler) {
         if let Some(tally) = &self.tally {
-            tally.answer(|it| self.events.readings.add(it, sampler.sample(self.thread.id)));
+            let (id, readings) = (self.thread.id, &mut self.events.readings);
+            tally.answer(|it| readings.add(it, sampler.sample(id), || sampler.exact_turns(id)));
         }
     }
 

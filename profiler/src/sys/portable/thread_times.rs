@@ -22,4 +22,8 @@ impl Sampler {
     pub(crate) fn sample(&self, _thread_id: u64) -> Option<Sample> {
         None
     }
+
+    pub(crate) fn exact_turns(&self, _thread_id: u64) -> Option<u64> {
+        None
+    }
 }
