@@ -10,7 +10,7 @@ use std::path::PathBuf;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Overflow {
-    /// Go on without recording, and count the loss.
+    /// Go on, and count the most frequent short calls without timing them.
     #[default]
     Drop,
     /// Wait for the writer, unless it has stopped making progress.
