@@ -229,7 +229,8 @@ pub fn current() -> ScopeHandle {
 /// Has this thread's innermost open call written, with its children, values and callers, whatever
 /// `PROFILER_KEEP` says. Call it on an error or a missed deadline.
 ///
-/// No rate limit applies, so a program that calls it all the time gets a log of every call.
+/// No rate limit applies, so a program that calls it all the time gets a log of every call. A call
+/// that goes on for more than 10 s afterwards has its later children folded as usual.
 ///
 /// ```
 /// # let handle = || Err::<(), ()>(());

@@ -83,7 +83,7 @@ impl ScopeStats {
     /// How many of the calls were counted but not timed, because the profiler could not keep up.
     ///
     /// If there are any, the sums of times include estimates for them. The shortest, the longest, the
-    /// mean and the percentiles are those of the calls that were timed.
+    /// mean, the percentiles and the panics are those of the calls that were timed.
     pub fn untimed(&self) -> u64 {
         self.times.untimed()
     }

@@ -94,6 +94,16 @@ fn spans_with_nothing_inside_them_are_all_counted() {
 }
 
 #[test]
+fn under_overload_each_span_and_each_late_field_is_accounted_for() {
+    for scenario in both_ways("flood") {
+        let log = scenario.env("PROFILER_BUFFER", "64K").run().succeeded().log();
+        assert_eq!(log.counts("hot").ended() + log.dropped(), 320_000);
+        let values: u64 = log.frames.iter().map(Frame::value_count).sum();
+        assert_eq!(values + log.gaps.dropped.values, 32);
+    }
+}
+
+#[test]
 fn the_logging_layer_keeps_its_events_and_its_filter() {
     let [layer, _] = both_ways("nesting");
     let printed = layer.run().stdout;

@@ -181,13 +181,13 @@ impl Replay {
         &mut self,
         counts: &[(SiteKey, u64)],
         during_ns: Range<u64>,
-        threads: usize,
+        most_ns: u64,
         sink: Sink,
     ) {
         if !counts.is_empty() {
             // No real thread has this key, or this id.
             let mut stream = Stream::new(Thread::new(1 << 48, 0, 0, "untimed calls"), self);
-            stream.add_untimed(counts, during_ns.clone(), threads, self);
+            stream.add_untimed(counts, during_ns.clone(), most_ns, self);
             stream.finish(during_ns.end, self, sink);
         }
     }

@@ -54,6 +54,8 @@ pub struct Stream {
     sums_due_ns: Option<u64>,
     /// For how many of the draft's nodes the budget of `PROFILER_KEEP` has been charged.
     charged_nodes: usize,
+    /// The time of the latest [`Event::Keep`].
+    kept_ns: u64,
 }
 
 impl Stream {
@@ -74,6 +76,7 @@ impl Stream {
             put_off: None,
             sums_due_ns: replay.retention.as_ref().map(|_| 0),
             charged_nodes: 0,
+            kept_ns: 0,
         }
     }
 
@@ -258,7 +261,7 @@ impl Stream {
             }
             Event::Keep => {
                 if let Some(top) = self.stack.top() {
-                    top.is_kept = true;
+                    (top.is_kept, self.kept_ns) = (true, now_ns);
                     self.stack.make_certain();
                 }
             }

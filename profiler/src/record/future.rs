@@ -108,7 +108,7 @@ impl FutureRecorder {
                 let is_first = self.id == 0;
                 if is_first {
                     let key = site.key();
-                    if session.is_too_deep(thread, key) || session.counts_instead(thread, key) {
+                    if session.is_too_deep(thread, key) || session.counts_polled(thread, key) {
                         return None;
                     }
                     self.id = thread.id_of(thread.next_token());

@@ -84,12 +84,34 @@ impl Checkpoints {
         consumer: &mut Consumer,
         context: &mut Context,
     ) {
-        let is_hurried = context.now_ns()
-            - std::mem::replace(&mut self.latest_ns, context.now_ns())
-            < HURRIED_NS;
+        let now_ns = context.now_ns();
+        let is_hurried = now_ns - std::mem::replace(&mut self.latest_ns, now_ns) < HURRIED_NS;
         let room =
             (self.recorder.checkpoint_words() / 2).saturating_sub(STREAM_WORDS * streams.len());
-        let mut room = if is_hurried { 0 } else { room };
+        let (previous, number) = (self.latest, self.latest + 1);
+        let mut save = |room| self.save(number, room, streams, untimed, context);
+        // If it does not fit with the folds, those go to the log after all.
+        let is_saved = (!is_hurried && save(room)) || save(0);
+        if !is_saved {
+            self.warn();
+        }
+        // Recovery starts from the previous checkpoint, so that it always replays the latest
+        // events.
+        self.recorder.start_from(self.latest_is_saved.then_some(previous));
+        consumer.release_up_to(previous);
+        consumer.hold_back_for(Some(number + 1));
+        (self.latest, self.latest_is_saved, self.due_ns) = (number, is_saved, None);
+    }
+
+    /// Writes out all that has been read, but for the folds that fit in `room`, and saves the rest.
+    fn save(
+        &self,
+        number: u64,
+        mut room: usize,
+        streams: &mut [Stream],
+        untimed: &[u64],
+        context: &mut Context,
+    ) -> bool {
         let folds =
             Vec::from_iter(streams.iter_mut().map(|it| it.prepare_checkpoint(&mut room, context)));
         context.report_loss(true);
@@ -104,19 +126,9 @@ impl Checkpoints {
             events: &stream.events,
             folds,
         });
-        let (previous, number) = (self.latest, self.latest + 1);
         let Context { replay, output, loss_reported, .. } = context;
         let losses = Losses { reported: *loss_reported, unreported: output.unreported, untimed };
-        let is_saved = self.recorder.save_checkpoint(number, replay, states, output.end(), losses);
-        if !is_saved {
-            self.warn();
-        }
-        // Recovery starts from the previous checkpoint, so that it always replays the latest
-        // events.
-        self.recorder.start_from(self.latest_is_saved.then_some(previous));
-        consumer.release_up_to(previous);
-        consumer.hold_back_for(Some(number + 1));
-        (self.latest, self.latest_is_saved, self.due_ns) = (number, is_saved, None);
+        self.recorder.save_checkpoint(number, replay, states, output.end(), losses)
     }
 
     /// Gives the recorder up if idle threads hold all its chunks, because other threads could then

@@ -10,6 +10,7 @@ use profiler_log::replay::SLICE_AGE_NS;
 
 use super::context::Context;
 use super::stream::Stream;
+use crate::sys;
 use crate::transport::{Counts, Pressure, Transport};
 
 /// Sites are timed again once the writer has kept up for this long.
@@ -23,6 +24,8 @@ pub(super) struct Untimed {
     pub(super) reported: Vec<u64>,
     /// The replay has the calls up to this time.
     collected_ns: u64,
+    /// When the sheets were really read for that. A long round reads them several times.
+    read_ns: u64,
     /// When they were last collected for no other reason than that it was time.
     due_since_ns: u64,
     /// When the writer was last seen to be behind.
@@ -37,6 +40,7 @@ impl Untimed {
             seen,
             reported,
             collected_ns: now_ns,
+            read_ns: now_ns,
             due_since_ns: now_ns,
             pressed_ns: 0,
         }
@@ -73,18 +77,22 @@ impl Untimed {
                 self.collect_own(stream, context);
             }
             let counts = self.take_new(self.counts().layout().shared());
-            let threads = streams.len().max(1);
+            let most_ns = self.unread_ns() * streams.len().max(1) as u64;
             let during_ns = self.collected_ns..now_ns;
-            context.with_sink(|replay, sink| replay.add_untimed(&counts, during_ns, threads, sink));
+            context.with_sink(|replay, sink| replay.add_untimed(&counts, during_ns, most_ns, sink));
         }
         if !is_used || urgent || is_due {
-            self.collected_ns = now_ns;
+            (self.collected_ns, self.read_ns) = (now_ns, sys::monotonic_ns());
         }
         if is_due {
             self.due_since_ns = now_ns;
             context.replay.renew_estimates();
         }
         is_used && (urgent || is_due)
+    }
+
+    fn unread_ns(&self) -> u64 {
+        sys::monotonic_ns().saturating_sub(self.read_ns)
     }
 
     /// Whether any call of the run has been counted.
@@ -99,7 +107,7 @@ impl Untimed {
             self.counts().layout().own().find(|it| words[it.start].load(Relaxed) == stream.id)?;
         let (counts, during_ns) =
             (self.take_new(sheet.clone()), self.collected_ns..context.now_ns());
-        stream.events.add_untimed(&counts, during_ns, 1, &mut context.replay);
+        stream.events.add_untimed(&counts, during_ns, self.unread_ns(), &mut context.replay);
         Some(sheet.start)
     }
 

@@ -171,6 +171,15 @@ fn counts_stay_exact_through_a_death_under_overload() {
     }
 }
 
+#[test]
+fn folds_that_only_a_checkpoint_holds_are_recovered_once() {
+    // The folds are first written after 0.8 s, so one run dies before that and one after.
+    for (count, format) in [(14, "compact"), (30, "text")] {
+        let dead = recorded(&format!("trickle {count} KEEP=slow FORMAT={format}")).run();
+        assert_flood_is_counted(&recovered(&dead), count);
+    }
+}
+
 fn open_scopes(log: &Log) -> u64 {
     let last = log.frames.last().into_iter().flat_map(|frame| &frame.nodes);
     last.filter(|node| node.kind == Kind::Open).count() as u64

@@ -20,6 +20,7 @@ fn main() {
         "nesting" => scenarios::nesting(),
         "empty" => scenarios::empty(),
         "allocations" => scenarios::allocations(),
+        "flood" => scenarios::flood(),
         "fields" => scenarios::fields(),
         "moving" => scenarios::moving(),
         "at_once" => scenarios::at_once(),

@@ -155,3 +155,16 @@ pub(crate) fn crowd(rounds: usize, open: usize) {
         spans.iter().chain(&spans).for_each(|span| span.in_scope(|| ()));
     }
 }
+
+/// More spans than a small buffer holds. A few get a field after they have been entered.
+pub(crate) fn flood() {
+    let work = || {
+        for n in 1..=40_000 {
+            let span = info_span!("hot", status = Empty).entered();
+            if n % 10_000 == 0 {
+                span.record("status", n);
+            }
+        }
+    };
+    thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(work)));
+}

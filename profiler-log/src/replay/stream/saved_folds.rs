@@ -4,7 +4,7 @@
 //! would get a log many times as large.
 
 use super::Stream;
-use super::slices::Sums;
+use super::slices::{SLICE_AGE_NS, Sums};
 use crate::events::saved::{Loader, Saver};
 use crate::replay::draft::Stay;
 use crate::replay::sites::Sites;
@@ -28,7 +28,8 @@ impl Stream {
         if self.pending_bytes() == 0 {
             return Vec::new();
         }
-        let may_wait = *room > 0 && self.sums_due_ns.is_some();
+        // A checkpoint's own slice puts the next one off, so overdue folds must not wait for that.
+        let may_wait = *room > 0 && self.sums_due_ns.is_some_and(|due| now_ns < due + SLICE_AGE_NS);
         let saved = may_wait.then(|| self.save_folds(now_ns, replay, sink)).flatten();
         match saved.filter(|words| words.len() <= *room) {
             Some(words) => {

@@ -15,6 +15,9 @@ const OLD_NS: u64 = SLICE_AGE_NS / 2;
 /// A slice is put off for this long at a time, and for this long in all.
 const WAIT_NS: u64 = OLD_NS / 2;
 const MAX_WAIT_NS: u64 = 2 * SLICE_AGE_NS;
+/// A scope keeps its children for this long after `keep`. One that was called in the loop of a `main`
+/// would otherwise switch folding off for the rest of the run.
+const KEPT_NS: u64 = 10_000_000_000;
 
 /// Which sums a frame includes. With `PROFILER_KEEP` the others wait.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -169,6 +172,7 @@ impl Stream {
             }
             draft.push(open, node);
             open.is_resumed = true;
+            open.is_kept &= now_ns < self.kept_ns + KEPT_NS;
         }
         (self.sliced_ns, self.put_off) = (now_ns, None);
         self.emit(sums, now_ns, replay, sink);

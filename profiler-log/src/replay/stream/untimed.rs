@@ -11,13 +11,13 @@ use crate::replay::Replay;
 use crate::{Fold, Kind, Measures, Node, UNTIMED};
 
 impl Stream {
-    /// Adds each site's count of the calls that began `during_ns`. They were made by at most this
-    /// many `threads`, which limits how long they can have taken.
+    /// Adds each site's count of the calls that began `during_ns`. Together they cannot have taken
+    /// more than `most_ns`.
     pub fn add_untimed(
         &mut self,
         counts: &[(SiteKey, u64)],
         during_ns: Range<u64>,
-        threads: usize,
+        most_ns: u64,
         replay: &mut Replay,
     ) {
         let fold_of = |site, depth, fold| {
@@ -36,13 +36,12 @@ impl Stream {
         let estimates = Vec::from_iter(counts.iter().map(estimate));
         // Timing makes a short call several times longer, so the estimates can exceed all the time
         // that there was.
-        let all_ns = during_ns.end.saturating_sub(during_ns.start) as f64 * threads as f64;
         let all_self_ns: f64 = estimates.iter().map(|(_, _, [.., self_ns])| self_ns).sum();
-        let scale = (all_ns / all_self_ns.max(1.0)).min(1.0);
+        let scale = (most_ns as f64 / all_self_ns.max(1.0)).min(1.0);
         let mut nodes = Vec::new();
         for (site, count, times_ns) in estimates {
             let [busy_ns, total_ns, self_ns] = times_ns.map(|ns| (ns * scale) as u64);
-            let total_ns = total_ns.min(all_ns as u64).max(self_ns);
+            let total_ns = total_ns.min(most_ns).max(self_ns);
             let mut node = fold_of(site.id, 2, Fold::untimed(count, [busy_ns, total_ns, self_ns]));
             (node.self_ns, node.detail_mut().usage.lacks) = (self_ns, Measures::ALL);
             replay.statistics.of(site.name).add_untimed(&node);

@@ -14,8 +14,8 @@ impl Program {
     fn with_untimed(&mut self, count: u64, during_ns: u64) -> [u64; 4] {
         self.read();
         self.now_ns += during_ns;
-        let during_ns = self.now_ns - during_ns..self.now_ns;
-        self.stream.add_untimed(&[(2, count)], during_ns, 1, &mut self.replay);
+        let times = self.now_ns - during_ns..self.now_ns;
+        self.stream.add_untimed(&[(2, count)], times, during_ns, &mut self.replay);
         self.flush();
         let (catalog, mut statistics) = (&self.replay.sites.catalog, Statistics::default());
         self.frames.iter().for_each(|frame| statistics.add(frame, catalog));

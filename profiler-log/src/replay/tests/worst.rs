@@ -241,3 +241,28 @@ fn checkpoints_hold_the_folds_that_are_not_due_and_lose_nothing() {
     });
     assert_eq!((saved, plain.1), (plain, 0));
 }
+
+#[test]
+fn folds_reach_the_log_although_each_checkpoint_makes_a_slice() {
+    let mut program = Program::keeping("b>1s", 1000);
+    program.begin(0);
+    for n in 0..50 {
+        program.begin(2).event(Event::Value(1, Number::Int(n))).end_after(200 * MS, Ending::PLAIN);
+        program.read();
+        let Program { stream, replay, frames, now_ns, .. } = &mut program;
+        stream.prepare_checkpoint(*now_ns, &mut 10_000, replay, &mut super::collect_into(frames));
+    }
+    let logged: u64 = program.nodes().iter().map(|node| node.calls()).sum();
+    assert!((40..=50).contains(&logged), "{logged}");
+}
+
+#[test]
+fn keep_in_a_scope_that_never_ends_stops_the_folding_only_for_a_while() {
+    let mut program = Program::keeping("b>1s", 1000);
+    program.begin(0).event(Event::Keep);
+    for _ in 0..3000 {
+        program.begin(2).end_after(10 * MS, Ending::PLAIN).round();
+    }
+    let written = program.written_calls().len();
+    assert!((990..1100).contains(&written), "{written}");
+}

@@ -61,8 +61,17 @@ impl Session {
     }
 
     /// Counts a call of a site that is switched over. Returns false if the call is to be timed.
-    pub(in crate::record) fn counts_instead(&self, thread: &PerThread, site: SiteKey) -> bool {
+    pub(super) fn counts_instead(&self, thread: &PerThread, site: SiteKey) -> bool {
         self.is_counting && thread.counter.counts_instead(site)
+    }
+
+    /// As [`Self::counts_instead`], for a future or a span. One that is counted is not on the stack,
+    /// where a limit on depth and a collector would need it.
+    pub(in crate::record) fn counts_polled(&self, thread: &PerThread, site: SiteKey) -> bool {
+        self.is_counting
+            && !self.shared.forwarding
+            && !self.shared.settings.limits_depth()
+            && self.counts_instead(thread, site)
     }
 
     /// Counts a call of any site, because there is no room to time it. Returns false if it cannot

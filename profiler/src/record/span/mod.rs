@@ -17,6 +17,7 @@ use super::open_scope::flag;
 use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, paths};
 use crate::sys;
+use crate::transport::registry::SITES;
 use crate::transport::{Ending, Extras, Parent};
 use crate::value::ValueRef;
 use pending_values::PendingValues;
@@ -208,12 +209,20 @@ impl Span {
         let earlier_entries = self.entries.fetch_add(1, Relaxed);
         let extras =
             self.extras(id, earlier_entries.saturating_sub(self.lost_entries.load(Relaxed)));
-        let token = thread.in_session(|session| session.begin_poll(thread, site, extras, true));
+        let is_first = earlier_entries == 0;
+        let may_count = is_first && !self.has(state::HAS_PENDING_VALUES | state::NEEDS_MARK);
+        let token = thread.in_session(|session| {
+            let is_counted = may_count && session.counts_polled(thread, site);
+            let token = (!is_counted).then(|| session.begin_poll(thread, site, extras, true));
+            let lacks_room = is_first && token == Some(None);
+            if is_counted || lacks_room && session.count_for_lack_of_room(thread, site) {
+                self.id.store(0, Relaxed);
+            }
+            token?
+        });
         let Some(token) = token.flatten() else {
-            let count =
-                || thread.in_session(|session| session.count_for_lack_of_room(thread, site));
-            if earlier_entries == 0 && count() == Some(true) {
-                self.stop_recording();
+            if self.is_counted() && self.has(state::HAS_PENDING_VALUES) {
+                self.pending.lose();
             }
             self.lost_entries.fetch_add(1, Relaxed);
             return None;
@@ -221,11 +230,11 @@ impl Span {
         if self.has(state::HAS_PENDING_VALUES) {
             self.record_pending_values();
         }
-        SpanEntry::new(token, earlier_entries == 0)
+        SpanEntry::new(token, is_first)
     }
 
     /// Chooses the span's parent at its first entry. Returns false if `PROFILER_DEPTH` leaves the
-    /// span out, or it is only counted.
+    /// span out.
     fn choose_parent<'a>(
         &self,
         thread: &PerThread,
@@ -234,13 +243,6 @@ impl Span {
         let site = self.site.load(Relaxed);
         if thread.in_session(|session| session.is_too_deep(thread, site)) == Some(true) {
             self.id.store(0, Relaxed);
-            return false;
-        }
-        let is_plain = !self.has(state::HAS_PENDING_VALUES | state::NEEDS_MARK);
-        if is_plain
-            && thread.in_session(|session| session.counts_instead(thread, site)) == Some(true)
-        {
-            self.stop_recording();
             return false;
         }
         if self.has(state::HAS_FIXED_PARENT) {
@@ -258,12 +260,10 @@ impl Span {
         true
     }
 
-    /// For a span that has been counted, and is not timed.
-    fn stop_recording(&self) {
-        self.id.store(0, Relaxed);
-        if self.has(state::HAS_PENDING_VALUES) {
-            self.pending.lose();
-        }
+    /// Whether its call has been counted, and is not timed.
+    #[inline]
+    fn is_counted(&self) -> bool {
+        self.id.load(Relaxed) == 0 && self.was_entered()
     }
 
     #[inline]
@@ -319,8 +319,10 @@ impl Span {
 
     /// Notes an entry that the caller could not follow. The span will count as lost.
     pub fn miss_entry(&self) {
-        self.entries.fetch_add(1, Relaxed);
-        self.lost_entries.fetch_add(1, Relaxed);
+        if self.id.load(Relaxed) != 0 {
+            self.entries.fetch_add(1, Relaxed);
+            self.lost_entries.fetch_add(1, Relaxed);
+        }
     }
 
     /// Notes that an entry ended before its exit, so that some of the span's time is missing.
@@ -341,7 +343,7 @@ impl Span {
     /// Whether the span is being recorded. Its values are needed only then.
     #[inline]
     pub fn is_recorded(&self) -> bool {
-        self.id.load(Relaxed) != 0
+        self.id.load(Relaxed) != 0 || self.is_counted()
     }
 
     /// Records a value now if `entry` is the innermost open scope, and else as soon as the span is.
@@ -349,6 +351,10 @@ impl Span {
         let thread = &*sys::local(&THREAD);
         if entry.and_then(|entry| local::top_if(thread, entry.token())).is_some() {
             self.write_pending(thread);
+            site.value(value);
+        } else if self.is_counted() {
+            // The value goes to the scope around it. Later spans of this site will have their own.
+            SITES.get(self.site.load(Relaxed)).inspect(|info| info.counting.exempt());
             site.value(value);
         } else {
             self.pending.add(site, value);

@@ -51,6 +51,7 @@ pub(crate) fn run() {
             overload::flood(number(threads), number(count), ending)
         }
         ["calm-down"] => overload::flood_and_calm_down(),
+        ["trickle", count] => overload::trickle(number(count)),
         ["burst", threads] => overload::burst(number(threads)),
         ["dead-writer", count] => logger::record_without_writer(number(count)),
         ["reload", path] => plugins::reload(path),

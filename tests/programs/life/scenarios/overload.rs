@@ -41,6 +41,16 @@ pub(super) fn flood(threads: u64, count: u64, ending: &str) {
     }
 }
 
+/// The same frames, at a pace that leaves time between a small recorder's checkpoints. It aborts.
+pub(super) fn trickle(count: u64) {
+    perf_block!("main");
+    for _ in 0..count {
+        frames(1);
+        std::thread::sleep(Duration::from_millis(45));
+    }
+    std::process::abort();
+}
+
 /// Floods the writer while it is stalled, and then records slowly until ticks are timed again.
 pub(super) fn flood_and_calm_down() {
     frames(300);
