@@ -24,7 +24,7 @@ fn unpack(fixture: &Path) -> TempDir {
 #[test]
 fn a_dead_run_reads_as_it_did_before_and_after_its_recovery() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released");
-    for name in ["recorder-1-text", "recorder-2-text", "recorder-2-compact"] {
+    for name in ["recorder-1-text", "recorder-2-text", "recorder-2-compact", "recorder-3-compact"] {
         let folder = unpack(&fixtures.join(name));
         let perfinfo = |args: &[&str]| {
             run(command(args).arg(folder.path()).env("PROFILER_RECORDER_DIR", folder.path()), "")
