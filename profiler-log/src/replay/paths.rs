@@ -219,7 +219,8 @@ impl Paths {
         let (index, entry) = (own.entry, self.take_into_use(own.entry));
         entry.cover(node.start_ns, node.end_ns);
         own.name_bits |= entry.name_bit;
-        if !(node.is_plain() && node.tag == 0 && entry.sums.try_add(node)) {
+        entry.sums.is_unusual |= !node.is_plain() || node.tag != 0;
+        if !(node.is_plain() && entry.sums.try_add(node)) {
             let bytes_before = entry.sums.heap_bytes();
             entry.sums.add(node);
             self.heap_bytes =

@@ -129,10 +129,16 @@ impl Stream {
                     self.slice_as(Kind::Open, self.last_ns, Sums::All, replay, sink);
                 }
             }
-            let bounds = self.bounds(replay);
-            let Self { stack, draft, last_ns, .. } = self;
-            let draft = draft.as_mut().map(|draft| (draft, bounds));
-            match plain::read(&mut words, last_ns, stack, draft, replay) {
+            // Entering the loop for a word that it cannot take would cost as much as the word does.
+            let stop = if self.decoder.is_between_events() {
+                let bounds = self.bounds(replay);
+                let Self { stack, draft, last_ns, .. } = self;
+                let draft = draft.as_mut().map(|draft| (draft, bounds));
+                plain::read(&mut words, last_ns, stack, draft, replay)
+            } else {
+                words.next().map_or(Stop::NoMoreWords, Stop::Unusual)
+            };
+            match stop {
                 Stop::NoMoreWords => break 0,
                 Stop::Bound => self.after_event(replay, sink),
                 Stop::Unusual(word) => {
@@ -212,7 +218,7 @@ impl Stream {
                     ending.has(Ending::LACKS_STATES),
                     ending.has(Ending::LACKS_ALLOCATIONS),
                 );
-                if let Some(top) = self.stack.top() {
+                if let Some(top) = self.stack.top().filter(|_| lacks != Measures::default()) {
                     top.add_usage(Usage { lacks, ..Usage::default() });
                 }
                 return ending.has(Ending::FIRST_EXIT) && self.note_first_exit(ending)

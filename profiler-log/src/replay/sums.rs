@@ -81,8 +81,8 @@ pub(super) struct Sums {
     /// The calls that are not in the tray, and their self time.
     detail: Option<Box<Detail>>,
     self_ns: u64,
-    /// A node that is not plain has been added.
-    is_unusual: bool,
+    /// A node that is not plain, or that has values, has been added.
+    pub(super) is_unusual: bool,
 }
 
 impl Sums {
@@ -101,7 +101,6 @@ impl Sums {
 
     /// Adds the calls of any node.
     pub(super) fn add(&mut self, node: &Node) {
-        self.is_unusual |= !node.is_plain() || node.tag != 0;
         let own = self.detail.get_or_insert_default();
         if let Some(detail) = &node.detail {
             own.waited_ns += detail.waited_ns;

@@ -37,7 +37,7 @@ impl Stream {
     /// Ends the innermost scope, decides whether it is written, and appends it to the draft.
     pub(super) fn end_as(&mut self, outcome: Outcome, replay: &mut Replay, sink: Sink) {
         let ended = self.stack.end(self.last_ns, outcome, &mut replay.statistics);
-        let Some((draft, (mut open, mut node))) = self.draft.as_mut().zip(ended) else { return };
+        let (Some(draft), Some((mut open, mut node))) = (&mut self.draft, ended) else { return };
         let (depth, end) = (node.depth as usize, draft.frame.nodes.len());
         let decision = decide(&open, &mut node, self.stack.innermost(), draft, replay);
         node.is_pinned = decision != Decision::MayFold || open.is_certain || open.is_kept;
