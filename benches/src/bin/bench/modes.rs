@@ -57,7 +57,9 @@ pub(crate) const MODES: [Mode; 6] = [
 impl Mode {
     /// Runs the probe, and fails if it saved work by losing or folding scopes that it should write.
     pub(crate) fn run(&self, probe: &Program, arguments: &str) -> io::Result<Figures> {
-        let figures = probe.run_and_read(arguments, self.variables)?;
+        // A round can outgrow a small recorder. The thread then waits, so that every scope is timed.
+        let variables = [self.variables, &[("PROFILER_OVERFLOW", "block")]].concat();
+        let figures = probe.run_and_read(arguments, &variables)?;
         let (scopes, run) = (figures["scopes"], format!("{}, `{arguments}`", self.label));
         expect(&figures, "dropped", 0.0, &run)?;
         expect(&figures, "untimed", 0.0, &run)?;
