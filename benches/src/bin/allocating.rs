@@ -45,7 +45,8 @@ fn main() {
     let (counted, plain) = (Some(&ALLOCATOR), Some(&System));
     match std::env::args().nth(1).as_deref() {
         Some("many") => cost(&Children::<_, false>(counted), &Children::<_, false>(plain), 1),
-        Some("one") => cost(&Children::<_, true>(counted), &Children::<_, true>(plain), 1),
+        // A baseline that had scopes would add their writer's time to the whole process's.
+        Some("one") => cost(&Children::<_, true>(counted), &Floor, 1),
         _ => cost(&Children::<System, true>(None), &Floor, 1),
     }
     report_counts();

@@ -63,7 +63,7 @@ pub(crate) fn allocations() -> io::Result<()> {
     table(&["with `profiler::Allocator`", "ns", "baseline, ns", "more, ns", "whole process, ns"]);
     for (label, task) in [
         ("an allocation and its free, 99 in a scope, against `System`", "many"),
-        ("a scope with one allocation, against the same from `System`", "one"),
+        ("a scope with one allocation, against the floor", "one"),
         ("a scope without any, against the floor", "none"),
     ] {
         let figures = program.run(task, COMPACT)?;

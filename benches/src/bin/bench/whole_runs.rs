@@ -10,7 +10,7 @@ use profiler_benches::median;
 use profiler_log::Format;
 use tempfile::TempDir;
 
-use crate::modes::expect;
+use crate::modes::{COMPACT, PRODUCTION, expect};
 use crate::programs::{Figures, Program, Variables};
 use crate::table;
 
@@ -51,16 +51,16 @@ const FORMATS: [(&str, Format); 2] = [("text", Format::Text), ("compact", Format
 pub(crate) fn keep() -> io::Result<()> {
     const SECONDS: u32 = 30;
     let probe = &Program::probe("profiler")?;
-    let run = |format| {
-        let variables = [("PROFILER_KEEP", "slow"), ("PROFILER_FORMAT", format)];
-        probe.run_and_read(&format!("paced {SECONDS}"), &variables)
-    };
+    const SLOW: (&str, &str) = ("PROFILER_KEEP", "slow");
+    let rows: [(&str, Variables); 3] =
+        [("text", &[SLOW]), ("compact", &[SLOW, COMPACT]), ("the production settings", PRODUCTION)];
+    let run = |variables| probe.run_and_read(&format!("paced {SECONDS}"), variables);
     let runs = std::thread::scope(|scope| {
-        let threads = FORMATS.map(|(format, _)| scope.spawn(move || run(format)));
+        let threads = rows.map(|(_, variables)| scope.spawn(move || run(variables)));
         threads.map(|thread| thread.join().expect("a thread failed"))
     });
     table(&["`PROFILER_KEEP=slow`", "MB an hour", "calls written one by one", "calls folded"]);
-    for ((format, _), run) in FORMATS.into_iter().zip(runs) {
+    for ((format, _), run) in rows.into_iter().zip(runs) {
         let run = run?;
         expect(&run, "folded", run["scopes"] - run["written"], format)?;
         let megabytes = run["bytes"] / 1e6 * 3600.0 / f64::from(SECONDS);
