@@ -55,6 +55,8 @@ fn noisy() {
         profiler::flush().unwrap();
     }
     print_snapshot("end");
+    // This one is written, even if the writer folds all the others to catch up.
+    drop(perf_guard!("flood"));
     while profiler::snapshot().get("flood").is_none_or(|flood| flood.untimed() == 0) {
         (0..20_000).for_each(|_| drop(perf_guard!("flood")));
     }
