@@ -18,6 +18,8 @@ import { data, shortName } from "./model.js";
 const asCount = (count) => counted(count);
 /** @type {Column["format"]} */
 const asPercentile = (ns, { exact }) => percentile(ns, exact);
+/** @type {Column["format"]} */
+const asEstimable = (ns, { untimed }) => percentile(ns, untimed === 0);
 /** @type {(format: Column["format"]) => Column["format"]} */
 const markedIfRough = (format) => (value, scope) => (scope.rough ? "~" : "") + format(value, scope);
 const hasStates = (/** @type {Scope} */ scope) => scope.running !== null;
@@ -27,10 +29,11 @@ const hasAllocations = (/** @type {Scope} */ scope) => scope.allocations !== nul
 const ALL_COLUMNS = [
   { key: "name", title: "Scope", format: shortName },
   { key: "count", title: "Calls", format: asCount },
-  { key: "self", title: "Self", format: duration },
-  { key: "total", title: "Total", format: duration },
+  { key: "untimed", title: "Untimed", format: asCount, onlyIfAny: ({ untimed }) => untimed > 0 },
+  { key: "self", title: "Self", format: asEstimable },
+  { key: "total", title: "Total", format: asEstimable },
   { key: "wall", title: "Wall", format: duration, onlyIfAny: ({ wall, total }) => wall !== total },
-  { key: "mean", title: "Mean", format: duration },
+  { key: "mean", title: "Mean", format: asEstimable },
   { key: "median", title: "Median", format: asPercentile },
   { key: "p99", title: "p99", format: asPercentile },
   { key: "max", title: "Max", format: duration },

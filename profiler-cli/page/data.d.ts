@@ -58,6 +58,8 @@ export interface Scope extends Spread {
   name: number;
   count: number;
   folded: number;
+  /** Calls that were counted but not timed. If there are any, the times are estimates. */
+  untimed: number;
   panics: number;
   threads: number;
   total: number;

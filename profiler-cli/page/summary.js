@@ -102,6 +102,7 @@ export class Summary {
     byId("summary-about").textContent = this.listed.length < scopes.length ? `${this.listed.length} of ${all}` : all;
     byId("summary-wall").ariaPressed = String(this.byWall);
     byId("summary-approximate").hidden = this.listed.every(({ scope }) => scope.exact);
+    byId("summary-untimed").hidden = this.listed.every(({ scope }) => scope.untimed === 0);
     columns.forEach((column, index) => {
       const order = descending ? "descending" : "ascending";
       byId("summary-head").children[index].ariaSort = column.key === key ? order : null;

@@ -128,7 +128,7 @@ impl Surveyed {
     /// As in `2,000 calls on 3 threads over 1.20 s`.
     pub(super) fn describe_extent(&self) -> String {
         let count = self.survey.scopes().map(Calls::count).fold(0, u64::saturating_add);
-        let calls = counted(count, "call");
+        let calls = counted(count, if self.run.gaps.untimed > 0 { "timed call" } else { "call" });
         let threads = counted(self.survey.threads.len() as u64, "thread");
         let (from, to) = self.window;
         match self.run.has_start_times {

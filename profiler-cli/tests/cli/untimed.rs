@@ -4,6 +4,7 @@ use profiler_log::UNTIMED;
 use serde_json::{Value, json};
 
 use crate::check::assert_result;
+use crate::report::data_of;
 use crate::support::{Log, MS, Scope, call, fold, named};
 
 fn untimed(name: &str, count: usize, ns: u64) -> Scope {
@@ -44,6 +45,14 @@ fn every_command_says_so() {
     }
     let slowest = log().perfinfo(&["slowest", "hot"]);
     assert!(slowest.text().starts_with("990 calls not timed, and the longest may be among them"));
+}
+
+#[test]
+fn the_report_tells_timed_calls_from_the_others() {
+    let data = data_of(log().perfinfo(&["report", "-o", "-"]).text());
+    let hot = data["scopes"].as_array().unwrap().iter().find(|it| it["count"] == 1000);
+    assert_eq!(hot.unwrap()["untimed"], 990);
+    assert!(data.to_string().contains("11 timed calls"));
 }
 
 #[test]

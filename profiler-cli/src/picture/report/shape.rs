@@ -58,6 +58,7 @@ pub(super) struct Scope {
     pub(super) name: usize,
     pub(super) count: u64,
     pub(super) folded: u64,
+    pub(super) untimed: u64,
     pub(super) panics: u64,
     pub(super) threads: u64,
     pub(super) total: u64,

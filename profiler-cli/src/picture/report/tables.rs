@@ -124,6 +124,7 @@ impl Tables {
                 name: names.index(calls.scope),
                 count: times.calls(),
                 folded: totals.folded,
+                untimed: times.untimed(),
                 panics: totals.panics,
                 threads: *threads,
                 total: totals.total_ns,
