@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use profiler_log::{Frame, Kind};
 pub(crate) use profiler_tests::perfinfo;
@@ -166,4 +166,10 @@ pub(crate) fn assert_perfinfo_agrees(run: &Run, label: &str, options: &[&str]) {
             assert_eq!(*value, theirs[name][key], "{key} of {name:?}");
         }
     }
+}
+
+/// Held by the tests that keep every CPU busy for long, and by those that need a writer that is on time.
+pub(crate) fn reserve_cpus() -> MutexGuard<'static, ()> {
+    static CPUS: Mutex<()> = Mutex::new(());
+    CPUS.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,7 +4,7 @@ use profiler_log::{Kind, Measures, Node, States};
 use profiler_tests::{Log, Run, Scenario};
 use tempfile::TempDir;
 
-use crate::support::{only_call, printed, program};
+use crate::support::{only_call, printed, program, reserve_cpus};
 
 const MS: u64 = 1_000_000;
 const FORMATS: [&str; 2] = ["text", "compact"];
@@ -45,7 +45,7 @@ fn excess_errors_ns(run: &Run, log: &Log, name: &str) -> Vec<Option<u64>> {
 /// A busy machine can space a thread's readings up to 2 ms apart. States may then be unknown or out
 /// by that much more, but no further, and such a run is repeated.
 fn log_that_agrees_with_the_kernel(format: &str) -> Log {
-    let mut errors_ns = Vec::new();
+    let (_cpus, mut errors_ns) = (reserve_cpus(), Vec::new());
     for _ in 0..10 {
         let run = program("states").env("PROFILER_FORMAT", format).run();
         let log = run.succeeded_quietly().log();
@@ -77,6 +77,7 @@ fn states_agree_with_the_kernel_and_a_stall_lands_on_its_scope() {
 
 /// Runs `attempt` until it succeeds. On a busy machine the writer can be too late for a sample.
 fn eventually(mut attempt: impl FnMut() -> bool) {
+    let _cpus = reserve_cpus();
     assert!((0..10).any(|_| attempt()), "the states were unknown in every run");
 }
 

@@ -290,6 +290,7 @@ fn a_forked_child_forwards_only_its_own_scopes() {
 
 #[test]
 fn threads_that_record_at_exit_stay_out_of_the_released_collector() {
+    let _cpus = reserve_cpus();
     for _ in 0..5 {
         let Some(scenario) = collected("busy_at_exit") else { return };
         let calls = Calls::of(&scenario.env("COLLECTOR_SLOW", "1").run());
