@@ -69,7 +69,8 @@ impl Untimed {
     ) -> bool {
         let now_ns = context.now_ns();
         let (is_due, is_used) = (now_ns - self.due_since_ns >= SLICE_AGE_NS, self.is_used());
-        if is_used && (urgent || is_due) {
+        let collects = is_used && (urgent || is_due);
+        if collects {
             let words = self.counts().words;
             let owners = self.counts().layout().own().map(|sheet| words[sheet.start].load(Relaxed));
             let owners: HashSet<u64> = owners.collect();
@@ -81,14 +82,14 @@ impl Untimed {
             let during_ns = self.collected_ns..now_ns;
             context.with_sink(|replay, sink| replay.add_untimed(&counts, during_ns, most_ns, sink));
         }
-        if !is_used || urgent || is_due {
+        if collects || !is_used {
             (self.collected_ns, self.read_ns) = (now_ns, sys::monotonic_ns());
         }
         if is_due {
             self.due_since_ns = now_ns;
             context.replay.renew_estimates();
         }
-        is_used && (urgent || is_due)
+        collects
     }
 
     fn unread_ns(&self) -> u64 {

@@ -1,7 +1,9 @@
 //! Notices a seccomp filter that the host puts on all its threads once the writer is running. Such
 //! a filter may kill for opening a file, and its rules cannot be read.
 
-use std::ffi::{c_int, c_ulong};
+use std::ffi::c_int;
+
+use super::seccomp::restrictions;
 
 /// The writer's [`restrictions`] when it began.
 pub(super) struct FilterWatch([c_int; 2]);
@@ -15,15 +17,6 @@ impl FilterWatch {
     pub(super) fn may_open_files(&self) -> bool {
         restrictions() == self.0
     }
-}
-
-/// Whether the calling thread has a filter, and has given up new privileges. The second comes with
-/// a filter, and so can show one that is added to a container's.
-fn restrictions() -> [c_int; 2] {
-    const UNUSED: c_ulong = 0;
-    // SAFETY: both options only return a number.
-    [libc::PR_GET_SECCOMP, libc::PR_GET_NO_NEW_PRIVS]
-        .map(|option| unsafe { libc::prctl(option, UNUSED, UNUSED, UNUSED, UNUSED) })
 }
 
 /// glibc opens a file the first time that it shrinks the heap of any thread but the main one. This

@@ -2,11 +2,12 @@
 //!
 //! Only the writer calls this. It keeps no file open, so any number of threads need one descriptor.
 
-use std::io::Write;
+use std::io::{Cursor, Write};
 
 use profiler_log::replay::Sample;
 
 use super::late_filter::FilterWatch;
+use super::status;
 
 /// Samples the threads of this process.
 pub(crate) struct Sampler(FilterWatch);
@@ -29,8 +30,8 @@ impl Sampler {
     /// How many turns on a CPU the thread has had, with the one that it has or is waiting for.
     pub(crate) fn exact_turns(&self, thread_id: u64) -> Option<u64> {
         let mut buffer = [0; 8192];
-        let status = self.read(thread_id, "status", &mut buffer)?;
-        let field = |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
+        let text = self.read(thread_id, "status", &mut buffer)?;
+        let field = |name| text.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
         let count = |name| field(name)?.parse::<u64>().ok();
         let switches = count("voluntary_ctxt_switches:")? + count("nonvoluntary_ctxt_switches:")?;
         Some(switches + u64::from(field("State:")?.starts_with('R')))
@@ -38,21 +39,10 @@ impl Sampler {
 
     /// The text of one of a thread's files, after any bytes of its name that are not UTF-8.
     fn read<'a>(&self, thread_id: u64, file: &str, buffer: &'a mut [u8]) -> Option<&'a str> {
-        let mut path = [0u8; 64];
-        write!(&mut path[..], "/proc/self/task/{thread_id}/{file}").ok()?;
+        let mut path = Cursor::new([0u8; 64]);
+        write!(path, "/proc/self/task/{thread_id}/{file}").ok()?;
+        let path = std::str::from_utf8(&path.get_ref()[..path.position() as usize]).ok()?;
         self.0.may_open_files().then_some(())?;
-        // std's `File` is not used, because it aborts a debug build if the host has closed it.
-        // SAFETY: the path is too short to fill its array of zeros, the kernel writes at most
-        // `buffer.len()` bytes, and the descriptor is not used after it is closed.
-        let length = unsafe {
-            let descriptor = libc::open(path.as_ptr().cast(), libc::O_RDONLY | libc::O_CLOEXEC);
-            if descriptor < 0 {
-                return None;
-            }
-            let length = libc::pread(descriptor, buffer.as_mut_ptr().cast(), buffer.len(), 0);
-            libc::close(descriptor);
-            length
-        };
-        Some(buffer.get(..usize::try_from(length).ok()?)?.utf8_chunks().last()?.valid())
+        Some(status::read_into(buffer, path).utf8_chunks().last()?.valid())
     }
 }

@@ -3,17 +3,25 @@
 //! A filter may kill the process for a system call. Its rules cannot be read, and a call cannot be
 //! tried safely. So under a filter we keep to calls that every ordinary service is allowed.
 
+use std::ffi::c_int;
+
 use super::status;
 
-fn is_set(option: std::ffi::c_int) -> bool {
+fn value_of(option: c_int) -> c_int {
     const UNUSED: libc::c_ulong = 0;
     // SAFETY: the options that are passed here only return a number.
-    unsafe { libc::prctl(option, UNUSED, UNUSED, UNUSED, UNUSED) > 0 }
+    unsafe { libc::prctl(option, UNUSED, UNUSED, UNUSED, UNUSED) }
+}
+
+/// Whether the calling thread has a filter, and has given up new privileges. The second comes with
+/// a filter, and so can show one that is added to a container's.
+pub(super) fn restrictions() -> [c_int; 2] {
+    [libc::PR_GET_SECCOMP, libc::PR_GET_NO_NEW_PRIVS].map(value_of)
 }
 
 /// Whether the calling thread has a filter.
 pub(crate) fn is_filtered() -> bool {
-    is_set(libc::PR_GET_SECCOMP)
+    value_of(libc::PR_GET_SECCOMP) > 0
 }
 
 /// How many filters the calling thread has. If it has any, this reads a file.
@@ -25,5 +33,5 @@ pub(super) fn filter_count() -> usize {
 /// Whether a filter may be that of a service manager or a sandbox, which kills. What is left is the
 /// default of container runtimes, which only refuses.
 pub(super) fn looks_hardened() -> bool {
-    is_set(libc::PR_GET_NO_NEW_PRIVS) || std::env::var_os("INVOCATION_ID").is_some()
+    value_of(libc::PR_GET_NO_NEW_PRIVS) > 0 || std::env::var_os("INVOCATION_ID").is_some()
 }

@@ -1,12 +1,13 @@
 //! Reads small files of `/proc` into the stack, because the heap may be what has run out.
 
 use std::fs::File;
-use std::io::Read;
+use std::os::unix::fs::FileExt;
 
 /// The start of the file at `path`, which is empty if it cannot be read.
 pub(super) fn read_into<'a>(buffer: &'a mut [u8], path: &str) -> &'a [u8] {
-    let Ok(mut file) = File::open(path) else { return &[] };
-    let length = file.read(buffer).unwrap_or(0);
+    let Ok(file) = File::open(path) else { return &[] };
+    // Should the number have become the host's, a read at an offset takes nothing away from it.
+    let length = file.read_at(buffer, 0).unwrap_or(0);
     crate::sys::close(file);
     &buffer[..length]
 }
