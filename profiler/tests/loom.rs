@@ -11,14 +11,14 @@ mod transport {
     pub mod producer;
     pub mod size_class;
 
-    /// Replacements for the types of crossbeam and once_cell, whose atomics loom cannot see.
+    /// Replacements for the types of crossbeam, whose atomics loom cannot see.
     ///
     /// They order no more than the originals promise: a value's sender before its receiver. A lock
     /// would order all callers, and so hide a missing ordering that ARM would expose.
     pub mod sync {
         use std::collections::VecDeque;
         use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-        use std::sync::{Arc, Mutex, OnceLock};
+        use std::sync::{Arc, Mutex};
 
         pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
@@ -62,28 +62,6 @@ mod transport {
                 let (item, call) = self.0.messages.lock().unwrap().pop_front().ok_or(())?;
                 assert!(self.0.sent[call].swap(true, Acquire));
                 Ok(item)
-            }
-        }
-
-        pub struct OnceBox<T> {
-            value: OnceLock<Box<T>>,
-            is_set: AtomicBool,
-        }
-
-        impl<T> OnceBox<T> {
-            pub fn new() -> Self {
-                Self { value: OnceLock::new(), is_set: AtomicBool::new(false) }
-            }
-
-            pub fn get(&self) -> Option<&T> {
-                self.is_set.load(Acquire).then(|| &**self.value.get().unwrap())
-            }
-
-            pub fn set(&self, value: Box<T>) -> Result<(), Box<T>> {
-                match self.is_set.compare_exchange(false, true, Release, Acquire) {
-                    Ok(_) => self.value.set(value),
-                    Err(_) => Err(value),
-                }
             }
         }
     }

@@ -25,7 +25,6 @@ mod tally;
 
 mod sync {
     pub(super) use crossbeam_channel::{Receiver, Sender, bounded};
-    pub(super) use once_cell::race::OnceBox;
     pub(super) use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 }
 

@@ -5,11 +5,12 @@
 //! next step itself rather than lose scopes, unless [`memory::may_reserve_while_recording`] forbids
 //! that.
 
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::chunk::Chunk;
 use super::memory;
-use super::sync::{AtomicBool, AtomicU64, AtomicUsize, OnceBox, Receiver, Sender, bounded};
+use super::sync::{AtomicBool, AtomicU64, AtomicUsize, Receiver, Sender, bounded};
 
 /// The writer keeps this many times as many chunks reserved as have ever been used.
 const HEADROOM: usize = 3;
@@ -42,12 +43,15 @@ impl ClassSize {
 
 pub(super) struct SizeClass {
     size: ClassSize,
-    /// The memory of each step. Entries are set from the front, without gaps. Setting one makes its
-    /// zeroed words visible to other threads.
-    steps: Box<[OnceBox<&'static [AtomicU64]>]>,
+    /// The blocks that the system has given. Each is set by the one thread that drew its index from
+    /// `ready_steps`, so nobody waits for it.
+    blocks: Box<[OnceLock<&'static [AtomicU64]>]>,
+    /// For each step, 1 plus the index of its block, or 0. Entries are set from the front, without
+    /// gaps. Setting one makes its zeroed words visible to other threads.
+    steps: Box<[AtomicUsize]>,
     /// Steps that are set or being reserved; at most `steps.len()`.
     claimed_steps: AtomicUsize,
-    /// How many steps are set. The count can lag, so it only serves as a hint and guards no memory.
+    /// How many steps are set, or are just being set. It guards no memory.
     ready_steps: AtomicUsize,
     /// Set when a step was refused, until the next step is added. Meanwhile only the writer asks
     /// for memory, so that a thread does not make system calls for every scope that it drops.
@@ -68,7 +72,8 @@ impl SizeClass {
         let (free_sender, free_receiver) = bounded(free_slots.max(1));
         let class = Self {
             size,
-            steps: (0..size.steps).map(|_| OnceBox::new()).collect(),
+            blocks: (0..size.steps).map(|_| OnceLock::new()).collect(),
+            steps: (0..size.steps).map(|_| AtomicUsize::new(0)).collect(),
             claimed_steps: AtomicUsize::new(0),
             ready_steps: AtomicUsize::new(0),
             refused: AtomicBool::new(false),
@@ -119,7 +124,8 @@ impl SizeClass {
     }
 
     /// Reserves the next step. Returns false if there is none left, or the system refuses the
-    /// memory. Any number of threads may call this at once, and none waits for another.
+    /// memory. Any number of threads may call this at once, and none waits for another or
+    /// calls the allocator.
     pub(super) fn add_step(&self) -> bool {
         if claim(&self.claimed_steps, self.steps.len()).is_none() {
             return false;
@@ -131,18 +137,20 @@ impl SizeClass {
             self.claimed_steps.fetch_sub(1, Relaxed);
             return false;
         };
-        // The step goes into the first empty entry. Using the index that `claim` returned could
-        // leave a gap, because a thread that claimed an earlier index may have been preempted.
-        let mut empty = self.steps.iter().filter(|step| step.get().is_none());
-        let is_placed = empty.any(|step| step.set(Box::new(words)).is_ok());
+        let block = self.ready_steps.fetch_add(1, Relaxed);
+        self.blocks[block].get_or_init(|| words);
+        // The step goes into the first empty entry. Using `block` as its index could leave a gap,
+        // because a thread that drew an earlier one may have been preempted.
+        let place =
+            |step: &AtomicUsize| step.compare_exchange(0, block + 1, Release, Acquire).is_ok();
+        let is_placed = self.steps.iter().any(place);
         debug_assert!(is_placed, "there is an entry for every claim");
-        self.ready_steps.fetch_add(1, Relaxed);
         true
     }
 
     /// The words of a step that has been reserved.
     pub(super) fn step(&self, index: usize) -> Option<&'static [AtomicU64]> {
-        self.steps.get(index)?.get().copied()
+        self.blocks[self.steps.get(index)?.load(Acquire).checked_sub(1)?].get().copied()
     }
 
     fn ready_chunks(&self) -> usize {

@@ -75,7 +75,9 @@ fn a_logger_that_panics_does_not_end_the_writer() {
 
 #[test]
 fn recording_does_not_allocate_in_steady_state() {
-    assert_eq!(life("steady").run().succeeded_quietly().stdout, "0 calls of the allocator\n");
+    for scenario in [life("steady"), with_logger(life("steady stalled"), "stall")] {
+        assert_eq!(scenario.run().succeeded_quietly().stdout, "0 calls of the allocator\n");
+    }
 }
 
 #[test]

@@ -82,13 +82,18 @@ pub(super) fn allocate_on_threads() {
     println!("{}", profiler::snapshot().get("marked").unwrap().count());
 }
 
-pub(super) fn count_in_steady_state() {
+pub(super) fn count_in_steady_state(is_stalled: bool) {
     perf_block!("root");
     frames(1);
+    // Without the writer, this thread has to add memory to the pool itself.
+    if is_stalled {
+        super::logger::wait_until_stalled();
+    }
     COUNTING.store(true, Relaxed);
     let before = CALLS.get();
     frames(500_000);
     println!("{} calls of the allocator", CALLS.get() - before);
+    super::logger::release();
 }
 
 /// Checks that scopes keep `errno`, although the first makes many system calls, and some of them

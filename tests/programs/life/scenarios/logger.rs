@@ -59,7 +59,6 @@ fn end_this_thread() {
     }
 }
 
-#[cfg(unix)]
 pub(super) fn wait_until_stalled() {
     while !STALLED.load(Acquire) {
         thread::sleep(Duration::from_millis(5));

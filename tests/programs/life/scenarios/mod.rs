@@ -43,7 +43,8 @@ pub(crate) fn run() {
         #[cfg(target_os = "linux")]
         ["thread-names"] => destructors::thread_names(),
         ["allocator"] => allocator::allocate_on_threads(),
-        ["steady"] => allocator::count_in_steady_state(),
+        ["steady"] => allocator::count_in_steady_state(false),
+        ["steady", "stalled"] => allocator::count_in_steady_state(true),
         ["errno"] => allocator::keep_errno(),
         ["logger"] => logger::log_from_scopes(),
         ["stalled", count] => logger::record_while_stalled(number(count)),
