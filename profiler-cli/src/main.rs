@@ -37,6 +37,7 @@ Examples:
   perfinfo flow frame                    how long each frame took from end to end
   perfinfo diff --fail-over 10%          the last run against the one before
   perfinfo check --budget 'detect:p99<5ms'
+  perfinfo set keep=all --for 30s        more detail from a running process
   perfinfo report --open                 all of it on one page
 
 Exit status: 0 fine; 1 a regression, a broken budget or a divergence; 2 bad input or usage.";

@@ -21,10 +21,16 @@ pub fn create_log(path: &Path, is_secret: bool) -> io::Result<File> {
 
 /// Creates a file for writing that is its owner's alone.
 pub fn create_private_file(path: &Path) -> io::Result<File> {
+    private_options().write(true).open(path)
+}
+
+/// Options that create a file which is its owner's alone.
+pub fn private_options() -> fs::OpenOptions {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create_new(true).open(path)
+    options.create_new(true);
+    options
 }
 
 #[cfg(unix)]

@@ -9,6 +9,7 @@
 //! ```text
 //! model <- events <- replay <----------- flight
 //! model <- text, compact <- format, read <-'
+//!          text <- control
 //! ```
 //!
 //! The log format is the stable interface. This Rust API serves those two crates, which pin its
@@ -16,6 +17,7 @@
 #![forbid(unsafe_code)]
 
 mod compact;
+pub mod control;
 pub mod events;
 pub mod flight;
 pub mod folder;

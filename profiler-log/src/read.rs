@@ -140,7 +140,7 @@ fn feed_blocks(
         },
         Item::WallOffset(offset_ns) => threads.wall_offset_ns = Some(offset_ns),
         Item::Frame(frame) => threads.take_whole_frame(frame, catalog, sink),
-        Item::Loss(_) => {}
+        Item::Note(..) => {}
     };
     blocks.feed(bytes, is_last, &mut Receiver { catalog, gaps, take })?;
     problem.map_or(Ok(()), Err)

@@ -32,6 +32,34 @@ pub enum Format {
     Compact,
 }
 
+/// Several settings under one name. A setting that is given by itself wins over it.
+///
+/// ```
+/// let left_on = profiler::Config::new().preset(profiler::Preset::Production);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Preset {
+    /// A compact log of the slow calls, in at most 2 GiB, with a flight recorder of 16 MiB on Linux,
+    /// for 2% of the program's CPU time.
+    Production,
+}
+
+/// Whether the profiler starts switched on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Enable {
+    On,
+    Off,
+    /// Off, but with a writer that listens to `perfinfo set`.
+    Standby,
+}
+
+impl From<bool> for Enable {
+    fn from(on: bool) -> Self {
+        if on { Self::On } else { Self::Off }
+    }
+}
+
 /// A limit overall and for some categories. 0 is no limit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Limits {
@@ -53,7 +81,12 @@ pub(crate) struct Limits {
 #[derive(Clone, Debug)]
 #[must_use = "pass it to `profiler::init`"]
 pub struct Config {
-    pub(crate) enable: bool,
+    /// The names of the methods that have been called. A preset leaves their settings alone.
+    pub(crate) chosen: Vec<&'static str>,
+    pub(crate) preset: Option<Preset>,
+    pub(crate) enable: Enable,
+    /// In percent; 0 for no budget.
+    pub(crate) overhead: f64,
     pub(crate) dir: Option<PathBuf>,
     pub(crate) log: bool,
     pub(crate) format: Format,
@@ -90,6 +123,7 @@ macro_rules! setters {
     ($($(#[$doc:meta])* $name:ident($value:ident: $type:ty) |$config:ident| $set:expr;)*) => {$(
         $(#[$doc])*
         pub fn $name(mut self, $value: $type) -> Self {
+            self.chosen.push(stringify!($name));
             let $config = &mut self;
             $set;
             self
@@ -101,7 +135,10 @@ impl Config {
     /// The defaults.
     pub fn new() -> Self {
         Self {
-            enable: true,
+            chosen: Vec::new(),
+            preset: None,
+            enable: Enable::On,
+            overhead: 0.0,
             dir: None,
             log: true,
             format: Format::Text,
@@ -131,7 +168,11 @@ impl Config {
 
     setters! {
         /// `PROFILER_ENABLE`: whether to start switched on.
-        enable(on: bool) |config| config.enable = on;
+        enable(on: bool) |config| config.enable = on.into();
+        /// `PROFILER_PRESET`: defaults for several other settings.
+        preset(preset: Preset) |config| config.preset = Some(preset);
+        /// `PROFILER_OVERHEAD`: the profiler's budget in percent of the program's CPU time; 0 for none.
+        overhead(percent: f64) |config| config.overhead = percent;
         /// `PROFILER_DIR`: where logs go.
         dir(dir: impl Into<PathBuf>) |config| config.dir = Some(dir.into());
         /// `PROFILER_LOG`: whether to write a file.
@@ -181,6 +222,11 @@ impl Config {
         itt_thread_names(on: bool) |config| config.itt_thread_names = on;
         /// `PROFILER_ITT_FRAME`: the scope that VTune should see as a frame.
         itt_frame(scope: impl Into<String>) |config| config.itt_frame = Some(scope.into());
+    }
+
+    /// `PROFILER_ENABLE=standby`: start switched off, but listen to `perfinfo set`.
+    pub fn standby(self) -> Self {
+        Self { enable: Enable::Standby, ..self }
     }
 
     /// `PROFILER_DEPTH=category=levels`: how deep scopes of one category may nest.

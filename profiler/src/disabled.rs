@@ -112,6 +112,11 @@ impl Scope {
     }
 
     #[inline(always)]
+    pub(crate) fn plain(_site: &'static Site) -> Self {
+        Self
+    }
+
+    #[inline(always)]
     pub(crate) fn needs_sync(&self) -> bool {
         false
     }
@@ -125,6 +130,11 @@ pub struct Block(PhantomData<*const ()>);
 impl Block {
     #[inline(always)]
     pub fn begin(_site: Option<EnabledSite>, _position: &'static Position) -> Self {
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn plain(_site: &'static Site, _position: &'static Position) -> Self {
         Self(PhantomData)
     }
 

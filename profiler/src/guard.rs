@@ -5,7 +5,7 @@ use core::cell::Cell;
 use core::fmt;
 use core::marker::PhantomData;
 
-use crate::backend::{self, Block, EnabledSite, Position};
+use crate::backend::{self, Block, EnabledSite, Position, Site};
 
 /// An open scope, from [`perf_guard!`](crate::perf_guard). Dropping it ends the scope, and any
 /// that began inside it and are still open.
@@ -52,6 +52,12 @@ pub struct ScopeHandle(pub(crate) backend::Parent);
 #[inline(always)]
 pub fn guard(site: Option<EnabledSite>) -> Guard {
     Guard { scope: backend::Scope::begin(site), _one_thread: PhantomData }
+}
+
+/// As [`guard`], for a scope without options to evaluate. It puts less code in the host's function.
+#[inline(always)]
+pub fn plain_guard(site: &'static Site) -> Guard {
+    Guard { scope: backend::Scope::plain(site), _one_thread: PhantomData }
 }
 
 /// Wraps a `sync` closure so that it can be called through a shared reference. Only the first call

@@ -130,7 +130,7 @@ pub use allocator::Allocator;
 /// enclosing `#[perf]` passes it over. `docs/attribute.md` has the details and the limits.
 pub use backend::perf;
 #[cfg(not(target_os = "none"))]
-pub use config::{Config, Format, Overflow};
+pub use config::{Config, Format, Overflow, Preset};
 #[cfg(not(target_os = "none"))]
 pub use error::Error;
 pub use guard::{Guard, ScopeHandle};
@@ -145,7 +145,9 @@ pub mod __private {
         Block, EnabledSite, LockWait, Position, Site, SyncClosureLoan, TripCount, future,
     };
     pub use crate::backend::{Span, SpanEntry, SpanParent, uncounted};
-    pub use crate::guard::{BlockInBraces, Braces, SyncBlock, SyncGuard, guard, sync_closure};
+    pub use crate::guard::{
+        BlockInBraces, Braces, SyncBlock, SyncGuard, guard, plain_guard, sync_closure,
+    };
     pub use crate::iteration::Loop;
     pub use crate::lock_outcome::LockOutcome;
     pub use crate::macros::{Str, type_name_of};

@@ -208,6 +208,16 @@ macro_rules! __perf {
         $crate::__perf! { @sort $f $n $d $c $w $p $s [$($o,)* $v] $($($r)*)? }
     };
 
+    (@sort guard [$($name:expr)?] [] $c:tt [] [] [] []) => {
+        $crate::__private::plain_guard($crate::__perf!(@static_site [$($name)?] [] $c))
+    };
+    (@sort block [$name:expr] [] $c:tt [] [] [] []) => {
+        use $crate::__private::BlockInBraces as _;
+        let __profiler_scope = $crate::__private::Block::plain(
+            $crate::__perf!(@static_site [$name] [] $c),
+            $crate::__perf!(@position false),
+        );
+    };
     (@sort guard $n:tt $d:tt $c:tt $w:tt $p:tt [] []) => {
         $crate::__private::guard($crate::__perf!(@enabled_site $n $d $c $w $p))
     };
@@ -298,18 +308,20 @@ macro_rules! __perf {
     };
 
     // Declares the site, and gives an `Option<EnabledSite>` that is `None` unless it is to record.
-    (@enabled_site
-        [$($name:expr)?] [$($text:expr)?] [$($category:expr)?] $when:tt $parent:tt
-        $($suffix:literal)?
-    ) => {{
+    (@enabled_site [$($name:expr)?] $text:tt $category:tt $when:tt $parent:tt $($suffix:literal)?) => {
+        $crate::__perf!(
+            @apply_options $crate::__private::Site::if_enabled(
+                $crate::__perf!(@static_site [$($name)?] $text $category $($suffix)?)
+            ),
+            $text $when $parent
+        )
+    };
+    (@static_site [$($name:expr)?] [$($text:expr)?] [$($category:expr)?] $($suffix:literal)?) => {{
         static __PROFILER_SITE: $crate::__private::Site = $crate::__perf!(
             @site $crate::__perf!(@optional $($name)?), $crate::__perf!(@optional $($category)?)
             $(, $suffix)?
         )$(.with_run_time_name(::core::stringify!($text)))?;
-        $crate::__perf!(
-            @apply_options $crate::__private::Site::if_enabled(&__PROFILER_SITE),
-            [$($text)?] $when $parent
-        )
+        &__PROFILER_SITE
     }};
     // `#[perf]` puts braces round the name if it or the category may depend on `Self`.
     (@enabled_site { $name:tt } $($slots:tt)*) => {

@@ -70,7 +70,8 @@ fn the_folders_of_profiler_log_form_no_circle() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../profiler-log/src");
     // The crate's root also has the names of `model`, which all may use, and these of other folders.
     let homes = [("Encoder", "text"), ("Header", "text"), ("Text", "text"), ("Format", "format")];
-    let folders = ["model", "events", "replay", "text", "compact", "format", "read", "flight"];
+    let folders =
+        ["model", "events", "replay", "text", "compact", "format", "read", "flight", "control"];
     for (folder, allowed) in [
         ("model", &[][..]),
         ("events", &[]),

@@ -259,3 +259,16 @@ fn each_request_to_an_axum_service_is_one_call() {
         }
     }
 }
+
+#[test]
+fn under_a_budget_hot_spans_are_counted_once_and_only_timed_ones_have_their_fields() {
+    for scenario in both_ways("hot") {
+        let run = scenario.env("PROFILER_OVERHEAD", "2%").env("PROFILER_OVERFLOW", "block").run();
+        let log = run.succeeded_quietly().log();
+        let [outer, unused, twice] = ["outer", "unused", "twice"].map(|name| log.counts(name));
+        assert_eq!([outer, unused, twice].map(|it| it.ended()), [200_000, 0, 200_000]);
+        assert!(outer.untimed > 100_000 && twice.untimed > 100_000 && log.gaps.is_complete());
+        let values: u64 = log.frames.iter().map(Frame::value_count).sum();
+        assert_eq!(values, 200_000 - outer.untimed);
+    }
+}

@@ -8,6 +8,7 @@ mod export;
 mod flow;
 mod recover;
 mod report;
+mod set;
 mod slowest;
 mod stacks;
 mod summary;
@@ -32,6 +33,7 @@ pub(crate) enum Command {
     Cost(cost::Args),
     Timeline(timeline::Args),
     Report(report::Args),
+    Set(set::Args),
     Recover(recover::Args),
     Completions(completions::Args),
 }
@@ -51,6 +53,7 @@ impl Command {
             Self::Cost(args) => cost::run(&args),
             Self::Timeline(args) => timeline::run(&args),
             Self::Report(args) => report::run(&args),
+            Self::Set(args) => set::run(&args),
             Self::Recover(args) => recover::run(&args),
             Self::Completions(args) => completions::run(&args),
         }

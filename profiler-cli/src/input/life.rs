@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use profiler_log::FileState;
 #[cfg(windows)]
-use profiler_log::folder::is_open_for_writing as is_being_written;
+pub(crate) use profiler_log::folder::is_open_for_writing as is_being_written;
 use serde::Serialize;
 
 use super::Input;
@@ -94,7 +94,7 @@ fn check_writer(part: &Source) -> Life {
 /// Whether a living process has marked the file at `path` as being written. This takes a shared
 /// lock for an instant, which does not make the writer wait.
 #[cfg(not(windows))]
-fn is_being_written(path: &std::path::Path) -> std::io::Result<bool> {
+pub(crate) fn is_being_written(path: &std::path::Path) -> std::io::Result<bool> {
     match std::fs::File::open(path)?.try_lock_shared() {
         Err(std::fs::TryLockError::WouldBlock) => Ok(true),
         locked => Ok(locked.map(|()| false)?),

@@ -29,7 +29,7 @@ pub(crate) use choose::{WholeRun, default_folder};
 use discover::RunFiles;
 pub(crate) use filter::{FilterArgs, selects};
 pub(crate) use follow::Follower;
-pub(crate) use life::Life;
+pub(crate) use life::{Life, is_being_written};
 pub(crate) use moment::WallTime;
 use pass::Pass;
 use progress::Progress;

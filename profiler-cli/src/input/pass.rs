@@ -224,6 +224,7 @@ impl<'a> Pass<'a> {
             gaps,
             origin_ns,
             end_ns,
+            last_start_ns: self.tally.extent.last_start_ns,
             window: self.tally.filter.range.clone(),
             beyond_window_ns: self.tally.filter.beyond_window_ns,
             has_start_times: self.tally.has_start_times,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use profiler_log::read::Gaps;
-use profiler_log::{Catalog, NameId, OTHER_PATHS};
+use profiler_log::{Catalog, NameId, OTHER_PATHS, printable};
 use serde::Serialize;
 
 use super::wall_time::{Futures, WallTimes};
@@ -44,6 +44,8 @@ pub(crate) struct RunFacts {
     pub(crate) origin_ns: u64,
     /// The latest time in the input, whatever the filters.
     pub(crate) end_ns: u64,
+    /// When the latest scope or fold began, whatever the filters.
+    pub(super) last_start_ns: u64,
     /// The times that `--from`, `--to` and `--last` keep.
     pub(crate) window: std::ops::RangeInclusive<u64>,
     /// The furthest that any fold or summary extends beyond `window`. They cannot be split, so they
@@ -103,6 +105,33 @@ impl RunFacts {
         if self.has_start_times { Ok(()) } else { Err(no_start_times(&self.label, what)) }
     }
 
+    /// The changes of settings before and after which scopes began, in the chosen time.
+    pub(crate) fn changes(&self) -> Vec<Change<'_>> {
+        let from_ns = self.origin_ns.max(*self.window.start());
+        let to_ns = self.last_start_ns.min(*self.window.end());
+        let inside =
+            self.gaps.changes.iter().filter(|(at_ns, _)| from_ns < *at_ns && *at_ns < to_ns);
+        inside.map(|(at_ns, settings)| Change { at_ns: at_ns - self.origin_ns, settings }).collect()
+    }
+
+    /// A sentence that lists those changes, if there are any.
+    pub(crate) fn changes_caveat(&self) -> Option<String> {
+        const MOST_LISTED: usize = 4;
+        let changes = self.changes();
+        let describe =
+            |it: &Change| format!("{} at {:.3} s", printable(it.settings), it.at_ns as f64 / 1e9);
+        let mut listed = Vec::from_iter(changes.iter().take(MOST_LISTED).map(describe));
+        listed.extend(
+            (changes.len() > MOST_LISTED).then(|| format!("{} more", changes.len() - MOST_LISTED)),
+        );
+        (!changes.is_empty()).then(|| {
+            format!(
+                "the settings were changed meanwhile ({}); --from and --to choose one part",
+                listed.join("; ")
+            )
+        })
+    }
+
     /// A sentence for each thing that the input lacks.
     pub(crate) fn caveats(&self) -> Vec<String> {
         let gaps = &self.gaps;
@@ -127,9 +156,10 @@ impl RunFacts {
         count(
             gaps.untimed,
             "call",
-            "counted but not timed, to keep up: the times of their names are estimates, paths lack \
-             them, and their callers' self times include them",
+            "counted but not timed: the times of their names and the self times of their callers are \
+             estimates, and paths lack them",
         );
+        caveats.extend(self.changes_caveat());
         if gaps.has_other_paths {
             caveats.push(format!(
                 "folded calls on too many paths are summed by name, below {OTHER_PATHS}"
@@ -186,7 +216,7 @@ impl RunFacts {
     }
 
     /// The fields that every JSON output starts with.
-    pub(crate) fn completeness(&self) -> Completeness {
+    pub(crate) fn completeness(&self) -> Completeness<'_> {
         let gaps = &self.gaps;
         Completeness {
             version: 1,
@@ -205,6 +235,7 @@ impl RunFacts {
             untimed: gaps.untimed,
             summarised_values: gaps.summarised_values,
             beyond_window_ns: self.beyond_window_ns,
+            settings_changes: self.changes(),
             complete: gaps.is_complete(),
         }
     }
@@ -212,9 +243,9 @@ impl RunFacts {
     /// A JSON object with the fields of [`Completeness`], then those of `answer`.
     pub(crate) fn document(&self, answer: impl Serialize) -> impl Serialize {
         #[derive(Serialize)]
-        struct Document<T> {
+        struct Document<'a, T> {
             #[serde(flatten)]
-            completeness: Completeness,
+            completeness: Completeness<'a>,
             #[serde(flatten)]
             answer: T,
         }
@@ -224,7 +255,7 @@ impl RunFacts {
 
 /// What an input lacks, as JSON gives it. `docs/perfinfo.md` explains the fields.
 #[derive(Debug, Serialize)]
-pub(crate) struct Completeness {
+pub(crate) struct Completeness<'a> {
     version: u32,
     dropped: u64,
     unfinished: u64,
@@ -241,7 +272,16 @@ pub(crate) struct Completeness {
     untimed: u64,
     summarised_values: u64,
     beyond_window_ns: u64,
+    settings_changes: Vec<Change<'a>>,
     complete: bool,
+}
+
+/// A change that `perfinfo set` has made, or that was undone.
+#[derive(Debug, Serialize)]
+pub(crate) struct Change<'a> {
+    /// From the start of the log.
+    at_ns: u64,
+    settings: &'a str,
 }
 
 /// The error for a command that needs start times and meets a [`super::Piece`] without them.

@@ -14,6 +14,8 @@ use crate::output::warn;
 pub(super) struct Extent {
     pub(super) monotonic: Option<(u64, u64)>,
     pub(super) wall: Option<(WallTime, WallTime)>,
+    /// The start of the latest scope or fold.
+    pub(super) last_start_ns: u64,
 }
 
 impl Extent {
@@ -22,7 +24,10 @@ impl Extent {
         fn join<T: Ord>(a: (T, T), b: (T, T)) -> (T, T) {
             (a.0.min(b.0), a.1.max(b.1))
         }
-        let nodes = frame.nodes.iter().map(|node| (node.start_ns, node.end_ns));
+        let nodes = frame.nodes.iter().map(|node| {
+            self.last_start_ns = self.last_start_ns.max(node.start_ns);
+            (node.start_ns, node.end_ns)
+        });
         let values = frame.values.iter().map(|value| (value.at_ns, value.at_ns));
         let summaries = frame.summaries.iter().map(|summary| (summary.start_ns, summary.end_ns));
         let Some(span) = nodes.chain(values).chain(summaries).reduce(join) else { return };

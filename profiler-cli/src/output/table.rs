@@ -62,6 +62,11 @@ pub(crate) enum Cell {
 }
 
 impl Cell {
+    /// A time that is only estimated.
+    pub(crate) fn estimate(ns: u64) -> Self {
+        Self::Figure(format!("~{}", readable_ns(ns)), ns.into())
+    }
+
     pub(crate) fn name(short: &str, whole: &str) -> Self {
         Self::Name { indent: String::new(), short: short.to_owned(), whole: whole.to_owned() }
     }

@@ -232,7 +232,8 @@ impl Log {
     }
 
     pub(crate) fn lose(&mut self, scopes: u64, values: u64) -> &mut Self {
-        self.encoder.loss(&mut self.text, Loss::new(scopes, values), self.thread.id, 0);
+        let note = profiler_log::Note::Loss(Loss::new(scopes, values));
+        self.encoder.note(&mut self.text, &note, self.thread.id, 0);
         self
     }
 

@@ -57,7 +57,7 @@ pub(crate) struct Blocks {
 pub(crate) struct Receiver<'a> {
     pub(crate) catalog: &'a mut Catalog,
     pub(crate) gaps: &'a mut Gaps,
-    /// Is given each item but the losses, and the state of its file.
+    /// Is given each item but the notes, and the state of its file.
     pub(crate) take: &'a mut dyn FnMut(Item<'_>, FileState, &mut Catalog),
 }
 
@@ -145,7 +145,7 @@ impl Blocks {
                 Item::Header(_) => self.has_header = true,
                 Item::WallOffset(_) => {}
                 Item::Frame(frame) => to.gaps.note_frame(frame, catalog),
-                Item::Loss(loss) => return to.gaps.dropped += *loss,
+                Item::Note(note, at_ns) => return to.gaps.add(note, *at_ns),
             }
             (to.take)(item, state, catalog);
         });

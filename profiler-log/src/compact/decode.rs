@@ -10,7 +10,7 @@ use super::{
 use crate::model::problem::MAX_DEPTH;
 use crate::{
     Catalog, Datum, Detail, Fold, Frame, FutureCall, Holder, Kind, Link, Loss, Measures, Node,
-    Number, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,
+    Note, Number, Overhead, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,
 };
 
 // The profiler never writes more than this. The limits bound the memory that a damaged block can
@@ -28,7 +28,8 @@ pub(crate) enum Item<'a> {
     /// The frame's thread still has the key that the log gave it. The receiver may change the
     /// frame.
     Frame(&'a mut Frame),
-    Loss(Loss),
+    /// With its time, if it is a change of settings.
+    Note(Note, u64),
 }
 
 /// Receives each item of a block.
@@ -209,7 +210,15 @@ impl Block<'_> {
             }
             record::LOSS => {
                 let &[scopes, values] = numbers.first_chunk()?;
-                (self.take)(Item::Loss(Loss::new(scopes, values)), self.catalog);
+                (self.take)(Item::Note(Note::Loss(Loss::new(scopes, values)), 0), self.catalog);
+            }
+            record::SETTINGS => {
+                let note = Note::Settings((*texts.first()?).to_owned());
+                (self.take)(Item::Note(note, number()?), self.catalog);
+            }
+            record::OVERHEAD => {
+                let note = Note::Overhead(Overhead::from_numbers(*numbers.first_chunk()?));
+                (self.take)(Item::Note(note, 0), self.catalog);
             }
             record::VALUE => self.value(*numbers.first_chunk()?, texts)?,
             record::END_OF_FRAME => self.end_frame()?,

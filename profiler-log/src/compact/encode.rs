@@ -7,7 +7,7 @@ use super::plain::PlainCalls;
 use super::{CODE_BITS, KINDS, Position, RECORD, record, zigzag};
 use crate::model::without_trailing_zeros;
 use crate::{
-    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Kind, Loss, Measures, Node, PathId,
+    Batch, Catalog, Datum, Detail, FileState, Fold, Frame, Kind, Measures, Node, Note, PathId,
     SiteId, Usage, Value, ValueSummary,
 };
 
@@ -31,7 +31,7 @@ pub(crate) struct Encoder {
     declarations: Declarations,
     plain_calls: PlainCalls,
     wall_offset_ns: i64,
-    /// The values of `out.place` and `block_start` before the latest frame or loss, so that it can
+    /// The values of `out.place` and `block_start` before the latest frame or note, so that it can
     /// be taken back.
     before_latest: (Place, Option<usize>),
 }
@@ -279,9 +279,13 @@ impl Batch for Encoder {
         }
     }
 
-    fn loss(&mut self, loss: Loss, _thread_id: u64, at_ns: u64) {
+    fn note(&mut self, note: &Note, _thread_id: u64, at_ns: u64) {
         self.begin_item();
-        self.record(record::LOSS, &[loss.scopes, loss.values, at_ns], &[]);
+        match note {
+            Note::Loss(loss) => self.record(record::LOSS, &[loss.scopes, loss.values, at_ns], &[]),
+            Note::Settings(text) => self.record(record::SETTINGS, &[at_ns], &[text]),
+            Note::Overhead(overhead) => self.record(record::OVERHEAD, &overhead.to_numbers(), &[]),
+        }
     }
 
     fn size(&self) -> usize {

@@ -47,6 +47,8 @@ mod record {
     pub(super) const END_OF_FRAME: u64 = 8;
     pub(super) const NODE: u64 = 9;
     pub(super) const SUMMARY: u64 = 18;
+    pub(super) const SETTINGS: u64 = 23;
+    pub(super) const OVERHEAD: u64 = 24;
     // These belong to the next `NODE`. A `USAGE` may also belong to the next plain call.
     pub(super) const SELF_TIME: u64 = 10;
     pub(super) const ID: u64 = 11;

@@ -6,6 +6,7 @@
 //! | ticks                | ending        | 0 1  |  the end of the innermost open scope
 //! | argument, 62 bits                    | 1 0  |  belongs to the next operation
 //! | bytes        | count | ALLOCATED     | 1 1  |  allocations in the innermost open scope
+//! | ns | calls | sample  | UNTIMED       | 1 1  |  untimed calls since the last begin or end
 //! | ticks                | operation     | 1 1  |  any other event
 //! ```
 //!
@@ -63,6 +64,7 @@ const ALLOCATED: u16 = 6;
 const USED: u16 = 7;
 const HELD_BY: u16 = 8;
 const KEEP: u16 = 9;
+const UNTIMED: u16 = 10;
 /// This operation and all above it are a `USED` whose sleep has been divided. The number beyond it
 /// says how many parts in [`WHOLE_SLEEP`] were a wait for a CPU.
 const DIVIDED: u16 = 1 << 15;
@@ -154,6 +156,17 @@ pub enum Event {
     HeldBy(Taking),
     /// The innermost open scope is to be written, with its children.
     Keep,
+}
+
+/// What a thread has counted since its last begin or end. It comes right before the next one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct UntimedCalls {
+    /// How many calls that were.
+    pub calls: u64,
+    /// The sum of their estimated self times, and of what counting them cost.
+    pub ns: u64,
+    /// The begin that follows is a *sample*: a call that is timed although its site is counted.
+    pub precedes_sample: bool,
 }
 
 /// Who took a lock, where and when.
@@ -291,6 +304,16 @@ mod tests {
         let word = Word::allocated(count, bytes).unwrap();
         assert_eq!((Word::allocations(word), Word::has_ticks(word)), (Some((count, bytes)), false));
         assert_eq!([Word::allocated(count + 1, 0), Word::allocated(1, bytes + 1)], [None, None]);
+    }
+
+    #[test]
+    fn untimed_calls_take_one_word_without_ticks_and_stop_at_its_limits() {
+        let untimed = UntimedCalls { calls: 5, ns: 70, precedes_sample: true };
+        let word = Word::untimed(untimed);
+        assert_eq!((Word::untimed_calls(word), Word::has_ticks(word)), (Some(untimed), false));
+        let huge = Word::untimed(UntimedCalls { calls: !0, ns: !0, precedes_sample: false });
+        let most = UntimedCalls { calls: (1 << 17) - 1, ns: (1 << 28) - 1, precedes_sample: false };
+        assert_eq!(Word::untimed_calls(huge), Some(most));
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! A quick look at some words, by which a thread finds the sites that flood it.
 
 use super::{
-    ALLOCATED, ARGUMENT, BEGIN_WITH_EXTRAS, CLOSE_SPAN, DIVIDED, Ending, SiteKey, TICK_MASK, USED,
-    WAITED, Word,
+    ALLOCATED, ARGUMENT, BEGIN_WITH_EXTRAS, CLOSE_SPAN, DIVIDED, Ending, SiteKey, TICK_MASK,
+    UNTIMED, USED, WAITED, Word,
 };
 
 /// Only this many of the innermost open scopes are followed.
@@ -18,32 +18,40 @@ pub enum Sighting {
         /// How many ticks it took.
         length: u64,
     },
-    /// A count cannot stand for such a call: it has values, an id, or several polls.
+    /// A count cannot stand for such a call: the program has recorded values in it, or taken its id.
     Irreplaceable,
+    /// A count would say much less than such a call: it has several polls, or is a span with fields.
+    Detailed,
+}
+
+/// A scope that [`scan`] has seen the begin of.
+#[derive(Clone, Copy, Default)]
+struct Open {
+    site: SiteKey,
+    ticks: u64,
+    is_poll: bool,
+    /// It has values or an id.
+    has_more: bool,
 }
 
 /// Tells `note` of the scopes that begin in `words`.
 pub fn scan(words: impl Iterator<Item = u64>, mut note: impl FnMut(SiteKey, Sighting)) {
-    // The site and stamp of each, and whether it is a poll. It is a ring, in which `known` count.
-    let (mut open, mut depth, mut known) = ([(0, 0, false); LEVELS], 0usize, 0);
+    // It is a ring, in which the innermost `known` count.
+    let (mut open, mut depth, mut known) = ([Open::default(); LEVELS], 0usize, 0);
     let (mut arguments, mut count) = ([0; 3], 0);
     for word in words {
-        let top = (known > 0).then_some(open[depth % LEVELS]);
+        let top = (known > 0).then_some(&mut open[depth % LEVELS]);
         let begun = match Word::parse(word) {
-            Word::Begin { site, ticks } => (site, ticks, false),
+            Word::Begin { site, ticks } => Open { site, ticks, ..Open::default() },
             Word::End { ending, ticks: end } => {
-                let Some((site, ticks, is_poll)) = top else { continue };
-                let is_whole =
-                    !is_poll || ending.has(Ending::LAST_POLL) || ending.has(Ending::FIRST_EXIT);
-                let length = end.wrapping_sub(ticks) & TICK_MASK;
-                note(
-                    site,
-                    if is_whole {
-                        Sighting::Call { ticks, length }
-                    } else {
-                        Sighting::Irreplaceable
-                    },
-                );
+                let Some(&mut Open { site, ticks, is_poll, has_more }) = top else { continue };
+                let is_span = ending.has(Ending::FIRST_EXIT) || ending.has(Ending::CLOSES_SPAN);
+                let is_whole = !is_poll || is_span || ending.has(Ending::LAST_POLL);
+                if has_more || !is_whole {
+                    let is_lost = has_more && !is_span && is_whole;
+                    note(site, if is_lost { Sighting::Irreplaceable } else { Sighting::Detailed });
+                }
+                note(site, Sighting::Call { ticks, length: end.wrapping_sub(ticks) & TICK_MASK });
                 (depth, known) = (depth - 1, known - 1);
                 continue;
             }
@@ -58,14 +66,16 @@ pub fn scan(words: impl Iterator<Item = u64>, mut note: impl FnMut(SiteKey, Sigh
                 count = 0;
                 match ((word >> 2) as u16, top) {
                     (BEGIN_WITH_EXTRAS, _) => {
+                        let (site, ticks) = (keys as SiteKey, Word::ticks(word));
                         if earlier_polls > 0 {
-                            note(keys as SiteKey, Sighting::Irreplaceable);
+                            note(site, Sighting::Detailed);
                         }
-                        (keys as SiteKey, Word::ticks(word), future != 0)
+                        Open { site, ticks, is_poll: future != 0, has_more: false }
                     }
-                    (ALLOCATED | USED | DIVIDED.. | WAITED | CLOSE_SPAN, _) | (_, None) => continue,
-                    (_, Some((site, ..))) => {
-                        note(site, Sighting::Irreplaceable);
+                    (ALLOCATED | UNTIMED | USED | DIVIDED.. | WAITED | CLOSE_SPAN, _)
+                    | (_, None) => continue,
+                    (_, Some(top)) => {
+                        top.has_more = true;
                         continue;
                     }
                 }
@@ -97,15 +107,16 @@ mod tests {
             (vec![poll(3, 0)], Ending::LAST_POLL),
             (vec![poll(4, 0)], Ending::PLAIN),
             (vec![poll(5, 1)], Ending::LAST_POLL),
+            (vec![poll(6, 0), Event::Value(7, Number::Int(1))], Ending::FIRST_EXIT),
         ] {
             events.into_iter().for_each(|event| event.encode(|| 10, |word| words.push(word)));
             words.extend([Word::allocated(1, 8).unwrap(), Word::end(ending, 13)]);
         }
         scan(words.into_iter(), |site, sighting| seen.push((site, sighting)));
-        let (call, other) = (Sighting::Call { ticks: 10, length: 3 }, Sighting::Irreplaceable);
-        assert_eq!(
-            seen,
-            [(1, call), (2, other), (2, call), (3, call), (4, other), (5, other), (5, call)]
-        );
+        let is_call = |it: &(_, _)| it.1 == Sighting::Call { ticks: 10, length: 3 };
+        let (calls, others): (Vec<_>, Vec<_>) = seen.into_iter().partition(is_call);
+        assert!(calls.iter().map(|it| it.0).eq(1..=6));
+        let detailed = [4, 5, 6].map(|site| (site, Sighting::Detailed));
+        assert_eq!(others, [&[(2, Sighting::Irreplaceable)], &detailed[..]].concat());
     }
 }

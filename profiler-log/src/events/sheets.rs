@@ -31,7 +31,7 @@ impl Sheets {
     }
 
     /// The sheets that belong to one thread at a time.
-    pub fn own(self) -> impl Iterator<Item = Range<usize>> {
+    pub fn own(self) -> impl Iterator<Item = Range<usize>> + Clone {
         let (start, slots) = (self.shared().end, self.sites().len().clamp(1, MAX_OWN_SLOTS));
         (0..(self.words - start) / slots)
             .map(move |at| start + at * slots..start + (at + 1) * slots)

@@ -2,11 +2,14 @@
 
 use super::{
     ALLOCATED, ARGUMENT, BEGIN, BEGIN_WITH_EXTRAS, CLOSE_SPAN, DIVIDED, END, Ending, OPERATION,
-    SiteKey, TICK_MASK, TICK_SHIFT, USED, WHOLE_SLEEP,
+    SiteKey, TICK_MASK, TICK_SHIFT, UNTIMED, USED, UntimedCalls, WHOLE_SLEEP,
 };
 
 /// How many of an `ALLOCATED` word's 46 bits hold the count. The others hold the bytes.
 const COUNT_BITS: u32 = 14;
+/// How many of an `UNTIMED` word's 46 bits hold the calls, and how many the nanoseconds.
+const CALL_BITS: u32 = 17;
+const NS_BITS: u32 = 28;
 
 /// One word, taken apart.
 #[derive(Clone, Copy, Debug)]
@@ -79,6 +82,24 @@ impl Word {
             .then_some((numbers & ((1 << COUNT_BITS) - 1), numbers >> COUNT_BITS))
     }
 
+    /// The word for `untimed`. It has no ticks, and numbers that are too large are capped.
+    #[inline]
+    pub fn untimed(UntimedCalls { calls, ns, precedes_sample }: UntimedCalls) -> u64 {
+        let numbers = ns.min((1 << NS_BITS) - 1) << CALL_BITS | calls.min((1 << CALL_BITS) - 1);
+        Self::stamped(OPERATION, UNTIMED, numbers << 1 | u64::from(precedes_sample))
+    }
+
+    /// What `word` says, if [`Self::untimed`] made it.
+    #[inline]
+    pub(crate) fn untimed_calls(word: u64) -> Option<UntimedCalls> {
+        let numbers = word >> TICK_SHIFT;
+        Self::has_payload_of(word, Self::stamped(OPERATION, UNTIMED, 0)).then_some(UntimedCalls {
+            calls: numbers >> 1 & ((1 << CALL_BITS) - 1),
+            ns: numbers >> (1 + CALL_BITS),
+            precedes_sample: numbers & 1 != 0,
+        })
+    }
+
     /// Whether `word` is the last of an [`Event::Used`](super::Event::Used), as its thread wrote it.
     pub(crate) fn ends_usage(word: u64) -> bool {
         Self::has_payload_of(word, Self::stamped(OPERATION, USED, 0))
@@ -113,7 +134,10 @@ impl Word {
     /// Whether the top bits of `word` are a stamp.
     #[inline(always)]
     pub(crate) fn has_ticks(word: u64) -> bool {
-        word & 3 != ARGUMENT && word != Self::CLOSE_SPAN && Self::allocations(word).is_none()
+        word & 3 != ARGUMENT
+            && word != Self::CLOSE_SPAN
+            && Self::allocations(word).is_none()
+            && Self::untimed_calls(word).is_none()
     }
 
     #[inline(always)]

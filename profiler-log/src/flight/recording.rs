@@ -221,7 +221,9 @@ impl Recording {
         let now_ns = last_times.fold(self.alive_ns(), u64::max);
         let threads = readers.len().max(1);
         let most_ns = now_ns.saturating_sub(anchor.1).saturating_mul(threads as u64);
-        replay.add_untimed(&self.untimed_since(losses.untimed), anchor.1..now_ns, most_ns, sink);
+        let untimed = self.untimed_since(losses.untimed);
+        replay.end_period(&untimed, most_ns);
+        replay.add_untimed(&untimed, anchor.1..now_ns, most_ns, sink);
         for StreamReader { events, has_ended, .. } in readers {
             let last_ns = events.last_ns();
             match has_ended {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::pointer::{files_in, start_of};
 use super::{Description, Problem, Recording};
 use crate::folder::{create_log, update_link};
-use crate::{Batch, FileState, Format, Header, LocalTime};
+use crate::{Batch, FileState, Format, Header, LocalTime, Note};
 
 const BATCH_BYTES: usize = 128 << 10;
 
@@ -27,7 +27,7 @@ impl Recording {
         let mut batch = self.batch(Format::Compact);
         let loss = self.replay(&mut |frame, catalog| batch.frame(frame, catalog))?;
         if !loss.is_empty() {
-            batch.loss(loss, header.process.into(), self.alive_ns());
+            batch.note(&Note::Loss(loss), header.process.into(), self.alive_ns());
         }
         Ok([&Format::Compact.file_start(&header, self.local_time(0)), batch.seal()].concat())
     }
@@ -78,7 +78,8 @@ impl Recording {
         written?;
         if !loss.is_empty() {
             let process = self.description.header.process.into();
-            draft.append(drafts, |batch| batch.loss(loss, process, self.alive_ns()))?;
+            draft
+                .append(drafts, |batch| batch.note(&Note::Loss(loss), process, self.alive_ns()))?;
         }
         Ok(draft.write_out()?)
     }

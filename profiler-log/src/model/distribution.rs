@@ -208,9 +208,11 @@ impl Distribution {
         self.max
     }
 
-    /// The mean, to the nearest whole number, or 0.
+    /// The mean of all calls, to the nearest whole number, or 0. Untimed ones count as estimated.
     pub fn mean(&self) -> u64 {
-        self.sum.saturating_add(self.count / 2).checked_div(self.count).unwrap_or(0)
+        let estimates = self.untimed.buckets().map(|(ns, count)| ns.saturating_mul(count));
+        let (sum, calls) = (estimates.fold(self.sum, u64::saturating_add), self.calls());
+        sum.saturating_add(calls / 2).checked_div(calls).unwrap_or(0)
     }
 
     /// Whether percentiles are exact. Otherwise they are within 1% for the calls that were timed.

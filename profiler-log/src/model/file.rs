@@ -1,6 +1,6 @@
 //! What the files of both formats have in common.
 
-use super::{Catalog, Frame, Loss};
+use super::{Catalog, Frame, Note};
 
 /// Whether a file is still open, and how it ended. The writer overwrites the state's word in the
 /// header, so all words have the same length.
@@ -45,13 +45,13 @@ pub trait Batch: Send {
     /// Appends a frame.
     fn frame(&mut self, frame: &Frame, catalog: &Catalog);
 
-    /// Appends a note of what was lost since the last such note.
-    fn loss(&mut self, loss: Loss, thread_id: u64, at_ns: u64);
+    /// Appends a note.
+    fn note(&mut self, note: &Note, thread_id: u64, at_ns: u64);
 
     /// An upper bound on the length of [`Self::seal`]'s result. 0 if the batch is empty.
     fn size(&self) -> usize;
 
-    /// Removes the frame or loss that has just been appended, and forgets the declarations.
+    /// Removes the frame or note that has just been appended, and forgets the declarations.
     fn take_back_latest(&mut self);
 
     /// Declares sites and threads anew from here on: for a new file, or after bytes were discarded.

@@ -79,12 +79,11 @@ impl Fold {
         Some(Self { total_ns, wall_ns, min_ns, max_ns, self_min_ns, self_max_ns, ..counts })
     }
 
-    /// Calls that were not timed, with estimates of the sum of their times, of that sum with
-    /// recursion counted once, and of their self time.
-    pub(crate) fn untimed(count: u64, [busy_ns, total_ns, self_ns]: [u64; 3]) -> Self {
+    /// Calls that were not timed, with estimates of the sum of their times, of their total and wall
+    /// time with recursion counted once, and of their self time.
+    pub(crate) fn untimed(count: u64, [busy_ns, total_ns, wall_ns, self_ns]: [u64; 4]) -> Self {
         let [mean_ns, mean_self_ns] = [busy_ns, self_ns].map(|ns| ns / count.max(1));
-        let mut fold =
-            Self { count, total_ns, wall_ns: total_ns, is_untimed: true, ..Self::default() };
+        let mut fold = Self { count, total_ns, wall_ns, is_untimed: true, ..Self::default() };
         (fold.min_ns, fold.max_ns) = (mean_ns, mean_ns);
         (fold.self_min_ns, fold.self_max_ns) = (mean_self_ns, mean_self_ns);
         fold.histogram.add(mean_ns, count);

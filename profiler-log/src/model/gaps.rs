@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Catalog, Frame, Kind, Loss, Node, OTHER_PATHS, TOO_MANY_PATHS, ValueSummary};
+use crate::{
+    Catalog, Frame, Kind, Loss, Node, Note, OTHER_PATHS, Overhead, TOO_MANY_PATHS, ValueSummary,
+};
 
 /// What the frames that were read do not cover.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,6 +30,10 @@ pub struct Gaps {
     pub passed_over: u64,
     /// Calls that were counted but not timed. This does not make the log incomplete.
     pub untimed: u64,
+    /// What the profiler has cost, if `PROFILER_OVERHEAD` made a difference.
+    pub overhead: Overhead,
+    /// When settings were changed while the program ran, and the text of [`Note::Settings`].
+    pub changes: Vec<(u64, String)>,
     /// Some folded calls were on too many paths, and are summed by name below [`OTHER_PATHS`].
     pub has_other_paths: bool,
     /// Values that are only in a [summary](crate::ValueSummary).
@@ -54,6 +60,14 @@ impl Gaps {
             && self.missing_parts == 0
             && !self.start_missing
             && !self.end_missing
+    }
+
+    pub(crate) fn add(&mut self, note: &Note, at_ns: u64) {
+        match note {
+            Note::Loss(loss) => self.dropped += *loss,
+            Note::Settings(text) => self.changes.push((at_ns, text.clone())),
+            Note::Overhead(overhead) => self.overhead += *overhead,
+        }
     }
 
     pub(crate) fn note_frame(&mut self, frame: &Frame, catalog: &Catalog) {

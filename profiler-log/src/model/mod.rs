@@ -12,6 +12,7 @@ mod histogram;
 mod local_time;
 pub mod names;
 mod nesting;
+mod note;
 mod number;
 #[cfg(feature = "read")]
 pub(crate) mod problem;
@@ -30,6 +31,7 @@ pub use histogram::Histogram;
 pub(crate) use histogram::bucket_of;
 pub use local_time::LocalTime;
 pub use nesting::{Counted, Nesting};
+pub use note::{Note, Overhead};
 pub use number::Number;
 pub use statistics::{Statistics, Totals};
 pub use units::{parse_duration, printable, readable_ns};

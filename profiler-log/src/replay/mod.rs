@@ -9,6 +9,7 @@
 
 mod attribution;
 mod draft;
+mod estimates;
 mod futures;
 mod paths;
 mod plain;
@@ -24,6 +25,7 @@ mod tests;
 mod timebase;
 mod values;
 
+pub use estimates::Costs;
 pub use readings::*;
 pub use retention::Keep;
 pub use stream::{SLICE_AGE_NS, Stream};
@@ -32,12 +34,13 @@ pub use timebase::Timebase;
 use std::ops::Range;
 
 use crate::events::{PathKey, SiteKey};
-use crate::{Catalog, Frame, Loss, Thread, Totals};
+use crate::{Catalog, Frame, Loss, NameId, Thread, Totals};
 use draft::{Limits, Spares};
+use estimates::Estimates;
 use futures::Futures;
 use retention::Retention;
 use sites::{KnownSite, Sites};
-use statistics::Statistics;
+use statistics::{CountedTime, Statistics};
 
 /// Without `PROFILER_KEEP`, a call longer than this is never folded.
 const LONG_NS: u64 = 1_000_000;
@@ -94,12 +97,26 @@ pub struct Options {
     pub call_bytes: usize,
 }
 
+/// A site, and the timed calls of all sites with its name.
+#[derive(Clone, Copy, Debug)]
+pub struct TimedSite {
+    /// Which site it is.
+    pub key: SiteKey,
+    /// Its name.
+    pub name: NameId,
+    /// How many of the calls have ended, their busy time, and the time that futures spent between polls.
+    pub sums: [u64; 3],
+}
+
 /// What the streams of one process share.
 pub struct Replay {
     /// Turns ticks into nanoseconds. It must be advanced past the words that are read next.
     pub timebase: Timebase,
     /// Whether to fold every short call, because frames cannot be written as fast as they come.
     pub is_behind: bool,
+    /// What to leave out of the estimates for untimed calls.
+    pub costs: Costs,
+    estimates: Estimates,
     sites: Sites,
     futures: Futures,
     statistics: Statistics,
@@ -109,6 +126,8 @@ pub struct Replay {
     /// See [`Self::take_loss`].
     loss: Loss,
     builds_frames: bool,
+    /// See [`Options::call_bytes`].
+    call_bytes: usize,
     limits: Limits,
 }
 
@@ -119,12 +138,15 @@ impl Replay {
         Self {
             timebase,
             is_behind: false,
+            costs: Costs::default(),
+            estimates: Estimates::default(),
             futures: Futures::new(options.max_futures),
             statistics: Statistics::default(),
             retention: keep.map(|keep| Retention::new(keep, options.call_bytes)),
             spares: Spares::default(),
             loss: Loss::default(),
             builds_frames: options.frames,
+            call_bytes: options.call_bytes,
             limits: Limits::new(&options),
             sites: Sites::new(tables, &options),
         }
@@ -170,10 +192,29 @@ impl Replay {
         self.statistics.reset();
     }
 
-    /// Call it about once a second. The times of untimed calls are estimated from the calls that have
-    /// been timed since the call before the last.
-    pub fn renew_estimates(&mut self) {
-        self.statistics.renew_estimates();
+    /// Each site that has occurred, with its name's timed calls since the start or the last reset.
+    pub fn timed_sites(&self) -> impl Iterator<Item = TimedSite> {
+        self.sites.all().iter().map(|site| {
+            let totals = self.statistics.by_id(site.name);
+            let CountedTime { total_ns, wall_ns } = totals.counted();
+            let (calls, waiting_ns) = (totals.times.count(), wall_ns.saturating_sub(total_ns));
+            TimedSite {
+                key: site.key,
+                name: site.name,
+                sums: [calls, totals.times.sum(), waiting_ns],
+            }
+        })
+    }
+
+    /// Goes on with another `PROFILER_KEEP`. Every stream must have been sliced just before, and must
+    /// [follow](Stream::follow_keep). Values that wait for their futures are emitted on `thread`.
+    pub fn change_keep(&mut self, keep: Option<Keep>, thread: Thread, sink: Sink) {
+        self.emit_held_values(thread, sink);
+        let keep = keep.filter(|_| self.builds_frames);
+        self.retention = keep.map(|keep| Retention::new(keep, self.call_bytes));
+        if let Some(retention) = &mut self.retention {
+            self.sites.catalog.names().for_each(|(id, name)| retention.add_name(id, name));
+        }
     }
 
     /// As [`Stream::add_untimed`], for calls whose threads are not known. They are emitted at once.
@@ -206,7 +247,11 @@ impl Replay {
             frame.nodes = vec![node];
             sink(&frame, &self.sites.catalog);
         }
-        frame.nodes.clear();
+        self.emit_held_values(frame.thread, sink);
+    }
+
+    fn emit_held_values(&mut self, thread: Thread, sink: Sink) {
+        let mut frame = Frame { thread, ..Frame::default() };
         frame.values.extend(self.retention.iter_mut().flat_map(|it| it.take_values(None)));
         frame.values.sort_by_key(|value| value.at_ns);
         if !frame.is_empty() {

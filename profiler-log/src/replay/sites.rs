@@ -76,6 +76,11 @@ impl Sites {
         move |key| known.get(usize::from(positions[usize::from(key)]).wrapping_sub(1))
     }
 
+    /// All that [`Self::learn`] has added.
+    pub(super) fn all(&self) -> &[KnownSite] {
+        &self.known
+    }
+
     /// The site of a node.
     #[inline(always)]
     pub(super) fn of(&self, id: SiteId) -> &KnownSite {

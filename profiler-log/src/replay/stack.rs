@@ -45,6 +45,8 @@ pub(super) struct Open {
     pub(super) is_folding: bool,
     /// The program has called `keep` in it, so it is also certain.
     pub(super) is_kept: bool,
+    /// It is timed although its site is counted.
+    pub(super) is_sample: bool,
     /// Its call path, or the empty one until a poll inside the scope needs it.
     path: PathId,
     /// The usage in it is the scope's own and that of its ended children, without allocations.
@@ -72,6 +74,7 @@ impl Open {
             is_resumed: false,
             is_folding: false,
             is_kept: false,
+            is_sample: false,
             path: PathId::EMPTY,
             detail: None,
             children: None,
@@ -81,7 +84,10 @@ impl Open {
     /// Whether it would end as a node without detail, and leave nothing else to do.
     #[inline(always)]
     pub(super) fn is_plain(&self) -> bool {
-        !self.is_certain && self.detail.is_none() && self.children.is_none() && self.fits_node()
+        !(self.is_certain | self.is_sample)
+            && self.detail.is_none()
+            && self.children.is_none()
+            && self.fits_node()
     }
 
     /// Whether a node has room for its allocations.
@@ -152,11 +158,17 @@ impl Open {
         self.detail()?.link
     }
 
+    /// Subtracts `ns` that have passed by `now_ns` from its self time, as far as that goes. Returns how
+    /// much it was.
+    pub(super) fn subtract(&mut self, ns: u64, now_ns: u64) -> u64 {
+        let ns = ns.min((now_ns - self.start_ns).saturating_sub(self.children_ns));
+        self.children_ns += ns;
+        ns
+    }
+
     /// Subtracts a wait for the writer, which ended at `now_ns`, from its self time.
     pub(super) fn waited(&mut self, ns: u64, now_ns: u64) {
-        let ns = ns.min(now_ns - self.start_ns - self.children_ns);
-        self.children_ns += ns;
-        self.detail_mut().waited_ns += ns;
+        self.detail_mut().waited_ns += self.subtract(ns, now_ns);
     }
 
     /// What it is as a poll that ends at `now_ns`, if it is a poll.

@@ -6,9 +6,6 @@
 
 use crate::{Distribution, Measures, NameId, Node, Totals, Usage};
 
-/// Times are estimated from at least this many calls, if there have been that many.
-const LEAST_ESTIMATING_CALLS: u64 = 16;
-
 /// A name's busy and wall time, in which recursion counts once.
 #[derive(Clone, Copy, Default)]
 pub(super) struct CountedTime {
@@ -38,10 +35,8 @@ pub(super) struct NameTotals {
     pub(super) panics: u64,
     pub(super) cancelled: u64,
     pub(super) cut_short: u64,
-    /// The estimated total and self time of the calls that were not timed.
-    untimed_ns: [u64; 2],
-    /// [`Self::sums`] at two earlier times, the older first. Estimates rest on the calls since then.
-    marks: [[u64; 4]; 2],
+    /// The estimated total, wall and self time of the calls that were not timed.
+    untimed_ns: [u64; 3],
 }
 
 impl NameTotals {
@@ -57,22 +52,18 @@ impl NameTotals {
     }
 
     /// The number of timed calls, the sum of their times, their total and their self time.
-    fn sums(&self) -> [u64; 4] {
+    pub(super) fn timed_sums(&self) -> [u64; 4] {
         let (count, sum) = (self.times.count(), self.times.sum());
         [count, sum, self.counted().total_ns, sum.wrapping_sub(self.children_ns)]
-    }
-
-    /// For the latest timed calls: the last three of [`Self::sums`], for one call.
-    pub(super) fn latest_means(&self) -> [f64; 3] {
-        let since = |index: usize| self.sums()[index].saturating_sub(self.marks[0][index]) as f64;
-        [1, 2, 3].map(|index| since(index) / since(0).max(1.0))
     }
 
     pub(super) fn add_untimed(&mut self, node: &Node) {
         let Some(fold) = node.fold() else { return };
         self.times.add_fold(fold);
-        self.untimed_ns[0] = self.untimed_ns[0].saturating_add(fold.total_ns);
-        self.untimed_ns[1] = self.untimed_ns[1].saturating_add(node.self_ns);
+        for (sum, ns) in self.untimed_ns.iter_mut().zip([fold.total_ns, fold.wall_ns, node.self_ns])
+        {
+            *sum = sum.saturating_add(ns);
+        }
     }
 
     /// As [`Self::add`] for a call that is no future, if [`Distribution::try_add`] takes it.
@@ -113,9 +104,9 @@ impl Statistics {
         let running = self.by_name.get(name.index()).filter(|it| it.times.calls() > 0)?;
         let CountedTime { total_ns, wall_ns } = running.counted();
         let NameTotals { times, children_ns, panics, cancelled, cut_short, .. } = running.clone();
-        let [total_ns, wall_ns] =
-            [total_ns, wall_ns].map(|it| it.saturating_add(running.untimed_ns[0]));
-        let self_ns = times.sum().wrapping_sub(children_ns).saturating_add(running.untimed_ns[1]);
+        let timed_ns = [total_ns, wall_ns, times.sum().wrapping_sub(children_ns)];
+        let [total_ns, wall_ns, self_ns] =
+            std::array::from_fn(|at| timed_ns[at].saturating_add(running.untimed_ns[at]));
         // Usage is only in the log, so that counting a call stays cheap.
         let usage = Usage::default().measured_by(Measures::default());
         Some(Totals {
@@ -136,15 +127,6 @@ impl Statistics {
         self.resets += 1;
     }
 
-    /// Has estimates forget the calls from before the previous time that this was called.
-    pub(super) fn renew_estimates(&mut self) {
-        for totals in &mut self.by_name {
-            if totals.times.count() - totals.marks[1][0] >= LEAST_ESTIMATING_CALLS {
-                totals.marks = [totals.marks[1], totals.sums()];
-            }
-        }
-    }
-
     /// Makes sure that `name` has an entry.
     pub(super) fn add_name(&mut self, name: NameId) {
         self.by_name.resize_with(self.by_name.len().max(name.index() + 1), NameTotals::default);
@@ -152,6 +134,10 @@ impl Statistics {
 
     pub(super) fn by_name(&mut self) -> &mut [NameTotals] {
         &mut self.by_name
+    }
+
+    pub(super) fn by_id(&self, name: NameId) -> &NameTotals {
+        &self.by_name[name.index()]
     }
 
     pub(super) fn of(&mut self, name: NameId) -> &mut NameTotals {

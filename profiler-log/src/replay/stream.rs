@@ -14,11 +14,12 @@ use std::ops::Range;
 pub use slices::SLICE_AGE_NS;
 
 use super::draft::{Draft, Stay};
+use super::estimates::Inside;
 use super::plain::{self, Stop};
 use super::retention::{Stall, Upcoming};
 use super::stack::{Outcome, Stack};
 use super::{Readings, Replay, Sink};
-use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Taking, Word};
+use crate::events::{BadWord, Decoder, Ending, Event, Extras, SiteKey, Taking, UntimedCalls, Word};
 use crate::{Datum, FutureCall, Holder, Kind, Link, Measures, PathId, Thread, Usage, Value};
 use choices::{FEW_NODES, THINNING_BYTES};
 use slices::{PutOff, Sums};
@@ -56,6 +57,10 @@ pub struct Stream {
     charged_nodes: usize,
     /// The time of the latest [`Event::Keep`].
     kept_ns: u64,
+    /// What the thread has counted before its next begin or end.
+    untimed: Option<UntimedCalls>,
+    /// One for each open scope that is a sample, outermost first.
+    samples: Vec<Inside>,
 }
 
 impl Stream {
@@ -77,6 +82,8 @@ impl Stream {
             sums_due_ns: replay.retention.as_ref().map(|_| 0),
             charged_nodes: 0,
             kept_ns: 0,
+            untimed: None,
+            samples: Vec::new(),
         }
     }
 
@@ -130,7 +137,7 @@ impl Stream {
                 }
             }
             // Entering the loop for a word that it cannot take would cost as much as the word does.
-            let stop = if self.decoder.is_between_events() {
+            let stop = if self.decoder.is_between_events() && self.untimed.is_none() {
                 let bounds = self.bounds(replay);
                 let Self { stack, draft, last_ns, .. } = self;
                 let draft = draft.as_mut().map(|draft| (draft, bounds));
@@ -214,6 +221,7 @@ impl Stream {
         let (event, ticks) = match Word::parse(word) {
             Word::End { ending, ticks } => {
                 self.advance(ticks, replay);
+                self.pass_untimed();
                 let lacks = Measures::new(
                     ending.has(Ending::LACKS_STATES),
                     ending.has(Ending::LACKS_ALLOCATIONS),
@@ -229,6 +237,16 @@ impl Stream {
                 return true;
             }
             Word::Begin { site, ticks } => (Event::Begin(site, Extras::default()), ticks),
+            Word::Other if Word::untimed_calls(word).is_some() => {
+                self.untimed = Word::untimed_calls(word);
+                return true;
+            }
+            // The loop in `plain` takes these, unless untimed calls keep it from running.
+            Word::Other if Word::allocations(word).is_some() => {
+                let (count, bytes) = Word::allocations(word).unwrap_or_default();
+                self.stack.innermost().allocate(count, bytes);
+                return true;
+            }
             Word::Other => match self.decoder.feed(word) {
                 Ok(Some(event)) => event,
                 Ok(None) => return true,
@@ -246,7 +264,11 @@ impl Stream {
             Event::Begin(site, Extras { parent, future, earlier_polls }) => {
                 let link = (parent.path != 0).then(|| replay.sites.link(parent)).flatten();
                 let call = FutureCall { id: future, polls: earlier_polls, ..FutureCall::default() };
+                let is_sample = self.pass_untimed();
                 self.begin(site, link, (future != 0).then_some(call), replay, sink);
+                if is_sample {
+                    self.begin_sample();
+                }
             }
             Event::Value(site, number) => self.value(site, Datum::Number(number), replay, sink),
             Event::Text(site, text) => self.value(site, Datum::Text(text), replay, sink),

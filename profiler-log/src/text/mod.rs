@@ -1,6 +1,6 @@
 //! The text log: Apollo's perf.INFO with our additions. `docs/log-format.md` specifies it.
 
-mod escape;
+pub(crate) mod escape;
 mod header;
 #[cfg(feature = "read")]
 pub(crate) mod read;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::stage::LockedStage;
 use super::start;
+use crate::config::Enable;
 use crate::runtime::{fork_lock, settings, switch};
 use crate::transport::StallTimer;
 use crate::writer::{Answer, RequestKind};
@@ -39,7 +40,7 @@ fn peek(read: impl FnOnce(&Config) -> bool) -> Option<bool> {
 
 #[inline]
 pub(crate) fn is_enabled() -> bool {
-    switch::position().or_else(|| peek(|config| config.enable)).unwrap_or(false)
+    switch::position().or_else(|| peek(|config| config.enable == Enable::On)).unwrap_or(false)
 }
 
 pub(crate) fn flush() -> Result<(), Error> {
@@ -63,7 +64,12 @@ pub(crate) fn init(config: Config) -> Result<(), Error> {
     let started = record::unrecorded(|| {
         settings::fix(config)?;
         start::install_hooks();
-        if is_enabled() { start::start()?.writer_failure().map_or(Ok(()), Err) } else { Ok(()) }
+        let is_on_standby = settings::get_or_fix().config.enable == Enable::Standby;
+        if is_enabled() || is_on_standby {
+            start::start()?.writer_failure().map_or(Ok(()), Err)
+        } else {
+            Ok(())
+        }
     });
     started.unwrap_or(Err(Error::AlreadyStarted))
 }

@@ -90,7 +90,12 @@ fn warn_without_writer(settings: &Settings) {
 }
 
 fn warn_about_filter(settings: &Settings) {
-    if let Some(warning) = settings.filter.warning(&settings.config.only) {
+    if let Some(warning) = settings
+        .history
+        .first()
+        .warning()
+        .filter(|_| std::ptr::eq(settings.history.first(), settings.live()))
+    {
         writer::warn_on_stderr(&warning);
     }
 }

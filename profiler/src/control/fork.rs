@@ -29,6 +29,7 @@ pub(super) fn on_fork(moment: Fork) {
             record::forget_parent_process();
             if let Some(run) = Run::latest() {
                 run.mark_inherited();
+                run.shared.settings.history.after_fork();
             }
             if let Some(mut stage) = fork_lock::after_fork().and_then(LockedStage::with_fork_lock) {
                 // A fork does not copy the writer's thread, so its handle must not be dropped here.

@@ -145,11 +145,12 @@ impl Run {
         self.thread_has_begun.store(true, Relaxed);
         let _stop = StopOnDrop(self.transport());
         if pauses_first {
-            self.transport().sleep(FIRST_PAUSE_IF_KILLABLE, || ());
+            self.transport().sleep(FIRST_PAUSE_IF_KILLABLE, None, || ());
         }
         while let Some(pause) = self.work.try_lock().and_then(|mut work| self.turn(&mut work)) {
             if !pause.is_zero() {
-                self.transport().sleep(pause, || self.sample_threads());
+                let budget = self.shared.settings.live().budget();
+                self.transport().sleep(pause, budget, || self.sample_threads());
             }
         }
     }

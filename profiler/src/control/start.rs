@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use super::run::Run;
 use super::stage::{LockedStage, Stage};
 use super::{exit, fork};
-use crate::runtime::{Settings, settings};
+use crate::runtime::{Settings, settings, switch};
 use crate::sys::{self, Hooks};
 use crate::transport::{RunShared, Transport};
 use crate::{Error, record, writer};
@@ -30,10 +30,14 @@ pub(super) fn install_hooks() {
     });
 }
 
-/// Returns the settings, after fixing them if this is the first call.
+/// Returns the settings, after fixing them if this is the first call. On standby, it also starts the
+/// writer.
 pub(crate) fn settings() -> &'static Settings {
     let settings = settings::get_or_fix();
     install_hooks();
+    if switch::take_listener_duty() {
+        drop(start());
+    }
     settings
 }
 

@@ -17,7 +17,7 @@ use std::marker::PhantomData;
 use super::open_scope::{Caller, NO_SCOPE, OpenScope};
 use super::scopeless_blocks::{BARRIER, Entry, SKIPPED};
 use super::thread::{PerThread, THREAD};
-use super::{EnabledSite, Position, function_name, scope};
+use super::{EnabledSite, Position, Site, function_name, scope};
 use crate::runtime;
 use crate::sys::{self, SyncClosureLoan};
 
@@ -33,6 +33,29 @@ impl Block {
     #[inline(always)]
     pub fn begin(site: Option<EnabledSite>, position: &'static Position) -> Self {
         Self { token: begin(site, position, sys::stack_pointer()), _one_thread: PhantomData }
+    }
+
+    /// As [`Self::begin`], for a block without options to evaluate.
+    #[inline(always)]
+    pub fn plain(site: &'static Site, position: &'static Position) -> Self {
+        #[inline(never)]
+        fn begin(
+            thread: &PerThread,
+            site: &'static Site,
+            position: &'static Position,
+            stack_pointer: usize,
+        ) -> u64 {
+            let token = scope::begin_plain(thread, site, || Caller {
+                stack_pointer,
+                block: Some(position),
+            });
+            if token == NO_SCOPE { skip(thread, position, stack_pointer) } else { token }
+        }
+        let token = match scope::needs_begin(site) {
+            true => begin(&sys::local(&THREAD), site, position, sys::stack_pointer()),
+            false => skip_if_in_scope(position, sys::stack_pointer()),
+        };
+        Self { token, _one_thread: PhantomData }
     }
 
     #[inline]
@@ -64,15 +87,27 @@ impl Drop for Block {
 
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn begin(site: Option<EnabledSite>, position: &'static Position, stack_pointer: usize) -> u64 {
-    if let Some(site) = site {
-        let token = scope::begin(site, Caller { stack_pointer, block: Some(position) });
-        if token != NO_SCOPE {
-            return token;
-        }
+    let caller = Caller { stack_pointer, block: Some(position) };
+    match site.map_or(NO_SCOPE, |site| scope::begin(site, caller)) {
+        NO_SCOPE => skip_if_in_scope(position, stack_pointer),
+        token => token,
     }
-    // This block is not recorded. It still needs an entry, or its end would close a recorded block
-    // further out. That cannot happen if no open scope began in this stack frame.
-    let thread = sys::local(&THREAD);
+}
+
+/// As [`skip`], but it puts less code in the host's function.
+#[inline(always)]
+fn skip_if_in_scope(position: &'static Position, stack_pointer: usize) -> u64 {
+    #[inline(never)]
+    fn in_scope(position: &'static Position, stack_pointer: usize) -> u64 {
+        skip(&sys::local(&THREAD), position, stack_pointer)
+    }
+    if sys::local(&THREAD).depth.get() == 0 { NO_SCOPE } else { in_scope(position, stack_pointer) }
+}
+
+/// The token of a block that is not recorded. It still needs an entry, or its end would close a
+/// recorded block further out. That cannot happen if no open scope began in this stack frame.
+#[inline(always)]
+fn skip(thread: &PerThread, position: &'static Position, stack_pointer: usize) -> u64 {
     if thread.has_no_scope_in_frame(stack_pointer) {
         return NO_SCOPE;
     }
@@ -81,7 +116,7 @@ fn begin(site: Option<EnabledSite>, position: &'static Position, stack_pointer: 
     token
 }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[inline(never)]
 fn drop_block(token: u64) {
     if token & SKIPPED == 0 {
         scope::end(token);

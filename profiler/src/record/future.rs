@@ -101,14 +101,14 @@ impl FutureRecorder {
         debug_assert!(self.stage == Stage::Waiting && self.token.is_none());
         self.stage = stage;
         self.token = sys::local(&THREAD).with(|thread| {
-            if self.id == 0 && !runtime::may_be_enabled() {
+            let is_counted = || thread.follow(thread.choose_for_polled(site.key()), site.key());
+            if self.id == 0 && (!runtime::may_be_enabled() || is_counted()) {
                 return None;
             }
             thread.in_session(|session| {
                 let is_first = self.id == 0;
                 if is_first {
-                    let key = site.key();
-                    if session.is_too_deep(thread, key) || session.counts_polled(thread, key) {
+                    if session.is_too_deep(thread, site.key()) {
                         return None;
                     }
                     self.id = thread.id_of(thread.next_token());

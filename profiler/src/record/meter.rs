@@ -1,8 +1,8 @@
 //! Tells the fast path when a begin or an end has to report usage first.
 //!
-//! That has two causes: the thread has allocated since its last event, or it is time to ask the
-//! kernel for its states. The fast path makes only one comparison, of the event's stamp with the
-//! time at which something is due. An allocation simply moves that time into the past.
+//! That has three causes: the thread has allocated since its last event, it has counted calls, or it
+//! is time to ask the kernel for its states. The fast path makes only one comparison, of the event's
+//! stamp with the time at which something is due. The first two simply move that time into the past.
 
 use std::cell::Cell;
 
@@ -30,8 +30,8 @@ pub(super) struct Allocations {
 pub(super) struct Meter {
     /// The stamp from which the two fields below count.
     since_ticks: Cell<u64>,
-    /// After this many ticks there is something to report. It is 0 if `allocations` has any, and
-    /// equals `states_after_ticks` otherwise.
+    /// After this many ticks there is something to report. It is 0 if there are allocations or
+    /// untimed calls to report, and equals `states_after_ticks` otherwise.
     due_after_ticks: Cell<u64>,
     /// After this many ticks the kernel is to be asked again.
     states_after_ticks: Cell<u64>,
@@ -74,9 +74,10 @@ impl Meter {
         self.due_after_ticks.set(if self.allocations().count == 0 { after } else { 0 });
     }
 
-    /// Makes the states never due.
-    pub(super) fn cancel_states(&self) {
-        self.schedule_states(0, u64::MAX);
+    /// Has the next begin or end report.
+    #[inline(always)]
+    pub(super) fn make_due(&self) {
+        self.due_after_ticks.set(0);
     }
 
     #[inline]

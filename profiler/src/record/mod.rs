@@ -6,12 +6,12 @@
 //! 1. `site.rs`: the macro asks its static [`Site`] whether it may record, and gets an
 //!    [`EnabledSite`].
 //! 2. `scope.rs`, and `block.rs` for a `perf_block!`: the guard begins the scope, and ends it when it is dropped.
-//! 3. `thread.rs`: the fast path stores a stamp in the thread's chunk.
+//! 3. `thread.rs`: the fast path stores a stamp in the thread's chunk. `counting.rs` may count the call instead.
 //! 4. `session/`: the slow path does whatever the fast path has declined.
 #![allow(missing_docs, reason = "public only for the macros")]
 
 mod block;
-mod counter;
+mod counting;
 mod cut;
 mod enabled_site;
 mod formatted;

@@ -1,55 +1,72 @@
 //! The begin and the end of a scope, as guards call them.
+//!
+//! Only the test of the switch and the counting of an untimed call stand in the host's function. With
+//! the fast path there too, the compiler would stop inlining the host's small functions, which costs
+//! far more than calling it.
 
-use super::EnabledSite;
 use super::open_scope::{Caller, NO_SCOPE};
-use super::thread::THREAD;
+use super::thread::{PerThread, THREAD};
+use super::{EnabledSite, Site};
 use crate::transport::Parent;
+use crate::transport::registry::{SITES, SiteKey};
 use crate::{runtime, sys};
 
 /// Opens a scope. Returns its token, or [`NO_SCOPE`] if it is too deep, only counted, or lost.
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[inline(always)]
 pub(super) fn begin(site: EnabledSite, caller: Caller) -> u64 {
-    begin_with(site, caller, |token, _| token)
+    #[inline(never)]
+    fn quickly(thread: &PerThread, site: SiteKey, caller: Caller) -> u64 {
+        match thread.try_count(|| Some(&SITES.get(site)?.counting)) {
+            true => NO_SCOPE,
+            false => thread.begin_quickly(site, caller),
+        }
+    }
+    let thread = sys::local(&THREAD);
+    match site.allows_fast_path() {
+        true => quickly(&thread, site.key(), caller),
+        false => thread.begin_slowly(site.key(), caller, site.parent),
+    }
+}
+
+/// Whether the switch is on for a scope without options, and its call has not simply been counted.
+#[inline(always)]
+pub(super) fn needs_begin(site: &'static Site) -> bool {
+    runtime::may_be_enabled() && !sys::local(&THREAD).try_count(|| site.counting.get())
+}
+
+/// As [`begin`], for such a scope. It calls nothing for one that is left out, so that it has no
+/// registers to save.
+#[inline(always)]
+pub(super) fn begin_plain(
+    thread: &PerThread,
+    site: &'static Site,
+    caller: impl FnOnce() -> Caller,
+) -> u64 {
+    #[inline(never)]
+    fn quickly(thread: &PerThread, site: SiteKey, caller: Caller) -> u64 {
+        thread.begin_quickly(site, caller)
+    }
+    #[cold]
+    #[inline(never)]
+    fn in_general(site: &'static Site, caller: Caller) -> u64 {
+        site.if_enabled().map_or(NO_SCOPE, |site| begin(site, caller))
+    }
+    match SiteKey::try_from(site.state()) {
+        Ok(0) => NO_SCOPE,
+        Ok(key) => quickly(thread, key, caller()),
+        Err(_) => in_general(site, caller()),
+    }
 }
 
 /// As [`begin`], and also returns the stamp of the begin.
 #[inline(always)]
 pub(super) fn begin_stamped(site: EnabledSite, caller: Caller) -> (u64, u64) {
-    begin_with(site, caller, |token, ticks| {
-        (token, ticks.unwrap_or_else(|| sys::local(&THREAD).stamp()))
-    })
-}
-
-/// Tries the fast path, and then the slow one. `result` gets the token, and the stamp if the fast
-/// path was taken. With a closure, a caller that ignores the stamp compiles to no code for it.
-// It is inlined only in optimised builds. In others, its locals would make the host's stack frames
-// much larger.
-#[cfg_attr(not(debug_assertions), inline(always))]
-fn begin_with<R>(
-    site: EnabledSite,
-    caller: Caller,
-    result: impl FnOnce(u64, Option<u64>) -> R,
-) -> R {
     let thread = sys::local(&THREAD);
-    if site.allows_fast_path() {
-        if let Some((token, ticks)) = thread.try_begin(site.key(), caller) {
-            return result(token, Some(ticks));
-        }
-        rare_path();
-        if thread.depth.get() >= thread.max_depth.get() {
-            return result(NO_SCOPE, None);
-        }
-        return result(thread.count_or_begin(site.key(), caller), None);
-    }
-    result(thread.begin_slowly(site.key(), caller, site.parent), None)
+    let quickly = site.allows_fast_path().then(|| thread.try_begin(site.key(), caller));
+    quickly.flatten().unwrap_or_else(|| (begin(site, caller), thread.stamp()))
 }
 
-/// Keeps the code that follows out of the way of the fast path.
-#[cold]
-#[inline]
-fn rare_path() {}
-
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[inline(never)]
 pub(super) fn end(token: u64) {
     let thread = sys::local(&THREAD);
     if !thread.try_end(token) {
@@ -78,6 +95,15 @@ impl Scope {
             Some(site) => begin(site, Caller::here()),
             None => NO_SCOPE,
         })
+    }
+
+    #[inline(always)]
+    pub(crate) fn plain(site: &'static Site) -> Self {
+        #[inline(never)]
+        fn begin(thread: &PerThread, site: &'static Site) -> u64 {
+            begin_plain(thread, site, Caller::here)
+        }
+        Self(if needs_begin(site) { begin(&sys::local(&THREAD), site) } else { NO_SCOPE })
     }
 
     #[inline]

@@ -1,18 +1,20 @@
 //! The static behind each macro call, and its registration.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicI32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use once_cell::race::OnceRef;
 
 use super::cut::Cut;
 use super::{EnabledSite, function_name, unrecorded};
 use crate::control::lazy_start;
-use crate::runtime;
+use crate::runtime::{self, switch};
+use crate::transport::Counting;
 use crate::transport::registry::{SITES, SiteDescription, SiteInfo, SiteKey, mix, mix_text};
 
 type Text = &'static str;
 
-const UNREGISTERED: i32 = -1;
-const FILTERED_OUT: i32 = 0;
+const FILTERED_OUT: u32 = 0;
 
 /// The name that all further sites and run-time names get once the table is full.
 const OVERFLOW_NAME: &str = "(too many names)";
@@ -22,10 +24,14 @@ const MAX_NAME_BYTES: usize = 64 * 1024;
 const MAX_DYNAMIC_NAME_BYTES: usize = 1024;
 
 /// One macro call in the source.
+#[repr(C)]
 pub struct Site {
-    /// [`UNREGISTERED`], [`FILTERED_OUT`], or the positive number from [`EnabledSite::state`].
-    state: AtomicI32,
+    /// [`FILTERED_OUT`] or the number from [`EnabledSite::state`], plus the edition of the filters that
+    /// said so. It is 0 until the site is registered.
+    state: AtomicU32,
     line: u32,
+    /// Its switch, once it has been admitted. This spares a scope the way through the table.
+    pub(super) counting: OnceRef<'static, Counting>,
     name: Option<Text>,
     suffix: Text,
     has_run_time_name: bool,
@@ -45,9 +51,10 @@ impl Site {
         line: u32,
         function: fn() -> Text,
     ) -> Self {
-        let state = AtomicI32::new(UNREGISTERED);
+        let state = AtomicU32::new(0);
         Self {
             state,
+            counting: OnceRef::new(),
             line,
             name,
             suffix: "",
@@ -77,41 +84,52 @@ impl Site {
     }
 
     /// `None` if the profiler is switched off, or the filters leave this site out. The first call
-    /// registers the site.
+    /// registers the site, and so does the first after the filters have changed.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn if_enabled(&'static self) -> Option<EnabledSite> {
         if !runtime::may_be_enabled() {
             return None;
         }
-        // Acquire pairs with the store in `register`. A thread that puts the key in an event has then
-        // seen the site's entry in the table, and so will the writer that reads the event.
-        let mut state = self.state.load(Acquire);
-        if state < FILTERED_OUT {
+        let mut state = self.state();
+        if state >= switch::EDITION_STEP {
             state = self.register();
         }
-        (state > FILTERED_OUT).then(|| EnabledSite::new(state as u32))
+        (state != FILTERED_OUT).then(|| EnabledSite::new(state))
+    }
+
+    /// What the current filters say. It is at least [`switch::EDITION_STEP`] if they have not been asked.
+    #[inline(always)]
+    pub(super) fn state(&self) -> u32 {
+        // Acquire pairs with the store in `register`. A thread that puts the key in an event has then
+        // seen the site's entry in the table, and so will the writer that reads the event.
+        self.state.load(Acquire) ^ switch::edition()
     }
 
     #[cold]
     #[inline(never)]
-    fn register(&self) -> i32 {
+    fn register(&self) -> u32 {
+        let edition = switch::edition_to_remember();
         let Some(state) = unrecorded(|| self.filter_and_add()) else { return FILTERED_OUT };
-        self.state.store(state, Release);
+        if let Some(info) = SITES.get(state as SiteKey) {
+            info.admitted_in.store(edition, Relaxed);
+            let _ = self.counting.set(&info.counting);
+        }
+        self.state.store(state | edition, Release);
         // The first registration reads the settings, which may be what switches us off.
         if runtime::may_be_enabled() { state } else { FILTERED_OUT }
     }
 
-    /// Applies the filters and adds the site to the table. Returns its new `state`.
-    fn filter_and_add(&self) -> i32 {
-        let settings = lazy_start::settings();
+    /// Applies the filters and adds the site to the table. Returns its new `state`, without the edition.
+    fn filter_and_add(&self) -> u32 {
+        let live = lazy_start::settings().live();
         let function = function_name::readable((self.function)());
         let crate_name = self.module.split("::").next().unwrap_or_default();
         let category = self.category.unwrap_or(crate_name);
         let name = Cut::new(self.name.unwrap_or(&function), MAX_NAME_BYTES);
         let (name, paths) = (format!("{name}{}", self.suffix), [self.module, &function]);
         let is_admitted = match self.has_run_time_name {
-            true => settings.filter.may_admit_some_name(category, &paths),
-            false => settings.filter.admits(category, &paths, &name),
+            true => live.filter.may_admit_some_name(category, &paths),
+            false => live.filter.admits(category, &paths, &name),
         };
         if !is_admitted {
             return FILTERED_OUT;
@@ -126,12 +144,11 @@ impl Site {
             function_path: function.into(),
             is_lock: self.is_lock,
             made_by: 0,
-            category_depth: settings.config.depth.of_category(category).unwrap_or(0),
         };
-        let allows_fast_path = description.category_depth == 0;
+        let allows_fast_path = live.depth().of_category(&description.category).unwrap_or(0) == 0;
         let key =
             add(&description, !SITES.is_full()).or_else(|| add(&SiteDescription::overflow(), true));
-        key.map_or(FILTERED_OUT, |key| EnabledSite::state(key, allows_fast_path) as i32)
+        key.map_or(FILTERED_OUT, |key| EnabledSite::state(key, allows_fast_path))
     }
 }
 
@@ -178,16 +195,20 @@ pub(super) fn with_name(site: SiteKey, text: &str) -> Option<SiteKey> {
     let full = || NAMES.load(Relaxed) >= MAX_DYNAMIC_NAMES;
     let has_room =
         || !SITES.is_full() && !full() && NAMES.fetch_add(1, Relaxed) < MAX_DYNAMIC_NAMES;
-    SITES.find(hash(name), |it| is(name, it)).or_else(|| {
+    let is_admitted = |it: &SiteInfo| it.admitted_in.load(Relaxed) == switch::edition();
+    SITES.find(hash(name), |it| is(name, it) && is_admitted(it)).or_else(|| {
         unrecorded(|| {
             // Names that are left out take no room in the table, so they are judged at each call.
             let SiteDescription { category, module, function_path, .. } =
                 &SITES.get(site)?.description;
-            if !lazy_start::settings().filter.admits(category, &[module, function_path], text) {
+            let (edition, live) = (switch::edition_to_remember(), lazy_start::settings().live());
+            if !live.filter.admits(category, &[module, function_path], text) {
                 return None;
             }
             let overflow = Cut::new(OVERFLOW_NAME, MAX_DYNAMIC_NAME_BYTES);
-            let own = find(name, &has_room).or_else(|| find(overflow, &|| !SITES.is_full()));
+            let own = find(name, &has_room);
+            own.and_then(|key| SITES.get(key)).inspect(|it| it.admitted_in.store(edition, Relaxed));
+            let own = own.or_else(|| find(overflow, &|| !SITES.is_full()));
             own.or_else(|| add(&SiteDescription::overflow(), true))
         })?
     })

@@ -8,6 +8,7 @@
 //! that to the writer: see [`Tallier`].
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::Usage;
 
@@ -23,6 +24,8 @@ const MAX_INTERVAL_NS: u64 = 2_000_000;
 /// Readings may take one part in this many of a thread's time. That allowance is the thread's
 /// *credit*. When it is used up, readings are spaced further apart.
 const TIME_DIVISOR: u64 = 128;
+/// With `PROFILER_OVERHEAD`, they take no more than this share of the budget either.
+const SHARE_OF_BUDGET: f64 = 0.2;
 /// How much credit a thread can save up, so that a few costly readings delay none.
 const MAX_CREDIT_NS: i64 = 200_000;
 /// The debt that [`MAX_INTERVAL_NS`] pays back. More is forgiven, so that one reading which the
@@ -58,6 +61,7 @@ pub(super) struct Reading {
 pub(super) struct StateReader {
     previous: Totals,
     tallier: Tallier,
+    transport: &'static Transport,
     /// How much time readings may still take. While it is negative they are spaced out. Between
     /// readings it lies within [`MIN_CREDIT_NS`] and [`MAX_CREDIT_NS`].
     credit_ns: i64,
@@ -77,6 +81,7 @@ impl StateReader {
         Some(Self {
             previous: Totals { wall_ns, cpu_ns, counts, was_interrupted: false },
             tallier: Tallier::new(transport),
+            transport,
             credit_ns: MAX_CREDIT_NS,
             due_ns: 0,
             ticks_per_us: 0,
@@ -94,14 +99,14 @@ impl StateReader {
 
     /// Takes a reading. The meter counts in ticks, whose rate is only estimated, so this can be
     /// called well before the reading is due. It then only schedules it again.
-    pub(super) fn read(&mut self, thread: &PerThread) -> Option<Reading> {
+    pub(super) fn read(&mut self, thread: &PerThread, budget: Option<f64>) -> Option<Reading> {
         let (began_ns, began_ticks) = (sys::monotonic_ns(), thread.stamp());
         const TOLERANCE_NS: u64 = MIN_INTERVAL_NS / 8;
         if began_ns + TOLERANCE_NS < self.due_ns {
             thread.meter.schedule_states(began_ticks, self.ticks_in(self.due_ns - began_ns));
             return None;
         }
-        let previous = self.previous;
+        let (previous, credit_before_ns) = (self.previous, self.credit_ns);
         let reading = match self.ask_kernel(began_ns) {
             Some(now) => {
                 self.previous = now;
@@ -120,6 +125,14 @@ impl StateReader {
                 Reading { usage, interval_ns }
             }
         };
+        if let Some(budget) = budget {
+            // Under a budget their time is charged several times over, so that they take only their
+            // share of it.
+            let cost_ns = credit_before_ns - self.credit_ns;
+            let extra = (1.0 / (budget * SHARE_OF_BUDGET * TIME_DIVISOR as f64) - 1.0).max(0.0);
+            self.credit_ns = self.credit_ns.saturating_sub((cost_ns as f64 * extra) as i64);
+            self.transport.reading_ns.fetch_add(cost_ns as u64, Relaxed);
+        }
         self.credit_ns = credit_after(self.credit_ns, reading.interval_ns);
         self.schedule_next(thread, began_ns, began_ticks);
         Some(reading)

@@ -1,23 +1,23 @@
 //! A thread's stack of open scopes, and the fast path.
 //!
-//! The fast path stores a begin or an end without using the session, and is inlined into the host's
-//! code. Its methods are named `try_*`: if an event needs anything more, they decline, and the
+//! The fast path stores a begin or an end without using the session.
+//! Its methods are named `try_*`: if an event needs anything more, they decline, and the
 //! caller turns to the slow path in [`Session`].
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::thread::panicking;
 
-use super::counter::Counter;
 use super::meter::{Allocations, Meter};
 use super::open_scope::{Caller, NO_SCOPE, OpenScope, flag};
 use super::scopeless_blocks::ScopelessBlocks;
 use super::session::Session;
 use super::stamping::Stamping;
 use super::thread_name::ThreadName;
+use crate::runtime::switch;
 use crate::sys;
 use crate::transport::registry::SiteKey;
-use crate::transport::{Cursor, Ending, Extras, Parent, Word};
+use crate::transport::{Counter, Cursor, Ending, Extras, Parent, Word};
 
 /// How many levels of the stack are kept in the thread-local itself. Deeper scopes take the slow path.
 pub(super) const SHALLOW_LEVELS: usize = 64;
@@ -38,11 +38,9 @@ pub(super) struct PerThread {
     /// [`SHALLOW_LEVELS`]. It is 0 if the thread has no session, while the profiler is at work on the
     /// thread, and if every scope needs more than a stamp.
     fast_depth: Cell<u32>,
-    /// While some sites are only counted, this takes the place of `fast_depth`, which is then 0. So
-    /// a scope asks for its site's switch only at such times.
-    counting_depth: Cell<u32>,
-    /// The limit that `PROFILER_DEPTH` sets for all categories together.
-    pub(super) max_depth: Cell<u32>,
+    /// With a budget, or while some sites are only counted, this takes the place of `fast_depth`,
+    /// which is then 0. So a scope asks for its site's switch only at such times.
+    pub(super) counting_depth: Cell<u32>,
     pub(super) stamping: Cell<Stamping>,
     last_token: Cell<u64>,
     pub(super) meter: Meter,
@@ -75,7 +73,6 @@ thread_local! {
             depth: Cell::new(0),
             fast_depth: Cell::new(0),
             counting_depth: Cell::new(0),
-            max_depth: Cell::new(u32::MAX),
             stamping: Cell::new(Stamping::Counter),
             last_token: Cell::new(0),
             meter: Meter::new(),
@@ -104,21 +101,27 @@ impl PerThread {
     /// none to write at this stamp, or if it could be written without the session.
     #[inline(always)]
     fn try_report_usage(&self, ticks: u64) -> bool {
-        !self.meter.is_due(ticks) || self.try_report_allocations(ticks, 0)
+        !self.meter.is_due(ticks) || self.try_report(ticks, 0)
     }
 
-    /// Writes the allocations since the previous event as one word. It declines if they do not fit
-    /// in one word, if thread states are due too, or if the chunk would not have room left for
-    /// `words` and the end of every open scope.
+    /// Writes the allocations and the untimed calls since the previous event, as one word each. It
+    /// declines if the allocations do not fit in one word, if thread states are due too, or if the
+    /// chunk would not have room left for `words` and the end of every open scope.
     #[cold]
     #[inline(never)]
-    pub(super) fn try_report_allocations(&self, ticks: u64, words: u32) -> bool {
+    pub(super) fn try_report(&self, ticks: u64, words: u32) -> bool {
         if self.meter.are_states_due(ticks) {
             return false;
         }
         let (Allocations { count, bytes }, depth) = (self.meter.allocations(), self.depth.get());
-        let belongs_to_no_call = depth == 0 || !self.reports_allocations.get();
         let push = |word| self.cursor.try_push(depth + words, || word);
+        if let Some(untimed) = self.counter.unreported() {
+            if !push(Word::untimed(untimed)) {
+                return false;
+            }
+            self.counter.take_unreported();
+        }
+        let belongs_to_no_call = count == 0 || depth == 0 || !self.reports_allocations.get();
         let is_done = belongs_to_no_call || Word::allocated(count, bytes).is_some_and(push);
         if is_done {
             self.meter.take_allocations();
@@ -133,7 +136,7 @@ impl PerThread {
     }
 
     #[inline(always)]
-    fn begin_if_simple(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
+    pub(super) fn begin_if_simple(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
         let depth = self.depth.get();
         let ticks = self.stamp();
         // The chunk must also hold the end of every open scope, this one included.
@@ -150,28 +153,24 @@ impl PerThread {
         Some((token, ticks))
     }
 
-    /// What a scope that is allowed the fast path does when that has declined.
-    #[inline(never)]
-    pub(super) fn count_or_begin(&self, site: SiteKey, caller: Caller) -> u64 {
-        if (self.depth.get() as usize) < sys::zero_if_cloned(self.counting_depth.get() as usize) {
-            if self.counter.counts_instead(site) {
-                return NO_SCOPE;
-            }
-            if let Some((token, _)) = self.begin_if_simple(site, caller) {
-                return token;
-            }
+    /// Opens a scope of a site that is allowed the fast path.
+    #[inline(always)]
+    pub(super) fn begin_quickly(&self, site: SiteKey, caller: Caller) -> u64 {
+        match self.try_begin(site, caller) {
+            Some((token, _)) => token,
+            None => self.count_or_begin(site, caller),
         }
-        self.begin_slowly(site, caller, Parent::default())
     }
 
     #[cold]
     #[inline(never)]
     pub(super) fn begin_slowly(&self, site: SiteKey, caller: Caller, parent: Parent) -> u64 {
-        if self.depth.get() >= self.max_depth.get() {
+        if self.depth.get() >= switch::max_depth() {
             return NO_SCOPE;
         }
         let extras = Extras { parent, ..Extras::default() };
-        self.in_session(|session| session.begin(self, site, caller, extras)).unwrap_or(NO_SCOPE)
+        self.in_session(|session| session.begin(self, site, caller, extras, true))
+            .unwrap_or(NO_SCOPE)
     }
 
     /// Whether it is certain that no open scope began in the stack frame at `stack_pointer`.
@@ -187,11 +186,17 @@ impl PerThread {
         self.depth.get() < self.fast_depth.get()
     }
 
+    /// Whether events can be written without the session, be it with a look at the site's switch.
+    #[inline(always)]
+    fn may_write_quickly(&self) -> bool {
+        self.depth.get() < self.fast_depth.get() | self.counting_depth.get()
+    }
+
     /// As [`Self::try_begin`], for the first entry into a span without a parent.
     #[inline(always)]
     pub(super) fn try_begin_first_poll(&self, site: SiteKey, future: u64) -> Option<u64> {
         let depth = self.depth.get();
-        if !self.may_begin_quickly() || panicking() {
+        if !self.may_write_quickly() || panicking() {
             return None;
         }
         let ticks = self.stamp();
@@ -231,7 +236,7 @@ impl PerThread {
             };
             thread.in_session(push) == Some(true)
         }
-        self.may_begin_quickly() && self.cursor.try_push(self.depth.get(), || Word::CLOSE_SPAN)
+        self.may_write_quickly() && self.cursor.try_push(self.depth.get(), || Word::CLOSE_SPAN)
             || slowly(self)
     }
 
@@ -342,13 +347,14 @@ impl PerThread {
             work(&mut slot)
         };
         let result = self.meter.paused(|| sys::keeping_errno(work));
-        self.set_depths(slot.as_ref().map_or([0, 0], Session::quick_depths));
+        self.set_depths(slot.as_ref().map_or([0, 0], |session| session.quick_depths(self)));
         Some(result)
     }
 
     fn set_depths(&self, [fast_depth, counting_depth]: [u32; 2]) {
         self.fast_depth.set(fast_depth);
         self.counting_depth.set(counting_depth);
+        self.counter.set_quick(counting_depth > 0);
     }
 }
 

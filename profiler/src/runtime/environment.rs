@@ -4,8 +4,8 @@ use std::ffi::OsString;
 
 use profiler_log::replay::Keep;
 
-use crate::config::Limits;
-use crate::{Config, Format, Overflow, sys};
+use crate::config::{Enable, Limits};
+use crate::{Config, Format, Overflow, Preset, sys};
 
 /// How to read one kind of value.
 struct Syntax<T> {
@@ -16,6 +16,19 @@ struct Syntax<T> {
 
 const BOOLEAN: Syntax<bool> =
     Syntax { parse: boolean, accepts: "1 or 0, true or false, on or off, yes or no" };
+const ENABLE: Syntax<Enable> = Syntax {
+    parse: |text| match text.eq_ignore_ascii_case("standby") {
+        true => Some(Enable::Standby),
+        false => boolean(text).map(Enable::from),
+    },
+    accepts: "1 or 0, true or false, on or off, yes or no, or standby",
+};
+const PRESET: Syntax<Preset> = Syntax {
+    parse: |text| text.eq_ignore_ascii_case("production").then_some(Preset::Production),
+    accepts: "production",
+};
+const SHARE: Syntax<f64> = Syntax { parse: share, accepts: OVERHEAD_TAKES };
+pub(super) const OVERHEAD_TAKES: &str = "a share above 0% and up to 100% such as 2%, or none";
 const SIZE: Syntax<u64> =
     Syntax { parse: size, accepts: "a size in bytes such as 4096, 512K, 64M or 1G" };
 const BUFFER: Syntax<u64> = Syntax {
@@ -56,23 +69,67 @@ pub(super) fn apply_to(config: &mut Config) -> Vec<String> {
     apply(config, variable)
 }
 
+/// Sets `variable` to `value`, as `perfinfo set` does. The error says what the variable accepts.
+pub(super) fn set(config: &mut Config, variable: &str, value: &str) -> Result<(), &'static str> {
+    let mut accepted = Ok(());
+    read(
+        config,
+        |name| (name == variable).then(|| value.into()),
+        |_, _, takes| accepted = Err(takes),
+    );
+    accepted
+}
+
 fn apply(config: &mut Config, variable: impl Fn(&str) -> Option<OsString>) -> Vec<String> {
     let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
+    // The preset comes first, so that the other variables win over it.
+    let named = variable("PROFILER_PRESET").and_then(|it| (PRESET.parse)(it.to_str()?.trim()));
+    if let Some(Preset::Production) = named.or(config.preset) {
+        apply_production(config);
+    }
     let mut warnings = Vec::new();
+    read(config, variable, |name, value, takes| {
+        warnings.push(format!("ignoring {name}={value:?}: it takes {takes}"));
+    });
+    warnings
+}
+
+fn apply_production(config: &mut Config) {
+    let recorder = if sys::HAS_SHARED_MEMORY { "16M" } else { "0" };
+    for (method, value) in [
+        ("format", "compact"),
+        ("keep", "slow"),
+        ("max_dir_size", "2G"),
+        ("recorder", recorder),
+        ("overhead", "2%"),
+    ] {
+        if !config.chosen.contains(&method) {
+            let _ = set(config, &format!("PROFILER_{}", method.to_ascii_uppercase()), value);
+        }
+    }
+}
+
+/// Reads each variable that is set into `config`. `refuse` is given the name and the value of a bad
+/// one, and what it accepts.
+fn read(
+    config: &mut Config,
+    variable: impl Fn(&str) -> Option<OsString>,
+    mut refuse: impl FnMut(&str, OsString, &'static str),
+) {
     macro_rules! read {
         ($($name:literal: $syntax:ident => $field:ident;)*) => {$(
             if let Some(value) = variable($name) {
                 match value.to_str().and_then(|text| ($syntax.parse)(text.trim())) {
                     Some(parsed) => config.$field = parsed.into(),
-                    None => warnings.push(
-                        format!("ignoring {}={value:?}: it takes {}", $name, $syntax.accepts),
-                    ),
+                    None => refuse($name, value, $syntax.accepts),
                 }
             }
         )*};
     }
     read! {
-        "PROFILER_ENABLE": BOOLEAN => enable;
+        "PROFILER_PRESET": PRESET => preset;
+        "PROFILER_ENABLE": ENABLE => enable;
+        "PROFILER_OVERHEAD": SHARE => overhead;
         "PROFILER_LOG": BOOLEAN => log;
         "PROFILER_FORMAT": FORMAT => format;
         "PROFILER_KEEP": KEEP => keep;
@@ -100,7 +157,15 @@ fn apply(config: &mut Config, variable: impl Fn(&str) -> Option<OsString>) -> Ve
     config.recorder_dir = path("PROFILER_RECORDER_DIR").or(config.recorder_dir.take());
     // glog's variable only supplies a default, so `Config::dir` takes precedence over it.
     config.dir = path("PROFILER_DIR").or(config.dir.take()).or_else(|| path("GLOG_log_dir"));
-    warnings
+}
+
+/// A share in percent, or 0 for none.
+fn share(text: &str) -> Option<f64> {
+    if ["", "0", "none", "off"].iter().any(|none| text.eq_ignore_ascii_case(none)) {
+        return Some(0.0);
+    }
+    let percent = text.strip_suffix('%')?.trim_end().parse().ok();
+    percent.filter(|percent| *percent > 0.0 && *percent <= 100.0)
 }
 
 fn boolean(text: &str) -> Option<bool> {
@@ -191,6 +256,24 @@ mod tests {
     }
 
     #[test]
+    fn a_preset_fills_in_only_what_is_not_set() {
+        let settings =
+            |config: Config| (config.format, config.keep, config.max_dir_size, config.overhead);
+        let preset = ("PROFILER_PRESET", "Production");
+        let (config, _) = applied(Config::new(), &[preset]);
+        assert_eq!(settings(config), (Format::Compact, "slow".into(), 2 << 30, 2.0));
+        let variables = [preset, ("PROFILER_OVERHEAD", "none"), ("PROFILER_FORMAT", "binary")];
+        let (config, warnings) = applied(Config::new().max_dir_size(0), &variables);
+        assert_eq!(
+            (settings(config), warnings.len()),
+            ((Format::Compact, "slow".into(), 0, 0.0), 1)
+        );
+        let config = Config::new().keep("all").preset(Preset::Production);
+        let (config, _) = applied(config, &[("PROFILER_OVERHEAD", "0.5 %")]);
+        assert_eq!(settings(config), (Format::Compact, "all".into(), 2 << 30, 0.5));
+    }
+
+    #[test]
     fn a_bad_value_gets_one_warning_and_changes_nothing() {
         for (name, value) in [
             ("PROFILER_ENABLE", "maybe"),
@@ -202,6 +285,11 @@ mod tests {
             ("PROFILER_ONLY", "app::*"),
             ("PROFILER_OVERFLOW", "wait"),
             ("PROFILER_FORMAT", "binary"),
+            ("PROFILER_PRESET", "prod"),
+            ("PROFILER_OVERHEAD", "2"),
+            ("PROFILER_OVERHEAD", "0%"),
+            ("PROFILER_OVERHEAD", "NaN%"),
+            ("PROFILER_OVERHEAD", "101%"),
         ] {
             let (config, warnings) = applied(Config::new(), &[(name, value)]);
             assert_eq!(format!("{config:?}"), format!("{:?}", Config::new()));

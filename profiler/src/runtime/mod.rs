@@ -3,9 +3,11 @@
 mod environment;
 mod filter;
 pub(crate) mod fork_lock;
+pub(crate) mod live;
 pub(crate) mod settings;
 pub(crate) mod switch;
 
 pub(crate) use fork_lock::without_forks;
+pub(crate) use live::Live;
 pub(crate) use settings::{Settings, syncs};
 pub(crate) use switch::{may_be_enabled, set_enabled};

@@ -1,16 +1,17 @@
-//! The settings in force. `init` or the first scope *fixes* them, after which they never change.
+//! The settings in force. `init` or the first scope *fixes* them, after which only the
+//! [`live`](super::live) ones change.
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use once_cell::race::OnceBox;
 use profiler_log::replay::Keep;
 
-use super::filter::Filter;
+use super::live::{History, Live};
 use super::{environment, switch};
-use crate::config::Limits;
+use crate::config::{Enable, Limits};
 use crate::{Config, Error, sys};
 
 const MIN_BUFFER: u64 = 64 << 10;
@@ -21,7 +22,7 @@ const MAX_BUFFER: u64 = 1 << 30;
 static SETTINGS: OnceBox<Settings> = OnceBox::new();
 
 pub(crate) struct Settings {
-    /// The host's configuration, overridden by the environment's variables.
+    /// The host's configuration, overridden by the environment's variables, as it was at the start.
     pub(crate) config: Config,
     /// The log folder. The path is absolute, because a daemon changes its working directory.
     pub(crate) dir: PathBuf,
@@ -31,7 +32,7 @@ pub(crate) struct Settings {
     pub(crate) recorder_dir: Option<PathBuf>,
     /// `PROFILER_BUFFER`, or less if the host's limits leave little room.
     pub(crate) buffer_bytes: usize,
-    pub(crate) filter: Filter,
+    pub(crate) history: History,
     /// The executable's name. The writer must not look it up itself: on Windows that can need the
     /// loader's lock, which a thread that unloads a DLL holds while it waits for the writer.
     pub(crate) program: String,
@@ -39,18 +40,23 @@ pub(crate) struct Settings {
     pub(crate) test_run: String,
     /// The test that nextest started this process for. Empty outside nextest.
     pub(crate) test: String,
-    pub(crate) keep: Option<Keep>,
     warnings: Vec<String>,
     warned: AtomicBool,
+    /// Whether the limit on depth has been put in force.
+    has_begun: AtomicBool,
 }
 
 impl Settings {
     fn new(mut config: Config) -> Self {
         let mut warnings = environment::apply_to(&mut config);
-        let keep = Keep::parse(&config.keep).unwrap_or_else(|item| {
+        if let Err(item) = Keep::parse(&config.keep) {
             warnings.push(format!("ignoring keep({item:?}): it takes {}", environment::KEEP_TAKES));
-            None
-        });
+        }
+        if !(0.0..=100.0).contains(&config.overhead) {
+            let (percent, takes) =
+                (std::mem::take(&mut config.overhead), environment::OVERHEAD_TAKES);
+            warnings.push(format!("ignoring overhead({percent}): it takes {takes}"));
+        }
         let dir = config.dir.clone().unwrap_or_else(|| "perf-logs".into());
         let variable = |name| {
             environment::variable(name).and_then(|it| it.into_string().ok()).unwrap_or_default()
@@ -60,7 +66,9 @@ impl Settings {
         // Only a thread of ours measures how much of a limit is used, and a program that starts
         // switched off is to have none.
         let left = match sys::memory_left() {
-            Some(_) if config.enable => sys::with_private_descriptors(sys::memory_left),
+            Some(_) if config.enable != Enable::Off => {
+                sys::with_private_descriptors(sys::memory_left)
+            }
             unmeasured => unmeasured,
         };
         let affordable = left.map_or(u64::MAX, |left| (left / sys::MEMORY_SHARE) as u64);
@@ -73,11 +81,11 @@ impl Settings {
             metrics: config.metrics.clone().map(absolute),
             recorder_dir: config.recorder_dir.clone().map(absolute),
             buffer_bytes: config.buffer.min(affordable).clamp(MIN_BUFFER, MAX_BUFFER) as usize,
-            filter: Filter::new(&config.only),
-            keep,
+            history: History::new(config.clone()),
             config,
             warnings,
             warned: AtomicBool::new(false),
+            has_begun: AtomicBool::new(false),
         }
     }
 
@@ -88,10 +96,10 @@ impl Settings {
         }
     }
 
-    /// Whether `PROFILER_DEPTH` sets any limit.
-    pub(crate) fn limits_depth(&self) -> bool {
-        let depth = &self.config.depth;
-        depth.overall.iter().chain(depth.by_category.iter().map(|own| &own.1)).any(|it| *it > 0)
+    /// The settings that can change, as they are now.
+    #[inline]
+    pub(crate) fn live(&self) -> &Live {
+        self.history.current()
     }
 
     pub(crate) fn wants_summary(&self) -> bool {
@@ -115,6 +123,11 @@ impl Limits {
 pub(crate) fn get_or_fix() -> &'static Settings {
     let settings = SETTINGS.get_or_init(|| Box::new(Settings::new(Config::new())));
     switch::start_as(settings.config.enable);
+    // The writer may change the limit, but it does not start before this has been done.
+    if !settings.has_begun.load(Acquire) {
+        switch::set_max_depth(settings.config.depth.overall);
+        settings.has_begun.store(true, Release);
+    }
     settings
 }
 

@@ -66,6 +66,18 @@ impl Clock {
     }
 }
 
+/// How long one call of a very short `work` takes. Of a few tries the quickest counts, because that is
+/// the least likely to have been interrupted.
+pub(crate) fn ns_per_call<R>(work: impl Fn() -> R) -> f64 {
+    const CALLS: u32 = 256;
+    let try_once = |_| {
+        let began_ns = monotonic_ns();
+        (0..CALLS).for_each(|_| _ = std::hint::black_box(work()));
+        monotonic_ns().saturating_sub(began_ns)
+    };
+    (0..3).map(try_once).min().unwrap_or(0) as f64 / f64::from(CALLS)
+}
+
 /// The stack pointer, or an address near it. The value is the same throughout one call of the
 /// function that this is inlined into, and is smaller in the functions which that one calls.
 #[inline(always)]

@@ -49,7 +49,11 @@ impl Descriptor {
 
     /// Opens the file or folder at `path` for reading.
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        Self::new(File::open(path)?, path)
+        let mut options = File::options();
+        // Somebody may have put a pipe in the file's place, and opening that would wait for ever.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+        Self::new(options.read(true).open(path)?, path)
     }
 
     /// The file. Fails if the host has closed it.

@@ -33,7 +33,7 @@ mod processor;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub(crate) use clock::{Clock, stack_pointer};
+pub(crate) use clock::{Clock, ns_per_call, stack_pointer};
 pub(crate) use descriptor::Descriptor;
 pub(crate) use family::*;
 pub use handover::Handover;
@@ -45,6 +45,9 @@ pub(crate) use thread_counts::ThreadCounts;
 
 /// False on systems where the profiler stays switched off.
 pub(crate) const CAN_RECORD: bool = cfg!(any(unix, windows));
+
+/// Whether there can be a flight recorder.
+pub(crate) const HAS_SHARED_MEMORY: bool = cfg!(all(target_os = "linux", not(profiler_portable)));
 
 /// Under a limit on memory, the profiler takes no more than one part in this many of what is left.
 pub(crate) const MEMORY_SHARE: usize = 16;

@@ -55,6 +55,14 @@ pub(crate) fn monotonic_ns() -> u64 {
     0
 }
 
+pub(crate) fn thread_cpu_ns() -> Option<u64> {
+    None
+}
+
+pub(crate) fn process_cpu_ns() -> Option<u64> {
+    None
+}
+
 pub(super) fn monotonic_resolution_ns() -> u64 {
     0
 }

@@ -9,11 +9,13 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use windows_sys::Win32::Foundation::{GetLastError, SetLastError};
+use windows_sys::Win32::Foundation::{FILETIME, GetLastError, HANDLE, SetLastError};
 use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
 use windows_sys::Win32::System::Performance::{QueryPerformanceCounter, QueryPerformanceFrequency};
 use windows_sys::Win32::System::SystemInformation::{ComputerNameDnsHostname, GetComputerNameExW};
-use windows_sys::Win32::System::Threading::GetCurrentThreadId;
+use windows_sys::Win32::System::Threading::{
+    GetCurrentProcess, GetCurrentThread, GetCurrentThreadId, GetProcessTimes, GetThreadTimes,
+};
 use windows_sys::Win32::System::Time::{GetTimeZoneInformation, TIME_ZONE_INFORMATION};
 
 pub(crate) use profiler_log::folder::is_open_for_writing as is_being_written;
@@ -126,6 +128,38 @@ pub(crate) fn monotonic_ns() -> u64 {
         (counts, 10_000_000) => counts * 100,
         (counts, rate) => counts / rate * SECOND_NS + counts % rate * SECOND_NS / rate,
     }
+}
+
+/// The sum of the kernel's and the user's time that `get` gives for `handle`.
+fn cpu_ns(
+    get: unsafe extern "system" fn(
+        HANDLE,
+        *mut FILETIME,
+        *mut FILETIME,
+        *mut FILETIME,
+        *mut FILETIME,
+    ) -> i32,
+    handle: HANDLE,
+) -> Option<u64> {
+    let [mut created, mut ended, mut kernel, mut user] = [FILETIME::default(); 4];
+    // SAFETY: both callers pass a function that only fills in the four times.
+    let is_known = unsafe { get(handle, &mut created, &mut ended, &mut kernel, &mut user) } != 0;
+    let ns = |time: FILETIME| {
+        (u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)) * 100
+    };
+    is_known.then(|| ns(kernel) + ns(user))
+}
+
+/// The CPU time of the calling thread.
+pub(crate) fn thread_cpu_ns() -> Option<u64> {
+    // SAFETY: it only returns a constant.
+    cpu_ns(GetThreadTimes, unsafe { GetCurrentThread() })
+}
+
+/// The CPU time of all threads.
+pub(crate) fn process_cpu_ns() -> Option<u64> {
+    // SAFETY: it only returns a constant.
+    cpu_ns(GetProcessTimes, unsafe { GetCurrentProcess() })
 }
 
 pub(super) fn monotonic_resolution_ns() -> u64 {

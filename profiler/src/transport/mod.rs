@@ -13,8 +13,10 @@
 
 mod chunk;
 mod consumer;
+mod counter;
 mod counts;
 pub(crate) mod mirror;
+mod odometer;
 mod pool;
 mod producer;
 pub(crate) mod registry;
@@ -35,7 +37,8 @@ mod memory {
 }
 
 pub(crate) use consumer::{Consumer, Inbox};
-pub(crate) use counts::Counts;
+pub(crate) use counter::{Choice, Counter};
+pub(crate) use counts::{Counting, Counts};
 pub(crate) use producer::{Cursor, Producer};
 use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};

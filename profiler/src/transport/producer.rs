@@ -53,6 +53,15 @@ impl Cursor {
         fits
     }
 
+    /// Takes the page fault now that the next word might cause.
+    #[inline]
+    pub(crate) fn warm_up(&self) {
+        let chunk = self.chunk.get();
+        if let Some(word) = chunk.0[..zero_if_cloned(chunk.end())].get(self.at.get() as usize) {
+            word.store(0, Relaxed);
+        }
+    }
+
     /// The words of the current chunk so far.
     pub(crate) fn words(&self) -> Words {
         self.chunk.get().words(FIRST.min(self.at.get()), self.at.get())
@@ -98,6 +107,12 @@ impl<Identity> Producer<Identity> {
             quick_until_ns: 0,
             quick_chunks: 0,
         }
+    }
+
+    /// Whether the stream has had a chunk, so that the writer hears of it.
+    #[inline]
+    pub(crate) fn is_announced(&self) -> bool {
+        self.identity.is_none()
     }
 
     /// How many words can be pushed.

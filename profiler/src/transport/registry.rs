@@ -4,7 +4,7 @@
 //! of all text, because the code that a name came from may be unloaded.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU64, AtomicUsize, fence};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, fence};
 
 use once_cell::race::OnceBox;
 pub(crate) use profiler_log::events::{PathKey, SiteKey};
@@ -33,8 +33,6 @@ pub(crate) struct SiteDescription {
     pub(crate) function_path: Box<str>,
     /// For a run-time name, the site that made it; otherwise 0.
     pub(crate) made_by: SiteKey,
-    /// Its category's own limit in `PROFILER_DEPTH`, or 0.
-    pub(crate) category_depth: u32,
 }
 
 impl SiteDescription {
@@ -50,6 +48,8 @@ pub(crate) struct SiteInfo {
     pub(crate) name_hash: u64,
     /// Futures whose end could not be recorded. They are counted as lost, so not as unfinished.
     pub(crate) abandoned_futures: AtomicU64,
+    /// The latest edition of the filters that has admitted it.
+    pub(crate) admitted_in: AtomicU32,
     pub(crate) counting: Counting,
 }
 
@@ -59,6 +59,7 @@ impl From<SiteDescription> for SiteInfo {
             name_hash: mix_text(0, &description.name),
             description,
             abandoned_futures: AtomicU64::new(0),
+            admitted_in: AtomicU32::new(0),
             counting: Counting::default(),
         }
     }

@@ -33,7 +33,7 @@ const BUFFER_BYTES_PER_DEEP_LEVEL: usize = 2048;
 
 /// Untimed calls are counted in one part in this many of the buffer, within these numbers of words.
 const COUNTS_DIVISOR: usize = 128;
-const COUNT_WORDS: [usize; 2] = [4 << 10, 32 << 10];
+const COUNT_WORDS: [usize; 2] = [4 << 10, 64 << 10];
 
 /// How far the writer is behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -88,6 +88,8 @@ pub(crate) struct Transport {
     /// How many scopes and values threads have dropped since the start of the run.
     pub(crate) lost_scopes: &'static AtomicU64,
     pub(crate) lost_values: &'static AtomicU64,
+    /// With a budget, the time that threads have spent on readings of their states.
+    pub(crate) reading_ns: AtomicU64,
     /// Warnings from recording threads. Each site has at most one.
     pub(crate) warnings: (Sender<String>, Receiver<String>),
     /// Threads that are waiting for a chunk.
@@ -131,6 +133,7 @@ impl Transport {
             flight,
             lost_scopes,
             lost_values,
+            reading_ns: AtomicU64::new(0),
             warnings: crossbeam_channel::unbounded(),
             blocked_threads: AtomicU32::new(0),
             backlog_words: AtomicUsize::new(0),
@@ -191,12 +194,13 @@ impl Transport {
     }
 
     /// The writer sleeps here until it is woken, or for `longest`. Meanwhile it calls `sample`
-    /// whenever one is due, which costs far less than a turn.
-    pub(crate) fn sleep(&self, longest: Duration, mut sample: impl FnMut()) {
+    /// whenever one is due, which costs far less than a turn. A `budget` makes that rarer.
+    pub(crate) fn sleep(&self, longest: Duration, budget: Option<f64>, mut sample: impl FnMut()) {
         let mut left = longest;
         loop {
             let began_ns = sys::monotonic_ns();
-            let nap = until_next_sample_ns(began_ns).map_or(left, Duration::from_nanos).min(left);
+            let nap =
+                until_next_sample_ns(began_ns, budget).map_or(left, Duration::from_nanos).min(left);
             let lock = self.sleep_lock.lock().unwrap_or_else(PoisonError::into_inner);
             let keeps_sleeping =
                 |(): &mut ()| !self.wake_wanted.load(Relaxed) && !self.sample_wanted.load(Relaxed);

@@ -22,6 +22,8 @@ const LONG_SLEEP_NS: u64 = 2_000_000;
 const USUAL_NS: u64 = 250_000;
 /// The time between the samples of an eager writer.
 const EAGER_INTERVAL_NS: u64 = 1_000_000;
+/// With `PROFILER_OVERHEAD`, they are so far apart that they take this share of one CPU's budget.
+const SHARE_OF_BUDGET: f64 = 0.25;
 /// It is eager for this long after a thread's first scope, and after it has found a wait.
 const EAGER_AT_FIRST_NS: u64 = 200_000_000;
 const EAGER_AFTER_WAIT_NS: u64 = 1_000_000_000;
@@ -71,9 +73,12 @@ pub(crate) fn note_sampling(threads: usize) {
 }
 
 /// How long the writer may sleep before it samples unasked, if it is eager.
-pub(super) fn until_next_sample_ns(now_ns: u64) -> Option<u64> {
+pub(super) fn until_next_sample_ns(now_ns: u64, budget: Option<f64>) -> Option<u64> {
+    let affordable_ns =
+        budget.map_or(0.0, |it| (WAKING_NS + SAMPLE_NS) as f64 / (it * SHARE_OF_BUDGET));
     let debt_ns = SAMPLING.used_until_ns.load(Relaxed).saturating_sub(now_ns);
-    (now_ns < EAGER_UNTIL_NS.load(Relaxed)).then_some(debt_ns.max(EAGER_INTERVAL_NS))
+    (now_ns < EAGER_UNTIL_NS.load(Relaxed))
+        .then_some(debt_ns.max(EAGER_INTERVAL_NS).max(affordable_ns as u64))
 }
 
 /// The thread that a stream belongs to.

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::events::{PathKey, SiteKey};
-use profiler_log::replay::{Options, Replay, Sink, SiteEntry, Tables, Timebase};
+use profiler_log::replay::{Keep, Options, Replay, Sink, SiteEntry, Tables, Timebase};
 use profiler_log::{Loss, Thread};
 
 use super::metrics::Metrics;
@@ -66,7 +66,7 @@ impl Context {
             max_futures: (settings.buffer_bytes / 512).max(4096) / 8 * 7,
             max_children: max_children.overall.unwrap_or(DEFAULT_MAX_CHILDREN),
             max_children_by_category: max_children.by_category.clone(),
-            keep: settings.keep.clone(),
+            keep: settings.live().keep.clone(),
             call_bytes: settings.format().call_bytes(),
         };
         let replay = Replay::new(Box::new(Registry), timebase, options);
@@ -132,11 +132,19 @@ impl Context {
         self.dropped = 0;
     }
 
+    pub(super) fn change_keep(&mut self, keep: Option<Keep>) {
+        self.with_sink(|replay, sink| replay.change_keep(keep, suspended_futures(), sink));
+    }
+
     /// Writes the futures that are suspended at exit, as unfinished.
     pub(super) fn finish_futures(&mut self) {
-        let thread = Thread::new(0, std::process::id(), sys::thread_id(), "suspended futures");
         let now_ns = self.now_ns();
-        self.with_sink(|replay, sink| replay.finish(thread, now_ns, sink));
+        self.with_sink(|replay, sink| replay.finish(suspended_futures(), now_ns, sink));
         self.report_loss(true);
     }
+}
+
+/// The thread under which the log has what belongs to futures that are on none.
+fn suspended_futures() -> Thread {
+    Thread::new(0, std::process::id(), sys::thread_id(), "suspended futures")
 }

@@ -3,12 +3,17 @@
 mod budget;
 mod checkpoints;
 mod context;
+mod control_file;
 mod files;
 mod flight;
 mod floor;
 mod folders;
+mod governor;
+mod listener;
 mod metrics;
 mod output;
+mod overhead;
+mod plan;
 mod recovery;
 mod requests;
 mod round;
@@ -32,6 +37,8 @@ use crate::sys::{self, Clock};
 use crate::transport::Transport;
 use context::Context;
 use flight::Flight;
+use governor::Governor;
+use listener::Listener;
 use round::Streams;
 use wall_clock::WallClock;
 
@@ -80,6 +87,7 @@ pub(crate) struct Writer {
     context: Context,
     streams: Streams,
     flight: Option<Flight>,
+    listener: Option<Listener>,
     /// The pause between turns, which adapts to the number of events.
     sleep: Duration,
     next_survey_ns: u64,
@@ -93,14 +101,17 @@ impl Writer {
     ) -> Self {
         let Startup { clock, timebase, wall_clock, header, flight, warnings } = startup;
         warnings.iter().for_each(|warning| warn(warning));
+        let listener = Listener::new(settings, &header);
         let output = output::Output::new(settings, transport, wall_clock, header);
         let context = Context::new(settings, transport, clock, timebase, output);
+        let governor = Governor::new(settings, transport, clock, context.now_ns());
         Self {
             settings,
             transport,
-            streams: Streams::new(settings, transport, context.now_ns()),
+            streams: Streams::new(settings, transport, governor, context.now_ns()),
             context,
             flight,
+            listener,
             sleep: SHORTEST_SLEEP,
             next_survey_ns: sys::monotonic_ns() + SURVEY_INTERVAL_NS,
         }
@@ -114,7 +125,8 @@ impl Writer {
     /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
     /// next turn, or `None` once the run is over.
     pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
-        let Self { settings, transport, context, streams, flight, sleep, next_survey_ns } = self;
+        let Self { settings, transport, context, streams, flight, listener, sleep, next_survey_ns } =
+            self;
         if sys::monotonic_ns() >= *next_survey_ns {
             *next_survey_ns = sys::monotonic_ns() + SURVEY_INTERVAL_NS;
             if sys::memory_left().is_some() {
@@ -136,11 +148,19 @@ impl Writer {
             streams.round(context);
         }
         streams.collect_untimed(!asked.is_empty(), context);
+        streams.untimed.report_overhead(!asked.is_empty(), context);
         transport.warnings.1.try_iter().for_each(|warning| warn(&warning));
         streams.slice_old_frames(context);
         context.report_loss(!asked.is_empty());
         context.output.write_out();
         context.publish_metrics(false);
+        match listener {
+            Some(it) if asked.iter().any(|it| it.kind == RequestKind::Stop) => {
+                _ = it.close(streams)
+            }
+            Some(it) => it.serve(words > 0, streams, context),
+            None => {}
+        }
         for request in asked {
             let answer = serve(request.kind, settings, streams, context);
             if request.kind == RequestKind::Stop {
@@ -156,7 +176,9 @@ impl Writer {
         // The pause is set so that a round reads about 1/64 of the free pool. Threads then seldom
         // need to wake the writer.
         let share = words as f64 * 64.0 / (transport.pool.available_words() + 1) as f64;
-        *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, LONGEST_SLEEP);
+        let period = Duration::from_nanos(governor::PERIOD_NS);
+        let longest = if transport.counts.is_in_force() { period } else { LONGEST_SLEEP };
+        *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, longest);
         Some(if share < 1.0 { *sleep } else { Duration::ZERO })
     }
 }
@@ -189,7 +211,7 @@ fn serve(
 
 /// Closes the log, and writes the last metrics and the table at exit.
 fn end_run(settings: &Settings, context: &mut Context) {
-    if let Some(keep) = &settings.keep {
+    if let Some(keep) = &settings.live().keep {
         let names = context.replay.names();
         for typed in keep.unmatched(names.iter().copied()) {
             warn(&format!("PROFILER_KEEP has a limit for {typed:?}, but no scope has that name"));

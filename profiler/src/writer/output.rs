@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use profiler_log::flight::LogEnd;
-use profiler_log::{Batch, Catalog, Frame, Header, Loss};
+use profiler_log::{Batch, Catalog, Frame, Header, Loss, Note};
 
 use super::files::Files;
 use super::wall_clock::WallClock;
@@ -122,8 +122,13 @@ impl Output {
     pub(super) fn loss(&mut self, mut loss: Loss, now_ns: u64) {
         loss += std::mem::take(&mut self.unreported);
         if !loss.is_empty() {
-            self.append(loss, false, |batch| batch.loss(loss, sys::thread_id(), now_ns));
+            self.note(&Note::Loss(loss), now_ns);
         }
+    }
+
+    pub(super) fn note(&mut self, note: &Note, now_ns: u64) {
+        let if_unwritten = if let Note::Loss(loss) = note { *loss } else { Loss::default() };
+        self.append(if_unwritten, false, |batch| batch.note(note, sys::thread_id(), now_ns));
     }
 
     /// Appends one frame or note to the batch, and first rotates if the file would grow too large.

@@ -9,10 +9,11 @@ use profiler_log::Format;
 
 use super::checkpoints::Checkpoints;
 use super::context::Context;
+use super::governor::Governor;
 use super::stream::Stream;
 use super::untimed::Untimed;
 use crate::Overflow;
-use crate::runtime::Settings;
+use crate::runtime::{Live, Settings};
 use crate::sys::Sampler;
 use crate::transport::{Consumer, Origin, Transport, note_sampling};
 
@@ -70,8 +71,8 @@ pub(super) struct Streams {
     transport: &'static Transport,
     consumer: Consumer<Box<Origin>>,
     checkpoints: Option<Checkpoints>,
-    untimed: Untimed,
-    sampler: Sampler,
+    pub(super) untimed: Untimed,
+    pub(super) sampler: Sampler,
     streams: Vec<Stream>,
     /// The index in `streams` of each stream, by its id. It has one entry for each stream.
     positions: HashMap<u64, usize>,
@@ -88,13 +89,18 @@ pub(super) struct Streams {
 }
 
 impl Streams {
-    pub(super) fn new(settings: &Settings, transport: &'static Transport, now_ns: u64) -> Self {
+    pub(super) fn new(
+        settings: &Settings,
+        transport: &'static Transport,
+        governor: Governor,
+        now_ns: u64,
+    ) -> Self {
         let mut consumer = Consumer::new(&transport.pool);
         Self {
             transport,
             checkpoints: Checkpoints::new(transport, &mut consumer),
             consumer,
-            untimed: Untimed::new(transport, now_ns),
+            untimed: Untimed::new(transport, governor, now_ns),
             sampler: Sampler::new(),
             streams: Vec::new(),
             positions: HashMap::new(),
@@ -124,6 +130,8 @@ impl Streams {
         // The clocks are read after the streams' lengths, so that every stamp to be read lies
         // before that anchor and can be interpolated.
         context.begin_round(published > 0);
+        let now_ns = context.now_ns();
+        self.untimed.governor.measure_costs(&mut context.replay, now_ns);
 
         // Each stream reads up to one chunk at a time. A stream that waits for a future's earlier
         // poll on another stream goes to the back of the queue.
@@ -151,7 +159,7 @@ impl Streams {
             }
         }
         self.transport.backlog_words.store(0, Relaxed);
-        self.untimed.watch_load(context.now_ns());
+        self.untimed.governor.watch_load(context.now_ns());
         self.remove_finished(context);
         self.checkpoint_if_due(false, context);
         self.checkpoints.take_if(|it| it.give_up_if_starved(&mut self.consumer, context.now_ns()));
@@ -177,10 +185,21 @@ impl Streams {
     }
 
     fn checkpoint_if_due(&mut self, has_events: bool, context: &mut Context) {
-        let Some(checkpoints) = &mut self.checkpoints else { return };
-        if !checkpoints.is_due(has_events, &self.consumer, context.now_ns()) {
-            return;
+        let is_due = |it: &mut Checkpoints| it.is_due(has_events, &self.consumer, context.now_ns());
+        if self.checkpoints.as_mut().is_some_and(is_due) {
+            self.checkpoint(context);
         }
+    }
+
+    /// Makes sure that what the log has now stays in it. A recovery cuts it back to the older of two
+    /// checkpoints, and can replay only events.
+    pub(super) fn secure_log(&mut self, context: &mut Context) {
+        context.output.write_out();
+        (0..2).for_each(|_| self.checkpoint(context));
+    }
+
+    fn checkpoint(&mut self, context: &mut Context) {
+        let Some(checkpoints) = &mut self.checkpoints else { return };
         self.untimed.collect(true, &mut self.streams, context);
         checkpoints.make(&mut self.streams, &self.untimed.reported, &mut self.consumer, context);
         self.pending_bytes = self.streams.iter().map(|it| it.events.pending_bytes()).sum();
@@ -221,7 +240,7 @@ impl Streams {
     /// third of the pool folds until it has caught up. Writing compact is no slower than folding.
     fn note_backlog(&mut self, backlog: usize, context: &mut Context) {
         self.transport.backlog_words.store(backlog, Relaxed);
-        self.untimed.watch_load(context.now_ns());
+        self.untimed.governor.watch_load(context.now_ns());
         // A backlog of half the free words is a third of the pool. Once the writer is behind, it
         // counts as having caught up only when the backlog is nearly gone.
         let tolerated =
@@ -275,6 +294,19 @@ impl Streams {
             stream.slice(context);
         }
         self.pending_bytes = 0;
+    }
+
+    /// Has the replay and the switches follow settings that have changed. All that was recorded under
+    /// the earlier ones must have been read.
+    pub(super) fn follow_settings(&mut self, [before, now]: [&Live; 2], context: &mut Context) {
+        self.collect_untimed(true, context);
+        self.untimed.report_overhead(true, context);
+        self.untimed.governor.restart(&context.replay);
+        self.slice_all(context);
+        if before.keep != now.keep {
+            context.change_keep(now.keep.clone());
+            self.streams.iter_mut().for_each(|stream| stream.events.follow_keep(&context.replay));
+        }
     }
 
     /// At exit: writes everything, and marks what is open as unfinished.

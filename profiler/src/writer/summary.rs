@@ -54,7 +54,7 @@ pub(crate) fn write_table(
     if snapshot.iter().any(|scope| scope.untimed() > 0) {
         writeln!(
             f,
-            "the times of untimed calls are estimates, and also in their callers' self times"
+            "the times of untimed calls, and the self times of their callers, are estimates"
         )?;
     }
     if snapshot.dropped > 0 {

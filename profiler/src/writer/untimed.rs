@@ -1,20 +1,21 @@
-//! Collects the counts of the calls that threads did not time, and ends the counting once the writer
-//! has caught up.
+//! Collects the counts of the calls that threads did not time.
 
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use profiler_log::Note;
 use profiler_log::events::SiteKey;
 use profiler_log::replay::SLICE_AGE_NS;
 
 use super::context::Context;
+use super::governor::Governor;
 use super::stream::Stream;
 use crate::sys;
-use crate::transport::{Counts, Pressure, Transport};
+use crate::transport::{Counts, Transport};
 
-/// Sites are timed again once the writer has kept up for this long.
-const CALM_NS: u64 = 20_000_000;
+/// The log is told this often what the profiler has cost.
+const OVERHEAD_INTERVAL_NS: u64 = 5_000_000_000;
 
 pub(super) struct Untimed {
     transport: &'static Transport,
@@ -28,13 +29,17 @@ pub(super) struct Untimed {
     read_ns: u64,
     /// When they were last collected for no other reason than that it was time.
     due_since_ns: u64,
-    /// When the writer was last seen to be behind.
-    pressed_ns: u64,
+    pub(super) governor: Governor,
+    /// By slot, the sum over all sheets at the end of the latest period.
+    before_period: Vec<u64>,
+    /// By sheet, the sum of its counts at that time.
+    sheet_sums: Vec<u64>,
+    overhead_noted_ns: u64,
 }
 
 impl Untimed {
-    pub(super) fn new(transport: &'static Transport, now_ns: u64) -> Self {
-        let (seen, reported) = Default::default();
+    pub(super) fn new(transport: &'static Transport, governor: Governor, now_ns: u64) -> Self {
+        let (seen, reported, before_period) = Default::default();
         Self {
             transport,
             seen,
@@ -42,7 +47,10 @@ impl Untimed {
             collected_ns: now_ns,
             read_ns: now_ns,
             due_since_ns: now_ns,
-            pressed_ns: 0,
+            governor,
+            before_period,
+            sheet_sums: Vec::new(),
+            overhead_noted_ns: now_ns,
         }
     }
 
@@ -50,12 +58,44 @@ impl Untimed {
         &self.transport.counts
     }
 
-    /// Call it after each chunk, and in each round.
-    pub(super) fn watch_load(&mut self, now_ns: u64) {
-        if self.transport.pressure() > Pressure::None {
-            self.pressed_ns = now_ns;
-        } else if now_ns - self.pressed_ns >= CALM_NS {
-            self.counts().switch_back();
+    /// Ends the period: estimates its untimed calls, and has the switches set for the next.
+    fn end_period(&mut self, threads: usize, context: &mut Context) {
+        let (words, layout, sites) =
+            (self.counts().words, self.counts().layout(), self.counts().sites());
+        let (mut sums, mut busy_threads) = (vec![0u64; sites.len()], 0);
+        let sheets = layout.own().map(|sheet| (sheet, 1)).chain([(layout.shared(), threads)]);
+        self.sheet_sums.resize(sheets.clone().count(), 0);
+        for ((sheet, threads), before) in
+            sheets.zip(&mut self.sheet_sums).filter(|_| sites.len() > 1)
+        {
+            let mut all = 0u64;
+            for (sum, count) in sums.iter_mut().zip(&words[sheet]).skip(1) {
+                let count = count.load(Relaxed);
+                (*sum, all) = (sum.wrapping_add(count), all.wrapping_add(count));
+            }
+            busy_threads += if std::mem::replace(before, all) == all { 0 } else { threads };
+        }
+        self.before_period.resize(sums.len(), 0);
+        let new =
+            sums.iter().zip(&self.before_period).map(|(now, before)| now.saturating_sub(*before));
+        let counts = sites
+            .zip(new)
+            .enumerate()
+            .filter(|(slot, (site, _))| self.counts().is_slot_of(*site, *slot));
+        let counts = Vec::from_iter(counts.map(|(_, count)| count));
+        self.before_period = sums;
+        context.replay.end_period(&counts, self.governor.period_ns() * busy_threads.max(1) as u64);
+        self.governor.steer(&counts, threads, &mut context.replay);
+    }
+
+    /// Notes in the log what the profiler has cost, if that is due or `urgent`.
+    pub(super) fn report_overhead(&mut self, urgent: bool, context: &mut Context) {
+        let now_ns = context.now_ns();
+        if urgent || now_ns - self.overhead_noted_ns >= OVERHEAD_INTERVAL_NS {
+            if let Some(overhead) = self.governor.take_note() {
+                context.output.note(&Note::Overhead(overhead), now_ns);
+            }
+            self.overhead_noted_ns = now_ns;
         }
     }
 
@@ -70,6 +110,9 @@ impl Untimed {
         let now_ns = context.now_ns();
         let (is_due, is_used) = (now_ns - self.due_since_ns >= SLICE_AGE_NS, self.is_used());
         let collects = is_used && (urgent || is_due);
+        if self.governor.is_due(collects) {
+            self.end_period(streams.len(), context);
+        }
         if collects {
             let words = self.counts().words;
             let owners = self.counts().layout().own().map(|sheet| words[sheet.start].load(Relaxed));
@@ -81,13 +124,13 @@ impl Untimed {
             let most_ns = self.unread_ns() * streams.len().max(1) as u64;
             let during_ns = self.collected_ns..now_ns;
             context.with_sink(|replay, sink| replay.add_untimed(&counts, during_ns, most_ns, sink));
+            context.replay.forget_periods();
         }
         if collects || !is_used {
             (self.collected_ns, self.read_ns) = (now_ns, sys::monotonic_ns());
         }
         if is_due {
             self.due_since_ns = now_ns;
-            context.replay.renew_estimates();
         }
         collects
     }

@@ -5,6 +5,7 @@ mod answers;
 mod apollo;
 mod blocks;
 mod choice;
+mod control;
 mod futures;
 mod itt;
 mod keep;
@@ -20,6 +21,7 @@ fn main() {
     plain::run(|name| {
         let groups = [answers::ALL, apollo::ALL, choice::ALL, futures::ALL, itt::ALL];
         let groups = groups.into_iter().chain([
+            control::ALL,
             keep::ALL,
             statistics::ALL,
             locks::ALL,

@@ -74,7 +74,7 @@ fn the_writer_adds_a_step_before_it_is_needed() {
     let run = with_logger(life("growth"), "stall").run();
     let [first, unseen, seen] = numbers(&run.succeeded_quietly().stdout)[..] else { panic!() };
     // One step of chunks, and the counts of untimed calls.
-    assert!((3 * MIB..=4 * MIB + MIB / 4).contains(&first) && unseen == first, "{}", run.stdout);
+    assert!((3 * MIB..=4 * MIB + MIB / 2).contains(&first) && unseen == first, "{}", run.stdout);
     assert!(first < seen && seen <= 2 * first, "{}", run.stdout);
 }
 

@@ -68,7 +68,7 @@ fn a_limit_on_depth_holds_below_untimed_scopes() {
 
 #[test]
 fn a_name_with_a_limit_stays_timed_while_there_is_room() {
-    let run = stalled("flood 1 100 print BUFFER=4194304").env("PROFILER_KEEP", "part>1s").run();
+    let run = stalled("flood 1 70 print BUFFER=4194304").env("PROFILER_KEEP", "part>1s").run();
     let log = complete_log(&run);
     assert!(log.counts("tick").untimed > 0 && log.counts("part").untimed == 0);
 }

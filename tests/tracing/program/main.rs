@@ -21,6 +21,7 @@ fn main() {
         "empty" => scenarios::empty(),
         "allocations" => scenarios::allocations(),
         "flood" => scenarios::flood(),
+        "hot" => scenarios::hot(),
         "fields" => scenarios::fields(),
         "moving" => scenarios::moving(),
         "at_once" => scenarios::at_once(),

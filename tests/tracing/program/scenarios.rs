@@ -168,3 +168,14 @@ pub(crate) fn flood() {
     };
     thread::scope(|scope| (0..8).for_each(|_| _ = scope.spawn(work)));
 }
+
+/// Far more spans than any budget pays for, each with a field, and some that are never entered.
+pub(crate) fn hot() {
+    for n in 0..200_000 {
+        let _outer = info_span!("outer", n).entered();
+        drop(info_span!("unused"));
+        let twice = info_span!("twice");
+        twice.in_scope(|| ());
+        twice.in_scope(|| ());
+    }
+}

@@ -231,6 +231,8 @@ impl Findings {
         let outcome = found.map(|found| found.outcome);
         let result = match outcome.map(|outcome| outcome.kept) {
             None => "missing",
+            // The run's own remarks say why.
+            Some(_) if !run.changes().is_empty() => "undecided",
             Some(Err(cause)) => {
                 self.notes.push(format!("{}: {cause}", printable(&budget.text)));
                 "undecided"

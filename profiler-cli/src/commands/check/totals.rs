@@ -143,8 +143,8 @@ fn bounds_of_estimate(
 ) -> Option<[u64; 2]> {
     let (untimed, calls) = (totals.times.untimed(), totals.times.calls());
     match statistic {
-        // Any call may have had untimed children, whose time is then in its self time.
-        Statistic::SelfTime if run.gaps.untimed > 0 && untimed == 0 => Some([0, measured]),
+        // Any call may have had untimed children, whose estimates were taken out of its self time.
+        Statistic::SelfTime if run.gaps.untimed > 0 && untimed == 0 => Some([0, totals.total_ns]),
         Statistic::Count => None,
         _ if untimed == 0 => None,
         Statistic::Panics => Some([measured, measured.saturating_add(untimed)]),

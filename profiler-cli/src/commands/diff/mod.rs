@@ -128,7 +128,7 @@ fn document(runs: &[RunFacts; 2], answer: impl Serialize) -> impl Serialize {
     #[derive(Serialize)]
     struct Side<'a> {
         #[serde(flatten)]
-        completeness: Completeness,
+        completeness: Completeness<'a>,
         file: &'a str,
     }
     #[derive(Serialize)]

@@ -91,6 +91,7 @@ fn doubt_word(doubt: Doubt) -> &'static str {
         Doubt::RunsDiffer => "runs differ",
         Doubt::Machine => "machine",
         Doubt::SomeCalls => "some calls",
+        Doubt::Settings => "settings",
     }
 }
 
@@ -103,6 +104,7 @@ fn doubt_meaning(doubt: Doubt) -> &'static str {
             "its speed drifted, and other scopes moved too; compare several runs a side"
         }
         Doubt::SomeCalls => "only some calls changed, as on a busy machine",
+        Doubt::Settings => "a run was not recorded in one way throughout",
     }
 }
 
@@ -187,9 +189,14 @@ fn table<'a>(rows: &'a [Row]) -> Table<'a> {
 
 fn notes(found: &Comparison) -> Vec<String> {
     let mut notes = Vec::new();
-    for doubt in
-        [Doubt::FewCalls, Doubt::Noisy, Doubt::RunsDiffer, Doubt::Machine, Doubt::SomeCalls]
-    {
+    for doubt in [
+        Doubt::FewCalls,
+        Doubt::Noisy,
+        Doubt::RunsDiffer,
+        Doubt::Machine,
+        Doubt::SomeCalls,
+        Doubt::Settings,
+    ] {
         if found.count(|row| row.change() == Some(Verdict::Unsure(doubt))) > 0 {
             notes.push(format!("{}: {}", doubt_word(doubt), doubt_meaning(doubt)));
         }
@@ -220,7 +227,9 @@ fn write_verdict(out: &mut dyn Write, found: &Comparison, args: &Args) -> Result
         write!(out, "\nFAIL: {} {limit}", counted(found.slower(), "scope"))?;
     } else if !found.deaths.is_empty() {
         write!(out, "\nFAIL: the new run died")?;
-    } else if found.count(|row| row.judgement.is_some()) == 0 {
+    } else if found.count(|row| row.judgement.is_some()) == 0
+        || found.change_of_settings().is_some()
+    {
         return Ok(());
     } else if let Some(allocations) = allocations.take_if(|_| args.fail_on_allocations) {
         write!(out, "\nFAIL: {allocations}")?;

@@ -9,7 +9,7 @@ use profiler_log::NameId;
 use super::allocations::{AllocationChange, Allocations};
 use super::calls::Calls;
 use super::ending::{Endings, WorstEndings};
-use super::verdict::{Judgement, Verdict, judge_all};
+use super::verdict::{Doubt, Judgement, Verdict, judge_all};
 use super::{Args, print};
 use crate::error::{Error, ExitStatus, Result};
 use crate::input::{Input, NO_WALL_TIMES, Process, RunFacts};
@@ -106,6 +106,13 @@ impl Comparison<'_> {
         self.rows.iter().filter(|row| is_counted(row)).count() as u64
     }
 
+    /// Why there is no verdict, if a run's settings were changed.
+    pub(super) fn change_of_settings(&self) -> Option<String> {
+        let of_run =
+            |run: &RunFacts| Some(format!("{}: no verdict: {}", run.label, run.changes_caveat()?));
+        self.runs.iter().find_map(of_run)
+    }
+
     pub(super) fn slower(&self) -> u64 {
         self.count(|row| row.status() == Status::Slower)
     }
@@ -125,7 +132,11 @@ pub(super) fn run(inputs: &[Input; 2], args: &Args) -> Result<ExitStatus> {
     let comparable = Vec::from_iter(rows.iter().filter_map(Row::comparable_calls));
     let judgements = judge_all(&comparable, args.fail_over);
     let judged_rows = rows.iter_mut().filter(|row| row.comparable_calls().is_some());
-    for (row, judgement) in judged_rows.zip(judgements) {
+    let is_mixed = runs.iter().any(|run| !run.changes().is_empty());
+    for (row, mut judgement) in judged_rows.zip(judgements) {
+        if is_mixed {
+            judgement.verdict = Verdict::Unsure(Doubt::Settings);
+        }
         row.judgement = Some(judgement);
     }
     rows.sort_by_cached_key(|row| (row.status(), Reverse(row.weight_ns())));
@@ -145,6 +156,9 @@ pub(super) fn run(inputs: &[Input; 2], args: &Args) -> Result<ExitStatus> {
         let is_unknown = found.count(|row| row.status() == Status::Unknown) > 0;
         let cause = if is_unknown { NO_WALL_TIMES } else { "no scope ended in both runs" };
         return Err(Error::new(format!("nothing to compare: {cause}")));
+    }
+    if let Some(change) = found.change_of_settings().filter(|_| found.deaths.is_empty()) {
+        return Err(Error::new(change));
     }
     let has_failed = found.slower() > 0
         || !found.deaths.is_empty()

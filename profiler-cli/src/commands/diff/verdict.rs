@@ -37,6 +37,8 @@ pub(super) enum Doubt {
     RunsDiffer,
     Machine,
     SomeCalls,
+    /// A run was not recorded in one way throughout.
+    Settings,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

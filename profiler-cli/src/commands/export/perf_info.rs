@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::Write;
 
-use profiler_log::{Encoder, FileState, LocalTime, Text, Thread};
+use profiler_log::{Encoder, FileState, LocalTime, Note, Text, Thread};
 
 use crate::error::Result;
 use crate::input::{Input, RunFacts};
@@ -62,8 +62,11 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
         }
         Ok(())
     })?;
-    if !gaps.dropped.is_empty() {
-        encoder.loss(&mut text, gaps.dropped, header.process.into(), end_ns);
+    let changes = gaps.changes.iter().map(|(at_ns, text)| (Note::Settings(text.clone()), *at_ns));
+    let loss = (!gaps.dropped.is_empty()).then_some((Note::Loss(gaps.dropped), end_ns));
+    let overhead = (gaps.overhead.own_ns > 0).then_some((Note::Overhead(gaps.overhead), end_ns));
+    for (note, at_ns) in changes.chain(loss).chain(overhead) {
+        encoder.note(&mut text, &note, header.process.into(), at_ns);
     }
     out.write_all(text.as_bytes())?;
     Ok(run)

@@ -78,7 +78,10 @@ impl<'a> Columns<'a> {
             });
         };
         add("min", 9, |times| Cell::Time(times.min()));
-        add("mean", 7, |times| Cell::Time(times.mean()));
+        add("mean", 7, |times| match times.untimed() {
+            0 => Cell::Time(times.mean()),
+            _ => Cell::estimate(times.mean()),
+        });
         add("median", 4, |times| percentile(times, 50.0));
         add("p90", 10, |times| percentile(times, 90.0));
         add("p99", 5, |times| percentile(times, 99.0));

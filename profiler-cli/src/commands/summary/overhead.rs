@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use profiler_log::names::Selection;
-use profiler_log::{Catalog, NameId, printable};
+use profiler_log::{Catalog, NameId, Overhead, printable};
 
 use super::Row;
-use crate::input::selects;
+use crate::input::{RunFacts, selects};
 use crate::names::ShortNames;
 use crate::output::counted;
 
@@ -28,13 +28,14 @@ const NOTABLE_SHARE: f64 = 0.05;
 struct Calls {
     short: u64,
     long: u64,
+    untimed: u64,
 }
 
 /// The note, if one is called for. A name may have several `rows`, one for each path.
 pub(super) fn note<'a>(
     rows: impl Iterator<Item = (NameId, &'a Row)>,
     all_ns: u64,
-    catalog: &Catalog,
+    run: &RunFacts,
     short: &ShortNames,
 ) -> Option<String> {
     let mut calls: BTreeMap<NameId, Calls> = BTreeMap::new();
@@ -44,38 +45,111 @@ pub(super) fn note<'a>(
         let of_name = calls.entry(name).or_default();
         let count = if is_short { &mut of_name.short } else { &mut of_name.long };
         *count = count.saturating_add(row.count());
+        of_name.untimed = of_name.untimed.saturating_add(row.totals.times.untimed());
     }
-    let all_calls: f64 = calls.values().map(|it| it.short as f64 + it.long as f64).sum();
-    let is_short = |name| calls.get(&name).map(|it| it.short > it.long);
-    let mut names: Vec<(u64, NameId)> = calls.iter().map(|(name, it)| (it.short, *name)).collect();
-    names.retain(|(count, name)| *count >= FEWEST_CALLS && is_short(*name) == Some(true));
-    names.sort_by_key(|&(count, name)| (std::cmp::Reverse(count), name));
+    let advisor = Advisor { catalog: &run.catalog, short, calls };
+    match run.gaps.overhead {
+        spent if spent.own_ns > 0 => Some(advisor.on_budget(spent)),
+        _ => advisor.on_short_scopes(all_ns),
+    }
+}
 
-    // An item of the list must not also exclude longer scopes. That would happen, for example, if a
-    // short block had the name of its crate.
-    let long_sites: Vec<_> =
-        catalog.sites().filter(|site| is_short(catalog.name_of(*site)) == Some(false)).collect();
-    let spares_long_scopes = |item: &String| {
-        let selection = Selection::new(item);
-        long_sites.iter().all(|site| selects(&selection, *site, catalog))
-    };
-    let (mut items, mut short_calls) = (Vec::new(), 0.0);
-    for (count, name) in names.into_iter().take(MOST_ITEMS) {
-        let spellings =
-            [short.get(name), &printable(catalog.name(name))].map(Selection::exclusion_of);
-        if let Some(item) = spellings.into_iter().find(spares_long_scopes) {
-            items.push(item);
-            short_calls += count as f64;
+struct Advisor<'a> {
+    catalog: &'a Catalog,
+    short: &'a ShortNames,
+    calls: BTreeMap<NameId, Calls>,
+}
+
+impl Advisor<'_> {
+    /// Says what was spent of `PROFILER_OVERHEAD`, and how to stay within it if counting alone does not.
+    fn on_budget(&self, spent: Overhead) -> String {
+        let percent = |ns: u64| {
+            let percent = 100.0 * ns as f64 / spent.program_ns.max(1) as f64;
+            format!("{percent:.0$}%", usize::from(percent < 10.0) + usize::from(percent < 1.0))
+        };
+        let [own, allowed, counting] =
+            [spent.own_ns, spent.allowed_ns, spent.counting_ns].map(percent);
+        let account = format!(
+            "the profiler spent about {own} of the program's CPU time; PROFILER_OVERHEAD allows {allowed}"
+        );
+        // What is left is to take half of the budget, because samples and the writer need the rest.
+        let all_calls: f64 = self.calls.values().map(|it| it.untimed as f64).sum();
+        let mut excess =
+            all_calls * (1.0 - spent.allowed_ns as f64 / 2.0 / spent.counting_ns.max(1) as f64);
+        let is_needed = |&(count, _): &(u64, NameId)| {
+            excess -= count as f64;
+            count > 0 && excess + count as f64 > 0.0
+        };
+        let names =
+            Vec::from_iter(self.by_count(|it| it.untimed).into_iter().take_while(is_needed));
+        match self.exclusions(&names).filter(|_| spent.counting_ns > spent.allowed_ns) {
+            Some(Exclusions { scopes, line, .. }) => format!(
+                "{account}.\nCounting alone took {counting}. To leave out the {scopes} with the most calls, \
+                 record with\n  {line}"
+            ),
+            None => account,
         }
     }
-    if items.is_empty() || short_calls * SCOPE_COST_NS <= NOTABLE_SHARE * all_ns as f64 {
-        return None;
+
+    fn on_short_scopes(&self, all_ns: u64) -> Option<String> {
+        let mut names = self.by_count(|it| if it.short > it.long { it.short } else { 0 });
+        names.retain(|(count, _)| *count >= FEWEST_CALLS);
+        let Exclusions { scopes, calls, line } = self.exclusions(&names)?;
+        let all_calls: f64 = self.calls.values().map(|it| it.short as f64 + it.long as f64).sum();
+        let percent = 100.0 * calls / all_calls;
+        (calls * SCOPE_COST_NS > NOTABLE_SHARE * all_ns as f64).then(|| {
+            format!(
+                "{scopes} with {percent:.0}% of all calls: under {SHORT_SELF_NS} ns of self time, so much \
+                 of it is the profiler's own overhead,\nwhich also slows the callers. To leave them out, \
+                 record with\n  {line}"
+            )
+        })
     }
-    let (scopes, percent) = (counted(items.len() as u64, "scope"), 100.0 * short_calls / all_calls);
-    let list = items.join(",").replace('\'', r"'\''");
-    Some(format!(
-        "{scopes} with {percent:.0}% of all calls: under {SHORT_SELF_NS} ns of self time, so much \
-         of it is the profiler's own overhead,\nwhich also slows the callers. To leave them out, \
-         record with\n  PROFILER_ONLY='{list}'"
-    ))
+
+    /// Each name with its `count`, the highest first.
+    fn by_count(&self, count: fn(&Calls) -> u64) -> Vec<(u64, NameId)> {
+        let mut names =
+            Vec::from_iter(self.calls.iter().map(|(name, calls)| (count(calls), *name)));
+        names.sort_by_key(|&(count, name)| (std::cmp::Reverse(count), name));
+        names
+    }
+
+    /// The setting that leaves out these names, as far as that can be done.
+    fn exclusions(&self, names: &[(u64, NameId)]) -> Option<Exclusions> {
+        // An item of the list must not also exclude longer scopes. That would happen, for example, if a
+        // short block had the name of its crate.
+        let stays = |name| {
+            self.calls.get(&name).is_some_and(|it| it.short <= it.long)
+                && names.iter().all(|it| it.1 != name)
+        };
+        let staying =
+            Vec::from_iter(self.catalog.sites().filter(|site| stays(self.catalog.name_of(*site))));
+        let spares_the_others = |item: &String| {
+            let selection = Selection::new(item);
+            staying.iter().all(|site| selects(&selection, *site, self.catalog))
+        };
+        let (mut items, mut calls) = (Vec::new(), 0.0);
+        for &(count, name) in names.iter().take(MOST_ITEMS) {
+            let spellings = [self.short.get(name), &printable(self.catalog.name(name))];
+            if let Some(item) =
+                spellings.map(Selection::exclusion_of).into_iter().find(spares_the_others)
+            {
+                items.push(item);
+                calls += count as f64;
+            }
+        }
+        let line = format!("PROFILER_ONLY='{}'", items.join(",").replace('\'', r"'\''"));
+        (!items.is_empty()).then(|| Exclusions {
+            scopes: counted(items.len() as u64, "scope"),
+            calls,
+            line,
+        })
+    }
+}
+
+struct Exclusions {
+    /// How many are left out, in words, and their calls.
+    scopes: String,
+    calls: f64,
+    line: String,
 }

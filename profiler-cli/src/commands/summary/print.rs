@@ -71,7 +71,7 @@ pub(super) fn write(
     // Other profilers' logs have no modules, and `PROFILER_ONLY` would do nothing for them.
     let is_ours = run.catalog.sites().any(|site| !run.catalog.site(site).module.is_empty());
     let rows = scopes.iter().filter(|_| is_ours).map(|entry| (entry.name, entry.row));
-    let overhead = overhead::note(rows, all_ns, &run.catalog, &printer.short);
+    let overhead = overhead::note(rows, all_ns, run, &printer.short);
     scopes.truncate(args.top.into_iter().chain(room).min().unwrap_or(row_count));
     let usage = UsageColumns::new(&args.show, &args.sort, scopes.iter().map(|it| it.row.usage()));
     if args.format.get() != Format::Text && !args.follow {

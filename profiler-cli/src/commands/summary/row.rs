@@ -1,6 +1,6 @@
 //! The figures of one name, one call path or one Apollo frame.
 
-use profiler_log::{Counted, Distribution, Fold, Node, Totals, readable_ns};
+use profiler_log::{Counted, Distribution, Fold, Node, Totals};
 
 use crate::analysis::measure::UsageSum;
 use crate::input::as_latency;
@@ -118,7 +118,7 @@ impl Row {
         match (self.totals.times.count(), self.totals.times.untimed()) {
             (0, _) => Cell::unknown(),
             (_, 0) => Cell::Time(ns),
-            _ => Cell::Figure(format!("~{}", readable_ns(ns)), ns.into()),
+            _ => Cell::estimate(ns),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Stream;
 use crate::replay::draft::{Draft, Stay};
-use crate::replay::retention::{CallContext, Decision};
+use crate::replay::retention::{CallContext, Decision, StallWatcher};
 use crate::replay::stack::{Open, Outcome};
 use crate::replay::{LONG_NS, Replay, Sink};
 use crate::{Node, Value};
@@ -34,10 +34,21 @@ impl Open {
 }
 
 impl Stream {
+    /// Call it after [`Replay::change_keep`].
+    pub fn follow_keep(&mut self, replay: &Replay) {
+        (self.sums_due_ns, self.put_off) = (replay.retention.as_ref().map(|_| 0), None);
+        self.stack.levels[1..].iter_mut().for_each(|open| open.is_folding = false);
+        if let Some(draft) = &mut self.draft {
+            draft.watcher = StallWatcher::default();
+        }
+    }
+
     /// Ends the innermost scope, decides whether it is written, and appends it to the draft.
     pub(super) fn end_as(&mut self, outcome: Outcome, replay: &mut Replay, sink: Sink) {
         let ended = self.stack.end(self.last_ns, outcome, &mut replay.statistics);
-        let (Some(draft), Some((mut open, mut node))) = (&mut self.draft, ended) else { return };
+        let Some((mut open, mut node)) = ended else { return };
+        self.end_sample(&open, &node, replay);
+        let Some(draft) = &mut self.draft else { return };
         let (depth, end) = (node.depth as usize, draft.frame.nodes.len());
         let decision = decide(&open, &mut node, self.stack.innermost(), draft, replay);
         node.is_pinned = decision != Decision::MayFold || open.is_certain || open.is_kept;

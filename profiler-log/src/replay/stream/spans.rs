@@ -55,7 +55,7 @@ impl Stream {
         };
         // In the middle of a begin with a parent, the remaining words would look like a whole
         // begin.
-        if !self.decoder.is_between_events() {
+        if !self.decoder.is_between_events() || self.untimed.is_some() {
             return false;
         }
         let mut words = rest.clone();

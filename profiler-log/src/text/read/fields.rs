@@ -5,7 +5,7 @@ use super::syntax::{number, split_once};
 use crate::text::escape::unescape;
 use crate::{
     Catalog, Datum, Fold, FutureCall, Histogram, Holder, Kind, Link, Measures, Node, Number,
-    PathId, SiteId, Usage, ValueSummary, WallTimes,
+    Overhead, PathId, SiteId, Usage, ValueSummary, WallTimes,
 };
 
 /// A line's fields. Unknown ones are ignored.
@@ -21,6 +21,7 @@ pub(super) struct Fields<'a> {
     pub(super) inside: Option<u64>,
     pub(super) scopes: Option<u64>,
     pub(super) values: Option<u64>,
+    pub(super) overhead: [u64; Overhead::FIELDS.len()],
     pub(super) self_ns: Option<u64>,
     resumed: bool,
     panicked: bool,
@@ -108,7 +109,10 @@ impl<'a> Fields<'a> {
                 b"holder_name" => fields.holder_name = value,
                 b"holder_in" => fields.holder_path = value,
                 b"taken" => fields.taken_ns = number(value)?,
-                _ => fields.set_usage(key, value)?,
+                _ => match Overhead::FIELDS.iter().position(|name| name.as_bytes() == key) {
+                    Some(index) => fields.overhead[index] = number(value)?,
+                    None => fields.set_usage(key, value)?,
+                },
             }
         }
         Some(fields)

@@ -6,13 +6,13 @@ use super::syntax::{self, Record};
 use super::wall_time::WallTime;
 use super::{File, KnownCall, LineReader, MAX_DEPTH, Problem, Sink};
 use crate::text::escape::unescape;
-use crate::{Header, Kind, Loss, Node, Value};
+use crate::{Header, Kind, Loss, Node, Note, Overhead, Value};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const HEADER_LINES: [&str; 4] =
     ["Log file created at:", "Running on machine:", "Running duration", "Application fingerprint:"];
 /// A log without a header is one of ours if it has one of these notes.
-const NOTES: [&str; 9] = [
+const NOTES: [&str; 11] = [
     "@thread,",
     "@site,",
     "@value,",
@@ -22,6 +22,8 @@ const NOTES: [&str; 9] = [
     "@unfinished,",
     "@span,",
     "@lost,",
+    "@settings,",
+    "@overhead,",
 ];
 
 /// A line of the form `depth,name,...`.
@@ -221,7 +223,14 @@ impl LineReader {
                 self.gaps.note_summary(&summary);
                 self.threads.tree().frame.summaries.push(summary);
             }
-            b"@lost" => self.gaps.dropped += Loss::new(fields.scopes?, fields.values?),
+            b"@lost" => self.gaps.add(&Note::Loss(Loss::new(fields.scopes?, fields.values?)), 0),
+            b"@settings" => {
+                let note = Note::Settings(fields.datum?.text()?.to_owned());
+                self.gaps.add(&note, line.record.start_and_end?.0);
+            }
+            b"@overhead" => {
+                self.gaps.add(&Note::Overhead(Overhead::from_numbers(fields.overhead)), 0);
+            }
             _ => {}
         }
         if line.depth == 1 {

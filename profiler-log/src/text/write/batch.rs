@@ -1,7 +1,7 @@
 //! Collects the text of frames until it is written.
 
 use super::{Encoder, Text};
-use crate::{Batch, Catalog, Frame, Loss};
+use crate::{Batch, Catalog, Frame, Note};
 
 /// A batch of text.
 #[derive(Default)]
@@ -21,9 +21,9 @@ impl Batch for TextBatch {
         self.encoder.frame(&mut self.text, frame, catalog);
     }
 
-    fn loss(&mut self, loss: Loss, thread_id: u64, at_ns: u64) {
+    fn note(&mut self, note: &Note, thread_id: u64, at_ns: u64) {
         self.size_before_latest = self.size();
-        self.encoder.loss(&mut self.text, loss, thread_id, at_ns);
+        self.encoder.note(&mut self.text, note, thread_id, at_ns);
     }
 
     fn size(&self) -> usize {

@@ -11,7 +11,8 @@ pub use text::Text;
 
 use crate::text::escape::{escape, frame_name};
 use crate::{
-    Catalog, Datum, Frame, Kind, Loss, Measures, NameId, Node, Number, Thread, Value, ValueSummary,
+    Catalog, Datum, Frame, Kind, Measures, NameId, Node, Note, Number, Overhead, Thread, Value,
+    ValueSummary,
 };
 use line::Lines;
 use sites::{SiteText, SiteTexts};
@@ -156,14 +157,20 @@ impl Encoder {
         out.push(&format!(",name={}\n", escape(&thread.name)));
     }
 
-    /// Appends a frame that counts what was lost since the last such frame.
-    pub fn loss(&mut self, out: &mut Text, loss: Loss, thread_id: u64, at_ns: u64) {
+    /// Appends a frame that holds only `note`.
+    pub fn note(&mut self, out: &mut Text, note: &Note, thread_id: u64, at_ns: u64) {
+        let (name, fields) = match note {
+            Note::Loss(loss) => ("lost", format!(",scopes={},values={}", loss.scopes, loss.values)),
+            Note::Settings(text) => ("settings", format!(",text={}", escape(text))),
+            Note::Overhead(overhead) => {
+                let fields = Overhead::FIELDS.iter().zip(overhead.to_numbers());
+                ("overhead", fields.map(|(key, ns)| format!(",{key}={ns}")).collect())
+            }
+        };
         self.set_prefix(at_ns, thread_id);
-        self.lines.message(out, &format!("{NOWHERE}Frame : @lost\n"));
-        self.lines.start(out, NOWHERE, 1, ",@lost,", [0, at_ns, at_ns]);
-        out.field(",scopes=", loss.scopes);
-        out.field(",values=", loss.values);
-        out.push("\n");
+        self.lines.message(out, &format!("{NOWHERE}Frame : @{name}\n"));
+        self.lines.start(out, NOWHERE, 1, &format!(",@{name},"), [0, at_ns, at_ns]);
+        out.push(&(fields + "\n"));
     }
 
     fn set_prefix(&mut self, at_ns: u64, thread_id: u64) {

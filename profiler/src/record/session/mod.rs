@@ -20,6 +20,7 @@ use super::thread::{PerThread, SHALLOW_LEVELS};
 use super::{lock, paths, scopeless_blocks};
 use crate::collector;
 use crate::control::lazy_start;
+use crate::runtime::switch;
 use crate::sys;
 use crate::transport::registry::{SITES, SiteKey};
 use crate::transport::{Ending, Event, Extras, Origin, Parent, Producer, RunShared, Word};
@@ -42,10 +43,6 @@ pub(super) struct Session {
     /// The system will not tell us when this thread ends. The session must then end whenever the
     /// thread's stack of scopes is empty, or its chunk would never be given back.
     lacks_exit_hook: bool,
-    /// The depth up to which the settings allow the fast path.
-    fast_depth: u32,
-    /// Whether any site was only counted when the thread last got a chunk.
-    is_counting: bool,
     /// How long the thread has waited for a chunk since that was last written as an event.
     waited_ns: u64,
     /// `None` if thread states are switched off, or the system does not tell them.
@@ -70,7 +67,7 @@ impl Session {
         thread.stamping.set(Stamping::new(shared.clock, config.fence));
         thread.long_wait_ticks.set(lock::long_wait_ticks(shared.clock));
         // Usage goes only to the log, so without one it is not measured.
-        thread.meter.cancel_states();
+        thread.meter.schedule_states(0, 0);
         let states = (config.log && config.thread_states)
             .then(|| StateReader::start(thread, &shared.transport))
             .flatten();
@@ -81,11 +78,8 @@ impl Session {
         shared.transport.flight.inspect(|flight| flight.add_thread(stream, &identity));
         let origin = Origin { thread: identity, tally: states.as_ref().map(StateReader::tally) };
         let lacks_exit_hook = !sys::watch_thread_exit();
-        let max_depth = config.depth.overall.filter(|&levels| levels > 0).unwrap_or(u32::MAX);
-        thread.max_depth.set(max_depth);
         thread.last_exited_span.set(0);
-        thread.counter.start(shared.transport.counts.shared_sheet());
-        let needs_only_stamps = !shared.forwarding && !lacks_exit_hook;
+        thread.counter.start(&shared.transport.counts, stream);
         Some(Self {
             shared,
             stream,
@@ -93,21 +87,27 @@ impl Session {
             deep: Vec::new(),
             deep_scopeless_blocks: Vec::new(),
             lacks_exit_hook,
-            fast_depth: if needs_only_stamps { max_depth.min(SHALLOW_LEVELS as u32) } else { 0 },
-            is_counting: false,
             waited_ns: 0,
             states,
         })
     }
 
+    /// Whether a begin or an end needs nothing but a stamp.
+    fn needs_only_stamps(&self) -> bool {
+        !self.shared.forwarding && !self.lacks_exit_hook
+    }
+
     /// The depth up to which scopes take the fast path, and that up to which they are counted without
-    /// the session.
-    pub(super) fn quick_depths(&self) -> [u32; 2] {
-        match self.is_counting {
-            false => [self.fast_depth, 0],
+    /// the session. They follow the settings, which may have changed.
+    pub(super) fn quick_depths(&self, thread: &PerThread) -> [u32; 2] {
+        let live = self.shared.settings.live();
+        let levels = if self.needs_only_stamps() { SHALLOW_LEVELS as u32 } else { 0 };
+        thread.counter.set_has_budget(live.budget().is_some());
+        match self.is_counting() {
+            false => [levels.min(switch::max_depth()), 0],
             // A limit on depth needs every scope on the stack.
-            true if self.shared.settings.limits_depth() => [0, 0],
-            true => [0, self.fast_depth],
+            true if live.limits_depth() => [0, 0],
+            true => [0, levels],
         }
     }
 
@@ -137,14 +137,15 @@ impl Session {
         shallow.iter().map(|open| open.get()).chain(self.deep.iter().copied())
     }
 
-    /// Opens a scope, which may be one that is only counted, or counts it as lost.
-    /// Returns its token or [`NO_SCOPE`].
+    /// Opens a scope, or counts it as lost. If it `may_count`, the scope may be one that is only
+    /// counted. Returns its token or [`NO_SCOPE`].
     pub(super) fn begin(
         &mut self,
         thread: &PerThread,
         site: SiteKey,
         caller: Caller,
         extras: Extras,
+        may_count: bool,
     ) -> u64 {
         if self.is_too_deep(thread, site) {
             return NO_SCOPE;
@@ -153,7 +154,9 @@ impl Session {
             self.lose_scope();
             return NO_SCOPE;
         }
-        let is_counted = self.counts_instead(thread, site);
+        self.ensure_sheet(thread);
+        let is_counted =
+            may_count && self.is_counting() && thread.follow(thread.counter.choose(site), site);
         let ticks =
             if is_counted { None } else { self.prepare_begin(thread, Event::MAX_WORDS + 1) };
         if ticks.is_none() && !is_counted && !self.count_for_lack_of_room(thread, site) {
@@ -195,12 +198,13 @@ impl Session {
         let description_of = |site| SITES.get(site).map(|info| &info.description);
         // Finds the enclosing scope of the same category that is one too many.
         let in_its_category = || {
-            let description = description_of(site)?;
-            let allowed_above = description.category_depth.checked_sub(1)?;
+            let (description, limits) =
+                (description_of(site)?, self.shared.settings.live().depth());
+            let allowed_above = limits.of_category(&description.category)?.checked_sub(1)?;
             let above = self.stack(thread).rev().filter_map(|open| description_of(open.site));
             above.filter(|other| other.category == description.category).nth(allowed_above as usize)
         };
-        thread.depth.get() >= thread.max_depth.get() || in_its_category().is_some()
+        thread.depth.get() >= switch::max_depth() || in_its_category().is_some()
     }
 
     /// Begins a poll, if its begin and its end both fit. The collector sees it only with `forward`.
@@ -229,7 +233,7 @@ impl Session {
     ) -> u64 {
         let (depth, site) = (thread.depth.get() as usize, scope.site);
         let token = thread.next_token();
-        let mut flags = if self.fast_depth == 0 { flag::SLOW_END } else { 0 };
+        let mut flags = if self.needs_only_stamps() { 0 } else { flag::SLOW_END };
         if panicking() {
             flags |= flag::BEGAN_PANICKING;
         }
@@ -270,7 +274,12 @@ impl Session {
         let suspends = !ending.has(Ending::LAST_POLL)
             && self.stack(thread).rfind(|open| open.plain_token() == token).is_some_and(is_poll);
         let inner_ending = Ending::PLAIN.with(Ending::CUT_SHORT, suspends);
-        let lacking_usage = self.prepare_end(thread, ticks);
+        // A scope that is only counted writes nothing, not even a report of the counting.
+        let top = self.stack(thread).next_back();
+        let lacking_usage = match top {
+            Some(top) if top.plain_token() == token && top.has(flag::UNTIMED) => Ending::PLAIN,
+            _ => self.prepare_end(thread, ticks),
+        };
         while let Some(open) = self.pop(thread) {
             let last = open.plain_token() == token;
             let panicked = open.is_panicking();

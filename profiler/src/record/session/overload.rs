@@ -1,6 +1,9 @@
-//! What a thread does when the writer falls behind: it counts calls instead of timing them.
+//! What a thread does when the writer falls behind, or the budget is used up: it switches its hottest
+//! sites over to counting.
 //!
-//! The thread looks for the hot sites itself, because a writer that is behind may not be running.
+//! The thread looks for them itself, because the writer may not get a turn in time.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::events::{Sighting, scan};
 
@@ -8,7 +11,7 @@ use super::Session;
 use crate::Overflow;
 use crate::record::thread::PerThread;
 use crate::transport::Pressure;
-use crate::transport::registry::{SITES, SiteInfo, SiteKey};
+use crate::transport::registry::{SITES, SiteKey};
 
 /// A call is short below a few microseconds, and a window for finding hot sites is a few
 /// milliseconds. Both are derived from [`PerThread::long_wait_ticks`], which is about 0.1 ms.
@@ -16,62 +19,63 @@ const SHORT_DIVISOR: u64 = 16;
 const WINDOW_FACTOR: u64 = 32;
 
 impl Session {
-    /// With `PROFILER_OVERFLOW=block` every call is timed, however long that takes.
-    pub(super) fn may_count(&self) -> bool {
+    /// With `PROFILER_OVERFLOW=block`, a lack of room is no reason to count a call.
+    pub(super) fn drops(&self) -> bool {
         self.shared.settings.config.overflow == Overflow::Drop
+    }
+
+    /// Whether a scope has to ask for its site's switch.
+    pub(super) fn is_counting(&self) -> bool {
+        self.shared.transport.counts.is_in_force() || self.shared.settings.live().budget().is_some()
     }
 
     /// Called when the thread has filled a chunk, and has got the next.
     pub(super) fn adapt_to_load(&mut self, thread: &PerThread) {
-        let (transport, counts) = (&self.shared.transport, &self.shared.transport.counts);
-        let pressure = transport.pressure();
-        if pressure >= Pressure::High {
-            self.switch_hot_sites(thread);
+        let transport = &self.shared.transport;
+        let pressure = if self.drops() { transport.pressure() } else { Pressure::None };
+        let has_budget = self.shared.settings.live().budget().is_some();
+        let switches = pressure >= Pressure::High || has_budget && transport.counts.is_overdrawn();
+        // With a budget the writer switches sites over too, and must know which of them are exempt.
+        if switches || has_budget {
+            self.look_at_chunk(thread, switches, has_budget);
         }
-        self.is_counting = counts.is_in_force();
-        if self.is_counting {
-            thread.counter.set_sampling(pressure < Pressure::Severe);
-            // The writer knows of the stream by now, and so can free the sheet in the end.
-            thread.counter.ensure_sheet(|| counts.claim_sheet(self.stream));
+        if pressure == Pressure::Severe {
+            transport.counts.takes_samples.store(false, Relaxed);
+        }
+        thread.counter.renew_wish_for_sheet();
+    }
+
+    /// Asks for a sheet of the thread's own, if it wants one and sites are being counted.
+    #[inline]
+    pub(in crate::record) fn ensure_sheet(&mut self, thread: &PerThread) {
+        if thread.counter.wants_sheet() && self.shared.transport.counts.is_in_force() {
+            // Only the writer frees a sheet, and it hears of the stream with its first chunk.
+            let is_known = self.producer.is_announced() || self.make_room(thread, 1);
+            thread.counter.claim_sheet(is_known.then_some(self.stream));
         }
     }
 
-    fn switch_hot_sites(&self, thread: &PerThread) {
+    /// Exempts the sites in the thread's chunk that must be timed. If it `switches`, the hot ones are
+    /// switched over.
+    fn look_at_chunk(&self, thread: &PerThread, switches: bool, has_budget: bool) {
+        let (transport, settings) = (&self.shared.transport, self.shared.settings);
         let unit_ticks = thread.long_wait_ticks.get().max(1);
         let window_shift = (unit_ticks * WINDOW_FACTOR).ilog2();
         scan(thread.cursor.words(), |site, sighting| match (SITES.get(site), sighting) {
             (Some(info), Sighting::Call { ticks, length }) => {
-                let is_short = length <= unit_ticks / SHORT_DIVISOR;
+                let is_short = switches && length <= unit_ticks / SHORT_DIVISOR;
                 if is_short && info.counting.warm_up((ticks >> window_shift) as u16) {
-                    match self.must_be_timed(info) {
-                        true => info.counting.exempt(),
-                        false => self.shared.transport.counts.switch_over(site),
-                    }
+                    transport.counts.switch_over_unless_needed(site, settings.live());
                 }
             }
-            (Some(info), Sighting::Irreplaceable) => info.counting.exempt(),
+            // A budget was asked for, so it may cost detail that an overload must not.
+            (Some(_), Sighting::Detailed) if has_budget => {}
+            (Some(info), _) => info.counting.exempt(),
             (None, _) => {}
         });
-    }
-
-    /// A lock's rare long wait, and a call over the user's limit, are what the user is after.
-    fn must_be_timed(&self, SiteInfo { description, .. }: &SiteInfo) -> bool {
-        let keep = self.shared.settings.keep.as_ref();
-        description.is_lock || keep.is_some_and(|keep| keep.limit_of(&description.name).is_some())
-    }
-
-    /// Counts a call of a site that is switched over. Returns false if the call is to be timed.
-    pub(super) fn counts_instead(&self, thread: &PerThread, site: SiteKey) -> bool {
-        self.is_counting && thread.counter.counts_instead(site)
-    }
-
-    /// As [`Self::counts_instead`], for a future or a span. One that is counted is not on the stack,
-    /// where a limit on depth and a collector would need it.
-    pub(in crate::record) fn counts_polled(&self, thread: &PerThread, site: SiteKey) -> bool {
-        self.is_counting
-            && !self.shared.forwarding
-            && !self.shared.settings.limits_depth()
-            && self.counts_instead(thread, site)
+        if switches {
+            transport.nudge_writer();
+        }
     }
 
     /// Counts a call of any site, because there is no room to time it. Returns false if it cannot
@@ -81,7 +85,7 @@ impl Session {
         thread: &PerThread,
         site: SiteKey,
     ) -> bool {
-        let slot = || self.shared.transport.counts.slot_of(site);
-        self.may_count() && slot().is_some_and(|slot| thread.counter.count(slot))
+        thread.counter.cancel_sample();
+        self.drops() && thread.count(site)
     }
 }

@@ -46,7 +46,7 @@ impl Session {
     fn grow(&mut self, thread: &PerThread) -> bool {
         let transport = &self.shared.transport;
         lazy_start::retry_writer(transport);
-        let blocking = !self.may_count();
+        let blocking = !self.drops();
         let (mut timer, mut now_ns) = (None, sys::monotonic_ns());
         while !self.producer.grow(now_ns) {
             transport.nudge_writer();
@@ -64,9 +64,7 @@ impl Session {
             let before_ns = std::mem::replace(&mut now_ns, sys::monotonic_ns());
             self.waited_ns += now_ns.saturating_sub(before_ns);
         }
-        if !blocking {
-            self.adapt_to_load(thread);
-        }
+        self.adapt_to_load(thread);
         if transport.pool.is_filling() {
             transport.nudge_writer();
         }

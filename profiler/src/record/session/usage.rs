@@ -7,14 +7,25 @@ use super::Session;
 use crate::record::meter::Allocations;
 use crate::record::open_scope::flag;
 use crate::record::thread::PerThread;
-use crate::transport::{Ending, Event};
+use crate::transport::{Ending, Event, Word};
+
+const MAX_REPORT_WORDS: usize = Event::MAX_USED_WORDS + 1;
+/// A thread that takes no readings still leaves the fast path about every 50 ms, so that it notices
+/// changed settings. The unit is [`PerThread::long_wait_ticks`].
+const LONG_WAITS_BETWEEN_VISITS: u64 = 500;
 
 impl Session {
-    /// Writes the allocations since the previous event, and the thread states if they are due at
-    /// the stamp `ticks`. The caller must have made room for [`Event::MAX_USED_WORDS`].
+    /// Writes the allocations and untimed calls since the previous event, and the thread states if
+    /// they are due at the stamp `ticks`. The caller must have made room for [`MAX_REPORT_WORDS`].
     fn report_usage(&mut self, thread: &PerThread, ticks: u64) {
+        if self.states.is_none() {
+            let ticks_between =
+                thread.long_wait_ticks.get().saturating_mul(LONG_WAITS_BETWEEN_VISITS);
+            thread.meter.schedule_states(ticks, ticks_between);
+        }
         let reader = self.states.as_mut().filter(|_| thread.meter.are_states_due(ticks));
-        let reading = reader.and_then(|reader| reader.read(thread));
+        let reading =
+            reader.and_then(|reader| reader.read(thread, self.shared.settings.live().budget()));
         let (mut usage, interval_ns) =
             reading.map_or_else(Default::default, |it| (it.usage, it.interval_ns));
         let Allocations { count, bytes } = thread.meter.take_allocations();
@@ -25,22 +36,29 @@ impl Session {
         if usage != Usage::default() && thread.depth.get() > 0 {
             self.send_at(thread, Event::Used { usage, interval_ns }, ticks);
         }
+        if let Some(untimed) = thread.counter.take_unreported() {
+            self.producer.push(&thread.cursor, Word::untimed(untimed));
+        }
     }
 
     /// Reports the usage so far, secures room for `words` more, and returns the stamp for a begin.
     /// `None` if there is no room.
     #[inline]
-    pub(super) fn prepare_begin(&mut self, thread: &PerThread, words: usize) -> Option<u64> {
+    pub(in crate::record) fn prepare_begin(
+        &mut self,
+        thread: &PerThread,
+        words: usize,
+    ) -> Option<u64> {
         /// A thread can lose its CPU while it asks the kernel. That wait must not land in the new
         /// scope, so the thread asks again, up to this many times in all.
         const MAX_REPORTS: usize = 3;
         self.make_room(thread, words).then_some(())?;
         let mut ticks = thread.stamp();
         for _ in 0..MAX_REPORTS {
-            if !thread.meter.is_due(ticks) || thread.try_report_allocations(ticks, words as u32) {
+            if !thread.meter.is_due(ticks) || thread.try_report(ticks, words as u32) {
                 break;
             }
-            self.make_room(thread, Event::MAX_USED_WORDS + words).then_some(())?;
+            self.make_room(thread, MAX_REPORT_WORDS + words).then_some(())?;
             self.report_usage(thread, thread.stamp());
             ticks = thread.stamp();
         }
@@ -51,15 +69,15 @@ impl Session {
     /// is no room for the usage, this returns flags that mark it as unknown in the scopes that end.
     #[inline]
     pub(super) fn prepare_end(&mut self, thread: &PerThread, ticks: u64) -> Ending {
-        if !thread.meter.is_due(ticks) || thread.try_report_allocations(ticks, 0) {
+        if !thread.meter.is_due(ticks) || thread.try_report(ticks, 0) {
             return Ending::PLAIN;
         }
-        if self.make_room(thread, Event::MAX_USED_WORDS) {
+        if self.make_room(thread, MAX_REPORT_WORDS) {
             self.report_usage(thread, ticks);
             return Ending::PLAIN;
         }
         Ending::PLAIN
-            .with(Ending::LACKS_STATES, thread.meter.are_states_due(ticks))
+            .with(Ending::LACKS_STATES, self.states.is_some() && thread.meter.are_states_due(ticks))
             .with(Ending::LACKS_ALLOCATIONS, thread.meter.allocations().count > 0)
     }
 

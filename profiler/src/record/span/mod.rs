@@ -10,7 +10,7 @@ mod pending_values;
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU64};
+use std::sync::atomic::{AtomicU16, AtomicU64};
 
 use super::future::lose_future;
 use super::open_scope::flag;
@@ -18,30 +18,34 @@ use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, paths};
 use crate::sys;
 use crate::transport::registry::SITES;
-use crate::transport::{Ending, Extras, Parent};
+use crate::transport::{Choice, Ending, Extras, Parent};
 use crate::value::ValueRef;
 use pending_values::PendingValues;
 
 /// Flags for the unusual things about a span. A span without any takes the fast path.
 mod state {
     /// It is shown under its parent, and not under whatever is open where it is entered.
-    pub(super) const HAS_FIXED_PARENT: u8 = 1;
+    pub(super) const HAS_FIXED_PARENT: u16 = 1;
     /// Another span names it as its parent, and its id is not in the log yet.
-    pub(super) const NEEDS_MARK: u8 = 2;
+    pub(super) const NEEDS_MARK: u16 = 2;
     /// Its id is in the log.
-    pub(super) const MARKED: u8 = 4;
+    pub(super) const MARKED: u16 = 4;
     /// It has values that were recorded while it was not the innermost open scope.
-    pub(super) const HAS_PENDING_VALUES: u8 = 8;
-    pub(super) const PANICKED: u8 = 16;
+    pub(super) const HAS_PENDING_VALUES: u16 = 8;
+    pub(super) const PANICKED: u16 = 16;
     /// A scope around it ended an entry before its exit did.
-    pub(super) const CUT_SHORT: u8 = 32;
+    pub(super) const CUT_SHORT: u16 = 32;
     /// It was exited on another thread than it was entered on, so its busy time is unknown.
-    pub(super) const EXITED_ELSEWHERE: u8 = 64;
+    pub(super) const EXITED_ELSEWHERE: u16 = 64;
     /// Its category has a limit of its own in `PROFILER_DEPTH`.
-    pub(super) const HAS_DEPTH_LIMIT: u8 = 128;
+    pub(super) const HAS_DEPTH_LIMIT: u16 = 128;
+    /// Its site is switched over, and it is counted at its first entry. It has no id.
+    pub(super) const COUNTED: u16 = 256;
+    /// Its site is switched over, but it is timed.
+    pub(super) const SAMPLE: u16 = 512;
 
     /// With any of these, closing the span has more to write than the usual single word.
-    pub(super) const NEEDS_LAST_POLL: u8 = NEEDS_MARK | HAS_PENDING_VALUES | EXITED_ELSEWHERE;
+    pub(super) const NEEDS_LAST_POLL: u16 = NEEDS_MARK | HAS_PENDING_VALUES | EXITED_ELSEWHERE;
 }
 
 /// Which span a new one belongs under.
@@ -104,7 +108,7 @@ pub struct Span {
     parent_path: AtomicU16,
     /// [`EnabledSite::key`].
     site: AtomicU16,
-    state: AtomicU8,
+    state: AtomicU16,
     /// How often it has been entered, and how many of those entries there was no room for.
     entries: AtomicU64,
     lost_entries: AtomicU64,
@@ -140,7 +144,14 @@ impl Span {
             }
             SpanParent::Root => (Parent::default(), 0),
         };
-        self.id.store(site.and_then(|_| local::new_id(thread)).unwrap_or(0), Relaxed);
+        // The choice is made this early because formatting its fields is most of what a span costs.
+        let state = match site.map(|site| thread.choose_for_polled(site.key())) {
+            Some(Choice::Count) => state | state::COUNTED,
+            Some(Choice::Sample) => state | state::SAMPLE,
+            _ => state,
+        };
+        let timed = site.filter(|_| state & state::COUNTED == 0);
+        self.id.store(timed.and_then(|_| local::new_id(thread)).unwrap_or(0), Relaxed);
         self.site.store(site.map_or(0, EnabledSite::key), Relaxed);
         self.parent_id.store(above.id, Relaxed);
         self.parent_path.store(above.path, Relaxed);
@@ -182,6 +193,9 @@ impl Span {
     pub fn enter<'a>(&self, creator: impl FnOnce() -> Option<&'a Self>) -> Option<SpanEntry> {
         let thread = &*sys::local(&THREAD);
         let id = self.id.load(Relaxed);
+        if !self.was_entered() {
+            self.count_or_charge(thread, id);
+        }
         let is_usual = id != 0
             && !self.was_entered()
             && !self
@@ -194,6 +208,24 @@ impl Span {
             }
         }
         self.enter_slowly(thread, creator)
+    }
+
+    /// Does at the first entry what was chosen when the span was opened.
+    #[inline(always)]
+    fn count_or_charge(&self, thread: &PerThread, id: u64) {
+        let site = self.site.load(Relaxed);
+        if id != 0 {
+            thread.prepare_to_time(site, self.has(state::SAMPLE));
+        } else if self.has(state::COUNTED) && self.entries.fetch_add(1, Relaxed) == 0 {
+            // This thread may never have recorded, and so have nothing to count in yet.
+            if !(thread.may_count_quickly() && thread.count(site)) {
+                thread.in_session(|session| {
+                    if !thread.count(site) {
+                        session.lose_scope();
+                    }
+                });
+            }
+        }
     }
 
     #[inline(never)]
@@ -210,15 +242,13 @@ impl Span {
         let extras =
             self.extras(id, earlier_entries.saturating_sub(self.lost_entries.load(Relaxed)));
         let is_first = earlier_entries == 0;
-        let may_count = is_first && !self.has(state::HAS_PENDING_VALUES | state::NEEDS_MARK);
         let token = thread.in_session(|session| {
-            let is_counted = may_count && session.counts_polled(thread, site);
-            let token = (!is_counted).then(|| session.begin_poll(thread, site, extras, true));
-            let lacks_room = is_first && token == Some(None);
-            if is_counted || lacks_room && session.count_for_lack_of_room(thread, site) {
+            let token = session.begin_poll(thread, site, extras, true);
+            if is_first && token.is_none() && session.count_for_lack_of_room(thread, site) {
                 self.id.store(0, Relaxed);
+                self.set(state::COUNTED);
             }
-            token?
+            token
         });
         let Some(token) = token.flatten() else {
             if self.is_counted() && self.has(state::HAS_PENDING_VALUES) {
@@ -260,10 +290,10 @@ impl Span {
         true
     }
 
-    /// Whether its call has been counted, and is not timed.
+    /// Whether its call is counted, and not timed.
     #[inline]
     fn is_counted(&self) -> bool {
-        self.id.load(Relaxed) == 0 && self.was_entered()
+        self.has(state::COUNTED)
     }
 
     #[inline]
@@ -340,10 +370,10 @@ impl Span {
         self.has(state::EXITED_ELSEWHERE)
     }
 
-    /// Whether the span is being recorded. Its values are needed only then.
+    /// Whether the span's values are needed. With a budget, those of an untimed span are not.
     #[inline]
     pub fn is_recorded(&self) -> bool {
-        self.id.load(Relaxed) != 0 || self.is_counted()
+        self.id.load(Relaxed) != 0 || self.is_counted() && !sys::local(&THREAD).counter.has_budget()
     }
 
     /// Records a value now if `entry` is the innermost open scope, and else as soon as the span is.
@@ -409,11 +439,11 @@ impl Span {
     }
 
     #[inline]
-    fn has(&self, any_of: u8) -> bool {
+    fn has(&self, any_of: u16) -> bool {
         self.state.load(Relaxed) & any_of != 0
     }
 
-    fn set(&self, flag: u8) {
+    fn set(&self, flag: u16) {
         self.state.fetch_or(flag, Relaxed);
     }
 }

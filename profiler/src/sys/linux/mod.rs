@@ -38,7 +38,7 @@ pub(crate) use seccomp::is_filtered as has_seccomp_filter;
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
 pub(crate) use thread::with_private_descriptors;
 pub(crate) use thread_name::thread_name;
-pub(crate) use thread_times::{thread_counts, thread_cpu_ns};
+pub(crate) use thread_times::thread_counts;
 
 /// Whether this code is in a shared library rather than in the executable.
 fn is_plugin() -> bool {

@@ -13,6 +13,11 @@ use super::status;
 pub(crate) struct Sampler(FilterWatch);
 
 impl Sampler {
+    /// False once the host has put a seccomp filter on the writer, which may kill for any use of a path.
+    pub(crate) fn may_open_files(&self) -> bool {
+        self.0.may_open_files()
+    }
+
     pub(crate) fn new() -> Self {
         Self(FilterWatch::start())
     }

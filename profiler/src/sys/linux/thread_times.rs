@@ -1,20 +1,9 @@
-//! The kernel's account of the calling thread: its CPU time, its context switches and its page
-//! faults. None of it needs a privilege.
+//! The kernel's account of the calling thread: its context switches and its page faults. None of it
+//! needs a privilege.
 
 use std::ffi::{c_long, c_ulong};
 
 use crate::sys::ThreadCounts;
-use crate::sys::family::time::nanoseconds;
-
-/// The CPU time of the calling thread.
-pub(crate) fn thread_cpu_ns() -> Option<u64> {
-    // SAFETY: a `timespec` is plain numbers, and the pointer is to a live one.
-    let time = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        (libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) == 0).then_some(time)?
-    };
-    Some(nanoseconds(time))
-}
 
 /// The context switches and page faults of the calling thread.
 pub(crate) fn thread_counts() -> Option<ThreadCounts> {

@@ -16,7 +16,7 @@ pub(crate) use shared::{
     create_shared, detach_shared, leave_parents_recorder, max_file_bytes, take_abandoned,
     zero_if_cloned,
 };
-pub(crate) use thread_times::{Sampler, thread_counts, thread_cpu_ns};
+pub(crate) use thread_times::{Sampler, thread_counts};
 
 pub(crate) fn may_start_threads() -> bool {
     true

@@ -4,10 +4,6 @@ use profiler_log::replay::Sample;
 
 use crate::sys::ThreadCounts;
 
-pub(crate) fn thread_cpu_ns() -> Option<u64> {
-    None
-}
-
 pub(crate) fn thread_counts() -> Option<ThreadCounts> {
     None
 }
@@ -17,6 +13,10 @@ pub(crate) struct Sampler;
 impl Sampler {
     pub(crate) fn new() -> Self {
         Self
+    }
+
+    pub(crate) fn may_open_files(&self) -> bool {
+        true
     }
 
     pub(crate) fn sample(&self, _thread_id: u64) -> Option<Sample> {

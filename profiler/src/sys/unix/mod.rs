@@ -20,7 +20,9 @@ pub(crate) use identity::{host_name, is_privileged, thread_id};
 pub(super) use time::monotonic_resolution_ns;
 #[cfg(target_arch = "x86_64")]
 pub(super) use time::system_trusts_tsc;
-pub(crate) use time::{UTC_OFFSET_IS_REPEATABLE, monotonic_ns, utc_offset_seconds};
+pub(crate) use time::{
+    UTC_OFFSET_IS_REPEATABLE, monotonic_ns, process_cpu_ns, thread_cpu_ns, utc_offset_seconds,
+};
 pub(crate) use writing::{is_being_written, mark_as_being_written};
 
 use super::{Fork, with_hooks};

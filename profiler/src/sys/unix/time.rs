@@ -1,4 +1,4 @@
-//! The monotonic clock and the time zone.
+//! The monotonic clock, CPU time and the time zone.
 
 use std::mem::zeroed;
 use std::ptr::null_mut;
@@ -10,7 +10,7 @@ const MONOTONIC: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
 const MONOTONIC: libc::clockid_t = libc::CLOCK_MONOTONIC;
 
 #[inline]
-pub(in crate::sys) fn nanoseconds(time: libc::timespec) -> u64 {
+fn nanoseconds(time: libc::timespec) -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
@@ -22,6 +22,24 @@ pub(crate) fn monotonic_ns() -> u64 {
         libc::clock_gettime(MONOTONIC, &mut now);
         now
     })
+}
+
+fn cpu_ns(clock: libc::clockid_t) -> Option<u64> {
+    // SAFETY: a zeroed `timespec` is valid, and the call only fills it in.
+    Some(nanoseconds(unsafe {
+        let mut time = zeroed();
+        (libc::clock_gettime(clock, &mut time) == 0).then_some(time)?
+    }))
+}
+
+/// The CPU time of the calling thread.
+pub(crate) fn thread_cpu_ns() -> Option<u64> {
+    cpu_ns(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// The CPU time of all threads.
+pub(crate) fn process_cpu_ns() -> Option<u64> {
+    cpu_ns(libc::CLOCK_PROCESS_CPUTIME_ID)
 }
 
 pub(in crate::sys) fn monotonic_resolution_ns() -> u64 {

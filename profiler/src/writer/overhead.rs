@@ -1,0 +1,134 @@
+//! `PROFILER_OVERHEAD`: keeps the account of what the profiler costs, and says how many calls the rest
+//! of the budget pays for.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use profiler_log::Overhead;
+use profiler_log::replay::Costs;
+
+use crate::sys;
+use crate::transport::{Counts, Transport};
+
+/// Timing gets this share of the budget even if other costs take all of it, because there would be
+/// no estimates otherwise.
+const LEAST_SHARE: f64 = 0.25;
+/// It also gets this share of one CPU in a program that is nearly idle. The writer's wake-ups cost
+/// several times as much, so there is nothing to gain below it.
+const LEAST_OF_A_CPU: f64 = 0.0005;
+/// Only this share of the income is planned for. The rest is saved as *credit*, which pays for bursts.
+const PLANNED_SHARE: f64 = 0.75;
+/// The credit stops growing at the budget of this much time.
+const MAX_CREDIT_SPAN_NS: f64 = 1e9;
+/// What the writer takes beyond this for each timed call would not go away if fewer were timed.
+const MAX_WRITER_NS_PER_CALL: f64 = if cfg!(debug_assertions) { 4000.0 } else { 400.0 };
+/// Besides its two stamps, a timed call costs its thread about as much as this many counts.
+const COUNTS_PER_TIMED_CALL: f64 = 30.0;
+/// Averages forget half of their past in this time.
+const HALF_LIFE_NS: f64 = 50e6;
+
+/// The CPU clocks and the threads' readings, at one moment.
+#[derive(Clone, Copy)]
+struct Clocks {
+    process_ns: u64,
+    writer_ns: u64,
+    reading_ns: u64,
+}
+
+impl Clocks {
+    fn now(transport: &Transport) -> Self {
+        Self {
+            process_ns: sys::process_cpu_ns().unwrap_or_else(sys::monotonic_ns),
+            writer_ns: sys::thread_cpu_ns().unwrap_or(0),
+            reading_ns: transport.reading_ns.load(Relaxed),
+        }
+    }
+}
+
+/// What has happened in one period.
+#[derive(Clone, Copy)]
+pub(super) struct Period {
+    pub(super) ns: f64,
+    pub(super) timed_calls: f64,
+    pub(super) untimed_calls: f64,
+}
+
+/// What the budget allows from now on.
+#[derive(Clone, Copy)]
+pub(super) struct Allowed {
+    /// How many calls may be timed in a nanosecond.
+    pub(super) rate: f64,
+    /// How many more the credit pays for.
+    pub(super) credit_calls: f64,
+}
+
+pub(super) struct Account {
+    transport: &'static Transport,
+    clocks: Clocks,
+    /// Fading sums of the writer's time, and of the calls that were timed.
+    writer_ns: f64,
+    timed_calls: f64,
+    /// The highest recent income in a nanosecond. It fades as fast as the sites' rates do.
+    income: f64,
+    /// `None` before the first period.
+    credit_ns: Option<f64>,
+    /// What has been spent since [`Self::take_note`].
+    unnoted: Overhead,
+    /// Whether scopes have ever cost too much. Until then the log has no use for the account.
+    is_notable: bool,
+}
+
+impl Account {
+    pub(super) fn new(transport: &'static Transport) -> Self {
+        let (writer_ns, timed_calls, income, credit_ns, unnoted, is_notable) = Default::default();
+        let clocks = Clocks::now(transport);
+        Self { transport, clocks, writer_ns, timed_calls, income, credit_ns, unnoted, is_notable }
+    }
+
+    /// Enters a `period`, of which the profiler was to take the share `budget`. `fading` is what is
+    /// left of a peak after that period.
+    pub(super) fn settle(
+        &mut self,
+        period: Period,
+        budget: f64,
+        costs: Costs,
+        fading: f64,
+    ) -> Allowed {
+        let before = std::mem::replace(&mut self.clocks, Clocks::now(self.transport));
+        let since =
+            |clock: fn(&Clocks) -> u64| clock(&self.clocks).saturating_sub(clock(&before)) as f64;
+        // The last turn may be taken by another thread, whose clock is another one.
+        let writer_ns = since(|it| it.writer_ns).min(period.ns);
+        let kept = 0.5f64.powf(period.ns / HALF_LIFE_NS);
+        self.writer_ns = self.writer_ns * kept + writer_ns;
+        self.timed_calls = self.timed_calls * kept + period.timed_calls;
+        let thread_ns_per_call = 2.0 * costs.event_ns + COUNTS_PER_TIMED_CALL * costs.count_ns;
+        let writer_ns_per_call =
+            (self.writer_ns / self.timed_calls.max(1.0)).min(MAX_WRITER_NS_PER_CALL);
+        let call_ns = (thread_ns_per_call + writer_ns_per_call).max(1.0);
+
+        let (counting_ns, timing_ns) =
+            (period.untimed_calls * costs.count_ns, period.timed_calls * call_ns);
+        let threads_ns =
+            period.timed_calls * thread_ns_per_call + counting_ns + since(|it| it.reading_ns);
+        let own_ns = threads_ns + writer_ns;
+        let program_ns = (since(|it| it.process_ns) - own_ns).max(0.0);
+        let allowed_ns = budget * program_ns;
+        let spent = [program_ns, allowed_ns, own_ns, counting_ns];
+        self.unnoted += Overhead::from_numbers(spent.map(|ns| ns as u64));
+
+        let least_ns = (LEAST_SHARE * allowed_ns).max(LEAST_OF_A_CPU.min(budget) * period.ns);
+        let income_ns = (allowed_ns - (own_ns - timing_ns).max(0.0)).max(least_ns);
+        self.income = (self.income * fading).max(income_ns / period.ns);
+        let before_ns = self.credit_ns.unwrap_or(Counts::FIRST_ALLOWANCE as f64 * call_ns);
+        let most_ns = budget * MAX_CREDIT_SPAN_NS * (program_ns / period.ns).max(1.0);
+        let credit_ns = (before_ns + income_ns - timing_ns).clamp(0.0, most_ns.max(before_ns));
+        self.credit_ns = Some(credit_ns);
+        self.is_notable |= credit_ns == 0.0 || period.untimed_calls > 0.0;
+        Allowed { rate: PLANNED_SHARE * self.income / call_ns, credit_calls: credit_ns / call_ns }
+    }
+
+    /// What the log has yet to be told.
+    pub(super) fn take_note(&mut self) -> Option<Overhead> {
+        (self.is_notable && self.unnoted.own_ns > 0).then(|| std::mem::take(&mut self.unnoted))
+    }
+}
