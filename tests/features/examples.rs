@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use profiler_tests::{Run, Scenario};
+use profiler_log::{Kind, Node};
+use profiler_tests::{Run, Scenario, wait_until};
 use serde_json::Value;
 
-use crate::support::{DEBUG, by_name, perfinfo, release};
+use crate::support::{DEBUG, by_name, perfinfo, release, reserve_cpus};
 
 /// The debug build of an example, which `cargo test --workspace` makes.
 #[track_caller]
@@ -31,7 +32,8 @@ fn every_example_has_a_test_here() {
     ];
     let targets = manifests.iter().flat_map(|it| it.split("[[example]]\nname = \"").skip(1));
     let names: BTreeSet<_> = targets.filter_map(|it| it.split('"').next()).collect();
-    let tested = ["async_service", "lidar_pipeline", "rayon_job", "sparse_bug", "stalls"];
+    let tested =
+        ["async_service", "incident", "lidar_pipeline", "rayon_job", "sparse_bug", "stalls"];
     assert_eq!(names, BTreeSet::from(tested));
 }
 
@@ -56,6 +58,23 @@ fn stalls_has_each_planted_cause() {
         // Other tests can take the CPU away for longer than the planted stall lasts.
         assert!(cause["reason"] == planted || cause["reason"] == "preempted", "{step}: {cause}");
     }
+}
+
+#[test]
+fn incident_is_explained_once_its_hot_function_is_timed() {
+    let Some(scenario) = example("incident") else { return };
+    let _cpus = reserve_cpus();
+    // With a recorder, the test would leave one behind when it ends the program.
+    let running =
+        scenario.env("PROFILER_PRESET", "production").env("PROFILER_RECORDER", "0").start();
+    let lookups = || running.log().counts("incident::Cache::lookup");
+    wait_until("there is a log", || running.folder().join("perf-logs/perf.compact").exists());
+    wait_until("lookups are counted", || lookups().untimed > 0);
+    let Some(_) = perfinfo(running.folder(), &["set", "keep=slow,lookup>1ms"]) else { return };
+    let is_stall = |call: &Node| call.kind == Kind::Call && call.busy_ns() >= 40_000_000;
+    wait_until("a stall is timed", || running.log().named("incident::Cache::lookup").any(is_stall));
+    let slowest = perfinfo(running.folder(), &["slowest", "request", "--top", "100"]).unwrap();
+    assert!(slowest.contains("request > Cache::lookup"), "{slowest}");
 }
 
 #[test]
