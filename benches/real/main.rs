@@ -13,6 +13,12 @@ use profiler_benches::{report, report_counts};
 fn main() {
     #[cfg(feature = "tracy-client")]
     tracy::with_reader(measure);
+    #[cfg(feature = "hotpath")]
+    let _guard = {
+        let is_off = std::env::var_os("HOTPATH_METRICS_SERVER_OFF").is_some();
+        assert!(is_off, "set HOTPATH_METRICS_SERVER_OFF=true, or hotpath starts a server");
+        hotpath::HotpathGuardBuilder::new("main").build()
+    };
     #[cfg(not(feature = "tracy-client"))]
     measure();
 }
@@ -23,6 +29,9 @@ fn measure() {
     work();
     let (wall, thread) = (started.elapsed(), thread_cpu() - thread_before);
     profiler::flush().expect("the log cannot be written");
+    // hotpath has no flush, and drains on a timer.
+    #[cfg(feature = "hotpath")]
+    std::thread::sleep(std::time::Duration::from_millis(100));
     let before_waiting = thread_cpu();
     wait_until_quiet();
     let waiting = thread_cpu() - before_waiting;

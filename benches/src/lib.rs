@@ -4,6 +4,7 @@
 
 pub mod clocks;
 mod rounds;
+mod steady;
 pub mod trees;
 
 use std::hint::black_box;
@@ -97,11 +98,12 @@ pub fn report(name: &str, value: f64) {
     println!("figure {name} {value}");
 }
 
-/// Reports how many scopes `profiler` has counted, how many of those it has not timed, and how many
-/// it has dropped.
+/// Reports how many scopes `profiler` has counted, how many of those it has not timed, their total time,
+/// and how many it has dropped.
 pub fn report_counts() {
     let snapshot = profiler::snapshot();
     report("counted", snapshot.iter().map(|scope| scope.count()).sum::<u64>() as f64);
     report("untimed", snapshot.iter().map(|scope| scope.untimed()).sum::<u64>() as f64);
+    report("total_ns", snapshot.iter().map(|scope| scope.total().as_nanos()).sum::<u128>() as f64);
     report("dropped", snapshot.dropped() as f64);
 }

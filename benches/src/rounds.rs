@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::clocks::{counter, process_cpu, thread_cpu, wait_until_quiet};
 use crate::trees::{Named, Trees};
-use crate::{Floor, SCOPES_PER_FRAME, Subject, frames, median, report};
+use crate::{Floor, SCOPES_PER_FRAME, Subject, frames, median, report, steady};
 
 const ROUNDS: usize = 21;
 /// For the measurements that need less precision.
@@ -123,11 +123,12 @@ fn tail(subject: &impl Subject) {
     }
 }
 
-/// Takes the measurement of regular frames that `task` names: `tail`, or a number of threads.
+/// Takes the measurement that `task` names: one of `steady`, or else of regular frames: `tail`, or a
+/// number of threads.
 pub fn measure(subject: &impl Subject, task: &str) {
     match task.parse() {
         Ok(threads) => cost(subject, &Floor, threads),
-        Err(_) => tail(subject),
+        Err(_) => steady::measure(subject, task).unwrap_or_else(|| tail(subject)),
     }
 }
 

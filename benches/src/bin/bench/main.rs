@@ -4,6 +4,7 @@
 
 mod logs;
 mod modes;
+mod overhead;
 mod peers;
 mod programs;
 mod real_crate;
@@ -23,6 +24,7 @@ const SECTIONS: &[Section] = &[
     ("peers", peers::regular),
     ("irregular", peers::irregular),
     ("real", real_crate::all),
+    ("overhead", overhead::steady),
     ("threads", peers::threads_and_tail),
     ("forms", scopes::forms),
     ("states", usage::states),

@@ -21,13 +21,13 @@ pub(crate) struct Mode {
 
 pub(crate) const COMPACT: (&str, &str) = ("PROFILER_FORMAT", "compact");
 
-/// The settings that the README recommends.
-pub(crate) const PRODUCTION: Variables = &[
-    COMPACT,
-    ("PROFILER_KEEP", "slow"),
-    ("PROFILER_MAX_DIR_SIZE", "2G"),
-    ("PROFILER_RECORDER", "16M"),
-];
+/// What the README recommends.
+pub(crate) const PRESET: (&str, &str) = ("PROFILER_PRESET", "production");
+
+pub(crate) const HOTPATH_SERVER_OFF: (&str, &str) = ("HOTPATH_METRICS_SERVER_OFF", "true");
+/// hotpath's counterpart of a budget: it counts every call, and times one in a hundred.
+pub(crate) const HOTPATH_SAMPLING: Variables =
+    &[HOTPATH_SERVER_OFF, ("HOTPATH_TIME_SAMPLING_RATE", "0.01")];
 
 pub(crate) const MODES: [Mode; 6] = [
     Mode { label: "**profiler**, text", variables: &[], log: Log::EachCall },
@@ -43,8 +43,8 @@ pub(crate) const MODES: [Mode; 6] = [
         log: Log::WrittenOrFolded,
     },
     Mode {
-        label: "**profiler**, the production settings",
-        variables: PRODUCTION,
+        label: "**profiler**, the preset without its budget",
+        variables: &[PRESET, ("PROFILER_OVERHEAD", "none")],
         log: Log::WrittenOrFolded,
     },
     Mode {

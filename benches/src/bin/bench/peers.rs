@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::modes::{MODES, Mode};
+use crate::modes::{HOTPATH_SERVER_OFF, MODES, Mode, PRESET};
 use crate::programs::{Figures, Program};
 use crate::{table, tracy};
 
@@ -27,7 +27,7 @@ impl Row<'_> {
     }
 
     fn has_recorder(&self) -> bool {
-        matches!(self, Self::Ours(_, mode) if mode.variables.iter().any(|it| it.0 == "PROFILER_RECORDER"))
+        matches!(self, Self::Ours(_, mode) if mode.variables.iter().any(|it| it.0 == "PROFILER_RECORDER" || *it == PRESET))
     }
 
     fn run(&self, task: &str) -> io::Result<Figures> {
@@ -35,9 +35,7 @@ impl Row<'_> {
             Self::Floor(probe) => probe.run(&format!("floor {task}"), &[]),
             Self::Ours(probe, mode) => mode.run(probe, &format!("block {task}")),
             Self::Tracy(peer) => tracy::run_with_reader(peer, &format!("tracy-client {task}")),
-            Self::Peer(peer, name) => {
-                peer.run(&format!("{name} {task}"), &[("HOTPATH_METRICS_SERVER_OFF", "true")])
-            }
+            Self::Peer(peer, name) => peer.run(&format!("{name} {task}"), &[HOTPATH_SERVER_OFF]),
         }
     }
 }

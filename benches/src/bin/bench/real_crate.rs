@@ -4,21 +4,24 @@ use std::{fs, io};
 
 use profiler_benches::median;
 
-use crate::modes::{COMPACT, MODES};
+use crate::modes::{COMPACT, HOTPATH_SAMPLING, MODES, PRESET};
 use crate::programs::{Figures, Program, Variables, cargo, root, succeed};
 use crate::{table, tracy};
 
 /// The name and version of each. Its workload is in `benches/real`.
 const CRATES: [(&str, &str); 3] =
     [("pulldown-cmark", "0.13.6"), ("rstar", "0.12.2"), ("miniz_oxide", "0.8.9")];
-const ATTRIBUTES: &str = "#[cfg_attr(not(feature = \"zone\"), ::profiler::perf)] \
-                          #[cfg_attr(feature = \"zone\", ::zone::zone)] ";
+const ATTRIBUTES: &str = "#[cfg_attr(not(any(feature = \"zone\", feature = \"hotpath\")), ::profiler::perf)] \
+                          #[cfg_attr(feature = \"zone\", ::zone::zone)] \
+                          #[cfg_attr(feature = \"hotpath\", ::hotpath::measure)] ";
 const RUNS: usize = 5;
 
 /// With these nothing is folded or dropped, as with Tracy.
 const EACH_CALL: [(&str, &str); 2] =
     [("PROFILER_MAX_CHILDREN", "0"), ("PROFILER_OVERFLOW", "block")];
-const EACH_CALL_MODES: [(&str, Variables); 2] = [
+const OTHER_MODES: [(&str, Variables); 4] = [
+    ("**profiler**, `PROFILER_OVERHEAD=2%`", &[("PROFILER_OVERHEAD", "2%")]),
+    ("**profiler**, `PROFILER_PRESET=production`", &[PRESET]),
     ("**profiler**, text, each call", &EACH_CALL),
     ("**profiler**, compact, each call", &[EACH_CALL[0], EACH_CALL[1], COMPACT]),
 ];
@@ -30,6 +33,7 @@ fn make_copy(name: &str, version: &str, folder: &str) -> io::Result<()> {
     for dependency in [
         "--path benches",
         "--path benches/real/zone --optional",
+        "hotpath@0.30 --optional --features hotpath",
         // Its default features broadcast on the network.
         "tracy-client@0.19 --optional --no-default-features --features enable,only-localhost",
     ] {
@@ -61,16 +65,19 @@ fn measure(name: &str, version: &str) -> io::Result<()> {
     };
     let (off, on, with_tracy) =
         (build("")?, build("profiler/profiler")?, build("zone,tracy-client")?);
+    let with_hotpath = build("hotpath")?;
     let modes = MODES.map(|mode| (mode.label, mode.variables));
-    let modes = [&modes[..], &EACH_CALL_MODES].concat();
+    let modes = [&modes[..], &OTHER_MODES].concat();
     // In turns, because the machine's speed drifts.
     let (mut plain, mut ours, mut tracys) = (vec![], vec![vec![]; modes.len()], vec![]);
+    let mut hotpaths = vec![];
     for _ in 0..RUNS {
         plain.push(off.run("", &[])?);
         for (runs, (_, variables)) in ours.iter_mut().zip(&modes) {
             runs.push(on.run_and_read("", variables)?);
         }
         tracys.push(tracy::run_with_reader(&with_tracy, "")?);
+        hotpaths.push(with_hotpath.run("", HOTPATH_SAMPLING)?);
     }
 
     let scopes = ours[0][0]["counted"] + ours[0][0]["dropped"];
@@ -84,6 +91,7 @@ fn measure(name: &str, version: &str) -> io::Result<()> {
         "recording thread",
         "whole process",
         "× Tracy",
+        "× off",
         "bytes a scope",
         "folded",
         "untimed",
@@ -97,10 +105,14 @@ fn measure(name: &str, version: &str) -> io::Result<()> {
         let shares =
             ["folded", "untimed", "dropped"].map(|name| 100.0 * typical(runs, name) / scopes);
         let shares = shares.map(|percent| format!("{percent:.1}%")).join(" | ");
-        println!("| {label} | {thread:.1} | {process:.1} | {ratio:.2} | {bytes:.2} | {shares} |");
+        let slowdown = typical(runs, "process_ns") / typical(&plain, "process_ns");
+        println!(
+            "| {label} | {thread:.1} | {process:.1} | {ratio:.2} | {slowdown:.1} | {bytes:.2} | {shares} |"
+        );
     };
     modes.iter().zip(&ours).for_each(|((label, _), runs)| print_row(label, runs));
     print_row("Tracy, with a reader", &tracys);
+    print_row("hotpath, timing 1%", &hotpaths);
     Ok(())
 }
 

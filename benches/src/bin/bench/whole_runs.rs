@@ -10,7 +10,7 @@ use profiler_benches::median;
 use profiler_log::Format;
 use tempfile::TempDir;
 
-use crate::modes::{COMPACT, PRODUCTION, expect};
+use crate::modes::{COMPACT, PRESET, expect};
 use crate::programs::{Figures, Program, Variables};
 use crate::table;
 
@@ -52,19 +52,25 @@ pub(crate) fn keep() -> io::Result<()> {
     const SECONDS: u32 = 30;
     let probe = &Program::probe("profiler")?;
     const SLOW: (&str, &str) = ("PROFILER_KEEP", "slow");
-    let rows: [(&str, Variables); 3] =
-        [("text", &[SLOW]), ("compact", &[SLOW, COMPACT]), ("the production settings", PRODUCTION)];
+    let rows: [(&str, Variables); 3] = [
+        ("text", &[SLOW]),
+        ("compact", &[SLOW, COMPACT]),
+        ("`PROFILER_PRESET=production`", &[PRESET]),
+    ];
     let run = |variables| probe.run_and_read(&format!("paced {SECONDS}"), variables);
     let runs = std::thread::scope(|scope| {
         let threads = rows.map(|(_, variables)| scope.spawn(move || run(variables)));
         threads.map(|thread| thread.join().expect("a thread failed"))
     });
-    table(&["`PROFILER_KEEP=slow`", "MB an hour", "calls written one by one", "calls folded"]);
+    table(&["`PROFILER_KEEP=slow`", "MB an hour", "calls written one by one", "folded", "untimed"]);
     for ((format, _), run) in rows.into_iter().zip(runs) {
         let run = run?;
-        expect(&run, "folded", run["scopes"] - run["written"], format)?;
+        expect(&run, "folded", run["scopes"] - run["written"] - run["untimed"], format)?;
         let megabytes = run["bytes"] / 1e6 * 3600.0 / f64::from(SECONDS);
-        println!("| {format} | {megabytes:.1} | {} | {} |", run["written"], run["folded"]);
+        println!(
+            "| {format} | {megabytes:.1} | {} | {} | {} |",
+            run["written"], run["folded"], run["untimed"]
+        );
     }
     Ok(())
 }

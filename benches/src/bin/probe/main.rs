@@ -19,6 +19,7 @@ fn main() -> std::io::Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["floor", task] => measure_named(&Floor, task),
+        ["nothing", task] => measure(&Nothing, task),
         ["block", "monotonic"] => cost(&forms::Block, &MonotonicFloor, 1),
         ["block", task] => measure_named(&forms::Block, task),
         ["function", task] => measure(&forms::Function, task),
