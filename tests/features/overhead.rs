@@ -40,6 +40,13 @@ fn hot_scopes_of_every_kind_are_counted_exactly_and_those_that_matter_stay_timed
 }
 
 #[test]
+fn futures_that_wait_long_stay_timed_however_short_their_polls_are() {
+    let log = run_hot(with_budget("latencies")).succeeded_quietly().log();
+    assert_eq!((log.counts("request").ended(), log.counts("request").untimed), (100_000, 0));
+    assert!(log.counts("function").untimed > 0);
+}
+
+#[test]
 fn a_limit_on_depth_holds_under_a_budget() {
     let log = run_hot(with_budget("hot").env("PROFILER_DEPTH", "2")).succeeded_quietly().log();
     assert_eq!(HOT.map(|name| log.counts(name).ended()), [400_000; 5]);

@@ -20,8 +20,10 @@ pub enum Sighting {
     },
     /// A count cannot stand for such a call: the program has recorded values in it, or taken its id.
     Irreplaceable,
-    /// A count would say much less than such a call: it has several polls, or is a span with fields.
+    /// It is a span with fields, or with an id.
     Detailed,
+    /// It has several polls. Their lengths do not tell how long it takes.
+    Suspended,
 }
 
 /// A scope that [`scan`] has seen the begin of.
@@ -47,11 +49,14 @@ pub fn scan(words: impl Iterator<Item = u64>, mut note: impl FnMut(SiteKey, Sigh
                 let Some(&mut Open { site, ticks, is_poll, has_more }) = top else { continue };
                 let is_span = ending.has(Ending::FIRST_EXIT) || ending.has(Ending::CLOSES_SPAN);
                 let is_whole = !is_poll || is_span || ending.has(Ending::LAST_POLL);
-                if has_more || !is_whole {
-                    let is_lost = has_more && !is_span && is_whole;
-                    note(site, if is_lost { Sighting::Irreplaceable } else { Sighting::Detailed });
+                if has_more {
+                    note(site, if is_span { Sighting::Detailed } else { Sighting::Irreplaceable });
                 }
-                note(site, Sighting::Call { ticks, length: end.wrapping_sub(ticks) & TICK_MASK });
+                let length = end.wrapping_sub(ticks) & TICK_MASK;
+                note(
+                    site,
+                    if is_whole { Sighting::Call { ticks, length } } else { Sighting::Suspended },
+                );
                 (depth, known) = (depth - 1, known - 1);
                 continue;
             }
@@ -68,7 +73,7 @@ pub fn scan(words: impl Iterator<Item = u64>, mut note: impl FnMut(SiteKey, Sigh
                     (BEGIN_WITH_EXTRAS, _) => {
                         let (site, ticks) = (keys as SiteKey, Word::ticks(word));
                         if earlier_polls > 0 {
-                            note(site, Sighting::Detailed);
+                            note(site, Sighting::Suspended);
                         }
                         Open { site, ticks, is_poll: future != 0, has_more: false }
                     }
@@ -115,8 +120,8 @@ mod tests {
         scan(words.into_iter(), |site, sighting| seen.push((site, sighting)));
         let is_call = |it: &(_, _)| it.1 == Sighting::Call { ticks: 10, length: 3 };
         let (calls, others): (Vec<_>, Vec<_>) = seen.into_iter().partition(is_call);
-        assert!(calls.iter().map(|it| it.0).eq(1..=6));
-        let detailed = [4, 5, 6].map(|site| (site, Sighting::Detailed));
-        assert_eq!(others, [&[(2, Sighting::Irreplaceable)], &detailed[..]].concat());
+        assert!(calls.iter().map(|it| it.0).eq([1, 2, 3, 5, 6]));
+        let [of_4, of_5] = [4, 5].map(|site| (site, Sighting::Suspended));
+        assert_eq!(others, [(2, Sighting::Irreplaceable), of_4, of_5, (6, Sighting::Detailed)]);
     }
 }

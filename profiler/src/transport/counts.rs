@@ -29,6 +29,8 @@ pub(crate) struct Counting {
     heat: AtomicU32,
     /// Its slot in the sheets, or 0 if it has none yet.
     slot: AtomicU16,
+    /// Only the writer knows how long its calls take, so threads do not switch it over.
+    is_left_to_writer: AtomicBool,
 }
 
 impl Counting {
@@ -52,10 +54,22 @@ impl Counting {
         self.index() < u16::MAX.into()
     }
 
-    /// Whether it has been switched over before, and is not now.
+    /// Whether it has been switched over before and is not now, and a thread may do so again.
     #[inline]
     pub(super) fn was_counted(&self) -> bool {
-        self.step().0 != 0 && self.position.load(Relaxed) == 0
+        self.step().0 != 0 && self.is_for_threads_to_switch()
+    }
+
+    #[inline]
+    fn is_for_threads_to_switch(&self) -> bool {
+        self.position.load(Relaxed) == 0 && !self.is_left_to_writer.load(Relaxed)
+    }
+
+    /// Keeps threads from switching it over, and takes it back if one has.
+    pub(crate) fn leave_to_writer(&self) {
+        if !self.is_left_to_writer.load(Relaxed) && !self.is_left_to_writer.swap(true, Relaxed) {
+            self.switch_back();
+        }
     }
 
     pub(crate) fn is_exempt(&self) -> bool {
@@ -65,7 +79,7 @@ impl Counting {
     /// Notes a short call in this `window` of time. Returns true if that has made the site hot.
     #[inline]
     pub(crate) fn warm_up(&self, window: u16) -> bool {
-        if self.position.load(Relaxed) != 0 {
+        if !self.is_for_threads_to_switch() {
             return false;
         }
         let (cold, heat) = (u32::from(window) << 16, self.heat.load(Relaxed));

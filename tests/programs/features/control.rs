@@ -6,13 +6,15 @@ use std::sync::Mutex;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use profiler::{perf, perf_block, perf_block_end, perf_guard, perf_lock, perf_value};
+use profiler::{perf, perf_block, perf_block_end, perf_future, perf_guard, perf_lock, perf_value};
 
+use crate::futures::pending_once;
 use crate::plain::Programs;
 
 pub(crate) const ALL: Programs = &[
     ("hot", hot),
     ("hot_then_rare", hot_then_rare),
+    ("latencies", latencies),
     ("modest", modest),
     ("rounds", rounds),
     ("rounds_in_a_daemon", rounds_in_a_daemon),
@@ -66,6 +68,19 @@ fn hot_then_rare() {
         if untimed() == before {
             return;
         }
+    }
+}
+
+/// 100,000 futures whose polls are short and frequent, but which each wait for a millisecond or more.
+fn latencies() {
+    let mut context = Context::from_waker(Waker::noop());
+    for _ in 0..100 {
+        let mut requests =
+            Vec::from_iter((0..1000).map(|_| Box::pin(perf_future!("request", pending_once()))));
+        requests.iter_mut().for_each(|request| _ = request.as_mut().poll(&mut context));
+        std::thread::sleep(Duration::from_millis(1));
+        requests.iter_mut().for_each(|request| _ = request.as_mut().poll(&mut context));
+        (0..5000).for_each(|n| _ = function(n));
     }
 }
 

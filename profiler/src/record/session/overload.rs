@@ -70,6 +70,7 @@ impl Session {
             }
             // A budget was asked for, so it may cost detail that an overload must not.
             (Some(_), Sighting::Detailed) if has_budget => {}
+            (Some(info), Sighting::Suspended) if has_budget => info.counting.leave_to_writer(),
             (Some(info), _) => info.counting.exempt(),
             (None, _) => {}
         });
