@@ -136,12 +136,18 @@ fn answer(args: &Args, typed: &str, input: &Input) -> Result<Answer> {
     let mut slowest = Vec::from_iter(trees.into_iter().map(|tree| SlowCall::new(tree, &typical)));
     let run = check_holders(input, slowest.iter_mut().flat_map(SlowCall::waits))?.unwrap_or(run);
 
+    if run.gaps.untimed > all.times.untimed() {
+        notes.push(UNTIMED_CHILDREN.to_owned());
+    }
     let is_numbered = all.folded == 0 && all.times.untimed() == 0 && chosen.is_none();
     let warning = longer_call(&all, typed).filter(|_| chosen.is_none());
     // `--near` chooses a single call, whose own statistics would say nothing.
     let ranking = chosen.filter(|_| near_ns.is_none()).unwrap_or(all);
     Ok(Answer { run, name, ranking, is_numbered, typical, slowest, warning, notes })
 }
+
+const UNTIMED_CHILDREN: &str = "children that were not timed are in a call's self time, and not among its \
+                                calls; a limit in PROFILER_KEEP has a name timed";
 
 /// Why the calls that are shown may not be the slowest.
 fn longer_call(all: &Ranking, typed: &str) -> Option<String> {

@@ -87,6 +87,9 @@ impl Advisor<'_> {
                 "{account}.\nCounting alone took {counting}. To leave out the {scopes} with the most calls, \
                  record with\n  {line}"
             ),
+            None if spent.own_ns / 2 > spent.allowed_ns => format!(
+                "{account}.\nValues, locks and names with a limit in PROFILER_KEEP are recorded whatever they cost"
+            ),
             None => account,
         }
     }
