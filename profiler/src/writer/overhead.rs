@@ -19,8 +19,10 @@ const LEAST_OF_A_CPU: f64 = 0.0005;
 const PLANNED_SHARE: f64 = 0.75;
 /// The credit stops growing at the budget of this much time.
 const MAX_CREDIT_SPAN_NS: f64 = 1e9;
-/// What the writer takes beyond this for each timed call would not go away if fewer were timed.
-const MAX_WRITER_NS_PER_CALL: f64 = if cfg!(debug_assertions) { 4000.0 } else { 400.0 };
+/// About this share of a CPU goes to the writer's wake-ups, however few calls are timed. So does what
+/// it takes beyond this much for each timed call.
+const WAKING_SHARE: f64 = 0.004;
+const MAX_WRITER_NS_PER_CALL: f64 = if cfg!(debug_assertions) { 4000.0 } else { 1500.0 };
 /// Besides its two stamps, a timed call costs its thread about as much as this many counts.
 const COUNTS_PER_TIMED_CALL: f64 = 30.0;
 /// Averages forget half of their past in this time.
@@ -64,7 +66,7 @@ pub(super) struct Allowed {
 pub(super) struct Account {
     transport: &'static Transport,
     clocks: Clocks,
-    /// Fading sums of the writer's time, and of the calls that were timed.
+    /// Fading sums of the calls that were timed, and of the writer's time for them.
     writer_ns: f64,
     timed_calls: f64,
     /// The highest recent income in a nanosecond. It fades as fast as the sites' rates do.
@@ -99,7 +101,7 @@ impl Account {
         // The last turn may be taken by another thread, whose clock is another one.
         let writer_ns = since(|it| it.writer_ns).min(period.ns);
         let kept = 0.5f64.powf(period.ns / HALF_LIFE_NS);
-        self.writer_ns = self.writer_ns * kept + writer_ns;
+        self.writer_ns = self.writer_ns * kept + (writer_ns - WAKING_SHARE * period.ns).max(0.0);
         self.timed_calls = self.timed_calls * kept + period.timed_calls;
         let thread_ns_per_call = 2.0 * costs.event_ns + COUNTS_PER_TIMED_CALL * costs.count_ns;
         let writer_ns_per_call =

@@ -48,6 +48,10 @@ fn make_copy(name: &str, version: &str, folder: &str) -> io::Result<()> {
     ] {
         fs::write(root().join(folder).join(to), fs::read(root().join("benches").join(from))?)?;
     }
+    // What hotpath's attribute expands to needs std.
+    let library = root().join(folder).join("src/lib.rs");
+    let with_std = r#"cfg_attr(not(feature = "hotpath"), no_std))]"#;
+    fs::write(&library, fs::read_to_string(&library)?.replace("no_std)]", with_std))?;
     // A published manifest lists its programs, and ours is one more.
     let manifest = root().join(folder).join("Cargo.toml");
     fs::write(&manifest, fs::read_to_string(&manifest)?.replace("autobins = false", ""))
