@@ -20,7 +20,7 @@ const MAX_BIAS_NS: f64 = 100.0;
 const MAX_CORRECTED_NS: f64 = 4.0 * MAX_BIAS_NS;
 /// One period's estimate may be this many times the time that there was. A rare long sample has to make
 /// up for the periods without one, but a stall in a sample must not count a thousand times.
-const MAX_EXCESS: f64 = 4.0;
+const MAX_EXCESS: f64 = 20.0;
 
 /// What recording costs a thread. It is no part of an estimate.
 #[derive(Clone, Copy, Debug, Default)]

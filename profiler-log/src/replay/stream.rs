@@ -61,6 +61,8 @@ pub struct Stream {
     untimed: Option<UntimedCalls>,
     /// One for each open scope that is a sample, outermost first.
     samples: Vec<Inside>,
+    /// By how much the latest estimates fell short of the time that there was.
+    unused_ns: u64,
 }
 
 impl Stream {
@@ -84,6 +86,7 @@ impl Stream {
             kept_ns: 0,
             untimed: None,
             samples: Vec::new(),
+            unused_ns: 0,
         }
     }
 

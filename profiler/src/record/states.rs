@@ -125,7 +125,7 @@ impl StateReader {
                 Reading { usage, interval_ns }
             }
         };
-        if let Some(budget) = budget {
+        if let Some(budget) = self.transport.budget_for_states(budget) {
             // Under a budget their time is charged several times over, so that they take only their
             // share of it.
             let cost_ns = credit_before_ns - self.credit_ns;

@@ -30,8 +30,6 @@ pub(crate) struct Counter {
     /// The same while calls may be counted without the session, and otherwise empty.
     quick: Cell<&'static [AtomicU64]>,
     odometer: Cell<Odometer>,
-    /// See [`Odometer::after_sample`].
-    offset: Cell<u64>,
     wants_sheet: Cell<bool>,
     is_next_a_sample: Cell<bool>,
     has_budget: Cell<bool>,
@@ -45,7 +43,6 @@ impl Counter {
             own: Cell::new(&[]),
             quick: Cell::new(&[]),
             odometer: Cell::new(Odometer(0)),
-            offset: Cell::new(0),
             wants_sheet: Cell::new(false),
             is_next_a_sample: Cell::new(false),
             has_budget: Cell::new(false),
@@ -56,11 +53,9 @@ impl Counter {
 
     /// Begins to count for a new `stream`.
     pub(crate) fn start(&self, counts: &'static Counts, stream: u64) {
-        let (odometer, offset) = Odometer::start(stream);
         self.own.set(&[]);
         self.counts.set(Some(counts));
-        self.odometer.set(odometer);
-        self.offset.set(offset);
+        self.odometer.set(Odometer::start(stream));
         self.wants_sheet.set(true);
         self.is_next_a_sample.set(false);
     }
@@ -106,7 +101,10 @@ impl Counter {
         let counts = &counts[..sys::zero_if_cloned(counts.len())];
         let Some(site) = (!counts.is_empty()).then(site).flatten() else { return false };
         let Some(count) = counts.get(site.index()) else { return false };
-        let Some(odometer) = self.odometer.get().after(site.step()) else { return false };
+        let odometer = self.odometer.get().after(site.step());
+        if odometer.is_sample(site.threshold()) {
+            return false;
+        }
         self.odometer.set(odometer);
         count.store(count.load(Relaxed).wrapping_add(1), Relaxed);
         true
@@ -115,16 +113,12 @@ impl Counter {
     /// Chooses for the next call of `site`. The caller then has to [`Self::count`] or [`Self::charge`].
     #[inline]
     pub(crate) fn choose(&self, site: SiteKey) -> Choice {
-        let counted = SITES.get(site).filter(|info| info.counting.is_counted());
-        let Some(step) = counted.map(|info| info.counting.step().distance()) else {
-            return Choice::Time;
-        };
-        let (odometer, mut offset) = (self.odometer.get(), self.offset.get());
-        let after = odometer.after(step);
-        self.odometer.set(after.unwrap_or_else(|| odometer.after_sample(step, &mut offset)));
-        self.offset.set(offset);
+        let counting = SITES.get(site).map(|info| &info.counting);
+        let Some(site) = counting.filter(|it| it.is_counted()) else { return Choice::Time };
+        self.odometer.set(self.odometer.get().after(site.step().phase()));
+        let is_sample = self.odometer.get().is_sample(site.threshold());
         let takes_samples = || self.counts.get().is_some_and(|it| it.takes_samples.load(Relaxed));
-        if after.is_none() && takes_samples() { Choice::Sample } else { Choice::Count }
+        if is_sample && takes_samples() { Choice::Sample } else { Choice::Count }
     }
 
     /// Charges the budget for a timed call. If it is used up, a site that has been switched over before
@@ -150,8 +144,7 @@ impl Counter {
             Some(count) => count.store(count.load(Relaxed).wrapping_add(1), Relaxed),
             None => _ = counts.shared_sheet()[slot].fetch_add(1, Relaxed),
         }
-        let odometer = self.odometer.get();
-        self.odometer.set(odometer.after(info.counting.step().sums()).unwrap_or(odometer));
+        self.odometer.set(self.odometer.get().after(info.counting.step().sums()));
         true
     }
 
@@ -176,7 +169,7 @@ impl Counter {
     #[inline]
     pub(crate) fn take_unreported(&self) -> Option<UntimedCalls> {
         let unreported = self.unreported();
-        self.odometer.set(self.odometer.get().distance());
+        self.odometer.set(self.odometer.get().phase());
         self.is_next_a_sample.set(false);
         unreported
     }

@@ -22,6 +22,8 @@ const FIRST_SHARE: f64 = 1.0 / 512.0;
 pub(crate) struct Counting {
     /// What each of its calls adds to a thread's [`Odometer`]. 0 until it is first switched over.
     step: AtomicU64,
+    /// See [`Odometer::threshold`].
+    threshold: AtomicU64,
     /// Its slot while it is switched over, [`Self::EXEMPT`], or else 0.
     position: AtomicU32,
     /// The number of the latest window with a short call in the high half, and how many there were
@@ -47,6 +49,11 @@ impl Counting {
     #[inline(always)]
     pub(super) fn step(&self) -> Odometer {
         Odometer(self.step.load(Relaxed))
+    }
+
+    #[inline(always)]
+    pub(super) fn threshold(&self) -> u64 {
+        self.threshold.load(Relaxed)
     }
 
     #[inline]
@@ -90,7 +97,8 @@ impl Counting {
 
     /// Sets the `share` of its calls that are samples, and the time that is put down for each other.
     pub(crate) fn tune(&self, share: f64, call_ns: f64) {
-        self.step.store(Odometer::step(share, call_ns).0, Relaxed);
+        self.threshold.store(Odometer::threshold(share), Relaxed);
+        self.step.store(Odometer::step(call_ns).0, Relaxed);
     }
 
     /// Has its calls timed again. It remembers how it was tuned.

@@ -3,67 +3,62 @@
 use profiler_log::events::UntimedCalls;
 
 /// ```text
-///  63         46 45         29 28          0
-/// | distance    | calls       | time        |
+///  63         40 39         26 25          0
+/// | phase       | calls       | time        |
 /// ```
 ///
-/// Each site has a *step* of the same form. The call that makes the distance overflow is a sample, so
-/// the distance in a step sets its site's share of samples. The other two sums are of the calls since
-/// the thread's last begin or end.
+/// Each site has a *step* of the same form. The calls and their time are those since the thread's last
+/// begin or end. A call is a sample if it leaves the phase below its site's *threshold*.
 #[derive(Clone, Copy)]
 pub(super) struct Odometer(pub(super) u64);
 
-const CALLS_SHIFT: u32 = 29;
-const DISTANCE_SHIFT: u32 = 46;
-const SUMS: u64 = (1 << DISTANCE_SHIFT) - 1;
-/// The mean distance between two samples.
-const MEAN_GAP: u64 = 1 << 17;
-/// With a shorter step, the calls between two samples would not fit in their bits.
-const LEAST_STEP: u64 = 2;
-const UNITS_PER_NS: u64 = 16;
-/// The golden ratio's share of [`MEAN_GAP`].
-const GOLDEN: u64 = 81_007;
+const CALLS_SHIFT: u32 = 26;
+const PHASE_SHIFT: u32 = 40;
+const SUMS: u64 = (1 << PHASE_SHIFT) - 1;
+const UNITS_PER_NS: u64 = 4;
+/// The golden ratio's share of a full turn. A phase that advances by this gives each place in a loop its
+/// share of the samples, whatever the loop's length, and far more evenly than random numbers would.
+const PHASE_STEP: u64 = 10_368_889 << PHASE_SHIFT;
+/// No site has a lower share of samples.
+const LEAST_SHARE: f64 = 1.0 / 65_536.0;
 
 impl Odometer {
-    /// The step of a site with this `share` of samples, whose calls take `call_ns`.
-    pub(super) fn step(share: f64, call_ns: f64) -> Self {
-        let distance = ((share * MEAN_GAP as f64) as u64).clamp(LEAST_STEP, MEAN_GAP);
-        let time = ((call_ns * UNITS_PER_NS as f64) as u64).min((1 << CALLS_SHIFT) - 1);
-        Self(distance << DISTANCE_SHIFT | 1 << CALLS_SHIFT | time)
+    /// A thread's first. Threads that do the same must not all take the same calls as samples, so it
+    /// depends on a `seed`.
+    pub(super) fn start(seed: u64) -> Self {
+        Self(super::registry::mix(seed, seed << 32) & !SUMS)
     }
 
-    /// After a call with this `step`. `None` if that call is a sample.
+    /// The step of a site whose calls take `call_ns`.
+    pub(super) fn step(call_ns: f64) -> Self {
+        let time = ((call_ns * UNITS_PER_NS as f64).round() as u64).min((1 << CALLS_SHIFT) - 1);
+        Self(PHASE_STEP | 1 << CALLS_SHIFT | time)
+    }
+
+    /// The threshold of a site with this `share` of samples.
+    pub(super) fn threshold(share: f64) -> u64 {
+        (share.max(LEAST_SHARE) * u64::MAX as f64) as u64
+    }
+
     #[inline(always)]
-    pub(super) fn after(self, step: Self) -> Option<Self> {
-        self.0.checked_add(step.0).map(Self)
+    pub(super) fn after(self, step: Self) -> Self {
+        Self(self.0.wrapping_add(step.0))
     }
 
-    /// Only the distance, or only the other two sums.
+    #[inline(always)]
+    pub(super) fn is_sample(self, threshold: u64) -> bool {
+        self.0 < threshold
+    }
+
+    /// Only the phase, or only the other two sums.
     #[inline]
-    pub(super) fn distance(self) -> Self {
+    pub(super) fn phase(self) -> Self {
         Self(self.0 & !SUMS)
     }
 
     #[inline]
     pub(super) fn sums(self) -> Self {
         Self(self.0 & SUMS)
-    }
-
-    /// After a sample with this `step`. Each sample lies at an `offset` in a stretch of the mean length.
-    /// Offsets advance by the golden ratio, so they fall into step with no loop, whatever its length,
-    /// and spread more evenly than random ones would.
-    pub(super) fn after_sample(self, step: Self, offset: &mut u64) -> Self {
-        let before = std::mem::replace(offset, (*offset + GOLDEN) % MEAN_GAP);
-        let beyond = self.distance().0.wrapping_add(step.distance().0) >> DISTANCE_SHIFT;
-        let left = (MEAN_GAP + *offset - before).saturating_sub(beyond).max(1);
-        Self((left << DISTANCE_SHIFT).wrapping_neg() | self.sums().0)
-    }
-
-    /// A thread's first odometer and offset. Threads that do the same must not all take the same calls
-    /// as samples, so they depend on a `seed`.
-    pub(super) fn start(seed: u64) -> (Self, u64) {
-        let offset = seed.wrapping_mul(GOLDEN) % MEAN_GAP;
-        (Self(((offset + 1) << DISTANCE_SHIFT).wrapping_neg()), offset)
     }
 
     pub(super) fn untimed(self, precedes_sample: bool) -> UntimedCalls {
@@ -78,21 +73,22 @@ mod tests {
 
     #[test]
     fn every_place_in_a_loop_gets_its_share_of_the_samples() {
-        for (share, length) in
-            [(0.5, 2), (1.0 / 64.0, 64), (1.0 / 64.0, 55), (0.01, 100), (0.003, 7)]
-        {
-            let ((mut odometer, mut offset), step) =
-                (Odometer::start(3), Odometer::step(share, 1.5));
-            let (mut samples, calls) = (vec![0.0; length], (1000.0 / share) as usize * length);
-            for call in 0..calls {
-                odometer = odometer.after(step).unwrap_or_else(|| {
-                    let UntimedCalls { calls, ns, .. } = odometer.untimed(false);
+        let cases =
+            [(0.5, 2), (1.0 / 64.0, 64), (1.0 / 64.0, 55), (0.01, 100), (0.01, 1000), (0.003, 7)];
+        for (share, length) in cases {
+            let (step, threshold) = (Odometer::step(1.5), Odometer::threshold(share));
+            let (mut odometer, mut samples) = (Odometer::start(3), vec![0; length]);
+            for call in 0..(100.0 / share) as usize * length {
+                let UntimedCalls { calls, ns, .. } = odometer.untimed(false);
+                odometer = odometer.after(step);
+                if odometer.is_sample(threshold) {
                     assert_eq!(ns, calls * 3 / 2);
-                    samples[call % length] += 1.0;
-                    odometer.distance().after_sample(step, &mut offset)
-                });
+                    (samples[call % length], odometer) =
+                        (samples[call % length] + 1, odometer.phase());
+                }
             }
-            assert!(samples.iter().all(|it| (950.0..1050.0).contains(it)), "{share}: {samples:?}");
+            // Random numbers would be out by 10 on average, and by 30 somewhere.
+            assert!(samples.iter().all(|it| (90..=110).contains(it)), "{share}: {samples:?}");
         }
     }
 }

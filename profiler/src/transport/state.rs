@@ -163,6 +163,12 @@ impl Transport {
         }
     }
 
+    /// The part of `budget` that readings and samples of thread states are spaced by. While sites are
+    /// counted, their estimates need most of it.
+    pub(crate) fn budget_for_states(&self, budget: Option<f64>) -> Option<f64> {
+        budget.map(|share| if self.counts.is_in_force() { share / 2.0 } else { share })
+    }
+
     /// What has been lost since the start.
     pub(crate) fn lost(&self) -> Loss {
         Loss::new(self.lost_scopes.load(Relaxed), self.lost_values.load(Relaxed))
@@ -199,8 +205,9 @@ impl Transport {
         let mut left = longest;
         loop {
             let began_ns = sys::monotonic_ns();
-            let nap =
-                until_next_sample_ns(began_ns, budget).map_or(left, Duration::from_nanos).min(left);
+            let nap = until_next_sample_ns(began_ns, self.budget_for_states(budget))
+                .map_or(left, Duration::from_nanos)
+                .min(left);
             let lock = self.sleep_lock.lock().unwrap_or_else(PoisonError::into_inner);
             let keeps_sleeping =
                 |(): &mut ()| !self.wake_wanted.load(Relaxed) && !self.sample_wanted.load(Relaxed);

@@ -64,6 +64,9 @@ impl Stream {
         let estimates = Vec::from_iter(counts.iter().map(estimate));
         // A few samples that were interrupted can make the estimates exceed all the time that there was.
         let all_self_ns: f64 = estimates.iter().map(|(.., times)| times.self_ns).sum();
+        // What the previous estimates left unused is still there: they may have missed a rare long call.
+        let (own_ns, most_ns) = (most_ns, most_ns.saturating_add(self.unused_ns));
+        self.unused_ns = most_ns.saturating_sub(all_self_ns as u64).min(own_ns);
         let scale = (most_ns as f64 / all_self_ns.max(1.0)).min(1.0);
         let mut nodes = Vec::new();
         for (site, count, times) in estimates {
