@@ -69,7 +69,8 @@ fn measure(name: &str, version: &str) -> io::Result<()> {
     };
     let (off, on, with_tracy) =
         (build("")?, build("profiler/profiler")?, build("zone,tracy-client")?);
-    let with_hotpath = build("hotpath")?;
+    // The traits that its dependencies bring along make some of miniz_oxide's types ambiguous.
+    let with_hotpath = (name != "miniz_oxide").then(|| build("hotpath")).transpose()?;
     let modes = MODES.map(|mode| (mode.label, mode.variables));
     let modes = [&modes[..], &OTHER_MODES].concat();
     // In turns, because the machine's speed drifts.
@@ -81,7 +82,7 @@ fn measure(name: &str, version: &str) -> io::Result<()> {
             runs.push(on.run_and_read("", variables)?);
         }
         tracys.push(tracy::run_with_reader(&with_tracy, "")?);
-        hotpaths.push(with_hotpath.run("", HOTPATH_SAMPLING)?);
+        hotpaths.extend(with_hotpath.as_ref().map(|it| it.run("", HOTPATH_SAMPLING)).transpose()?);
     }
 
     let scopes = ours[0][0]["counted"] + ours[0][0]["dropped"];
@@ -116,7 +117,9 @@ fn measure(name: &str, version: &str) -> io::Result<()> {
     };
     modes.iter().zip(&ours).for_each(|((label, _), runs)| print_row(label, runs));
     print_row("Tracy, with a reader", &tracys);
-    print_row("hotpath, timing 1%", &hotpaths);
+    if !hotpaths.is_empty() {
+        print_row("hotpath, timing 1%", &hotpaths);
+    }
     Ok(())
 }
 
