@@ -45,11 +45,8 @@ impl Block {
             position: &'static Position,
             stack_pointer: usize,
         ) -> u64 {
-            let token = scope::begin_plain(thread, site, || Caller {
-                stack_pointer,
-                block: Some(position),
-            });
-            if token == NO_SCOPE { skip(thread, position, stack_pointer) } else { token }
+            let caller = Caller { stack_pointer, block: Some(position) };
+            scope::begin_plain(thread, site, caller, skip)
         }
         let token = match scope::needs_begin(site) {
             true => begin(&sys::local(&THREAD), site, position, sys::stack_pointer()),
@@ -94,35 +91,35 @@ fn begin(site: Option<EnabledSite>, position: &'static Position, stack_pointer: 
     }
 }
 
-/// As [`skip`], but it puts less code in the host's function.
+/// As [`skip`], but without a call on a thread that is in no scope.
 #[inline(always)]
 fn skip_if_in_scope(position: &'static Position, stack_pointer: usize) -> u64 {
-    #[inline(never)]
-    fn in_scope(position: &'static Position, stack_pointer: usize) -> u64 {
-        skip(&sys::local(&THREAD), position, stack_pointer)
-    }
-    if sys::local(&THREAD).depth.get() == 0 { NO_SCOPE } else { in_scope(position, stack_pointer) }
+    let (thread, caller) = (sys::local(&THREAD), Caller { stack_pointer, block: Some(position) });
+    if thread.depth.get() == 0 { NO_SCOPE } else { skip(&thread, caller) }
 }
 
 /// The token of a block that is not recorded. It still needs an entry, or its end would close a
 /// recorded block further out. That cannot happen if no open scope began in this stack frame.
-#[inline(always)]
-fn skip(thread: &PerThread, position: &'static Position, stack_pointer: usize) -> u64 {
-    if thread.has_no_scope_in_frame(stack_pointer) {
+#[inline(never)]
+fn skip(thread: &PerThread, Caller { stack_pointer, block }: Caller) -> u64 {
+    let Some(position) = block.filter(|_| !thread.has_no_scope_in_frame(stack_pointer)) else {
         return NO_SCOPE;
-    }
+    };
     let token = thread.next_token() | SKIPPED;
     thread.push_scopeless_block(token, stack_pointer, position);
     token
 }
 
-#[inline(never)]
+#[inline(always)]
 fn drop_block(token: u64) {
-    if token & SKIPPED == 0 {
-        scope::end(token);
-    } else if !sys::local(&THREAD).scopeless_blocks.try_pop(token) {
-        sys::local(&THREAD).drop_guard_slowly(token);
+    #[inline(never)]
+    fn drop_skipped(thread: &PerThread, token: u64) {
+        if !thread.scopeless_blocks.try_pop(token) {
+            thread.drop_guard_slowly(token);
+        }
     }
+    let thread = sys::local(&THREAD);
+    if token & SKIPPED == 0 { scope::end(&thread, token) } else { drop_skipped(&thread, token) }
 }
 
 impl Position {

@@ -7,9 +7,12 @@
 use super::open_scope::{Caller, NO_SCOPE};
 use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, Site};
-use crate::transport::Parent;
 use crate::transport::registry::{SITES, SiteKey};
+use crate::transport::{Ending, Parent};
 use crate::{runtime, sys};
+
+/// Says that no stamp has been read. Unlike an `Option`, this leaves room for all arguments in registers.
+const NO_STAMP: u64 = 0;
 
 /// Opens a scope. Returns its token, or [`NO_SCOPE`] if it is too deep, only counted, or lost.
 #[inline(always)]
@@ -18,7 +21,7 @@ pub(super) fn begin(site: EnabledSite, caller: Caller) -> u64 {
     fn quickly(thread: &PerThread, site: SiteKey, caller: Caller) -> u64 {
         match thread.try_count(|| Some(&SITES.get(site)?.counting)) {
             true => NO_SCOPE,
-            false => thread.begin_quickly(site, caller),
+            false => thread.begin_quickly(site, caller, None),
         }
     }
     let thread = sys::local(&THREAD);
@@ -34,28 +37,43 @@ pub(super) fn needs_begin(site: &'static Site) -> bool {
     runtime::may_be_enabled() && !sys::local(&THREAD).try_count(|| site.counting.get())
 }
 
-/// As [`begin`], for such a scope. It calls nothing for one that is left out, so that it has no
-/// registers to save.
+/// As [`begin`], for such a scope. A call that gets no scope goes to `skip`, which gives its token.
+///
+/// Whatever is unusual is left to a last call, so that the usual case has no registers to save.
 #[inline(always)]
 pub(super) fn begin_plain(
     thread: &PerThread,
     site: &'static Site,
-    caller: impl FnOnce() -> Caller,
+    caller: Caller,
+    skip: impl Fn(&PerThread, Caller) -> u64,
 ) -> u64 {
     #[inline(never)]
-    fn quickly(thread: &PerThread, site: SiteKey, caller: Caller) -> u64 {
-        thread.begin_quickly(site, caller)
+    fn otherwise(
+        thread: &PerThread,
+        site: &'static Site,
+        caller: Caller,
+        ticks: u64,
+        skip: impl Fn(&PerThread, Caller) -> u64,
+    ) -> u64 {
+        let begin = |site: EnabledSite| match site.allows_fast_path() {
+            true => {
+                thread.begin_quickly(site.key(), caller, Some(ticks).filter(|it| *it != NO_STAMP))
+            }
+            false => begin(site, caller),
+        };
+        site.if_enabled()
+            .map(begin)
+            .filter(|token| *token != NO_SCOPE)
+            .unwrap_or_else(|| skip(thread, caller))
     }
-    #[cold]
-    #[inline(never)]
-    fn in_general(site: &'static Site, caller: Caller) -> u64 {
-        site.if_enabled().map_or(NO_SCOPE, |site| begin(site, caller))
-    }
-    match SiteKey::try_from(site.state()) {
-        Ok(0) => NO_SCOPE,
-        Ok(key) => quickly(thread, key, caller()),
-        Err(_) => in_general(site, caller()),
-    }
+    let (key, ticks) = match SiteKey::try_from(site.state()) {
+        Ok(0) => return skip(thread, caller),
+        Ok(key) if thread.may_begin_quickly() => (key, thread.plain_stamp()),
+        _ => (0, None),
+    };
+    let usual = ticks.filter(|ticks| !thread.meter.is_due(*ticks));
+    let token = usual.and_then(|ticks| thread.push_begin(key, caller, ticks));
+    token.unwrap_or_else(|| otherwise(thread, site, caller, ticks.unwrap_or(NO_STAMP), skip))
 }
 
 /// As [`begin`], and also returns the stamp of the begin.
@@ -66,11 +84,22 @@ pub(super) fn begin_stamped(site: EnabledSite, caller: Caller) -> (u64, u64) {
     quickly.flatten().unwrap_or_else(|| (begin(site, caller), thread.stamp()))
 }
 
+/// Like [`begin_plain`], this leaves whatever is unusual to a last call.
 #[inline(never)]
-pub(super) fn end(token: u64) {
-    let thread = sys::local(&THREAD);
-    if !thread.try_end(token) {
-        thread.drop_guard_slowly(token);
+pub(super) fn end(thread: &PerThread, token: u64) {
+    #[inline(never)]
+    fn otherwise(thread: &PerThread, token: u64, ticks: Option<u64>) {
+        let has_ended = match ticks {
+            Some(ticks) => thread.try_end_at(token, ticks),
+            None => thread.try_end_as(token, Ending::PLAIN),
+        };
+        if !has_ended {
+            thread.drop_guard_slowly(token);
+        }
+    }
+    let ticks = thread.may_end_quickly(token).then(|| thread.plain_stamp()).flatten();
+    if !ticks.is_some_and(|it| !thread.meter.is_due(it) && thread.push_end(Ending::PLAIN, it)) {
+        otherwise(thread, token, ticks);
     }
 }
 
@@ -101,7 +130,7 @@ impl Scope {
     pub(crate) fn plain(site: &'static Site) -> Self {
         #[inline(never)]
         fn begin(thread: &PerThread, site: &'static Site) -> u64 {
-            begin_plain(thread, site, Caller::here)
+            begin_plain(thread, site, Caller::here(), |_, _| NO_SCOPE)
         }
         Self(if needs_begin(site) { begin(&sys::local(&THREAD), site) } else { NO_SCOPE })
     }
@@ -114,7 +143,7 @@ impl Scope {
     #[inline(always)]
     pub(crate) fn end(&self) {
         if self.0 != NO_SCOPE {
-            end(self.0);
+            end(&sys::local(&THREAD), self.0);
         }
     }
 }

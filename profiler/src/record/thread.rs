@@ -137,29 +137,43 @@ impl PerThread {
 
     #[inline(always)]
     pub(super) fn begin_if_simple(&self, site: SiteKey, caller: Caller) -> Option<(u64, u64)> {
-        let depth = self.depth.get();
         let ticks = self.stamp();
+        self.try_report_usage(ticks)
+            .then(|| self.push_begin(site, caller, ticks))?
+            .map(|token| (token, ticks))
+    }
+
+    /// The stamp for a begin or an end, if it needs nothing but the plain counter.
+    #[inline(always)]
+    pub(super) fn plain_stamp(&self) -> Option<u64> {
+        (self.stamping.get() == Stamping::Counter).then(sys::counter)
+    }
+
+    /// Stores a begin, before which there is no usage to report, and returns its token.
+    #[inline(always)]
+    pub(super) fn push_begin(&self, site: SiteKey, caller: Caller, ticks: u64) -> Option<u64> {
+        let depth = self.depth.get();
         // The chunk must also hold the end of every open scope, this one included.
-        if !self.try_report_usage(ticks)
-            || !self.cursor.try_push(depth + 1, || Word::begin(site, ticks))
-        {
-            return None;
-        }
+        self.cursor.try_push(depth + 1, || Word::begin(site, ticks)).then_some(())?;
         let token = self.next_token();
         self.push_shallow(depth, OpenScope { token, caller, site, parent_path: 0 });
         if panicking() {
             self.flag_shallow_top(flag::BEGAN_PANICKING);
         }
-        Some((token, ticks))
+        Some(token)
     }
 
-    /// Opens a scope of a site that is allowed the fast path.
+    /// Opens a scope of a site that is allowed the fast path. `ticks` is a stamp that was read just now.
     #[inline(always)]
-    pub(super) fn begin_quickly(&self, site: SiteKey, caller: Caller) -> u64 {
-        match self.try_begin(site, caller) {
-            Some((token, _)) => token,
-            None => self.count_or_begin(site, caller),
-        }
+    pub(super) fn begin_quickly(&self, site: SiteKey, caller: Caller, ticks: Option<u64>) -> u64 {
+        let begin = || {
+            let ticks = ticks.unwrap_or_else(|| self.stamp());
+            self.try_report_usage(ticks).then(|| self.push_begin(site, caller, ticks))?
+        };
+        self.may_begin_quickly()
+            .then(begin)
+            .flatten()
+            .unwrap_or_else(|| self.count_or_begin(site, caller))
     }
 
     #[cold]
@@ -240,19 +254,14 @@ impl PerThread {
             || slowly(self)
     }
 
-    /// Ends the scope with this token on the fast path, if it is the innermost and has no flags.
-    #[inline(always)]
-    pub(super) fn try_end(&self, token: u64) -> bool {
-        self.try_end_as(token, Ending::PLAIN)
-    }
-
-    /// As [`Self::try_end`], for a scope that has exactly the flags in `token`.
+    /// Ends the scope with this token on the fast path, if it is the innermost and has exactly the flags
+    /// in `token`.
     #[inline(always)]
     pub(super) fn try_end_as(&self, token: u64, ending: Ending) -> bool {
         self.try_end_with(token, ending, || self.stamp())
     }
 
-    /// As [`Self::try_end`], with a stamp that has been read already.
+    /// As [`Self::try_end_as`], for a plain end with a stamp that has been read already.
     #[inline(always)]
     pub(super) fn try_end_at(&self, token: u64, ticks: u64) -> bool {
         self.try_end_with(token, Ending::PLAIN, || ticks)
@@ -260,16 +269,25 @@ impl PerThread {
 
     #[inline(always)]
     fn try_end_with(&self, token: u64, ending: Ending, stamp: impl FnOnce() -> u64) -> bool {
-        let returned = !panicking();
-        let top = self.depth.get().wrapping_sub(1);
-        if !returned || self.shallow.get(top as usize).is_none_or(|it| it.get().token != token) {
-            return false;
+        self.may_end_quickly(token) && {
+            let ticks = stamp();
+            self.try_report_usage(ticks) && self.push_end(ending, ticks)
         }
-        let ticks = stamp();
-        let ended =
-            self.try_report_usage(ticks) && self.cursor.try_push(0, || Word::end(ending, ticks));
+    }
+
+    /// Whether the innermost scope has this token, with its flags, and has returned.
+    #[inline(always)]
+    pub(super) fn may_end_quickly(&self, token: u64) -> bool {
+        !panicking() && self.shallow_top().is_some_and(|top| top.token == token)
+    }
+
+    /// Stores the end of such a scope, before which there is no usage to report.
+    #[inline(always)]
+    pub(super) fn push_end(&self, ending: Ending, ticks: u64) -> bool {
+        let depth = self.depth.get();
+        let ended = self.cursor.try_push(0, || Word::end(ending, ticks));
         if ended {
-            self.depth.set(top);
+            self.depth.set(depth.wrapping_sub(1));
         }
         ended
     }
