@@ -69,6 +69,7 @@ pub(super) fn begin_plain(
     let (key, ticks) = match SiteKey::try_from(site.state()) {
         Ok(0) => return skip(thread, caller),
         Ok(key) if thread.may_begin_quickly() => (key, thread.plain_stamp()),
+        Ok(_) if thread.is_at_depth_limit() => return skip(thread, caller),
         _ => (0, None),
     };
     let usual = ticks.filter(|ticks| !thread.meter.is_due(*ticks));

@@ -179,7 +179,7 @@ impl PerThread {
     #[cold]
     #[inline(never)]
     pub(super) fn begin_slowly(&self, site: SiteKey, caller: Caller, parent: Parent) -> u64 {
-        if self.depth.get() >= switch::max_depth() {
+        if self.is_at_depth_limit() {
             return NO_SCOPE;
         }
         let extras = Extras { parent, ..Extras::default() };
@@ -192,6 +192,11 @@ impl PerThread {
     pub(super) fn has_no_scope_in_frame(&self, stack_pointer: usize) -> bool {
         let is_in_a_caller = |top: OpenScope| top.caller.stack_pointer > stack_pointer;
         self.depth.get() == 0 || self.shallow_top().is_some_and(is_in_a_caller)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_at_depth_limit(&self) -> bool {
+        self.depth.get() >= switch::max_depth()
     }
 
     /// Whether the fast path is open at the present depth. The chunk may still be too full for it.

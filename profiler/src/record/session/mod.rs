@@ -204,7 +204,7 @@ impl Session {
             let above = self.stack(thread).rev().filter_map(|open| description_of(open.site));
             above.filter(|other| other.category == description.category).nth(allowed_above as usize)
         };
-        thread.depth.get() >= switch::max_depth() || in_its_category().is_some()
+        thread.is_at_depth_limit() || in_its_category().is_some()
     }
 
     /// Begins a poll, if its begin and its end both fit. The collector sees it only with `forward`.
