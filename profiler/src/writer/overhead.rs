@@ -71,8 +71,10 @@ pub(super) struct Account {
     timed_calls: f64,
     /// The highest recent income in a nanosecond. It fades as fast as the sites' rates do.
     income: f64,
-    /// `None` before the first period.
-    credit_ns: Option<f64>,
+    credit_ns: f64,
+    /// How much of the first allowance has been used. It is kept in calls, because what a call costs is
+    /// not known until there have been many.
+    borrowed_calls: f64,
     /// What has been spent since [`Self::take_note`].
     unnoted: Overhead,
     /// Whether scopes have ever cost too much. Until then the log has no use for the account.
@@ -81,9 +83,17 @@ pub(super) struct Account {
 
 impl Account {
     pub(super) fn new(transport: &'static Transport) -> Self {
-        let (writer_ns, timed_calls, income, credit_ns, unnoted, is_notable) = Default::default();
-        let clocks = Clocks::now(transport);
-        Self { transport, clocks, writer_ns, timed_calls, income, credit_ns, unnoted, is_notable }
+        Self {
+            transport,
+            clocks: Clocks::now(transport),
+            writer_ns: 0.0,
+            timed_calls: 0.0,
+            income: 0.0,
+            credit_ns: 0.0,
+            borrowed_calls: 0.0,
+            unnoted: Overhead::default(),
+            is_notable: false,
+        }
     }
 
     /// Enters a `period`, of which the profiler was to take the share `budget`. `fading` is what is
@@ -121,16 +131,37 @@ impl Account {
         let least_ns = (LEAST_SHARE * allowed_ns).max(LEAST_OF_A_CPU.min(budget) * period.ns);
         let income_ns = (allowed_ns - (own_ns - timing_ns).max(0.0)).max(least_ns);
         self.income = (self.income * fading).max(income_ns / period.ns);
-        let before_ns = self.credit_ns.unwrap_or(Counts::FIRST_ALLOWANCE as f64 * call_ns);
         let most_ns = budget * MAX_CREDIT_SPAN_NS * (program_ns / period.ns).max(1.0);
-        let credit_ns = (before_ns + income_ns - timing_ns).clamp(0.0, most_ns.max(before_ns));
-        self.credit_ns = Some(credit_ns);
-        self.is_notable |= credit_ns == 0.0 || period.untimed_calls > 0.0;
-        Allowed { rate: PLANNED_SHARE * self.income / call_ns, credit_calls: credit_ns / call_ns }
+        let balance_ns = self.credit_ns + income_ns - timing_ns;
+        self.credit_ns = balance_ns.clamp(0.0, most_ns.max(self.credit_ns));
+        self.borrowed_calls += (-balance_ns / call_ns).max(0.0);
+        let first_calls = (Counts::FIRST_ALLOWANCE as f64 - self.borrowed_calls).max(0.0);
+        let credit_calls = self.credit_ns / call_ns + first_calls;
+        self.is_notable |= credit_calls == 0.0 || period.untimed_calls > 0.0;
+        Allowed { rate: PLANNED_SHARE * self.income / call_ns, credit_calls }
     }
 
     /// What the log has yet to be told.
     pub(super) fn take_note(&mut self) -> Option<Overhead> {
         (self.is_notable && self.unnoted.own_ns > 0).then(|| std::mem::take(&mut self.unnoted))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_allowance_is_the_same_number_of_calls_however_dear_they_seemed_at_first() {
+        let mut account = Account::new(Box::leak(Box::new(Transport::new(1 << 20, None))));
+        let mut credit_after = |timed_calls, event_ns| {
+            let period = Period { ns: 1e6, timed_calls, untimed_calls: 0.0 };
+            let costs = Costs { event_ns, count_ns: 1.0 };
+            account.settle(period, 1e-12, costs, 1.0).credit_calls.round()
+        };
+        let first = Counts::FIRST_ALLOWANCE as f64;
+        assert_eq!(credit_after(0.0, 10_000.0), first);
+        assert_eq!(credit_after(1000.0, 10.0), first - 1000.0);
+        assert_eq!(credit_after(first, 10.0), 0.0);
     }
 }

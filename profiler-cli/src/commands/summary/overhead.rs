@@ -88,7 +88,7 @@ impl Advisor<'_> {
                  record with\n  {line}"
             ),
             None if spent.own_ns / 2 > spent.allowed_ns => format!(
-                "{account}.\nValues, locks and names with a limit in PROFILER_KEEP are recorded whatever they cost"
+                "{account}.\nNo budget limits the writer's wake-ups, values, locks, or names with a limit in PROFILER_KEEP"
             ),
             None => account,
         }
