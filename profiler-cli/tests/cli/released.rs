@@ -24,7 +24,13 @@ fn unpack(fixture: &Path) -> TempDir {
 #[test]
 fn a_dead_run_reads_as_it_did_before_and_after_its_recovery() {
     let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released");
-    for name in ["recorder-1-text", "recorder-2-text", "recorder-2-compact", "recorder-3-compact"] {
+    for (name, settings_changes) in [
+        ("recorder-1-text", 0),
+        ("recorder-2-text", 0),
+        ("recorder-2-compact", 0),
+        ("recorder-3-compact", 0),
+        ("recorder-3-budget", 2),
+    ] {
         let folder = unpack(&fixtures.join(name));
         let perfinfo = |args: &[&str]| {
             run(command(args).arg(folder.path()).env("PROFILER_RECORDER_DIR", folder.path()), "")
@@ -34,6 +40,10 @@ fn a_dead_run_reads_as_it_did_before_and_after_its_recovery() {
         let assert_whole = || {
             let summary = perfinfo(&["summary", "--json"]).json();
             assert_eq!(summary["scopes"].as_array().unwrap().len(), expected.len());
+            assert_eq!(
+                summary["settings_changes"].as_array().map_or(0, Vec::len),
+                settings_changes
+            );
             for scope in &expected {
                 let found = named(&summary["scopes"], scope["name"].as_str().unwrap());
                 for (key, value) in scope.as_object().unwrap() {
