@@ -1,23 +1,20 @@
 //! `perfinfo`: answers from any perf.INFO.
 //!
-//! Imports point one way: `output <- input <- analysis <- picture <- commands`.
+//! Imports point one way: `output, arguments <- picture <- commands`.
 
-mod analysis;
+mod arguments;
 mod commands;
-mod dense;
-mod error;
-mod input;
-mod names;
 mod output;
 mod picture;
-mod quantity;
-mod sorter;
+mod status;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use log::warn;
+use profiler_analysis::Error;
 
-use error::{Error, ExitStatus};
+use status::ExitStatus;
 
 /// Where does the time go, and did I make it slower?
 ///
@@ -43,11 +40,12 @@ Examples:
 Exit status: 0 fine; 1 a regression, a broken budget or a divergence; 2 bad input or usage.";
 
 fn main() -> ExitCode {
+    output::show_messages();
     match Arguments::parse().command.run() {
         Ok(ExitStatus::Pass) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
         Ok(ExitStatus::Fail) => ExitCode::from(1),
         Err(Error::Message(message)) => {
-            output::warn(&message);
+            warn!("{message}");
             ExitCode::from(2)
         }
     }

@@ -1,9 +1,10 @@
 //! `perfinfo completions`.
 
 use clap::CommandFactory;
+use profiler_analysis::Result;
 
-use crate::error::{ExitStatus, Result};
 use crate::output::to_stdout;
+use crate::status::ExitStatus;
 
 /// Print a script that lets a shell complete perfinfo's commands and flags
 #[derive(Debug, clap::Args)]

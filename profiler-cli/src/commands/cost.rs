@@ -1,8 +1,11 @@
 //! `perfinfo cost`.
 
-use crate::error::{ExitStatus, Result};
-use crate::input::InputArgs;
+use profiler_analysis::Result;
+use profiler_analysis::input::{Input, Options};
+
+use crate::arguments::InputArgs;
 use crate::picture::{PictureArgs, cost};
+use crate::status::ExitStatus;
 
 /// Chart how long each frame, or each call of one scope, took over time
 #[derive(Debug, clap::Args)]
@@ -20,5 +23,6 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<ExitStatus> {
-    cost::draw(&args.picture, args.scale, &args.input.timed(args.wall))
+    let options = Options { by_wall: args.wall, ..args.input.options() };
+    cost::draw(&args.picture, args.scale, &Input::open(&args.input.paths(), &options)?)
 }

@@ -2,12 +2,16 @@
 
 use std::io::Write;
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::flow::{Answer, Flow, ItemRow, Survey};
+use profiler_analysis::input::RunFacts;
+use profiler_analysis::words::counted;
 use profiler_log::readable_ns;
 
-use crate::analysis::flow::{Answer, Flow, ItemRow, Survey};
-use crate::error::{ExitStatus, Result};
-use crate::input::{InputArgs, RunFacts};
-use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
+use crate::arguments::InputArgs;
+use crate::output::{self, Cell, Column, Format, FormatArgs, Table};
+use crate::status::ExitStatus;
 
 const EXAMPLES: &str = "\
 Every call that records the same value, as perf_value!(\"frame\", n) does, is a stage of one item.
@@ -41,7 +45,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
         Format::Text => write_text(out, &answer, &run),
         Format::Json => output::write_json(out, &run.document(&answer)),
         Format::Csv => {
-            answer.notes.iter().for_each(|note| output::warn(note));
+            answer.notes.iter().for_each(|note| warn!("{note}"));
             run.warn_of_gaps();
             stages_of(answer.items.iter().chain(&answer.first_unfinished)).write_csv(out)
         }

@@ -17,7 +17,9 @@ mod tree;
 mod usage_columns;
 mod values;
 
-use crate::error::{ExitStatus, Result};
+use profiler_analysis::Result;
+
+use crate::status::ExitStatus;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {

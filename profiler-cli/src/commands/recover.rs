@@ -5,12 +5,14 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use log::warn;
+use profiler_analysis::input::{default_folder, folder_of, open_recorder};
+use profiler_analysis::{Error, Result};
 use profiler_log::flight::{Pointer, Problem, Recording, Terms, WHY_GONE};
 use profiler_log::printable;
 
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{default_folder, open_recorder};
-use crate::output::{folder_of, to_stdout, warn};
+use crate::output::to_stdout;
+use crate::status::ExitStatus;
 
 /// How to wait for another `perfinfo` that is reading a recorder.
 const LOCK_ATTEMPTS: usize = 50;
@@ -49,7 +51,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
                     let error =
                         Error::at(&pointer.recorder, format!("cannot recover {run}: {problem}"));
                     if let Some(Error::Message(earlier)) = failure.replace(error) {
-                        warn(&earlier);
+                        warn!("{earlier}");
                     }
                 }
             }

@@ -3,16 +3,19 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::InputArgs;
-use crate::output::{to_file, warn};
+use log::warn;
+use profiler_analysis::{Error, Result};
+
+use crate::arguments::{InputArgs, not_a_log};
+use crate::output::to_file;
 use crate::picture::report;
+use crate::status::ExitStatus;
 
 /// Write summary, cost chart, timeline, flame graph and histograms as one HTML file
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// Where to write it; - for standard output
-    #[arg(short, long, value_name = "FILE.html", default_value = "perf-report.html", value_parser = crate::input::not_a_log())]
+    #[arg(short, long, value_name = "FILE.html", default_value = "perf-report.html", value_parser = not_a_log())]
     output: PathBuf,
     /// Open it in the browser, which BROWSER may name
     #[arg(long)]
@@ -29,7 +32,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     let html = report::html(&args.input)?;
     to_file(Some(&args.output), |out| Ok(out.write_all(html.as_bytes())?))?;
     if is_file {
-        warn(&format!("wrote {}", args.output.display()));
+        warn!("wrote {}", args.output.display());
     }
     if args.open {
         open(&args.output);
@@ -50,6 +53,6 @@ fn open(path: &Path) {
         Command::new(&browser).arg(path).stdin(Stdio::null()).stdout(Stdio::null()).spawn()
     });
     if let Err(error) = started {
-        warn(&format!("cannot start {} to open it: {error}", browser.display()));
+        warn!("cannot start {} to open it: {error}", browser.display());
     }
 }

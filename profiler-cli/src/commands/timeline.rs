@@ -1,8 +1,10 @@
 //! `perfinfo timeline`.
 
-use crate::error::{ExitStatus, Result};
-use crate::input::InputArgs;
+use profiler_analysis::Result;
+
+use crate::arguments::InputArgs;
 use crate::picture::{PictureArgs, timeline};
+use crate::status::ExitStatus;
 
 /// Draw when each frame ran, or each thread's scopes
 #[derive(Debug, clap::Args)]

@@ -1,14 +1,17 @@
 //! `perfinfo tree`.
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::index::call_paths::CallPath;
+use profiler_analysis::index::call_tree::Tree;
+use profiler_analysis::input::RunFacts;
+use profiler_analysis::names::ShortNames;
 use serde::Serialize;
 
 use super::usage_columns::{ShowArgs, SortBy, UsageColumns};
-use crate::analysis::call_paths::CallPath;
-use crate::analysis::call_tree::Tree;
-use crate::error::{ExitStatus, Result};
-use crate::input::{InputArgs, RunFacts};
-use crate::names::ShortNames;
-use crate::output::{Cell, Column, Format, FormatArgs, Table, to_stdout, warn, write_json};
+use crate::arguments::InputArgs;
+use crate::output::{Cell, Column, Format, FormatArgs, Table, to_stdout, write_json};
+use crate::status::ExitStatus;
 
 /// Rows below this level are not indented further. They state their depth instead.
 const MAX_INDENT: usize = 24;
@@ -75,7 +78,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     let usage = UsageColumns::new(&args.show, &args.sort, usages);
     let table = table(&tree, &rows, &usage, &run);
     if args.format.get() != Format::Text {
-        usage.notes.iter().for_each(|note| warn(note));
+        usage.notes.iter().for_each(|note| warn!("{note}"));
     }
     ExitStatus::Pass.after(to_stdout(|out| match args.format.get() {
         Format::Text => {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use profiler_analysis::index::measure::{Group, Measure, ROUGH_NOTE, UsageSum};
 
-use crate::analysis::measure::{Group, Measure, ROUGH_NOTE, UsageSum};
 use crate::output::{Cell, Column};
 
 /// The value of `--sort`: one of a command's own keys, or a measure.
@@ -32,8 +32,21 @@ impl<Key: ValueEnum + Send + Sync + 'static> SortBy<Key> {
 #[derive(Debug, clap::Args)]
 pub(super) struct ShowArgs {
     /// Add columns of usage to the table; sorting by a measure adds its group too
-    #[arg(long, value_enum, value_name = "GROUP", value_delimiter = ',')]
+    #[arg(long, value_parser = group_parser(), value_name = "GROUP", value_delimiter = ',')]
     show: Vec<Group>,
+}
+
+/// A group goes by the names of its measures too.
+fn group_parser() -> impl TypedValueParser<Value = Group> {
+    let value = |name, group, help| {
+        let measures = Measure::ALL.into_iter().filter(|it| it.group() == group);
+        PossibleValue::new(name).help(help).aliases(measures.flat_map(|it| [it.name(), it.key()]))
+    };
+    PossibleValuesParser::new([
+        value("states", Group::States, "Running, runnable and blocked time, and page faults"),
+        value("allocations", Group::Allocations, "The number of allocations, and their bytes"),
+    ])
+    .map(|word| Measure::named(&word).map_or(Group::States, Measure::group))
 }
 
 /// The columns of usage in one table. CSV and JSON always have all of them.
@@ -62,7 +75,8 @@ impl UsageColumns {
         let shown: Vec<Measure> = Measure::ALL.into_iter().filter(is_shown).collect();
 
         let mut notes = Vec::new();
-        for &group in Group::value_variants().iter().filter(|group| is_wanted(**group)) {
+        for &group in [Group::States, Group::Allocations].iter().filter(|group| is_wanted(**group))
+        {
             let has_columns = shown.iter().any(|measure| measure.group() == group);
             let mark = if has_columns { "? for some calls, " } else { "" };
             let causes = BTreeSet::from_iter(rows.clone().filter_map(|row| row.why_unknown(group)));

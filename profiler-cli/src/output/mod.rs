@@ -2,18 +2,20 @@
 
 mod datum;
 mod escaping;
+mod messages;
 mod table;
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
-use profiler_log::printable;
+use profiler_analysis::input::folder_of;
+use profiler_analysis::{Error, Result};
 use serde::Serialize;
 
-use crate::error::{Error, Result};
-pub(crate) use datum::{datum_cell, datum_json, number_cell, number_json};
+pub(crate) use datum::{datum_cell, number_cell};
 use escaping::Escaping;
+pub(crate) use messages::{show_messages, show_progress};
 pub(crate) use table::{Cell, Column, Table, fitting};
 
 /// `--json` and `--csv`, for commands that print tables.
@@ -85,11 +87,6 @@ pub(crate) fn to_file(
     draft.persist(path).map(drop).map_err(|error| failed(error.error))
 }
 
-/// The folder that `path` is in.
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
-}
-
 pub(crate) fn write_json(out: &mut dyn Write, document: &impl Serialize) -> Result<()> {
     serde_json::to_writer_pretty(&mut *out, document)?;
     Ok(writeln!(out)?)
@@ -108,18 +105,23 @@ pub(crate) fn csv_writer<'a, 'b>(
     Ok(csv::Writer::from_writer(out))
 }
 
+/// Writes one row of a CSV file. Unlike the `csv` crate's own conversion, this keeps a closed pipe
+/// apart from other errors.
+pub(crate) fn write_row(
+    writer: &mut csv::Writer<&mut dyn Write>,
+    row: impl IntoIterator<Item = String>,
+) -> Result<()> {
+    writer.write_record(row).map_err(|error| match error.into_kind() {
+        csv::ErrorKind::Io(error) => error.into(),
+        other => Error::new(format!("cannot write the output: {other:?}")),
+    })
+}
+
 /// Escapes `text` so that a spreadsheet does not take it for a formula.
 pub(crate) fn csv_text(text: &str) -> String {
     let is_formula =
         text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
     if is_formula { format!("'{text}") } else { text.to_owned() }
-}
-
-/// Prints a message on standard error, with control codes escaped.
-pub(crate) fn warn(message: &str) {
-    let lines: Vec<String> = message.split('\n').map(printable).collect();
-    // If even this fails, there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "perfinfo: {}", lines.join("\n"));
 }
 
 /// How many columns a line may take: `COLUMNS` if it is set, and otherwise the terminal's width.
@@ -128,17 +130,4 @@ pub(crate) fn terminal_width() -> Option<usize> {
     let set = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
     let measured = || console::Term::stdout().size_checked().map(|(_, columns)| columns.into());
     set.filter(|columns| *columns > 0).or_else(measured)
-}
-
-/// `1 scope`, `2 scopes`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
-}
-
-/// `1,234,567`.
-pub(crate) fn grouped(count: u64) -> String {
-    match count {
-        0..1000 => count.to_string(),
-        _ => format!("{},{:03}", grouped(count / 1000), count % 1000),
-    }
 }

@@ -4,12 +4,13 @@ use std::borrow::Cow;
 use std::io::Write;
 
 use console::measure_text_width as width_of;
+use profiler_analysis::Result;
+use profiler_analysis::words::grouped;
 use profiler_log::{printable, readable_ns};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{csv_text, csv_writer, grouped, terminal_width};
-use crate::error::Result;
+use super::{csv_text, csv_writer, terminal_width, write_row};
 
 /// The spaces between two columns.
 const GAP: usize = 2;
@@ -243,11 +244,14 @@ impl<'a> Table<'a> {
         let keys = self.columns.iter().map(|column| column.key.as_str());
         let mut writer = csv_writer(out, keys.filter(|key| !key.is_empty()))?;
         for row in self.rows() {
-            writer.write_record(self.keyed(&row).map(|(_, value)| match value {
-                Value::Null => String::new(),
-                Value::String(text) => csv_text(&text),
-                other => other.to_string(),
-            }))?;
+            write_row(
+                &mut writer,
+                self.keyed(&row).map(|(_, value)| match value {
+                    Value::Null => String::new(),
+                    Value::String(text) => csv_text(&text),
+                    other => other.to_string(),
+                }),
+            )?;
         }
         Ok(writer.flush()?)
     }

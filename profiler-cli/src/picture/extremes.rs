@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
+use profiler_analysis::index::call_key::CallKey;
+use profiler_analysis::index::call_paths::CallPath;
 use profiler_log::NameId;
-
-use crate::analysis::call_key::CallKey;
-use crate::analysis::call_paths::CallPath;
 
 /// One call, or the longest or shortest of a fold.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -138,7 +137,7 @@ mod tests {
     fn point(at: u64, busy_ns: u64) -> Point {
         let key = CallKey([0, 0, at]);
         let name = profiler_log::Catalog::default().add_name("scope");
-        let path = crate::analysis::call_paths::CallPaths::default().add(None, name);
+        let path = profiler_analysis::index::call_paths::CallPaths::default().add(None, name);
         let (start_ns, end_ns) = (at, at);
         Point { at, name, path, busy_ns, start_ns, end_ns, folded: false, key, key_as_parent: None }
     }

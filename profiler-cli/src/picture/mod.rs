@@ -34,11 +34,13 @@ use std::path::PathBuf;
 
 use clap::builder::TypedValueParser;
 use console::measure_text_width as width_of;
+use profiler_analysis::Result;
+use profiler_analysis::input::RunFacts;
 use profiler_log::printable;
 
-use crate::error::{ExitStatus, Result};
-use crate::input::RunFacts;
+use crate::arguments::not_a_log;
 use crate::output::{fitting, to_file, to_stdout_unescaped};
+use crate::status::ExitStatus;
 
 const APPROXIMATE: &str = "~ approximate, within 1%: many calls, or folded ones.";
 const TIME_AXIS: &str = "Time into the log";
@@ -50,7 +52,7 @@ pub(crate) struct PictureArgs {
     #[arg(short, long = "task_name", visible_alias = "task-name", value_name = "NAME")]
     task_name: Option<String>,
     /// Write SVG to this file, or with - to standard output
-    #[arg(short, long, value_name = "FILE.svg", value_parser = crate::input::not_a_log().try_map(svg_path))]
+    #[arg(short, long, value_name = "FILE.svg", value_parser = not_a_log().try_map(svg_path))]
     output: Option<PathBuf>,
 }
 

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use profiler_analysis::index::call_key::CallKey;
 use profiler_log::{Node, Thread};
 
 use super::extremes::Point;
 use super::series::Selection;
-use crate::analysis::call_key::CallKey;
 
 /// How many of each series' slowest calls are kept whole, besides its spikes.
 const SLOWEST: usize = 20;

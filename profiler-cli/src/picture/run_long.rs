@@ -5,10 +5,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use profiler_analysis::input::RunFacts;
 use profiler_log::NameId;
 
 use super::survey::{Calls, Group, Survey};
-use crate::input::RunFacts;
 
 /// A scope repeats if it is called this many times as often as the run-long scope.
 const REPEATS: u64 = 3;

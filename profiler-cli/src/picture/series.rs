@@ -3,6 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
+use profiler_analysis::Result;
+use profiler_analysis::input::{Piece, RunFacts};
+use profiler_analysis::names::ShortNames;
+use profiler_analysis::words::{counted, grouped};
 use profiler_log::{NameId, Node, readable_ns};
 
 use super::axis::{Axis, AxisKind};
@@ -12,10 +16,6 @@ use super::palette::{Colour, GREY, PALETTE};
 use super::run_long::{self, Roles};
 use super::spikes::Spike;
 use super::survey::{Calls, Group, LINE_POINTS, Survey};
-use crate::error::Result;
-use crate::input::{Piece, RunFacts};
-use crate::names::ShortNames;
-use crate::output::{counted, grouped};
 
 /// Names are cut to this many columns, so that none can bloat a picture.
 const LONGEST_NAME: usize = 160;

@@ -3,12 +3,12 @@
 use std::cmp::{Ordering, Reverse};
 use std::collections::{BinaryHeap, HashMap};
 
+use profiler_analysis::cause::ranking::Position;
+use profiler_analysis::index::call_paths::CallPath;
 use profiler_log::{Datum, Histogram, NameId, Node, Thread, printable};
 
 use super::cells::{Cell, Cells};
 use super::cut;
-use crate::analysis::call_paths::CallPath;
-use crate::analysis::slow_call::ranking::Position;
 
 /// One box of a timeline: a call, a poll, a fold or an open scope. The nodes that one scope has in
 /// several slices make a single segment.

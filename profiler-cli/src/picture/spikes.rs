@@ -3,12 +3,12 @@
 //! A name says too little. A thread pool's `job` may always take 5 ms for one caller and 30 µs for
 //! another, and neither is a spike.
 
+use profiler_analysis::dense::slot;
+use profiler_analysis::index::call_paths::{CallPath, CallPaths};
+use profiler_analysis::input::Piece;
 use profiler_log::{Distribution, NameId, Node};
 
 use super::extremes::Point;
-use crate::analysis::call_paths::{CallPath, CallPaths};
-use crate::dense::slot;
-use crate::input::Piece;
 
 /// With fewer calls than this, nobody can tell which of them are the usual ones.
 const FEWEST_CALLS: u64 = 3;

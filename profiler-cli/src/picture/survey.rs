@@ -3,14 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use profiler_analysis::index::ancestors::Ancestors;
+use profiler_analysis::index::call_key::CallKey;
+use profiler_analysis::index::call_paths::CallPath;
+use profiler_analysis::input::Piece;
 use profiler_log::{Distribution, Kind, NameId, Node, Thread};
 
 use super::extremes::{Extremes, Point};
 use super::spikes::{Baselines, Paths, Spike};
-use crate::analysis::ancestors::Ancestors;
-use crate::analysis::call_key::CallKey;
-use crate::analysis::call_paths::CallPath;
-use crate::input::Piece;
 
 /// The most points that a line of a chart has.
 pub(super) const LINE_POINTS: usize = 1500;

@@ -6,6 +6,9 @@
 
 use std::collections::HashMap;
 
+use profiler_analysis::Result;
+use profiler_analysis::cause::ranking::Position;
+use profiler_analysis::input::{Input, Piece, RunFacts};
 use profiler_log::{Kind, Node, Value};
 
 use super::plan::{Interest, Lanes, Plan};
@@ -13,9 +16,6 @@ use super::series::{Selection, Surveyed};
 use super::shortlist::{Priority, Segment, Shortlist, stretch_of};
 use super::spikes::Paths;
 use super::survey::Group;
-use crate::analysis::slow_call::ranking::Position;
-use crate::error::Result;
-use crate::input::{Input, Piece, RunFacts};
 
 /// A call that the plan wants has at least this priority, and no other segment does.
 pub(super) const POINT_PRIORITY: f64 = 2.0 * ANCESTOR_PRIORITY;

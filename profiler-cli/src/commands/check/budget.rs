@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use crate::analysis::measure::{Measure, Unit};
-use crate::quantity::{parse_bytes, parse_duration};
+use profiler_analysis::index::measure::{Measure, Unit};
+use profiler_analysis::words::{parse_bytes, parse_duration};
 
 const OF_SINGLE_CALLS: &str = "min, max, mean, median, pN (as in p99)";
 const STATISTICS: &str = "min, max, mean, median, pN (as in p99), total, self, wall, count, panics, \

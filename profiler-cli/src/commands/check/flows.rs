@@ -1,12 +1,12 @@
 //! Judges budgets on the latencies of a flow.
 
+use profiler_analysis::Result;
+use profiler_analysis::flow::{Bounds, Flow, ItemStatus, Latencies, Step, Survey};
+use profiler_analysis::input::{Input, RunFacts};
 use profiler_log::NameId;
 
 use super::budget::{Amount, Budget, Statistic};
 use super::outcome::{CallsByVerdict, Outcome, calls_needed};
-use crate::analysis::flow::{Bounds, Flow, ItemStatus, Latencies, Step, Survey};
-use crate::error::Result;
-use crate::input::{Input, RunFacts};
 
 /// The flow of one value, read once for all its budgets.
 pub(super) struct FlowLatencies<'a> {

@@ -9,14 +9,18 @@ mod usage;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
+use log::warn;
+use profiler_analysis::flow::Survey;
+use profiler_analysis::input::{Input, NO_WALL_TIMES, RunFacts};
+use profiler_analysis::names::ShortNames;
+use profiler_analysis::words::counted;
+use profiler_analysis::{Error, Result};
 use profiler_log::{NameId, printable};
 use serde::Serialize;
 
-use crate::analysis::flow::Survey;
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, InputArgs, NO_WALL_TIMES, RunFacts};
-use crate::names::ShortNames;
-use crate::output::{self, Cell, Column, Format, FormatArgs, Table, counted};
+use crate::arguments::InputArgs;
+use crate::output::{self, Cell, Column, Format, FormatArgs, Table};
+use crate::status::ExitStatus;
 use budget::{Budget, Statistic, Subject};
 use flows::FlowLatencies;
 use outcome::Outcome;
@@ -74,7 +78,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     let printed = output::to_stdout(|out| match args.format.get() {
         Format::Text => findings.write_text(out, budgets.len() as u64, &run),
         Format::Csv => {
-            findings.notes.iter().for_each(|note| output::warn(note));
+            findings.notes.iter().for_each(|note| warn!("{note}"));
             run.warn_of_gaps();
             findings.table.write_csv(out)
         }

@@ -1,11 +1,11 @@
 //! The outcome of one budget: the measured figure, and whether it keeps the limit.
 
+use profiler_analysis::index::measure::Unit;
+use profiler_analysis::words::{decimals_to_tell_apart, grouped};
 use profiler_log::{nearest_rank, readable_ns};
 
 use super::budget::{Amount, Budget};
-use crate::analysis::measure::Unit;
-use crate::output::{Cell, grouped};
-use crate::quantity::decimals_to_tell_apart;
+use crate::output::Cell;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Outcome {

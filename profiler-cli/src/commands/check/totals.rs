@@ -1,15 +1,15 @@
 //! Sums up a run's calls, and judges budgets on their times and counts.
 
+use profiler_analysis::Result;
+use profiler_analysis::dense::slot;
+use profiler_analysis::flow::Survey;
+use profiler_analysis::index::measure::UsageSum;
+use profiler_analysis::input::{Input, RunFacts};
 use profiler_log::{Counted, Measures, NameId, Nesting, Node, Totals};
 
 use super::budget::{Amount, Budget, Statistic, Subject};
 use super::outcome::{CallsByVerdict, Outcome, calls_needed};
 use super::usage::{self, PerCall};
-use crate::analysis::flow::Survey;
-use crate::analysis::measure::UsageSum;
-use crate::dense::slot;
-use crate::error::Result;
-use crate::input::{Input, RunFacts};
 
 /// The sums over the calls of one scope or Apollo frame.
 #[derive(Debug, Default)]

@@ -1,10 +1,10 @@
 //! Judges budgets on thread states, page faults and allocations.
 
+use profiler_analysis::index::measure::{Measure, ROUGH_NOTE, Unit, UsageSum};
 use profiler_log::{Measures, Node};
 
 use super::budget::{Aggregate, Amount, Budget};
 use super::outcome::Outcome;
-use crate::analysis::measure::{Measure, ROUGH_NOTE, Unit, UsageSum};
 
 const BOUND_NOTE: &str =
     "~ a bound: of folded calls, the log has the sum of their usage but not the maximum";

@@ -3,10 +3,9 @@
 
 use std::collections::BTreeMap;
 
+use profiler_analysis::dense::slot;
+use profiler_analysis::input::{Piece, Process, RunFacts};
 use profiler_log::{Kind, printable};
-
-use crate::dense::slot;
-use crate::input::{Piece, Process, RunFacts};
 
 /// How a process ended, from the best to the worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,6 +1,8 @@
 //! Estimates changes in the machine's speed. One scope cannot tell those from a change in its code,
 //! but all scopes together can.
 
+use profiler_analysis::dense::slot;
+
 use super::calls::Calls;
 use super::shift::{self, Shift, centre_and_spread, median};
 
@@ -157,7 +159,7 @@ impl Paces {
             let usual = median(medians.iter().flatten().map(|(_, median)| *median));
             for (of_side, medians) in offsets.iter_mut().zip(medians) {
                 for (run, median) in medians {
-                    crate::dense::slot(of_side, run).push(median - usual);
+                    slot(of_side, run).push(median - usual);
                 }
             }
         }

@@ -18,12 +18,16 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::path::Path;
 
+use profiler_analysis::input::{
+    Completeness, Input, Options, Process, RunFacts, WholeRun, default_folder,
+};
+use profiler_analysis::{Error, Result};
 use profiler_log::printable;
 use serde::Serialize;
 
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Completeness, Input, InputArgs, Process, RunFacts, WholeRun, default_folder};
+use crate::arguments::InputArgs;
 use crate::output::FormatArgs;
+use crate::status::ExitStatus;
 
 const EXAMPLES: &str = "\
 Give OLD and NEW, or one folder for its last two runs, or nothing for those in PROFILER_DIR,
@@ -60,7 +64,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
-    let inputs = inputs(&args.input.timed(args.wall))?;
+    let inputs = inputs(&args.input, &Options { by_wall: args.wall, ..args.input.options() })?;
     match args.values {
         true => values::run(inputs, &args.value_args, args.format.get()),
         false => times::run(&inputs, args),
@@ -79,20 +83,20 @@ fn parse_percent(text: &str) -> Result<f64, String> {
 }
 
 /// Opens the old run and the new one.
-fn inputs(args: &InputArgs) -> Result<[Input; 2]> {
-    let open = |path: &Path| Input::open(&[path.to_owned()], &args.filter);
+fn inputs(args: &InputArgs, options: &Options) -> Result<[Input; 2]> {
+    let open = |path: &Path| Input::open(&[path.to_owned()], options);
     match &args.paths()[..] {
-        [] => last_two_runs(&default_folder(), args),
-        [folder] if folder.is_dir() => last_two_runs(folder, args),
+        [] => last_two_runs(&default_folder(), options),
+        [folder] if folder.is_dir() => last_two_runs(folder, options),
         [old, new] if old == "-" && new == "-" => Err(Error::new("only one run can be piped in")),
         [old, new] => Ok([open(old)?, open(new)?]),
         _ => Err(Error::new("diff needs two runs: give OLD and NEW, or a folder that holds both")),
     }
 }
 
-fn last_two_runs(folder: &Path, args: &InputArgs) -> Result<[Input; 2]> {
+fn last_two_runs(folder: &Path, options: &Options) -> Result<[Input; 2]> {
     let [old, new] = WholeRun::last_two(folder)?;
-    Ok([Input::of_run(old, "old:", &args.filter)?, Input::of_run(new, "new:", &args.filter)?])
+    Ok([Input::of_run(old, "old:", options)?, Input::of_run(new, "new:", options)?])
 }
 
 /// Throughout `diff`, an array of two holds the old run's item and then the new run's. An index

@@ -2,6 +2,10 @@
 
 use std::io::Write;
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::input::RunFacts;
+use profiler_analysis::words::{counted, grouped};
 use profiler_log::names::shorten_all;
 use serde::Serialize;
 
@@ -9,9 +13,7 @@ use super::Args;
 use super::print_allocations::{allocation_notes, write_allocations};
 use super::times::{Comparison, Row, Status};
 use super::verdict::{Doubt, Verdict};
-use crate::error::Result;
-use crate::input::RunFacts;
-use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
+use crate::output::{self, Cell, Column, Format, Table};
 
 #[derive(Serialize)]
 struct Answer<'a> {
@@ -38,7 +40,7 @@ pub(super) fn write(out: &mut dyn Write, found: &Comparison, args: &Args) -> Res
         }
         Format::Csv => {
             found.runs.iter().for_each(RunFacts::warn_of_gaps);
-            found.deaths.iter().for_each(|death| output::warn(death));
+            found.deaths.iter().for_each(|death| warn!("{death}"));
             table.write_csv(out)
         }
         Format::Json => {

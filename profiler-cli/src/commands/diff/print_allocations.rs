@@ -2,15 +2,15 @@
 
 use std::io::Write;
 
+use profiler_analysis::Result;
+use profiler_analysis::words::{counted, decimals_to_tell_apart, grouped};
 use profiler_log::names::shorten_all;
 
 use super::SIDES;
 use super::allocations::AllocationChange;
 use super::print::counts_cell;
 use super::times::{Comparison, Row};
-use crate::error::Result;
-use crate::output::{Cell, Column, Table, counted, grouped};
-use crate::quantity::decimals_to_tell_apart;
+use crate::output::{Cell, Column, Table};
 
 /// The text lists an unsure change in allocations only if the mean moved by this fraction. In runs
 /// of different lengths, nearly every mean moves a little.

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
+use profiler_analysis::input::{Input, NO_WALL_TIMES, Process, RunFacts};
+use profiler_analysis::{Error, Result};
 use profiler_log::NameId;
 
 use super::allocations::{AllocationChange, Allocations};
@@ -11,9 +13,8 @@ use super::calls::Calls;
 use super::ending::{Endings, WorstEndings};
 use super::verdict::{Doubt, Judgement, Verdict, judge_all};
 use super::{Args, print};
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, NO_WALL_TIMES, Process, RunFacts};
 use crate::output;
+use crate::status::ExitStatus;
 
 /// One scope's calls on one side.
 #[derive(Default)]

@@ -1,10 +1,9 @@
 //! The arguments that describe a node in a Perfetto trace.
 
+use profiler_analysis::index::measure::{Group, Measure, UsageSum};
+use profiler_analysis::names::path_names;
 use profiler_log::{Catalog, Kind, Node};
 use serde_json::{Map, Value as Json};
-
-use crate::analysis::measure::{Group, Measure, UsageSum};
-use crate::names::path_names;
 
 pub(super) type Arguments = Map<String, Json>;
 

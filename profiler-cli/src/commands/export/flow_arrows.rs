@@ -1,7 +1,7 @@
 //! Works out which stages of an item an arrow should join.
 
-use crate::analysis::flow::{Flow, Stage, Step, Timing};
-use crate::error::Result;
+use profiler_analysis::Result;
+use profiler_analysis::flow::{Flow, Stage, Step, Timing};
 
 /// A stage gets arrows from this many parallel ones at most.
 const WIDEST: usize = 256;

@@ -2,12 +2,11 @@
 
 use std::io::Write;
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::index::call_paths::CallPaths;
+use profiler_analysis::input::{Input, RunFacts};
 use profiler_log::printable;
-
-use crate::analysis::call_paths::CallPaths;
-use crate::error::Result;
-use crate::input::{Input, RunFacts};
-use crate::output::warn;
 
 /// Paths are cut at this depth. Each line repeats its whole path, so the output of a deep recursion
 /// would grow with the square of its depth.
@@ -26,7 +25,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     })?;
     let mut too_deep = paths.all().rev().filter(|path| paths.depth(*path) > MAX_DEPTH).peekable();
     if too_deep.peek().is_some() {
-        warn(&format!("time below depth {MAX_DEPTH} is charged to the scope at that depth"));
+        warn!("time below depth {MAX_DEPTH} is charged to the scope at that depth");
     }
     for (path, parent) in too_deep.filter_map(|path| Some((path, paths.parent(path)?))) {
         let ns = std::mem::take(&mut self_ns[path.index()]);

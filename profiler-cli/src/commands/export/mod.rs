@@ -14,11 +14,13 @@ mod tracks;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use profiler_analysis::input::{Input, Piece, RunFacts};
+use profiler_analysis::{Error, Result};
 use profiler_log::{Frame, Kind, Thread};
 
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, InputArgs, Piece, RunFacts};
+use crate::arguments::{InputArgs, not_a_log};
 use crate::output::to_file;
+use crate::status::ExitStatus;
 
 /// Hand the run to another tool
 #[derive(Debug, clap::Args)]
@@ -35,7 +37,7 @@ pub(crate) struct Args {
     #[arg(long, value_enum)]
     format: Target,
     /// Where to write it [default: standard output]
-    #[arg(short, long, value_name = "FILE", value_parser = crate::input::not_a_log())]
+    #[arg(short, long, value_name = "FILE", value_parser = not_a_log())]
     output: Option<PathBuf>,
     /// For perfetto: draw arrows between the stages of each item, which all record this value
     #[arg(long, value_name = "VALUE")]

@@ -6,9 +6,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use profiler_analysis::index::measure::{Measure, ROUGH_BELOW_NS, UsageSum};
 use profiler_log::{Frame, Kind, Usage};
-
-use crate::analysis::measure::{Measure, ROUGH_BELOW_NS, UsageSum};
 
 /// A call that was off the CPU for less than this percentage of its time leaves the counters at 0.
 const LEAST_PERCENT: f64 = 1.0;

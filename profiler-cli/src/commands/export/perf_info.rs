@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::io::Write;
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::input::{Input, RunFacts};
 use profiler_log::{Encoder, FileState, LocalTime, Note, Text, Thread};
-
-use crate::error::Result;
-use crate::input::{Input, RunFacts};
-use crate::output::warn;
 
 const BATCH_BYTES: usize = 128 << 10;
 
@@ -27,11 +26,11 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     run.need_start_times("perf-info")?;
     // Within one file, only the process id tells runs apart.
     if let Some(process) = shared_process.filter(|process| *process != 0) {
-        warn(&format!(
+        warn!(
             "{}: several runs have the process id {process}, so the result may mix up their futures \
              and workers; export each run on its own",
             run.label
-        ));
+        );
     }
 
     // A single file can only say that its start or its end is missing. So any other gap is reported

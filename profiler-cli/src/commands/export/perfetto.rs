@@ -4,6 +4,12 @@ use std::collections::HashMap;
 use std::fmt;
 use std::io::Write;
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::flow::{Flow, Stage, Survey};
+use profiler_analysis::index::measure::UsageSum;
+use profiler_analysis::input::{Input, Piece, RunFacts};
+use profiler_analysis::words::{counted, datum_json};
 use profiler_log::{Kind, NameId, Node, Number, SiteId, Thread};
 use serde::Serialize;
 use serde_json::Value as Json;
@@ -13,11 +19,6 @@ use super::arrows::{Arrows, Point};
 use super::off_cpu::OffCpu;
 use super::tracks::Tracks;
 use super::{flow_arrows, read_to_the_end};
-use crate::analysis::flow::{Flow, Stage, Survey};
-use crate::analysis::measure::UsageSum;
-use crate::error::Result;
-use crate::input::{Input, Piece, RunFacts};
-use crate::output::{counted, datum_json, warn};
 
 /// The name of the counters that [`OffCpu`] works out.
 const OFF_CPU_COUNTER: &str = "mean % of call";
@@ -89,7 +90,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> R
     }
     if trace.arrows.unpaired > 0 {
         let scopes = counted(trace.arrows.unpaired, "scope");
-        warn(&format!("no arrow to {scopes}: the parent is not in the trace, or is too far off"));
+        warn!("no arrow to {scopes}: the parent is not in the trace, or is too far off");
     }
     writeln!(out, "\n],\"otherData\":{about}}}")?;
     Ok(run)
@@ -248,7 +249,7 @@ impl Trace<'_> {
         })?;
         if without_slice > 0 {
             let stages = counted(without_slice, "stage");
-            warn(&format!("no arrow to {stages}: folded, or outside any scope"));
+            warn!("no arrow to {stages}: folded, or outside any scope");
         }
         Ok(())
     }

@@ -2,16 +2,17 @@
 
 use std::io::Write;
 
+use profiler_analysis::Result;
+use profiler_analysis::index::ancestors::find_parents;
+use profiler_analysis::index::measure::{Measure, UsageSum};
+use profiler_analysis::input::{Input, Piece, RunFacts};
+use profiler_analysis::names::path_names;
+use profiler_analysis::words::datum_json;
 use profiler_log::{Kind, Node, Value};
 use serde_json::Value as Json;
 
 use super::read_to_the_end;
-use crate::analysis::ancestors::find_parents;
-use crate::analysis::measure::{Measure, UsageSum};
-use crate::error::Result;
-use crate::input::{Input, Piece, RunFacts};
-use crate::names::path_names;
-use crate::output::{csv_text, csv_writer, datum_json};
+use crate::output::{csv_text, csv_writer, write_row};
 
 const COLUMNS: [&str; 32] = [
     "process",
@@ -72,21 +73,15 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
             values[from..values.partition_point(|value| value.node <= node)].chunks(VALUES_PER_ROW)
         };
         for value in of_node(None).flatten() {
-            writer.write_record(row_outside_scopes(piece, value))?;
+            write_row(writer, row_outside_scopes(piece, value))?;
         }
         for ((node, parent), index) in nodes.iter().zip(&parents).zip(0..) {
             let (parent, mut values) = (parent.map(|parent| &nodes[parent]), of_node(Some(index)));
             if let Some(kind) = kind_of(node) {
-                writer.write_record(row(
-                    piece,
-                    node,
-                    parent,
-                    kind,
-                    values.next().unwrap_or(&[]),
-                ))?;
+                write_row(writer, row(piece, node, parent, kind, values.next().unwrap_or(&[])))?;
             }
             for values in values {
-                writer.write_record(row(piece, node, parent, ONLY_VALUES, values))?;
+                write_row(writer, row(piece, node, parent, ONLY_VALUES, values))?;
             }
         }
         Ok(())

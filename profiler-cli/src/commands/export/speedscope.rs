@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
+use profiler_analysis::Result;
+use profiler_analysis::index::ancestors::find_parents;
+use profiler_analysis::input::{Input, Piece, RunFacts, no_start_times};
 use profiler_log::{Kind, NameId, Node};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Named, thread_title};
-use crate::analysis::ancestors::find_parents;
-use crate::error::Result;
-use crate::input::{Input, Piece, RunFacts, no_start_times};
 
 const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
 /// A log mixes the threads, but the output has one after another. So their events wait in a

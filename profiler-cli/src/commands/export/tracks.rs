@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
 
+use profiler_analysis::Result;
+use profiler_analysis::input::{Piece, Process};
 use serde::Serialize;
 
 use super::{Named, thread_title};
-use crate::error::Result;
-use crate::input::{Piece, Process};
 
 /// Perfetto cannot take a process or thread id that is 0, reused or over 31 bits. Such an id is
 /// replaced by one from here on. Linux gives out none so high.

@@ -5,13 +5,14 @@ mod process;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use profiler_analysis::input::default_folder;
+use profiler_analysis::words::parse_duration;
+use profiler_analysis::{Error, Result};
 use profiler_log::control::Message;
 use profiler_log::{printable, readable_ns};
 
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::default_folder;
 use crate::output::to_stdout;
-use crate::quantity::parse_duration;
+use crate::status::ExitStatus;
 use process::Process;
 
 /// Change the settings of a running process, or show them

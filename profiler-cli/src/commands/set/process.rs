@@ -2,16 +2,16 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 use std::{fmt, thread};
 
+use profiler_analysis::input::is_being_written;
+use profiler_analysis::{Error, Result};
 use profiler_log::control::{FILE_PREFIX, MAX_MESSAGE_BYTES, Message, Verb};
 
-use crate::error::{Error, Result};
-use crate::input::is_being_written;
+#[cfg(unix)]
 
 /// A request that the process has not read by then is void.
 const EXPIRY: Duration = Duration::from_secs(3);

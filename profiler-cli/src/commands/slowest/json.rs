@@ -1,10 +1,10 @@
 //! The fields of `slowest --json`.
 
+use profiler_analysis::cause::holder::Certainty;
+use profiler_analysis::cause::reason::Reason;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::analysis::slow_call::holder::Certainty;
-use crate::analysis::slow_call::reason::Reason;
 use crate::output::Table;
 
 #[derive(Serialize)]

@@ -8,19 +8,20 @@ mod survey;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use profiler_analysis::cause::SlowCall;
+use profiler_analysis::cause::condition::{Condition, Matches};
+use profiler_analysis::cause::gather::{Limits, gather};
+use profiler_analysis::cause::holder::check_holders;
+use profiler_analysis::cause::ranking::{Call, Order, Ranking};
+use profiler_analysis::cause::subtree::Subtree;
+use profiler_analysis::input::{Input, NO_WALL_TIMES, RunFacts};
+use profiler_analysis::words::{counted, parse_time};
+use profiler_analysis::{Error, Result, names};
 use profiler_log::{NameId, printable, readable_ns};
 
-use crate::analysis::condition::{Condition, Matches};
-use crate::analysis::slow_call::SlowCall;
-use crate::analysis::slow_call::gather::{Limits, gather};
-use crate::analysis::slow_call::holder::check_holders;
-use crate::analysis::slow_call::ranking::{Call, Order, Ranking};
-use crate::analysis::slow_call::subtree::Subtree;
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, InputArgs, NO_WALL_TIMES, RunFacts};
-use crate::names;
-use crate::output::{self, FormatArgs, counted};
-use crate::quantity::parse_time;
+use crate::arguments::InputArgs;
+use crate::output::{self, FormatArgs};
+use crate::status::ExitStatus;
 use survey::{Choice, Survey};
 
 /// The user has asked for these calls, so none is abandoned. `--max-memory` still applies.
@@ -83,7 +84,7 @@ pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     let mut words = args.task_name.iter().chain(&args.name);
     let typed = words.next().map_or("", String::as_str);
     let paths: Vec<PathBuf> = words.map(PathBuf::from).chain(args.input.paths()).collect();
-    let input = Input::open(&paths, &args.input.filter)?.rereadable()?;
+    let input = Input::open(&paths, &args.input.options())?.rereadable()?;
     let answer = answer(args, typed, &input)?;
     output::to_stdout(|out| answer.write(out, args.format.get()))?;
     Ok(ExitStatus::Pass)

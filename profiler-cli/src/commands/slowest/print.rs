@@ -2,19 +2,21 @@
 
 use std::io::Write;
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::cause::call_values::Recorded;
+use profiler_analysis::cause::sentence::thread_label;
+use profiler_analysis::cause::subtree::Subtree;
+use profiler_analysis::index::measure::Measure;
+use profiler_analysis::input::WallTime;
+use profiler_analysis::names::ShortNames;
+use profiler_analysis::words::{counted, datum_json, grouped};
 use profiler_log::readable_ns;
 
 use super::shown::{Shown, columns};
 use super::{Answer, json};
-use crate::analysis::measure::Measure;
-use crate::analysis::slow_call::call_values::Recorded;
-use crate::analysis::slow_call::sentence::thread_label;
-use crate::analysis::slow_call::subtree::Subtree;
 use crate::commands::usage_columns::UsageColumns;
-use crate::error::Result;
-use crate::input::WallTime;
-use crate::names::ShortNames;
-use crate::output::{self, Format, Table, counted, datum_json, grouped};
+use crate::output::{self, Format, Table};
 
 impl Answer {
     pub(super) fn write(&self, out: &mut dyn Write, format: Format) -> Result<()> {
@@ -40,7 +42,7 @@ impl Answer {
                 self.run.write_notes(out, [self.notes.clone(), usage.notes].concat())
             }
             Format::Csv => {
-                self.warning.iter().chain(&self.notes).for_each(|note| output::warn(note));
+                self.warning.iter().chain(&self.notes).for_each(|note| warn!("{note}"));
                 self.run.warn_of_gaps();
                 let calls: Vec<Shown> = calls.collect();
                 let mut lines = Vec::new();

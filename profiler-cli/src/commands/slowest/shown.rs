@@ -2,18 +2,19 @@
 
 use std::io::Write;
 
+use profiler_analysis::Result;
+use profiler_analysis::cause::SlowCall;
+use profiler_analysis::cause::cause::Cause;
+use profiler_analysis::cause::comparison::{Comparison, Pair, Part};
+use profiler_analysis::cause::reason::Reason;
+use profiler_analysis::names::ShortNames;
+use profiler_analysis::words::{counted, grouped};
 use profiler_log::{NameId, readable_ns};
 use serde_json::Value;
 
 use super::{Answer, json};
-use crate::analysis::slow_call::SlowCall;
-use crate::analysis::slow_call::cause::Cause;
-use crate::analysis::slow_call::comparison::{Comparison, Pair, Part};
-use crate::analysis::slow_call::reason::Reason;
 use crate::commands::usage_columns::UsageColumns;
-use crate::error::Result;
-use crate::names::ShortNames;
-use crate::output::{Cell, Column, Table, counted, grouped};
+use crate::output::{Cell, Column, Table};
 
 /// Text leaves out the least changed lines of a call beyond this many.
 const SHOWN_LINES: usize = 24;

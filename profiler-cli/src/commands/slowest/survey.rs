@@ -1,14 +1,13 @@
 //! The pass that ranks the calls of the chosen name.
 
+use profiler_analysis::Result;
+use profiler_analysis::cause::condition::Matches;
+use profiler_analysis::cause::nesting::{ByNesting, Nesting};
+use profiler_analysis::cause::ranking::{Order, Position, Ranking};
+use profiler_analysis::cause::workers::WorkersByName;
+use profiler_analysis::input::Input;
+use profiler_analysis::words::counted;
 use profiler_log::{NameId, readable_ns};
-
-use crate::analysis::condition::Matches;
-use crate::analysis::slow_call::nesting::{ByNesting, Nesting};
-use crate::analysis::slow_call::ranking::{Order, Position, Ranking};
-use crate::analysis::slow_call::workers::WorkersByName;
-use crate::error::Result;
-use crate::input::Input;
-use crate::output::counted;
 
 /// Which calls the user has asked for.
 pub(super) struct Choice {

@@ -4,13 +4,15 @@ mod print;
 
 use std::collections::BTreeMap;
 
+use profiler_analysis::Result;
+use profiler_analysis::input::{Input, Piece, WallTime, selects};
 use profiler_log::names::Selection;
 use profiler_log::read::MISSING_SCOPE;
 use profiler_log::{Holder, Kind, Node, SiteId, Thread};
 
-use crate::error::{ExitStatus, Result};
-use crate::input::{Input, InputArgs, Piece, WallTime, selects};
+use crate::arguments::InputArgs;
 use crate::output::{FormatArgs, to_stdout};
+use crate::status::ExitStatus;
 
 /// What is each thread in, now or when the run died, and for how long?
 #[derive(Debug, clap::Args)]
@@ -86,7 +88,7 @@ fn start_if_open(node: &Node, at_ns: u64) -> Option<u64> {
 pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     // `--only` is applied after reading. As a filter it could hide the frame in which a scope ends,
     // and the scope would then seem to be open still.
-    let mut filter = args.input.filter.clone();
+    let mut filter = args.input.options();
     let selection = Selection::new(&std::mem::take(&mut filter.only).join(","));
     let input = Input::open(&args.input.paths(), &filter)?.rereadable()?;
     let lives = input.lives();

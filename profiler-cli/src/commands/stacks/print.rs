@@ -3,15 +3,16 @@
 use std::io::Write;
 use std::time::SystemTime;
 
+use profiler_analysis::Result;
+use profiler_analysis::input::{Input, Life, Process, RunFacts, WallTime};
+use profiler_analysis::names::{LISTED, ShortNames, path_names};
+use profiler_analysis::words::counted;
 use profiler_log::names::shorten_all;
 use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
 use super::{OpenScope, Stack};
-use crate::error::Result;
-use crate::input::{Input, Life, Process, RunFacts, WallTime};
-use crate::names::{LISTED, ShortNames, path_names};
-use crate::output::{Cell, Column, Format, Table, counted, write_json};
+use crate::output::{Cell, Column, Format, Table, write_json};
 
 /// Deeper scopes are indented no further.
 const MAX_INDENT: usize = 24;

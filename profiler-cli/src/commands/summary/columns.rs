@@ -1,9 +1,9 @@
 //! Builds a summary's table a column at a time.
 
+use profiler_analysis::index::call_paths::CallPath;
 use profiler_log::{Distribution, NameId, readable_ns};
 
-use super::Row;
-use crate::analysis::call_paths::CallPath;
+use super::row::Row;
 use crate::commands::usage_columns::UsageColumns;
 use crate::output::{Cell, Column, Table};
 

@@ -9,14 +9,16 @@ mod share;
 
 use std::io::IsTerminal;
 
+use profiler_analysis::Result;
+use profiler_analysis::dense::slot;
+use profiler_analysis::index::call_paths::{CallPath, CallPaths};
+use profiler_analysis::input::{Follower, Piece, RunFacts, follow_run};
 use profiler_log::{Counted, Kind, Measures, NameId, Nesting, Node};
 
 use super::usage_columns::{ShowArgs, SortBy};
-use crate::analysis::call_paths::{CallPath, CallPaths};
-use crate::dense::slot;
-use crate::error::{ExitStatus, Result};
-use crate::input::{Follower, InputArgs, Piece, RunFacts};
+use crate::arguments::InputArgs;
 use crate::output::{Format, FormatArgs, to_stdout, to_stdout_unescaped};
+use crate::status::ExitStatus;
 use recent::Recent;
 use row::Row;
 use share::Share;
@@ -95,7 +97,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     // Thread states divide busy time, so futures are read with theirs even under `--wall`.
     // `Row::add_by_wall_time` then does what `InputArgs::timed` would have done.
     let mut run = match args.follow {
-        true => args.input.follow(&mut summary)?,
+        true => follow_run(&args.input.paths(), &args.input.options(), &mut summary)?,
         false => args.input.open()?.read(|piece| {
             summary.add(piece);
             Ok(())
@@ -155,7 +157,7 @@ impl<'a> Summary<'a> {
             share: args.share.as_deref().map(Share::new),
             apollo_frames: Vec::new(),
             latest_apollo_frames: Vec::new(),
-            recent: args.input.filter.last.filter(|_| args.follow).map(Recent::new),
+            recent: args.input.options().last.filter(|_| args.follow).map(Recent::new),
         }
     }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use profiler_analysis::input::{RunFacts, selects};
+use profiler_analysis::names::ShortNames;
+use profiler_analysis::words::counted;
 use profiler_log::names::Selection;
 use profiler_log::{Catalog, NameId, Overhead, printable};
 
-use super::Row;
-use crate::input::{RunFacts, selects};
-use crate::names::ShortNames;
-use crate::output::counted;
+use super::row::Row;
 
 /// About what recording a scope costs, part of it inside the scope and part in its caller.
 const SCOPE_COST_NS: f64 = 30.0;

@@ -3,17 +3,20 @@
 use std::cmp::Reverse;
 use std::io::Write;
 
+use log::warn;
+use profiler_analysis::Result;
+use profiler_analysis::index::call_paths::CallPath;
+use profiler_analysis::input::RunFacts;
+use profiler_analysis::names::ShortNames;
+use profiler_analysis::words::counted;
 use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
 use super::columns::{Columns, Entry};
-use super::{Grouping, Row, SortKey, Summary, overhead};
-use crate::analysis::call_paths::CallPath;
+use super::row::Row;
+use super::{Grouping, SortKey, Summary, overhead};
 use crate::commands::usage_columns::{SortBy, UsageColumns};
-use crate::error::Result;
-use crate::input::RunFacts;
-use crate::names::ShortNames;
-use crate::output::{Cell, Column, Format, Table, counted, warn, write_json};
+use crate::output::{Cell, Column, Format, Table, write_json};
 
 /// Only so many of a path's last names are given. Whole paths would make the output of a deep
 /// recursion grow with the square of its depth.
@@ -75,7 +78,7 @@ pub(super) fn write(
     scopes.truncate(args.top.into_iter().chain(room).min().unwrap_or(row_count));
     let usage = UsageColumns::new(&args.show, &args.sort, scopes.iter().map(|it| it.row.usage()));
     if args.format.get() != Format::Text && !args.follow {
-        overhead.iter().chain(&usage.notes).for_each(|note| warn(note));
+        overhead.iter().chain(&usage.notes).for_each(|note| warn!("{note}"));
     }
     let table = printer.scope_table(&scopes, &usage);
     match args.format.get() {

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use super::Row;
-use crate::dense::slot;
-use crate::input::RunFacts;
+use profiler_analysis::dense::slot;
+use profiler_analysis::input::RunFacts;
+
+use super::row::Row;
 
 /// The window is cut into this many intervals, and moves by a whole interval at a time.
 const INTERVALS: u64 = 20;

@@ -1,9 +1,9 @@
 //! The figures of one name, one call path or one Apollo frame.
 
+use profiler_analysis::index::measure::UsageSum;
+use profiler_analysis::input::as_latency;
 use profiler_log::{Counted, Distribution, Fold, Node, Totals};
 
-use crate::analysis::measure::UsageSum;
-use crate::input::as_latency;
 use crate::output::Cell;
 
 #[derive(Clone, Debug, Default)]

@@ -2,12 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use profiler_analysis::dense::slot;
+use profiler_analysis::index::call_key::CallKey;
+use profiler_analysis::input::Piece;
+use profiler_analysis::{Error, Result};
 use profiler_log::{Kind, Nesting, Node};
-
-use crate::analysis::call_key::CallKey;
-use crate::dense::slot;
-use crate::error::{Error, Result};
-use crate::input::Piece;
 
 #[derive(Debug, Default)]
 pub(super) struct Share {

@@ -7,16 +7,16 @@ mod spread;
 use std::collections::BTreeMap;
 use std::io::Write;
 
+use profiler_analysis::Result;
+use profiler_analysis::input::RunFacts;
+use profiler_analysis::names::{self, ShortNames};
+use profiler_analysis::words::{counted, grouped, number_json};
 use profiler_log::{NameId, Number};
 use serde::Serialize;
 
-use crate::error::{ExitStatus, Result};
-use crate::input::{InputArgs, RunFacts};
-use crate::names::{self, ShortNames};
-use crate::output::{
-    self, Cell, Column, Format, FormatArgs, Table, counted, datum_cell, grouped, number_cell,
-    number_json,
-};
+use crate::arguments::InputArgs;
+use crate::output::{self, Cell, Column, Format, FormatArgs, Table, datum_cell, number_cell};
+use crate::status::ExitStatus;
 use commonest::Count;
 use series::Series;
 

@@ -5,6 +5,9 @@ mod terminal;
 
 use std::cmp::Reverse;
 
+use profiler_analysis::input::{Input, NO_WALL_TIMES};
+use profiler_analysis::words::grouped;
+use profiler_analysis::{Error, Result};
 use profiler_log::{NameId, readable_ns};
 
 use super::axis::{Axis, AxisKind};
@@ -12,9 +15,7 @@ use super::palette::Colour;
 use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
 use super::survey::Survey;
 use super::{APPROXIMATE, Caption, PictureArgs, TIME_AXIS, cut};
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{InputArgs, NO_WALL_TIMES};
-use crate::output::grouped;
+use crate::status::ExitStatus;
 
 /// The legend's columns.
 const COLUMNS: [&str; 6] = ["calls", "mean", "deviation", "median", "p99", "max"];
@@ -55,13 +56,9 @@ struct Dot {
     excess_ns: Option<u64>,
 }
 
-pub(crate) fn draw(
-    args: &PictureArgs,
-    scale: Option<Scale>,
-    input: &InputArgs,
-) -> Result<ExitStatus> {
+pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &Input) -> Result<ExitStatus> {
     let mut survey = Survey::summing_roots();
-    let run = input.open()?.read(|piece| {
+    let run = input.read(|piece| {
         survey.add(&piece);
         Ok(())
     })?;

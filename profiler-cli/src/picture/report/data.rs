@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use profiler_analysis::words::counted;
 use profiler_log::{NameId, printable};
 
 use super::room::Room;
 use super::segments;
 use super::shape::{Data, Name, Series, StateColours};
 use super::tables::Tables;
-use crate::output::counted;
 use crate::picture::palette::{BLOCKED, RUNNABLE, RUNNING};
 use crate::picture::series::{LINEAR_RANGE, Selection, Surveyed};
 use crate::picture::shortlist::Shortlist;

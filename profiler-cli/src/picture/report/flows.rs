@@ -1,9 +1,10 @@
 //! The flows' part of the page's data.
 
+use profiler_analysis::Result;
+use profiler_analysis::flow::{Answer, Flow, ItemRow, Label, Survey};
+use profiler_analysis::input::{Input, RunFacts};
+
 use super::shape::{self, FlowItem, FlowStage, ItemStage};
-use crate::analysis::flow::{Answer, Flow, ItemRow, Label, Survey};
-use crate::error::Result;
-use crate::input::{Input, RunFacts};
 use crate::picture::cut;
 
 /// At most this many values are tried as the id of a flow, because each takes a pass over the input.

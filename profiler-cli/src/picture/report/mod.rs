@@ -13,15 +13,17 @@ mod shape;
 mod tables;
 mod verdicts;
 
+use log::warn;
+use profiler_analysis::input::Piece;
+use profiler_analysis::{Error, Result};
+
 use super::cells::Cells;
 use super::plan::{Lanes, Plan};
 use super::series::{Selection, Surveyed};
 use super::shortlist::Shortlist;
 use super::survey::{LINE_POINTS, Survey};
-use crate::analysis::flow;
-use crate::error::{Error, Result};
-use crate::input::{InputArgs, Piece};
-use crate::output::warn;
+use crate::arguments::InputArgs;
+use profiler_analysis::flow;
 use room::Room;
 use tables::Tables;
 use verdicts::{Medians, Verdicts};
@@ -67,7 +69,7 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     match Verdicts::find(&input, &surveyed, &shortlist, &typical) {
         Ok(verdicts) => tables.verdicts = verdicts,
         // The rest of the page is still worth having if the verdicts exceed the limit on memory.
-        Err(Error::Message(why)) => warn(&format!("the report names no causes: {why}")),
+        Err(Error::Message(why)) => warn!("the report names no causes: {why}"),
         Err(error) => return Err(error),
     }
 

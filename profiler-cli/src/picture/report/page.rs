@@ -1,7 +1,8 @@
 //! Puts the files of `page/` and the data together.
 
+use profiler_analysis::Result;
+
 use super::shape::Data;
-use crate::error::Result;
 
 const SKELETON: &str = include_str!("../../../page/index.html");
 const STYLE: &str = include_str!("../../../page/style.css");

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 
+use profiler_analysis::index::call_key::CallKey;
 use profiler_log::{Kind, SiteId, printable};
 
 use super::data::{Indexer, Names};
 use super::room::Room;
 use super::rows::{BaselineRow, CellRow, SegmentRow, SiteRow, or_minus_one};
 use super::shape::{Allocated, Extra, Fold, Future, Timeline, is_default};
-use crate::analysis::call_key::CallKey;
 use crate::picture::cut;
 use crate::picture::series::Surveyed;
 use crate::picture::shortlist::{Priority, Segment, Shortlist, stretch_of};

@@ -3,19 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use profiler_analysis::Result;
+use profiler_analysis::dense::slot;
+use profiler_analysis::index::call_paths::CallPath;
+use profiler_analysis::index::call_tree::{Branch, Tree};
+use profiler_analysis::index::measure::{Measure, ROUGH_NOTE, UsageSum};
+use profiler_analysis::input::{Input, Piece, RunFacts};
+use profiler_analysis::words::{counted, grouped};
 use profiler_log::{Distribution, NameId, Nesting, Node, Totals};
 
 use super::data::Names;
 use super::rows::FlameRow;
 use super::shape::{Flame, Flow, Scope, Spread};
 use super::verdicts::Verdicts;
-use crate::analysis::call_paths::CallPath;
-use crate::analysis::call_tree::{Branch, Tree};
-use crate::analysis::measure::{Measure, ROUGH_NOTE, UsageSum};
-use crate::dense::slot;
-use crate::error::Result;
-use crate::input::{Input, Piece, RunFacts};
-use crate::output::{counted, grouped};
 use crate::picture::series::Surveyed;
 use crate::picture::survey::{Calls, Group, Survey};
 

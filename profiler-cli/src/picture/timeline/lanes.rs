@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use console::measure_text_width as width_of;
+use profiler_analysis::words::{counted, grouped};
 use profiler_log::{Kind, NameId, readable_ns};
 
 use super::By;
-use crate::output::{counted, grouped};
 use crate::picture::axis::Axis;
 use crate::picture::cells::Cell;
 use crate::picture::palette::{Colour, GREY, PALETTE};

@@ -4,14 +4,16 @@ mod lanes;
 mod svg;
 mod terminal;
 
+use profiler_analysis::Result;
+
 use super::PictureArgs;
 use super::cells::Cells;
 use super::plan::{Lanes, Plan};
 use super::series::Surveyed;
 use super::shortlist::Shortlist;
 use super::survey::Survey;
-use crate::error::{ExitStatus, Result};
-use crate::input::InputArgs;
+use crate::arguments::InputArgs;
+use crate::status::ExitStatus;
 use lanes::{MOST_LANES, Picture};
 
 /// At most this many scopes are drawn one by one.

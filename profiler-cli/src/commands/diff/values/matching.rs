@@ -1,11 +1,12 @@
 //! Walks two runs' sorted values side by side and finds each name's first difference.
 
+use profiler_analysis::Result;
+
 use super::key::{Key, Tolerance};
-use crate::error::Result;
 
 const WORDS: usize = 9;
 type Record = [u64; WORDS];
-pub(super) type Sorted = crate::sorter::Sorted<WORDS>;
+pub(super) type Sorted = profiler_analysis::sorter::Sorted<WORDS>;
 
 /// When a value was recorded: its time, and then its serial number in the log, which breaks ties.
 pub(super) type Moment = (u64, u64);

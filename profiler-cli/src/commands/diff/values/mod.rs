@@ -9,14 +9,15 @@ mod sighting;
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use log::warn;
+use profiler_analysis::input::{Input, Process, RunFacts};
+use profiler_analysis::sorter::Sorter;
+use profiler_analysis::{Error, Result, names};
 use profiler_log::{NameId, printable};
 
 use super::ending::{Endings, WorstEndings};
-use crate::error::{Error, ExitStatus, Result};
-use crate::input::{Input, Process, RunFacts};
-use crate::names;
 use crate::output::{self, Format};
-use crate::sorter::Sorter;
+use crate::status::ExitStatus;
 use key::{Key, Tolerance};
 use matching::{Entry, Matcher, Mismatch};
 use sighting::Sighting;
@@ -140,7 +141,7 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
     }
     all.sort_by_key(Series::precedence);
     let printed = output::to_stdout(|out| print::write(out, &all, &runs, tolerance, format));
-    died.iter().for_each(|death| output::warn(death));
+    died.iter().for_each(|death| warn!("{death}"));
     if diverged || !died.is_empty() { ExitStatus::Fail } else { ExitStatus::Pass }.after(printed)
 }
 

@@ -2,19 +2,19 @@
 
 use std::io::Write;
 
+use profiler_analysis::Result;
+use profiler_analysis::input::RunFacts;
+use profiler_analysis::words::{counted, datum_json, grouped};
 use profiler_log::names::shorten_all;
 use profiler_log::printable;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::super::{SIDES, caveats, document, write_labels};
 use super::Series;
 use super::key::Tolerance;
 use super::sighting::Sighting;
-use crate::error::Result;
-use crate::input::RunFacts;
-use crate::output::{self, Cell, Column, Format, Table, counted, grouped};
-use crate::output::{datum_cell, datum_json};
+use crate::commands::diff::{SIDES, caveats, document, write_labels};
+use crate::output::{self, Cell, Column, Format, Table, datum_cell};
 
 /// `all` starts with the name that differs first, if any does.
 pub(super) fn write(

@@ -1,12 +1,12 @@
 //! Finds out where and when a value without a match was recorded.
 
+use profiler_analysis::Result;
+use profiler_analysis::index::call_paths::CallPaths;
+use profiler_analysis::input::{Input, Piece};
 use profiler_log::{Datum, Value};
 
 use super::Series;
 use super::matching::Moment;
-use crate::analysis::call_paths::CallPaths;
-use crate::error::Result;
-use crate::input::{Input, Piece};
 
 #[derive(Clone, Debug)]
 pub(super) struct Sighting {

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use profiler_analysis::cause::ranking::Call;
+use profiler_analysis::index::call_paths::CallPath;
 use profiler_log::{Kind, NameId};
 
-use super::TypicalCalls;
-use crate::analysis::call_paths::CallPath;
-use crate::analysis::slow_call::ranking::Call;
+use super::typical::TypicalCalls;
 use crate::picture::series::Surveyed;
 use crate::picture::shortlist::{Segment, Shortlist};
 

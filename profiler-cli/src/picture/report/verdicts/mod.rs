@@ -10,15 +10,15 @@ mod rows;
 mod typical;
 
 use foldhash::HashMap;
+use profiler_analysis::Result;
+use profiler_analysis::cause::SlowCall;
+use profiler_analysis::cause::gather::{Limits, gather};
+use profiler_analysis::cause::holder::check_holders;
+use profiler_analysis::cause::ranking::Call;
+use profiler_analysis::cause::subtree::Subtree;
+use profiler_analysis::input::Input;
 use profiler_log::NameId;
 
-use crate::analysis::slow_call::SlowCall;
-use crate::analysis::slow_call::gather::{Limits, gather};
-use crate::analysis::slow_call::holder::check_holders;
-use crate::analysis::slow_call::ranking::Call;
-use crate::analysis::slow_call::subtree::Subtree;
-use crate::error::Result;
-use crate::input::Input;
 use crate::picture::series::Surveyed;
 use crate::picture::shortlist::Shortlist;
 use choice::{Chosen, choose};

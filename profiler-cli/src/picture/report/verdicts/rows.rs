@@ -4,15 +4,15 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use profiler_analysis::cause::SlowCall;
+use profiler_analysis::cause::comparison::{Comparison, Part};
+use profiler_analysis::cause::ranking::Call;
+use profiler_analysis::cause::subtree::Subtree;
+use profiler_analysis::index::measure::Measure;
 use profiler_log::NameId;
 use serde::Serialize;
 
 use super::Verdicts;
-use crate::analysis::measure::Measure;
-use crate::analysis::slow_call::SlowCall;
-use crate::analysis::slow_call::comparison::{Comparison, Part};
-use crate::analysis::slow_call::ranking::Call;
-use crate::analysis::slow_call::subtree::Subtree;
 use crate::picture::report::data::Names;
 use crate::picture::series::Surveyed;
 use crate::picture::shortlist::Shortlist;

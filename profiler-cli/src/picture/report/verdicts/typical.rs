@@ -1,13 +1,12 @@
 //! Finds the typical call of every name: the median in one pass, and the call nearest it in the next.
 
+use profiler_analysis::cause::nesting::{ByNesting, Nesting};
+use profiler_analysis::cause::ranking::{Call, Candidates, Position};
+use profiler_analysis::cause::subtree::Subtree;
+use profiler_analysis::cause::workers::WorkersByName;
+use profiler_analysis::dense::slot;
+use profiler_analysis::input::Piece;
 use profiler_log::{Distribution, NameId};
-
-use crate::analysis::slow_call::nesting::{ByNesting, Nesting};
-use crate::analysis::slow_call::ranking::{Call, Candidates, Position};
-use crate::analysis::slow_call::subtree::Subtree;
-use crate::analysis::slow_call::workers::WorkersByName;
-use crate::dense::slot;
-use crate::input::Piece;
 
 /// The names after this many get no typical call, which bounds the memory.
 const MOST_NAMES: usize = 10_000;

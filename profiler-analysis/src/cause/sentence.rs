@@ -1,0 +1,179 @@
+//! A finding in words.
+
+use profiler_log::{NameId, printable, readable_ns};
+
+use super::cause::{Contention, Finding, Place};
+use super::comparison::{Pair, Part};
+use super::holder::{Certainty, Taker};
+use super::reason::{Reason, Share};
+use super::subtree::Step;
+use crate::words::{counted, grouped, readable_bytes};
+
+/// A longer path loses its middle.
+const LONGEST_PATH: usize = 8;
+/// Fewer extra allocations, or fewer extra bytes, explain no delay.
+const NOTABLE_ALLOCATIONS: u64 = 100;
+const NOTABLE_BYTES: u64 = 1 << 20;
+
+/// Gives the short, printable form of a name.
+pub type Namer<'a> = &'a dyn Fn(NameId) -> String;
+
+impl Finding {
+    /// As in `+60.0 ms in step > map: waited for the lock map, held by thread mapper in rebuild`.
+    pub(super) fn sentence(&self, name: Namer<'_>) -> String {
+        let total_ns = self.shares.total_ns();
+        let mut shares = self.shares.list().to_vec();
+        // Besides the main reason, only those with an eighth of the time are worth naming.
+        shares.retain(|share| share.ns >= total_ns / 8 || Some(share.reason) == self.reason());
+        let first_work = shares.iter().find(|share| share.reason.may_be_work());
+        // The time of page faults is an estimate, and it is taken out of two other shares.
+        let has_faults = shares.iter().any(|share| share.reason == Reason::PageFaults);
+        let describe = |&Share { reason, ns }: &Share| {
+            let mut text = self.phrase(reason, name);
+            if shares.len() > 1 {
+                let is_estimate = has_faults
+                    && matches!(reason, Reason::PageFaults | Reason::Running | Reason::Blocked);
+                let about = if is_estimate { "about " } else { "" };
+                text += &format!(" ({about}{})", readable_ns(ns));
+            }
+            if first_work.is_some_and(|share| share.reason == reason) {
+                text += &self.more_work();
+            }
+            text
+        };
+        let reasons = shares.iter().map(describe).reduce(|a, b| format!("{a}; {b}"));
+        let reasons = reasons.unwrap_or_else(|| "reason unknown".to_owned());
+        let (extra, place) = (readable_ns(self.extra_ns), place(&self.place, name));
+        format!("+{extra}{place}{}: {reasons}", self.caveat_on_workers())
+    }
+
+    /// Workers run side by side, so their extra time can exceed that of the call.
+    fn caveat_on_workers(&self) -> &'static str {
+        if self.lacks_workers {
+            " (unsure, as some workers were folded)"
+        } else if self.sums_workers {
+            " (summed over workers)"
+        } else {
+            ""
+        }
+    }
+
+    fn phrase(&self, reason: Reason, name: Namer<'_>) -> String {
+        let text = match reason {
+            Reason::Running => "running on the CPU",
+            Reason::Preempted => "ready to run, but had no CPU",
+            Reason::Blocked => "blocked, in a sleep or a wait for I/O or another thread",
+            Reason::Lock => match &self.contention {
+                Some(contention) => return waited_for(contention, name),
+                None => "waited for a lock",
+            },
+            Reason::PageFaults => {
+                let faults = self.sums.map(|sums| sums.usage.page_faults).extra();
+                return format!("took {}", counted(faults, "more page fault"));
+            }
+            Reason::Writer => "waited for the profiler's writer",
+            Reason::BetweenPolls => "waited to be polled again",
+            Reason::NotMeasured => "reason unknown, as no thread states were measured",
+            Reason::NotKnown => "reason unknown, as its thread states are not known",
+            Reason::TooSmall => "reason unknown, as it is too short for thread states",
+        };
+        text.to_owned()
+    }
+
+    /// The calls and allocations that the place has more of than in the typical call, if notable.
+    fn more_work(&self) -> String {
+        let has_grown = |figures: Pair<u64>, least: u64| {
+            figures.extra() >= least.max(figures.typical.div_ceil(2))
+        };
+        if self.lacks_workers {
+            return String::new();
+        }
+        let mut facts = Vec::new();
+        let calls = self.sums.map(|sums| sums.calls);
+        let are_counted = !self.sums.slow.has_polls && !self.sums.typical.has_polls;
+        if are_counted && has_grown(calls, 1) && !self.steps().is_empty() {
+            let (slow, typical) = (counted(calls.slow, "call"), grouped(calls.typical));
+            facts.push(format!("{slow} instead of {typical}"));
+        }
+        if let Pair { slow: Some(slow), typical: Some(typical) } =
+            self.sums.map(|sums| sums.usage.allocated())
+        {
+            let allocated = Pair { slow, typical };
+            let (count, bytes) = (allocated.map(|it| it.count), allocated.map(|it| it.bytes));
+            if has_grown(count, NOTABLE_ALLOCATIONS) {
+                facts.push(counted(count.extra(), "more allocation"));
+            }
+            if has_grown(bytes, NOTABLE_BYTES) {
+                facts.push(format!("{} more allocated", readable_bytes(bytes.extra())));
+            }
+        }
+        match &facts[..] {
+            [] => String::new(),
+            [only] => format!(", with {only}"),
+            [first @ .., last] => format!(", with {} and {last}", first.join(", ")),
+        }
+    }
+}
+
+impl Step {
+    /// Its name, with a mark if it is a worker.
+    pub fn label(self, name: Namer<'_>) -> String {
+        name(self.name) + if self.is_worker { " [workers]" } else { "" }
+    }
+}
+
+/// The words between a finding's time and its colon.
+fn place(place: &Place, name: Namer<'_>) -> String {
+    match place {
+        Place::Line { part: Part::Waiting, .. } => " between polls".to_owned(),
+        Place::Line { part: Part::Unlisted, .. } => " in children of folded polls".to_owned(),
+        Place::Line { call, steps, part } => {
+            let path = joined(&[&[*call], &steps[..]].concat(), |step| step.label(name));
+            format!(" in {path}{}", if *part == Part::SelfTime { " itself" } else { "" })
+        }
+        Place::Spread => " over the whole call".to_owned(),
+        Place::AnyScope => String::new(),
+        Place::AnyWorker => " in workers".to_owned(),
+    }
+}
+
+fn joined<T>(path: &[T], label: impl Fn(&T) -> String) -> String {
+    let join = |part: &[T]| Vec::from_iter(part.iter().map(&label)).join(" > ");
+    match path.len() {
+        0..=LONGEST_PATH => join(path),
+        length => {
+            format!("{} > … > {}", join(&path[..2]), join(&path[length + 3 - LONGEST_PATH..]))
+        }
+    }
+}
+
+fn waited_for(Contention { lock, count, longest }: &Contention, name: Namer<'_>) -> String {
+    let mut text = format!("waited for the lock {}", name(*lock));
+    if *count > 1 {
+        text += &format!(", which it took {} times", grouped(*count));
+    }
+    let Some((wait, holder)) = longest.as_ref().and_then(|it| Some((it, it.holder.as_ref()?)))
+    else {
+        return text + ", holder unknown";
+    };
+    let verb = match wait.certainty {
+        Certainty::Held => "held",
+        Certainty::Probable => "probably held",
+        Certainty::LastTaker => "last taken",
+    };
+    text += &format!(", {verb} by {}", taker(holder, name));
+    if *count > 1 {
+        text += &format!(" during the longest wait of {}", readable_ns(wait.ns));
+    }
+    text
+}
+
+fn taker(Taker { thread_id, thread_name, path }: &Taker, name: Namer<'_>) -> String {
+    let thread = thread_label(thread_name, *thread_id);
+    if path.is_empty() { thread } else { format!("{thread} in {}", joined(path, |it| name(*it))) }
+}
+
+/// As in `thread mapper`, or with the id if the thread has no name.
+pub fn thread_label(name: &str, id: u64) -> String {
+    if name.is_empty() { format!("thread {id}") } else { format!("thread {}", printable(name)) }
+}

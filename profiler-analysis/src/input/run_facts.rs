@@ -1,0 +1,290 @@
+//! What is known once an input has been read.
+
+use std::collections::BTreeSet;
+
+use log::warn;
+use profiler_log::read::Gaps;
+use profiler_log::{Catalog, NameId, OTHER_PATHS, printable};
+use serde::Serialize;
+
+use super::wall_time::{Futures, WallTimes};
+use crate::words::counted;
+use crate::{Error, Result, names};
+
+/// Why [`RunFacts::has_wall_times`] can be false.
+pub const NO_WALL_TIMES: &str =
+    "an older release folded calls, and kept only the sum of their wall times";
+
+/// One of the processes whose logs make up an input. A pipe counts as one.
+#[derive(Clone, Debug)]
+pub struct Process {
+    /// The number of the [`super::WholeRun`], from 0. The processes of one test run share it.
+    pub run: usize,
+    /// Empty if the log does not say.
+    pub program: String,
+    /// The test that the process ran. Empty outside a test run.
+    pub test: String,
+    /// Whether the log's header says that the process is still running or was killed. For a pipe,
+    /// see [`RunFacts::gaps`].
+    pub lacks_end: bool,
+}
+
+/// What a pass has learnt about the run that it read, or about several that are read as one. Every
+/// pass over one input gives the same ids to names, sites and paths.
+#[derive(Clone, Debug)]
+pub struct RunFacts {
+    /// The input's name in messages and titles.
+    pub label: String,
+    /// Each filter that was applied, as a flag with its value. Empty if there was none.
+    pub filters: Vec<String>,
+    pub catalog: Catalog,
+    /// What the input lacks, whatever the filters.
+    pub gaps: Gaps,
+    /// The earliest time in the input, whatever the filters. `--from` and `--to` count from it.
+    pub origin_ns: u64,
+    /// The latest time in the input, whatever the filters.
+    pub end_ns: u64,
+    /// When the latest scope or fold began, whatever the filters.
+    pub(super) last_start_ns: u64,
+    /// The times that `--from`, `--to` and `--last` keep.
+    pub window: std::ops::RangeInclusive<u64>,
+    /// The furthest that any fold or summary extends beyond `window`. They cannot be split, so they
+    /// are counted whole.
+    pub(super) beyond_window_ns: u64,
+    pub has_start_times: bool,
+    /// The names of the scopes that have passed the filters.
+    pub scope_names: BTreeSet<NameId>,
+    /// Apollo's frame names that passed the filters.
+    pub frame_names: BTreeSet<NameId>,
+    pub(super) futures: Futures,
+    /// Whether each future's wall time has replaced its busy time.
+    pub by_wall: bool,
+}
+
+impl RunFacts {
+    /// The scope or Apollo frame that the user means by `typed`; see [`super::Piece::is_named`].
+    pub fn find(&self, typed: &str) -> Result<NameId> {
+        let all = self.scope_names.union(&self.frame_names);
+        names::find(typed, all.map(|name| (*name, self.catalog.name(*name))))
+    }
+
+    /// Whether calls of `name` are futures that spent time between polls.
+    pub fn is_future(&self, name: NameId) -> bool {
+        self.futures.contains_key(&name)
+    }
+
+    /// Whether the log has the wall time of each call of `name`, and not only their sum.
+    pub fn has_wall_times(&self, name: NameId) -> bool {
+        self.futures.get(&name).is_none_or(|times| *times == WallTimes::Each)
+    }
+
+    /// Whether percentiles and extremes can be computed from the times that this pass gave for
+    /// `name`.
+    pub fn has_spread(&self, name: NameId) -> bool {
+        !self.by_wall || self.has_wall_times(name)
+    }
+
+    /// A note that says whether the futures among `names` count their busy or their wall time, for
+    /// a command that has `--wall`. `None` if none of them is a future.
+    pub fn futures_note(&self, names: impl IntoIterator<Item = NameId>) -> Option<String> {
+        let futures = Vec::from_iter(names.into_iter().filter(|name| self.is_future(*name)));
+        let note = if !self.by_wall {
+            "futures count their busy time, without what they await; --wall gives their latency"
+                .to_owned()
+        } else if futures.iter().all(|name| self.has_wall_times(*name)) {
+            "futures count their wall time, from first poll to completion".to_owned()
+        } else {
+            format!("futures count their wall time; ? is unknown: {NO_WALL_TIMES}")
+        };
+        (!futures.is_empty()).then_some(note)
+    }
+
+    /// Fails if the log has only durations. `what` names the command or flag that needs start
+    /// times.
+    pub fn need_start_times(&self, what: &str) -> Result<()> {
+        if self.has_start_times { Ok(()) } else { Err(no_start_times(&self.label, what)) }
+    }
+
+    /// The changes of settings before and after which scopes began, in the chosen time.
+    pub fn changes(&self) -> Vec<Change<'_>> {
+        let from_ns = self.origin_ns.max(*self.window.start());
+        let to_ns = self.last_start_ns.min(*self.window.end());
+        let inside =
+            self.gaps.changes.iter().filter(|(at_ns, _)| from_ns < *at_ns && *at_ns < to_ns);
+        inside.map(|(at_ns, settings)| Change { at_ns: at_ns - self.origin_ns, settings }).collect()
+    }
+
+    /// A sentence that lists those changes, if there are any.
+    pub fn changes_caveat(&self) -> Option<String> {
+        const MOST_LISTED: usize = 4;
+        let changes = self.changes();
+        let describe =
+            |it: &Change| format!("{} at {:.3} s", printable(it.settings), it.at_ns as f64 / 1e9);
+        let mut listed = Vec::from_iter(changes.iter().take(MOST_LISTED).map(describe));
+        listed.extend(
+            (changes.len() > MOST_LISTED).then(|| format!("{} more", changes.len() - MOST_LISTED)),
+        );
+        (!changes.is_empty()).then(|| {
+            format!(
+                "the settings were changed meanwhile ({}); --from and --to choose one part",
+                listed.join("; ")
+            )
+        })
+    }
+
+    /// A sentence for each thing that the input lacks.
+    pub fn caveats(&self) -> Vec<String> {
+        let gaps = &self.gaps;
+        let mut caveats = Vec::new();
+        let mut count = |count: u64, noun: &str, rest: &str| {
+            caveats.extend((count > 0).then(|| format!("{} {rest}", counted(count, noun))));
+        };
+        count(gaps.dropped.scopes, "scope", "dropped while recording");
+        count(gaps.dropped.values, "value", "dropped while recording");
+        count(gaps.unfinished, "scope", "unfinished, and not counted");
+        count(gaps.damaged_lines, "line", "skipped as cut or damaged");
+        count(gaps.skipped_lines - gaps.damaged_lines, "line", "skipped as no part of the log");
+        count(gaps.damaged_blocks, "part", "of the compact log skipped as damaged");
+        count(gaps.cut_short, "scope", "cut short by an await, and lacking the time after it");
+        count(gaps.without_path, "scope", "under a parent whose path there was no room for");
+        count(gaps.missing_parts, "rotated file", "of the run missing");
+        count(
+            gaps.passed_over,
+            "slow or panicked call",
+            "counted but not shown, because PROFILER_KEEP limits how many it writes",
+        );
+        count(
+            gaps.untimed,
+            "call",
+            "counted but not timed: the times of their names and the self times of their callers are \
+             estimates, and paths lack them",
+        );
+        caveats.extend(self.changes_caveat());
+        if gaps.has_other_paths {
+            caveats.push(format!(
+                "folded calls on too many paths are summed by name, below {OTHER_PATHS}"
+            ));
+        }
+        if gaps.waited_ns > 0 {
+            let waited = profiler_log::readable_ns(gaps.waited_ns);
+            caveats.push(format!(
+                "threads waited {waited} for the writer; that is in total times, not in self times"
+            ));
+        }
+        if gaps.start_missing {
+            caveats
+                .push("the start of the run is gone: deleted by rotation, or cut off".to_owned());
+        }
+        if gaps.end_missing {
+            caveats.push("the log has no proper end: still running, killed, or cut off".to_owned());
+        }
+        caveats
+    }
+
+    /// The caveats, followed by the notes that can apply even to a complete log.
+    pub fn remarks(&self) -> Vec<String> {
+        let mut remarks = self.caveats();
+        if self.gaps.summarised_values > 0 {
+            let values = counted(self.gaps.summarised_values, "value");
+            remarks.push(format!("PROFILER_KEEP left only the extremes and sums of {values}"));
+        }
+        if self.beyond_window_ns > 0 {
+            let time = profiler_log::readable_ns(self.beyond_window_ns);
+            remarks.push(format!(
+                "what was folded counts whole, and reaches up to {time} beyond the chosen time"
+            ));
+        }
+        remarks
+    }
+
+    /// Writes the command's own `notes` and the [remarks](Self::remarks) below a table.
+    pub fn write_notes(
+        &self,
+        out: &mut dyn std::io::Write,
+        notes: impl IntoIterator<Item = String>,
+    ) -> Result<()> {
+        let notes: Vec<String> = notes.into_iter().chain(self.remarks()).collect();
+        if !notes.is_empty() {
+            writeln!(out, "\n{}", notes.join("\n"))?;
+        }
+        Ok(())
+    }
+
+    /// Prints the remarks on standard error, for output that has no room for them.
+    pub fn warn_of_gaps(&self) {
+        self.remarks().iter().for_each(|remark| warn!("{}: {remark}", self.label));
+    }
+
+    /// The fields that every JSON output starts with.
+    pub fn completeness(&self) -> Completeness<'_> {
+        let gaps = &self.gaps;
+        Completeness {
+            version: 1,
+            dropped: gaps.dropped.scopes,
+            unfinished: gaps.unfinished,
+            skipped_lines: gaps.skipped_lines,
+            dropped_values: gaps.dropped.values,
+            start_missing: gaps.start_missing,
+            end_missing: gaps.end_missing,
+            missing_parts: gaps.missing_parts,
+            damaged_blocks: gaps.damaged_blocks,
+            cut_short: gaps.cut_short,
+            without_path: gaps.without_path,
+            waited_ns: gaps.waited_ns,
+            passed_over: gaps.passed_over,
+            untimed: gaps.untimed,
+            summarised_values: gaps.summarised_values,
+            beyond_window_ns: self.beyond_window_ns,
+            settings_changes: self.changes(),
+            complete: gaps.is_complete(),
+        }
+    }
+
+    /// A JSON object with the fields of [`Completeness`], then those of `answer`.
+    pub fn document(&self, answer: impl Serialize) -> impl Serialize {
+        #[derive(Serialize)]
+        struct Document<'a, T> {
+            #[serde(flatten)]
+            completeness: Completeness<'a>,
+            #[serde(flatten)]
+            answer: T,
+        }
+        Document { completeness: self.completeness(), answer }
+    }
+}
+
+/// What an input lacks, as JSON gives it. `docs/perfinfo.md` explains the fields.
+#[derive(Debug, Serialize)]
+pub struct Completeness<'a> {
+    version: u32,
+    dropped: u64,
+    unfinished: u64,
+    skipped_lines: u64,
+    dropped_values: u64,
+    start_missing: bool,
+    end_missing: bool,
+    missing_parts: u64,
+    damaged_blocks: u64,
+    cut_short: u64,
+    without_path: u64,
+    waited_ns: u64,
+    passed_over: u64,
+    untimed: u64,
+    summarised_values: u64,
+    beyond_window_ns: u64,
+    settings_changes: Vec<Change<'a>>,
+    complete: bool,
+}
+
+/// A change that `perfinfo set` has made, or that was undone.
+#[derive(Debug, Serialize)]
+pub struct Change<'a> {
+    /// From the start of the log.
+    at_ns: u64,
+    settings: &'a str,
+}
+
+/// The error for a command that needs start times and meets a [`super::Piece`] without them.
+pub fn no_start_times(label: &str, what: &str) -> Error {
+    Error::new(format!("{label}: {what} needs start times, and this log has only durations"))
+}

@@ -1,0 +1,27 @@
+//! Reads logs, and computes the answers that `perfinfo` prints.
+//!
+//! A folder imports only from those to its left:
+//!
+//! ```text
+//! input <- index <- cause, flow
+//! ```
+//!
+//! Nothing here prints. What the user should know besides an answer goes to the `log` crate.
+//!
+//! This crate serves `perfinfo` alone, which pins its exact version.
+#![allow(
+    missing_docs,
+    reason = "only perfinfo uses this interface, and most names need no comment"
+)]
+
+pub mod cause;
+pub mod dense;
+mod error;
+pub mod flow;
+pub mod index;
+pub mod input;
+pub mod names;
+pub mod sorter;
+pub mod words;
+
+pub use error::{Error, Result};
