@@ -1,6 +1,6 @@
 //! Numbers, durations and sizes, as users type and read them.
 
-use profiler_log::{Datum, Number};
+use profiler_log::{Datum, Number, printable};
 
 /// The letters of the binary prefixes: 1024 to the power of 1, 2 and so on.
 const SIZE_PREFIXES: [char; 4] = ['K', 'M', 'G', 'T'];
@@ -53,6 +53,11 @@ pub fn readable_bytes(bytes: u64) -> String {
 /// Two, or as many more decimals as it takes for `a` and `b` to be printed differently.
 pub fn decimals_to_tell_apart(a: f64, b: f64) -> usize {
     (2..12).find(|decimals| format!("{a:.decimals$}") != format!("{b:.decimals$}")).unwrap_or(2)
+}
+
+/// A thread as in `mapper (814)`, or only its id if it has no name.
+pub fn name_and_id(name: &str, id: u64) -> String {
+    if name.is_empty() { id.to_string() } else { format!("{} ({id})", printable(name)) }
 }
 
 /// `1 scope`, `2 scopes`.

@@ -51,6 +51,23 @@ impl Reader {
         reader
     }
 
+    /// A reader for another pass over the same files. Names, sites, paths and threads keep their ids.
+    pub fn restarted(self) -> Self {
+        let LineReader { catalog, threads, make_file, .. } = self.text;
+        let mut reader = Self::default();
+        (reader.text.catalog, reader.text.make_file) = (catalog, make_file);
+        reader.text.threads = threads.restarted();
+        reader
+    }
+
+    /// Says that the `bytes` of a [stretch](crate::Signpost) are left out here.
+    pub fn skip(&mut self, bytes: u64) {
+        self.text.threads.forget_open_scopes();
+        if let Some(blocks) = &mut self.blocks {
+            blocks.skip(bytes);
+        }
+    }
+
     /// Says that the next file is compact. That is needed if its first bytes are damaged.
     pub fn expect_compact(&mut self) {
         self.blocks.get_or_insert_default();

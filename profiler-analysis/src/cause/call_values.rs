@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use profiler_log::{Datum, NameId};
 
 use super::caller_values::CallerValue;
-use super::scope_key::ScopeKey;
+use crate::index::call::ScopeKey;
 
 /// How many values of each name are kept.
 const FIRST_VALUES: usize = 8;
@@ -59,11 +59,11 @@ impl CallValues {
     /// Keeps the offered values whose names the call did not record. The innermost caller wins.
     ///
     /// `callers` are those of the call's end. An earlier poll may have had others.
-    pub(super) fn end_call(&mut self, callers: impl Iterator<Item = ScopeKey>) {
+    pub(super) fn end_call(&mut self, callers: impl FnOnce() -> HashSet<ScopeKey>) {
         if self.offered.is_empty() {
             return;
         }
-        let callers: HashSet<ScopeKey> = callers.collect();
+        let callers = callers();
         let mut values = Vec::from_iter(std::mem::take(&mut self.offered).into_values());
         values.retain(|value| callers.contains(&value.caller));
         values.sort_by_key(|value| (Reverse(value.caller.depth), value.number));

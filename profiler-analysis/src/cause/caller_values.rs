@@ -1,13 +1,13 @@
 //! Finds the values that a call's callers had recorded last when the call began.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 use profiler_log::{Datum, Frame, Kind, NameId, Node};
 
-use super::scope_key::ScopeKey;
-use crate::index::ancestors::find_parents;
+use crate::index::call::{ScopeKey, parents_of};
 use crate::input::Piece;
 
 /// The latest value of one name in one caller.
@@ -33,24 +33,21 @@ struct ValuePlace {
 /// A frame, with what it takes to find a node's callers and values without a scan.
 pub(super) struct IndexedFrame<'a> {
     pub(super) piece: Piece<'a>,
-    /// How many frames come before it.
-    pub(super) number: u64,
-    parents: Vec<Option<usize>>,
+    /// Few frames need them, so they are found when first asked for.
+    parents: OnceCell<Vec<Option<usize>>>,
     /// Sorted, so that the values of one node, and of one name in it, lie together.
     values: Vec<ValuePlace>,
 }
 
 impl<'a> IndexedFrame<'a> {
-    pub(super) fn new(piece: Piece<'a>, number: u64) -> Self {
-        let mut parents = Vec::new();
-        find_parents(&piece.frame.nodes, &mut parents);
+    pub(super) fn new(piece: Piece<'a>) -> Self {
         let places = piece.frame.values.iter().enumerate().filter_map(|(index, value)| {
             let name = piece.catalog.name_of(value.site);
             Some(ValuePlace { node: value.node? as usize, name, value: index })
         });
         let mut values: Vec<ValuePlace> = places.collect();
         values.sort_unstable();
-        Self { piece, number, parents, values }
+        Self { piece, parents: OnceCell::new(), values }
     }
 
     /// The indices of the values that were recorded in these nodes.
@@ -66,7 +63,8 @@ impl<'a> IndexedFrame<'a> {
 
     /// The indices of a node's ancestors, innermost first.
     pub(super) fn callers_of(&self, node: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(self.parents[node], |&caller| self.parents[caller])
+        let parents = self.parents.get_or_init(|| parents_of(&self.piece.frame.nodes));
+        std::iter::successors(parents[node], |&caller| parents[caller])
     }
 }
 

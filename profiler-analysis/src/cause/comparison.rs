@@ -1,9 +1,9 @@
 //! A slow call's subtree beside the typical call's, line by line.
 
-use profiler_log::Usage;
+use profiler_log::{SiteId, Usage};
 
 use super::ranking::Call;
-use super::subtree::{LockWaits, Row, Step, Subtree, Sums};
+use super::subtree::{LockWaits, PathSums, Step, Subtree, Sums};
 
 /// The same thing for the slow call and for the typical one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,6 +54,8 @@ pub struct Line<'a> {
     pub parent: Option<usize>,
     pub depth: usize,
     pub sums: Pair<Sums>,
+    /// Where its scope is in the source. A line that is no scope has its parent's.
+    pub site: SiteId,
     /// Set on the line that has a scope's self time: its `SelfTime`, or the scope's own line if it
     /// has no children.
     pub(super) lock_waits: Pair<Option<&'a LockWaits>>,
@@ -79,7 +81,7 @@ impl Line<'_> {
 }
 
 /// The index of one path's row in each subtree that has the path.
-type Rows = Pair<Option<usize>>;
+type RowPair = Pair<Option<usize>>;
 
 #[derive(Debug)]
 pub struct Comparison<'a> {
@@ -91,10 +93,13 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     pub fn new(slow: &'a Subtree, typical: &'a Subtree) -> Self {
         let mut this = Self { lines: Vec::new(), trees: Pair { slow, typical } };
-        let whole = this.trees.map(|tree| Sums { ns: tree.call.ns, ..tree.rows[0].sums });
+        let whole = this.trees.map(|tree| Sums { ns: tree.call.elapsed_ns(), ..tree.rows[0].sums });
         this.push(None, Part::Scope(slow.rows[0].step), whole);
-        let mut pending = vec![(0, Rows { slow: Some(0), typical: Some(0) })];
+        let mut pending = vec![(0, RowPair { slow: Some(0), typical: Some(0) })];
         while let Some((line, rows)) = pending.pop() {
+            let Pair { slow, typical } = this.rows(rows);
+            this.lines[line].site =
+                slow.or(typical).map_or(this.lines[line].site, |row| row.longest.0);
             let mut rest = this.sums_of(rows);
             for (step, below) in this.children_of(rows) {
                 let sums = this.sums_of(below);
@@ -142,7 +147,8 @@ impl<'a> Comparison<'a> {
         if !unlisted_ns.is_zero() {
             self.push(Some(0), Part::Unlisted, rest.zip(unlisted_ns, share_of));
         }
-        let waiting_ns = self.trees.map(|it| it.call.ns.saturating_sub(it.call.node.busy_ns()));
+        let waiting_ns =
+            self.trees.map(|it| it.call.elapsed_ns().saturating_sub(it.call.node.busy_ns()));
         if !waiting_ns.is_zero() {
             self.push(Some(0), Part::Waiting, waiting_ns.map(time));
         }
@@ -152,24 +158,25 @@ impl<'a> Comparison<'a> {
     fn push(&mut self, parent: Option<usize>, part: Part, sums: Pair<Sums>) -> usize {
         let line = self.lines.len();
         let depth = parent.map_or(0, |parent| self.lines[parent].depth + 1);
+        let site = parent.map_or(self.trees.slow.call.node.site, |parent| self.lines[parent].site);
         let (lock_waits, children) = Default::default();
-        self.lines.push(Line { part, parent, depth, sums, lock_waits, children });
+        self.lines.push(Line { part, parent, depth, sums, site, lock_waits, children });
         if let Some(parent) = parent {
             self.lines[parent].children.push(line);
         }
         line
     }
 
-    fn rows(&self, rows: Rows) -> Pair<Option<&'a Row>> {
+    fn rows(&self, rows: RowPair) -> Pair<Option<&'a PathSums>> {
         self.trees.zip(rows, |tree, row| Some(&tree.rows[row?]))
     }
 
-    fn sums_of(&self, rows: Rows) -> Pair<Sums> {
+    fn sums_of(&self, rows: RowPair) -> Pair<Sums> {
         self.rows(rows).map(|row| row.map(|row| row.sums).unwrap_or_default())
     }
 
     /// The children that either call has at this path, the slow call's first.
-    fn children_of(&self, rows: Rows) -> Vec<(Step, Rows)> {
+    fn children_of(&self, rows: RowPair) -> Vec<(Step, RowPair)> {
         let steps = self.trees.zip(self.rows(rows), |tree, row| {
             row.into_iter().flat_map(|row| &row.children).map(|&child| tree.rows[child].step)
         });
@@ -177,7 +184,7 @@ impl<'a> Comparison<'a> {
         let only_typical = steps.typical.map(find).filter(|(_, below)| below.slow.is_none());
         // A scope that a filter has left out is in the subtree only for its values or children.
         let is_shown =
-            |row: &Row| row.sums.calls > 0 || row.sums.ns > 0 || !row.children.is_empty();
+            |row: &PathSums| row.sums.calls > 0 || row.sums.ns > 0 || !row.children.is_empty();
         let children = steps.slow.map(find).chain(only_typical).filter(|(_, below)| {
             let Pair { slow, typical } = self.rows(*below);
             slow.into_iter().chain(typical).any(is_shown)

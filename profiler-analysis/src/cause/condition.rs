@@ -12,8 +12,8 @@ use std::str::FromStr;
 use foldhash::{HashMap, HashSet};
 use profiler_log::{Datum, NameId, Node, Number, Value, printable};
 
-use crate::index::ancestors::find_parents;
-use crate::index::call_key::CallKey;
+use crate::index::Index;
+use crate::index::call::{CallKey, parents_of};
 use crate::input::{Input, Piece};
 use crate::words::counted;
 use crate::{Error, Result};
@@ -100,14 +100,32 @@ pub struct Matches {
     /// How many values of its name are only in a summary.
     summarised: u64,
     /// Whether any value met the condition.
-    pub is_recorded: bool,
+    is_recorded: bool,
     /// False if [`MAX_PASSES`] were not enough to find all callers and children.
-    pub is_whole: bool,
+    is_whole: bool,
 }
 
 impl Matches {
-    /// `name` is the value that the condition names.
-    pub fn find(input: &Input, condition: &Condition, name: NameId) -> Result<Self> {
+    pub(super) fn of_all(
+        input: &Input,
+        conditions: &[Condition],
+        index: &Index,
+    ) -> Result<Vec<Self>> {
+        conditions.iter().map(|condition| Self::find(input, condition, index)).collect()
+    }
+
+    /// Why some calls that fit may have been missed.
+    pub(super) fn caveats(all: &[Self]) -> impl Iterator<Item = String> {
+        let missed = "--where may have missed distant callers or children".to_owned();
+        all.iter()
+            .find_map(Self::caveat)
+            .into_iter()
+            .chain(all.iter().any(|it| !it.is_whole).then_some(missed))
+    }
+
+    /// It is an error if no call has recorded the value.
+    fn find(input: &Input, condition: &Condition, index: &Index) -> Result<Self> {
+        let name = index.values.find(&condition.name, &index.run)?;
         let mut this = Self {
             condition: condition.clone(),
             name,
@@ -115,7 +133,7 @@ impl Matches {
             validities: Vec::new(),
             under_source: HashSet::default(),
             over_source: HashSet::default(),
-            summarised: 0,
+            summarised: index.values.of(name).summarised,
             is_recorded: false,
             is_whole: false,
         };
@@ -137,11 +155,16 @@ impl Matches {
                 break;
             }
         }
+        if !this.is_recorded {
+            let (name, wanted) = (&condition.name, printable(&condition.wanted));
+            let caveat = this.caveat().map(|it| format!("; {it}")).unwrap_or_default();
+            return Err(Error::new(format!("no call in the log recorded {name}={wanted}{caveat}")));
+        }
         Ok(Self { is_whole, ..this })
     }
 
     /// A note, if `PROFILER_KEEP` has summarised some values so that they could not be compared.
-    pub fn caveat(&self) -> Option<String> {
+    fn caveat(&self) -> Option<String> {
         let (values, name) = (counted(self.summarised, "value"), printable(&self.condition.name));
         (self.summarised > 0).then(|| {
             format!("PROFILER_KEEP left only a summary of {values} of {name}, which may fit too")
@@ -163,11 +186,6 @@ impl Matches {
     }
 
     fn begin_validities(&mut self, piece: Piece<'_>) {
-        for summary in &piece.frame.summaries {
-            if piece.catalog.name_of(summary.site) == self.name {
-                self.summarised = self.summarised.saturating_add(summary.count);
-            }
-        }
         for (value, node, _) in self.values(piece).into_iter().filter(|(.., fits)| *fits) {
             self.is_recorded = true;
             if let Some(key) = CallKey::all_of(&piece.frame.thread, &piece.frame.nodes[node]).next()
@@ -212,8 +230,7 @@ impl Matches {
     /// Whether each node of the frame meets the condition. For a fold, whether some call may.
     pub fn of_nodes(&mut self, piece: Piece<'_>) -> Vec<bool> {
         let (nodes, within) = (&piece.frame.nodes, self.sources_within(piece));
-        let mut parents = Vec::new();
-        find_parents(nodes, &mut parents);
+        let parents = parents_of(nodes);
         let sources = Vec::from_iter(nodes.iter().map(|node| self.source(piece, node)));
         let mut is_under = vec![false; nodes.len()];
         for (index, node) in nodes.iter().enumerate().rev() {

@@ -1,42 +1,57 @@
 //! Fills the subtrees of any number of calls, in passes over the input that they all share.
 
 use std::cmp::Reverse;
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 use profiler_log::Node;
 
 use super::caller_values::{EarlierValues, IndexedFrame};
-use super::nesting::Nesting;
 use super::subtree::Subtree;
 use crate::Result;
-use crate::index::call_key::CallKey;
-use crate::input::{Input, Piece, RunFacts};
+use crate::index::Index;
+use crate::index::call::CallKey;
+use crate::input::{Input, Piece};
 
 /// Bounds on the time and memory that gathering takes.
 #[derive(Clone, Copy, Debug)]
-pub struct Limits {
+pub(crate) struct Limits {
     /// Workers can come before their parent in the log, so each level of workers can take a pass.
-    pub passes: usize,
+    pub(crate) passes: usize,
     /// The most [entries](Subtree::entries) in all subtrees. One subtree gets a quarter at most.
-    pub entries: usize,
+    pub(crate) entries: usize,
     /// A node is visited once for each of the calls around it. This limits the mean over a frame.
-    pub visits_per_node: usize,
+    pub(crate) visits_per_node: usize,
 }
 
 /// Fills `trees`. Where the limits do not allow for all, the last ones are abandoned.
 ///
-/// Without workers one pass is enough. Returns what the last pass knows of the input.
-pub fn gather(input: &Input, trees: &mut [Subtree], limits: Limits) -> Result<RunFacts> {
+/// Without workers one pass is enough, and it reads only the times that the calls lie in.
+pub(super) fn gather(
+    input: &Input,
+    index: &Index,
+    trees: &mut [Subtree],
+    limits: Limits,
+) -> Result<()> {
+    // A caller may have recorded its values long before, and a worker may run long after.
+    let values_from_ns = index.values.first_in_open_scope_ns.unwrap_or(u64::MAX);
+    let times = Vec::from_iter(trees.iter().map(|Subtree { call, workers, .. }| {
+        call.node.start_ns.min(values_from_ns)..=if workers.exist {
+            u64::MAX
+        } else {
+            call.node.end_ns
+        }
+    }));
     let mut gatherer = Gatherer::new(trees, limits);
     let mut passes = 0;
     loop {
-        let run = gatherer.pass(input)?;
+        gatherer.pass(input, &times)?;
         passes += 1;
         if passes == limits.passes || !gatherer.needs_pass.contains(&true) {
             for (tree, needs_pass) in gatherer.trees.iter_mut().zip(gatherer.needs_pass) {
                 tree.lacks_workers |= needs_pass;
             }
-            return Ok(run);
+            return Ok(());
         }
     }
 }
@@ -63,7 +78,6 @@ struct Gatherer<'a> {
     entries: usize,
     /// The subtrees from this index on are all abandoned.
     first_abandoned: usize,
-    nesting: Nesting,
 }
 
 impl<'a> Gatherer<'a> {
@@ -79,49 +93,42 @@ impl<'a> Gatherer<'a> {
             }
         }
         let (needs_pass, first_abandoned) = (vec![true; trees.len()], trees.len());
-        let nesting = Nesting::default();
-        Self { trees, limits, calls, wanted, needs_pass, entries: 0, first_abandoned, nesting }
+        Self { trees, limits, calls, wanted, needs_pass, entries: 0, first_abandoned }
     }
 
-    fn pass(&mut self, input: &Input) -> Result<RunFacts> {
+    fn pass(&mut self, input: &Input, times: &[RangeInclusive<u64>]) -> Result<()> {
         // For each subtree, whether this pass fills it.
         let is_filled = std::mem::replace(&mut self.needs_pass, vec![false; self.trees.len()]);
         for (tree, _) in self.trees.iter_mut().zip(&is_filled).filter(|(_, filled)| **filled) {
             tree.begin_pass();
         }
         self.entries = self.trees.iter().map(Subtree::entries).sum();
-        let (mut number, mut earlier) = (0, EarlierValues::default());
-        let run = input.read(|piece| {
-            let mut tops = self.find_calls(piece, number);
+        let mut earlier = EarlierValues::default();
+        input.read_during(times, |piece| {
+            let mut tops = self.find_calls(piece);
             tops.extend(self.wanted_nodes(piece));
             tops.retain(|top| is_filled[top.tree]);
             if !tops.is_empty() {
                 tops.sort_unstable_by_key(|top| (top.tree, Reverse(top.node)));
-                self.add(&IndexedFrame::new(piece, number), &tops, &earlier);
+                self.add(&IndexedFrame::new(piece), &tops, &earlier);
             }
             earlier.add(piece);
-            number += 1;
             Ok(())
         })?;
         debug_assert_eq!(self.entries, self.trees.iter().map(Subtree::entries).sum::<usize>());
-        Ok(run)
+        Ok(())
     }
 
     /// The calls that end in this frame. Their subtrees are told that they were found.
-    fn find_calls(&mut self, piece: Piece<'_>, number: u64) -> Vec<Top> {
-        let Some(mut tops) = self.calls.get(&number).cloned() else { return Vec::new() };
-        // If several processes are still writing, a frame can have another number than before.
+    fn find_calls(&mut self, piece: Piece<'_>) -> Vec<Top> {
+        let Some(mut tops) = self.calls.get(&piece.number).cloned() else { return Vec::new() };
+        // The file may have been replaced since the call was chosen.
         let identity = |node: &Node| (node.site, node.start_ns, node.end_ns);
         tops.retain(|top| {
             let call = &self.trees[top.tree].call;
             piece.frame.nodes.get(top.node).map(identity) == Some(identity(&call.node))
         });
-        let calls = self.nesting.calls_in(piece);
-        for top in &tops {
-            let from_top = &calls[calls.partition_point(|call| call.index < top.node)..];
-            let of_top = from_top.iter().take_while(|call| call.index == top.node);
-            self.trees[top.tree].found_as = of_top.copied().collect();
-        }
+        tops.iter().for_each(|top| self.trees[top.tree].is_found = true);
         tops
     }
 

@@ -10,10 +10,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use profiler_log::{Kind, NameId, Node};
 
-use super::scope_key::ScopeKey;
 use crate::Result;
-use crate::index::ancestors::find_parents;
-use crate::input::{Input, Piece, RunFacts};
+use crate::index::call::{ScopeKey, parents_of};
+use crate::input::{Input, Piece};
 
 /// A thread that took a lock.
 #[derive(Clone, Debug)]
@@ -93,11 +92,8 @@ impl Wait {
 }
 
 /// Corrects the holders of `waits` and says how certain each is. If any wait has a holder, this
-/// takes a pass over the input, and returns what that pass knows.
-pub fn check_holders<'a>(
-    input: &Input,
-    waits: impl Iterator<Item = &'a mut Wait>,
-) -> Result<Option<RunFacts>> {
+/// takes a pass over the input.
+pub fn check_holders<'a>(input: &Input, waits: impl Iterator<Item = &'a mut Wait>) -> Result<()> {
     let mut checker = Checker::default();
     for wait in waits.filter(|wait| wait.holder.is_some()) {
         let index = checker.checks.len();
@@ -112,14 +108,14 @@ pub fn check_holders<'a>(
         });
     }
     if checker.checks.is_empty() {
-        return Ok(None);
+        return Ok(());
     }
-    let run = input.read(|piece| {
+    input.read(|piece| {
         checker.add(piece);
         Ok(())
     })?;
     checker.checks.into_iter().for_each(Check::conclude);
-    Ok(Some(run))
+    Ok(())
 }
 
 /// What the log has shown about one wait.
@@ -168,7 +164,7 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn add(&mut self, piece: Piece<'_>) {
         let (thread, nodes) = (piece.frame.thread.key, &piece.frame.nodes);
-        find_parents(nodes, &mut self.parents);
+        self.parents = parents_of(nodes);
         // By the index of the scope. Children come first, so an entry is whole when it is reached.
         let mut in_frame: HashMap<usize, Takings> = HashMap::default();
         for (index, node) in nodes.iter().enumerate() {

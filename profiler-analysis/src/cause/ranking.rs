@@ -1,26 +1,19 @@
 //! Which calls are the slowest, and which one is typical.
 
-use std::collections::BTreeMap;
+use profiler_log::{Catalog, Distribution, Kind, NameId, Node, Thread};
 
-use profiler_log::{Distribution, Node, Thread};
-
+use crate::dense::slot;
+use crate::index::call::{Clock, Position};
 use crate::index::measure::UsageSum;
-use crate::input::{Piece, WallTime, as_latency};
+use crate::index::tree::is_recursive;
+use crate::index::usual::Spot;
+use crate::input::{Piece, WallTime};
 
 /// This many calls of a name are all candidates for the typical call. Of the later ones, only the
 /// first with each rounded time is, which bounds the memory.
 const EXACT_CANDIDATES: usize = 1024;
 /// A rounded time keeps this many bits after its highest one, and so is off by less than 1%.
 const ROUNDED_BITS: u32 = 7;
-
-/// Where a node is in the input. It is the same in every pass.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Position {
-    /// How many frames come before the node's.
-    pub frame: u64,
-    /// The node's index in that frame.
-    pub node: usize,
-}
 
 /// Enough about one written call to find all its parts in a later pass.
 #[derive(Clone, Debug)]
@@ -32,15 +25,30 @@ pub struct Call {
     pub node: Node,
     /// When it began, if the log says.
     pub began: Option<WallTime>,
-    /// The time that it is ranked by: its busy time, or its wall time.
+    /// The time that it is ranked by, on `clock`.
     pub ns: u64,
+    pub clock: Clock,
 }
 
 impl Call {
     /// A call that is judged by its busy time.
-    pub fn new(position: Position, thread: &Thread, node: &Node) -> Self {
-        let (thread, ns) = (thread.clone(), node.busy_ns());
-        Self { number: 0, position, thread, node: node.clone(), began: None, ns }
+    pub(crate) fn new(position: Position, thread: &Thread, node: &Node) -> Self {
+        let (thread, ns, clock) = (thread.clone(), node.busy_ns(), Clock::Busy);
+        Self { number: 0, position, thread, node: node.clone(), began: None, ns, clock }
+    }
+
+    /// The node of `piece` at `index`, which took `ns` on `clock`.
+    pub(super) fn at(piece: Piece<'_>, index: usize, clock: Clock, ns: u64) -> Self {
+        let (node, context) = (&piece.frame.nodes[index], piece.context);
+        let began =
+            WallTime::of(node.start_ns, context.wall_offset_ns).filter(|_| context.has_start_times);
+        let position = Position { frame: piece.number, node: index };
+        Self { began, ns, clock, ..Self::new(position, &piece.frame.thread, node) }
+    }
+
+    /// The time that a comparison divides among the call's parts.
+    pub fn elapsed_ns(&self) -> u64 {
+        if self.clock == Clock::Wall { self.node.wall_ns() } else { self.node.busy_ns() }
     }
 
     pub fn usage(&self) -> UsageSum {
@@ -50,132 +58,115 @@ impl Call {
 
 /// The written calls that may turn out to be the typical one.
 #[derive(Debug, Default)]
-pub struct Candidates {
+pub(crate) struct Candidates {
     offered: usize,
-    /// From the first [`EXACT_CANDIDATES`] calls.
-    first: Vec<Call>,
-    /// From the later calls.
-    by_rounded_time: BTreeMap<u64, Call>,
-    /// Set if an earlier pass has found the median. Calls that cannot be the nearest to it are then
-    /// not kept, which saves memory and does not change the result.
-    median: Option<KnownMedian>,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct KnownMedian {
-    ns: u64,
-    /// How far from it the nearest candidate is.
-    least_distance_ns: u64,
+    /// A bit for each rounded time that one of the later calls has had.
+    rounded_times: Vec<u64>,
+    calls: Vec<Call>,
 }
 
 impl Candidates {
-    /// For calls whose median is already known.
-    pub fn near(median_ns: u64) -> Self {
-        let median = KnownMedian { ns: median_ns, least_distance_ns: u64::MAX };
-        Self { median: Some(median), ..Self::default() }
-    }
-
-    /// Offers a call that took `ns`. Calls must be offered in the order of the log.
-    pub fn offer(&mut self, ns: u64, call: impl FnOnce() -> Call) {
+    /// Offers a call that took `ns`. Calls must be offered in the order of the log. If an earlier
+    /// pass has found the median, only the call nearest it is kept, which gives the same result.
+    #[inline(always)]
+    pub(crate) fn offer(&mut self, ns: u64, median_ns: Option<u64>, call: impl FnOnce() -> Call) {
         self.offered += 1;
-        let is_exact = self.offered <= EXACT_CANDIDATES;
-        let dropped_bits = if is_exact { 0 } else { (ns | 1).ilog2().saturating_sub(ROUNDED_BITS) };
-        let rounded_ns = ns >> dropped_bits << dropped_bits;
-        if !is_exact && self.by_rounded_time.contains_key(&rounded_ns) {
-            return;
-        }
-        if let Some(median) = &mut self.median {
-            let distance_ns = ns.abs_diff(median.ns);
-            let rounding_ns = (1 << dropped_bits) - 1;
-            if distance_ns.saturating_sub(rounding_ns) > median.least_distance_ns {
+        if self.offered > EXACT_CANDIDATES {
+            let dropped_bits = (ns | 1 << ROUNDED_BITS).ilog2() - ROUNDED_BITS;
+            let rounded = ((dropped_bits as usize) << ROUNDED_BITS) + (ns >> dropped_bits) as usize;
+            let (word, bit) = (slot(&mut self.rounded_times, rounded / 64), 1 << (rounded % 64));
+            if *word & bit != 0 {
                 return;
             }
-            if distance_ns <= median.least_distance_ns {
-                median.least_distance_ns = distance_ns;
-                self.first.clear();
-            }
+            *word |= bit;
         }
-        if is_exact {
-            self.first.push(call());
-        } else {
-            self.by_rounded_time.insert(rounded_ns, call());
+        match median_ns.zip(self.calls.first_mut()) {
+            Some((median_ns, kept)) if ns.abs_diff(median_ns) <= kept.ns.abs_diff(median_ns) => {
+                *kept = call()
+            }
+            Some(_) => {}
+            None => {
+                self.calls.reserve_exact(usize::from(self.calls.is_empty()));
+                self.calls.push(call());
+            }
         }
     }
 
-    pub fn nearest(&self, median_ns: u64) -> Option<&Call> {
-        let candidates = self.first.iter().chain(self.by_rounded_time.values());
+    pub(crate) fn nearest(&self, median_ns: u64) -> Option<&Call> {
         // Among equals the last wins, because the first call often runs with cold caches.
-        candidates.rev().min_by_key(|call| call.ns.abs_diff(median_ns))
+        self.calls.iter().rev().min_by_key(|call| call.ns.abs_diff(median_ns))
+    }
+}
+
+/// Tells the outermost calls of each name from those that lie in another call of the same name.
+#[derive(Debug, Default)]
+pub(crate) struct Recursion(Vec<Option<bool>>);
+
+impl Recursion {
+    /// `name` is the scope's own or, for a root, that of its Apollo frame.
+    #[inline(always)]
+    pub(crate) fn is_inner(
+        &mut self,
+        spot: Spot,
+        depth: u32,
+        name: NameId,
+        catalog: &Catalog,
+    ) -> bool {
+        *slot(&mut self.0, spot.path.index())
+            .get_or_insert_with(|| is_recursive(spot.path, catalog))
+            | (spot.frame_name == Some(name) && depth > 1)
     }
 }
 
 /// The calls of one name.
 #[derive(Debug, Default)]
-pub struct Ranking {
-    pub times: Distribution,
+pub(super) struct Ranking {
+    pub(super) times: Distribution,
     /// Slowest first.
-    pub slowest: Vec<Call>,
+    pub(super) slowest: Vec<Call>,
     /// How many calls were folded.
-    pub folded: u64,
-    pub longest_folded_ns: u64,
-    pub longest_wall_ns: u64,
+    pub(super) folded: u64,
+    pub(super) longest_folded_ns: u64,
+    pub(super) longest_wall_ns: u64,
+    /// How many written calls have no time on the clock.
+    pub(super) unmeasured: u64,
     candidates: Candidates,
 }
 
-/// How to rank.
-#[derive(Clone, Copy, Debug)]
-pub struct Order {
-    /// How many of the slowest calls to keep.
-    pub top: usize,
-    pub by_wall: bool,
-}
-
 impl Ranking {
-    /// Adds the call or fold at `position`, which must be in the frame of `piece`.
-    pub fn add(&mut self, piece: Piece<'_>, position: Position, order: Order) {
-        let node = &piece.frame.nodes[position.node];
-        if let Some(fold) = node.fold() {
-            if fold.is_untimed {
-                return self.times.add_fold(fold);
-            }
-            self.folded = self.folded.saturating_add(fold.count);
-            let mut ranked = node.clone();
-            let has_times = !order.by_wall || as_latency(&mut ranked);
-            if let Some(fold) = ranked.fold().filter(|_| has_times) {
-                self.times.add_fold(fold);
-                self.longest_folded_ns = self.longest_folded_ns.max(fold.max_ns);
-            }
+    /// Adds the call or fold at `index`, and keeps the `top` slowest.
+    #[inline]
+    pub(super) fn add(&mut self, piece: Piece<'_>, index: usize, clock: Clock, top: usize) {
+        let node = &piece.frame.nodes[index];
+        let ns = clock.add_to(&mut self.times, node, &piece.frame.thread);
+        if node.kind == Kind::Fold {
+            self.folded = self.folded.saturating_add(node.calls() - node.untimed_calls());
+            self.longest_folded_ns = self.longest_folded_ns.max(ns.unwrap_or(0));
             return;
         }
-        let ns = if order.by_wall { node.wall_ns() } else { node.busy_ns() };
-        self.times.add(ns);
+        let Some(ns) = ns else { return self.unmeasured += 1 };
         self.longest_wall_ns = self.longest_wall_ns.max(node.wall_ns());
-        let number = self.times.count();
-        let began =
-            WallTime::of(node.start_ns, piece.wall_offset_ns).filter(|_| piece.has_start_times);
-        let call = || Call { number, began, ns, ..Call::new(position, &piece.frame.thread, node) };
-
-        let rank = self.slowest.partition_point(|slower| slower.ns >= ns);
-        if rank < order.top {
-            self.slowest.insert(rank, call());
-            self.slowest.truncate(order.top);
+        let call = || Call { number: self.times.count(), ..Call::at(piece, index, clock, ns) };
+        if self.slowest.get(top - 1).is_none_or(|last| last.ns < ns) {
+            self.slowest.insert(self.slowest.partition_point(|slower| slower.ns >= ns), call());
+            self.slowest.truncate(top);
         }
-        self.candidates.offer(ns, call);
+        self.candidates.offer(ns, None, call);
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.slowest.is_empty() && self.folded == 0
+    pub(super) fn is_empty(&self) -> bool {
+        self.slowest.is_empty() && self.folded == 0 && self.unmeasured == 0
     }
 
     /// The written call nearest the median.
-    pub fn typical(&self) -> Option<&Call> {
+    pub(super) fn typical(&self) -> Option<&Call> {
         self.candidates.nearest(self.times.percentile(50.0))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use profiler_log::{Catalog, Kind, Site};
+    use profiler_log::Site;
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -191,11 +182,12 @@ mod tests {
             let mut catalog = Catalog::default();
             let name = catalog.add_name("scope");
             let site = catalog.add_site(Site::new(name, "", 0));
-            let found = [Candidates::default(), Candidates::near(median_ns)].map(|mut candidates| {
+            let found = [None, Some(median_ns)].map(|known| {
+                let mut candidates = Candidates::default();
                 for (&ns, frame) in times.iter().zip(0..) {
                     let node = Node::new(Kind::Call, site, 1, 0, ns);
                     let position = Position { frame, node: 0 };
-                    candidates.offer(ns, || Call::new(position, &Thread::default(), &node));
+                    candidates.offer(ns, known, || Call::new(position, &Thread::default(), &node));
                 }
                 candidates.nearest(median_ns).map(|call| call.position)
             });

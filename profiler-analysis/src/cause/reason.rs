@@ -45,22 +45,22 @@ impl Reason {
 
 /// Extra time with one reason.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Share {
+pub(super) struct ReasonTime {
     pub(super) reason: Reason,
     pub(super) ns: u64,
 }
 
 /// A line's extra time, by reason.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Shares {
+pub(super) struct Reasons {
     /// The main one first. None is 0, and no two have the same reason.
-    list: Vec<Share>,
+    list: Vec<ReasonTime>,
     /// On a busy machine, more work also brings more waiting for a CPU. This is how much, at the
     /// typical call's rate. It does not count when preemption is ranked against the other reasons.
     expected_preemption_ns: u64,
 }
 
-impl Shares {
+impl Reasons {
     /// Waits have a known reason, so they are taken out first. Thread states divide the rest.
     pub(super) fn of(comparison: &Comparison<'_>, line: usize) -> Self {
         let sums = comparison.lines[line].sums;
@@ -80,7 +80,7 @@ impl Shares {
         let running_ns = shares.get(Reason::Running).saturating_add(shares.get(Reason::PageFaults));
         let expected_preemption_ns = usual_wait_for_cpu(comparison, running_ns);
         let mut trusted = Self { list: Vec::new(), expected_preemption_ns };
-        for Share { reason, ns } in shares.list {
+        for ReasonTime { reason, ns } in shares.list {
             let is_noise = reason.is_from_states() && ns <= Usage::STATE_ERROR_NS;
             trusted.add(if is_noise { Reason::TooSmall } else { reason }, ns);
         }
@@ -122,7 +122,7 @@ impl Shares {
     pub(super) fn add(&mut self, reason: Reason, ns: u64) {
         let ns = self.remove(reason).saturating_add(ns);
         if ns > 0 {
-            self.list.push(Share { reason, ns });
+            self.list.push(ReasonTime { reason, ns });
             self.list.sort_by_key(|share| match share.reason {
                 Reason::Preempted => Reverse(share.ns.saturating_sub(self.expected_preemption_ns)),
                 _ => Reverse(share.ns),
@@ -152,7 +152,7 @@ impl Shares {
         }
     }
 
-    pub(super) fn list(&self) -> &[Share] {
+    pub(super) fn list(&self) -> &[ReasonTime] {
         &self.list
     }
 

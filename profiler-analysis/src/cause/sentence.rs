@@ -1,12 +1,13 @@
 //! A finding in words.
 
-use profiler_log::{NameId, printable, readable_ns};
+use profiler_log::{NameId, readable_ns};
 
-use super::cause::{Contention, Finding, Place};
 use super::comparison::{Pair, Part};
+use super::finding::{Contention, Finding, Place};
 use super::holder::{Certainty, Taker};
-use super::reason::{Reason, Share};
+use super::reason::{Reason, ReasonTime};
 use super::subtree::Step;
+use crate::input::RunFacts;
 use crate::words::{counted, grouped, readable_bytes};
 
 /// A longer path loses its middle.
@@ -15,12 +16,16 @@ const LONGEST_PATH: usize = 8;
 const NOTABLE_ALLOCATIONS: u64 = 100;
 const NOTABLE_BYTES: u64 = 1 << 20;
 
-/// Gives the short, printable form of a name.
-pub type Namer<'a> = &'a dyn Fn(NameId) -> String;
+/// Gives the short, printable forms of names and threads.
+#[derive(Clone, Copy)]
+pub struct Namer<'a> {
+    pub name: &'a dyn Fn(NameId) -> String,
+    pub run: &'a RunFacts,
+}
 
 impl Finding {
     /// As in `+60.0 ms in step > map: waited for the lock map, held by thread mapper in rebuild`.
-    pub(super) fn sentence(&self, name: Namer<'_>) -> String {
+    pub fn sentence(&self, name: Namer<'_>) -> String {
         let total_ns = self.shares.total_ns();
         let mut shares = self.shares.list().to_vec();
         // Besides the main reason, only those with an eighth of the time are worth naming.
@@ -28,7 +33,7 @@ impl Finding {
         let first_work = shares.iter().find(|share| share.reason.may_be_work());
         // The time of page faults is an estimate, and it is taken out of two other shares.
         let has_faults = shares.iter().any(|share| share.reason == Reason::PageFaults);
-        let describe = |&Share { reason, ns }: &Share| {
+        let describe = |&ReasonTime { reason, ns }: &ReasonTime| {
             let mut text = self.phrase(reason, name);
             if shares.len() > 1 {
                 let is_estimate = has_faults
@@ -44,7 +49,9 @@ impl Finding {
         let reasons = shares.iter().map(describe).reduce(|a, b| format!("{a}; {b}"));
         let reasons = reasons.unwrap_or_else(|| "reason unknown".to_owned());
         let (extra, place) = (readable_ns(self.extra_ns), place(&self.place, name));
-        format!("+{extra}{place}{}: {reasons}", self.caveat_on_workers())
+        let (sign, as_usual) =
+            if self.is_usual { ("", ", as in the typical call") } else { ("+", "") };
+        format!("{sign}{extra}{place}{}{as_usual}: {reasons}", self.caveat_on_workers())
     }
 
     /// Workers run side by side, so their extra time can exceed that of the call.
@@ -69,7 +76,10 @@ impl Finding {
             },
             Reason::PageFaults => {
                 let faults = self.sums.map(|sums| sums.usage.page_faults).extra();
-                return format!("took {}", counted(faults, "more page fault"));
+                return format!(
+                    "took {}",
+                    counted(faults, if self.is_usual { "page fault" } else { "more page fault" })
+                );
             }
             Reason::Writer => "waited for the profiler's writer",
             Reason::BetweenPolls => "waited to be polled again",
@@ -85,7 +95,7 @@ impl Finding {
         let has_grown = |figures: Pair<u64>, least: u64| {
             figures.extra() >= least.max(figures.typical.div_ceil(2))
         };
-        if self.lacks_workers {
+        if self.lacks_workers || self.is_usual {
             return String::new();
         }
         let mut facts = Vec::new();
@@ -118,7 +128,7 @@ impl Finding {
 impl Step {
     /// Its name, with a mark if it is a worker.
     pub fn label(self, name: Namer<'_>) -> String {
-        name(self.name) + if self.is_worker { " [workers]" } else { "" }
+        (name.name)(self.name) + if self.is_worker { " [workers]" } else { "" }
     }
 }
 
@@ -148,7 +158,7 @@ fn joined<T>(path: &[T], label: impl Fn(&T) -> String) -> String {
 }
 
 fn waited_for(Contention { lock, count, longest }: &Contention, name: Namer<'_>) -> String {
-    let mut text = format!("waited for the lock {}", name(*lock));
+    let mut text = format!("waited for the lock {}", (name.name)(*lock));
     if *count > 1 {
         text += &format!(", which it took {} times", grouped(*count));
     }
@@ -169,11 +179,10 @@ fn waited_for(Contention { lock, count, longest }: &Contention, name: Namer<'_>)
 }
 
 fn taker(Taker { thread_id, thread_name, path }: &Taker, name: Namer<'_>) -> String {
-    let thread = thread_label(thread_name, *thread_id);
-    if path.is_empty() { thread } else { format!("{thread} in {}", joined(path, |it| name(*it))) }
-}
-
-/// As in `thread mapper`, or with the id if the thread has no name.
-pub fn thread_label(name: &str, id: u64) -> String {
-    if name.is_empty() { format!("thread {id}") } else { format!("thread {}", printable(name)) }
+    let thread = name.run.thread_label(thread_name, *thread_id);
+    if path.is_empty() {
+        thread
+    } else {
+        format!("{thread} in {}", joined(path, |it| (name.name)(*it)))
+    }
 }

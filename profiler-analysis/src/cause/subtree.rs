@@ -1,17 +1,14 @@
 //! Everything below one call, summed by call path.
 
 use foldhash::HashMap;
-use profiler_log::{Catalog, Kind, NameId, Node, Usage};
+use profiler_log::{Catalog, Kind, NameId, Node, SiteId, Usage};
 
 use super::call_values::CallValues;
 use super::caller_values::{EarlierValues, IndexedFrame};
 use super::holder::Wait;
-use super::nesting::NamedCall;
-use super::ranking::{Call, Position};
-use super::scope_key::ScopeKey;
-use super::workers::{Workers, WorkersByName};
-use crate::index::call_key::CallKey;
-use crate::index::path_table::PathTable;
+use super::ranking::Call;
+use crate::index::call::{CallKey, Position, ScopeKey};
+use crate::index::workers::{Workers, WorkersByName};
 use crate::input::Piece;
 
 /// Workers are looked for under at most this many scopes of one call.
@@ -55,12 +52,26 @@ pub(super) struct LockWaits {
 
 /// What is known of one path below the call.
 #[derive(Clone, Debug)]
-pub(super) struct Row {
+pub(super) struct PathSums {
     pub(super) step: Step,
+    /// The site of its longest scope, and how long that was. Several sites can share a name.
+    pub(super) longest: (SiteId, u64),
     pub(super) sums: Sums,
     /// The part of `sums` that was a wait for a lock. A plain scope can share its name with a lock.
     pub(super) lock_waits: Option<Box<LockWaits>>,
     pub(super) children: Vec<usize>,
+}
+
+impl PathSums {
+    fn new(step: Step, site: SiteId) -> Self {
+        Self {
+            step,
+            longest: (site, 0),
+            sums: Sums::default(),
+            lock_waits: None,
+            children: Vec::new(),
+        }
+    }
 }
 
 /// A scope in the subtree that workers can name.
@@ -76,17 +87,17 @@ pub struct Subtree {
     pub call: Call,
     /// The workers of all calls of its name.
     pub(super) workers: Workers,
-    /// The call under each name that it goes by. Empty until its own frame has been gathered.
-    pub found_as: Vec<NamedCall>,
+    /// Whether the call's own frame has been gathered.
+    pub is_found: bool,
     pub values: CallValues,
     /// Some workers may be missing, because they are too many or too deeply nested.
     pub lacks_workers: bool,
     /// It outgrew the limits of [`gather`](super::gather::gather), and holds nothing but the call.
     pub(super) is_abandoned: bool,
     /// The call itself is row 0, and a row comes after its parent.
-    pub(super) rows: Vec<Row>,
-    /// Numbers the paths as `rows` does.
-    paths: PathTable<Step>,
+    pub(super) rows: Vec<PathSums>,
+    /// The index of each row but the first, by its parent's and its step.
+    indices: HashMap<(usize, Step), usize>,
     parents: HashMap<CallKey, Parent>,
     /// The keys that were added to `parents` since [`Self::take_new_parents`].
     new_parents: Vec<CallKey>,
@@ -99,17 +110,15 @@ impl Subtree {
     }
 
     fn with_root(call: Call, step: Step, workers: Workers) -> Self {
-        let mut paths = PathTable::default();
-        paths.add(None, step);
         let own = CallKey::as_parent(&call.thread, &call.node).filter(|_| workers.exist);
         let parent = Parent { row: 0, end_ns: call.node.end_ns };
         Self {
-            found_as: Vec::new(),
+            is_found: false,
             values: CallValues::default(),
             lacks_workers: false,
             is_abandoned: false,
-            rows: vec![Row { step, sums: Sums::default(), lock_waits: None, children: Vec::new() }],
-            paths,
+            rows: vec![PathSums::new(step, call.node.site)],
+            indices: HashMap::default(),
             parents: own.map(|key| (key, parent)).into_iter().collect(),
             new_parents: Vec::from_iter(own),
             call,
@@ -117,9 +126,16 @@ impl Subtree {
         }
     }
 
+    /// A call that takes no time. Compared with it, all of another call's time is extra.
+    pub(super) fn nothing_like(other: &Self) -> Self {
+        let node = Node::new(Kind::Call, other.call.node.site, 1, 0, 0);
+        let call = Call::new(Position::default(), &other.call.thread, &node);
+        Self::with_root(call, other.rows[0].step, Workers::default())
+    }
+
     /// Whether all that belongs to the call has been gathered.
     pub fn is_whole(&self) -> bool {
-        !self.found_as.is_empty() && !self.is_abandoned && !self.lacks_workers
+        self.is_found && !self.is_abandoned && !self.lacks_workers
     }
 
     /// Frees all that was gathered.
@@ -141,7 +157,7 @@ impl Subtree {
         let Call { node, thread, .. } = &self.call;
         let usage = node.usage(thread.measures);
         self.rows[0].sums = Sums { calls: 1, ns: node.busy_ns(), usage, ..Sums::default() };
-        self.found_as.clear();
+        self.is_found = false;
         self.values = CallValues::default();
     }
 
@@ -151,7 +167,7 @@ impl Subtree {
     }
 
     pub(super) fn child(&self, row: usize, step: Step) -> Option<usize> {
-        self.paths.find(Some(row as u32), step).map(|row| row as usize)
+        self.indices.get(&(row, step)).copied()
     }
 
     /// Adds the nodes at the indices `tops`, with all below them. Each must be a part of the call
@@ -183,9 +199,10 @@ impl Subtree {
         for value in values.into_iter().map(|index| &contents.values[index]) {
             self.values.add_own(catalog.name_of(value.site), &value.datum);
         }
-        if frame.number == self.call.position.frame && !self.found_as.is_empty() {
-            let callers = frame.callers_of(self.call.position.node);
-            self.values.end_call(callers.map(|caller| ScopeKey::of(&contents.nodes[caller])));
+        if frame.piece.number == self.call.position.frame && self.is_found {
+            let callers = || frame.callers_of(self.call.position.node);
+            self.values
+                .end_call(|| callers().map(|at| ScopeKey::of(&contents.nodes[at])).collect());
             // The report holds thousands of subtrees, and most are complete at this point.
             self.rows.shrink_to_fit();
         }
@@ -196,7 +213,7 @@ impl Subtree {
     fn is_part(&self, frame: &IndexedFrame<'_>, index: usize) -> bool {
         let contents = frame.piece.frame;
         let key = CallKey::of_part(&contents.thread, &contents.nodes[index]);
-        self.call.position == Position { frame: frame.number, node: index }
+        self.call.position == Position { frame: frame.piece.number, node: index }
             || (key.is_some() && key == CallKey::of_part(&self.call.thread, &self.call.node))
     }
 
@@ -254,28 +271,29 @@ impl Subtree {
         let step = Step { name: piece.catalog.name_of(node.site), is_worker };
         // Direct recursion shares a row, which has its time from the outermost call.
         let is_recursive = !is_worker && self.rows[parent].step.name == step.name;
-        let row = if is_recursive { parent } else { self.row(parent, step) };
-        let sums = &mut self.rows[row].sums;
+        let row = if is_recursive { parent } else { self.row(parent, step, node.site) };
+        let PathSums { sums, longest, .. } = &mut self.rows[row];
         sums.calls = sums.calls.saturating_add(node.calls());
         sums.has_polls |= node.kind == Kind::Poll;
         // The slice in which an open scope ends has all of its time and usage.
         if !is_recursive && node.kind != Kind::Open {
             sums.ns = sums.ns.saturating_add(node.local_ns());
             sums.usage += node.local_usage(piece.frame.thread.measures);
+            if node.local_ns() > longest.1 {
+                *longest = (node.site, node.local_ns());
+            }
         }
         row
     }
 
     /// The row for `step` below the row `parent`, added if new.
-    fn row(&mut self, parent: usize, step: Step) -> usize {
-        let row = self.paths.add(Some(parent as u32), step) as usize;
-        if row == self.rows.len() {
-            let sums = Sums::default();
-            self.rows.push(Row { step, sums, lock_waits: None, children: Vec::new() });
+    fn row(&mut self, parent: usize, step: Step, site: SiteId) -> usize {
+        *self.indices.entry((parent, step)).or_insert_with(|| {
+            let row = self.rows.len();
+            self.rows.push(PathSums::new(step, site));
             self.rows[parent].children.push(row);
-        }
-        debug_assert!(parent < row && row < self.rows.len());
-        row
+            row
+        })
     }
 
     fn add_lock_wait(&mut self, row: usize, piece: Piece<'_>, node: &Node) {

@@ -4,59 +4,28 @@
 
 use std::collections::HashMap;
 
-use profiler_log::{Datum, Distribution, Number, printable, readable_ns};
+use profiler_log::{Datum, Distribution, Number, printable};
 use serde::Serialize;
 
-use super::Flow;
 use super::blame::{self, Delay};
-use super::gather::Place;
+use super::bounds::Bounds;
+use super::gather::StagePlace;
 use super::item::Item;
-use super::rows::{ItemRow, NameRow, Rows};
+use super::rows::{ItemRow, Label, NameRow, RowMaker};
 use super::stage::Id;
-use super::tally::Tally;
+use super::tally::ItemSums;
+use super::walk::Flow;
 use crate::Result;
 use crate::input::Input;
 use crate::names::ShortNames;
 use crate::words::{counted, datum_json, grouped};
 
-/// A time that is only known to lie between two limits, because a stage was folded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Bounds {
-    pub least_ns: u64,
-    /// Never below `least_ns`.
-    pub most_ns: u64,
-}
-
-impl Bounds {
-    /// The time, if the limits are within 1% of each other. Percentiles have that precision too.
-    pub fn known_ns(self) -> Option<u64> {
-        debug_assert!(self.least_ns <= self.most_ns);
-        (self.most_ns - self.least_ns <= self.least_ns / 100).then_some(self.least_ns)
-    }
-
-    pub fn shown(self) -> String {
-        match self.known_ns() {
-            Some(ns) if ns == self.most_ns => readable_ns(ns),
-            Some(ns) => format!("~{}", readable_ns(ns)),
-            None => format!("{} to {}", readable_ns(self.least_ns), readable_ns(self.most_ns)),
-        }
-    }
-}
-
-/// A name or a value in two forms: `whole` for JSON, and `shown`, which is short and printable, for
-/// people.
-#[derive(Clone, Debug, Default, Serialize)]
-#[serde(transparent)]
-pub struct Label {
-    pub whole: serde_json::Value,
-    #[serde(skip)]
-    pub shown: String,
-}
-
 #[derive(Debug, Serialize)]
-pub struct Answer {
+pub struct FlowAnswer {
     pub name: Label,
-    pub count: u64,
+    /// The items that finished. `None` if calls were folded without their value, so that whole items
+    /// may be missing.
+    pub count: Option<u64>,
     min_ns: Option<u64>,
     mean_ns: Option<u64>,
     median_ns: Option<u64>,
@@ -80,6 +49,18 @@ pub struct Answer {
     pub travels: bool,
 }
 
+impl FlowAnswer {
+    /// How many items there were, or that this cannot be known.
+    pub fn heading(&self) -> String {
+        match self.count {
+            None => {
+                "the number of items and their latencies cannot be known from this log".to_owned()
+            }
+            Some(count) => format!("{} from end to end", counted(count, "item")),
+        }
+    }
+}
+
 fn as_object<S: serde::Serializer>(pairs: &[(&str, Bounds)], to: S) -> Result<S::Ok, S::Error> {
     to.collect_map(pairs.iter().copied())
 }
@@ -87,8 +68,8 @@ fn as_object<S: serde::Serializer>(pairs: &[(&str, Bounds)], to: S) -> Result<S:
 impl Flow<'_> {
     /// Works out the answer, with the `top` slowest items. `input` is read again if their ids are
     /// not integers, because only hashes of those were kept.
-    pub fn answer(&mut self, input: &Input, top: usize) -> Result<Answer> {
-        let (mut tally, lacks_stages) = (Tally::of(self, top)?, self.hidden_calls() > 0);
+    pub fn answer(&mut self, input: &Input, top: usize) -> Result<FlowAnswer> {
+        let (mut tally, lacks_stages) = (ItemSums::of(self, top)?, self.hidden_calls() > 0);
         if lacks_stages && tally.reused > 0 {
             // With stages missing, different items that have the same value cannot be told apart,
             // so none is listed.
@@ -102,12 +83,13 @@ impl Flow<'_> {
             Vec::from_iter((0..item.listed.len()).map(delay))
         };
         let mut delays = Vec::from_iter(shown.iter().map(delays_of));
-        blame::explain(&mut self.stages, delays.iter_mut().flatten().collect(), &medians)?;
+        blame::find_causes(&mut self.stages, delays.iter_mut().flatten().collect(), &medians)?;
 
         let stalled = delays.iter().flatten().filter_map(|delay| Some(delay.stalled_call()?.id));
         let ids = self.label_ids(input, shown.iter().map(|item| item.id).chain(stalled))?;
         let (name, names) = self.label_names();
-        let rows = Rows { name, names, ids, medians, origin_ns: self.run.origin_ns, lacks_stages };
+        let rows =
+            RowMaker { name, names, ids, medians, origin_ns: self.run.origin_ns, lacks_stages };
         let mut items = Vec::from_iter(shown.iter().zip(&delays).map(|(a, b)| rows.item(a, b)));
         let first_unfinished = items.split_off(tally.slowest.len());
 
@@ -124,8 +106,8 @@ impl Flow<'_> {
         let is_measured = latencies.count() > 0 && !lacks_stages;
         let [min_ns, mean_ns, median_ns, p90_ns, p99_ns, max_ns] =
             bounds.map(|(_, bounds)| bounds.known_ns().filter(|_| is_measured));
-        Ok(Answer {
-            count: latencies.count(),
+        Ok(FlowAnswer {
+            count: (!lacks_stages).then_some(latencies.count()),
             min_ns,
             mean_ns,
             median_ns,
@@ -158,7 +140,7 @@ impl Flow<'_> {
         let label = |datum: &Datum| Label { whole: datum_json(datum), shown: datum.to_string() };
         // A text of digits has the same id as that number. So if the value was ever a text, the log
         // must say which of the two it was.
-        let number = |id: Id| id.integer().filter(|_| !self.survey.has_texts(self.value));
+        let number = |id: Id| id.integer().filter(|_| !self.values.of(self.value).has_texts);
         let mut labels: HashMap<Id, Option<Label>> =
             ids.map(|id| (id, number(id).map(|it| label(&Number::Int(it).into())))).collect();
         if labels.values().any(Option::is_none) {
@@ -181,8 +163,8 @@ impl Flow<'_> {
         let label =
             |name| Label { whole: catalog.name(name).into(), shown: short.get(name).into() };
         let stages = self.names.iter().map(|name| match name.place {
-            Place::Scope(name) => label(name),
-            Place::Outside(site) => {
+            StagePlace::Scope(name) => label(name),
+            StagePlace::Outside(site) => {
                 let source = format!("{}:{}", catalog.site(site).file, catalog.site(site).line);
                 Label { shown: printable(&source), whole: source.into() }
             }
@@ -191,7 +173,7 @@ impl Flow<'_> {
     }
 
     /// A sentence for each thing that the figures leave out or assume.
-    fn notes(&self, tally: &Tally, names: &[Label]) -> Vec<String> {
+    fn notes(&self, tally: &ItemSums, names: &[Label]) -> Vec<String> {
         let names_where = |wanted: &dyn Fn(usize) -> bool| {
             let wanted = (0..names.len()).filter(|name| wanted(*name));
             Vec::from_iter(wanted.map(|name| names[name].shown.as_str())).join(" or ")
@@ -221,7 +203,7 @@ impl Flow<'_> {
         );
         note(self.shared_calls, "call", "recorded several values, each getting the whole call");
         note(
-            self.survey.cut_texts(self.value),
+            self.values.of(self.value).cut_texts,
             "text",
             "cut when recorded: those that begin alike count as one value",
         );
@@ -229,7 +211,7 @@ impl Flow<'_> {
         if !futures.is_empty() {
             notes.push(format!("work in {futures} includes the time that a future awaits"));
         }
-        if self.survey.clocks_differ() {
+        if self.values.clocks_differ() {
             notes.push(
                 "the logs seem to be from different machines or boots, so times between them mean \
                  nothing"

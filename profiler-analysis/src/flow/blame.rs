@@ -10,7 +10,7 @@ const STALL_FACTOR: u64 = 3;
 /// A stall explains a delay if it makes up at least one part in this many of the delay.
 const SIGNIFICANT_PART: u64 = 4;
 
-/// Whether a call that took `ns` has stalled, and by enough to explain a delay of `delay_ns`.
+/// Whether a call that took `ns` has stalled, and by enough to find_causes a delay of `delay_ns`.
 pub(super) fn is_stall(ns: u64, median_ns: u64, delay_ns: u64) -> bool {
     ns > median_ns.saturating_mul(STALL_FACTOR) && ns - median_ns >= delay_ns / SIGNIFICANT_PART
 }
@@ -30,14 +30,14 @@ pub(super) struct Delay {
     /// How much of the delay is covered by calls that had the stage's name or ran on its thread.
     covered_ns: u64,
     /// Among those calls, the stalled one that covers most of the delay.
-    stall_ahead: Option<Stall>,
+    stall_ahead: Option<StallAhead>,
     /// The same among calls of later stages, which hold up earlier ones once a queue is full.
-    stall_later: Option<Stall>,
+    stall_later: Option<StallAhead>,
 }
 
 /// A stalled call of another item.
 #[derive(Clone, Copy, Debug)]
-struct Stall {
+struct StallAhead {
     call: Stage,
     /// How much of the delay the call covers.
     covered_ns: u64,
@@ -73,7 +73,7 @@ impl Delay {
         {
             let best = if is_ahead { &mut self.stall_ahead } else { &mut self.stall_later };
             if best.is_none_or(|best| covered_ns > best.covered_ns) {
-                *best = Some(Stall { call: *other, covered_ns });
+                *best = Some(StallAhead { call: *other, covered_ns });
             }
         }
     }
@@ -92,7 +92,7 @@ impl Delay {
 
 /// Adds each of `stages` to the delays during which it ended. `medians` has an entry for each stage
 /// name.
-pub(super) fn explain(
+pub(super) fn find_causes(
     stages: &mut Sorted<WORDS>,
     mut delays: Vec<&mut Delay>,
     medians: &[u64],

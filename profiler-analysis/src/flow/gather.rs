@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use profiler_log::{Kind, NameId, Node, SiteId, Value};
 
 use super::stage::{Id, Stage, Timing, WORDS};
-use super::survey::{Calls, Survey};
 use crate::Result;
-use crate::index::call_key::CallKey;
+use crate::index::call::CallKey;
+use crate::index::values::{SiteFacts, ValueIndex};
 use crate::input::{Input, Piece};
 use crate::sorter::{Sorted, Sorter};
 
-/// The kinds of record in [`Gatherer::parts`]: a call has ended, is still running, or has recorded
+/// The kinds of record in [`StageFinder::parts`]: a call has ended, is still running, or has recorded
 /// the value. A call's records sort in this order.
 const ENDED: u64 = 0;
 const STILL_RUNNING: u64 = 1;
@@ -19,7 +19,7 @@ const RECORDED: u64 = 2;
 
 /// Where a value was recorded. Stages with the same place count as having the same name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Place {
+pub(super) enum StagePlace {
     Scope(NameId),
     /// The site of a value that was recorded outside any scope.
     Outside(SiteId),
@@ -27,9 +27,9 @@ pub(super) enum Place {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct StageName {
-    pub(super) place: Place,
+    pub(super) place: StagePlace,
     /// What is known about the calls, over all sites of that name.
-    pub(super) calls: Calls,
+    pub(super) calls: SiteFacts,
 }
 
 pub(super) struct Gathered {
@@ -38,10 +38,10 @@ pub(super) struct Gathered {
     pub(super) shared_calls: u64,
 }
 
-pub(super) fn read(input: &Input, survey: &Survey, value: NameId) -> Result<Gathered> {
-    let mut gatherer = Gatherer {
+pub(super) fn read(input: &Input, survey: &ValueIndex, value: NameId) -> Result<Gathered> {
+    let mut gatherer = StageFinder {
         value,
-        sites: survey.sites(value).map(|site| (site, survey.calls(site))).collect(),
+        sites: survey.of(value).sites.iter().map(|&site| (site, survey.calls(site))).collect(),
         names: Vec::new(),
         name_indices: HashMap::new(),
         parts: Sorter::default(),
@@ -50,15 +50,15 @@ pub(super) fn read(input: &Input, survey: &Survey, value: NameId) -> Result<Gath
     };
     input.read(|piece| gatherer.add(piece))?;
     gatherer.join_parts()?;
-    let Gatherer { names, by_start, shared_calls, .. } = gatherer;
+    let StageFinder { names, by_start, shared_calls, .. } = gatherer;
     Ok(Gathered { stages: number_turns(by_start.finish()?, names.len())?, names, shared_calls })
 }
 
-struct Gatherer {
+struct StageFinder {
     value: NameId,
-    sites: HashMap<SiteId, Calls>,
+    sites: HashMap<SiteId, SiteFacts>,
     names: Vec<StageName>,
-    name_indices: HashMap<Place, usize>,
+    name_indices: HashMap<StagePlace, usize>,
     /// Records about futures and about calls that span slices, whose value and times can be in
     /// different frames. Each is a stage, sorted by its [`CallKey`] and the kind of record.
     parts: Sorter<{ 4 + WORDS }>,
@@ -68,7 +68,7 @@ struct Gatherer {
     shared_calls: u64,
 }
 
-impl Gatherer {
+impl StageFinder {
     fn add(&mut self, piece: Piece<'_>) -> Result<()> {
         let nodes = &piece.frame.nodes;
         let mut in_whole_calls = Vec::new();
@@ -77,7 +77,7 @@ impl Gatherer {
                 continue;
             }
             let Some(index) = value.node.map(|index| index as usize) else {
-                let name = self.name(Place::Outside(value.site), Calls::default());
+                let name = self.name(StagePlace::Outside(value.site), SiteFacts::default());
                 self.push(moment(piece, value, name))?;
                 continue;
             };
@@ -118,7 +118,7 @@ impl Gatherer {
     }
 
     /// Returns the index of the name for `place`, and merges `calls` into what is known about it.
-    fn name(&mut self, place: Place, calls: Calls) -> usize {
+    fn name(&mut self, place: StagePlace, calls: SiteFacts) -> usize {
         let index = *self.name_indices.entry(place).or_insert_with(|| {
             self.names.push(StageName { place, calls });
             self.names.len() - 1
@@ -135,7 +135,7 @@ impl Gatherer {
         let calls = self.sites.get(&node.site).copied().unwrap_or_default();
         Stage {
             id,
-            name: self.name(Place::Scope(piece.catalog.name_of(node.site)), calls),
+            name: self.name(StagePlace::Scope(piece.catalog.name_of(node.site)), calls),
             timing: if node.kind == Kind::Call { Timing::Ended } else { Timing::Unfinished },
             start_ns: node.start_ns,
             end_ns: node.end_ns,
@@ -191,7 +191,7 @@ impl Gatherer {
 
 /// The stage of a value that was recorded in `part` of a call. `whole` is the latest record of that
 /// call, if the log has one.
-fn joined(part: Stage, whole: Option<Stage>, calls: Calls) -> Stage {
+fn joined(part: Stage, whole: Option<Stage>, calls: SiteFacts) -> Stage {
     let Stage { id, thread, entered_ns, .. } = part;
     match whole {
         Some(whole) => Stage { id, thread, entered_ns, ..whole },

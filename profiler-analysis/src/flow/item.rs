@@ -1,6 +1,6 @@
 //! One item, put together from its stages in the order of their starts.
 
-use super::answer::Bounds;
+use super::bounds::Bounds;
 use super::route::Route;
 use super::stage::{Id, Stage, Timing};
 
@@ -18,7 +18,7 @@ pub enum ItemStatus {
 
 /// An item's totals for its stages of one name.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Part {
+pub(super) struct NameShare {
     pub(super) name: usize,
     /// The [`Stage::turn`] of the latest of these stages.
     pub(super) turn: u64,
@@ -57,7 +57,7 @@ pub struct Item {
     pub(super) has_folded_stage: bool,
     /// One entry for each name, in the order of first appearance. After [`Self::close`], their
     /// times add up to the item's.
-    pub(super) parts: Vec<Part>,
+    pub(super) parts: Vec<NameShare>,
     pub(super) listed: Vec<Listed>,
     pub(super) stage_count: u64,
     /// The name of the stage that began last.
@@ -106,7 +106,7 @@ impl Item {
             || (stage.timing != Timing::Folded && self.latest_end_ns == self.end_ns);
         let part =
             self.parts.iter().position(|part| part.name == stage.name).unwrap_or_else(|| {
-                self.parts.push(Part { name: stage.name, turn: 0, work_ns: 0, wait_ns: 0 });
+                self.parts.push(NameShare { name: stage.name, turn: 0, work_ns: 0, wait_ns: 0 });
                 self.parts.len() - 1
             });
         self.parts[part].turn = stage.turn;
@@ -148,6 +148,30 @@ impl Item {
     /// Whether the item has a stage whose name is marked in `names`.
     pub(super) fn passed(&self, names: &[bool]) -> bool {
         self.parts.iter().any(|part| names[part.name])
+    }
+
+    /// Whether `stage`, which has this item's id, is the first stage of another item.
+    pub(super) fn is_over_before(&self, stage: &Stage, route: &Route) -> bool {
+        if !route.can_begin[stage.name] || stage.start_ns < self.ended_until_ns {
+            return false;
+        }
+        let has_arrived = self.passed(&route.is_last);
+        let Some(earlier) = self.parts.iter().find(|part| part.name == stage.name) else {
+            // The stages so far may be the end of an item that began before the log did.
+            return route.reuses_ids && has_arrived && !route.is_last[stage.name];
+        };
+        let others_came_between = earlier.turn != stage.turn;
+        match (self.parts.len() > 1, has_arrived) {
+            (true, true) => true,
+            (false, true) => others_came_between && !route.repeats[stage.name],
+            // The item has not finished. If ids are never used again, this is a second try at the
+            // same item.
+            (has_moved_on, false) => {
+                route.reuses_ids
+                    && route.is_first[stage.name]
+                    && (has_moved_on || (others_came_between && !route.repeats[stage.name]))
+            }
+        }
     }
 
     /// Completes the item after its last stage, and decides its status.

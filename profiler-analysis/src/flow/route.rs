@@ -3,7 +3,6 @@
 //! A log does not say that an item is finished, or that its id now means another item. Both are
 //! inferred from the route that most items take.
 
-use super::item::Item;
 use super::stage::{self, Id, Stage, Timing, WORDS};
 use crate::Result;
 use crate::sorter::Sorted;
@@ -44,15 +43,15 @@ pub(super) struct Route {
     /// The stages that items usually end with. An item without one of these has not finished.
     pub(super) is_last: Vec<bool>,
     /// The stages that are first at least sometimes. See [`RARE`].
-    can_begin: Vec<bool>,
+    pub(super) can_begin: Vec<bool>,
     /// The stages of which items usually begin with several calls.
-    repeats: Vec<bool>,
+    pub(super) repeats: Vec<bool>,
     /// Whether any id has begun again after reaching a last stage.
-    reuses_ids: bool,
+    pub(super) reuses_ids: bool,
 }
 
 /// A summary of consecutive stages of one id, which may be one item or several.
-struct Stretch {
+struct Round {
     id: Id,
     /// The stages' names, each once, in the order of first appearance.
     names: Vec<usize>,
@@ -63,7 +62,7 @@ struct Stretch {
     last_name: usize,
 }
 
-impl Stretch {
+impl Round {
     fn new(stage: &Stage) -> Self {
         Self { id: stage.id, names: Vec::new(), leading: 0, last_end_ns: 0, last_name: stage.name }
     }
@@ -83,15 +82,15 @@ impl Stretch {
 /// which `cuts` returns true. `visit` gets each stretch, and whether `cuts` ended it.
 fn stretches(
     stages: &mut Sorted<WORDS>,
-    cuts: impl Fn(&Stretch, &Stage) -> bool,
-    mut visit: impl FnMut(&Stretch, bool),
+    cuts: impl Fn(&Round, &Stage) -> bool,
+    mut visit: impl FnMut(&Round, bool),
 ) -> Result<()> {
-    let mut current: Option<Stretch> = None;
+    let mut current: Option<Round> = None;
     stage::for_each(stages, |stage| {
         if let Some(over) = current.take_if(|it| it.id != stage.id || cuts(it, &stage)) {
             visit(&over, over.id == stage.id);
         }
-        current.get_or_insert_with(|| Stretch::new(&stage)).add(&stage);
+        current.get_or_insert_with(|| Round::new(&stage)).add(&stage);
         Ok(())
     })?;
     if let Some(last) = current {
@@ -104,7 +103,7 @@ impl Route {
     pub(super) fn learn(stages: &mut Sorted<WORDS>, names: usize) -> Result<Self> {
         let no_votes = || vec![Votes::default(); names];
         let (mut first, mut repeated, mut last) = (no_votes(), no_votes(), no_votes());
-        let vote_on_start = |stretch: &Stretch, _| {
+        let vote_on_start = |stretch: &Round, _| {
             for &name in &stretch.names {
                 first[name].add(name == stretch.names[0]);
             }
@@ -118,7 +117,7 @@ impl Route {
         // A few ids may be used again and again, as the slots of a ring buffer are. So each use of
         // an id, called a round here, gets its own vote on the last stage.
         let mut precedes_a_round = vec![false; names];
-        let begins_round = |round: &Stretch, stage: &Stage| {
+        let begins_round = |round: &Round, stage: &Stage| {
             is_first[stage.name]
                 && round.names.len() > 1
                 && round.names.contains(&stage.name)
@@ -140,29 +139,5 @@ impl Route {
             is_first,
             is_last,
         })
-    }
-
-    /// Whether `stage`, which has the id of `item`, is the first stage of another item.
-    pub(super) fn starts_another_item(&self, item: &Item, stage: &Stage) -> bool {
-        if !self.can_begin[stage.name] || stage.start_ns < item.ended_until_ns {
-            return false;
-        }
-        let has_arrived = item.passed(&self.is_last);
-        let Some(earlier) = item.parts.iter().find(|part| part.name == stage.name) else {
-            // The stages so far may be the end of an item that began before the log did.
-            return self.reuses_ids && has_arrived && !self.is_last[stage.name];
-        };
-        let others_came_between = earlier.turn != stage.turn;
-        match (item.parts.len() > 1, has_arrived) {
-            (true, true) => true,
-            (false, true) => others_came_between && !self.repeats[stage.name],
-            // The item has not finished. If ids are never used again, this is a second try at the
-            // same item.
-            (has_moved_on, false) => {
-                self.reuses_ids
-                    && self.is_first[stage.name]
-                    && (has_moved_on || (others_came_between && !self.repeats[stage.name]))
-            }
-        }
     }
 }

@@ -5,12 +5,22 @@ use std::collections::HashMap;
 use profiler_log::readable_ns;
 use serde::Serialize;
 
-use super::answer::{Bounds, Label};
 use super::blame::{self, Delay};
+use super::bounds::Bounds;
 use super::item::{Item, ItemStatus, Listed};
 use super::stage::{Id, Stage, Timing};
-use super::tally::Tally;
+use super::tally::ItemSums;
 use crate::words::counted;
+
+/// A name or a value in two forms: `whole` for JSON, and `shown`, which is short and printable, for
+/// people.
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(transparent)]
+pub struct Label {
+    pub whole: serde_json::Value,
+    #[serde(skip)]
+    pub shown: String,
+}
 
 /// The stages of one name.
 #[derive(Debug, Serialize)]
@@ -63,7 +73,7 @@ struct Behind {
 }
 
 /// What is needed to turn items into rows.
-pub(super) struct Rows {
+pub(super) struct RowMaker {
     /// The name of the value.
     pub(super) name: Label,
     /// The label of each stage name.
@@ -76,9 +86,9 @@ pub(super) struct Rows {
     pub(super) lacks_stages: bool,
 }
 
-impl Rows {
+impl RowMaker {
     /// A row for each stage name, in the order in which items usually pass them.
-    pub(super) fn names(&self, tally: &Tally) -> Vec<NameRow> {
+    pub(super) fn names(&self, tally: &ItemSums) -> Vec<NameRow> {
         let all_ns: u128 = tally.names.iter().map(|name| name.work_ns + name.wait_ns).sum();
         let share =
             |ns: u128| (all_ns > 0 && !self.lacks_stages).then(|| ns as f64 / all_ns as f64);

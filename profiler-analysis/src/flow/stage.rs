@@ -68,7 +68,7 @@ pub enum Timing {
 #[derive(Clone, Copy, Debug)]
 pub struct Stage {
     pub(super) id: Id,
-    /// An index into [`super::Flow::names`].
+    /// An index into the names of its flow.
     pub(super) name: usize,
     pub timing: Timing,
     pub start_ns: u64,

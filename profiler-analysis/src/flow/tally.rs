@@ -5,44 +5,14 @@ use std::collections::BTreeMap;
 
 use profiler_log::Distribution;
 
-use super::answer::Bounds;
+use super::bounds::Latencies;
 use super::item::{Item, ItemStatus};
-use super::{Flow, Step};
+use super::walk::{Flow, Visit};
 use crate::Result;
-
-/// The latencies of the finished items.
-#[derive(Debug, Default)]
-pub struct Latencies {
-    least: Distribution,
-    most: Distribution,
-}
-
-impl Latencies {
-    pub fn add(&mut self, total: Bounds) {
-        self.least.add(total.least_ns);
-        self.most.add(total.most_ns);
-    }
-
-    pub fn count(&self) -> u64 {
-        self.least.count()
-    }
-
-    /// Whether percentiles are exact rather than within 1%, apart from the effect of folding.
-    pub fn is_exact(&self) -> bool {
-        self.least.is_exact()
-    }
-
-    /// The limits of a statistic. It must be one that never falls when a latency rises, such as a
-    /// percentile.
-    pub fn bounds(&self, statistic: impl Fn(&Distribution) -> u64) -> Bounds {
-        let least_ns = statistic(&self.least);
-        Bounds { least_ns, most_ns: statistic(&self.most).max(least_ns) }
-    }
-}
 
 /// The totals for the stages of one name.
 #[derive(Clone, Debug, Default)]
-pub(super) struct NameTally {
+pub(super) struct NameSums {
     pub(super) calls: u64,
     /// The times of the calls whose times are known.
     pub(super) times: Distribution,
@@ -57,17 +27,17 @@ pub(super) struct NameTally {
     position_sum: u64,
 }
 
-impl NameTally {
+impl NameSums {
     pub(super) fn mean_position(&self) -> f64 {
         self.position_sum as f64 / self.items.max(1) as f64
     }
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct ItemSums {
     pub(super) latencies: Latencies,
     /// An entry for each stage name.
-    pub(super) names: Vec<NameTally>,
+    pub(super) names: Vec<NameSums>,
     pub(super) unfinished: u64,
     pub(super) start_missing: u64,
     pub(super) reused: u64,
@@ -81,20 +51,20 @@ pub(super) struct Tally {
     pub(super) first_unfinished: BTreeMap<(u64, u64), Item>,
 }
 
-impl Tally {
+impl ItemSums {
     pub(super) fn of(flow: &mut Flow<'_>, top: usize) -> Result<Self> {
-        let names = vec![NameTally::default(); flow.names.len()];
+        let names = vec![NameSums::default(); flow.names.len()];
         let mut this = Self { names, ..Self::default() };
         flow.walk(|step| {
             match step {
-                Step::Stage(stage) => {
+                Visit::Stage(stage) => {
                     let name = &mut this.names[stage.name];
                     name.calls += 1;
                     if let Some(ns) = stage.duration_ns() {
                         name.times.add(ns);
                     }
                 }
-                Step::Item(item) => this.add(item, top),
+                Visit::Item(item) => this.add(item, top),
             }
             Ok(())
         })?;

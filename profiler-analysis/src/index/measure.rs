@@ -1,5 +1,6 @@
 //! The figures of usage that commands show, sort by and check, and what to say when one is unknown.
 
+use std::collections::BTreeSet;
 use std::ops::AddAssign;
 
 use profiler_log::{Counted, Kind, Measures, Node, Usage, readable_ns};
@@ -18,11 +19,37 @@ pub const ROUGH_NOTE: &str =
 
 /// Measures that are recorded together, so that a log has all of them or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Group {
+pub enum MeasureGroup {
     /// Running, runnable and blocked time, and page faults
     States,
     /// The number of allocations, and their bytes
     Allocations,
+}
+
+impl MeasureGroup {
+    pub const ALL: [Self; 2] = [Self::States, Self::Allocations];
+
+    pub fn is_known_for_any(self, mut rows: impl Iterator<Item = UsageSum>) -> bool {
+        rows.any(|row| {
+            Measure::ALL.into_iter().any(|it| it.group() == self && row.get(it).is_some())
+        })
+    }
+}
+
+/// Why figures of these `groups` are unknown or rough in some of `rows`.
+pub fn usage_notes(
+    groups: impl Iterator<Item = MeasureGroup>,
+    rows: impl Iterator<Item = UsageSum> + Clone,
+) -> Vec<String> {
+    let (mut notes, mut is_rough) = (Vec::new(), false);
+    for group in groups {
+        let mark = if group.is_known_for_any(rows.clone()) { "? for some calls, " } else { "" };
+        let causes = BTreeSet::from_iter(rows.clone().filter_map(|row| row.why_unknown(group)));
+        notes.extend(causes.into_iter().map(|cause| format!("{mark}{cause}")));
+        is_rough |= group == MeasureGroup::States && rows.clone().any(|row| row.is_rough());
+    }
+    notes.extend(is_rough.then(|| ROUGH_NOTE.to_owned()));
+    notes
 }
 
 /// One figure of usage.
@@ -104,10 +131,12 @@ impl Measure {
         Self::ALL.into_iter().find(|it| [it.name(), it.key(), it.title()].contains(&word))
     }
 
-    pub fn group(self) -> Group {
+    pub fn group(self) -> MeasureGroup {
         match self {
-            Self::Running | Self::Runnable | Self::Blocked | Self::PageFaults => Group::States,
-            Self::Allocations | Self::AllocatedBytes => Group::Allocations,
+            Self::Running | Self::Runnable | Self::Blocked | Self::PageFaults => {
+                MeasureGroup::States
+            }
+            Self::Allocations | Self::AllocatedBytes => MeasureGroup::Allocations,
         }
     }
 
@@ -173,6 +202,17 @@ impl UsageSum {
         }
     }
 
+    /// Adds a call that has used nothing but time.
+    #[inline(always)]
+    pub(super) fn add_plain(&mut self, ns: u64, measures: Measures) {
+        self.usage = self.usage.measured_by(measures);
+        (self.calls, self.busy_ns) =
+            (self.calls.saturating_add(1), self.busy_ns.saturating_add(ns));
+        if ns < ROUGH_BELOW_NS {
+            self.rough_ns = self.rough_ns.saturating_add(ns);
+        }
+    }
+
     pub fn of_one_call(usage: Usage, busy_ns: u64) -> Self {
         let rough_ns = if busy_ns < ROUGH_BELOW_NS { busy_ns } else { 0 };
         Self { usage, busy_ns, rough_ns, calls: 1 }
@@ -208,22 +248,22 @@ impl UsageSum {
 
     /// Whether the figure for `measure` is rough. Allocations never are.
     pub fn is_rough_for(&self, measure: Measure) -> bool {
-        measure.group() == Group::States && self.is_rough()
+        measure.group() == MeasureGroup::States && self.is_rough()
     }
 
     /// If the measures of `group` are unknown for these calls, says why, and how to get them.
-    pub fn why_unknown(&self, group: Group) -> Option<&'static str> {
+    pub fn why_unknown(&self, group: MeasureGroup) -> Option<&'static str> {
         match group {
             _ if self.calls == 0 => None,
-            Group::Allocations if self.usage.allocated().is_none() => Some(
+            MeasureGroup::Allocations if self.usage.allocated().is_none() => Some(
                 "allocations were not counted; make profiler::Allocator the program's \
                  #[global_allocator]",
             ),
-            Group::States if self.usage.lacks.states => Some(
+            MeasureGroup::States if self.usage.lacks.states => Some(
                 "thread states and page faults were not measured; record on Linux, with /proc \
                  and PROFILER_THREAD_STATES=1",
             ),
-            Group::States if self.usage.states(self.busy_ns).is_none() => Some(
+            MeasureGroup::States if self.usage.states(self.busy_ns).is_none() => Some(
                 "too much of the time is in an unknown thread state: /proc/thread-self/schedstat \
                  could not be read, or the kernel was asked too seldom",
             ),

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use profiler_log::flight::POINTER_PREFIX;
 use profiler_log::{FileState, Format};
 
-use super::source::{Content, Source};
+use super::source::{Content, Source, is_log};
 use crate::{Error, Result};
 
 /// glog never rotates a smaller file.
@@ -331,4 +331,13 @@ fn continues(previous: &Source, next: &Source) -> bool {
 /// The folder that `path` is in.
 pub fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref())
+}
+
+/// Whether `path` is a log, a pipe, or a folder that has logs.
+pub fn holds_logs(path: &Path) -> bool {
+    match path.metadata() {
+        Ok(it) if it.is_dir() => Folder::list(path).is_ok(),
+        Ok(it) => !it.is_file() || is_log(path),
+        Err(_) => false,
+    }
 }

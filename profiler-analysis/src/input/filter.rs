@@ -6,10 +6,10 @@ use std::ops::RangeInclusive;
 use profiler_log::names::{Selection, without_signature};
 use profiler_log::{Catalog, Fold, Frame, Kind, Node, SiteId, Thread, printable};
 
-use super::InlineTime;
 use super::moment::Moment;
+use super::piece::InlineTime;
 use super::progress::Progress;
-use super::window::{Extent, Window};
+use super::window::{Coverage, Window};
 use crate::dense::slot;
 use crate::names::LISTED;
 
@@ -30,6 +30,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub(super) fn progress(&self) -> fn(Progress) {
+        self.on_progress.unwrap_or(drop)
+    }
+
     pub fn has_window(&self) -> bool {
         self.from.is_some() || self.to.is_some() || self.last.is_some()
     }
@@ -70,7 +74,7 @@ pub fn selects(selection: &Selection, site: SiteId, catalog: &Catalog) -> bool {
 #[derive(Debug)]
 pub(super) struct Sieve<'a> {
     pub(super) args: &'a Options,
-    window: Window,
+    pub(super) window: Window,
     /// The window, converted to the clock of the latest frame that passed.
     pub(super) range: RangeInclusive<u64>,
     /// The furthest that any fold or summary that was kept extends beyond the window.
@@ -109,7 +113,7 @@ impl<'a> Sieve<'a> {
     }
 
     /// The error message for an input of which nothing has passed.
-    pub(super) fn why_nothing_passed(&self, extent: Extent) -> String {
+    pub(super) fn why_nothing_passed(&self, extent: Coverage) -> String {
         let hint = match &self.other_threads {
             Some(threads) => {
                 let threads: Vec<&str> = threads.iter().map(String::as_str).collect();

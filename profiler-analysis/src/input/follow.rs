@@ -7,34 +7,31 @@ use std::time::{Duration, Instant};
 use log::warn;
 use profiler_log::FileState;
 
+use super::Input;
 use super::choose::{WholeRun, default_folder};
 use super::decode::decoded;
 use super::discover::{Folder, RunFiles, part_after};
 use super::filter::Options;
+use super::intake::PathFinder;
 use super::life::has_died;
-use super::pass::Pass;
+use super::pass::{Ids, Pass};
+use super::piece::Arrival;
 use super::run_facts::RunFacts;
 use super::source::{Content, Source};
-use super::{Input, Piece};
 use crate::{Error, Result};
 
 const POLL_EVERY: Duration = Duration::from_millis(100);
 const SHOW_EVERY: Duration = Duration::from_millis(500);
 
-/// Receives the frames of a running program, and shows the result so far.
-pub trait Follower {
-    fn add(&mut self, piece: Piece<'_>);
-    fn show(&mut self, run: &RunFacts) -> Result<()>;
-}
-
 /// Follows one run until it ends or dies. The caller must show the final result, which is
 /// returned.
 ///
-/// `--last` is not applied here but by the follower, because its window moves.
+/// `--last` is not applied here but by the caller, because its window moves.
 pub fn follow_run(
     paths: &[PathBuf],
     filter: &Options,
-    follower: &mut dyn Follower,
+    has_paths: bool,
+    receive: impl FnMut(Arrival<'_>) -> Result<()>,
 ) -> Result<RunFacts> {
     let slides = filter.last.is_some();
     let path = &paths.first().cloned().unwrap_or_else(default_folder);
@@ -47,19 +44,21 @@ pub fn follow_run(
         true => Input::of_run(WholeRun::newest(path)?, "following", &filter)?,
         false => Input::open(paths, &filter)?,
     };
-    let pass = Pass::new(&input.filter, input.window()?);
-    let label = &input.label;
-    let mut tail =
-        Tail { pass, follower, label, slides, shown_at: None, has_unshown_frames: false };
-    // The files are moved out of `input`, so that each is closed once it has been read. A
-    // deleted file that is still open takes room on the disk.
+    // The files are moved out of `input`, so that each is closed once it has been read. A deleted
+    // file that is still open takes room on the disk.
     let mut parts = std::mem::take(&mut input.runs).into_iter().flat_map(|run| run.0);
-    let mut current = parts.next();
-    while let Some(part) = current {
-        current = tail.read_part(&part, parts.next())?;
-    }
-    tail.step(|pass, visit| pass.finish(label, visit))?;
-    tail.pass.conclude(label)
+    let label = &input.label;
+    let read = move |pass: &mut Pass| {
+        pass.intake.paths = has_paths.then(PathFinder::new);
+        let mut tail = Tail { pass, label, slides, shown_at: None, has_unshown_frames: false };
+        let mut current = parts.next();
+        while let Some(part) = current {
+            current = tail.read_part(&part, parts.next())?;
+        }
+        pass.finish(label)?;
+        pass.conclude(label)
+    };
+    Ids::default().pass(&input.filter, input.window, read, receive)
 }
 
 fn wait_for(path: &Path) {
@@ -77,9 +76,8 @@ fn wait_for(path: &Path) {
     }
 }
 
-struct Tail<'a> {
-    pass: Pass<'a>,
-    follower: &'a mut dyn Follower,
+struct Tail<'a, 'b> {
+    pass: &'a mut Pass<'b>,
     label: &'a str,
     /// Whether the view changes even while nothing is written, as it does with `--last`.
     slides: bool,
@@ -88,7 +86,7 @@ struct Tail<'a> {
     has_unshown_frames: bool,
 }
 
-impl Tail<'_> {
+impl Tail<'_, '_> {
     /// Reads `part` until nothing more can be written to it, and returns the run's next file.
     fn read_part(&mut self, part: &Source, mut next: Option<Source>) -> Result<Option<Source>> {
         if matches!(part.content, Content::OpenCv | Content::OpenCvThread) {
@@ -96,9 +94,12 @@ impl Tail<'_> {
         }
         let failed = |error| Error::at(&part.name, error);
         let unbounded = Source { size: None, ..part.clone() };
-        let mut text = decoded(unbounded.open().map_err(failed)?).map_err(failed)?;
+        let mut text =
+            decoded(unbounded.open_part(0..u64::MAX).map_err(failed)?).map_err(failed)?;
         let is_pipe = part.size.is_none() || part.path.as_ref() != Some(&part.name);
-        self.pass.begin_file(&part.content);
+        if matches!(part.content, Content::Compact(_)) {
+            self.pass.reader.expect_compact();
+        }
         let mut header = part.header().cloned();
         loop {
             // The file's state is checked before it is read. If it is finished by then, this read
@@ -121,7 +122,7 @@ impl Tail<'_> {
             self.show_if_due()?;
             std::thread::sleep(POLL_EVERY);
         }
-        self.step(|pass, visit| pass.end_file(&part.name, visit))?;
+        self.pass.end_file(&part.name)?;
         if let Some(header) = &header {
             self.pass.reader.update_header(header);
         }
@@ -131,7 +132,7 @@ impl Tail<'_> {
     /// Reads all that `text` has for now.
     fn read_available(&mut self, text: &mut dyn Read, name: &Path, is_pipe: bool) -> Result<()> {
         let began = Instant::now();
-        while self.step(|pass, visit| pass.read_chunk(text, name, visit))? {
+        while self.pass.read_chunk(text, name)? {
             self.has_unshown_frames = true;
             // This loop may never end, with a pipe or with a writer that is faster than we are, so
             // the view is updated inside it.
@@ -142,21 +143,14 @@ impl Tail<'_> {
         Ok(())
     }
 
-    /// Runs `step`, and passes the frames that it completes to the follower.
-    fn step<T>(&mut self, step: impl FnOnce(&mut Pass<'_>, super::FrameCallback) -> T) -> T {
-        step(&mut self.pass, &mut |piece| {
-            self.follower.add(piece);
-            Ok(())
-        })
-    }
-
     fn show_if_due(&mut self) -> Result<()> {
         if (self.has_unshown_frames || self.slides)
             && self.shown_at.is_none_or(|at| at.elapsed() >= SHOW_EVERY)
         {
-            self.follower.show(&self.pass.run(self.label))?;
+            self.pass.intake.delivery.pause = Some(self.pass.facts(self.label));
             (self.has_unshown_frames, self.shown_at) = (false, Some(Instant::now()));
         }
-        Ok(())
+        // Sending also shows whether the caller has stopped.
+        self.pass.send()
     }
 }

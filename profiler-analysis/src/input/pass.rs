@@ -1,150 +1,101 @@
-//! One pass over an input: bytes in, filtered frames out.
+//! One pass over an input. A thread of its own turns bytes into filtered frames, while the caller's
+//! thread analyses them.
 
 use std::io::{ErrorKind, Read};
 use std::path::Path;
+use std::sync::{Arc, mpsc};
 
-use log::warn;
-use profiler_log::read::{Context, Gaps, Reader};
-use profiler_log::{Catalog, Frame, NameId};
+use profiler_log::Catalog;
+use profiler_log::read::{Gaps, Reader, Sink};
 
-use super::filter::{Options, Sieve};
-use super::memory::MemoryLimit;
+use super::filter::Options;
+use super::intake::Intake;
+use super::memory::check_memory;
+use super::piece::Arrival;
 use super::run_facts::RunFacts;
-use super::source::Content;
-use super::wall_time::{self, Futures};
-use super::window::{Extent, Window};
-use super::{FrameCallback, InlineTime, Piece};
-use crate::dense::slot;
+use super::window::Window;
 use crate::words::counted;
 use crate::{Error, Result};
 
 const CHUNK_BYTES: usize = 64 * 1024;
+/// The reading thread may be this many deliveries ahead.
+const DELIVERIES_AHEAD: usize = 3;
 
-/// The part of a pass that receives frames: it filters them, notes what they hold, and passes them
-/// on.
+/// What is kept from pass to pass, so that all give the same ids to names, paths and threads.
 #[derive(Debug)]
-pub(super) struct Tally<'a> {
-    filter: Sieve<'a>,
-    memory: MemoryLimit,
-    /// See [`Piece::process`].
-    pub(super) process: usize,
-    pub(super) extent: Extent,
-    has_start_times: bool,
-    /// Whether the input had any frame, and whether any has passed the filters.
-    has_frames: bool,
-    has_kept_frames: bool,
-    /// The names of the scopes and of Apollo's frames that have passed. Each name is stored at its
-    /// own index.
-    scope_names: Vec<Option<NameId>>,
-    frame_names: Vec<Option<NameId>>,
-    futures: Futures,
-    by_wall: bool,
+pub(super) struct Ids {
+    reader: Reader,
+    /// The analysis's copy of the reader's catalog.
+    catalog: Arc<Catalog>,
 }
 
-impl Tally<'_> {
-    #[inline]
-    pub(super) fn take(
-        &mut self,
-        frame: &mut Frame,
-        context: Context,
-        inline: &mut Vec<InlineTime>,
-        catalog: &Catalog,
-        visit: FrameCallback,
-    ) -> Result<()> {
-        self.memory.check_after(frame.nodes.len() + frame.values.len() + frame.summaries.len())?;
-        self.extent.add(frame, context.wall_offset_ns);
-        self.has_frames = true;
-        self.has_start_times &= context.has_start_times;
-        if !self.filter.apply(frame, context.wall_offset_ns, inline, catalog) {
-            return Ok(());
-        }
-        self.has_kept_frames = true;
-        for node in &mut frame.nodes {
-            let name = catalog.name_of(node.site);
-            wall_time::apply(node, name, self.by_wall, &mut self.futures);
-            *slot(&mut self.scope_names, name.index()) = Some(name);
-        }
-        if let Some(name) = context.frame_name {
-            *slot(&mut self.frame_names, name.index()) = Some(name);
-        }
-        let Context { frame_name, continues_frame, has_start_times, wall_offset_ns, .. } = context;
-        let process = self.process;
-        visit(Piece {
-            frame,
-            catalog,
-            frame_name,
-            continues_frame,
-            has_start_times,
-            wall_offset_ns,
-            to_ns: *self.filter.range.end(),
-            inline,
-            process,
-        })
+impl Default for Ids {
+    fn default() -> Self {
+        Self { reader: Reader::with_spill(tempfile::tempfile), catalog: Arc::default() }
     }
 }
 
+impl Ids {
+    /// Runs `read` on a new thread, and gives `receive` what it reads. Returns the facts that `read`
+    /// does, with their catalog.
+    pub(super) fn pass(
+        &mut self,
+        options: &Options,
+        window: Window,
+        read: impl FnOnce(&mut Pass<'_>) -> Result<RunFacts> + Send,
+        mut receive: impl FnMut(Arrival<'_>) -> Result<()>,
+    ) -> Result<RunFacts> {
+        self.reader = std::mem::take(&mut self.reader).restarted();
+        let ((out, arrivals), (give_back, back)) =
+            (mpsc::sync_channel(DELIVERIES_AHEAD), mpsc::channel());
+        let intake = Intake::new(options, window, self.catalog.sizes(), (out, back));
+        let mut pass =
+            Pass { reader: &mut self.reader, intake, gaps: Gaps::default(), chunk: Vec::new() };
+        let run = std::thread::scope(|scope| {
+            let reading =
+                scope.spawn(move || read(&mut pass).and_then(|run| pass.send().map(|()| run)));
+            for mut delivery in arrivals {
+                delivery.unpack(&mut self.catalog, &mut receive)?;
+                // The reading thread may have ended, and then needs it no more.
+                let _ = give_back.send(delivery);
+            }
+            reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })?;
+        Ok(RunFacts { catalog: self.catalog.clone(), ..run })
+    }
+}
+
+/// The reading thread's side of a pass.
 #[derive(Debug)]
 pub(super) struct Pass<'a> {
-    pub(super) reader: Reader,
-    pub(super) tally: Tally<'a>,
+    pub(super) reader: &'a mut Reader,
+    pub(super) intake: Intake<'a>,
     /// The gaps that `reader` does not know of: those of OpenCV's traces, and a truncated gzip
     /// stream.
     pub(super) gaps: Gaps,
     chunk: Vec<u8>,
 }
 
-impl<'a> Pass<'a> {
-    pub(super) fn new(filter: &'a Options, window: Window) -> Self {
-        let tally = Tally {
-            filter: Sieve::new(filter, window),
-            memory: MemoryLimit::new(filter.max_memory),
-            process: 0,
-            extent: Extent::default(),
-            has_start_times: true,
-            has_frames: false,
-            has_kept_frames: false,
-            scope_names: Vec::new(),
-            frame_names: Vec::new(),
-            futures: Futures::new(),
-            by_wall: filter.by_wall,
-        };
-        Self {
-            reader: Reader::with_spill(tempfile::tempfile),
-            tally,
-            gaps: Gaps::default(),
-            chunk: Vec::new(),
-        }
-    }
-
-    /// Runs `step` on the reader, and passes the frames that it completes to `visit`. After the
-    /// first error, the remaining frames are dropped.
-    pub(super) fn drive<T>(
-        &mut self,
-        visit: FrameCallback,
-        step: impl FnOnce(&mut Reader, profiler_log::read::Sink) -> T,
-    ) -> Result<T> {
-        let mut visited = Ok(());
-        let outcome = step(&mut self.reader, &mut |frame, context, catalog| {
-            if visited.is_ok() {
-                visited = self.tally.take(frame, context, &mut Vec::new(), catalog, visit);
+impl Pass<'_> {
+    /// Runs `step` on the reader, and takes the frames that it completes. After the first error,
+    /// the remaining frames are dropped.
+    pub(super) fn drive<T>(&mut self, step: impl FnOnce(&mut Reader, Sink) -> T) -> Result<T> {
+        let mut taken = Ok(());
+        let outcome = step(self.reader, &mut |frame, context, catalog| {
+            if taken.is_ok() {
+                taken = self.intake.take(frame, context, Vec::new(), catalog);
             }
         });
-        visited.map(|()| outcome)
+        taken.map(|()| outcome)
     }
 
-    pub(super) fn begin_file(&mut self, content: &Content) {
-        if matches!(content, Content::Compact(_)) {
-            self.reader.expect_compact();
-        }
+    /// Sends the frames that have been taken, however few they are.
+    pub(super) fn send(&mut self) -> Result<()> {
+        self.intake.send(self.reader.catalog())
     }
 
     /// Reads some more of a log, and returns whether there was any.
-    pub(super) fn read_chunk(
-        &mut self,
-        text: &mut dyn Read,
-        name: &Path,
-        visit: FrameCallback,
-    ) -> Result<bool> {
+    pub(super) fn read_chunk(&mut self, text: &mut dyn Read, name: &Path) -> Result<bool> {
         let mut chunk = std::mem::take(&mut self.chunk);
         chunk.resize(CHUNK_BYTES, 0);
         let count = match text.read(&mut chunk) {
@@ -156,20 +107,23 @@ impl<'a> Pass<'a> {
             }
             Err(error) => return Err(Error::at(name, error)),
         };
-        let fed = self.drive(visit, |reader, sink| reader.feed(&chunk[..count], sink))?;
+        let number = self.intake.number;
+        let fed = self.drive(|reader, sink| reader.feed(&chunk[..count], sink))?;
         fed.map_err(|problem| self.error_at_line(name, problem))?;
-        // Memory is checked by bytes too, because new names take memory even if no frame ends.
-        self.tally.memory.check_after(count / 100)?;
+        // New names take memory even if no frame is sent.
+        if self.intake.number == number {
+            check_memory(self.intake.sieve.args.max_memory)?;
+        }
         self.chunk = chunk;
         Ok(count > 0)
     }
 
-    pub(super) fn end_file(&mut self, name: &Path, visit: FrameCallback) -> Result<()> {
-        self.drive(visit, Reader::end_file)?.map_err(|problem| self.error_at_line(name, problem))
+    pub(super) fn end_file(&mut self, name: &Path) -> Result<()> {
+        self.drive(Reader::end_file)?.map_err(|problem| self.error_at_line(name, problem))
     }
 
-    pub(super) fn finish(&mut self, label: &str, visit: FrameCallback) -> Result<()> {
-        self.drive(visit, Reader::finish)?.map_err(|problem| Error::at(label.as_ref(), problem))
+    pub(super) fn finish(&mut self, label: &str) -> Result<()> {
+        self.drive(Reader::finish)?.map_err(|problem| Error::at(label.as_ref(), problem))
     }
 
     /// An error that names the file and the current line.
@@ -179,61 +133,36 @@ impl<'a> Pass<'a> {
 
     /// Returns the outcome of the pass, or an error that says why no frame was passed on.
     pub(super) fn conclude(&self, label: &str) -> Result<RunFacts> {
-        let run = self.run(label);
-        if self.tally.has_frames && !self.tally.has_kept_frames {
+        let (run, intake) = (self.facts(label), &self.intake);
+        if intake.has_frames && !intake.has_kept_frames {
             return Err(Error::new(format!(
                 "{label}: {}",
-                self.tally.filter.why_nothing_passed(self.tally.extent)
+                intake.sieve.why_nothing_passed(intake.coverage)
             )));
         }
-        if !self.tally.has_frames && run.gaps.dropped.is_empty() {
+        if !intake.has_frames && run.gaps.dropped.is_empty() {
+            let lines = counted(run.gaps.skipped_lines, "line");
             let cause = match run.gaps.skipped_lines {
                 0 if run.gaps.damaged_blocks > 0 => "all its blocks are damaged".to_owned(),
                 0 => "it is empty, or only a header".to_owned(),
-                lines if lines == run.gaps.damaged_lines => {
-                    format!("{} skipped as cut or damaged", counted(lines, "line"))
+                all if all == run.gaps.damaged_lines => {
+                    format!("{lines} skipped as cut or damaged")
                 }
-                lines => format!(
-                    "{} skipped as neither perf.INFO nor an OpenCV trace",
-                    counted(lines, "line")
-                ),
+                _ => format!("{lines} skipped as neither perf.INFO nor an OpenCV trace"),
             };
             return Err(Error::new(format!("{label}: no scopes in it: {cause}")));
         }
         Ok(run)
     }
 
-    /// Warns about the items of `--only` that have matched nothing.
-    pub(super) fn warn_of_unmatched_items(&self, label: &str) {
-        if let Some(items) = self.tally.filter.unmatched_items(self.reader.catalog()) {
-            warn!("{label}: --only {items} matches no category, path or name in it");
-        }
-    }
-
     /// The outcome of the pass so far.
-    pub(super) fn run(&self, label: &str) -> RunFacts {
+    pub(super) fn facts(&self, label: &str) -> RunFacts {
         let mut gaps = self.reader.gaps();
         gaps.end_missing |= self.gaps.end_missing;
         gaps.dropped += self.gaps.dropped;
         gaps.unfinished += self.gaps.unfinished;
         gaps.skipped_lines += self.gaps.skipped_lines;
         gaps.damaged_lines += self.gaps.damaged_lines;
-        let (origin_ns, end_ns) = self.tally.extent.monotonic.unwrap_or_default();
-        RunFacts {
-            label: label.to_owned(),
-            filters: self.tally.filter.args.flags(),
-            catalog: self.reader.catalog().clone(),
-            gaps,
-            origin_ns,
-            end_ns,
-            last_start_ns: self.tally.extent.last_start_ns,
-            window: self.tally.filter.range.clone(),
-            beyond_window_ns: self.tally.filter.beyond_window_ns,
-            has_start_times: self.tally.has_start_times,
-            futures: self.tally.futures.clone(),
-            by_wall: self.tally.by_wall,
-            scope_names: self.tally.scope_names.iter().flatten().copied().collect(),
-            frame_names: self.tally.frame_names.iter().flatten().copied().collect(),
-        }
+        self.intake.facts(label, self.reader.catalog(), gaps)
     }
 }

@@ -81,14 +81,8 @@ impl RunFiles {
         let name = files.last().map_or(path, |last| &last.name).to_owned();
         let (size, held) = (Some(bytes.len() as u64), Some(Arc::new(copy)));
         let content = Content::Compact(Some(header));
-        files.push(Source {
-            name,
-            path: None,
-            size,
-            content,
-            held,
-            is_live_recorder: Some(is_live),
-        });
+        let is_live_recorder = Some(is_live);
+        files.push(Source { name, size, content, held, is_live_recorder, ..Source::pipe(None) });
         Ok(files)
     }
 }

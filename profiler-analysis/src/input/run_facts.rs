@@ -1,19 +1,32 @@
 //! What is known once an input has been read.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use log::warn;
 use profiler_log::read::Gaps;
-use profiler_log::{Catalog, NameId, OTHER_PATHS, printable};
+use profiler_log::{Catalog, NameId, OTHER_PATHS, printable, readable_ns};
 use serde::Serialize;
 
-use super::wall_time::{Futures, WallTimes};
-use crate::words::counted;
+use super::wall_time::{Futures, KnownLatencies};
+use crate::words::{counted, name_and_id};
 use crate::{Error, Result, names};
 
 /// Why [`RunFacts::has_wall_times`] can be false.
 pub const NO_WALL_TIMES: &str =
     "an older release folded calls, and kept only the sum of their wall times";
+
+/// What an answer is about. Only the caveats that bear on it are printed below it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Topic {
+    /// Counts and times by name.
+    Totals,
+    /// The same by path.
+    Paths,
+    SingleCalls,
+    Values,
+    OpenScopes,
+    Everything,
+}
 
 /// One of the processes whose logs make up an input. A pipe counts as one.
 #[derive(Clone, Debug)]
@@ -37,7 +50,7 @@ pub struct RunFacts {
     pub label: String,
     /// Each filter that was applied, as a flag with its value. Empty if there was none.
     pub filters: Vec<String>,
-    pub catalog: Catalog,
+    pub catalog: Arc<Catalog>,
     /// What the input lacks, whatever the filters.
     pub gaps: Gaps,
     /// The earliest time in the input, whatever the filters. `--from` and `--to` count from it.
@@ -57,6 +70,8 @@ pub struct RunFacts {
     /// Apollo's frame names that passed the filters.
     pub frame_names: BTreeSet<NameId>,
     pub(super) futures: Futures,
+    /// The names that several threads have.
+    pub(super) shared_thread_names: BTreeSet<Arc<str>>,
     /// Whether each future's wall time has replaced its busy time.
     pub by_wall: bool,
 }
@@ -68,6 +83,12 @@ impl RunFacts {
         names::find(typed, all.map(|name| (*name, self.catalog.name(*name))))
     }
 
+    /// As in `thread mapper`, with the id if the name does not tell it from the others.
+    pub fn thread_label(&self, name: &str, id: u64) -> String {
+        let is_unique = !name.is_empty() && !self.shared_thread_names.contains(name);
+        format!("thread {}", if is_unique { printable(name) } else { name_and_id(name, id) })
+    }
+
     /// Whether calls of `name` are futures that spent time between polls.
     pub fn is_future(&self, name: NameId) -> bool {
         self.futures.contains_key(&name)
@@ -75,7 +96,7 @@ impl RunFacts {
 
     /// Whether the log has the wall time of each call of `name`, and not only their sum.
     pub fn has_wall_times(&self, name: NameId) -> bool {
-        self.futures.get(&name).is_none_or(|times| *times == WallTimes::Each)
+        self.futures.get(&name).is_none_or(|times| *times == KnownLatencies::Each)
     }
 
     /// Whether percentiles and extremes can be computed from the times that this pass gave for
@@ -132,87 +153,94 @@ impl RunFacts {
         })
     }
 
-    /// A sentence for each thing that the input lacks.
-    pub fn caveats(&self) -> Vec<String> {
+    /// A sentence for each thing that the input lacks, if it bears on `topic`.
+    pub fn caveats(&self, topic: Topic) -> Vec<String> {
+        use Topic::{OpenScopes, Paths, SingleCalls, Totals, Values};
+        const CALLS: &[Topic] = &[Totals, Paths, SingleCalls];
+        const ALL: &[Topic] = &[Totals, Paths, SingleCalls, Values, OpenScopes];
         let gaps = &self.gaps;
-        let mut caveats = Vec::new();
-        let mut count = |count: u64, noun: &str, rest: &str| {
-            caveats.extend((count > 0).then(|| format!("{} {rest}", counted(count, noun))));
+        let count = |count: u64, noun: &str, rest: &str| {
+            (count > 0).then(|| format!("{} {rest}", counted(count, noun)))
         };
-        count(gaps.dropped.scopes, "scope", "dropped while recording");
-        count(gaps.dropped.values, "value", "dropped while recording");
-        count(gaps.unfinished, "scope", "unfinished, and not counted");
-        count(gaps.damaged_lines, "line", "skipped as cut or damaged");
-        count(gaps.skipped_lines - gaps.damaged_lines, "line", "skipped as no part of the log");
-        count(gaps.damaged_blocks, "part", "of the compact log skipped as damaged");
-        count(gaps.cut_short, "scope", "cut short by an await, and lacking the time after it");
-        count(gaps.without_path, "scope", "under a parent whose path there was no room for");
-        count(gaps.missing_parts, "rotated file", "of the run missing");
-        count(
-            gaps.passed_over,
-            "slow or panicked call",
-            "counted but not shown, because PROFILER_KEEP limits how many it writes",
+        let untimed = "counted but not timed: the times of their names and the self times of their \
+                       callers are estimates, and paths lack them";
+        let passed_over = "counted but not shown, because PROFILER_KEEP limits how many it writes";
+        let other_paths =
+            format!("folded calls on too many paths are summed by name, below {OTHER_PATHS}");
+        let waited = readable_ns(gaps.waited_ns);
+        let waited = format!(
+            "threads waited {waited} for the writer; that is in total times, not in self times"
         );
-        count(
-            gaps.untimed,
-            "call",
-            "counted but not timed: the times of their names and the self times of their callers are \
-             estimates, and paths lack them",
-        );
-        caveats.extend(self.changes_caveat());
-        if gaps.has_other_paths {
-            caveats.push(format!(
-                "folded calls on too many paths are summed by name, below {OTHER_PATHS}"
-            ));
-        }
-        if gaps.waited_ns > 0 {
-            let waited = profiler_log::readable_ns(gaps.waited_ns);
-            caveats.push(format!(
-                "threads waited {waited} for the writer; that is in total times, not in self times"
-            ));
-        }
-        if gaps.start_missing {
-            caveats
-                .push("the start of the run is gone: deleted by rotation, or cut off".to_owned());
-        }
-        if gaps.end_missing {
-            caveats.push("the log has no proper end: still running, killed, or cut off".to_owned());
-        }
+        let start = "the start of the run is gone: deleted by rotation, or cut off".to_owned();
+        let end = "the log has no proper end: still running, killed, or cut off".to_owned();
+        // What the log lacks at its ends does not bear on a time that lies between them.
+        let topics_if = |bears: bool, topics| if bears { topics } else { &[][..] };
+        let caveats: [(&[Topic], _); _] = [
+            (ALL, count(gaps.dropped.scopes, "scope", "dropped while recording")),
+            (&[Values], count(gaps.dropped.values, "value", "dropped while recording")),
+            (&[Totals, Paths], count(gaps.unfinished, "scope", "unfinished, and not counted")),
+            (ALL, count(gaps.damaged_lines, "line", "skipped as cut or damaged")),
+            (
+                ALL,
+                count(
+                    gaps.skipped_lines - gaps.damaged_lines,
+                    "line",
+                    "skipped as no part of the log",
+                ),
+            ),
+            (ALL, count(gaps.damaged_blocks, "part", "of the log skipped as damaged, or missing")),
+            (
+                CALLS,
+                count(
+                    gaps.cut_short,
+                    "scope",
+                    "cut short by an await, and lacking the time after it",
+                ),
+            ),
+            (
+                &[Paths, SingleCalls],
+                count(
+                    gaps.without_path,
+                    "scope",
+                    "under a parent whose path there was no room for",
+                ),
+            ),
+            (ALL, count(gaps.missing_parts, "rotated file", "of the run missing")),
+            (&[], count(gaps.passed_over, "slow or panicked call", passed_over)),
+            (&[Totals, Paths], count(gaps.untimed, "call", untimed)),
+            (ALL, self.changes_caveat()),
+            (&[Paths], gaps.has_other_paths.then_some(other_paths)),
+            (&[Totals, Paths], (gaps.waited_ns > 0).then_some(waited)),
+            (
+                topics_if(*self.window.start() <= self.origin_ns, &ALL[..4]),
+                gaps.start_missing.then_some(start),
+            ),
+            (
+                topics_if(*self.window.end() >= self.end_ns, &ALL[..4]),
+                gaps.end_missing.then_some(end),
+            ),
+        ];
+        let bears = |topics: &[Topic]| topic == Topic::Everything || topics.contains(&topic);
         caveats
+            .into_iter()
+            .filter_map(|(topics, caveat)| caveat.filter(|_| bears(topics)))
+            .collect()
     }
 
     /// The caveats, followed by the notes that can apply even to a complete log.
-    pub fn remarks(&self) -> Vec<String> {
-        let mut remarks = self.caveats();
-        if self.gaps.summarised_values > 0 {
+    pub fn remarks(&self, topic: Topic) -> Vec<String> {
+        let mut remarks = self.caveats(topic);
+        if self.gaps.summarised_values > 0 && matches!(topic, Topic::Values | Topic::Everything) {
             let values = counted(self.gaps.summarised_values, "value");
             remarks.push(format!("PROFILER_KEEP left only the extremes and sums of {values}"));
         }
-        if self.beyond_window_ns > 0 {
-            let time = profiler_log::readable_ns(self.beyond_window_ns);
+        if self.beyond_window_ns > 0 && !matches!(topic, Topic::SingleCalls | Topic::OpenScopes) {
+            let time = readable_ns(self.beyond_window_ns);
             remarks.push(format!(
                 "what was folded counts whole, and reaches up to {time} beyond the chosen time"
             ));
         }
         remarks
-    }
-
-    /// Writes the command's own `notes` and the [remarks](Self::remarks) below a table.
-    pub fn write_notes(
-        &self,
-        out: &mut dyn std::io::Write,
-        notes: impl IntoIterator<Item = String>,
-    ) -> Result<()> {
-        let notes: Vec<String> = notes.into_iter().chain(self.remarks()).collect();
-        if !notes.is_empty() {
-            writeln!(out, "\n{}", notes.join("\n"))?;
-        }
-        Ok(())
-    }
-
-    /// Prints the remarks on standard error, for output that has no room for them.
-    pub fn warn_of_gaps(&self) {
-        self.remarks().iter().for_each(|remark| warn!("{}: {remark}", self.label));
     }
 
     /// The fields that every JSON output starts with.

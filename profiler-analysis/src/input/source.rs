@@ -1,13 +1,14 @@
 //! One input file or pipe, and what kind of log its first bytes show it to be.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use profiler_log::flight::{POINTER_PREFIX, Pointer};
 use profiler_log::read::{begins_mid_frame, compact_header, is_compact};
-use profiler_log::{Format, Header};
+use profiler_log::{Format, Header, Signpost};
 
 use super::decode::{decoded, peek};
 use crate::{Error, Result};
@@ -87,6 +88,8 @@ pub(super) struct Source {
     pub(super) held: Option<Arc<File>>,
     /// For a flight recorder's replay, whether its process was alive. `None` for any other source.
     pub(super) is_live_recorder: Option<bool>,
+    /// Empty unless they have been looked for.
+    pub(super) signposts: Vec<Signpost>,
 }
 
 impl Source {
@@ -99,6 +102,7 @@ impl Source {
             content: Content::Unknown,
             held: None,
             is_live_recorder: None,
+            signposts: Vec::new(),
         }
     }
 
@@ -123,17 +127,21 @@ impl Source {
         !is_gone
     }
 
-    /// Opens the source, without unpacking it. Readers of a held file share one position, so only
-    /// the latest may be used.
-    pub(super) fn open(&self) -> io::Result<Box<dyn Read>> {
-        if let Some(mut file) = self.held.clone() {
-            file.rewind()?;
-            return Ok(Box::new(file.take(self.size.unwrap_or(u64::MAX))));
+    /// Opens these `bytes` of the source, without unpacking them. Readers of a held file share one
+    /// position, so only the latest may be used.
+    pub(super) fn open_part(&self, bytes: Range<u64>) -> io::Result<Box<dyn Read>> {
+        let mut file = match (&self.held, &self.path) {
+            (Some(file), _) => file.clone(),
+            (None, Some(path)) => Arc::new(File::open(path)?),
+            (None, None) => return Ok(Box::new(io::stdin())),
+        };
+        // A pipe cannot seek, and is only ever read from its start.
+        if self.held.is_some() || bytes.start > 0 {
+            file.seek(SeekFrom::Start(bytes.start))?;
         }
-        Ok(match &self.path {
-            Some(path) => Box::new(File::open(path)?.take(self.size.unwrap_or(u64::MAX))),
-            None => Box::new(io::stdin()),
-        })
+        Ok(Box::new(
+            file.take(bytes.end.min(self.size.unwrap_or(u64::MAX)).saturating_sub(bytes.start)),
+        ))
     }
 
     pub(super) fn header(&self) -> Option<&Header> {

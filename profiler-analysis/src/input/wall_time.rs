@@ -3,14 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use profiler_log::{Kind, NameId, Node};
+use profiler_log::{Catalog, Kind, NameId, Node};
 
 /// The names whose wall time differs from their busy time.
-pub(super) type Futures = BTreeMap<NameId, WallTimes>;
+pub(super) type Futures = BTreeMap<NameId, KnownLatencies>;
 
 /// What the log says about the wall times of one name's calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum WallTimes {
+pub(super) enum KnownLatencies {
     /// It has each call's, or their distribution.
     Each,
     /// An older release has folded some calls, and kept only the sum.
@@ -20,13 +20,13 @@ pub(super) enum WallTimes {
 /// Notes `node` in `futures` if it stands for futures that waited. With `by_wall`, its wall time
 /// then replaces its busy time, so that all code that counts busy times counts latencies.
 #[inline]
-pub(super) fn apply(node: &mut Node, name: NameId, by_wall: bool, futures: &mut Futures) {
+pub(super) fn apply(node: &mut Node, catalog: &Catalog, by_wall: bool, futures: &mut Futures) {
     if node.detail.is_none() || node.wall_ns() == node.busy_ns() {
         return;
     }
-    let known = futures.entry(name).or_insert(WallTimes::Each);
+    let known = futures.entry(catalog.name_of(node.site)).or_insert(KnownLatencies::Each);
     if node.fold().is_some_and(|fold| fold.wall_times.is_none()) {
-        *known = WallTimes::OnlySum;
+        *known = KnownLatencies::OnlySum;
     }
     if by_wall {
         as_latency(node);

@@ -3,38 +3,27 @@
 use std::ops::RangeInclusive;
 
 use log::warn;
-use profiler_log::Frame;
+use profiler_log::Extent;
 
 use super::filter::Options;
 use super::moment::{DAY_NS, Moment, WallTime};
 use crate::{Error, Result};
 
-/// The earliest and latest times in the frames of an input, whatever the filters.
+/// The times that an input covers, whatever the filters.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Extent {
-    pub(super) monotonic: Option<(u64, u64)>,
+pub(super) struct Coverage {
+    pub(super) monotonic: Extent,
     pub(super) wall: Option<(WallTime, WallTime)>,
-    /// The start of the latest scope or fold.
-    pub(super) last_start_ns: u64,
 }
 
-impl Extent {
+impl Coverage {
     #[inline]
-    pub(super) fn add(&mut self, frame: &Frame, wall_offset_ns: Option<i64>) {
-        fn join<T: Ord>(a: (T, T), b: (T, T)) -> (T, T) {
-            (a.0.min(b.0), a.1.max(b.1))
-        }
-        let nodes = frame.nodes.iter().map(|node| {
-            self.last_start_ns = self.last_start_ns.max(node.start_ns);
-            (node.start_ns, node.end_ns)
-        });
-        let values = frame.values.iter().map(|value| (value.at_ns, value.at_ns));
-        let summaries = frame.summaries.iter().map(|summary| (summary.start_ns, summary.end_ns));
-        let Some(span) = nodes.chain(values).chain(summaries).reduce(join) else { return };
-        self.monotonic = Some(join(self.monotonic.unwrap_or(span), span));
-        let wall = |ns| WallTime::of(ns, wall_offset_ns);
-        if let Some(span) = wall(span.0).zip(wall(span.1)) {
-            self.wall = Some(join(self.wall.unwrap_or(span), span));
+    pub(super) fn add(&mut self, extent: Extent, wall_offset_ns: Option<i64>) {
+        self.monotonic.join(extent);
+        let wall = |ns| WallTime::of(ns, wall_offset_ns).filter(|_| !extent.is_empty());
+        if let Some((first, last)) = wall(extent.first_ns).zip(wall(extent.last_ns)) {
+            let known = self.wall.unwrap_or((first, last));
+            self.wall = Some((known.0.min(first), known.1.max(last)));
         }
     }
 }
@@ -60,8 +49,9 @@ pub(super) struct Window {
 impl Window {
     /// Works out the window that `args` mean, for an input with this `extent` and this many
     /// `processes`.
-    pub(super) fn new(args: &Options, extent: Extent, processes: usize) -> Result<Self> {
-        let (first_ns, last_ns) = extent.monotonic.unwrap_or_default();
+    pub(super) fn new(args: &Options, extent: Coverage, processes: usize) -> Result<Self> {
+        let last_ns = extent.monotonic.last_ns;
+        let first_ns = extent.monotonic.first_ns.min(last_ns);
         let wall = || {
             extent.wall.ok_or_else(|| {
                 Error::new("this log has no times of day; give a time into it, such as --from 2s")

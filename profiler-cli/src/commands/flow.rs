@@ -2,15 +2,15 @@
 
 use std::io::Write;
 
-use log::warn;
 use profiler_analysis::Result;
-use profiler_analysis::flow::{Answer, Flow, ItemRow, Survey};
-use profiler_analysis::input::RunFacts;
+use profiler_analysis::flow::{Flow, FlowAnswer, ItemRow};
+use profiler_analysis::index::{Index, Wanted};
+use profiler_analysis::input::Topic;
 use profiler_analysis::words::counted;
 use profiler_log::readable_ns;
 
 use crate::arguments::InputArgs;
-use crate::output::{self, Cell, Column, Format, FormatArgs, Table};
+use crate::output::{Cell, Column, FormatArgs, Printout, Table};
 use crate::status::ExitStatus;
 
 const EXAMPLES: &str = "\
@@ -38,23 +38,16 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
     let input = args.input.open()?.rereadable()?;
-    let (survey, run) = Survey::read(&input)?;
-    let value = survey.find(&args.value, &run)?;
-    let answer = Flow::read(&input, &survey, &run, value)?.answer(&input, args.top)?;
-    output::to_stdout(|out| match args.format.get() {
-        Format::Text => write_text(out, &answer, &run),
-        Format::Json => output::write_json(out, &run.document(&answer)),
-        Format::Csv => {
-            answer.notes.iter().for_each(|note| warn!("{note}"));
-            run.warn_of_gaps();
-            stages_of(answer.items.iter().chain(&answer.first_unfinished)).write_csv(out)
-        }
-    })?;
-    Ok(ExitStatus::Pass)
+    let index = Index::read(&input, Wanted { values: true, ..Wanted::default() })?;
+    let value = index.values.find_id(&args.value, &index.run)?;
+    let answer = Flow::read(&input, &index, value)?.answer(&input, args.top)?;
+    let stages = stages_of(answer.items.iter().chain(&answer.first_unfinished));
+    let printout = Printout::new(&index.run, Topic::Totals, &answer.notes);
+    printout.print(args.format.get(), &answer, &stages, |out| write_text(out, &answer))
 }
 
-fn write_text(out: &mut dyn Write, answer: &Answer, run: &RunFacts) -> Result<()> {
-    writeln!(out, "{}: {} from end to end", answer.name.shown, counted(answer.count, "item"))?;
+fn write_text(out: &mut dyn Write, answer: &FlowAnswer) -> Result<()> {
+    writeln!(out, "{}: {}", answer.name.shown, answer.heading())?;
     if !answer.bounds.is_empty() {
         let mut latency = Table::new(answer.bounds.iter().map(|(name, _)| Column::new(name, "")));
         latency.push(answer.bounds.iter().map(|(_, it)| Cell::text_only(it.shown())));
@@ -71,14 +64,14 @@ fn write_text(out: &mut dyn Write, answer: &Answer, run: &RunFacts) -> Result<()
             writeln!(out, "and {}", counted(item.stages_left_out, "later stage"))?;
         }
     }
-    run.write_notes(out, answer.notes.iter().cloned())
+    Ok(())
 }
 
 fn time(ns: Option<u64>) -> Cell {
     ns.map_or(Cell::unknown(), Cell::Time)
 }
 
-fn shares(answer: &Answer) -> Table<'static> {
+fn shares(answer: &FlowAnswer) -> Table<'static> {
     let titles = ["stage", "calls", "waiting", "work", "median", "max"];
     let mut table = Table::new(titles.map(|title| Column::new(title, "")));
     for row in &answer.stages {

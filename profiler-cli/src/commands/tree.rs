@@ -2,15 +2,16 @@
 
 use log::warn;
 use profiler_analysis::Result;
-use profiler_analysis::index::call_paths::CallPath;
-use profiler_analysis::index::call_tree::Tree;
-use profiler_analysis::input::RunFacts;
+use profiler_analysis::index::tree::{Tree, last_name, parent_of};
+use profiler_analysis::index::{Index, Wanted};
+use profiler_analysis::input::{RunFacts, Topic};
 use profiler_analysis::names::ShortNames;
+use profiler_log::{Catalog, PathId};
 use serde::Serialize;
 
 use super::usage_columns::{ShowArgs, SortBy, UsageColumns};
 use crate::arguments::InputArgs;
-use crate::output::{Cell, Column, Format, FormatArgs, Table, to_stdout, write_json};
+use crate::output::{Cell, Column, Format, FormatArgs, Printout, Table};
 use crate::status::ExitStatus;
 
 /// Rows below this level are not indented further. They state their depth instead.
@@ -29,8 +30,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     depth: Option<u32>,
     /// The figure to sort siblings by, greatest first
-    #[arg(long, value_name = "KEY", default_value = "share", value_parser = SortBy::<SortKey>::parser())]
-    sort: SortBy<SortKey>,
+    #[arg(long, value_name = "KEY", default_value = "share", value_parser = SortBy::<TreeKey>::parser())]
+    sort: SortBy<TreeKey>,
     #[command(flatten)]
     show: ShowArgs,
     #[command(flatten)]
@@ -40,7 +41,7 @@ pub(crate) struct Args {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum SortKey {
+enum TreeKey {
     Share,
     Total,
     #[value(name = "self")]
@@ -49,77 +50,65 @@ enum SortKey {
 }
 
 #[derive(Serialize)]
-struct Answer<'a> {
+struct TreeJson<'a> {
     scopes: &'a Table<'a>,
 }
 
-struct Row {
-    path: CallPath,
+struct TreeRow {
+    path: PathId,
     /// The lines of the tree that stand before the name.
     indent: String,
 }
 
 pub(super) fn run(args: &Args) -> Result<ExitStatus> {
-    let mut tree = Tree::default();
-    let run = args.input.open()?.read(|piece| {
-        tree.add(&piece);
-        Ok(())
-    })?;
-    tree.connect();
+    let Index { mut tree, run, .. } =
+        Index::read(&args.input.open()?, Wanted { tree: true, ..Wanted::default() })?;
     match args.sort {
-        SortBy::Key(SortKey::Share) => {}
-        SortBy::Key(SortKey::Total) => tree.sort_by(|branch| Some(branch.total_ns)),
-        SortBy::Key(SortKey::SelfTime) => tree.sort_by(|branch| Some(branch.self_ns)),
-        SortBy::Key(SortKey::Count) => tree.sort_by(|branch| Some(branch.count)),
+        SortBy::Key(TreeKey::Share) => {}
+        SortBy::Key(TreeKey::Total) => tree.sort_by(|branch| Some(branch.usage.busy_ns)),
+        SortBy::Key(TreeKey::SelfTime) => tree.sort_by(|branch| Some(branch.self_ns)),
+        SortBy::Key(TreeKey::Count) => tree.sort_by(|branch| Some(branch.usage.calls)),
         SortBy::Usage(measure) => tree.sort_by(|branch| branch.usage.get(measure)),
     }
-    let rows = rows(&tree, args.depth.unwrap_or(u32::MAX));
+    let rows = rows(&tree, &run.catalog, args.depth.unwrap_or(u32::MAX));
     let usages = rows.iter().map(|row| tree.branches[row.path.index()].usage);
     let usage = UsageColumns::new(&args.show, &args.sort, usages);
     let table = table(&tree, &rows, &usage, &run);
-    if args.format.get() != Format::Text {
-        usage.notes.iter().for_each(|note| warn!("{note}"));
+    let mut notes = usage.notes.clone();
+    match args.format.get() {
+        Format::Json => notes.iter().for_each(|note| warn!("{note}")),
+        Format::Text if rows.iter().any(|row| tree.branches[row.path.index()].is_linked) => {
+            notes.insert(
+                0,
+                format!("{LINKED_MARK}worked for its parent on other threads, so may take longer"),
+            );
+            notes.insert(
+                1,
+                "share is of all threads' time: a parent's includes its workers'".to_owned(),
+            );
+        }
+        _ => {}
     }
-    ExitStatus::Pass.after(to_stdout(|out| match args.format.get() {
-        Format::Text => {
-            table.write_text(out)?;
-            let mut notes = Vec::new();
-            if rows.iter().any(|row| tree.branches[row.path.index()].is_linked) {
-                notes.extend([
-                    format!(
-                        "{LINKED_MARK}worked for its parent on other threads, so may take longer"
-                    ),
-                    "share is of all threads' time: a parent's includes its workers'".to_owned(),
-                ]);
-            }
-            run.write_notes(out, notes.into_iter().chain(usage.notes.clone()))
-        }
-        Format::Csv => {
-            run.warn_of_gaps();
-            table.write_csv(out)
-        }
-        Format::Json => write_json(out, &run.document(Answer { scopes: &table })),
-    }))
+    let printout = Printout::new(&run, Topic::Paths, &notes);
+    printout
+        .print(args.format.get(), TreeJson { scopes: &table }, &table, |out| table.write_text(out))
 }
 
 /// The branches down to `max_depth`, each parent before its children.
-fn rows(tree: &Tree, max_depth: u32) -> Vec<Row> {
-    let mut rows = Vec::new();
-    let mut to_visit = tree.trunk.children.clone();
+fn rows(tree: &Tree, catalog: &Catalog, max_depth: u32) -> Vec<TreeRow> {
     // For each level down to the current one, whether another sibling follows at that level.
     let mut has_next_sibling: Vec<bool> = Vec::new();
-    while let Some(path) = to_visit.pop() {
-        let (branch, depth) = (&tree.branches[path.index()], tree.paths.depth(path));
-        let is_sibling = |next: &CallPath| tree.paths.parent(*next) == tree.paths.parent(path);
-        has_next_sibling.truncate(depth as usize - 1);
-        has_next_sibling.push(to_visit.last().is_some_and(is_sibling));
-        let mark = if branch.is_linked { LINKED_MARK } else { "" };
-        rows.push(Row { path, indent: indent(&has_next_sibling[1..]) + mark });
-        if depth < max_depth {
-            to_visit.extend(&branch.children);
+    let rows = tree.walk(max_depth).map(|(path, branch)| {
+        let parent = parent_of(path, catalog).map_or(&tree.trunk, |it| &tree.branches[it.index()]);
+        has_next_sibling.truncate(branch.depth as usize - 1);
+        has_next_sibling.push(parent.children[0] != path);
+        TreeRow {
+            path,
+            indent: indent(&has_next_sibling[1..])
+                + if branch.is_linked { LINKED_MARK } else { "" },
         }
-    }
-    rows
+    });
+    rows.collect()
 }
 
 /// `has_next_sibling` has an entry for each level below the root.
@@ -136,12 +125,12 @@ fn indent(has_next_sibling: &[bool]) -> String {
 
 fn table<'a>(
     tree: &'a Tree,
-    rows: &'a [Row],
+    rows: &'a [TreeRow],
     usage: &UsageColumns,
     run: &'a RunFacts,
 ) -> Table<'a> {
     let short = ShortNames::new(&run.catalog);
-    let has_futures = tree.branches.iter().any(|branch| branch.wall_ns != branch.total_ns);
+    let has_futures = tree.branches.iter().any(|branch| branch.wall_ns != branch.usage.busy_ns);
     let beside_usage = |rank| if usage.any_shown() { rank } else { 0 };
     let columns = [
         Column::new("", "id"),
@@ -157,21 +146,24 @@ fn table<'a>(
         Column::new("", "linked"),
     ];
     Table::computed(columns.into_iter().chain(usage.columns()), rows.len(), move |index| {
-        let Row { path, ref indent } = rows[index];
+        let TreeRow { path, ref indent } = rows[index];
         let branch = &tree.branches[path.index()];
-        let (name, parent) = (tree.paths.name(path), tree.paths.parent(path));
-        let time = |ns| if branch.count > 0 { Cell::Time(ns) } else { Cell::Empty };
+        let (name, parent) = (last_name(path, &run.catalog), parent_of(path, &run.catalog));
+        let time = |ns| if branch.usage.calls > 0 { Cell::Time(ns) } else { Cell::Empty };
         let (short, whole) = (short.get(name).into(), run.catalog.name(name).into());
         let mut cells = vec![
             Cell::Count(path.index() as u64),
             parent.map_or(Cell::Empty, |parent| Cell::Count(parent.index() as u64)),
-            Cell::Count(tree.paths.depth(path).into()),
+            Cell::Count(branch.depth.into()),
             Cell::Name { indent: indent.clone(), short, whole },
-            Cell::Count(branch.count),
-            time(branch.total_ns),
+            Cell::Count(branch.usage.calls),
+            time(branch.usage.busy_ns),
             time(branch.wall_ns),
             time(branch.self_ns),
-            time(branch.total_ns.saturating_add(branch.count / 2) / branch.count.max(1)),
+            time(
+                branch.usage.busy_ns.saturating_add(branch.usage.calls / 2)
+                    / branch.usage.calls.max(1),
+            ),
             Cell::Share(branch.weight_ns as f64 / tree.trunk.weight_ns.max(1) as f64),
             Cell::data_only(branch.is_linked),
         ];

@@ -1,10 +1,8 @@
 //! What `summary`, `tree` and `slowest` share to show usage and to sort by it.
 
-use std::collections::BTreeSet;
-
 use clap::ValueEnum;
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use profiler_analysis::index::measure::{Group, Measure, ROUGH_NOTE, UsageSum};
+use profiler_analysis::index::measure::{Measure, MeasureGroup, ROUGH_NOTE, UsageSum, usage_notes};
 
 use crate::output::{Cell, Column};
 
@@ -33,20 +31,28 @@ impl<Key: ValueEnum + Send + Sync + 'static> SortBy<Key> {
 pub(super) struct ShowArgs {
     /// Add columns of usage to the table; sorting by a measure adds its group too
     #[arg(long, value_parser = group_parser(), value_name = "GROUP", value_delimiter = ',')]
-    show: Vec<Group>,
+    show: Vec<MeasureGroup>,
 }
 
 /// A group goes by the names of its measures too.
-fn group_parser() -> impl TypedValueParser<Value = Group> {
+fn group_parser() -> impl TypedValueParser<Value = MeasureGroup> {
     let value = |name, group, help| {
         let measures = Measure::ALL.into_iter().filter(|it| it.group() == group);
         PossibleValue::new(name).help(help).aliases(measures.flat_map(|it| [it.name(), it.key()]))
     };
     PossibleValuesParser::new([
-        value("states", Group::States, "Running, runnable and blocked time, and page faults"),
-        value("allocations", Group::Allocations, "The number of allocations, and their bytes"),
+        value(
+            "states",
+            MeasureGroup::States,
+            "Running, runnable and blocked time, and page faults",
+        ),
+        value(
+            "allocations",
+            MeasureGroup::Allocations,
+            "The number of allocations, and their bytes",
+        ),
     ])
-    .map(|word| Measure::named(&word).map_or(Group::States, Measure::group))
+    .map(|word| Measure::named(&word).map_or(MeasureGroup::States, Measure::group))
 }
 
 /// The columns of usage in one table. CSV and JSON always have all of them.
@@ -65,7 +71,7 @@ impl UsageColumns {
         sort: &SortBy<Key>,
         rows: impl Iterator<Item = UsageSum> + Clone,
     ) -> Self {
-        let is_wanted = |group: Group| {
+        let is_wanted = |group: MeasureGroup| {
             args.show.contains(&group)
                 || matches!(sort, SortBy::Usage(measure) if measure.group() == group)
         };
@@ -74,17 +80,7 @@ impl UsageColumns {
         };
         let shown: Vec<Measure> = Measure::ALL.into_iter().filter(is_shown).collect();
 
-        let mut notes = Vec::new();
-        for &group in [Group::States, Group::Allocations].iter().filter(|group| is_wanted(**group))
-        {
-            let has_columns = shown.iter().any(|measure| measure.group() == group);
-            let mark = if has_columns { "? for some calls, " } else { "" };
-            let causes = BTreeSet::from_iter(rows.clone().filter_map(|row| row.why_unknown(group)));
-            notes.extend(causes.into_iter().map(|cause| format!("{mark}{cause}")));
-        }
-        if is_wanted(Group::States) && rows.clone().any(|row| row.is_rough()) {
-            notes.push(ROUGH_NOTE.to_owned());
-        }
+        let notes = usage_notes(MeasureGroup::ALL.into_iter().filter(|it| is_wanted(*it)), rows);
         Self { shown, notes }
     }
 

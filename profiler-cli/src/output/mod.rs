@@ -3,6 +3,7 @@
 mod datum;
 mod escaping;
 mod messages;
+mod printout;
 mod table;
 
 use std::fs::File;
@@ -16,6 +17,7 @@ use serde::Serialize;
 pub(crate) use datum::{datum_cell, number_cell};
 use escaping::Escaping;
 pub(crate) use messages::{show_messages, show_progress};
+pub(crate) use printout::Printout;
 pub(crate) use table::{Cell, Column, Table, fitting};
 
 /// `--json` and `--csv`, for commands that print tables.
@@ -34,6 +36,7 @@ pub(crate) enum Format {
     Text,
     Json,
     Csv,
+    Markdown,
 }
 
 impl FormatArgs {
@@ -43,6 +46,22 @@ impl FormatArgs {
             (_, true) => Format::Csv,
             _ => Format::Text,
         }
+    }
+}
+
+/// The same and `--markdown`, for answers that go into a pull request.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(crate) struct ReviewFormatArgs {
+    #[command(flatten)]
+    others: FormatArgs,
+    /// Print a Markdown table, for a pull request
+    #[arg(long, conflicts_with_all = ["json", "csv"])]
+    markdown: bool,
+}
+
+impl ReviewFormatArgs {
+    pub(crate) fn get(self) -> Format {
+        if self.markdown { Format::Markdown } else { self.others.get() }
     }
 }
 

@@ -128,6 +128,13 @@ impl Cell {
     }
 }
 
+/// `text` as a span of code, in which nothing is markup, a link or a mention.
+pub(crate) fn markdown_code(text: &str) -> String {
+    let fence = "`".repeat(1 + text.split(|c| c != '`').map(str::len).max().unwrap_or(0));
+    let space = if fence.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{fence}{space}{}{space}{fence}", printable(text))
+}
+
 /// As many of the first `chars` as fit in `width` columns.
 pub(crate) fn fitting(
     chars: impl Iterator<Item = char>,
@@ -238,6 +245,30 @@ impl<'a> Table<'a> {
             }
         }
         layout
+    }
+
+    /// Writes the columns that text has, as a table in GitHub's Markdown.
+    pub(crate) fn write_markdown(&self, out: &mut dyn Write) -> Result<()> {
+        let layout = self.layout(usize::MAX);
+        let mut write_line = |cell: &dyn Fn(&Layout) -> String| {
+            let cells = layout.iter().map(|column| cell(column).replace('|', "\\|"));
+            writeln!(out, "| {} |", Vec::from_iter(cells).join(" | "))
+        };
+        let is_plain = |text: &str| text.chars().all(|c| c.is_alphanumeric() || " %".contains(c));
+        write_line(&|column| match &self.columns[column.index].title {
+            title if is_plain(title) => title.clone(),
+            title => markdown_code(title),
+        })?;
+        write_line(&|column| if column.is_text { "---" } else { "--:" }.to_owned())?;
+        for row in self.rows() {
+            write_line(&|column| match &row[column.index] {
+                Cell::Text(text) if is_plain(text) => text.clone(),
+                cell if cell.is_text() => markdown_code(&cell.shown()),
+                // Two tildes would strike out what lies between them.
+                cell => cell.shown().replace('~', "\\~"),
+            })?;
+        }
+        Ok(())
     }
 
     pub(crate) fn write_csv(&self, out: &mut dyn Write) -> Result<()> {

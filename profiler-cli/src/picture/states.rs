@@ -3,11 +3,11 @@
 //! The log has only each call's sums, and not their order. States are therefore always drawn along
 //! a call's whole length, never as stretches within it.
 
+use profiler_analysis::chart::shortlist::Segment;
 use profiler_analysis::index::measure::{Measure, UsageSum};
 use profiler_log::{Kind, readable_ns};
 
 use super::palette::{BLOCKED, Colour, RUNNABLE, RUNNING};
-use super::shortlist::Segment;
 
 /// A thread state, with the fraction of a call's time that it took.
 #[derive(Clone, Copy, Debug)]

@@ -6,7 +6,7 @@
 use console::measure_text_width as width_of;
 
 use super::axis::Axis;
-use super::{Caption, wrapped};
+use super::labels::{Caption, wrapped};
 
 pub(crate) const WIDTH: f64 = 1100.0;
 pub(crate) const MARGIN: f64 = 24.0;

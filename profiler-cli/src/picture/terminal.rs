@@ -1,11 +1,10 @@
 //! The text that both pictures are drawn into.
 
-use console::Style;
-use console::measure_text_width as width_of;
+use console::{Style, measure_text_width as width_of};
 
 use super::axis::Axis;
+use super::labels::{Caption, wrapped};
 use super::palette::Colour;
-use super::{Caption, wrapped};
 use crate::output::terminal_width;
 
 /// Lines for a terminal.

@@ -61,7 +61,9 @@ fn a_window_that_cuts_through_a_fold_says_so() {
 fn calls_that_were_passed_over_are_reported_and_still_counted() {
     let mut log = Log::new(1);
     log.root(fold("tick", 0, &[100; 10]).edit(|node| node.detail_mut().passed_over = 4));
-    assert!(log.perfinfo(&["summary"]).text().contains("4 slow or panicked calls"));
+    // They are in every total, so the caveat does not bear on a summary.
+    assert!(!log.perfinfo(&["summary"]).text().contains("4 slow or panicked calls"));
+    assert!(log.perfinfo(&["timeline"]).text().contains("4 slow or panicked calls"));
     let check = log.perfinfo(&["check", "--json", "--budget", "tick:count>=10"]).json();
     assert_eq!(json!([check["passed"], check["passed_over"]]), json!([true, 4]));
     log.perfinfo(&["slowest", "tick"]).assert_refused("PROFILER_KEEP");

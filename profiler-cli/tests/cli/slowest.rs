@@ -68,7 +68,11 @@ fn slices_and_folds_add_up() {
     let found = worst(&log, &["job"]);
     assert_eq!(place_of(&found), place(&["step"], "scope", 150));
     assert_eq!(named(&found["tree"], "step")["count"], 3);
-    assert!(log.perfinfo(&["slowest", "step"]).text().contains("2 calls folded"));
+    assert!(
+        log.perfinfo(&["slowest", "step"])
+            .text()
+            .contains("a call of 40 ns, longer than #2, was folded")
+    );
     assert_eq!((&found["call"], &worst(&log, &["step"])["call"]), (&json!(3), &json!(null)));
 }
 
@@ -160,6 +164,8 @@ fn folded_calls_are_noted_in_a_recursion_that_never_ended() {
     let mut log = Log::new(1);
     let inner = [call("walk", 0, 100), call("walk", 100, 300), fold("walk", 300, &[50, 70])];
     log.root(call("walk", 0, 1000).kind(Kind::Unfinished).with(inner));
-    let printed = log.perfinfo(&["slowest", "walk"]);
-    assert!(printed.text().contains("2 calls folded and not shown"), "{}", printed.text());
+    let notes = &log.perfinfo(&["slowest", "walk", "--json"]).json()["notes"];
+    assert_eq!(notes[0], "2 calls folded and not shown; the longest took 70 ns");
+    // Both are shorter than the calls that are shown, so they do not bear on the answer.
+    assert!(!log.perfinfo(&["slowest", "walk"]).text().contains("folded"));
 }

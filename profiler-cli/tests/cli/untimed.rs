@@ -37,8 +37,7 @@ fn summary_has_exact_counts_and_marks_estimates() {
 
 #[test]
 fn every_command_says_so() {
-    for command in ["summary", "tree", "slowest hot", "cost", "timeline", "export --format folded"]
-    {
+    for command in ["summary", "tree", "cost", "timeline", "export --format folded"] {
         let answer = log().perfinfo(&Vec::from_iter(command.split(' ')));
         let all = format!("{}{}", answer.text(), answer.stderr);
         assert!(all.contains("995 calls counted but not timed"), "{command}: {all}");

@@ -101,6 +101,7 @@ impl BitWriter {
 
 /// Reads fields. Beyond the end it reads zeros, and [`Self::has_overrun`] becomes true.
 #[cfg(feature = "read")]
+#[derive(Clone, Copy)]
 pub(super) struct BitReader<'a> {
     bytes: &'a [u8],
     /// The index of the next bit.
@@ -120,8 +121,11 @@ impl<'a> BitReader<'a> {
         fn padded(rest: &[u8]) -> [u8; 8] {
             std::array::from_fn(|index| rest.get(index).copied().unwrap_or(0))
         }
-        let rest = self.bytes.get(self.at / 8..).unwrap_or_default();
-        let word = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
+        let word = match self.bytes.get(self.at / 8..self.at / 8 + 8).and_then(<[u8]>::first_chunk)
+        {
+            Some(word) => *word,
+            None => padded(self.bytes.get(self.at / 8..).unwrap_or_default()),
+        };
         u64::from_le_bytes(word) >> (self.at % 8)
     }
 

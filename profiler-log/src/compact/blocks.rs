@@ -4,7 +4,7 @@ use super::block::{self, HEAD_BYTES, Head, MARKER, PREAMBLE_BYTES, SIGNATURE};
 use super::decode::{Decoder, Item, Take};
 use crate::model::gaps::Gaps;
 use crate::model::problem::Problem;
-use crate::{Catalog, FileState};
+use crate::{Catalog, FileState, Header};
 
 /// The longest block that is read, in bytes.
 const MAX_BLOCK_BYTES: u32 = 64 << 20;
@@ -46,6 +46,8 @@ pub(crate) struct Blocks {
     status: Option<(FileState, u64)>,
     has_header: bool,
     last_sequence: Option<u32>,
+    /// How often the blocks' numbers have jumped without other signs of damage.
+    jumps: u64,
     /// The latest bytes were damaged, and that has been counted.
     is_in_damage: bool,
     /// The offset at which the latest block with a wrong checksum said that it ends.
@@ -81,6 +83,12 @@ impl Blocks {
             self.end(to.gaps);
         }
         Ok(())
+    }
+
+    /// Goes on with the block that lies `bytes` further on.
+    pub(crate) fn skip(&mut self, bytes: u64) {
+        self.consumed += std::mem::take(&mut self.held).len() as u64 + bytes;
+        self.last_sequence = None;
     }
 
     /// Consumes the preamble, a block or some damaged bytes, and returns their length. `None` if it
@@ -131,9 +139,11 @@ impl Blocks {
 
     fn read_block(&mut self, head: Head, payload: &[u8], to: &mut Receiver) {
         // A block that appears twice must not count twice.
-        if self.last_sequence.is_some_and(|last| head.sequence.wrapping_sub(last) as i32 <= 0) {
+        let step = self.last_sequence.map_or(1, |last| head.sequence.wrapping_sub(last) as i32);
+        if step <= 0 {
             return self.note_damage(to.gaps);
         }
+        self.jumps += u64::from(step > 1 && !self.is_in_damage);
         // The header's block has the number 0 in every file. The other blocks are numbered through
         // the whole run.
         self.last_sequence =
@@ -142,7 +152,11 @@ impl Blocks {
         let (state, _) = self.status.unwrap_or_default();
         let is_whole = self.decoder.block(payload, to.catalog, &mut |item, catalog| {
             match &item {
-                Item::Header(_) => self.has_header = true,
+                Item::Header(text) => {
+                    self.has_header = true;
+                    let is_first_part = matches!(Header::find(text), Ok(Some(it)) if it.part == 0);
+                    self.last_sequence = self.last_sequence.or(is_first_part.then_some(0));
+                }
                 Item::WallOffset(_) => {}
                 Item::Frame(frame) => to.gaps.note_frame(frame, catalog),
                 Item::Note(note, at_ns) => return to.gaps.add(note, *at_ns),
@@ -154,12 +168,16 @@ impl Blocks {
         }
     }
 
-    /// Compares the file's length with the one in its preamble. Nothing else shows that a file was
-    /// cut between two blocks.
+    /// Compares the file's length with the one in its preamble. A file that was never closed has
+    /// none there, so only the blocks' numbers can show that one is missing.
     fn end(&self, gaps: &mut Gaps) {
         let size = self.consumed + self.held.len() as u64;
         match self.status {
-            Some((FileState::Open, _)) => gaps.end_missing |= !self.held.is_empty(),
+            Some((FileState::Open, _)) => {
+                gaps.end_missing |= !self.held.is_empty();
+                // The numbers also jump after a write that failed, whose scopes are counted as lost.
+                gaps.damaged_blocks += if gaps.dropped.is_empty() { self.jumps } else { 0 };
+            }
             Some((_, length)) if size < length => gaps.end_missing = true,
             Some((_, length)) if size > length || !self.held.is_empty() => {
                 gaps.damaged_blocks += u64::from(!self.is_in_damage);

@@ -3,10 +3,8 @@
 use foldhash::HashMap;
 
 use super::bits::BitReader;
-use super::{
-    CODE_BITS, KINDS, MAX_PLAIN_BITS, PARENT, Position, RECORD, SITE_AT, WIDTH_BITS, record,
-    unzigzag,
-};
+use super::decode_plain::read_plain_calls;
+use super::{CODE_BITS, KINDS, Position, RECORD, record, unzigzag};
 use crate::model::problem::MAX_DEPTH;
 use crate::{
     Catalog, Datum, Detail, Fold, Frame, FutureCall, Holder, Kind, Link, Loss, Measures, Node,
@@ -120,53 +118,22 @@ impl Block<'_> {
 
     /// Reads plain calls until the next item is a record.
     fn plain_calls(&mut self) -> Option<()> {
-        let field = |word: u64, at: u32, width: u32| (word >> at) & ((1 << width) - 1);
-        loop {
-            let word = self.bits.peek();
-            let code = field(word, 0, CODE_BITS);
-            if code == RECORD {
-                return Some(());
+        while self.bits.peek() & ((1 << CODE_BITS) - 1) != RECORD {
+            let Decoder { sites, frame, .. } = &mut *self.file;
+            let first = frame.nodes.len();
+            let is_declared =
+                read_plain_calls(&mut self.bits, &mut self.position, sites, &mut frame.nodes)?;
+            self.lacks_declaration |= !is_declared;
+            if let Some(detail) = self.detail.take() {
+                (detail.fold.is_none() && detail.future.is_none()).then_some(())?;
+                frame.nodes[first].detail = Some(detail);
             }
-            let position = &mut self.position;
-            let is_guessed = field(word, CODE_BITS, 1) == 0;
-            let [first_bits, second_bits] =
-                [0, WIDTH_BITS].map(|at| 2 * field(word, CODE_BITS + 1 + at, WIDTH_BITS) as u32);
-            let site_bits = if is_guessed { 0 } else { position.site_bits };
-            let times_at = SITE_AT + site_bits;
-            let bits = times_at + first_bits + second_bits;
-            let depth = position.depth + code as u32 - 1;
-            if bits > MAX_PLAIN_BITS || !(1..=MAX_DEPTH).contains(&depth) {
-                return None;
-            }
-            let guess = position.guess(code);
-            *guess = if is_guessed { *guess } else { field(word, SITE_AT, site_bits) as u32 + 1 };
-            let site = guess.checked_sub(1)?;
-            let first = field(word, times_at, first_bits);
-            let second = field(word, times_at + first_bits, second_bits);
-            let children = position.children(depth);
-            let (start_ns, before_end_ns) = match code {
-                PARENT => (children.first_start_ns.wrapping_sub(first), position.end_ns),
-                _ => (position.end_ns.wrapping_add(first), position.end_ns.wrapping_add(first)),
-            };
-            let end_ns = before_end_ns.wrapping_add(second);
-            let local_ns = end_ns.checked_sub(start_ns)?;
-            position.pass(site, depth, [start_ns, end_ns, local_ns]);
-            self.bits.skip(bits);
-            let (site, self_ns) =
-                (self.site(site.into()), local_ns.saturating_sub(children.local_ns));
-            let detail = self.detail.take();
-            detail
-                .as_ref()
-                .is_none_or(|it| it.fold.is_none() && it.future.is_none())
-                .then_some(())?;
-            let node =
-                || Node { self_ns, detail, ..Node::new(Kind::Call, site, depth, start_ns, end_ns) };
-            crate::push_in_place(&mut self.file.frame.nodes, node);
             self.is_within_bounds().then_some(())?;
-            if depth == 1 {
+            if self.position.depth == 1 {
                 self.end_frame()?;
             }
         }
+        Some(())
     }
 
     #[inline(always)]

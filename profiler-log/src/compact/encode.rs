@@ -283,6 +283,7 @@ impl Batch for Encoder {
         self.begin_item();
         match note {
             Note::Loss(loss) => self.record(record::LOSS, &[loss.scopes, loss.values, at_ns], &[]),
+            Note::Signpost(it) => self.record(record::SIGNPOST, &[], &[&it.to_string()]),
             Note::Settings(text) => self.record(record::SETTINGS, &[at_ns], &[text]),
             Note::Overhead(overhead) => self.record(record::OVERHEAD, &overhead.to_numbers(), &[]),
         }

@@ -10,6 +10,8 @@ pub(crate) mod blocks;
 mod declarations;
 #[cfg(feature = "read")]
 pub(crate) mod decode;
+#[cfg(feature = "read")]
+mod decode_plain;
 mod encode;
 mod plain;
 
@@ -49,6 +51,8 @@ mod record {
     pub(super) const SUMMARY: u64 = 18;
     pub(super) const SETTINGS: u64 = 23;
     pub(super) const OVERHEAD: u64 = 24;
+    /// The decoder passes over it, because it is found by its text.
+    pub(super) const SIGNPOST: u64 = 25;
     // These belong to the next `NODE`. A `USAGE` may also belong to the next plain call.
     pub(super) const SELF_TIME: u64 = 10;
     pub(super) const ID: u64 = 11;
@@ -119,13 +123,6 @@ impl Position {
     fn new() -> Self {
         let (guesses, levels) = ([0; GUESS_SLOTS], vec![Children::NONE; 64]);
         Self { depth: 1, end_ns: 0, site: 0, site_bits: 0, guesses, levels }
-    }
-
-    /// 1 + the site that a plain call with `code` is expected to have, or 0.
-    #[inline(always)]
-    #[cfg(feature = "read")]
-    fn guess(&mut self, code: u64) -> &mut u32 {
-        &mut self.guesses[guess_slot(self.site, code)]
     }
 
     /// The children that the next node has, if it is at `depth`.

@@ -91,21 +91,52 @@ pub struct Catalog {
     path_ids: HashMap<(Option<PathId>, NameId), PathId>,
 }
 
+/// What a catalog has gained. It brings a copy on another thread up to date.
+#[derive(Debug, Default)]
+pub struct Additions {
+    names: Vec<Arc<str>>,
+    sites: Vec<Arc<Site>>,
+    paths: Vec<(Option<PathId>, NameId)>,
+}
+
+impl Additions {
+    /// Adds them to a copy that has all that came before. Other holders of it keep what they had.
+    pub fn add_to(self, copy: &mut Arc<Catalog>) {
+        self.names.into_iter().for_each(|name| _ = Arc::make_mut(copy).add_new_name(name));
+        self.sites.into_iter().for_each(|site| _ = Arc::make_mut(copy).add_site(site));
+        self.paths
+            .into_iter()
+            .for_each(|(parent, name)| _ = Arc::make_mut(copy).add_path(parent, name));
+    }
+}
+
 impl Catalog {
+    /// How many names, sites and paths it has.
+    pub fn sizes(&self) -> [usize; 3] {
+        [self.names.len(), self.sites.len(), self.paths.len()]
+    }
+
+    /// What it has gained since it had these [sizes](Self::sizes).
+    pub fn additions_since(&self, [names, sites, paths]: [usize; 3]) -> Additions {
+        let (names, sites) = (self.names[names..].to_vec(), self.sites[sites..].to_vec());
+        Additions { names, sites, paths: self.paths[paths..].to_vec() }
+    }
+
     /// The id of `name`, added if new.
     pub fn add_name(&mut self, name: &str) -> NameId {
-        self.find_name(name).unwrap_or_else(|| {
-            let id = NameId(self.names.len() as u32);
-            let name: Arc<str> = name.into();
-            self.names.push(name.clone());
-            self.name_ids.insert(name, id);
-            id
-        })
+        self.find_name(name).unwrap_or_else(|| self.add_new_name(name.into()))
+    }
+
+    fn add_new_name(&mut self, name: Arc<str>) -> NameId {
+        let id = NameId(self.names.len() as u32);
+        self.names.push(name.clone());
+        self.name_ids.insert(name, id);
+        id
     }
 
     /// The id of `site`, added if new.
-    pub fn add_site(&mut self, site: Site) -> SiteId {
-        *self.site_ids.entry(Arc::new(site)).or_insert_with_key(|site| {
+    pub fn add_site(&mut self, site: impl Into<Arc<Site>>) -> SiteId {
+        *self.site_ids.entry(site.into()).or_insert_with_key(|site| {
             self.sites.push(site.clone());
             self.site_names.push(site.name);
             SiteId(self.sites.len() as u32 - 1)
@@ -137,7 +168,7 @@ impl Catalog {
     }
 
     /// Every site, in the order of its id.
-    pub fn sites(&self) -> impl Iterator<Item = SiteId> + use<> {
+    pub fn sites(&self) -> impl ExactSizeIterator<Item = SiteId> + use<> {
         (0..self.sites.len() as u32).map(SiteId)
     }
 
@@ -155,6 +186,11 @@ impl Catalog {
     /// How many paths there are.
     pub fn path_count(&self) -> usize {
         self.paths.len()
+    }
+
+    /// Every path, parents before their children.
+    pub fn paths(&self) -> impl DoubleEndedIterator<Item = PathId> + use<> {
+        (0..self.paths.len() as u32).map(PathId)
     }
 
     /// The path that `id` continues, if any, and the name that it adds. `None` for the empty path.

@@ -67,6 +67,7 @@ impl Gaps {
             Note::Loss(loss) => self.dropped += *loss,
             Note::Settings(text) => self.changes.push((at_ns, text.clone())),
             Note::Overhead(overhead) => self.overhead += *overhead,
+            Note::Signpost(_) => {}
         }
     }
 

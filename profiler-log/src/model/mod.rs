@@ -16,12 +16,15 @@ mod note;
 mod number;
 #[cfg(feature = "read")]
 pub(crate) mod problem;
+mod signpost;
 mod statistics;
 mod units;
 mod usage;
 mod value_summary;
 
-pub use catalog::{Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS, UNTIMED};
+pub use catalog::{
+    Additions, Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS, UNTIMED,
+};
 pub use datum::Datum;
 pub use distribution::{Distribution, nearest_rank};
 pub use file::{Batch, FileState};
@@ -33,6 +36,7 @@ pub use local_time::LocalTime;
 pub use nesting::{Counted, Nesting};
 pub use note::{Note, Overhead};
 pub use number::Number;
+pub use signpost::{Extent, Signpost};
 pub use statistics::{Statistics, Totals};
 pub use units::{parse_duration, printable, readable_ns};
 pub use usage::{Allocated, Holder, Measures, States, Usage};

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use crate::Loss;
+use crate::{Loss, Signpost};
 
 /// A remark of the writer at one moment.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub enum Note {
     Settings(String),
     /// What the profiler has cost since the last such note.
     Overhead(Overhead),
+    /// A stretch of the file has just ended.
+    Signpost(Signpost),
 }
 
 /// CPU time in a run with `PROFILER_OVERHEAD`.

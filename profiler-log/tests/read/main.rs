@@ -82,7 +82,7 @@ fn read_files(files: &[&[u8]], step: usize) -> Result<Read, Problem> {
 fn read_with(files: &[&[u8]], step: usize, before_file: fn(&mut Reader)) -> Result<Read, Problem> {
     let (mut frames, mut contexts) = (Vec::new(), Vec::new());
     let mut reader = Reader::default();
-    let sink = &mut |frame: &mut Frame, context, _: &Catalog| {
+    let sink = &mut |frame: &mut Frame, context, _: &mut Catalog| {
         assert!(frame.nodes.last().is_none_or(|root| root.depth == 1), "{frame:?}");
         assert!(frame.nodes.windows(2).all(|two| two[1].depth + 1 >= two[0].depth), "{frame:?}");
         assert!(frame.nodes.iter().all(|node| node.depth > 0 && node.start_ns <= node.end_ns));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use profiler_log::flight::LogEnd;
-use profiler_log::{Batch, Catalog, Frame, Header, Loss, Note};
+use profiler_log::{Batch, Catalog, Extent, Frame, Header, Loss, Note, Signpost};
 
 use super::files::Files;
 use super::wall_clock::WallClock;
@@ -14,6 +14,11 @@ use crate::{Error, sys};
 /// Large enough to spread the cost of a `write`, small enough to stay in the cache.
 const BATCH_BYTES: usize = 128 << 10;
 
+/// A stretch of the file ends once it has this many bytes, and [`STRETCH_BYTES_PER_SITE`] for each
+/// site, because the next one has to declare the sites again.
+const STRETCH_BYTES: u64 = 1 << 20;
+const STRETCH_BYTES_PER_SITE: u64 = 4 << 10;
+
 pub(super) struct Output {
     transport: &'static Transport,
     /// `None` with `PROFILER_LOG=0`.
@@ -22,6 +27,8 @@ pub(super) struct Output {
     batch: Box<dyn Batch>,
     /// The batch is written once it has this size.
     batch_bytes: usize,
+    /// The number of the file that the latest frame went to, and the stretch of it that is open.
+    stretch: (u64, Signpost),
     /// The size of the largest recent batch. It fades with each smaller one.
     recent_bytes: usize,
     /// What is lost if the batch cannot be written: the contents of its frames, and the losses that
@@ -59,6 +66,7 @@ impl Output {
             batch: settings.format().batch(),
             batch_bytes: max_write_bytes.min(BATCH_BYTES.min(settings.buffer_bytes / 16) as u64)
                 as usize,
+            stretch: Default::default(),
             recent_bytes: 0,
             unwritten: Loss::default(),
             batch_loss: Loss::default(),
@@ -115,7 +123,33 @@ impl Output {
             batch.frame(frame, catalog);
             bytes = batch.size().saturating_sub(before);
         });
+        self.extend_stretch(frame, catalog);
         bytes
+    }
+
+    /// Adds the frame that has just been appended to the open stretch, and ends that if it is full.
+    #[inline]
+    fn extend_stretch(&mut self, frame: &Frame, catalog: &Catalog) {
+        let (LogEnd { part, length, .. }, (known_part, stretch)) = (self.end(), &mut self.stretch);
+        if std::mem::replace(known_part, part) != part {
+            *stretch = Signpost::default();
+        }
+        stretch.extent.join(Extent::of(frame));
+        let bytes = length.saturating_sub(stretch.bytes.start);
+        if bytes >= STRETCH_BYTES.max(STRETCH_BYTES_PER_SITE * catalog.sites().len() as u64) {
+            self.end_stretch(frame.thread.id);
+        }
+    }
+
+    #[cold]
+    fn end_stretch(&mut self, thread_id: u64) {
+        self.write_out();
+        self.batch.forget_declarations();
+        let (mut signpost, end) = (std::mem::take(&mut self.stretch.1), self.end().length);
+        (signpost.bytes.end, self.stretch.1.bytes.start) = (end, end);
+        signpost.wall_offset_ns = self.wall_clock.offset_ns();
+        let (at_ns, note) = (signpost.extent.last_ns, Note::Signpost(signpost));
+        self.append(Loss::default(), false, |batch| batch.note(&note, thread_id, at_ns));
     }
 
     /// Notes `loss` in the log, together with any earlier loss that is not yet noted.
@@ -129,6 +163,7 @@ impl Output {
     pub(super) fn note(&mut self, note: &Note, now_ns: u64) {
         let if_unwritten = if let Note::Loss(loss) = note { *loss } else { Loss::default() };
         self.append(if_unwritten, false, |batch| batch.note(note, sys::thread_id(), now_ns));
+        self.stretch.1.extent.include(now_ns, now_ns);
     }
 
     /// Appends one frame or note to the batch, and first rotates if the file would grow too large.

@@ -14,8 +14,8 @@ use profiler_log::{Kind, Link, Loss, Site, SiteId};
 
 use super::decode::{Stream, decoded};
 use super::pass::Pass;
+use super::piece::InlineTime;
 use super::progress::{Progress, Watched};
-use super::{FrameCallback, InlineTime};
 use crate::{Error, Result};
 use lines::{Entry, Event, Lines};
 use stack::{Region, Stack};
@@ -32,13 +32,8 @@ struct Trace<'a, 'b> {
 }
 
 /// Reads the trace whose main file is `text`.
-pub(super) fn read(
-    pass: &mut Pass<'_>,
-    text: Stream<'_>,
-    name: &Path,
-    progress: fn(Progress),
-    visit: FrameCallback,
-) -> Result<()> {
+pub(super) fn read(pass: &mut Pass<'_>, text: Stream<'_>, name: &Path) -> Result<()> {
+    let progress = pass.intake.sieve.args.progress();
     let mut trace = Trace { pass, sites: HashMap::new(), threads: BTreeMap::new() };
     let mut files = Vec::new();
     let mut main = Lines::new(name, text);
@@ -53,8 +48,8 @@ pub(super) fn read(
             }
         }
     }
-    trace.merge(&mut files, visit)?;
-    trace.finish(visit)
+    trace.merge(&mut files)?;
+    trace.finish()
 }
 
 fn category_of(flags: u64) -> &'static str {
@@ -89,12 +84,12 @@ fn thread_file<'a>(
 impl Trace<'_, '_> {
     /// Takes the events of all threads in the order of time, so that a region's parent on another
     /// thread is still open when the region begins.
-    fn merge(&mut self, files: &mut [Lines<'_>], visit: FrameCallback) -> Result<()> {
+    fn merge(&mut self, files: &mut [Lines<'_>]) -> Result<()> {
         let mut next = vec![None; files.len()];
         let mut order: BinaryHeap<_> = (0..files.len()).map(|file| Reverse((0, file))).collect();
         while let Some(Reverse((_, file))) = order.pop() {
             if let Some(event) = next[file] {
-                self.take(event, &files[file], visit)?;
+                self.take(event, &files[file])?;
             }
             next[file] = files[file].next(&mut self.pass.gaps, Event::parse)?;
             order.extend(next[file].map(|event: Event| Reverse((event.at_ns, file))));
@@ -102,7 +97,7 @@ impl Trace<'_, '_> {
         Ok(())
     }
 
-    fn take(&mut self, event: Event, file: &Lines<'_>, visit: FrameCallback) -> Result<()> {
+    fn take(&mut self, event: Event, file: &Lines<'_>) -> Result<()> {
         let reader = &mut self.pass.reader;
         let stack = self
             .threads
@@ -123,7 +118,7 @@ impl Trace<'_, '_> {
         let Some(stack) = self.threads.get_mut(&event.thread) else { return Ok(()) };
         if stack.open.is_empty() || stack.frame.nodes.len() >= SLICE_NODES {
             stack.slice();
-            pass_on_frame(self.pass, stack, visit)?;
+            pass_on_frame(self.pass, stack)?;
         }
         Ok(())
     }
@@ -169,25 +164,24 @@ impl Trace<'_, '_> {
         Some(())
     }
 
-    fn finish(mut self, visit: FrameCallback) -> Result<()> {
+    fn finish(mut self) -> Result<()> {
         for stack in self.threads.values_mut() {
             while !stack.open.is_empty() {
                 stack.close(Kind::Unfinished, None);
                 self.pass.gaps.unfinished += 1;
             }
-            pass_on_frame(self.pass, stack, visit)?;
+            pass_on_frame(self.pass, stack)?;
         }
         Ok(())
     }
 }
 
-/// Passes the stack's frame to `visit`, and starts an empty one.
-fn pass_on_frame(pass: &mut Pass<'_>, stack: &mut Stack, visit: FrameCallback) -> Result<()> {
+/// Passes the stack's frame on, and starts an empty one.
+fn pass_on_frame(pass: &mut Pass<'_>, stack: &mut Stack) -> Result<()> {
     if !stack.frame.nodes.is_empty() {
-        let catalog = pass.reader.catalog();
-        pass.tally.take(&mut stack.frame, Context::default(), &mut stack.inline, catalog, visit)?;
+        let (inline, catalog) = (std::mem::take(&mut stack.inline), pass.reader.catalog_mut());
+        pass.intake.take(&mut stack.frame, Context::default(), inline, catalog)?;
     }
     stack.frame.nodes.clear();
-    stack.inline.clear();
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use profiler_log::{Frame, Kind, Link, Node, PathId, SiteId, Thread};
 
-use crate::input::InlineTime;
+use crate::input::piece::InlineTime;
 
 /// A region that has begun.
 #[derive(Clone, Copy, Debug)]

@@ -19,7 +19,7 @@ use std::io::Write;
 use std::path::Path;
 
 use profiler_analysis::input::{
-    Completeness, Input, Options, Process, RunFacts, WholeRun, default_folder,
+    Completeness, Input, Options, Process, RunFacts, Topic, WholeRun, default_folder,
 };
 use profiler_analysis::{Error, Result};
 use profiler_log::printable;
@@ -122,7 +122,10 @@ fn processes(inputs: &[Input; 2]) -> [Vec<Process>; 2] {
 /// What either run lacks, a line each.
 fn caveats(runs: &[RunFacts; 2]) -> Vec<String> {
     let of = |side: usize| {
-        runs[side].remarks().into_iter().map(move |caveat| format!("{} run: {caveat}", SIDES[side]))
+        runs[side]
+            .remarks(Topic::Everything)
+            .into_iter()
+            .map(move |caveat| format!("{} run: {caveat}", SIDES[side]))
     };
     of(0).chain(of(1)).collect()
 }

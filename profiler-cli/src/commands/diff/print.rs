@@ -4,7 +4,7 @@ use std::io::Write;
 
 use log::warn;
 use profiler_analysis::Result;
-use profiler_analysis::input::RunFacts;
+use profiler_analysis::input::Topic;
 use profiler_analysis::words::{counted, grouped};
 use profiler_log::names::shorten_all;
 use serde::Serialize;
@@ -13,7 +13,7 @@ use super::Args;
 use super::print_allocations::{allocation_notes, write_allocations};
 use super::times::{Comparison, Row, Status};
 use super::verdict::{Doubt, Verdict};
-use crate::output::{self, Cell, Column, Format, Table};
+use crate::output::{self, Cell, Column, Format, Printout, Table};
 
 #[derive(Serialize)]
 struct Answer<'a> {
@@ -28,7 +28,7 @@ struct Answer<'a> {
 pub(super) fn write(out: &mut dyn Write, found: &Comparison, args: &Args) -> Result<()> {
     let table = table(&found.rows);
     match args.format.get() {
-        Format::Text => {
+        Format::Text | Format::Markdown => {
             super::write_labels(out, found.runs)?;
             table.write_text(out)?;
             write_allocations(out, &found.rows)?;
@@ -39,7 +39,7 @@ pub(super) fn write(out: &mut dyn Write, found: &Comparison, args: &Args) -> Res
             write_verdict(out, found, args)
         }
         Format::Csv => {
-            found.runs.iter().for_each(RunFacts::warn_of_gaps);
+            found.runs.iter().for_each(|run| Printout::new(run, Topic::Everything, &[]).warn());
             found.deaths.iter().for_each(|death| warn!("{death}"));
             table.write_csv(out)
         }

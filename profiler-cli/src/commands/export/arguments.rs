@@ -1,6 +1,6 @@
 //! The arguments that describe a node in a Perfetto trace.
 
-use profiler_analysis::index::measure::{Group, Measure, UsageSum};
+use profiler_analysis::index::measure::{Measure, MeasureGroup, UsageSum};
 use profiler_analysis::names::path_names;
 use profiler_log::{Catalog, Kind, Node};
 use serde_json::{Map, Value as Json};
@@ -49,7 +49,7 @@ pub(super) fn with_usage(mut arguments: Arguments, usage: UsageSum) -> Arguments
     let has_states = has_stalled || !usage.is_rough();
     for measure in Measure::ALL {
         if let Some(number) = usage.get(measure)
-            && (has_states || measure.group() != Group::States)
+            && (has_states || measure.group() != MeasureGroup::States)
         {
             arguments.entry(measure.key()).or_insert(number.into());
         }

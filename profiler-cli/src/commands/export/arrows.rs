@@ -8,7 +8,7 @@ const GENERATION: usize = 100_000;
 
 /// A moment on a thread.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Point {
+pub(super) struct TrackPoint {
     pub(super) pid: u32,
     pub(super) tid: u32,
     pub(super) at_ns: u64,
@@ -17,8 +17,8 @@ pub(super) struct Point {
 /// A parent, or the children that came before it.
 #[derive(Debug, Default)]
 struct Family {
-    parent: Option<Point>,
-    waiting: Vec<Point>,
+    parent: Option<TrackPoint>,
+    waiting: Vec<TrackPoint>,
 }
 
 #[derive(Debug, Default)]
@@ -34,7 +34,7 @@ pub(super) struct Arrows {
 
 impl Arrows {
     /// Adds a parent, and returns its children that came before it.
-    pub(super) fn add_parent(&mut self, id: u64, parent: Point) -> Vec<Point> {
+    pub(super) fn add_parent(&mut self, id: u64, parent: TrackPoint) -> Vec<TrackPoint> {
         let family = self.family(parent.pid, id);
         family.parent = Some(parent);
         let children = std::mem::take(&mut family.waiting);
@@ -43,7 +43,7 @@ impl Arrows {
     }
 
     /// Adds a child, and returns its parent if that has been added.
-    pub(super) fn add_child(&mut self, parent_id: u64, child: Point) -> Option<Point> {
+    pub(super) fn add_child(&mut self, parent_id: u64, child: TrackPoint) -> Option<TrackPoint> {
         let family = self.family(child.pid, parent_id);
         if family.parent.is_some() {
             return family.parent;

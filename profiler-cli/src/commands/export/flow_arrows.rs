@@ -1,7 +1,7 @@
 //! Works out which stages of an item an arrow should join.
 
 use profiler_analysis::Result;
-use profiler_analysis::flow::{Flow, Stage, Step, Timing};
+use profiler_analysis::flow::{Flow, Stage, Timing, Visit};
 
 /// A stage gets arrows from this many parallel ones at most.
 const WIDEST: usize = 256;
@@ -18,12 +18,12 @@ pub(super) fn for_each(
     let (mut running, mut ended, mut without_slice) = (Vec::<Stage>::new(), Vec::new(), 0);
     flow.walk(|step| {
         let stage = match step {
-            Step::Stage(stage) if matches!(stage.timing, Timing::Folded | Timing::Moment) => {
+            Visit::Stage(stage) if matches!(stage.timing, Timing::Folded | Timing::Moment) => {
                 without_slice += 1;
                 return Ok(());
             }
-            Step::Stage(stage) => stage,
-            Step::Item(_) => {
+            Visit::Stage(stage) => stage,
+            Visit::Item(_) => {
                 running.clear();
                 ended.clear();
                 return Ok(());

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use log::warn;
 use profiler_analysis::Result;
-use profiler_analysis::index::call_paths::CallPaths;
+use profiler_analysis::index::{Index, Wanted};
 use profiler_analysis::input::{Input, RunFacts};
 use profiler_log::printable;
 
@@ -13,28 +13,19 @@ use profiler_log::printable;
 const MAX_DEPTH: u32 = 1000;
 
 pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
-    let (mut paths, mut of_nodes) = (CallPaths::default(), Vec::new());
-    let mut self_ns: Vec<u64> = Vec::new();
-    let run = input.read(|piece| {
-        paths.assign(piece.frame, piece.catalog, &mut of_nodes);
-        self_ns.resize(paths.all().len(), 0);
-        for (node, path) in piece.frame.nodes.iter().zip(&of_nodes).filter(|(n, _)| n.calls() > 0) {
-            self_ns[path.index()] = self_ns[path.index()].saturating_add(node.self_ns);
-        }
-        Ok(())
-    })?;
-    let mut too_deep = paths.all().rev().filter(|path| paths.depth(*path) > MAX_DEPTH).peekable();
-    if too_deep.peek().is_some() {
+    let Index { tree, run, .. } = Index::read(input, Wanted { tree: true, ..Wanted::default() })?;
+    if tree.walk(MAX_DEPTH + 1).any(|(_, branch)| branch.depth > MAX_DEPTH) {
         warn!("time below depth {MAX_DEPTH} is charged to the scope at that depth");
     }
-    for (path, parent) in too_deep.filter_map(|path| Some((path, paths.parent(path)?))) {
-        let ns = std::mem::take(&mut self_ns[path.index()]);
-        self_ns[parent.index()] = self_ns[parent.index()].saturating_add(ns);
-    }
     let steps: Vec<String> = run.catalog.names().map(|(_, name)| step(name)).collect();
-    for path in paths.all().filter(|path| self_ns[path.index()] > 0) {
-        let stack: Vec<&str> = paths.names(path).iter().map(|n| &*steps[n.index()]).collect();
-        writeln!(out, "{} {}", stack.join(";"), self_ns[path.index()])?;
+    for (path, branch) in
+        run.catalog.paths().zip(&tree.branches).filter(|(_, it)| it.depth <= MAX_DEPTH)
+    {
+        let ns = if branch.depth == MAX_DEPTH { branch.weight_ns } else { branch.self_ns };
+        if ns > 0 {
+            let stack = Vec::from_iter(run.catalog.path(path).iter().map(|it| &*steps[it.index()]));
+            writeln!(out, "{} {ns}", stack.join(";"))?;
+        }
     }
     Ok(run)
 }

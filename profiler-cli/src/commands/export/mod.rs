@@ -14,12 +14,13 @@ mod tracks;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use profiler_analysis::input::{Input, Piece, RunFacts};
+use profiler_analysis::input::{Input, Piece, RunFacts, Topic};
 use profiler_analysis::{Error, Result};
+use profiler_log::read::Context;
 use profiler_log::{Frame, Kind, Thread};
 
 use crate::arguments::{InputArgs, not_a_log};
-use crate::output::to_file;
+use crate::output::{Printout, to_file};
 use crate::status::ExitStatus;
 
 /// Hand the run to another tool
@@ -73,7 +74,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
             Target::PerfInfo => perf_info::write(out, &input.rereadable()?)?,
             Target::Csv => rows::write(out, &input)?,
         };
-        run.warn_of_gaps();
+        Printout::new(&run, Topic::Everything, &[]).warn();
         Ok(())
     }))
 }
@@ -100,6 +101,8 @@ fn read_to_the_end(
     })?;
     // The other threads only seem to have open scopes, because a filter has hidden the ends.
     still_open.retain(|thread, _| run.gaps.open_threads.contains(thread));
+    let mut context = Context::default();
+    context.has_start_times = run.has_start_times;
     for (process, frame) in still_open.values_mut() {
         for node in &mut frame.nodes {
             node.kind = Kind::Unfinished;
@@ -107,10 +110,9 @@ fn read_to_the_end(
         visit(Piece {
             frame,
             catalog: &run.catalog,
-            frame_name: None,
-            continues_frame: false,
-            has_start_times: run.has_start_times,
-            wall_offset_ns: None,
+            number: 0,
+            paths: &[],
+            context,
             to_ns: u64::MAX,
             inline: &[],
             process: *process,

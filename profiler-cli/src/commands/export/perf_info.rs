@@ -16,7 +16,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     let mut first_run_of_process = HashMap::new();
     let mut shared_process = None;
     let run = input.read(|piece| {
-        first_offset_ns = first_offset_ns.or(piece.wall_offset_ns);
+        first_offset_ns = first_offset_ns.or(piece.context.wall_offset_ns);
         let Thread { process, run_key, .. } = piece.frame.thread;
         if *first_run_of_process.entry(process).or_insert(run_key) != run_key {
             shared_process = Some(process);
@@ -46,10 +46,10 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     encoder.name_processes_other_than(header.process);
     let mut end_ns = run.origin_ns;
     input.read(|piece| {
-        encoder.set_wall_offset(piece.wall_offset_ns.or(first_offset_ns).unwrap_or(0));
-        match piece.frame_name {
+        encoder.set_wall_offset(piece.context.wall_offset_ns.or(first_offset_ns).unwrap_or(0));
+        match piece.context.frame_name {
             Some(name) => {
-                let new_name = (!piece.continues_frame).then_some(name);
+                let new_name = (!piece.context.continues_frame).then_some(name);
                 encoder.apollo_frame(&mut text, piece.frame, new_name, piece.catalog);
             }
             None => encoder.frame(&mut text, piece.frame, piece.catalog),

@@ -6,8 +6,9 @@ use std::io::Write;
 
 use log::warn;
 use profiler_analysis::Result;
-use profiler_analysis::flow::{Flow, Stage, Survey};
+use profiler_analysis::flow::{Flow, Stage};
 use profiler_analysis::index::measure::UsageSum;
+use profiler_analysis::index::{Index, Wanted};
 use profiler_analysis::input::{Input, Piece, RunFacts};
 use profiler_analysis::words::{counted, datum_json};
 use profiler_log::{Kind, NameId, Node, Number, SiteId, Thread};
@@ -15,7 +16,7 @@ use serde::Serialize;
 use serde_json::Value as Json;
 
 use super::arguments::{Arguments, describe, with_usage};
-use super::arrows::{Arrows, Point};
+use super::arrows::{Arrows, TrackPoint};
 use super::off_cpu::OffCpu;
 use super::tracks::Tracks;
 use super::{flow_arrows, read_to_the_end};
@@ -37,7 +38,7 @@ struct About {
     origin_ns: u64,
 }
 
-struct Trace<'a> {
+struct PerfettoTrace<'a> {
     out: &'a mut dyn Write,
     /// The outcome of the first pass over the input.
     run: &'a RunFacts,
@@ -57,25 +58,23 @@ struct Trace<'a> {
 pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> Result<RunFacts> {
     // The first pass also finds the earliest time. Times count from there, because readers parse
     // them as floats, and large ones would lose their nanoseconds.
-    let (mut sole_threads, mut survey) = (HashMap::new(), Survey::default());
-    let run = input.read(|piece| {
-        if flow.is_some() {
-            survey.add(&piece);
-        }
-        let thread = Some(piece.frame.thread.key);
-        for value in &piece.frame.values {
-            let sole = sole_threads.entry(piece.catalog.name_of(value.site)).or_insert(thread);
-            sole.take_if(|sole| Some(*sole) != thread);
-        }
-        Ok(())
-    })?;
+    let mut sole_threads = HashMap::new();
+    let index =
+        Index::read_also(input, Wanted { values: flow.is_some(), ..Wanted::default() }, |piece| {
+            let thread = Some(piece.frame.thread.key);
+            for value in &piece.frame.values {
+                let sole = sole_threads.entry(piece.catalog.name_of(value.site)).or_insert(thread);
+                sole.take_if(|sole| Some(*sole) != thread);
+            }
+        })?;
+    let run = &index.run;
     run.need_start_times("a Perfetto trace")?;
-    let flow = flow.map(|typed| survey.find(typed, &run)).transpose()?;
+    let flow = flow.map(|typed| index.values.find_id(typed, run)).transpose()?;
     let about = serde_json::to_string(&run.document(About { origin_ns: run.origin_ns }))?;
     write!(out, "{{\"displayTimeUnit\":\"ns\",\"traceEvents\":[")?;
-    let mut trace = Trace {
+    let mut trace = PerfettoTrace {
         out,
-        run: &run,
+        run,
         sole_threads,
         labels: HashMap::new(),
         arrow_label: r#""name":"parent","cat":"parent""#.to_owned(),
@@ -86,20 +85,20 @@ pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> R
     };
     read_to_the_end(input, |piece| trace.add(piece))?;
     if let Some(value) = flow {
-        trace.flow(&mut Flow::read(input, &survey, &run, value)?, run.catalog.name(value))?;
+        trace.flow(&mut Flow::read(input, &index, value)?, run.catalog.name(value))?;
     }
     if trace.arrows.unpaired > 0 {
         let scopes = counted(trace.arrows.unpaired, "scope");
         warn!("no arrow to {scopes}: the parent is not in the trace, or is too far off");
     }
     writeln!(out, "\n],\"otherData\":{about}}}")?;
-    Ok(run)
+    Ok(index.run)
 }
 
-impl Trace<'_> {
+impl PerfettoTrace<'_> {
     fn add(&mut self, piece: Piece<'_>) -> Result<()> {
         let (pid, tid) = self.tracks.add(piece, self.out)?;
-        let at = |at_ns| Point { pid, tid, at_ns };
+        let at = |at_ns| TrackPoint { pid, tid, at_ns };
         let mut values: HashMap<usize, Arguments> = HashMap::new();
         for value in &piece.frame.values {
             let name = piece.catalog.name(piece.catalog.name_of(value.site));
@@ -126,7 +125,7 @@ impl Trace<'_> {
         // Parents come first, which settles the nesting of slices that start together.
         for (index, node) in piece.frame.nodes.iter().enumerate().rev() {
             let mut arguments = values.remove(&index).unwrap_or_default();
-            if let Some(name) = piece.frame_name.filter(|_| node.depth == 1) {
+            if let Some(name) = piece.context.frame_name.filter(|_| node.depth == 1) {
                 arguments.insert("frame".to_owned(), piece.catalog.name(name).into());
             }
             describe(node, piece.catalog, &mut arguments);
@@ -144,8 +143,8 @@ impl Trace<'_> {
     }
 
     /// Writes the two counters that show how much of each long call was runnable or blocked.
-    fn off_cpu_counters(&mut self, piece: Piece<'_>, track: Point) -> Result<()> {
-        let Point { pid, tid, .. } = track;
+    fn off_cpu_counters(&mut self, piece: Piece<'_>, track: TrackPoint) -> Result<()> {
+        let TrackPoint { pid, tid, .. } = track;
         for level in self.off_cpu.levels(piece.frame) {
             let id = counter_id(&piece.frame.thread, tid);
             // A level starts 1 ns late, so that it follows the end of a level just before it.
@@ -171,7 +170,7 @@ impl Trace<'_> {
         &mut self,
         phase: char,
         site: Option<SiteId>,
-        at: Point,
+        at: TrackPoint,
         rest: fmt::Arguments,
     ) -> Result<()> {
         let label = site.map_or(self.arrow_label.as_str(), |site| {
@@ -182,7 +181,7 @@ impl Trace<'_> {
                 format!(r#""name":{name},"cat":{}"#, Json::from(category))
             })
         });
-        let (Point { pid, tid, .. }, ts) =
+        let (TrackPoint { pid, tid, .. }, ts) =
             (at, Micros(at.at_ns.saturating_sub(self.run.origin_ns)));
         Ok(write!(
             self.out,
@@ -191,7 +190,7 @@ impl Trace<'_> {
     }
 
     /// Writes a node's slice on its thread's track, and the arrows of `parent =` that it completes.
-    fn slice(&mut self, node: &Node, start: Point, arguments: &Arguments) -> Result<()> {
+    fn slice(&mut self, node: &Node, start: TrackPoint, arguments: &Arguments) -> Result<()> {
         if node.kind != Kind::Open {
             let duration = Micros(node.end_ns - start.at_ns);
             let arguments = match arguments.is_empty() {
@@ -207,7 +206,7 @@ impl Trace<'_> {
         }
         // Perfetto binds an arrow's end to the slice that is open at that time, so the end is put
         // just inside the slice.
-        let inside = Point { at_ns: start.at_ns.saturating_add(1).min(node.end_ns), ..start };
+        let inside = TrackPoint { at_ns: start.at_ns.saturating_add(1).min(node.end_ns), ..start };
         if let Some(id) = node.detail.as_ref().and_then(|detail| detail.id) {
             for child in self.arrows.add_parent(id, inside) {
                 self.arrow(inside, child)?;
@@ -222,7 +221,7 @@ impl Trace<'_> {
         Ok(())
     }
 
-    fn arrow(&mut self, from: Point, to: Point) -> Result<()> {
+    fn arrow(&mut self, from: TrackPoint, to: TrackPoint) -> Result<()> {
         let id = self.new_id();
         self.event('s', None, from, format_args!(",\"id\":{id}"))?;
         self.event('f', None, to, format_args!(",\"id\":{id},\"bp\":\"e\""))
@@ -234,7 +233,7 @@ impl Trace<'_> {
         let without_slice = flow_arrows::for_each(flow, |from, to| {
             let point = |stage: &Stage| {
                 let (pid, tid) = self.tracks.get(stage.thread)?;
-                Some(Point {
+                Some(TrackPoint {
                     pid,
                     tid,
                     at_ns: stage.entered_ns.saturating_add(1).min(stage.end_ns),
@@ -258,18 +257,24 @@ impl Trace<'_> {
     fn slice_on_own_track(
         &mut self,
         node: &Node,
-        start: Point,
+        start: TrackPoint,
         arguments: &Arguments,
     ) -> Result<()> {
         let (id, site, arguments) =
             (self.new_id(), Some(node.site), serde_json::to_string(arguments)?);
         let id = format!(",\"id2\":{{\"local\":\"{id:#x}\"}}");
         self.event('b', site, start, format_args!("{id},\"args\":{arguments}"))?;
-        self.event('e', site, Point { at_ns: node.end_ns, ..start }, format_args!("{id}"))
+        self.event('e', site, TrackPoint { at_ns: node.end_ns, ..start }, format_args!("{id}"))
     }
 
     /// Writes a value as a counter: one for each thread, if several threads record the value.
-    fn counter(&mut self, site: SiteId, number: Number, thread: &Thread, at: Point) -> Result<()> {
+    fn counter(
+        &mut self,
+        site: SiteId,
+        number: Number,
+        thread: &Thread,
+        at: TrackPoint,
+    ) -> Result<()> {
         let number = Json::from(number.to_f64());
         if number.is_null() {
             return Ok(());

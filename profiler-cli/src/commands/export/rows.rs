@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use profiler_analysis::Result;
-use profiler_analysis::index::ancestors::find_parents;
+use profiler_analysis::index::call::parents_of;
 use profiler_analysis::index::measure::{Measure, UsageSum};
 use profiler_analysis::input::{Input, Piece, RunFacts};
 use profiler_analysis::names::path_names;
@@ -53,19 +53,18 @@ const VALUES_PER_ROW: usize = 256;
 /// The kind of an extra row, for values that fit in no scope's own row. It counts no call.
 const ONLY_VALUES: &str = "values";
 
-type Row = [String; COLUMNS.len()];
+type CsvRow = [String; COLUMNS.len()];
 
 pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     // The header waits for the first row, so that an input that is refused leaves no output.
     let (mut unstarted, mut writer) = (Some(out), None);
-    let mut parents = Vec::new();
     let run = read_to_the_end(input, |piece| {
         if let Some(out) = unstarted.take() {
             writer = Some(csv_writer(out, COLUMNS)?);
         }
         let Some(writer) = &mut writer else { return Ok(()) };
         let nodes = &piece.frame.nodes;
-        find_parents(nodes, &mut parents);
+        let parents = parents_of(nodes);
         let mut values = Vec::from_iter(&piece.frame.values);
         values.sort_by_key(|value| value.node);
         let of_node = |node: Option<u32>| {
@@ -123,7 +122,7 @@ fn values_json(piece: Piece<'_>, values: &[&Value]) -> String {
     if object.is_empty() { String::new() } else { Json::from(object).to_string() }
 }
 
-fn row_outside_scopes(piece: Piece<'_>, value: &Value) -> Row {
+fn row_outside_scopes(piece: Piece<'_>, value: &Value) -> CsvRow {
     let moment = Node::new(Kind::Open, value.site, 0, value.at_ns, value.at_ns);
     let mut row = row(piece, &moment, None, ONLY_VALUES, &[value]);
     for (cell, column) in row.iter_mut().zip(COLUMNS) {
@@ -134,7 +133,13 @@ fn row_outside_scopes(piece: Piece<'_>, value: &Value) -> Row {
     row
 }
 
-fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>, kind: &str, values: &[&Value]) -> Row {
+fn row(
+    piece: Piece<'_>,
+    node: &Node,
+    parent: Option<&Node>,
+    kind: &str,
+    values: &[&Value],
+) -> CsvRow {
     let Piece { frame, catalog, .. } = piece;
     let calls = if kind == ONLY_VALUES { 0 } else { node.calls() };
     let site = catalog.site(node.site);
@@ -155,7 +160,7 @@ fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>, kind: &str, values:
         known(frame.thread.process != 0, frame.thread.process.into()),
         frame.thread.id.to_string(),
         csv_text(&frame.thread.name),
-        name(piece.frame_name.or(root)),
+        name(piece.context.frame_name.or(root)),
         name(parent),
         name(Some(site.name)),
         csv_text(&site.category),
@@ -164,8 +169,8 @@ fn row(piece: Piece<'_>, node: &Node, parent: Option<&Node>, kind: &str, values:
         node.depth.to_string(),
         kind.to_owned(),
         calls.to_string(),
-        known(piece.has_start_times, node.start_ns),
-        known(piece.has_start_times, node.end_ns),
+        known(piece.context.has_start_times, node.start_ns),
+        known(piece.context.has_start_times, node.end_ns),
         known(calls > 0, node.busy_ns()),
         known(calls > 0, node.self_ns),
         known(calls > 0, node.wall_ns()),

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use profiler_analysis::Result;
-use profiler_analysis::index::ancestors::find_parents;
+use profiler_analysis::index::call::parents_of;
 use profiler_analysis::input::{Input, Piece, RunFacts, no_start_times};
 use profiler_log::{Kind, NameId, Node};
 use serde::Serialize;
@@ -39,9 +39,8 @@ struct Profile {
 pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
     let mut spool = tempfile::tempfile()?;
     let mut profiles: BTreeMap<u64, Profile> = BTreeMap::new();
-    let mut parents = Vec::new();
     let run = input.read(|piece| {
-        if !piece.has_start_times {
+        if !piece.context.has_start_times {
             return Err(no_start_times(input.label(), "a speedscope profile"));
         }
         if piece.frame.nodes.is_empty() {
@@ -49,7 +48,7 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
         }
         let thread = &piece.frame.thread;
         let new = || Profile { title: thread_title(thread), ..Profile::default() };
-        find_parents(&piece.frame.nodes, &mut parents);
+        let parents = parents_of(&piece.frame.nodes);
         Ok(profiles.entry(thread.key).or_insert_with(new).add(piece, &parents, &mut spool)?)
     })?;
     let frames = run.catalog.names().map(|(_, name)| Named { name }).collect();

@@ -8,17 +8,32 @@ use serde_json::{Map, Value};
 use crate::output::Table;
 
 #[derive(Serialize)]
-pub(super) struct Answer<'a> {
-    pub(super) name: &'a str,
-    pub(super) count: u64,
-    pub(super) median_ns: u64,
-    pub(super) typical: Call<'a>,
-    pub(super) calls: Vec<SlowCall<'a>>,
+pub(super) struct SlowestJson<'a> {
+    #[serde(flatten)]
+    pub(super) of_name: Option<NameJson<'a>>,
+    pub(super) calls: Vec<SlowCallJson<'a>>,
     pub(super) notes: Vec<&'a String>,
 }
 
+/// The calls of the name that the user has given.
 #[derive(Serialize)]
-pub(super) struct Call<'a> {
+pub(super) struct NameJson<'a> {
+    pub(super) name: &'a str,
+    pub(super) count: u64,
+    pub(super) median_ns: u64,
+    pub(super) typical: CallJson<'a>,
+}
+
+/// What one call is compared with, if the user has given no name.
+#[derive(Serialize)]
+pub(super) struct StallJson<'a> {
+    pub(super) name: &'a str,
+    pub(super) median_ns: u64,
+    pub(super) typical: Option<CallJson<'a>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct CallJson<'a> {
     pub(super) call: Option<u64>,
     pub(super) start_ns: Option<u64>,
     pub(super) time_of_day: Option<String>,
@@ -32,11 +47,11 @@ pub(super) struct Call<'a> {
     #[serde(flatten)]
     pub(super) usage: Map<String, Value>,
     pub(super) rough_states: Option<bool>,
-    pub(super) values: Vec<Values<'a>>,
+    pub(super) values: Vec<ValuesJson<'a>>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Values<'a> {
+pub(super) struct ValuesJson<'a> {
     pub(super) name: &'a str,
     pub(super) count: u64,
     pub(super) first: Vec<Value>,
@@ -44,26 +59,31 @@ pub(super) struct Values<'a> {
 }
 
 #[derive(Serialize)]
-pub(super) struct SlowCall<'a> {
+pub(super) struct SlowCallJson<'a> {
     #[serde(flatten)]
-    pub(super) call: Call<'a>,
-    pub(super) cause: Option<Cause<'a>>,
+    pub(super) stall: Option<StallJson<'a>>,
+    #[serde(flatten)]
+    pub(super) call: CallJson<'a>,
+    pub(super) cause: Option<CauseJson<'a>>,
     pub(super) tree: Table<'a>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Cause<'a> {
+pub(super) struct CauseJson<'a> {
     pub(super) path: Vec<&'a str>,
     pub(super) kind: &'static str,
+    pub(super) file: Option<&'a str>,
+    pub(super) line: Option<u32>,
     pub(super) extra_ns: i64,
+    pub(super) usual: bool,
     pub(super) reason: Option<&'static str>,
-    pub(super) holder: Option<Holder<'a>>,
+    pub(super) holder: Option<HolderJson<'a>>,
     pub(super) holder_certainty: Option<&'static str>,
     pub(super) sentences: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Holder<'a> {
+pub(super) struct HolderJson<'a> {
     pub(super) thread_name: &'a str,
     pub(super) path: Vec<&'a str>,
 }

@@ -3,16 +3,17 @@
 use std::io::Write;
 
 use profiler_analysis::Result;
-use profiler_analysis::cause::SlowCall;
-use profiler_analysis::cause::cause::Cause;
 use profiler_analysis::cause::comparison::{Comparison, Pair, Part};
+use profiler_analysis::cause::explain::SlowCall;
+use profiler_analysis::cause::finding::{Cause, Finding};
 use profiler_analysis::cause::reason::Reason;
-use profiler_analysis::names::ShortNames;
+use profiler_analysis::cause::sentence::Namer;
 use profiler_analysis::words::{counted, grouped};
-use profiler_log::{NameId, readable_ns};
+use profiler_log::{NameId, printable, readable_ns};
 use serde_json::Value;
 
-use super::{Answer, json};
+use super::facts::CallFacts;
+use super::json;
 use crate::commands::usage_columns::UsageColumns;
 use crate::output::{Cell, Column, Table};
 
@@ -57,8 +58,7 @@ fn signed(ns: i128) -> String {
 }
 
 pub(super) struct Shown<'a> {
-    answer: &'a Answer,
-    short: &'a ShortNames,
+    facts: &'a CallFacts<'a>,
     call: &'a SlowCall,
     /// 1 for the slowest call.
     rank: u64,
@@ -66,29 +66,29 @@ pub(super) struct Shown<'a> {
 }
 
 impl<'a> Shown<'a> {
-    pub(super) fn new(
-        answer: &'a Answer,
-        short: &'a ShortNames,
-        call: &'a SlowCall,
-        rank: u64,
-    ) -> Self {
-        Self { answer, short, call, rank, comparison: Comparison::new(&call.tree, &answer.typical) }
+    pub(super) fn new(facts: &'a CallFacts<'a>, call: &'a SlowCall, rank: u64) -> Self {
+        Self { facts, call, rank, comparison: call.comparison() }
     }
 
-    fn short_name(&self, name: NameId) -> String {
-        self.short.get(name).to_owned()
+    fn with_namer<T>(&self, write: impl FnOnce(Namer<'_>) -> T) -> T {
+        write(Namer { name: &|name| self.facts.short.get(name).to_owned(), run: self.facts.run })
     }
 
     fn whole_name(&self, name: NameId) -> &'a str {
-        self.answer.run.catalog.name(name)
+        self.facts.run.catalog.name(name)
+    }
+
+    /// The file and the line of the scope that a finding names, if the log has them.
+    fn source(&self, finding: &Finding) -> Option<(&'a str, u32)> {
+        let site = self.facts.run.catalog.site(finding.site?);
+        // Apollo's lines all come from its profiler's own file, and its sites have no module.
+        (!site.module.is_empty() || self.facts.run.frame_names.is_empty())
+            .then_some((&*site.file, site.line))
+            .filter(|it| !it.0.is_empty())
     }
 
     fn blamed_line(&self) -> Option<usize> {
         self.call.cause.as_ref().map(|cause| cause.main().line)
-    }
-
-    fn sentences(&self) -> Vec<String> {
-        self.call.sentences(&|name| self.short_name(name))
     }
 
     /// The cells for the comparison's line at `index`.
@@ -96,7 +96,7 @@ impl<'a> Shown<'a> {
         let line = &self.comparison.lines[index];
         let (short, whole) = match line.step() {
             Some(step) => {
-                (step.label(&|name| self.short_name(name)), self.whole_name(step.name).to_owned())
+                (self.with_namer(|namer| step.label(namer)), self.whole_name(step.name).to_owned())
             }
             None => (format!("({})", kind(line.part)), format!("({})", kind(line.part))),
         };
@@ -143,14 +143,29 @@ impl<'a> Shown<'a> {
         self.comparison.in_tree_order().into_iter().filter(|&at| at == 0 || shown[at]).collect()
     }
 
-    pub(super) fn write_text(&self, out: &mut dyn Write, usage: &UsageColumns) -> Result<()> {
-        writeln!(out, "\n#{}: {}", self.rank, self.answer.describe(&self.call.tree))?;
-        self.answer.write_values(out, &self.call.tree, self.short)?;
+    pub(super) fn write_text(
+        &self,
+        out: &mut dyn Write,
+        usage: &UsageColumns,
+        is_stall: bool,
+    ) -> Result<()> {
+        let (name, median) =
+            (self.facts.short.get(self.call.name), readable_ns(self.call.median_ns));
+        let name = if is_stall { format!("{name}, usually {median}: ") } else { String::new() };
+        writeln!(out, "\n#{}: {name}{}", self.rank, self.facts.describe(&self.call.tree))?;
+        self.facts.write_values(out, &self.call.tree)?;
+        if !self.call.typical.is_found {
+            writeln!(out, "  its usual calls were folded, so only their median is known")?;
+        }
         if self.call.cause.is_none() {
             writeln!(out, "  no slower than the typical call")?;
         }
-        for (index, sentence) in self.sentences().into_iter().enumerate() {
+        for (index, finding) in self.call.findings().iter().enumerate() {
+            let sentence = self.with_namer(|namer| finding.sentence(namer));
             writeln!(out, "  {} {sentence}", if index == 0 { "cause:" } else { " also:" })?;
+            if let Some((file, line)) = self.source(finding) {
+                writeln!(out, "     at: {}:{line}", printable(file))?;
+            }
         }
         self.write_lines(out)?;
         self.write_usage(out, usage)
@@ -176,7 +191,7 @@ impl<'a> Shown<'a> {
             return Ok(());
         }
         let mut table = Table::new([Column::new(" ", "")].into_iter().chain(usage.columns()));
-        for (label, tree) in [("  this call", &self.call.tree), ("  typical", &self.answer.typical)]
+        for (label, tree) in [("  this call", &self.call.tree), ("  typical", &*self.call.typical)]
         {
             let label = Cell::Text(label.to_owned());
             table.push([label].into_iter().chain(UsageColumns::cells(tree.call.usage())));
@@ -185,30 +200,43 @@ impl<'a> Shown<'a> {
         table.write_text(out)
     }
 
-    fn cause_json(&self, cause: &'a Cause) -> json::Cause<'a> {
+    fn cause_json(&self, cause: &'a Cause) -> json::CauseJson<'a> {
         let line = &self.comparison.lines[cause.main().line];
         let steps = self.comparison.steps_to(cause.main().line);
         let wait = cause.main().wait().filter(|_| self.main_reason() == Some(Reason::Lock));
         let holder = wait.and_then(|wait| wait.holder.as_ref());
-        json::Cause {
+        json::CauseJson {
             path: steps.into_iter().map(|step| self.whole_name(step.name)).collect(),
             kind: kind(line.part),
+            file: self.source(cause.main()).map(|it| it.0),
+            line: self.source(cause.main()).map(|it| it.1),
             extra_ns: line.extra_ns() as i64,
+            usual: cause.main().is_usual,
             reason: self.main_reason().and_then(json::reason),
-            holder: holder.map(|holder| json::Holder {
+            holder: holder.map(|holder| json::HolderJson {
                 thread_name: &holder.thread_name,
                 path: holder.path.iter().map(|&name| self.whole_name(name)).collect(),
             }),
             holder_certainty: holder.and(wait).map(|wait| json::certainty(wait.certainty)),
-            sentences: self.sentences(),
+            sentences: cause
+                .findings
+                .iter()
+                .map(|it| self.with_namer(|namer| it.sentence(namer)))
+                .collect(),
         }
     }
 
-    pub(super) fn into_json(self) -> json::SlowCall<'a> {
-        let call = self.answer.call_json(&self.call.tree);
+    pub(super) fn json(&'a self, is_stall: bool) -> json::SlowCallJson<'a> {
+        let SlowCall { name, median_ns, tree, typical, .. } = self.call;
+        let stall = is_stall.then(|| json::StallJson {
+            name: self.whole_name(*name),
+            median_ns: *median_ns,
+            typical: typical.is_found.then(|| self.facts.call_json(typical)),
+        });
+        let call = self.facts.call_json(tree);
         let cause = self.call.cause.as_ref().map(|cause| self.cause_json(cause));
         let order = self.comparison.in_tree_order();
         let tree = Table::computed(columns(), order.len(), move |at| self.row(order[at]));
-        json::SlowCall { call, cause, tree }
+        json::SlowCallJson { stall, call, cause, tree }
     }
 }

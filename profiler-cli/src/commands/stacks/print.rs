@@ -1,24 +1,25 @@
 //! The stacks as text, CSV and JSON.
 
-use std::io::Write;
 use std::time::SystemTime;
 
 use profiler_analysis::Result;
-use profiler_analysis::input::{Input, Life, Process, RunFacts, WallTime};
+use profiler_analysis::input::{Input, Life, Process, RunFacts, Topic, WallTime};
 use profiler_analysis::names::{LISTED, ShortNames, path_names};
-use profiler_analysis::words::counted;
+use profiler_analysis::stacks::{OpenScope, Stack};
+use profiler_analysis::words::{counted, name_and_id};
 use profiler_log::names::shorten_all;
 use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
-use super::{OpenScope, Stack};
-use crate::output::{Cell, Column, Format, Table, write_json};
+use super::recursion::{StackLine, shortened};
+use crate::output::{Cell, Column, Format, Printout, Table};
+use crate::status::ExitStatus;
 
 /// Deeper scopes are indented no further.
 const MAX_INDENT: usize = 24;
 
 #[derive(Serialize)]
-pub(super) struct Answer<'a> {
+pub(super) struct Stacks<'a> {
     #[serde(skip)]
     run: &'a RunFacts,
     /// See [`Input::lags`].
@@ -82,8 +83,7 @@ impl<'a> LockWait<'a> {
         let mut sentence = format!("{} waits for the lock {}", waiter.label(), self.lock);
         if let Some(HolderState { thread_id, thread_name, path }) = &self.holder {
             // The log does not say when a lock is released, so this thread may no longer hold it.
-            sentence +=
-                &format!(", last taken by thread {}", thread_label(thread_name, *thread_id));
+            sentence += &format!(", last taken by thread {}", name_and_id(thread_name, *thread_id));
             if !path.is_empty() {
                 sentence += &format!(" in {}", shorten_all(path).join(" > "));
             }
@@ -102,7 +102,7 @@ struct ScopeState<'a> {
     line: u32,
 }
 
-impl<'a> Answer<'a> {
+impl<'a> Stacks<'a> {
     pub(super) fn new(
         run: &'a RunFacts,
         stacks: &'a [Stack],
@@ -146,28 +146,19 @@ impl<'a> Answer<'a> {
         Self { run, lags: input.lags(), processes, threads }
     }
 
-    pub(super) fn write(&self, out: &mut dyn Write, format: Format) -> Result<()> {
-        match format {
-            Format::Json => write_json(out, &self.run.document(self)),
-            Format::Csv => {
-                self.run.warn_of_gaps();
-                self.table().write_csv(out)
+    pub(super) fn print(&self, format: Format) -> Result<ExitStatus> {
+        let (table, notes) = (self.table(format == Format::Text), self.notes());
+        Printout::new(self.run, Topic::OpenScopes, &notes).print(format, self, &table, |out| {
+            self.processes.iter().try_for_each(|it| writeln!(out, "{}", it.describe()))?;
+            if self.threads.iter().any(|thread| !thread.open.is_empty()) {
+                writeln!(out)?;
+                table.write_text(out)?;
             }
-            Format::Text => {
-                self.processes.iter().try_for_each(|it| writeln!(out, "{}", it.describe()))?;
-                if self.threads.iter().any(|thread| !thread.open.is_empty()) {
-                    writeln!(out)?;
-                    self.table().write_text(out)?;
-                }
-                // Unfinished scopes are what this command shows, so they need no warning.
-                let mut run = self.run.clone();
-                (run.gaps.unfinished, run.gaps.end_missing) = (0, false);
-                run.write_notes(out, self.notes())
-            }
-        }
+            Ok(())
+        })
     }
 
-    fn table(&self) -> Table<'_> {
+    fn table(&self, is_shortened: bool) -> Table<'_> {
         let short = ShortNames::new(&self.run.catalog);
         let mut table = Table::new([
             Column::new("thread", ""),
@@ -182,7 +173,30 @@ impl<'a> Answer<'a> {
             Column::new("", "lock"),
         ]);
         for thread in &self.threads {
-            for (level, scope) in thread.open.iter().enumerate() {
+            let sites = Vec::from_iter(thread.open.iter().map(|it| (it.name_id, it.file, it.line)));
+            let lines = if is_shortened {
+                shortened(&sites)
+            } else {
+                (0..sites.len()).map(StackLine::Scope).collect()
+            };
+            for (row, line) in lines.into_iter().enumerate() {
+                let indent = "  ".repeat(row.min(MAX_INDENT));
+                let (level, scope) = match line {
+                    StackLine::Scope(level) => (level, &thread.open[level]),
+                    StackLine::LeftOut { levels, round } => {
+                        let short = match round {
+                            0 => format!("… {}", counted(levels.len() as u64, "more scope")),
+                            1 => format!("… {}", counted(levels.len() as u64, "more time")),
+                            _ => format!(
+                                "… these {round}, {}",
+                                counted((levels.len() / round) as u64, "more time")
+                            ),
+                        };
+                        let name = Cell::Name { indent, short, whole: String::new() };
+                        table.push([const { Cell::Empty }; 5].into_iter().chain([name]));
+                        continue;
+                    }
+                };
                 let (at, is_innermost) =
                     (thread.time_of_day.clone(), level + 1 == thread.open.len());
                 table.push([
@@ -192,7 +206,7 @@ impl<'a> Answer<'a> {
                     Cell::Text(thread.name.to_owned()),
                     Cell::Count(level as u64 + 1),
                     Cell::Name {
-                        indent: "  ".repeat(level.min(MAX_INDENT)),
+                        indent,
                         short: short.get(scope.name_id).to_owned(),
                         whole: scope.name.to_owned(),
                     },
@@ -243,10 +257,6 @@ impl ProcessState {
 
 impl ThreadState<'_> {
     fn label(&self) -> String {
-        thread_label(self.name, self.id)
+        name_and_id(self.name, self.id)
     }
-}
-
-fn thread_label(name: &str, id: u64) -> String {
-    if name.is_empty() { id.to_string() } else { format!("{name} ({id})") }
 }

@@ -1,37 +1,40 @@
 //! Builds a summary's table a column at a time.
 
-use profiler_analysis::index::call_paths::CallPath;
-use profiler_log::{Distribution, NameId, readable_ns};
+use profiler_analysis::index::row::Row;
+use profiler_log::{Distribution, NameId, PathId, readable_ns};
 
-use super::row::Row;
 use crate::commands::usage_columns::UsageColumns;
 use crate::output::{Cell, Column, Table};
 
 /// A row, with what it stands for.
-pub(super) struct Entry<'a> {
+pub(super) struct Listing<'a> {
     pub(super) name: NameId,
-    pub(super) path: Option<CallPath>,
+    pub(super) path: Option<PathId>,
     pub(super) row: &'a Row,
-    /// See [`RunFacts::has_spread`](crate::input::RunFacts::has_spread).
+    /// See [`RunFacts::has_spread`](profiler_analysis::input::RunFacts::has_spread).
     pub(super) has_spread: bool,
 }
 
 /// A table that is described a column at a time.
 pub(super) struct Columns<'a> {
-    entries: &'a [Entry<'a>],
+    entries: &'a [Listing<'a>],
     columns: Vec<Column>,
     cells: Vec<MakeCell<'a>>,
 }
 
-type MakeCell<'a> = Box<dyn Fn(&Entry<'_>) -> Cell + 'a>;
+type MakeCell<'a> = Box<dyn Fn(&Listing<'_>) -> Cell + 'a>;
 
 impl<'a> Columns<'a> {
-    pub(super) fn new(entries: &'a [Entry<'a>]) -> Self {
+    pub(super) fn new(entries: &'a [Listing<'a>]) -> Self {
         Self { entries, columns: Vec::new(), cells: Vec::new() }
     }
 
-    /// Adds a column whose cells need more of an [`Entry`] than its row.
-    pub(super) fn add_for_entry(&mut self, column: Column, cell: impl Fn(&Entry<'_>) -> Cell + 'a) {
+    /// Adds a column whose cells need more of an [`Listing`] than its row.
+    pub(super) fn add_for_entry(
+        &mut self,
+        column: Column,
+        cell: impl Fn(&Listing<'_>) -> Cell + 'a,
+    ) {
         self.columns.push(column);
         self.cells.push(Box::new(cell));
     }
@@ -62,14 +65,14 @@ impl<'a> Columns<'a> {
         &mut self,
         prefix: &str,
         is_shown: bool,
-        times: fn(&Row) -> &Distribution,
+        times: impl Fn(&Row) -> &Distribution + Copy + 'a,
     ) {
         let mut add = |name: &str, rank, cell: fn(&Distribution) -> Cell| {
             let title = if is_shown { name } else { "" };
             let column = Column::new(title, &format!("{prefix}{name}_ns")).optional(rank);
             // The mean needs only the sum, which every fold has.
             let follows_from_sum = name == "mean";
-            let is_known = move |it: &Entry| {
+            let is_known = move |it: &Listing| {
                 (it.has_spread || follows_from_sum) && it.row.totals.times.count() > 0
             };
             self.add_for_entry(column, move |entry| match is_known(entry) {
@@ -109,4 +112,13 @@ fn percentile(times: &Distribution, percent: f64) -> Cell {
     let ns = times.percentile(percent);
     let mark = if times.is_exact() { "" } else { "~" };
     Cell::Figure(format!("{mark}{}", readable_ns(ns)), ns.into())
+}
+
+/// A sum of the times of `row`, or unknown if there is no timed call to estimate it from.
+pub(super) fn time_cell(row: &Row, ns: u64) -> Cell {
+    match (row.totals.times.count(), row.totals.times.untimed()) {
+        (0, _) => Cell::unknown(),
+        (_, 0) => Cell::Time(ns),
+        _ => Cell::estimate(ns),
+    }
 }

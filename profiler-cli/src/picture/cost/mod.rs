@@ -5,16 +5,18 @@ mod terminal;
 
 use std::cmp::Reverse;
 
+use profiler_analysis::chart::series::{Figures, Lineup, Series};
+use profiler_analysis::index::{Index, Wanted};
 use profiler_analysis::input::{Input, NO_WALL_TIMES};
 use profiler_analysis::words::grouped;
 use profiler_analysis::{Error, Result};
 use profiler_log::{NameId, readable_ns};
 
+use super::PictureArgs;
 use super::axis::{Axis, AxisKind};
-use super::palette::Colour;
-use super::series::{Figures, LINEAR_RANGE, Selection, Series, Surveyed};
-use super::survey::Survey;
-use super::{APPROXIMATE, Caption, PictureArgs, TIME_AXIS, cut};
+use super::labels::{APPROXIMATE, Caption, TIME_AXIS, cut};
+use super::palette::{Colour, PALETTE};
+use super::scene::{LINEAR_RANGE, Scene};
 use crate::status::ExitStatus;
 
 /// The legend's columns.
@@ -30,14 +32,14 @@ pub(crate) enum Scale {
 /// A cost chart that is ready to be drawn.
 struct Chart {
     caption: Caption,
-    lines: Vec<Line>,
+    lines: Vec<ChartLine>,
     x: Axis,
     y: Axis,
     x_title: &'static str,
 }
 
 /// The dots of one series.
-struct Line {
+struct ChartLine {
     label: String,
     colour: Colour,
     figures: Figures,
@@ -57,42 +59,37 @@ struct Dot {
 }
 
 pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &Input) -> Result<ExitStatus> {
-    let mut survey = Survey::summing_roots();
-    let run = input.read(|piece| {
-        survey.add(&piece);
-        Ok(())
-    })?;
-    let surveyed = Surveyed::new(run, survey);
-    let (selection, title) = match &args.task_name {
-        Some(typed) => {
-            let selection = surveyed.named(typed)?;
-            let labels = selection.series.iter().map(|series| cut(&series.label, 80));
-            let title = format!("Cost of {}", String::from_iter(labels));
-            (selection, title)
-        }
-        None => (surveyed.for_cost(), "Cost of each frame".to_owned()),
+    let index = Index::read(input, Wanted { sums_roots: true, ..Wanted::for_pictures() })?;
+    let lineup = match &args.task_name {
+        Some(typed) => Lineup::named(&index, typed)?,
+        None => Lineup::for_cost(&index, PALETTE.len()),
     };
-    if selection.series.iter().all(|series| series.figures.count == 0) {
-        let (label, of) = (&surveyed.run.label, args.task_name.as_deref());
+    let scene = &Scene::new(index, lineup);
+    if scene.lineup.series.iter().all(|series| series.figures.count == 0) {
+        let (label, of) = (&scene.index.run.label, args.task_name.as_deref());
         let of = of.map(|name| format!(" of `{name}`")).unwrap_or_default();
         let hint = "`perfinfo timeline` shows what was running";
         return Err(Error::new(format!("{label}: no call{of} has ended; {hint}")));
     }
-    if let Some(name) = plotted(&selection).find(|name| !surveyed.run.has_spread(*name)) {
-        let (label, name) = (&surveyed.run.label, surveyed.name(name));
+    if let Some(name) = plotted(scene).find(|name| !scene.index.run.has_spread(*name)) {
+        let (label, name) = (&scene.index.run.label, scene.name(name));
         return Err(Error::new(format!(
             "{label}: the latency of `{name}` is unknown: {NO_WALL_TIMES}"
         )));
     }
     let linear_range = if args.output.is_some() { LINEAR_RANGE } else { terminal::ROWS as u64 / 2 };
-    let is_log = scale.map_or(selection.range() > linear_range, |scale| scale == Scale::Log);
-    let chart = Chart::new(&surveyed, selection, title, is_log);
+    let is_log = scale.map_or(scene.lineup.range() > linear_range, |scale| scale == Scale::Log);
+    let title = match args.task_name {
+        Some(_) => format!("Cost of {}", cut(&scene.look_of(0).0, 80)),
+        None => "Cost of each frame".to_owned(),
+    };
+    let chart = Chart::new(scene, title, is_log);
     args.write(|| svg::draw(&chart), || terminal::draw(&chart))
 }
 
 /// The name of each point.
-fn plotted(selection: &Selection) -> impl Iterator<Item = NameId> {
-    selection.series.iter().flat_map(|series| series.extremes.points()).map(|point| point.name)
+fn plotted(scene: &Scene) -> impl Iterator<Item = NameId> {
+    scene.lineup.series.iter().flat_map(|series| series.extremes.points()).map(|point| point.name)
 }
 
 /// A percentile of `figures` as text, marked if it is approximate.
@@ -102,20 +99,20 @@ fn percentile(ns: u64, figures: &Figures) -> String {
 }
 
 impl Chart {
-    fn new(surveyed: &Surveyed, selection: Selection, title: String, is_log: bool) -> Self {
-        let mut caption = Caption::new(title, &surveyed.run, &surveyed.describe_extent());
-        let futures = surveyed.run.futures_note(plotted(&selection));
+    fn new(scene: &Scene, title: String, is_log: bool) -> Self {
+        let mut caption = Caption::new(title, &scene.index.run, &scene.describe_extent());
+        let futures = scene.index.run.futures_note(plotted(scene));
         caption.notes.extend(futures.map(|note| format!("Here {note}.")));
-        caption.notes.extend(selection.note);
-        if selection.series.iter().any(|series| series.extremes.is_thinned()) {
+        caption.notes.extend(scene.note());
+        if scene.lineup.series.iter().any(|series| series.extremes.is_thinned()) {
             caption.notes.push(
                 "Thinned to the slowest calls, and the longest and shortest of each stretch; the \
                  figures count every call. --from and --to bring back full detail."
                     .to_owned(),
             );
         }
-        let lines: Vec<Line> =
-            selection.series.into_iter().map(|s| Line::new(surveyed, s)).collect();
+        let lines: Vec<ChartLine> =
+            (0..scene.lineup.series.len()).map(|series| ChartLine::new(scene, series)).collect();
         let dots = || lines.iter().flat_map(|line| &line.dots);
         if dots().any(|dot| dot.folded) {
             caption.notes.push(
@@ -133,8 +130,8 @@ impl Chart {
             true => Axis::new(AxisKind::LogTime, lowest / 1.5, highest * 1.5),
             false => Axis::new(AxisKind::Time, 0.0, highest * 1.08),
         };
-        let (x, x_title) = if surveyed.run.has_start_times {
-            (surveyed.time_axis(), TIME_AXIS)
+        let (x, x_title) = if scene.index.run.has_start_times {
+            (scene.time_axis(), TIME_AXIS)
         } else {
             let last = dots().map(|dot| dot.at).fold(1.0, f64::max);
             (Axis::new(AxisKind::Count, 1.0, last), "Call number (the log has no start times)")
@@ -146,13 +143,13 @@ impl Chart {
         if self.y.kind == AxisKind::LogTime { "Duration (log scale)" } else { "Duration" }
     }
 
-    fn only_line(&self) -> Option<&Line> {
+    fn only_line(&self) -> Option<&ChartLine> {
         self.lines.first().filter(|_| self.lines.len() == 1)
     }
 
     /// The levels that are drawn across a chart of one line: its p99 and its mean, the higher first.
     fn levels(&self) -> Vec<(u64, String)> {
-        let Some(Line { figures, .. }) = self.only_line() else { return Vec::new() };
+        let Some(ChartLine { figures, .. }) = self.only_line() else { return Vec::new() };
         let mut levels = [
             (figures.p99, format!("p99 {}", percentile(figures.p99, figures))),
             (figures.mean, format!("mean {}", readable_ns(figures.mean))),
@@ -162,7 +159,7 @@ impl Chart {
     }
 
     /// The spike that is furthest above the median of its path.
-    fn worst_spike(&self) -> Option<(&Line, &Dot)> {
+    fn worst_spike(&self) -> Option<(&ChartLine, &Dot)> {
         let dots = self.lines.iter().flat_map(|line| line.dots.iter().map(move |dot| (line, dot)));
         dots.filter(|(_, dot)| dot.excess_ns.is_some())
             .min_by_key(|(_, dot)| Reverse(dot.excess_ns))
@@ -178,18 +175,25 @@ impl Chart {
     }
 }
 
-impl Line {
-    fn new(surveyed: &Surveyed, series: Series) -> Self {
-        let Series { label, colour, figures, extremes, .. } = series;
-        let timed = surveyed.run.has_start_times;
+impl ChartLine {
+    fn new(scene: &Scene, series: usize) -> Self {
+        let (Series { figures, extremes, .. }, (label, colour)) =
+            (&scene.lineup.series[series], scene.look_of(series));
+        let timed = scene.index.run.has_start_times;
         let dots = extremes.points().iter().map(|point| Dot {
-            at: if timed { surveyed.since_origin(point.at) } else { point.at } as f64,
-            name: figures.has_several_names.then(|| surveyed.name(point.name)),
+            at: if timed { scene.since_origin(point.at) } else { point.at } as f64,
+            name: figures.has_several_names.then(|| scene.name(point.name)),
             ns: point.busy_ns,
             folded: point.folded,
-            excess_ns: surveyed.survey.baselines.spike(point).map(|spike| spike.excess_ns),
+            excess_ns: scene.index.baselines.spike(point).map(|spike| spike.excess_ns),
         });
-        Self { label, colour, figures, is_thinned: extremes.is_thinned(), dots: dots.collect() }
+        Self {
+            label,
+            colour,
+            figures: *figures,
+            is_thinned: extremes.is_thinned(),
+            dots: dots.collect(),
+        }
     }
 
     fn name_of<'a>(&'a self, dot: &'a Dot) -> &'a str {

@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use profiler_log::readable_ns;
 
-use super::{COLUMNS, Chart, Dot, Line};
-use crate::picture::cut;
+use super::{COLUMNS, Chart, ChartLine, Dot};
+use crate::picture::labels::cut;
 use crate::picture::svg::{Area, LETTER_WIDTH, MARGIN, Svg, WIDTH, ending, text_width};
 
 const COLUMN_WIDTH: f64 = 84.0;
@@ -41,7 +41,7 @@ fn place(chart: &Chart, plot: Area, dot: &Dot) -> (f64, f64) {
     (plot.x(chart.x.share(dot.at)), plot.y(chart.y.share(dot.ns as f64)))
 }
 
-fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
+fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &ChartLine) {
     let (radius, opacity) = match line.dots.len() {
         0..80 => (3.2, 0.6),
         80..600 => (2.0, 0.5),
@@ -79,7 +79,7 @@ fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &Line) {
 
 /// In a chart of one line, shades one standard deviation on each side of the mean.
 fn draw_deviation(svg: &mut Svg, chart: &Chart, plot: Area) {
-    if let Some(Line { figures, colour, .. }) = chart.only_line() {
+    if let Some(ChartLine { figures, colour, .. }) = chart.only_line() {
         let y = |sign: f64| {
             plot.y(chart.y.share(figures.mean as f64 + sign * figures.deviation as f64))
         };

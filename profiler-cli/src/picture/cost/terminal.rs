@@ -2,8 +2,8 @@
 
 use console::measure_text_width as width_of;
 
-use super::{COLUMNS, Chart, Line};
-use crate::picture::cut;
+use super::{COLUMNS, Chart, ChartLine};
+use crate::picture::labels::cut;
 use crate::picture::terminal::{Screen, index_at, padded};
 
 pub(super) const ROWS: usize = 14;
@@ -52,7 +52,7 @@ pub(super) fn draw(chart: &Chart) -> String {
 
 /// The chart's characters, in rows from the bottom. A single line of many calls is drawn in Braille
 /// dots, which are finer. Otherwise each line has its own mark.
-fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &Line)>>> {
+fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &ChartLine)>>> {
     let mut grid = vec![vec![None; columns]; ROWS];
     let is_braille = matches!(chart.lines.as_slice(), [line] if line.dots.len() > columns);
     let mut places = Vec::new();
@@ -67,7 +67,7 @@ fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &Line)>>> {
     }
     places.sort_by_key(|(priority, ..)| *priority);
     for (_, line, x, y) in places {
-        let cell: &mut Option<(char, &Line)> = &mut grid[y / 4][x / 2];
+        let cell: &mut Option<(char, &ChartLine)> = &mut grid[y / 4][x / 2];
         let braille = cell.map_or(0x2800, |(mark, _)| u32::from(mark)) | BRAILLE[y % 4][x % 2];
         *cell = Some((
             char::from_u32(braille).filter(|_| is_braille).unwrap_or(line.colour.mark),
@@ -78,7 +78,7 @@ fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &Line)>>> {
 }
 
 fn draw_legend(screen: &mut Screen, chart: &Chart) {
-    let rows: Vec<_> = chart.lines.iter().map(Line::legend_row).collect();
+    let rows: Vec<_> = chart.lines.iter().map(ChartLine::legend_row).collect();
     let column_width = |column: usize| {
         rows.iter().map(|row| width_of(&row[column])).fold(COLUMNS[column].len(), usize::max) + 2
     };

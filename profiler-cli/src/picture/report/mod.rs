@@ -1,32 +1,33 @@
 //! The report: one HTML file with the data, the style and the script in it.
 //!
 //! `segments`, `tables`, `flows` and `verdicts` each work out one part of the data. `data` puts them
-//! together, in the types of `shape` and `rows`. `page` writes that into the HTML.
+//! together, in the types of `shape`. `page` writes that into the HTML.
 
 mod data;
 mod flows;
+mod numbering;
 mod page;
 mod room;
-mod rows;
 mod segments;
 mod shape;
 mod tables;
 mod verdicts;
 
 use log::warn;
-use profiler_analysis::input::Piece;
+use profiler_analysis::chart::cells::Cells;
+use profiler_analysis::chart::plan::{Lanes, Plan};
+use profiler_analysis::chart::series::Lineup;
+use profiler_analysis::chart::shortlist::Shortlist;
+use profiler_analysis::chart::thinning::thin;
+use profiler_analysis::chart::verdicts::TypicalCalls;
+use profiler_analysis::index::plot::LINE_POINTS;
+use profiler_analysis::index::{Index, Wanted};
 use profiler_analysis::{Error, Result};
 
-use super::cells::Cells;
-use super::plan::{Lanes, Plan};
-use super::series::{Selection, Surveyed};
-use super::shortlist::Shortlist;
-use super::survey::{LINE_POINTS, Survey};
+use super::palette::PALETTE;
+use super::scene::Scene;
 use crate::arguments::InputArgs;
-use profiler_analysis::flow;
 use room::Room;
-use tables::Tables;
-use verdicts::{Medians, Verdicts};
 
 /// The page stays below this size.
 const MOST_BYTES: usize = 9_500_000;
@@ -42,65 +43,51 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     let input = input_args.open()?.rereadable()?;
 
     // The first pass counts every call.
-    let (mut survey, mut tables) = (Survey::default(), Tables::default());
-    let (mut values, mut medians) = (flow::Survey::default(), Medians::default());
-    let run = input.read(|piece| {
-        survey.add(&piece);
-        tables.add(&piece);
-        values.add(&piece);
-        medians.add(piece);
-        Ok(())
-    })?;
-    let mut typical = medians.finish();
-    tables.tree.connect();
-    tables.flows = flows::find(&input, &values, &run)?;
-    drop(values);
-    let surveyed = Surveyed::new(run, survey);
-    tables.add_latencies(&input, &surveyed)?;
-    tables.choose_scopes(&surveyed.survey, Room::FULL.summary_rows());
+    let wanted = Wanted { tree: true, values: true, workers: true, ..Wanted::for_pictures() };
+    let index = Index::read(&input, wanted)?;
+    let flows = flows::find(&input, &index)?;
+    let lineup = Lineup::for_cost(&index, PALETTE.len());
+    let scene = Scene::new(index, lineup);
 
     // The second pass picks the scopes of the timeline, and the typical call of each name.
-    let selection = surveyed.for_cost();
-    let plan = plan(&surveyed, &selection);
-    let find_typical = |piece: Piece<'_>, number| typical.add(piece, number);
-    let cells = Cells::new(surveyed.window_ns(), Room::FULL.cells());
-    let shortlist = Shortlist::new(Room::FULL.segments, cells);
-    let mut shortlist = plan.thin(&input, &surveyed, &selection, shortlist, find_typical)?;
-    match Verdicts::find(&input, &surveyed, &shortlist, &typical) {
-        Ok(verdicts) => tables.verdicts = verdicts,
+    let (index, mut typical) = (&scene.index, TypicalCalls::new(&scene.index));
+    let shortlist =
+        Shortlist::new(Room::FULL.segments, Cells::new(scene.window_ns(), Room::FULL.cells()));
+    let mut shortlist =
+        thin(&input, index, &plan(&scene), &scene.lineup, shortlist, Some(&mut typical))?;
+    let verdicts = match typical.judge(&input, index, &shortlist) {
         // The rest of the page is still worth having if the verdicts exceed the limit on memory.
-        Err(Error::Message(why)) => warn!("the report names no causes: {why}"),
-        Err(error) => return Err(error),
-    }
+        Err(Error::Message(why)) => {
+            warn!("the report names no causes: {why}");
+            Vec::new()
+        }
+        verdicts => verdicts?,
+    };
 
     // Long names and many values can make the page too large. It is then built again with less.
     let mut room = Room::FULL;
     loop {
-        let html = page::html(&data::of(&surveyed, &selection, &tables, &shortlist, room))?;
+        let html = page::html(&data::of(&scene, &flows, &verdicts, &shortlist, room))?;
         if html.len() <= MOST_BYTES {
             return Ok(html);
         }
         room = room.scaled(0.9 * MOST_BYTES as f64 / html.len() as f64);
-        shortlist.cells.shrink_to(room.cells());
-        shortlist.shrink_to(room.segments);
+        shortlist.shrink_to(room.segments, 0.0, room.cells());
     }
 }
 
 /// The calls that the page's charts show, and that its timeline must therefore have.
-fn plan(surveyed: &Surveyed, selection: &Selection) -> Plan {
+fn plan(Scene { index, lineup, .. }: &Scene) -> Plan {
     let mut plan = Plan::new(Lanes::Threads);
-    plan.keep_slowest_whole(selection);
-    for series in &selection.series {
-        let limit = (CHART_POINTS / selection.series.len()).min(LINE_POINTS);
+    plan.keep_slowest_whole(lineup);
+    for series in &lineup.series {
+        let limit = (CHART_POINTS / lineup.series.len()).min(LINE_POINTS);
         plan.keep(&series.extremes.at_most(limit), series.figures.median);
     }
-    let scopes = surveyed.survey.scopes_by_time().into_iter().take(Room::FULL.summary_rows());
+    let scopes = index.rows.scopes_by_time().into_iter().take(Room::FULL.summary_rows());
     for (rank, calls) in scopes.enumerate() {
         let limit = (SCOPE_POINTS / (rank + 1)).clamp(3, SCOPE_POINTS / 4);
-        let mut points = calls.extremes.at_most(limit);
-        let spikes = surveyed.survey.worst_spikes(&[calls], limit.min(SCOPE_SPIKES));
-        points.extend(spikes.iter().map(|spike| spike.point));
-        plan.keep(&points, calls.times.percentile(50.0));
+        plan.keep_sample(index, calls, limit, limit.min(SCOPE_SPIKES));
     }
     plan
 }

@@ -1,41 +1,40 @@
 //! The timeline's part of the page's data.
 
-use std::collections::HashMap;
-
-use profiler_analysis::index::call_key::CallKey;
+use foldhash::HashMap;
+use profiler_analysis::chart::cells::stretch_of;
+use profiler_analysis::chart::shortlist::{Priority, Segment, Shortlist};
+use profiler_analysis::index::call::CallKey;
 use profiler_log::{Kind, SiteId, printable};
+use serde_json::json;
 
-use super::data::{Indexer, Names};
+use super::numbering::{Names, Numbering};
 use super::room::Room;
-use super::rows::{BaselineRow, CellRow, SegmentRow, SiteRow, or_minus_one};
-use super::shape::{Allocated, Extra, Fold, Future, Timeline, is_default};
-use crate::picture::cut;
-use crate::picture::series::Surveyed;
-use crate::picture::shortlist::{Priority, Segment, Shortlist, stretch_of};
+use super::shape::{Extra, SegmentRow, SiteRow, Timeline, is_default};
+use crate::picture::labels::{cut, holder_label, lane_label};
+use crate::picture::scene::Scene;
 use crate::picture::states::{self, StateShares};
 
 /// Returns the timeline, and how many values it leaves out.
 pub(super) fn timeline(
-    surveyed: &Surveyed,
+    scene: &Scene,
     shortlist: &Shortlist,
     names: &mut Names,
     room: Room,
 ) -> (Timeline, u64) {
-    let segments = shortlist.segments();
+    let segments = Vec::from_iter(shortlist.segments.iter().map(|it| &**it));
     let relations = Relations::new(&segments);
     let with_values = whose_values_fit(&segments, room.values());
     let (mut sites, mut threads, mut futures) =
-        (Indexer::default(), Indexer::default(), Indexer::default());
-    let mut paths = Indexer::default();
-    let mut thinned_values = surveyed.survey.values;
+        (Numbering::default(), Numbering::default(), Numbering::default());
+    let mut paths = Numbering::default();
+    let mut thinned_values = scene.index.rows.value_count();
     let rows = segments.iter().enumerate().map(|(index, segment)| {
         let Segment { node, thread, .. } = segment;
         let mut extra = marks_of(segment);
-        extra.future = node.future().filter(|_| node.fold().is_none()).map(|future| Future {
-            id: futures.index(CallKey::of(thread, node)),
-            polls: future.polls,
-            busy: future.busy_ns,
-            began: surveyed.since_origin(node.start_ns),
+        extra.future = node.future().filter(|_| node.fold().is_none()).map(|future| {
+            let (id, began) =
+                (futures.index(CallKey::of(thread, node)), scene.since_origin(node.start_ns));
+            json!({ "id": id, "polls": future.polls, "busy": future.busy_ns, "began": began })
         });
         let parent =
             CallKey::of_parent(thread, node).and_then(|key| relations.by_key_as_parent.get(&key));
@@ -49,60 +48,62 @@ pub(super) fn timeline(
         extra.thinned_children = segment.children.saturating_sub(relations.kept_children[index]);
         let (start_ns, end_ns) = stretch_of(node);
         let allocated = node.local_usage(thread.measures).allocated().filter(|it| it.count > 0);
-        extra.allocated = allocated.map(|it| Allocated { count: it.count, bytes: it.bytes });
-        extra.holder = segment.holder_label();
-        SegmentRow {
-            site: sites.index(node.site),
-            thread: threads.index(segment.lane),
-            depth: segment.depth,
-            start: surveyed.since_origin(start_ns),
-            length: end_ns - start_ns,
-            self_ns: node.self_ns,
-            parent: relations.parents[index],
-            series: segment.series,
-            baseline: segment.path.map(|path| paths.index(path)),
-            states: StateShares::of(segment),
-            extra: (!is_default(&extra)).then(|| extra.into()),
-        }
+        extra.allocated = allocated.map(|it| json!({ "count": it.count, "bytes": it.bytes }));
+        extra.holder = holder_label(&segment.node);
+        let states = StateShares::of(segment)
+            .map(|it| [it.running.ns, it.runnable.ns, it.blocked.ns, it.page_faults]);
+        SegmentRow(
+            sites.index(node.site),
+            threads.index(segment.lane),
+            segment.depth,
+            scene.since_origin(start_ns),
+            end_ns - start_ns,
+            node.self_ns,
+            or_minus_one(relations.parents[index]),
+            or_minus_one(segment.series),
+            or_minus_one(segment.spot.map(|spot| paths.index(spot))),
+            states,
+            (!is_default(&extra)).then(|| extra.into()),
+        )
     });
     let rows = rows.collect();
 
-    let cells = shortlist.cells.sorted().into_iter().map(|cell| CellRow {
-        name: names.index(cell.name),
-        thread: threads.index(cell.lane),
-        depth: cell.depth,
-        start: surveyed.since_origin(cell.start_ns),
-        length: cell.end_ns - cell.start_ns,
-        count: cell.count,
-        longest: cell.longest_ns,
+    let cells = shortlist.cells.sorted().into_iter().map(|cell| {
+        let (start, length) = (scene.since_origin(cell.start_ns), cell.end_ns - cell.start_ns);
+        (
+            names.index(cell.name),
+            threads.index(cell.lane),
+            cell.depth,
+            start,
+            length,
+            cell.count,
+            cell.longest_ns,
+        )
     });
     let cells = cells.collect();
-    let baselines = paths.keys.iter().map(|path| {
-        let baseline = surveyed.survey.baselines.of(*path);
-        BaselineRow {
-            count: baseline.count,
-            median: baseline.median_ns,
-            exact: baseline.is_exact,
-            spike_above: baseline.threshold_ns(),
-        }
-    });
+    let baselines = paths.keys.iter().map(|spot| scene.index.baselines.of(*spot));
+    let baselines = baselines.map(|it| (it.count, it.median_ns, it.is_exact, it.threshold_ns()));
     let timeline = Timeline {
         segments: rows,
         cells,
         states_note: states::unknown_note(segments),
-        threads: threads.keys.iter().map(|key| shortlist.thread_label(*key)).collect(),
-        sites: sites.keys.iter().map(|site| site_row(*site, surveyed, names)).collect(),
+        threads: threads.keys.iter().map(|key| lane_label(&shortlist.threads[key])).collect(),
+        sites: sites.keys.iter().map(|site| site_row(*site, scene, names)).collect(),
         baselines: baselines.collect(),
     };
     (timeline, thinned_values)
 }
 
-fn site_row(site: SiteId, surveyed: &Surveyed, names: &mut Names) -> SiteRow {
+fn or_minus_one(index: Option<usize>) -> i64 {
+    index.map_or(-1, |index| index as i64)
+}
+
+fn site_row(site: SiteId, scene: &Scene, names: &mut Names) -> SiteRow {
     const LONGEST_SOURCE: usize = 200;
-    let site = surveyed.run.catalog.site(site);
+    let site = scene.index.run.catalog.site(site);
     let source =
         if site.file.is_empty() { String::new() } else { format!("{}:{}", site.file, site.line) };
-    SiteRow { name: names.index(site.name), source: cut(&printable(&source), LONGEST_SOURCE) }
+    (names.index(site.name), cut(&printable(&source), LONGEST_SOURCE))
 }
 
 /// Which of the kept segments belong together. Segments are known by their index in the page's data.
@@ -161,12 +162,9 @@ fn marks_of(Segment { node, is_value, number, .. }: &Segment) -> Extra {
         Kind::Unfinished => "unfinished",
         _ => "",
     };
-    let fold = node.fold().map(|fold| Fold {
-        count: fold.count,
-        total: fold.total_ns,
-        min: fold.min_ns,
-        max: fold.max_ns,
-    });
+    let fold = node.fold().map(
+        |it| json!({ "count": it.count, "total": it.total_ns, "min": it.min_ns, "max": it.max_ns }),
+    );
     let (panicked, cancelled) = (node.panicked, node.cancelled);
     Extra { kind, fold, panicked, cancelled, number: *number, ..Extra::default() }
 }

@@ -1,9 +1,9 @@
 //! The shape of the page's data. `page/data.d.ts` declares the same types, and explains the fields.
+//!
+//! Parts that come in large numbers are arrays, to save space. An index of -1 stands for none.
 
 use serde::Serialize;
-
-use super::rows::{BaselineRow, CellRow, FlameRow, SegmentRow, SiteRow};
-use super::verdicts::VerdictRows;
+use serde_json::Value as Json;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,21 +17,21 @@ pub(super) struct Data<'a> {
     pub(super) from: u64,
     pub(super) to: u64,
     pub(super) log_scale: bool,
-    pub(super) names: Vec<Name>,
-    pub(super) state_colours: StateColours,
-    pub(super) series: Vec<Series<'a>>,
-    pub(super) scopes: Vec<Scope>,
+    pub(super) names: Vec<PageName>,
+    pub(super) state_colours: Json,
+    pub(super) series: Vec<Json>,
+    pub(super) scopes: Vec<PageScope>,
     pub(super) usage_notes: Vec<String>,
     pub(super) flame: Flame,
-    pub(super) flows: &'a [Flow],
+    pub(super) flows: &'a [Json],
     #[serde(flatten)]
     pub(super) timeline: Timeline,
     #[serde(flatten)]
-    pub(super) verdicts: VerdictRows,
+    pub(super) verdicts: Json,
 }
 
 #[derive(Serialize)]
-pub(super) struct Name {
+pub(super) struct PageName {
     pub(super) short: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) full: Option<String>,
@@ -39,22 +39,8 @@ pub(super) struct Name {
 }
 
 #[derive(Serialize)]
-pub(super) struct StateColours {
-    pub(super) running: &'static str,
-    pub(super) runnable: &'static str,
-    pub(super) blocked: &'static str,
-}
-
-#[derive(Serialize)]
-pub(super) struct Series<'a> {
-    pub(super) label: &'a str,
-    pub(super) colour: &'static str,
-    pub(super) count: u64,
-}
-
-#[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Scope {
+pub(super) struct PageScope {
     pub(super) name: usize,
     pub(super) count: u64,
     pub(super) folded: u64,
@@ -66,9 +52,9 @@ pub(super) struct Scope {
     pub(super) self_ns: u64,
     pub(super) wall: u64,
     #[serde(flatten)]
-    pub(super) busy: Spread,
+    pub(super) busy: PageSpread,
     pub(super) future: bool,
-    pub(super) latency: Option<Spread>,
+    pub(super) latency: Option<PageSpread>,
     pub(super) running: Option<u64>,
     pub(super) runnable: Option<u64>,
     pub(super) blocked: Option<u64>,
@@ -79,7 +65,7 @@ pub(super) struct Scope {
 }
 
 #[derive(Serialize)]
-pub(super) struct Spread {
+pub(super) struct PageSpread {
     pub(super) min: u64,
     pub(super) mean: u64,
     pub(super) deviation: u64,
@@ -90,6 +76,31 @@ pub(super) struct Spread {
     pub(super) exact: bool,
     pub(super) histogram: Vec<u64>,
 }
+
+/// PageName, depth, count, total, self time and weight.
+pub(super) type FlameRow = (usize, u32, u64, u64, u64, u64);
+/// PageName, thread, depth, start, length, count and the longest.
+pub(super) type CellRow = (usize, usize, u32, u64, u64, u64, u64);
+/// Count, median, whether that is exact, and the time above which a call is a spike.
+pub(super) type BaselineRow = (u64, u64, bool, Option<u64>);
+/// PageName and source.
+pub(super) type SiteRow = (usize, String);
+
+/// Site, thread, depth, start, length, self time, parent, series, baseline, states and the rest.
+#[derive(Serialize)]
+pub(super) struct SegmentRow(
+    pub(super) usize,
+    pub(super) usize,
+    pub(super) u32,
+    pub(super) u64,
+    pub(super) u64,
+    pub(super) u64,
+    pub(super) i64,
+    pub(super) i64,
+    pub(super) i64,
+    pub(super) Option<[u64; 4]>,
+    #[serde(skip_serializing_if = "Option::is_none")] pub(super) Option<Box<Extra>>,
+);
 
 #[derive(Serialize)]
 pub(super) struct Flame {
@@ -115,13 +126,13 @@ pub(super) struct Extra {
     #[serde(skip_serializing_if = "is_default")]
     pub(super) kind: &'static str,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) fold: Option<Fold>,
+    pub(super) fold: Option<Json>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) panicked: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) cancelled: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) future: Option<Future>,
+    pub(super) future: Option<Json>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) link: Option<i64>,
     #[serde(skip_serializing_if = "is_default")]
@@ -133,76 +144,11 @@ pub(super) struct Extra {
     #[serde(skip_serializing_if = "is_default")]
     pub(super) number: u64,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) allocated: Option<Allocated>,
+    pub(super) allocated: Option<Json>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) holder: Option<String>,
 }
 
-#[derive(PartialEq, Serialize)]
-pub(super) struct Allocated {
-    pub(super) count: u64,
-    pub(super) bytes: u64,
-}
-
-#[derive(PartialEq, Serialize)]
-pub(super) struct Fold {
-    pub(super) count: u64,
-    pub(super) total: u64,
-    pub(super) min: u64,
-    pub(super) max: u64,
-}
-
-#[derive(PartialEq, Serialize)]
-pub(super) struct Future {
-    pub(super) id: usize,
-    pub(super) polls: u64,
-    pub(super) busy: u64,
-    pub(super) began: u64,
-}
-
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Flow {
-    pub(super) name: String,
-    pub(super) count: u64,
-    pub(super) latency: Vec<(&'static str, String)>,
-    pub(super) stages: Vec<FlowStage>,
-    pub(super) stages_left_out: u64,
-    pub(super) items: Vec<FlowItem>,
-    pub(super) notes: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub(super) struct FlowStage {
-    pub(super) name: String,
-    pub(super) count: u64,
-    pub(super) waiting: Option<f64>,
-    pub(super) work: Option<f64>,
-    pub(super) median: Option<u64>,
-    pub(super) max: Option<u64>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct FlowItem {
-    pub(super) value: String,
-    pub(super) start: u64,
-    pub(super) length: u64,
-    pub(super) latency: String,
-    pub(super) stages: Vec<ItemStage>,
-    pub(super) stages_left_out: u64,
-}
-
-#[derive(Serialize)]
-pub(super) struct ItemStage {
-    pub(super) name: String,
-    pub(super) offset: u64,
-    pub(super) wait: Option<u64>,
-    pub(super) total: Option<u64>,
-    pub(super) stalled: bool,
-    pub(super) remark: String,
 }

@@ -4,24 +4,32 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use console::measure_text_width as width_of;
+use profiler_analysis::chart::cells::{TimeCell, stretch_of};
+use profiler_analysis::chart::shortlist::{Segment, Shortlist};
+use profiler_analysis::chart::thinning::POINT_PRIORITY;
 use profiler_analysis::words::{counted, grouped};
 use profiler_log::{Kind, NameId, readable_ns};
 
-use super::By;
 use crate::picture::axis::Axis;
-use crate::picture::cells::Cell;
+use crate::picture::labels::{Caption, cut, holder_label, lane_label};
 use crate::picture::palette::{Colour, GREY, PALETTE};
-use crate::picture::series::{Selection, Surveyed};
-use crate::picture::shortlist::{Segment, Shortlist, stretch_of};
+use crate::picture::scene::Scene;
 use crate::picture::states::{self, StateShares};
-use crate::picture::thinning::POINT_PRIORITY;
-use crate::picture::{Caption, cut};
 
 pub(super) const MOST_LANES: usize = 32;
 /// A thread's lane shows this many levels of scopes.
 const MOST_LEVELS: usize = 10;
 /// In a lane for a frame name, calls that overlap are spread over up to this many rows.
 const MOST_ROWS: usize = 4;
+
+/// What each lane stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum By {
+    /// A frame name, as in aperf
+    Frame,
+    /// A thread, with its scopes nested
+    Thread,
+}
 
 /// A timeline that is ready to be drawn.
 pub(super) struct Picture {
@@ -82,15 +90,14 @@ impl Bar {
 
 /// The part of the shortlist that belongs to one lane.
 #[derive(Default)]
-struct Content<'a> {
+struct LaneContent<'a> {
     segments: Vec<&'a Segment>,
-    cells: Vec<Cell>,
+    cells: Vec<TimeCell>,
 }
 
 /// Turns segments and cells into bars.
-struct Layout<'a> {
-    surveyed: &'a Surveyed,
-    selection: &'a Selection,
+struct BarMaker<'a> {
+    scene: &'a Scene,
     axis: Axis,
     by: By,
     /// The colour of each name in the legend. It is used only if lanes are threads.
@@ -98,14 +105,9 @@ struct Layout<'a> {
 }
 
 impl Picture {
-    pub(super) fn new(
-        surveyed: &Surveyed,
-        selection: &Selection,
-        shortlist: &Shortlist,
-        by: By,
-    ) -> Self {
-        let mut contents: BTreeMap<u64, Content> = BTreeMap::new();
-        for segment in shortlist.segments().into_iter().filter(|segment| !segment.is_value) {
+    pub(super) fn new(scene: &Scene, shortlist: &Shortlist, by: By) -> Self {
+        let mut contents: BTreeMap<u64, LaneContent> = BTreeMap::new();
+        for segment in shortlist.segments.iter().filter(|segment| !segment.is_value) {
             contents.entry(segment.lane).or_default().segments.push(segment);
         }
         for cell in shortlist.cells.sorted() {
@@ -113,7 +115,7 @@ impl Picture {
         }
         let title = if by == By::Frame { "Timeline by frame" } else { "Timeline by thread" };
         let mut caption =
-            Caption::new(title.to_owned(), &surveyed.run, &surveyed.describe_extent());
+            Caption::new(title.to_owned(), &scene.index.run, &scene.describe_extent());
         caption.notes.extend(leave_out_lanes(&mut contents));
         caption.notes.extend(leave_out_levels(&mut contents));
         caption.notes.extend(notes_on(shortlist, &contents));
@@ -121,19 +123,19 @@ impl Picture {
         let mut named = if by == By::Thread { names_by_time(&contents) } else { Vec::new() };
         let others = named.split_off(named.len().min(PALETTE.len())).len() as u64;
         let colours: Vec<(NameId, Colour)> = named.into_iter().zip(PALETTE).collect();
-        let legend = colours.iter().map(|(name, colour)| (surveyed.name(*name), *colour));
+        let legend = colours.iter().map(|(name, colour)| (scene.name(*name), *colour));
         let legend =
             legend.chain((others > 0).then(|| (counted(others, "other name"), GREY))).collect();
-        let (axis, colours) = (surveyed.time_axis(), colours.into_iter().collect());
-        let layout = Layout { surveyed, selection, axis, by, colours };
+        let (axis, colours) = (scene.time_axis(), colours.into_iter().collect());
+        let layout = BarMaker { scene, axis, by, colours };
         let mut contents = Vec::from_iter(&contents);
         if by == By::Thread {
             contents.sort_by_cached_key(|(_, content)| content.first_ns());
         }
         let lanes = contents.into_iter().map(|(&lane, content)| {
             let label = match by {
-                By::Frame => selection.series[lane as usize].label.clone(),
-                By::Thread => shortlist.thread_label(lane),
+                By::Frame => scene.look_of(lane as usize).0,
+                By::Thread => lane_label(&shortlist.threads[&lane]),
             };
             layout.lane(label, content)
         });
@@ -153,9 +155,10 @@ impl Picture {
 }
 
 /// Keeps the [`MOST_LANES`] lanes with the longest scopes. Returns a note if it left any out.
-fn leave_out_lanes(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
-    let longest =
-        |content: &Content| content.segments.iter().map(|segment| segment.node.local_ns()).max();
+fn leave_out_lanes(contents: &mut BTreeMap<u64, LaneContent>) -> Option<String> {
+    let longest = |content: &LaneContent| {
+        content.segments.iter().map(|segment| segment.node.local_ns()).max()
+    };
     let mut ranked: Vec<u64> = contents.keys().copied().collect();
     ranked.sort_by_cached_key(|lane| Reverse(longest(&contents[lane])));
     for lane in ranked.iter().skip(MOST_LANES) {
@@ -167,7 +170,7 @@ fn leave_out_lanes(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
 }
 
 /// Keeps each lane's top [`MOST_LEVELS`] levels. Returns a note if it left any out.
-fn leave_out_levels(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
+fn leave_out_levels(contents: &mut BTreeMap<u64, LaneContent>) -> Option<String> {
     let mut too_deep = false;
     for content in contents.values_mut() {
         if let Some(&hidden) = content.depths().get(MOST_LEVELS) {
@@ -180,10 +183,10 @@ fn leave_out_levels(contents: &mut BTreeMap<u64, Content>) -> Option<String> {
         .then(|| format!("Only the top {MOST_LEVELS} levels are shown; -t starts further down."))
 }
 
-fn notes_on(shortlist: &Shortlist, contents: &BTreeMap<u64, Content>) -> Vec<String> {
+fn notes_on(shortlist: &Shortlist, contents: &BTreeMap<u64, LaneContent>) -> Vec<String> {
     let mut notes = Vec::new();
-    if shortlist.thinned > 0 {
-        let thinned = counted(shortlist.thinned, "short scope");
+    if shortlist.cells.thinned > 0 {
+        let thinned = counted(shortlist.cells.thinned, "short scope");
         notes.push(format!(
             "Thinned: {thinned} merged with their neighbours, paler where less busy. --from and \
              --to bring back full detail."
@@ -214,9 +217,9 @@ fn is_marked_spike(segment: &Segment) -> bool {
 }
 
 /// The names in the picture, those that cover most of it first.
-fn names_by_time(contents: &BTreeMap<u64, Content>) -> Vec<NameId> {
+fn names_by_time(contents: &BTreeMap<u64, LaneContent>) -> Vec<NameId> {
     let mut times: HashMap<NameId, u64> = HashMap::new();
-    for Content { segments, cells } in contents.values() {
+    for LaneContent { segments, cells } in contents.values() {
         let segments = segments.iter().map(|segment| (segment.name, segment.node.local_ns()));
         for (name, ns) in segments.chain(cells.iter().map(|cell| (cell.name, cell.busy_ns))) {
             times.entry(name).and_modify(|sum| *sum = sum.saturating_add(ns)).or_insert(ns);
@@ -227,7 +230,7 @@ fn names_by_time(contents: &BTreeMap<u64, Content>) -> Vec<NameId> {
     names
 }
 
-impl Content<'_> {
+impl LaneContent<'_> {
     fn first_ns(&self) -> Option<u64> {
         let segments = self.segments.iter().map(|segment| segment.node.start_ns);
         segments.chain(self.cells.iter().map(|cell| cell.start_ns)).min()
@@ -242,8 +245,8 @@ impl Content<'_> {
     }
 }
 
-impl Layout<'_> {
-    fn lane(&self, label: String, content: &Content) -> Lane {
+impl BarMaker<'_> {
+    fn lane(&self, label: String, content: &LaneContent) -> Lane {
         let depths = content.depths();
         let row_of = |depth: u32| depths.partition_point(|above| *above < depth);
         let mut bars =
@@ -281,7 +284,7 @@ impl Layout<'_> {
 
     /// A bar for merged scopes. [`Self::bar_of_segment`] starts from it too.
     fn bar(&self, row: usize, lane: u64, name: NameId, stretch: (u64, u64), busy_ns: u64) -> Bar {
-        let share = |ns| self.axis.share(self.surveyed.since_origin(ns) as f64);
+        let share = |ns| self.axis.share(self.scene.since_origin(ns) as f64);
         Bar {
             row,
             from: share(stretch.0),
@@ -290,7 +293,7 @@ impl Layout<'_> {
             look: Look::Thinned,
             is_spike: false,
             colour: match self.by {
-                By::Frame => self.selection.series[lane as usize].colour,
+                By::Frame => self.scene.look_of(lane as usize).1,
                 By::Thread => self.colours.get(&name).copied().unwrap_or(GREY),
             },
             tip: String::new(),
@@ -300,7 +303,7 @@ impl Layout<'_> {
         }
     }
 
-    fn bar_of_cell(&self, cell: &Cell, row: usize) -> Bar {
+    fn bar_of_cell(&self, cell: &TimeCell, row: usize) -> Bar {
         self.bar(row, cell.lane, cell.name, (cell.start_ns, cell.end_ns), cell.busy_ns)
     }
 
@@ -318,14 +321,14 @@ impl Layout<'_> {
         if node.panicked {
             time += ", panicked";
         }
-        let name = self.surveyed.name(segment.name);
-        let at = self.axis.moment(self.surveyed.since_origin(stretch.0) as f64);
+        let name = self.scene.name(segment.name);
+        let at = self.axis.moment(self.scene.since_origin(stretch.0) as f64);
         let mut tip = format!("{name}: {time} at {at}");
         let states = StateShares::of(segment);
         if let Some(states) = states {
             tip += &format!("; {}", states.describe());
         }
-        if let Some(holder) = segment.holder_label() {
+        if let Some(holder) = holder_label(&segment.node) {
             tip += &format!("; the lock was held by thread {holder}");
         }
         let name = if self.by == By::Thread { name } else { String::new() };

@@ -1,10 +1,10 @@
 //! The timeline as SVG.
 
 use super::lanes::{Bar, Look, Picture};
+use crate::picture::labels::{TIME_AXIS, cut};
 use crate::picture::palette::Colour;
 use crate::picture::states::{STATES, StateShares};
 use crate::picture::svg::{Area, LETTER_WIDTH, MARGIN, Svg, WIDTH, text_width};
-use crate::picture::{TIME_AXIS, cut};
 
 const ROW_HEIGHT: f64 = 20.0;
 /// The height of the strip under a bar that shows its thread states, and of the gap below it.

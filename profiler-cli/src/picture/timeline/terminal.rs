@@ -1,13 +1,12 @@
 //! The timeline as text.
 
-use console::Style;
-use console::measure_text_width as width_of;
+use console::{Style, measure_text_width as width_of};
 
 use super::lanes::{Bar, Lane, Look, Picture};
+use crate::picture::labels::{TIME_AXIS, cut};
 use crate::picture::palette::Colour;
 use crate::picture::states::{STATES, StateShare};
 use crate::picture::terminal::{Screen, index_at, padded};
-use crate::picture::{TIME_AXIS, cut};
 
 const BLACK: u8 = 16;
 /// A call's states are shown if it was off the CPU for at least this fraction of its time.
@@ -45,7 +44,7 @@ pub(super) fn draw(picture: &Picture) -> String {
 
 /// One character of a row.
 #[derive(Clone, Copy, Default)]
-struct Column<'a> {
+struct TextColumn<'a> {
     /// The bar that is drawn here, of all that touch the column.
     bar: Option<&'a Bar>,
     /// The fraction of the column's time that was spent in that bar, plus 1 if it is a spike.
@@ -55,8 +54,8 @@ struct Column<'a> {
 }
 
 /// Each column gets a spike, or else the bar with most time in it. Of equals, the later bar wins.
-fn fill_columns(lane: &Lane, row: usize, count: usize) -> Vec<Column<'_>> {
-    let mut columns = vec![Column::default(); count];
+fn fill_columns(lane: &Lane, row: usize, count: usize) -> Vec<TextColumn<'_>> {
+    let mut columns = vec![TextColumn::default(); count];
     for bar in lane.bars.iter().filter(|bar| bar.row == row) {
         let (first, last) = (index_at(bar.from, count), index_at(bar.to, count));
         for (index, column) in columns.iter_mut().enumerate().take(last + 1).skip(first) {
@@ -73,14 +72,14 @@ fn fill_columns(lane: &Lane, row: usize, count: usize) -> Vec<Column<'_>> {
 }
 
 /// The groups of neighbouring columns that show the same bar, or none.
-fn by_bar<'a, 'b>(columns: &'a [Column<'b>]) -> impl Iterator<Item = &'a [Column<'b>]> {
+fn by_bar<'a, 'b>(columns: &'a [TextColumn<'b>]) -> impl Iterator<Item = &'a [TextColumn<'b>]> {
     columns.chunk_by(|a, b| a.bar.map(std::ptr::from_ref) == b.bar.map(std::ptr::from_ref))
 }
 
 /// A bar that is too short for its text shows its mark from the legend if the picture `has_legend`.
 /// Otherwise it shows how busy each of its columns was.
-fn draw_bars(screen: &Screen, columns: &[Column], has_legend: bool) -> String {
-    let draw = |group: &[Column]| match group[0].bar {
+fn draw_bars(screen: &Screen, columns: &[TextColumn], has_legend: bool) -> String {
+    let draw = |group: &[TextColumn]| match group[0].bar {
         None => " ".repeat(group.len()),
         Some(bar) if bar.is_spike => {
             let rest = labelled(screen, bar, group.len() - 1)
@@ -89,7 +88,7 @@ fn draw_bars(screen: &Screen, columns: &[Column], has_legend: bool) -> String {
         }
         Some(bar) => labelled(screen, bar, group.len()).unwrap_or_else(|| {
             let mark =
-                |it: &Column| if has_legend { bar.colour.mark } else { partial_block(it.busy) };
+                |it: &TextColumn| if has_legend { bar.colour.mark } else { partial_block(it.busy) };
             screen.tinted(bar.colour, &String::from_iter(group.iter().map(mark)))
         }),
     };
@@ -97,16 +96,16 @@ fn draw_bars(screen: &Screen, columns: &[Column], has_legend: bool) -> String {
 }
 
 /// The line under a row that shades its stalled calls, or `None` if it has none.
-fn draw_states(screen: &Screen, columns: &[Column]) -> Option<String> {
+fn draw_states(screen: &Screen, columns: &[TextColumn]) -> Option<String> {
     // A bar's two states off the CPU, the larger first, if together they are notable.
-    let off_cpu = |column: &Column| {
+    let off_cpu = |column: &TextColumn| {
         let states = column.bar?.states?;
         let mut shares = [states.runnable, states.blocked];
         shares.sort_by(|a, b| b.fraction.total_cmp(&a.fraction));
         (shares[0].fraction + shares[1].fraction >= NOTABLE_OFF_CPU).then_some(shares)
     };
     columns.iter().find_map(off_cpu)?;
-    let draw = |group: &[Column]| match off_cpu(&group[0]) {
+    let draw = |group: &[TextColumn]| match off_cpu(&group[0]) {
         Some(shares) => screen.tinted(shares[0].colour, &shading(shares, group.len())),
         None => " ".repeat(group.len()),
     };

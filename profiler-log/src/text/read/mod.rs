@@ -21,7 +21,7 @@ pub use tree::MISSING_SCOPE;
 use wall_time::WallTime;
 
 /// Receives each frame when it is complete. It may change the frame, which is not used again.
-pub type Sink<'a> = &'a mut dyn FnMut(&mut Frame, Context, &Catalog);
+pub type Sink<'a> = &'a mut dyn FnMut(&mut Frame, Context, &mut Catalog);
 
 /// What a log says about a frame beyond the frame itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -43,7 +43,8 @@ pub(crate) struct Threads {
     /// Each thread's [`Thread::key`], by its process, its run and its key in the log. Keys in a log
     /// are unique only within their run.
     keys: HashMap<(u32, u64, u64), u64>,
-    last_key: u64,
+    /// How many threads have had no key in the log.
+    unkeyed: u64,
     /// How many nodes are open in each thread's latest frame.
     open: HashMap<u64, u64>,
     #[expect(clippy::vec_box, reason = "the boxes move to and from states")]
@@ -78,8 +79,24 @@ impl Threads {
 
     /// A thread of the current run, with a new key and no name.
     pub(crate) fn new_thread(&mut self, id: u64) -> Thread {
-        self.last_key += 1;
-        Thread { run_key: self.run_key, ..Thread::new(self.last_key, self.process, id, "") }
+        self.unkeyed += 1;
+        let key = self.key_for((0, u64::MAX, self.unkeyed));
+        Thread { run_key: self.run_key, ..Thread::new(key, self.process, id, "") }
+    }
+
+    fn key_for(&mut self, identity: (u32, u64, u64)) -> u64 {
+        let next = self.keys.len() as u64 + 1;
+        *self.keys.entry(identity).or_insert(next)
+    }
+
+    /// Forgets all but the threads' keys.
+    pub(crate) fn restarted(self) -> Self {
+        Self { keys: self.keys, ..Self::default() }
+    }
+
+    /// Forgets which scopes were open, because their ends may be in frames that are skipped.
+    pub(crate) fn forget_open_scopes(&mut self) {
+        self.open.clear();
     }
 
     /// Chooses the thread that the other methods work on.
@@ -106,10 +123,7 @@ impl Threads {
         measures: Measures,
     ) {
         let process = process.unwrap_or(self.process);
-        let key = *self.keys.entry((process, self.run, key_in_log)).or_insert_with(|| {
-            self.last_key += 1;
-            self.last_key
-        });
+        let key = self.key_for((process, self.run, key_in_log));
         let (state, run_key) = (&mut self.states[self.current], self.run_key);
         state.thread = Some(Thread { key, run_key, process, id: state.id, name, measures });
     }

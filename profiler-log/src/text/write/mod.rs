@@ -159,7 +159,13 @@ impl Encoder {
 
     /// Appends a frame that holds only `note`.
     pub fn note(&mut self, out: &mut Text, note: &Note, thread_id: u64, at_ns: u64) {
+        self.set_prefix(at_ns, thread_id);
         let (name, fields) = match note {
+            // As a frame of its own, it would be a series in aperf's charts.
+            Note::Signpost(signpost) => {
+                self.lines.start(out, NOWHERE, 0, ",@signpost,", [0, at_ns, at_ns]);
+                return out.push(&format!(",{signpost}\n"));
+            }
             Note::Loss(loss) => ("lost", format!(",scopes={},values={}", loss.scopes, loss.values)),
             Note::Settings(text) => ("settings", format!(",text={}", escape(text))),
             Note::Overhead(overhead) => {
@@ -167,7 +173,6 @@ impl Encoder {
                 ("overhead", fields.map(|(key, ns)| format!(",{key}={ns}")).collect())
             }
         };
-        self.set_prefix(at_ns, thread_id);
         self.lines.message(out, &format!("{NOWHERE}Frame : @{name}\n"));
         self.lines.start(out, NOWHERE, 1, &format!(",@{name},"), [0, at_ns, at_ns]);
         out.push(&(fields + "\n"));

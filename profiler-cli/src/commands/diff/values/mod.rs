@@ -10,13 +10,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 use log::warn;
-use profiler_analysis::input::{Input, Process, RunFacts};
+use profiler_analysis::input::{Input, Process, RunFacts, Topic};
 use profiler_analysis::sorter::Sorter;
 use profiler_analysis::{Error, Result, names};
 use profiler_log::{NameId, printable};
 
 use super::ending::{Endings, WorstEndings};
-use crate::output::{self, Format};
+use crate::output::{self, Format, Printout};
 use crate::status::ExitStatus;
 use key::{Key, Tolerance};
 use matching::{Entry, Matcher, Mismatch};
@@ -121,7 +121,7 @@ pub(super) fn run([old, new]: [Input; 2], args: &Args, format: Format) -> Result
         )));
     }
     if by_name.is_empty() {
-        runs.iter().for_each(RunFacts::warn_of_gaps);
+        runs.iter().for_each(|run| Printout::new(run, Topic::Everything, &[]).warn());
         return Err(Error::new("no values in either run: perf_value! and perf_loop! record them"));
     }
     let mut all: Vec<Series> = by_name.into_values().collect();

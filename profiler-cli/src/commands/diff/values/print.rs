@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use profiler_analysis::Result;
-use profiler_analysis::input::RunFacts;
+use profiler_analysis::input::{RunFacts, Topic};
 use profiler_analysis::words::{counted, datum_json, grouped};
 use profiler_log::names::shorten_all;
 use profiler_log::printable;
@@ -14,7 +14,7 @@ use super::Series;
 use super::key::Tolerance;
 use super::sighting::Sighting;
 use crate::commands::diff::{SIDES, caveats, document, write_labels};
-use crate::output::{self, Cell, Column, Format, Table, datum_cell};
+use crate::output::{self, Cell, Column, Format, Printout, Table, datum_cell};
 
 /// `all` starts with the name that differs first, if any does.
 pub(super) fn write(
@@ -26,7 +26,7 @@ pub(super) fn write(
 ) -> Result<()> {
     let first = all.first().filter(|series| series.differs());
     match format {
-        Format::Text => {
+        Format::Text | Format::Markdown => {
             write_labels(out, runs)?;
             match first {
                 Some(first) => write_first(out, first)?,
@@ -40,7 +40,7 @@ pub(super) fn write(
             Ok(writeln!(out, "\n{}", notes(all, runs, tolerance).join("\n"))?)
         }
         Format::Csv => {
-            runs.iter().for_each(RunFacts::warn_of_gaps);
+            runs.iter().for_each(|run| Printout::new(run, Topic::Everything, &[]).warn());
             table(all).write_csv(out)
         }
         Format::Json => {

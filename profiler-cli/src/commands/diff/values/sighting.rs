@@ -1,7 +1,6 @@
 //! Finds out where and when a value without a match was recorded.
 
 use profiler_analysis::Result;
-use profiler_analysis::index::call_paths::CallPaths;
 use profiler_analysis::input::{Input, Piece};
 use profiler_log::{Datum, Value};
 
@@ -21,11 +20,10 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
-    fn new(value: &Value, piece: Piece, call_paths: &mut CallPaths) -> Self {
-        let (catalog, mut paths) = (piece.catalog, Vec::new());
-        call_paths.assign(piece.frame, catalog, &mut paths);
-        let path = value.node.and_then(|node| paths.get(node as usize));
-        let names = path.map(|path| call_paths.names(*path)).unwrap_or_default();
+    fn new(value: &Value, piece: Piece) -> Self {
+        let catalog = piece.catalog;
+        let names =
+            value.node.map(|node| catalog.path(piece.paths[node as usize])).unwrap_or_default();
         let site = catalog.site(value.site);
         Self {
             datum: value.datum.clone(),
@@ -48,8 +46,8 @@ pub(super) fn describe(input: &Input, side: usize, all: &mut [Series]) -> Result
     // For each mark, how many values lie between it and the mark before.
     let mut between = vec![0; marks.len() + 1];
     let mut earlier = vec![0; all.len()];
-    let (mut number, mut call_paths) = (0, CallPaths::default());
-    input.read(|piece| {
+    let mut number = 0;
+    input.read_with_paths(|piece| {
         for value in &piece.frame.values {
             number += 1;
             let Some(&name) = indices.get(&piece.catalog.name_of(value.site)) else { continue };
@@ -58,7 +56,7 @@ pub(super) fn describe(input: &Input, side: usize, all: &mut [Series]) -> Result
                 u64::from(series.is_shared());
             earlier[name] += u64::from(Some(moment) < series.mismatch.first[side]);
             if Some(moment) == series.mismatch.first[side] {
-                series.first[side] = Some(Sighting::new(value, piece, &mut call_paths));
+                series.first[side] = Some(Sighting::new(value, piece));
             }
         }
         Ok(())
