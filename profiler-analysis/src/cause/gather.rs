@@ -104,7 +104,7 @@ impl<'a> Gatherer<'a> {
         }
         self.entries = self.trees.iter().map(Subtree::entries).sum();
         let mut earlier = EarlierValues::default();
-        input.read_during(times, |piece| {
+        input.read_during(times.to_vec(), |piece| {
             let mut tops = self.find_calls(piece);
             tops.extend(self.wanted_nodes(piece));
             tops.retain(|top| is_filled[top.tree]);

@@ -1,6 +1,7 @@
 //! Receives the frames that a pass decodes: filters them, notes what they hold, and sends them on.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, SyncSender};
 
@@ -16,12 +17,34 @@ use super::window::{Coverage, Window};
 use crate::dense::slot;
 use crate::{Error, Result};
 
+/// Which frames a pass needs, of those that the filters keep.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Needed<'a> {
+    All,
+    /// Those that have anything in one of these times, which are in order and do not overlap.
+    During(&'a [RangeInclusive<u64>]),
+}
+
+impl Needed<'_> {
+    /// Whether frames with this `extent` are needed, if it is widened by `before_ns` at its start.
+    pub(super) fn meets(self, extent: Extent, before_ns: u64) -> bool {
+        let Self::During(times) = self else { return true };
+        let from_ns = extent.first_ended_ns.saturating_sub(before_ns);
+        // Their ends rise, so only the first that is not over can have begun.
+        let first = times.partition_point(|it| *it.end() < from_ns);
+        times.get(first).is_some_and(|it| *it.start() <= extent.last_ns)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Intake<'a> {
     pub(super) sieve: Sieve<'a>,
     /// These two are those of the next [`Piece`](super::Piece).
     pub(super) process: usize,
     pub(super) number: u64,
+    pub(super) needed: Needed<'a>,
+    /// An earlier pass has noted what the frames hold, so this one need not.
+    pub(super) is_repeated: bool,
     pub(super) coverage: Coverage,
     has_start_times: bool,
     /// Whether the input had any frame, and whether any has passed the filters.
@@ -55,6 +78,8 @@ impl<'a> Intake<'a> {
             sieve: Sieve::new(options, window),
             process: 0,
             number: 0,
+            needed: Needed::All,
+            is_repeated: false,
             coverage: Coverage::default(),
             has_start_times: true,
             has_frames: false,
@@ -79,7 +104,9 @@ impl<'a> Intake<'a> {
         mut inline: Vec<InlineTime>,
         catalog: &mut Catalog,
     ) -> Result<()> {
-        self.coverage.add(Extent::of(frame), context.wall_offset_ns);
+        if !self.is_repeated {
+            self.coverage.add(Extent::of(frame), context.wall_offset_ns);
+        }
         self.has_frames = true;
         self.has_start_times &= context.has_start_times;
         if std::mem::replace(&mut self.last_thread, frame.thread.key) != frame.thread.key {
@@ -90,10 +117,16 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         self.has_kept_frames = true;
-        self.scope_sites.resize(catalog.sites().len(), false);
-        for node in &mut frame.nodes {
-            self.scope_sites[node.site.index()] = true;
-            wall_time::apply(node, catalog, self.sieve.args.by_wall, &mut self.futures);
+        self.number += 1;
+        if !self.is_repeated || self.sieve.args.by_wall {
+            self.scope_sites.resize(catalog.sites().len(), false);
+            for node in &mut frame.nodes {
+                self.scope_sites[node.site.index()] = true;
+                wall_time::apply(node, catalog, self.sieve.args.by_wall, &mut self.futures);
+            }
+        }
+        if matches!(self.needed, Needed::During(_)) && !self.needed.meets(Extent::of(frame), 0) {
+            return Ok(());
         }
         if let Some(name) = context.frame_name {
             *slot(&mut self.frame_names, name.index()) = Some(name);
@@ -101,7 +134,6 @@ impl<'a> Intake<'a> {
         let parcel = self.delivery.add(frame);
         (parcel.number, parcel.process, parcel.context) = (self.number, self.process, context);
         (parcel.to_ns, parcel.inline) = (*self.sieve.range.end(), inline);
-        self.number += 1;
         if let Some(finder) = &mut self.paths {
             finder.find(&parcel.frame.nodes, catalog, &mut parcel.paths);
         }

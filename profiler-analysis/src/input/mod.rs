@@ -33,7 +33,7 @@ use discover::RunFiles;
 pub use discover::{folder_of, holds_logs};
 pub use filter::{Options, selects};
 pub use follow::follow_run;
-use intake::PathFinder;
+use intake::{Needed, PathFinder};
 pub use life::{Life, is_being_written};
 pub use memory::parse_size;
 pub use moment::{Moment, WallTime, parse_moment};
@@ -44,7 +44,7 @@ pub use recorder::open_recorder;
 pub use run_facts::{Completeness, NO_WALL_TIMES, Process, RunFacts, Topic, no_start_times};
 pub use source::is_log;
 use source::{Content, Source};
-use stretches::{Needed, find_signposts, read_source};
+use stretches::{find_signposts, read_source};
 pub use wall_time::as_latency;
 use window::Window;
 
@@ -55,8 +55,8 @@ pub struct Input {
     runs: Vec<RunFiles>,
     filter: Options,
     window: Window,
-    /// `None` before the first pass.
-    ids: Mutex<Option<Ids>>,
+    /// With what the first pass has found.
+    ids: Mutex<(Ids, Option<RunFacts>)>,
     /// Temporary copies of pipes, which are deleted when the input is dropped.
     spools: Vec<NamedTempFile>,
 }
@@ -102,7 +102,8 @@ impl Input {
         let Options { max_memory, on_progress, .. } = self.filter;
         let (all, mut coverage) = (Options { max_memory, on_progress, ..Options::default() }, None);
         let read = |pass: &mut Pass| {
-            self.read_runs(pass, Needed::During(&[]))?;
+            pass.intake.needed = Needed::During(&[]);
+            self.read_runs(pass)?;
             coverage = Some(pass.intake.coverage);
             Ok(pass.facts(&self.label))
         };
@@ -171,13 +172,22 @@ impl Input {
         self.pass(true, Needed::All, visit)
     }
 
-    /// As [`Input::read`], but may leave out frames that have nothing in any of these `times`.
+    /// As [`Input::read`], but leaves out the frames that have nothing in any of these `times`.
+    /// It must not be the first pass.
     pub(crate) fn read_during(
         &self,
-        times: &[RangeInclusive<u64>],
+        mut times: Vec<RangeInclusive<u64>>,
         visit: impl FnMut(Piece<'_>) -> Result<()>,
     ) -> Result<()> {
-        self.pass(false, Needed::During(times), visit).map(drop)
+        times.sort_by_key(|it| *it.start());
+        times.dedup_by(|next, kept| {
+            let overlaps = next.start() <= kept.end();
+            if overlaps {
+                *kept = *kept.start()..=*kept.end().max(next.end());
+            }
+            overlaps
+        });
+        self.pass(false, Needed::During(&times), visit).map(drop)
     }
 
     fn pass(
@@ -186,35 +196,38 @@ impl Input {
         needed: Needed,
         mut visit: impl FnMut(Piece<'_>) -> Result<()>,
     ) -> Result<RunFacts> {
-        let mut ids = self.ids.lock().expect("no pass has panicked");
-        let is_first = ids.is_none();
-        let read = |pass: &mut Pass| {
-            pass.intake.paths = has_paths.then(PathFinder::new);
-            self.read_runs(pass, needed)?;
-            let run = pass.conclude(&self.label)?;
-            if let Some(items) =
-                pass.intake.sieve.unmatched_items(pass.reader.catalog()).filter(|_| is_first)
-            {
-                warn!("{}: --only {items} matches no category, path or name in it", self.label);
-            }
-            Ok(run)
-        };
-        ids.get_or_insert_default().pass(&self.filter, self.window, read, |arrival| match arrival {
-            Arrival::Frame(piece) => visit(piece),
-            Arrival::Pause(_) => Ok(()),
-        })
+        let (ids, first) = &mut *self.ids.lock().expect("no pass has panicked");
+        ids.pass(
+            &self.filter,
+            self.window,
+            |pass| {
+                pass.intake.paths = has_paths.then(PathFinder::new);
+                (pass.intake.needed, pass.intake.is_repeated) = (needed, first.is_some());
+                self.read_runs(pass)?;
+                if let Some(run) = first {
+                    return Ok(run.clone());
+                }
+                let run = pass.conclude(&self.label)?;
+                if let Some(items) = pass.intake.sieve.unmatched_items(pass.reader.catalog()) {
+                    warn!("{}: --only {items} matches no category, path or name in it", self.label);
+                }
+                Ok(first.insert(run).clone())
+            },
+            |arrival| match arrival {
+                Arrival::Frame(piece) => visit(piece),
+                Arrival::Pause(_) => Ok(()),
+            },
+        )
     }
 
-    fn read_runs(&self, pass: &mut Pass, needed: Needed) -> Result<()> {
+    fn read_runs(&self, pass: &mut Pass) -> Result<()> {
         let sizes = self.runs.iter().flat_map(|run| &run.0).map(|source| source.size);
         self.filter.progress()(Progress::Begun { bytes: sizes.sum() });
         let read = self.runs.iter().enumerate().try_for_each(|(index, run)| {
             pass.intake.process = index;
             let process = run.0[0].process_in_name().unwrap_or(0);
             pass.drive(|reader, sink| reader.begin_run(process, sink))?;
-            run.0
-                .iter()
-                .try_for_each(|source| read_source(pass, source, needed, run.lacks_end()))?;
+            run.0.iter().try_for_each(|source| read_source(pass, source, run.lacks_end()))?;
             pass.finish(&self.label)
         });
         self.filter.progress()(Progress::Ended);

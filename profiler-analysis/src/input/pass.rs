@@ -38,11 +38,11 @@ impl Default for Ids {
 impl Ids {
     /// Runs `read` on a new thread, and gives `receive` what it reads. Returns the facts that `read`
     /// does, with their catalog.
-    pub(super) fn pass(
-        &mut self,
-        options: &Options,
+    pub(super) fn pass<'a>(
+        &'a mut self,
+        options: &'a Options,
         window: Window,
-        read: impl FnOnce(&mut Pass<'_>) -> Result<RunFacts> + Send,
+        read: impl FnOnce(&mut Pass<'a>) -> Result<RunFacts> + Send,
         mut receive: impl FnMut(Arrival<'_>) -> Result<()>,
     ) -> Result<RunFacts> {
         self.reader = std::mem::take(&mut self.reader).restarted();
@@ -111,7 +111,7 @@ impl Pass<'_> {
         let fed = self.drive(|reader, sink| reader.feed(&chunk[..count], sink))?;
         fed.map_err(|problem| self.error_at_line(name, problem))?;
         // New names take memory even if no frame is sent.
-        if self.intake.number == number {
+        if self.intake.number == number && !self.intake.is_repeated {
             check_memory(self.intake.sieve.args.max_memory)?;
         }
         self.chunk = chunk;

@@ -81,21 +81,22 @@ impl Delivery {
     /// Large enough to spread the cost of waking a thread, and small enough for the cache.
     pub(super) const FULL_SIZE: usize = 8192;
 
-    /// Takes the contents of `frame`, and leaves it empty vectors.
+    /// Takes the contents of `frame`.
     #[inline]
     pub(super) fn add(&mut self, frame: &mut Frame) -> &mut Parcel {
         self.size += 1 + frame.nodes.len() + frame.values.len() + frame.summaries.len();
         let parcel = crate::dense::slot(&mut self.parcels, self.count);
         self.count += 1;
         let own = &mut parcel.frame;
-        own.clear();
         if own.thread.key != frame.thread.key || !Arc::ptr_eq(&own.thread.name, &frame.thread.name)
         {
             own.thread = frame.thread.clone();
         }
-        std::mem::swap(&mut own.nodes, &mut frame.nodes);
-        std::mem::swap(&mut own.values, &mut frame.values);
-        std::mem::swap(&mut own.summaries, &mut frame.summaries);
+        // Swapping the vectors would be slower. The decoder would then write, node by node, to memory
+        // that the other core's cache holds, and wait for each line.
+        own.nodes.append(&mut frame.nodes);
+        own.values.append(&mut frame.values);
+        own.summaries.append(&mut frame.summaries);
         parcel
     }
 
@@ -106,7 +107,7 @@ impl Delivery {
         receive: &mut impl FnMut(Arrival<'_>) -> Result<()>,
     ) -> Result<()> {
         std::mem::take(&mut self.additions).add_to(catalog);
-        for parcel in &self.parcels[..std::mem::take(&mut self.count)] {
+        for parcel in &mut self.parcels[..std::mem::take(&mut self.count)] {
             let Parcel { ref frame, number, ref paths, context, to_ns, ref inline, process } =
                 *parcel;
             receive(Arrival::Frame(Piece {
@@ -119,8 +120,9 @@ impl Delivery {
                 inline,
                 process,
             }))?;
+            parcel.frame.clear();
         }
-        // Vectors go round, so without this each could in time grow as large as the largest frame.
+        // Without this each vector could in time grow as large as the largest frame.
         let room = |it: &Parcel| it.frame.nodes.capacity() + it.frame.values.capacity();
         let most = 8 * Self::FULL_SIZE + 2 * std::mem::take(&mut self.size);
         if self.parcels.iter().map(room).sum::<usize>() > most {

@@ -1,11 +1,12 @@
 //! Reads one file, and skips those of its [stretches](Signpost) that are not needed.
 
 use std::io::{self, Read};
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use profiler_log::Signpost;
 
 use super::decode::{decoded, peek};
+use super::intake::Needed;
 use super::opencv;
 use super::pass::Pass;
 use super::progress::{Progress, Watched};
@@ -45,21 +46,8 @@ pub(super) fn find_signposts(source: &Source) -> io::Result<Vec<Signpost>> {
     Ok(signposts)
 }
 
-/// Which stretches a pass reads, of those that the filters keep.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Needed<'a> {
-    All,
-    /// Those that have anything in one of these times.
-    During(&'a [RangeInclusive<u64>]),
-}
-
 /// `lacks_end` says that the file's run is still going on, or was killed.
-pub(super) fn read_source(
-    pass: &mut Pass,
-    source: &Source,
-    needed: Needed,
-    lacks_end: bool,
-) -> Result<()> {
+pub(super) fn read_source(pass: &mut Pass, source: &Source, lacks_end: bool) -> Result<()> {
     let (name, progress) = (&source.name, pass.intake.sieve.args.progress());
     let failed = |error| Error::at(name, error);
     // The first stretch has the header, and so is always read.
@@ -82,23 +70,15 @@ pub(super) fn read_source(
     for [previous, signpost] in source.signposts.windows(2).filter_map(<[_]>::first_chunk) {
         let Signpost { bytes, extent, wall_offset_ns, .. } = signpost.clone();
         // Of a scope that never ends, only a later slice shows that it was still open.
-        let from_ns = extent.first_ended_ns.saturating_sub(if lacks_end {
-            SLICE_EVERY_NS
-        } else {
-            WALL_ERROR_NS
-        });
-        let meets = |times: &RangeInclusive<u64>| {
-            from_ns <= *times.end()
-                && *times.start() <= extent.last_ns.saturating_add(WALL_ERROR_NS)
-        };
+        let before_ns = if lacks_end { SLICE_EVERY_NS } else { 0 };
         // The clock may have been set within the stretch.
-        let windows = [previous.wall_offset_ns, wall_offset_ns]
-            .map(|it| pass.intake.sieve.window.range(Some(it)));
-        let is_needed = match needed {
-            Needed::All => true,
-            Needed::During(times) => times.iter().any(meets),
-        };
-        if is_needed && windows.iter().any(meets) {
+        let is_in_window = [previous.wall_offset_ns, wall_offset_ns].into_iter().any(|offset_ns| {
+            let (from_ns, to_ns) = pass.intake.sieve.window.range(Some(offset_ns)).into_inner();
+            let window =
+                from_ns.saturating_sub(WALL_ERROR_NS)..=to_ns.saturating_add(WALL_ERROR_NS);
+            Needed::During(&[window]).meets(extent, before_ns)
+        });
+        if is_in_window && pass.intake.needed.meets(extent, 0) {
             read_stretch(pass, Some(&mut open(bytes)?), source)?;
         } else {
             progress(Progress::Read { bytes: bytes.end - bytes.start });

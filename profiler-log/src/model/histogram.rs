@@ -8,13 +8,13 @@ const SUB_BITS: u32 = 6;
 
 #[inline(always)]
 pub(crate) fn bucket_of(value: u64) -> usize {
-    if value < 2 << SUB_BITS {
-        return value as usize;
-    }
     // The bucket is a float's exponent and the top of its mantissa. The bits that a float cannot
     // hold are dropped first, so that it does not round up.
     let exact = if value >> 53 == 0 { value as i64 as f64 } else { (value >> 11 << 11) as f64 };
-    (exact.to_bits() >> (52 - SUB_BITS)) as usize - ((1023 + SUB_BITS as usize - 1) << SUB_BITS)
+    let bits = (exact.to_bits() >> (52 - SUB_BITS)) as usize;
+    let bucket = bits.wrapping_sub((1023 + SUB_BITS as usize - 1) << SUB_BITS);
+    // Small values have a bucket each. In real code, calls are as often below that limit as above.
+    std::hint::select_unpredictable(value < 2 << SUB_BITS, value as usize, bucket)
 }
 
 pub(super) fn midpoint_of(bucket: usize) -> u64 {

@@ -248,13 +248,15 @@ impl Threads {
             frame.thread = thread.clone();
         }
         if let Some(root) = frame.nodes.last() {
-            let count = |kind| frame.nodes.iter().filter(|node| node.kind == kind).count() as u64;
             if !self.open.is_empty() {
                 self.open.remove(&thread.key);
             }
             if root.kind != Kind::Call || stand_ins > 0 {
-                self.unfinished += count(Kind::Unfinished);
-                let open = count(Kind::Open);
+                let mut open = 0;
+                for node in frame.nodes.iter().filter(|node| node.kind != Kind::Call) {
+                    self.unfinished += u64::from(node.kind == Kind::Unfinished);
+                    open += u64::from(node.kind == Kind::Open);
+                }
                 if open > 0 {
                     self.open.insert(thread.key, open);
                 }
