@@ -1,18 +1,20 @@
 //! Statistics as a program sees them.
 
 use std::fmt;
+use std::ops::Index;
 use std::time::Duration;
 
 use crate::backend;
 
-/// Statistics of ended scopes, from [`snapshot`](crate::snapshot). `Display` is the summary table.
+/// Statistics of ended scopes, from [`measure`](crate::measure) or [`snapshot`](crate::snapshot).
+/// `Display` is the summary table.
+///
+/// Indexing by a name panics if there is no such scope, so a test cannot pass without its check.
 ///
 /// ```
-/// drop(profiler::perf_guard!("step"));
-/// let snapshot = profiler::snapshot();
-/// if let Some(step) = snapshot.get("step") {
-///     assert_eq!(step.count(), 1);
-/// }
+/// # if !profiler::is_enabled() { return }
+/// let ((), snapshot) = profiler::measure(|| drop(profiler::perf_guard!("step")));
+/// assert_eq!(snapshot["step"].count(), 1);
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
@@ -23,8 +25,14 @@ pub struct Snapshot {
 
 impl Snapshot {
     /// The statistics of the scopes named `name`, if one has ended.
+    ///
+    /// As in `perfinfo`, the end of a name will do if it fits only one: `step` finds
+    /// `app::Robot::step`. In a test, prefer `snapshot[name]`, which cannot miss silently.
     pub fn get(&self, name: &str) -> Option<&ScopeStats> {
-        self.iter().find(|scope| scope.name == name)
+        match backend::best_fits(name, &self.scopes)[..] {
+            [scope] => Some(scope),
+            _ => None,
+        }
     }
 
     /// All names' statistics, most self time first.
@@ -41,6 +49,36 @@ impl Snapshot {
     /// and the snapshot is empty.
     pub fn is_complete(&self) -> bool {
         self.dropped == 0 && !self.unavailable && self.iter().all(|scope| scope.cut_short == 0)
+    }
+}
+
+impl Index<&str> for Snapshot {
+    type Output = ScopeStats;
+
+    /// As [`Snapshot::get`].
+    ///
+    /// # Panics
+    ///
+    /// If `name` fits no scope or several, and always with the feature off. The message lists the
+    /// names.
+    #[track_caller]
+    fn index(&self, name: &str) -> &ScopeStats {
+        let line = |scope: &ScopeStats| format!("\n  {}", scope.name);
+        let reason = match backend::best_fits(name, &self.scopes)[..] {
+            [scope] => return scope,
+            [] if !self.scopes.is_empty() => {
+                format!("there are:{}", String::from_iter(self.iter().map(line)))
+            }
+            [] if !cfg!(feature = "profiler") => "built without the feature `profiler`".to_owned(),
+            [] if self.unavailable => crate::Error::WriterUnavailable.to_string(),
+            [] if !crate::is_enabled() => "recording is switched off".to_owned(),
+            [] => "no scope has ended".to_owned(),
+            ref several => {
+                let names = String::from_iter(several.iter().copied().map(line));
+                panic!("`{name}` fits {} scopes; give more of one:{names}", several.len())
+            }
+        };
+        panic!("the snapshot has no scope named `{name}`; {reason}")
     }
 }
 
@@ -66,6 +104,8 @@ pub struct ScopeStats {
     pub(crate) total_ns: u64,
     pub(crate) self_ns: u64,
     pub(crate) wall_ns: u64,
+    pub(crate) allocations: Option<u64>,
+    pub(crate) allocated_bytes: Option<u64>,
     pub(crate) times: backend::Distribution,
 }
 
@@ -113,6 +153,20 @@ impl ScopeStats {
         Duration::from_nanos(self.wall_ns)
     }
 
+    /// How often the calls allocated or reallocated, with their children on the same thread.
+    /// Recursion counts once.
+    ///
+    /// `None` unless [`Allocator`](crate::Allocator) is the global allocator, or if a call was
+    /// [untimed](Self::untimed).
+    pub fn allocations(&self) -> Option<u64> {
+        self.allocations
+    }
+
+    /// The sum of the sizes that those [allocations](Self::allocations) asked for.
+    pub fn allocated_bytes(&self) -> Option<u64> {
+        self.allocated_bytes
+    }
+
     /// The shortest call.
     pub fn min(&self) -> Duration {
         self.percentile(0.0)
@@ -134,4 +188,11 @@ impl ScopeStats {
     pub fn percentile(&self, percent: f64) -> Duration {
         Duration::from_nanos(self.times.percentile(percent))
     }
+}
+
+#[cfg(all(test, not(feature = "profiler")))]
+#[test]
+#[should_panic = "no scope named `step`; built without the feature `profiler`"]
+fn with_the_feature_off_a_check_cannot_pass() {
+    crate::measure(|| drop(crate::perf_guard!("step"))).1["step"].count();
 }

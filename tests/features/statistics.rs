@@ -26,6 +26,11 @@ fn after_a_reset_the_snapshot_holds_only_the_second_run() {
 }
 
 #[test]
+fn without_the_allocator_a_snapshot_has_no_allocations() {
+    assert_eq!(printed::<String>(&program("afresh").run(), "allocations"), "None");
+}
+
+#[test]
 fn snapshots_are_exact_while_other_threads_record() {
     let run = program("racing").run();
     let bounds = rows(run.succeeded_quietly());

@@ -178,7 +178,8 @@ fn allocations_are_exact_however_calls_are_written() {
     ] {
         let scenario =
             settings.iter().fold(program("allocations"), |it, (name, value)| it.env(name, value));
-        let log = scenario.env("PROFILER_SYNC", "1").run().succeeded_quietly().log();
+        let run = scenario.env("PROFILER_SYNC", "1").run();
+        let log = run.succeeded_quietly().log();
         for (name, count, bytes) in [
             ("tick", 9000, 3000 * 207),
             ("child", 3000, 3000 * 7),
@@ -192,6 +193,7 @@ fn allocations_are_exact_however_calls_are_written() {
             ("worker", 3, 3000),
         ] {
             assert_eq!(allocated(&log, name), Some((count, bytes)), "{name} with {settings:?}");
+            assert_eq!(printed::<String>(&run, name), format!("Some(({count}, {bytes}))"));
         }
         // Starting a thread allocates a little too.
         assert!((109_104..109_120).contains(&allocated(&log, "main").unwrap().0));

@@ -11,6 +11,7 @@ mod attribution;
 mod draft;
 mod estimates;
 mod futures;
+mod measurements;
 mod paths;
 mod plain;
 mod readings;
@@ -26,6 +27,7 @@ mod timebase;
 mod values;
 
 pub use estimates::Costs;
+pub use measurements::{Measurement, Measurements};
 pub use readings::*;
 pub use retention::Keep;
 pub use stream::{SLICE_AGE_NS, Stream};
@@ -34,13 +36,13 @@ pub use timebase::Timebase;
 use std::ops::Range;
 
 use crate::events::{PathKey, SiteKey};
-use crate::{Catalog, Frame, Loss, NameId, Thread, Totals};
+use crate::{Catalog, Frame, Loss, Measures, NameId, Thread, Totals};
 use draft::{Limits, Spares};
 use estimates::Estimates;
 use futures::Futures;
 use retention::Retention;
 use sites::{KnownSite, Sites};
-use statistics::{CountedTime, Statistics};
+use statistics::{Inclusive, Statistics};
 
 /// Without `PROFILER_KEEP`, a call longer than this is never folded.
 const LONG_NS: u64 = 1_000_000;
@@ -116,6 +118,10 @@ pub struct Replay {
     pub is_behind: bool,
     /// What to leave out of the estimates for untimed calls.
     pub costs: Costs,
+    /// The calls of `profiler::measure` that are under way.
+    pub measurements: Measurements,
+    /// Whether threads count their allocations. They share one allocator, so one thread tells.
+    pub counts_allocations: bool,
     estimates: Estimates,
     sites: Sites,
     futures: Futures,
@@ -139,6 +145,8 @@ impl Replay {
             timebase,
             is_behind: false,
             costs: Costs::default(),
+            measurements: Measurements::default(),
+            counts_allocations: false,
             estimates: Estimates::default(),
             futures: Futures::new(options.max_futures),
             statistics: Statistics::default(),
@@ -160,7 +168,19 @@ impl Replay {
     /// Each name of which a call has ended since the start or the last reset, with its totals.
     pub fn statistics(&self) -> impl Iterator<Item = (&str, Totals)> {
         let names = self.sites.catalog.names();
-        names.filter_map(|(id, name)| Some((name, self.statistics.get(id)?)))
+        names.filter_map(|(id, name)| Some((name, self.as_measured(self.statistics.get(id)?))))
+    }
+
+    /// As [`Self::statistics`], for the calls of one measurement.
+    pub fn statistics_of(&self, measurement: Measurement) -> impl Iterator<Item = (&str, Totals)> {
+        let by_name = measurement.by_name.into_iter();
+        by_name.map(|(id, totals)| (self.sites.catalog.name(id), self.as_measured(totals)))
+    }
+
+    /// Thread states are only in the log, so that counting a call stays cheap.
+    fn as_measured(&self, totals: Totals) -> Totals {
+        let usage = totals.usage.measured_by(Measures::new(false, self.counts_allocations));
+        Totals { usage, ..totals }
     }
 
     /// The site with this key. A new one is first added to every table that is indexed by name.
@@ -196,7 +216,7 @@ impl Replay {
     pub fn timed_sites(&self) -> impl Iterator<Item = TimedSite> {
         self.sites.all().iter().map(|site| {
             let totals = self.statistics.by_id(site.name);
-            let CountedTime { total_ns, wall_ns } = totals.counted();
+            let Inclusive { total_ns, wall_ns, .. } = totals.counted();
             let (calls, waiting_ns) = (totals.times.count(), wall_ns.saturating_sub(total_ns));
             TimedSite {
                 key: site.key,

@@ -125,7 +125,7 @@ fn run<W: Iterator<Item = u64> + Clone, const FRAMES: bool>(
             if is_full || !(is_plain && is_ordinary(top.site.name, ns, end_ns)) {
                 break unusual;
             }
-            if !totals.try_add(top.counted, ns, top.children_ns) {
+            if !totals.try_add(top.counted.with_allocations(top.allocated), ns, top.children_ns) {
                 break unusual;
             }
             now_ns = end_ns;

@@ -133,7 +133,8 @@ impl Sites {
     /// The inverse of [`Self::link`].
     pub(super) fn parent_of(&self, link: Option<Link>) -> Parent {
         let parent = |link: Link| {
-            Some(Parent { id: link.parent_id, path: *self.path_keys.get(&link.path)? })
+            let path = *self.path_keys.get(&link.path)?;
+            Some(Parent { id: link.parent_id, path, measurement: 0 })
         };
         link.and_then(parent).unwrap_or_default()
     }

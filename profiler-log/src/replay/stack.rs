@@ -4,7 +4,7 @@ use super::attribution::Unassigned;
 use super::draft::Children;
 use super::futures::{Poll, Polls};
 use super::sites::KnownSite;
-use super::statistics::{CountedTime, Statistics};
+use super::statistics::{Inclusive, Statistics};
 use super::trim;
 use crate::events::{Ending, SiteKey};
 use crate::{Allocated, Catalog, Detail, Kind, Link, Measures, Node, PathId, Usage};
@@ -31,7 +31,7 @@ pub(super) struct Open {
     ///
     /// While the thread is paused, other threads change the totals. It is then the time of the
     /// calls that ended inside this scope, which they cannot change.
-    pub(super) counted: CountedTime,
+    pub(super) counted: Inclusive,
     /// How many children have ended in it. The count wraps.
     pub(super) child_count: u32,
     /// The index in the thread's draft at which its descendants begin.
@@ -59,7 +59,7 @@ impl Open {
     pub(super) fn new(
         site: KnownSite,
         start_ns: u64,
-        counted: CountedTime,
+        counted: Inclusive,
         first_node: usize,
     ) -> Self {
         Self {
@@ -224,7 +224,7 @@ pub(super) struct Stack {
 
 impl Stack {
     pub(super) fn new() -> Self {
-        let thread = Open::new(KnownSite::THREAD, 0, CountedTime::default(), 0);
+        let thread = Open::new(KnownSite::THREAD, 0, Inclusive::default(), 0);
         let levels = vec![Open { is_certain: true, is_folding: true, ..thread }];
         Self { levels, resets_seen: 0 }
     }
@@ -255,7 +255,7 @@ impl Stack {
     /// Call it before reading this thread's words, and [`Self::pause`] after.
     pub(super) fn resume(&mut self, statistics: &mut Statistics) {
         if std::mem::replace(&mut self.resets_seen, statistics.resets) != statistics.resets {
-            self.levels.iter_mut().for_each(|open| open.counted = CountedTime::default());
+            self.levels.iter_mut().for_each(|open| open.counted = Inclusive::default());
         }
         self.swap_counted(statistics);
     }
@@ -269,9 +269,7 @@ impl Stack {
     /// one subtraction works in both directions.
     fn swap_counted(&mut self, statistics: &mut Statistics) {
         for Open { site, counted, .. } in &mut self.levels[1..] {
-            let totals = statistics.of(site.name).counted();
-            counted.total_ns = totals.total_ns.wrapping_sub(counted.total_ns);
-            counted.wall_ns = totals.wall_ns.wrapping_sub(counted.wall_ns);
+            *counted = statistics.of(site.name).counted().without(*counted);
         }
     }
 
@@ -344,7 +342,10 @@ impl Stack {
             // The future's call will cover what has ended inside this poll.
             totals.set_counted(open.counted);
         } else {
-            totals.add(open.counted, node.busy_ns(), node.wall_ns(), node.self_ns);
+            let allocated = node.usage(Measures::ALL).allocated();
+            let before = open.counted.with_allocations(allocated.unwrap_or_default());
+            totals.lacks_allocations |= allocated.is_none();
+            totals.add(before, node.busy_ns(), node.wall_ns(), node.self_ns);
             totals.panics += u64::from(panicked);
             totals.cancelled += u64::from(cancelled);
             totals.cut_short += u64::from(cut_short);

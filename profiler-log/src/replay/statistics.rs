@@ -4,19 +4,39 @@
 //! difference from the sum of the name's distribution, and such a call updates only the
 //! distribution.
 
-use crate::{Distribution, Measures, NameId, Node, Totals, Usage};
+use crate::{Allocated, Distribution, NameId, Node, Totals, Usage};
 
-/// A name's busy and wall time, in which recursion counts once.
+/// A name's sums that include its children, and in which recursion must therefore count once.
 #[derive(Clone, Copy, Default)]
-pub(super) struct CountedTime {
+pub(super) struct Inclusive {
     pub(super) total_ns: u64,
     pub(super) wall_ns: u64,
+    allocated: Allocated,
 }
 
-impl CountedTime {
+impl Inclusive {
     #[inline(always)]
     fn less(self, ns: u64) -> Self {
-        Self { total_ns: self.total_ns.wrapping_sub(ns), wall_ns: self.wall_ns.wrapping_sub(ns) }
+        self.without(Self { total_ns: ns, wall_ns: ns, allocated: Allocated::default() })
+    }
+
+    #[inline(always)]
+    pub(super) fn without(self, part: Self) -> Self {
+        Self {
+            total_ns: self.total_ns.wrapping_sub(part.total_ns),
+            wall_ns: self.wall_ns.wrapping_sub(part.wall_ns),
+            allocated: Allocated {
+                count: self.allocated.count.wrapping_sub(part.allocated.count),
+                bytes: self.allocated.bytes.wrapping_sub(part.allocated.bytes),
+            },
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn with_allocations(mut self, Allocated { count, bytes }: Allocated) -> Self {
+        self.allocated.count = self.allocated.count.wrapping_add(count);
+        self.allocated.bytes = self.allocated.bytes.wrapping_add(bytes);
+        self
     }
 }
 
@@ -26,8 +46,8 @@ impl CountedTime {
 #[derive(Clone, Default)]
 #[repr(C, align(64))]
 pub(super) struct NameTotals {
-    /// The total and the wall time, each less the sum of `times`.
-    beyond_sum: CountedTime,
+    /// The total and the wall time, each less the sum of `times`, and the allocations.
+    beyond_sum: Inclusive,
     /// The sum of `times` less the self time.
     children_ns: u64,
     /// The busy time of each call.
@@ -35,19 +55,20 @@ pub(super) struct NameTotals {
     pub(super) panics: u64,
     pub(super) cancelled: u64,
     pub(super) cut_short: u64,
+    /// The allocations of some call are not known.
+    pub(super) lacks_allocations: bool,
     /// The estimated total, wall and self time of the calls that were not timed.
     untimed_ns: [u64; 3],
 }
 
 impl NameTotals {
-    /// The total and wall time so far.
+    /// The total and wall time, and the allocations, so far.
     #[inline(always)]
-    pub(super) fn counted(&self) -> CountedTime {
-        let (CountedTime { total_ns, wall_ns }, sum) = (self.beyond_sum, self.times.sum());
-        CountedTime { total_ns: total_ns.wrapping_add(sum), wall_ns: wall_ns.wrapping_add(sum) }
+    pub(super) fn counted(&self) -> Inclusive {
+        self.beyond_sum.less(self.times.sum().wrapping_neg())
     }
 
-    pub(super) fn set_counted(&mut self, counted: CountedTime) {
+    pub(super) fn set_counted(&mut self, counted: Inclusive) {
         self.beyond_sum = counted.less(self.times.sum());
     }
 
@@ -60,6 +81,7 @@ impl NameTotals {
     pub(super) fn add_untimed(&mut self, node: &Node) {
         let Some(fold) = node.fold() else { return };
         self.times.add_fold(fold);
+        self.lacks_allocations = true;
         for (sum, ns) in self.untimed_ns.iter_mut().zip([fold.total_ns, fold.wall_ns, node.self_ns])
         {
             *sum = sum.saturating_add(ns);
@@ -68,7 +90,7 @@ impl NameTotals {
 
     /// As [`Self::add`] for a call that is no future, if [`Distribution::try_add`] takes it.
     #[inline(always)]
-    pub(super) fn try_add(&mut self, before: CountedTime, ns: u64, children_ns: u64) -> bool {
+    pub(super) fn try_add(&mut self, before: Inclusive, ns: u64, children_ns: u64) -> bool {
         let sum = self.times.sum();
         let is_added = self.times.try_add(ns);
         if is_added {
@@ -78,8 +100,9 @@ impl NameTotals {
         is_added
     }
 
-    /// Adds a call. `before` is [`Self::counted`] without the calls that ended inside this one.
-    pub(super) fn add(&mut self, before: CountedTime, busy_ns: u64, wall_ns: u64, self_ns: u64) {
+    /// Adds a call. `before` is [`Self::counted`] without the calls that ended inside this one, but
+    /// with its own allocations.
+    pub(super) fn add(&mut self, before: Inclusive, busy_ns: u64, wall_ns: u64, self_ns: u64) {
         // The total becomes `before` plus `busy_ns`, because adding to `times` raises the sum that
         // it is relative to.
         self.set_counted(before);
@@ -102,13 +125,13 @@ impl Statistics {
     /// A name's totals, if a call of it has ended.
     pub(super) fn get(&self, name: NameId) -> Option<Totals> {
         let running = self.by_name.get(name.index()).filter(|it| it.times.calls() > 0)?;
-        let CountedTime { total_ns, wall_ns } = running.counted();
+        let Inclusive { total_ns, wall_ns, allocated } = running.counted();
         let NameTotals { times, children_ns, panics, cancelled, cut_short, .. } = running.clone();
         let timed_ns = [total_ns, wall_ns, times.sum().wrapping_sub(children_ns)];
         let [total_ns, wall_ns, self_ns] =
             std::array::from_fn(|at| timed_ns[at].saturating_add(running.untimed_ns[at]));
-        // Usage is only in the log, so that counting a call stays cheap.
-        let usage = Usage::default().measured_by(Measures::default());
+        let mut usage = Usage::from(allocated);
+        usage.lacks.allocations = running.lacks_allocations;
         Some(Totals {
             times,
             folded: 0,

@@ -15,6 +15,7 @@ pub use slices::SLICE_AGE_NS;
 
 use super::draft::{Draft, Stay};
 use super::estimates::Inside;
+use super::measurements::MeasuredScopes;
 use super::plain::{self, Stop};
 use super::retention::{Stall, Upcoming};
 use super::stack::{Outcome, Stack};
@@ -43,6 +44,7 @@ pub struct Stream {
     /// See [`spans`].
     first_exit: Option<FirstExit>,
     stack: Stack,
+    measured: MeasuredScopes,
     /// `None` if no frames are built.
     draft: Option<Draft>,
     /// The draft is thinned out once its nodes take more memory than this.
@@ -77,6 +79,7 @@ impl Stream {
             has_given_up: false,
             first_exit: None,
             stack: Stack::new(),
+            measured: MeasuredScopes::default(),
             draft: replay.builds_frames.then(|| Draft::new(thread)),
             thin_at_bytes: THINNING_BYTES,
             sliced_ns: replay.timebase.now_ns(),
@@ -140,7 +143,8 @@ impl Stream {
                 }
             }
             // Entering the loop for a word that it cannot take would cost as much as the word does.
-            let stop = if self.decoder.is_between_events() && self.untimed.is_none() {
+            let may_be_plain = self.decoder.is_between_events() && self.untimed.is_none();
+            let stop = if may_be_plain && !self.measured.is_active() {
                 let bounds = self.bounds(replay);
                 let Self { stack, draft, last_ns, .. } = self;
                 let draft = draft.as_mut().map(|draft| (draft, bounds));
@@ -244,7 +248,7 @@ impl Stream {
                 self.untimed = Word::untimed_calls(word);
                 return true;
             }
-            // The loop in `plain` takes these, unless untimed calls keep it from running.
+            // The loop in `plain` takes these, unless untimed or measured calls keep it from running.
             Word::Other if Word::allocations(word).is_some() => {
                 let (count, bytes) = Word::allocations(word).unwrap_or_default();
                 self.stack.innermost().allocate(count, bytes);
@@ -290,6 +294,7 @@ impl Stream {
                     top.waited(ns, now_ns);
                 }
             }
+            Event::Measure(key) => self.measured.switch_to(key, &replay.measurements),
             Event::Keep => {
                 if let Some(top) = self.stack.top() {
                     (top.is_kept, self.kept_ns) = (true, now_ns);
@@ -333,7 +338,9 @@ impl Stream {
             self.slice_as(Kind::Open, self.last_ns, Sums::All, replay, sink);
         }
         let first_node = self.draft.as_ref().map_or(0, |draft| draft.frame.nodes.len());
-        self.stack.begin(replay.site(site), self.last_ns, first_node, &mut replay.statistics);
+        let site = replay.site(site);
+        self.stack.begin(site, self.last_ns, first_node, &mut replay.statistics);
+        self.measured.begin(site.name, self.stack.depth());
         if link.is_some() || future.is_some() {
             let detail = self.stack.innermost().detail_mut();
             (detail.link, detail.future) = (link, future);

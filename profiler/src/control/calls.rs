@@ -12,7 +12,7 @@ use crate::{Config, Error, Snapshot, collector, record, sys};
 
 /// Sends a request to the writer and waits for the answer. Before the first scope there is no
 /// writer and nothing has been recorded, so the answer is empty.
-fn ask(kind: RequestKind) -> Result<Answer, Error> {
+pub(super) fn ask(kind: RequestKind) -> Result<Answer, Error> {
     let answer = record::unrecorded(|| {
         if !sys::CAN_RECORD || settings::fixed().is_none() {
             return Ok(Answer::default());
@@ -47,9 +47,13 @@ pub(crate) fn flush() -> Result<(), Error> {
     ask(RequestKind::Flush)?.failure.map_or(Ok(()), Err)
 }
 
-pub(crate) fn snapshot() -> Snapshot {
+pub(super) fn ask_for_snapshot(kind: RequestKind) -> Snapshot {
     let unavailable = |_| Snapshot { unavailable: true, ..Snapshot::default() };
-    ask(RequestKind::Snapshot).map_or_else(unavailable, |answer| answer.snapshot)
+    ask(kind).map_or_else(unavailable, |answer| answer.snapshot)
+}
+
+pub(crate) fn snapshot() -> Snapshot {
+    ask_for_snapshot(RequestKind::Snapshot)
 }
 
 pub(crate) fn reset() {

@@ -6,11 +6,13 @@
 mod calls;
 mod exit;
 mod fork;
+mod measure;
 mod run;
 mod stage;
 mod start;
 
 pub(crate) use calls::{flush, init, is_enabled, log_path, reset, set_collecting, snapshot};
+pub(crate) use measure::measure;
 
 /// The functions through which a scope starts the profiler.
 pub(crate) mod lazy_start {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler_log::events::{PathKey, SiteKey};
+use profiler_log::events::{MeasurementKey, PathKey, SiteKey};
 use profiler_log::replay::{Keep, Options, Replay, Sink, SiteEntry, Tables, Timebase};
 use profiler_log::{Loss, Thread};
 
@@ -105,6 +105,7 @@ impl Context {
             let mut loss = Loss::new(all.scopes - before.scopes, all.values - before.values);
             loss += self.replay.take_loss();
             self.dropped += loss.scopes;
+            self.replay.measurements.lose(loss.scopes);
             if let Some(metrics) = &mut self.metrics {
                 metrics.dropped += loss;
             }
@@ -121,7 +122,16 @@ impl Context {
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {
-        summary::snapshot(&self.replay, self.dropped)
+        summary::snapshot(self.replay.statistics(), self.dropped)
+    }
+
+    pub(super) fn end_measurement(&mut self, key: MeasurementKey) -> Snapshot {
+        // The child of a fork does not know of its parent's measurements.
+        let Some(measurement) = self.replay.measurements.end(key) else {
+            return Snapshot { unavailable: true, ..Snapshot::default() };
+        };
+        let dropped = measurement.dropped;
+        summary::snapshot(self.replay.statistics_of(measurement), dropped)
     }
 
     pub(super) fn reset_statistics(&mut self) {

@@ -30,7 +30,7 @@ use profiler_log::Header;
 use profiler_log::flight::FlightRecorder;
 use profiler_log::replay::Timebase;
 pub(crate) use requests::{Answer, RequestKind, Requests};
-pub(crate) use summary::write_table;
+pub(crate) use summary::{best_fits, write_table};
 
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
@@ -190,7 +190,9 @@ fn serve(
     context: &mut Context,
 ) -> Answer {
     match kind {
-        RequestKind::Path => {}
+        RequestKind::Path
+        | RequestKind::BeginMeasurement { .. }
+        | RequestKind::EndMeasurement(_) => {}
         RequestKind::Stop => streams.finish(context),
         RequestKind::Flush | RequestKind::Write | RequestKind::Snapshot | RequestKind::Reset => {
             streams.slice_all(context)
@@ -203,6 +205,10 @@ fn serve(
         RequestKind::Flush => answer.failure = context.output.failure(),
         RequestKind::Snapshot => answer.snapshot = context.snapshot(),
         RequestKind::Reset => context.reset_statistics(),
+        RequestKind::BeginMeasurement { key, outer } => {
+            context.replay.measurements.begin(key, outer)
+        }
+        RequestKind::EndMeasurement(key) => answer.snapshot = context.end_measurement(key),
         RequestKind::Path => answer.path = context.output.path(),
         RequestKind::Stop => end_run(settings, context),
     }

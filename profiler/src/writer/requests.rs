@@ -7,6 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, Sender};
+use profiler_log::events::MeasurementKey;
 
 use crate::transport::{StallTimer, Transport};
 use crate::{Error, Snapshot};
@@ -26,6 +27,10 @@ pub(crate) enum RequestKind {
     Snapshot,
     /// Clear the statistics.
     Reset,
+    /// Keep statistics of their own for the scopes with this `key`.
+    BeginMeasurement { key: MeasurementKey, outer: MeasurementKey },
+    /// Return those statistics, and forget them.
+    EndMeasurement(MeasurementKey),
     /// Return the path of the current log file.
     Path,
     /// Complete the log and stop.

@@ -220,7 +220,7 @@ impl Streams {
     }
 
     /// Queues the chunks that threads have opened, and returns how many words they can hold.
-    fn receive(&mut self, context: &Context) -> usize {
+    fn receive(&mut self, context: &mut Context) -> usize {
         let mut words = 0;
         while let Some(mut opened) = self.consumer.receive() {
             if let Some(origin) = opened.identity.take() {

@@ -25,7 +25,8 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    pub(super) fn new(id: u64, Origin { thread, tally }: Origin, context: &Context) -> Self {
+    pub(super) fn new(id: u64, Origin { thread, tally }: Origin, context: &mut Context) -> Self {
+        context.replay.counts_allocations |= thread.measures.allocations;
         let events = replay::Stream::new(thread.clone(), &context.replay);
         let inbox = Inbox::default();
         Self { id, thread, inbox, events, tally, unread: 0, overdue: 0, next_ns: None }

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use profiler_log::names::shorten_all;
-use profiler_log::replay::Replay;
+use profiler_log::names::{fit, shorten_all};
 use profiler_log::{Totals, readable_ns};
 
 use crate::{ScopeStats, Snapshot};
 
-pub(super) fn snapshot(replay: &Replay, dropped: u64) -> Snapshot {
+pub(super) fn snapshot<'a>(
+    statistics: impl Iterator<Item = (&'a str, Totals)>,
+    dropped: u64,
+) -> Snapshot {
     let scope = |(name, totals): (&str, Totals)| ScopeStats {
         name: name.to_owned(),
         panics: totals.panics,
@@ -17,11 +19,19 @@ pub(super) fn snapshot(replay: &Replay, dropped: u64) -> Snapshot {
         total_ns: totals.total_ns,
         self_ns: totals.self_ns,
         wall_ns: totals.wall_ns,
+        allocations: totals.usage.allocated().map(|it| it.count),
+        allocated_bytes: totals.usage.allocated().map(|it| it.bytes),
         times: totals.times,
     };
-    let mut scopes: Vec<ScopeStats> = replay.statistics().map(scope).collect();
+    let mut scopes: Vec<ScopeStats> = statistics.map(scope).collect();
     scopes.sort_by_key(|scope| std::cmp::Reverse(scope.self_ns));
     Snapshot { scopes, dropped, unavailable: false }
+}
+
+/// The scopes whose names `typed` fits best, by the rules of `perfinfo`.
+pub(crate) fn best_fits<'a>(typed: &str, scopes: &'a [ScopeStats]) -> Vec<&'a ScopeStats> {
+    let best = scopes.iter().filter_map(|scope| fit(typed, &scope.name)).min();
+    scopes.iter().filter(|scope| best.is_some() && fit(typed, &scope.name) == best).collect()
 }
 
 /// Writes the first `rows` scopes. The name is the last column, so that a long one does not shift

@@ -66,6 +66,7 @@ fn afresh() {
         thread.join().unwrap();
     }
     print_snapshot("second");
+    println!("allocations {:?}", snapshot()["round"].allocations());
 }
 
 /// Holds each snapshot between what three busy threads had certainly and had possibly ended.

@@ -324,6 +324,10 @@ fn allocations() {
     }));
     let worker = thread::spawn(|| drop((perf_guard!("worker"), allocate(3, 1000))));
     worker.join().unwrap();
+    profiler::perf_block_end!();
+    for scope in profiler::snapshot().iter() {
+        println!("{} {:?}", scope.name(), scope.allocations().zip(scope.allocated_bytes()));
+    }
 }
 
 /// Fills a small buffer faster than the writer empties it.

@@ -30,12 +30,12 @@ impl Stream {
         saver.numbers([self.last_ns, self.stack.depth() as u64 | resumed << RESUMED_SHIFT]);
         saver.list(self.decoder.arguments());
         saver.optional(self.first_exit.map(|FirstExit { site, future, link, ending, state }| {
-            let Parent { id, path } = replay.sites.parent_of(link);
+            let Parent { id, path, .. } = replay.sites.parent_of(link);
             [site.into(), future, id, path.into(), ending.0.into(), state as u64]
         }));
         for open in self.stack.scopes() {
             saver.numbers([open.site.key.into(), open.start_ns, open.children_ns]);
-            let Parent { id, path } = replay.sites.parent_of(open.link());
+            let Parent { id, path, .. } = replay.sites.parent_of(open.link());
             let (own_id, future) = open.detail().map(|it| (it.id, it.future)).unwrap_or_default();
             let future = future.unwrap_or_default();
             let own: [u64; DETAIL_WORDS] =
@@ -51,7 +51,7 @@ impl Stream {
         let (depth, resumed) = (counts as u32, (counts >> RESUMED_SHIFT) as usize);
         stream.decoder = Decoder::after(saved.list()?);
         if let Some(&[site, future, id, path, ending, state]) = saved.list()?.first_chunk() {
-            let link = replay.sites.link(Parent { id, path: path as u16 });
+            let link = replay.sites.link(Parent { id, path: path as u16, measurement: 0 });
             let state =
                 *[ExitState::Undecided, ExitState::Shared, ExitState::Poll].get(state as usize)?;
             let (site, ending) = (site as u16, Ending(ending as _));
@@ -63,7 +63,7 @@ impl Stream {
             let [site, start_ns, children_ns] = saved.numbers()?;
             let (&[own_id, id, path, future, polls], usage) =
                 saved.list()?.split_first_chunk().unwrap_or((&[0; DETAIL_WORDS], &[]));
-            let link = replay.sites.link(Parent { id, path: path as u16 });
+            let link = replay.sites.link(Parent { id, path: path as u16, measurement: 0 });
             let call = FutureCall { id: future, polls, ..FutureCall::default() };
             stream.last_ns = start_ns;
             stream.begin(site as u16, link, (future != 0).then_some(call), replay, &mut |_, _| 0);

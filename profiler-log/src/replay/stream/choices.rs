@@ -48,6 +48,7 @@ impl Stream {
         let ended = self.stack.end(self.last_ns, outcome, &mut replay.statistics);
         let Some((mut open, mut node)) = ended else { return };
         self.end_sample(&open, &node, replay);
+        self.measured.end(open.site.name, &node, &mut replay.measurements);
         let Some(draft) = &mut self.draft else { return };
         let (depth, end) = (node.depth as usize, draft.frame.nodes.len());
         let decision = decide(&open, &mut node, self.stack.innermost(), draft, replay);

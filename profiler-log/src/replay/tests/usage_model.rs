@@ -179,7 +179,11 @@ impl Model {
     fn take(&mut self, step: Step) {
         match step {
             Step::Begin { name, has_parent } => {
-                let parent = if has_parent { Parent { id: 5, path: 1 } } else { Parent::default() };
+                let parent = if has_parent {
+                    Parent { id: 5, path: 1, measurement: 0 }
+                } else {
+                    Parent::default()
+                };
                 self.begin(name, Extras { parent, ..Extras::default() }, None);
             }
             Step::Poll { is_new } => self.poll(is_new),
