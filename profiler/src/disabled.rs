@@ -256,7 +256,7 @@ mod with_std {
     use std::fmt;
     use std::path::PathBuf;
 
-    use crate::{Config, Error, Snapshot};
+    use crate::{Config, Error, ScopeStats, Snapshot};
 
     #[derive(Clone, Debug)]
     pub(crate) enum Distribution {}
@@ -296,6 +296,15 @@ mod with_std {
     #[inline(always)]
     pub(crate) fn snapshot() -> Snapshot {
         Snapshot::default()
+    }
+
+    #[inline(always)]
+    pub(crate) fn measure<R>(work: impl FnOnce() -> R) -> (R, Snapshot) {
+        (work(), Snapshot::default())
+    }
+
+    pub(crate) fn best_fits<'a>(_typed: &str, _: &'a [ScopeStats]) -> Vec<&'a ScopeStats> {
+        Vec::new()
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ pub(crate) use profiler_log::Distribution;
 pub use profiler_macros::perf_recording as perf;
 
 pub(crate) use crate::control::{
-    flush, init, is_enabled, log_path, reset, set_collecting, snapshot,
+    flush, init, is_enabled, log_path, measure, reset, set_collecting, snapshot,
 };
 pub use crate::record::{
     Block, EnabledSite, LockWait, Position, Site, Span, SpanEntry, SpanParent, TripCount, future,
@@ -15,7 +15,7 @@ pub use crate::record::{
 pub(crate) use crate::record::{Parent, Scope, count_allocation, current, keep};
 pub(crate) use crate::runtime::set_enabled;
 pub use crate::sys::SyncClosureLoan;
-pub(crate) use crate::writer::write_table;
+pub(crate) use crate::writer::{best_fits, write_table};
 
 /// What only `#[perf]` expands to. With the feature off it needs less.
 pub(crate) mod for_attribute {

@@ -44,7 +44,7 @@
 //!
 //! With the feature off, the macros and [`#[perf]`](perf) also compile for bare-metal targets, those
 //! with `target_os = "none"`. What needs paths or a heap is absent there: [`init`], [`flush`],
-//! [`snapshot()`], [`log_path`] and their types.
+//! [`snapshot()`], [`measure`], [`log_path`] and their types.
 #![cfg_attr(target_os = "none", no_std)]
 
 mod allocator;
@@ -255,6 +255,25 @@ pub fn keep() {
 #[inline]
 pub fn snapshot() -> Snapshot {
     backend::snapshot()
+}
+
+/// Runs `work`, and returns its result with the statistics of only the scopes that it ran. Workers on
+/// other threads count if they were given a `parent =` from inside it.
+///
+/// Other threads, their measurements and [`reset`] do not affect it, so tests can run side by side.
+///
+/// ```
+/// # if !profiler::is_enabled() { return }
+/// #[profiler::perf]
+/// fn step() {}
+///
+/// let ((), snapshot) = profiler::measure(|| (0..3).for_each(|_| step()));
+/// assert_eq!(snapshot["step"].count(), 3);
+/// ```
+#[cfg(not(target_os = "none"))]
+#[inline]
+pub fn measure<R>(work: impl FnOnce() -> R) -> (R, Snapshot) {
+    backend::measure(work)
 }
 
 /// Starts the statistics afresh. The log is not cut.

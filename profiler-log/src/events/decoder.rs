@@ -3,7 +3,7 @@
 use super::text::{MAX_TEXT_ARGUMENTS, TextEvent, unpack_text};
 use super::{
     ARGUMENT, ARGUMENT_BITS, BEGIN_WITH_EXTRAS, DIVIDED, Event, Extras, HELD_BY, KEEP, MARK,
-    Parent, PathKey, TEXT, TICK_SHIFT, Taking, USED, VALUE, WAITED, WHOLE_SLEEP,
+    MEASURE, Parent, PathKey, TEXT, TICK_SHIFT, Taking, USED, VALUE, WAITED, WHOLE_SLEEP,
 };
 use crate::model::scaled;
 use crate::{Number, Usage};
@@ -56,7 +56,7 @@ impl Decoder {
         let (site, tag) = (first as u16, (first >> 16) as u16);
         Some(match operation {
             BEGIN_WITH_EXTRAS => {
-                let parent = Parent { id: fourth, path: tag };
+                let parent = Parent { id: fourth, path: tag, measurement: 0 };
                 Event::Begin(site, Extras { parent, future: second, earlier_polls: third })
             }
             VALUE => {
@@ -67,6 +67,7 @@ impl Decoder {
             TEXT => Event::Text(site, TextEvent::decode(&self.arguments)?),
             MARK => Event::Mark(first),
             KEEP => Event::Keep,
+            MEASURE => Event::Measure(first as _),
             WAITED => Event::Waited(first),
             USED | DIVIDED.. => {
                 let mut usage = Usage::from_numbers(self.arguments.get(1..).unwrap_or_default());

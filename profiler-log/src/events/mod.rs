@@ -38,6 +38,8 @@ use text::{TEXT_BYTES_PER_WORD, pack_text};
 pub type SiteKey = u16;
 /// Stands for a call path in events; 0 is the empty path.
 pub type PathKey = u16;
+/// Stands for one call of `profiler::measure`.
+pub type MeasurementKey = u32;
 
 pub(crate) const TICK_SHIFT: u32 = 18;
 /// The bits of the counter that a word holds.
@@ -65,6 +67,7 @@ const USED: u16 = 7;
 const HELD_BY: u16 = 8;
 const KEEP: u16 = 9;
 const UNTIMED: u16 = 10;
+const MEASURE: u16 = 11;
 /// This operation and all above it are a `USED` whose sleep has been divided. The number beyond it
 /// says how many parts in [`WHOLE_SLEEP`] were a wait for a CPU.
 const DIVIDED: u16 = 1 << 15;
@@ -77,6 +80,8 @@ pub struct Parent {
     pub id: u64,
     /// Its call path, itself included.
     pub path: PathKey,
+    /// What measures it; 0 if that is not known. A begin does not store it: see [`Event::Measure`].
+    pub measurement: MeasurementKey,
 }
 
 /// The parts of a begin that most begins do not have. Ids have at most 62 bits.
@@ -156,6 +161,8 @@ pub enum Event {
     HeldBy(Taking),
     /// The innermost open scope is to be written, with its children.
     Keep,
+    /// The scopes that begin from here on belong to this measurement.
+    Measure(MeasurementKey),
 }
 
 /// What a thread has counted since its last begin or end. It comes right before the next one.
@@ -220,6 +227,7 @@ impl Event {
             Self::Text(site, text) => return TextEvent::new(site, &text).encode(ticks, push),
             Self::Mark(id) => (MARK, [id, 0, 0, 0]),
             Self::Keep => (KEEP, [0; MAX_ARGUMENTS]),
+            Self::Measure(key) => (MEASURE, [key.into(), 0, 0, 0]),
             Self::Waited(ns) => (WAITED, [ns, 0, 0, 0]),
             Self::Used { usage, interval_ns } => {
                 let mut arguments = [interval_ns; 1 + Usage::NUMBERS];
@@ -262,7 +270,7 @@ mod tests {
 
     #[test]
     fn events_survive_their_words() {
-        let parent = Parent { id: u64::MAX >> 2, path: u16::MAX };
+        let parent = Parent { id: u64::MAX >> 2, path: u16::MAX, measurement: 0 };
         let numbers = [0, 1, -1, i128::MIN, i128::MAX, u64::MAX.into()].map(Number::Int);
         let others =
             [Number::Huge(u128::MAX), Number::F32(!0), Number::F64(!0), Number::Bool(true)];
@@ -271,6 +279,7 @@ mod tests {
         for event in values.chain([
             Event::Mark(77),
             Event::Keep,
+            Event::Measure(u32::MAX),
             Event::Waited(5000),
             Event::Begin(u16::MAX, Extras { parent, ..Extras::default() }),
             Event::Begin(1, Extras { future: 5, earlier_polls: 3, ..Extras::default() }),

@@ -36,7 +36,7 @@ impl EnabledSite {
 
     #[inline(always)]
     pub(super) fn new(state: u32) -> Self {
-        Self { state, parent: Parent { id: 0, path: 0 } }
+        Self { state, parent: Parent { id: 0, path: 0, measurement: 0 } }
     }
 
     #[inline(always)]
@@ -46,7 +46,7 @@ impl EnabledSite {
 
     #[inline(always)]
     pub(super) fn allows_fast_path(self) -> bool {
-        self.state < SLOW_PATH && self.parent.id == 0
+        self.state < SLOW_PATH && self.parent.id == 0 && self.parent.measurement == 0
     }
 
     /// Applies `dynamic = name`. `None` if the filters leave that name out.

@@ -101,7 +101,10 @@ impl FutureRecorder {
         debug_assert!(self.stage == Stage::Waiting && self.token.is_none());
         self.stage = stage;
         self.token = sys::local(&THREAD).with(|thread| {
-            let is_counted = || thread.follow(thread.choose_for_polled(site.key()), site.key());
+            let is_counted = || {
+                site.parent.measurement <= super::UNMEASURED
+                    && thread.follow(thread.choose_for_polled(site.key()), site.key())
+            };
             if self.id == 0 && (!runtime::may_be_enabled() || is_counted()) {
                 return None;
             }

@@ -43,6 +43,7 @@ pub use meter::uncounted;
 pub use output::Output;
 pub use position::Position;
 pub(crate) use scope::{Scope, current, keep};
+pub(crate) use session::measuring::{Membership, UNMEASURED};
 pub use site::Site;
 pub use sites_by_label::SitesByLabel;
 pub use span::{Span, SpanEntry, SpanParent};

@@ -153,7 +153,7 @@ impl Scope {
 #[inline]
 pub(crate) fn current() -> Parent {
     sys::local(&THREAD).with(|thread| match thread.depth.get() {
-        0 => Parent::default(),
+        0 => super::session::measuring::outside_scopes(),
         _ => thread.in_session(|session| session.current(thread)).unwrap_or_default(),
     })
 }

@@ -45,7 +45,7 @@ pub(super) struct PerThread {
     last_token: Cell<u64>,
     pub(super) meter: Meter,
     pub(super) counter: Counter,
-    /// Whether allocations are counted and logged, which takes a `profiler::Allocator` and a log.
+    /// Whether allocations are counted, which takes a `profiler::Allocator`.
     pub(super) reports_allocations: Cell<bool>,
     /// A wait for a lock that lasts this long or longer looks up who held the lock.
     pub(super) long_wait_ticks: Cell<u64>,
@@ -352,7 +352,9 @@ impl PerThread {
             if slot.is_none() {
                 *slot = Session::start(self);
             }
-            let result = work(slot.as_mut()?);
+            let session = slot.as_mut()?;
+            let result = work(session);
+            session.leave_measurements(self);
             if let Some(session) = slot.take_if(|session| session.is_over(self)) {
                 session.finish(self);
             }

@@ -2,6 +2,7 @@
 //! chunks, writes events of several words, and calls the collector.
 
 mod forwarding;
+pub(super) mod measuring;
 mod overload;
 mod room;
 mod usage;
@@ -24,6 +25,7 @@ use crate::runtime::switch;
 use crate::sys;
 use crate::transport::registry::{SITES, SiteKey};
 use crate::transport::{Ending, Event, Extras, Origin, Parent, Producer, RunShared, Word};
+use measuring::Membership;
 
 /// Every thread may nest this many scopes. Deeper levels come out of a budget that all threads
 /// share, so that runaway recursion cannot use unbounded memory. The pool's `EXTRA_PER_THREAD` is
@@ -47,6 +49,8 @@ pub(super) struct Session {
     waited_ns: u64,
     /// `None` if thread states are switched off, or the system does not tell them.
     states: Option<StateReader>,
+    /// For each open scope that has taken up a measurement, the depth and membership before it.
+    joined: Vec<(u32, Membership)>,
 }
 
 impl Session {
@@ -66,12 +70,12 @@ impl Session {
         }
         thread.stamping.set(Stamping::new(shared.clock, config.fence));
         thread.long_wait_ticks.set(lock::long_wait_ticks(shared.clock));
-        // Usage goes only to the log, so without one it is not measured.
+        // Thread states go only to the log, so without one they are not measured.
         thread.meter.schedule_states(0, 0);
         let states = (config.log && config.thread_states)
             .then(|| StateReader::start(thread, &shared.transport))
             .flatten();
-        thread.reports_allocations.set(config.log && thread.meter.probe_allocator());
+        thread.reports_allocations.set(thread.meter.probe_allocator());
         let mut identity =
             Thread::new(thread.number.get(), std::process::id(), sys::thread_id(), &name);
         identity.measures = Measures::new(states.is_some(), thread.reports_allocations.get());
@@ -89,6 +93,7 @@ impl Session {
             lacks_exit_hook,
             waited_ns: 0,
             states,
+            joined: Vec::new(),
         })
     }
 
@@ -113,7 +118,7 @@ impl Session {
 
     /// Whether the session has to be finished now, although the thread goes on.
     pub(super) fn is_over(&self, thread: &PerThread) -> bool {
-        self.lacks_exit_hook && thread.depth.get() == 0
+        self.lacks_exit_hook && thread.depth.get() == 0 && !measuring::is_measured()
     }
 
     /// Ends the stream. The writer marks what is still open as unfinished.
@@ -155,6 +160,7 @@ impl Session {
             return NO_SCOPE;
         }
         self.ensure_sheet(thread);
+        self.join_measurement(thread, extras.parent);
         let is_counted =
             may_count && self.is_counting() && thread.follow(thread.counter.choose(site), site);
         let ticks =
@@ -215,6 +221,7 @@ impl Session {
         extras: Extras,
         forward: bool,
     ) -> Option<u64> {
+        self.join_measurement(thread, extras.parent);
         let ticks =
             self.prepare_begin(thread, Event::MAX_WORDS + 1).filter(|_| self.has_level(thread))?;
         let scope = OpenScope { token: 0, caller: Caller::here(), site, parent_path: 0 };
@@ -233,7 +240,8 @@ impl Session {
     ) -> u64 {
         let (depth, site) = (thread.depth.get() as usize, scope.site);
         let token = thread.next_token();
-        let mut flags = if self.needs_only_stamps() { 0 } else { flag::SLOW_END };
+        let ends_quickly = self.needs_only_stamps() && !self.has_just_joined(thread);
+        let mut flags = if ends_quickly { 0 } else { flag::SLOW_END };
         if panicking() {
             flags |= flag::BEGAN_PANICKING;
         }
@@ -344,7 +352,8 @@ impl Session {
             collector::share_id(id);
             self.flag_top(thread, flag::ITT_SHARED);
         }
-        Parent { id, path: paths::of_stack(self.stack(thread)) }
+        let measurement = Membership::get().current;
+        Parent { id, path: paths::of_stack(self.stack(thread)), measurement }
     }
 
     /// Gives the innermost open scope an id in the log. Returns false if it has one already, or if

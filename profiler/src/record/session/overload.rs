@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use profiler_log::events::{Sighting, scan};
 
 use super::Session;
+use super::measuring::is_measured;
 use crate::Overflow;
 use crate::record::thread::PerThread;
 use crate::transport::Pressure;
@@ -19,14 +20,16 @@ const SHORT_DIVISOR: u64 = 16;
 const WINDOW_FACTOR: u64 = 32;
 
 impl Session {
-    /// With `PROFILER_OVERFLOW=block`, a lack of room is no reason to count a call.
+    /// With `PROFILER_OVERFLOW=block`, or in `measure`, a lack of room is no reason to count a call.
     pub(super) fn drops(&self) -> bool {
-        self.shared.settings.config.overflow == Overflow::Drop
+        self.shared.settings.config.overflow == Overflow::Drop && !is_measured()
     }
 
     /// Whether a scope has to ask for its site's switch.
     pub(super) fn is_counting(&self) -> bool {
-        self.shared.transport.counts.is_in_force() || self.shared.settings.live().budget().is_some()
+        (self.shared.transport.counts.is_in_force()
+            || self.shared.settings.live().budget().is_some())
+            && !is_measured()
     }
 
     /// Called when the thread has filled a chunk, and has got the next.

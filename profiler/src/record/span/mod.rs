@@ -140,7 +140,7 @@ impl Span {
             SpanParent::Given(parent) => (parent.as_parent(thread), state::HAS_FIXED_PARENT),
             SpanParent::Current(creator) => {
                 let id = creator.map_or(0, |creator| creator.id.load(Relaxed));
-                (Parent { id, path: paths::of_innermost(thread) }, 0)
+                (Parent { id, path: paths::of_innermost(thread), measurement: 0 }, 0)
             }
             SpanParent::Root => (Parent::default(), 0),
         };
@@ -168,11 +168,11 @@ impl Span {
         if id == 0 {
             let id =
                 if self.has(state::HAS_FIXED_PARENT) { self.parent_id.load(Relaxed) } else { 0 };
-            return Parent { id, path: above };
+            return Parent { id, path: above, measurement: 0 };
         }
         self.ask_for_mark();
         let path = thread.in_session(|_| paths::below(above, self.site.load(Relaxed)));
-        Parent { id, path: path.unwrap_or(0) }
+        Parent { id, path: path.unwrap_or(0), measurement: 0 }
     }
 
     /// Has the span's id written to the log when it is next the innermost open scope.
@@ -299,9 +299,11 @@ impl Span {
     #[inline]
     fn extras(&self, future: u64, earlier_polls: u64) -> Extras {
         let parent = match self.has(state::HAS_FIXED_PARENT) {
-            true => {
-                Parent { id: self.parent_id.load(Relaxed), path: self.parent_path.load(Relaxed) }
-            }
+            true => Parent {
+                id: self.parent_id.load(Relaxed),
+                path: self.parent_path.load(Relaxed),
+                measurement: 0,
+            },
             false => Parent::default(),
         };
         Extras { parent, future, earlier_polls }
