@@ -1,7 +1,7 @@
-use profiler_log::{FileState, Kind, Number};
-use serde_json::json;
+use profiler_log::{FileState, Kind, Measures, Number};
+use serde_json::{Value, json};
 
-use crate::support::{Log, MS, Outcome, call, command, named, perfinfo, run};
+use crate::support::{Log, MS, Outcome, Scope, call, command, fold, named, perfinfo, run};
 
 fn diff(args: &[&str], old: &Log, new: &Log) -> Outcome {
     let folder = tempfile::tempdir().unwrap();
@@ -36,6 +36,126 @@ fn each_scope_gets_a_verdict() {
     diff(&[], &old, &timed(2, &[("z", MS)])).assert_refused("nothing to compare");
 }
 
+const US: u64 = 1000;
+
+/// A run that measures thread states, with `count` roots.
+fn frames(count: u64, root: impl Fn(u64) -> Scope) -> Log {
+    let mut log = Log::new(1);
+    log.measuring(Measures::new(true, false));
+    (0..count).for_each(|n| _ = log.root(root(n)));
+    log
+}
+
+/// The row of the one scope, and the exit status.
+fn only_row(args: &[&str], old: &Log, new: &Log) -> (Value, i32) {
+    let outcome = diff(&[&["--json"], args].concat(), old, new);
+    (outcome.json()["scopes"][0].clone(), outcome.status)
+}
+
+#[test]
+fn a_change_in_the_tail_is_never_the_same_and_stat_makes_it_the_test() {
+    let steady = frames(400, |n| call("frame", 0, 200 * US + n));
+    let spiky = frames(400, |n| call("frame", 0, if n % 20 == 7 { 20 * MS } else { 200 * US + n }));
+    for (old, new, verdict, status) in
+        [(&steady, &spiky, "slower", 1), (&spiky, &steady, "faster", 0)]
+    {
+        let (row, by_median) = only_row(&[], old, new);
+        assert_eq!((&row["doubt"], by_median), (&json!("some_calls"), 0));
+        assert!(diff(&[], old, new).text().contains("try --stat p99"));
+        for stat in ["p99", "mean"] {
+            let (row, by_stat) = only_row(&["--stat", stat], old, new);
+            assert_eq!((&row["verdict"], by_stat), (&json!(verdict), status), "{stat}");
+        }
+    }
+    assert_eq!(only_row(&["--stat=p99"], &spiky, &spiky).0["verdict"], "same");
+}
+
+#[test]
+fn a_range_beyond_the_threshold_is_never_the_same() {
+    let scattered = |step: u64| frames(30, move |n| call("a", 0, MS + n * step % 30 * 100 * US));
+    let (row, status) = only_row(&[], &scattered(7), &scattered(11));
+    assert!(row["change"].as_f64().unwrap().abs() < 0.1 && row["change_high"].as_f64() > Some(0.1));
+    assert_eq!((&row["verdict"], status), (&json!("unsure"), 0));
+}
+
+#[test]
+fn calls_that_tripled_fail_although_many_old_ones_had_to_wait() {
+    let waiting = |ns: u64, wait_ns: u64| call("a", 0, ns + wait_ns).runnable(wait_ns);
+    let old =
+        frames(30, |n| waiting(3 * MS, if n > 18 || n == 6 { 4 * MS + n % 3 * 3 * MS } else { 0 }));
+    assert_eq!(only_row(&[], &old, &frames(30, |n| waiting(9 * MS, n % 4 * 200 * US))).1, 1);
+}
+
+#[test]
+fn the_text_lists_only_what_changed() {
+    let names = Vec::from_iter((0..35).map(|n| format!("scope{n:02}")));
+    let [old, new] = [1, 2].map(|run| {
+        let ns = |n: usize| if run == 2 && n >= 33 { 2 * MS } else { MS + n as u64 };
+        timed(run, &Vec::from_iter(names.iter().enumerate().map(|(n, name)| (&name[..], ns(n)))))
+    });
+    let rows = |args| {
+        let text = diff(args, &old, &new).stdout;
+        assert!(text.ends_with("FAIL: 2 scopes more than 10% slower; 33 same\n"), "{text}");
+        names.iter().filter(|name| text.contains(*name)).count()
+    };
+    assert_eq!([rows(&[]), rows(&["--all"])], [2, 35]);
+}
+
+#[test]
+fn cpu_compares_running_time_and_is_suggested_where_it_is_sure() {
+    let loaded = |ns: u64, step: u64| {
+        frames(60, move |n| {
+            call("a", 0, ns + n * step % 11 * 3 * MS).runnable(n * step % 11 * 3 * MS)
+        })
+    };
+    let (old, new) = (loaded(5 * MS, 3), loaded(6 * MS, 7));
+    let (row, status) = only_row(&[], &old, &new);
+    assert_eq!(
+        (&row["verdict"], &row["cpu_verdict"], status),
+        (&json!("unsure"), &json!("slower"), 0)
+    );
+    assert!(diff(&[], &old, &new).text().contains("(1 slower); try --cpu"));
+    let (row, status) = only_row(&["--cpu"], &old, &new);
+    assert_eq!((&row["change"], &row["new_median_ns"], status), (&json!(0.2), &json!(6 * MS), 1));
+    diff(&["--cpu"], &timed(1, &[("a", MS)]), &new).assert_refused("needs thread states");
+}
+
+#[test]
+fn a_longer_wait_for_a_cpu_is_not_slower_code() {
+    let waiting =
+        |wait_ns: u64| frames(60, move |_| call("a", 0, 5 * MS + wait_ns).runnable(wait_ns));
+    assert_eq!(only_row(&[], &waiting(MS), &waiting(20 * MS)).0["doubt"], "machine");
+    assert_eq!(only_row(&["--cpu"], &waiting(MS), &waiting(20 * MS)).0["verdict"], "same");
+}
+
+#[test]
+fn folded_calls_get_their_running_time_from_the_sum_of_their_waits() {
+    let folded = |ns: u64, waits: u64| {
+        let times = Vec::from_iter((0..1000).map(|n| ns + if n < waits { 4 * MS } else { 0 }));
+        frames(10, move |_| fold("a", 0, &times).runnable(waits * 4 * MS))
+    };
+    for stat in ["median", "mean"] {
+        let verdict = |new| {
+            only_row(&["--cpu", "--stat", stat], &folded(20 * US, 2), new).0["verdict"].clone()
+        };
+        let new = [folded(20 * US, 9), folded(24 * US, 1)];
+        assert_eq!(new.each_ref().map(verdict), ["same", "slower"], "{stat}");
+    }
+    let sleeping = |ns: u64| frames(60, move |_| call("a", 0, ns).blocked(50 * US));
+    assert_eq!(only_row(&["--cpu"], &sleeping(100 * US), &sleeping(200 * US)).0["doubt"], "rough");
+}
+
+#[test]
+fn a_renamed_scope_fails_on_request() {
+    let (old, new) = (timed(1, &[("a", MS), ("b", MS)]), timed(2, &[("a", MS), ("c", MS)]));
+    assert_eq!(diff(&[], &old, &new).status, 0);
+    for new in [new, timed(2, &[("c", MS)])] {
+        let outcome = diff(&["--fail-on-vanished"], &old, &new);
+        assert!(outcome.status == 1 && outcome.stdout.contains(" vanished;"), "{outcome:?}");
+    }
+    assert_eq!(diff(&["--fail-on-vanished"], &timed(2, &[("a", MS)]), &old).status, 0);
+}
+
 #[test]
 fn without_files_it_takes_the_last_two_runs_of_one_program() {
     let folder = tempfile::tempdir().unwrap();
@@ -65,7 +185,7 @@ fn ints(values: &[(u64, &'static str, i128)]) -> Log {
     recorded(values.iter().map(|&(thread, name, value)| (thread, name, Number::Int(value))))
 }
 
-fn divergence(args: &[&str], old: &Log, new: &Log) -> serde_json::Value {
+fn divergence(args: &[&str], old: &Log, new: &Log) -> Value {
     let outcome = diff(&[&["--values", "--json"], args].concat(), old, new);
     let found = outcome.json()["divergence"].clone();
     assert_eq!(outcome.status, i32::from(!found.is_null()));

@@ -1,24 +1,12 @@
 //! Finds out where and when a value without a match was recorded.
 
-use profiler_analysis::Result;
-use profiler_analysis::index::call_paths::CallPaths;
-use profiler_analysis::input::{Input, Piece};
-use profiler_log::{Datum, Value};
+use profiler_log::Value;
 
-use super::Series;
-use super::matching::Moment;
-
-#[derive(Clone, Debug)]
-pub(super) struct Sighting {
-    pub(super) datum: Datum,
-    /// Its place in time among the values of its name, from 1.
-    pub(super) occurrence: u64,
-    /// How many values came before it, of all names that both runs have.
-    pub(super) position: u64,
-    pub(super) path: Vec<String>,
-    pub(super) file: String,
-    pub(super) line: u32,
-}
+use super::matching::Occasion;
+use super::series::{Sighting, ValueSeries, indices};
+use crate::Result;
+use crate::index::call_paths::CallPaths;
+use crate::input::{Input, Piece};
 
 impl Sighting {
     fn new(value: &Value, piece: Piece, call_paths: &mut CallPaths) -> Self {
@@ -38,12 +26,12 @@ impl Sighting {
     }
 }
 
-/// Fills in one side of [`Series::first`].
-pub(super) fn describe(input: &Input, side: usize, all: &mut [Series]) -> Result<()> {
-    let indices = super::indices(all, side);
+/// Fills in one side of [`ValueSeries::first`].
+pub(super) fn describe(input: &Input, side: usize, all: &mut [ValueSeries]) -> Result<()> {
+    let indices = indices(all, side);
     let firsts =
         all.iter().enumerate().map(|(at, series)| Some((series.mismatch.first[side]?, at)));
-    let mut marks: Vec<(Moment, usize)> = firsts.flatten().collect();
+    let mut marks: Vec<(Occasion, usize)> = firsts.flatten().collect();
     marks.sort_unstable();
     // For each mark, how many values lie between it and the mark before.
     let mut between = vec![0; marks.len() + 1];
@@ -53,11 +41,11 @@ pub(super) fn describe(input: &Input, side: usize, all: &mut [Series]) -> Result
         for value in &piece.frame.values {
             number += 1;
             let Some(&name) = indices.get(&piece.catalog.name_of(value.site)) else { continue };
-            let (series, moment) = (&mut all[name], (value.at_ns, number));
-            between[marks.partition_point(|mark| mark.0 <= moment)] +=
+            let (series, occasion) = (&mut all[name], (value.at_ns, number));
+            between[marks.partition_point(|mark| mark.0 <= occasion)] +=
                 u64::from(series.is_shared());
-            earlier[name] += u64::from(Some(moment) < series.mismatch.first[side]);
-            if Some(moment) == series.mismatch.first[side] {
+            earlier[name] += u64::from(Some(occasion) < series.mismatch.first[side]);
+            if Some(occasion) == series.mismatch.first[side] {
                 series.first[side] = Some(Sighting::new(value, piece, &mut call_paths));
             }
         }

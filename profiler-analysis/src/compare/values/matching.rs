@@ -1,38 +1,43 @@
 //! Walks two runs' sorted values side by side and finds each name's first difference.
 
-use profiler_analysis::Result;
+use super::key::{Tolerance, ValueKey};
+use crate::Result;
+use crate::sorter::Sorted;
 
-use super::key::{Key, Tolerance};
-
-const WORDS: usize = 9;
-type Record = [u64; WORDS];
-pub(super) type Sorted = profiler_analysis::sorter::Sorted<WORDS>;
+pub(super) const WORDS: usize = 9;
+type Encoded = [u64; WORDS];
 
 /// When a value was recorded: its time, and then its serial number in the log, which breaks ties.
-pub(super) type Moment = (u64, u64);
+pub(super) type Occasion = (u64, u64);
 
 /// One recorded value.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Entry {
+pub(super) struct ValueEntry {
     /// The index of its name, which is the same for both runs.
     pub(super) name: usize,
-    pub(super) key: Key,
+    pub(super) key: ValueKey,
     /// A hash of the values just before it in its frame. It tells equal values apart.
     pub(super) context: u64,
-    pub(super) moment: Moment,
+    pub(super) occasion: Occasion,
 }
 
-impl Entry {
-    /// Encodes the entry. Records sort by name, and then by moment if `in_order` is set, or else by
+impl ValueEntry {
+    /// Encodes the entry. They sort by name, and then by occasion if `in_order` is set, or else by
     /// value.
-    pub(super) fn record(self, in_order: bool) -> Record {
-        let Self { name, key: Key([class, high, low]), context, moment: (at, number) } = self;
-        let turn = if in_order { self.moment } else { (0, 0) };
+    pub(super) fn record(self, in_order: bool) -> Encoded {
+        let Self { name, key: ValueKey([class, high, low]), context, occasion: (at, number) } =
+            self;
+        let turn = if in_order { self.occasion } else { (0, 0) };
         [name as u64, turn.0, turn.1, class, high, low, context, at, number]
     }
 
-    fn of(&[name, _, _, class, high, low, context, at, number]: &Record) -> Self {
-        Self { name: name as usize, key: Key([class, high, low]), context, moment: (at, number) }
+    fn of(&[name, _, _, class, high, low, context, at, number]: &Encoded) -> Self {
+        Self {
+            name: name as usize,
+            key: ValueKey([class, high, low]),
+            context,
+            occasion: (at, number),
+        }
     }
 }
 
@@ -42,18 +47,18 @@ pub(super) struct Mismatch {
     /// How many values have no counterpart in the other run.
     pub(super) unmatched: [u64; 2],
     /// The earliest of them.
-    pub(super) first: [Option<Moment>; 2],
+    pub(super) first: [Option<Occasion>; 2],
 }
 
 impl Mismatch {
-    fn add(&mut self, side: usize, count: u64, moment: Moment) {
+    fn add(&mut self, side: usize, count: u64, occasion: Occasion) {
         self.unmatched[side] += count;
-        self.first[side] = Some(self.first[side].map_or(moment, |first| first.min(moment)));
+        self.first[side] = Some(self.first[side].map_or(occasion, |first| first.min(occasion)));
     }
 }
 
 pub(super) struct Matcher {
-    pub(super) sides: [Sorted; 2],
+    pub(super) sides: [Sorted<WORDS>; 2],
     pub(super) tolerance: Tolerance,
 }
 
@@ -86,7 +91,7 @@ impl Matcher {
     /// Consumes all values that equal `like`. Some are unmatched only if the two runs have
     /// different numbers of them. Contexts just choose which ones to report, because they depend on
     /// how the work was split among threads.
-    fn cancel_equals(&mut self, like: Entry, mismatch: &mut Mismatch) -> Result<()> {
+    fn cancel_equals(&mut self, like: ValueEntry, mismatch: &mut Mismatch) -> Result<()> {
         let mut odd = Mismatch::default();
         loop {
             match self.heads(|entry| (entry.name, entry.key) == (like.name, like.key)) {
@@ -101,22 +106,22 @@ impl Matcher {
         }
         let [old, new] = odd.unmatched;
         let side = usize::from(new > old);
-        if let Some(moment) = odd.first[side].filter(|_| old != new) {
-            mismatch.add(side, old.abs_diff(new), moment);
+        if let Some(occasion) = odd.first[side].filter(|_| old != new) {
+            mismatch.add(side, old.abs_diff(new), occasion);
         }
         Ok(())
     }
 
-    fn heads(&self, wanted: impl Fn(&Entry) -> bool) -> [Option<Entry>; 2] {
-        self.sides.each_ref().map(|side| side.peek().map(Entry::of).filter(&wanted))
+    fn heads(&self, wanted: impl Fn(&ValueEntry) -> bool) -> [Option<ValueEntry>; 2] {
+        self.sides.each_ref().map(|side| side.peek().map(ValueEntry::of).filter(&wanted))
     }
 
     fn skip_both(&mut self) -> Result<()> {
         self.sides.iter_mut().try_for_each(|side| side.pop().map(drop))
     }
 
-    fn leave_unmatched(&mut self, side: usize, entry: Entry, to: &mut Mismatch) -> Result<()> {
-        to.add(side, 1, entry.moment);
+    fn leave_unmatched(&mut self, side: usize, entry: ValueEntry, to: &mut Mismatch) -> Result<()> {
+        to.add(side, 1, entry.occasion);
         self.sides[side].pop().map(drop)
     }
 }

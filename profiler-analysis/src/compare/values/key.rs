@@ -1,8 +1,8 @@
 //! Values in a form that can be sorted, and the tolerance within which two of them agree.
 
-use profiler_log::{Datum, Number};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
-use super::hash;
+use profiler_log::{Datum, Number};
 
 const SIGN: u64 = 1 << 63;
 const NEGATIVE: u64 = 0;
@@ -16,9 +16,9 @@ const TEXT: u64 = 5;
 /// equals it. All NaNs share one key, because Rust lets the optimiser choose a NaN's bits. A text's
 /// bits are its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct Key(pub(super) [u64; 3]);
+pub(super) struct ValueKey(pub(super) [u64; 3]);
 
-impl Key {
+impl ValueKey {
     pub(super) fn of(datum: &Datum) -> Self {
         let number = match datum {
             Datum::Number(number) => *number,
@@ -44,20 +44,24 @@ impl Key {
     }
 }
 
+pub(super) fn hash(what: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(what)
+}
+
 /// How far two floats may be apart. It is enough that they are within one of the bounds.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tolerance {
-    pub(super) relative: Option<f64>,
-    pub(super) absolute: Option<f64>,
+pub struct Tolerance {
+    pub relative: Option<f64>,
+    pub absolute: Option<f64>,
 }
 
 impl Tolerance {
     /// Whether only an equal key agrees with this one.
-    pub(super) fn is_exact_for(self, key: Key) -> bool {
+    pub(super) fn is_exact_for(self, key: ValueKey) -> bool {
         self.relative.or(self.absolute).is_none() || !key.float().is_some_and(f64::is_finite)
     }
 
-    pub(super) fn agree(self, a: Key, b: Key) -> bool {
+    pub(super) fn agree(self, a: ValueKey, b: ValueKey) -> bool {
         match (a.float(), b.float()) {
             (Some(x), Some(y)) if !self.is_exact_for(a) && !self.is_exact_for(b) => {
                 let relative = self.relative.unwrap_or(0.0) * x.abs().max(y.abs());

@@ -3,7 +3,7 @@
 //! What needs care is the length of the runs. If calls differ, as when only the first fills a
 //! cache, then the same program has another mean in a longer run.
 
-use profiler_log::{Measures, Node};
+use profiler_log::Allocated;
 
 /// Runs of different lengths differ for certain only if the mean moved by this many allocations a
 /// call. A longer run can otherwise have a lower minimum just because it took a rare path once.
@@ -24,7 +24,7 @@ pub(super) struct Allocations {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum AllocationChange {
+pub enum AllocationChange {
     More,
     Fewer,
     /// The means differ, but the lengths of the runs could be the reason.
@@ -33,7 +33,7 @@ pub(super) enum AllocationChange {
 }
 
 impl AllocationChange {
-    pub(super) fn word(self) -> &'static str {
+    pub fn word(self) -> &'static str {
         match self {
             Self::More => "more",
             Self::Fewer => "fewer",
@@ -56,12 +56,12 @@ impl Default for Allocations {
 }
 
 impl Allocations {
-    /// Adds a node that stands for at least one call. `measures` are those of its thread.
-    pub(super) fn add(&mut self, node: &Node, measures: Measures) {
-        let calls = node.calls();
+    /// Adds one call, or a fold of several.
+    #[inline]
+    pub(super) fn add(&mut self, calls: u64, allocated: Option<Allocated>) {
         debug_assert!(calls > 0);
         self.calls = self.calls.saturating_add(calls);
-        let Some(allocated) = node.usage(measures).allocated() else {
+        let Some(allocated) = allocated else {
             self.total = None;
             return;
         };
@@ -72,6 +72,14 @@ impl Allocations {
             self.fewest_folded = self.fewest_folded.min(allocated.count / calls);
             self.has_uneven_fold |= allocated.count % calls != 0;
         }
+    }
+
+    pub(super) fn merge(&mut self, other: Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.total = self.total.zip(other.total).map(|(own, more)| own.saturating_add(more));
+        self.fewest_written = self.fewest_written.min(other.fewest_written);
+        self.fewest_folded = self.fewest_folded.min(other.fewest_folded);
+        self.has_uneven_fold |= other.has_uneven_fold;
     }
 
     /// The mean of a call, if allocations were counted.

@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use profiler_analysis::dense::slot;
-use profiler_analysis::input::{Piece, Process, RunFacts};
+use crate::dense::slot;
+use crate::input::{Piece, Process, RunFacts};
 use profiler_log::{Kind, printable};
 
 /// How a process ended, from the best to the worst.
@@ -48,16 +48,15 @@ impl Endings {
     pub(super) fn by_test(&self, processes: &[Process], run: &RunFacts) -> WorstEndings {
         // A pipe or a cut archive shows that it lacks its end only when it is read.
         let is_cut = run.gaps.end_missing && !processes.iter().any(|process| process.lacks_end);
-        let mut worst = BTreeMap::<String, Ending>::new();
+        let mut worst = WorstEndings(BTreeMap::new());
         for (index, process) in processes.iter().enumerate() {
             let ending = match process.lacks_end || (is_cut && index == 0) {
                 true => Ending::Missing,
                 false => self.last_roots.get(index).map_or(Ending::Returned, |last| last.1),
             };
-            let of_test = worst.entry(process.test.clone()).or_default();
-            *of_test = ending.max(*of_test);
+            worst.merge(WorstEndings([(process.test.clone(), ending)].into()));
         }
-        WorstEndings(worst)
+        worst
     }
 }
 
@@ -66,6 +65,13 @@ impl Endings {
 pub(super) struct WorstEndings(BTreeMap<String, Ending>);
 
 impl WorstEndings {
+    pub(super) fn merge(&mut self, other: Self) {
+        for (test, ending) in other.0 {
+            let worst = self.0.entry(test).or_default();
+            *worst = ending.max(*worst);
+        }
+    }
+
     /// A sentence for each test, or for the whole run, that ended worse than in `old`.
     pub(super) fn deaths_since(&self, old: &Self) -> Vec<String> {
         let sentence = |(test, ending): (&String, &Ending)| {
