@@ -3,7 +3,7 @@
 //! A folder imports only from those to its left:
 //!
 //! ```text
-//! input <- index <- cause, flow
+//! input <- index <- cause, compare, flow
 //! ```
 //!
 //! Nothing here prints. What the user should know besides an answer goes to the `log` crate.
@@ -15,6 +15,7 @@
 )]
 
 pub mod cause;
+pub mod compare;
 pub mod dense;
 mod error;
 pub mod flow;

@@ -33,6 +33,7 @@ Examples:
   perfinfo stacks                        what each thread of a hung or dead run is in
   perfinfo flow frame                    how long each frame took from end to end
   perfinfo diff --fail-over 10%          the last run against the one before
+  perfinfo compare ./old ./new --cpu     runs two builds in turns until it is sure
   perfinfo check --budget 'detect:p99<5ms'
   perfinfo set keep=all --for 30s        more detail from a running process
   perfinfo report --open                 all of it on one page

@@ -1,6 +1,7 @@
 //! The commands. Each has a module with its arguments and a `run` function.
 
 mod check;
+mod compare;
 mod completions;
 mod cost;
 mod diff;
@@ -29,7 +30,8 @@ pub(crate) enum Command {
     Stacks(stacks::Args),
     Values(values::Args),
     Flow(flow::Args),
-    Diff(diff::Args),
+    Diff(diff::DiffArgs),
+    Compare(compare::CompareArgs),
     Check(check::Args),
     Export(export::Args),
     Cost(cost::Args),
@@ -50,6 +52,7 @@ impl Command {
             Self::Values(args) => values::run(&args),
             Self::Flow(args) => flow::run(&args),
             Self::Diff(args) => diff::run(&args),
+            Self::Compare(args) => compare::run(&args),
             Self::Check(args) => check::run(&args),
             Self::Export(args) => export::run(&args),
             Self::Cost(args) => cost::run(&args),

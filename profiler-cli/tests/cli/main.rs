@@ -2,6 +2,8 @@
 
 mod check;
 mod choosing;
+#[cfg(unix)]
+mod compare;
 mod diff;
 mod export;
 mod filters;
