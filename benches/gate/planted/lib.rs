@@ -5,9 +5,12 @@ use std::sync::LazyLock;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-/// How many steps of work there are for a thousand units of input.
-pub static STEPS: LazyLock<AtomicUsize> =
-    LazyLock::new(|| std::env::var("STEPS").map_or(0, |steps| steps.parse().unwrap()).into());
+/// How many steps of work there are for a thousand units of input. A file beside the program says
+/// so, because then one build can run with them and without.
+pub static STEPS: LazyLock<AtomicUsize> = LazyLock::new(|| {
+    let file = std::env::current_exe().unwrap().with_file_name("steps");
+    std::fs::read_to_string(file).map_or(0, |steps| steps.trim().parse().unwrap()).into()
+});
 
 #[inline(never)]
 pub fn work(units: usize) {

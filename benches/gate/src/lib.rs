@@ -23,7 +23,9 @@ pub fn workload() -> Workload {
     match &*std::env::var("CRATE").expect("set CRATE") {
         "pulldown-cmark" => Workload {
             changed: Box::new(|| drop(black_box(Parser::new_ext(TEXT, Options::empty())))),
-            other: Box::new(|| html::push_html(&mut String::new(), Parser::new_ext(TEXT, Options::empty()))),
+            other: Box::new(|| {
+                html::push_html(&mut String::new(), Parser::new_ext(TEXT, Options::empty()))
+            }),
             rounds: 30,
         },
         "miniz_oxide" => {

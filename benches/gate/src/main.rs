@@ -1,5 +1,5 @@
-//! Runs a workload. With `changed` it runs only the function that gets more work, and with `calibrate` it
-//! prints the `STEPS` that make this function 5% slower.
+//! Runs a workload. With `changed` it runs only the function that gets more work. With `calibrate` as
+//! a further argument, it prints how many steps make this function 5% slower.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -9,16 +9,19 @@ use profiler_benches::median;
 
 fn main() {
     let Workload { changed, other, rounds } = workload();
-    match std::env::args().nth(1).as_deref() {
-        Some("calibrate") => println!("{}", calibrate(&changed)),
-        Some("changed") => (0..10 * rounds).for_each(|_| changed()),
-        _ => (0..rounds).for_each(|_| _ = (changed(), other())),
+    let has = |word: &str| std::env::args().any(|argument| argument == word);
+    let (other, rounds): (&dyn Fn(), _) =
+        if has("changed") { (&|| (), 10 * rounds) } else { (&other, rounds) };
+    match has("calibrate") {
+        true => println!("{}", calibrate(&changed, other)),
+        false => (0..rounds).for_each(|_| _ = (changed(), other())),
     }
 }
 
-fn calibrate(changed: &dyn Fn()) -> usize {
+fn calibrate(changed: &dyn Fn(), other: &dyn Fn()) -> usize {
     let seconds_with = |steps| {
         planted::STEPS.store(steps, Relaxed);
+        other();
         let before = thread_cpu();
         changed();
         (thread_cpu() - before).as_secs_f64()

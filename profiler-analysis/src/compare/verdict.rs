@@ -196,13 +196,14 @@ impl<'a> Case<'a> {
     }
 
     /// Whether the quick calls and the typical one both take twice as long, however noisy the rest are.
-    /// Of few calls, the slower side's quick ones must take twice as long as the other's slow ones.
+    /// With few calls, or runs that may differ, the slower side's quick calls must take twice as long as
+    /// the other's slow ones.
     fn has_doubled(&self, change: f64) -> bool {
         let [faster, slower] =
             [change <= 0.0, change > 0.0].map(|side| &self.times[usize::from(side)]);
         let is_double =
             |of_slower, of_faster| slower.percentile(of_slower) / 2 >= faster.percentile(of_faster);
-        match self.calls() < MANY_CALLS {
+        match self.calls() < MANY_CALLS || self.has_several_runs() {
             true => is_double(10.0, 90.0),
             false => is_double(10.0, 10.0) && is_double(50.0, 50.0),
         }
