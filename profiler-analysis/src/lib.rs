@@ -3,7 +3,9 @@
 //! A folder imports only from those to its left:
 //!
 //! ```text
-//! input <- index <- cause, compare, flow
+//! input <- index <- stacks <- cause <- chart
+//!          index <- flow <- budget
+//!          index <- compare, overhead, values
 //! ```
 //!
 //! Nothing here prints. What the user should know besides an answer goes to the `log` crate.
@@ -14,7 +16,9 @@
     reason = "only perfinfo uses this interface, and most names need no comment"
 )]
 
+pub mod budget;
 pub mod cause;
+pub mod chart;
 pub mod compare;
 pub mod dense;
 mod error;
@@ -22,7 +26,10 @@ pub mod flow;
 pub mod index;
 pub mod input;
 pub mod names;
+pub mod overhead;
 pub mod sorter;
+pub mod stacks;
+pub mod values;
 pub mod words;
 
 pub use error::{Error, Result};

@@ -6,16 +6,15 @@ use foldhash::quality::FixedState;
 use profiler_log::{Distribution, Fold, Measures, Node, Usage, nearest_rank};
 
 use super::allocations::Allocations;
+use crate::index::call::Clock;
 
 /// The greatest length of [`ScopeCalls::sample`]. It must be even.
 const MAX_SAMPLE: usize = 2048;
 
-/// Which time of a call is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clock {
-    Elapsed,
-    /// The part in which its thread was on a CPU.
-    Running,
+/// Arrays by clock hold the elapsed time and then the running time. Whether the former is busy time or
+/// wall time is settled as the input is read.
+pub(super) fn index_of(clock: Clock) -> usize {
+    usize::from(clock == Clock::Running)
 }
 
 /// A figure that stands for the times of many calls.
@@ -164,7 +163,7 @@ impl ScopeCalls {
     /// Adds all calls of the run with this `number`.
     pub(super) fn add_run(&mut self, number: usize, run: Self) {
         if run.count > 0 {
-            let times = [Clock::Elapsed, Clock::Running].map(|clock| run.times(clock));
+            let times = [Clock::Busy, Clock::Running].map(|clock| run.times(clock));
             self.runs.push((number, times.map(|times| Stat::ALL.map(|stat| stat.of(&times)))));
         }
         self.undisturbed.merge(&run.undisturbed);
@@ -183,7 +182,7 @@ impl ScopeCalls {
     pub(super) fn times(&self, clock: Clock) -> Distribution {
         let mut times = self.undisturbed.clone();
         if let Some(disturbed) = &self.disturbed {
-            times.merge(&disturbed[clock as usize]);
+            times.merge(&disturbed[index_of(clock)]);
         }
         times
     }
@@ -194,7 +193,7 @@ impl ScopeCalls {
         clock: Clock,
         stat: Stat,
     ) -> impl ExactSizeIterator<Item = (usize, f64)> {
-        self.runs.iter().map(move |(run, ns)| (*run, log_of(ns[clock as usize][stat as usize])))
+        self.runs.iter().map(move |(run, ns)| (*run, log_of(ns[index_of(clock)][stat as usize])))
     }
 }
 

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::allocations::AllocationChange;
-use super::calls::{Clock, ScopeCalls, Stat};
+use super::calls::{ScopeCalls, Stat};
 use super::sides::Sides;
 use super::verdict::{Case, Doubt, Gate, Judgement, Risk, Ruling};
+use crate::index::call::Clock;
 use crate::input::NO_WALL_TIMES;
 
 /// One scope of one test, on both sides.
@@ -135,7 +136,7 @@ fn change_of<'a>(
         (None, [_, None]) => Ruling::Vanished,
         (None, _) => Ruling::Unknown,
     };
-    let may_ask_cpu = gate.clock == Clock::Elapsed && !sides.facts()[0].by_wall;
+    let may_ask_cpu = gate.clock == Clock::Busy;
     let by_cpu = (ruling == Ruling::Unsure && may_ask_cpu).then(|| judge(Clock::Running)).flatten();
     let times = calls.map(|calls| calls.map(|calls| calls.times(gate.clock)));
     let figures = |side: usize| {

@@ -18,7 +18,7 @@ pub mod values;
 mod verdict;
 
 pub use allocations::AllocationChange;
-pub use calls::{Clock, Stat};
+pub use calls::Stat;
 pub use difference::{Difference, ScopeChange};
 pub use sides::Sides;
 pub use verdict::{Doubt, Gate, Judgement, Risk, Ruling};

@@ -6,7 +6,8 @@
 use profiler_log::Distribution;
 use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
-use super::calls::{Clock, ScopeCalls, Stat, at_rank, log_of};
+use super::calls::{ScopeCalls, Stat, at_rank, index_of, log_of};
+use crate::index::call::Clock;
 
 /// A single run is cut into at most this many stretches of consecutive calls.
 const MAX_STRETCHES: usize = 40;
@@ -47,7 +48,7 @@ pub(super) fn of_stretches(sides: [&ScopeCalls; 2], clock: Clock, error: f64) ->
     let count = sides[0].sample.len().min(sides[1].sample.len()).min(MAX_STRETCHES);
     let typical = |ScopeCalls { sample, .. }: &ScopeCalls, at: usize| {
         let stretch = &sample[sample.len() * at / count..sample.len() * (at + 1) / count];
-        log_of(median(stretch.iter().map(|ns| ns[clock as usize].into())))
+        log_of(median(stretch.iter().map(|ns| ns[index_of(clock)].into())))
     };
     let changes =
         Vec::from_iter((0..count).map(|at| typical(sides[1], at) - typical(sides[0], at)));

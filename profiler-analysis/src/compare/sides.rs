@@ -6,7 +6,7 @@ use super::calls::ScopeCalls;
 use super::ending::{Endings, WorstEndings};
 use crate::Result;
 use crate::dense::slot;
-use crate::input::{Input, Process, RunFacts};
+use crate::input::{Input, Process, RunFacts, Topic};
 
 /// All runs of one build.
 pub(super) struct Side {
@@ -46,7 +46,7 @@ impl Sides {
             }
             side.without_spread.extend(next.without_spread);
             side.endings.merge(next.endings);
-            if side.facts.caveats().is_empty() {
+            if side.facts.caveats(Topic::Totals).is_empty() {
                 side.facts = next.facts;
             }
             side.runs += 1;

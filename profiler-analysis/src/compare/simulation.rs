@@ -1,7 +1,8 @@
 //! Seeded simulations of the verdicts.
 
-use super::calls::{Clock, ScopeCalls, Stat};
+use super::calls::{ScopeCalls, Stat};
 use super::verdict::{Case, Doubt, Gate, Judgement, Risk, Ruling};
+use crate::index::call::Clock;
 
 /// SplitMix64.
 struct Random(u64);
@@ -32,7 +33,7 @@ fn add_run(side: &mut ScopeCalls, number: usize, times: impl IntoIterator<Item =
 }
 
 fn judge(sides: &[ScopeCalls; 2], threshold: f64, error: f64) -> Judgement {
-    let gate = Gate { threshold, stat: Stat::Median, clock: Clock::Elapsed };
+    let gate = Gate { threshold, stat: Stat::Median, clock: Clock::Busy };
     Case::new(sides.each_ref(), gate, true).judge(error)
 }
 

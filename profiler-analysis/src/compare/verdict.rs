@@ -2,8 +2,9 @@
 
 use profiler_log::Distribution;
 
-use super::calls::{Clock, ScopeCalls, Stat, log_of};
+use super::calls::{ScopeCalls, Stat, log_of};
 use super::shift::{self, Shift};
+use crate::index::call::Clock;
 
 /// The chance that noise alone gives a false alarm, shared among all scopes.
 const FALSE_ALARMS: f64 = 0.01;
@@ -217,7 +218,7 @@ impl<'a> Case<'a> {
             [waiting_ns, Stat::Mean.of(&self.times[side]) - waiting_ns]
         });
         let gain_ns = gain_ns.min(slower[0] + slower[1] - faster[0] - faster[1]).max(0.0);
-        self.gate.clock == Clock::Elapsed
+        self.gate.clock == Clock::Busy
             && slower[0] - faster[0] > gain_ns / 2.0
             && log_of(slower[1]) - log_of(faster[1]) < self.limit() / 2.0
     }

@@ -146,6 +146,16 @@ fn folded_calls_get_their_running_time_from_the_sum_of_their_waits() {
 }
 
 #[test]
+fn in_markdown_names_stay_text() {
+    let name = "<b>@all|*x*";
+    let outcome = diff(&["--markdown"], &timed(1, &[(name, MS)]), &timed(2, &[(name, 2 * MS)]));
+    let lines = Vec::from_iter(outcome.stdout.lines());
+    assert_eq!((outcome.status, lines[0]), (1, "**FAIL: 1 scope more than 10% slower**"));
+    assert!(lines[4].starts_with("| `<b>@all\\|*x*` | SLOWER | +100% |"), "{outcome:?}");
+    assert!(lines[5..].iter().all(|line| line.is_empty() || line.starts_with('`')), "{outcome:?}");
+}
+
+#[test]
 fn a_renamed_scope_fails_on_request() {
     let (old, new) = (timed(1, &[("a", MS), ("b", MS)]), timed(2, &[("a", MS), ("c", MS)]));
     assert_eq!(diff(&[], &old, &new).status, 0);

@@ -10,17 +10,18 @@ mod sighting;
 
 use std::collections::{BTreeMap, HashMap};
 
+use log::warn;
 use profiler_log::printable;
 
 use super::ending::{Endings, WorstEndings};
 use super::sides::processes;
-use crate::input::{Input, Process, RunFacts};
+use crate::input::{Input, Process, RunFacts, Topic};
 use crate::sorter::{Sorted, Sorter};
 use crate::{Error, Result, names};
 pub use key::Tolerance;
 use key::{ValueKey, hash};
 use matching::{Matcher, ValueEntry, WORDS};
-pub use series::{Sighting, ValueSeries};
+pub use series::{ValueSighting, ValueSeries};
 use series::{ValueCounts, indices};
 
 /// How the values of two runs compare.
@@ -57,7 +58,9 @@ pub fn compare_values(
         )));
     }
     if by_name.is_empty() {
-        facts.iter().for_each(RunFacts::warn_of_gaps);
+        for run in &facts {
+            run.remarks(Topic::Values).iter().for_each(|remark| warn!("{}: {remark}", run.label));
+        }
         return Err(Error::new("no values in either run: perf_value! and perf_loop! record them"));
     }
     let mut all = Vec::from_iter(by_name.into_values());

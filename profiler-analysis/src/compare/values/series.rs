@@ -41,7 +41,7 @@ impl ValueCounts {
 
 /// Where and when a value was recorded.
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct ValueSighting {
     pub datum: Datum,
     /// Its place in time among the values of its name, from 1.
     pub occurrence: u64,
@@ -62,7 +62,7 @@ pub struct ValueSeries {
     pub in_order: bool,
     pub(super) mismatch: Mismatch,
     /// Each run's earliest value that has no match.
-    pub first: [Option<Sighting>; 2],
+    pub first: [Option<ValueSighting>; 2],
 }
 
 impl ValueSeries {
@@ -76,7 +76,7 @@ impl ValueSeries {
     }
 
     /// The first difference in the new run, or in the old run if the new has none.
-    pub fn first_difference(&self) -> Option<&Sighting> {
+    pub fn first_difference(&self) -> Option<&ValueSighting> {
         self.first.iter().flatten().next_back()
     }
 

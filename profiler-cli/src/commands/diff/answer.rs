@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use log::warn;
-use profiler_analysis::compare::{AllocationChange, Clock, Difference, Doubt, Ruling, ScopeChange};
+use profiler_analysis::compare::{AllocationChange, Difference, Doubt, Ruling, ScopeChange};
+use profiler_analysis::index::call::Clock;
+use profiler_analysis::input::Topic;
 use profiler_analysis::words::counted;
 use profiler_analysis::{Error, Result};
 use profiler_log::names::shorten_all;
@@ -13,7 +15,7 @@ use serde_json::json;
 use super::flags::GateArgs;
 use super::runs::{SIDES, caveats, heading, write_document};
 use super::tables::{self, ShortlyNamed, doubt_words, percent, ruling_word};
-use crate::output::{self, Format};
+use crate::output::{self, Format, markdown_code};
 use crate::status::ExitStatus;
 
 /// Without `--all`, the text lists at most this many of the scopes that may have changed.
@@ -36,7 +38,7 @@ pub(crate) fn give(found: &Difference, labels: [&str; 2], args: &GateArgs) -> Re
     let rows = Vec::from_iter(found.scopes.iter().zip(short.iter().map(String::as_str)));
     let printed = output::to_stdout(|out| match args.format() {
         Format::Csv => {
-            caveats(found.sides.facts()).chain(found.deaths.clone()).for_each(|it| warn!("{it}"));
+            caveats(found.sides.facts(), Topic::Totals).chain(found.deaths.clone()).for_each(|it| warn!("{it}"));
             tables::times(&rows, found.gate).write_csv(out)
         }
         Format::Json => {
@@ -53,7 +55,7 @@ pub(crate) fn give(found: &Difference, labels: [&str; 2], args: &GateArgs) -> Re
             let scopes = ("scopes", tables::times(&rows, found.gate));
             write_document(out, found.sides.facts(), labels, answer, scopes)
         }
-        Format::Text => {
+        Format::Text | Format::Markdown => {
             let outcome = obstacle.is_none().then(|| outcome(found, &failures, args));
             write_text(out, found, &rows, labels, outcome, args)
         }
@@ -78,21 +80,29 @@ fn write_text(
     for (line, runs) in heading.iter_mut().zip(found.sides.runs()).filter(|(_, runs)| *runs > 1) {
         *line += &format!(" ({runs} runs)");
     }
-    writeln!(out, "{}", heading.join("\n"))?;
     let times = (!listed.is_empty()).then(|| tables::times(&listed, found.gate));
-    for table in [times, tables::allocations(rows)].into_iter().flatten() {
+    let tables = [times, tables::allocations(rows)].into_iter().flatten();
+    let notes = notes(found, &listed);
+    if args.format() == Format::Markdown {
+        outcome.iter().try_for_each(|outcome| writeln!(out, "**{outcome}**"))?;
+        for table in tables {
+            writeln!(out)?;
+            table.write_markdown(out)?;
+        }
+        let mut lines = notes.iter().chain(&heading);
+        return Ok(lines.try_for_each(|line| writeln!(out, "\n{}", markdown_code(line)))?);
+    }
+    writeln!(out, "{}", heading.join("\n"))?;
+    for table in tables {
         writeln!(out)?;
         table.write_text(out)?;
     }
-    for lines in [notes(found, &listed), Vec::from_iter(outcome)] {
-        if !lines.is_empty() {
-            writeln!(out, "\n{}", lines.join("\n"))?;
-        }
-    }
-    Ok(())
+    let mut paragraphs = [notes, Vec::from_iter(outcome)].into_iter().filter(|it| !it.is_empty());
+    Ok(paragraphs.try_for_each(|lines| writeln!(out, "\n{}", lines.join("\n")))?)
 }
 
-/// The scopes that have changed, and the first few that look as if they might have.
+/// The scopes that have changed, and the first few that look as if they might have. If there are
+/// none, the first few of the rest show how much could have been missed.
 fn changed<'a>(rows: &[ShortlyNamed<'a>], threshold: f64) -> Vec<ShortlyNamed<'a>> {
     let is_sure = |row: &&ShortlyNamed| row.0.ruling < Ruling::Unknown;
     // The more that speaks for a change, the lower the rank.
@@ -109,6 +119,10 @@ fn changed<'a>(rows: &[ShortlyNamed<'a>], threshold: f64) -> Vec<ShortlyNamed<'a
     let mut doubtful =
         Vec::from_iter(rows.iter().filter(|row| !is_sure(row) && rank(row.0).is_some()));
     doubtful.sort_by_key(|row| rank(row.0));
+    if doubtful.is_empty() && !rows.iter().any(|row| is_sure(&row)) {
+        doubtful.extend(rows);
+        doubtful.sort_by_key(|row| row.0.doubt() == Some(Doubt::Tiny));
+    }
     rows.iter()
         .filter(is_sure)
         .chain(doubtful.into_iter().take(MOST_UNSURE_ROWS))
@@ -147,7 +161,7 @@ fn notes(found: &Difference, listed: &[ShortlyNamed]) -> Vec<String> {
     let facts = found.sides.facts();
     let futures = facts.iter().filter_map(|run| run.futures_note(run.scope_names.iter().copied()));
     notes.extend(futures.max_by_key(String::len));
-    notes.extend(caveats(facts).chain(found.deaths.clone()));
+    notes.extend(caveats(facts, Topic::Totals).chain(found.deaths.clone()));
     notes
 }
 
@@ -181,13 +195,13 @@ fn allocation_notes(found: &Difference) -> Vec<String> {
     notes
 }
 
-/// Such as `more than 3% slower by its p99 of running time`.
+/// Such as `more than 3% slower by the p99 of running time`.
 fn limit(found: &Difference) -> String {
     let limit = format!("more than {}% slower", (found.gate.threshold * 1e6).round() / 1e4);
     match (found.gate.stat.name(), found.gate.clock) {
-        ("median", Clock::Elapsed) => limit,
-        (stat, Clock::Elapsed) => format!("{limit} by the {stat}"),
         (stat, Clock::Running) => format!("{limit} by the {stat} of running time"),
+        ("median", _) => limit,
+        (stat, _) => format!("{limit} by the {stat}"),
     }
 }
 

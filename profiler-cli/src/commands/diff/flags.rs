@@ -1,9 +1,10 @@
 //! The flags that `diff` and `compare` share.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use profiler_analysis::compare::{Clock, Gate, Stat};
+use profiler_analysis::compare::{Gate, Stat};
+use profiler_analysis::index::call::Clock;
 
-use crate::output::{Format, FormatArgs};
+use crate::output::{Format, ReviewFormatArgs};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct GateArgs {
@@ -29,16 +30,20 @@ pub(crate) struct GateArgs {
     #[arg(long)]
     pub(super) all: bool,
     #[command(flatten)]
-    format: FormatArgs,
+    format: ReviewFormatArgs,
 }
 
 impl GateArgs {
     /// The flags that make no sense for values.
-    pub(super) const FOR_TIMES: [&str; 7] =
-        ["fail_over", "fail_on_allocations", "fail_on_vanished", "stat", "cpu", "wall", "all"];
+    pub(super) const FOR_TIMES: [&str; 8] =
+        ["fail_over", "fail_on_allocations", "fail_on_vanished", "stat", "cpu", "wall", "all", "markdown"];
 
     pub(crate) fn gate(&self) -> Gate {
-        let clock = if self.cpu { Clock::Running } else { Clock::Elapsed };
+        let clock = match (self.cpu, self.wall) {
+(true, _) => Clock::Running,
+(_, true) => Clock::Wall,
+_ => Clock::Busy,
+};
         Gate { threshold: self.fail_over, stat: self.stat, clock }
     }
 

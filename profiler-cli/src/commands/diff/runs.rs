@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::Write;
 
 use profiler_analysis::Result;
-use profiler_analysis::input::RunFacts;
+use profiler_analysis::input::{RunFacts, Topic};
 use profiler_log::printable;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -19,9 +19,9 @@ pub(super) fn heading(labels: [&str; 2]) -> [String; 2] {
 }
 
 /// What either run lacks, a line each.
-pub(super) fn caveats(facts: [&RunFacts; 2]) -> impl Iterator<Item = String> {
+pub(super) fn caveats(facts: [&RunFacts; 2], topic: Topic) -> impl Iterator<Item = String> {
     let of = move |side: usize| {
-        facts[side].remarks().into_iter().map(move |it| format!("{} run: {it}", SIDES[side]))
+        facts[side].remarks(topic).into_iter().map(move |it| format!("{} run: {it}", SIDES[side]))
     };
     of(0).chain(of(1))
 }

@@ -5,9 +5,9 @@ use std::io::Write;
 use log::warn;
 use profiler_analysis::Result;
 use profiler_analysis::compare::values::{
-    Sighting, Tolerance, ValueDifference, ValueSeries, compare_values,
+    ValueSighting, Tolerance, ValueDifference, ValueSeries, compare_values,
 };
-use profiler_analysis::input::Input;
+use profiler_analysis::input::{Input, Topic};
 use profiler_analysis::words::{counted, datum_json, grouped};
 use profiler_log::names::shorten_all;
 use profiler_log::printable;
@@ -57,14 +57,14 @@ pub(super) fn run(inputs: [Input; 2], args: &MatchingArgs, format: Format) -> Re
     let first = all.first().filter(|series| series.differing() > 0);
     let printed = output::to_stdout(|out| match format {
         Format::Csv => {
-            caveats(facts).for_each(|caveat| warn!("{caveat}"));
+            caveats(facts, Topic::Values).for_each(|caveat| warn!("{caveat}"));
             table(all).write_csv(out)
         }
         Format::Json => {
             let answer = json!({ "divergence": first.map(divergence) });
             write_document(out, facts, labels, answer, ("values", table(all)))
         }
-        Format::Text => {
+        Format::Text | Format::Markdown => {
             writeln!(out, "{}\n", heading(labels).join("\n"))?;
             let values = counted(all.iter().map(|series| series.count(0)).sum(), "recorded value");
             match first {
@@ -87,7 +87,7 @@ fn occurrence(series: &ValueSeries) -> Option<u64> {
 
 fn divergence(series: &ValueSeries) -> Value {
     let [old, new] = series.first.each_ref().map(|seen| {
-        let Sighting { datum, occurrence, path, file, line, .. } = seen.as_ref()?;
+        let ValueSighting { datum, occurrence, path, file, line, .. } = seen.as_ref()?;
         let value = datum_json(datum);
         Some(json!({ "value": value, "occurrence": occurrence, "path": path, "file": file, "line": line }))
     });
@@ -129,7 +129,7 @@ fn table(all: &[ValueSeries]) -> Table<'static> {
     ]);
     let short = shorten_all(&all.iter().map(|series| series.name.as_str()).collect::<Vec<_>>());
     for (series, short) in all.iter().zip(short) {
-        let cell = |seen: &Option<Sighting>| seen.as_ref().map(|seen| datum_cell(&seen.datum));
+        let cell = |seen: &Option<ValueSighting>| seen.as_ref().map(|seen| datum_cell(&seen.datum));
         let [old, new] = series.first.each_ref().map(|seen| cell(seen).unwrap_or(Cell::Empty));
         table.push([
             Cell::name(&short, &series.name),
@@ -168,7 +168,7 @@ fn notes(found: &ValueDifference, tolerance: Tolerance) -> Vec<String> {
         let name = printable(&series.name);
         notes.push(format!("{name} has texts that were cut; only their starts are compared"));
     }
-    notes.extend(caveats(runs.each_ref()));
+    notes.extend(caveats(runs.each_ref(), Topic::Values));
     if runs.iter().any(|run| !run.gaps.is_complete()) {
         notes.push("missing values can fake a divergence or hide one".to_owned());
     }
