@@ -18,7 +18,7 @@ pub(crate) use datum::{datum_cell, number_cell};
 use escaping::Escaping;
 pub(crate) use messages::{show_messages, show_progress};
 pub(crate) use printout::Printout;
-pub(crate) use table::{Cell, Column, Table, fitting};
+pub(crate) use table::{Cell, Column, Table, fitting, markdown_code};
 
 /// `--json` and `--csv`, for commands that print tables.
 #[derive(Clone, Copy, Debug, clap::Args)]
