@@ -21,8 +21,8 @@ use crate::{Error, Result, names};
 pub use key::Tolerance;
 use key::{ValueKey, hash};
 use matching::{Matcher, ValueEntry, WORDS};
-pub use series::{ValueSighting, ValueSeries};
 use series::{ValueCounts, indices};
+pub use series::{ValueSeries, ValueSighting};
 
 /// How the values of two runs compare.
 pub struct ValueDifference {

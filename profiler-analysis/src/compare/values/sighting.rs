@@ -3,14 +3,15 @@
 use profiler_log::Value;
 
 use super::matching::Occasion;
-use super::series::{ValueSighting, ValueSeries, indices};
+use super::series::{ValueSeries, ValueSighting, indices};
 use crate::Result;
 use crate::input::{Input, Piece};
 
 impl ValueSighting {
     fn new(value: &Value, piece: Piece) -> Self {
         let catalog = piece.catalog;
-        let names = value.node.map(|node| catalog.path(piece.paths[node as usize])).unwrap_or_default();
+        let names =
+            value.node.map(|node| catalog.path(piece.paths[node as usize])).unwrap_or_default();
         let site = catalog.site(value.site);
         Self {
             datum: value.datum.clone(),

@@ -38,7 +38,9 @@ pub(crate) fn give(found: &Difference, labels: [&str; 2], args: &GateArgs) -> Re
     let rows = Vec::from_iter(found.scopes.iter().zip(short.iter().map(String::as_str)));
     let printed = output::to_stdout(|out| match args.format() {
         Format::Csv => {
-            caveats(found.sides.facts(), Topic::Totals).chain(found.deaths.clone()).for_each(|it| warn!("{it}"));
+            caveats(found.sides.facts(), Topic::Totals)
+                .chain(found.deaths.clone())
+                .for_each(|it| warn!("{it}"));
             tables::times(&rows, found.gate).write_csv(out)
         }
         Format::Json => {

@@ -35,15 +35,23 @@ pub(crate) struct GateArgs {
 
 impl GateArgs {
     /// The flags that make no sense for values.
-    pub(super) const FOR_TIMES: [&str; 8] =
-        ["fail_over", "fail_on_allocations", "fail_on_vanished", "stat", "cpu", "wall", "all", "markdown"];
+    pub(super) const FOR_TIMES: [&str; 8] = [
+        "fail_over",
+        "fail_on_allocations",
+        "fail_on_vanished",
+        "stat",
+        "cpu",
+        "wall",
+        "all",
+        "markdown",
+    ];
 
     pub(crate) fn gate(&self) -> Gate {
         let clock = match (self.cpu, self.wall) {
-(true, _) => Clock::Running,
-(_, true) => Clock::Wall,
-_ => Clock::Busy,
-};
+            (true, _) => Clock::Running,
+            (_, true) => Clock::Wall,
+            _ => Clock::Busy,
+        };
         Gate { threshold: self.fail_over, stat: self.stat, clock }
     }
 

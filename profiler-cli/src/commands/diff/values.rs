@@ -5,7 +5,7 @@ use std::io::Write;
 use log::warn;
 use profiler_analysis::Result;
 use profiler_analysis::compare::values::{
-    ValueSighting, Tolerance, ValueDifference, ValueSeries, compare_values,
+    Tolerance, ValueDifference, ValueSeries, ValueSighting, compare_values,
 };
 use profiler_analysis::input::{Input, Topic};
 use profiler_analysis::words::{counted, datum_json, grouped};
