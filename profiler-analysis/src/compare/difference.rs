@@ -10,6 +10,10 @@ use super::verdict::{Case, Doubt, Gate, Judgement, Risk, Ruling};
 use crate::index::call::Clock;
 use crate::input::NO_WALL_TIMES;
 
+/// The first scope that is surely slower need not be the one that has changed most. So others that look
+/// slower get this many runs a side to show it.
+const RUNS_TO_FIND_CAUSE: usize = 20;
+
 /// One scope of one test, on both sides.
 pub struct ScopeChange<'a> {
     /// Empty outside a test run.
@@ -89,14 +93,24 @@ impl<'a> Difference<'a> {
         self.count(|scope| scope.doubt() == Some(Doubt::RunsDiffer))
     }
 
-    /// Whether more runs are needless. A scope that is slower must have half the threshold to spare,
-    /// or stopping at the first chance would fail too many changes that are just below it.
+    /// Whether more runs are needless.
     pub fn is_sure(&self) -> bool {
-        let is_surely_slower = |scope: &ScopeChange| {
-            let low = scope.judgement.and_then(|it| it.range).map_or(0.0, |range| range[0]);
-            scope.ruling == Ruling::Slower && low > 1.0 + self.gate.threshold / 2.0
+        let any = |ruling, is_enough: &dyn Fn(Judgement) -> bool| {
+            self.count(|scope| scope.ruling == ruling && scope.judgement.is_some_and(is_enough)) > 0
         };
-        self.count(is_surely_slower) > 0 || self.unsettled() + self.ruled(Ruling::Slower) == 0
+        let threshold = self.gate.threshold;
+        // Without this margin, stopping at the first chance would fail too many changes that are just
+        // below the threshold.
+        let has_margin =
+            |it: Judgement| it.range.is_some_and(|[low, _]| low > 1.0 + threshold / 2.0);
+        let looks_slower =
+            |it: Judgement| it.doubt == Some(Doubt::RunsDiffer) && it.factor > 1.0 + threshold;
+        let may_miss_cause =
+            self.sides.runs()[0] < RUNS_TO_FIND_CAUSE && any(Ruling::Unsure, &looks_slower);
+        match self.ruled(Ruling::Slower) {
+            0 => self.unsettled() == 0,
+            _ => any(Ruling::Slower, &has_margin) && !may_miss_cause,
+        }
     }
 
     /// Why no time could be judged, if so.
