@@ -5,7 +5,7 @@
 //! ```text
 //! input <- index <- stacks <- cause <- chart
 //!          index <- flow <- budget
-//!          index <- overhead, values
+//!          index <- compare, overhead, values
 //! ```
 //!
 //! Nothing here prints. What the user should know besides an answer goes to the `log` crate.
@@ -19,6 +19,7 @@
 pub mod budget;
 pub mod cause;
 pub mod chart;
+pub mod compare;
 pub mod dense;
 mod error;
 pub mod flow;
