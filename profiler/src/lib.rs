@@ -70,6 +70,8 @@ mod collector;
 #[cfg(feature = "profiler")]
 mod control;
 #[cfg(feature = "profiler")]
+mod foreign;
+#[cfg(feature = "profiler")]
 mod record;
 #[cfg(feature = "profiler")]
 mod runtime;
@@ -137,7 +139,8 @@ pub use guard::{Guard, ScopeHandle};
 #[cfg(not(target_os = "none"))]
 pub use snapshot::{ScopeStats, Snapshot};
 
-/// What the macros expand to, and what `profiler-tracing` needs. Not part of the interface.
+/// What the macros expand to, and what `profiler-tracing` and `profiler-c` need. Not part of the
+/// interface.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::backend::for_attribute::*;
@@ -145,6 +148,8 @@ pub mod __private {
         Block, EnabledSite, LockWait, Position, Site, SyncClosureLoan, TripCount, future,
     };
     pub use crate::backend::{Span, SpanEntry, SpanParent, uncounted};
+    #[cfg(feature = "profiler")]
+    pub use crate::foreign::{Datum, ForeignScope, Place, RECORDER, Recorder, Text};
     pub use crate::guard::{
         BlockInBraces, Braces, SyncBlock, SyncGuard, guard, plain_guard, sync_closure,
     };

@@ -101,7 +101,7 @@ fn skip_if_in_scope(position: &'static Position, stack_pointer: usize) -> u64 {
 /// The token of a block that is not recorded. It still needs an entry, or its end would close a
 /// recorded block further out. That cannot happen if no open scope began in this stack frame.
 #[inline(never)]
-fn skip(thread: &PerThread, Caller { stack_pointer, block }: Caller) -> u64 {
+pub(super) fn skip(thread: &PerThread, Caller { stack_pointer, block }: Caller) -> u64 {
     let Some(position) = block.filter(|_| !thread.has_no_scope_in_frame(stack_pointer)) else {
         return NO_SCOPE;
     };
@@ -111,7 +111,7 @@ fn skip(thread: &PerThread, Caller { stack_pointer, block }: Caller) -> u64 {
 }
 
 #[inline(always)]
-fn drop_block(token: u64) {
+pub(super) fn drop_block(token: u64) {
     #[inline(never)]
     fn drop_skipped(thread: &PerThread, token: u64) {
         if !thread.scopeless_blocks.try_pop(token) {
@@ -133,7 +133,7 @@ impl Position {
 }
 
 #[inline(never)]
-fn end_innermost_block(end: &Position, stack_pointer: usize) {
+pub(super) fn end_innermost_block(end: &Position, stack_pointer: usize) {
     let thread = sys::local(&THREAD);
     let Some((token, position)) = innermost_block(&thread, stack_pointer) else { return };
     if token & BARRIER != 0 || !position.leads_to(end) {

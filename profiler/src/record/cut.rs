@@ -32,7 +32,12 @@ impl<'a> Cut<'a> {
     /// Whether it is displayed as `text`.
     #[inline]
     pub(super) fn is(self, text: &str) -> bool {
-        text.strip_prefix(self.kept) == Some(self.mark)
+        // Comparing with an empty mark would hand its dangling address to `memcmp`. With AVX-512
+        // that takes as long as several scopes.
+        match self.mark {
+            MARK => text.strip_suffix(MARK) == Some(self.kept),
+            _ => text == self.kept,
+        }
     }
 }
 

@@ -11,9 +11,11 @@
 #![allow(missing_docs, reason = "public only for the macros")]
 
 mod block;
+mod coroutines;
 mod counting;
 mod cut;
 mod enabled_site;
+mod foreign;
 mod formatted;
 mod function_name;
 mod future;
@@ -36,6 +38,8 @@ mod thread_name;
 
 pub use block::Block;
 pub use enabled_site::{EnabledSite, TripCount};
+pub use foreign::ForeignScope;
+pub(crate) use foreign::{ForeignSite, Source, warn};
 pub use future::{FutureRecorder, continued, future};
 pub use lock::LockWait;
 pub(crate) use meter::count_allocation;

@@ -47,6 +47,13 @@ pub(super) struct Caller {
 }
 
 impl Caller {
+    /// Set in the stack pointer of a scope of C or C++. A real stack pointer is even.
+    pub(super) const FOREIGN: usize = 1;
+
+    pub(super) fn is_foreign(self) -> bool {
+        self.stack_pointer & Self::FOREIGN != 0
+    }
+
     /// For a scope that is not a block, and that begins in the calling function.
     #[inline(always)]
     pub(super) fn here() -> Self {

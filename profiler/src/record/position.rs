@@ -26,6 +26,12 @@ impl Position {
         Self { line, column, marker, function, may_warn }
     }
 
+    /// A position in C or C++, where the function is known by its signature.
+    pub(super) fn foreign(line: u32, signature: &str) -> Self {
+        let function = AtomicU64::new(function_name::identity(signature));
+        Self { function, ..Self::new(line, 0, || "", false) }
+    }
+
     pub(super) fn marker_path(&self) -> &'static str {
         (self.marker)()
     }

@@ -8,6 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::thread::panicking;
 
+use super::coroutines::OwnStack;
 use super::meter::{Allocations, Meter};
 use super::open_scope::{Caller, NO_SCOPE, OpenScope, flag};
 use super::scopeless_blocks::ScopelessBlocks;
@@ -61,6 +62,7 @@ pub(super) struct PerThread {
     /// be closed with the single word [`Word::CLOSE_SPAN`].
     pub(super) last_exited_span: Cell<u64>,
     pub(super) name: ThreadName,
+    pub(super) own_stack: Cell<OwnStack>,
     /// It is borrowed while the profiler itself is at work. A scope in an allocator or a logger that
     /// the profiler calls then finds it borrowed, and records nothing.
     session: RefCell<ManuallyDrop<Option<Session>>>,
@@ -85,6 +87,7 @@ thread_local! {
             taker_number: Cell::new(0),
             last_exited_span: Cell::new(0),
             name: ThreadName::new(),
+            own_stack: Cell::new(OwnStack::UNKNOWN),
             session: RefCell::new(ManuallyDrop::new(None)),
         }
     };
@@ -308,9 +311,14 @@ impl PerThread {
     /// Ends a scope on the slow path. Returns false if it was not open.
     #[inline]
     pub(super) fn end_with(&self, token: u64, ending: Ending) -> bool {
+        !self.has_ended(token) && self.end_slowly(token, ending)
+    }
+
+    /// Whether it is certain that the scope with this token is not open.
+    #[inline]
+    pub(super) fn has_ended(&self, token: u64) -> bool {
         // Tokens rise with depth, so if the innermost scope is older, this one has ended already.
-        let gone = self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token);
-        !gone && self.end_slowly(token, ending)
+        self.depth.get() == 0 || self.shallow_top().is_some_and(|top| top.token < token)
     }
 
     #[cold]

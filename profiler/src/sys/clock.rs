@@ -78,8 +78,8 @@ pub(crate) fn ns_per_call<R>(work: impl Fn() -> R) -> f64 {
     (0..3).map(try_once).min().unwrap_or(0) as f64 / f64::from(CALLS)
 }
 
-/// The stack pointer, or an address near it. The value is the same throughout one call of the
-/// function that this is inlined into, and is smaller in the functions which that one calls.
+/// The stack pointer, or an address near it. The value is even, is the same throughout one call of
+/// the function that this is inlined into, and is smaller in the functions which that one calls.
 #[inline(always)]
 pub(crate) fn stack_pointer() -> usize {
     #[cfg(all(target_arch = "x86_64", not(profiler_portable)))]
@@ -95,7 +95,7 @@ pub(crate) fn stack_pointer() -> usize {
     return {
         #[inline(never)]
         fn address_of_a_local() -> usize {
-            let local = 0u8;
+            let local = 0usize;
             std::ptr::from_ref(std::hint::black_box(&local)).addr()
         }
         address_of_a_local()

@@ -93,6 +93,8 @@ pub(crate) enum Fork {
 
 static HOOKS: once_cell::race::OnceRef<'static, Hooks> = once_cell::race::OnceRef::new();
 static EXITED: AtomicBool = AtomicBool::new(false);
+/// What the ITT collector has to record just before the log is completed.
+pub(crate) static LAST_WORDS: std::sync::OnceLock<extern "C" fn()> = std::sync::OnceLock::new();
 
 /// Installs the hooks, unless they are installed already.
 ///
@@ -129,6 +131,7 @@ fn with_hooks(run: impl FnOnce(&Hooks) + std::panic::UnwindSafe) {
 
 #[cfg(any(unix, windows))]
 extern "C" fn on_process_exit() {
+    LAST_WORDS.get().inspect(|record| record());
     // Several hooks can call this, and only the first call counts. Relaxed is enough, because the
     // fork lock orders this against the start of a run.
     if !EXITED.swap(true, Relaxed) {

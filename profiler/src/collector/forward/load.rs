@@ -1,6 +1,6 @@
 //! Loads the collector that `INTEL_LIBITTNOTIFY64` names. A forked child inherits it.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -42,6 +42,9 @@ fn load() -> Result<bool, String> {
     let loaded = __itt_get_collection_state() == LOADED;
     __itt_set_error_handler(hosts_handler);
 
+    if loaded && is_our_own() {
+        return Ok(false);
+    }
     // A collector may offer its functions only once a tool attaches. It can still be told from a
     // library that is no collector, because ITT reports no missing functions when it loads one.
     if loaded && (takes_tasks() || !COMPLAINED.load(Relaxed)) {
@@ -57,4 +60,11 @@ fn load() -> Result<bool, String> {
         (false, false) => "does not exist",
     };
     Err(format!("{VARIABLE}={path:?} {cause}; VTune gets no tasks"))
+}
+
+/// Whether the collector is `profiler-c`, which would record each forwarded scope a second time.
+fn is_our_own() -> bool {
+    let version = call!(ittapi_sys::__itt_api_version_ptr__3_0,).filter(|it| !it.is_null());
+    // SAFETY: a collector's version is a C string that lasts.
+    version.is_some_and(|it| unsafe { CStr::from_ptr(it) } == crate::foreign::Recorder::ITT_VERSION)
 }

@@ -273,7 +273,6 @@ impl Session {
         let is_poll = |open: OpenScope| open.has(flag::POLL);
         let suspends = !ending.has(Ending::LAST_POLL)
             && self.stack(thread).rfind(|open| open.plain_token() == token).is_some_and(is_poll);
-        let inner_ending = Ending::PLAIN.with(Ending::CUT_SHORT, suspends);
         // A scope that is only counted writes nothing, not even a report of the counting.
         let top = self.stack(thread).next_back();
         let lacking_usage = match top {
@@ -283,6 +282,9 @@ impl Session {
         while let Some(open) = self.pop(thread) {
             let last = open.plain_token() == token;
             let panicked = open.is_panicking();
+            // A scope of C or C++ that is still open here was suspended, or has missed its end.
+            let inner_ending =
+                Ending::PLAIN.with(Ending::CUT_SHORT, suspends || open.caller.is_foreign());
             let ending = if last { ending } else { inner_ending }.with(Ending::PANICKED, panicked);
             if !open.has(flag::UNTIMED) {
                 self.producer

@@ -25,8 +25,14 @@ static NOTE_LAUNCH: extern "C" fn() = {
     note
 };
 
+static LAUNCH: OnceLock<Launch> = OnceLock::new();
+
+/// False while the constructors of the libraries that the program links are running.
+pub(crate) fn has_launched() -> bool {
+    LAUNCH.get().is_some()
+}
+
 pub(super) fn launch() -> &'static Launch {
-    static LAUNCH: OnceLock<Launch> = OnceLock::new();
     LAUNCH.get_or_init(|| Launch {
         scheduling: Scheduling::of_main_thread(),
         seccomp_filters: seccomp::filter_count(),

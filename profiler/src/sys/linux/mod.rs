@@ -15,6 +15,7 @@ mod schedstat;
 mod scheduling;
 mod seccomp;
 mod shared;
+mod stack;
 mod status;
 mod thread;
 mod thread_name;
@@ -25,6 +26,7 @@ pub(super) use exit::register_exit_hooks;
 pub(crate) use exit::{
     exit_may_kill_writer, is_last_thread, is_unloading, other_threads_at_exit, watch_thread_exit,
 };
+pub(crate) use launch::has_launched;
 pub(crate) use memory::{
     fault_in_if_locked, may_reserve_while_recording, measure_memory, memory_left, release_words,
     reserve_words,
@@ -36,6 +38,7 @@ pub(crate) use schedstat::Sampler;
 pub(crate) use scheduling::may_start_threads;
 pub(crate) use seccomp::is_filtered as has_seccomp_filter;
 pub(crate) use shared::{create_shared, detach_shared, max_file_bytes, take_abandoned};
+pub(crate) use stack::own_stack;
 pub(crate) use thread::with_private_descriptors;
 pub(crate) use thread_name::thread_name;
 pub(crate) use thread_times::thread_counts;

@@ -22,6 +22,14 @@ pub(crate) fn may_start_threads() -> bool {
     true
 }
 
+pub(crate) fn has_launched() -> bool {
+    true
+}
+
+pub(crate) fn own_stack() -> Option<std::ops::Range<usize>> {
+    None
+}
+
 pub(crate) fn is_last_thread() -> bool {
     false
 }
