@@ -150,6 +150,10 @@ class Guard {
 }
 
 #define PROFILER_NULL_ nullptr
+// The template makes the compiler answer before inlining, which could make one call's name
+// constant.
+#define PROFILER_IS_CONSTANT_(x) \
+  (::std::integral_constant < bool, __builtin_constant_p(x) ? true : false > ::value)
 #define PROFILER_TEXT_(x) ::profiler_private::text(x)
 #define PROFILER_DATUM_(x) ::profiler_private::datum(x)
 #define PROFILER_GUARD_(guard, ...) ::profiler_private::Guard guard(__VA_ARGS__);
@@ -157,6 +161,7 @@ class Guard {
 #else  // C
 
 #define PROFILER_NULL_ NULL
+#define PROFILER_IS_CONSTANT_(x) (__builtin_constant_p(x) ? true : false)
 #define PROFILER_TEXT_(x) profiler_private_c_string(x)
 // clang-format off
 #define PROFILER_DATUM_(x)                                                            \
@@ -187,10 +192,15 @@ class Guard {
 #define PROFILER_COROUTINES_ false
 #endif
 
-#define PROFILER_PLACE_(place, is_block, has_constant_name)                                     \
-  static profiler_private_place place = {                                                       \
-      PROFILER_NULL_, PROFILER_NULL_,    __extension__ __PRETTY_FUNCTION__, __FILE__, __LINE__, \
-      is_block,       has_constant_name, PROFILER_COROUTINES_};
+#define PROFILER_PLACE_(place, is_block, has_constant_name)                 \
+  static profiler_private_place place = {PROFILER_NULL_,                    \
+                                         PROFILER_NULL_,                    \
+                                         __extension__ __PRETTY_FUNCTION__, \
+                                         __FILE__,                          \
+                                         __LINE__,                          \
+                                         is_block,                          \
+                                         has_constant_name,                 \
+                                         PROFILER_COROUTINES_};
 #define PROFILER_SCOPE_(number, ...) PROFILER_NUMBERED_SCOPE_(number, __VA_ARGS__)
 #define PROFILER_NUMBERED_SCOPE_(number, is_block, has_constant_name, name)                \
   PROFILER_PLACE_(profiler_place_##number, is_block, has_constant_name)                    \
@@ -199,16 +209,17 @@ class Guard {
 
 #define PERF_FUNCTION(...) \
   PROFILER_SCOPE_(__COUNTER__, false, true, __extension__ __PRETTY_FUNCTION__)
-#define PROFILER_BLOCK_(name) PROFILER_SCOPE_(__COUNTER__, true, __builtin_constant_p(name), name)
+#define PROFILER_BLOCK_(name) PROFILER_SCOPE_(__COUNTER__, true, PROFILER_IS_CONSTANT_(name), name)
 #define PERF_BLOCK_END                                                        \
   do {                                                                        \
     PROFILER_PLACE_(profiler_place_, false, true)                             \
     profiler_private_end_block(&profiler_place_, __builtin_frame_address(0)); \
   } while (0);
-#define PERF_VALUE(name, ...)                                                                      \
-  do {                                                                                             \
-    PROFILER_PLACE_(profiler_place_, false, __builtin_constant_p(name))                            \
-    profiler_private_value(&profiler_place_, PROFILER_TEXT_(name), PROFILER_DATUM_((__VA_ARGS__))); \
+#define PERF_VALUE(name, ...)                                            \
+  do {                                                                   \
+    PROFILER_PLACE_(profiler_place_, false, PROFILER_IS_CONSTANT_(name)) \
+    profiler_private_value(&profiler_place_, PROFILER_TEXT_(name),       \
+                           PROFILER_DATUM_((__VA_ARGS__)));              \
   } while (0);
 
 #else  // Not enabled. Arguments are mentioned, so that they count as used, but not evaluated.

@@ -3,7 +3,7 @@
 //!
 //! A Rust program that has C or C++ compiled into it links these functions with
 //! `use profiler_c as _;`.
-#![cfg(target_os = "linux")]
+#![cfg(all(feature = "profiler", target_os = "linux"))]
 #![allow(unsafe_code)]
 
 mod itt;

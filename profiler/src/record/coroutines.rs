@@ -96,7 +96,7 @@ impl PerThread {
 
     /// The place of `frame` in [`VISITS`], and this thread's entry for it.
     fn visit(&self, frame: usize) -> (&'static AtomicU64, u64) {
-        let page = mix(0, frame as u64 >> 12);
+        let page = mix(1, frame as u64 >> 12);
         let thread = mix(0, std::ptr::from_ref(self).addr() as u64);
         (&VISITS[(page >> (64 - VISIT_BITS)) as usize], page >> 32 << 32 | thread >> 32)
     }

@@ -1,6 +1,6 @@
 //! Loads the collector that `INTEL_LIBITTNOTIFY64` names. A forked child inherits it.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -23,6 +23,7 @@ type ErrorHandler = Option<extern "C" fn(c_int, *mut c_void)>;
 unsafe extern "C" {
     safe fn __itt_get_collection_state() -> c_int;
     safe fn __itt_set_error_handler(handler: ErrorHandler) -> ErrorHandler;
+    static mut __itt_api_version_ptr__3_0: Option<unsafe extern "C" fn() -> *const c_char>;
 }
 
 /// Whether there is a collector, or a warning if the one that is named cannot be used.
@@ -64,7 +65,7 @@ fn load() -> Result<bool, String> {
 
 /// Whether the collector is `profiler-c`, which would record each forwarded scope a second time.
 fn is_our_own() -> bool {
-    let version = call!(ittapi_sys::__itt_api_version_ptr__3_0,).filter(|it| !it.is_null());
+    let version = call!(__itt_api_version_ptr__3_0,).filter(|it| !it.is_null());
     // SAFETY: a collector's version is a C string that lasts.
     version.is_some_and(|it| unsafe { CStr::from_ptr(it) } == crate::foreign::Recorder::ITT_VERSION)
 }
