@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use profiler_tests::{Log, Scenario, aperf, perfinfo};
+use profiler_tests::{Log, Scenario, aperf, perfinfo, wait_until};
 
 use crate::support::{SHARED, STATIC, STRICT, compile, outline, rust_host, values};
 
@@ -139,6 +139,19 @@ fn the_flight_recorder_shows_where_it_was_killed() {
         assert!(stacks.contains("robot::hang") && stacks.contains("stuck"), "{stacks}");
         perfinfo(&run, &["recover"]);
         assert_eq!(run.log().counts("before").written, 1);
+    }
+}
+
+#[test]
+fn perfinfo_set_wakes_it_from_standby() {
+    let Some(scenario) = runs("hang").next() else { return };
+    let mut running = scenario.env("PROFILER_ENABLE", "standby").start();
+    running.wait_for_line("stuck");
+    let is_listening =
+        || std::fs::read_dir(running.folder().join("perf-logs")).is_ok_and(|it| it.count() > 0);
+    wait_until("it listens", is_listening);
+    if perfinfo(running.folder(), &["set", "enable=1"]).is_some() {
+        assert_eq!(outline(&running.wait().succeeded().log()), "after");
     }
 }
 

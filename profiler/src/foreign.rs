@@ -174,9 +174,8 @@ impl Place {
         self.site.get().or_else(|| {
             ForeignSite::prepare_thread();
             // SAFETY: the caller's promise.
-            record::unrecorded(|| {
-                self.site.get_or_init(|| unsafe { make(self, name, guard, frame) })
-            })
+            let make = || unsafe { make(self, name, guard, frame) };
+            record::unrecorded(|| self.site.get_or_init(make))
         })
     }
 }
@@ -203,7 +202,7 @@ unsafe extern "C" fn begin(guard: &mut ForeignScope, place: &Place, name: Text, 
         });
     }
     *guard = ForeignScope::default();
-    match place.site.get().filter(|site| site.has_constant_name()) {
+    match place.site.get().filter(|site| !site.has_run_time_name) {
         Some(_) if ForeignSite::is_idle() => {}
         Some(site) => _ = without_panic(|| site.begin(guard, frame, Some)),
         // SAFETY: the promise of `Recorder`.

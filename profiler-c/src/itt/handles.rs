@@ -89,10 +89,10 @@ impl Entry {
         static TABLE: [OnceBox<Entry>; 4096] = [const { OnceBox::new() }; 4096];
         static OVERFLOW: OnceBox<Entry> = OnceBox::new();
         static BYTES: AtomicUsize = AtomicUsize::new(0);
+        let [name, domain] =
+            [name, domain].map(|it| if it.is_null() { c"ITT".as_ptr() } else { it });
         // SAFETY: the caller's promise.
-        let read =
-            |it: *const c_char| if it.is_null() { c"ITT" } else { unsafe { CStr::from_ptr(it) } };
-        let (name, domain) = (read(name), read(domain));
+        let (name, domain) = unsafe { (CStr::from_ptr(name), CStr::from_ptr(domain)) };
         let make =
             |name: &CStr| uncounted(|| Box::new(Self::new((name.into(), domain.into(), kind))));
         let hash = BuildHasherDefault::<DefaultHasher>::default().hash_one(name.to_bytes());

@@ -149,6 +149,7 @@ void hang() {
   std::puts("stuck");
   std::fflush(stdout);
   std::getchar();
+  mark("after");
 }
 
 void forks() {

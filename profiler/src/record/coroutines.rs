@@ -16,8 +16,8 @@ use crate::transport::registry::mix;
 /// Stands for the frame of a C++20 coroutine. That is on the heap, and nothing tells whether the
 /// coroutine is running. So it is far from every stack.
 pub(super) const ON_THE_HEAP: usize = Caller::FOREIGN;
-/// Frames further apart than this are taken to be on two stacks. It is less than any stack that the
-/// profiler could run on.
+/// Frames further apart than this are taken to be on two stacks. A stack can hardly be smaller,
+/// because the process's first scope alone needs 18 KiB.
 const NEAR_BYTES: usize = 24 << 10;
 
 const VISIT_BITS: u32 = 12;

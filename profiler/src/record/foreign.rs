@@ -29,7 +29,7 @@ pub(crate) struct ForeignSite {
     site: Site,
     position: Position,
     is_block: bool,
-    has_run_time_name: bool,
+    pub(crate) has_run_time_name: bool,
     is_on_the_heap: bool,
 }
 
@@ -73,12 +73,6 @@ impl ForeignSite {
     #[inline(always)]
     pub(crate) fn is_idle() -> bool {
         !runtime::may_be_enabled() && sys::local(&THREAD).depth.get() == 0
-    }
-
-    /// Whether [`Self::begin`] has no use for a name.
-    #[inline(always)]
-    pub(crate) fn has_constant_name(&self) -> bool {
-        !self.has_run_time_name
     }
 
     /// Begins a scope in the stack frame at `frame`. `name` applies a run-time name, if it has one.
