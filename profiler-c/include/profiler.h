@@ -150,10 +150,9 @@ class Guard {
 }
 
 #define PROFILER_NULL_ nullptr
-// The template makes the compiler answer before inlining, which could make one call's name
-// constant.
+// The template gets an answer before inlining, which could make one caller's name constant.
 #define PROFILER_IS_CONSTANT_(x) \
-  (::std::integral_constant < bool, __builtin_constant_p(x) ? true : false > ::value)
+  (::std::integral_constant<bool, (__builtin_constant_p(x) ? true : false)>::value)
 #define PROFILER_TEXT_(x) ::profiler_private::text(x)
 #define PROFILER_DATUM_(x) ::profiler_private::datum(x)
 #define PROFILER_GUARD_(guard, ...) ::profiler_private::Guard guard(__VA_ARGS__);

@@ -25,7 +25,8 @@ fn ask_python(code: &str) -> Option<String> {
 fn run_and_compare(scenario: Scenario, own_scopes: &[(&str, u64)]) -> Run {
     let traced = scenario.env("OPENCV_TRACE", "1").env("OPENCV_TRACE_DEPTH_OPENCV", "0");
     let run = traced.env(COLLECTOR, built("libprofiler_c.so")).run();
-    let read = |file: &str| fs::read_to_string(run.succeeded().folder().join(file)).unwrap();
+    let read =
+        |file: &str| fs::read_to_string(run.succeeded_quietly().folder().join(file)).unwrap();
     let trace = read("OpenCVTrace.txt");
     let names: HashMap<&str, &str> = (trace.lines().filter_map(|line| line.strip_prefix("l,")))
         .map(|line| (line.split(',').next().unwrap(), line.splitn(4, '"').nth(3).unwrap()))

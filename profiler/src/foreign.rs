@@ -126,6 +126,9 @@ pub struct Place {
     may_be_in_coroutine: bool,
 }
 
+// C starts `site` as a null pointer.
+const _: () = assert!(size_of::<OnceRef<'static, ForeignSite>>() == size_of::<usize>());
+
 // SAFETY: the texts are only read.
 unsafe impl Sync for Place {}
 

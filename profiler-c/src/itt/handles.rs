@@ -1,6 +1,6 @@
 //! Domains, strings and counters.
 //!
-//! A library may have made some by itself before it loaded us. So of any handle we read only the
+//! A library may have made some by itself before it loaded us. So we go by a handle's
 //! names, and look those up in one table for the whole process. That takes no lock, which a fork
 //! could leave locked.
 
@@ -8,8 +8,8 @@ use std::cell::UnsafeCell;
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ptr::{null, null_mut};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
 use once_cell::race::OnceBox;
 use profiler::__private::{Place, uncounted};
@@ -22,7 +22,10 @@ const MAX_BYTES: usize = 16 << 20;
 pub(super) struct Domain {
     pub(super) flags: c_int,
     pub(super) name: *const c_char,
-    _reserved: [*const c_void; 3],
+    _wide_name: *const c_void,
+    _reserved: c_int,
+    /// ITT leaves this field to the collector, and makes it null.
+    entry: AtomicPtr<Entry>,
     pub(super) next: *mut Domain,
 }
 
@@ -50,7 +53,8 @@ pub(super) struct Entry {
     next: OnceBox<Entry>,
 }
 
-// SAFETY: the pointers are to the texts of `key`, which never change. We do not use `as_domain`.
+// SAFETY: the pointers are to the texts of `key`, which never change. Of `as_domain` we change
+// only an atomic.
 unsafe impl Send for Entry {}
 // SAFETY: as above.
 unsafe impl Sync for Entry {}
@@ -58,13 +62,36 @@ unsafe impl Sync for Entry {}
 impl Entry {
     fn new(key: (CString, CString, c_int)) -> Self {
         let (name, domain, kind) = (key.0.as_ptr(), key.1.as_ptr(), key.2);
+        let as_domain = Domain {
+            flags: 1,
+            name,
+            _wide_name: null(),
+            _reserved: 0,
+            entry: AtomicPtr::default(),
+            next: null_mut(),
+        };
         Self {
-            as_domain: Domain { flags: 1, name, _reserved: [null(); 3], next: null_mut() }.into(),
+            as_domain: as_domain.into(),
             named: Named { name, _wide_name: null(), domain, _wide_domain: null(), kind },
             place: Place::of_category(name),
             total: AtomicU64::new(0),
             key,
             next: OnceBox::new(),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The domain must be null or valid.
+    pub(super) unsafe fn of_domain(domain: *const Domain) -> &'static Self {
+        // SAFETY: the caller's promise. The field is null, or points to an entry, which is never freed.
+        unsafe {
+            let known = (!domain.is_null()).then(|| &(*domain).entry);
+            known.and_then(|it| it.load(Acquire).as_ref()).unwrap_or_else(|| {
+                let entry = Self::of_name(name_of(domain));
+                known.inspect(|it| it.store(std::ptr::from_ref(entry).cast_mut(), Release));
+                entry
+            })
         }
     }
 

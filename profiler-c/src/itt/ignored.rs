@@ -13,9 +13,9 @@ pub(super) enum Ignored {
     Unbalanced,
     Overlapped,
     OwnClock,
-    Region,
-    // The kinds from here on get no warning.
+    // The kinds from here on are no faults and no tasks that a user would miss. They get no warning.
     Early,
+    Region,
     Frame,
     Metadata,
     Sync,
@@ -27,8 +27,8 @@ const NAMES: [&str; 9] = [
     "ignored ITT calls: unbalanced",
     "ignored ITT calls: overlapped tasks",
     "ignored ITT calls: tasks with their own clock",
-    "ignored ITT calls: regions and events",
     "ignored ITT calls: before main",
+    "ignored ITT calls: regions and events",
     "ignored ITT calls: frames",
     "ignored ITT calls: metadata",
     "ignored ITT calls: sync",

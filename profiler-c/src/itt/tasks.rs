@@ -7,7 +7,7 @@ use std::mem::ManuallyDrop;
 use profiler::__private::{ForeignScope, uncounted};
 use smallvec::SmallVec;
 
-use super::handles::{Domain, Entry, name_of};
+use super::handles::{Domain, Entry};
 use super::ignored::{self, Ignored};
 use crate::{begin_here, recorder};
 
@@ -34,7 +34,7 @@ fn with_open<R>(work: impl FnOnce(&mut Tasks) -> R) -> Option<R> {
 /// Opens a task, which has the scope that `begin` gives.
 unsafe fn open(domain: *const Domain, begin: impl FnOnce(&Entry) -> ForeignScope) {
     // SAFETY: ITT's rules.
-    let domain = unsafe { Entry::of_name(name_of(domain)) };
+    let domain = unsafe { Entry::of_domain(domain) };
     with_open(|open| {
         if open.len() == MAX_OPEN {
             // The oldest tasks are the likeliest to have missed their ends.
@@ -78,7 +78,7 @@ pub(super) unsafe extern "C" fn begin_ignored(domain: *const Domain) {
 
 pub(super) unsafe extern "C" fn end(domain: *const Domain) {
     // SAFETY: ITT's rules.
-    let domain = unsafe { Entry::of_name(name_of(domain)) };
+    let domain = unsafe { Entry::of_domain(domain) };
     with_open(|open| {
         match open.iter().rposition(|task| std::ptr::eq(task.0, domain)) {
             Some(level) => (recorder().end)(&mut open.remove(level).1),
