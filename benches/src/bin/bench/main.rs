@@ -2,6 +2,7 @@
 //!
 //! `cargo run --release -p profiler-benches [-- SECTION...]`
 
+mod cpp;
 mod logs;
 mod modes;
 mod overhead;
@@ -31,6 +32,7 @@ const SECTIONS: &[Section] = &[
     ("locks", usage::locks),
     ("allocations", usage::allocations),
     ("spans", spans::without_fields),
+    ("cpp", cpp::scopes),
     ("off", scopes::left_out),
     ("itt", scopes::itt),
     ("writer", whole_runs::writer),

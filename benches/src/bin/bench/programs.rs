@@ -46,8 +46,13 @@ impl Program {
         let target = std::path::absolute(target)?;
         let mut build = cargo(&format!("build --release {arguments}"));
         succeed(build.arg("--target-dir").arg(&target))?;
+        Self::made_by(|path| std::fs::copy(target.join("release").join(output), path).map(drop))
+    }
+
+    /// `make` is to put the executable at the path that it is given.
+    pub(crate) fn made_by(make: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<Self> {
         let program = Self(TempDir::new()?);
-        std::fs::copy(target.join("release").join(output), program.path())?;
+        make(&program.path())?;
         Ok(program)
     }
 
@@ -55,7 +60,7 @@ impl Program {
         Self::build(&format!("-p profiler-benches --bin probe --features {features}"), "probe")
     }
 
-    fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.0.path().join("program")
     }
 
