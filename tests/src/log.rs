@@ -79,7 +79,7 @@ impl Log {
     pub fn read(files: &[PathBuf]) -> Self {
         let (mut reader, mut statistics) = (Reader::default(), Statistics::default());
         let mut frames = Vec::new();
-        let mut keep = |frame: &mut Frame, _: Context, catalog: &Catalog| {
+        let mut keep = |frame: &mut Frame, _: Context, catalog: &mut Catalog| {
             statistics.add(frame, catalog);
             frames.push(frame.clone());
         };
