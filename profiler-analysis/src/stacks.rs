@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use profiler_log::read::MISSING_SCOPE;
 use profiler_log::{Holder, Kind, Node, SiteId, Thread};
 
-use crate::index::usual::Spot;
+use crate::index::point::Spot;
 use crate::input::{Piece, WallTime};
 
 /// A scope that a thread was in.

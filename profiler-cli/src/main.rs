@@ -10,7 +10,7 @@ mod status;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use log::warn;
 use profiler_analysis::Error;
 
@@ -21,7 +21,7 @@ use status::ExitStatus;
 /// Reads the logs of the profiler crate, Apollo's perf.INFO and OpenCV's traces.
 #[derive(Debug, Parser)]
 #[command(name = "perfinfo", version, after_help = EXAMPLES, arg_required_else_help = true)]
-struct Arguments {
+struct CommandLine {
     #[command(subcommand)]
     command: commands::Command,
 }
@@ -42,7 +42,7 @@ Exit status: 0 fine; 1 a regression, a broken budget or a divergence; 2 bad inpu
 
 fn main() -> ExitCode {
     output::show_messages();
-    match Arguments::parse().command.run() {
+    match CommandLine::parse().command.run(CommandLine::command) {
         Ok(ExitStatus::Pass) | Err(Error::ClosedPipe) => ExitCode::SUCCESS,
         Ok(ExitStatus::Fail) => ExitCode::from(1),
         Err(Error::Message(message)) => {

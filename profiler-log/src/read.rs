@@ -159,6 +159,15 @@ fn feed_blocks(
         Item::Frame(frame) => threads.take_whole_frame(frame, catalog, sink),
         Item::Note(..) => {}
     };
-    blocks.feed(bytes, is_last, &mut Receiver { catalog, gaps, take })?;
+    blocks.feed(
+        bytes,
+        is_last,
+        &mut Receiver {
+            is_first_part: |text| matches!(Header::find(text), Ok(Some(it)) if it.part == 0),
+            catalog,
+            gaps,
+            take,
+        },
+    )?;
     problem.map_or(Ok(()), Err)
 }

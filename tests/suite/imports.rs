@@ -1,5 +1,6 @@
-//! Checks that imports between the modules of `profiler` and `profiler-log` point only downwards.
+//! Checks that imports between modules point only downwards.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -93,4 +94,92 @@ fn the_folders_of_profiler_log_form_no_circle() {
             }
         }
     }
+}
+
+/// The files of `profiler-analysis` and `profiler-cli`, each with its code, short of comments and tests.
+fn perfinfo_sources() -> BTreeMap<PathBuf, String> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let files = ["profiler-analysis/src", "profiler-cli/src"].map(|it| sources(&root.join(it)));
+    let code_of = |file: PathBuf| {
+        let text = fs::read_to_string(&file).unwrap();
+        let lines = text.lines().take_while(|line| *line != "mod tests {");
+        let lines: Vec<_> = lines.filter(|line| !line.trim_start().starts_with("//")).collect();
+        (file, lines.join("\n"))
+    };
+    files.concat().into_iter().filter(|it| it.extension().unwrap() == "rs").map(code_of).collect()
+}
+
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// The names of the items of these `kinds` that `code` defines outside any block.
+fn defined<'a>(code: &'a str, kinds: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    let lines = code.lines().filter(|line| !line.starts_with(' '));
+    lines.filter_map(|line| words(line).skip_while(|word| !kinds.contains(word)).nth(1))
+}
+
+#[test]
+fn no_two_types_of_perfinfo_have_one_name() {
+    let (sources, mut homes) = (perfinfo_sources(), BTreeMap::<_, Vec<_>>::new());
+    for (file, code) in &sources {
+        for name in defined(code, &["struct", "enum", "trait", "type"]) {
+            homes.entry(name).or_default().push(file);
+        }
+    }
+    assert!(homes.len() > 100);
+    homes.retain(|_, files| files.len() > 1);
+    assert!(homes.is_empty(), "{homes:#?}");
+}
+
+#[test]
+fn no_files_of_perfinfo_import_each_other_in_a_circle() {
+    let sources = perfinfo_sources();
+    let kinds = ["struct", "enum", "trait", "type", "fn", "const", "static"];
+    let crate_of =
+        |file: &Path| file.ancestors().find(|it| it.ends_with("src")).map(Path::to_owned);
+    let mut imports: BTreeMap<&PathBuf, Vec<&PathBuf>> = BTreeMap::new();
+    for (file, code) in &sources {
+        // Items are looked up by their own names, so that a re-export hides nothing.
+        for statement in code.split("\nuse ").skip(1).map(|it| it.split(';').next().unwrap()) {
+            let path: Vec<&str> = words(statement).collect();
+            let mut folder = file.parent().unwrap().to_owned();
+            match path[0] {
+                "crate" => folder = crate_of(file).unwrap(),
+                "super" if file.ends_with("mod.rs") => drop(folder.pop()),
+                "super" => {}
+                child if code.contains(&format!("mod {child};")) => {}
+                _ => continue,
+            }
+            for step in &path {
+                if folder.join(step).is_dir() {
+                    folder.push(step);
+                }
+            }
+            let is_named = |it: &Path| path.iter().any(|step| it.ends_with(format!("{step}.rs")));
+            let nearby = || sources.iter().filter(|(it, _)| it.starts_with(&folder) && *it != file);
+            let mut homes: Vec<_> =
+                nearby().filter(|(it, _)| it.parent() == Some(&folder) && is_named(it)).collect();
+            if homes.is_empty() {
+                homes.extend(nearby().filter(|(_, it)| {
+                    defined(it, &kinds)
+                        .any(|name| Some(&name) != path.first() && path.contains(&name))
+                }));
+            }
+            imports.entry(file).or_default().extend(homes.into_iter().map(|home| home.0));
+        }
+    }
+    assert!(imports.values().flatten().count() > 300);
+    // What is left after taking away each file that imports none of the rest, or that none imports.
+    loop {
+        let before = imports.clone();
+        imports.retain(|file, homes| {
+            homes.retain(|home| before.contains_key(home));
+            !homes.is_empty() && before.values().any(|it| it.contains(file))
+        });
+        if imports == before {
+            break;
+        }
+    }
+    assert!(imports.is_empty(), "{imports:#?}");
 }

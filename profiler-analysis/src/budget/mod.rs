@@ -9,7 +9,7 @@ mod usage;
 use foldhash::HashMap;
 use profiler_log::{NameId, printable};
 
-use crate::index::row::Group;
+use crate::index::point::Group;
 use crate::index::{Index, Wanted};
 use crate::input::{Input, NO_WALL_TIMES, RunFacts};
 use crate::{Error, Result};

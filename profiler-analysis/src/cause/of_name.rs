@@ -9,7 +9,7 @@ use super::question::{Overview, Question};
 use super::ranking::{Call, Ranking, Recursion};
 use crate::dense::slot;
 use crate::index::call::Clock;
-use crate::index::usual::Spot;
+use crate::index::point::Spot;
 use crate::index::{Index, Wanted};
 use crate::input::{Input, NO_WALL_TIMES, Piece};
 use crate::words::counted;

@@ -5,8 +5,8 @@ use profiler_log::{Catalog, Distribution, Kind, NameId, Node, Thread};
 use crate::dense::slot;
 use crate::index::call::{Clock, Position};
 use crate::index::measure::UsageSum;
+use crate::index::point::Spot;
 use crate::index::tree::is_recursive;
-use crate::index::usual::Spot;
 use crate::input::{Piece, WallTime};
 
 /// This many calls of a name are all candidates for the typical call. Of the later ones, only the

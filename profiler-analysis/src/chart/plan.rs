@@ -10,8 +10,8 @@ use profiler_log::{Extent, Frame, Node, Thread};
 use super::series::{Lineup, worst_spikes};
 use crate::index::Index;
 use crate::index::call::CallKey;
-use crate::index::extremes::Point;
-use crate::index::plot::PlottedRow;
+use crate::index::plotted::PlottedRow;
+use crate::index::point::Point;
 
 /// How many of each series' slowest calls are kept whole, besides its spikes.
 const SLOWEST: usize = 20;

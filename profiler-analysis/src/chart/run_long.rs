@@ -6,8 +6,9 @@
 use foldhash::{HashMap, HashSet};
 use profiler_log::NameId;
 
-use crate::index::plot::PlottedRow;
-use crate::index::row::{Group, Rows};
+use crate::index::plotted::PlottedRow;
+use crate::index::point::Group;
+use crate::index::row::Rows;
 use crate::input::RunFacts;
 
 /// A scope repeats if it is called this many times as often as the run-long scope.

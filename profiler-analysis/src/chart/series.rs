@@ -10,8 +10,9 @@ use crate::Result;
 use crate::dense::slot;
 use crate::index::Index;
 use crate::index::extremes::Extremes;
-use crate::index::plot::{LINE_POINTS, PlottedRow};
-use crate::index::row::Group;
+use crate::index::plot::LINE_POINTS;
+use crate::index::plotted::PlottedRow;
+use crate::index::point::Group;
 use crate::index::usual::Spike;
 use crate::input::Piece;
 

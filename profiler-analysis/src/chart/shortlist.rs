@@ -7,7 +7,7 @@ use profiler_log::{Datum, Histogram, NameId, Node, Thread};
 
 use super::cells::{Cells, TimeCell, stretch_of};
 use crate::index::call::Position;
-use crate::index::usual::Spot;
+use crate::index::point::Spot;
 
 /// One box of a timeline: a call, a poll, a fold or an open scope. The nodes that one scope has in
 /// several slices make a single segment.

@@ -17,8 +17,7 @@ use super::verdicts::TypicalCalls;
 use crate::Result;
 use crate::index::Index;
 use crate::index::call::Position;
-use crate::index::row::Group;
-use crate::index::usual::Spot;
+use crate::index::point::{Group, Spot};
 use crate::input::{Input, Piece, RunFacts};
 
 /// A call that the plan wants has at least this priority, and no other segment does.

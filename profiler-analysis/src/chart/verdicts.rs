@@ -13,8 +13,8 @@ use crate::cause::gather::Limits;
 use crate::cause::ranking::{Call, Candidates, Recursion};
 use crate::index::Index;
 use crate::index::call::Position;
-use crate::index::row::Group;
-use crate::index::usual::{Baselines, Spot};
+use crate::index::point::{Group, Spot};
+use crate::index::usual::Baselines;
 use crate::input::{Input, Piece};
 
 /// An entry takes a few hundred bytes.

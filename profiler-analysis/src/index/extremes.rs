@@ -2,51 +2,7 @@
 
 use std::cmp::Reverse;
 
-use profiler_log::{Kind, NameId, Node, Thread};
-
-use super::call::{CallKey, Position};
-use super::plot::Origin;
-use super::usual::Spot;
-
-/// One call, or the longest or shortest of a fold.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point {
-    /// The call's place along the chart: its start, or its number in a log without start times.
-    pub at: u64,
-    pub name: NameId,
-    pub spot: Spot,
-    pub busy_ns: u64,
-    pub start_ns: u64,
-    pub end_ns: u64,
-    /// Whether the point stands for a call of a fold. Its start and end are then the fold's.
-    pub folded: bool,
-    /// What the second pass recognises the call by, its earlier polls or slices, and its workers.
-    pub position: Position,
-    pub key: Option<CallKey>,
-    pub key_as_parent: Option<CallKey>,
-}
-
-impl Point {
-    pub(super) fn new(node: &Node, thread: &Thread, origin: Origin, busy_ns: u64) -> Self {
-        let (Origin { scope: name, spot, position, .. }, Node { start_ns, end_ns, .. }) =
-            (origin, node);
-        let (key, key_as_parent) =
-            (CallKey::of_part(thread, node), CallKey::as_parent(thread, node));
-        let (start_ns, end_ns, folded) = (*start_ns, *end_ns, node.kind == Kind::Fold);
-        Self {
-            at: start_ns,
-            name,
-            spot,
-            busy_ns,
-            start_ns,
-            end_ns,
-            folded,
-            position,
-            key,
-            key_as_parent,
-        }
-    }
-}
+use super::point::Point;
 
 /// A bounded sample of points. While they are few, it has them all. Beyond its limit it keeps the
 /// slowest, and the longest and the shortest of each stretch of time.
@@ -203,6 +159,7 @@ impl Extremes {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::index::{call::Position, point::Spot};
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 

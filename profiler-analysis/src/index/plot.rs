@@ -1,49 +1,12 @@
 //! What pictures need of each group besides its totals, in bounded memory.
 
-use std::cmp::Reverse;
+use profiler_log::{Distribution, Kind, NameId, Node, Thread};
 
-use foldhash::HashSet;
-use profiler_log::{Distribution, Extent, Kind, NameId, Node, PathId, Thread};
-
-use super::call::Position;
-use super::extremes::{Extremes, Point};
-use super::row::{Group, Row, Rows};
-use super::tree::upwards;
-use super::usual::Spot;
-use crate::dense::slot;
-use crate::input::Piece;
+use super::extremes::Extremes;
+use super::point::{Group, Origin, Point};
 
 /// The most points that a line of a chart has.
 pub const LINE_POINTS: usize = 1500;
-/// With more points than this in all, the names that took least time give some up.
-const POINTS_HELD: usize = 1 << 18;
-/// This many groups then keep all their points. Below them, the limit falls with the rank.
-const WHOLE_LINES: usize = 30;
-
-/// Where a node comes from.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Origin {
-    pub(super) scope: NameId,
-    pub(super) spot: Spot,
-    pub(super) position: Position,
-    has_start_times: bool,
-}
-
-impl Origin {
-    pub(super) fn of(piece: Piece<'_>, node: usize) -> Self {
-        Self {
-            scope: piece.catalog.name_of(piece.frame.nodes[node].site),
-            // Only a pass with plots is sure to have paths, and only they use the path.
-            spot: Spot {
-                path: *piece.paths.get(node).unwrap_or(&PathId::EMPTY),
-                frame_name: piece.context.frame_name,
-            },
-            position: Position { frame: piece.number, node },
-            has_start_times: piece.context.has_start_times,
-        }
-    }
-}
-
 /// Sums from which a deviation follows. As integers they stay exact where floats would cancel.
 #[derive(Clone, Debug, Default)]
 struct Moments {
@@ -83,7 +46,7 @@ pub struct Plot {
     pub(crate) longest_ns: u64,
     /// The scope that called this name nearest to a root. `None` if its scopes are all roots.
     pub(crate) caller: Option<NameId>,
-    called_at_depth: u32,
+    pub(super) called_at_depth: u32,
     moments: Moments,
 }
 
@@ -124,6 +87,10 @@ impl Plot {
         }
     }
 
+    pub(super) fn deviation_ns(&self) -> u64 {
+        self.moments.deviation_ns()
+    }
+
     #[inline(never)]
     fn add_point(&mut self, node: &Node, thread: &Thread, origin: Origin, busy_ns: u64) {
         let at = if origin.has_start_times { node.start_ns } else { self.moments.count };
@@ -135,140 +102,9 @@ impl Plot {
     }
 }
 
-/// What the plots have in common.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Plotted {
-    nodes_since_limit_check: usize,
-    extent: Extent,
-    values: u64,
-    threads: HashSet<u64>,
-}
-
-/// A row that has a plot.
-#[derive(Clone, Copy, Debug)]
-pub struct PlottedRow<'a> {
-    pub row: &'a Row,
-    pub plot: &'a Plot,
-}
-
-impl<'a> PlottedRow<'a> {
-    fn of(row: &'a Row) -> Option<Self> {
-        Some(Self { row, plot: row.plot.as_deref()? })
-    }
-
-    /// The busy times of the ended calls.
-    pub fn times(self) -> &'a Distribution {
-        &self.row.totals.times
-    }
-
-    /// How many calls were timed.
-    pub fn count(self) -> u64 {
-        self.times().count()
-    }
-
-    pub fn deviation_ns(self) -> u64 {
-        self.plot.moments.deviation_ns()
-    }
-}
-
 /// The deviation of any `times`, to the precision of their buckets.
 pub fn deviation_of(times: &Distribution) -> u64 {
     let mut moments = Moments::default();
     times.sorted().into_iter().for_each(|(ns, count)| moments.add(ns, count));
     moments.deviation_ns()
-}
-
-impl Rows {
-    #[inline(never)]
-    pub(super) fn plot_scopes(&mut self, piece: Piece<'_>) {
-        let (Piece { frame, catalog, .. }, plotted) = (piece, &mut self.plotted);
-        for (index, node) in frame.nodes.iter().enumerate() {
-            let name = catalog.name_of(node.site);
-            let row = slot(&mut self.scopes, name.index()).get_or_insert_default();
-            let plot = row.plot.get_or_insert_with(|| Plot::new(Group::Scope(name), name).into());
-            plot.add(node, &frame.thread, || Origin::of(piece, index));
-            if node.depth < plot.called_at_depth && node.depth > 1 {
-                (plot.caller, plot.called_at_depth) = (caller_of(piece, index), node.depth);
-            }
-        }
-        frame.values.iter().for_each(|value| plotted.extent.include(value.at_ns, value.at_ns));
-        plotted.values += frame.values.len() as u64;
-        plotted.threads.insert(frame.thread.key);
-        plotted.nodes_since_limit_check += frame.nodes.len();
-        if plotted.nodes_since_limit_check > POINTS_HELD.max(self.scopes.len()) {
-            plotted.nodes_since_limit_check = 0;
-            self.limit_points();
-        }
-    }
-
-    /// Lowers the groups' limits if together they hold more than [`POINTS_HELD`] points.
-    fn limit_points(&mut self) {
-        if self.plots().map(|it| it.plot.extremes.points().len()).sum::<usize>() > POINTS_HELD {
-            let mut ranked =
-                Vec::from_iter(self.scopes.iter_mut().chain(&mut self.frames).flatten());
-            ranked.sort_by_key(|row| Reverse(row.totals.times.sum()));
-            for (rank, plot) in ranked.into_iter().filter_map(|row| row.plot.as_mut()).enumerate() {
-                plot.extremes
-                    .thin_to((WHOLE_LINES * LINE_POINTS / (rank + 1)).clamp(3, LINE_POINTS));
-            }
-        }
-    }
-
-    pub(super) fn finish_plots(&mut self) {
-        let rows = self.scopes.iter_mut().chain(&mut self.frames).flatten();
-        for plot in rows.filter_map(|row| row.plot.as_mut()) {
-            plot.extremes.end_stretch();
-            self.plotted.extent.include(plot.first_ns, plot.last_ns);
-        }
-    }
-
-    pub fn plot(&self, group: Group) -> Option<PlottedRow<'_>> {
-        PlottedRow::of(self.get(group)?)
-    }
-
-    fn plots(&self) -> impl Iterator<Item = PlottedRow<'_>> {
-        self.frame_plots().chain(self.scope_plots())
-    }
-
-    /// The [`Group::Scope`]s, which between them hold each call once.
-    pub fn scope_plots(&self) -> impl Iterator<Item = PlottedRow<'_>> {
-        self.scopes.iter().flatten().filter_map(|row| PlottedRow::of(row))
-    }
-
-    pub(crate) fn frame_plots(&self) -> impl Iterator<Item = PlottedRow<'_>> {
-        self.frames.iter().flatten().filter_map(|row| PlottedRow::of(row))
-    }
-
-    /// The [`Group::Scope`]s, starting with the one that took most time.
-    pub fn scopes_by_time(&self) -> Vec<PlottedRow<'_>> {
-        let mut scopes = Vec::from_iter(self.scope_plots());
-        scopes.sort_by_key(|it| Reverse(it.times().sum()));
-        scopes
-    }
-
-    /// The earliest start and the latest end of what passed the filters.
-    pub fn extent(&self) -> (u64, u64) {
-        let Extent { first_ns, last_ns, .. } = self.plotted.extent;
-        (first_ns.min(last_ns), last_ns)
-    }
-
-    pub fn value_count(&self) -> u64 {
-        self.plotted.values
-    }
-
-    pub fn thread_count(&self) -> u64 {
-        self.plotted.threads.len() as u64
-    }
-}
-
-/// The name of the scope around a node on its own thread.
-#[cold]
-fn caller_of(piece: Piece<'_>, index: usize) -> Option<NameId> {
-    let (nodes, catalog) = (&piece.frame.nodes, piece.catalog);
-    match nodes[index].link() {
-        None => upwards(piece.paths[index], catalog).nth(1).map(|(_, name)| name),
-        Some(_) => Some(
-            catalog.name_of(nodes[index..].iter().find(|it| it.depth < nodes[index].depth)?.site),
-        ),
-    }
 }

@@ -1,28 +1,14 @@
 //! The totals of each name, call path or frame name.
 
-use profiler_log::{Counted, Distribution, Fold, Measures, NameId, Node, Thread, Totals};
+use foldhash::HashSet;
+use profiler_log::{Counted, Distribution, Extent, Fold, Measures, Node, Thread, Totals};
 
 use super::call::Clock;
 use super::measure::{ROUGH_BELOW_NS, UsageSum};
-use super::plot::{Origin, Plot, Plotted};
+use super::plot::Plot;
+use super::point::{Group, Origin};
 use crate::dense::slot;
 use crate::input::as_latency;
-
-/// Calls that are summed together.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Group {
-    /// The roots of the frames of this name.
-    Frame(NameId),
-    /// The scopes of this name, at any depth.
-    Scope(NameId),
-}
-
-impl Group {
-    pub fn name(self) -> NameId {
-        let (Self::Frame(name) | Self::Scope(name)) = self;
-        name
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
@@ -69,6 +55,15 @@ impl Rows {
         }
         self.share_ns = self.share_ns.saturating_add(other.share_ns);
     }
+}
+
+/// What the plots have in common.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Plotted {
+    pub(super) nodes_since_limit_check: usize,
+    pub(super) extent: Extent,
+    pub(super) values: u64,
+    pub(super) threads: HashSet<u64>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -4,34 +4,16 @@
 //! another, and neither is a spike.
 
 use foldhash::HashMap;
-use profiler_log::{Catalog, Distribution, Kind, NameId, Node, PathId, Thread};
+use profiler_log::{Catalog, Distribution, Kind, NameId, Node, Thread};
 
 use super::call::Clock;
-use super::extremes::Point;
-use super::plot::Origin;
-use super::row::Group;
+use super::point::{Group, Origin, Point, Spot};
 use super::tree::{is_recursive, last_name};
 use crate::dense::slot;
 use crate::input::Piece;
 
 /// With fewer calls than this, nobody can tell which of them are the usual ones.
 const FEWEST_CALLS: u64 = 3;
-
-/// The calls that a call is compared with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Spot {
-    /// Empty for an Apollo frame whose roots are summed.
-    pub path: PathId,
-    /// Apollo frames of different names may hold the same scopes.
-    pub frame_name: Option<NameId>,
-}
-
-impl Spot {
-    #[inline(always)]
-    pub(crate) fn of(piece: Piece<'_>, node: usize) -> Self {
-        Self { path: piece.paths[node], frame_name: piece.context.frame_name }
-    }
-}
 
 /// A table with an entry for each spot.
 #[derive(Debug, Default)]

@@ -8,8 +8,9 @@ use std::sync::mpsc::{Receiver, SyncSender};
 use profiler_log::read::{Context, Gaps};
 use profiler_log::{Catalog, Extent, Frame, NameId, Node, PathId};
 
-use super::filter::{Options, Sieve};
+use super::filter::Sieve;
 use super::memory::check_memory;
+use super::options::Options;
 use super::piece::{Delivery, InlineTime};
 use super::run_facts::RunFacts;
 use super::wall_time::{self, Futures};

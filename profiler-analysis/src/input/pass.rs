@@ -8,9 +8,9 @@ use std::sync::{Arc, mpsc};
 use profiler_log::Catalog;
 use profiler_log::read::{Gaps, Reader, Sink};
 
-use super::filter::Options;
 use super::intake::Intake;
 use super::memory::check_memory;
+use super::options::Options;
 use super::piece::Arrival;
 use super::run_facts::RunFacts;
 use super::window::Window;

@@ -5,8 +5,8 @@ use std::ops::RangeInclusive;
 use log::warn;
 use profiler_log::Extent;
 
-use super::filter::Options;
 use super::moment::{DAY_NS, Moment, WallTime};
+use super::options::Options;
 use crate::{Error, Result};
 
 /// The times that an input covers, whatever the filters.

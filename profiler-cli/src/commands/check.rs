@@ -35,7 +35,7 @@ Examples:
 /// Does this run keep its budgets?
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub(crate) struct CheckArgs {
     /// A budget, such as 'detect:p99<5ms'; may be repeated
     #[arg(long, value_name = "BUDGET")]
     budget: Vec<Budget>,
@@ -55,7 +55,7 @@ struct CheckJson<'a> {
     notes: &'a [String],
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
+pub(crate) fn run(args: &CheckArgs) -> Result<ExitStatus> {
     let mut budgets = args.budget.clone();
     for path in &args.budget_file {
         budgets.extend(budgets_in(path)?);

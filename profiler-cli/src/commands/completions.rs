@@ -1,6 +1,5 @@
 //! `perfinfo completions`.
 
-use clap::CommandFactory;
 use profiler_analysis::Result;
 
 use crate::output::to_stdout;
@@ -12,13 +11,13 @@ use crate::status::ExitStatus;
 Examples:
   source <(perfinfo completions bash)
   perfinfo completions fish > ~/.config/fish/completions/perfinfo.fish")]
-pub(crate) struct Args {
+pub(crate) struct CompletionsArgs {
     shell: clap_complete::Shell,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &CompletionsArgs, mut grammar: clap::Command) -> Result<ExitStatus> {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Arguments::command(), "perfinfo", &mut script);
+    clap_complete::generate(args.shell, &mut grammar, "perfinfo", &mut script);
     ExitStatus::Pass.after(to_stdout(|out| Ok(out.write_all(&script)?)))
 }

@@ -9,7 +9,7 @@ use crate::status::ExitStatus;
 
 /// Chart how long each frame, or each call of one scope, took over time
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct CostArgs {
     #[command(flatten)]
     picture: PictureArgs,
     /// The axis of durations [default: log if the lines differ widely]
@@ -22,7 +22,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &CostArgs) -> Result<ExitStatus> {
     let options = Options { by_wall: args.wall, ..args.input.options() };
     cost::draw(&args.picture, args.scale, &Input::open(&args.input.paths(), &options)?)
 }

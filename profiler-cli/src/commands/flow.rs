@@ -23,7 +23,7 @@ Examples:
 /// How long did each item take from end to end, and where did it wait?
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub(crate) struct FlowArgs {
     /// The name of the value that tells items apart
     #[arg(value_name = "VALUE")]
     value: String,
@@ -36,7 +36,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
+pub(crate) fn run(args: &FlowArgs) -> Result<ExitStatus> {
     let input = args.input.open()?.rereadable()?;
     let index = Index::read(&input, Wanted { values: true, ..Wanted::default() })?;
     let value = index.values.find_id(&args.value, &index.run)?;

@@ -24,26 +24,27 @@ use crate::status::ExitStatus;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    Summary(summary::Args),
-    Tree(tree::Args),
-    Slowest(slowest::Args),
-    Stacks(stacks::Args),
-    Values(values::Args),
-    Flow(flow::Args),
+    Summary(summary::SummaryArgs),
+    Tree(tree::TreeArgs),
+    Slowest(slowest::SlowestArgs),
+    Stacks(stacks::StacksArgs),
+    Values(values::ValuesArgs),
+    Flow(flow::FlowArgs),
     Diff(diff::DiffArgs),
     Compare(compare::CompareArgs),
-    Check(check::Args),
-    Export(export::Args),
-    Cost(cost::Args),
-    Timeline(timeline::Args),
-    Report(report::Args),
-    Set(set::Args),
-    Recover(recover::Args),
-    Completions(completions::Args),
+    Check(check::CheckArgs),
+    Export(export::ExportArgs),
+    Cost(cost::CostArgs),
+    Timeline(timeline::TimelineArgs),
+    Report(report::ReportArgs),
+    Set(set::SetArgs),
+    Recover(recover::RecoverArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 impl Command {
-    pub(crate) fn run(self) -> Result<ExitStatus> {
+    /// `grammar` describes the whole command line.
+    pub(crate) fn run(self, grammar: fn() -> clap::Command) -> Result<ExitStatus> {
         match self {
             Self::Summary(args) => summary::run(&args),
             Self::Tree(args) => tree::run(&args),
@@ -60,7 +61,7 @@ impl Command {
             Self::Report(args) => report::run(&args),
             Self::Set(args) => set::run(&args),
             Self::Recover(args) => recover::run(&args),
-            Self::Completions(args) => completions::run(&args),
+            Self::Completions(args) => completions::run(&args, grammar()),
         }
     }
 }

@@ -27,13 +27,13 @@ program's next start would.
 Examples:
   perfinfo recover                  the runs in PROFILER_DIR, else in perf-logs
   perfinfo recover /var/log/rover")]
-pub(crate) struct Args {
+pub(crate) struct RecoverArgs {
     /// Log folders, or logs in them [default: PROFILER_DIR, else perf-logs]
     #[arg(value_name = "FOLDER")]
     paths: Vec<PathBuf>,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &RecoverArgs) -> Result<ExitStatus> {
     let paths = if args.paths.is_empty() { vec![default_folder()] } else { args.paths.clone() };
     let (mut lines, mut failure) = (Vec::new(), None);
     for path in &paths {

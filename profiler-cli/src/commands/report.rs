@@ -13,7 +13,7 @@ use crate::status::ExitStatus;
 
 /// Write summary, cost chart, timeline, flame graph and histograms as one HTML file
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct ReportArgs {
     /// Where to write it; - for standard output
     #[arg(short, long, value_name = "FILE.html", default_value = "perf-report.html", value_parser = not_a_log())]
     output: PathBuf,
@@ -24,7 +24,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &ReportArgs) -> Result<ExitStatus> {
     let is_file = args.output != Path::new("-");
     if args.open && !is_file {
         return Err(Error::new("--open needs a file, not standard output"));

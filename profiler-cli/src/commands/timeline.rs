@@ -8,7 +8,7 @@ use crate::status::ExitStatus;
 
 /// Draw when each frame ran, or each thread's scopes
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {
+pub(crate) struct TimelineArgs {
     #[command(flatten)]
     picture: PictureArgs,
     /// What each lane stands for
@@ -18,6 +18,6 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &TimelineArgs) -> Result<ExitStatus> {
     timeline::draw(&args.picture, args.by, &args.input)
 }

@@ -25,7 +25,7 @@ Examples:
   perfinfo tree
   perfinfo tree --depth 3 --thread lidar
   perfinfo tree --sort allocations")]
-pub(crate) struct Args {
+pub(crate) struct TreeArgs {
     /// Print only this many levels
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     depth: Option<u32>,
@@ -60,7 +60,7 @@ struct TreeRow {
     indent: String,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &TreeArgs) -> Result<ExitStatus> {
     let Index { mut tree, run, .. } =
         Index::read(&args.input.open()?, Wanted { tree: true, ..Wanted::default() })?;
     match args.sort {

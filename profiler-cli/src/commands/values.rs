@@ -28,7 +28,7 @@ const SUMMARISED: &str = "? is lost in a summary, and texts are counted only whe
 /// What did each value and trip count do?
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub(crate) struct ValuesArgs {
     /// Show only this value
     #[arg(short = 't', long = "task_name", value_name = "NAME")]
     name: Option<String>,
@@ -46,7 +46,7 @@ struct ValuesTable<'a> {
     values: &'a Table<'a>,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
+pub(crate) fn run(args: &ValuesArgs) -> Result<ExitStatus> {
     let (mut by_name, run) = read_values(&args.input.open()?)?;
     if let Some(typed) = &args.name {
         let wanted = names::find(typed, by_name.keys().map(|&id| (id, run.catalog.name(id))))?;

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use profiler_analysis::chart::series::Lineup;
 use profiler_analysis::index::Index;
-use profiler_analysis::index::plot::PlottedRow;
+use profiler_analysis::index::plotted::PlottedRow;
 use profiler_analysis::names::ShortNames;
 use profiler_analysis::words::{counted, grouped};
 use profiler_log::{NameId, readable_ns};

@@ -4,7 +4,7 @@ use super::block::{self, HEAD_BYTES, Head, MARKER, PREAMBLE_BYTES, SIGNATURE};
 use super::decode::{Decoder, Item, Take};
 use crate::model::gaps::Gaps;
 use crate::model::problem::Problem;
-use crate::{Catalog, FileState, Header};
+use crate::{Catalog, FileState};
 
 /// The longest block that is read, in bytes.
 const MAX_BLOCK_BYTES: u32 = 64 << 20;
@@ -59,6 +59,8 @@ pub(crate) struct Blocks {
 pub(crate) struct Receiver<'a> {
     pub(crate) catalog: &'a mut Catalog,
     pub(crate) gaps: &'a mut Gaps,
+    /// Whether a header is that of the first file of its run.
+    pub(crate) is_first_part: fn(&[u8]) -> bool,
     /// Is given each item but the notes, and the state of its file.
     pub(crate) take: &'a mut dyn FnMut(Item<'_>, FileState, &mut Catalog),
 }
@@ -154,7 +156,7 @@ impl Blocks {
             match &item {
                 Item::Header(text) => {
                     self.has_header = true;
-                    let is_first_part = matches!(Header::find(text), Ok(Some(it)) if it.part == 0);
+                    let is_first_part = (to.is_first_part)(text);
                     self.last_sequence = self.last_sequence.or(is_first_part.then_some(0));
                 }
                 Item::WallOffset(_) => {}

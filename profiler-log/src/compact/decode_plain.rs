@@ -1,7 +1,7 @@
 //! Decodes plain calls. Nearly all of a reader's time is in this loop, so it branches only on what
 //! is rare.
 
-use std::hint::select_unpredictable;
+use crate::pick;
 
 use super::bits::BitReader;
 use super::{
@@ -41,12 +41,12 @@ pub(super) fn read_plain_calls(
         let names_site = field(CODE_BITS, 1) == 1;
         let first_bits = 2 * field(CODE_BITS + 1, WIDTH_BITS) as u32;
         let second_bits = 2 * field(CODE_BITS + 1 + WIDTH_BITS, WIDTH_BITS) as u32;
-        let times_at = SITE_AT + select_unpredictable(names_site, site_bits, 0);
+        let times_at = SITE_AT + pick(names_site, site_bits, 0);
         let length = times_at + first_bits + second_bits;
         (length <= MAX_PLAIN_BITS).then_some(())?;
         bits.skip(length);
         let guess = &mut guesses[guess_slot(site, code)];
-        *guess = select_unpredictable(names_site, field(SITE_AT, site_bits) as u32 + 1, *guess);
+        *guess = pick(names_site, field(SITE_AT, site_bits) as u32 + 1, *guess);
         site = guess.wrapping_sub(1);
         let id = sites.get(site as usize).copied().flatten().unwrap_or_else(|| {
             is_declared = false;
@@ -58,8 +58,8 @@ pub(super) fn read_plain_calls(
         let (first, is_parent) = (field(times_at, first_bits), code == PARENT);
         let after_gap_ns = end_ns.wrapping_add(first);
         let before_children_ns = children.first_start_ns.wrapping_sub(first);
-        let start_ns = select_unpredictable(is_parent, before_children_ns, after_gap_ns);
-        end_ns = select_unpredictable(is_parent, end_ns, after_gap_ns)
+        let start_ns = pick(is_parent, before_children_ns, after_gap_ns);
+        end_ns = pick(is_parent, end_ns, after_gap_ns)
             .wrapping_add(field(times_at + first_bits, second_bits));
         let ns = end_ns.checked_sub(start_ns)?;
         let self_ns = ns.saturating_sub(std::mem::replace(children, Children::NONE).local_ns);

@@ -14,7 +14,7 @@ pub(crate) fn bucket_of(value: u64) -> usize {
     let bits = (exact.to_bits() >> (52 - SUB_BITS)) as usize;
     let bucket = bits.wrapping_sub((1023 + SUB_BITS as usize - 1) << SUB_BITS);
     // Small values have a bucket each. In real code, calls are as often below that limit as above.
-    std::hint::select_unpredictable(value < 2 << SUB_BITS, value as usize, bucket)
+    super::pick(value < 2 << SUB_BITS, value as usize, bucket)
 }
 
 pub(super) fn midpoint_of(bucket: usize) -> u64 {

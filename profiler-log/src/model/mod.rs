@@ -22,6 +22,8 @@ mod units;
 mod usage;
 mod value_summary;
 
+use std::ops::{BitXor, Mul};
+
 pub use catalog::{
     Additions, Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS, UNTIMED,
 };
@@ -50,4 +52,14 @@ pub use value_summary::ValueSummary;
 #[inline(always)]
 pub(crate) fn push_in_place<T>(items: &mut Vec<T>, item: impl FnOnce() -> T) {
     items.extend(std::iter::once_with(item));
+}
+
+/// `if is_first { first } else { second }`, written so as to get no branch. On real code the
+/// processor cannot guess the hottest choices. Rust 1.88 has `hint::select_unpredictable` for this.
+#[inline(always)]
+pub(crate) fn pick<T>(is_first: bool, first: T, second: T) -> T
+where
+    T: Copy + From<bool> + BitXor<Output = T> + Mul<Output = T>,
+{
+    second ^ ((first ^ second) * T::from(is_first))
 }

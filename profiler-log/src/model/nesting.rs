@@ -6,7 +6,6 @@
 //! subtracted from the outer one if that ends in a later frame.
 
 use std::collections::HashMap;
-use std::hint::select_unpredictable;
 
 use crate::{Frame, Kind, Measures, Node, Usage};
 
@@ -96,7 +95,7 @@ impl Nesting {
             }
             let outermost = self.outermost[key];
             let is_covered = (outermost < node.depth) & (self.covering[outermost as usize] == key);
-            self.outermost[key] = select_unpredictable(is_covered, outermost, node.depth);
+            self.outermost[key] = super::pick(is_covered, outermost, node.depth);
             self.covering[depth] = key;
             let is_outside_open = self.open.len() < depth && self.nearest_open[key] == 0;
             if node.is_plain()
@@ -105,7 +104,7 @@ impl Nesting {
                 && is_outside_open
             {
                 // Nearly all nodes are like this. The other branch would do the same, but slowly.
-                let ns = select_unpredictable(is_covered, 0, node.end_ns - node.start_ns);
+                let ns = super::pick(is_covered, 0, node.end_ns - node.start_ns);
                 let usage = Usage::default().measured_by(measures);
                 count(key, node, Counted { total_ns: ns, wall_ns: ns, usage });
             } else {
@@ -158,11 +157,13 @@ impl Nesting {
             }
         }
         if node.resumed && node.calls() > 0 {
-            for inner in earlier.extract_if(.., |it| it.key == key && it.depth >= node.depth) {
+            let is_inside = |it: &AlreadyCounted| it.key == key && it.depth >= node.depth;
+            for inner in earlier.iter().filter(|it| is_inside(it)) {
                 counted.total_ns = counted.total_ns.saturating_sub(inner.ns);
                 counted.wall_ns = counted.wall_ns.saturating_sub(inner.ns);
                 counted.usage = counted.usage.without(inner.usage);
             }
+            earlier.retain(|it| !is_inside(it));
         }
         counted
     }

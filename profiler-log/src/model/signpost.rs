@@ -90,7 +90,7 @@ impl Signpost {
     pub fn all_in(bytes: &[u8], offset: u64) -> impl Iterator<Item = Self> {
         memchr::memmem::rfind_iter(bytes, Self::KEY).filter_map(move |at| {
             let fields = bytes[at + Self::KEY.len()..].split(|byte| matches!(byte, b'/' | b'.'));
-            let mut numbers = fields.map(|field| str::from_utf8(field).ok()?.parse().ok());
+            let mut numbers = fields.map(|field| std::str::from_utf8(field).ok()?.parse().ok());
             let mut next = || numbers.next().flatten();
             let (stretch, first_ns, first_ended_ns) = (next()?..next()?, next()?, next()?);
             let extent =

@@ -18,7 +18,7 @@ use super::piece::InlineTime;
 use super::progress::{Progress, Watched};
 use crate::{Error, Result};
 use lines::{Entry, Event, Lines};
-use stack::{Region, Stack};
+use stack::{OpenRegions, Region};
 
 const IPP: &str = "IPP";
 const OPENCL: &str = "OpenCL";
@@ -28,7 +28,7 @@ const SLICE_NODES: usize = 50_000;
 struct Trace<'a, 'b> {
     pass: &'a mut Pass<'b>,
     sites: HashMap<u64, SiteId>,
-    threads: BTreeMap<u64, Stack>,
+    threads: BTreeMap<u64, OpenRegions>,
 }
 
 /// Reads the trace whose main file is `text`.
@@ -102,7 +102,7 @@ impl Trace<'_, '_> {
         let stack = self
             .threads
             .entry(event.thread)
-            .or_insert_with(|| Stack::new(reader.new_thread(event.thread)));
+            .or_insert_with(|| OpenRegions::new(reader.new_thread(event.thread)));
         stack.latest_ns = stack.latest_ns.max(event.at_ns);
         if event.duration.is_none() && stack.open.len() >= MAX_DEPTH as usize {
             return Err(file.error_at_line(Problem::TooDeep(u64::from(MAX_DEPTH) + 1)));
@@ -177,7 +177,7 @@ impl Trace<'_, '_> {
 }
 
 /// Passes the stack's frame on, and starts an empty one.
-fn pass_on_frame(pass: &mut Pass<'_>, stack: &mut Stack) -> Result<()> {
+fn pass_on_frame(pass: &mut Pass<'_>, stack: &mut OpenRegions) -> Result<()> {
     if !stack.frame.nodes.is_empty() {
         let (inline, catalog) = (std::mem::take(&mut stack.inline), pass.reader.catalog_mut());
         pass.intake.take(&mut stack.frame, Context::default(), inline, catalog)?;

@@ -21,14 +21,14 @@ pub(super) struct Region {
 }
 
 #[derive(Debug)]
-pub(super) struct Stack {
+pub(super) struct OpenRegions {
     pub(super) open: Vec<Region>,
     pub(super) frame: Frame,
     pub(super) inline: Vec<InlineTime>,
     pub(super) latest_ns: u64,
 }
 
-impl Stack {
+impl OpenRegions {
     pub(super) fn new(thread: Thread) -> Self {
         let mut frame = Frame::default();
         frame.thread = thread;

@@ -33,7 +33,7 @@ Examples:
   perfinfo export --format folded | inferno-flamegraph --countname ns > flames.svg
   perfinfo export --format csv -o scopes.csv
   perfinfo export --format perf-info -o run.INFO      a compact log as text")]
-pub(crate) struct Args {
+pub(crate) struct ExportArgs {
     /// What to write
     #[arg(long, value_enum)]
     format: Target,
@@ -61,7 +61,7 @@ enum Target {
     PerfInfo,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &ExportArgs) -> Result<ExitStatus> {
     if args.flow.is_some() && !matches!(args.format, Target::Perfetto) {
         return Err(Error::new("--flow draws arrows, which only --format perfetto has"));
     }

@@ -13,7 +13,7 @@ use profiler_log::{printable, readable_ns};
 
 use crate::output::to_stdout;
 use crate::status::ExitStatus;
-use process::Process;
+use process::Listener;
 
 /// Change the settings of a running process, or show them
 #[derive(Debug, clap::Args)]
@@ -28,7 +28,7 @@ Examples:
   perfinfo set keep=all overhead=20% --for 30s      more detail for a while
   perfinfo set enable=1 /var/log/rover --pid 812    wake a process on standby"
 )]
-pub(crate) struct Args {
+pub(crate) struct SetArgs {
     /// Settings as NAME=VALUE, and the process's log folder [default: PROFILER_DIR, else perf-logs]
     #[arg(value_name = "NAME=VALUE|DIR")]
     words: Vec<OsString>,
@@ -45,7 +45,7 @@ fn pair(word: &OsString) -> Option<(&str, &str)> {
     word.to_str()?.split_once('=').filter(|(name, _)| !name.contains(std::path::is_separator))
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &SetArgs) -> Result<ExitStatus> {
     let pairs = Vec::from_iter(args.words.iter().filter_map(pair));
     let place = match Vec::from_iter(args.words.iter().filter(|word| pair(word).is_none()))[..] {
         [] => default_folder(),
@@ -60,7 +60,7 @@ pub(super) fn run(args: &Args) -> Result<ExitStatus> {
     if args.for_ns.is_some_and(|ns| ns == 0 || pairs.is_empty()) {
         return Err(Error::new("--for needs a NAME=VALUE to change, and a time above 0"));
     }
-    let process = Process::find(&place, args.pid)?;
+    let process = Listener::find(&place, args.pid)?;
     let answer = process.ask(&pairs, args.for_ns)?;
     to_stdout(|out| {
         writeln!(out, "{}", printable(&process.to_string()))?;

@@ -2,6 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -11,8 +12,6 @@ use profiler_analysis::input::is_being_written;
 use profiler_analysis::{Error, Result};
 use profiler_log::control::{FILE_PREFIX, MAX_MESSAGE_BYTES, Message, Verb};
 
-#[cfg(unix)]
-
 /// A request that the process has not read by then is void.
 const EXPIRY: Duration = Duration::from_secs(3);
 /// One that it has read at the last moment is waited for this much longer.
@@ -21,7 +20,7 @@ const POLLING_PAUSE: Duration = Duration::from_millis(5);
 /// A process that has just started, or is replacing its file, is looked for this long.
 const SEARCH: Duration = Duration::from_millis(300);
 
-pub(super) struct Process {
+pub(super) struct Listener {
     file: PathBuf,
     /// As the process itself knows it, which differs from outside its container.
     id: u64,
@@ -30,14 +29,14 @@ pub(super) struct Process {
     is_dead: bool,
 }
 
-impl fmt::Display for Process {
+impl fmt::Display for Listener {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "process {}", self.id)?;
         self.description.iter().try_for_each(|description| write!(out, ", {description}"))
     }
 }
 
-impl Process {
+impl Listener {
     /// `None` unless `file` is a control file.
     fn of(file: PathBuf) -> Option<Self> {
         let id = file

@@ -31,7 +31,7 @@ Examples:
 /// Which calls were slowest, where did their extra time go, and why?
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub(crate) struct Args {
+pub(crate) struct SlowestArgs {
     /// A scope, or the end of its name, or an Apollo frame [default: what stalled, of any name]
     name: Option<String>,
     /// The same as NAME, as aperf spells it
@@ -58,7 +58,7 @@ pub(crate) struct Args {
     input: InputArgs,
 }
 
-pub(crate) fn run(args: &Args) -> Result<ExitStatus> {
+pub(crate) fn run(args: &SlowestArgs) -> Result<ExitStatus> {
     // After -t, the first word is a file like the rest. So is a lone word that names a log.
     let mut words = Vec::from_iter(args.task_name.iter().chain(&args.name).cloned());
     let is_input = |word: &str| word == "-" || holds_logs(word.as_ref());

@@ -20,14 +20,14 @@ Examples:
   perfinfo stacks                      a running, hung or dead program
   perfinfo stacks --to 14:03:05.2      what each thread was in at that moment
   perfinfo stacks --thread 'pool-*' --json")]
-pub(crate) struct Args {
+pub(crate) struct StacksArgs {
     #[command(flatten)]
     format: FormatArgs,
     #[command(flatten)]
     input: InputArgs,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &StacksArgs) -> Result<ExitStatus> {
     // `--only` is applied after reading. As a filter it could hide the frame in which a scope ends,
     // and the scope would then seem to be open still.
     let mut filter = args.input.options();

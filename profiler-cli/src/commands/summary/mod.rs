@@ -24,7 +24,7 @@ Examples:
   perfinfo summary --follow                 watch a running program
   perfinfo summary --follow --last 10s      the same, but only its latest calls
   perfinfo summary --by path --share IPP OpenCVTrace.txt")]
-pub(crate) struct Args {
+pub(crate) struct SummaryArgs {
     /// Give a row to each name, or to each call path
     #[arg(long, value_enum, default_value = "name")]
     by: Grouping,
@@ -78,7 +78,7 @@ enum SortKey {
     Name,
 }
 
-pub(super) fn run(args: &Args) -> Result<ExitStatus> {
+pub(super) fn run(args: &SummaryArgs) -> Result<ExitStatus> {
     let options = args.input.options();
     let wanted = Wanted {
         rows: true,

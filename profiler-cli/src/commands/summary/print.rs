@@ -15,7 +15,7 @@ use profiler_log::{NameId, PathId, printable, readable_ns};
 use serde::Serialize;
 
 use super::columns::{Columns, Listing, time_cell};
-use super::{Args, Grouping, SortKey};
+use super::{Grouping, SortKey, SummaryArgs};
 use crate::commands::usage_columns::{SortBy, UsageColumns};
 use crate::output::{Cell, Column, Format, Printout, Table, to_stdout, to_stdout_unescaped};
 
@@ -44,7 +44,7 @@ struct ShareOfRun<'a> {
 }
 
 struct Printer<'a> {
-    args: &'a Args,
+    args: &'a SummaryArgs,
     rows: &'a Rows,
     run: &'a RunFacts,
     short: ShortNames,
@@ -54,7 +54,7 @@ struct Printer<'a> {
 
 /// `height` is that of the screen, if the table will be drawn again and so has to fit.
 pub(super) fn print(
-    args: &Args,
+    args: &SummaryArgs,
     mut run: RunFacts,
     rows: &Rows,
     height: Option<usize>,
