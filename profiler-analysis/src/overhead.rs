@@ -40,7 +40,7 @@ pub fn overhead_note<'a>(
 ) -> Option<String> {
     let mut calls: BTreeMap<NameId, CallsByLength> = BTreeMap::new();
     for (name, row) in rows {
-        let is_short = row.self_times.percentile(50.0) < SHORT_SELF_NS
+        let is_short = row.self_times().percentile(50.0) < SHORT_SELF_NS
             && row.totals.times.percentile(50.0) < SHORT_TOTAL_NS;
         let of_name = calls.entry(name).or_default();
         let count = if is_short { &mut of_name.short } else { &mut of_name.long };

@@ -63,6 +63,8 @@ pub(crate) struct Candidates {
     /// A bit for each rounded time that one of the later calls has had.
     rounded_times: Vec<u64>,
     calls: Vec<Call>,
+    /// No later call can be the typical one.
+    pub(crate) is_settled: bool,
 }
 
 impl Candidates {
@@ -79,6 +81,8 @@ impl Candidates {
                 return;
             }
             *word |= bit;
+            // Only this rounded time could have come nearer to the median.
+            self.is_settled |= median_ns == Some(ns);
         }
         match median_ns.zip(self.calls.first_mut()) {
             Some((median_ns, kept)) if ns.abs_diff(median_ns) <= kept.ns.abs_diff(median_ns) => {
@@ -187,7 +191,9 @@ mod tests {
                 for (&ns, frame) in times.iter().zip(0..) {
                     let node = Node::new(Kind::Call, site, 1, 0, ns);
                     let position = Position { frame, node: 0 };
-                    candidates.offer(ns, known, || Call::new(position, &Thread::default(), &node));
+                    if !candidates.is_settled {
+                        candidates.offer(ns, known, || Call::new(position, &Thread::default(), &node));
+                    }
                 }
                 candidates.nearest(median_ns).map(|call| call.position)
             });

@@ -94,6 +94,9 @@ pub struct Shortlist {
     /// their children.
     pub segments: Vec<Box<Segment>>,
     room: usize,
+    /// Thinned out, and kept for their memory: most segments on a shortlist do not last.
+    #[expect(clippy::vec_box)]
+    spare: Vec<Box<Segment>>,
     /// A segment that is above this in neither respect has no chance.
     least: Priority,
     pub cells: Cells,
@@ -104,12 +107,25 @@ pub struct Shortlist {
 impl Shortlist {
     pub fn new(room: usize, cells: Cells) -> Self {
         let least = Priority { general: -1.0, reserved: 0.0 };
-        Self { segments: Vec::new(), room, least, cells, threads: HashMap::default() }
+        Self {
+            segments: Vec::new(),
+            spare: Vec::new(),
+            room,
+            least,
+            cells,
+            threads: HashMap::default(),
+        }
     }
 
     #[inline(always)]
     pub(super) fn would_thin_out(&self, priority: Priority) -> bool {
         priority.general <= self.least.general && priority.reserved <= self.least.reserved
+    }
+
+    pub(super) fn boxed(&mut self, segment: Segment) -> Box<Segment> {
+        let Some(mut spare) = self.spare.pop() else { return segment.into() };
+        *spare = segment;
+        spare
     }
 
     pub(super) fn offer(&mut self, segment: Box<Segment>) {
@@ -135,7 +151,10 @@ impl Shortlist {
         let rest = room - self.segments.len();
         ranked.select_nth_unstable_by_key(rest, |(priority, id, _)| key(priority.general, *id));
         self.least.general = ranked[rest].0.general;
-        ranked.drain(rest..).for_each(|(.., it)| self.cells.add(it.cell()));
+        for (.., segment) in ranked.drain(rest..) {
+            self.cells.add(segment.cell());
+            self.spare.push(segment);
+        }
         self.segments.extend(ranked.into_iter().map(|(.., it)| it));
     }
 
@@ -147,6 +166,7 @@ impl Shortlist {
             .extract_if(.., |it| it.priority.general < least)
             .for_each(|it| self.cells.add(it.cell()));
         self.cells.shrink_to(cells);
+        self.spare = Vec::new();
         self.segments.sort_by_cached_key(|it| (it.lane, stretch_of(&it.node).0, it.depth, it.id));
     }
 }

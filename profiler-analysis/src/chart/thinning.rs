@@ -229,7 +229,7 @@ impl SecondPass<'_> {
             if let Some(parent) = &mut parent {
                 parent.segment.children += 1;
             }
-            Segment::new(self.last_id, thread, name, node).into()
+            self.shortlist.boxed(Segment::new(self.last_id, thread, name, node))
         });
         segment.set_node(node);
         segment.parent = parent.as_ref().map(|parent| parent.segment.id);

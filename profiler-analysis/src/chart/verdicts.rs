@@ -38,6 +38,8 @@ struct Search {
 pub struct TypicalCalls {
     /// By the name's index.
     searches: Vec<Option<Search>>,
+    /// By the same index. Most names find their call early, and then cost only a look at this.
+    is_sought: Vec<bool>,
     recursion: Recursion,
 }
 
@@ -65,9 +67,13 @@ impl TypicalCalls {
                 candidates: Candidates::default(),
             })
         };
-        let searches =
+        let searches: Vec<_> =
             index.run.catalog.names().take(MOST_NAMES).map(|(name, _)| search(name)).collect();
-        Self { searches, recursion: Recursion::default() }
+        Self {
+            is_sought: searches.iter().map(Option::is_some).collect(),
+            searches,
+            recursion: Recursion::default(),
+        }
     }
 
     /// The search that a call of `name` takes part in.
@@ -86,30 +92,27 @@ impl TypicalCalls {
 
     #[inline(never)]
     pub(super) fn add(&mut self, piece: Piece<'_>) {
-        for (index, node) in
-            piece.frame.nodes.iter().enumerate().filter(|(_, it)| it.kind == Kind::Call)
-        {
-            let mut offer = |name| {
-                if let Some(search) =
-                    self.search_for(name, Spot::of(piece, index), node.depth, piece.catalog)
-                {
-                    let call = || {
-                        Call::new(
-                            Position { frame: piece.number, node: index },
-                            &piece.frame.thread,
-                            node,
-                        )
-                    };
-                    search.candidates.offer(node.busy_ns(), Some(search.median_ns), call);
-                }
-            };
+        for (index, node) in piece.frame.nodes.iter().enumerate() {
             let name = piece.catalog.name_of(node.site);
-            offer(name);
-            if let Some(frame_name) =
+            if self.is_sought.get(name.index()) == Some(&true) {
+                self.offer(piece, index, name);
+            }
+            if let Some(of_frame) =
                 piece.context.frame_name.filter(|it| node.depth == 1 && *it != name)
             {
-                offer(frame_name);
+                self.offer(piece, index, of_frame);
             }
+        }
+    }
+
+    fn offer(&mut self, piece: Piece<'_>, index: usize, name: NameId) {
+        let (node, spot) = (&piece.frame.nodes[index], Spot::of(piece, index));
+        let search = self.search_for(name, spot, node.depth, piece.catalog);
+        if let Some(search) = search.filter(|_| node.kind == Kind::Call) {
+            let position = Position { frame: piece.number, node: index };
+            let call = || Call::new(position, &piece.frame.thread, node);
+            search.candidates.offer(node.busy_ns(), Some(search.median_ns), call);
+            self.is_sought[name.index()] = !search.candidates.is_settled;
         }
     }
 

@@ -1,5 +1,7 @@
 //! The totals of each name, call path or frame name.
 
+use std::sync::LazyLock;
+
 use foldhash::HashSet;
 use profiler_log::{Counted, Distribution, Extent, Fold, Measures, Node, Thread, Totals};
 
@@ -73,8 +75,7 @@ pub struct Row {
     rough_ns: u64,
     /// The part of the total time that is estimated, for calls that were not timed.
     pub(crate) estimated_ns: u64,
-    /// Each call's self time, if that is [wanted](super::Wanted::self_times).
-    pub self_times: Distribution,
+    self_times: Option<Box<Distribution>>,
     /// Some self times come from folds with children, and a fold does not keep their spread.
     pub has_estimated_self_times: bool,
     /// Each call's wall time. `None` while each equals its busy time, as for all but futures.
@@ -112,7 +113,7 @@ impl Row {
         }
         totals.times.add(ns);
         if has_self_times {
-            self.self_times.add(node.self_ns);
+            self.self_times.get_or_insert_default().add(node.self_ns);
         }
     }
 
@@ -131,9 +132,11 @@ impl Row {
         }
         match node.fold() {
             _ if !has_self_times => {}
-            None => self.self_times.add(node.self_ns),
+            None => self.self_times.get_or_insert_default().add(node.self_ns),
             Some(fold) => {
-                self.self_times.add_fold(&self_times_of(fold, node.self_ns));
+                self.self_times
+                    .get_or_insert_default()
+                    .add_fold(&self_times_of(fold, node.self_ns));
                 self.has_estimated_self_times |= node.self_ns != fold.total_ns;
             }
         }
@@ -154,7 +157,9 @@ impl Row {
                 .merge(other.times(true));
         }
         self.totals.merge(&other.totals);
-        self.self_times.merge(&other.self_times);
+        if let Some(others) = &other.self_times {
+            self.self_times.get_or_insert_default().merge(others);
+        }
         self.has_estimated_self_times |= other.has_estimated_self_times;
         self.rough_ns = self.rough_ns.saturating_add(other.rough_ns);
         self.estimated_ns = self.estimated_ns.saturating_add(other.estimated_ns);
@@ -165,6 +170,12 @@ impl Row {
     /// Each call's time. With `by_wall`, that of a future is its wall time.
     pub fn times(&self, by_wall: bool) -> &Distribution {
         self.latencies.as_deref().filter(|_| by_wall).unwrap_or(&self.totals.times)
+    }
+
+    /// Each call's self time, if that is [wanted](super::Wanted::self_times).
+    pub fn self_times(&self) -> &Distribution {
+        static NONE: LazyLock<Distribution> = LazyLock::new(Distribution::default);
+        self.self_times.as_deref().unwrap_or(&NONE)
     }
 
     pub fn total_ns(&self, by_wall: bool) -> u64 {

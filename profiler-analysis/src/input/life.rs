@@ -40,7 +40,9 @@ impl Input {
     /// For each of [`Input::processes`]: what has become of it, and when its log was last written.
     pub fn lives(&self) -> Vec<(Life, Option<SystemTime>)> {
         let last_parts = self.runs.iter().filter_map(|run| run.0.last());
-        let written = |part: &Source| part.name.metadata().and_then(|it| it.modified()).ok();
+        let written = |part: &Source| {
+            part.written.max(part.name.metadata().and_then(|it| it.modified()).ok())
+        };
         let mut lives: Vec<_> =
             last_parts.clone().map(|part| (check_writer(part), written(part))).collect();
         if lives.iter().any(|(life, _)| *life == Life::Died) {

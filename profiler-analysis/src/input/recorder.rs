@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use log::warn;
 use profiler_log::FileState;
@@ -57,7 +58,7 @@ impl RunFiles {
     }
 
     fn with_recording(&self, path: &Path, pointer: &Pointer) -> Result<Vec<Source>, Problem> {
-        let (_, file) = open_recorder(pointer)?;
+        let (place, file) = open_recorder(pointer)?;
         let is_live = matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
         let recording = Recording::read(&file)?;
         drop(file);
@@ -74,7 +75,13 @@ impl RunFiles {
             last.size = last.size.map(|size| size.min(end.length));
         }
 
-        let (bytes, mut copy) = (recording.to_compact()?, tempfile::tempfile()?);
+        let ((bytes, is_damaged), mut copy) = (recording.to_compact()?, tempfile::tempfile()?);
+        if is_damaged {
+            let place = place.display();
+            warn!(
+                "{place}: the flight recorder is damaged, so more may be missing than is counted"
+            );
+        }
         copy.write_all(&bytes)?;
         let mut header = recording.description.header.clone();
         (header.part, header.state) = (recording.first_part(), FileState::Open);
@@ -82,7 +89,23 @@ impl RunFiles {
         let (size, held) = (Some(bytes.len() as u64), Some(Arc::new(copy)));
         let content = Content::Compact(Some(header));
         let is_live_recorder = Some(is_live);
-        files.push(Source { name, size, content, held, is_live_recorder, ..Source::pipe(None) });
+        let written = is_live.then(|| system_time_at(recording.alive_ns())).flatten();
+        let unset = Source::pipe(None);
+        files.push(Source { name, size, content, held, is_live_recorder, written, ..unset });
         Ok(files)
     }
+}
+
+/// When this machine's monotonic clock showed `ns`.
+#[cfg(target_os = "linux")]
+fn system_time_at(ns: u64) -> Option<SystemTime> {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Monotonic);
+    let now = std::time::Duration::try_from(now).ok()?;
+    SystemTime::now().checked_sub(now.checked_sub(std::time::Duration::from_nanos(ns))?)
+}
+
+/// Only Linux has flight recorders.
+#[cfg(not(target_os = "linux"))]
+fn system_time_at(_ns: u64) -> Option<SystemTime> {
+    None
 }

@@ -88,6 +88,8 @@ pub(super) struct Source {
     pub(super) held: Option<Arc<File>>,
     /// For a flight recorder's replay, whether its process was alive. `None` for any other source.
     pub(super) is_live_recorder: Option<bool>,
+    /// When a live recorder was last written. Writing to its memory changes no file's time.
+    pub(super) written: Option<std::time::SystemTime>,
     /// Empty unless they have been looked for.
     pub(super) signposts: Vec<Signpost>,
 }
@@ -102,6 +104,7 @@ impl Source {
             content: Content::Unknown,
             held: None,
             is_live_recorder: None,
+            written: None,
             signposts: Vec::new(),
         }
     }

@@ -30,7 +30,7 @@ pub(super) fn run(args: &ReportArgs) -> Result<ExitStatus> {
         return Err(Error::new("--open needs a file, not standard output"));
     }
     let html = report::html(&args.input)?;
-    to_file(Some(&args.output), |out| Ok(out.write_all(html.as_bytes())?))?;
+    to_file(Some(&args.output), |out| Ok(out.write_all(&html)?))?;
     if is_file {
         warn!("wrote {}", args.output.display());
     }

@@ -13,6 +13,7 @@ mod keep;
 mod latency;
 mod live;
 mod memory;
+mod on_call;
 mod opencv;
 mod other_tools;
 mod pictures;

@@ -73,6 +73,11 @@ const MEASURE: u16 = 11;
 const DIVIDED: u16 = 1 << 15;
 const WHOLE_SLEEP: u16 = u16::MAX - DIVIDED;
 
+/// Whether `word` is the end of a scope.
+pub(crate) fn is_end(word: u64) -> bool {
+    word & 3 == END
+}
+
 /// The scope that `current()` saw. An `id` of 0 is none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Parent {

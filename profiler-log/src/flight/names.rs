@@ -42,6 +42,15 @@ pub(super) struct Names {
 }
 
 impl Names {
+    /// Whether a stretch of the table's first `used` words has been zeroed.
+    pub(super) fn are_damaged(words: &[u64], used: u64) -> bool {
+        /// An entry that was reserved just before the end is zero too, but is seldom this long.
+        const LONG: usize = 64;
+        let used = words.get(..used as usize).unwrap_or_default();
+        let mut zeros = used.split(|word| *word != 0);
+        !used.is_empty() && zeros.any(|run| run.len() >= LONG.min(used.len()))
+    }
+
     /// Reads the recorder's table of names, and skips the entries that are incomplete or damaged.
     pub(super) fn read(mut words: &[u64]) -> Self {
         let mut names = Self::default();

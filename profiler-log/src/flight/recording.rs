@@ -8,6 +8,8 @@ use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use foldhash::HashSet;
+
 use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
 use super::problem::Problem;
@@ -15,7 +17,7 @@ use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, S
 use super::{VERSION, magic};
 use crate::events::chunk::{self, Seal};
 use crate::events::saved::Loader;
-use crate::events::{Sheets, SiteKey};
+use crate::events::{self, Sheets, SiteKey};
 use crate::replay::{Options, Replay, Sink, Stream, Timebase};
 use crate::{Catalog, Frame, Loss, Thread};
 
@@ -46,6 +48,9 @@ pub struct Recording {
     checkpoint: u64,
     /// The chunks that have events from after the checkpoint, by their label.
     chunks: BTreeMap<u64, FoundChunk>,
+    /// The labels of all chunks, even the empty ones. A thread labels a chunk before it seals the
+    /// one before, so a label that is missing here shows damage.
+    labels: HashSet<u64>,
 }
 
 struct FoundChunk {
@@ -61,6 +66,16 @@ struct StreamReader {
     next: StreamPosition,
     /// Whether the stream's thread ended before its process did.
     has_ended: bool,
+    /// Its next event has been wiped out. How the later ones nest is then unknown.
+    is_damaged: bool,
+}
+
+/// What a replay has found besides frames.
+pub(super) struct Replayed {
+    /// What was lost since the checkpoint, plus earlier losses that the log does not mention.
+    pub(super) loss: Loss,
+    /// A part of the recorder has been zeroed. `loss` has at least one scope for that.
+    pub(super) is_damaged: bool,
 }
 
 /// Fills `words` from the start of `file`.
@@ -130,7 +145,10 @@ impl Recording {
                 let log_end = head.ok_or(Problem::Damaged)?.log_end;
                 let with_label = |chunk: FoundChunk| (words[chunk.range.start + 1], chunk);
                 let chunks = chunks.into_iter().map(with_label).collect();
+                let labels = all_chunks(&words, &layout).into_iter().flatten();
+                let labels = labels.filter(|(_, it)| it[0] != 0).map(|(_, it)| it[1]).collect();
                 return Ok(Self {
+                    labels,
                     description,
                     log_end,
                     words,
@@ -162,15 +180,17 @@ impl Recording {
     }
 
     /// The last time at which the writer is known to have been alive.
-    pub(super) fn alive_ns(&self) -> u64 {
+    pub fn alive_ns(&self) -> u64 {
         let (_ticks, ns) = self.clock_sample().anchor;
         ns
     }
 
     /// Passes every call since the checkpoint to `take`, without folding, and then the scopes that
-    /// were still open. Returns what was lost since the checkpoint, plus earlier losses that the
-    /// log does not mention.
-    pub(super) fn replay(&self, take: &mut dyn FnMut(&Frame, &Catalog)) -> Result<Loss, Problem> {
+    /// were still open.
+    pub(super) fn replay(
+        &self,
+        take: &mut dyn FnMut(&Frame, &Catalog),
+    ) -> Result<Replayed, Problem> {
         let sink = &mut |frame: &Frame, catalog: &Catalog| {
             take(frame, catalog);
             0
@@ -178,7 +198,7 @@ impl Recording {
         self.try_replay(sink).ok_or(Problem::Damaged)
     }
 
-    fn try_replay(&self, sink: Sink) -> Option<Loss> {
+    fn try_replay(&self, sink: Sink) -> Option<Replayed> {
         let mut saved = Loader::checked(&self.words[self.layout.checkpoint(self.checkpoint)])?;
         let CheckpointHead { anchor, losses, stream_count, .. } =
             CheckpointHead::load(&mut saved, self.version)?;
@@ -193,7 +213,9 @@ impl Recording {
             keep: None,
             call_bytes: self.description.format.call_bytes(),
         };
-        let names = Names::read(&self.words[self.layout.names.clone()]);
+        let names = &self.words[self.layout.names.clone()];
+        let lacks_names = Names::are_damaged(names, self.words[layout::NAMES_USED_AT]);
+        let names = Names::read(names);
         let mut replay = Replay::new(Box::new(names), timebase, options);
 
         let mut readers = BTreeMap::new();
@@ -204,7 +226,10 @@ impl Recording {
                 events.load_folds(saved.list()?, &mut replay)?;
             }
             let next = StreamPosition { chunk: chunk as u32, word: word as u32 };
-            readers.insert(id as u32, StreamReader { id, events, next, has_ended: false });
+            readers.insert(
+                id as u32,
+                StreamReader { id, events, next, has_ended: false, is_damaged: false },
+            );
         }
         replay.load_futures(saved);
         // A stream that began after the checkpoint is found by the label of its first chunk.
@@ -212,21 +237,24 @@ impl Recording {
             readers.entry(id as u32).or_insert_with(|| {
                 let events = Stream::new(self.thread(id), &replay);
                 let next = StreamPosition { chunk: 0, word: chunk::FIRST };
-                StreamReader { id, events, next, has_ended: false }
+                StreamReader { id, events, next, has_ended: false, is_damaged: false }
             });
         }
         let readers = self.read_all(readers.into_values().collect(), &mut replay, sink);
+
+        let mut damage = self.scopes_beyond_damage(&readers);
+        let (untimed, lacks_counts) = self.untimed_since(losses.untimed);
+        damage = damage.or((lacks_names || lacks_counts).then_some(0));
 
         let last_times = readers.iter().map(|reader| reader.events.last_ns());
         let now_ns = last_times.fold(self.alive_ns(), u64::max);
         let threads = readers.len().max(1);
         let most_ns = now_ns.saturating_sub(anchor.1).saturating_mul(threads as u64);
-        let untimed = self.untimed_since(losses.untimed);
         replay.end_period(&untimed, most_ns);
         replay.add_untimed(&untimed, anchor.1..now_ns, most_ns, sink);
-        for StreamReader { events, has_ended, .. } in readers {
+        for StreamReader { events, has_ended, is_damaged, .. } in readers {
             let last_ns = events.last_ns();
-            match has_ended {
+            match has_ended || is_damaged {
                 true => events.finish(last_ns, &mut replay, sink),
                 false => events.break_off(now_ns, &mut replay, sink),
             }
@@ -239,22 +267,49 @@ impl Recording {
             self.words[layout::LOST_SCOPES_AT].saturating_sub(reported.scopes),
             self.words[layout::LOST_VALUES_AT].saturating_sub(reported.values),
         );
-        Some(loss)
+        loss += Loss::new(damage.map_or(0, |scopes| scopes.max(1)), 0);
+        Some(Replayed { loss, is_damaged: damage.is_some() })
     }
 
-    /// Each site with its untimed calls beyond those that were `reported` for its slot.
-    fn untimed_since(&self, reported: &[u64]) -> Vec<(SiteKey, u64)> {
+    /// If damage has kept chunks from being read, how many scopes are seen to end in them.
+    fn scopes_beyond_damage(&self, readers: &[StreamReader]) -> Option<u64> {
+        let by_id = BTreeMap::from_iter(readers.iter().map(|reader| (reader.id as u32, reader)));
+        let mut scopes = readers.iter().any(|reader| reader.is_damaged).then_some(0);
+        for (&label, FoundChunk { range, .. }) in &self.chunks {
+            let unread = match by_id.get(&((label >> 32) as u32)) {
+                Some(StreamReader { is_damaged: true, next, .. }) => {
+                    match (label as u32).wrapping_sub(next.chunk) as i32 {
+                        ..0 => continue,
+                        0 => next.word,
+                        _ => chunk::FIRST,
+                    }
+                }
+                None if !self.labels.contains(&(label >> 32 << 32)) => chunk::FIRST,
+                _ => continue,
+            };
+            let words = self.words[range.clone()].iter().skip(unread as usize);
+            *scopes.get_or_insert(0) += words.filter(|word| events::is_end(**word)).count() as u64;
+        }
+        scopes
+    }
+
+    /// Each site with its untimed calls beyond those that were `reported` for its slot. Also
+    /// whether a count has fallen, which only damage can cause.
+    fn untimed_since(&self, reported: &[u64]) -> (Vec<(SiteKey, u64)>, bool) {
         let words = &self.words[self.layout.counts.clone()];
         let layout = Sheets { words: words.len() };
+        let mut has_fallen = false;
         let of_slot = |slot: usize| {
-            let site = SiteKey::try_from(words[slot]).ok().filter(|site| *site != 0)?;
             let counts = layout.own().chain([layout.shared()]).filter_map(|it| words[it].get(slot));
             let all = counts.copied().fold(0, u64::saturating_add);
-            let calls = all.saturating_sub(reported.get(slot).copied().unwrap_or(0));
+            let before = reported.get(slot).copied().unwrap_or(0);
+            has_fallen |= all < before || (before > 0 && words[slot] == 0);
+            let site = SiteKey::try_from(words[slot]).ok().filter(|site| *site != 0)?;
+            let calls = all.saturating_sub(before);
             // No process makes this many calls between two checkpoints, so the count is damaged.
             (1..1 << 48).contains(&calls).then_some((site, calls))
         };
-        layout.sites().skip(1).filter_map(of_slot).collect()
+        (layout.sites().skip(1).filter_map(of_slot).collect(), has_fallen)
     }
 
     /// Reads each stream as far as its chunks go. A stream that waits for a future's earlier poll
@@ -290,12 +345,15 @@ impl Recording {
 
     /// Reads until the stream ends, lacks its next chunk, or has to wait for another stream.
     fn read_stream(&self, reader: &mut StreamReader, replay: &mut Replay, sink: Sink) {
-        let StreamReader { id, events, next, has_ended } = reader;
+        let StreamReader { id, events, next, has_ended, is_damaged } = reader;
         while let Some(FoundChunk { range, seal }) = self.chunks.get(&chunk::label(*id, next.chunk))
         {
             let words = self.words[range.clone()].get(next.word as usize..).unwrap_or_default();
-            next.word += events.read(words.iter().copied(), replay, sink) as u32;
-            if events.is_waiting() {
+            // No event is 0.
+            let whole = words.iter().take_while(|word| **word != 0).count();
+            next.word += events.read(words[..whole].iter().copied(), replay, sink) as u32;
+            *is_damaged = whole < words.len();
+            if events.is_waiting() || *is_damaged {
                 return;
             }
             *has_ended = *seal == Seal::Last;
@@ -304,6 +362,7 @@ impl Recording {
             }
             *next = StreamPosition { chunk: next.chunk.wrapping_add(1), word: chunk::FIRST };
         }
+        *is_damaged = !self.labels.contains(&chunk::label(*id, next.chunk));
     }
 
     /// The thread of `stream`. It has no name or id if another stream has taken its slot.
@@ -315,19 +374,24 @@ impl Recording {
     }
 }
 
-/// The chunks that a replay from `checkpoint` needs. Returns `None` if `words` is shorter than the
-/// layout says.
+/// The start and the words of each chunk. `None` if `words` is shorter than the layout says.
+fn all_chunks<'a>(
+    words: &'a [u64],
+    layout: &Layout,
+) -> Option<impl Iterator<Item = (usize, &'a [u64])>> {
+    let [small, large] = layout.chunks.clone().map(|ChunkRange { range, chunk_words }| {
+        Some(range.clone().step_by(chunk_words).zip(words.get(range)?.chunks_exact(chunk_words)))
+    });
+    Some(small?.chain(large?))
+}
+
+/// The chunks that a replay from `checkpoint` needs.
 fn find_chunks(words: &[u64], layout: &Layout, checkpoint: u64) -> Option<Vec<FoundChunk>> {
-    let mut found = Vec::new();
-    for ChunkRange { range, chunk_words } in layout.chunks.clone() {
-        for (index, words) in words.get(range.clone())?.chunks_exact(chunk_words).enumerate() {
-            let (start, state) = (range.start + index * chunk_words, words[0]);
-            let (end, seal) = chunk::published(state);
-            let is_used = end > chunk::FIRST || seal != Seal::Open;
-            if is_used && end as usize <= chunk_words && !chunk::is_covered(state, checkpoint) {
-                found.push(FoundChunk { range: start..start + end as usize, seal });
-            }
-        }
-    }
-    Some(found)
+    let needed = all_chunks(words, layout)?.filter_map(|(start, words)| {
+        let (end, seal) = chunk::published(words[0]);
+        let is_used = end > chunk::FIRST || seal != Seal::Open;
+        (is_used && end as usize <= words.len() && !chunk::is_covered(words[0], checkpoint))
+            .then_some(FoundChunk { range: start..start + end as usize, seal })
+    });
+    Some(needed.collect())
 }

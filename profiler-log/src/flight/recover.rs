@@ -5,6 +5,7 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::pointer::{files_in, start_of};
+use super::recording::Replayed;
 use super::{Description, Problem, Recording};
 use crate::folder::{create_log, update_link};
 use crate::{Batch, FileState, Format, Header, LocalTime, Note};
@@ -21,15 +22,18 @@ pub struct Terms {
 }
 
 impl Recording {
-    /// Replays the recorder into one compact log file, in memory.
-    pub fn to_compact(&self) -> Result<Vec<u8>, Problem> {
+    /// Replays the recorder into one compact log file, in memory. Also says whether a part of it
+    /// was zeroed, in which case the log counts the scopes that are known to be missing as lost.
+    pub fn to_compact(&self) -> Result<(Vec<u8>, bool), Problem> {
         let header = Header { part: self.first_part(), ..self.description.header.clone() };
         let mut batch = self.batch(Format::Compact);
-        let loss = self.replay(&mut |frame, catalog| batch.frame(frame, catalog))?;
+        let Replayed { loss, is_damaged } =
+            self.replay(&mut |frame, catalog| batch.frame(frame, catalog))?;
         if !loss.is_empty() {
             batch.note(&Note::Loss(loss), header.process.into(), self.alive_ns());
         }
-        Ok([&Format::Compact.file_start(&header, self.local_time(0)), batch.seal()].concat())
+        let start = Format::Compact.file_start(&header, self.local_time(0));
+        Ok(([&start, batch.seal()].concat(), is_damaged))
     }
 
     fn batch(&self, format: Format) -> Box<dyn Batch> {
@@ -70,7 +74,7 @@ impl Recording {
     ) -> Result<(), Problem> {
         let mut draft = Draft::create(self, folder, terms, drafts)?;
         let mut written = Ok(());
-        let loss = self.replay(&mut |frame, catalog| {
+        let Replayed { loss, .. } = self.replay(&mut |frame, catalog| {
             if written.is_ok() {
                 written = draft.append(drafts, |batch| batch.frame(frame, catalog));
             }

@@ -332,3 +332,46 @@ fn a_damaged_recorder_harms_neither_the_next_start_nor_perfinfo() {
         assert!(next.succeeded().stderr.lines().count() <= 1, "{}", next.stderr);
     }
 }
+
+#[test]
+fn a_zeroed_page_that_changes_the_totals_is_noticed() {
+    let dead = recorded("die abort 30000 OVERFLOW=block FORMAT=compact").run();
+    let recorder = recorders(dead.folder()).remove(0);
+    let whole = fs::read(&recorder).unwrap();
+    let replay = |bytes: &[u8]| {
+        fs::write(&recorder, bytes).unwrap();
+        let recording = profiler_log::flight::Recording::read(&fs::File::open(&recorder).unwrap());
+        let (log, is_damaged) = recording.and_then(|it| it.to_compact()).ok()?;
+        let path = dead.folder().join("replayed");
+        fs::write(&path, log).unwrap();
+        let log = Log::read(&[path]);
+        assert_eq!(is_damaged, !log.gaps.dropped.is_empty());
+        (!is_damaged).then(|| ["frame", "step"].map(|name| log.counts(name).ended()))
+    };
+    let right = replay(&whole).expect("a whole recorder is not called damaged");
+    let mut noticed = 0;
+    for page in (0..whole.len()).step_by(4096) {
+        let mut bytes = whole.clone();
+        bytes[page..][..4096].fill(0);
+        match replay(&bytes) {
+            Some(counts) => assert_eq!(counts, right, "the page at {page}"),
+            None => noticed += 1,
+        }
+    }
+    assert!(noticed > 3, "{noticed}");
+}
+
+#[test]
+fn a_live_recorder_counts_as_written_although_its_log_is_old() {
+    let mut running = recorded("die never 10").start();
+    running.wait_for_line("waiting");
+    let long_ago = std::time::SystemTime::now() - Duration::from_secs(3600);
+    wait_until("it says that the run has written within a minute", || {
+        for entry in fs::read_dir(running.folder().join("perf-logs")).unwrap() {
+            fs::File::open(entry.unwrap().path()).unwrap().set_modified(long_ago).unwrap();
+        }
+        let Some(stacks) = perfinfo(running.folder(), &["stacks", "--json"]) else { return true };
+        let stacks: serde_json::Value = stacks.parse().unwrap();
+        stacks["processes"][0]["written_ago_ns"].as_u64().unwrap() < 60_000_000_000
+    });
+}

@@ -22,6 +22,8 @@ mod sandbox;
 mod scheduling;
 mod secrets;
 mod settings;
+#[cfg(unix)]
+mod stretches;
 
 use std::path::PathBuf;
 

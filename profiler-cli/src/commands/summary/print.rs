@@ -145,7 +145,7 @@ impl Printer<'_> {
 
     fn figure(&self, row: &Row, key: SortKey) -> u64 {
         let args = self.args;
-        let times = if args.self_spread { &row.self_times } else { row.times(args.wall) };
+        let times = if args.self_spread { row.self_times() } else { row.times(args.wall) };
         match key {
             SortKey::SelfTime => row.totals.self_ns,
             SortKey::Total => row.total_ns(args.wall),
@@ -217,7 +217,7 @@ impl Printer<'_> {
             });
         }
         table.add_spread("", !args.self_spread, |row| row.times(args.wall));
-        table.add_spread("self_", args.self_spread, |row| &row.self_times);
+        table.add_spread("self_", args.self_spread, |row| row.self_times());
         table.add("", "folded", 0, |row| Cell::Count(row.totals.folded));
         table.add("", "exact", 0, |row| Cell::data_only(row.totals.times.is_exact()));
         table.add("", "self_estimated", 0, |row| Cell::data_only(row.has_estimated_self_times));

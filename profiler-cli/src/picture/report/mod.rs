@@ -29,8 +29,6 @@ use super::scene::Scene;
 use crate::arguments::InputArgs;
 use room::Room;
 
-/// The page stays below this size.
-const MOST_BYTES: usize = 9_500_000;
 /// The most points in the cost chart, over all its lines.
 const CHART_POINTS: usize = 10_000;
 /// Any scope can be plotted on its own. The one that took the n-th most time gets an n-th of this
@@ -39,7 +37,7 @@ const SCOPE_POINTS: usize = 2400;
 /// The plot of a scope also keeps this many of its spikes.
 const SCOPE_SPIKES: usize = 5;
 
-pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
+pub(crate) fn html(input_args: &InputArgs) -> Result<Vec<u8>> {
     let input = input_args.open()?.rereadable()?;
 
     // The first pass counts every call.
@@ -67,11 +65,10 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<String> {
     // Long names and many values can make the page too large. It is then built again with less.
     let mut room = Room::FULL;
     loop {
-        let html = page::html(&data::of(&scene, &flows, &verdicts, &shortlist, room))?;
-        if html.len() <= MOST_BYTES {
-            return Ok(html);
+        match page::html(&data::of(&scene, &flows, &verdicts, &shortlist, room))? {
+            Ok(html) => return Ok(html),
+            Err(size) => room = room.scaled(0.9 * page::MOST_BYTES as f64 / size as f64),
         }
-        room = room.scaled(0.9 * MOST_BYTES as f64 / html.len() as f64);
         shortlist.shrink_to(room.segments, 0.0, room.cells());
     }
 }

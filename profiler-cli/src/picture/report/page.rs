@@ -1,5 +1,7 @@
 //! Puts the files of `page/` and the data together.
 
+use std::io::{self, Write};
+
 use profiler_analysis::Result;
 
 use super::shape::Data;
@@ -33,18 +35,45 @@ const MODULES: &[&str] = &[
     include_str!("../../../page/main.js"),
 ];
 
-/// The whole page.
-pub(super) fn html(data: &Data<'_>) -> Result<String> {
-    // With every `<` escaped, no name from the log can end the script element or open a comment.
-    let data = serde_json::to_string(data)?.replace('<', "\\u003c");
+/// The page stays below this size.
+pub(super) const MOST_BYTES: usize = 9_500_000;
+
+/// The whole page or, if that would be too large, its size.
+pub(super) fn html(data: &Data<'_>) -> Result<Result<Vec<u8>, usize>> {
     let script: String = MODULES.iter().copied().flat_map(without_imports).collect();
-    Ok(SKELETON
+    let page = SKELETON
         .replace("<!-- style -->", &format!("<style>\n{STYLE}</style>"))
-        .replace("<!-- script -->", &format!("<script type=\"module\">\n{script}</script>"))
-        .replace(
-            "<!-- data -->",
-            &format!("<script id=\"data\" type=\"application/json\">{data}</script>"),
-        ))
+        .replace("<!-- script -->", &format!("<script type=\"module\">\n{script}</script>"));
+    let (start, end) = page.split_once("<!-- data -->").expect("the skeleton has a place for it");
+    let start = format!("{start}<script id=\"data\" type=\"application/json\">");
+    let mut out = DataElement { size: page.len() + 100, bytes: start.into_bytes() };
+    serde_json::to_writer(&mut out, data)?;
+    write!(out.bytes, "</script>{end}")?;
+    Ok(if out.size <= MOST_BYTES { Ok(out.bytes) } else { Err(out.size) })
+}
+
+/// Appends to the page. What goes beyond [`MOST_BYTES`] is only counted.
+struct DataElement {
+    bytes: Vec<u8>,
+    size: usize,
+}
+
+impl Write for DataElement {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        for byte in json {
+            // With every `<` escaped, no name from the log can end the element or open a comment.
+            let text = if *byte == b'<' { b"\\u003c" } else { std::slice::from_ref(byte) };
+            self.size += text.len();
+            if self.size <= MOST_BYTES {
+                self.bytes.extend_from_slice(text);
+            }
+        }
+        Ok(json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// The lines of `module`, except for its `import` statements, which a joined script cannot have.
