@@ -18,7 +18,7 @@ use once_cell::race::OnceRef;
 pub use crate::record::ForeignScope;
 use crate::record::{self, EnabledSite, ForeignSite, Source};
 use crate::value::ValueRef;
-use crate::{control, sys};
+use crate::{collector, control, sys};
 
 /// The texts and places that these functions are given must be as their types describe.
 #[repr(C)]
@@ -40,8 +40,7 @@ pub struct Recorder {
 impl Recorder {
     pub const NOTE_NAME: &CStr = c"profiler.rs";
     pub const NOTE_TYPE: u32 = 1;
-    /// What `profiler-c` answers when ITT asks for the collector's version.
-    pub const ITT_VERSION: &CStr = c"profiler-c";
+    pub const ITT_VERSION: &CStr = collector::OUR_VERSION;
 }
 
 #[used]

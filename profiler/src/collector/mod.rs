@@ -19,6 +19,9 @@ mod forward;
 
 pub(crate) use forward::*;
 
+/// What `profiler-c` answers when ITT asks for the collector's version.
+pub(crate) const OUR_VERSION: &std::ffi::CStr = c"profiler-c";
+
 /// The id of a task's parent.
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "only a real collector reads the ids")]

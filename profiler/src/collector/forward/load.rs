@@ -67,5 +67,5 @@ fn load() -> Result<bool, String> {
 fn is_our_own() -> bool {
     let version = call!(__itt_api_version_ptr__3_0,).filter(|it| !it.is_null());
     // SAFETY: a collector's version is a C string that lasts.
-    version.is_some_and(|it| unsafe { CStr::from_ptr(it) } == crate::foreign::Recorder::ITT_VERSION)
+    version.is_some_and(|it| unsafe { CStr::from_ptr(it) } == crate::collector::OUR_VERSION)
 }
