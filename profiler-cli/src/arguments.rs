@@ -42,7 +42,7 @@ pub(crate) struct FilterArgs {
     /// Keep only these categories, modules or names, and none with a minus: io,app::net,-Tree::index
     #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     only: Vec<String>,
-    /// Stop reading an input that needs more memory than this [default: 140M]
+    /// Stop reading an input that needs more memory than this [default: 150M]
     #[arg(long, value_name = "SIZE", value_parser = parse_size, help_heading = "Limits")]
     max_memory: Option<u64>,
 }

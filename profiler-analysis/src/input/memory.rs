@@ -7,7 +7,7 @@ use crate::words::parse_bytes;
 use crate::{Error, Result};
 
 /// Leaves room below 200 MB for putting the answer together.
-const DEFAULT_BYTES: u64 = 140 << 20;
+const DEFAULT_BYTES: u64 = 150 << 20;
 
 /// Fails if the process is over the limit. Asking the system takes a few microseconds.
 pub(super) fn check_memory(limit: Option<u64>) -> Result<()> {

@@ -2,13 +2,11 @@
 //!
 //! The file may be damaged, so nothing that is read from it can be trusted.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::ops::Range;
 use std::time::{Duration, Instant};
-
-use foldhash::HashSet;
 
 use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
@@ -50,7 +48,7 @@ pub struct Recording {
     chunks: BTreeMap<u64, FoundChunk>,
     /// The labels of all chunks, even the empty ones. A thread labels a chunk before it seals the
     /// one before, so a label that is missing here shows damage.
-    labels: HashSet<u64>,
+    labels: BTreeSet<u64>,
 }
 
 struct FoundChunk {
@@ -346,6 +344,7 @@ impl Recording {
     /// Reads until the stream ends, lacks its next chunk, or has to wait for another stream.
     fn read_stream(&self, reader: &mut StreamReader, replay: &mut Replay, sink: Sink) {
         let StreamReader { id, events, next, has_ended, is_damaged } = reader;
+        let start = *next;
         while let Some(FoundChunk { range, seal }) = self.chunks.get(&chunk::label(*id, next.chunk))
         {
             let words = self.words[range.clone()].get(next.word as usize..).unwrap_or_default();
@@ -362,7 +361,11 @@ impl Recording {
             }
             *next = StreamPosition { chunk: next.chunk.wrapping_add(1), word: chunk::FIRST };
         }
-        *is_damaged = !self.labels.contains(&chunk::label(*id, next.chunk));
+        // A checkpoint can also hold a stream that has ended. It stands before a chunk that never was.
+        let label = chunk::label(*id, next.chunk);
+        let first_left = self.labels.range(label..=chunk::label(*id, u32::MAX)).next();
+        let goes_on = *next != start || next.word > chunk::FIRST || first_left.is_some();
+        *is_damaged = goes_on && first_left != Some(&label);
     }
 
     /// The thread of `stream`. It has no name or id if another stream has taken its slot.

@@ -101,12 +101,16 @@ pub struct Additions {
 
 impl Additions {
     /// Adds them to a copy that has all that came before. Other holders of it keep what they had.
+    ///
+    /// The copy is only for looking up. To save memory it lacks the tables that adding would need.
     pub fn add_to(self, copy: &mut Arc<Catalog>) {
         self.names.into_iter().for_each(|name| _ = Arc::make_mut(copy).add_new_name(name));
-        self.sites.into_iter().for_each(|site| _ = Arc::make_mut(copy).add_site(site));
-        self.paths
-            .into_iter()
-            .for_each(|(parent, name)| _ = Arc::make_mut(copy).add_path(parent, name));
+        if !self.sites.is_empty() || !self.paths.is_empty() {
+            let copy = Arc::make_mut(copy);
+            copy.site_names.extend(self.sites.iter().map(|site| site.name));
+            copy.sites.extend(self.sites);
+            copy.paths.extend(self.paths);
+        }
     }
 }
 

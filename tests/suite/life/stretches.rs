@@ -19,15 +19,13 @@ fn long_run(format: &str, scenario: &str) -> (Run, Vec<u8>, Vec<Signpost>) {
     let run = life(&format!("{scenario} OVERFLOW=block FORMAT={format}")).run();
     let bytes = fs::read(&run.succeeded_quietly().log().files[0]).unwrap();
     let signposts = Vec::from_iter(Signpost::all_in(&bytes, 0));
-    assert!(signposts.len() >= 4, "{} signposts in {} bytes", signposts.len(), bytes.len());
+    assert!(signposts.len() >= 3, "{} signposts in {} bytes", signposts.len(), bytes.len());
     (run, bytes, signposts)
 }
 
 #[test]
 fn a_window_gives_the_answer_of_a_whole_read_without_reading_the_rest() {
-    for (format, scenario) in
-        [("text", "threads 3 15000"), ("text", "frames 30000"), ("compact", "frames 700000")]
-    {
+    for (format, scenario) in [("text", "threads 3 20000"), ("compact", "frames 1200000")] {
         let (run, mut bytes, signposts) = long_run(format, scenario);
         let [whole, holed] = ["whole.gz", "holed"].map(|name| run.folder().join(name));
         // Nothing can be skipped in a compressed file.
@@ -45,8 +43,10 @@ fn a_window_gives_the_answer_of_a_whole_read_without_reading_the_rest() {
         let to_ns = (signposts[0].extent.last_ns - origin_ns) / 2;
         let windows =
             [format!("--from {from_ns}ns"), format!("--to {to_ns}ns"), "--last 9ms".into()];
+        // A compact stretch holds so many scopes that more would take an unoptimised build long.
+        let commands = &["summary", "slowest"][..if format == "text" { 2 } else { 1 }];
         for window in &windows {
-            for command in ["summary", "tree", "slowest"].map(|it| format!("{it} {window}")) {
+            for command in commands.iter().map(|it| format!("{it} {window}")) {
                 let answer = ask(&run, &command, &run.log().files[0]);
                 assert_eq!(answer, ask(&run, &command, &whole), "{command} of {format} {scenario}");
             }

@@ -49,8 +49,8 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<Vec<u8>> {
 
     // The second pass picks the scopes of the timeline, and the typical call of each name.
     let (index, mut typical) = (&scene.index, TypicalCalls::new(&scene.index));
-    let shortlist =
-        Shortlist::new(Room::FULL.segments, Cells::new(scene.window_ns(), Room::FULL.cells()));
+    let mut room = Room::beside(index.run.scope_names.len());
+    let shortlist = Shortlist::new(room.segments, Cells::new(scene.window_ns(), room.cells()));
     let mut shortlist =
         thin(&input, index, &plan(&scene), &scene.lineup, shortlist, Some(&mut typical))?;
     let verdicts = match typical.judge(&input, index, &shortlist) {
@@ -63,7 +63,6 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<Vec<u8>> {
     };
 
     // Long names and many values can make the page too large. It is then built again with less.
-    let mut room = Room::FULL;
     loop {
         match page::html(&data::of(&scene, &flows, &verdicts, &shortlist, room))? {
             Ok(html) => return Ok(html),

@@ -10,6 +10,11 @@ impl Room {
     /// The room of a page whose names and values are of ordinary length.
     pub(super) const FULL: Self = Self { segments: 100_000 };
 
+    /// Very many names leave less memory for segments.
+    pub(super) fn beside(names: usize) -> Self {
+        Self { segments: Self::FULL.segments / (1 + names / 20_000) }
+    }
+
     pub(super) fn scaled(self, factor: f64) -> Self {
         Self { segments: (self.segments as f64 * factor) as usize }
     }
