@@ -15,6 +15,7 @@ use crate::input::NO_WALL_TIMES;
 const RUNS_TO_FIND_CAUSE: usize = 20;
 
 /// One scope of one test, on both sides.
+#[derive(Default)]
 pub struct ScopeChange<'a> {
     /// Empty outside a test run.
     pub test: &'a str,

@@ -66,13 +66,14 @@ pub enum Doubt {
 }
 
 /// What became of a scope's time, in the order in which scopes are listed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ruling {
     Slower,
     Faster,
     Vanished,
     Appeared,
     /// Both sides have the scope, but one lacks the times of its single calls.
+    #[default]
     Unknown,
     Unsure,
     Same,

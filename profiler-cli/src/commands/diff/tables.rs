@@ -3,6 +3,7 @@
 use profiler_analysis::compare::{AllocationChange, Doubt, Gate, Ruling, ScopeChange, Stat};
 use profiler_analysis::words::{decimals_to_tell_apart, grouped};
 
+use super::runs::SIDES;
 use crate::output::{Cell, Column, Table};
 
 /// The text lists an unsure change in allocations only if the mean moved by this fraction. In runs
@@ -77,85 +78,60 @@ fn test_title(rows: &[ShortlyNamed]) -> &'static str {
 }
 
 pub(super) fn times<'a>(rows: &'a [ShortlyNamed<'a>], gate: Gate) -> Table<'a> {
+    let test = test_title(rows);
+    let columns = fields((&ScopeChange::default(), ""), gate, test).into_iter().map(|it| it.0);
+    let cells = move |index| fields(rows[index], gate, test).into_iter().map(|it| it.1).collect();
+    Table::computed(columns, rows.len(), cells)
+}
+
+/// Each column of the table of times, with this scope's cell.
+fn fields((scope, short): ShortlyNamed, gate: Gate, test: &str) -> Vec<(Column, Cell)> {
+    let (shown, data) = (|title| Column::new(title, ""), |key| Column::new("", key));
+    let word = |word: Option<&str>| word.map_or(Cell::Empty, |it| Cell::Text(it.replace(' ', "_")));
+    let (ruling, doubt) = (ruling_word(scope.ruling), scope.doubt().map(|it| doubt_words(it)[0]));
+    let verdict = match doubt {
+        Some(doubt) => format!("{ruling}: {doubt}"),
+        None if scope.ruling == Ruling::Slower => ruling.to_uppercase(),
+        None => ruling.to_owned(),
+    };
     // Text has the figure that is compared, and one that tells of the other calls.
     let beside = if gate.stat == Stat::P99 { Stat::Median } else { Stat::P99 };
-    let figures = [Stat::Median, Stat::P99].map(|stat| [(stat, 0), (stat, 1)]).concat();
-    let later_figures = [Stat::Mean, Stat::P90].map(|stat| [(stat, 0), (stat, 1)]).concat();
-    let shown_figures = [gate.stat, beside].map(|stat| [(stat, 0), (stat, 1)]).concat();
-    let data = |&(stat, side): &(Stat, usize)| {
-        Column::new("", &format!("{}_{}_ns", ["old", "new"][side], stat.name()))
+    let figures = |stat: Stat, column: &dyn Fn(String) -> Column| {
+        [0, 1].map(|side| {
+            let missing = if scope.counts[side] == 0 { Cell::Empty } else { Cell::unknown() };
+            let cell = scope.figures[side].map_or(missing, |ns| Cell::Time(ns[stat as usize]));
+            (column(format!("{} {}", SIDES[side], stat.name())), cell)
+        })
     };
-    let shown = |&(stat, side): &(Stat, usize)| {
-        Column::new(&format!("{} {}", ["old", "new"][side], stat.name()), "")
-            .optional(if stat == beside { 3 } else { 0 })
-    };
-    let mut columns = vec![
-        Column::new(test_title(rows), ""),
-        Column::new("scope", "name"),
-        Column::new("", "verdict"),
-        Column::new("", "doubt"),
-        Column::new("verdict", ""),
-        Column::new("change", "change"),
-        Column::new("range", "").optional(2),
-        Column::new("", "change_low"),
-        Column::new("", "change_high"),
+    let keyed = |stat| figures(stat, &|title| Column::new("", &(title.replace(' ', "_") + "_ns")));
+    let range = scope.judgement.and_then(|judgement| judgement.range);
+    let range_text = range.map_or(String::new(), |range| range.map(percent).join(".."));
+    let mut fields = vec![
+        (shown(test), Cell::name(scope.test, scope.test)),
+        (Column::new("scope", "name"), Cell::name(short, scope.name)),
+        (data("verdict"), word(Some(ruling))),
+        (data("doubt"), word(doubt)),
+        (shown("verdict"), Cell::Text(verdict)),
+        (Column::new("change", "change"), change(scope.judgement.map(|it| it.factor))),
+        (shown("range").optional(2), Cell::text_only(range_text)),
+        (data("change_low"), change(range.map(|range| range[0]))),
+        (data("change_high"), change(range.map(|range| range[1]))),
     ];
-    columns.extend(shown_figures.iter().map(shown).chain(figures.iter().map(data)));
-    columns.push(Column::new("calls", "").optional(1));
-    let keys = [
-        "old_count",
-        "new_count",
-        test_title(rows),
-        "allocations",
-        "old_allocations_per_call",
-        "new_allocations_per_call",
-        "cpu_verdict",
-    ];
-    columns.extend(
-        keys.map(|key| Column::new("", key)).into_iter().chain(later_figures.iter().map(data)),
-    );
-    Table::computed(columns, rows.len(), move |index| {
-        let (scope, short) = rows[index];
-        let time = |&(stat, side): &(Stat, usize)| match scope.figures[side] {
-            Some(ns) => Cell::Time(ns[stat as usize]),
-            None if scope.counts[side] == 0 => Cell::Empty,
-            None => Cell::unknown(),
-        };
-        let word = |word: Option<&str>| {
-            word.map_or(Cell::Empty, |word| Cell::Text(word.replace(' ', "_")))
-        };
-        let (ruling, doubt) =
-            (ruling_word(scope.ruling), scope.doubt().map(|it| doubt_words(it)[0]));
-        let range = scope.judgement.and_then(|judgement| judgement.range);
-        let mut cells = vec![
-            Cell::name(scope.test, scope.test),
-            Cell::name(short, scope.name),
-            word(Some(ruling)),
-            word(doubt),
-            Cell::Text(match doubt {
-                Some(doubt) => format!("{ruling}: {doubt}"),
-                None if scope.ruling == Ruling::Slower => ruling.to_uppercase(),
-                None => ruling.to_owned(),
-            }),
-            change(scope.judgement.map(|judgement| judgement.factor)),
-            range.map_or(Cell::Empty, |range| Cell::text_only(range.map(percent).join(".."))),
-            change(range.map(|range| range[0])),
-            change(range.map(|range| range[1])),
-        ];
-        cells.extend(shown_figures.iter().chain(&figures).map(time));
-        cells.extend([
-            counts_cell(scope),
-            Cell::Count(scope.counts[0]),
-            Cell::Count(scope.counts[1]),
-            Cell::Text(scope.test.to_owned()),
-            word(scope.allocations.map(AllocationChange::word)),
-            Cell::data_only(scope.allocations_per_call[0]),
-            Cell::data_only(scope.allocations_per_call[1]),
-            word(scope.by_cpu.map(|judgement| ruling_word(judgement.ruling))),
-        ]);
-        cells.extend(later_figures.iter().map(time));
-        cells
-    })
+    fields.extend(figures(gate.stat, &|title| Column::new(&title, "")));
+    fields.extend(figures(beside, &|title| Column::new(&title, "").optional(3)));
+    fields.extend([Stat::Median, Stat::P99].into_iter().flat_map(keyed));
+    fields.extend([
+        (shown("calls").optional(1), counts_cell(scope)),
+        (data("old_count"), Cell::Count(scope.counts[0])),
+        (data("new_count"), Cell::Count(scope.counts[1])),
+        (data(test), Cell::Text(scope.test.to_owned())),
+        (data("allocations"), word(scope.allocations.map(AllocationChange::word))),
+        (data("old_allocations_per_call"), Cell::data_only(scope.allocations_per_call[0])),
+        (data("new_allocations_per_call"), Cell::data_only(scope.allocations_per_call[1])),
+        (data("cpu_verdict"), word(scope.by_cpu.map(|it| ruling_word(it.ruling)))),
+    ]);
+    fields.extend([Stat::Mean, Stat::P90].into_iter().flat_map(keyed));
+    fields
 }
 
 /// The change in a scope's allocations, with the old and the new mean, if the text should list it.
