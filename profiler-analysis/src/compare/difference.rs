@@ -96,21 +96,13 @@ impl<'a> Difference<'a> {
 
     /// Whether more runs are needless.
     pub fn is_sure(&self) -> bool {
-        let any = |ruling, is_enough: &dyn Fn(Judgement) -> bool| {
-            self.count(|scope| scope.ruling == ruling && scope.judgement.is_some_and(is_enough)) > 0
+        let looks_slower = |scope: &ScopeChange| {
+            let is_beyond = scope.judgement.is_some_and(|it| it.factor > 1.0 + self.gate.threshold);
+            is_beyond && scope.doubt() == Some(Doubt::RunsDiffer)
         };
-        let threshold = self.gate.threshold;
-        // Without this margin, stopping at the first chance would fail too many changes that are just
-        // below the threshold.
-        let has_margin =
-            |it: Judgement| it.range.is_some_and(|[low, _]| low > 1.0 + threshold / 2.0);
-        let looks_slower =
-            |it: Judgement| it.doubt == Some(Doubt::RunsDiffer) && it.factor > 1.0 + threshold;
-        let may_miss_cause =
-            self.sides.runs()[0] < RUNS_TO_FIND_CAUSE && any(Ruling::Unsure, &looks_slower);
         match self.ruled(Ruling::Slower) {
             0 => self.unsettled() == 0,
-            _ => any(Ruling::Slower, &has_margin) && !may_miss_cause,
+            _ => self.sides.runs()[0] >= RUNS_TO_FIND_CAUSE || self.count(looks_slower) == 0,
         }
     }
 

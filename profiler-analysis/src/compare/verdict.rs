@@ -21,6 +21,9 @@ const MANY_CALLS: f64 = 20.0;
 /// runs, only the former can.
 const CALL_FLOOR_NS: f64 = 50.0;
 const CALL_FLOOR_OF_RUNS_NS: f64 = 15.0;
+/// The running time of a call that mostly sleeps is that of waking up with cold caches, which differs
+/// by this much between two runs.
+const SLEEPER_FLOOR_NS: f64 = 50_000.0;
 /// A few cache misses can cause a smaller change over all calls of a run.
 const RUN_FLOOR_NS: f64 = 20_000.0;
 
@@ -147,7 +150,13 @@ impl<'a> Case<'a> {
     }
 
     fn is_tiny(&self, gain_ns: f64) -> bool {
-        let floor_ns = if self.has_several_runs() { CALL_FLOOR_OF_RUNS_NS } else { CALL_FLOOR_NS };
+        let mostly_sleeps =
+            |side: usize| self.sides[side].off_cpu.blocked_ns > self.times[side].sum();
+        let floor_ns = match self.gate.clock {
+            _ if self.has_several_runs() => CALL_FLOOR_OF_RUNS_NS,
+            Clock::Running if (0..2).all(mostly_sleeps) => SLEEPER_FLOOR_NS,
+            _ => CALL_FLOOR_NS,
+        };
         gain_ns < floor_ns || gain_ns * self.calls() < RUN_FLOOR_NS
     }
 
@@ -174,27 +183,31 @@ impl<'a> Case<'a> {
         Judgement { ruling, doubt, factor: shift.change.exp(), range, tail }
     }
 
+    /// Whether `shift` exceeds the threshold, and its range half of that. The margin is for what no
+    /// number of calls or runs evens out: even two copies of one executable can differ by 2%.
+    fn is_clear(&self, shift: Shift) -> bool {
+        shift.change.abs() > self.limit() && shift.least() > self.limit() / 2.0
+    }
+
     /// Why a change whose range reaches beyond the threshold is not believed, if it is not.
     fn doubt(&self, shift: Shift) -> Option<Doubt> {
-        let (stat, limit) = (self.gate.stat, self.limit());
-        let gain_ns = self.gain_ns(stat, shift.change);
-        if self.is_tiny(gain_ns.max(self.gain_ns(stat, limit))) {
-            return Some(Doubt::Tiny);
+        let is_beyond = shift.change.abs() > self.limit();
+        let furthest = if shift.high > -shift.low { shift.high } else { shift.low };
+        let gain_ns = self.gain_ns(self.gate.stat, if is_beyond { shift.change } else { furthest });
+        let is_large = gain_ns * self.calls() >= FEW_FLOOR_NS;
+        let has_doubled = is_beyond && is_large && self.has_doubled(shift.change);
+        let is_believed = self.is_clear(shift) || has_doubled;
+        if self.is_tiny(gain_ns) {
+            Some(Doubt::Tiny)
+        } else if self.has_several_runs() {
+            (!is_believed).then_some(Doubt::RunsDiffer)
+        } else if self.calls() < ENOUGH_CALLS && !(is_believed && is_large) {
+            Some(Doubt::FewCalls)
+        } else if !is_believed {
+            Some(Doubt::Noisy)
+        } else {
+            self.was_kept_waiting(shift.change, gain_ns).then_some(Doubt::Machine)
         }
-        let (is_beyond, is_large) =
-            (shift.change.abs() > limit, gain_ns * self.calls() >= FEW_FLOOR_NS);
-        let unless = |is_believed: bool, doubt| (!(is_beyond && is_believed)).then_some(doubt);
-        let has_doubled = is_large && self.has_doubled(shift.change);
-        if self.has_several_runs() {
-            return unless(shift.least() > 0.0 || has_doubled, Doubt::RunsDiffer);
-        }
-        // The margin of half the threshold is for what differs between any two runs as a whole.
-        let is_clear = shift.least() > limit / 2.0;
-        let doubt = match self.calls() < ENOUGH_CALLS {
-            true => unless(is_large && is_clear || has_doubled, Doubt::FewCalls),
-            false => unless(is_clear || has_doubled, Doubt::Noisy),
-        };
-        doubt.or_else(|| self.was_kept_waiting(shift.change, gain_ns).then_some(Doubt::Machine))
     }
 
     /// Whether the quick calls and the typical one both take twice as long, however noisy the rest are.
@@ -230,11 +243,10 @@ impl<'a> Case<'a> {
         let others = [Stat::P99, Stat::P90, Stat::Mean].into_iter();
         others.filter(|stat| *stat != self.gate.stat).find_map(|stat| {
             let shift = self.shift(stat, FALSE_ALARMS);
-            let is_clear = shift.change.abs() > self.limit() && shift.least() > self.limit() / 2.0;
             // Only a share of the calls has gained what a percentile has.
             let share = stat.percent().map_or(1.0, |percent| 1.0 - percent / 100.0);
             let is_tiny = self.is_tiny(share * self.gain_ns(stat, shift.change));
-            (is_clear && !is_tiny).then_some((stat, shift.change.exp()))
+            (self.is_clear(shift) && !is_tiny).then_some((stat, shift.change.exp()))
         })
     }
 }

@@ -141,6 +141,8 @@ fn folded_calls_get_their_running_time_from_the_sum_of_their_waits() {
         let new = [folded(20 * US, 9), folded(24 * US, 1)];
         assert_eq!(new.each_ref().map(verdict), ["same", "slower"], "{stat}");
     }
+    let waking = |ns: u64| frames(60, move |_| call("a", 0, MS + ns).blocked(MS));
+    assert_eq!(only_row(&["--cpu"], &waking(14 * US), &waking(19 * US)).0["doubt"], "tiny");
     let sleeping = |ns: u64| frames(60, move |_| call("a", 0, ns).blocked(50 * US));
     assert_eq!(only_row(&["--cpu"], &sleeping(100 * US), &sleeping(200 * US)).0["doubt"], "rough");
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use profiler_analysis::Result;
-use profiler_analysis::compare::{Difference, Risk, Ruling, Sides};
+use profiler_analysis::compare::{Difference, Risk, Sides};
 use profiler_analysis::input::{Input, Options};
 use profiler_analysis::words::{counted, parse_time};
 
@@ -76,8 +76,7 @@ fn take_turns(
             if found.is_sure() {
                 return Ok((sides, risk));
             }
-            let open = found.unsettled() + found.ruled(Ruling::Slower);
-            bar.set_message(format!(", {} not yet sure", counted(open, "scope")));
+            bar.set_message(format!(", {} not yet sure", counted(found.unsettled(), "scope")));
         }
         if !stderr().is_terminal() && began.elapsed() >= next_line {
             next_line = began.elapsed() + LINE_INTERVAL;
