@@ -17,8 +17,7 @@ use super::verdicts::TypicalCalls;
 use crate::Result;
 use crate::index::Index;
 use crate::index::call::Position;
-use crate::index::row::Group;
-use crate::index::usual::Spot;
+use crate::index::point::{Group, Spot};
 use crate::input::{Input, Piece, RunFacts};
 
 /// A call that the plan wants has at least this priority, and no other segment does.
@@ -230,7 +229,7 @@ impl SecondPass<'_> {
             if let Some(parent) = &mut parent {
                 parent.segment.children += 1;
             }
-            Segment::new(self.last_id, thread, name, node).into()
+            self.shortlist.boxed(Segment::new(self.last_id, thread, name, node))
         });
         segment.set_node(node);
         segment.parent = parent.as_ref().map(|parent| parent.segment.id);

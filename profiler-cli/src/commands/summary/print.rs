@@ -15,7 +15,7 @@ use profiler_log::{NameId, PathId, printable, readable_ns};
 use serde::Serialize;
 
 use super::columns::{Columns, Listing, time_cell};
-use super::{Args, Grouping, SortKey};
+use super::{Grouping, SortKey, SummaryArgs};
 use crate::commands::usage_columns::{SortBy, UsageColumns};
 use crate::output::{Cell, Column, Format, Printout, Table, to_stdout, to_stdout_unescaped};
 
@@ -44,7 +44,7 @@ struct ShareOfRun<'a> {
 }
 
 struct Printer<'a> {
-    args: &'a Args,
+    args: &'a SummaryArgs,
     rows: &'a Rows,
     run: &'a RunFacts,
     short: ShortNames,
@@ -54,7 +54,7 @@ struct Printer<'a> {
 
 /// `height` is that of the screen, if the table will be drawn again and so has to fit.
 pub(super) fn print(
-    args: &Args,
+    args: &SummaryArgs,
     mut run: RunFacts,
     rows: &Rows,
     height: Option<usize>,
@@ -145,7 +145,7 @@ impl Printer<'_> {
 
     fn figure(&self, row: &Row, key: SortKey) -> u64 {
         let args = self.args;
-        let times = if args.self_spread { &row.self_times } else { row.times(args.wall) };
+        let times = if args.self_spread { row.self_times() } else { row.times(args.wall) };
         match key {
             SortKey::SelfTime => row.totals.self_ns,
             SortKey::Total => row.total_ns(args.wall),
@@ -217,7 +217,7 @@ impl Printer<'_> {
             });
         }
         table.add_spread("", !args.self_spread, |row| row.times(args.wall));
-        table.add_spread("self_", args.self_spread, |row| &row.self_times);
+        table.add_spread("self_", args.self_spread, |row| row.self_times());
         table.add("", "folded", 0, |row| Cell::Count(row.totals.folded));
         table.add("", "exact", 0, |row| Cell::data_only(row.totals.times.is_exact()));
         table.add("", "self_estimated", 0, |row| Cell::data_only(row.has_estimated_self_times));
