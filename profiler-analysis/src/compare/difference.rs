@@ -42,7 +42,7 @@ impl ScopeChange<'_> {
     }
 
     /// About the total time of the side that has more.
-    fn weight_ns(&self) -> u64 {
+    pub fn weight_ns(&self) -> u64 {
         let of = |side: usize| self.figures[side].map_or(0, |ns| ns[Stat::Mean as usize]);
         of(0).saturating_mul(self.counts[0]).max(of(1).saturating_mul(self.counts[1]))
     }

@@ -27,7 +27,7 @@ pub struct Sides {
 }
 
 impl Sides {
-    /// With `in_turns`, further pairs may be [added](Self::add).
+    /// Reads both at once. With `in_turns`, further pairs may be [added](Self::add).
     pub fn read(inputs: &[Input; 2], in_turns: bool) -> Result<Self> {
         let mut processes = processes(inputs);
         if in_turns {
@@ -35,7 +35,12 @@ impl Sides {
         }
         let is_single = processes.iter().flatten().all(|process| process.run == 0);
         let read = |side: usize| Side::read(&inputs[side], &processes[side], is_single);
-        Ok(Self { both: [read(0)?, read(1)?], in_turns })
+        let (old, new) = std::thread::scope(|threads| {
+            let old = threads.spawn(|| read(0));
+            let new = read(1);
+            (old.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), new)
+        });
+        Ok(Self { both: [old?, new?], in_turns })
     }
 
     /// Adds the next run of each side.

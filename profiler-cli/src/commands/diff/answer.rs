@@ -1,5 +1,6 @@
 //! Prints a comparison of times and allocations, and says whether it passes.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io::Write;
 
@@ -104,7 +105,7 @@ fn write_text(
 }
 
 /// The scopes that have changed, and the first few that look as if they might have. If there are
-/// none, the first few of the rest show how much could have been missed.
+/// none, those with most time show how much could have been missed.
 fn changed<'a>(rows: &[ShortlyNamed<'a>], threshold: f64) -> Vec<ShortlyNamed<'a>> {
     let is_sure = |row: &&ShortlyNamed| row.0.ruling < Ruling::Unknown;
     // The more that speaks for a change, the lower the rank.
@@ -123,7 +124,7 @@ fn changed<'a>(rows: &[ShortlyNamed<'a>], threshold: f64) -> Vec<ShortlyNamed<'a
     doubtful.sort_by_key(|row| rank(row.0));
     if doubtful.is_empty() && !rows.iter().any(|row| is_sure(&row)) {
         doubtful.extend(rows);
-        doubtful.sort_by_key(|row| row.0.doubt() == Some(Doubt::Tiny));
+        doubtful.sort_by_key(|row| Reverse(row.0.weight_ns()));
     }
     rows.iter()
         .filter(is_sure)

@@ -55,17 +55,18 @@ pub(crate) fn run(args: &DiffArgs) -> Result<ExitStatus> {
 
 /// Opens the old run and the new one.
 fn inputs(args: &InputArgs, options: &Options) -> Result<[Input; 2]> {
-    let open = |path: &Path| Input::open(&[path.to_owned()], options);
+    // There is one bar, and both are read at once.
+    let quietly = &Options { on_progress: None, ..options.clone() };
+    let open = |path: &Path, options| Input::open(&[path.to_owned()], options);
+    let last_two_runs = |folder: &Path| {
+        let [old, new] = WholeRun::last_two(folder)?;
+        Ok([Input::of_run(old, "old:", quietly)?, Input::of_run(new, "new:", options)?])
+    };
     match &args.paths()[..] {
-        [] => last_two_runs(&default_folder(), options),
-        [folder] if folder.is_dir() => last_two_runs(folder, options),
+        [] => last_two_runs(&default_folder()),
+        [folder] if folder.is_dir() => last_two_runs(folder),
         [old, new] if old == "-" && new == "-" => Err(Error::new("only one run can be piped in")),
-        [old, new] => Ok([open(old)?, open(new)?]),
+        [old, new] => Ok([open(old, quietly)?, open(new, options)?]),
         _ => Err(Error::new("diff needs two runs: give OLD and NEW, or a folder that holds both")),
     }
-}
-
-fn last_two_runs(folder: &Path, options: &Options) -> Result<[Input; 2]> {
-    let [old, new] = WholeRun::last_two(folder)?;
-    Ok([Input::of_run(old, "old:", options)?, Input::of_run(new, "new:", options)?])
 }
