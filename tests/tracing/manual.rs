@@ -13,6 +13,7 @@ pages! {
     readme: "../../README.md",
     attribute: "../../docs/attribute.md",
     causes: "../../docs/causes.md",
+    gate: "../../docs/gate.md",
     instrumenting: "../../docs/instrumenting.md",
     settings: "../../docs/settings.md",
     tracing: "../../docs/tracing.md",
