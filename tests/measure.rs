@@ -83,7 +83,8 @@ fn workers_of_a_shared_pool_count_for_the_measurement_of_their_parent() {
         for parts in [200, 300] {
             let (job, together) = (&job, &together);
             threads.spawn(move || {
-                let snapshot = measure(|| drop((together.wait(), job(parts))));
+                together.wait();
+                let snapshot = measure(|| job(parts));
                 let pieces = 10 * parts;
                 let expected = [("measure::step", pieces), ("part", parts), ("piece", pieces)];
                 assert_eq!(counts(&snapshot), expected);

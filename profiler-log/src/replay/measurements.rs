@@ -79,7 +79,8 @@ impl MeasuredScopes {
     }
 
     pub(super) fn end(&mut self, name: NameId, node: &Node, measurements: &mut Measurements) {
-        while let Some(scope) = self.open.pop_if(|scope| scope.depth == node.depth as usize) {
+        let outer = self.open.partition_point(|scope| scope.depth < node.depth as usize);
+        for scope in self.open.drain(outer..) {
             let mut counted = Counted::default();
             if scope.is_outermost {
                 self.open_names.remove(&(scope.key, name));

@@ -97,9 +97,11 @@ impl Session {
     }
 
     /// Undoes [`Self::join_measurement`] for the scopes that have ended.
+    #[inline]
     pub(in crate::record) fn leave_measurements(&mut self, thread: &PerThread) {
-        while let Some((_, before)) = self.joined.pop_if(|(depth, _)| *depth >= thread.depth.get())
-        {
+        let open = self.joined.partition_point(|(depth, _)| *depth < thread.depth.get());
+        if let Some(&(_, before)) = self.joined.get(open) {
+            self.joined.truncate(open);
             self.take_up(thread, before);
         }
     }
