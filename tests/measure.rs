@@ -87,7 +87,7 @@ fn workers_of_a_shared_pool_count_for_the_measurement_of_their_parent() {
                 let snapshot = measure(|| job(parts));
                 let pieces = 10 * parts;
                 let expected = [("measure::step", pieces), ("part", parts), ("piece", pieces)];
-                assert_eq!(counts(&snapshot), expected);
+                assert_eq!(counts(&snapshot), expected, "{snapshot}");
             });
         }
         perf_block!("unmeasured");

@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use profiler_log::events::MeasurementKey;
 
 use super::calls::{ask, ask_for_snapshot, is_enabled};
+use super::start;
 use crate::Snapshot;
-use crate::record::{Membership, UNMEASURED};
+use crate::record::{Membership, UNMEASURED, unrecorded};
 use crate::writer::RequestKind;
 
 pub(crate) fn measure<R>(work: impl FnOnce() -> R) -> (R, Snapshot) {
@@ -31,8 +32,8 @@ impl<'a> Measuring<'a> {
         static BEGUN: AtomicU32 = AtomicU32::new(0);
         let key = UNMEASURED + 1 + BEGUN.fetch_add(1, Relaxed) % (u32::MAX - UNMEASURED);
         let before = Membership::get();
-        // The first step starts the profiler. The writer must know the key before it meets it.
-        let has_begun = before.take_up()
+        // The writer must run, and know the key, before any event has it.
+        let has_begun = unrecorded(|| start::shared().is_ok()) == Some(true)
             && ask(RequestKind::BeginMeasurement { key, outer: before.current }).is_ok()
             && Membership::of(key).take_up();
         Self { key, before, has_begun, snapshot }
