@@ -52,9 +52,10 @@ pub(super) fn of_stretches(sides: [&ScopeCalls; 2], clock: Clock, error: f64) ->
     };
     let changes =
         Vec::from_iter((0..count).map(|at| typical(sides[1], at) - typical(sides[0], at)));
-    let Shift { low, high, .. } = of_means(&[&changes], stretches_per_independent(&changes), error);
-    let change = median(changes);
-    Shift { change, low: low.min(change), high: high.max(change) }
+    let mean = of_means(&[&changes], stretches_per_independent(&changes), error);
+    // Where the changes are lopsided, their median lies far from their mean. The range reaches past both.
+    let (change, margin) = (median(changes), (mean.high - mean.low) / 4.0);
+    Shift { change, low: mean.low.min(change - margin), high: mean.high.max(change + margin) }
 }
 
 /// Compares the mean or a high percentile of two single runs. The range is that of independent
