@@ -37,7 +37,7 @@ pub struct Gate {
 }
 
 /// The chance of a false alarm that one look at the runs may take. Every look is one more chance, so
-/// all looks at the same runs share [`FALSE_ALARMS`].
+/// all looks at the same runs share the 1%.
 #[derive(Clone, Copy, Debug)]
 pub struct Risk(pub(super) f64);
 
