@@ -81,7 +81,7 @@ struct Parent {
     end_ns: u64,
 }
 
-/// One call with all below it. It is empty until [`gather`](super::gather::gather) fills it.
+/// One call with all below it. It is empty until `gather` fills it.
 #[derive(Debug)]
 pub struct Subtree {
     pub call: Call,

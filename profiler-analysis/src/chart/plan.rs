@@ -33,7 +33,7 @@ pub struct Interest {
     /// The scopes' lengths are measured against this. One of this length gets the priority that a
     /// scope outside any wanted call gets for being a pixel wide.
     pub scale_ns: f64,
-    /// If the call is to be kept whole, its index in [`Plan::whole_calls`].
+    /// If the call is to be kept whole, its index in `Plan::whole_calls`.
     pub rank: Option<usize>,
 }
 

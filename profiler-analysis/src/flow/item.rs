@@ -44,7 +44,7 @@ pub struct Item {
     pub(super) id: Id,
     /// Whether an earlier item had the same id.
     pub(super) is_reuse: bool,
-    /// Final only after [`Self::close`].
+    /// Final only once the item is closed.
     pub status: ItemStatus,
     pub(super) start_ns: u64,
     end_ns: u64,

@@ -46,7 +46,7 @@ pub struct Wanted {
     pub last_ns: Option<u64>,
     /// An Apollo frame with several roots is one call of their summed time, as in aperf.
     pub sums_roots: bool,
-    /// Each row gets a [`Plot`], and the roots of every log get rows as frames. It needs `usual`.
+    /// Each row gets a [`Plot`](plot::Plot), and the roots of every log get rows as frames. It needs `usual`.
     pub plots: bool,
     pub tree: bool,
     /// What the calls on each path usually take, by this clock.

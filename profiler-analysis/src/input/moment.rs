@@ -16,7 +16,7 @@ pub struct WallTime(pub(super) i64);
 
 impl WallTime {
     /// The wall time of the monotonic time `ns`, in a frame with this
-    /// [`super::Piece::wall_offset_ns`].
+    /// [`Context`](profiler_log::read::Context).
     pub fn of(ns: u64, wall_offset_ns: Option<i64>) -> Option<Self> {
         Some(Self(wall_offset_ns?.wrapping_add_unsigned(ns)))
     }

@@ -194,7 +194,7 @@ impl RunFacts {
                 count(
                     gaps.cut_short,
                     "scope",
-                    "cut short by an await, and lacking the time after it",
+                    "cut short by an await or a coroutine, and lacking the time after it",
                 ),
             ),
             (

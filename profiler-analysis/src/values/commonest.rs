@@ -1,7 +1,7 @@
 //! The commonest of any number of texts, in bounded memory.
 //!
 //! When there is no room for another text, the rarest are forgotten (the method of Misra and
-//! Gries). A text that makes up more than one in [`COUNTED_TEXTS`] of all is always kept.
+//! Gries). A text that makes up more than one in `COUNTED_TEXTS` of all is always kept.
 
 use std::cmp::Reverse;
 use std::sync::Arc;

@@ -140,7 +140,7 @@ fn markdown_keeps_names_as_text() {
     log.root(call("a|b<i>", 0, MS));
     for args in [&["summary"][..], &["check", "--budget", "a|b<i>:max<1s"]] {
         let answer = log.perfinfo(&[args, &["--markdown"]].concat());
-        let row = answer.text().lines().find(|line| line.contains("a\\|b")).expect(answer.text());
+        let row = answer.text().lines().find(|line| line.contains("a\\|b")).unwrap();
         assert!(row.starts_with('|') && (row.contains('`') || !row.contains("<i>")), "{row}");
     }
 }

@@ -76,6 +76,9 @@ fn a_block_that_is_missing_from_a_killed_compact_log_is_noticed() {
     let copy = dead.folder().join("copy");
     for (left_out, expected) in [(0..0, 0), (starts[1]..starts[2], 1), (starts[2]..starts[3], 1)] {
         fs::write(&copy, [&bytes[..left_out.start], &bytes[left_out.end..]].concat()).unwrap();
-        assert_eq!(profiler_tests::Log::read(&[copy.clone()]).gaps.damaged_blocks, expected);
+        assert_eq!(
+            profiler_tests::Log::read(std::slice::from_ref(&copy)).gaps.damaged_blocks,
+            expected
+        );
     }
 }
