@@ -59,6 +59,10 @@ impl Site {
         self
     }
 
+    pub const fn of_field(self) -> Self {
+        self
+    }
+
     pub const fn of_lock(self) -> Self {
         self
     }

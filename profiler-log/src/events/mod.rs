@@ -122,6 +122,8 @@ impl Ending {
     pub const LACKS_STATES: Self = Self(128);
     /// There was no room to record the scope's last allocations.
     pub const LACKS_ALLOCATIONS: Self = Self(256);
+    /// With [`Self::CLOSES_SPAN`]: the span's latest entry may only have dropped its future.
+    pub const AFTER_DROP: Self = Self(512);
 
     /// With `flag` added, if `set`.
     #[inline]

@@ -72,7 +72,9 @@ impl Tables for Names {
     fn site(&self, key: SiteKey) -> Option<SiteEntry<'_>> {
         Some(match self.sites.get(&key) {
             Some(SavedSite { line, is_lock, name, category, module, file }) => {
-                SiteEntry { name, category, module, file, line: *line, is_lock: *is_lock }
+                // Values that wait for their span are not saved, so a recovery has none to replace.
+                let (line, is_lock, is_field) = (*line, *is_lock, false);
+                SiteEntry { name, category, module, file, line, is_lock, is_field }
             }
             None => SiteEntry { name: UNKNOWN_NAME, ..SiteEntry::default() },
         })

@@ -10,6 +10,12 @@ pub const TOO_MANY_PATHS: &str = "(too many paths)";
 pub const OTHER_PATHS: &str = "(other paths)";
 /// The name of the root below which calls are summed that were counted but not timed.
 pub const UNTIMED: &str = "(untimed)";
+/// On a poll, the holder's path if the thread had been computing outside any scope.
+pub const COMPUTING: &str = "(computing)";
+/// The same if the thread had also slept, and may have done that last.
+pub const COMPUTING_OR_IDLE: &str = "(computing or idle)";
+/// The same if the thread had been ready to run, but had no CPU.
+pub const WITHOUT_CPU: &str = "(without a CPU)";
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {

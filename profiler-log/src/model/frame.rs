@@ -216,7 +216,13 @@ impl Node {
     /// The thread that had taken the lock, if the node is a long wait for one.
     #[inline]
     pub fn holder(&self) -> Option<&Holder> {
-        self.detail.as_ref()?.holder.as_deref()
+        self.detail.as_ref().filter(|it| it.future.is_none())?.holder.as_deref()
+    }
+
+    /// What kept the thread from this poll, if anything did. See [`Detail::holder`].
+    #[inline]
+    pub fn held_by(&self) -> Option<&Holder> {
+        self.detail.as_ref().filter(|it| it.future.is_some())?.holder.as_deref()
     }
 
     /// Its detail, made if missing.
@@ -295,6 +301,9 @@ pub struct Detail {
     /// On a future's call, the part of `usage` that belongs to the polls before the last.
     pub earlier_usage: Option<Box<Usage>>,
     /// On a long wait for a lock, the thread that had taken the lock, if that is known.
+    ///
+    /// On a poll that its thread came to only after a long time without rest: that thread, the
+    /// start of that time, and a path of one name for what took most of it.
     pub holder: Option<Box<Holder>>,
 }
 

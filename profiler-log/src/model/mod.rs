@@ -23,7 +23,8 @@ mod usage;
 mod value_summary;
 
 pub use catalog::{
-    Additions, Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS, UNTIMED,
+    Additions, COMPUTING, COMPUTING_OR_IDLE, Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId,
+    TOO_MANY_PATHS, UNTIMED, WITHOUT_CPU,
 };
 pub use datum::Datum;
 pub use distribution::{Distribution, nearest_rank};

@@ -78,6 +78,8 @@ pub struct SiteEntry<'a> {
     pub line: u32,
     /// Whether it is a `perf_lock!`.
     pub is_lock: bool,
+    /// Whether it is a field of a span. A call has only the latest value of such a site.
+    pub is_field: bool,
 }
 
 /// The settings of a replay.

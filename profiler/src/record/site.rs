@@ -36,6 +36,7 @@ pub struct Site {
     suffix: Text,
     has_run_time_name: bool,
     is_lock: bool,
+    is_field: bool,
     category: Option<Text>,
     module: Text,
     file: Text,
@@ -60,6 +61,7 @@ impl Site {
             suffix: "",
             has_run_time_name: false,
             is_lock: false,
+            is_field: false,
             category,
             module,
             file,
@@ -81,6 +83,11 @@ impl Site {
     /// For `perf_lock!`.
     pub const fn of_lock(self) -> Self {
         Self { is_lock: true, ..self }
+    }
+
+    /// For a field of a span.
+    pub const fn of_field(self) -> Self {
+        Self { is_field: true, ..self }
     }
 
     /// `None` if the profiler is switched off, or the filters leave this site out. The first call
@@ -143,6 +150,7 @@ impl Site {
             function: function_name::identity((self.function)()),
             function_path: function.into(),
             is_lock: self.is_lock,
+            is_field: self.is_field,
             made_by: 0,
         };
         let allows_fast_path = live.depth().of_category(&description.category).unwrap_or(0) == 0;

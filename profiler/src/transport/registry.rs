@@ -27,6 +27,7 @@ pub(crate) struct SiteDescription {
     pub(crate) file: Box<str>,
     pub(crate) line: u32,
     pub(crate) is_lock: bool,
+    pub(crate) is_field: bool,
     /// A hash of the enclosing function's or closure's path.
     pub(crate) function: u64,
     /// That path as a person writes it, by which run-time names are filtered.
@@ -37,8 +38,9 @@ pub(crate) struct SiteDescription {
 
 impl SiteDescription {
     pub(crate) fn entry(&self) -> SiteEntry<'_> {
-        let Self { name, category, module, file, line, is_lock, .. } = self;
-        SiteEntry { name, category, module, file, line: *line, is_lock: *is_lock }
+        let Self { ref name, ref category, ref module, ref file, line, is_lock, is_field, .. } =
+            *self;
+        SiteEntry { name, category, module, file, line, is_lock, is_field }
     }
 }
 
