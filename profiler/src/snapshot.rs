@@ -20,6 +20,7 @@ use crate::backend;
 pub struct Snapshot {
     pub(crate) scopes: Vec<ScopeStats>,
     pub(crate) dropped: u64,
+    pub(crate) held_open: u64,
     pub(crate) unavailable: bool,
 }
 
@@ -45,10 +46,19 @@ impl Snapshot {
         self.dropped
     }
 
-    /// False if scopes were dropped or cut short by an `.await`, or if the writer did not answer
-    /// and the snapshot is empty.
+    /// How many spans may have ended, but are not counted yet. A `tracing` registry closes a span only
+    /// after its children, so one that has spawned a task stays open for as long as that runs.
+    pub fn held_open(&self) -> u64 {
+        self.held_open
+    }
+
+    /// False if scopes were dropped, [held open](Self::held_open) or cut short by an `.await`, or if
+    /// the writer did not answer and the snapshot is empty.
     pub fn is_complete(&self) -> bool {
-        self.dropped == 0 && !self.unavailable && self.iter().all(|scope| scope.cut_short == 0)
+        self.dropped == 0
+            && self.held_open == 0
+            && !self.unavailable
+            && self.iter().all(|scope| scope.cut_short == 0)
     }
 }
 

@@ -18,6 +18,9 @@ pub(crate) static SITES: Table<SiteInfo, { 1 << 16 }> = Table::new();
 /// A [`PathKey`] is a slot of this table. 0 is the empty path.
 pub(crate) static PATHS: Table<PathEntry, { 1 << 15 }> = Table::new();
 
+/// How many spans may have ended without being closed, because a child of theirs runs elsewhere.
+pub(crate) static HELD_OPEN: AtomicU64 = AtomicU64::new(0);
+
 /// A site's names and place in the source. Each run-time name has its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct SiteDescription {

@@ -13,6 +13,7 @@ use crate::Snapshot;
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
 use crate::transport::Transport;
+use crate::transport::registry::HELD_OPEN;
 use crate::transport::registry::{PATHS, SITES};
 
 const DEFAULT_MAX_CHILDREN: u32 = 1000;
@@ -122,7 +123,8 @@ impl Context {
     }
 
     pub(super) fn snapshot(&self) -> Snapshot {
-        summary::snapshot(self.replay.statistics(), self.dropped)
+        let held_open = HELD_OPEN.load(Relaxed);
+        Snapshot { held_open, ..summary::snapshot(self.replay.statistics(), self.dropped) }
     }
 
     pub(super) fn end_measurement(&mut self, key: MeasurementKey) -> Snapshot {

@@ -25,7 +25,7 @@ pub(super) fn snapshot<'a>(
     };
     let mut scopes: Vec<ScopeStats> = statistics.map(scope).collect();
     scopes.sort_by_key(|scope| std::cmp::Reverse(scope.self_ns));
-    Snapshot { scopes, dropped, unavailable: false }
+    Snapshot { scopes, dropped, ..Snapshot::default() }
 }
 
 /// The scopes whose names `typed` fits best, by the rules of `perfinfo`.
@@ -69,6 +69,13 @@ pub(crate) fn write_table(
     }
     if snapshot.dropped > 0 {
         writeln!(f, "{} scopes were dropped and are not in this table", snapshot.dropped)?;
+    }
+    if snapshot.held_open > 0 {
+        writeln!(
+            f,
+            "{} spans may have ended, but are held open by their children",
+            snapshot.held_open
+        )?;
     }
     if snapshot.unavailable {
         writeln!(f, "no statistics: {}", crate::Error::WriterUnavailable)?;

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::{Histogram, Loss, Totals};
+
+use crate::transport::registry::HELD_OPEN;
 
 /// This many names get their own series. All further names are summed under [`OTHER_NAMES`].
 const MAX_NAMES: usize = 200;
@@ -166,6 +169,9 @@ impl Counters {
                 text.sample(&metric, "", count);
             }
         }
+        let metric = "profiler_spans_held_open";
+        text.declare(metric, "gauge", "Spans that may have ended, but that a child keeps open.");
+        text.sample(metric, "", HELD_OPEN.load(Relaxed));
         text.lines
     }
 }
