@@ -7,7 +7,7 @@ use profiler::__private::{EnabledSite, Site, uncounted};
 use tracing_core::span::Attributes;
 use tracing_core::{Field, Metadata};
 
-use crate::fields;
+use crate::{fields, names};
 
 const BUCKET_BITS: u32 = 12;
 
@@ -70,9 +70,13 @@ impl Callsite {
             metadata,
             site: match name_field {
                 Some(_) => site(metadata.name()).with_run_time_name("message"),
-                None => site(metadata.name()),
+                None => site(names::of(metadata)),
             },
-            field_sites: metadata.fields().iter().map(|field| site(field.name())).collect(),
+            field_sites: metadata
+                .fields()
+                .iter()
+                .map(|field| site(field.name()).of_field())
+                .collect(),
             name_field,
             next: OnceLock::new(),
         }

@@ -34,16 +34,14 @@ pub(crate) struct OpenEntry {
     pub(crate) slot: &'static Slot,
     /// `None` if this entry is not recorded, as when the thread was in the span already.
     entry: Option<SpanEntry>,
+    /// How many spans have been made in this entry, and not entered in it. They may run elsewhere.
+    unentered: u32,
 }
 
 impl OpenEntry {
     #[inline(always)]
-    fn begin(key: Key, slot: &'static Slot) -> Self {
-        let creator = move || {
-            let id = Some(slot.creator.load(Relaxed)).filter(|&id| id != 0)?;
-            Some(&table::get(Key { id, ..key })?.span)
-        };
-        Self { key, slot, entry: slot.span.enter(creator) }
+    fn begin(key: Key, slot: &'static Slot, is_in_creator: bool) -> Self {
+        Self { key, slot, entry: slot.span.enter(is_in_creator), unentered: 0 }
     }
 
     fn end(self) {
@@ -74,6 +72,11 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Entered) -> R) -> Option<R> {
     ENTERED.try_with(|entered| Some(work(&mut *entered.try_borrow_mut().ok()?))).ok()?
 }
 
+/// Has each thread look for stranded entries.
+pub(crate) fn note_stranding() {
+    STRANDINGS.fetch_add(1, Relaxed);
+}
+
 impl Entered {
     #[inline]
     pub(crate) fn depth(&self) -> usize {
@@ -87,17 +90,53 @@ impl Entered {
         self.entries.iter().rfind(|open| open.key.owner == owner).copied()
     }
 
+    /// As [`Self::current`], for a span that is being made in it.
+    #[inline]
+    pub(crate) fn creator(&mut self, owner: u64) -> Option<OpenEntry> {
+        self.drop_stranded();
+        let open = self.entries.iter_mut().rfind(|open| open.key.owner == owner)?;
+        open.unentered = open.unentered.saturating_add(1);
+        Some(*open)
+    }
+
+    /// Notes a span's first entry. Returns whether the thread is in the span that made it, if any did.
+    #[inline(always)]
+    fn meet_creator(&mut self, key: Key, slot: &Slot) -> bool {
+        let creator = Key { id: slot.creator.load(Relaxed), ..key };
+        creator.id == 0
+            || self.entries.iter_mut().rfind(|open| open.key == creator).is_some_and(|open| {
+                open.unentered = open.unentered.saturating_sub(1);
+                true
+            })
+    }
+
+    /// Prepares the entry at `position`, which is about to end, for children that outlast it. If it is
+    /// not recorded, they belong to the nearest one around it that is.
+    #[cold]
+    fn leave_children(&self, position: usize) {
+        let owner = self.entries[position].key.owner;
+        let is_parent = |open: &&OpenEntry| open.key.owner == owner && open.entry.is_some();
+        let parent = self.entries[..=position].iter().rfind(is_parent);
+        if let Some(OpenEntry { slot, .. }) = parent.filter(|open| open.slot.holds(open.key)) {
+            slot.span.ask_for_mark();
+            // Only our own subscriber counts handles. A registry gives each child one of its parent.
+            if slot.handles.load(Relaxed) == 0 {
+                slot.span.note_held_open();
+            }
+        }
+    }
+
     pub(crate) fn entry_of(&self, key: Key) -> Option<SpanEntry> {
         self.entries.iter().rev().filter(|open| open.key == key).find_map(|open| open.entry)
     }
 
     #[inline(always)]
     pub(crate) fn enter(&mut self, key: Key, slot: &'static Slot) {
-        let is_inside = slot.span.was_entered() && self.is_inside(key);
-        let open = if is_inside {
-            OpenEntry { key, slot, entry: None }
+        let is_first = !slot.span.was_entered();
+        let open = if !is_first && self.is_inside(key) {
+            OpenEntry { key, slot, entry: None, unentered: 0 }
         } else {
-            OpenEntry::begin(key, slot)
+            OpenEntry::begin(key, slot, !is_first || self.meet_creator(key, slot))
         };
         if self.entries.len() == self.entries.capacity() {
             uncounted(|| self.entries.reserve(1));
@@ -115,28 +154,31 @@ impl Entered {
     #[inline]
     pub(crate) fn exit(&mut self, key: Key) {
         match self.entries.last() {
-            Some(&top) if top.key == key => {
+            Some(&top) if top.key == key && top.unentered == 0 => {
                 self.entries.pop();
                 if let Some(entry) = top.entry {
                     top.slot.span.exit(entry);
                 }
             }
-            _ => self.exit_out_of_order(key),
+            _ => self.exit_slowly(key),
         }
     }
 
     #[inline(never)]
-    fn exit_out_of_order(&mut self, key: Key) {
+    fn exit_slowly(&mut self, key: Key) {
         if let Some(position) = self.entries.iter().rposition(|open| open.key == key) {
             self.remove(position);
         } else if let Some(slot) = table::get(key) {
             slot.span.note_exit_elsewhere();
-            STRANDINGS.fetch_add(1, Relaxed);
+            note_stranding();
         }
     }
 
     /// Ends one entry. The entries inside it have to end with it, and are then entered again.
     fn remove(&mut self, position: usize) {
+        if self.entries[position].unentered > 0 {
+            self.leave_children(position);
+        }
         let removed = self.entries.remove(position);
         if !removed.entry.is_some_and(SpanEntry::is_open) {
             return removed.end();
@@ -155,8 +197,15 @@ impl Entered {
         }
         removed.end();
         for inner in resumed.into_iter().rev() {
-            let OpenEntry { key, slot, .. } = self.entries[inner];
-            self.entries[inner] = OpenEntry::begin(key, slot);
+            let open = &mut self.entries[inner];
+            open.entry = open.slot.span.enter(true);
+        }
+    }
+
+    /// Ends the entries of a subscriber that is being dropped, since no exit will come for them.
+    pub(crate) fn exit_all(&mut self, owner: u64) {
+        while let Some(position) = self.entries.iter().rposition(|open| open.key.owner == owner) {
+            self.remove(position);
         }
     }
 

@@ -115,6 +115,7 @@ impl<S: Subscriber> tracing_subscriber::Layer<S> for Layer {
             true => OURS_ALONE,
         };
         slot.standing.store(standing, Relaxed);
+        slot.handles.store(0, Relaxed);
     }
 
     fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {

@@ -13,6 +13,7 @@ mod entered;
 mod fields;
 mod host_level;
 mod layer;
+mod names;
 mod spans;
 mod subscriber;
 mod table;

@@ -87,9 +87,10 @@ impl Spans {
         parent: Option<SpanParent<'_>>,
         take_slot: impl FnOnce(usize) -> Option<&'static Slot>,
     ) -> Option<&'static Slot> {
-        let (current, depth) =
-            entered::with(|entered| (entered.current(self.owner), entered.depth()))
-                .unwrap_or_default();
+        let (current, depth) = entered::with(|entered| {
+            (if parent.is_none() { entered.creator(self.owner) } else { None }, entered.depth())
+        })
+        .unwrap_or_default();
         let Some(slot) = take_slot(depth) else {
             Span::lose(site);
             return None;
@@ -114,6 +115,12 @@ impl Spans {
     pub(crate) fn enter(&self, id: &Id) {
         let key = self.key(id.into_u64());
         let Some(slot) = table::get(key) else { return };
+        let handle = std::ptr::from_ref(id).addr();
+        if !slot.span.was_entered() {
+            slot.first_handle.store(handle, Relaxed);
+        } else if slot.first_handle.load(Relaxed) != handle {
+            slot.span.note_move();
+        }
         if entered::with(|entered| entered.enter(key, slot)).is_none() {
             slot.span.miss_entry();
         }
@@ -129,5 +136,17 @@ impl Spans {
     pub(crate) fn close(slot: &Slot) {
         slot.span.close();
         slot.free();
+    }
+}
+
+/// A layer that is reloaded is dropped while its spans are open, and hears no more of them.
+impl Drop for Spans {
+    fn drop(&mut self) {
+        entered::with(|entered| entered.exit_all(self.owner));
+        for slot in table::of_owner(self.owner) {
+            slot.span.cut_short();
+            Self::close(slot);
+        }
+        entered::note_stranding();
     }
 }

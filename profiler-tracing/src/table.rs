@@ -48,7 +48,7 @@ pub(crate) struct Slot {
     /// The span's [`Key`]. Both fields are 0 while the slot is free.
     id: AtomicU64,
     owner: AtomicU64,
-    /// How many handles the span has. Only our own subscriber counts them.
+    /// How many handles the span has. Only our own subscriber counts them; the layer has 0.
     pub(crate) handles: AtomicUsize,
     /// How the span stands to the host's own. Only the layer uses this.
     pub(crate) standing: AtomicU8,
@@ -56,6 +56,8 @@ pub(crate) struct Slot {
     pub(crate) callsite: AtomicUsize,
     /// The id of the span that was current when this one was made, or 0.
     pub(crate) creator: AtomicU64,
+    /// The address of the id through which it was first entered.
+    pub(crate) first_handle: AtomicUsize,
     pub(crate) span: Span,
 }
 
@@ -129,6 +131,12 @@ pub(crate) fn take(key: Key) -> Option<&'static Slot> {
 pub(crate) fn get(key: Key) -> Option<&'static Slot> {
     let first = Some(candidate(SLOTS[0].get()?, 0, key, 0)).filter(|slot| slot.holds(key));
     first.or_else(|| search(key, |tier| Some(SLOTS[tier].get()?), Slot::holds))
+}
+
+/// The slots of all open spans of one subscriber.
+pub(crate) fn of_owner(owner: u64) -> impl Iterator<Item = &'static Slot> {
+    let all = SLOTS.iter().filter_map(OnceLock::get).flatten();
+    all.filter(move |slot| slot.owner.load(Relaxed) == owner)
 }
 
 #[inline(never)]

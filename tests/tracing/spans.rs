@@ -134,8 +134,8 @@ fn fields_become_values_of_their_span_whenever_they_are_recorded() {
         let (job, busy): (Vec<_>, Vec<_>) =
             values(&log).into_iter().partition(|it| it.starts_with("job"));
         assert_eq!(job, Vec::from_iter(expected.map(|value| format!("job: {value}"))));
-        assert_eq!([&busy[0], &busy[busy.len() - 1]], ["busy: id = 1", "busy: step = 999"]);
-        assert_eq!(busy.len() as u64 + log.gaps.dropped.values, 1001);
+        assert_eq!(busy, ["busy: id = 1", "busy: step = 999"]);
+        assert_eq!(log.gaps.dropped.values, 0);
     }
 }
 
@@ -271,4 +271,74 @@ fn under_a_budget_hot_spans_are_counted_once_and_only_timed_ones_have_their_fiel
         let values: u64 = log.frames.iter().map(Frame::value_count).sum();
         assert_eq!(values, 200_000 - outer.untimed);
     }
+}
+
+#[test]
+fn spans_of_one_name_from_different_modules_are_different_scopes() {
+    for log in logs("same_name") {
+        let counts = ["update", "engine::joint::update", "solve"].map(|it| log.counts(it).ended());
+        assert_eq!(counts, [2, 4, 2]);
+    }
+}
+
+#[test]
+fn recording_a_field_replaces_its_value_in_any_poll() {
+    for scenario in both_ways("overwritten") {
+        let upload = ["upload: outcome = \"ok\"", "upload: part = 0", "upload: part = 1"];
+        let expected = [&upload[..], &["fetch: tries = 3", "open: id = 7"]].concat();
+        assert_eq!(values(&scenario.run().succeeded().log()), expected);
+    }
+}
+
+#[test]
+fn a_future_ends_when_it_completes_or_is_cancelled() {
+    for scenario in both_ways("dropped_late") {
+        let run = scenario.run();
+        let (log, elapsed_ns) = (run.succeeded().log(), run.stdout.trim().parse::<u64>().unwrap());
+        let done = log.named("done").filter(|node| node.kind == Kind::Call);
+        assert!(done.map(Node::wall_ns).min().unwrap() <= elapsed_ns);
+        for name in ["timed out", "abandoned"] {
+            assert!(only_call(&log, name).wall_ns() >= 10 * MS, "{name}");
+        }
+    }
+}
+
+#[track_caller]
+fn assert_linked(log: &Log, child: &str, parent: &str) {
+    let id = log.named(parent).find_map(|node| node.detail.as_ref()?.id);
+    assert_eq!(Some(only_call(log, child).link().unwrap().parent_id), id);
+}
+
+#[test]
+fn a_span_that_is_left_out_hands_its_parent_on() {
+    for scenario in both_ways("left_out") {
+        let log = scenario.env("PROFILER_ONLY", "-batch").run().succeeded_quietly().log();
+        assert_paths(&log, &["job", "job/decode", "job/decode/inner"]);
+        assert_linked(&log, "decode", "job");
+    }
+}
+
+#[test]
+fn a_task_stands_under_the_request_that_made_it() {
+    for log in logs("spawned") {
+        let paths =
+            ["main", "main/request", "main/request/render", "main/quick", "main/quick/audit"];
+        assert_paths(&log, &paths);
+        assert_linked(&log, "render", "request");
+        assert_linked(&log, "audit", "quick");
+    }
+}
+
+#[test]
+fn a_span_that_a_child_holds_open_is_counted_or_said_to_be_missing() {
+    let printed = both_ways("held_open").map(|it| it.run().succeeded().stdout.clone());
+    assert_eq!(printed, ["0 false\n1 true\n", "1 true\n1 true\n"]);
+}
+
+#[test]
+fn a_layer_that_is_reloaded_leaves_nothing_open() {
+    let scenario = Scenario::new(env!("CARGO_BIN_EXE_spans")).args(["reloaded"]);
+    let log = scenario.run().succeeded().log();
+    assert_paths(&log, &["switch_off", "serve"]);
+    assert_eq!((log.counts("switch_off").ended(), log.all_counts().unfinished), (3, 0));
 }

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::Tables;
 use super::retention::Progress;
 use super::sites::Sites;
+use super::{LONG_NS, Tables};
 use crate::events::{Ending, SiteKey};
 use crate::{FutureCall, Kind, Loss, Node, PathId, Usage};
 
@@ -24,6 +24,10 @@ pub(super) struct Polls {
     pub(super) is_kept: bool,
     /// By how much the time in `caller` exceeds the time in all other callers.
     lead_ns: u64,
+    /// The end of the latest poll but one, or 0.
+    earlier_end_ns: u64,
+    /// The latest poll did next to nothing.
+    pub(super) ends_idly: bool,
 }
 
 impl Polls {
@@ -41,6 +45,8 @@ impl Polls {
             caller: None,
             is_kept: false,
             lead_ns: busy_ns,
+            earlier_end_ns: 0,
+            ends_idly: false,
         }
     }
 
@@ -60,7 +66,11 @@ impl Polls {
         }
         self.count += other.count;
         self.start_ns = self.start_ns.min(other.start_ns);
-        self.end_ns = self.end_ns.max(other.end_ns);
+        let earlier_end_ns = self.earlier_end_ns.max(other.earlier_end_ns);
+        self.earlier_end_ns = earlier_end_ns.max(self.end_ns.min(other.end_ns));
+        if other.end_ns > self.end_ns {
+            (self.end_ns, self.ends_idly) = (other.end_ns, other.ends_idly);
+        }
         self.busy_ns += other.busy_ns;
         self.self_ns += other.self_ns;
         self.usage += other.usage;
@@ -134,6 +144,11 @@ impl Futures {
             self.suspended.remove(&poll.future).into_iter().for_each(|earlier| whole.add(earlier));
             self.count_unended(poll.own.site, -1);
         }
+        // A future that is dropped long after it completed enters its span once more.
+        let is_late = whole.end_ns - whole.earlier_end_ns > LONG_NS && whole.earlier_end_ns > 0;
+        if ending.has(Ending::AFTER_DROP) && whole.ends_idly && is_late {
+            whole.end_ns = whole.earlier_end_ns;
+        }
         match whole.count == poll.earlier_polls + 1 && !ending.has(Ending::DAMAGED) {
             true => Joined::Call(whole),
             false => Joined::Lost,
@@ -191,7 +206,13 @@ impl Futures {
     /// The polls of the future so far, if `node` is a poll and not the last one.
     pub(super) fn progress(&self, node: &Node) -> Option<Progress> {
         let polls = self.suspended.get(&node.future().filter(|_| node.kind == Kind::Poll)?.id)?;
-        Some(Progress { polls: polls.count, start_ns: polls.start_ns })
+        let waited_ns = node.start_ns.saturating_sub(polls.earlier_end_ns.max(polls.start_ns));
+        Some(Progress { polls: polls.count, start_ns: polls.start_ns, waited_ns })
+    }
+
+    /// The polls of a suspended future that have been read.
+    pub(super) fn get(&self, future: u64) -> Option<&Polls> {
+        self.suspended.get(&future)
     }
 
     /// Forgets a future that is already in its thread's frame, as an unfinished scope or a plain

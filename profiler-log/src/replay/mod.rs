@@ -11,7 +11,9 @@ mod attribution;
 mod draft;
 mod estimates;
 mod futures;
+mod held_values;
 mod measurements;
+mod occupancy;
 mod paths;
 mod plain;
 mod readings;
@@ -40,6 +42,7 @@ use crate::{Catalog, Frame, Loss, Measures, NameId, Thread, Totals};
 use draft::{Limits, Spares};
 use estimates::Estimates;
 use futures::Futures;
+use held_values::HeldValues;
 use retention::Retention;
 use sites::{KnownSite, Sites};
 use statistics::{Inclusive, Statistics};
@@ -127,6 +130,7 @@ pub struct Replay {
     estimates: Estimates,
     sites: Sites,
     futures: Futures,
+    held_values: HeldValues,
     statistics: Statistics,
     /// `Some` if frames are built and `PROFILER_KEEP` is set.
     retention: Option<Retention>,
@@ -151,6 +155,7 @@ impl Replay {
             counts_allocations: false,
             estimates: Estimates::default(),
             futures: Futures::new(options.max_futures),
+            held_values: HeldValues::default(),
             statistics: Statistics::default(),
             retention: keep.map(|keep| Retention::new(keep, options.call_bytes)),
             spares: Spares::default(),
@@ -266,6 +271,9 @@ impl Replay {
         let mut frame = Frame { thread, ..Frame::default() };
         let suspended = self.futures.take_suspended(&self.sites, now_ns, &mut self.loss);
         for node in suspended.into_iter().filter(|_| self.builds_frames) {
+            frame.values = self.held_values.take(node.future().map_or(0, |future| future.id));
+            frame.values.iter_mut().for_each(|value| value.node = Some(0));
+            frame.values.sort_by_key(|value| value.at_ns);
             frame.nodes = vec![node];
             sink(&frame, &self.sites.catalog);
         }
@@ -274,7 +282,7 @@ impl Replay {
 
     fn emit_held_values(&mut self, thread: Thread, sink: Sink) {
         let mut frame = Frame { thread, ..Frame::default() };
-        frame.values.extend(self.retention.iter_mut().flat_map(|it| it.take_values(None)));
+        frame.values.extend(self.held_values.take_all());
         frame.values.sort_by_key(|value| value.at_ns);
         if !frame.is_empty() {
             sink(&frame, &self.sites.catalog);

@@ -1,6 +1,6 @@
 //! Translates the keys in events to ids of the catalog.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Options, SiteEntry, Tables};
 use crate::events::{Parent, PathKey, SiteKey};
@@ -39,6 +39,8 @@ pub(super) struct Sites {
     /// Indexed by id. Several keys have the same id if their sites differ only in their function.
     by_id: Vec<KnownSite>,
     other_paths: Option<KnownSite>,
+    /// The sites that are fields of spans.
+    fields: HashSet<SiteId>,
     /// The paths that have been translated, in both directions.
     paths: HashMap<PathKey, PathId>,
     path_keys: HashMap<PathId, PathKey>,
@@ -59,6 +61,7 @@ impl Sites {
             known,
             by_id,
             other_paths,
+            fields: HashSet::default(),
             paths,
             path_keys,
         }
@@ -111,6 +114,12 @@ impl Sites {
         self.other_paths.is_some_and(|site| site.id == id)
     }
 
+    /// Whether the site `value` is a field of the span that has the site `scope`.
+    pub(super) fn is_field_of(&self, value: SiteId, scope: SiteId) -> bool {
+        let place = |id| (self.catalog.site(id).line, &self.catalog.site(id).file);
+        self.fields.contains(&value) && place(value) == place(scope)
+    }
+
     /// Adds the site that `entry` describes, or else the one that the tables have for `key`.
     fn add(&mut self, key: SiteKey, entry: Option<SiteEntry>) -> KnownSite {
         let entry = entry.or_else(|| self.tables.site(key)).unwrap_or_default();
@@ -126,6 +135,7 @@ impl Sites {
             quota: quota.map_or(0, |position| position as u16 + 1),
             line_bytes: (LINE_BYTES + entry.name.len() + entry.file.len()) as u32,
         };
+        self.fields.extend(entry.is_field.then_some(known.id));
         self.by_id.resize(self.by_id.len().max(known.id.index() + 1), known);
         known
     }

@@ -13,6 +13,8 @@ use crate::{Allocated, Catalog, Detail, Kind, Link, Measures, Node, PathId, Usag
 /// many paths. That bounds the time and memory that futures can cost.
 const MAX_PATH_DEPTH: usize = 128;
 const MAX_PATHS: usize = 1 << 15;
+/// Dropping a future that has completed takes less than this, even with cold caches.
+const IDLE_POLL_NS: u64 = 100_000;
 
 /// A scope that has begun and not ended, or the thread itself as the parent of its roots.
 pub(super) struct Open {
@@ -176,6 +178,7 @@ impl Open {
         let (future, busy_ns) = (self.detail()?.future?, now_ns - self.start_ns);
         let mut own = Polls::one(self.site.key, self.start_ns, busy_ns, busy_ns - self.children_ns);
         (own.usage, own.is_kept) = (self.usage(), self.is_kept);
+        own.ends_idly = busy_ns < IDLE_POLL_NS && self.child_count == 0 && self.children.is_none();
         Some(Poll { future: future.id, earlier_polls: future.polls, own })
     }
 

@@ -16,6 +16,7 @@ pub use slices::SLICE_AGE_NS;
 use super::draft::{Draft, Stay};
 use super::estimates::Inside;
 use super::measurements::MeasuredScopes;
+use super::occupancy::Occupancy;
 use super::plain::{self, Stop};
 use super::retention::{Stall, Upcoming};
 use super::stack::{Outcome, Stack};
@@ -44,6 +45,7 @@ pub struct Stream {
     /// See [`spans`].
     first_exit: Option<FirstExit>,
     stack: Stack,
+    occupancy: Occupancy,
     measured: MeasuredScopes,
     /// `None` if no frames are built.
     draft: Option<Draft>,
@@ -79,6 +81,7 @@ impl Stream {
             has_given_up: false,
             first_exit: None,
             stack: Stack::new(),
+            occupancy: Occupancy::default(),
             measured: MeasuredScopes::default(),
             draft: replay.builds_frames.then(|| Draft::new(thread)),
             thin_at_bytes: THINNING_BYTES,
@@ -272,7 +275,11 @@ impl Stream {
                 let link = (parent.path != 0).then(|| replay.sites.link(parent)).flatten();
                 let call = FutureCall { id: future, polls: earlier_polls, ..FutureCall::default() };
                 let is_sample = self.pass_untimed();
+                self.pass_unread_gap(reported_ns);
                 self.begin(site, link, (future != 0).then_some(call), replay, sink);
+                if earlier_polls > 0 {
+                    self.note_held_thread(future, replay);
+                }
                 if is_sample {
                     self.begin_sample();
                 }
@@ -281,6 +288,10 @@ impl Stream {
             Event::Text(site, text) => self.value(site, Datum::Text(text), replay, sink),
             Event::Used { usage, interval_ns } => {
                 let usage = self.readings.complete(usage, interval_ns, now_ns);
+                match interval_ns {
+                    0 => self.pass_unread_gap(reported_ns),
+                    _ => self.occupancy.pass(&self.stack.levels, reported_ns..now_ns, Some(usage)),
+                }
                 self.stack.divide_usage(usage, interval_ns, now_ns)
             }
             Event::HeldBy(taking) => self.note_holder(&taking, replay),
@@ -365,7 +376,7 @@ impl Stream {
         let mut outcome = Outcome::of(ending);
         let may_end = self.join(ending, &mut outcome, replay);
         if may_end {
-            self.carry_values(ending, replay);
+            self.carry_values(replay);
             self.end_as(outcome, replay, sink);
         }
         may_end

@@ -56,6 +56,15 @@ impl Values {
         self.list.push(value);
     }
 
+    /// Adds a field of the innermost scope, in the place of its earlier value since `start_ns`.
+    pub(super) fn overwrite(&mut self, value: Value, start_ns: u64) {
+        let mut inside = self.list.iter().rev().take_while(|it| it.at_ns >= start_ns);
+        if let Some(later) = inside.position(|it| (it.node, it.site) == (value.node, value.site)) {
+            self.bytes -= bytes_of(&self.list.remove(self.list.len() - 1 - later));
+        }
+        self.push(value);
+    }
+
     /// Adds a value, and summarises the one that was added before with the same tag and site.
     pub(super) fn replace_latest(&mut self, value: Value) {
         self.bytes += bytes_of(&value);
@@ -92,9 +101,14 @@ impl Values {
         folded.clear();
     }
 
-    /// Removes the values of the innermost scope, which has this `tag`.
-    pub(super) fn take_own(&mut self, tag: u32, start_ns: u64) -> Vec<Value> {
-        let is_own = |value: &Value| value.node == Some(tag);
+    /// Removes those values of the innermost scope, which has this `tag`, that are `wanted`.
+    pub(super) fn take_own(
+        &mut self,
+        tag: u32,
+        start_ns: u64,
+        wanted: impl Fn(&Value) -> bool,
+    ) -> Vec<Value> {
+        let is_own = |value: &Value| value.node == Some(tag) && wanted(value);
         let inside = self.list.iter().rev().take_while(|value| value.at_ns >= start_ns).count();
         let inside = self.list.drain(self.list.len() - inside..);
         let (mut own, others): (Vec<_>, Vec<_>) = inside.partition(is_own);

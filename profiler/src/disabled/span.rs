@@ -43,9 +43,15 @@ impl Span {
         false
     }
 
-    pub fn enter<'a>(&self, _creator: impl FnOnce() -> Option<&'a Self>) -> Option<SpanEntry> {
+    pub fn enter(&self, _is_in_creator: bool) -> Option<SpanEntry> {
         None
     }
+
+    pub fn ask_for_mark(&self) {}
+
+    pub fn note_move(&self) {}
+
+    pub fn note_held_open(&self) {}
 
     pub fn miss_entry(&self) {}
 

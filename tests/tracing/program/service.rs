@@ -15,7 +15,7 @@ async fn query(id: u64) -> String {
     format!("item {id}")
 }
 
-fn fetch(address: SocketAddr, id: u64) {
+pub(crate) fn fetch(address: SocketAddr, id: u64) {
     let (mut connection, mut response) = (TcpStream::connect(address).unwrap(), String::new());
     write!(connection, "GET /items/{id} HTTP/1.1\r\nHost: test\r\nConnection: close\r\n\r\n")
         .unwrap();

@@ -12,14 +12,12 @@ mod rules;
 mod stalls;
 mod usual;
 
-use foldhash::HashMap;
-
 pub(super) use polls::Progress;
 pub use rules::Keep;
 pub(super) use stalls::{Stall, StallWatcher, Upcoming};
 
 use super::LONG_NS;
-use crate::{Kind, NameId, Node, Value};
+use crate::{Kind, NameId, Node};
 use budget::{Budget, Need};
 use longest::{Longest, Rank};
 use stalls::Stalls;
@@ -37,8 +35,6 @@ const TYPICAL_AFTER_SLOW: u8 = 1;
 const TYPICAL_INTERVAL_NS: u64 = 60_000_000_000;
 /// One panic of each name in such an interval is written whatever the budget says.
 const PANIC_INTERVAL_NS: u64 = 10_000_000_000;
-/// How many values of suspended futures are held, over all futures.
-const MAX_HELD_VALUES: usize = 1 << 14;
 
 /// What has been decided about a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -129,11 +125,6 @@ pub(super) struct Retention {
     /// When the current stretch of time ends.
     stretch_until_ns: u64,
     stalls: Stalls,
-    /// By the id of a suspended future, the values that its polls have recorded. They wait for its
-    /// call, because only then is it known whether they are wanted.
-    held_values: HashMap<u64, Vec<Value>>,
-    /// How many values `held_values` has in all.
-    pub(in crate::replay) held_count: usize,
     /// The ids of the *followed* futures, latest first. Their further polls and their calls are
     /// written.
     followed: Vec<u64>,
@@ -141,7 +132,7 @@ pub(super) struct Retention {
 
 impl Retention {
     pub(super) fn new(keep: Keep, call_bytes: usize) -> Self {
-        let (thresholds, names, stalls, held_values, followed) = Default::default();
+        let (thresholds, names, stalls, followed) = Default::default();
         Self {
             keep,
             thresholds,
@@ -149,8 +140,6 @@ impl Retention {
             budget: Budget::new(call_bytes),
             stretch_until_ns: 0,
             stalls,
-            held_values,
-            held_count: 0,
             followed,
         }
     }
@@ -233,6 +222,9 @@ impl Retention {
         };
         let need = watcher.wants(node.local_start_ns(), node.end_ns).map(need_of_excess);
         match own {
+            Decision::MayFold if self.shows_held_thread(node) => {
+                self.with_descendants(Need::Detail, context)
+            }
             Decision::MayFold if need.is_some_and(|it| self.budget.allows(it, 0)) => {
                 Decision::Write
             }
@@ -345,28 +337,6 @@ impl Retention {
             self.stalls.open.remove(&earlier);
         }
         self.stalls.open.extend(stall);
-    }
-
-    pub(super) fn has_room_for_values(&self) -> bool {
-        self.held_count < MAX_HELD_VALUES
-    }
-
-    pub(super) fn hold_values(&mut self, future: u64, values: Vec<Value>) {
-        if !values.is_empty() {
-            self.held_count += values.len();
-            self.held_values.entry(future).or_default().extend(values);
-        }
-    }
-
-    /// Removes and returns the values that are held for one future, or with `None` for all.
-    pub(super) fn take_values(&mut self, future: Option<u64>) -> Vec<Value> {
-        let values = match future {
-            Some(future) => self.held_values.remove(&future).unwrap_or_default(),
-            None => self.held_values.drain().flat_map(|(_, values)| values).collect(),
-        };
-        self.held_count -= values.len();
-        debug_assert_eq!(self.held_count == 0, self.held_values.is_empty());
-        values
     }
 }
 

@@ -3,8 +3,11 @@
 //!
 //! A typical future is therefore chosen at its first poll, and then *followed*: its further polls
 //! and its call are written too. A slow future is written from the poll that makes it slow.
+//!
+//! A long poll is written even if it is usual, because it may turn out to have held up others.
 
 use super::{CallContext, Decision, Need, Rank, Retention};
+use crate::replay::LONG_NS;
 use crate::{NameId, Node};
 
 /// At most this many futures are followed. The oldest makes room, since it may never end.
@@ -14,12 +17,16 @@ const MAX_FOLLOWED_POLLS: u64 = 64;
 /// If this many futures of a name end and none was followed, as when all began at once, the last is
 /// written as a typical call without its earlier polls.
 const UNFOLLOWED_CALLS: u8 = 16;
+/// A poll that takes this long is a stall of its runtime.
+const STALLING_POLL_NS: u64 = 10 * LONG_NS;
 
 /// A suspended future, up to and including the poll that has just ended.
 #[derive(Clone, Copy)]
 pub(in crate::replay) struct Progress {
     pub(in crate::replay) polls: u64,
     pub(in crate::replay) start_ns: u64,
+    /// The time between that poll and the one before it.
+    pub(in crate::replay) waited_ns: u64,
 }
 
 impl Retention {
@@ -27,11 +34,17 @@ impl Retention {
         let Some((future, progress)) = poll.future().zip(context.progress) else {
             return Decision::MayFold;
         };
-        let (now_ns, own_need) = (poll.end_ns, self.need(id, poll.wall_ns()));
+        let (now_ns, age_ns) = (poll.end_ns, poll.end_ns.saturating_sub(progress.start_ns));
+        // The poll after a wait shows what was awaited, and what held the thread. Few waits of one
+        // future can each be a quarter of its age.
+        let ends_long_wait = progress.waited_ns >= age_ns / 4;
+        let own_ns = if ends_long_wait { age_ns } else { poll.wall_ns() };
+        let own_need = self.need(id, own_ns);
         // A future can be slow just by its age. It may then have any number of polls, so each of
         // those matters little.
-        let of_age = self.need(id, now_ns.saturating_sub(progress.start_ns)).map(|_| Need::Minor);
-        let is_longest = self.names[id.index()].longest.rank(poll.wall_ns()) != Rank::Other;
+        let may_be_slow = self.lacks_limit(id) && ends_long_wait && age_ns > STALLING_POLL_NS;
+        let of_age = (may_be_slow || self.need(id, age_ns).is_some()).then_some(Need::Minor);
+        let is_longest = self.names[id.index()].longest.rank(own_ns) != Rank::Other;
         let need = own_need.map(|need| if is_longest { Need::Worst } else { need }).or(of_age);
         let is_allowed = |need: &Need| {
             (context.is_certain && own_need.is_some()) || self.budget.allows(*need, 0)
@@ -52,6 +65,13 @@ impl Retention {
             true => self.with_descendants(Need::Worst, context),
             false => Decision::MayFold,
         }
+    }
+
+    /// Whether `node` is a poll, the last one or another, that is written for its length alone.
+    pub(super) fn shows_held_thread(&self, node: &Node) -> bool {
+        node.future().is_some()
+            && node.local_ns() > STALLING_POLL_NS
+            && self.budget.allows(Need::Detail, 0)
     }
 
     fn follow(&mut self, future: u64) {

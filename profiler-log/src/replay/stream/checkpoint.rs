@@ -105,7 +105,7 @@ impl Replay {
 
     /// How many values wait for their futures to end. They are not saved.
     pub(crate) fn held_values(&self) -> u64 {
-        self.retention.as_ref().map_or(0, |retention| retention.held_count as u64)
+        self.held_values.count() as u64
     }
 
     pub(crate) fn load_futures(&mut self, mut saved: Loader) {

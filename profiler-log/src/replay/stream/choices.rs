@@ -50,6 +50,7 @@ impl Stream {
         self.end_sample(&open, &node, replay);
         self.measured.end(open.site.name, &node, &mut replay.measurements);
         let Some(draft) = &mut self.draft else { return };
+        self.occupancy.end(&self.stack.levels, open.site.name, open.start_ns..self.last_ns);
         let (depth, end) = (node.depth as usize, draft.frame.nodes.len());
         let decision = decide(&open, &mut node, self.stack.innermost(), draft, replay);
         node.is_pinned = decision != Decision::MayFold || open.is_certain || open.is_kept;
@@ -91,6 +92,9 @@ impl Stream {
         }
         (value.node, own.value_count) =
             (is_in_scope.then_some(own.tag), own.value_count.saturating_add(1));
+        if is_in_scope && replay.sites.is_field_of(value.site, open.site.id) {
+            return values.overwrite(value, open.start_ns);
+        }
         match replay.retention.is_some() && (open.is_folding || own.value_count > FEW_VALUES) {
             true => values.replace_latest(value),
             false => values.push(value),

@@ -107,6 +107,7 @@ impl Stream {
     fn share_first_poll(&mut self, replay: &mut Replay) {
         if let Some(exit) = self.first_exit.filter(|exit| exit.state == ExitState::Undecided) {
             self.join(exit.ending, &mut Outcome::default(), replay);
+            self.carry_values(replay);
             self.first_exit = Some(FirstExit { state: ExitState::Shared, ..exit });
         }
     }
@@ -115,7 +116,6 @@ impl Stream {
         self.share_first_poll(replay);
         if let Some(exit) = self.first_exit.filter(|exit| exit.state == ExitState::Shared) {
             self.first_exit = Some(FirstExit { state: ExitState::Poll, ..exit });
-            self.carry_values(exit.ending, replay);
             self.end_as(Outcome { is_poll: true, ..Outcome::of(exit.ending) }, replay, sink);
         }
     }
@@ -145,6 +145,7 @@ impl Stream {
         }
         if state == ExitState::Shared {
             replay.futures.forget(site, future);
+            self.carry_values(replay);
         }
         self.stack.innermost().forget_future();
         self.end_as(Outcome::of(ending), replay, sink);

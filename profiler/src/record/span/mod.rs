@@ -6,7 +6,9 @@
 //! treat them as plain calls.
 
 mod local;
+mod parents;
 mod pending_values;
+mod state;
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,48 +19,11 @@ use super::open_scope::flag;
 use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, paths};
 use crate::sys;
-use crate::transport::registry::SITES;
+use crate::transport::registry::{HELD_OPEN, SITES};
 use crate::transport::{Choice, Ending, Extras, Parent};
 use crate::value::ValueRef;
+pub use parents::SpanParent;
 use pending_values::PendingValues;
-
-/// Flags for the unusual things about a span. A span without any takes the fast path.
-mod state {
-    /// It is shown under its parent, and not under whatever is open where it is entered.
-    pub(super) const HAS_FIXED_PARENT: u16 = 1;
-    /// Another span names it as its parent, and its id is not in the log yet.
-    pub(super) const NEEDS_MARK: u16 = 2;
-    /// Its id is in the log.
-    pub(super) const MARKED: u16 = 4;
-    /// It has values that were recorded while it was not the innermost open scope.
-    pub(super) const HAS_PENDING_VALUES: u16 = 8;
-    pub(super) const PANICKED: u16 = 16;
-    /// A scope around it ended an entry before its exit did.
-    pub(super) const CUT_SHORT: u16 = 32;
-    /// It was exited on another thread than it was entered on, so its busy time is unknown.
-    pub(super) const EXITED_ELSEWHERE: u16 = 64;
-    /// Its category has a limit of its own in `PROFILER_DEPTH`.
-    pub(super) const HAS_DEPTH_LIMIT: u16 = 128;
-    /// Its site is switched over, and it is counted at its first entry. It has no id.
-    pub(super) const COUNTED: u16 = 256;
-    /// Its site is switched over, but it is timed.
-    pub(super) const SAMPLE: u16 = 512;
-
-    /// With any of these, closing the span has more to write than the usual single word.
-    pub(super) const NEEDS_LAST_POLL: u16 = NEEDS_MARK | HAS_PENDING_VALUES | EXITED_ELSEWHERE;
-}
-
-/// Which span a new one belongs under.
-#[derive(Clone, Copy)]
-pub enum SpanParent<'a> {
-    /// This one, wherever the new span is entered.
-    Given(&'a Span),
-    /// Whatever is open where it is entered. If nothing is, what was open where it was made, which
-    /// includes this span.
-    Current(Option<&'a Span>),
-    /// Whatever is open where it is entered.
-    Root,
-}
 
 /// One entry of a span, which must be given back on the same thread.
 #[derive(Clone, Copy)]
@@ -109,6 +74,9 @@ pub struct Span {
     /// [`EnabledSite::key`].
     site: AtomicU16,
     state: AtomicU16,
+    /// Where it was last entered: the offset of the stack in its page if it is recorded, and else
+    /// the number of open scopes.
+    entered_at: AtomicU16,
     /// How often it has been entered, and how many of those entries there was no room for.
     entries: AtomicU64,
     lost_entries: AtomicU64,
@@ -136,14 +104,7 @@ impl Span {
     #[inline(always)]
     pub fn open(&self, site: Option<EnabledSite>, parent: SpanParent<'_>) {
         let thread = &*sys::local(&THREAD);
-        let (above, state) = match parent {
-            SpanParent::Given(parent) => (parent.as_parent(thread), state::HAS_FIXED_PARENT),
-            SpanParent::Current(creator) => {
-                let id = creator.map_or(0, |creator| creator.id.load(Relaxed));
-                (Parent { id, path: paths::of_innermost(thread), measurement: 0 }, 0)
-            }
-            SpanParent::Root => (Parent::default(), 0),
-        };
+        let (above, state) = parent.resolve(thread);
         // The choice is made this early because formatting its fields is most of what a span costs.
         let state = match site.map(|site| thread.choose_for_polled(site.key())) {
             Some(Choice::Count) => state | state::COUNTED,
@@ -161,36 +122,16 @@ impl Span {
         self.lost_entries.store(0, Relaxed);
     }
 
-    /// The parent of a span that names this one. If this one is not recorded, that is its own parent.
-    #[inline(never)]
-    fn as_parent(&self, thread: &PerThread) -> Parent {
-        let (id, above) = (self.id.load(Relaxed), self.parent_path.load(Relaxed));
-        if id == 0 {
-            let id =
-                if self.has(state::HAS_FIXED_PARENT) { self.parent_id.load(Relaxed) } else { 0 };
-            return Parent { id, path: above, measurement: 0 };
-        }
-        self.ask_for_mark();
-        let path = thread.in_session(|_| paths::below(above, self.site.load(Relaxed)));
-        Parent { id, path: path.unwrap_or(0), measurement: 0 }
-    }
-
-    /// Has the span's id written to the log when it is next the innermost open scope.
-    fn ask_for_mark(&self) {
-        if !self.has(state::NEEDS_MARK | state::MARKED) {
-            self.set(state::NEEDS_MARK);
-        }
-    }
-
     /// Whether it has been entered since it was opened.
     #[inline]
     pub fn was_entered(&self) -> bool {
         self.entries.load(Relaxed) > 0
     }
 
-    /// Begins an entry. `creator` gives the span of [`SpanParent::Current`], if that is still open.
+    /// Begins an entry. `is_in_creator` says whether the thread is in the span of
+    /// [`SpanParent::Current`]. It matters only at the first entry.
     #[inline(always)]
-    pub fn enter<'a>(&self, creator: impl FnOnce() -> Option<&'a Self>) -> Option<SpanEntry> {
+    pub fn enter(&self, is_in_creator: bool) -> Option<SpanEntry> {
         let thread = &*sys::local(&THREAD);
         let id = self.id.load(Relaxed);
         if !self.was_entered() {
@@ -207,7 +148,7 @@ impl Span {
                 return SpanEntry::new(token, true);
             }
         }
-        self.enter_slowly(thread, creator)
+        self.enter_slowly(thread, is_in_creator)
     }
 
     /// Does at the first entry what was chosen when the span was opened.
@@ -229,16 +170,19 @@ impl Span {
     }
 
     #[inline(never)]
-    fn enter_slowly<'a>(
-        &self,
-        thread: &PerThread,
-        creator: impl FnOnce() -> Option<&'a Self>,
-    ) -> Option<SpanEntry> {
+    fn enter_slowly(&self, thread: &PerThread, is_in_creator: bool) -> Option<SpanEntry> {
         let (id, site) = (self.id.load(Relaxed), self.site.load(Relaxed));
-        if id == 0 || !self.was_entered() && !self.choose_parent(thread, creator) {
+        let is_too_deep = || thread.in_session(|it| it.is_too_deep(thread, site)) == Some(true);
+        if id == 0 || !self.was_entered() && is_too_deep() {
+            self.id.store(0, Relaxed);
+            self.enter_unrecorded(thread, is_in_creator);
             return None;
         }
         let earlier_entries = self.entries.fetch_add(1, Relaxed);
+        match earlier_entries {
+            0 => self.choose_parent(thread, is_in_creator),
+            _ => self.note_place_on_stack(earlier_entries),
+        }
         let extras =
             self.extras(id, earlier_entries.saturating_sub(self.lost_entries.load(Relaxed)));
         let is_first = earlier_entries == 0;
@@ -263,31 +207,33 @@ impl Span {
         SpanEntry::new(token, is_first)
     }
 
-    /// Chooses the span's parent at its first entry. Returns false if `PROFILER_DEPTH` leaves the
-    /// span out.
-    fn choose_parent<'a>(
-        &self,
-        thread: &PerThread,
-        creator: impl FnOnce() -> Option<&'a Self>,
-    ) -> bool {
-        let site = self.site.load(Relaxed);
-        if thread.in_session(|session| session.is_too_deep(thread, site)) == Some(true) {
-            self.id.store(0, Relaxed);
-            return false;
+    /// `tracing` enters a future's span once more to drop the future, and does not say so. All polls
+    /// come through the same calls, whereas that entry comes through others. Threads' stacks begin
+    /// alike within their pages. The first entry takes another way, and so is not compared.
+    #[inline(always)]
+    fn note_place_on_stack(&self, earlier_entries: u64) {
+        let place =
+            (std::ptr::from_ref(std::hint::black_box(&earlier_entries)).addr() % 4096) as u16;
+        let differs = earlier_entries > 1 && self.entered_at.load(Relaxed) != place;
+        self.entered_at.store(place, Relaxed);
+        if differs != self.has(state::ENTERED_FROM_ELSEWHERE) {
+            self.state.fetch_xor(state::ENTERED_FROM_ELSEWHERE, Relaxed);
         }
-        if self.has(state::HAS_FIXED_PARENT) {
-            return true;
+    }
+
+    /// Notes an entry through a handle at another address than the first.
+    pub fn note_move(&self) {
+        if !self.has(state::HAS_MOVED) {
+            self.set(state::HAS_MOVED);
         }
-        if thread.depth.get() > 0 {
-            self.parent_path.store(paths::of_innermost(thread), Relaxed);
-        } else if self.parent_path.load(Relaxed) != 0 {
-            match creator().filter(|it| it.id.load(Relaxed) == self.parent_id.load(Relaxed)) {
-                Some(creator) => creator.ask_for_mark(),
-                None => self.parent_id.store(0, Relaxed),
-            }
-            self.set(state::HAS_FIXED_PARENT);
+    }
+
+    /// Notes that a child may keep it from being closed after it has ended.
+    pub fn note_held_open(&self) {
+        let is_new = || self.state.fetch_or(state::HELD_OPEN, Relaxed) & state::HELD_OPEN == 0;
+        if self.id.load(Relaxed) != 0 && is_new() {
+            HELD_OPEN.fetch_add(1, Relaxed);
         }
-        true
     }
 
     /// Whether its call is counted, and not timed.
@@ -412,6 +358,9 @@ impl Span {
         if !(is_simple && thread.close_last_exited()) {
             self.close_with_last_poll(thread, id);
         }
+        if self.has(state::HELD_OPEN) {
+            HELD_OPEN.fetch_sub(1, Relaxed);
+        }
     }
 
     #[inline(never)]
@@ -424,6 +373,10 @@ impl Span {
             let token = (polls > 0 && !self.has_exited_elsewhere()).then(begin).flatten();
             let ending = (Ending::LAST_POLL.with(Ending::CLOSES_SPAN, true))
                 .with(Ending::DAMAGED, lost > 0)
+                .with(
+                    Ending::AFTER_DROP,
+                    self.has(state::ENTERED_FROM_ELSEWHERE) && !self.has(state::HAS_MOVED),
+                )
                 .with(Ending::PANICKED, self.has(state::PANICKED))
                 .with(Ending::CUT_SHORT, self.has(state::CUT_SHORT));
             let end = |token| {

@@ -11,9 +11,6 @@ use crate::record::{EnabledSite, uncounted};
 use crate::sys;
 use crate::value::ValueRef;
 
-/// A span keeps at most this many. Each further value makes one be counted as lost.
-const MAX_VALUES: usize = 64;
-
 enum OwnedValue {
     Number(Number),
     Text(Box<str>),
@@ -34,15 +31,9 @@ impl PendingValues {
             }
         };
         let mut values = self.lock();
+        // Each site is a field, so a span has few, and the later value replaces the earlier.
+        values.retain(|earlier| earlier.0.key() != site.key());
         uncounted(|| values.push((site, value)));
-        if values.len() > MAX_VALUES {
-            // A span's first fields say which call it is, so they are kept. The value to lose is an
-            // older one of the same field, or else the new one.
-            let repeated = values[..MAX_VALUES].iter().position(|it| it.0.key() == site.key());
-            values.remove(repeated.unwrap_or(MAX_VALUES));
-            drop(values);
-            lose_values(1);
-        }
     }
 
     /// Records them in the innermost open scope.
