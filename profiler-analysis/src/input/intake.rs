@@ -9,6 +9,7 @@ use profiler_log::read::{Context, Gaps};
 use profiler_log::{Catalog, Extent, Frame, NameId, Node, PathId};
 
 use super::filter::Sieve;
+use super::long_polls::LongPolls;
 use super::memory::check_memory;
 use super::options::Options;
 use super::piece::{Delivery, InlineTime};
@@ -56,6 +57,7 @@ pub(super) struct Intake<'a> {
     /// Apollo's frame names that have passed, each at its own index.
     frame_names: Vec<Option<NameId>>,
     futures: Futures,
+    long_polls: LongPolls,
     /// For each name of a thread, the key of the only thread that has it.
     thread_names: BTreeMap<Arc<str>, Option<u64>>,
     last_thread: u64,
@@ -88,6 +90,7 @@ impl<'a> Intake<'a> {
             scope_sites: Vec::new(),
             frame_names: Vec::new(),
             futures: Futures::new(),
+            long_polls: LongPolls::default(),
             thread_names: BTreeMap::new(),
             last_thread: 0,
             paths: None,
@@ -120,6 +123,7 @@ impl<'a> Intake<'a> {
         self.has_kept_frames = true;
         self.number += 1;
         if !self.is_repeated || self.sieve.args.by_wall {
+            self.long_polls.add(frame, catalog);
             self.scope_sites.resize(catalog.sites().len(), false);
             for node in &mut frame.nodes {
                 self.scope_sites[node.site.index()] = true;
@@ -169,6 +173,7 @@ impl<'a> Intake<'a> {
             beyond_window_ns: self.sieve.beyond_window_ns,
             has_start_times: self.has_start_times,
             futures: self.futures.clone(),
+            long_polls: self.long_polls,
             by_wall: self.sieve.args.by_wall,
             scope_names: scopes.map(|(site, _)| catalog.name_of(site)).collect(),
             frame_names: self.frame_names.iter().flatten().copied().collect(),

@@ -7,6 +7,7 @@ mod filter;
 mod follow;
 mod intake;
 mod life;
+pub(crate) mod long_polls;
 mod memory;
 mod moment;
 mod opencv;

@@ -61,7 +61,9 @@ impl Ids {
             }
             reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
-        Ok(RunFacts { catalog: self.catalog.clone(), ..run })
+        let mut catalog = self.catalog.clone();
+        Catalog::qualify_shared_names(&mut catalog);
+        Ok(RunFacts { catalog, ..run })
     }
 }
 

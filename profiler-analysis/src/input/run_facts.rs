@@ -7,6 +7,7 @@ use profiler_log::read::Gaps;
 use profiler_log::{Catalog, NameId, OTHER_PATHS, printable, readable_ns};
 use serde::Serialize;
 
+use super::long_polls::LongPolls;
 use super::wall_time::{Futures, KnownLatencies};
 use crate::words::{counted, name_and_id};
 use crate::{Error, Result, names};
@@ -70,6 +71,7 @@ pub struct RunFacts {
     /// Apollo's frame names that passed the filters.
     pub frame_names: BTreeSet<NameId>,
     pub(super) futures: Futures,
+    pub(super) long_polls: LongPolls,
     /// The names that several threads have.
     pub(super) shared_thread_names: BTreeSet<Arc<str>>,
     /// Whether each future's wall time has replaced its busy time.
@@ -117,7 +119,13 @@ impl RunFacts {
         } else {
             format!("futures count their wall time; ? is unknown: {NO_WALL_TIMES}")
         };
-        (!futures.is_empty()).then_some(note)
+        let held = self.held_threads_note().filter(|_| self.by_wall);
+        (!futures.is_empty()).then(|| held.map_or(note.clone(), |held| format!("{note}; {held}")))
+    }
+
+    /// For an answer on latency: a note on the polls that held their threads, if any did.
+    pub fn held_threads_note(&self) -> Option<String> {
+        self.long_polls.note(&self.catalog, self.origin_ns)
     }
 
     /// Fails if the log has only durations. `what` names the command or flag that needs start

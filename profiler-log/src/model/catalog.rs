@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// The name that stands in for a parent's path if the profiler's table of paths was full.
 pub const TOO_MANY_PATHS: &str = "(too many paths)";
@@ -156,6 +156,30 @@ impl Catalog {
             self.paths.push((parent, name));
             PathId(self.paths.len() as u32 - 1)
         })
+    }
+
+    /// The first module to use a span's name keeps it, and later ones put theirs before it. This gives
+    /// the first its module too, so that names do not depend on which span ran first.
+    pub fn qualify_shared_names(this: &mut Arc<Self>) {
+        // A span has its module as its category. Other scopes have their crate, which has no `::`.
+        let shared: HashSet<NameId> = (this.sites.iter())
+            .filter(|site| site.category == site.module && site.module.contains("::"))
+            .filter_map(|site| this.name(site.name).strip_prefix(&*site.module)?.strip_prefix("::"))
+            .filter_map(|name| this.find_name(name))
+            .collect();
+        for name in shared {
+            let mut sites = this.sites.iter().filter(|site| site.name == name);
+            let Some(Site { module, .. }) = sites.clone().next().map(|site| &**site) else {
+                continue;
+            };
+            let whole: Arc<str> = format!("{module}::{}", this.name(name)).into();
+            let is_one_span = sites.all(|site| site.module == *module && site.category == *module);
+            if is_one_span && this.find_name(&whole).is_none() {
+                let this = Arc::make_mut(this);
+                this.name_ids.insert(whole.clone(), name);
+                this.names[name.index()] = whole;
+            }
+        }
     }
 
     /// The id of `name`, if it has been added.

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use crate::{Datum, Fold, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
 
+/// A poll that takes longer than this is a stall for all other futures of its thread.
+pub const LONG_POLL_NS: u64 = 5_000_000;
+
 /// A root scope with everything below it, or a slice of one.
 ///
 /// `nodes` is a forest in post-order: children come before their parent, and a node's parent is

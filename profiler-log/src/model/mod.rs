@@ -32,7 +32,7 @@ pub use datum::Datum;
 pub use distribution::{Distribution, nearest_rank};
 pub use file::{Batch, FileState};
 pub use fold::{Fold, WallTimes};
-pub use frame::{Detail, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
+pub use frame::{Detail, Frame, FutureCall, Kind, LONG_POLL_NS, Link, Loss, Node, Thread, Value};
 pub use histogram::Histogram;
 pub(crate) use histogram::bucket_of;
 pub use local_time::LocalTime;
