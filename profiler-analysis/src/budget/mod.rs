@@ -130,6 +130,10 @@ impl Judge<'_> {
         if let Some(note) = outcome.note.filter(|note| !self.notes.iter().any(|it| it == note)) {
             self.notes.push(note.to_owned());
         }
+        let is_latency =
+            budget.subject == Subject::Latencies || budget.statistic == Statistic::Wall;
+        let held = run.held_threads_note().filter(|note| is_latency && !self.notes.contains(note));
+        self.notes.extend(held);
         if budget.subject == Subject::Calls && run.is_future(name) {
             self.notes.extend(budget.by_wall_time().map(|other| {
                 let (text, other) = (printable(&budget.text), printable(&other));

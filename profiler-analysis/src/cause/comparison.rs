@@ -2,6 +2,7 @@
 
 use profiler_log::{SiteId, Usage};
 
+use super::awaits::Awaited;
 use super::ranking::Call;
 use super::subtree::{LockWaits, PathSums, Step, Subtree, Sums};
 
@@ -59,6 +60,8 @@ pub struct Line<'a> {
     /// Set on the line that has a scope's self time: its `SelfTime`, or the scope's own line if it
     /// has no children.
     pub(super) lock_waits: Pair<Option<&'a LockWaits>>,
+    /// Set on a line of [`Part::Waiting`].
+    pub(super) awaited: Pair<Option<&'a Awaited>>,
     /// The most extra time first.
     pub children: Vec<usize>,
 }
@@ -108,6 +111,14 @@ impl<'a> Comparison<'a> {
                 }
                 pending.push((this.push(Some(line), Part::Scope(step), sums), below));
             }
+            let awaited = this.rows(rows).map(|row| row?.awaited.as_deref());
+            let waiting = awaited.map(|it| time(it.map_or(0, Awaited::total_ns)));
+            if !waiting.map(|sums| sums.ns).is_zero() {
+                let own = this.push(Some(line), Part::Waiting, waiting);
+                this.lines[own].awaited = awaited;
+                rest = rest
+                    .zip(waiting, |sums, it| Sums { ns: sums.ns.saturating_sub(it.ns), ..sums });
+            }
             let own_line = this.push_rest(line, rest);
             this.lines[own_line].lock_waits = this.rows(rows).map(|row| row?.lock_waits.as_deref());
             let mut children = std::mem::take(&mut this.lines[line].children);
@@ -147,11 +158,6 @@ impl<'a> Comparison<'a> {
         if !unlisted_ns.is_zero() {
             self.push(Some(0), Part::Unlisted, rest.zip(unlisted_ns, share_of));
         }
-        let waiting_ns =
-            self.trees.map(|it| it.call.elapsed_ns().saturating_sub(it.call.node.busy_ns()));
-        if !waiting_ns.is_zero() {
-            self.push(Some(0), Part::Waiting, waiting_ns.map(time));
-        }
         own_line
     }
 
@@ -159,8 +165,8 @@ impl<'a> Comparison<'a> {
         let line = self.lines.len();
         let depth = parent.map_or(0, |parent| self.lines[parent].depth + 1);
         let site = parent.map_or(self.trees.slow.call.node.site, |parent| self.lines[parent].site);
-        let (lock_waits, children) = Default::default();
-        self.lines.push(Line { part, parent, depth, sums, site, lock_waits, children });
+        let (lock_waits, awaited, children) = Default::default();
+        self.lines.push(Line { part, parent, depth, sums, site, lock_waits, awaited, children });
         if let Some(parent) = parent {
             self.lines[parent].children.push(line);
         }

@@ -9,9 +9,10 @@ use super::comparison::Comparison;
 use super::finding::{Cause, Finding};
 use super::gather::{Limits, gather};
 use super::holder::check_holders;
-use super::ranking::Call;
+use super::ranking::{Call, Ranking};
 use super::reason::Reason;
 use super::subtree::Subtree;
+use super::victims::Victims;
 use crate::Result;
 use crate::index::Index;
 use crate::index::call::Position;
@@ -29,9 +30,18 @@ pub(crate) struct Suspect {
     /// The median and the maximum of the calls that it is compared with.
     pub(crate) median_ns: u64,
     pub(crate) longest_ns: u64,
+    /// Set if `call` is a long poll, and no whole call.
+    pub(crate) victims: Option<Vec<Victims>>,
 }
 
 impl Suspect {
+    /// A `call` that is compared with `all` of its name. `None` if none of those was written.
+    pub(super) fn among(name: NameId, call: &Call, all: &Ranking) -> Option<Self> {
+        let (call, typical) = (call.clone(), Some(all.typical()?.clone()));
+        let (median_ns, longest_ns) = (all.times.percentile(50.0), all.times.max());
+        Some(Self { name, call, typical, median_ns, longest_ns, victims: None })
+    }
+
     /// Whether even the worst call is like the typical one, and long enough to have thread states.
     fn is_always_slow(&self) -> bool {
         let extra_ns = self.longest_ns.saturating_sub(self.median_ns);
@@ -50,6 +60,8 @@ pub struct SlowCall {
     pub typical: Rc<Subtree>,
     /// `None` if it was no slower than the typical call.
     pub cause: Option<Cause>,
+    /// Set if it is a long poll, and no whole call. All of its time is then extra.
+    pub victims: Option<Vec<Victims>>,
 }
 
 impl SlowCall {
@@ -106,7 +118,7 @@ pub(crate) fn explain(
             usual.findings.extend(extra.filter(|it| it.reason() != Some(Reason::TooSmall)).take(1));
             cause = Some(usual);
         }
-        SlowCall { name, median_ns, tree, typical, cause }
+        SlowCall { name, median_ns, tree, typical, cause, victims: suspect.victims.clone() }
     }));
     let findings =
         calls.iter_mut().flat_map(|call| &mut call.cause).flat_map(|it| &mut it.findings);

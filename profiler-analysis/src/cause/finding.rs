@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use profiler_log::{NameId, SiteId};
 
 use super::comparison::{Comparison, Line, Pair, Part};
+use super::hold::Hold;
 use super::holder::Wait;
-use super::reason::{Reason, Reasons, worst_lock};
+use super::reason::{Reason, Reasons, worst_hold, worst_lock};
 use super::subtree::{Step, Subtree, Sums};
 
 /// Besides the blamed line, at most this many others are named.
@@ -27,7 +28,7 @@ pub(super) enum Place {
     Line { call: Step, steps: Vec<Step>, part: Part },
     /// Into many lines, a little into each.
     Spread,
-    /// The thread had no CPU. That could have happened in any scope, so none is named.
+    /// The thread had no CPU, or was held by another future. That could have happened in any scope, so none is named.
     AnyScope,
     /// The same, for the threads of the call's workers.
     AnyWorker,
@@ -58,6 +59,12 @@ pub struct Finding {
     pub(super) sums: Pair<Sums>,
     /// Set if `shares` has time for a lock.
     pub(super) contention: Option<Contention>,
+    /// What held the thread between the polls at that place, if anything did.
+    pub(super) hold: Option<Hold>,
+    /// The place is in a worker that a future is blamed for awaiting, which the log cannot prove.
+    pub(super) may_be_awaited: bool,
+    /// A worker that was as much slower, but that the waiting future was not waiting for.
+    pub(super) not_awaited: Option<NameId>,
     /// The place is in workers, some of which were folded. The comparison may then be far off.
     pub(super) lacks_workers: bool,
     /// The place is in several workers, whose times are added up.
@@ -80,14 +87,21 @@ impl Finding {
         let lacks_workers = is_in_worker && comparison.has_folded_workers();
         let mut on_path = comparison.path_to(line).into_iter().map(|it| &comparison.lines[it]);
         let sums_workers = on_path.any(|it| it.is_worker() && it.sums.slow.calls > 1);
+        let hold = worst_hold(comparison, line).cloned();
+        let is_held = shares.main_reason() == Some(Reason::ThreadHeld);
+        let may_be_awaited =
+            is_in_worker && comparison.lines.iter().any(|it| it.part == Part::Waiting);
         let place = match line {
             0 => Place::Spread,
             _ if is_preempted && is_in_worker => Place::AnyWorker,
+            _ if is_held && !is_in_worker => Place::AnyScope,
             _ if is_whole_call => Place::Line { call, steps, part: Part::Scope(call) },
             _ => Place::Line { call, steps, part },
         };
         let extra_ns = sums.map(|sums| sums.ns).extra();
-        let site = matches!(place, Place::Line { .. }).then_some(site);
+        let hog = hold.as_ref().and_then(|it| it.hog.as_ref()).filter(|_| is_held);
+        let site = hog.map(|it| it.site).or(matches!(place, Place::Line { .. }).then_some(site));
+        let not_awaited = not_awaited(comparison, line).filter(|_| !is_held);
         Self {
             line,
             site,
@@ -97,6 +111,9 @@ impl Finding {
             shares,
             sums,
             contention,
+            hold,
+            may_be_awaited,
+            not_awaited,
             lacks_workers,
             sums_workers,
         }
@@ -114,6 +131,9 @@ impl Finding {
             shares,
             sums: Pair::default(),
             contention: None,
+            hold: None,
+            may_be_awaited: false,
+            not_awaited: None,
             lacks_workers: false,
             sums_workers: false,
         }
@@ -130,6 +150,11 @@ impl Finding {
             Place::Line { steps, .. } => steps,
             _ => &[],
         }
+    }
+
+    /// What held the thread, if that is the main reason.
+    pub fn hold(&self) -> Option<&Hold> {
+        self.hold.as_ref().filter(|_| self.reason() == Some(Reason::ThreadHeld))
     }
 
     /// The longest of its waits for a lock.
@@ -219,8 +244,16 @@ fn may_be_waiting(comparison: &Comparison<'_>, line: usize) -> bool {
     matches!(comparison.lines[line].part, Part::SelfTime | Part::Waiting)
         && !matches!(
             Reasons::of(comparison, line).main_reason(),
-            Some(Reason::Running | Reason::Preempted | Reason::PageFaults)
+            Some(Reason::Running | Reason::Preempted | Reason::PageFaults | Reason::ThreadHeld)
         )
+}
+
+/// For a future's wait: a worker of that future with as much extra time, which was not blamed.
+fn not_awaited(comparison: &Comparison<'_>, line: usize) -> Option<NameId> {
+    let own = Some(&comparison.lines[line]).filter(|it| it.part == Part::Waiting)?;
+    let siblings = comparison.lines[own.parent?].children.iter().map(|&it| &comparison.lines[it]);
+    let mut workers = siblings.filter(|it| it.is_worker() && 2 * it.extra_ns() >= own.extra_ns());
+    Some(workers.find(|it| it.sums.slow.not_awaited_ns > it.sums.slow.ns / 2)?.step()?.name)
 }
 
 /// The other lines that hold much of the delay: siblings of `blamed` or of its ancestors. Each is

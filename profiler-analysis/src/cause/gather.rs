@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 use foldhash::HashMap;
 use profiler_log::Node;
 
+use super::awaits::Awaits;
 use super::caller_values::{EarlierValues, IndexedFrame};
+use super::hold::find_hogs;
 use super::subtree::Subtree;
 use crate::Result;
 use crate::index::Index;
@@ -51,9 +53,13 @@ pub(super) fn gather(
             for (tree, needs_pass) in gatherer.trees.iter_mut().zip(gatherer.needs_pass) {
                 tree.lacks_workers |= needs_pass;
             }
-            return Ok(());
+            break;
         }
     }
+    let awaits = trees.iter_mut().filter_map(|tree| tree.awaits.as_deref_mut());
+    find_hogs(input, awaits.flat_map(Awaits::longest_waits))?;
+    trees.iter_mut().for_each(Subtree::add_waits);
+    Ok(())
 }
 
 /// The top of a branch that belongs in a subtree: the call itself, one of its polls or slices, or
@@ -123,7 +129,7 @@ impl<'a> Gatherer<'a> {
     fn find_calls(&mut self, piece: Piece<'_>) -> Vec<Top> {
         let Some(mut tops) = self.calls.get(&piece.number).cloned() else { return Vec::new() };
         // The file may have been replaced since the call was chosen.
-        let identity = |node: &Node| (node.site, node.start_ns, node.end_ns);
+        let identity = |node: &Node| (node.site, node.local_start_ns(), node.end_ns);
         tops.retain(|top| {
             let call = &self.trees[top.tree].call;
             piece.frame.nodes.get(top.node).map(identity) == Some(identity(&call.node))

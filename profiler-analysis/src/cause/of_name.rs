@@ -6,7 +6,7 @@ use profiler_log::{Kind, NameId, Node, readable_ns};
 use super::condition::Matches;
 use super::explain::Suspect;
 use super::question::{Overview, Question};
-use super::ranking::{Call, Ranking, Recursion};
+use super::ranking::{Ranking, Recursion};
 use crate::dense::slot;
 use crate::index::call::Clock;
 use crate::index::point::Spot;
@@ -99,18 +99,12 @@ pub(super) fn choose_of_name(
     let is_narrowed = question.near_ns.is_some() || !question.conditions.is_empty();
     let chosen =
         is_narrowed.then(|| narrow(input, &index, name, search, question, overview)).transpose()?;
-    let typical = all.typical().ok_or_else(|| no_written_call(&all, typed))?;
-    let (median_ns, longest_ns) = (all.times.percentile(50.0), all.times.max());
-    let suspect = |call: &Call| Suspect {
-        name,
-        call: call.clone(),
-        typical: Some(typical.clone()),
-        median_ns,
-        longest_ns,
-    };
-    let suspects = chosen.as_ref().unwrap_or(&all).slowest.iter().map(suspect).collect();
+    all.typical().ok_or_else(|| no_written_call(&all, typed))?;
+    let slowest = chosen.as_ref().unwrap_or(&all).slowest.iter();
+    let suspects = slowest.filter_map(|call| Suspect::among(name, call, &all)).collect();
 
     note_what_is_left_out(&all, clock, index.run.has_wall_times(name), overview);
+    overview.notes.extend(index.run.held_threads_note().filter(|_| clock == Clock::Wall));
     overview.is_numbered =
         all.folded == 0 && all.unmeasured == 0 && all.times.untimed() == 0 && !is_narrowed;
     overview.warnings.extend(longer_call(&all, typed).filter(|_| !is_narrowed));

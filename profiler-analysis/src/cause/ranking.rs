@@ -39,7 +39,18 @@ impl Call {
 
     /// The node of `piece` at `index`, which took `ns` on `clock`.
     pub(super) fn at(piece: Piece<'_>, index: usize, clock: Clock, ns: u64) -> Self {
-        let (node, context) = (&piece.frame.nodes[index], piece.context);
+        Self::as_node(piece, index, &piece.frame.nodes[index], clock, ns)
+    }
+
+    /// As [`Self::at`], with `node` standing for the one that is there.
+    pub(super) fn as_node(
+        piece: Piece<'_>,
+        index: usize,
+        node: &Node,
+        clock: Clock,
+        ns: u64,
+    ) -> Self {
+        let context = piece.context;
         let began =
             WallTime::of(node.start_ns, context.wall_offset_ns).filter(|_| context.has_start_times);
         let position = Position { frame: piece.number, node: index };

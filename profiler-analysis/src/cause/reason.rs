@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use profiler_log::{States, Usage};
 
+use super::awaits::Awaited;
 use super::comparison::{Comparison, Pair, Part, without_sleep};
+use super::hold::Hold;
 use super::subtree::{LockWaits, Sums};
 
 /// Why a call took some extra time. No time has two of these reasons.
@@ -21,7 +23,11 @@ pub enum Reason {
     PageFaults,
     /// Waiting for the profiler's writer.
     Writer,
-    /// A future was not being polled, so no thread's state applies.
+    /// A future waited to be woken.
+    Asleep,
+    /// A future waited for a thread that was busy with something else.
+    ThreadHeld,
+    /// A future was not being polled, and the log does not tell why.
     BetweenPolls,
     /// The log has no thread states for it.
     NotMeasured,
@@ -42,6 +48,10 @@ impl Reason {
         matches!(self, Self::Running | Self::Preempted | Self::Blocked | Self::PageFaults)
     }
 }
+
+/// What the time between polls is divided among.
+const BETWEEN_POLLS: [Reason; 4] =
+    [Reason::Asleep, Reason::ThreadHeld, Reason::Preempted, Reason::BetweenPolls];
 
 /// Extra time with one reason.
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +84,9 @@ impl Reasons {
         shares.add(Reason::Preempted, preempted_ns);
         shares.add(Reason::Lock, lock_ns - preempted_ns);
         shares.add(Reason::Writer, waits.map(|waits| waits.writer_ns).extra());
-        shares.add(Reason::BetweenPolls, waits.map(|waits| waits.between_polls_ns).extra());
+        for (index, reason) in BETWEEN_POLLS.into_iter().enumerate() {
+            shares.add(reason, waits.map(|waits| waits.between_polls_ns[index]).extra());
+        }
         shares.shrink_to(sums.map(|sums| sums.ns).extra());
 
         let running_ns = shares.get(Reason::Running).saturating_add(shares.get(Reason::PageFaults));
@@ -184,7 +196,8 @@ struct Waits {
     /// What was used during `lock_ns`.
     lock_usage: Usage,
     writer_ns: u64,
-    between_polls_ns: u64,
+    /// For each of [`BETWEEN_POLLS`].
+    between_polls_ns: [u64; 4],
 }
 
 impl Waits {
@@ -196,14 +209,22 @@ impl Waits {
         self
     }
 
+    fn with_awaited(mut self, awaited: Option<&Awaited>) -> Self {
+        let parts = awaited.map(|it| [it.asleep_ns, it.held_ns, it.without_cpu_ns, it.unknown_ns]);
+        for (sum, ns) in self.between_polls_ns.iter_mut().zip(parts.unwrap_or_default()) {
+            *sum = sum.saturating_add(ns);
+        }
+        self
+    }
+
     fn runnable_in_locks_ns(self) -> u64 {
         self.lock_usage.states(self.lock_ns).map_or(0, |states| states.runnable_ns)
     }
 
     /// What is left of a line's `sums` without its `waits`.
     fn taken_from(sums: Sums, waits: Self) -> Sums {
-        let times = [waits.lock_ns, waits.writer_ns, waits.between_polls_ns];
-        let ns = times.into_iter().fold(sums.ns, u64::saturating_sub);
+        let times = [waits.lock_ns, waits.writer_ns].into_iter().chain(waits.between_polls_ns);
+        let ns = times.fold(sums.ns, u64::saturating_sub);
         let usage = without_sleep(sums.usage.without(waits.lock_usage), waits.writer_ns);
         Sums { ns, usage, ..sums }
     }
@@ -212,14 +233,14 @@ impl Waits {
 fn waits_in(comparison: &Comparison<'_>, line: usize) -> Pair<Waits> {
     let mut waits = Pair::<Waits>::default();
     for line in on_same_thread(comparison, line).into_iter().map(|line| &comparison.lines[line]) {
-        waits = waits.zip(line.lock_waits, Waits::with_lock).zip(line.sums, |mut waits, sums| {
-            match line.part {
-                Part::Writer => waits.writer_ns = waits.writer_ns.saturating_add(sums.ns),
-                Part::Waiting => waits.between_polls_ns = sums.ns,
-                _ => {}
-            }
-            waits
-        });
+        waits = waits.zip(line.lock_waits, Waits::with_lock).zip(line.awaited, Waits::with_awaited);
+        if line.part == Part::Writer {
+            let add = |it: Waits, sums: Sums| Waits {
+                writer_ns: it.writer_ns.saturating_add(sums.ns),
+                ..it
+            };
+            waits = waits.zip(line.sums, add);
+        }
     }
     waits
 }
@@ -229,6 +250,13 @@ pub(super) fn worst_lock<'a>(comparison: &Comparison<'a>, line: usize) -> Option
     let lines = on_same_thread(comparison, line).into_iter();
     let waits = lines.map(|line| comparison.lines[line].lock_waits).filter(|it| it.slow.is_some());
     waits.max_by_key(|waits| waits.map(|it| it.map_or(0, |it| it.sums.ns)).extra())?.slow
+}
+
+/// The hold that took the most of the slow call's waits in `line`.
+pub(super) fn worst_hold<'a>(comparison: &Comparison<'a>, line: usize) -> Option<&'a Hold> {
+    let lines = on_same_thread(comparison, line).into_iter();
+    let holds = lines.filter_map(|line| comparison.lines[line].awaited.slow?.longest_hold.as_ref());
+    Some(&holds.max_by_key(|(ns, _)| *ns)?.1)
 }
 
 /// `line`, and the lines below it whose time is a part of its time.

@@ -4,6 +4,7 @@ use profiler_log::{NameId, readable_ns};
 
 use super::comparison::{Pair, Part};
 use super::finding::{Contention, Finding, Place};
+use super::hold::{Hog, Hold, Occupant};
 use super::holder::{Certainty, Taker};
 use super::reason::{Reason, ReasonTime};
 use super::subtree::Step;
@@ -51,7 +52,13 @@ impl Finding {
         let (extra, place) = (readable_ns(self.extra_ns), place(&self.place, name));
         let (sign, as_usual) =
             if self.is_usual { ("", ", as in the typical call") } else { ("+", "") };
-        format!("{sign}{extra}{place}{}{as_usual}: {reasons}", self.caveat_on_workers())
+        let cleared = self.not_awaited.map_or(String::new(), |worker| {
+            format!(
+                ", but not by its task {}, which did not end when the wait did",
+                (name.name)(worker)
+            )
+        });
+        format!("{sign}{extra}{place}{}{as_usual}: {reasons}{cleared}", self.caveat_on_workers())
     }
 
     /// Workers run side by side, so their extra time can exceed that of the call.
@@ -60,6 +67,8 @@ impl Finding {
             " (unsure, as some workers were folded)"
         } else if self.sums_workers {
             " (summed over workers)"
+        } else if self.may_be_awaited {
+            ", which the call could have been waiting for"
         } else {
             ""
         }
@@ -82,7 +91,19 @@ impl Finding {
                 );
             }
             Reason::Writer => "waited for the profiler's writer",
-            Reason::BetweenPolls => "waited to be polled again",
+            Reason::Asleep => "waited to be woken",
+            Reason::ThreadHeld => {
+                return format!("its thread was {}", busy_with(self.hold.as_ref(), name));
+            }
+            Reason::BetweenPolls => match self.hold.as_ref().map(|hold| hold.occupant) {
+                Some(Occupant::ComputingOrIdle) => {
+                    "waited to be woken or for its thread, which both slept and computed outside any \
+                     scope; the log cannot tell which came last"
+                }
+                _ => {
+                    "waited to be polled again; the log cannot tell why, as too many polls are folded"
+                }
+            },
             Reason::NotMeasured => "reason unknown, as no thread states were measured",
             Reason::NotKnown => "reason unknown, as its thread states are not known",
             Reason::TooSmall => "reason unknown, as it is too short for thread states",
@@ -135,7 +156,6 @@ impl Step {
 /// The words between a finding's time and its colon.
 fn place(place: &Place, name: Namer<'_>) -> String {
     match place {
-        Place::Line { part: Part::Waiting, .. } => " between polls".to_owned(),
         Place::Line { part: Part::Unlisted, .. } => " in children of folded polls".to_owned(),
         Place::Line { call, steps, part } => {
             let path = joined(&[&[*call], &steps[..]].concat(), |step| step.label(name));
@@ -154,6 +174,32 @@ fn joined<T>(path: &[T], label: impl Fn(&T) -> String) -> String {
         length => {
             format!("{} > … > {}", join(&path[..2]), join(&path[length + 3 - LONGEST_PATH..]))
         }
+    }
+}
+
+/// As in `busy with hog, which blocked for 200 ms in one poll`.
+fn busy_with(hold: Option<&Hold>, name: Namer<'_>) -> String {
+    if let Some(Hog { path, ns, is_lock, states, is_poll, .. }) =
+        hold.and_then(|it| it.hog.as_deref())
+    {
+        let verb = match states {
+            _ if *is_lock => "waited for that lock",
+            Some(states) if states.blocked_ns > ns / 2 => "blocked",
+            // On a busy machine, long work also waits for a CPU many times as long as it runs.
+            Some(states) if states.running_ns > ns / 20 => "computed",
+            Some(_) => "had no CPU",
+            None => "went on",
+        };
+        let (path, ns) = (joined(path, |it| (name.name)(*it)), readable_ns(*ns));
+        return format!(
+            "busy with {path}, which {verb} for {ns}{}",
+            if *is_poll { " in one poll" } else { "" }
+        );
+    }
+    match hold.map(|hold| hold.occupant) {
+        Some(Occupant::Scope(scope)) => format!("busy, most of all with {}", (name.name)(scope)),
+        Some(Occupant::Computing) => "computing outside any scope".to_owned(),
+        _ => "busy with other work, in many short polls or scopes".to_owned(),
     }
 }
 

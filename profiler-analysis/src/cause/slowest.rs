@@ -53,6 +53,17 @@ impl Slowest {
             if bears { &mut overview.notes } else { &mut overview.asides }
                 .push(UNTIMED_CHILDREN.to_owned());
         }
+        let mut findings = calls.iter().filter_map(|call| Some((call, call.findings().first()?)));
+        if let Some((call, _)) = findings.find(|(_, it)| it.reason() == Some(Reason::Asleep)) {
+            let hidden = if call.tree.call.thread.measures.states {
+                "blocked"
+            } else {
+                "blocked or computed"
+            };
+            overview.notes.push(format!(
+                "a thread that {hidden} outside any scope looks idle, so a future that it held up seems to wait to be woken"
+            ));
+        }
         Ok(Self { run: index.run, overview, calls })
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! A stall makes each of its callers slow too. So a call is left out if stalls inside it explain its
 //! extra time. If they do not, it stands for them.
+//!
+//! By wall time, a long poll is a stall too. It stands for its own future, and for those it held up.
 
 use std::cmp::Reverse;
 
@@ -11,6 +13,7 @@ use super::condition::Matches;
 use super::explain::Suspect;
 use super::question::{Overview, Question};
 use super::ranking::{Call, Candidates};
+use super::victims::{StallingPoll, StallingPolls};
 use crate::Result;
 use crate::index::call::Clock;
 use crate::index::point::Spot;
@@ -111,11 +114,19 @@ pub(super) fn choose_stalls(
     let Question { top, clock, .. } = *question;
     let wanted = Wanted { usual: Some(clock), values: true, workers: true, ..Wanted::default() };
     let mut stacks = StackFinder::default();
-    let index = Index::read_also(input, wanted, |piece| stacks.add(piece))?;
+    let mut polls = StallingPolls::default();
+    let index = Index::read_also(input, wanted, |piece| {
+        stacks.add(piece);
+        // A poll does not have the values of its call, so `--where` could not choose among them.
+        if clock == Clock::Wall && question.conditions.is_empty() {
+            polls.add(piece, top);
+        }
+    })?;
     let mut matches = Matches::of_all(input, &question.conditions, &index)?;
     let mut stalls = Stalls { index: &index, list: Vec::new(), room: 8 * top + 32 };
     let (mut typical, mut worst_folded) = (BySpot::<Candidates>::default(), None::<Stall>);
     input.read_with_paths(|piece| {
+        polls.find_victims(piece);
         let fits = Vec::from_iter(matches.iter_mut().map(|it| it.of_nodes(piece)));
         for (at, node) in piece.frame.nodes.iter().enumerate() {
             let spot = Spot::of(piece, at);
@@ -134,7 +145,9 @@ pub(super) fn choose_stalls(
             if extra_ns > stalls.least_ns() && fits.iter().all(|fits| fits[at]) {
                 let stall = Stall { call: call(), spot, extra_ns };
                 if node.kind == Kind::Call {
-                    stalls.offer(stall);
+                    if !polls.explain(&stall.call, extra_ns) {
+                        stalls.offer(stall);
+                    }
                 } else if worst_folded.as_ref().is_none_or(|it| it.extra_ns < extra_ns) {
                     worst_folded = Some(stall);
                 }
@@ -143,9 +156,13 @@ pub(super) fn choose_stalls(
         Ok(())
     })?;
 
-    let worst = stalls.worst(top);
+    stalls.list.retain(|it| !polls.explain(&it.call, it.extra_ns));
+    let (worst, polls) = (stalls.worst(top), polls.finish());
     let short = ShortNames::new(&index.run.catalog);
-    let least_ns = worst.get(top - 1).map_or(0, |last| last.extra_ns);
+    let mut extras =
+        Vec::from_iter(worst.iter().map(|it| it.extra_ns).chain(polls.iter().map(|it| it.call.ns)));
+    extras.sort_unstable_by_key(|ns| Reverse(*ns));
+    let least_ns = extras.get(top - 1).copied().unwrap_or(0);
     overview.warnings.extend(hangs(&index, stacks, least_ns, &short));
     let is_shown = |folded: &Stall| {
         let meets = |it: &Node| {
@@ -170,13 +187,19 @@ pub(super) fn choose_stalls(
     if clock == Clock::Busy {
         overview.notes.extend(index.run.futures_note(index.run.scope_names.iter().copied()));
     }
-    let suspects = Vec::from_iter(worst.into_iter().map(|Stall { call, spot, extra_ns }| {
+    let mut suspects = Vec::from_iter(worst.into_iter().map(|Stall { call, spot, extra_ns }| {
         let median_ns = index.baselines.of(spot).median_ns;
         let nearest = typical.get(spot).and_then(|it| it.nearest(median_ns));
         let typical = nearest.filter(|it| it.ns.abs_diff(median_ns) <= extra_ns / 2).cloned();
         let name = index.run.catalog.name_of(call.node.site);
-        Suspect { name, longest_ns: u64::MAX, call, typical, median_ns }
+        Suspect { name, longest_ns: u64::MAX, call, typical, median_ns, victims: None }
     }));
+    suspects.extend(polls.into_iter().map(|StallingPoll { call, victims }| {
+        let (name, victims) = (index.run.catalog.name_of(call.node.site), Some(victims));
+        Suspect { name, longest_ns: u64::MAX, call, typical: None, median_ns: 0, victims }
+    }));
+    suspects.sort_by_key(|it| Reverse(it.call.ns.saturating_sub(it.median_ns)));
+    suspects.truncate(top);
     Ok((index, suspects))
 }
 

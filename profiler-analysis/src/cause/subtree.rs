@@ -3,11 +3,13 @@
 use foldhash::HashMap;
 use profiler_log::{Catalog, Kind, NameId, Node, SiteId, Usage};
 
+use super::awaits::{Awaited, Awaits};
 use super::call_values::CallValues;
 use super::caller_values::{EarlierValues, IndexedFrame};
+use super::hold::Hold;
 use super::holder::Wait;
 use super::ranking::Call;
-use crate::index::call::{CallKey, Position, ScopeKey};
+use crate::index::call::{CallKey, Clock, Position, ScopeKey};
 use crate::index::workers::{Workers, WorkersByName};
 use crate::input::Piece;
 
@@ -59,6 +61,8 @@ pub(super) struct PathSums {
     pub(super) sums: Sums,
     /// The part of `sums` that was a wait for a lock. A plain scope can share its name with a lock.
     pub(super) lock_waits: Option<Box<LockWaits>>,
+    /// The part of `sums` that was spent between polls, and in no child.
+    pub(super) awaited: Option<Box<Awaited>>,
     pub(super) children: Vec<usize>,
 }
 
@@ -69,6 +73,7 @@ impl PathSums {
             longest: (site, 0),
             sums: Sums::default(),
             lock_waits: None,
+            awaited: None,
             children: Vec::new(),
         }
     }
@@ -79,6 +84,8 @@ impl PathSums {
 struct Parent {
     row: usize,
     end_ns: u64,
+    /// Its index in [`Subtree::awaits`], if it is a future that is followed there.
+    task: Option<usize>,
 }
 
 /// One call with all below it. It is empty until [`gather`](super::gather::gather) fills it.
@@ -96,6 +103,8 @@ pub struct Subtree {
     pub(super) is_abandoned: bool,
     /// The call itself is row 0, and a row comes after its parent.
     pub(super) rows: Vec<PathSums>,
+    /// Set while the polls of a future are gathered, if its wall time is asked for.
+    pub(super) awaits: Option<Box<Awaits>>,
     /// The index of each row but the first, by its parent's and its step.
     indices: HashMap<(usize, Step), usize>,
     parents: HashMap<CallKey, Parent>,
@@ -111,13 +120,17 @@ impl Subtree {
 
     fn with_root(call: Call, step: Step, workers: Workers) -> Self {
         let own = CallKey::as_parent(&call.thread, &call.node).filter(|_| workers.exist);
-        let parent = Parent { row: 0, end_ns: call.node.end_ns };
+        let waits = call.clock == Clock::Wall && call.node.future().is_some();
+        let awaits =
+            waits.then(|| Box::new(Awaits::new(CallKey::of(&call.thread, &call.node), &call.node)));
+        let parent = Parent { row: 0, end_ns: call.node.end_ns, task: waits.then_some(0) };
         Self {
             is_found: false,
             values: CallValues::default(),
             lacks_workers: false,
             is_abandoned: false,
             rows: vec![PathSums::new(step, call.node.site)],
+            awaits,
             indices: HashMap::default(),
             parents: own.map(|key| (key, parent)).into_iter().collect(),
             new_parents: Vec::from_iter(own),
@@ -146,7 +159,10 @@ impl Subtree {
 
     /// How many rows, parents and values it holds, as a measure of its memory.
     pub(super) fn entries(&self) -> usize {
-        self.rows.len() + self.parents.len() + self.values.len()
+        self.rows.len()
+            + self.parents.len()
+            + self.values.len()
+            + self.awaits.as_deref().map_or(0, Awaits::entries)
     }
 
     /// Forgets the sums and values, but not which scopes can have workers.
@@ -159,6 +175,27 @@ impl Subtree {
         self.rows[0].sums = Sums { calls: 1, ns: node.busy_ns(), usage, ..Sums::default() };
         self.is_found = false;
         self.values = CallValues::default();
+        self.awaits.iter_mut().for_each(|awaits| awaits.begin_pass());
+    }
+
+    /// Adds the time between polls to the rows, once all polls have been gathered.
+    pub(super) fn add_waits(&mut self) {
+        let Some(division) = self.awaits.take().map(|awaits| awaits.divide()) else { return };
+        let mut waited = vec![0; self.rows.len()];
+        for (row, awaited) in division.awaited {
+            waited[row] = awaited.total_ns();
+            self.rows[row].awaited = Some(Box::new(awaited));
+        }
+        for row in (0..self.rows.len()).rev() {
+            let children =
+                self.rows[row].children.iter().filter(|&&it| !self.rows[it].step.is_worker);
+            waited[row] = children.map(|&it| waited[it]).fold(waited[row], u64::saturating_add);
+            self.rows[row].sums.ns = self.rows[row].sums.ns.saturating_add(waited[row]);
+        }
+        for (row, ns) in division.not_awaited {
+            let sums = &mut self.rows[row].sums;
+            sums.not_awaited_ns = sums.not_awaited_ns.saturating_add(ns).min(sums.ns);
+        }
     }
 
     /// The scopes that can have workers and were not known at the last call of this method.
@@ -222,21 +259,31 @@ impl Subtree {
         let (piece, nodes) = (frame.piece, &frame.piece.frame.nodes);
         let top_depth = nodes[top].depth;
         let first = top - nodes[..top].iter().rev().take_while(|it| it.depth > top_depth).count();
-        // The rows of the ancestors of the node being visited.
-        let mut above: Vec<usize> = Vec::new();
+        // The rows of the ancestors of the node being visited, each with the nearest task.
+        let mut above: Vec<(usize, Option<usize>)> = Vec::new();
         for index in (first..=top).rev() {
             let node = &nodes[index];
             above.truncate((node.depth - top_depth) as usize);
             // A scope on the call's own stack counts there, whichever parent it names, because
             // the call spent that time.
-            let row = match above.last() {
-                _ if self.is_part(frame, index) => 0,
-                Some(&parent) => self.add_child(parent, piece, node, false),
+            let (row, mut task, is_worker) = match above.last() {
+                _ if self.is_part(frame, index) => (0, self.awaits.is_some().then_some(0), false),
+                Some(&(parent, task)) => (self.add_child(parent, piece, node, false), task, false),
                 None => match self.add_worker(piece, node) {
-                    Some(row) => row,
+                    Some((row, task)) => (row, task, true),
                     None => return top,
                 },
             };
+            if let Some((awaits, parent)) = self.awaits.as_mut().zip(task)
+                && (is_worker || node.future().is_some())
+            {
+                // Only the waits of the call and of workers are divided, so others need no callers.
+                let callers =
+                    frame.callers_of(index).take_while(|_| index == top).map(|at| &nodes[at]);
+                let (key, hold) =
+                    (CallKey::of(&piece.frame.thread, node), || Hold::before(piece, node, callers));
+                task = Some(awaits.add((key, node), (row, parent, is_worker), hold));
+            }
             let sums = &mut self.rows[row].sums;
             sums.writer_ns = sums.writer_ns.saturating_add(node.waited_ns());
             if piece.catalog.site(node.site).is_lock && node.kind != Kind::Open {
@@ -245,25 +292,29 @@ impl Subtree {
             if let Some(key) = CallKey::as_parent(&piece.frame.thread, node)
                 && self.workers.exist
             {
-                self.remember_parent(key, row, node);
+                self.remember_parent(key, row, node, task.filter(|_| node.future().is_some()));
             }
-            above.push(row);
+            above.push((row, task));
         }
         first
     }
 
-    fn add_worker(&mut self, piece: Piece<'_>, node: &Node) -> Option<usize> {
+    /// Returns its row, and its parent's task.
+    fn add_worker(&mut self, piece: Piece<'_>, node: &Node) -> Option<(usize, Option<usize>)> {
         let thread = &piece.frame.thread;
         let parent = *self.parents.get(&CallKey::of_parent(thread, node)?)?;
         let row = self.add_child(parent.row, piece, node, true);
         // A worker that wakes its parent often loses its CPU to it, before its own scope can end.
         let runnable_ns = node.local_usage(thread.measures).runnable_ns;
         let overrun_ns = node.end_ns.saturating_sub(parent.end_ns).saturating_sub(runnable_ns);
-        if node.kind != Kind::Open && overrun_ns > node.local_ns() / OVERRUN_DIVISOR {
+        if parent.task.is_none()
+            && node.kind != Kind::Open
+            && overrun_ns > node.local_ns() / OVERRUN_DIVISOR
+        {
             let sums = &mut self.rows[row].sums;
             sums.not_awaited_ns = sums.not_awaited_ns.saturating_add(node.local_ns());
         }
-        Some(row)
+        Some((row, parent.task))
     }
 
     /// Counts `node` below the row `parent`, and returns its own row.
@@ -309,7 +360,7 @@ impl Subtree {
         }
     }
 
-    fn remember_parent(&mut self, key: CallKey, row: usize, node: &Node) {
+    fn remember_parent(&mut self, key: CallKey, row: usize, node: &Node, task: Option<usize>) {
         let end_ns = match node.kind {
             _ if row == 0 => self.call.node.end_ns,
             // A poll does not tell when its future ends.
@@ -319,7 +370,7 @@ impl Subtree {
         if let Some(known) = self.parents.get_mut(&key) {
             known.end_ns = known.end_ns.max(end_ns);
         } else if self.parents.len() < MAX_PARENTS {
-            self.parents.insert(key, Parent { row, end_ns });
+            self.parents.insert(key, Parent { row, end_ns, task });
             self.new_parents.push(key);
         } else {
             self.lacks_workers = true;

@@ -140,6 +140,7 @@ impl TypicalCalls {
                         typical,
                         median_ns,
                         longest_ns,
+                        victims: None,
                     },
                 ))
             });

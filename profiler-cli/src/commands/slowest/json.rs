@@ -30,6 +30,15 @@ pub(super) struct StallJson<'a> {
     pub(super) name: &'a str,
     pub(super) median_ns: u64,
     pub(super) typical: Option<CallJson<'a>>,
+    /// `None` unless the stall is one long poll.
+    pub(super) victims: Option<Vec<VictimsJson<'a>>>,
+}
+
+#[derive(Serialize)]
+pub(super) struct VictimsJson<'a> {
+    pub(super) name: &'a str,
+    pub(super) count: u64,
+    pub(super) held_ns: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -79,6 +88,7 @@ pub(super) struct CauseJson<'a> {
     pub(super) reason: Option<&'static str>,
     pub(super) holder: Option<HolderJson<'a>>,
     pub(super) holder_certainty: Option<&'static str>,
+    pub(super) thread_held_by: Option<Vec<&'a str>>,
     pub(super) sentences: Vec<String>,
 }
 
@@ -95,6 +105,8 @@ pub(super) fn reason(reason: Reason) -> Option<&'static str> {
         Reason::Blocked => Some("blocked"),
         Reason::Lock => Some("lock"),
         Reason::PageFaults => Some("page_faults"),
+        Reason::Asleep => Some("not_woken"),
+        Reason::ThreadHeld => Some("thread_held"),
         // The cause's `kind` tells these two.
         Reason::Writer | Reason::BetweenPolls => None,
         Reason::NotMeasured | Reason::NotKnown | Reason::TooSmall => None,

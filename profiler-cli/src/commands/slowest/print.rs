@@ -42,7 +42,10 @@ pub(super) fn print(answer: &Slowest, question: &Question, format: Format) -> Re
             .collect(),
     };
     let usage = UsageColumns::all_known(
-        calls.iter().flat_map(|it| [&it.tree, &it.typical]).map(|it| it.call.usage()),
+        calls
+            .iter()
+            .flat_map(|it| [&it.tree, if it.victims.is_some() { &it.tree } else { &it.typical }])
+            .map(|it| it.call.usage()),
     );
     let notes = match format {
         Format::Text => [&overview.notes[..], &usage.notes].concat(),

@@ -8,6 +8,7 @@ use profiler_analysis::cause::explain::SlowCall;
 use profiler_analysis::cause::finding::{Cause, Finding};
 use profiler_analysis::cause::reason::Reason;
 use profiler_analysis::cause::sentence::Namer;
+use profiler_analysis::cause::victims::Victims;
 use profiler_analysis::words::{counted, grouped};
 use profiler_log::{NameId, printable, readable_ns};
 use serde_json::Value;
@@ -19,6 +20,8 @@ use crate::output::{Cell, Column, Table};
 
 /// Text leaves out the least changed lines of a call beyond this many.
 const SHOWN_LINES: usize = 24;
+/// Text names this many kinds of victim of one poll.
+const SHOWN_VICTIMS: usize = 8;
 
 /// The columns of [`Shown::row`].
 pub(super) fn columns() -> [Column; 11] {
@@ -101,8 +104,10 @@ impl<'a> Shown<'a> {
             None => (format!("({})", kind(line.part)), format!("({})", kind(line.part))),
         };
         let is_cause = self.blamed_line() == Some(index);
-        // The text points at no code that merely happened to run when the thread lost its CPU.
-        let is_marked = is_cause && self.main_reason() != Some(Reason::Preempted);
+        // The text points at no code that merely happened to run when the thread lost its CPU, or
+        // to wait when it was held.
+        let is_marked =
+            is_cause && !matches!(self.main_reason(), Some(Reason::Preempted | Reason::ThreadHeld));
         let indent = format!("{} {}", if is_marked { '>' } else { ' ' }, "  ".repeat(line.depth));
         let calls = line.sums.map(|sums| sums.calls);
         let shown_calls = match calls {
@@ -151,10 +156,14 @@ impl<'a> Shown<'a> {
     ) -> Result<()> {
         let (name, median) =
             (self.facts.short.get(self.call.name), readable_ns(self.call.median_ns));
-        let name = if is_stall { format!("{name}, usually {median}: ") } else { String::new() };
+        let name = match self.call.victims {
+            Some(_) => format!("{name} held its thread in one poll: "),
+            None if is_stall => format!("{name}, usually {median}: "),
+            None => String::new(),
+        };
         writeln!(out, "\n#{}: {name}{}", self.rank, self.facts.describe(&self.call.tree))?;
         self.facts.write_values(out, &self.call.tree)?;
-        if !self.call.typical.is_found {
+        if !self.call.typical.is_found && self.call.victims.is_none() {
             writeln!(out, "  its usual calls were folded, so only their median is known")?;
         }
         if self.call.cause.is_none() {
@@ -167,8 +176,27 @@ impl<'a> Shown<'a> {
                 writeln!(out, "     at: {}:{line}", printable(file))?;
             }
         }
+        self.write_victims(out)?;
         self.write_lines(out)?;
         self.write_usage(out, usage)
+    }
+
+    fn write_victims(&self, out: &mut dyn Write) -> Result<()> {
+        let victims = self.call.victims.as_deref().unwrap_or_default();
+        for &Victims { name, count, held_ns } in victims.iter().take(SHOWN_VICTIMS) {
+            let calls = format!("{} of {}", counted(count, "call"), self.facts.short.get(name));
+            match held_ns.map(readable_ns) {
+                Some(held) => writeln!(out, "  held up: {calls}, by up to {held}")?,
+                None => writeln!(
+                    out,
+                    "  perhaps: {calls}, first polled right after it; wall times lack a wait before that"
+                )?,
+            }
+        }
+        if victims.len() > SHOWN_VICTIMS {
+            writeln!(out, "  … and {} more; --json has all", victims.len() - SHOWN_VICTIMS)?;
+        }
+        Ok(())
     }
 
     fn write_lines(&self, out: &mut dyn Write) -> Result<()> {
@@ -191,7 +219,8 @@ impl<'a> Shown<'a> {
             return Ok(());
         }
         let mut table = Table::new([Column::new(" ", "")].into_iter().chain(usage.columns()));
-        for (label, tree) in [("  this call", &self.call.tree), ("  typical", &*self.call.typical)]
+        let both = [("  this call", &self.call.tree), ("  typical", &*self.call.typical)];
+        for (label, tree) in both.into_iter().take(if self.call.victims.is_some() { 1 } else { 2 })
         {
             let label = Cell::Text(label.to_owned());
             table.push([label].into_iter().chain(UsageColumns::cells(tree.call.usage())));
@@ -218,6 +247,10 @@ impl<'a> Shown<'a> {
                 path: holder.path.iter().map(|&name| self.whole_name(name)).collect(),
             }),
             holder_certainty: holder.and(wait).map(|wait| json::certainty(wait.certainty)),
+            thread_held_by: cause
+                .main()
+                .hold()
+                .map(|hold| hold.names().map(|name| self.whole_name(name)).collect()),
             sentences: cause
                 .findings
                 .iter()
@@ -227,11 +260,17 @@ impl<'a> Shown<'a> {
     }
 
     pub(super) fn json(&'a self, is_stall: bool) -> json::SlowCallJson<'a> {
-        let SlowCall { name, median_ns, tree, typical, .. } = self.call;
+        let SlowCall { name, median_ns, tree, typical, victims, .. } = self.call;
+        let victim = |&Victims { name, count, held_ns }| json::VictimsJson {
+            name: self.whole_name(name),
+            count,
+            held_ns,
+        };
         let stall = is_stall.then(|| json::StallJson {
             name: self.whole_name(*name),
             median_ns: *median_ns,
             typical: typical.is_found.then(|| self.facts.call_json(typical)),
+            victims: victims.as_ref().map(|all| all.iter().map(victim).collect()),
         });
         let call = self.facts.call_json(tree);
         let cause = self.call.cause.as_ref().map(|cause| self.cause_json(cause));

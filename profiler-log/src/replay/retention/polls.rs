@@ -7,8 +7,7 @@
 //! A long poll is written even if it is usual, because it may turn out to have held up others.
 
 use super::{CallContext, Decision, Need, Rank, Retention};
-use crate::replay::LONG_NS;
-use crate::{NameId, Node};
+use crate::{LONG_POLL_NS, NameId, Node};
 
 /// At most this many futures are followed. The oldest makes room, since it may never end.
 const MAX_FOLLOWED: usize = 32;
@@ -17,8 +16,6 @@ const MAX_FOLLOWED_POLLS: u64 = 64;
 /// If this many futures of a name end and none was followed, as when all began at once, the last is
 /// written as a typical call without its earlier polls.
 const UNFOLLOWED_CALLS: u8 = 16;
-/// A poll that takes this long is a stall of its runtime.
-const STALLING_POLL_NS: u64 = 10 * LONG_NS;
 
 /// A suspended future, up to and including the poll that has just ended.
 #[derive(Clone, Copy)]
@@ -42,7 +39,7 @@ impl Retention {
         let own_need = self.need(id, own_ns);
         // A future can be slow just by its age. It may then have any number of polls, so each of
         // those matters little.
-        let may_be_slow = self.lacks_limit(id) && ends_long_wait && age_ns > STALLING_POLL_NS;
+        let may_be_slow = self.lacks_limit(id) && ends_long_wait && age_ns > LONG_POLL_NS;
         let of_age = (may_be_slow || self.need(id, age_ns).is_some()).then_some(Need::Minor);
         let is_longest = self.names[id.index()].longest.rank(own_ns) != Rank::Other;
         let need = own_need.map(|need| if is_longest { Need::Worst } else { need }).or(of_age);
@@ -70,7 +67,7 @@ impl Retention {
     /// Whether `node` is a poll, the last one or another, that is written for its length alone.
     pub(super) fn shows_held_thread(&self, node: &Node) -> bool {
         node.future().is_some()
-            && node.local_ns() > STALLING_POLL_NS
+            && node.local_ns() > LONG_POLL_NS
             && self.budget.allows(Need::Detail, 0)
     }
 

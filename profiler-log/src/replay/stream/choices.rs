@@ -5,7 +5,7 @@ use crate::replay::draft::{Draft, Stay};
 use crate::replay::retention::{CallContext, Decision, StallWatcher};
 use crate::replay::stack::{Open, Outcome};
 use crate::replay::{LONG_NS, Replay, Sink};
-use crate::{Node, Value};
+use crate::{LONG_POLL_NS, Node, Value};
 
 /// A call that is written for the sake of a descendant keeps up to this many nodes unfolded. Folds
 /// of that few nodes would take more room than the nodes.
@@ -154,7 +154,14 @@ fn decide(
     replay: &mut Replay,
 ) -> Decision {
     let Some(retention) = &mut replay.retention else {
-        return if node.wall_ns() > LONG_NS { Decision::Write } else { Decision::MayFold };
+        let was_held = node
+            .held_by()
+            .is_some_and(|it| node.local_start_ns().saturating_sub(it.taken_ns) > LONG_POLL_NS);
+        return if node.wall_ns() > LONG_NS || was_held {
+            Decision::Write
+        } else {
+            Decision::MayFold
+        };
     };
     let context = CallContext {
         thread: draft.frame.thread.key,
