@@ -34,6 +34,8 @@ export interface Data {
   /** The rows are in pre-order. */
   flame: { weight: number; rows: FlameRow[]; note: string };
   flows: Flow[];
+  /** `note` is about the polls that held their threads. */
+  latency: { calls: SlowFuture[]; note: string | null };
   /** Only so many calls get a verdict, the slow ones first. */
   verdicts: Verdict[];
   typicalCalls: TypicalCall[];
@@ -167,6 +169,15 @@ export interface Verdict {
   /** What the call's callers had recorded last when it began. */
   callerValues?: [name: number, text: string][];
   usage?: Usage;
+}
+
+/** What `perfinfo slowest NAME --wall` says about the slowest call of a future. */
+export interface SlowFuture {
+  name: string;
+  start: number;
+  wall: number;
+  median: number;
+  sentences: string[];
 }
 
 /** The written call of a name whose time is nearest the median. */

@@ -9,6 +9,7 @@ import { CostChart } from "./cost.js";
 import { byId, make } from "./dom.js";
 import { Flame } from "./flame.js";
 import { showFlows } from "./flows.js";
+import { showLatency } from "./latency.js";
 import { Histogram } from "./histogram.js";
 import { data } from "./model.js";
 import { CallSelection } from "./selection.js";
@@ -62,6 +63,8 @@ const searchState = {
     applySearch();
   },
 };
+
+showLatency();
 
 const address = new Address([
   new ThemeSwitch(),

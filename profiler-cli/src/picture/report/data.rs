@@ -21,6 +21,7 @@ const LONGEST_FULL_NAME: usize = 600;
 pub(super) fn of<'a>(
     scene: &Scene,
     flows: &'a [serde_json::Value],
+    latency: &'a serde_json::Value,
     verdicts: &[(u64, SlowCall)],
     shortlist: &Shortlist,
     room: Room,
@@ -62,6 +63,7 @@ pub(super) fn of<'a>(
         usage_notes,
         flame,
         flows,
+        latency,
         timeline,
         verdicts,
     }

@@ -14,6 +14,7 @@ mod tables;
 mod verdicts;
 
 use log::warn;
+use profiler_analysis::cause::latency::slowest_futures;
 use profiler_analysis::chart::cells::Cells;
 use profiler_analysis::chart::plan::{Lanes, Plan};
 use profiler_analysis::chart::series::Lineup;
@@ -53,23 +54,28 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<Vec<u8>> {
         Shortlist::new(Room::FULL.segments, Cells::new(scene.window_ns(), Room::FULL.cells()));
     let mut shortlist =
         thin(&input, index, &plan(&scene), &scene.lineup, shortlist, Some(&mut typical))?;
-    let verdicts = match typical.judge(&input, index, &shortlist) {
-        // The rest of the page is still worth having if the verdicts exceed the limit on memory.
-        Err(Error::Message(why)) => {
-            warn!("the report names no causes: {why}");
-            Vec::new()
-        }
-        verdicts => verdicts?,
-    };
+    let verdicts = or_none(typical.judge(&input, index, &shortlist))?;
+    let latency = verdicts::latencies(&or_none(slowest_futures(&input, index))?, &scene);
 
     // Long names and many values can make the page too large. It is then built again with less.
     let mut room = Room::FULL;
     loop {
-        match page::html(&data::of(&scene, &flows, &verdicts, &shortlist, room))? {
+        match page::html(&data::of(&scene, &flows, &latency, &verdicts, &shortlist, room))? {
             Ok(html) => return Ok(html),
             Err(size) => room = room.scaled(0.9 * page::MOST_BYTES as f64 / size as f64),
         }
         shortlist.shrink_to(room.segments, 0.0, room.cells());
+    }
+}
+
+/// The rest of the page is still worth having if its causes exceed the limit on memory.
+fn or_none<T>(causes: Result<Vec<T>>) -> Result<Vec<T>> {
+    match causes {
+        Err(Error::Message(why)) => {
+            warn!("the report names no causes: {why}");
+            Ok(Vec::new())
+        }
+        causes => causes,
     }
 }
 

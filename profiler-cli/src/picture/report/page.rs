@@ -31,6 +31,7 @@ const MODULES: &[&str] = &[
     include_str!("../../../page/histogram.js"),
     include_str!("../../../page/flame.js"),
     include_str!("../../../page/flows.js"),
+    include_str!("../../../page/latency.js"),
     include_str!("../../../page/theme.js"),
     include_str!("../../../page/main.js"),
 ];

@@ -24,6 +24,7 @@ pub(super) struct Data<'a> {
     pub(super) usage_notes: Vec<String>,
     pub(super) flame: Flame,
     pub(super) flows: &'a [Json],
+    pub(super) latency: &'a Json,
     #[serde(flatten)]
     pub(super) timeline: Timeline,
     #[serde(flatten)]

@@ -61,6 +61,21 @@ pub(super) fn rows(
     json!({ "typicalCalls": typical_rows, "verdicts": rows })
 }
 
+/// What `slowest NAME --wall` says of each of these futures.
+pub(super) fn latencies(calls: &[SlowCall], scene: &Scene) -> Json {
+    let namer = Namer { name: &|name| scene.name(name), run: &scene.index.run };
+    let calls = calls.iter().map(|call| {
+        json!({
+            "name": scene.name(call.name),
+            "start": scene.since_origin(call.tree.call.node.start_ns),
+            "wall": call.tree.call.ns,
+            "median": call.median_ns,
+            "sentences": Vec::from_iter(call.findings().iter().map(|it| it.sentence(namer))),
+        })
+    });
+    json!({ "calls": Vec::from_iter(calls), "note": scene.index.run.held_threads_note() })
+}
+
 fn typical_call(SlowCall { name, typical, .. }: &SlowCall, names: &mut Names) -> Json {
     // Comparing the call with itself gives the lines that `slowest` prints for it.
     let lines = Comparison::new(typical, typical).lines;
