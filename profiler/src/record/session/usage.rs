@@ -13,6 +13,8 @@ const MAX_REPORT_WORDS: usize = Event::MAX_USED_WORDS + 1;
 /// A thread that takes no readings still leaves the fast path about every 50 ms, so that it notices
 /// changed settings. The unit is [`PerThread::long_wait_ticks`].
 const LONG_WAITS_BETWEEN_VISITS: u64 = 500;
+/// A reading this long is written even if the thread only ran.
+const LONG_INTERVAL_NS: u64 = 1_000_000;
 
 impl Session {
     /// Writes the allocations and untimed calls since the previous event, and the thread states if
@@ -32,8 +34,13 @@ impl Session {
         if thread.reports_allocations.get() {
             (usage.allocations, usage.allocated_bytes) = (count, bytes);
         }
-        // Usage outside any scope belongs to no call, so it is left out.
-        if usage != Usage::default() && thread.depth.get() > 0 {
+        // Usage outside any scope belongs to no call. The replay needs only to know whether the thread
+        // rested or worked, because it may have kept a future waiting.
+        if thread.depth.get() == 0 {
+            let outside = std::mem::take(&mut usage);
+            (usage.blocked_ns, usage.runnable_ns) = (outside.unknown_ns, outside.runnable_ns);
+        }
+        if usage != Usage::default() || interval_ns > LONG_INTERVAL_NS {
             self.send_at(thread, Event::Used { usage, interval_ns }, ticks);
         }
         if let Some(untimed) = thread.counter.take_unreported() {
