@@ -115,7 +115,7 @@ impl Spans {
     pub(crate) fn enter(&self, id: &Id) {
         let key = self.key(id.into_u64());
         let Some(slot) = table::get(key) else { return };
-        let handle = std::ptr::from_ref(id).addr();
+        let handle = std::ptr::from_ref(id).addr() as u32;
         if !slot.span.was_entered() {
             slot.first_handle.store(handle, Relaxed);
         } else if slot.first_handle.load(Relaxed) != handle {

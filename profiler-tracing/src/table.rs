@@ -8,7 +8,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use profiler::__private::{Span, uncounted};
 
@@ -56,10 +56,12 @@ pub(crate) struct Slot {
     pub(crate) callsite: AtomicUsize,
     /// The id of the span that was current when this one was made, or 0.
     pub(crate) creator: AtomicU64,
-    /// The address of the id through which it was first entered.
-    pub(crate) first_handle: AtomicUsize,
+    /// The low half of the address of the id through which it was first entered.
+    pub(crate) first_handle: AtomicU32,
     pub(crate) span: Span,
 }
+
+const _: () = assert!(size_of::<Slot>() <= 128 || cfg!(not(target_os = "linux")));
 
 impl Slot {
     #[inline]

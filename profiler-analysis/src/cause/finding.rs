@@ -101,7 +101,7 @@ impl Finding {
         let extra_ns = sums.map(|sums| sums.ns).extra();
         let hog = hold.as_ref().and_then(|it| it.hog.as_ref()).filter(|_| is_held);
         let site = hog.map(|it| it.site).or(matches!(place, Place::Line { .. }).then_some(site));
-        let not_awaited = not_awaited(comparison, line).filter(|_| !is_held);
+        let not_awaited = not_awaited(comparison, line);
         Self {
             line,
             site,

@@ -49,8 +49,11 @@ impl NameSearch<'_> {
         let (Piece { frame, catalog, .. }, typed) = (piece, self.typed);
         let [known, names] = [self.fits.len(), catalog.sizes()[0]];
         if known < names {
-            self.fits
-                .extend(catalog.names().skip(known).map(|(_, name)| fit(typed, name).is_some()));
+            // A span gets its module only after the pass, if its name turns out to be shared.
+            let may_be_span =
+                |name: &str| typed.strip_suffix(name).is_some_and(|it| it.ends_with("::"));
+            let fits = |(_, name)| fit(typed, name).is_some() || may_be_span(name);
+            self.fits.extend(catalog.names().skip(known).map(fits));
         }
         let mut offer = |index: usize, node: &Node, name: NameId| {
             if self.fits[name.index()] && node.calls() > 0 {

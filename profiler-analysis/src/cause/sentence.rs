@@ -52,13 +52,21 @@ impl Finding {
         let (extra, place) = (readable_ns(self.extra_ns), place(&self.place, name));
         let (sign, as_usual) =
             if self.is_usual { ("", ", as in the typical call") } else { ("+", "") };
-        let cleared = self.not_awaited.map_or(String::new(), |worker| {
-            format!(
-                ", but not by its task {}, which did not end when the wait did",
-                (name.name)(worker)
-            )
-        });
-        format!("{sign}{extra}{place}{}{as_usual}: {reasons}{cleared}", self.caveat_on_workers())
+        let cleared = self.not_awaited.filter(|_| self.reason() == Some(Reason::Asleep)).map_or(
+            String::new(),
+            |worker| {
+                format!(
+                    ", but not by its task {}, which did not end when the wait did",
+                    (name.name)(worker)
+                )
+            },
+        );
+        let awaited =
+            if self.may_be_awaited { ", which the call could have been waiting for" } else { "" };
+        format!(
+            "{sign}{extra}{place}{}{awaited}{as_usual}: {reasons}{cleared}",
+            self.caveat_on_workers()
+        )
     }
 
     /// Workers run side by side, so their extra time can exceed that of the call.
@@ -67,8 +75,6 @@ impl Finding {
             " (unsure, as some workers were folded)"
         } else if self.sums_workers {
             " (summed over workers)"
-        } else if self.may_be_awaited {
-            ", which the call could have been waiting for"
         } else {
             ""
         }

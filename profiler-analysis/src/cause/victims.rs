@@ -81,7 +81,7 @@ impl StallingPolls {
             let (own, depth) =
                 (stall.call.node.start_ns..stall.call.node.end_ns, stall.call.node.depth);
             let is_own_thread = thread.key == stall.call.thread.key;
-            let soon_after = own.end..own.end.saturating_add(LEAST_HOLD_NS.max(length(&own) / 50));
+            let soon_after = own.end..own.end.saturating_add(LEAST_HOLD_NS.max(length(&own) / 200));
             // The depth and the delay of the poll whose descendants are being visited.
             let mut above = None::<(u32, u64)>;
             for (index, node) in nodes.iter().enumerate().rev() {

@@ -28,6 +28,8 @@ pub(super) struct Polls {
     earlier_end_ns: u64,
     /// The latest poll did next to nothing.
     pub(super) ends_idly: bool,
+    /// See [`Futures::keep_mark`].
+    pub(super) mark: Option<u64>,
 }
 
 impl Polls {
@@ -47,6 +49,7 @@ impl Polls {
             lead_ns: busy_ns,
             earlier_end_ns: 0,
             ends_idly: false,
+            mark: None,
         }
     }
 
@@ -75,6 +78,7 @@ impl Polls {
         self.self_ns += other.self_ns;
         self.usage += other.usage;
         self.is_kept |= other.is_kept;
+        self.mark = self.mark.or(other.mark);
     }
 }
 
@@ -208,6 +212,17 @@ impl Futures {
         let polls = self.suspended.get(&node.future().filter(|_| node.kind == Kind::Poll)?.id)?;
         let waited_ns = node.start_ns.saturating_sub(polls.earlier_end_ns.max(polls.start_ns));
         Some(Progress { polls: polls.count, start_ns: polls.start_ns, waited_ns })
+    }
+
+    /// Tasks name their parent by the id of the poll that spawned them. If `poll` has one and may be
+    /// folded, that id goes to its future's call, so that they still find a call that turns out slow.
+    pub(super) fn keep_mark(&mut self, poll: &Node) {
+        let ids = poll.detail.as_ref().and_then(|it| it.id.zip(it.future));
+        if let Some((mark, polls)) =
+            ids.and_then(|(mark, it)| Some((mark, self.suspended.get_mut(&it.id)?)))
+        {
+            polls.mark = Some(mark);
+        }
     }
 
     /// The polls of a suspended future that have been read.

@@ -92,8 +92,9 @@ impl Occupancy {
             return self.first_ns = Some(gap.end);
         }
         let gap_ns = gap.end - gap.start;
-        let (slept_ns, runnable_ns) =
-            reading.map_or((gap_ns, 0), |it| (it.blocked_ns, it.runnable_ns));
+        let (slept_ns, runnable_ns) = reading.map_or((gap_ns, 0), |it| {
+            (it.blocked_ns.saturating_add(it.unknown_ns), it.runnable_ns)
+        });
         let awake_ns = gap_ns.saturating_sub(slept_ns);
         let has_computed =
             awake_ns.saturating_sub(runnable_ns) > LONG_NS.max(gap_ns / COMPUTING_PART);

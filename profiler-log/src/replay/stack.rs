@@ -327,7 +327,7 @@ impl Stack {
         if let Some(all) = completes {
             let last_usage = if closes_span { Usage::default() } else { own_usage };
             let (detail, earlier) = (node.detail_mut(), for_parent(all.usage.without(last_usage)));
-            detail.usage = all.usage;
+            (detail.usage, detail.id) = (all.usage, detail.id.or(all.mark));
             detail.earlier_usage = (earlier != Usage::default()).then(|| Box::new(earlier));
             // Two threads' clocks may differ by a few nanoseconds.
             node.start_ns = all.start_ns.min(end_ns.saturating_sub(all.busy_ns));

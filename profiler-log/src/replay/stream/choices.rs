@@ -54,6 +54,9 @@ impl Stream {
         let (depth, end) = (node.depth as usize, draft.frame.nodes.len());
         let decision = decide(&open, &mut node, self.stack.innermost(), draft, replay);
         node.is_pinned = decision != Decision::MayFold || open.is_certain || open.is_kept;
+        if !node.is_pinned && replay.retention.is_some() {
+            replay.futures.keep_mark(&node);
+        }
         let stay = match node.is_pinned && decision != Decision::WriteSubtree {
             true => open.sparing_stay(end, replay),
             false => Stay::WithinQuota,

@@ -13,6 +13,12 @@ pub(super) fn new_id(thread: &PerThread) -> Option<u64> {
     Some(thread.id_of(thread.next_token()))
 }
 
+/// Whether `id` came from [`new_id`] on this thread.
+#[inline]
+pub(super) fn has_made(thread: &PerThread, id: u64) -> bool {
+    (thread.id_of(0)..=thread.id_of(u64::MAX)).contains(&id)
+}
+
 /// The innermost open scope, if it has this token.
 pub(super) fn top_if(thread: &PerThread, token: u64) -> Option<OpenScope> {
     let deep_top = || thread.in_session(|session| session.stack(thread).next_back())?;

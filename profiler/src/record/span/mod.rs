@@ -12,7 +12,7 @@ mod state;
 
 use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU16, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
 
 use super::future::lose_future;
 use super::open_scope::flag;
@@ -77,7 +77,10 @@ pub struct Span {
     /// Where it was last entered: the offset of the stack in its page if it is recorded, and else
     /// the number of open scopes.
     entered_at: AtomicU16,
-    /// How often it has been entered, and how many of those entries there was no room for.
+    /// The thread that made it has entered it on the fast path. Only that thread sets this, and so
+    /// needs no locked instruction, which would be a tenth of a span's cost.
+    has_quick_entry: AtomicBool,
+    /// How often it has been entered besides, and how many of those entries there was no room for.
     entries: AtomicU64,
     lost_entries: AtomicU64,
     pending: PendingValues,
@@ -118,6 +121,7 @@ impl Span {
         self.parent_path.store(above.path, Relaxed);
         let has_limit = site.is_some_and(|site| !site.allows_fast_path());
         self.state.store(if has_limit { state | state::HAS_DEPTH_LIMIT } else { state }, Relaxed);
+        self.has_quick_entry.store(false, Relaxed);
         self.entries.store(0, Relaxed);
         self.lost_entries.store(0, Relaxed);
     }
@@ -125,7 +129,12 @@ impl Span {
     /// Whether it has been entered since it was opened.
     #[inline]
     pub fn was_entered(&self) -> bool {
-        self.entries.load(Relaxed) > 0
+        self.entries() > 0
+    }
+
+    #[inline]
+    fn entries(&self) -> u64 {
+        self.entries.load(Relaxed) + u64::from(self.has_quick_entry.load(Relaxed))
     }
 
     /// Begins an entry. `is_in_creator` says whether the thread is in the span of
@@ -134,17 +143,18 @@ impl Span {
     pub fn enter(&self, is_in_creator: bool) -> Option<SpanEntry> {
         let thread = &*sys::local(&THREAD);
         let id = self.id.load(Relaxed);
-        if !self.was_entered() {
+        let is_first = !self.was_entered();
+        if is_first {
             self.count_or_charge(thread, id);
         }
         let is_usual = id != 0
-            && !self.was_entered()
+            && is_first
+            && local::has_made(thread, id)
             && !self
                 .has(state::HAS_FIXED_PARENT | state::HAS_PENDING_VALUES | state::HAS_DEPTH_LIMIT);
         if is_usual && paths::known_of_innermost(thread) == Some(self.parent_path.load(Relaxed)) {
             if let Some(token) = thread.try_begin_first_poll(self.site.load(Relaxed), id) {
-                // Two threads may both get here. Then `close` sees two entries, as it should.
-                self.entries.fetch_add(1, Relaxed);
+                self.has_quick_entry.store(true, Relaxed);
                 return SpanEntry::new(token, true);
             }
         }
@@ -178,7 +188,8 @@ impl Span {
             self.enter_unrecorded(thread, is_in_creator);
             return None;
         }
-        let earlier_entries = self.entries.fetch_add(1, Relaxed);
+        let earlier_entries =
+            self.entries.fetch_add(1, Relaxed) + u64::from(self.has_quick_entry.load(Relaxed));
         match earlier_entries {
             0 => self.choose_parent(thread, is_in_creator),
             _ => self.note_place_on_stack(earlier_entries),
@@ -353,7 +364,7 @@ impl Span {
         let id = self.id.load(Relaxed);
         let is_simple = id != 0
             && thread.last_exited_span.get() == id
-            && self.entries.load(Relaxed) == 1
+            && self.entries() == 1
             && !self.has(state::NEEDS_LAST_POLL);
         if !(is_simple && thread.close_last_exited()) {
             self.close_with_last_poll(thread, id);
@@ -367,7 +378,7 @@ impl Span {
     fn close_with_last_poll(&self, thread: &PerThread, id: u64) {
         if id != 0 && self.was_entered() {
             let (site, lost) = (self.site.load(Relaxed), self.lost_entries.load(Relaxed));
-            let polls = self.entries.load(Relaxed) - lost;
+            let polls = self.entries() - lost;
             let extras = self.extras(id, polls);
             let begin = || thread.in_session(|it| it.begin_poll(thread, site, extras, false))?;
             let token = (polls > 0 && !self.has_exited_elsewhere()).then(begin).flatten();
