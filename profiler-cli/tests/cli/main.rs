@@ -1,5 +1,6 @@
 //! Runs the built `perfinfo` as a user does.
 
+mod awaits;
 mod check;
 mod choosing;
 #[cfg(unix)]
