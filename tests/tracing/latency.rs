@@ -104,3 +104,11 @@ fn each_way_of_waiting_gets_its_own_answer() {
         }
     }
 }
+
+#[test]
+fn a_future_that_is_only_counted_is_timed_once_it_waits() {
+    let expected = " in request > lock: waited to be woken";
+    let [_, production] = assert_cause(["subscriber", "rare_wait", "", ""], expected);
+    let counts = production.log().counts("lock");
+    assert!(counts.untimed > 0 && counts.ended() == 120_000, "{counts:?}");
+}

@@ -47,9 +47,10 @@ impl Slowest {
             overview.notes.push(format!("{calls} folded, and so shown under no caller"));
         }
         if index.run.gaps.untimed > overview.times.untimed() {
-            // Untimed children can hide a cause only if they ran.
+            // Untimed children can hide a cause only if they ran, or were awaited.
             let mut findings = calls.iter().flat_map(SlowCall::findings);
-            let bears = findings.any(|it| it.reason().is_some_and(Reason::may_be_work));
+            let bears = findings
+                .any(|it| it.reason().is_some_and(|it| it.may_be_work() || it == Reason::Asleep));
             if bears { &mut overview.notes } else { &mut overview.asides }
                 .push(UNTIMED_CHILDREN.to_owned());
         }
@@ -68,5 +69,5 @@ impl Slowest {
     }
 }
 
-const UNTIMED_CHILDREN: &str = "children that were not timed are in a call's self time, and not among its \
+const UNTIMED_CHILDREN: &str = "children that were not timed are in a call's self time or own wait, and not among its \
                                 calls; a limit in PROFILER_KEEP has a name timed";

@@ -168,11 +168,12 @@ pub(super) fn choose_stalls(
         let meets = |it: &Node| {
             it.start_ns <= folded.call.node.end_ns && folded.call.node.start_ns <= it.end_ns
         };
-        worst.iter().any(|it| {
-            it.call.thread.key == folded.call.thread.key
-                && meets(&it.call.node)
-                && it.extra_ns >= folded.extra_ns / 2
-        })
+        let stalls = worst.iter().filter(|it| it.call.thread.key == folded.call.thread.key);
+        // A long poll delays futures that end on any thread.
+        let mut shown = stalls
+            .map(|it| (&it.call, it.extra_ns))
+            .chain(polls.iter().map(|it| (&it.call, it.call.ns)));
+        shown.any(|(call, extra_ns)| meets(&call.node) && extra_ns >= folded.extra_ns / 2)
     };
     if let Some(Stall { call, extra_ns, .. }) =
         worst_folded.filter(|it| it.extra_ns > least_ns && !is_shown(it))

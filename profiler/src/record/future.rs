@@ -3,6 +3,7 @@
 //! A [`FutureRecorder`] records the polls. It is either a local of an `async fn`, which tells it of every
 //! `.await`, or part of a wrapper round a whole future.
 
+use std::cell::Cell;
 use std::panic::UnwindSafe;
 use std::pin::Pin;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,11 +12,11 @@ use std::task::{Context, Poll};
 use pin_project_lite::pin_project;
 
 use super::EnabledSite;
-use super::thread::THREAD;
+use super::thread::{PerThread, THREAD};
 use crate::runtime;
 use crate::sys;
 use crate::transport::registry::{SITES, SiteKey};
-use crate::transport::{Ending, Extras};
+use crate::transport::{Choice, Ending, Extras};
 
 /// Records one future, from its first poll until it completes or is dropped.
 pub struct FutureRecorder {
@@ -37,6 +38,9 @@ enum Stage {
     /// Before the first poll, or between two.
     Waiting,
     Polling,
+    /// In its first poll, while its site is switched over. It is counted when that poll ends, or
+    /// timed from then on if it has to wait.
+    Untimed,
     /// Being dropped before it completed. That counts as a last poll, so that the futures which
     /// are dropped with it remain its children.
     Cancelling,
@@ -81,8 +85,28 @@ impl FutureRecorder {
 
     #[inline]
     fn suspend(&mut self) {
+        if self.site.is_some() && self.stage == Stage::Untimed {
+            self.time_wait_or_count();
+        }
         if self.site.is_some() {
             self.end_poll(Ending::PLAIN);
+        }
+    }
+
+    /// A future that is nearly always ready, as that of a lock is, gets switched over. Its rare waits
+    /// are just what explains a slow request, so they are timed after all, beginning with an empty poll.
+    #[inline(never)]
+    fn time_wait_or_count(&mut self) {
+        let Some(site) = self.site.filter(|_| may_time_wait()) else { return self.count() };
+        sys::local(&THREAD).prepare_to_time(site.key(), false);
+        self.stage = Stage::Waiting;
+        self.record_begin(site, Stage::Polling);
+    }
+
+    #[inline]
+    fn count(&mut self) {
+        if let Some(site) = self.site.take() {
+            count_or_lose(&sys::local(&THREAD), site.key());
         }
     }
 
@@ -98,16 +122,26 @@ impl FutureRecorder {
     /// The first poll decides for all of them whether the future is recorded.
     fn begin_poll(&mut self, stage: Stage) {
         let Some(site) = self.site else { return };
+        if self.id == 0 {
+            if !runtime::may_be_enabled() {
+                return self.site = None;
+            }
+            if site.parent.measurement <= super::UNMEASURED {
+                let thread = &*sys::local(&THREAD);
+                match thread.choose_for_polled(site.key()) {
+                    Choice::Count => return self.stage = Stage::Untimed,
+                    choice => thread.prepare_to_time(site.key(), matches!(choice, Choice::Sample)),
+                }
+            }
+        }
+        self.record_begin(site, stage);
+    }
+
+    #[inline(always)]
+    fn record_begin(&mut self, site: EnabledSite, stage: Stage) {
         debug_assert!(self.stage == Stage::Waiting && self.token.is_none());
         self.stage = stage;
         self.token = sys::local(&THREAD).with(|thread| {
-            let is_counted = || {
-                site.parent.measurement <= super::UNMEASURED
-                    && thread.follow(thread.choose_for_polled(site.key()), site.key())
-            };
-            if self.id == 0 && (!runtime::may_be_enabled() || is_counted()) {
-                return None;
-            }
             thread.in_session(|session| {
                 let is_first = self.id == 0;
                 if is_first {
@@ -151,11 +185,40 @@ impl FutureRecorder {
         if self.site.is_some() {
             match self.stage {
                 Stage::Waiting => {}
+                Stage::Untimed => self.count(),
                 Stage::Polling => self.end_poll(Ending::LAST_POLL),
                 Stage::Cancelling => self.end_poll(Ending::LAST_POLL.with(Ending::CANCELLED, true)),
                 Stage::Returning => self.end_poll(Ending::PLAIN),
             }
         }
+    }
+}
+
+/// Whether this thread may time one more wait of a switched-over future. The limit keeps a site whose
+/// futures always wait from taking over the budget.
+fn may_time_wait() -> bool {
+    /// That many in each period of 2 to the power of this many ticks, which is about 20 ms at 3 GHz.
+    const WAITS_PER_PERIOD: u32 = 64;
+    const PERIOD_BITS: u32 = 26;
+    thread_local! {
+        static TIMED_WAITS: Cell<(u64, u32)> = const { Cell::new((0, 0)) };
+    }
+    let (period, timed) = (sys::local(&THREAD).stamp() >> PERIOD_BITS, TIMED_WAITS.get());
+    let count = if timed.0 == period { timed.1 } else { 0 };
+    TIMED_WAITS.set((period, count.saturating_add(1)));
+    count < WAITS_PER_PERIOD
+}
+
+/// Counts a future or a span that is not timed.
+#[inline]
+pub(super) fn count_or_lose(thread: &PerThread, site: SiteKey) {
+    // This thread may never have recorded, and so have nothing to count in yet.
+    if !(thread.may_count_quickly() && thread.count(site)) {
+        thread.in_session(|session| {
+            if !thread.count(site) {
+                session.lose_scope();
+            }
+        });
     }
 }
 
@@ -219,6 +282,9 @@ pub fn continued<F: Future>(
     future: F,
     call: &mut FutureRecorder,
 ) -> impl Future<Output = F::Output> + use<F> {
+    if call.stage == Stage::Untimed {
+        call.count();
+    }
     call.stage = Stage::Returning;
     let mut rest = FutureRecorder::new(call.site);
     rest.id = call.id;

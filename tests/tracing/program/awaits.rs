@@ -58,6 +58,25 @@ async fn request(case: String, is_span: bool, is_late: bool) {
     }
 }
 
+/// Takes a lock so often that a budget switches it over. Once, the lock is held.
+#[tokio::main(flavor = "current_thread")]
+pub(crate) async fn rare_wait() {
+    static LOCK: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    for n in 0..24 {
+        let request = async {
+            sleep(USUAL).await;
+            for round in 0..5000 {
+                if (n, round) == (20, 4000) {
+                    let held = LOCK.try_lock().unwrap();
+                    tokio::spawn(async move { (sleep(DELAY * 2).await, drop(held)) });
+                }
+                drop(profiler::perf_future!("lock", tokio::task::unconstrained(LOCK.lock())).await);
+            }
+        };
+        profiler::perf_future!("request", request).await;
+    }
+}
+
 #[tokio::main(flavor = "current_thread")]
 pub(crate) async fn run(case: &str, is_span: bool) {
     for n in 0..24 {

@@ -42,6 +42,7 @@ fn main() {
         "spawned" => tasks::spawned(),
         "held_open" => tasks::held_open(),
         "faults" => faults::run(&arguments[2], arguments[3].parse().unwrap()),
+        "rare_wait" => awaits::rare_wait(),
         "awaits" => awaits::run(&arguments[2], arguments[3] == "spans"),
         other => panic!("no scenario {other}"),
     }

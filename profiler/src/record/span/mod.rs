@@ -14,7 +14,7 @@ use std::num::NonZeroU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU16, AtomicU64};
 
-use super::future::lose_future;
+use super::future::{count_or_lose, lose_future};
 use super::open_scope::flag;
 use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, paths};
@@ -168,14 +168,7 @@ impl Span {
         if id != 0 {
             thread.prepare_to_time(site, self.has(state::SAMPLE));
         } else if self.has(state::COUNTED) && self.entries.fetch_add(1, Relaxed) == 0 {
-            // This thread may never have recorded, and so have nothing to count in yet.
-            if !(thread.may_count_quickly() && thread.count(site)) {
-                thread.in_session(|session| {
-                    if !thread.count(site) {
-                        session.lose_scope();
-                    }
-                });
-            }
+            count_or_lose(thread, site);
         }
     }
 
