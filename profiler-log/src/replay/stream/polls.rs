@@ -84,12 +84,15 @@ impl Stream {
     pub(super) fn carry_values(&mut self, replay: &mut Replay) {
         let (Some(draft), top) = (&mut self.draft, self.stack.innermost()) else { return };
         let Some(future) = top.detail().and_then(|it| Some(it.future?.id)) else { return };
+        let tag = top.children.as_ref().map_or(0, |children| children.tag);
+        if tag == 0 && replay.held_values.count() == 0 {
+            return;
+        }
         let holds_all = replay.retention.is_some();
         let waits = replay.futures.get(future).is_some_and(|polls| {
             holds_all || self.last_ns.saturating_sub(polls.start_ns) < MAX_FIELD_AGE_NS
         });
         let is_field = |value: &Value| replay.sites.is_field_of(value.site, top.site.id);
-        let tag = top.children.as_ref().map_or(0, |children| children.tag);
         if tag != 0 && (!waits || replay.held_values.has_room()) {
             let is_held = |value: &Value| is_field(value) || waits && holds_all;
             replay.held_values.add(
@@ -98,7 +101,7 @@ impl Stream {
                 is_field,
             );
         }
-        if !waits && replay.held_values.count() > 0 {
+        if !waits {
             for value in replay.held_values.take(future) {
                 self.add_value(value, replay);
             }
