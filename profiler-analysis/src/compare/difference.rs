@@ -15,6 +15,7 @@ use crate::input::NO_WALL_TIMES;
 const RUNS_TO_FIND_CAUSE: usize = 20;
 
 /// One scope of one test, on both sides.
+#[derive(Default)]
 pub struct ScopeChange<'a> {
     /// Empty outside a test run.
     pub test: &'a str,
@@ -41,7 +42,7 @@ impl ScopeChange<'_> {
     }
 
     /// About the total time of the side that has more.
-    fn weight_ns(&self) -> u64 {
+    pub fn weight_ns(&self) -> u64 {
         let of = |side: usize| self.figures[side].map_or(0, |ns| ns[Stat::Mean as usize]);
         of(0).saturating_mul(self.counts[0]).max(of(1).saturating_mul(self.counts[1]))
     }
@@ -95,21 +96,13 @@ impl<'a> Difference<'a> {
 
     /// Whether more runs are needless.
     pub fn is_sure(&self) -> bool {
-        let any = |ruling, is_enough: &dyn Fn(Judgement) -> bool| {
-            self.count(|scope| scope.ruling == ruling && scope.judgement.is_some_and(is_enough)) > 0
+        let looks_slower = |scope: &ScopeChange| {
+            let is_beyond = scope.judgement.is_some_and(|it| it.factor > 1.0 + self.gate.threshold);
+            is_beyond && scope.doubt() == Some(Doubt::RunsDiffer)
         };
-        let threshold = self.gate.threshold;
-        // Without this margin, stopping at the first chance would fail too many changes that are just
-        // below the threshold.
-        let has_margin =
-            |it: Judgement| it.range.is_some_and(|[low, _]| low > 1.0 + threshold / 2.0);
-        let looks_slower =
-            |it: Judgement| it.doubt == Some(Doubt::RunsDiffer) && it.factor > 1.0 + threshold;
-        let may_miss_cause =
-            self.sides.runs()[0] < RUNS_TO_FIND_CAUSE && any(Ruling::Unsure, &looks_slower);
         match self.ruled(Ruling::Slower) {
             0 => self.unsettled() == 0,
-            _ => any(Ruling::Slower, &has_margin) && !may_miss_cause,
+            _ => self.sides.runs()[0] >= RUNS_TO_FIND_CAUSE || self.count(looks_slower) == 0,
         }
     }
 
