@@ -15,7 +15,7 @@ fn runs(arguments: [&str; 4]) -> [Run; 2] {
 }
 
 fn ask(run: &Run, question: &str) -> Option<String> {
-    perfinfo(&run.succeeded().folder(), &Vec::from_iter(question.split(' ')))
+    perfinfo(run.succeeded().folder(), &Vec::from_iter(question.split(' ')))
 }
 
 /// The answer on the slowest call.
