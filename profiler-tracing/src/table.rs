@@ -8,7 +8,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 
 use profiler::__private::{Span, uncounted};
 
@@ -48,7 +48,7 @@ pub(crate) struct Slot {
     /// The span's [`Key`]. Both fields are 0 while the slot is free.
     id: AtomicU64,
     owner: AtomicU64,
-    /// How many handles the span has. Only our own subscriber counts them.
+    /// How many handles the span has. Only our own subscriber counts them; the layer has 0.
     pub(crate) handles: AtomicUsize,
     /// How the span stands to the host's own. Only the layer uses this.
     pub(crate) standing: AtomicU8,
@@ -56,8 +56,12 @@ pub(crate) struct Slot {
     pub(crate) callsite: AtomicUsize,
     /// The id of the span that was current when this one was made, or 0.
     pub(crate) creator: AtomicU64,
+    /// The low half of the address of the id through which it was first entered.
+    pub(crate) first_handle: AtomicU32,
     pub(crate) span: Span,
 }
+
+const _: () = assert!(size_of::<Slot>() <= 128 || cfg!(not(target_os = "linux")));
 
 impl Slot {
     #[inline]
@@ -129,6 +133,12 @@ pub(crate) fn take(key: Key) -> Option<&'static Slot> {
 pub(crate) fn get(key: Key) -> Option<&'static Slot> {
     let first = Some(candidate(SLOTS[0].get()?, 0, key, 0)).filter(|slot| slot.holds(key));
     first.or_else(|| search(key, |tier| Some(SLOTS[tier].get()?), Slot::holds))
+}
+
+/// The slots of all open spans of one subscriber.
+pub(crate) fn of_owner(owner: u64) -> impl Iterator<Item = &'static Slot> {
+    let all = SLOTS.iter().filter_map(OnceLock::get).flatten();
+    all.filter(move |slot| slot.owner.load(Relaxed) == owner)
 }
 
 #[inline(never)]

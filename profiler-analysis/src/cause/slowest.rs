@@ -47,15 +47,27 @@ impl Slowest {
             overview.notes.push(format!("{calls} folded, and so shown under no caller"));
         }
         if index.run.gaps.untimed > overview.times.untimed() {
-            // Untimed children can hide a cause only if they ran.
+            // Untimed children can hide a cause only if they ran, or were awaited.
             let mut findings = calls.iter().flat_map(SlowCall::findings);
-            let bears = findings.any(|it| it.reason().is_some_and(Reason::may_be_work));
+            let bears = findings
+                .any(|it| it.reason().is_some_and(|it| it.may_be_work() || it == Reason::Asleep));
             if bears { &mut overview.notes } else { &mut overview.asides }
                 .push(UNTIMED_CHILDREN.to_owned());
+        }
+        let mut findings = calls.iter().filter_map(|call| Some((call, call.findings().first()?)));
+        if let Some((call, _)) = findings.find(|(_, it)| it.reason() == Some(Reason::Asleep)) {
+            let hidden = if call.tree.call.thread.measures.states {
+                "blocked"
+            } else {
+                "blocked or computed"
+            };
+            overview.notes.push(format!(
+                "a thread that {hidden} outside any scope looks idle, so a future that it held up seems to wait to be woken"
+            ));
         }
         Ok(Self { run: index.run, overview, calls })
     }
 }
 
-const UNTIMED_CHILDREN: &str = "children that were not timed are in a call's self time, and not among its \
+const UNTIMED_CHILDREN: &str = "children that were not timed are in a call's self time or own wait, and not among its \
                                 calls; a limit in PROFILER_KEEP has a name timed";

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 /// The name that stands in for a parent's path if the profiler's table of paths was full.
 pub const TOO_MANY_PATHS: &str = "(too many paths)";
@@ -10,6 +10,12 @@ pub const TOO_MANY_PATHS: &str = "(too many paths)";
 pub const OTHER_PATHS: &str = "(other paths)";
 /// The name of the root below which calls are summed that were counted but not timed.
 pub const UNTIMED: &str = "(untimed)";
+/// On a poll, the holder's path if the thread had been computing outside any scope.
+pub const COMPUTING: &str = "(computing)";
+/// The same if the thread had also slept, and may have done that last.
+pub const COMPUTING_OR_IDLE: &str = "(computing or idle)";
+/// The same if the thread had been ready to run, but had no CPU.
+pub const WITHOUT_CPU: &str = "(without a CPU)";
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -154,6 +160,30 @@ impl Catalog {
             self.paths.push((parent, name));
             PathId(self.paths.len() as u32 - 1)
         })
+    }
+
+    /// The first module to use a span's name keeps it, and later ones put theirs before it. This gives
+    /// the first its module too, so that names do not depend on which span ran first.
+    pub fn qualify_shared_names(this: &mut Arc<Self>) {
+        // A span has its module as its category. Other scopes have their crate, which has no `::`.
+        let shared: HashSet<NameId> = (this.sites.iter())
+            .filter(|site| site.category == site.module && site.module.contains("::"))
+            .filter_map(|site| this.name(site.name).strip_prefix(&*site.module)?.strip_prefix("::"))
+            .filter_map(|name| this.find_name(name))
+            .collect();
+        for name in shared {
+            let mut sites = this.sites.iter().filter(|site| site.name == name);
+            let Some(Site { module, .. }) = sites.clone().next().map(|site| &**site) else {
+                continue;
+            };
+            let whole: Arc<str> = format!("{module}::{}", this.name(name)).into();
+            let is_one_span = sites.all(|site| site.module == *module && site.category == *module);
+            if is_one_span && this.find_name(&whole).is_none() {
+                let this = Arc::make_mut(this);
+                this.name_ids.insert(whole.clone(), name);
+                this.names[name.index()] = whole;
+            }
+        }
     }
 
     /// The id of `name`, if it has been added.

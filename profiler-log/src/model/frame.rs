@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use crate::{Datum, Fold, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
 
+/// A poll that takes longer than this is a stall for all other futures of its thread.
+pub const LONG_POLL_NS: u64 = 5_000_000;
+
 /// A root scope with everything below it, or a slice of one.
 ///
 /// `nodes` is a forest in post-order: children come before their parent, and a node's parent is
@@ -216,7 +219,13 @@ impl Node {
     /// The thread that had taken the lock, if the node is a long wait for one.
     #[inline]
     pub fn holder(&self) -> Option<&Holder> {
-        self.detail.as_ref()?.holder.as_deref()
+        self.detail.as_ref().filter(|it| it.future.is_none())?.holder.as_deref()
+    }
+
+    /// What kept the thread from this poll, if anything did. See [`Detail::holder`].
+    #[inline]
+    pub fn held_by(&self) -> Option<&Holder> {
+        self.detail.as_ref().filter(|it| it.future.is_some())?.holder.as_deref()
     }
 
     /// Its detail, made if missing.
@@ -295,6 +304,9 @@ pub struct Detail {
     /// On a future's call, the part of `usage` that belongs to the polls before the last.
     pub earlier_usage: Option<Box<Usage>>,
     /// On a long wait for a lock, the thread that had taken the lock, if that is known.
+    ///
+    /// On a poll that its thread came to only after a long time without rest: that thread, the
+    /// start of that time, and a path of one name for what took most of it.
     pub holder: Option<Box<Holder>>,
 }
 

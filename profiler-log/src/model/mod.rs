@@ -25,13 +25,14 @@ mod value_summary;
 use std::ops::{BitXor, Mul};
 
 pub use catalog::{
-    Additions, Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId, TOO_MANY_PATHS, UNTIMED,
+    Additions, COMPUTING, COMPUTING_OR_IDLE, Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId,
+    TOO_MANY_PATHS, UNTIMED, WITHOUT_CPU,
 };
 pub use datum::Datum;
 pub use distribution::{Distribution, nearest_rank};
 pub use file::{Batch, FileState};
 pub use fold::{Fold, WallTimes};
-pub use frame::{Detail, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
+pub use frame::{Detail, Frame, FutureCall, Kind, LONG_POLL_NS, Link, Loss, Node, Thread, Value};
 pub use histogram::Histogram;
 pub(crate) use histogram::bucket_of;
 pub use local_time::LocalTime;

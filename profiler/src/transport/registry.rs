@@ -18,6 +18,9 @@ pub(crate) static SITES: Table<SiteInfo, { 1 << 16 }> = Table::new();
 /// A [`PathKey`] is a slot of this table. 0 is the empty path.
 pub(crate) static PATHS: Table<PathEntry, { 1 << 15 }> = Table::new();
 
+/// How many spans may have ended without being closed, because a child of theirs runs elsewhere.
+pub(crate) static HELD_OPEN: AtomicU64 = AtomicU64::new(0);
+
 /// A site's names and place in the source. Each run-time name has its own.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct SiteDescription {
@@ -27,6 +30,7 @@ pub(crate) struct SiteDescription {
     pub(crate) file: Box<str>,
     pub(crate) line: u32,
     pub(crate) is_lock: bool,
+    pub(crate) is_field: bool,
     /// A hash of the enclosing function's or closure's path.
     pub(crate) function: u64,
     /// That path as a person writes it, by which run-time names are filtered.
@@ -37,8 +41,9 @@ pub(crate) struct SiteDescription {
 
 impl SiteDescription {
     pub(crate) fn entry(&self) -> SiteEntry<'_> {
-        let Self { name, category, module, file, line, is_lock, .. } = self;
-        SiteEntry { name, category, module, file, line: *line, is_lock: *is_lock }
+        let Self { ref name, ref category, ref module, ref file, line, is_lock, is_field, .. } =
+            *self;
+        SiteEntry { name, category, module, file, line, is_lock, is_field }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::replay::draft::{Draft, Stay};
 use crate::replay::retention::{CallContext, Decision, StallWatcher};
 use crate::replay::stack::{Open, Outcome};
 use crate::replay::{LONG_NS, Replay, Sink};
-use crate::{Node, Value};
+use crate::{LONG_POLL_NS, Node, Value};
 
 /// A call that is written for the sake of a descendant keeps up to this many nodes unfolded. Folds
 /// of that few nodes would take more room than the nodes.
@@ -50,9 +50,13 @@ impl Stream {
         self.end_sample(&open, &node, replay);
         self.measured.end(open.site.name, &node, &mut replay.measurements);
         let Some(draft) = &mut self.draft else { return };
+        self.occupancy.end(&self.stack.levels, open.site.name, open.start_ns..self.last_ns);
         let (depth, end) = (node.depth as usize, draft.frame.nodes.len());
         let decision = decide(&open, &mut node, self.stack.innermost(), draft, replay);
         node.is_pinned = decision != Decision::MayFold || open.is_certain || open.is_kept;
+        if !node.is_pinned && replay.retention.is_some() {
+            replay.futures.keep_mark(&node);
+        }
         let stay = match node.is_pinned && decision != Decision::WriteSubtree {
             true => open.sparing_stay(end, replay),
             false => Stay::WithinQuota,
@@ -91,6 +95,9 @@ impl Stream {
         }
         (value.node, own.value_count) =
             (is_in_scope.then_some(own.tag), own.value_count.saturating_add(1));
+        if is_in_scope && replay.sites.is_field_of(value.site, open.site.id) {
+            return values.overwrite(value, open.start_ns);
+        }
         match replay.retention.is_some() && (open.is_folding || own.value_count > FEW_VALUES) {
             true => values.replace_latest(value),
             false => values.push(value),
@@ -150,7 +157,14 @@ fn decide(
     replay: &mut Replay,
 ) -> Decision {
     let Some(retention) = &mut replay.retention else {
-        return if node.wall_ns() > LONG_NS { Decision::Write } else { Decision::MayFold };
+        let was_held = node
+            .held_by()
+            .is_some_and(|it| node.local_start_ns().saturating_sub(it.taken_ns) > LONG_POLL_NS);
+        return if node.wall_ns() > LONG_NS || was_held {
+            Decision::Write
+        } else {
+            Decision::MayFold
+        };
     };
     let context = CallContext {
         thread: draft.frame.thread.key,
