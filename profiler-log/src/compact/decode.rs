@@ -7,8 +7,9 @@ use super::decode_plain::read_plain_calls;
 use super::{CODE_BITS, KINDS, Position, RECORD, record, unzigzag};
 use crate::model::problem::MAX_DEPTH;
 use crate::{
-    Catalog, Datum, Detail, Fold, Frame, FutureCall, Holder, Kind, Link, Loss, Measures, Node,
-    Note, Number, Overhead, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary, WallTimes,
+    Catalog, Datum, Detail, Fold, Frame, FutureCall, Glimpse, Holder, Kind, Link, Loss, Measures,
+    Node, Note, Number, Overhead, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary,
+    WallTimes,
 };
 
 // The profiler never writes more than this. The limits bound the memory that a damaged block can
@@ -188,6 +189,10 @@ impl Block<'_> {
                 (self.take)(Item::Note(note, 0), self.catalog);
             }
             record::VALUE => self.value(*numbers.first_chunk()?, texts)?,
+            record::GLIMPSE => {
+                self.detail_bytes += size_of::<Glimpse>() + texts.first()?.len();
+                self.file.frame.glimpses.push(Glimpse::parse(texts.first()?)?);
+            }
             record::END_OF_FRAME => self.end_frame()?,
             record::NODE => self.node(*numbers.first_chunk()?)?,
             record::SELF_TIME => self.self_ns = Some(number()?),

@@ -273,6 +273,7 @@ impl Batch for Encoder {
         }
         frame.values.iter().for_each(|value| self.value(value, catalog));
         frame.summaries.iter().for_each(|summary| self.summary(summary, catalog));
+        frame.glimpses.iter().for_each(|it| self.record(record::GLIMPSE, &[], &[&it.to_string()]));
         self.nodes(&frame.nodes, catalog);
         if frame.nodes.last().is_none_or(|root| root.kind == Kind::Fold) {
             self.record(record::END_OF_FRAME, &[], &[]);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Datum, Fold, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
+use crate::{Datum, Fold, Glimpse, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
 
 /// A root scope with everything below it, or a slice of one.
 ///
@@ -20,13 +20,19 @@ pub struct Frame {
     pub values: Vec<Value>,
     /// With `PROFILER_KEEP`, summaries of the values that were not written one by one.
     pub summaries: Vec<ValueSummary>,
+    /// What the thread was seen doing in a stall. A frame that has any holds nothing else, and says
+    /// nothing about which scopes are open.
+    pub glimpses: Vec<Glimpse>,
 }
 
 impl Frame {
     /// Whether it holds nothing.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty() && self.values.is_empty() && self.summaries.is_empty()
+        self.nodes.is_empty()
+            && self.values.is_empty()
+            && self.summaries.is_empty()
+            && self.glimpses.is_empty()
     }
 
     /// Empties it, but keeps its thread.
@@ -36,6 +42,7 @@ impl Frame {
         self.nodes.drain(..).filter(|node| node.detail.is_none()).for_each(std::mem::forget);
         self.values.clear();
         self.summaries.clear();
+        self.glimpses.clear();
     }
 
     /// Whether every node has a parent, and every value's node exists.

@@ -8,6 +8,7 @@ mod fold;
 mod frame;
 #[cfg(feature = "read")]
 pub(crate) mod gaps;
+mod glimpse;
 mod histogram;
 mod local_time;
 pub mod names;
@@ -32,6 +33,7 @@ pub use distribution::{Distribution, nearest_rank};
 pub use file::{Batch, FileState};
 pub use fold::{Fold, WallTimes};
 pub use frame::{Detail, Frame, FutureCall, Kind, Link, Loss, Node, Thread, Value};
+pub use glimpse::{Backtrace, Binary, Glimpse, LockTaking};
 pub use histogram::Histogram;
 pub(crate) use histogram::bucket_of;
 pub use local_time::LocalTime;

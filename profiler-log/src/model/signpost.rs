@@ -43,6 +43,7 @@ impl Extent {
         }
         frame.values.iter().for_each(|value| this.include(value.at_ns, value.at_ns));
         frame.summaries.iter().for_each(|summary| this.include(summary.start_ns, summary.end_ns));
+        frame.glimpses.iter().for_each(|glimpse| this.include(glimpse.at_ns, glimpse.at_ns));
         this
     }
 

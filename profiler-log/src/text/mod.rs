@@ -1,6 +1,7 @@
 //! The text log: Apollo's perf.INFO with our additions. `docs/log-format.md` specifies it.
 
 pub(crate) mod escape;
+mod glimpse;
 mod header;
 #[cfg(feature = "read")]
 pub(crate) mod read;

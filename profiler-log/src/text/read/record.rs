@@ -6,7 +6,7 @@ use super::syntax::{self, Record};
 use super::wall_time::WallTime;
 use super::{File, KnownCall, LineReader, MAX_DEPTH, Problem, Sink};
 use crate::text::escape::unescape;
-use crate::{Header, Kind, Loss, Node, Note, Overhead, Value};
+use crate::{Glimpse, Header, Kind, Loss, Node, Note, Overhead, Value};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const HEADER_LINES: [&str; 4] =
@@ -222,6 +222,12 @@ impl LineReader {
                 let summary = fields.summary(site, line.record.start_and_end?);
                 self.gaps.note_summary(&summary);
                 self.threads.tree().frame.summaries.push(summary);
+            }
+            b"@glimpse" => {
+                let glimpse = Glimpse::parse(str::from_utf8(line.record.fields).ok()?)?;
+                self.threads.begin_frame(None, &mut self.catalog, sink);
+                self.threads.tree().frame.glimpses.push(glimpse);
+                self.threads.end_frame(&mut self.catalog, sink);
             }
             b"@lost" => self.gaps.add(&Note::Loss(Loss::new(fields.scopes?, fields.values?)), 0),
             b"@settings" => {

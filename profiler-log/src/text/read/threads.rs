@@ -164,6 +164,7 @@ impl Threads {
         std::mem::swap(&mut own.nodes, &mut frame.nodes);
         std::mem::swap(&mut own.values, &mut frame.values);
         std::mem::swap(&mut own.summaries, &mut frame.summaries);
+        std::mem::swap(&mut own.glimpses, &mut frame.glimpses);
         self.end_frame(catalog, sink);
     }
 

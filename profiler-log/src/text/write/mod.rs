@@ -76,6 +76,9 @@ impl Encoder {
 
     /// Appends a frame.
     pub fn frame(&mut self, out: &mut Text, frame: &Frame, catalog: &Catalog) {
+        if !frame.glimpses.is_empty() {
+            return self.glimpses(out, frame);
+        }
         self.titled_frame(out, frame, catalog, |encoder, out, _| {
             encoder.frame_line(out, frame.nodes.last(), catalog);
         });
@@ -116,12 +119,7 @@ impl Encoder {
         };
         self.set_prefix(end_ns, frame.thread.id);
         title(self, out, end_ns);
-        let Thread { id, key, measures, .. } = frame.thread;
-        let slot = &mut self.declared_threads[id as usize % THREAD_SLOTS];
-        let declaration = [id, key, measures.to_bits(), self.epoch];
-        if std::mem::replace(slot, declaration) != declaration {
-            self.declare_thread(out, &frame.thread, end_ns);
-        }
+        self.declare_thread_if_due(out, &frame.thread, end_ns);
         for value in &frame.values {
             self.value(out, value, catalog);
         }
@@ -142,6 +140,26 @@ impl Encoder {
             let times = [end_ns - start_ns, start_ns, end_ns];
             self.lines.start(out, NOWHERE, 1, ",@span,", times);
             out.push("\n");
+        }
+    }
+
+    /// Glimpses stand outside any frame. Inside one, they would be a series in aperf's charts.
+    #[cold]
+    fn glimpses(&mut self, out: &mut Text, frame: &Frame) {
+        for glimpse in &frame.glimpses {
+            self.set_prefix(glimpse.at_ns, frame.thread.id);
+            self.declare_thread_if_due(out, &frame.thread, glimpse.at_ns);
+            self.lines.start(out, NOWHERE, 0, ",@glimpse,", [0, glimpse.at_ns, glimpse.at_ns]);
+            out.push(&format!(",{glimpse}\n"));
+        }
+    }
+
+    #[inline(always)]
+    fn declare_thread_if_due(&mut self, out: &mut Text, thread: &Thread, at_ns: u64) {
+        let slot = &mut self.declared_threads[thread.id as usize % THREAD_SLOTS];
+        let declaration = [thread.id, thread.key, thread.measures.to_bits(), self.epoch];
+        if std::mem::replace(slot, declaration) != declaration {
+            self.declare_thread(out, thread, at_ns);
         }
     }
 
