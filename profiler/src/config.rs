@@ -107,6 +107,7 @@ pub struct Config {
     pub(crate) counter: bool,
     pub(crate) fence: bool,
     pub(crate) thread_states: bool,
+    pub(crate) stacks: bool,
     pub(crate) itt: bool,
     pub(crate) itt_parent: bool,
     pub(crate) itt_thread_names: bool,
@@ -159,6 +160,7 @@ impl Config {
             counter: true,
             fence: false,
             thread_states: true,
+            stacks: true,
             itt: true,
             itt_parent: false,
             itt_thread_names: true,
@@ -214,6 +216,9 @@ impl Config {
         /// `PROFILER_THREAD_STATES`: whether to ask the kernel if a thread was running, runnable or
         /// blocked.
         thread_states(on: bool) |config| config.thread_states = on;
+        /// `PROFILER_STACKS`: whether to take the stacks of stalled threads. It needs the feature
+        /// `stacks`.
+        stacks(on: bool) |config| config.stacks = on;
         /// `PROFILER_ITT`: whether to forward to a collector that is attached.
         itt(on: bool) |config| config.itt = on;
         /// `PROFILER_ITT_PARENT`: whether to pass task and parent ids.

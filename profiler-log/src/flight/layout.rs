@@ -28,6 +28,7 @@ pub(super) const THREAD_WORDS: usize = 16;
 pub(super) const ENTRY_IS_WHOLE: u64 = 1 << 63;
 pub(super) const SITE_ENTRY: u64 = 1;
 pub(super) const PATH_ENTRY: u64 = 2;
+pub(super) const GLIMPSES_ENTRY: u64 = 3;
 
 /// The ranges of the parts that grow with the recorder's size. They follow the description in this
 /// order, and do not overlap.

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use super::glimpses::GlimpseRing;
 use super::layout::{self, ChunkRange, Layout};
 use super::records::{CheckpointHead, ClockSample, Description, LogEnd, Losses, StreamPosition};
 use super::{VERSION, magic};
@@ -129,12 +130,18 @@ impl FlightRecorder {
         self.add_name(layout::PATH_ENTRY, key, &[u64::from(parent) << 16 | u64::from(site)]);
     }
 
-    /// Appends an entry to the table of names, unless the table is full.
-    fn add_name(&self, kind: u64, key: u16, words: &[u64]) {
+    /// Takes an eighth of the table of names for glimpses, unless the table is too full.
+    pub fn glimpse_ring(&self) -> Option<GlimpseRing> {
+        let zeros = vec![0; self.layout.names.len() / 8];
+        Some(GlimpseRing { words: self.add_name(layout::GLIMPSES_ENTRY, 0, &zeros)?, next: 0 })
+    }
+
+    /// Appends an entry to the table of names, unless the table is full. Returns where `words` are.
+    fn add_name(&self, kind: u64, key: u16, words: &[u64]) -> Option<&'static [AtomicU64]> {
         let used = self.words[layout::NAMES_USED_AT].fetch_add(1 + words.len() as u64, Relaxed);
         let Range { start, end } = self.layout.names;
         let at = start + used.min(self.layout.names.len() as u64) as usize;
-        if at + words.len() < end {
+        (at + words.len() < end).then(|| {
             // The length is stored first, so that a reader can skip an entry that was never
             // completed.
             let head = kind << 48 | u64::from(key) << 32 | words.len() as u64;
@@ -142,7 +149,8 @@ impl FlightRecorder {
             std::sync::atomic::fence(Release);
             self.store(at + 1..end, words);
             self.words[at].store(head | layout::ENTRY_IS_WHOLE, Release);
-        }
+            &self.words[at + 1..][..words.len()]
+        })
     }
 
     /// Stores which thread records `stream`. This must happen before the stream opens its first

@@ -12,6 +12,7 @@
 //! new version adds events, uses bits that were 0, and keeps the older layouts. It gets a new number
 //! all the same, so that an older build refuses a recorder that it would misread.
 
+mod glimpses;
 mod layout;
 mod live;
 mod names;
@@ -21,6 +22,7 @@ mod recording;
 mod records;
 mod recover;
 
+pub use glimpses::GlimpseRing;
 pub use live::{ChunkArea, FlightRecorder, StreamState};
 pub use pointer::{POINTER_PREFIX, Pointer, RECORDER_PREFIX, WHY_GONE, has_recorder_name};
 pub use problem::Problem;

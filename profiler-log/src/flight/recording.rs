@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashSet;
 
+use super::glimpses::glimpses_after;
 use super::layout::{self, ChunkRange, Layout};
 use super::names::Names;
 use super::problem::Problem;
@@ -217,6 +218,10 @@ impl Recording {
         let lacks_names = Names::are_damaged(names, self.words[layout::NAMES_USED_AT]);
         let names = Names::read(names);
         let mut replay = Replay::new(Box::new(names), timebase, options);
+
+        for frame in glimpses_after(self.log_end, &self.words[self.layout.names.clone()]) {
+            sink(&frame, replay.catalog());
+        }
 
         let mut readers = BTreeMap::new();
         for _ in 0..stream_count {

@@ -8,6 +8,7 @@ mod saved_folds;
 mod slices;
 mod spans;
 mod untimed;
+mod watched;
 
 use std::ops::Range;
 
@@ -41,6 +42,7 @@ pub struct Stream {
     is_waiting: bool,
     /// See [`Self::give_up_waiting`].
     has_given_up: bool,
+    has_polled: bool,
     /// See [`spans`].
     first_exit: Option<FirstExit>,
     stack: Stack,
@@ -77,6 +79,7 @@ impl Stream {
             without_reading_ns: 0..0,
             is_waiting: false,
             has_given_up: false,
+            has_polled: false,
             first_exit: None,
             stack: Stack::new(),
             measured: MeasuredScopes::default(),
@@ -344,6 +347,7 @@ impl Stream {
         if link.is_some() || future.is_some() {
             let detail = self.stack.innermost().detail_mut();
             (detail.link, detail.future) = (link, future);
+            self.has_polled |= future.is_some();
         }
     }
 
