@@ -147,6 +147,7 @@ fn read(
         "PROFILER_COUNTER": BOOLEAN => counter;
         "PROFILER_FENCE": BOOLEAN => fence;
         "PROFILER_THREAD_STATES": BOOLEAN => thread_states;
+        "PROFILER_STACKS": BOOLEAN => stacks;
         "PROFILER_ITT": BOOLEAN => itt;
         "PROFILER_ITT_PARENT": BOOLEAN => itt_parent;
         "PROFILER_ITT_THREAD_NAMES": BOOLEAN => itt_thread_names;

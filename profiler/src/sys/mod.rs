@@ -1,10 +1,11 @@
 //! The code that depends on the operating system or the processor.
 //!
-//! Three submodules are chosen by the target. All versions of a submodule have the same items.
+//! Four submodules are chosen by the target. All versions of a submodule have the same items.
 //! - `family` has clocks, names, files and signals, for Unix, Windows or neither.
 //! - `os` has threads, memory and exit. Linux has its own version, and all other systems use
 //!   `portable`. `--cfg profiler_portable` selects that on Linux too, so that tests can run it.
 //! - `processor` has the counter.
+//! - `stacks` takes the stacks of other threads, with the feature of that name on x86-64 Linux.
 #![allow(unsafe_code)]
 
 mod clock;
@@ -30,6 +31,28 @@ mod family;
 #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), path = "no_counter.rs")]
 mod processor;
 
+#[cfg_attr(
+    all(
+        feature = "stacks",
+        target_os = "linux",
+        target_arch = "x86_64",
+        target_pointer_width = "64",
+        not(profiler_portable)
+    ),
+    path = "linux/stacks/mod.rs"
+)]
+#[cfg_attr(
+    not(all(
+        feature = "stacks",
+        target_os = "linux",
+        target_arch = "x86_64",
+        target_pointer_width = "64",
+        not(profiler_portable)
+    )),
+    path = "no_stacks.rs"
+)]
+mod stacks;
+
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -41,6 +64,7 @@ pub use loan::SyncClosureLoan;
 pub(crate) use local::{if_alive, local};
 pub(crate) use os::*;
 pub(crate) use processor::{counter, fence};
+pub(crate) use stacks::{Camera, Exposure};
 pub(crate) use thread_counts::ThreadCounts;
 
 /// False on systems where the profiler stays switched off.
@@ -56,6 +80,19 @@ pub(crate) const MEMORY_SHARE: usize = 16;
 pub(crate) struct DiskSpace {
     pub(crate) total: u64,
     pub(crate) free: u64,
+}
+
+/// What a [`Camera`] has made of a thread.
+#[allow(dead_code, reason = "most builds have no camera")]
+pub(crate) enum Seen {
+    /// Its stack, or why that cannot be had.
+    Stack(profiler_log::Backtrace),
+    /// It is running, and its stack will come in a moment.
+    Exposing(Exposure),
+    /// It woke up while its stack was being read.
+    Blurred,
+    /// It has ended, or its stack was not wanted.
+    Nothing,
 }
 
 /// What the other threads can do while the process-exit hook runs.

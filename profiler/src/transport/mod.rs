@@ -23,6 +23,8 @@ pub(crate) mod registry;
 mod run_shared;
 mod size_class;
 mod state;
+pub(crate) mod taker_threads;
+mod takers;
 mod tally;
 
 mod sync {
@@ -44,4 +46,5 @@ use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use run_shared::RunShared;
 pub(crate) use state::{Pressure, StallTimer, Transport};
+pub(crate) use takers::{LockHash, Taker};
 pub(crate) use tally::{Entry, Origin, SharedTally, Tallier, note_sampling};

@@ -17,14 +17,14 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
-use crate::transport::registry::{PathKey, mix};
+use super::registry::{PathKey, mix};
 
 const SLOT_BITS: u32 = 11;
 /// How many long holdings are remembered for each lock.
 const LONG_HOLDINGS: usize = 3;
 const THREAD_BITS: u32 = 24;
 /// Threads are numbered from 1 to this.
-pub(super) const MAX_TAKER_NUMBER: u64 = (1 << THREAD_BITS) - 1;
+pub(crate) const MAX_TAKER_NUMBER: u64 = (1 << THREAD_BITS) - 1;
 const TAG_SHIFT: u32 = PathKey::BITS + THREAD_BITS;
 
 /// Two locks may share a slot. They then overwrite each other, and the holder is unknown.
@@ -102,14 +102,14 @@ impl SharedHolding {
 /// Who took a lock: the thread's number and the path that it was in, with the lock's tag. It is one word,
 /// so that a reader never sees parts of two takers.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Taker(u64);
+pub(crate) struct Taker(u64);
 
 impl Taker {
-    pub(super) fn thread(self) -> u64 {
+    pub(crate) fn thread(self) -> u64 {
         self.0 >> PathKey::BITS & MAX_TAKER_NUMBER
     }
 
-    pub(super) fn path(self) -> PathKey {
+    pub(crate) fn path(self) -> PathKey {
         self.0 as PathKey
     }
 }
@@ -117,11 +117,11 @@ impl Taker {
 /// A hash of a lock's name and id. Its top bits choose the slot. The next ones are its *tag*, which
 /// tells it from other locks in that slot.
 #[derive(Clone, Copy)]
-pub(super) struct LockHash(u64);
+pub(crate) struct LockHash(u64);
 
 impl LockHash {
     #[inline(always)]
-    pub(super) fn new(name_hash: u64, id: u64) -> Self {
+    pub(crate) fn new(name_hash: u64, id: u64) -> Self {
         Self(mix(name_hash, id))
     }
 
@@ -136,14 +136,14 @@ impl LockHash {
     }
 
     #[inline(always)]
-    pub(super) fn taker(self, thread: u64, path: PathKey) -> Taker {
+    pub(crate) fn taker(self, thread: u64, path: PathKey) -> Taker {
         debug_assert!((1..=MAX_TAKER_NUMBER).contains(&thread));
         Taker(self.tag() << TAG_SHIFT | thread << PathKey::BITS | u64::from(path))
     }
 
     /// Notes that `taker` has the lock now. If that ends a holding of `long_ticks`, it is remembered.
     #[inline(always)]
-    pub(super) fn note_taken(self, taker: Taker, ticks: u64, long_ticks: u64) {
+    pub(crate) fn note_taken(self, taker: Taker, ticks: u64, long_ticks: u64) {
         let slot = self.slot();
         if slot.latest.taker.load(Relaxed) != taker.0 {
             if ticks.saturating_sub(slot.latest.from_ticks.load(Relaxed)) >= long_ticks {
@@ -157,10 +157,25 @@ impl LockHash {
         }
     }
 
+    /// The takers that are still known, each with when it last took the lock. The latest is first.
+    pub(crate) fn latest_takers(self) -> Vec<(Taker, u64)> {
+        let slot = self.slot();
+        let holdings =
+            [&slot.latest].into_iter().chain(&slot.long_holdings).map(SharedHolding::load);
+        let own = holdings.filter(|it| self.is_of(it));
+        let mut takers = Vec::from_iter(own.map(|it| (Taker(it.taker), it.taken_ticks)));
+        takers.sort_by_key(|(_, ticks)| std::cmp::Reverse(*ticks));
+        takers
+    }
+
+    fn is_of(self, holding: &Holding) -> bool {
+        holding.taker != 0 && holding.taker >> TAG_SHIFT == self.tag()
+    }
+
     /// The taker whose holdings cover most of a `wait` that ends now, and when it last took the lock.
     ///
     /// `None` if the holdings that are still known cover too little of the wait to blame anybody.
-    pub(super) fn longest_holder(self, wait: Range<u64>) -> Option<(Taker, u64)> {
+    pub(crate) fn longest_holder(self, wait: Range<u64>) -> Option<(Taker, u64)> {
         /// The blamed taker must account for one part in this many of the wait.
         const MIN_COVER_DIVISOR: u64 = 8;
         let slot = self.slot();
@@ -173,8 +188,7 @@ impl LockHash {
         let covered_by = |taker: u64| {
             holdings.iter().filter(|it| it.taker == taker).map(overlap).fold(0, u64::saturating_add)
         };
-        let of_this_lock =
-            holdings.iter().filter(|it| it.taker != 0 && it.taker >> TAG_SHIFT == self.tag());
+        let of_this_lock = holdings.iter().filter(|it| self.is_of(it));
         let longest = of_this_lock.max_by_key(|it| (covered_by(it.taker), overlap(it)))?;
         let is_enough =
             covered_by(longest.taker) > wait.end.saturating_sub(wait.start) / MIN_COVER_DIVISOR;

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::events::{MeasurementKey, PathKey, SiteKey};
 use profiler_log::replay::{Keep, Options, Replay, Sink, SiteEntry, Tables, Timebase};
-use profiler_log::{Loss, Thread};
+use profiler_log::{Frame, Loss, Thread};
 
 use super::metrics::Metrics;
 use super::output::Output;
@@ -39,6 +39,8 @@ impl Tables for Registry {
 pub(super) struct Context {
     pub(super) replay: Replay,
     pub(super) output: Output,
+    /// Glimpses that the replay has completed, for the watch to write.
+    pub(super) glimpses: Vec<Frame>,
     metrics: Option<Metrics>,
     clock: Clock,
     transport: &'static Transport,
@@ -71,8 +73,18 @@ impl Context {
         };
         let replay = Replay::new(Box::new(Registry), timebase, options);
         let metrics = settings.metrics.as_deref().map(Metrics::new);
-        let (dropped, loss_reported, loss_reported_ns) = Default::default();
-        Self { replay, output, metrics, clock, transport, dropped, loss_reported, loss_reported_ns }
+        let (glimpses, dropped, loss_reported, loss_reported_ns) = Default::default();
+        Self {
+            replay,
+            output,
+            glimpses,
+            metrics,
+            clock,
+            transport,
+            dropped,
+            loss_reported,
+            loss_reported_ns,
+        }
     }
 
     /// The time at which the current round began.

@@ -21,6 +21,7 @@ mod stream;
 mod summary;
 mod untimed;
 mod wall_clock;
+mod watch;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -178,6 +179,7 @@ impl Writer {
         let share = words as f64 * 64.0 / (transport.pool.available_words() + 1) as f64;
         let period = Duration::from_nanos(governor::PERIOD_NS);
         let longest = if transport.counts.is_in_force() { period } else { LONGEST_SLEEP };
+        let longest = streams.watch_interval().unwrap_or(longest);
         *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, longest);
         Some(if share < 1.0 { *sleep } else { Duration::ZERO })
     }

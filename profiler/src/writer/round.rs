@@ -4,6 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use profiler_log::Format;
 
@@ -12,6 +13,7 @@ use super::context::Context;
 use super::governor::Governor;
 use super::stream::Stream;
 use super::untimed::Untimed;
+use super::watch::Watch;
 use crate::Overflow;
 use crate::runtime::{Live, Settings};
 use crate::sys::Sampler;
@@ -73,6 +75,8 @@ pub(super) struct Streams {
     checkpoints: Option<Checkpoints>,
     pub(super) untimed: Untimed,
     pub(super) sampler: Sampler,
+    /// `None` if no log is written.
+    watch: Option<Watch>,
     streams: Vec<Stream>,
     /// The index in `streams` of each stream, by its id. It has one entry for each stream.
     positions: HashMap<u64, usize>,
@@ -102,6 +106,7 @@ impl Streams {
             consumer,
             untimed: Untimed::new(transport, governor, now_ns),
             sampler: Sampler::new(),
+            watch: settings.config.log.then(|| Watch::new(settings.config.stacks, transport)),
             streams: Vec::new(),
             positions: HashMap::new(),
             may_fold_to_catch_up: settings.config.overflow == Overflow::Drop
@@ -117,6 +122,9 @@ impl Streams {
     /// Reads all that has been published by now, and returns how many words that was.
     pub(super) fn round(&mut self, context: &mut Context) -> usize {
         self.transport.note_progress();
+        if let Some(watch) = &mut self.watch {
+            watch.collect(self.streams.iter_mut().map(|it| &mut it.watched), &self.sampler);
+        }
         self.receive(context);
         let mut backlog = 0;
         let mut ready = Queue { is_by_time: context.replay.needs_order(), ..Queue::default() };
@@ -161,6 +169,7 @@ impl Streams {
         self.transport.backlog_words.store(0, Relaxed);
         self.untimed.governor.watch_load(context.now_ns());
         self.remove_finished(context);
+        self.watch_for_stalls(context);
         self.checkpoint_if_due(false, context);
         self.checkpoints.take_if(|it| it.give_up_if_starved(&mut self.consumer, context.now_ns()));
         debug_assert_eq!(self.positions.len(), self.streams.len());
@@ -169,6 +178,21 @@ impl Streams {
             self.streams.iter().map(|stream| stream.events.pending_bytes()).sum()
         );
         published
+    }
+
+    fn watch_for_stalls(&mut self, context: &mut Context) {
+        let Some(watch) = &mut self.watch else { return };
+        for stream in self.streams.iter_mut().filter(|stream| stream.is_up_to_date()) {
+            stream.release_glimpse(context);
+            let thread = (stream.thread.id, &stream.events);
+            watch.check(&mut stream.watched, thread, &self.sampler, &mut context.replay);
+        }
+        watch.write(context);
+    }
+
+    /// The longest pause that lets the watch find stalls in time, if that limits it.
+    pub(super) fn watch_interval(&self) -> Option<Duration> {
+        self.watch.as_ref().filter(|_| !self.streams.is_empty())?.interval()
     }
 
     /// Passes the counts of untimed calls on to the replay, if that is due or `urgent`.
@@ -313,6 +337,9 @@ impl Streams {
     pub(super) fn finish(&mut self, context: &mut Context) {
         for stream in self.streams.drain(..) {
             stream.finish(context);
+        }
+        if let Some(mut watch) = self.watch.take() {
+            watch.write(context);
         }
         context.finish_futures();
     }

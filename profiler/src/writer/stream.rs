@@ -5,6 +5,7 @@ use std::sync::Arc;
 use profiler_log::{Thread, replay};
 
 use super::context::Context;
+use super::watch::Watched;
 use crate::sys::Sampler;
 use crate::transport::{Consumer, Inbox, Origin, SharedTally};
 
@@ -14,6 +15,7 @@ pub(super) struct Stream {
     pub(super) thread: Thread,
     pub(super) inbox: Inbox,
     pub(super) events: replay::Stream,
+    pub(super) watched: Watched,
     tally: Option<Arc<SharedTally>>,
     /// How many published words have not been read yet.
     unread: usize,
@@ -28,8 +30,8 @@ impl Stream {
     pub(super) fn new(id: u64, Origin { thread, tally }: Origin, context: &mut Context) -> Self {
         context.replay.counts_allocations |= thread.measures.allocations;
         let events = replay::Stream::new(thread.clone(), &context.replay);
-        let inbox = Inbox::default();
-        Self { id, thread, inbox, events, tally, unread: 0, overdue: 0, next_ns: None }
+        let (inbox, watched) = Default::default();
+        Self { id, thread, inbox, events, watched, tally, unread: 0, overdue: 0, next_ns: None }
     }
 
     /// Notes how far the thread has published at the start of a round, and returns how many words
@@ -63,6 +65,8 @@ impl Stream {
         context: &mut Context,
         until_ns: Option<u64>,
     ) -> usize {
+        let hold_at_ns = self.watched.hold_at_ns();
+        let until_ns = until_ns.into_iter().chain(hold_at_ns).min();
         let words = self.inbox.read(consumer, |mut words| {
             let (count, next_ns) = match until_ns {
                 Some(until_ns) => context.replay.timebase.count_until(words.clone(), until_ns),
@@ -76,7 +80,20 @@ impl Stream {
             read
         });
         (self.unread, self.overdue) = (self.unread - words, self.overdue.saturating_sub(words));
+        if hold_at_ns.is_some_and(|at_ns| self.next_ns > Some(at_ns)) && !self.events.is_waiting() {
+            self.release_glimpse(context);
+        }
         words
+    }
+
+    /// See [`Watched::release`].
+    pub(super) fn release_glimpse(&mut self, context: &mut Context) {
+        self.watched.release(&self.thread, &self.events, context);
+    }
+
+    /// Whether all that was published at the start of the round has been read.
+    pub(super) fn is_up_to_date(&self) -> bool {
+        self.unread == 0
     }
 
     /// A time no later than the next event's. For a stream that waits for another it is `u64::MAX`,
@@ -116,7 +133,8 @@ impl Stream {
         context.with_sink(|replay, sink| self.events.prepare_checkpoint(now_ns, room, replay, sink))
     }
 
-    pub(super) fn finish(self, context: &mut Context) {
+    pub(super) fn finish(mut self, context: &mut Context) {
+        self.release_glimpse(context);
         let now_ns = context.now_ns();
         context.with_sink(|replay, sink| self.events.finish(now_ns, replay, sink));
     }

@@ -1,18 +1,16 @@
 //! `perf_lock!`: the wait for a lock is a scope, which says who held the lock if it was long.
 
-mod takers;
-mod thread_names;
-
 use std::marker::PhantomData;
 
 use profiler_log::events::Taking;
 
+use super::cut::Cut;
 use super::open_scope::{Caller, NO_SCOPE};
 use super::thread::{PerThread, THREAD};
 use super::{EnabledSite, paths, scope};
 use crate::sys::{self, Clock};
 use crate::transport::registry::SITES;
-use takers::{LockHash, Taker};
+use crate::transport::{LockHash, Taker, taker_threads};
 
 /// A wait of this length or more names the lock's holder. For shorter ones that costs too much.
 const LONG_WAIT_NS: u64 = 200_000;
@@ -53,8 +51,10 @@ impl LockWait {
         let caller = Caller::here();
         let (token, began_ticks) = scope::begin_stamped(site, caller);
         let lock = LockHash::new(SITES.get(site.key()).map_or(0, |site| site.name_hash), id);
-        let lock_and_taker =
-            thread_names::published_number(thread).map(|number| (lock, lock.taker(number, path)));
+        let lock_and_taker = published_number(thread).map(|number| {
+            taker_threads::note_awaited(number, site.key(), id);
+            (lock, lock.taker(number, path))
+        });
         Self { token, began_ticks, lock_and_taker, _one_thread: PhantomData }
     }
 
@@ -79,6 +79,23 @@ impl Drop for LockWait {
     }
 }
 
+/// The number under which waiters find the calling thread. `None` if the thread cannot record.
+#[inline(always)]
+fn published_number(thread: &PerThread) -> Option<u64> {
+    let number = thread.taker_number.get();
+    if taker_threads::is_published(number) { Some(number) } else { publish(thread) }
+}
+
+#[cold]
+#[inline(never)]
+fn publish(thread: &PerThread) -> Option<u64> {
+    thread.in_session(|_| {
+        let name = Cut::new(&thread.name.get(), Taking::NAME_BYTES).to_string();
+        thread.taker_number.set(taker_threads::publish(&name));
+        thread.taker_number.get()
+    })
+}
+
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn end(token: u64, began_ticks: u64, lock: LockHash, taker: Option<Taker>) {
     let thread = &*sys::local(&THREAD);
@@ -101,7 +118,7 @@ fn end_slowly(thread: &PerThread, token: u64, lock: LockHash, long_since_ticks: 
     let holder = long_since_ticks.and_then(|since| lock.longest_holder(since..now_ticks));
     let taking = holder.filter(|(taker, _)| taker.thread() != thread.taker_number.get()).and_then(
         |(taker, taken_ticks)| {
-            let (thread_id, thread_name) = thread_names::find(taker.thread())?;
+            let (thread_id, thread_name) = taker_threads::find(taker.thread())?;
             Some(Taking {
                 thread_id,
                 thread_name,

@@ -16,7 +16,7 @@ mod scheduling;
 mod seccomp;
 mod shared;
 mod stack;
-mod status;
+pub(super) mod status;
 mod thread;
 mod thread_name;
 mod thread_times;

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 /// The start of the file at `path`, which is empty if it cannot be read.
-pub(super) fn read_into<'a>(buffer: &'a mut [u8], path: &str) -> &'a [u8] {
+pub(in crate::sys) fn read_into<'a>(buffer: &'a mut [u8], path: &str) -> &'a [u8] {
     let Ok(file) = File::open(path) else { return &[] };
     // Should the number have become the host's, a read at an offset takes nothing away from it.
     let length = file.read_at(buffer, 0).unwrap_or(0);

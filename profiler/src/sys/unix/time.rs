@@ -24,7 +24,7 @@ pub(crate) fn monotonic_ns() -> u64 {
     })
 }
 
-fn cpu_ns(clock: libc::clockid_t) -> Option<u64> {
+pub(in crate::sys) fn cpu_ns(clock: libc::clockid_t) -> Option<u64> {
     // SAFETY: a zeroed `timespec` is valid, and the call only fills it in.
     Some(nanoseconds(unsafe {
         let mut time = zeroed();

@@ -1,0 +1,306 @@
+//! Watches for threads that are stalled, and writes a [`Glimpse`] of each.
+//!
+//! It goes by what the replay has read, so a scope does nothing for it. A thread is stalled if one of
+//! its open scopes is far older than is usual for the name, or if it has recorded nothing for unusually
+//! long. The second finds what has no timed scope of its own.
+
+mod allowance;
+mod usual;
+
+use std::time::Duration;
+
+use profiler_log::flight::GlimpseRing;
+use profiler_log::replay::{self, Replay};
+use profiler_log::{Frame, Glimpse, LockTaking, Thread};
+
+use super::context::Context;
+use crate::sys::{self, Camera, Exposure, Sampler, Seen};
+use crate::transport::registry::SITES;
+use crate::transport::{LockHash, Transport, taker_threads};
+use allowance::{GLIMPSE_NS, LOOK_NS, LookingTime};
+use usual::{Haunts, LimitsByName};
+
+/// While stacks are taken, the writer looks this often. With the least excess, that is within 20 ms.
+const INTERVAL_NS: u64 = 10_000_000;
+/// A thread is stalled once it is this far beyond what is usual.
+const LEAST_EXCESS_NS: u64 = 6_000_000;
+/// Later looks at one stall come after a part of its age, but no more seldom than this. A hang is
+/// thus in the log even after rotation has deleted its start.
+const LONGEST_INTERVAL_NS: u64 = 30_000_000_000;
+/// A scope such as `main` is never known to be usual. After this long it is taken to be.
+const FIRST_CALL_NS: u64 = 2_000_000_000;
+/// A wait for a lock that has lasted this long gets a glimpse in any build.
+const LOCK_WAIT_NS: u64 = 100_000_000;
+/// Each takes 68 KiB of locked memory, of which a user has 516 KiB for each CPU.
+const MOST_EXPOSURES: usize = 6;
+/// The innermost scopes of a thread are watched, and as many of the outermost.
+const WATCHED_LEVELS: usize = 32;
+
+/// Why a thread counts as stalled. The clearer sign comes last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    /// It is in a scope of which too few calls have ended to know what is usual.
+    FirstCall,
+    Silence,
+    OldScope,
+    LockWait,
+}
+
+/// What the watch keeps for one thread.
+#[derive(Default)]
+pub(super) struct Watched {
+    /// Nothing is to be done before this time, unless the thread records something.
+    due_ns: u64,
+    /// The time of the thread's latest event when `due_ns` was set.
+    last_ns: u64,
+    /// The time of the latest look, and that of the next if the stall is still the same.
+    looked_ns: u64,
+    again_ns: u64,
+    rest: Option<Box<Looks>>,
+}
+
+/// The part of [`Watched`] that only a thread which has been looked at needs.
+#[derive(Default)]
+struct Looks {
+    haunts: Haunts,
+    /// It waits for the replay to reach its time, which tells the scopes that it lies in.
+    pending: Option<Glimpse>,
+    /// The stack for `pending`, if that is still to come.
+    exposure: Option<Exposure>,
+}
+
+impl Watched {
+    /// The time beyond which the thread's events must not be read yet, if there is one.
+    pub(super) fn hold_at_ns(&self) -> Option<u64> {
+        let looks = self.rest.as_ref().filter(|it| it.exposure.is_none())?;
+        Some(looks.pending.as_ref()?.at_ns)
+    }
+
+    /// Completes the pending glimpse. All events up to [`Self::hold_at_ns`] must have been read.
+    pub(super) fn release(
+        &mut self,
+        thread: &Thread,
+        events: &replay::Stream,
+        context: &mut Context,
+    ) {
+        let pending = self.hold_at_ns().and_then(|_| self.rest.as_mut()?.pending.take());
+        // If a stack has come just as a round began, that round may have read past it.
+        let Some(mut glimpse) = pending.filter(|it| events.last_ns() <= it.at_ns) else { return };
+        events.add_scopes_to(&mut glimpse, &context.replay);
+        if events
+            .open_scopes()
+            .next_back()
+            .is_none_or(|(.., start_ns)| start_ns != glimpse.since_ns)
+        {
+            glimpse.takings.clear();
+        }
+        let mut frame = Frame::default();
+        (frame.thread, frame.glimpses) = (thread.clone(), vec![glimpse]);
+        context.glimpses.push(frame);
+    }
+}
+
+pub(super) struct Watch {
+    transport: &'static Transport,
+    /// `None` if no stacks are taken.
+    camera: Option<Camera>,
+    limits: LimitsByName,
+    time: LookingTime,
+    /// How many threads have an exposure, at most.
+    exposures: usize,
+    /// It is set up at the first glimpse, if there is a flight recorder.
+    ring: Option<Option<GlimpseRing>>,
+}
+
+impl Watch {
+    pub(super) fn new(takes_stacks: bool, transport: &'static Transport) -> Self {
+        let camera = takes_stacks.then(Camera::new).flatten();
+        let (limits, time) = (LimitsByName::default(), LookingTime::new());
+        Self { transport, camera, limits, time, exposures: 0, ring: None }
+    }
+
+    /// How long the writer may sleep, if that is limited.
+    pub(super) fn interval(&self) -> Option<Duration> {
+        self.camera.as_ref().map(|_| Duration::from_nanos(INTERVAL_NS))
+    }
+
+    /// Collects the stacks of running threads. Call it just before a round.
+    pub(super) fn collect<'a>(
+        &mut self,
+        all: impl Iterator<Item = &'a mut Watched>,
+        sampler: &Sampler,
+    ) {
+        let Some(camera) = self.camera.as_mut().filter(|_| self.exposures > 0) else { return };
+        self.exposures = 0;
+        for Looks { pending, exposure, .. } in all.filter_map(|it| it.rest.as_deref_mut()) {
+            let Some(glimpse) = pending.as_mut().filter(|_| exposure.is_some()) else { continue };
+            let now_ns = sys::monotonic_ns();
+            let is_late = now_ns >= glimpse.at_ns + 4 * INTERVAL_NS;
+            match exposure.take_if(|it| is_late || it.is_ready()) {
+                Some(exposure) if sampler.may_open_files() => {
+                    let (at_ns, backtrace) = self.time.charge(|| camera.develop(exposure));
+                    (glimpse.at_ns, glimpse.backtrace) = (at_ns.unwrap_or(now_ns), Some(backtrace));
+                }
+                Some(_) => *pending = None,
+                None => self.exposures += 1,
+            }
+        }
+    }
+
+    /// Writes the glimpses that are complete.
+    pub(super) fn write(&mut self, context: &mut Context) {
+        self.time.refill(context.now_ns());
+        for frame in std::mem::take(&mut context.glimpses) {
+            if let Some(ring) =
+                self.ring.get_or_insert_with(|| self.transport.flight?.glimpse_ring())
+            {
+                ring.add(&frame, context.output.end());
+            }
+            context.output.frame(&frame, context.replay.catalog());
+        }
+    }
+
+    /// Looks at a thread if it is stalled. All that it had published must have been read.
+    #[inline]
+    pub(super) fn check(
+        &mut self,
+        watched: &mut Watched,
+        (thread_id, events): (u64, &replay::Stream),
+        sampler: &Sampler,
+        replay: &mut Replay,
+    ) {
+        let now_ns = replay.timebase.now_ns();
+        if events.last_ns() == watched.last_ns && now_ns < watched.due_ns {
+            return;
+        }
+        let silent_ns = std::mem::replace(&mut watched.last_ns, events.last_ns());
+        if let Some(looks) = &mut watched.rest {
+            looks.haunts.extend(silent_ns, now_ns);
+        }
+        watched.due_ns = u64::MAX;
+        // A sign that is newer than the latest look is a new stall, and comes before any old one.
+        let mut stall = None;
+        self.each_sign(events, replay, |sign, since_ns, overdue_ns| {
+            let is_new = since_ns >= watched.looked_ns || overdue_ns > watched.looked_ns;
+            let due_ns = if is_new { overdue_ns } else { overdue_ns.max(watched.again_ns) };
+            watched.due_ns = watched.due_ns.min(due_ns);
+            stall = stall.max((due_ns <= now_ns).then_some((is_new, sign, since_ns)));
+        });
+        if let Some(stall) = stall {
+            self.look(stall, watched, (thread_id, events), sampler, replay);
+        }
+    }
+
+    /// Passes on each sign, with when it began and when it will mean a stall.
+    fn each_sign(
+        &mut self,
+        events: &replay::Stream,
+        replay: &Replay,
+        mut take: impl FnMut(Sign, u64, u64),
+    ) {
+        let (innermost, now_ns) = (events.open_scopes().next_back(), replay.timebase.now_ns());
+        if let Some((site, _, start_ns)) = innermost {
+            if SITES.get(site).is_some_and(|it| it.description.is_lock) {
+                take(Sign::LockWait, start_ns, start_ns + LOCK_WAIT_NS);
+            }
+        }
+        if self.camera.is_none() {
+            return;
+        }
+        let mut take = |sign, since_ns: u64, limit_ns| {
+            take(sign, since_ns, since_ns.saturating_add(limit_ns).saturating_add(LEAST_EXCESS_NS));
+        };
+        let inner = events
+            .open_scopes()
+            .rev()
+            .take(events.depth().saturating_sub(WATCHED_LEVELS).min(WATCHED_LEVELS));
+        for (_, name, start_ns) in events.open_scopes().take(WATCHED_LEVELS).chain(inner) {
+            match self.limits.get(name, replay) {
+                Some(limits) => take(Sign::OldScope, start_ns, limits.age_ns),
+                None if now_ns < start_ns + FIRST_CALL_NS => take(Sign::FirstCall, start_ns, 0),
+                None => {}
+            }
+        }
+        // Outside any scope, only a runtime's worker or a thread with untimed calls can be at work.
+        if innermost.is_some() || events.has_polled() || self.transport.counts.is_in_force() {
+            let limits = innermost.and_then(|(_, name, _)| self.limits.get(name, replay));
+            take(Sign::Silence, events.last_ns(), limits.map_or(0, |it| it.silence_ns));
+        }
+    }
+
+    #[cold]
+    fn look(
+        &mut self,
+        (is_new, sign, since_ns): (bool, Sign, u64),
+        watched: &mut Watched,
+        (thread_id, events): (u64, &replay::Stream),
+        sampler: &Sampler,
+        replay: &mut Replay,
+    ) {
+        let now_ns = replay.timebase.now_ns();
+        let age_ns = now_ns - since_ns;
+        let has_time = match sign {
+            Sign::LockWait | Sign::OldScope if is_new => self.time.allows(now_ns - watched.due_ns),
+            Sign::Silence if is_new => self.time.allows((now_ns - watched.due_ns) / 2),
+            _ => self.time.is_ample(),
+        };
+        if !has_time {
+            // A thousand threads may be waiting for time, so each asks ever more seldom.
+            watched.due_ns = now_ns + (age_ns / 4).min(LONGEST_INTERVAL_NS);
+            return;
+        }
+        let looks = watched.rest.get_or_insert_default();
+        if looks.pending.is_some() || self.exposures >= MOST_EXPOSURES {
+            return;
+        }
+        let mut glimpse = Glimpse::default();
+        (glimpse.at_ns, glimpse.since_ns) = (sys::monotonic_ns(), since_ns);
+        glimpse.covers_ns = now_ns - since_ns.max(watched.looked_ns);
+        if sign == Sign::LockWait {
+            glimpse.takings = takings(thread_id, events, replay);
+        }
+        let (mut is_wanted, mut divisor) = (true, 2);
+        match &mut self.camera {
+            Some(camera) if sampler.may_open_files() => {
+                let is_unusual = |place, may_await_work| {
+                    let awaits_work = may_await_work && events.depth() == 0;
+                    let is_usual =
+                        looks.haunts.visit(place, awaits_work, [events.last_ns(), now_ns]);
+                    sign >= Sign::OldScope || !is_usual && (is_new || !awaits_work)
+                };
+                match self.time.charge(|| camera.look(thread_id, is_unusual)) {
+                    Seen::Stack(backtrace) => glimpse.backtrace = Some(backtrace),
+                    Seen::Exposing(exposure) => {
+                        (looks.exposure, divisor) = (Some(exposure), 8);
+                        self.exposures += 1;
+                    }
+                    Seen::Blurred => return,
+                    Seen::Nothing => is_wanted = false,
+                }
+            }
+            Some(_) => {
+                let obstacle = "a seccomp filter came into force while the program ran";
+                glimpse.backtrace.insert(Default::default()).obstacle = obstacle.to_owned();
+            }
+            None => is_wanted = !glimpse.takings.is_empty(),
+        }
+        self.time.spend(if is_wanted { GLIMPSE_NS } else { LOOK_NS });
+        looks.pending = is_wanted.then_some(glimpse);
+        watched.looked_ns = now_ns;
+        watched.again_ns =
+            now_ns + (age_ns / divisor).clamp(INTERVAL_NS - INTERVAL_NS / 8, LONGEST_INTERVAL_NS);
+    }
+}
+
+/// Who has taken the lock that a thread is waiting for.
+fn takings(thread_id: u64, events: &replay::Stream, replay: &mut Replay) -> Vec<LockTaking> {
+    let lock = events.open_scopes().next_back().and_then(|(site, ..)| {
+        Some(LockHash::new(SITES.get(site)?.name_hash, taker_threads::awaited_id(thread_id, site)?))
+    });
+    let describe = |(taker, ticks): (crate::transport::Taker, u64)| {
+        let (id, name) = taker_threads::find(taker.thread())?;
+        let name = String::from_utf8_lossy(&name).trim_end_matches('\0').to_owned();
+        Some(replay.lock_taking((id, name), taker.path(), ticks))
+    };
+    lock.map(LockHash::latest_takers).unwrap_or_default().into_iter().filter_map(describe).collect()
+}
