@@ -131,6 +131,17 @@ struct Queued {
     seal: Seal,
 }
 
+/// Tells with one load whether a thread has published anything since its [`Inbox`] was read to the end.
+#[derive(Clone, Copy)]
+pub(crate) struct Bookmark(Chunk, u32);
+
+impl Bookmark {
+    #[inline]
+    pub(crate) fn is_at_end(self) -> bool {
+        self.0.published() == (self.1, Seal::Open)
+    }
+}
+
 /// The chunks of one stream that the writer has not read to their end, oldest first.
 #[derive(Default)]
 pub(crate) struct Inbox {
@@ -172,6 +183,11 @@ impl Inbox {
     /// Whether [`Self::read`] has words to read, or a sealed chunk to give back.
     pub(crate) fn is_ready(&self) -> bool {
         self.queue.front().is_some_and(|next| next.read < next.published || next.seal != Seal::Open)
+    }
+
+    /// Where reading has got to. It holds until the next [`Self::read`].
+    pub(crate) fn bookmark(&self) -> Option<Bookmark> {
+        self.queue.front().map(|next| Bookmark(next.chunk, next.read))
     }
 
     /// The sequence number of the chunk that is read next.

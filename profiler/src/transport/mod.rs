@@ -38,7 +38,7 @@ mod memory {
     };
 }
 
-pub(crate) use consumer::{Consumer, Inbox};
+pub(crate) use consumer::{Bookmark, Consumer, Inbox};
 pub(crate) use counter::{Choice, Counter};
 pub(crate) use counts::{Counting, Counts};
 pub(crate) use producer::{Cursor, Producer};

@@ -23,6 +23,7 @@ mod untimed;
 mod wall_clock;
 mod watch;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -92,6 +93,10 @@ pub(crate) struct Writer {
     /// The pause between turns, which adapts to the number of events.
     sleep: Duration,
     next_survey_ns: u64,
+    /// A turn that begins in this time only makes a round for the watch. An earlier one has been asked for.
+    brief_ns: Range<u64>,
+    /// What such turns have read since the last whole one.
+    unpaced_words: usize,
 }
 
 impl Writer {
@@ -114,6 +119,8 @@ impl Writer {
             flight,
             listener,
             sleep: SHORTEST_SLEEP,
+            brief_ns: 0..0,
+            unpaced_words: 0,
             next_survey_ns: sys::monotonic_ns() + SURVEY_INTERVAL_NS,
         }
     }
@@ -126,8 +133,31 @@ impl Writer {
     /// Writes what has been recorded and answers `requests`. Returns how long to pause before the
     /// next turn, or `None` once the run is over.
     pub(crate) fn turn(&mut self, requests: &Requests) -> Option<Duration> {
-        let Self { settings, transport, context, streams, flight, listener, sleep, next_survey_ns } =
-            self;
+        if self.brief_ns.contains(&sys::monotonic_ns()) && !requests.has_any() {
+            self.unpaced_words += self.streams.round(true, &mut self.context);
+        } else {
+            let pause = self.whole_turn(requests)?;
+            self.brief_ns.end = sys::monotonic_ns() + pause.as_nanos() as u64;
+        }
+        let now_ns = sys::monotonic_ns();
+        let pause_ns = self.brief_ns.end.saturating_sub(now_ns);
+        let pause_ns = self.streams.watch_interval_ns().unwrap_or(u64::MAX).min(pause_ns);
+        self.brief_ns.start = now_ns + pause_ns;
+        Some(Duration::from_nanos(pause_ns))
+    }
+
+    fn whole_turn(&mut self, requests: &Requests) -> Option<Duration> {
+        let Self {
+            settings,
+            transport,
+            context,
+            streams,
+            flight,
+            listener,
+            sleep,
+            next_survey_ns,
+            ..
+        } = self;
         if sys::monotonic_ns() >= *next_survey_ns {
             *next_survey_ns = sys::monotonic_ns() + SURVEY_INTERVAL_NS;
             if sys::memory_left().is_some() {
@@ -142,11 +172,11 @@ impl Writer {
         if let Some(flight) = flight {
             flight.maintain(settings);
         }
-        let words = streams.round(context);
+        let words = streams.round(false, context) + std::mem::take(&mut self.unpaced_words);
         if !asked.is_empty() {
             // The first round can leave a stream waiting for a future's earlier poll, which was
             // published too late for that round. A second round reads it.
-            streams.round(context);
+            streams.round(false, context);
         }
         streams.collect_untimed(!asked.is_empty(), context);
         streams.untimed.report_overhead(!asked.is_empty(), context);
@@ -179,7 +209,6 @@ impl Writer {
         let share = words as f64 * 64.0 / (transport.pool.available_words() + 1) as f64;
         let period = Duration::from_nanos(governor::PERIOD_NS);
         let longest = if transport.counts.is_in_force() { period } else { LONGEST_SLEEP };
-        let longest = streams.watch_interval().unwrap_or(longest);
         *sleep = sleep.div_f64(share.max(0.5)).clamp(SHORTEST_SLEEP, longest);
         Some(if share < 1.0 { *sleep } else { Duration::ZERO })
     }

@@ -183,6 +183,12 @@ impl Requests {
         self.stop.request.wait(|| timer.allows(POLL_INTERVAL) | is_within_minimum()).is_some()
     }
 
+    /// Whether [`Self::take`] would give any.
+    pub(super) fn has_any(&self) -> bool {
+        !self.receiver.is_empty()
+            || [&self.flush, &self.stop].iter().any(|it| it.is_pending.load(Relaxed))
+    }
+
     /// Takes the requests that have arrived since the last call. [`RequestKind::Stop`] comes last.
     pub(super) fn take(&self) -> Vec<Request> {
         let queued = self.receiver.try_iter().take(self.receiver.len());

@@ -4,7 +4,6 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use profiler_log::Format;
 
@@ -16,8 +15,8 @@ use super::untimed::Untimed;
 use super::watch::Watch;
 use crate::Overflow;
 use crate::runtime::{Live, Settings};
-use crate::sys::Sampler;
-use crate::transport::{Consumer, Origin, Transport, note_sampling};
+use crate::sys::{self, Sampler};
+use crate::transport::{Bookmark, Consumer, Origin, Transport, note_sampling};
 
 /// A scope that stays open is written again now and then, even if nothing has changed. In each such
 /// interval, at most [`REPEATED_SCOPES`] scopes are repeated, so thousands of idle threads take
@@ -68,6 +67,15 @@ impl Queue {
     }
 }
 
+/// Says whether a round needs to touch a stream. These lie close together, so that a thousand idle
+/// threads cost little.
+#[derive(Clone, Copy, Default)]
+struct Lookout {
+    bookmark: Option<Bookmark>,
+    /// When the watch next needs the stream, even if it has nothing new.
+    due_ns: u64,
+}
+
 /// All streams that have not ended.
 pub(super) struct Streams {
     transport: &'static Transport,
@@ -78,6 +86,8 @@ pub(super) struct Streams {
     /// `None` if no log is written.
     watch: Option<Watch>,
     streams: Vec<Stream>,
+    /// One for each of `streams`.
+    lookouts: Vec<Lookout>,
     /// The index in `streams` of each stream, by its id. It has one entry for each stream.
     positions: HashMap<u64, usize>,
     may_fold_to_catch_up: bool,
@@ -108,6 +118,7 @@ impl Streams {
             sampler: Sampler::new(),
             watch: settings.config.log.then(|| Watch::new(settings.config.stacks, transport)),
             streams: Vec::new(),
+            lookouts: Vec::new(),
             positions: HashMap::new(),
             may_fold_to_catch_up: settings.config.overflow == Overflow::Drop
                 && settings.format() == Format::Text,
@@ -119,8 +130,9 @@ impl Streams {
         }
     }
 
-    /// Reads all that has been published by now, and returns how many words that was.
-    pub(super) fn round(&mut self, context: &mut Context) -> usize {
+    /// Reads all that has been published by now, and returns how many words that was. A round that
+    /// `is_brief` is one for the watch, and samples only the threads that have something new.
+    pub(super) fn round(&mut self, is_brief: bool, context: &mut Context) -> usize {
         self.transport.note_progress();
         if let Some(watch) = &mut self.watch {
             watch.collect(self.streams.iter_mut().map(|it| &mut it.watched), &self.sampler);
@@ -128,12 +140,21 @@ impl Streams {
         self.receive(context);
         let mut backlog = 0;
         let mut ready = Queue { is_by_time: context.replay.needs_order(), ..Queue::default() };
-        for (position, stream) in self.streams.iter_mut().enumerate() {
+        let began_ns = sys::monotonic_ns();
+        let is_quiet =
+            |it: &Lookout| began_ns < it.due_ns && it.bookmark.is_some_and(Bookmark::is_at_end);
+        let active =
+            Vec::from_iter((0..self.lookouts.len()).filter(|at| !is_quiet(&self.lookouts[*at])));
+        for &position in &active {
+            let stream = &mut self.streams[position];
             backlog += stream.note_published();
             ready.push_if_ready(position, stream);
         }
         // This comes second, so that the tallies cover every reading among those words.
-        self.sample_threads();
+        match is_brief {
+            true => active.iter().for_each(|at| self.streams[*at].answer_tally(&self.sampler)),
+            false => self.sample_threads(),
+        }
         let published = backlog;
         // The clocks are read after the streams' lengths, so that every stamp to be read lies
         // before that anchor and can be interpolated.
@@ -168,8 +189,11 @@ impl Streams {
         }
         self.transport.backlog_words.store(0, Relaxed);
         self.untimed.governor.watch_load(context.now_ns());
-        self.remove_finished(context);
-        self.watch_for_stalls(context);
+        self.watch_for_stalls(&active, context);
+        self.remove_finished(&active, context);
+        if let Some(watch) = &mut self.watch {
+            watch.write(context);
+        }
         self.checkpoint_if_due(false, context);
         self.checkpoints.take_if(|it| it.give_up_if_starved(&mut self.consumer, context.now_ns()));
         debug_assert_eq!(self.positions.len(), self.streams.len());
@@ -180,19 +204,25 @@ impl Streams {
         published
     }
 
-    fn watch_for_stalls(&mut self, context: &mut Context) {
-        let Some(watch) = &mut self.watch else { return };
-        for stream in self.streams.iter_mut().filter(|stream| stream.is_up_to_date()) {
-            stream.release_glimpse(context);
-            let thread = (stream.thread.id, &stream.events);
-            watch.check(&mut stream.watched, thread, &self.sampler, &mut context.replay);
+    fn watch_for_stalls(&mut self, active: &[usize], context: &mut Context) {
+        for &position in active {
+            let stream = &mut self.streams[position];
+            let due_ns = match &mut self.watch {
+                _ if !stream.is_up_to_date() => 0,
+                Some(watch) => {
+                    stream.release_glimpse(context);
+                    let thread = (stream.thread.id, &stream.events);
+                    watch.check(&mut stream.watched, thread, &self.sampler, &mut context.replay)
+                }
+                None => u64::MAX,
+            };
+            self.lookouts[position] = Lookout { bookmark: stream.inbox.bookmark(), due_ns };
         }
-        watch.write(context);
     }
 
-    /// The longest pause that lets the watch find stalls in time, if that limits it.
-    pub(super) fn watch_interval(&self) -> Option<Duration> {
-        self.watch.as_ref().filter(|_| !self.streams.is_empty())?.interval()
+    /// How often the watch needs a round, if the usual ones are not enough.
+    pub(super) fn watch_interval_ns(&self) -> Option<u64> {
+        self.watch.as_ref().filter(|_| !self.streams.is_empty())?.interval_ns()
     }
 
     /// Passes the counts of untimed calls on to the replay, if that is due or `urgent`.
@@ -250,6 +280,7 @@ impl Streams {
             if let Some(origin) = opened.identity.take() {
                 self.positions.insert(opened.stream, self.streams.len());
                 self.streams.push(Stream::new(opened.stream, *origin, context));
+                self.lookouts.push(Lookout::default());
             }
             if let Some(&position) = self.positions.get(&opened.stream) {
                 words += self.streams[position].inbox.push(opened);
@@ -272,10 +303,11 @@ impl Streams {
         context.replay.is_behind = self.may_fold_to_catch_up && backlog > tolerated;
     }
 
-    fn remove_finished(&mut self, context: &mut Context) {
-        for position in (0..self.streams.len()).rev() {
+    fn remove_finished(&mut self, active: &[usize], context: &mut Context) {
+        for &position in active.iter().rev() {
             if self.streams[position].inbox.is_finished() {
                 let mut stream = self.streams.swap_remove(position);
+                self.lookouts.swap_remove(position);
                 self.positions.remove(&stream.id);
                 if let Some(moved) = self.streams.get(position) {
                     self.positions.insert(moved.id, position);

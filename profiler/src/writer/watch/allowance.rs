@@ -1,12 +1,20 @@
 //! Limits how many glimpses are written, and how much time the writer spends on them.
 
-/// It is counted in the writer's nanoseconds, of which one in this many may go to looking.
+/// One part in this many of the time may go to looking.
 const TIME_DIVISOR: u64 = 400;
-/// A glimpse counts as at least this long, which allows 20 a second.
-pub(super) const GLIMPSE_NS: u64 = 125_000;
-/// What finding out a thread's state counts as.
-pub(super) const LOOK_NS: u64 = 10_000;
-const FULL_NS: u64 = 512 * GLIMPSE_NS;
+/// Writing a glimpse counts as this long, which allows fewer than 25 a second.
+const WRITING_NS: u64 = 100_000;
+/// How much can be saved up.
+const FULL_NS: u64 = 160_000_000;
+
+/// How much a look matters.
+#[derive(Clone, Copy)]
+pub(super) enum Urgency {
+    /// It is the first at a certain stall, which became one this long ago.
+    Overdue(u64),
+    Likely,
+    Optional,
+}
 
 pub(super) struct LookingTime {
     left_ns: u64,
@@ -23,32 +31,29 @@ impl LookingTime {
         self.left_ns = FULL_NS.min(self.left_ns + passed_ns / TIME_DIVISOR);
     }
 
-    pub(super) fn spend(&mut self, ns: u64) {
-        self.left_ns = self.left_ns.saturating_sub(ns);
+    /// Each kind of look leaves some time for the more urgent ones. So neither idle threads nor many
+    /// small stalls can crowd out a large one.
+    pub(super) fn allows(&self, urgency: Urgency) -> bool {
+        let reserved_sixteenths = match urgency {
+            Urgency::Optional => 8,
+            Urgency::Likely => 6,
+            Urgency::Overdue(..10_000_000) => 3,
+            Urgency::Overdue(..50_000_000) => 2,
+            Urgency::Overdue(..500_000_000) => 1,
+            Urgency::Overdue(_) => 0,
+        };
+        self.left_ns > WRITING_NS + FULL_NS / 16 * reserved_sixteenths
     }
 
-    /// Whether there is time for a look that can be done without.
-    pub(super) fn is_ample(&self) -> bool {
-        self.left_ns > FULL_NS / 2
-    }
-
-    /// Whether there is time for a first look at a stall that became one `ago_ns`. As time runs out
-    /// that must be longer ago, so that many small stalls cannot crowd out a large one.
-    pub(super) fn allows(&self, ago_ns: u64) -> bool {
-        match self.left_ns {
-            ..GLIMPSE_NS => false,
-            left if left < FULL_NS / 8 => ago_ns >= 500_000_000,
-            left if left < FULL_NS / 4 => ago_ns >= 50_000_000,
-            left if left < FULL_NS / 8 * 3 => ago_ns >= 10_000_000,
-            _ => true,
-        }
-    }
-
-    /// Runs `work`, and spends what it takes beyond [`GLIMPSE_NS`].
+    /// Runs `work`, and spends the CPU time that it takes.
     pub(super) fn charge<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let cpu_ns = || crate::sys::thread_cpu_ns().unwrap_or(0);
         let (before_ns, result) = (cpu_ns(), work());
-        self.spend(cpu_ns().saturating_sub(before_ns + GLIMPSE_NS));
+        self.left_ns = self.left_ns.saturating_sub(cpu_ns().saturating_sub(before_ns));
         result
+    }
+
+    pub(super) fn charge_for_writing(&mut self) {
+        self.left_ns = self.left_ns.saturating_sub(WRITING_NS);
     }
 }

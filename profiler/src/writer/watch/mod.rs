@@ -7,8 +7,6 @@
 mod allowance;
 mod usual;
 
-use std::time::Duration;
-
 use profiler_log::flight::GlimpseRing;
 use profiler_log::replay::{self, Replay};
 use profiler_log::{Frame, Glimpse, LockTaking, Thread};
@@ -17,7 +15,7 @@ use super::context::Context;
 use crate::sys::{self, Camera, Exposure, Sampler, Seen};
 use crate::transport::registry::SITES;
 use crate::transport::{LockHash, Transport, taker_threads};
-use allowance::{GLIMPSE_NS, LOOK_NS, LookingTime};
+use allowance::{LookingTime, Urgency};
 use usual::{Haunts, LimitsByName};
 
 /// While stacks are taken, the writer looks this often. With the least excess, that is within 20 ms.
@@ -120,8 +118,8 @@ impl Watch {
     }
 
     /// How long the writer may sleep, if that is limited.
-    pub(super) fn interval(&self) -> Option<Duration> {
-        self.camera.as_ref().map(|_| Duration::from_nanos(INTERVAL_NS))
+    pub(super) fn interval_ns(&self) -> Option<u64> {
+        self.camera.as_ref().map(|_| INTERVAL_NS)
     }
 
     /// Collects the stacks of running threads. Call it just before a round.
@@ -157,22 +155,20 @@ impl Watch {
                 ring.add(&frame, context.output.end());
             }
             context.output.frame(&frame, context.replay.catalog());
+            self.time.charge_for_writing();
         }
     }
 
-    /// Looks at a thread if it is stalled. All that it had published must have been read.
-    #[inline]
+    /// Looks at a thread if it is stalled. All that it had published must have been read. Returns when to
+    /// call again if the thread records nothing.
     pub(super) fn check(
         &mut self,
         watched: &mut Watched,
         (thread_id, events): (u64, &replay::Stream),
         sampler: &Sampler,
         replay: &mut Replay,
-    ) {
+    ) -> u64 {
         let now_ns = replay.timebase.now_ns();
-        if events.last_ns() == watched.last_ns && now_ns < watched.due_ns {
-            return;
-        }
         let silent_ns = std::mem::replace(&mut watched.last_ns, events.last_ns());
         if let Some(looks) = &mut watched.rest {
             looks.haunts.extend(silent_ns, now_ns);
@@ -188,6 +184,11 @@ impl Watch {
         });
         if let Some(stall) = stall {
             self.look(stall, watched, (thread_id, events), sampler, replay);
+        }
+        if watched.rest.as_ref().is_some_and(|it| it.pending.is_some()) {
+            0
+        } else {
+            watched.due_ns
         }
     }
 
@@ -239,12 +240,16 @@ impl Watch {
     ) {
         let now_ns = replay.timebase.now_ns();
         let age_ns = now_ns - since_ns;
-        let has_time = match sign {
-            Sign::LockWait | Sign::OldScope if is_new => self.time.allows(now_ns - watched.due_ns),
-            Sign::Silence if is_new => self.time.allows((now_ns - watched.due_ns) / 2),
-            _ => self.time.is_ample(),
+        let urgency = match (sign, is_new) {
+            (Sign::LockWait | Sign::OldScope, true) => Urgency::Overdue(now_ns - watched.due_ns),
+            (Sign::OldScope | Sign::Silence, _)
+                if age_ns < FIRST_CALL_NS && (is_new || sign == Sign::OldScope) =>
+            {
+                Urgency::Likely
+            }
+            _ => Urgency::Optional,
         };
-        if !has_time {
+        if !self.time.allows(urgency) {
             // A thousand threads may be waiting for time, so each asks ever more seldom.
             watched.due_ns = now_ns + (age_ns / 4).min(LONGEST_INTERVAL_NS);
             return;
@@ -284,7 +289,6 @@ impl Watch {
             }
             None => is_wanted = !glimpse.takings.is_empty(),
         }
-        self.time.spend(if is_wanted { GLIMPSE_NS } else { LOOK_NS });
         looks.pending = is_wanted.then_some(glimpse);
         watched.looked_ns = now_ns;
         watched.again_ns =
