@@ -26,6 +26,8 @@ pub struct Stack {
     /// Outermost first. None starts after `at_ns`.
     pub open: Vec<OpenScope>,
     pub at_ns: u64,
+    /// When the thread last recorded something, as far as its latest frame tells.
+    pub(crate) last_event_ns: u64,
     /// `at_ns` as a time of day, if the log has such times.
     pub at: Option<WallTime>,
     /// `at_ns` is the moment of `--to`, so later frames change nothing.
@@ -49,7 +51,11 @@ impl Stack {
             let spot = (!piece.paths.is_empty()).then(|| Spot::of(piece, index));
             Some(OpenScope { site: node.site, start_ns, spot, holder: node.holder().cloned() })
         });
+        let events = frame.nodes[first..]
+            .iter()
+            .map(|node| start_if_open(node, at_ns).unwrap_or(node.end_ns));
         Self {
+            last_event_ns: events.filter(|ns| *ns <= at_ns).max().unwrap_or(0),
             thread: frame.thread.clone(),
             process: piece.process,
             open: open.collect(),

@@ -2,7 +2,8 @@
 //!
 //! The profiler sees a lock being taken, but not released, so it records the latest taker. That
 //! thread may have let go long before the wait: an earlier reader of a read-write lock can outlast
-//! it, and a thread that does not use `perf_lock!` is never seen.
+//! it, a `Condvar` hands the lock back unseen, and a thread that does not use `perf_lock!` is never
+//! seen at all.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,6 +14,9 @@ use profiler_log::{Kind, NameId, Node};
 use crate::Result;
 use crate::index::call::{ScopeKey, parents_of};
 use crate::input::{Input, Piece};
+
+/// A sentence names at most this many threads that may have held a lock.
+const MOST_CANDIDATES: usize = 4;
 
 /// A thread that took a lock.
 #[derive(Clone, Debug)]
@@ -29,7 +33,8 @@ pub struct Taker {
 pub enum Certainty {
     /// It was the latest taker, and nothing in the log speaks against it.
     Held,
-    /// The latest taker had left its scope, and only this one was in a scope that took the lock.
+    /// Either the latest taker had left its scope, and only this one was in a scope that took the
+    /// lock. Or there are [others](Wait::other_holders) in such scopes.
     Probable,
     /// It was the latest taker, but had left its scope. It may have returned the guard from there.
     LastTaker,
@@ -41,6 +46,8 @@ pub struct Wait {
     pub(super) ns: u64,
     pub holder: Option<Taker>,
     pub certainty: Certainty,
+    /// Those that may have held the lock instead.
+    pub other_holders: Vec<Taker>,
     lock: Lock,
     /// The key of the waiting thread.
     waiter: u64,
@@ -71,6 +78,7 @@ impl Wait {
             ns,
             holder,
             certainty: Certainty::Held,
+            other_holders: Vec::new(),
             lock: Lock { process: piece.process, name: piece.catalog.name_of(node.site) },
             waiter: thread.key,
             start_ns: node.start_ns,
@@ -100,12 +108,7 @@ pub fn check_holders<'a>(input: &Input, waits: impl Iterator<Item = &'a mut Wait
         let of_lock = checker.locks.entry(wait.lock).or_default();
         of_lock.by_start.entry(wait.start_ns).or_default().push(index);
         of_lock.by_taking.entry(wait.taken_ns).or_default().push(index);
-        checker.checks.push(Check {
-            wait,
-            holder_left_ns: None,
-            spanning: None,
-            is_ambiguous: false,
-        });
+        checker.checks.push(Check { wait, holder_left_ns: None, spanning: Vec::new() });
     }
     if checker.checks.is_empty() {
         return Ok(());
@@ -123,21 +126,38 @@ struct Check<'a> {
     wait: &'a mut Wait,
     /// The latest time at which the recorded holder can have left its scope, if that was found.
     holder_left_ns: Option<u64>,
-    /// Another thread that took the lock in a scope which spans the wait.
-    spanning: Option<Taker>,
-    /// There are several such threads.
-    is_ambiguous: bool,
+    /// Threads that took the lock in a scope which spans the wait, each with that scope's end. Those
+    /// that left it first are kept.
+    spanning: Vec<(u64, Taker)>,
 }
 
 impl Check<'_> {
     fn conclude(self) {
-        let wait = self.wait;
-        if self.holder_left_ns.is_some_and(|end_ns| wait.is_missed_by_holder(end_ns)) {
-            match self.spanning.filter(|_| !self.is_ambiguous) {
-                Some(taker) => (wait.holder, wait.certainty) = (Some(taker), Certainty::Probable),
-                None => wait.certainty = Certainty::LastTaker,
+        let Self { wait, holder_left_ns, mut spanning } = self;
+        if holder_left_ns.is_some_and(|end_ns| wait.is_missed_by_holder(end_ns)) {
+            match <[_; 1]>::try_from(spanning) {
+                Ok([(_, only)]) => {
+                    (wait.holder, wait.certainty) = (Some(only), Certainty::Probable)
+                }
+                Err(_) => wait.certainty = Certainty::LastTaker,
             }
+            return;
         }
+        spanning
+            .retain(|(_, it)| wait.holder.as_ref().is_none_or(|own| own.thread_id != it.thread_id));
+        spanning.truncate(MOST_CANDIDATES - 1);
+        let Some((first_end_ns, first)) = spanning.first_mut() else { return };
+        // A guard mostly goes with its scope, so a scope that ends with the wait is the best sign.
+        let ends_with_wait =
+            |end_ns: u64| end_ns <= wait.start_ns.saturating_add(wait.ns + wait.ns / 20);
+        if ends_with_wait(*first_end_ns)
+            && !holder_left_ns.is_some_and(ends_with_wait)
+            && let Some(recorded) = &mut wait.holder
+        {
+            std::mem::swap(recorded, first);
+        }
+        wait.certainty = Certainty::Probable;
+        wait.other_holders = spanning.into_iter().map(|(_, taker)| taker).collect();
     }
 }
 
@@ -229,16 +249,19 @@ impl Checker<'_> {
             if check.wait.waiter == thread.key || !check.wait.is_spanned_until(scope.end_ns) {
                 continue;
             }
-            if let Some(known) = &check.spanning {
-                // Of one thread's scopes the innermost ends first, and stays the one that is named.
-                check.is_ambiguous |= known.thread_id != thread.id;
+            // Of one thread's scopes the innermost ends first, and stays the one that is named.
+            if check.spanning.iter().any(|(_, known)| known.thread_id == thread.id) {
                 continue;
             }
             let upwards = std::iter::successors(Some(index), |&node| self.parents[node]);
             let mut path = Vec::from_iter(upwards.map(|at| piece.catalog.name_of(nodes[at].site)));
             path.reverse();
             let thread_name = thread.name.clone();
-            check.spanning = Some(Taker { thread_id: thread.id, thread_name, path });
+            let at = check.spanning.partition_point(|(end_ns, _)| *end_ns <= scope.end_ns);
+            check
+                .spanning
+                .insert(at, (scope.end_ns, Taker { thread_id: thread.id, thread_name, path }));
+            check.spanning.truncate(MOST_CANDIDATES);
         }
     }
 }

@@ -61,6 +61,12 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
         }
         Ok(())
     })?;
+    input.read_glimpses(&run, vec![run.window.clone()], |piece, _| {
+        encoder.frame(&mut text, piece.frame, piece.catalog);
+        out.write_all(text.as_bytes())?;
+        text.clear(2 * BATCH_BYTES);
+        Ok(())
+    })?;
     let changes = gaps.changes.iter().map(|(at_ns, text)| (Note::Settings(text.clone()), *at_ns));
     let loss = (!gaps.dropped.is_empty()).then_some((Note::Loss(gaps.dropped), end_ns));
     let overhead = (gaps.overhead.own_ns > 0).then_some((Note::Overhead(gaps.overhead), end_ns));

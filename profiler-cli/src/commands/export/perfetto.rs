@@ -1,6 +1,6 @@
 //! The trace event format, as Perfetto reads it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::io::Write;
 
@@ -10,6 +10,7 @@ use profiler_analysis::flow::{Flow, Stage};
 use profiler_analysis::index::measure::UsageSum;
 use profiler_analysis::index::{Index, Wanted};
 use profiler_analysis::input::{Input, Piece, RunFacts};
+use profiler_analysis::symbols::{Symbols, Whereabouts};
 use profiler_analysis::words::{counted, datum_json};
 use profiler_log::{Kind, NameId, Node, Number, SiteId, Thread};
 use serde::Serialize;
@@ -46,8 +47,8 @@ struct PerfettoTrace<'a> {
     sole_threads: HashMap<NameId, Option<u64>>,
     /// Each site's `name` and `cat` fields, as JSON text.
     labels: HashMap<SiteId, String>,
-    /// The same fields for the arrows that are being drawn.
-    arrow_label: String,
+    /// The same fields for what is being written without a site: arrows, or a stack.
+    other_label: String,
     tracks: Tracks<'a>,
     arrows: Arrows,
     off_cpu: OffCpu,
@@ -77,13 +78,14 @@ pub(super) fn write(out: &mut dyn Write, input: &Input, flow: Option<&str>) -> R
         run,
         sole_threads,
         labels: HashMap::new(),
-        arrow_label: r#""name":"parent","cat":"parent""#.to_owned(),
+        other_label: r#""name":"parent","cat":"parent""#.to_owned(),
         tracks: Tracks::new(input.processes(), &run.label),
         arrows: Arrows::default(),
         off_cpu: OffCpu::default(),
         last_id: 0,
     };
     read_to_the_end(input, |piece| trace.add(piece))?;
+    trace.stacks(input)?;
     if let Some(value) = flow {
         trace.flow(&mut Flow::read(input, &index, value)?, run.catalog.name(value))?;
     }
@@ -142,6 +144,28 @@ impl PerfettoTrace<'_> {
         self.off_cpu_counters(piece, at(0))
     }
 
+    /// Writes an instant for each stack that was taken in a stall.
+    fn stacks(&mut self, input: &Input) -> Result<()> {
+        let (run, mut symbols, mut notes) =
+            (self.run, Symbols::new(input.binaries()), BTreeSet::new());
+        input.read_glimpses(run, vec![run.window.clone()], |piece, glimpse| {
+            let Some(backtrace) =
+                glimpse.backtrace.as_ref().filter(|_| run.window.contains(&glimpse.at_ns))
+            else {
+                return Ok(());
+            };
+            let (seen, (pid, tid)) =
+                (Whereabouts::of(backtrace, &mut symbols), self.tracks.add(piece, self.out)?);
+            notes.extend(Whereabouts::notes_of([&seen]));
+            self.other_label = format!(r#""name":{},"cat":"stack""#, Json::from(seen.describe()));
+            let arguments = serde_json::to_string(&seen.fields)?;
+            let at = TrackPoint { pid, tid, at_ns: glimpse.at_ns };
+            self.event('i', None, at, format_args!(",\"s\":\"t\",\"args\":{arguments}"))
+        })?;
+        notes.iter().for_each(|note| warn!("{note}"));
+        Ok(())
+    }
+
     /// Writes the two counters that show how much of each long call was runnable or blocked.
     fn off_cpu_counters(&mut self, piece: Piece<'_>, track: TrackPoint) -> Result<()> {
         let TrackPoint { pid, tid, .. } = track;
@@ -164,7 +188,7 @@ impl PerfettoTrace<'_> {
         Ok(())
     }
 
-    /// Writes one event, named after `site`, or without one after the current arrows. `rest` is the
+    /// Writes one event, named after `site`, or without one by `other_label`. `rest` is the
     /// text of its other fields, each with a comma before it.
     fn event(
         &mut self,
@@ -173,7 +197,7 @@ impl PerfettoTrace<'_> {
         at: TrackPoint,
         rest: fmt::Arguments,
     ) -> Result<()> {
-        let label = site.map_or(self.arrow_label.as_str(), |site| {
+        let label = site.map_or(self.other_label.as_str(), |site| {
             self.labels.entry(site).or_insert_with(|| {
                 let site = self.run.catalog.site(site);
                 let category = if site.category.is_empty() { "scope" } else { &site.category };
@@ -229,7 +253,7 @@ impl PerfettoTrace<'_> {
 
     /// Draws the arrows of a flow. All slices must have been written.
     fn flow(&mut self, flow: &mut Flow<'_>, name: &str) -> Result<()> {
-        self.arrow_label = format!(r#""name":{},"cat":"flow""#, Json::from(name));
+        self.other_label = format!(r#""name":{},"cat":"flow""#, Json::from(name));
         let without_slice = flow_arrows::for_each(flow, |from, to| {
             let point = |stage: &Stage| {
                 let (pid, tid) = self.tracks.get(stage.thread)?;

@@ -1,5 +1,6 @@
 //! `perfinfo stacks`.
 
+mod locks;
 mod print;
 mod recursion;
 
@@ -7,6 +8,7 @@ use profiler_analysis::Result;
 use profiler_analysis::index::{Index, Wanted};
 use profiler_analysis::input::{Input, selects};
 use profiler_analysis::stacks::StackFinder;
+use profiler_analysis::standstill::Standstills;
 use profiler_log::names::Selection;
 
 use crate::arguments::InputArgs;
@@ -39,8 +41,9 @@ pub(super) fn run(args: &StacksArgs) -> Result<ExitStatus> {
     let run = Index::read_also(&input, Wanted::default(), |piece| finder.add(piece))?.run;
     run.need_start_times("stacks")?;
     let mut stacks = finder.finish();
+    let standstills = Standstills::find(&input, &run, &stacks)?;
     for stack in &mut stacks {
         stack.open.retain(|scope| selects(&selection, scope.site, &run.catalog));
     }
-    print::Stacks::new(&run, &stacks, &input, &lives).print(args.format.get())
+    print::Stacks::new(&run, &stacks, &standstills, &input, &lives).print(args.format.get())
 }

@@ -4,13 +4,15 @@ use std::time::SystemTime;
 
 use profiler_analysis::Result;
 use profiler_analysis::input::{Input, Life, Process, RunFacts, Topic, WallTime};
-use profiler_analysis::names::{LISTED, ShortNames, path_names};
+use profiler_analysis::names::{LISTED, ShortNames};
 use profiler_analysis::stacks::{OpenScope, Stack};
+use profiler_analysis::standstill::{Standstill, Standstills};
+use profiler_analysis::symbols::{StackFields, Whereabouts};
 use profiler_analysis::words::{counted, name_and_id};
-use profiler_log::names::shorten_all;
 use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
+use super::locks::{LockWait, describe_deadlock};
 use super::recursion::{StackLine, shortened};
 use crate::output::{Cell, Column, Format, Printout, Table};
 use crate::status::ExitStatus;
@@ -27,6 +29,10 @@ pub(super) struct Stacks<'a> {
     lags: bool,
     processes: Vec<ProcessState>,
     threads: Vec<ThreadState<'a>>,
+    /// Cycles of threads, each of which waits for a lock that the next one holds.
+    deadlocks: Vec<Vec<&'a str>>,
+    #[serde(skip)]
+    standstills: &'a Standstills,
 }
 
 #[derive(Serialize)]
@@ -53,43 +59,8 @@ struct ThreadState<'a> {
     open: Vec<ScopeState<'a>>,
     /// Set if the innermost scope is a `perf_lock!`.
     waits_for: Option<LockWait<'a>>,
-}
-
-#[derive(Serialize)]
-struct LockWait<'a> {
-    lock: &'a str,
-    holder: Option<HolderState<'a>>,
-}
-
-#[derive(Serialize)]
-struct HolderState<'a> {
-    thread_id: u64,
-    thread_name: &'a str,
-    path: Vec<&'a str>,
-}
-
-impl<'a> LockWait<'a> {
-    fn of(scope: &'a OpenScope, run: &'a RunFacts) -> Option<Self> {
-        let site = Some(run.catalog.site(scope.site)).filter(|site| site.is_lock)?;
-        let holder = scope.holder.as_ref().map(|holder| HolderState {
-            thread_id: holder.thread_id,
-            thread_name: &holder.thread_name,
-            path: path_names(holder.path, &run.catalog),
-        });
-        Some(Self { lock: run.catalog.name(site.name), holder })
-    }
-
-    fn describe(&self, waiter: &ThreadState) -> String {
-        let mut sentence = format!("{} waits for the lock {}", waiter.label(), self.lock);
-        if let Some(HolderState { thread_id, thread_name, path }) = &self.holder {
-            // The log does not say when a lock is released, so this thread may no longer hold it.
-            sentence += &format!(", last taken by thread {}", name_and_id(thread_name, *thread_id));
-            if !path.is_empty() {
-                sentence += &format!(" in {}", shorten_all(path).join(" > "));
-            }
-        }
-        printable(&sentence)
-    }
+    #[serde(flatten)]
+    stack: StackFields,
 }
 
 #[derive(Serialize)]
@@ -106,6 +77,7 @@ impl<'a> Stacks<'a> {
     pub(super) fn new(
         run: &'a RunFacts,
         stacks: &'a [Stack],
+        standstills: &'a Standstills,
         input: &Input,
         lives: &[(Life, Option<SystemTime>)],
     ) -> Self {
@@ -119,7 +91,7 @@ impl<'a> Stacks<'a> {
             let process = &mut processes[stack.process];
             (process.id, process.end_ns) = (stack.thread.process, process.end_ns.max(stack.at_ns));
         }
-        let thread = |stack: &'a Stack| {
+        let thread = |(stack, standstill): (&'a Stack, &'a Standstill)| {
             let scope = |&OpenScope { site, start_ns, .. }| {
                 let site = run.catalog.site(site);
                 ScopeState {
@@ -137,13 +109,23 @@ impl<'a> Stacks<'a> {
                 time_of_day: stack.at.map(WallTime::time_of_day),
                 behind_ns: processes[stack.process].end_ns - stack.at_ns,
                 open: stack.open.iter().map(scope).collect(),
-                waits_for: stack.open.last().and_then(|innermost| LockWait::of(innermost, run)),
+                waits_for: stack
+                    .open
+                    .last()
+                    .and_then(|innermost| LockWait::of(innermost, standstill, run)),
+                stack: standstill
+                    .whereabouts
+                    .as_ref()
+                    .map(|it| it.fields.clone())
+                    .unwrap_or_default(),
             }
         };
-        let threads = stacks.iter().map(thread).collect();
+        let threads = stacks.iter().zip(&standstills.threads).map(thread).collect();
+        let names = |cycle: &Vec<usize>| cycle.iter().map(|at| &*stacks[*at].thread.name).collect();
+        let deadlocks = standstills.deadlocks.iter().map(names).collect();
         // The filters may have left nothing of a process.
         processes.retain(|process| process.end_ns > 0);
-        Self { run, lags: input.lags(), processes, threads }
+        Self { run, lags: input.lags(), processes, threads, deadlocks, standstills }
     }
 
     pub(super) fn print(&self, format: Format) -> Result<ExitStatus> {
@@ -154,8 +136,23 @@ impl<'a> Stacks<'a> {
                 writeln!(out)?;
                 table.write_text(out)?;
             }
+            for (thread, seen) in self.seen() {
+                writeln!(
+                    out,
+                    "\n{} was last seen {}",
+                    printable(&thread.label()),
+                    seen.describe()
+                )?;
+                seen.lines().iter().try_for_each(|line| writeln!(out, "    {line}"))?;
+            }
             Ok(())
         })
+    }
+
+    /// The threads that were seen in a stall.
+    fn seen(&self) -> impl Iterator<Item = (&ThreadState<'a>, &Whereabouts)> {
+        let all = self.threads.iter().zip(&self.standstills.threads);
+        all.filter_map(|(thread, it)| Some((thread, it.whereabouts.as_ref()?)))
     }
 
     fn table(&self, is_shortened: bool) -> Table<'_> {
@@ -222,8 +219,16 @@ impl<'a> Stacks<'a> {
 
     fn notes(&self) -> Vec<String> {
         let idle = || self.threads.iter().filter(|thread| thread.open.is_empty());
-        let waits = self.threads.iter().filter_map(|it| Some(it.waits_for.as_ref()?.describe(it)));
-        let mut notes: Vec<String> = waits.collect();
+        let waits =
+            self.threads.iter().filter_map(|it| Some(it.waits_for.as_ref()?.describe(&it.label())));
+        let member = |&at: &usize| (self.threads[at].label(), self.standstills.threads[at].is_sure);
+        let deadlocks = self
+            .standstills
+            .deadlocks
+            .iter()
+            .map(|it| describe_deadlock(it.iter().map(member).collect()));
+        let mut notes: Vec<String> = waits.chain(deadlocks).collect();
+        notes.extend(Whereabouts::notes_of(self.seen().map(|(_, seen)| seen)));
         if idle().next().is_some() {
             let names: Vec<_> = idle().take(LISTED).map(|it| printable(&it.label())).collect();
             let more = if idle().count() > LISTED { ", …" } else { "" };

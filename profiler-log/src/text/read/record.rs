@@ -224,7 +224,7 @@ impl LineReader {
                 self.threads.tree().frame.summaries.push(summary);
             }
             b"@glimpse" => {
-                let glimpse = Glimpse::parse(str::from_utf8(line.record.fields).ok()?)?;
+                let glimpse = Glimpse::parse(std::str::from_utf8(line.record.fields).ok()?)?;
                 self.threads.begin_frame(None, &mut self.catalog, sink);
                 self.threads.tree().frame.glimpses.push(glimpse);
                 self.threads.end_frame(&mut self.catalog, sink);
