@@ -4,6 +4,7 @@
 //!
 //! ```text
 //! input <- index <- stacks <- cause <- chart
+//! symbols, stacks <- standstill, cause
 //!          index <- flow <- budget
 //!          index <- compare, overhead, values
 //! ```
@@ -29,6 +30,8 @@ pub mod names;
 pub mod overhead;
 pub mod sorter;
 pub mod stacks;
+pub mod standstill;
+pub mod symbols;
 pub mod values;
 pub mod words;
 

@@ -162,6 +162,8 @@ export interface Verdict {
   typical: number;
   /** The cause, with the main finding first. Empty if the call was no slower than the typical one. */
   sentences: string[];
+  /** Where the thread was seen in the main finding, innermost first, and what its symbols lack. */
+  stack?: string[];
   /** The names from below the call down to the scope that the first sentence blames, if it blames one. */
   path?: number[];
   /** What the call's callers had recorded last when it began. */

@@ -120,6 +120,7 @@ export function verdictBox(segment, linkTo) {
     "div",
     { className: isSpike ? "verdict" : "verdict ordinary" },
     make("div", {}, make("strong", { className: "sentence" }, main)),
+    ...(verdict.stack ?? []).map((frame) => make("div", { className: "quiet" }, frame)),
     ...others.map((sentence) => make("div", {}, "Also ", make("span", { className: "sentence" }, sentence))),
     make("div", { className: "quiet" }, `Against ${against}.`),
   );

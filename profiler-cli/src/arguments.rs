@@ -19,6 +19,9 @@ pub(crate) struct InputArgs {
     /// The same as FILE, as aperf spells it
     #[arg(short = 'f', long = "file", value_name = "FILE")]
     flagged_files: Vec<PathBuf>,
+    /// Where stacks are shown: a file or a folder with the executables or debug files that ran
+    #[arg(long = "binary", value_name = "PATH", value_parser = existing())]
+    binaries: Vec<PathBuf>,
     #[command(flatten)]
     filter: FilterArgs,
 }
@@ -62,12 +65,16 @@ impl InputArgs {
     }
 
     pub(crate) fn options(&self) -> Options {
-        self.filter.options()
+        Options { binaries: self.binaries.clone(), ..self.filter.options() }
     }
 
     pub(crate) fn open(&self) -> Result<Input> {
         Input::open(&self.paths(), &self.options())
     }
+}
+
+fn existing() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| path.metadata().map(|_| path))
 }
 
 /// Parses the value of `-o`, and refuses a file that could be read as input.

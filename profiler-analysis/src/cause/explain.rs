@@ -11,6 +11,7 @@ use super::gather::{Limits, gather};
 use super::holder::check_holders;
 use super::ranking::Call;
 use super::reason::Reason;
+use super::stall_site::find_sites;
 use super::subtree::Subtree;
 use crate::Result;
 use crate::index::Index;
@@ -111,5 +112,9 @@ pub(crate) fn explain(
     let findings =
         calls.iter_mut().flat_map(|call| &mut call.cause).flat_map(|it| &mut it.findings);
     check_holders(input, findings.filter_map(|it| it.contention.as_mut()?.longest.as_mut()))?;
+    let findings = calls.iter_mut().flat_map(|SlowCall { tree, cause, .. }| {
+        cause.iter_mut().flat_map(|it| &mut it.findings).map(|finding| (&tree.call, finding))
+    });
+    find_sites(input, &index.run, findings.collect())?;
     Ok(calls)
 }

@@ -8,6 +8,7 @@ use super::comparison::{Comparison, Line, Pair, Part};
 use super::holder::Wait;
 use super::reason::{Reason, Reasons, worst_lock};
 use super::subtree::{Step, Subtree, Sums};
+use crate::symbols::StallSite;
 
 /// Besides the blamed line, at most this many others are named.
 const OTHER_LINES: usize = 3;
@@ -51,6 +52,8 @@ pub struct Finding {
     pub site: Option<SiteId>,
     /// It is about all of the time, which the typical call takes too, and not about extra time.
     pub is_usual: bool,
+    /// Where its thread was seen, if the run took stacks.
+    pub stall_site: Option<StallSite>,
     pub(super) extra_ns: u64,
     pub(super) place: Place,
     pub(super) shares: Reasons,
@@ -92,6 +95,7 @@ impl Finding {
             line,
             site,
             is_usual: false,
+            stall_site: None,
             extra_ns,
             place,
             shares,
@@ -109,6 +113,7 @@ impl Finding {
             line,
             site: None,
             is_usual: false,
+            stall_site: None,
             extra_ns,
             place: Place::AnyScope,
             shares,

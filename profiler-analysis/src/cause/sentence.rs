@@ -34,7 +34,7 @@ impl Finding {
         // The time of page faults is an estimate, and it is taken out of two other shares.
         let has_faults = shares.iter().any(|share| share.reason == Reason::PageFaults);
         let describe = |&ReasonTime { reason, ns }: &ReasonTime| {
-            let mut text = self.phrase(reason, name);
+            let mut text = self.with_site(reason, self.phrase(reason, name));
             if shares.len() > 1 {
                 let is_estimate = has_faults
                     && matches!(reason, Reason::PageFaults | Reason::Running | Reason::Blocked);
@@ -172,6 +172,7 @@ fn waited_for(Contention { lock, count, longest }: &Contention, name: Namer<'_>)
         Certainty::LastTaker => "last taken",
     };
     text += &format!(", {verb} by {}", taker(holder, name));
+    text.extend(wait.other_holders.iter().map(|it| format!(" or by {}", taker(it, name))));
     if *count > 1 {
         text += &format!(" during the longest wait of {}", readable_ns(wait.ns));
     }

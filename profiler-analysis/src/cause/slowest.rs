@@ -7,6 +7,7 @@ use super::gather::Limits;
 use super::of_name::choose_of_name;
 use super::question::{Overview, Question};
 use super::reason::Reason;
+use super::stall_site::add_notes;
 use super::stalls::choose_stalls;
 use crate::input::{Input, RunFacts};
 use crate::words::counted;
@@ -53,6 +54,8 @@ impl Slowest {
             if bears { &mut overview.notes } else { &mut overview.asides }
                 .push(UNTIMED_CHILDREN.to_owned());
         }
+        let found = calls.iter().map(|call| (&call.tree.call, call.findings()));
+        add_notes(input, &index, found.collect(), question, &mut overview)?;
         Ok(Self { run: index.run, overview, calls })
     }
 }

@@ -24,12 +24,27 @@ pub(super) enum Needed<'a> {
     All,
     /// Those that have anything in one of these times, which are in order and do not overlap.
     During(&'a [RangeInclusive<u64>]),
+    /// The same, but the frames that hold glimpses, and no others.
+    Glimpses(&'a [RangeInclusive<u64>]),
+}
+
+/// The same times, in order and without overlaps.
+pub(super) fn joined(mut times: Vec<RangeInclusive<u64>>) -> Vec<RangeInclusive<u64>> {
+    times.sort_by_key(|it| *it.start());
+    times.dedup_by(|next, kept| {
+        let overlaps = next.start() <= kept.end();
+        if overlaps {
+            *kept = *kept.start()..=*kept.end().max(next.end());
+        }
+        overlaps
+    });
+    times
 }
 
 impl Needed<'_> {
     /// Whether frames with this `extent` are needed, if it is widened by `before_ns` at its start.
     pub(super) fn meets(self, extent: Extent, before_ns: u64) -> bool {
-        let Self::During(times) = self else { return true };
+        let (Self::During(times) | Self::Glimpses(times)) = self else { return true };
         let from_ns = extent.first_ended_ns.saturating_sub(before_ns);
         // Their ends rise, so only the first that is not over can have begun.
         let first = times.partition_point(|it| *it.end() < from_ns);
@@ -51,6 +66,7 @@ pub(super) struct Intake<'a> {
     /// Whether the input had any frame, and whether any has passed the filters.
     pub(super) has_frames: bool,
     pub(super) has_kept_frames: bool,
+    has_glimpses: bool,
     /// By the index of a site, whether a scope of it has passed.
     scope_sites: Vec<bool>,
     /// Apollo's frame names that have passed, each at its own index.
@@ -85,6 +101,7 @@ impl<'a> Intake<'a> {
             has_start_times: true,
             has_frames: false,
             has_kept_frames: false,
+            has_glimpses: false,
             scope_sites: Vec::new(),
             frame_names: Vec::new(),
             futures: Futures::new(),
@@ -108,6 +125,10 @@ impl<'a> Intake<'a> {
         if !self.is_repeated {
             self.coverage.add(Extent::of(frame), context.wall_offset_ns);
         }
+        self.has_glimpses |= !frame.glimpses.is_empty();
+        if frame.glimpses.is_empty() == matches!(self.needed, Needed::Glimpses(_)) {
+            return Ok(());
+        }
         self.has_frames = true;
         self.has_start_times &= context.has_start_times;
         if std::mem::replace(&mut self.last_thread, frame.thread.key) != frame.thread.key {
@@ -126,7 +147,7 @@ impl<'a> Intake<'a> {
                 wall_time::apply(node, catalog, self.sieve.args.by_wall, &mut self.futures);
             }
         }
-        if matches!(self.needed, Needed::During(_)) && !self.needed.meets(Extent::of(frame), 0) {
+        if !matches!(self.needed, Needed::All) && !self.needed.meets(Extent::of(frame), 0) {
             return Ok(());
         }
         if let Some(name) = context.frame_name {
@@ -167,6 +188,7 @@ impl<'a> Intake<'a> {
             last_start_ns: extent.last_start_ns,
             window: self.sieve.range.clone(),
             beyond_window_ns: self.sieve.beyond_window_ns,
+            has_glimpses: self.has_glimpses,
             has_start_times: self.has_start_times,
             futures: self.futures.clone(),
             by_wall: self.sieve.args.by_wall,

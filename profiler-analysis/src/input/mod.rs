@@ -5,6 +5,7 @@ mod decode;
 mod discover;
 mod filter;
 mod follow;
+mod glimpses;
 mod intake;
 mod life;
 mod memory;
@@ -178,18 +179,10 @@ impl Input {
     /// It must not be the first pass.
     pub(crate) fn read_during(
         &self,
-        mut times: Vec<RangeInclusive<u64>>,
+        times: Vec<RangeInclusive<u64>>,
         visit: impl FnMut(Piece<'_>) -> Result<()>,
     ) -> Result<()> {
-        times.sort_by_key(|it| *it.start());
-        times.dedup_by(|next, kept| {
-            let overlaps = next.start() <= kept.end();
-            if overlaps {
-                *kept = *kept.start()..=*kept.end().max(next.end());
-            }
-            overlaps
-        });
-        self.pass(false, Needed::During(&times), visit).map(drop)
+        self.pass(false, Needed::During(&intake::joined(times)), visit).map(drop)
     }
 
     fn pass(

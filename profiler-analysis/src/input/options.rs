@@ -14,6 +14,8 @@ pub struct Options {
     pub thread: Vec<String>,
     pub only: Vec<String>,
     pub max_memory: Option<u64>,
+    /// Files and folders in which to look for the symbols of stacks.
+    pub binaries: Vec<std::path::PathBuf>,
     /// A future's wall time replaces its busy time.
     pub by_wall: bool,
     /// The log is read as it grows, and so a flight recorder is left out.

@@ -85,6 +85,7 @@ impl Delivery {
     #[inline]
     pub(super) fn add(&mut self, frame: &mut Frame) -> &mut Parcel {
         self.size += 1 + frame.nodes.len() + frame.values.len() + frame.summaries.len();
+        self.size += 32 * frame.glimpses.len();
         let parcel = crate::dense::slot(&mut self.parcels, self.count);
         self.count += 1;
         let own = &mut parcel.frame;
@@ -97,6 +98,7 @@ impl Delivery {
         own.nodes.append(&mut frame.nodes);
         own.values.append(&mut frame.values);
         own.summaries.append(&mut frame.summaries);
+        own.glimpses.append(&mut frame.glimpses);
         parcel
     }
 

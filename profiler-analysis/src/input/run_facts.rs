@@ -65,6 +65,7 @@ pub struct RunFacts {
     /// are counted whole.
     pub(super) beyond_window_ns: u64,
     pub has_start_times: bool,
+    pub(super) has_glimpses: bool,
     /// The names of the scopes that have passed the filters.
     pub scope_names: BTreeSet<NameId>,
     /// Apollo's frame names that passed the filters.

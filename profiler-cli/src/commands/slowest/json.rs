@@ -2,6 +2,7 @@
 
 use profiler_analysis::cause::holder::Certainty;
 use profiler_analysis::cause::reason::Reason;
+use profiler_analysis::symbols::StackFields;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -79,6 +80,8 @@ pub(super) struct CauseJson<'a> {
     pub(super) reason: Option<&'static str>,
     pub(super) holder: Option<HolderJson<'a>>,
     pub(super) holder_certainty: Option<&'static str>,
+    #[serde(flatten)]
+    pub(super) stack: StackFields,
     pub(super) sentences: Vec<String>,
 }
 

@@ -166,6 +166,10 @@ impl<'a> Shown<'a> {
             if let Some((file, line)) = self.source(finding) {
                 writeln!(out, "     at: {}:{line}", printable(file))?;
             }
+            let frames = finding.stall_site.iter().flat_map(|it| it.whereabouts.lines());
+            for (index, frame) in frames.enumerate() {
+                writeln!(out, "  {} {frame}", if index == 0 { "stack:" } else { "      " })?;
+            }
         }
         self.write_lines(out)?;
         self.write_usage(out, usage)
@@ -218,6 +222,12 @@ impl<'a> Shown<'a> {
                 path: holder.path.iter().map(|&name| self.whole_name(name)).collect(),
             }),
             holder_certainty: holder.and(wait).map(|wait| json::certainty(wait.certainty)),
+            stack: cause
+                .main()
+                .stall_site
+                .as_ref()
+                .map(|it| it.whereabouts.fields.clone())
+                .unwrap_or_default(),
             sentences: cause
                 .findings
                 .iter()

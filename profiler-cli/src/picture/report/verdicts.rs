@@ -11,6 +11,7 @@ use profiler_analysis::cause::ranking::Call;
 use profiler_analysis::cause::sentence::Namer;
 use profiler_analysis::chart::shortlist::Shortlist;
 use profiler_analysis::index::measure::Measure;
+use profiler_analysis::symbols::{StallSite, Whereabouts};
 use serde_json::{Value as Json, json};
 
 use super::numbering::Names;
@@ -49,13 +50,18 @@ pub(super) fn rows(
         let steps = call.findings().first().map_or(&[][..], Finding::steps);
         let path = Vec::from_iter(steps.iter().map(|step| names.index(step.name)));
         let values = call.tree.values.iter().filter(|value| value.in_caller).take(MOST_LISTED);
-        let row = json!({
+        let mut row = json!({
             "segment": segment,
             "typical": typical,
             "sentences": Vec::from_iter(call.findings().iter().map(|it| it.sentence(namer))),
             "path": path,
             "callerValues": Vec::from_iter(values.map(|it| (names.index(it.name), it.first[0].to_string()))),
         });
+        if let Some(StallSite { whereabouts: seen, .. }) =
+            call.findings().first().and_then(|it| it.stall_site.as_ref())
+        {
+            row["stack"] = seen.lines().into_iter().chain(Whereabouts::notes_of([seen])).collect();
+        }
         add(&mut rows, with_usage(row, &call.tree.call));
     }
     json!({ "typicalCalls": typical_rows, "verdicts": rows })
