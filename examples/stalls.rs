@@ -1,12 +1,14 @@
-//! A control loop with one planted stall of each kind. `perfinfo slowest step` tells them apart.
+//! A control loop with one planted stall of each kind. `perfinfo slowest step` tells them apart,
+//! and names the line of the one that is in code without a scope.
 //!
 //! ```sh
-//! cargo run --release --features profiler --example stalls
-//! perfinfo slowest step
+//! CARGO_PROFILE_RELEASE_DEBUG=line-tables-only cargo run --release --features stacks --example stalls
+//! perfinfo slowest step --top 6
 //! ```
 
 use std::alloc::System;
 use std::hint::black_box;
+use std::io::{self, Read, Write};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, mpsc};
@@ -27,6 +29,7 @@ const CLOUD_IS_HUGE: u32 = 35;
 const DISK_IS_SLOW: u32 = 50;
 const ROUTE_IS_HARD: u32 = 65;
 const CPU_IS_TAKEN: u32 = 80;
+const SENSOR_IS_LATE: u32 = 90;
 
 static MAP: Mutex<u64> = Mutex::new(0);
 
@@ -35,6 +38,9 @@ fn step(number: u32) {
     perf_value!("step", number);
     if number == CPU_IS_TAKEN {
         give_way();
+    }
+    if number == SENSOR_IS_LATE {
+        read_calibration().unwrap();
     }
     receive(if number == CLOUD_IS_HUGE { 128 << 20 } else { 16 << 10 });
     let position = *perf_lock!("map", MAP.lock()).unwrap();
@@ -49,6 +55,16 @@ fn give_way() {
     while start.elapsed() < STALL {
         thread::yield_now();
     }
+}
+
+/// Nobody has given this function a scope.
+fn read_calibration() -> io::Result<()> {
+    let (mut sensor, mut far_end) = io::pipe()?;
+    thread::spawn(move || {
+        thread::sleep(2 * STALL);
+        far_end.write_all(&[1])
+    });
+    sensor.read_exact(&mut [0])
 }
 
 /// Memory that is new to the process costs a page fault for each page.

@@ -39,24 +39,31 @@ fn every_example_has_a_test_here() {
 
 #[test]
 fn stalls_has_each_planted_cause() {
-    let run = Scenario::new(release("stalls")).run();
+    let (scenario, _cpus) = (Scenario::new(release("stalls")), reserve_cpus());
+    let run = scenario.run();
     run.succeeded();
-    let cause_of = |step: u32| {
-        let answer = json(&run, &["slowest", "step", "--where", &format!("step={step}")])?;
+    let planted = [
+        (20, "lock", "waited for the lock map, held by thread mapper in rebuild"),
+        (35, "page_faults", "more page faults"),
+        (50, "blocked", "in step > save: blocked"),
+        (65, "running", "running on the CPU"),
+        (80, "preempted", "ready to run, but had no CPU"),
+        (90, "blocked", "in step itself: blocked"),
+    ];
+    for (step, reason, words) in planted {
+        // On a busy machine, a step that needs the CPU may wait for it longer than it runs. Ranking
+        // by running time leaves that wait out.
+        let clock = ["--cpu"].into_iter().filter(|_| [35, 65].contains(&step));
+        let condition = format!("step={step}");
+        let arguments =
+            Vec::from_iter(["slowest", "step", "--where", &condition].into_iter().chain(clock));
+        let Some(answer) = json(&run, &arguments) else { return };
         let cause = &answer["calls"][0]["cause"];
-        assert!(cause.is_object(), "step {step} has no cause: {answer}");
-        Some(cause.clone())
-    };
-    let Some(lock) = cause_of(20) else { return };
-    assert_eq!(lock["reason"], "lock", "{lock}");
-    assert_eq!(lock["holder"]["thread_name"], "mapper");
-    assert_eq!(lock["holder"]["path"], serde_json::json!(["rebuild"]));
-    for (step, planted) in
-        [(35, "page_faults"), (50, "blocked"), (65, "running"), (80, "preempted")]
-    {
-        let cause = cause_of(step).unwrap();
-        // Other tests can take the CPU away for longer than the planted stall lasts.
-        assert!(cause["reason"] == planted || cause["reason"] == "preempted", "{step}: {cause}");
+        let sentences = cause["sentences"].to_string();
+        assert!(cause["reason"] == reason && sentences.contains(words), "{step}: {cause}");
+        if step == 90 && cfg!(target_arch = "x86_64") {
+            assert!(sentences.contains("read_calibration (examples/stalls.rs:"), "{sentences}");
+        }
     }
 }
 

@@ -40,24 +40,30 @@ fn excess_errors_ns(run: &Run, log: &Log, name: &str) -> Vec<Option<u64>> {
     accounts.zip(calls).map(excess_ns).collect()
 }
 
-/// The log of a run of `states` in which every call agrees with the kernel.
+/// The log of a run of `states` in which the calls agree with the kernel.
 ///
 /// A busy machine can space a thread's readings up to 2 ms apart. States may then be unknown or out
-/// by that much more, but no further, and such a run is repeated.
+/// by that much more, but no further. That strikes calls at random, whereas a wrong rule strikes the
+/// same ones again and again. So each call must be right in most of the runs.
 fn log_that_agrees_with_the_kernel(format: &str) -> Log {
-    let (_cpus, mut errors_ns) = (reserve_cpus(), Vec::new());
-    for _ in 0..10 {
+    let (_cpus, mut leads, mut best) = (reserve_cpus(), Vec::<i32>::new(), None);
+    for _ in 0..9 {
         let run = program("states").env("PROFILER_FORMAT", format).run();
         let log = run.succeeded_quietly().log();
-        errors_ns = ["computing", "sleeping", "mixed", "faulting", "nested", "preempted"]
+        let errors_ns = ["computing", "sleeping", "mixed", "faulting", "nested", "preempted"]
             .map(|name| excess_errors_ns(&run, &log, name))
             .concat();
         assert!(errors_ns.iter().flatten().all(|&ns| ns <= 2 * MS), "{errors_ns:?}");
-        if errors_ns.iter().all(|&ns| ns == Some(0)) {
+        leads.resize(errors_ns.len(), 0);
+        for (lead, error_ns) in leads.iter_mut().zip(&errors_ns) {
+            *lead += if *error_ns == Some(0) { 1 } else { -1 };
+        }
+        best = errors_ns.iter().all(Option::is_some).then_some(log).or(best);
+        if let Some(log) = best.take_if(|_| leads.iter().all(|lead| *lead >= 2)) {
             return log;
         }
     }
-    panic!("no run agreed with the kernel; the last was out by {errors_ns:?}");
+    panic!("by call, the runs that agreed with the kernel less those that did not: {leads:?}");
 }
 
 #[test]

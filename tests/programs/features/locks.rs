@@ -1,7 +1,7 @@
 //! Waits for locks of each kind.
 
 use std::sync::mpsc::channel;
-use std::sync::{Mutex, RwLock};
+use std::sync::{Barrier, Condvar, Mutex, RwLock};
 use std::thread::{self, Scope};
 use std::time::Duration;
 
@@ -9,7 +9,12 @@ use profiler::{perf_block, perf_lock};
 
 use crate::plain::Programs;
 
-pub(crate) const ALL: Programs = &[("locks", locks), ("lock_forms", lock_forms)];
+pub(crate) const ALL: Programs = &[
+    ("locks", locks),
+    ("lock_forms", lock_forms),
+    ("deadlock", deadlock),
+    ("innocents", innocents),
+];
 
 const HOLD: Duration = Duration::from_millis(150);
 
@@ -62,6 +67,59 @@ fn locks() {
         drop(perf_lock!("unseen", mutex.lock()));
         hold(threads, "unmarked", || mutex.lock());
         drop(perf_lock!("unseen", mutex.lock()));
+    });
+}
+
+/// Each of two threads waits for the other's shard, and a third waits for one of them.
+fn deadlock() {
+    let (shards, barrier) = ([Mutex::new(()), Mutex::new(())], Barrier::new(3));
+    thread::scope(|threads| {
+        for (name, own) in [("left", 0), ("right", 1)] {
+            let (shards, barrier) = (&shards, &barrier);
+            let work = move || {
+                perf_block!("transfer");
+                let _own = perf_lock!("shard", shards[own].lock(), id = own);
+                barrier.wait();
+                let _other = perf_lock!("shard", shards[1 - own].lock(), id = 1 - own);
+            };
+            thread::Builder::new().name(name.into()).spawn_scoped(threads, work).unwrap();
+        }
+        barrier.wait();
+        drop(perf_lock!("shard", shards[0].lock(), id = 0));
+    });
+}
+
+/// Waits for two locks whose latest taker has let go, but is still in its scope.
+fn innocents() {
+    let (table, queue, wakeup) = (RwLock::new(()), Mutex::new(false), Condvar::new());
+    let update = |take: &dyn Fn()| {
+        perf_block!("update");
+        take();
+    };
+    (0..10).for_each(|_| update(&|| ()));
+    thread::scope(|threads| {
+        hold(threads, "scanner", || perf_lock!("table", table.read()));
+        hold(threads, "bystander", || drop(perf_lock!("table", table.read())));
+        update(&|| drop(perf_lock!("table", table.write())));
+    });
+    let (sender, steps) = channel();
+    thread::scope(|threads| {
+        let consume = || {
+            perf_block!("consume");
+            let guard = perf_lock!("queue", queue.lock()).unwrap();
+            sender.send(()).unwrap();
+            let _guard = wakeup.wait_while(guard, |has_work| !*has_work);
+            sender.send(()).unwrap();
+            thread::sleep(HOLD);
+        };
+        thread::Builder::new().name("consumer".into()).spawn_scoped(threads, consume).unwrap();
+        steps.recv().unwrap();
+        hold(threads, "producer", || {
+            *perf_lock!("queue", queue.lock()).unwrap() = true;
+            wakeup.notify_one();
+        });
+        steps.recv().unwrap();
+        update(&|| drop(perf_lock!("queue", queue.lock())));
     });
 }
 
