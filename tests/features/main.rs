@@ -15,6 +15,8 @@ mod locks;
 mod overhead;
 mod sandbox;
 mod set;
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+mod stacks;
 mod statistics;
 mod support;
 mod threads;

@@ -23,8 +23,8 @@ pub(crate) fn in_both_builds(name: &str) -> [Scenario; 2] {
     [program(name), Scenario::new(release("optimised")).arg(name)]
 }
 
-/// `optimised`, `lidar_pipeline` or `stalls`, from a crate of a user's with Cargo's plain release
-/// profile.
+/// `optimised`, `lidar_pipeline`, `stalls` or `unmarked`, from a crate of a user's with the feature
+/// `stacks`, Cargo's plain release profile and line tables.
 pub(crate) fn release(binary: &str) -> PathBuf {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| build("release", "--bins")).join(binary)
@@ -39,11 +39,12 @@ pub(crate) fn with_lto() -> PathBuf {
 fn build(profile: &str, targets: &str) -> PathBuf {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("features-{profile}"));
-    let [library, optimised, lidar, stalls] = [
+    let [library, optimised, lidar, stalls, unmarked] = [
         "profiler",
         "tests/programs/features/optimised.rs",
         "examples/lidar_pipeline/main.rs",
         "examples/stalls.rs",
+        "tests/programs/unmarked.rs",
     ]
     .map(|path| root.join(path));
     let manifest = format!(
@@ -54,8 +55,11 @@ fn build(profile: &str, targets: &str) -> PathBuf {
             {{ name = "optimised", path = {optimised:?} }},
             {{ name = "lidar_pipeline", path = {lidar:?} }},
             {{ name = "stalls", path = {stalls:?} }},
+            {{ name = "unmarked", path = {unmarked:?} }},
         ]
-        features.profiler = ["profiler/profiler"]
+        features.profiler = ["profiler/stacks"]
+        dependencies.libc = "0.2"
+        profile.release = {{ debug = "line-tables-only", package."*".debug = false }}
         dependencies.profiler.path = {library:?}
         profile.lto = {{ inherits = "release", lto = true, codegen-units = 1 }}
         "#

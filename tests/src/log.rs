@@ -60,6 +60,8 @@ pub struct Log {
     pub files: Vec<PathBuf>,
     /// Their frames, in order.
     pub frames: Vec<Frame>,
+    /// The frames that hold glimpses, which are not among the others.
+    pub glimpses: Vec<Frame>,
     /// What the frames' ids refer to.
     pub catalog: Catalog,
     /// What the files say is missing from them.
@@ -91,8 +93,9 @@ impl Log {
             }
         }
         reader.finish(&mut keep).unwrap();
+        let (frames, glimpses) = frames.into_iter().partition(|it: &Frame| it.glimpses.is_empty());
         let (catalog, gaps) = (reader.catalog().clone(), reader.gaps());
-        Self { files: files.to_vec(), frames, catalog, gaps, statistics }
+        Self { files: files.to_vec(), frames, glimpses, catalog, gaps, statistics }
     }
 
     /// The name that a node's or value's site records under.
