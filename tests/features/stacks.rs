@@ -136,7 +136,8 @@ fn a_run_that_was_killed_while_it_hung_has_the_stack() {
         let run = running.kill();
         for _ in ["before the recovery", "after it"] {
             let Some(stacks) = perfinfo(&run, &["stacks"]) else { return };
-            assert!(stacks.contains("nanosleep, at unmarked::unmarked_sleep"), "{stacks}");
+            assert!(stacks.contains("nanosleep, at unmarked_sleep ("), "{stacks}");
+            assert!(!stacks.contains("dropped"), "{stacks}");
             profiler_tests::perfinfo_output(&run, &["recover"]);
         }
     }
@@ -150,7 +151,7 @@ fn a_held_worker_is_a_stall_and_an_idle_one_is_not() {
     let idle = backtraces(&log).filter(|(_, it)| it.system_call == "futex").count();
     assert!(idle <= 2, "{idle} of 38 waits for work have a stack");
     let Some(answer) = perfinfo(&run, &["slowest", "--wall"]) else { return };
-    assert!(answer.contains("nanosleep, at unmarked::unmarked_sleep"), "{answer}");
+    assert!(answer.contains("nanosleep, at unmarked_sleep ("), "{answer}");
     assert!(answer.contains("rebuild_index") || !has_perf_events(&log), "{answer}");
 }
 
@@ -160,7 +161,7 @@ fn a_stall_in_a_scope_that_is_only_counted_has_a_stack() {
     let run = program.env("PROFILER_OVERHEAD", "2%").run();
     assert!(run.succeeded().log().counts("lookup").untimed > 0);
     let Some(answer) = perfinfo(&run, &["slowest"]) else { return };
-    assert!(answer.contains("nanosleep, at unmarked::unmarked_sleep"), "{answer}");
+    assert!(answer.contains("nanosleep, at unmarked_sleep ("), "{answer}");
 }
 
 #[test]

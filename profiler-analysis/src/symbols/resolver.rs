@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
 use foldhash::HashMap;
+use profiler_log::names::shorten_all;
 use profiler_log::{Binary, printable};
 use serde::Serialize;
 
@@ -57,7 +58,12 @@ impl SourceFrame {
             let rest = function.trim_start_matches(['<', '&']).strip_prefix(name);
             rest.is_some_and(|rest| rest.starts_with("::") || rest.starts_with("_core::"))
         };
-        let owner = if is_system || is_in(&PLUMBING_FILES) || PLUMBING.iter().any(is_plumbing) {
+        let is_start_up = file.is_none() && ["main", "_start"].contains(&&*function);
+        let owner = if is_start_up
+            || is_system
+            || is_in(&PLUMBING_FILES)
+            || PLUMBING.iter().any(is_plumbing)
+        {
             Owner::Plumbing
         } else if is_in(&DEPENDENCY_FILES) {
             Owner::Dependency
@@ -69,9 +75,24 @@ impl SourceFrame {
 
     /// As in `read_calibration (src/config.rs:41)`.
     pub fn label(&self) -> String {
-        let function = profiler_log::names::shorten_all(&[&self.function]).concat();
-        let Some(file) = &self.file else { return printable(&function) };
-        let start = file.rfind("/src/").or_else(|| file[..file.rfind('/')?].rfind('/'));
+        let Some(file) = &self.file else { return shorten_all(&[&self.function]).concat() };
+        // The file tells the module. Line tables also give an inlined function its type arguments.
+        let bare = self
+            .function
+            .split_once('<')
+            .filter(|(name, _)| !name.is_empty() && !name.contains("::"));
+        let short = shorten_all(&[bare.map_or(&self.function, |(name, _)| name)]).concat();
+        let is_module = |outer: &str, name: &str| {
+            outer.starts_with(char::is_lowercase) && !name.starts_with('{')
+        };
+        let function =
+            short.split_once("::").filter(|it| is_module(it.0, it.1)).map_or(&*short, |it| it.1);
+        // Other people's files begin with their crate's folder.
+        let slash_before = |at: usize| file[..at].rfind('/');
+        let start = match file.rfind("/src/") {
+            Some(at) if self.owner == Owner::User => Some(at),
+            at => at.or(file.rfind('/')).and_then(slash_before),
+        };
         let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
         printable(&format!("{function} ({}{line})", &file[start.map_or(0, |at| at + 1)..]))
     }

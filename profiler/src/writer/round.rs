@@ -211,6 +211,7 @@ impl Streams {
                 _ if !stream.is_up_to_date() => 0,
                 Some(watch) => {
                     stream.release_glimpse(context);
+                    stream.watched.note_counts(self.untimed.progress_of(stream), context.now_ns());
                     let thread = (stream.thread.id, &stream.events);
                     watch.check(&mut stream.watched, thread, &self.sampler, &mut context.replay)
                 }

@@ -144,11 +144,26 @@ impl Untimed {
         self.counts().sites().len() > 1
     }
 
+    fn sheet_of(&self, stream: &Stream) -> Option<Range<usize>> {
+        self.counts()
+            .layout()
+            .own()
+            .find(|it| self.counts().words[it.start].load(Relaxed) == stream.id)
+    }
+
+    /// A number that changes with each call that the thread counts, or 0 if it shares its sheet. `None`
+    /// if it counts none.
+    pub(super) fn progress_of(&self, stream: &Stream) -> Option<u64> {
+        let Some(sheet) = self.is_used().then(|| self.sheet_of(stream))? else {
+            return self.counts().is_in_force().then_some(0);
+        };
+        let counts = self.counts().words[sheet].iter().take(self.counts().sites().len());
+        Some(counts.map(|count| count.load(Relaxed)).fold(0, u64::wrapping_add))
+    }
+
     /// Collects the stream's own sheet, and returns where that is.
     fn collect_own(&mut self, stream: &mut Stream, context: &mut Context) -> Option<usize> {
-        let words = self.counts().words;
-        let sheet =
-            self.counts().layout().own().find(|it| words[it.start].load(Relaxed) == stream.id)?;
+        let sheet = self.sheet_of(stream)?;
         let (counts, during_ns) =
             (self.take_new(sheet.clone()), self.collected_ns..context.now_ns());
         stream.events.add_untimed(&counts, during_ns, self.unread_ns(), &mut context.replay);

@@ -21,7 +21,6 @@ impl Stream {
 
     /// Adds the open scopes to a glimpse. The stream must have been read exactly up to its time.
     pub fn add_scopes_to(&self, glimpse: &mut Glimpse, replay: &Replay) {
-        glimpse.silent_ns = glimpse.at_ns.saturating_sub(self.last_ns);
         for open in &self.stack.scopes()[self.depth().saturating_sub(NAMED_SCOPES)..] {
             glimpse.scopes.push(replay.sites.catalog.name(open.site.name).to_owned());
             glimpse.futures.extend(open.detail().and_then(|it| Some(it.future?.id)));

@@ -49,8 +49,10 @@ enum Sign {
 pub(super) struct Watched {
     /// Nothing is to be done before this time, unless the thread records something.
     due_ns: u64,
-    /// The time of the thread's latest event when `due_ns` was set.
+    /// When the thread was last seen to record or count anything.
     last_ns: u64,
+    /// If it counts untimed calls, a number that changes with them, and when that was last seen to.
+    counted: Option<(u64, u64)>,
     /// The time of the latest look, and that of the next if the stall is still the same.
     looked_ns: u64,
     again_ns: u64,
@@ -68,6 +70,19 @@ struct Looks {
 }
 
 impl Watched {
+    /// A thread that only counts its calls stores no events, but is not silent.
+    pub(super) fn note_counts(&mut self, progress: Option<u64>, now_ns: u64) {
+        if let Some(progress) =
+            progress.filter(|it| self.counted.is_none_or(|known| known.0 != *it))
+        {
+            self.counted = Some((progress, now_ns));
+        }
+    }
+
+    fn silent_since_ns(&self, events: &replay::Stream) -> u64 {
+        events.last_ns().max(self.counted.map_or(0, |(_, at_ns)| at_ns))
+    }
+
     /// The time beyond which the thread's events must not be read yet, if there is one.
     pub(super) fn hold_at_ns(&self) -> Option<u64> {
         let looks = self.rest.as_ref().filter(|it| it.exposure.is_none())?;
@@ -84,6 +99,7 @@ impl Watched {
         let pending = self.hold_at_ns().and_then(|_| self.rest.as_mut()?.pending.take());
         // If a stack has come just as a round began, that round may have read past it.
         let Some(mut glimpse) = pending.filter(|it| events.last_ns() <= it.at_ns) else { return };
+        glimpse.silent_ns = glimpse.at_ns.saturating_sub(self.silent_since_ns(events));
         events.add_scopes_to(&mut glimpse, &context.replay);
         if events
             .open_scopes()
@@ -169,14 +185,17 @@ impl Watch {
         replay: &mut Replay,
     ) -> u64 {
         let now_ns = replay.timebase.now_ns();
-        let silent_ns = std::mem::replace(&mut watched.last_ns, events.last_ns());
         if let Some(looks) = &mut watched.rest {
-            looks.haunts.extend(silent_ns, now_ns);
+            looks.haunts.extend(watched.last_ns, now_ns);
         }
+        watched.last_ns = watched.silent_since_ns(events);
+        // Outside any scope, only a runtime's worker or a thread with untimed calls can be at work.
+        let may_work = events.depth() > 0 || events.has_polled() || watched.counted.is_some();
+        let silent_since_ns = may_work.then_some(watched.last_ns);
         watched.due_ns = u64::MAX;
         // A sign that is newer than the latest look is a new stall, and comes before any old one.
         let mut stall = None;
-        self.each_sign(events, replay, |sign, since_ns, overdue_ns| {
+        self.each_sign(events, silent_since_ns, replay, |sign, since_ns, overdue_ns| {
             let is_new = since_ns >= watched.looked_ns || overdue_ns > watched.looked_ns;
             let due_ns = if is_new { overdue_ns } else { overdue_ns.max(watched.again_ns) };
             watched.due_ns = watched.due_ns.min(due_ns);
@@ -196,6 +215,7 @@ impl Watch {
     fn each_sign(
         &mut self,
         events: &replay::Stream,
+        silent_since_ns: Option<u64>,
         replay: &Replay,
         mut take: impl FnMut(Sign, u64, u64),
     ) {
@@ -222,10 +242,9 @@ impl Watch {
                 None => {}
             }
         }
-        // Outside any scope, only a runtime's worker or a thread with untimed calls can be at work.
-        if innermost.is_some() || events.has_polled() || self.transport.counts.is_in_force() {
+        if let Some(since_ns) = silent_since_ns {
             let limits = innermost.and_then(|(_, name, _)| self.limits.get(name, replay));
-            take(Sign::Silence, events.last_ns(), limits.map_or(0, |it| it.silence_ns));
+            take(Sign::Silence, since_ns, limits.map_or(0, |it| it.silence_ns));
         }
     }
 
@@ -270,7 +289,7 @@ impl Watch {
                 let is_unusual = |place, may_await_work| {
                     let awaits_work = may_await_work && events.depth() == 0;
                     let is_usual =
-                        looks.haunts.visit(place, awaits_work, [events.last_ns(), now_ns]);
+                        looks.haunts.visit(place, awaits_work, [watched.last_ns, now_ns]);
                     sign >= Sign::OldScope || !is_usual && (is_new || !awaits_work)
                 };
                 match self.time.charge(|| camera.look(thread_id, is_unusual)) {
