@@ -132,8 +132,9 @@ impl FlightRecorder {
 
     /// Takes an eighth of the table of names for glimpses, unless the table is too full.
     pub fn glimpse_ring(&self) -> Option<GlimpseRing> {
-        let zeros = vec![0; self.layout.names.len() / 8];
-        Some(GlimpseRing { words: self.add_name(layout::GLIMPSES_ENTRY, 0, &zeros)?, next: 0 })
+        // Zeros would look like damage.
+        let filler = vec![u64::MAX; self.layout.names.len() / 8];
+        Some(GlimpseRing { words: self.add_name(layout::GLIMPSES_ENTRY, 0, &filler)?, next: 0 })
     }
 
     /// Appends an entry to the table of names, unless the table is full. Returns where `words` are.
