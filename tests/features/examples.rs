@@ -43,26 +43,29 @@ fn stalls_has_each_planted_cause() {
     let run = scenario.run();
     run.succeeded();
     let planted = [
-        (20, "lock", "waited for the lock map, held by thread mapper in rebuild"),
-        (35, "page_faults", "more page faults"),
-        (50, "blocked", "in step > save: blocked"),
-        (65, "running", "running on the CPU"),
+        (20, "lock", "map: waited for the lock map, held by thread mapper in rebuild"),
+        (35, "page_faults", "receive: took"),
+        (50, "blocked", "save: blocked"),
+        (65, "running", "plan: running on the CPU"),
         (80, "preempted", "ready to run, but had no CPU"),
-        (90, "blocked", "in step itself: blocked"),
+        (90, "blocked", "step itself: blocked"),
     ];
     for (step, reason, words) in planted {
-        // On a busy machine, a step that needs the CPU may wait for it longer than it runs. Ranking
-        // by running time leaves that wait out.
-        let clock = ["--cpu"].into_iter().filter(|_| [35, 65].contains(&step));
         let condition = format!("step={step}");
-        let arguments =
-            Vec::from_iter(["slowest", "step", "--where", &condition].into_iter().chain(clock));
-        let Some(answer) = json(&run, &arguments) else { return };
-        let cause = &answer["calls"][0]["cause"];
-        let sentences = cause["sentences"].to_string();
-        assert!(cause["reason"] == reason && sentences.contains(words), "{step}: {cause}");
+        let Some(answer) = json(&run, &["slowest", "step", "--where", &condition]) else { return };
+        let (call, cause) = (&answer["calls"][0], &answer["calls"][0]["cause"]);
+        // Other programs can take the CPU away for longer than the planted stall lasts. If the call's
+        // states bear that out, the planted stall must be named right after it.
+        let ns = |field: &str| call[field].as_u64().unwrap_or(0);
+        let is_second =
+            step != 80 && cause["reason"] == "preempted" && 3 * ns("runnable_ns") > ns("total_ns");
+        let sentence = cause["sentences"][usize::from(is_second)].as_str().unwrap_or_default();
+        assert!(
+            (is_second || cause["reason"] == reason) && sentence.contains(words),
+            "{step}: {call}"
+        );
         if step == 90 && cfg!(target_arch = "x86_64") {
-            assert!(sentences.contains("read_calibration (examples/stalls.rs:"), "{sentences}");
+            assert!(sentence.contains("read_calibration (examples/stalls.rs:"), "{sentence}");
         }
     }
 }

@@ -30,10 +30,7 @@ fn has_perf_events(log: &Log) -> bool {
 /// The whole answer about one call of `tick`, and the sentences of its cause.
 fn tick(run: &Run, number: u32, options: &[&str]) -> Option<(Value, String)> {
     let condition = format!("tick={number}");
-    let arguments =
-        [&["slowest", "tick", "--cpu", "--json", "--where", &condition], options].concat();
-    let arguments =
-        Vec::from_iter(arguments.into_iter().filter(|it| *it != "--cpu" || number != 10));
+    let arguments = [&["slowest", "tick", "--json", "--where", &condition], options].concat();
     let answer: Value = perfinfo(run, &arguments)?.parse().unwrap();
     let sentences = answer["calls"][0]["cause"]["sentences"].to_string();
     Some((answer, sentences))

@@ -73,20 +73,34 @@ impl SourceFrame {
         Self { file: file.map(str::to_owned), line, owner, function }
     }
 
+    /// The function that its code is written in, without closures or type arguments.
+    pub(super) fn name(&self) -> &str {
+        let name = self.function.split("::{").next().unwrap_or_default();
+        name.split_once('<')
+            .filter(|(bare, _)| !bare.is_empty() && !bare.contains("::"))
+            .map_or(name, |it| it.0)
+    }
+
+    /// Line tables call an inlined closure just `{closure#0}`. This adds the name of `caller`, if the
+    /// closure is written in the very call that `caller` is making.
+    pub(super) fn adopt_name(&mut self, caller: &Self) {
+        const LONGEST_CLOSURE: u32 = 40;
+        let below = self.line.zip(caller.line).and_then(|(own, call)| own.checked_sub(call));
+        if self.function.starts_with('{')
+            && self.file == caller.file
+            && below.is_some_and(|it| it < LONGEST_CLOSURE)
+        {
+            self.function = format!("{}::{}", caller.name(), self.function);
+        }
+    }
+
     /// As in `read_calibration (src/config.rs:41)`.
     pub fn label(&self) -> String {
-        let Some(file) = &self.file else { return shorten_all(&[&self.function]).concat() };
-        // The file tells the module. Line tables also give an inlined function its type arguments.
-        let bare = self
-            .function
-            .split_once('<')
-            .filter(|(name, _)| !name.is_empty() && !name.contains("::"));
-        let short = shorten_all(&[bare.map_or(&self.function, |(name, _)| name)]).concat();
-        let is_module = |outer: &str, name: &str| {
-            outer.starts_with(char::is_lowercase) && !name.starts_with('{')
-        };
-        let function =
-            short.split_once("::").filter(|it| is_module(it.0, it.1)).map_or(&*short, |it| it.1);
+        let short = shorten_all(&[self.name()]).concat();
+        let Some(file) = &self.file else { return short };
+        // The file tells the module.
+        let in_module = short.split_once("::").filter(|it| it.0.starts_with(char::is_lowercase));
+        let function = in_module.map_or(&*short, |it| it.1);
         // Other people's files begin with their crate's folder.
         let slash_before = |at: usize| file[..at].rfind('/');
         let start = match file.rfind("/src/") {

@@ -26,7 +26,9 @@ pub struct StallSite {
 
 impl Sightings {
     pub(crate) fn add(&mut self, whereabouts: Whereabouts, ns: u64) {
-        let key = |it: &Whereabouts| (it.lead().map(|it| it.function.clone()), it.blockage());
+        let key = |it: &Whereabouts| {
+            (it.lead().map(|it| (it.name().to_owned(), it.file.clone())), it.blockage())
+        };
         let own = key(&whereabouts);
         if let Some(known) = self.0.iter_mut().find(|it| key(&it.whereabouts) == own) {
             (known.ns, known.count) = (known.ns.saturating_add(ns), known.count + 1);

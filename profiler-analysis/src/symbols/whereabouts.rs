@@ -39,6 +39,11 @@ impl Whereabouts {
             stack.extend(frames);
             notes.extend(note);
         }
+        let mut caller: Option<&SourceFrame> = None;
+        for frame in stack.iter_mut().rev().filter(|it| it.owner != Owner::Plumbing) {
+            caller.inspect(|caller| frame.adopt_name(caller));
+            caller = Some(frame);
+        }
         let text = |text: &String| Some(text.clone()).filter(|it| !it.is_empty());
         let fields = StackFields {
             stack_cut_short: (!stack.is_empty()).then_some(!backtrace.is_whole),

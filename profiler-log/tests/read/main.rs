@@ -4,6 +4,7 @@ mod apollo;
 mod compact;
 mod damage;
 mod format_1;
+mod glimpses;
 mod round_trip;
 mod usage;
 
