@@ -53,7 +53,7 @@ pub struct Finding {
     /// It is about all of the time, which the typical call takes too, and not about extra time.
     pub is_usual: bool,
     /// Where its thread was seen, if the run took stacks.
-    pub stall_site: Option<StallSite>,
+    pub stall_site: Option<Box<StallSite>>,
     pub(super) extra_ns: u64,
     pub(super) place: Place,
     pub(super) shares: Reasons,

@@ -23,7 +23,7 @@ const NAMED_SILENCES: usize = 3;
 impl Finding {
     /// Adds the place in the code to the `phrase` for a `reason`, if that is the main one.
     pub(super) fn with_site(&self, reason: Reason, phrase: String) -> String {
-        let site = self.stall_site.as_ref().filter(|_| self.reason() == Some(reason));
+        let site = self.stall_site.as_deref().filter(|_| self.reason() == Some(reason));
         let Some(&StallSite { whereabouts: ref seen, counts: [count, all] }) = site else {
             return phrase;
         };
@@ -119,7 +119,7 @@ pub(super) fn find_sites(
         Ok(())
     })?;
     for ((_, finding), sightings) in findings.iter_mut().zip(sightings) {
-        finding.stall_site = sightings.conclude();
+        finding.stall_site = sightings.conclude().map(Box::new);
     }
     Ok(())
 }

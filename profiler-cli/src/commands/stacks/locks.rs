@@ -13,8 +13,10 @@ use serde::Serialize;
 pub(super) struct LockWait<'a> {
     lock: &'a str,
     holder: Option<HolderState<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     holder_certainty: Option<&'static str>,
     /// Those that may hold the lock instead.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     other_holders: Vec<HolderState<'a>>,
 }
 

@@ -58,7 +58,7 @@ pub(super) fn rows(
             "callerValues": Vec::from_iter(values.map(|it| (names.index(it.name), it.first[0].to_string()))),
         });
         if let Some(StallSite { whereabouts: seen, .. }) =
-            call.findings().first().and_then(|it| it.stall_site.as_ref())
+            call.findings().first().and_then(|it| it.stall_site.as_deref())
         {
             row["stack"] = seen.lines().into_iter().chain(Whereabouts::notes_of([seen])).collect();
         }
