@@ -42,6 +42,7 @@ pub struct ChunkArea {
 pub struct FlightRecorder {
     words: &'static [AtomicU64],
     layout: Layout,
+    glimpses: &'static [AtomicU64],
 }
 
 impl FlightRecorder {
@@ -58,7 +59,10 @@ impl FlightRecorder {
         timebase: &Timebase,
         wall_offset_ns: i64,
     ) -> Option<Self> {
-        let recorder = Self { words, layout: Layout::new(words.len(), VERSION) };
+        let mut recorder = Self { words, layout: Layout::new(words.len(), VERSION), glimpses: &[] };
+        // Zeros in the table of names would look like damage.
+        let filler = vec![u64::MAX; recorder.layout.names.len() / 8];
+        recorder.glimpses = recorder.add_name(layout::GLIMPSES_ENTRY, 0, &filler)?;
         recorder.store(layout::DESCRIPTION, &description.save()?.with_checksum())?;
         recorder.note_time(timebase, wall_offset_ns);
         let (anchor, log_end, losses) =
@@ -130,11 +134,9 @@ impl FlightRecorder {
         self.add_name(layout::PATH_ENTRY, key, &[u64::from(parent) << 16 | u64::from(site)]);
     }
 
-    /// Takes an eighth of the table of names for glimpses, unless the table is too full.
-    pub fn glimpse_ring(&self) -> Option<GlimpseRing> {
-        // Zeros would look like damage.
-        let filler = vec![u64::MAX; self.layout.names.len() / 8];
-        Some(GlimpseRing { words: self.add_name(layout::GLIMPSES_ENTRY, 0, &filler)?, next: 0 })
+    /// The ring for glimpses. Only one may be in use.
+    pub fn glimpse_ring(&self) -> GlimpseRing {
+        GlimpseRing { words: self.glimpses, next: 0 }
     }
 
     /// Appends an entry to the table of names, unless the table is full. Returns where `words` are.

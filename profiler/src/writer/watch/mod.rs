@@ -115,22 +115,27 @@ impl Watched {
 }
 
 pub(super) struct Watch {
-    transport: &'static Transport,
     /// `None` if no stacks are taken.
     camera: Option<Camera>,
     limits: LimitsByName,
     time: LookingTime,
     /// How many threads have an exposure, at most.
     exposures: usize,
-    /// It is set up at the first glimpse, if there is a flight recorder.
-    ring: Option<Option<GlimpseRing>>,
+    /// `None` without a flight recorder.
+    ring: Option<GlimpseRing>,
 }
 
 impl Watch {
-    pub(super) fn new(takes_stacks: bool, transport: &'static Transport) -> Self {
+    pub(super) fn new(takes_stacks: bool, transport: &Transport) -> Self {
         let camera = takes_stacks.then(Camera::new).flatten();
         let (limits, time) = (LimitsByName::default(), LookingTime::new());
-        Self { transport, camera, limits, time, exposures: 0, ring: None }
+        Self {
+            camera,
+            limits,
+            time,
+            exposures: 0,
+            ring: transport.flight.map(|it| it.glimpse_ring()),
+        }
     }
 
     /// How long the writer may sleep, if that is limited.
@@ -165,9 +170,7 @@ impl Watch {
     pub(super) fn write(&mut self, context: &mut Context) {
         self.time.refill(context.now_ns());
         for frame in std::mem::take(&mut context.glimpses) {
-            if let Some(ring) =
-                self.ring.get_or_insert_with(|| self.transport.flight?.glimpse_ring())
-            {
+            if let Some(ring) = &mut self.ring {
                 ring.add(&frame, context.output.end());
             }
             context.output.frame(&frame, context.replay.catalog());
