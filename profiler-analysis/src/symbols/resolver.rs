@@ -81,14 +81,15 @@ impl SourceFrame {
             .map_or(name, |it| it.0)
     }
 
-    /// Line tables call an inlined closure just `{closure#0}`. This adds the name of `caller`, if the
-    /// closure is written in the very call that `caller` is making.
-    pub(super) fn adopt_name(&mut self, caller: &Self) {
-        const LONGEST_CLOSURE: u32 = 40;
-        let below = self.line.zip(caller.line).and_then(|(own, call)| own.checked_sub(call));
-        if self.function.starts_with('{')
-            && self.file == caller.file
-            && below.is_some_and(|it| it < LONGEST_CLOSURE)
+    /// Line tables call an inlined closure just `{closure#0}`. This adds the name of the one of its
+    /// `callers` that it is written in, if that one's call is so near as to leave no doubt.
+    pub(super) fn adopt_name(&mut self, callers: &[Self]) {
+        const NEAR_LINES: u32 = 2;
+        let distance =
+            |caller: &Self| self.line?.checked_sub(caller.line?).filter(|it| *it <= NEAR_LINES);
+        let near = callers.iter().filter(|it| it.file == self.file && distance(it).is_some());
+        if let Some(caller) = near.min_by_key(|it| distance(it))
+            && self.function.starts_with('{')
         {
             self.function = format!("{}::{}", caller.name(), self.function);
         }

@@ -39,10 +39,9 @@ impl Whereabouts {
             stack.extend(frames);
             notes.extend(note);
         }
-        let mut caller: Option<&SourceFrame> = None;
-        for frame in stack.iter_mut().rev().filter(|it| it.owner != Owner::Plumbing) {
-            caller.inspect(|caller| frame.adopt_name(caller));
-            caller = Some(frame);
+        for at in (0..stack.len()).rev() {
+            let (inner, callers) = stack.split_at_mut(at + 1);
+            inner[at].adopt_name(callers);
         }
         let text = |text: &String| Some(text.clone()).filter(|it| !it.is_empty());
         let fields = StackFields {

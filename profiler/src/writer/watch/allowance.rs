@@ -4,6 +4,9 @@
 const TIME_DIVISOR: u64 = 400;
 /// Writing a glimpse counts as this long, which allows fewer than 25 a second.
 const WRITING_NS: u64 = 100_000;
+/// A look at a stall that is old counts as this much longer. A pool of idle threads never runs out of
+/// such stalls, and would otherwise take all the time that there is.
+const SURCHARGE_NS: u64 = 1_500_000;
 /// How much can be saved up.
 const FULL_NS: u64 = 160_000_000;
 
@@ -51,6 +54,10 @@ impl LookingTime {
         let (before_ns, result) = (cpu_ns(), work());
         self.left_ns = self.left_ns.saturating_sub(cpu_ns().saturating_sub(before_ns));
         result
+    }
+
+    pub(super) fn charge_for_age(&mut self) {
+        self.left_ns = self.left_ns.saturating_sub(SURCHARGE_NS);
     }
 
     pub(super) fn charge_for_writing(&mut self) {

@@ -280,6 +280,9 @@ impl Watch {
         if looks.pending.is_some() || self.exposures >= MOST_EXPOSURES {
             return;
         }
+        if age_ns >= FIRST_CALL_NS && matches!(urgency, Urgency::Optional) {
+            self.time.charge_for_age();
+        }
         let mut glimpse = Glimpse::default();
         (glimpse.at_ns, glimpse.since_ns) = (sys::monotonic_ns(), since_ns);
         glimpse.covers_ns = now_ns - since_ns.max(watched.looked_ns);
