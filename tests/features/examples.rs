@@ -39,24 +39,34 @@ fn every_example_has_a_test_here() {
 
 #[test]
 fn stalls_has_each_planted_cause() {
-    let run = Scenario::new(release("stalls")).run();
+    let (scenario, _cpus) = (Scenario::new(release("stalls")), reserve_cpus());
+    let run = scenario.run();
     run.succeeded();
-    let cause_of = |step: u32| {
-        let answer = json(&run, &["slowest", "step", "--where", &format!("step={step}")])?;
-        let cause = &answer["calls"][0]["cause"];
-        assert!(cause.is_object(), "step {step} has no cause: {answer}");
-        Some(cause.clone())
-    };
-    let Some(lock) = cause_of(20) else { return };
-    assert_eq!(lock["reason"], "lock", "{lock}");
-    assert_eq!(lock["holder"]["thread_name"], "mapper");
-    assert_eq!(lock["holder"]["path"], serde_json::json!(["rebuild"]));
-    for (step, planted) in
-        [(35, "page_faults"), (50, "blocked"), (65, "running"), (80, "preempted")]
-    {
-        let cause = cause_of(step).unwrap();
-        // Other tests can take the CPU away for longer than the planted stall lasts.
-        assert!(cause["reason"] == planted || cause["reason"] == "preempted", "{step}: {cause}");
+    let planted = [
+        (20, "lock", "map: waited for the lock map, held by thread mapper in rebuild"),
+        (35, "page_faults", "receive: took"),
+        (50, "blocked", "save: blocked"),
+        (65, "running", "plan: running on the CPU"),
+        (80, "preempted", "ready to run, but had no CPU"),
+        (90, "blocked", "step itself: blocked"),
+    ];
+    for (step, reason, words) in planted {
+        let condition = format!("step={step}");
+        let Some(answer) = json(&run, &["slowest", "step", "--where", &condition]) else { return };
+        let (call, cause) = (&answer["calls"][0], &answer["calls"][0]["cause"]);
+        // Other programs can take the CPU away for longer than the planted stall lasts. If the call's
+        // states bear that out, the planted stall must be named right after it.
+        let ns = |field: &str| call[field].as_u64().unwrap_or(0);
+        let is_second =
+            step != 80 && cause["reason"] == "preempted" && 3 * ns("runnable_ns") > ns("total_ns");
+        let sentence = cause["sentences"][usize::from(is_second)].as_str().unwrap_or_default();
+        assert!(
+            (is_second || cause["reason"] == reason) && sentence.contains(words),
+            "{step}: {call}"
+        );
+        if step == 90 && cfg!(target_arch = "x86_64") {
+            assert!(sentence.contains("read_calibration (examples/stalls.rs:"), "{sentence}");
+        }
     }
 }
 

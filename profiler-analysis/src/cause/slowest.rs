@@ -7,6 +7,7 @@ use super::gather::Limits;
 use super::of_name::choose_of_name;
 use super::question::{Overview, Question};
 use super::reason::Reason;
+use super::stall_site::add_notes;
 use super::stalls::choose_stalls;
 use crate::input::{Input, RunFacts};
 use crate::words::counted;
@@ -65,6 +66,8 @@ impl Slowest {
                 "a thread that {hidden} outside any scope looks idle, so a future that it held up seems to wait to be woken"
             ));
         }
+        let found = calls.iter().map(|call| (&call.tree.call, call.findings()));
+        add_notes(input, &index, found.collect(), question, &mut overview)?;
         Ok(Self { run: index.run, overview, calls })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Datum, Fold, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
+use crate::{Datum, Fold, Glimpse, Holder, Measures, PathId, SiteId, Usage, ValueSummary};
 
 /// A poll that takes longer than this is a stall for all other futures of its thread.
 pub const LONG_POLL_NS: u64 = 5_000_000;
@@ -23,13 +23,19 @@ pub struct Frame {
     pub values: Vec<Value>,
     /// With `PROFILER_KEEP`, summaries of the values that were not written one by one.
     pub summaries: Vec<ValueSummary>,
+    /// What the thread was seen doing in a stall. A frame that has any holds nothing else, and says
+    /// nothing about which scopes are open.
+    pub glimpses: Vec<Glimpse>,
 }
 
 impl Frame {
     /// Whether it holds nothing.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.nodes.is_empty() && self.values.is_empty() && self.summaries.is_empty()
+        self.nodes.is_empty()
+            && self.values.is_empty()
+            && self.summaries.is_empty()
+            && self.glimpses.is_empty()
     }
 
     /// Empties it, but keeps its thread.
@@ -39,6 +45,7 @@ impl Frame {
         self.nodes.drain(..).filter(|node| node.detail.is_none()).for_each(std::mem::forget);
         self.values.clear();
         self.summaries.clear();
+        self.glimpses.clear();
     }
 
     /// Whether every node has a parent, and every value's node exists.

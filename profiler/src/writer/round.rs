@@ -12,10 +12,11 @@ use super::context::Context;
 use super::governor::Governor;
 use super::stream::Stream;
 use super::untimed::Untimed;
+use super::watch::Watch;
 use crate::Overflow;
 use crate::runtime::{Live, Settings};
-use crate::sys::Sampler;
-use crate::transport::{Consumer, Origin, Transport, note_sampling};
+use crate::sys::{self, Sampler};
+use crate::transport::{Bookmark, Consumer, Origin, Transport, note_sampling};
 
 /// A scope that stays open is written again now and then, even if nothing has changed. In each such
 /// interval, at most [`REPEATED_SCOPES`] scopes are repeated, so thousands of idle threads take
@@ -66,6 +67,15 @@ impl Queue {
     }
 }
 
+/// Says whether a round needs to touch a stream. These lie close together, so that a thousand idle
+/// threads cost little.
+#[derive(Clone, Copy, Default)]
+struct Lookout {
+    bookmark: Option<Bookmark>,
+    /// When the watch next needs the stream, even if it has nothing new.
+    due_ns: u64,
+}
+
 /// All streams that have not ended.
 pub(super) struct Streams {
     transport: &'static Transport,
@@ -73,7 +83,11 @@ pub(super) struct Streams {
     checkpoints: Option<Checkpoints>,
     pub(super) untimed: Untimed,
     pub(super) sampler: Sampler,
+    /// `None` if no log is written.
+    watch: Option<Watch>,
     streams: Vec<Stream>,
+    /// One for each of `streams`.
+    lookouts: Vec<Lookout>,
     /// The index in `streams` of each stream, by its id. It has one entry for each stream.
     positions: HashMap<u64, usize>,
     may_fold_to_catch_up: bool,
@@ -102,7 +116,9 @@ impl Streams {
             consumer,
             untimed: Untimed::new(transport, governor, now_ns),
             sampler: Sampler::new(),
+            watch: settings.config.log.then(|| Watch::new(settings.config.stacks, transport)),
             streams: Vec::new(),
+            lookouts: Vec::new(),
             positions: HashMap::new(),
             may_fold_to_catch_up: settings.config.overflow == Overflow::Drop
                 && settings.format() == Format::Text,
@@ -114,18 +130,31 @@ impl Streams {
         }
     }
 
-    /// Reads all that has been published by now, and returns how many words that was.
-    pub(super) fn round(&mut self, context: &mut Context) -> usize {
+    /// Reads all that has been published by now, and returns how many words that was. A round that
+    /// `is_brief` is one for the watch, and samples only the threads that have something new.
+    pub(super) fn round(&mut self, is_brief: bool, context: &mut Context) -> usize {
         self.transport.note_progress();
+        if let Some(watch) = &mut self.watch {
+            watch.collect(self.streams.iter_mut().map(|it| &mut it.watched), &self.sampler);
+        }
         self.receive(context);
         let mut backlog = 0;
         let mut ready = Queue { is_by_time: context.replay.needs_order(), ..Queue::default() };
-        for (position, stream) in self.streams.iter_mut().enumerate() {
+        let began_ns = sys::monotonic_ns();
+        let is_quiet =
+            |it: &Lookout| began_ns < it.due_ns && it.bookmark.is_some_and(Bookmark::is_at_end);
+        let active =
+            Vec::from_iter((0..self.lookouts.len()).filter(|at| !is_quiet(&self.lookouts[*at])));
+        for &position in &active {
+            let stream = &mut self.streams[position];
             backlog += stream.note_published();
             ready.push_if_ready(position, stream);
         }
         // This comes second, so that the tallies cover every reading among those words.
-        self.sample_threads();
+        match is_brief {
+            true => active.iter().for_each(|at| self.streams[*at].answer_tally(&self.sampler)),
+            false => self.sample_threads(),
+        }
         let published = backlog;
         // The clocks are read after the streams' lengths, so that every stamp to be read lies
         // before that anchor and can be interpolated.
@@ -160,7 +189,11 @@ impl Streams {
         }
         self.transport.backlog_words.store(0, Relaxed);
         self.untimed.governor.watch_load(context.now_ns());
-        self.remove_finished(context);
+        self.watch_for_stalls(&active, context);
+        self.remove_finished(&active, context);
+        if let Some(watch) = &mut self.watch {
+            watch.write(context);
+        }
         self.checkpoint_if_due(false, context);
         self.checkpoints.take_if(|it| it.give_up_if_starved(&mut self.consumer, context.now_ns()));
         debug_assert_eq!(self.positions.len(), self.streams.len());
@@ -169,6 +202,28 @@ impl Streams {
             self.streams.iter().map(|stream| stream.events.pending_bytes()).sum()
         );
         published
+    }
+
+    fn watch_for_stalls(&mut self, active: &[usize], context: &mut Context) {
+        for &position in active {
+            let stream = &mut self.streams[position];
+            let due_ns = match &mut self.watch {
+                _ if !stream.is_up_to_date() => 0,
+                Some(watch) => {
+                    stream.release_glimpse(context);
+                    stream.watched.note_counts(self.untimed.progress_of(stream), context.now_ns());
+                    let thread = (stream.thread.id, &stream.events);
+                    watch.check(&mut stream.watched, thread, &self.sampler, &mut context.replay)
+                }
+                None => u64::MAX,
+            };
+            self.lookouts[position] = Lookout { bookmark: stream.inbox.bookmark(), due_ns };
+        }
+    }
+
+    /// How often the watch needs a round, if the usual ones are not enough.
+    pub(super) fn watch_interval_ns(&self) -> Option<u64> {
+        self.watch.as_ref().filter(|_| !self.streams.is_empty())?.interval_ns()
     }
 
     /// Passes the counts of untimed calls on to the replay, if that is due or `urgent`.
@@ -226,6 +281,7 @@ impl Streams {
             if let Some(origin) = opened.identity.take() {
                 self.positions.insert(opened.stream, self.streams.len());
                 self.streams.push(Stream::new(opened.stream, *origin, context));
+                self.lookouts.push(Lookout::default());
             }
             if let Some(&position) = self.positions.get(&opened.stream) {
                 words += self.streams[position].inbox.push(opened);
@@ -248,10 +304,11 @@ impl Streams {
         context.replay.is_behind = self.may_fold_to_catch_up && backlog > tolerated;
     }
 
-    fn remove_finished(&mut self, context: &mut Context) {
-        for position in (0..self.streams.len()).rev() {
+    fn remove_finished(&mut self, active: &[usize], context: &mut Context) {
+        for &position in active.iter().rev() {
             if self.streams[position].inbox.is_finished() {
                 let mut stream = self.streams.swap_remove(position);
+                self.lookouts.swap_remove(position);
                 self.positions.remove(&stream.id);
                 if let Some(moved) = self.streams.get(position) {
                     self.positions.insert(moved.id, position);
@@ -313,6 +370,9 @@ impl Streams {
     pub(super) fn finish(&mut self, context: &mut Context) {
         for stream in self.streams.drain(..) {
             stream.finish(context);
+        }
+        if let Some(mut watch) = self.watch.take() {
+            watch.write(context);
         }
         context.finish_futures();
     }

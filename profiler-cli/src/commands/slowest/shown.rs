@@ -175,6 +175,10 @@ impl<'a> Shown<'a> {
             if let Some((file, line)) = self.source(finding) {
                 writeln!(out, "     at: {}:{line}", printable(file))?;
             }
+            let frames = finding.stall_site.iter().flat_map(|it| it.whereabouts.lines());
+            for (index, frame) in frames.enumerate() {
+                writeln!(out, "  {} {frame}", if index == 0 { "stack:" } else { "      " })?;
+            }
         }
         self.write_victims(out)?;
         self.write_lines(out)?;
@@ -251,6 +255,12 @@ impl<'a> Shown<'a> {
                 .main()
                 .hold()
                 .map(|hold| hold.names().map(|name| self.whole_name(name)).collect()),
+            stack: cause
+                .main()
+                .stall_site
+                .as_ref()
+                .map(|it| it.whereabouts.fields.clone())
+                .unwrap_or_default(),
             sentences: cause
                 .findings
                 .iter()
