@@ -25,7 +25,8 @@ pub(super) fn apply(node: &mut Node, catalog: &Catalog, by_wall: bool, futures: 
         return;
     }
     let known = futures.entry(catalog.name_of(node.site)).or_insert(KnownLatencies::Each);
-    if node.fold().is_some_and(|fold| fold.wall_times.is_none()) {
+    // Untimed calls have no part in percentiles anyway.
+    if node.fold().is_some_and(|fold| fold.wall_times.is_none() && !fold.is_untimed) {
         *known = KnownLatencies::OnlySum;
     }
     if by_wall {

@@ -278,6 +278,10 @@ fn calls_folded_without_their_value_leave_the_latency_unknown() {
     let answer = piped(&["flow", "item", "--json"], &log).json();
     assert_eq!([&answer["median_ns"], &answer["items"][0]["total_ns"]], [&Json::Null; 2]);
     assert_eq!(stages(&answer["items"][0]), "read ?+1, work ?+40, write ?+1");
+    assert_eq!(answer["count"], Json::Null);
+    assert!(
+        piped(&["flow", "item"], &log).text().starts_with("item: the number of items and their")
+    );
     let check = piped(&["check", "--json", "--budget=flow(item):max<1s"], &log).json();
     assert_eq!(check["budgets"][0]["result"], "undecided");
     piped(&["slowest", "work", "--where=item=30"], &log).assert_refused("summary of 50 values");

@@ -108,3 +108,14 @@ fn old_folds_leave_the_spread_of_latencies_unknown() {
     let diff = perfinfo(&["diff", "--wall", "--json"], &[folder.path()]).json();
     assert_eq!(named(&diff["scopes"], "handle")["verdict"], "unknown");
 }
+
+#[test]
+fn untimed_futures_leave_the_latency_of_the_timed_ones_known() {
+    let log = service(1, 50 * MS, |node| {
+        without_wall_times(node);
+        node.detail_mut().fold.as_mut().unwrap().is_untimed = true;
+    });
+    let summary = log.perfinfo(&["summary", "--wall", "--json"]).json();
+    let handle = named(&summary["scopes"], "handle");
+    assert!(handle["count"] == 30 && handle["median_ns"] == 50 * MS, "{handle}");
+}
