@@ -11,7 +11,22 @@ use super::life;
 
 fn ask(run: &Run, command: &str, log: &Path) -> Option<Value> {
     let arguments = command.split(' ').chain(["--json", log.to_str().unwrap()]);
-    Some(perfinfo(run, &Vec::from_iter(arguments))?.parse().unwrap())
+    let mut answer = perfinfo(run, &Vec::from_iter(arguments))?.parse().unwrap();
+    forget_what_skipping_changes(&mut answer);
+    Some(answer)
+}
+
+/// Waits for the writer are counted only in what is read. A text log's wall clock is worked out from
+/// the lines that are read, and so can be out by a microsecond.
+fn forget_what_skipping_changes(answer: &mut Value) {
+    match answer {
+        Value::Array(items) => items.iter_mut().for_each(forget_what_skipping_changes),
+        Value::Object(fields) => {
+            fields.retain(|key, _| key != "waited_ns" && key != "time_of_day");
+            fields.values_mut().for_each(forget_what_skipping_changes);
+        }
+        _ => {}
+    }
 }
 
 /// A run whose one file has several stretches.
