@@ -2,6 +2,7 @@
 //! poll (`replay/occupancy.rs` in `profiler-log`), and a pass finds the details.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use profiler_log::{
@@ -44,6 +45,7 @@ pub(super) struct Hog {
 pub struct Hold {
     /// The key of the thread.
     thread: u64,
+    pub thread_name: Arc<str>,
     /// Empty if the thread came straight from a rest.
     pub(super) during: Range<u64>,
     pub(super) occupant: Occupant,
@@ -67,7 +69,8 @@ impl Hold {
             None => (node.local_start_ns()..node.local_start_ns(), None),
         };
         let occupant = name.map_or(Occupant::Many, |(_, name)| occupant(name, piece.catalog));
-        Self { thread: piece.frame.thread.key, during, occupant, hog: None }
+        let thread = &piece.frame.thread;
+        Self { thread: thread.key, thread_name: thread.name.clone(), during, occupant, hog: None }
     }
 
     /// The scopes that held the thread, outermost first. There are none if no one scope did.

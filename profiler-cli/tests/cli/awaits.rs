@@ -79,3 +79,14 @@ fn the_first_span_of_a_shared_name_gets_its_module_too() {
     let answer = log.perfinfo(&["slowest", "app::update", "--json"]).json();
     assert_eq!([&answer["name"], &answer["median_ns"]], [&json!("app::update"), &json!(500)]);
 }
+
+#[test]
+fn json_says_what_the_request_was_behind() {
+    let behind = |log: &Log| {
+        let mut answer = log.perfinfo(&["slowest", "request", "--wall", "--json"]).json();
+        answer["calls"][0]["cause"].get_mut("behind").unwrap().take()
+    };
+    let held = behind(requests(|it| it).root(hog(101, 300 * MS - 20)));
+    assert_eq!(held, json!({ "thread_name": "main", "path": ["hog"] }));
+    assert_eq!(behind(requests(|it| it).root(hog(101, 290 * MS))), Value::Null);
+}

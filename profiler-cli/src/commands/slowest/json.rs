@@ -89,7 +89,7 @@ pub(super) struct CauseJson<'a> {
     pub(super) reason: Option<&'static str>,
     pub(super) holder: Option<HolderJson<'a>>,
     pub(super) holder_certainty: Option<&'static str>,
-    pub(super) thread_held_by: Option<Vec<&'a str>>,
+    pub(super) behind: Option<HolderJson<'a>>,
     #[serde(flatten)]
     pub(super) stack: StackFields,
     pub(super) sentences: Vec<String>,

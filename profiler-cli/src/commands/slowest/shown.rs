@@ -251,10 +251,10 @@ impl<'a> Shown<'a> {
                 path: holder.path.iter().map(|&name| self.whole_name(name)).collect(),
             }),
             holder_certainty: holder.and(wait).map(|wait| json::certainty(wait.certainty)),
-            thread_held_by: cause
-                .main()
-                .hold()
-                .map(|hold| hold.names().map(|name| self.whole_name(name)).collect()),
+            behind: cause.main().hold().map(|hold| json::HolderJson {
+                thread_name: &hold.thread_name,
+                path: hold.names().map(|name| self.whole_name(name)).collect(),
+            }),
             stack: cause
                 .main()
                 .stall_site
