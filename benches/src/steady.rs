@@ -6,7 +6,7 @@ use std::hint::black_box;
 use crate::clocks::{process_cpu, wait_until_quiet};
 use crate::{Subject, report};
 
-/// Steps that take about a microsecond on the machine of `docs/performance.md`.
+/// Steps that take about a microsecond on the machine of `docs/internals/measurements.md`.
 const STEPS_IN_A_MICROSECOND: u64 = 570;
 /// About how long each run computes, over all its threads.
 const MICROSECONDS: u64 = 2_000_000;

@@ -150,7 +150,7 @@ fn the_documented_gdb_command_switches_a_running_process() {
     if !(has("gdb") && has("nm")) {
         return;
     }
-    let page = include_str!("../../docs/settings.md");
+    let page = include_str!("../../docs/reference/settings.md");
     let blocks = page.split("```sh\n").filter_map(|rest| Some(rest.split_once("```")?.0));
     let script =
         blocks.last().filter(|block| block.contains("gdb") && block.contains("= 1")).unwrap();

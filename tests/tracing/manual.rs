@@ -15,7 +15,7 @@ pages! {
     causes: "../../docs/causes.md",
     gate: "../../docs/gate.md",
     instrumenting: "../../docs/instrumenting.md",
-    settings: "../../docs/settings.md",
+    settings: "../../docs/reference/settings.md",
     tracing: "../../docs/tracing.md",
     vtune: "../../docs/vtune.md",
 }

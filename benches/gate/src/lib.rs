@@ -8,7 +8,7 @@ use profiler_benches::trees::Random;
 use pulldown_cmark::{Options, Parser, html};
 use rstar::RTree;
 
-const TEXT: &str = include_str!("../../../docs/log-format.md");
+const TEXT: &str = include_str!("../../../docs/internals/log-format.md");
 
 pub struct Workload {
     /// Calls the function that gets more work, and nothing else.

@@ -1,6 +1,6 @@
 //! The compact log: frames as a stream of bits, in blocks with checksums.
 //!
-//! `docs/compact-format.md` specifies it. This file holds what its writer and its reader must agree
+//! `docs/internals/compact-format.md` specifies it. This file holds what its writer and its reader must agree
 //! on: the codes, and the state from which both predict the next node.
 
 mod bits;

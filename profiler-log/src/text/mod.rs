@@ -1,4 +1,4 @@
-//! The text log: Apollo's perf.INFO with our additions. `docs/log-format.md` specifies it.
+//! The text log: Apollo's perf.INFO with our additions. `docs/internals/log-format.md` specifies it.
 
 pub(crate) mod escape;
 mod glimpse;

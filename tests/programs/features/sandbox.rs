@@ -20,7 +20,7 @@ pub(crate) const ALL: Programs = &[
     ("no_files_for_any_thread", no_files_for_any_thread),
 ];
 
-/// The calls that `docs/guarantees.md` lists for a recording thread.
+/// The calls that `docs/reference/guarantees.md` lists for a recording thread.
 const LISTED: &[c_long] = &[
     // Thread states, and waking the writer.
     SYS_getrusage,

@@ -5,7 +5,7 @@ use profiler_tests::{Run, Scenario};
 use super::{both_ways, life, numbers, with_logger};
 
 const MIB: u64 = 1 << 20;
-/// These two limits are stated in `docs/guarantees.md`.
+/// These two limits are stated in `docs/reference/guarantees.md`.
 const FIXED_BYTES: u64 = MIB;
 const BYTES_PER_THREAD: u64 = 8 << 10;
 

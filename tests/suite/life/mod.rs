@@ -1,4 +1,4 @@
-//! The guarantees of `docs/guarantees.md`.
+//! The guarantees of `docs/reference/guarantees.md`.
 
 mod budget;
 mod clocks;

@@ -1,4 +1,4 @@
-//! Encodes frames as lines of text. `docs/log-format.md` describes the result.
+//! Encodes frames as lines of text. `docs/internals/log-format.md` describes the result.
 
 mod batch;
 mod fields;
