@@ -5,7 +5,8 @@
 //! fields become values, and its target is its category and module. Events are not recorded.
 //!
 //! Add [`layer`] to the program's subscriber, or call [`init`] if it has none. Both do nothing
-//! unless the feature `profiler` of the crate `profiler` is on. `docs/tracing.md` has the details.
+//! unless the feature `profiler` of the crate `profiler` is on.
+//! `docs/reference/tracing.md` has the details.
 #![forbid(unsafe_code)]
 
 mod callsite;

@@ -129,7 +129,7 @@ pub use allocator::Allocator;
 ///
 /// An `async fn` is recorded as by [`perf_future!`]. So is the future that a plain function returns,
 /// if it is an async block, an `impl Future` or a `Box::pin(..)`. A `const fn` cannot be a scope: an
-/// enclosing `#[perf]` passes it over. `docs/attribute.md` has the details and the limits.
+/// enclosing `#[perf]` passes it over. `docs/reference/attribute.md` has the details.
 pub use backend::perf;
 #[cfg(not(target_os = "none"))]
 pub use config::{Config, Format, Overflow, Preset};

@@ -11,11 +11,12 @@ macro_rules! pages {
 
 pages! {
     readme: "../../README.md",
-    attribute: "../../docs/attribute.md",
-    causes: "../../docs/causes.md",
+    first_profile: "../../docs/first-profile.md",
+    frame_spikes: "../../docs/frame-spikes.md",
+    async_service: "../../docs/async-service.md",
     gate: "../../docs/gate.md",
-    instrumenting: "../../docs/instrumenting.md",
-    settings: "../../docs/reference/settings.md",
-    tracing: "../../docs/tracing.md",
     vtune: "../../docs/vtune.md",
+    attribute: "../../docs/reference/attribute.md",
+    macros: "../../docs/reference/macros.md",
+    settings: "../../docs/reference/settings.md",
 }

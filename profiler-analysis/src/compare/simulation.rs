@@ -127,3 +127,12 @@ fn a_single_call_must_double_and_a_few_nanoseconds_are_not_believed() {
         assert_eq!((judgement.doubt, judgement.ruling == Ruling::Slower), (doubt, doubt.is_none()));
     }
 }
+
+#[test]
+fn a_verdict_comes_with_no_range_that_gainsays_it() {
+    // The machine's speed changes once in the old run, which makes the range very wide.
+    let old = (0..1000).map(|call| if call < 500 { 1e5 } else { 2e6 });
+    let judgement = one_run_each(old, vec![1e4; 1000], 3.0);
+    assert_eq!((judgement.ruling, judgement.range), (Ruling::Faster, None));
+    assert!(one_run_each(vec![1e5; 1000], vec![1e4; 1000], 3.0).range.is_some());
+}

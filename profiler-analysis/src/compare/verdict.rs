@@ -1,4 +1,4 @@
-//! Decides what became of one scope's time. `docs/comparing.md` states these rules for users.
+//! Decides what became of one scope's time. `docs/reference/comparing.md` has these rules.
 
 use profiler_log::Distribution;
 
@@ -88,7 +88,8 @@ pub struct Judgement {
     /// Set if the ruling is [`Ruling::Unsure`].
     pub doubt: Option<Doubt>,
     pub factor: f64,
-    /// The lowest and highest likely factor. `None` if there are too few calls.
+    /// The lowest and highest likely factor. `None` if there are too few calls, or if the ruling
+    /// does not rest on it.
     pub range: Option<[f64; 2]>,
     /// With [`Doubt::SomeCalls`], the figure that has changed, and its factor.
     pub tail: Option<(Stat, f64)>,
@@ -179,7 +180,10 @@ impl<'a> Case<'a> {
             None if shift.change > 0.0 => Ruling::Slower,
             None => Ruling::Faster,
         };
-        let range = Some([shift.low, shift.high].map(f64::exp)).filter(|range| range[1] < 1e6);
+        // Calls that have doubled need no range, and one that is wide would seem to gainsay them.
+        let rests_on_range = doubt.is_some() || is_within || self.is_clear(shift);
+        let range = Some([shift.low, shift.high].map(f64::exp))
+            .filter(|range| rests_on_range && range[1] < 1e6);
         Judgement { ruling, doubt, factor: shift.change.exp(), range, tail }
     }
 

@@ -1,6 +1,6 @@
 //! The answer about a flow, which the terminal, JSON and the report all show.
 //!
-//! `docs/requests.md` explains the JSON fields.
+//! `docs/reference/json.md` explains the JSON fields.
 
 use std::collections::HashMap;
 

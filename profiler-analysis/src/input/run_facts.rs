@@ -290,7 +290,7 @@ impl RunFacts {
     }
 }
 
-/// What an input lacks, as JSON gives it. `docs/perfinfo.md` explains the fields.
+/// What an input lacks, as JSON gives it. `docs/reference/json.md` explains the fields.
 #[derive(Debug, Serialize)]
 pub struct Completeness<'a> {
     version: u32,

@@ -99,7 +99,7 @@ fn kill_and_compare(settings: &[(&str, &str)], after: Duration) {
     assert_eq!((gaps.skipped_lines, gaps.damaged_blocks), (0, 0), "{settings:?}");
 }
 
-/// With `KILLS=4000`, this is the long test that `docs/production.md` reports.
+/// `KILLS=4000` makes this a long test.
 #[test]
 fn a_kill_at_any_instant_leaves_each_scope_exactly_once() {
     let kills = std::env::var("KILLS").map_or(200, |kills| kills.parse().unwrap());
