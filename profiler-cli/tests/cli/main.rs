@@ -13,6 +13,7 @@ mod input;
 mod keep;
 mod latency;
 mod live;
+mod manual;
 mod memory;
 mod on_call;
 mod opencv;
