@@ -69,9 +69,18 @@ impl Advisor<'_> {
         };
         let [own, allowed, counting] =
             [spent.own_ns, spent.allowed_ns, spent.counting_ns].map(percent);
-        let account = format!(
-            "the profiler spent about {own} of the program's CPU time; PROFILER_OVERHEAD allows {allowed}"
-        );
+        // The program's time is what the profiler's leaves over. Where that is little, a share of it
+        // is mostly error.
+        let (mut account, counting) = if spent.own_ns < spent.program_ns {
+            let account = format!("the profiler spent about {own} of the program's CPU time");
+            (account, format!("took {counting}"))
+        } else {
+            let account = "the profiler spent more CPU time than the program itself";
+            (account.to_owned(), "exceeded the budget".to_owned())
+        };
+        if spent.allowed_ns > 0 {
+            account += &format!("; PROFILER_OVERHEAD allows {allowed}");
+        }
         // What is left is to take half of the budget, because samples and the writer need the rest.
         let all_calls: f64 = self.calls.values().map(|it| it.untimed as f64).sum();
         let mut excess =
@@ -84,7 +93,7 @@ impl Advisor<'_> {
             Vec::from_iter(self.by_count(|it| it.untimed).into_iter().take_while(is_needed));
         match self.exclusions(&names).filter(|_| spent.counting_ns > spent.allowed_ns) {
             Some(Exclusions { scopes, line, .. }) => format!(
-                "{account}.\nCounting alone took {counting}. To leave out the {scopes} with the most calls, \
+                "{account}.\nCounting alone {counting}. To leave out the {scopes} with the most calls, \
                  record with\n  {line}"
             ),
             None if spent.own_ns / 2 > spent.allowed_ns => format!(

@@ -74,10 +74,7 @@ fn a_scope_that_turns_rare_is_timed_again() {
 fn summary_says_what_was_spent_and_its_line_leaves_the_hot_scopes_out() {
     let run = run_hot(with_budget("hot").env("PROFILER_OVERHEAD", "0.01%"));
     let Some(summary) = perfinfo(run.succeeded_quietly(), &["summary"]) else { return };
-    assert!(
-        summary.contains("of the program's CPU time; PROFILER_OVERHEAD allows 0.01%"),
-        "{summary}"
-    );
+    assert!(summary.contains("; PROFILER_OVERHEAD allows 0.01%"), "{summary}");
     let list = summary.split_once("PROFILER_ONLY='").expect(&summary).1.split_once('\'').unwrap().0;
     let log = run_hot(with_budget("hot").env("PROFILER_ONLY", list)).succeeded_quietly().log();
     assert_eq!((log.counts("frame").ended(), log.gaps.untimed), (400, 0), "{list}");

@@ -13,10 +13,8 @@ use crate::{Error, Result};
 
 /// The folder that the profiler writes to, given the same environment.
 pub fn default_folder() -> PathBuf {
-    std::env::var_os("PROFILER_DIR")
-        .filter(|dir| !dir.is_empty())
-        .unwrap_or("perf-logs".into())
-        .into()
+    let mut named = ["PROFILER_DIR", "GLOG_log_dir"].into_iter().filter_map(std::env::var_os);
+    named.find(|dir| !dir.is_empty()).unwrap_or("perf-logs".into()).into()
 }
 
 /// What a user calls a run: either one process, or all the processes of one `cargo nextest run`.

@@ -39,12 +39,15 @@ fn every_command_reads_the_newest_run_and_says_which() {
 }
 
 #[test]
-fn without_the_variable_the_folder_is_perf_logs() {
+fn without_the_variable_the_folder_is_that_of_glog_or_else_perf_logs() {
     let folder = tempfile::tempdir().unwrap();
     let by_default = || run(command(["summary"]).current_dir(&folder).env("PROFILER_DIR", ""), "");
     by_default().assert_refused("--features profiler");
     log_of(1, "here").save(&folder.path().join("perf-logs"));
     assert!(by_default().text().contains("here"));
+    log_of(2, "glog").save(&folder.path().join("other"));
+    let by_glog = run(command(["summary"]).current_dir(&folder).env("GLOG_log_dir", "other"), "");
+    assert!(by_glog.text().contains("glog"));
 }
 
 #[test]

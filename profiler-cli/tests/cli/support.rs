@@ -231,10 +231,13 @@ impl Log {
         self
     }
 
-    pub(crate) fn lose(&mut self, scopes: u64, values: u64) -> &mut Self {
-        let note = profiler_log::Note::Loss(Loss::new(scopes, values));
+    pub(crate) fn note(&mut self, note: profiler_log::Note) -> &mut Self {
         self.encoder.note(&mut self.text, &note, self.thread.id, 0);
         self
+    }
+
+    pub(crate) fn lose(&mut self, scopes: u64, values: u64) -> &mut Self {
+        self.note(profiler_log::Note::Loss(Loss::new(scopes, values)))
     }
 
     /// The site of `name`, at `src/main.rs:7`. Its module is its path less the last part, or `app`.
@@ -352,7 +355,7 @@ impl Outcome {
 /// The command, for a test that sets its folder or environment. Finish with [`run`].
 pub(crate) fn command(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_perfinfo"));
-    command.args(args).env_remove("COLUMNS").env_remove("PROFILER_DIR");
+    command.args(args).env_remove("COLUMNS").env_remove("PROFILER_DIR").env_remove("GLOG_log_dir");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }

@@ -1,6 +1,6 @@
 //! Every answer says that calls were counted but not timed.
 
-use profiler_log::UNTIMED;
+use profiler_log::{Note, Overhead, UNTIMED};
 use serde_json::{Value, json};
 
 use crate::check::assert_result;
@@ -83,4 +83,25 @@ fn slowest_says_first_that_a_longer_call_was_folded() {
         slowest.text().starts_with("the longest call took 140 ms, but was folded"),
         "{slowest:?}"
     );
+}
+
+#[test]
+fn what_the_profiler_spent_is_no_share_of_next_to_nothing() {
+    for (program, allowed, expected) in [
+        (
+            1000,
+            20,
+            "about 40% of the program's CPU time; PROFILER_OVERHEAD allows 2.0%.\nCounting alone took 30%.",
+        ),
+        (
+            50,
+            1,
+            "than the program itself; PROFILER_OVERHEAD allows 2.0%.\nCounting alone exceeded the budget.",
+        ),
+        (0, 0, "than the program itself.\nCounting alone exceeded the budget."),
+    ] {
+        let spent = Overhead::from_numbers([program, allowed, 400, 300].map(|ms| ms * MS));
+        let summary = log().note(Note::Overhead(spent)).perfinfo(&["summary"]);
+        assert!(summary.text().contains(expected), "{}", summary.text());
+    }
 }
