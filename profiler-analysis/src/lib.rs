@@ -4,7 +4,8 @@
 //!
 //! ```text
 //! input <- index <- stacks <- cause <- chart
-//! symbols, stacks <- standstill, cause
+//! symbols, stacks <- standstill <- locks, chart
+//!         symbols <- cause
 //!          index <- flow <- budget
 //!          index <- compare, overhead, values
 //! ```
@@ -26,6 +27,7 @@ mod error;
 pub mod flow;
 pub mod index;
 pub mod input;
+pub mod locks;
 pub mod names;
 pub mod overhead;
 pub mod sorter;

@@ -3,19 +3,25 @@
 use std::collections::BTreeMap;
 
 use profiler_log::read::MISSING_SCOPE;
-use profiler_log::{Holder, Kind, Node, SiteId, Thread};
+use profiler_log::{Kind, Node, Thread};
 
-use crate::index::point::Spot;
-use crate::input::{Piece, WallTime};
+use crate::index::call::Position;
+use crate::index::point::Origin;
+use crate::index::usual::Baselines;
+use crate::input::{Piece, RunFacts, WallTime};
 
 /// A scope that a thread was in.
 pub struct OpenScope {
-    pub site: SiteId,
+    pub node: Node,
+    /// When the thread entered it. For a future, that is the start of a poll.
     pub start_ns: u64,
-    /// Set if the pass had paths.
-    pub(crate) spot: Option<Spot>,
-    /// If the scope is a wait for a lock, the thread that had taken the lock, where the log says.
-    pub holder: Option<Holder>,
+    pub(crate) origin: Origin,
+}
+
+impl OpenScope {
+    pub fn position(&self) -> Position {
+        self.origin.position
+    }
 }
 
 /// The scopes that one thread was in, at the last moment for which the input has its events.
@@ -27,7 +33,7 @@ pub struct Stack {
     pub open: Vec<OpenScope>,
     pub at_ns: u64,
     /// When the thread last recorded something, as far as its latest frame tells.
-    pub(crate) last_event_ns: u64,
+    pub last_event_ns: u64,
     /// `at_ns` as a time of day, if the log has such times.
     pub at: Option<WallTime>,
     /// `at_ns` is the moment of `--to`, so later frames change nothing.
@@ -37,6 +43,20 @@ pub struct Stack {
 }
 
 impl Stack {
+    /// Whether the log never sees the thread leave these scopes. Otherwise a filter hid their ends.
+    pub(crate) fn never_ends(&self, run: &RunFacts) -> bool {
+        self.is_unfinished || run.gaps.open_threads.contains(&self.thread.key)
+    }
+
+    /// The innermost scope that has taken far longer than is usual on its path, and its extra time.
+    pub(crate) fn hang(&self, baselines: &Baselines) -> Option<(&OpenScope, u64)> {
+        self.open.iter().rev().find_map(|scope| {
+            let baseline = baselines.of(scope.origin.spot);
+            baseline.threshold_ns()?;
+            Some((scope, baseline.overdue_ns(self.at_ns - scope.start_ns)?))
+        })
+    }
+
     fn of(piece: Piece<'_>) -> Self {
         let frame = piece.frame;
         // Nothing is open below a root that has ended, so most frames need no search.
@@ -48,8 +68,7 @@ impl Stack {
         let at_ns = end_ns.min(piece.to_ns);
         let open = frame.nodes.iter().enumerate().skip(first).rev().filter_map(|(index, node)| {
             let start_ns = start_if_open(node, at_ns)?;
-            let spot = (!piece.paths.is_empty()).then(|| Spot::of(piece, index));
-            Some(OpenScope { site: node.site, start_ns, spot, holder: node.holder().cloned() })
+            Some(OpenScope { node: node.clone(), start_ns, origin: Origin::of(piece, index) })
         });
         let events = frame.nodes[first..]
             .iter()
@@ -87,6 +106,19 @@ pub struct StackFinder {
 impl StackFinder {
     pub fn add(&mut self, piece: Piece<'_>) {
         let stacks = self.stacks.entry(piece.frame.thread.key).or_default();
+        // Most frames only move the time of a thread that was in no scope, and is in none again.
+        if let (Some(last), Some(root)) = (stacks.last_mut(), piece.frame.nodes.last())
+            && root.kind == Kind::Call
+            && root.end_ns <= piece.to_ns
+            && piece.frame.values.is_empty()
+            && last.open.is_empty()
+            && !last.is_unfinished
+            && !last.is_at_to
+        {
+            (last.at_ns, last.last_event_ns) = (root.end_ns, root.end_ns);
+            last.at = WallTime::of(root.end_ns, piece.context.wall_offset_ns);
+            return;
+        }
         // The last frame of a live log may be only half written. It then lacks its open scopes, so
         // the frame before it is the better answer.
         let is_stand_in =

@@ -92,7 +92,7 @@ impl Standstills {
 
 /// Whether `glimpse` is of the stall that the thread is in at the time of `stack`.
 fn is_current(glimpse: &Glimpse, stack: &Stack, run: &RunFacts) -> bool {
-    let innermost = stack.open.last().map(|it| run.catalog.site(it.site));
+    let innermost = stack.open.last().map(|it| run.catalog.site(it.node.site));
     let is_same_silence = stack.last_event_ns <= glimpse.at_ns
         && glimpse.scopes.last().map(String::as_str)
             == innermost.map(|it| run.catalog.name(it.name));
@@ -113,7 +113,7 @@ fn is_current(glimpse: &Glimpse, stack: &Stack, run: &RunFacts) -> bool {
 fn is_still_in(stack: &Stack, taking: &LockTaking, catalog: &Catalog) -> bool {
     let older =
         stack.open.iter().filter(|it| it.start_ns <= taking.taken_ns.saturating_add(SLACK_NS));
-    let mut names = older.map(|it| catalog.name(catalog.name_of(it.site)));
+    let mut names = older.map(|it| catalog.name(catalog.name_of(it.node.site)));
     taking.path.last().map_or(!stack.open.is_empty(), |name| names.any(|it| it == name))
 }
 

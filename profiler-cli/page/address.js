@@ -14,7 +14,12 @@ const LEAST_MS_BETWEEN_WRITES = 120;
 /** Turns of the wheel belong to one step unless they are this far apart. */
 const WHEEL_PAUSE_MS = 600;
 
+/** The fields that scrolling changes. That is no step of its own. */
+const SCROLLED = ["at", "scroll"];
+
 export class Address {
+  /** Whether a pointer is down on a chart. The view that the drag began in must stay in the history. */
+  isDragging = false;
   /** The fields of the view as of the latest step. */
   recorded = "";
   /** @type {Event | undefined} The event that last changed the view. */
@@ -29,11 +34,11 @@ export class Address {
     this.restore();
     addEventListener("popstate", () => this.restore());
     // These listeners run after those of the parts, so no part has to report its own changes.
-    for (const type of ["click", "dblclick", "pointerup", "keydown", "wheel", "input"]) {
+    addEventListener("pointerdown", ({ target }) => (this.isDragging = target instanceof HTMLCanvasElement));
+    for (const type of ["click", "dblclick", "pointerup", "pointercancel", "keydown", "wheel", "input"]) {
       addEventListener(type, (event) => this.record(event));
     }
-    // Scrolling is no step of its own, but the timeline's position is part of the view.
-    addEventListener("scroll", ({ target }) => target !== document && this.amend(), { capture: true });
+    addEventListener("scroll", () => this.isDragging || this.amend(), { capture: true });
   }
 
   restore() {
@@ -53,7 +58,11 @@ export class Address {
   /** @param {Event} event */
   record(event) {
     const fields = this.currentFields();
-    if (fields === this.recorded) return;
+    const endsDrag = this.isDragging && event.type === "pointerup";
+    if (event.type.startsWith("pointer")) this.isDragging = false;
+    if (fields === this.recorded || this.isDragging) return;
+    const mayOnlyScroll = endsDrag || event.target instanceof HTMLAnchorElement;
+    if (!mayOnlyScroll && withoutScrolling(fields) === withoutScrolling(this.recorded)) return this.amend();
     if (continuesGesture(this.latestEvent, event)) this.amend();
     else this.addStep();
     this.latestEvent = event;
@@ -63,7 +72,6 @@ export class Address {
   addStep() {
     if (this.delayedWrite !== undefined) this.write();
     this.recorded = this.currentFields();
-    this.latestEvent = undefined;
     history.pushState(null, "", `#${this.recorded}`);
   }
 
@@ -86,12 +94,22 @@ export class Address {
 }
 
 /**
+ * @param {string} fields
+ * @returns {string}
+ */
+function withoutScrolling(fields) {
+  const rest = new URLSearchParams(fields);
+  for (const name of SCROLLED) rest.delete(name);
+  return rest.toString();
+}
+
+/**
  * @param {Event | undefined} before
  * @param {Event} event
  * @returns {boolean} Whether both are part of typing one search, holding one key, or turning the wheel.
  */
 function continuesGesture(before, event) {
-  if (before?.type !== event.type) return false;
+  if (before?.type !== event.type || before.target !== event.target) return false;
   if (event instanceof KeyboardEvent) return event.repeat;
   return event.type === "input" || (event.type === "wheel" && event.timeStamp - before.timeStamp < WHEEL_PAUSE_MS);
 }

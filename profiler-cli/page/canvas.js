@@ -106,16 +106,41 @@ export function write({ pen, theme, width }, text, x, y, align, colour = theme.q
 }
 
 /**
- * Cuts text to a width, with an ellipsis.
+ * Labels a horizontal axis. It leaves out the labels that would touch the one before.
+ * @param {Surface} surface
+ * @param {Tick[]} ticks
+ * @param {(value: number) => number} xOf
+ * @param {number} labelY
+ * @param {number} markY The top of the little marks.
+ */
+export function writeTicks(surface, ticks, xOf, labelY, markY) {
+  const { pen, width } = surface;
+  let free = 0;
+  for (const [value, label] of ticks) {
+    const room = pen.measureText(label).width;
+    const left = Math.max(0, Math.min(xOf(value) - room / 2, width - room));
+    if (left < free) continue;
+    free = left + room + 8;
+    write(surface, label, left, labelY, "left");
+    pen.fillRect(Math.round(xOf(value)), markY, 1, 4);
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Tick[]} ticks
+ * @returns {number} The room that a vertical axis needs for these labels.
+ */
+export function roomFor(pen, ticks) {
+  return Math.ceil(Math.max(40, ...ticks.map(([, label]) => pen.measureText(label).width))) + 10;
+}
+
+/**
  * @param {CanvasRenderingContext2D} pen
  * @param {string} text
  * @param {number} room
- * @returns {string}
+ * @returns {number} About how many of the text's letters fit.
  */
-export function fitted(pen, text, room) {
-  const { width } = pen.measureText(text);
-  if (width <= room) return text;
-  const letters = [...text];
-  const kept = Math.floor((letters.length * room) / width) - 2;
-  return kept < 2 ? "" : `${letters.slice(0, kept).join("")}…`;
+export function lettersIn(pen, text, room) {
+  return Math.floor(([...text].length * room) / pen.measureText(text).width);
 }

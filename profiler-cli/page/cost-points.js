@@ -1,15 +1,18 @@
 // The lines of the cost chart. Every point is a segment of the timeline, so every point can be opened.
 
-import { beganAt, callsOf, data, scopeOfName, shortName, segments } from "./model.js";
+import { beganAt, callsOf, data, isOpen, scopeOfName, shortName, segments, timesOf } from "./model.js";
 /** @import { Series } from "./data.js" */
 /** @import { Segment } from "./model.js" */
 
 /**
- * One call, or the longest or the shortest call of a fold.
+ * One call, a scope that never ended, or a fold.
  * @typedef {object} Point
  * @property {number} at Its place along the chart: a time, or in a log without start times the call's number.
- * @property {number} ns
- * @property {number} excess For a spike, how much longer it took than the median of its path; otherwise 0.
+ * @property {number} until Where it ends there. Only a fold has a width.
+ * @property {number} ns For a fold, its longest call.
+ * @property {number} min
+ * @property {number} mean
+ * @property {number} excess For a spike, how much longer it took than is usual; otherwise 0.
  * @property {Segment} segment
  * @property {Series} series
  */
@@ -17,49 +20,59 @@ import { beganAt, callsOf, data, scopeOfName, shortName, segments } from "./mode
 
 /** @returns {Line[]} The lines that the chart starts with. */
 export function frameLines() {
-  return data.series.map((series, index) => lineOf(series, (segment) => segment.series === index));
+  return data.series.map((series, index) => lineOf(series, (segment) => segment.series === index, false));
 }
 
 /**
  * @param {number} name
+ * @param {boolean} byWall
  * @returns {Line}
  */
-export function scopeLine(name) {
-  const series = { label: shortName(name), colour: data.names[name].colour, count: scopeOfName.get(name)?.count ?? 0 };
-  return lineOf(series, (segment) => segment.name === name);
+export function scopeLine(name, byWall) {
+  const { count = 0, untimed = 0 } = scopeOfName.get(name) ?? {};
+  const series = { label: shortName(name), colour: data.names[name].colour, count: count - untimed };
+  return lineOf(series, (segment) => segment.name === name, byWall);
 }
 
 /**
  * @param {Series} series
  * @param {(segment: Segment) => boolean} isMember
+ * @param {boolean} byWall
  * @returns {Line}
  */
-function lineOf(series, isMember) {
-  const calls = segments.filter((segment) => isMember(segment) && callsOf(segment) > 0);
-  const points = calls.flatMap((segment) => {
-    const { fold, number = 0 } = segment.extra;
-    // A call that began before `--from` stands at the chart's edge.
-    const at = data.timed ? Math.max(data.from, beganAt(segment)) : number;
-    const times = fold ? [...new Set([fold.max, fold.min])] : [segment.busy];
-    return times.map((ns) => ({ at, ns, excess: spikeExcess(segment, ns), segment, series }));
-  });
+function lineOf(series, isMember, byWall) {
+  // An estimate is not drawn as if it had been measured.
+  const isPoint = (/** @type {Segment} */ segment) =>
+    isOpen(segment) ? segment.extra.overdue !== undefined : callsOf(segment) > 0 && !segment.extra.fold?.untimed;
+  const points = segments
+    .filter((segment) => isMember(segment) && isPoint(segment))
+    .map((segment) => {
+      const { fold, number = 0, overdue } = segment.extra;
+      const { min, max: ns, total } = timesOf(segment, byWall);
+      // A call that began before `--from` stands at the chart's edge.
+      const at = data.timed ? Math.max(data.from, beganAt(segment)) : number;
+      const usual = usualOf(segment, byWall);
+      const excess = overdue ?? (usual && ns > usual.spikeAbove ? ns - usual.median : 0);
+      return { at, until: fold ? segment.end : at, ns, min, mean: total / (fold?.count ?? 1), excess, segment, series };
+    });
   return { series, points: points.sort((a, b) => a.at - b.at), shown: true };
 }
 
 /**
  * @param {Segment} segment
- * @param {number} ns
- * @returns {number} How far `ns` is above the median of the segment's path, or 0 if that makes no spike.
+ * @param {boolean} byWall
+ * @returns {{ median: number, exact: boolean, spikeAbove: number } | undefined} By wall time, the page knows only what is
+ *   usual for its name, and not for its path.
  */
-function spikeExcess({ baseline }, ns) {
-  return baseline && ns > baseline.spikeAbove ? ns - baseline.median : 0;
+export function usualOf({ name, baseline }, byWall) {
+  const latency = byWall && baseline?.spikeAbove !== Infinity && scopeOfName.get(name)?.latency;
+  return latency ? { ...latency, spikeAbove: latency.median * 1.5 } : baseline;
 }
 
 /**
  * @param {Point[]} points
- * @returns {Point[]} The spikes among them, the worst first. A fold is listed once.
+ * @returns {Point[]} The spikes among them, the worst first.
  */
 export function spikesAmong(points) {
-  const spikes = points.filter(({ excess, ns, segment }) => excess > 0 && ns === (segment.extra.fold?.max ?? ns));
-  return spikes.sort((a, b) => b.excess - a.excess || a.at - b.at);
+  return points.filter(({ excess }) => excess > 0).sort((a, b) => b.excess - a.excess || a.at - b.at);
 }

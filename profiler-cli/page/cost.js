@@ -3,10 +3,10 @@
 import { parseRange, rangeField } from "./address.js";
 import { keepPainted } from "./canvas.js";
 import { COST_MARGIN, paintCost } from "./cost-paint.js";
-import { frameLines, scopeLine, spikesAmong } from "./cost-points.js";
+import { frameLines, scopeLine, spikesAmong, usualOf } from "./cost-points.js";
 import { byId, hideTip, make, onKeys, showTip, swatch } from "./dom.js";
-import { counted, describe, duration, percentile } from "./format.js";
-import { data, scopeShownAs, shortName, segments } from "./model.js";
+import { counted, describe, percentile, timeOf } from "./format.js";
+import { data, isOpen, scopeOfName, scopeShownAs, shortName, segments } from "./model.js";
 /** @import { Range } from "./address.js" */
 /** @import { PlacedPoint } from "./cost-paint.js" */
 /** @import { Line, Point } from "./cost-points.js" */
@@ -22,6 +22,10 @@ export class CostChart {
   canvas = byId("cost-chart");
   /** @type {number | undefined} The name of the one scope that is plotted in place of the frames. */
   scope;
+  /** Whether that scope is a future, and is plotted by its wall time. */
+  byWall = false;
+  /** Called when other points come into view. */
+  onChange = () => {};
   /** @type {Line[]} */
   lines = [];
   logScale = data.logScale;
@@ -73,6 +77,7 @@ export class CostChart {
   /** @param {URLSearchParams} fields */
   save(fields) {
     if (this.scope !== undefined) fields.set("plot", shortName(this.scope));
+    if (this.byWall) fields.set("by", "wall");
     for (const { series, shown } of this.lines) if (!shown) fields.append("hide", series.label);
     if (this.logScale !== this.usesLogScaleByDefault()) fields.set("scale", this.logScale ? "log" : "linear");
     if (this.zoom) fields.set("zoom", rangeField(this.zoom));
@@ -80,7 +85,8 @@ export class CostChart {
 
   /** @param {URLSearchParams} fields */
   restore(fields) {
-    this.plot(scopeShownAs(fields.get("plot"))?.name, fields.getAll("hide"));
+    const scope = scopeShownAs(fields.get("plot"));
+    this.plot(scope?.name, fields.get("by") === "wall" && Boolean(scope?.latency), fields.getAll("hide"));
     const scale = fields.get("scale");
     if (scale === "log" || scale === "linear") this.logScale = scale === "log";
     const zoom = parseRange(fields.get("zoom"));
@@ -93,20 +99,36 @@ export class CostChart {
 
   /**
    * @param {number | undefined} scope The name of the scope to plot. Without one, the frames are plotted.
+   * @param {boolean} byWall
    * @param {string[]} hidden The labels of the lines to hide.
    */
-  plot(scope, hidden = []) {
+  plot(scope, byWall = false, hidden = []) {
+    this.byWall = byWall;
     this.scope = scope;
-    this.lines = scope === undefined ? frameLines() : [scopeLine(scope)];
+    this.lines = scope === undefined ? frameLines() : [scopeLine(scope, byWall)];
     this.logScale = this.usesLogScaleByDefault();
     for (const line of this.lines) line.shown = !hidden.includes(line.series.label);
     byId("cost-frames").hidden = scope === undefined;
-    const calls = this.lines.reduce((sum, line) => sum + line.series.count, 0);
-    const drawn = this.lines.flatMap((line) => line.points).filter((point) => point.segment.kind === "call").length;
-    const rest = drawn < calls ? `; ${counted(calls - drawn)} folded or thinned, their extremes kept` : "";
-    byId("cost-about").textContent = `Duration of ${counted(calls, "call")}${rest}`;
+    byId("cost-about").textContent = this.about();
     byId("cost-legend").replaceChildren(...this.lines.map((line) => this.legendEntry(line)));
     this.zoomTo(undefined);
+  }
+
+  /** @returns {string} What the chart shows. */
+  about() {
+    const drawn = this.lines.flatMap((line) => line.points.map((point) => point.segment));
+    const calls = this.lines.reduce((sum, line) => sum + line.series.count, 0);
+    const folded = drawn.reduce((sum, { extra }) => sum + (extra.fold?.count ?? 0), 0);
+    const thinned = calls - folded - drawn.filter(({ kind }) => kind === "call").length;
+    const hasFutures = drawn.some(({ name }) => scopeOfName.get(name)?.future);
+    const time = this.byWall ? "Wall time" : hasFutures ? "Busy time" : "Duration";
+    const parts = [
+      `${time} of ${counted(calls, scopeOfName.get(this.scope ?? -1)?.untimed ? "timed call" : "call")}`,
+      folded > 0 && `bands are ${counted(folded)} folded ones, from shortest to longest`,
+      thinned > 0 && `${counted(thinned)} thinned out, their extremes kept`,
+      drawn.some(isOpen) && "↑ never ended",
+    ];
+    return parts.filter(Boolean).join("; ");
   }
 
   /** @param {Line} line */
@@ -130,7 +152,7 @@ export class CostChart {
     const shown = this.lines.filter((line) => line.shown);
     // With every line hidden the chart is blank anyway, and showing one again should find the zoom kept.
     const lines = shown.length > 0 ? shown : this.lines;
-    const hasPoint = lines.some(({ points }) => points.some(({ at }) => at >= zoom.from && at <= zoom.to));
+    const hasPoint = lines.some(({ points }) => points.some(({ at, until }) => until >= zoom.from && at <= zoom.to));
     if (hasPoint && zoom.from < zoom.to) this.zoomTo(zoom);
   }
 
@@ -148,16 +170,17 @@ export class CostChart {
       ...spikes.map((spike) => this.spikeButton(spike)),
       ...(zoom ? [make("button", { onclick: () => this.zoomTo(undefined) }, "Reset zoom")] : []),
     );
+    this.onChange();
     this.repaint();
   }
 
   /** @param {Point} spike */
-  spikeButton({ segment, ns, series }) {
-    const usual = segment.baseline
-      ? `Usually ${percentile(segment.baseline.median, segment.baseline.exact)} on its path`
-      : "";
-    const label = `${shortName(segment.name)} ${duration(ns)}`;
-    return make("button", { onclick: () => this.open(segment), title: usual }, swatch(series.colour), label);
+  spikeButton({ segment, series }) {
+    const usual = usualOf(segment, this.byWall);
+    const title = usual?.median ? `Usually ${percentile(usual.median, usual.exact)}` : "";
+    const mark = isOpen(segment) ? ", never ended" : segment.extra.fold ? ", folded" : "";
+    const label = `${shortName(segment.name)} ${timeOf(segment, this.byWall)}${mark}`;
+    return make("button", { onclick: () => this.open(segment), title }, swatch(series.colour), label);
   }
 
   /** @returns {Segment | undefined} The worst spike, else the slowest call, else a scope that has not ended. */
@@ -181,7 +204,7 @@ export class CostChart {
   inView() {
     const { from, to } = this.range();
     const shown = this.lines.filter((line) => line.shown);
-    return shown.map((line) => line.points.filter(({ at }) => at >= from && at <= to));
+    return shown.map((line) => line.points.filter(({ at, until }) => until >= from && at <= to));
   }
 
   /** @param {Segment | undefined} segment */
@@ -218,7 +241,7 @@ export class CostChart {
     const { left, top } = this.canvas.getBoundingClientRect();
     const { segment, series } = place.point;
     const frame = series.label === shortName(segment.name) ? [] : [series.label];
-    showTip([...frame, ...describe(segment)], left + place.x, top + place.y);
+    showTip([...frame, ...describe(segment, this.byWall)], left + place.x, top + place.y);
   }
 
   /**
@@ -229,7 +252,11 @@ export class CostChart {
     let best;
     let least = CLICK_DISTANCE;
     for (const place of this.drawn) {
-      const distance = Math.hypot(place.x - offsetX, place.y - offsetY);
+      const { x, y, band } = place;
+      const isInBand =
+        band && offsetX >= band.left && offsetX <= band.right && offsetY >= y - 4 && offsetY <= band.bottom + 4;
+      // A point that lies in a band wins if the pointer is close to it.
+      const distance = Math.min(Math.hypot(x - offsetX, y - offsetY), isInBand ? CLICK_DISTANCE / 3 : Infinity);
       if (distance < least) [best, least] = [place, distance];
     }
     return best;

@@ -6,8 +6,13 @@ export interface Data {
   facts: string;
   /** The filters' flags, as in `--from 2s --thread main`. */
   filters: string | null;
-  /** What the log lacks. */
-  warnings: string[];
+  /** What the log lacks. That can be something even if it has every call. */
+  caveats: string | null;
+  isComplete: boolean;
+  /** The changes of settings while the program ran. */
+  changes: [at: number, settings: string][];
+  /** `null` if the log has its end, and every thread has left its scopes. */
+  ending: Ending | null;
   notes: string[];
   /** Whether the log has start times. Without them, calls lie end to end. */
   timed: boolean;
@@ -33,12 +38,43 @@ export interface Data {
   statesNote: string | null;
   /** The rows are in pre-order. */
   flame: { weight: number; rows: FlameRow[]; note: string };
+  /** Whether the log has values, and whether the page has had to leave some out. */
+  hasValues: boolean;
+  lacksValues: boolean;
   flows: Flow[];
   /** `note` is about the polls that held their threads. */
   latency: { calls: SlowFuture[]; note: string | null };
   /** Only so many calls get a verdict, the slow ones first. */
   verdicts: Verdict[];
   typicalCalls: TypicalCall[];
+}
+
+/** What `perfinfo stacks` says. */
+export interface Ending {
+  life: "died" | "running" | "finished" | "unknown";
+  /** As in `rover (process 812) has died`, and what the log can tell about that. */
+  title: string;
+  about: string;
+  /** Of the log's last moment. */
+  timeOfDay: string | null;
+  /** Those that hang come first, and then those that recorded last. */
+  threads: LastStack[];
+  deadlocks: string[];
+  notes: string[];
+}
+
+export interface LastStack {
+  label: string;
+  lastEvent: number;
+  /** The scopes that the thread never left, outermost first, as indices into `segments`. */
+  open: number[];
+  /** The innermost of them that has taken far longer than usual. */
+  hang: number | null;
+  /** The lock that it waits for, and who holds that. */
+  wait: string | null;
+  /** What it was last seen doing, and its stack then, innermost first. */
+  seen: string | null;
+  stack: string[];
 }
 
 export interface Name {
@@ -99,12 +135,17 @@ export interface Spread {
 
 export type Kind = "call" | "poll" | "fold" | "open" | "unfinished" | "value";
 
+export type FoldTimes = Record<"total" | "min" | "max", number>;
+
 /** The fields that only a few segments have. */
 export interface Extra {
   kind?: Kind;
   panicked?: boolean;
   cancelled?: boolean;
-  fold?: { count: number; total: number; min: number; max: number };
+  /** `wall` is set for futures that waited. The total of untimed calls is an estimate, and they have no extremes. */
+  fold?: FoldTimes & { count: number; wall?: FoldTimes; untimed?: true };
+  /** Set if it never ended and is a point of the cost chart: its extra time as a spike, or 0. */
+  overdue?: number;
   /** All but `id` is 0 on a poll. */
   future?: { id: number; polls: number; busy: number; began: number };
   /** It was given a parent with `parent =`: that segment's index, or -1 if the page lacks it. */
@@ -163,9 +204,7 @@ export interface Verdict {
   segment: number;
   typical: number;
   /** The cause, with the main finding first. Empty if the call was no slower than the typical one. */
-  sentences: string[];
-  /** Where the thread was seen in the main finding, innermost first, and what its symbols lack. */
-  stack?: string[];
+  findings: Finding[];
   /** The names from below the call down to the scope that the first sentence blames, if it blames one. */
   path?: number[];
   /** What the call's callers had recorded last when it began. */
@@ -173,13 +212,16 @@ export interface Verdict {
   usage?: Usage;
 }
 
-/** What `perfinfo slowest NAME --wall` says about the slowest call of a future. */
+/** `stack` is where the thread was seen, innermost first, and what its symbols lack. */
+export type Finding = [sentence: string, ...stack: string[]];
+
+/** What `perfinfo slowest NAME --wall` says about a slow call of a future. */
 export interface SlowFuture {
   name: string;
   start: number;
   wall: number;
   median: number;
-  sentences: string[];
+  findings: Finding[];
 }
 
 /** The written call of a name whose time is nearest the median. */

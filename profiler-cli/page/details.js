@@ -1,9 +1,10 @@
 // The panel for one call: why it was slow, what is inside it, its values, and where it ran.
 
 import { byId, factList, make, swatch } from "./dom.js";
-import { againstMedian, counted, duration, moment, remarksOn } from "./format.js";
-import { beganAt, callsOf, colourOf, data, fullName, lineage, pollsOf, shortName } from "./model.js";
-import { childrenOfCall, latencyNote, typicalOf, usageTable, verdictBox, verdictOf } from "./verdict.js";
+import { hangBox } from "./ending.js";
+import { againstMedian, counted, duration, meaningOfTime, moment, remarksOn, timeOf } from "./format.js";
+import { beganAt, callsOf, colourOf, data, isOpen, lineage, pollsOf, shortName } from "./model.js";
+import { childrenOfCall, latencyBox, linkTo, typicalOf, usageTable, verdictBox, verdictOf } from "./verdict.js";
 /** @import { TypicalCall } from "./data.js" */
 /** @import { Segment } from "./model.js" */
 
@@ -14,6 +15,7 @@ import { childrenOfCall, latencyNote, typicalOf, usageTable, verdictBox, verdict
  * @property {boolean} isWorker Whether they were given the call as their parent, and so ran beside it.
  * @property {number} calls
  * @property {number} ns
+ * @property {boolean} [isUnended] Whether one of them never ended.
  */
 
 const PARTS_LISTED = 30;
@@ -33,6 +35,7 @@ function partsOf(segment) {
     const isWorker = !child.caller || !polls.has(child.caller);
     const key = `${child.name} ${isWorker}`;
     const part = byName.get(key) ?? { longest: child, isWorker, calls: 0, ns: 0 };
+    part.isUnended ||= isOpen(child);
     part.calls += callsOf(child);
     part.ns += child.extra.fold?.total ?? child.end - child.start;
     if (child.busy > part.longest.busy) part.longest = child;
@@ -56,21 +59,6 @@ function typicalTime({ longest, isWorker }, typical) {
 /**
  * @param {Segment} segment
  * @param {(segment: Segment) => void} open
- * @param {Node[]} before
- * @returns {HTMLElement}
- */
-function linkTo(segment, open, ...before) {
-  return make(
-    "button",
-    { className: "link", title: fullName(segment.name), onclick: () => open(segment) },
-    ...before,
-    shortName(segment.name),
-  );
-}
-
-/**
- * @param {Segment} segment
- * @param {(segment: Segment) => void} open
  * @returns {HTMLElement[]}
  */
 function partsTable(segment, open) {
@@ -80,14 +68,14 @@ function partsTable(segment, open) {
   const typical = verdict && !isRecursive && !typicalOf(verdict).isRecursive ? typicalOf(verdict) : undefined;
   const compared = parts.map((part) => ({ ...part, typicalNs: typical && typicalTime(part, typical) }));
   compared.sort((a, b) => b.ns - (b.typicalNs ?? 0) - (a.ns - (a.typicalNs ?? 0)));
-  const rows = compared.slice(0, PARTS_LISTED).map(({ longest, isWorker, calls, ns, typicalNs }) => {
-    const name = longest ? [linkTo(longest, open, swatch(colourOf(longest)))] : [swatch("transparent"), "(self)"];
+  const rows = compared.slice(0, PARTS_LISTED).map(({ longest, isWorker, calls, ns, isUnended, typicalNs }) => {
+    const name = longest ? [linkTo(longest, open, true)] : [swatch("transparent"), "(self)"];
     return make(
       "tr",
       {},
       make("td", {}, ...name, isWorker ? " [workers]" : ""),
-      make("td", {}, longest ? counted(calls) : ""),
-      make("td", {}, duration(ns)),
+      make("td", {}, calls > 0 ? counted(calls) : ""),
+      make("td", {}, (isUnended ? "≥ " : longest?.extra.fold?.untimed ? "~" : "") + duration(ns)),
       make("td", { className: "quiet" }, typicalNs === undefined ? "" : duration(typicalNs)),
     );
   });
@@ -145,19 +133,20 @@ function valueList(segment) {
 /**
  * @param {Segment | undefined} segment
  * @param {(segment: Segment) => void} open
+ * @param {boolean} byWall Whether it is plotted by its wall time.
  */
-export function showDetails(segment, open) {
+export function showDetails(segment, open, byWall) {
   const panel = byId("details");
   panel.scrollTop = 0;
   if (!segment) {
     const hint = "Click a point in the cost chart, or a scope in the timeline, to see where its time went.";
     return panel.replaceChildren(make("h2", {}, "One call"), make("p", { className: "quiet" }, hint));
   }
-  const ratio = againstMedian(segment);
+  const ratio = meaningOfTime(segment, byWall) || againstMedian(segment);
   const figure = make(
     "p",
     { hidden: segment.kind === "value" || segment.extra.fold?.count === 0 },
-    make("span", { className: "figure" }, duration(segment.busy)),
+    make("span", { className: "figure" }, timeOf(segment, byWall)),
     make("span", { className: "quiet" }, ratio && ` · ${ratio}`),
   );
   const around = lineage(segment)
@@ -178,8 +167,8 @@ export function showDetails(segment, open) {
     make("h2", {}, swatch(colourOf(segment)), shortName(segment.name)),
     figure,
     ...remarksOn(segment).map((remark) => make("p", { className: "wraps" }, `${remark}.`)),
-    ...verdictBox(segment, (other) => linkTo(other, open)),
-    ...latencyNote(segment),
+    ...hangBox(segment, open),
+    ...(byWall ? latencyBox(segment) : [...verdictBox(segment, open), ...latencyBox(segment)]),
     ...(values.count <= FEW_VALUES ? [...values.elements, ...tables] : [...tables, ...values.elements]),
     make("h3", {}, "Where"),
     factList(facts.filter(([, value]) => value)),

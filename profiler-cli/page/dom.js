@@ -43,6 +43,31 @@ export function factList(pairs) {
 }
 
 /**
+ * A table whose rows wrap onto several lines where it would be too wide. Its last column takes the spare room.
+ * @param {string[]} titles
+ * @param {(Node | string)[][]} rows
+ * @returns {HTMLElement}
+ */
+export function wrappingTable(titles, rows) {
+  const head = make("tr", {}, ...titles.map((title) => make("th", { scope: "col" }, title)));
+  const cell = (/** @type {Node | string} */ content, /** @type {number} */ column) => {
+    const element = make("td", {}, content);
+    element.dataset.title = titles[column];
+    return element;
+  };
+  const body = rows.map((cells) => make("tr", {}, ...cells.map(cell)));
+  return make("div", { className: "wrapping" }, make("table", {}, make("thead", {}, head), make("tbody", {}, ...body)));
+}
+
+/**
+ * @param {string} text
+ * @returns {HTMLElement} A remark in small print.
+ */
+export function aside(text) {
+  return make("p", { className: "quiet wraps" }, text);
+}
+
+/**
  * Shows a tooltip beside a point of the window.
  * @param {string[]} lines
  * @param {number} x

@@ -2,10 +2,12 @@
 
 import { byId, hideTip, make, onKeys, showTip } from "./dom.js";
 import { counted, duration } from "./format.js";
-import { allPaths, data, matchesSearch, shortName } from "./model.js";
+import { allPaths, cutName, data, matchesSearch, shortName } from "./model.js";
 /** @import { Path } from "./model.js" */
 
 const BOX_HEIGHT = 22;
+/** A generous mean, in pixels. */
+const LETTER_WIDTH = 7;
 /** Narrower boxes appear on zooming in. */
 const NARROWEST_SHARE = 0.001;
 
@@ -18,6 +20,8 @@ export class Flame {
   /** The path that the arrow keys move from. */
   focused = allPaths;
   query = "";
+  /** The width that the boxes' labels were cut for. */
+  width = 0;
 
   constructor() {
     byId("flame-about").textContent = `Time per call path. ${data.flame.note}`;
@@ -36,6 +40,7 @@ export class Flame {
       },
     });
     this.holder.onpointerleave = hideTip;
+    addEventListener("resize", () => this.width !== this.holder.clientWidth && this.zoomTo(this.zoomed));
   }
 
   /** @param {URLSearchParams} fields */
@@ -73,6 +78,7 @@ export class Flame {
   /** @param {Path} top */
   zoomTo(top) {
     this.zoomed = top;
+    this.width = this.holder.clientWidth;
     this.boxes.clear();
     const above = pathsAbove(top);
     above.forEach((path, row) => this.place(path, row, 0, 1));
@@ -104,12 +110,12 @@ export class Flame {
   place(path, row, left, share) {
     const lines = describePath(path);
     const elsewhere = hasWorkElsewhere(path) ? ` + ${duration(path.width - path.total)} elsewhere` : "";
-    const text = path.count > 0 ? `${lines[0]} · ${duration(path.total)}${elsewhere}` : lines[0];
-    const box = make(
-      "button",
-      { tabIndex: path === allPaths ? 0 : -1, ariaLabel: lines.join(". ") },
-      share > 0.02 ? text : "",
-    );
+    const letters = Math.floor((share * this.width) / LETTER_WIDTH);
+    const name = path.name < 0 ? lines[0] : cutName(path.name, letters);
+    // A time that does not fit is left out, because a cut one would mislead.
+    const whole = `${name} · ${duration(path.total)}${elsewhere}`;
+    const text = path.count > 0 && whole.length <= letters ? whole : name;
+    const box = make("button", { tabIndex: path === allPaths ? 0 : -1, ariaLabel: lines.join(". ") }, text);
     Object.assign(box.style, { top: `${row * BOX_HEIGHT}px`, left: `${left * 100}%`, width: `${share * 100}%` });
     box.style.setProperty("--colour", data.names[path.name]?.colour ?? "var(--line)");
     box.onpointermove = ({ clientX, clientY }) => showTip(lines, clientX, clientY);

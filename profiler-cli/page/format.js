@@ -1,6 +1,7 @@
 // Turns numbers and segments into text.
 
-import { beganAt, data, isOpen, shortName, THREAD_STATES } from "./model.js";
+import { beganAt, data, isOpen, shortName, THREAD_STATES, timesOf } from "./model.js";
+/** @import { FoldTimes } from "./data.js" */
 /** @import { Segment } from "./model.js" */
 
 /**
@@ -70,14 +71,40 @@ export function counted(count, noun) {
 
 /**
  * @param {Segment} segment
+ * @param {boolean} byWall
+ * @returns {string} The time that it stands for in the cost chart: for a fold, that of its longest call.
+ */
+export function timeOf(segment, byWall) {
+  const { max, total } = timesOf(segment, byWall);
+  if (segment.extra.fold?.untimed) return `~${duration(total)}`;
+  return (isOpen(segment) ? "≥ " : "") + duration(max);
+}
+
+/**
+ * @param {Segment} segment
+ * @param {boolean} byWall
+ * @returns {string} What `timeOf` is the time of. Empty for a plain call.
+ */
+export function meaningOfTime({ extra: { fold, future } }, byWall) {
+  const clock = byWall && (fold?.wall || future) ? "wall time" : "";
+  const folded = fold && fold.count > 1 && !fold.untimed ? `the longest of ${counted(fold.count, "folded call")}` : "";
+  return [clock, folded].filter(Boolean).join(", ");
+}
+
+/**
+ * @param {Segment} segment
  * @returns {string[]} What sets it apart from a plain call.
  */
 export function remarksOn(segment) {
   const { fold, future, link, holder, panicked, cancelled } = segment.extra;
   const remarks = [];
-  if (fold?.count) {
-    const range = `${duration(fold.min)} to ${duration(fold.max)}`;
-    remarks.push(`${counted(fold.count, "folded call")} of ${range}, somewhere in this stretch`);
+  if (fold?.untimed) {
+    remarks.push(`${counted(fold.count, "call")} counted but not timed, so their time is an estimate`);
+  } else if (fold?.count) {
+    const range = (/** @type {FoldTimes} */ { min, max, total }) =>
+      `${duration(min)} to ${duration(max)}, ${duration(total)} in all`;
+    remarks.push(`${counted(fold.count, "folded call")} of ${range(fold)}, somewhere in this stretch`);
+    if (fold.wall) remarks.push(`That is their busy time. Their wall time is ${range(fold.wall)}`);
   } else if (fold) {
     remarks.push("Not counted: it is filtered out, or only holds folded children");
   }
@@ -103,8 +130,8 @@ export function remarksOn(segment) {
  * @param {Segment} segment
  * @returns {string} How a call compares with the others on its path. Empty if the segment is no call.
  */
-export function againstMedian({ kind, busy, baseline }) {
-  if (kind !== "call" || !baseline) return "";
+export function againstMedian({ kind, busy, baseline, extra }) {
+  if (!baseline || !(kind === "call" || (extra.overdue && baseline.count > 0))) return "";
   const { count, median, exact, spikeAbove } = baseline;
   const calls = counted(count, data.filters ? "filtered call" : "call");
   if (spikeAbove === Infinity) return `its path has only ${calls}`;
@@ -127,14 +154,15 @@ function usageOf({ states, kind, extra: { allocated, future } }) {
 
 /**
  * @param {Segment} segment
+ * @param {boolean} [byWall]
  * @returns {string[]} The lines of its tooltip.
  */
-export function describe(segment) {
+export function describe(segment, byWall = false) {
   const values = (segment.extra.values ?? []).slice(0, 4).map(([name, text]) => `${shortName(name)} = ${text}`);
   const place = data.threads[segment.thread] + (data.timed ? `, at ${moment(beganAt(segment))}` : "");
   if (segment.kind === "value") return [...values, place];
   if (segment.extra.fold?.count === 0) return [shortName(segment.name), place, ...remarksOn(segment)];
-  const ended = !isOpen(segment) && segment.kind !== "poll";
-  const time = duration(segment.busy) + (ended ? ` (self ${duration(segment.self)})` : "");
+  const meaning = meaningOfTime(segment, byWall) || (segment.kind === "call" ? `self ${duration(segment.self)}` : "");
+  const time = timeOf(segment, byWall) + (meaning && ` (${meaning})`);
   return [shortName(segment.name), time, ...usageOf(segment), place, ...remarksOn(segment), ...values];
 }

@@ -1,9 +1,9 @@
 // Paints the timeline.
 
-import { fitted, linearTicks, write } from "./canvas.js";
+import { lettersIn, linearTicks, write, writeTicks } from "./canvas.js";
 import { counted, duration } from "./format.js";
 import { LANE_TITLE, placeLanes, ROW, RULER } from "./lanes.js";
-import { cells, colourOf, data, isOpen, shortName, THREAD_STATES } from "./model.js";
+import { cells, colourOf, cutName, data, isOpen, shortName, THREAD_STATES } from "./model.js";
 /** @import { Surface } from "./canvas.js" */
 /** @import { Lane } from "./lanes.js" */
 /** @import { Segment } from "./model.js" */
@@ -42,10 +42,7 @@ export function paintLanes(surface, view) {
   }
   pen.fillStyle = theme.card;
   pen.fillRect(0, 0, width, RULER);
-  for (const [at, label] of ticks) {
-    write(surface, label, xOf(at), 10, "center");
-    pen.fillRect(Math.round(xOf(at)), RULER - 5, 1, 5);
-  }
+  writeTicks(surface, ticks, xOf, 10, RULER - 4);
   if (!data.timed) write(surface, "No start times in this log: calls lie end to end", 0, 10, "left");
   return painter.targets;
 }
@@ -217,13 +214,21 @@ class LanePainter {
   paintLabel({ left, right, top }, segment) {
     const { pen, theme } = this.surface;
     const { fold } = segment.extra;
-    const name = (fold?.count ? `${counted(fold.count)} × ` : "") + shortName(segment.name);
+    const count = fold?.count ? `${counted(fold.count)} × ` : "";
+    const name = count + shortName(segment.name);
     const note = segment.kind === "unfinished" ? ", unfinished" : segment.extra.future ? ", poll" : "";
-    const time = (isOpen(segment) ? "≥ " : "") + duration(fold ? fold.total : segment.end - segment.start) + note;
+    const time =
+      (isOpen(segment) ? "≥ " : fold?.untimed ? "~" : "") +
+      duration(fold ? fold.total : segment.end - segment.start) +
+      note;
     const x = Math.max(left, 0) + 5;
     const room = right - x - 4;
     const whole = fold?.count === 0 ? name : `${name}  ${time}`;
-    const text = pen.measureText(whole).width <= room ? whole : fitted(pen, name, room);
+    const cut = () => {
+      const start = cutName(segment.name, lettersIn(pen, name, room) - count.length - 1);
+      return start && count + start;
+    };
+    const text = [whole, name].find((text) => pen.measureText(text).width <= room) ?? cut();
     write(this.surface, text, x, top + ROW / 2 - (segment.states ? STATES_HEIGHT / 2 : 0), "left", theme.text);
   }
 

@@ -5,13 +5,16 @@
 // of all in the page's address. `src/picture/report/page.rs` joins the modules into one script, and must list each.
 
 import { Address } from "./address.js";
+import { CallList } from "./calls.js";
 import { CostChart } from "./cost.js";
 import { byId, make } from "./dom.js";
+import { showEnding } from "./ending.js";
 import { Flame } from "./flame.js";
 import { showFlows } from "./flows.js";
 import { showLatency } from "./latency.js";
 import { Histogram } from "./histogram.js";
 import { data } from "./model.js";
+import { Sections } from "./sections.js";
 import { CallSelection } from "./selection.js";
 import { Summary } from "./summary.js";
 import { ThemeSwitch } from "./theme.js";
@@ -25,9 +28,7 @@ if (data.filters) {
   const meaning = ". Every figure, medians included, counts only the calls that pass.";
   byId("notices").append(make("li", { id: "filters" }, "Filtered by ", make("code", {}, data.filters), meaning));
 }
-if (data.warnings.length > 0) {
-  byId("notices").append(make("li", { className: "warning" }, `Incomplete: ${data.warnings.join("; ")}.`));
-}
+if (data.caveats) byId("notices").append(make("li", { className: data.isComplete ? "" : "warning" }, data.caveats));
 byId("notices").append(...data.notes.map((text) => make("li", {}, text)));
 
 /** @type {CallSelection} */
@@ -38,11 +39,18 @@ const selection = new CallSelection(
   ),
   new Timeline((segment) => selection.select(segment)),
 );
+const openCall = selection.open.bind(selection);
+const callList = new CallList(selection.costChart, openCall);
+selection.costChart.onChange = () => {
+  callList.fill();
+  selection.showDetails();
+};
 const flame = new Flame();
-const histogramPanel = new Histogram((name) => {
-  selection.costChart.plot(name);
-  byId("cost").scrollIntoView();
-  selection.costChart.canvas.focus({ preventScroll: true });
+const histogramPanel = new Histogram((name, byWall, section) => {
+  selection.costChart.plot(name, byWall);
+  callList.restore(new URLSearchParams());
+  sections.goTo(section);
+  if (section === "cost") selection.costChart.canvas.focus({ preventScroll: true });
 });
 const summary = new Summary((scope, byWall) => histogramPanel.show(scope, byWall));
 
@@ -64,26 +72,20 @@ const searchState = {
   },
 };
 
-showLatency();
+showEnding(openCall);
+showLatency(openCall);
+const flowItems = showFlows(selection);
+const sections = new Sections();
 
-const address = new Address([
+// The section comes last, because the others decide where it lies.
+new Address([
   new ThemeSwitch(),
   selection.costChart,
   selection,
-  ...showFlows(),
+  callList,
+  ...flowItems,
   searchState,
   summary,
   flame,
+  sections,
 ]);
-
-// Following such a link would replace the view in the address with the section's id.
-for (const link of document.querySelectorAll("a")) {
-  link.onclick = (event) => {
-    event.preventDefault();
-    address.addStep();
-    const section = byId(link.hash.slice(1));
-    section.scrollIntoView();
-    section.tabIndex = -1;
-    section.focus({ preventScroll: true });
-  };
-}

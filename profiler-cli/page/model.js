@@ -1,6 +1,6 @@
 // The report's data, linked into trees.
 
-/** @import { Data, Extra, Kind, Scope, SegmentRow } from "./data.js" */
+/** @import { Data, Extra, FoldTimes, Kind, Scope, SegmentRow } from "./data.js" */
 
 /**
  * A call, poll or fold at its place in the timeline.
@@ -71,6 +71,7 @@ export const cells = data.cells.map(([name, thread, depth, start, length, count,
 }));
 /** The top of the flame graph, whose children are the roots. Its name is -1. */
 export const allPaths = linkPaths();
+const sharedStarts = findSharedStarts();
 /** @type {Map<number, Scope>} */
 export const scopeOfName = new Map(data.scopes.map((scope) => [scope.name, scope]));
 
@@ -161,6 +162,28 @@ export function beganAt(segment) {
 
 /**
  * @param {Segment} segment
+ * @param {boolean} byWall Whether a future counts from its first poll to its end.
+ * @returns {FoldTimes} For a single call, all three are its time.
+ */
+export function timesOf(segment, byWall) {
+  const { fold } = segment.extra;
+  if (fold) return (byWall ? fold.wall : undefined) ?? fold;
+  const ns = byWall ? segment.end - beganAt(segment) : segment.busy;
+  return { total: ns, min: ns, max: ns };
+}
+
+/**
+ * @param {string} name As it is shown.
+ * @param {number} start
+ * @returns {Segment | undefined} The call, ended or not, that began then.
+ */
+export function callAt(name, start) {
+  const isCall = (/** @type {Segment} */ segment) => segment.kind === "call" || isOpen(segment);
+  return segments.find((it) => beganAt(it) === start && isCall(it) && shortName(it.name) === name);
+}
+
+/**
+ * @param {Segment} segment
  * @returns {boolean} Whether its scope was not seen to end.
  */
 export function isOpen({ kind }) {
@@ -189,6 +212,33 @@ export function shortName(name) {
  */
 export function fullName(name) {
   return data.names[name].full ?? data.names[name].short;
+}
+
+/**
+ * Cuts a name to about this many letters. If another name begins alike, it keeps the part where the two differ.
+ * @param {number} name
+ * @param {number} letters
+ * @returns {string}
+ */
+export function cutName(name, letters) {
+  const all = [...shortName(name)];
+  if (all.length <= letters) return shortName(name);
+  if (letters < 3) return "";
+  const shared = sharedStarts.get(shortName(name)) ?? 0;
+  const from = Math.min(shared - Math.floor(letters / 4), all.length - letters + 1);
+  if (shared < letters - 1 || letters < 8 || from <= 0) return `${all.slice(0, letters - 1).join("")}…`;
+  const rest = all.slice(from);
+  return rest.length < letters ? `…${rest.join("")}` : `…${rest.slice(0, letters - 2).join("")}…`;
+}
+
+/** @returns {Map<string, number>} For each name, how many of its first letters some other name has too. */
+function findSharedStarts() {
+  const sorted = data.names.map(({ short }) => short).sort();
+  const withNext = sorted.map((name, index) => {
+    const next = [...(sorted[index + 1] ?? "")];
+    return [...name, ""].findIndex((letter, at) => letter !== next[at]);
+  });
+  return new Map(sorted.map((name, index) => [name, Math.max(withNext[index], withNext[index - 1] ?? 0)]));
 }
 
 /**

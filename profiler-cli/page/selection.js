@@ -2,7 +2,9 @@
 
 import { showDetails } from "./details.js";
 import { byId, hideTip } from "./dom.js";
+import { lastMoments } from "./ending.js";
 import { shortName, segments } from "./model.js";
+/** @import { Range } from "./address.js" */
 /** @import { CostChart } from "./cost.js" */
 /** @import { Segment } from "./model.js" */
 /** @import { Timeline } from "./timeline.js" */
@@ -28,8 +30,24 @@ export class CallSelection {
     this.namesakes = segments.filter(({ name, start }) => start === segment?.start && name === segment.name);
     this.costChart.mark(segment);
     this.timeline.mark(segment);
-    showDetails(segment, (other) => this.open(other));
+    this.showDetails();
     byId("stale-address").hidden = true;
+  }
+
+  showDetails() {
+    const { segment, costChart } = this;
+    showDetails(segment, (other) => this.open(other), costChart.byWall && costChart.scope === segment?.name);
+  }
+
+  /**
+   * Shows a stretch of time in the timeline, with nothing selected.
+   * @param {Range} range
+   */
+  openTime(range) {
+    this.select(undefined);
+    this.timeline.showWithMargin(range);
+    byId("timeline").scrollIntoView({ block: "nearest" });
+    this.timeline.canvas.focus({ preventScroll: true });
   }
 
   /**
@@ -62,17 +80,21 @@ export class CallSelection {
   }
 
   /**
-   * An empty `call` stands for no selection. Without that field, the page opens on its worst spike.
+   * An empty `call` stands for no selection. Without that field, the page opens on where the program died, or
+   * else on its worst spike.
    * @param {URLSearchParams} fields
    */
   restore(fields) {
     const [name, start] = [fields.get("call"), Number(fields.get("start") ?? NaN)];
     const fitting = segments.filter((segment) => segment.start === start && shortName(segment.name) === name);
     const named = fitting[Number(fields.get("nth") ?? 0)];
-    const segment = named ?? (name === "" ? undefined : this.costChart.firstSelection());
+    const death = named || name === "" ? undefined : lastMoments();
+    const segment = named ?? death?.segment ?? (name === "" ? undefined : this.costChart.firstSelection());
     this.select(segment);
-    if (segment) this.timeline.fit(segment);
+    if (death) this.timeline.showWithMargin(death.range);
+    else if (segment) this.timeline.fit(segment);
     else this.timeline.showAll();
+    if (death) this.timeline.scrollTo(death.segment);
     // An address that names an unknown call is from another report, so its times mean nothing here.
     const isStale = Boolean(name) && !named;
     byId("stale-address").hidden = !isStale;

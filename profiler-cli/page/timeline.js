@@ -8,6 +8,7 @@ import { describe, duration } from "./format.js";
 import { paintLanes } from "./lanes-paint.js";
 import { placeLanes, ROW, RULER } from "./lanes.js";
 import { anyHasStates, beganAt, cells, data, pollsOf, segments, THREAD_STATES } from "./model.js";
+/** @import { Range } from "./address.js" */
 /** @import { Target, View } from "./lanes-paint.js" */
 /** @import { Segment } from "./model.js" */
 
@@ -151,9 +152,14 @@ export class Timeline {
    * @param {Segment} segment
    */
   fit(segment) {
-    const margin = (segment.end - beganAt(segment)) * 0.04;
-    this.show(beganAt(segment) - margin, segment.end + margin);
+    this.showWithMargin({ from: beganAt(segment), to: segment.end });
     this.scrollTo(segment);
+  }
+
+  /** @param {Range} range */
+  showWithMargin({ from, to }) {
+    const margin = (to - from) * 0.04;
+    this.show(from - margin, to + margin);
   }
 
   /**

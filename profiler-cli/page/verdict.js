@@ -1,12 +1,23 @@
 // Shows why a call was slow. The verdicts come from the code of `perfinfo slowest`; nothing is decided here.
 
-import { make } from "./dom.js";
+import { make, swatch } from "./dom.js";
 import { byteCount, counted, duration } from "./format.js";
-import { beganAt, callsOf, data, fullName, lineage, pollsOf, scopeOfName, segments, shortName } from "./model.js";
-/** @import { TypicalCall, Usage, Verdict } from "./data.js" */
+import {
+  beganAt,
+  callsOf,
+  colourOf,
+  data,
+  fullName,
+  lineage,
+  pollsOf,
+  scopeOfName,
+  segments,
+  shortName,
+} from "./model.js";
+/** @import { Finding, SlowFuture, TypicalCall, Usage, Verdict } from "./data.js" */
 /** @import { Segment } from "./model.js" */
 
-/** @typedef {(segment: Segment) => HTMLElement} Linker Makes a button that opens a segment. */
+/** @typedef {(segment: Segment) => void} Opener Selects a segment, and shows it. */
 
 /** In the order of the figures of a `Usage`. */
 const MEASURES = [
@@ -22,6 +33,46 @@ const MOST_RANKED = 65535;
 
 /** @type {Map<Segment, Verdict>} */
 export const verdictOf = new Map(data.verdicts.map((verdict) => [segments[verdict.segment], verdict]));
+
+/**
+ * @param {Segment} segment
+ * @param {Opener} open
+ * @param {boolean} [hasSwatch]
+ * @returns {HTMLElement} A button with its name, which opens it.
+ */
+export function linkTo(segment, open, hasSwatch = false) {
+  const content = [...(hasSwatch ? [swatch(colourOf(segment))] : []), shortName(segment.name)];
+  return make("button", { className: "link", title: fullName(segment.name), onclick: () => open(segment) }, ...content);
+}
+
+/**
+ * @param {Finding[]} findings
+ * @returns {HTMLElement[]}
+ */
+export function findingLines(findings) {
+  return findings.flatMap(([sentence, ...stack], index) => [
+    make("div", {}, index > 0 ? "Also " : "", make(index > 0 ? "span" : "strong", { className: "sentence" }, sentence)),
+    ...stackLines(stack),
+  ]);
+}
+
+/**
+ * @param {string[]} stack
+ * @returns {HTMLElement[]}
+ */
+export function stackLines(stack) {
+  return stack.map((frame) => make("div", { className: "quiet frame" }, frame));
+}
+
+/**
+ * @param {Segment} segment
+ * @returns {SlowFuture | undefined} The cause of its latency, if the page has that.
+ */
+export function latencyOf(segment) {
+  const isIt = (/** @type {SlowFuture} */ { name, start }) =>
+    start === beganAt(segment) && name === shortName(segment.name);
+  return segment.kind === "call" ? data.latency.calls.find(isIt) : undefined;
+}
 
 /**
  * @param {Verdict} verdict
@@ -60,21 +111,28 @@ function longestAt(call, path) {
  * @param {string} word
  * @returns {string} The word as it must be typed in a shell.
  */
-function quoted(word) {
+export function quoted(word) {
   return /^[\w:./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
 /**
- * @param {string} lead The start of the sentence.
  * @param {Segment} call
- * @param {string[]} flags
- * @returns {HTMLElement} A note with the command that explains the call.
+ * @returns {string[]} The arguments with which `perfinfo slowest` explains it.
  */
-function commandNote(lead, call, ...flags) {
+function argumentsFor(call) {
   const name = shortName(call.name).includes("…") ? fullName(call.name) : shortName(call.name);
   const count = Math.min(scopeOfName.get(call.name)?.count ?? MOST_RANKED, MOST_RANKED);
   const which = data.timed ? `--near ${(beganAt(call) / 1e9).toFixed(9).replace(/\.?0+$/, "")}s` : `--top ${count}`;
-  const words = ["perfinfo slowest", (name.startsWith("-") ? "--task_name=" : "") + quoted(name), which, ...flags];
+  return [(name.startsWith("-") ? "--task_name=" : "") + quoted(name), which];
+}
+
+/**
+ * @param {string} lead The start of the sentence.
+ * @param {string[]} flags
+ * @returns {HTMLElement} A note with a command.
+ */
+export function commandNote(lead, ...flags) {
+  const words = ["perfinfo slowest", ...flags];
   const where = data.filters ? "on the same log, with the same filters" : "on the same log";
   const command = make("code", { className: "command" }, words.join(" "));
   return make("p", { className: "quiet" }, `${lead}, run this ${where}: `, command);
@@ -82,60 +140,59 @@ function commandNote(lead, call, ...flags) {
 
 /**
  * @param {Segment} segment It has no verdict.
- * @param {Linker} linkTo
+ * @param {Opener} open
  * @returns {HTMLElement[]} Why it has none, and where to find one.
  */
-function inPlaceOfVerdict(segment, linkTo) {
+function inPlaceOfVerdict(segment, open) {
   /** @type {(...children: (Node | string)[]) => HTMLElement[]} */
   const note = (...children) => [make("p", { className: "quiet no-verdict" }, ...children)];
   if (segment.kind === "poll") {
     const call = pollsOf(segment).find((poll) => poll.kind === "call");
-    return call ? note("For the cause, open the whole call: ", linkTo(call)) : [];
+    return call ? note("For the cause, open the whole call: ", linkTo(call, open)) : [];
   }
   if (callsOf(segment) === 0) return [];
   if (segment.kind === "fold") return note("No cause: the log has only the sum of these calls.");
   if (scopeOfName.get(segment.name)?.count === 1) return note("No cause: there is no other call to compare it with.");
   const outermost = lineage(segment).find(({ name, kind }) => name === segment.name && kind === "call");
   if (outermost && outermost !== segment) {
-    return note("In a recursion, only the outermost call has a cause: ", linkTo(outermost));
+    return note("In a recursion, only the outermost call has a cause: ", linkTo(outermost, open));
   }
-  return [commandNote("This page has no cause for this call. To get it", segment)];
+  return [commandNote("This page has no cause for this call. To get it", ...argumentsFor(segment))];
 }
 
 /**
  * @param {Segment} segment
- * @param {Linker} linkTo
+ * @param {Opener} open
  * @returns {HTMLElement[]}
  */
-export function verdictBox(segment, linkTo) {
+export function verdictBox(segment, open) {
   const verdict = verdictOf.get(segment);
-  if (!verdict) return inPlaceOfVerdict(segment, linkTo);
+  if (!verdict) return inPlaceOfVerdict(segment, open);
   const typical = typicalOf(verdict);
   const against = `the typical ${shortName(typical.name)} of ${duration(typical.busy)}`;
-  const [main, ...others] = verdict.sentences;
-  if (main === undefined) return [make("p", { className: "quiet wraps" }, `No slower than ${against}.`)];
+  if (verdict.findings.length === 0) return [make("p", { className: "quiet wraps" }, `No slower than ${against}.`)];
   const blamed = longestAt(segment, verdict.path ?? []);
   const isSpike = segment.busy > (segment.baseline?.spikeAbove ?? Infinity);
   const box = make(
     "div",
     { className: isSpike ? "verdict" : "verdict ordinary" },
-    make("div", {}, make("strong", { className: "sentence" }, main)),
-    ...(verdict.stack ?? []).map((frame) => make("div", { className: "quiet" }, frame)),
-    ...others.map((sentence) => make("div", {}, "Also ", make("span", { className: "sentence" }, sentence))),
+    ...findingLines(verdict.findings),
     make("div", { className: "quiet" }, `Against ${against}.`),
   );
-  if (blamed) box.append(make("div", { className: "quiet" }, "Open ", linkTo(blamed)));
+  if (blamed) box.append(make("div", { className: "quiet" }, "Open ", linkTo(blamed, open)));
   return [box];
 }
 
 /**
  * @param {Segment} segment
- * @returns {HTMLElement[]} For a future that waited between polls, the command that explains its latency.
+ * @returns {HTMLElement[]} For a future that waited between polls, the cause of its latency, or the command for that.
  */
-export function latencyNote(segment) {
-  const hasWaited = segment.end - beganAt(segment) > segment.busy;
-  if (!verdictOf.has(segment) || !segment.extra.future || !hasWaited) return [];
-  return [commandNote("That is by busy time. For its latency", segment, "--wall")];
+export function latencyBox(segment) {
+  if (segment.kind !== "call" || !segment.extra.future || segment.end - beganAt(segment) <= segment.busy) return [];
+  const latency = latencyOf(segment);
+  if (!latency) return [commandNote("For the cause of its latency", ...argumentsFor(segment), "--wall")];
+  const against = make("div", { className: "quiet" }, `By wall time, against the usual ${duration(latency.median)}.`);
+  return [make("div", { className: "verdict latency" }, ...findingLines(latency.findings), against)];
 }
 
 /**

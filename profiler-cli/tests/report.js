@@ -18,7 +18,7 @@ const scenarios = Object.entries({ ...address, ...charts, ...logs, ...table, ...
 
 async function run(browser, scenario) {
   const context = await browser.newContext({ offline: true });
-  context.setDefaultTimeout(120_000);
+  context.setDefaultTimeout(20_000);
   const complaints = [];
   const open = async (report, { hash = "", width = 1400, height = 900 } = {}) => {
     const page = await context.newPage();

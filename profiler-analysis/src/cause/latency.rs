@@ -17,9 +17,11 @@ use crate::input::Input;
 const LIMITS: Limits = Limits { passes: 8, entries: 400_000, visits_per_node: 32 };
 /// Only this many names are looked at, which bounds the memory.
 const MOST_NAMES: usize = 200;
-const MOST_CALLS: usize = 8;
+const CALLS_OF_NAME: usize = 3;
+const MOST_CALLS: usize = 10;
 
-/// For each name of a future, the call with the longest wall time. Those that are furthest above
+/// For each name of a future, the call with the longest wall time, and the next ones if they
+/// took over twice the median. Those that are furthest above
 /// their name's median come first.
 pub fn slowest_futures(input: &Input, index: &Index) -> Result<Vec<SlowCall>> {
     let names = index.run.scope_names.iter().copied().filter(|name| index.run.is_future(*name));
@@ -35,17 +37,24 @@ pub fn slowest_futures(input: &Input, index: &Index) -> Result<Vec<SlowCall>> {
             if let Some(ranking) = rankings.get_mut(&name)
                 && !recursion.is_inner(Spot::of(piece, at), node.depth, name, piece.catalog)
             {
-                ranking.add(piece, at, Clock::Wall, 1);
+                ranking.add(piece, at, Clock::Wall, CALLS_OF_NAME);
             }
         }
         Ok(())
     })?;
-    let mut suspects = Vec::from_iter(
-        rankings.iter().filter_map(|(name, all)| Suspect::among(*name, all.slowest.first()?, all)),
-    );
-    suspects.retain(|it| it.call.ns > it.median_ns);
-    suspects.sort_by_key(|it| (Reverse(it.call.ns - it.median_ns), it.name));
-    suspects.truncate(MOST_CALLS);
+    let mut suspects = Vec::new();
+    for (name, all) in &rankings {
+        let slowest = all.slowest.iter().filter_map(|call| Suspect::among(*name, call, all));
+        let is_slow = |(at, it): &(usize, Suspect)| {
+            it.call.ns > it.median_ns.saturating_mul(1 + u64::from(*at > 0))
+        };
+        suspects.extend(slowest.enumerate().filter(is_slow));
+    }
+    // Every name's slowest call gets a place before any name's second.
+    let extra = |it: &Suspect| (Reverse(it.call.ns - it.median_ns), it.name);
+    suspects.sort_by_key(|(at, it)| (*at, extra(it)));
+    let mut suspects = Vec::from_iter(suspects.into_iter().take(MOST_CALLS).map(|(_, it)| it));
+    suspects.sort_by_key(extra);
     let mut calls = explain(input, index, &suspects, LIMITS)?;
     calls.retain(|call| call.tree.is_whole() && call.typical.is_whole());
     Ok(calls)

@@ -27,8 +27,6 @@ use crate::stacks::StackFinder;
 /// A stall helps to explain a caller if it has at least one part in this many of its extra time.
 /// Many small ones are better told as one slow caller.
 const SIGNIFICANT_PART: u64 = 8;
-/// A scope that has not ended is worth a line only if it has this much extra time.
-const LEAST_HANG_NS: u64 = 10_000_000;
 
 #[derive(Debug)]
 struct Stall {
@@ -208,21 +206,12 @@ pub(super) fn choose_stalls(
 /// not ended, and so is no call that could be ranked.
 fn hangs(index: &Index, stacks: StackFinder, least_ns: u64, short: &ShortNames) -> Vec<String> {
     let mut lines = Vec::new();
-    for stack in stacks
-        .finish()
-        .into_iter()
-        .filter(|it| it.is_unfinished || index.run.gaps.open_threads.contains(&it.thread.key))
-    {
-        let overdue = stack.open.iter().rev().find_map(|scope| {
-            let (baseline, age_ns) =
-                (index.baselines.of(scope.spot?), stack.at_ns - scope.start_ns);
-            let extra_ns = age_ns.saturating_sub(baseline.median_ns);
-            (age_ns > baseline.threshold_ns()? && extra_ns > least_ns.max(LEAST_HANG_NS))
-                .then_some((extra_ns, scope, baseline))
-        });
-        let Some((extra_ns, scope, Baseline { median_ns, .. })) = overdue else { continue };
+    for stack in stacks.finish().into_iter().filter(|it| it.never_ends(&index.run)) {
+        let hang = stack.hang(&index.baselines).filter(|(_, extra_ns)| *extra_ns > least_ns);
+        let Some((scope, extra_ns)) = hang else { continue };
+        let median_ns = index.baselines.of(scope.origin.spot).median_ns;
         let thread = index.run.thread_label(&stack.thread.name, stack.thread.id);
-        let name = short.get(index.run.catalog.name_of(scope.site));
+        let name = short.get(index.run.catalog.name_of(scope.node.site));
         let [age, median] = [extra_ns + median_ns, median_ns].map(readable_ns);
         let line = format!(
             "{thread} has not left {name} after {age}, though that usually takes {median}; see `perfinfo stacks`"

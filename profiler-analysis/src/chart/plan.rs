@@ -7,14 +7,19 @@ use std::ops::Range;
 use foldhash::HashMap;
 use profiler_log::{Extent, Frame, Node, Thread};
 
+use super::ending::Ending;
 use super::series::{Lineup, worst_spikes};
 use crate::index::Index;
 use crate::index::call::CallKey;
 use crate::index::plotted::PlottedRow;
 use crate::index::point::Point;
+use crate::stacks::Stack;
 
 /// How many of each series' slowest calls are kept whole, besides its spikes.
 const SLOWEST: usize = 20;
+/// A sample of a name has this many of its spikes, and of its slowest calls, if it has room.
+const SAMPLED_SPIKES: usize = 5;
+const LISTED_CALLS: usize = 10;
 
 /// What a lane stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,14 +62,17 @@ pub struct Plan {
     /// Those of the wanted calls that work given `parent =` can refer to.
     wanted_parents: HashMap<CallKey, Interest>,
     /// The calls that are kept with all that happened meanwhile, the most important first. A
-    /// call's index here is its *rank*. Each is also in `wanted`.
+    /// call's index here is its *rank*.
     pub(super) whole_calls: Vec<Range<u64>>,
+    /// By the key of a thread whose last nodes are all kept, how many nodes come before those.
+    pub(super) nodes_before_last: HashMap<u64, u64>,
 }
 
 impl Plan {
     pub fn new(lanes: Lanes) -> Self {
-        let (wanted, wanted_parts, wanted_parents, whole_calls) = Default::default();
-        Self { lanes, wanted, wanted_parts, wanted_parents, whole_calls }
+        let (wanted, wanted_parts, wanted_parents, whole_calls, nodes_before_last) =
+            Default::default();
+        Self { lanes, wanted, wanted_parts, wanted_parents, whole_calls, nodes_before_last }
     }
 
     /// Keeps these calls, and those of their descendants that are long compared with `median_ns`.
@@ -82,11 +90,26 @@ impl Plan {
         }
     }
 
-    /// Keeps a sample of the calls of one name, with some of its spikes.
-    pub fn keep_sample(&mut self, index: &Index, row: PlottedRow, points: usize, spikes: usize) {
-        let mut points = row.plot.extremes.at_most(points);
-        points.extend(worst_spikes(index, &[row], spikes).iter().map(|spike| spike.point));
+    /// Keeps a sample of the calls of one name, with its slowest and some of its spikes.
+    pub fn keep_sample(&mut self, index: &Index, ending: &Ending, row: PlottedRow, limit: usize) {
+        let spikes = worst_spikes(index, ending, &[row], limit.min(SAMPLED_SPIKES));
+        let mut points = Vec::from_iter(spikes.iter().map(|spike| spike.point));
+        for sample in [&row.plot.extremes].into_iter().chain(row.plot.latencies.as_deref()) {
+            points.extend(sample.at_most(limit));
+            points.extend(sample.slowest(limit.min(LISTED_CALLS)));
+        }
         self.keep(&points, row.times().percentile(50.0));
+    }
+
+    /// Keeps what happened in this time, as far as the calls that were named before leave room.
+    pub fn keep_time(&mut self, time: Range<u64>) {
+        self.whole_calls.push(time);
+    }
+
+    /// Keeps the open scopes of a thread, and its last `count` other nodes.
+    pub fn keep_last(&mut self, index: &Index, Stack { thread, open, .. }: &Stack, count: u64) {
+        let before = index.rows.node_count(thread.key).saturating_sub(count + open.len() as u64);
+        self.nodes_before_last.insert(thread.key, before);
     }
 
     /// Keeps the spikes and the slowest calls of each series with all that happened meanwhile, as

@@ -5,7 +5,10 @@
 
 use foldhash::{HashMap, HashSet};
 use profiler_log::NameId;
+use profiler_log::read::MISSING_SCOPE;
 
+use super::ending::Ending;
+use crate::index::Index;
 use crate::index::plotted::PlottedRow;
 use crate::index::point::Group;
 use crate::index::row::Rows;
@@ -26,7 +29,7 @@ pub(super) struct Roles<'a> {
 }
 
 /// Starts from the frame names, and replaces each run-long scope with the scopes that it calls.
-pub(super) fn roles<'a>(rows: &'a Rows, run: &RunFacts) -> Roles<'a> {
+pub(super) fn roles<'a>(Index { rows, run, .. }: &'a Index, ending: &Ending) -> Roles<'a> {
     let mut callees: HashMap<NameId, Vec<PlottedRow>> = HashMap::default();
     for calls in rows.scope_plots() {
         if let Some(caller) = calls.plot.caller {
@@ -34,13 +37,24 @@ pub(super) fn roles<'a>(rows: &'a Rows, run: &RunFacts) -> Roles<'a> {
         }
     }
     let mut roles = Roles::default();
-    let mut undecided = Vec::from_iter(rows.frame_plots());
+    let is_stand_in = |it: &PlottedRow| run.catalog.name(it.plot.scope) == MISSING_SCOPE;
+    let (stand_ins, mut undecided): (Vec<_>, Vec<_>) = rows.frame_plots().partition(is_stand_in);
+    // What lies in a frame that was cut gets a line only if its thread has no whole frame.
+    if let Some(orphans) = stand_ins.first().and_then(|it| callees.remove(&it.plot.scope)) {
+        let called = undecided.iter().filter_map(|it| callees.get(&it.plot.scope)).flatten();
+        let whole = undecided.iter().chain(called).flat_map(|it| it.row.threads.iter().copied());
+        let whole = HashSet::from_iter(whole);
+        undecided.extend(
+            orphans.iter().filter(|it| !it.row.threads.iter().any(|it| whole.contains(it))),
+        );
+    }
     while let Some(calls) = undecided.pop() {
         let is_once_per_thread = calls.count() <= rows.thread_count();
         let waits = is_once_per_thread && waits_for_other_threads(calls, rows, run);
         let holds_the_loop = is_once_per_thread
             && is_long(calls, rows)
-            && (calls.count() == 0 || has_repeats_inside(calls, &callees, rows));
+            && (calls.count() == 0 && ending.points_of(calls.plot.group).is_empty()
+                || has_repeats_inside(calls, &callees, rows));
         // Taking the callees out of the table ends the search if names call each other in a ring.
         match callees.remove(&calls.plot.scope) {
             Some(called) if holds_the_loop || waits => {
@@ -78,7 +92,7 @@ fn has_repeats_inside(
     for _ in 0..MOST_CALLERS {
         let Some(caller) = callers.pop() else { break };
         let called = callees.get(&caller.plot.scope).into_iter().flatten().copied();
-        if called.clone().any(|callee| callee.count() / REPEATS >= calls.count()) {
+        if called.clone().any(|callee| callee.count() / REPEATS >= calls.count().max(1)) {
             return true;
         }
         callers.extend(called.filter(|callee| is_long(*callee, rows)));

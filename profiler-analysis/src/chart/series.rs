@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 use profiler_log::{Distribution, NameId, Node};
 
+use super::ending::Ending;
 use super::run_long::{Roles, roles};
 use crate::Result;
 use crate::dense::slot;
@@ -12,7 +13,7 @@ use crate::index::Index;
 use crate::index::extremes::Extremes;
 use crate::index::plot::LINE_POINTS;
 use crate::index::plotted::PlottedRow;
-use crate::index::point::Group;
+use crate::index::point::{Group, Point, Shape};
 use crate::index::usual::Spike;
 use crate::input::Piece;
 
@@ -60,41 +61,44 @@ pub struct Lineup {
 
 impl Lineup {
     /// The one scope or frame that the user means.
-    pub fn named(index: &Index, typed: &str) -> Result<Self> {
+    pub fn named(index: &Index, ending: &Ending, typed: &str) -> Result<Self> {
         let name = index.run.find(typed)?;
         // In Apollo's logs a frame may share its name with a scope in it, and aperf means the frame.
         let chosen = match index.rows.plot(Group::Frame(name)) {
             Some(frame) if frame.plot.scope != name => Some(frame),
             frame => index.rows.plot(Group::Scope(name)).or(frame),
         };
-        Ok(Self::new(index, Vec::from_iter(chosen), 1))
+        Ok(Self::new(index, ending, Vec::from_iter(chosen), 1))
     }
 
     /// The frame names, except that run-long scopes such as `main` give way.
-    pub fn for_cost(index: &Index, most: usize) -> Self {
-        let Roles { mut plotted, mut callers, waiters } = roles(&index.rows, &index.run);
+    pub fn for_cost(index: &Index, ending: &Ending, most: usize) -> Self {
+        let Roles { mut plotted, mut callers, waiters } = roles(index, ending);
         // A scope that a filter has left out has no length, and its absence needs no explaining.
         callers.retain(|it| it.plot.longest_ns > 0);
-        plotted.retain(|it| it.count() > 0);
+        let hangs = |point: &Point| index.baselines.spike(point).is_some();
+        plotted.retain(|it| it.count() > 0 || ending.points_of(it.plot.group).iter().any(hangs));
         let [callers, waiters] =
             [callers, waiters].map(|all| all.iter().map(|it| it.plot.group.name()).collect());
-        Self { callers, waiters, ..Self::new(index, plotted, most) }
+        Self { callers, waiters, ..Self::new(index, ending, plotted, most) }
     }
 
     /// The series of [`Self::for_cost`], and the run-long scopes too.
-    pub fn for_lanes(index: &Index, most: usize) -> Self {
-        let Roles { plotted, callers, waiters } = roles(&index.rows, &index.run);
-        Self::new(index, [callers, waiters, plotted].concat(), most)
+    pub fn for_lanes(index: &Index, ending: &Ending, most: usize) -> Self {
+        let Roles { plotted, callers, waiters } = roles(index, ending);
+        Self::new(index, ending, [callers, waiters, plotted].concat(), most)
     }
 
     /// At most `most` series, in order of first appearance. The last may stand for many groups.
-    fn new(index: &Index, mut rows: Vec<PlottedRow>, most: usize) -> Self {
+    fn new(index: &Index, ending: &Ending, mut rows: Vec<PlottedRow>, most: usize) -> Self {
         rows.sort_by_key(|it| (Reverse(it.times().sum().max(it.plot.longest_ns)), it.plot.group));
         let others = if rows.len() > most { rows.split_off(most - 1) } else { Vec::new() };
         rows.sort_by_key(|it| (it.plot.first_ns, it.plot.group));
         let parts = rows.chunks(1).chain((!others.is_empty()).then_some(&others[..]));
-        let mut this =
-            Self { series: parts.map(|rows| Series::of(index, rows)).collect(), ..Self::default() };
+        let mut this = Self {
+            series: parts.map(|rows| Series::of(index, ending, rows)).collect(),
+            ..Self::default()
+        };
         for (at, series) in this.series.iter().enumerate() {
             for group in &series.groups {
                 slot(&mut this.members, group.name().index())
@@ -114,19 +118,30 @@ impl Lineup {
             .or_else(|| self.members.get(name.index())?[1])
     }
 
-    /// The factor between the highest and the lowest median.
+    /// The factor between the highest and the lowest median. A hang counts like a median, because it
+    /// has no bound, and would press the lines flat.
     pub fn range(&self) -> u64 {
-        let medians = || self.series.iter().map(|series| series.figures.median.max(1));
-        medians().max().zip(medians().min()).map_or(1, |(most, least)| most / least)
+        let ended = self.series.iter().filter(|series| series.figures.count > 0);
+        let medians = ended.map(|series| series.figures.median.max(1));
+        let spikes = self.series.iter().flat_map(|series| &series.spikes).map(|it| it.point);
+        let hangs = spikes.filter(|it| it.shape == Shape::Unended).map(|it| it.busy_ns);
+        medians
+            .clone()
+            .chain(hangs)
+            .max()
+            .zip(medians.min())
+            .map_or(1, |(most, least)| most / least)
     }
 }
 
 impl Series {
-    fn of(index: &Index, rows: &[PlottedRow]) -> Self {
+    fn of(index: &Index, ending: &Ending, rows: &[PlottedRow]) -> Self {
         let (mut extremes, times) = (rows[0].plot.extremes.clone(), rows[0].times());
         rows[1..].iter().for_each(|it| extremes.absorb(&it.plot.extremes));
         extremes.thin_to(LINE_POINTS);
-        let spikes = worst_spikes(index, rows, SPIKES_KEPT);
+        let unended = rows.iter().flat_map(|it| ending.points_of(it.plot.group));
+        extremes.put_back(unended.take(LINE_POINTS).copied());
+        let spikes = worst_spikes(index, ending, rows, SPIKES_KEPT);
         extremes.put_back(spikes.iter().map(|spike| spike.point));
         let sum = |figure: fn(&Distribution) -> u64| {
             rows.iter().map(|it| figure(it.times())).fold(0, u64::saturating_add)
@@ -155,11 +170,17 @@ impl Series {
 }
 
 /// At most `most` spikes among the calls of `rows`, the worst first.
-pub(super) fn worst_spikes(index: &Index, rows: &[PlottedRow], most: usize) -> Vec<Spike> {
+pub(super) fn worst_spikes(
+    index: &Index,
+    ending: &Ending,
+    rows: &[PlottedRow],
+    most: usize,
+) -> Vec<Spike> {
     let mut spikes = Vec::new();
     for PlottedRow { plot, .. } in rows {
         let dropped = index.baselines.longest_spikes.get(&plot.group);
         let points = plot.extremes.points().iter().chain(dropped.into_iter().flatten());
+        let points = points.chain(ending.points_of(plot.group));
         spikes.extend(points.filter_map(|point| index.baselines.spike(point)));
     }
     spikes.sort_by_key(|spike| (Reverse(spike.excess_ns), spike.point.at));

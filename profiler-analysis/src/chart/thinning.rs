@@ -24,9 +24,12 @@ use crate::input::{Input, Piece, RunFacts};
 pub const POINT_PRIORITY: f64 = 2.0 * ANCESTOR_PRIORITY;
 /// The priority of the scopes around a wanted call. All remaining segments have at most half of it.
 const ANCESTOR_PRIORITY: f64 = 1e12;
+/// The reserved priority of a thread's last nodes, which is above that of any slow frame.
+const LAST_PRIORITY: f64 = 1e9;
 /// An ordinary segment's priority is its width in a picture of this many pixels.
 const PIXELS: f64 = 1000.0;
-/// In a log with more values than this, a segment keeps only its first [`FEW_VALUES`].
+/// In a log with more values than this, a segment keeps only its first [`FEW_VALUES`]. A scope that
+/// is still open keeps the latest of each name.
 const MANY_VALUES: u64 = 40_000;
 const FEW_VALUES: usize = 32;
 
@@ -52,6 +55,7 @@ pub fn thin(
             usize::MAX
         },
         open: HashMap::default(),
+        nodes_before_last: plan.nodes_before_last.clone(),
         call_counts: HashMap::default(),
         last_id: 0,
     };
@@ -83,6 +87,8 @@ struct SecondPass<'a> {
     values_per_segment: usize,
     /// By the thread's key, the scopes that its latest frame left open, outermost first.
     open: HashMap<u64, Vec<Ancestor>>,
+    /// What is left of [`Plan::nodes_before_last`].
+    nodes_before_last: HashMap<u64, u64>,
     /// How many calls of each group have been read. Only a log without start times needs this.
     call_counts: HashMap<Group, u64>,
     last_id: u64,
@@ -109,6 +115,11 @@ impl SecondPass<'_> {
         special.extend(wanted.into_iter().flat_map(BTreeMap::keys));
         special.sort_unstable();
 
+        let first_of_last =
+            self.nodes_before_last.get_mut(&frame.thread.key).map_or(u64::MAX, |left| {
+                std::mem::replace(left, left.saturating_sub(frame.nodes.len() as u64))
+            });
+
         let (mut ancestors, mut still_open) = (Vec::<Ancestor>::new(), Vec::new());
         // The depth of the outermost ancestor that is in a series, and of one that was thinned out.
         let (mut series_at, mut thinned_at) = (u32::MAX, u32::MAX);
@@ -123,7 +134,8 @@ impl SecondPass<'_> {
                     at == index || (it.depth > node.depth && it.end_ns >= node.start_ns)
                 });
                 // Where calls go by their number, each has to be counted.
-                let is_ordinary = !has_special && piece.context.has_start_times;
+                let is_ordinary =
+                    !has_special && piece.context.has_start_times && (index as u64) < first_of_last;
                 let interest = ancestors.last().and_then(|it| it.interest);
                 let is_thinned = is_ordinary
                     && self.shortlist.would_thin_out(self.priority(
@@ -161,6 +173,9 @@ impl SecondPass<'_> {
             let mut entered =
                 self.enter(piece, node, ancestors.last_mut(), before, own, &ranks_meanwhile);
             entered.place = place;
+            if index as u64 >= first_of_last {
+                entered.segment.priority.reserved = LAST_PRIORITY;
+            }
             entered.segment.spot = (!piece.paths.is_empty()).then(|| Spot::of(*piece, index));
             entered.segment.position = Position { frame: piece.number, node: index };
             let first_own = values.partition_point(|value| value.node < Some(index as u32));
@@ -261,7 +276,7 @@ impl SecondPass<'_> {
         }
         let Priority { mut general, reserved } = self.priority(node, interest, ranks_meanwhile);
         // All polls of a wanted future have an interest, but only the last one is its point.
-        if own.is_some() && node.calls() > 0 {
+        if own.is_some() && node.kind != Kind::Poll {
             general += POINT_PRIORITY;
         }
         segment.priority.general = segment.priority.general.max(general);
@@ -305,11 +320,18 @@ impl SecondPass<'_> {
     }
 
     fn attach(&self, piece: &Piece, value: &Value, segment: &mut Segment) {
-        if segment.values.len() < self.values_per_segment {
-            segment.values.push((piece.catalog.name_of(value.site), value.datum.clone()));
-        } else {
+        let (name, values) = (piece.catalog.name_of(value.site), &mut segment.values);
+        if values.len() >= self.values_per_segment {
             segment.thinned_values += 1;
+            if !matches!(segment.node.kind, Kind::Open | Kind::Unfinished) {
+                return;
+            }
+            let is_outdated = |at: &usize| {
+                values[*at].0 == name || values[at + 1..].iter().any(|it| it.0 == values[*at].0)
+            };
+            values.remove((0..values.len()).find(is_outdated).unwrap_or(0));
         }
+        values.push((name, value.datum.clone()));
     }
 
     /// Finishes the ancestors at `depth` and below. Each raises its parent's priority to its

@@ -159,7 +159,7 @@ impl Extremes {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::index::{call::Position, point::Spot};
+    use crate::index::{call::Position, point::Shape, point::Spot};
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
@@ -175,7 +175,7 @@ mod tests {
             busy_ns,
             start_ns,
             end_ns,
-            folded: false,
+            shape: Shape::Call,
             position,
             key,
             key_as_parent,

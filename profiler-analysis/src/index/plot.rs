@@ -7,6 +7,9 @@ use super::point::{Group, Origin, Point};
 
 /// The most points that a line of a chart has.
 pub const LINE_POINTS: usize = 1500;
+/// The most points that the report has of a scope which is no line of its first chart.
+pub const SCOPE_POINTS: usize = 600;
+
 /// Sums from which a deviation follows. As integers they stay exact where floats would cancel.
 #[derive(Clone, Debug, Default)]
 struct Moments {
@@ -39,6 +42,8 @@ pub struct Plot {
     /// The name of the group's first scope. For an Apollo frame it differs from the group's name.
     pub scope: NameId,
     pub extremes: Extremes,
+    /// The extremes by wall time, of the futures that waited. Their points' times are wall times.
+    pub latencies: Option<Box<Extremes>>,
     /// The earliest start and the latest end of the group's scopes.
     pub(crate) first_ns: u64,
     pub(crate) last_ns: u64,
@@ -58,6 +63,7 @@ impl Plot {
             group,
             scope,
             extremes,
+            latencies: None,
             first_ns,
             last_ns: 0,
             longest_ns: 0,
@@ -83,8 +89,27 @@ impl Plot {
         } else if let Some(fold) = node.fold().filter(|fold| fold.count > 0 && !fold.is_untimed) {
             fold.histogram.buckets().for_each(|(ns, count)| self.moments.add(ns, count));
             self.add_point(node, thread, origin(), fold.max_ns);
-            self.add_point(node, thread, origin(), fold.min_ns);
         }
+        if node.detail.is_some() && node.wall_ns() != node.busy_ns() {
+            self.add_latency(node, thread, origin());
+        }
+    }
+
+    #[inline(never)]
+    fn add_latency(&mut self, node: &Node, thread: &Thread, origin: Origin) {
+        let wall_ns = match node.fold() {
+            Some(fold) => fold.wall_times.as_ref().map(|times| times.max_ns),
+            None => (node.kind == Kind::Call).then(|| node.wall_ns()),
+        };
+        let latencies = self.latencies.get_or_insert_with(|| Extremes::new(SCOPE_POINTS).into());
+        if let Some(ns) = wall_ns.filter(|ns| !latencies.would_drop(node.start_ns, *ns)) {
+            latencies.add(Point::new(node, thread, origin, ns));
+        }
+    }
+
+    /// The plot's samples: one by busy time, and for futures one by wall time.
+    pub(super) fn samples(&mut self) -> impl Iterator<Item = &mut Extremes> {
+        [&mut self.extremes].into_iter().chain(self.latencies.as_deref_mut())
     }
 
     pub(super) fn deviation_ns(&self) -> u64 {

@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 
+use profiler_log::read::MISSING_SCOPE;
 use profiler_log::{Distribution, Extent, NameId};
 
+use super::extremes::Extremes;
 use super::plot::{LINE_POINTS, Plot};
 use super::point::{Group, Origin};
 use super::row::{Row, Rows};
@@ -53,12 +55,18 @@ impl Rows {
             let plot = row.plot.get_or_insert_with(|| Plot::new(Group::Scope(name), name).into());
             plot.add(node, &frame.thread, || Origin::of(piece, index));
             if node.depth < plot.called_at_depth && node.depth > 1 {
-                (plot.caller, plot.called_at_depth) = (caller_of(piece, index), node.depth);
+                let caller = caller_of(piece, index);
+                // Below a stand-in the depth is unknown, and any real caller says more.
+                if caller.is_none_or(|name| catalog.name(name) != MISSING_SCOPE) {
+                    (plot.caller, plot.called_at_depth) = (caller, node.depth);
+                } else if plot.caller.is_none() {
+                    plot.caller = caller;
+                }
             }
         }
         frame.values.iter().for_each(|value| plotted.extent.include(value.at_ns, value.at_ns));
         plotted.values += frame.values.len() as u64;
-        plotted.threads.insert(frame.thread.key);
+        *plotted.nodes_by_thread.entry(frame.thread.key).or_default() += frame.nodes.len() as u64;
         plotted.nodes_since_limit_check += frame.nodes.len();
         if plotted.nodes_since_limit_check > POINTS_HELD.max(self.scopes.len()) {
             plotted.nodes_since_limit_check = 0;
@@ -68,13 +76,13 @@ impl Rows {
 
     /// Lowers the groups' limits if together they hold more than [`POINTS_HELD`] points.
     fn limit_points(&mut self) {
-        if self.plots().map(|it| it.plot.extremes.points().len()).sum::<usize>() > POINTS_HELD {
-            let mut ranked =
-                Vec::from_iter(self.scopes.iter_mut().chain(&mut self.frames).flatten());
+        let mut ranked = Vec::from_iter(self.scopes.iter_mut().chain(&mut self.frames).flatten());
+        let samples = ranked.iter_mut().flat_map(|row| &mut row.plot).flat_map(|it| it.samples());
+        if samples.map(|it| it.points().len()).sum::<usize>() > POINTS_HELD {
             ranked.sort_by_key(|row| Reverse(row.totals.times.sum()));
             for (rank, plot) in ranked.into_iter().filter_map(|row| row.plot.as_mut()).enumerate() {
-                plot.extremes
-                    .thin_to((WHOLE_LINES * LINE_POINTS / (rank + 1)).clamp(3, LINE_POINTS));
+                let limit = (WHOLE_LINES * LINE_POINTS / (rank + 1)).clamp(3, LINE_POINTS);
+                plot.samples().for_each(|it| it.thin_to(limit));
             }
         }
     }
@@ -82,17 +90,13 @@ impl Rows {
     pub(super) fn finish_plots(&mut self) {
         let rows = self.scopes.iter_mut().chain(&mut self.frames).flatten();
         for plot in rows.filter_map(|row| row.plot.as_mut()) {
-            plot.extremes.end_stretch();
+            plot.samples().for_each(Extremes::end_stretch);
             self.plotted.extent.include(plot.first_ns, plot.last_ns);
         }
     }
 
     pub fn plot(&self, group: Group) -> Option<PlottedRow<'_>> {
         PlottedRow::of(self.get(group)?)
-    }
-
-    fn plots(&self) -> impl Iterator<Item = PlottedRow<'_>> {
-        self.frame_plots().chain(self.scope_plots())
     }
 
     /// The [`Group::Scope`]s, which between them hold each call once.
@@ -122,7 +126,12 @@ impl Rows {
     }
 
     pub fn thread_count(&self) -> u64 {
-        self.plotted.threads.len() as u64
+        self.plotted.nodes_by_thread.len() as u64
+    }
+
+    /// How many nodes the frames of the thread with this key have.
+    pub(crate) fn node_count(&self, thread: u64) -> u64 {
+        self.plotted.nodes_by_thread.get(&thread).copied().unwrap_or(0)
     }
 }
 

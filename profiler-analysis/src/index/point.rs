@@ -41,13 +41,13 @@ impl Spot {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Origin {
     pub(super) scope: NameId,
-    pub(super) spot: Spot,
-    pub(super) position: Position,
+    pub(crate) spot: Spot,
+    pub(crate) position: Position,
     pub(super) has_start_times: bool,
 }
 
 impl Origin {
-    pub(super) fn of(piece: Piece<'_>, node: usize) -> Self {
+    pub(crate) fn of(piece: Piece<'_>, node: usize) -> Self {
         Self {
             scope: piece.catalog.name_of(piece.frame.nodes[node].site),
             // Only a pass with plots is sure to have paths, and only they use the path.
@@ -61,7 +61,20 @@ impl Origin {
     }
 }
 
-/// One call, or the longest or shortest of a fold.
+/// What a [`Point`] stands for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    Call,
+    /// The longest call of a fold. The point's start and end are the fold's. The other times are
+    /// only drawn, so floats are exact enough, and keep points small.
+    Fold {
+        min_ns: f32,
+        mean_ns: f32,
+    },
+    /// A scope that was still open when the log ended. It took at least the point's time.
+    Unended,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     /// The call's place along the chart: its start, or its number in a log without start times.
@@ -71,8 +84,7 @@ pub struct Point {
     pub busy_ns: u64,
     pub start_ns: u64,
     pub end_ns: u64,
-    /// Whether the point stands for a call of a fold. Its start and end are then the fold's.
-    pub folded: bool,
+    pub shape: Shape,
     /// What the second pass recognises the call by, its earlier polls or slices, and its workers.
     pub position: Position,
     pub key: Option<CallKey>,
@@ -80,12 +92,20 @@ pub struct Point {
 }
 
 impl Point {
-    pub(super) fn new(node: &Node, thread: &Thread, origin: Origin, busy_ns: u64) -> Self {
+    pub(crate) fn new(node: &Node, thread: &Thread, origin: Origin, busy_ns: u64) -> Self {
         let (Origin { scope: name, spot, position, .. }, Node { start_ns, end_ns, .. }) =
             (origin, node);
         let (key, key_as_parent) =
             (CallKey::of_part(thread, node), CallKey::as_parent(thread, node));
-        let (start_ns, end_ns, folded) = (*start_ns, *end_ns, node.kind == Kind::Fold);
+        let (start_ns, end_ns) = (*start_ns, *end_ns);
+        let shape = match node.fold() {
+            Some(fold) => Shape::Fold {
+                min_ns: fold.min_ns as f32,
+                mean_ns: fold.total_ns as f32 / fold.count as f32,
+            },
+            None if node.kind == Kind::Call => Shape::Call,
+            None => Shape::Unended,
+        };
         Self {
             at: start_ns,
             name,
@@ -93,7 +113,7 @@ impl Point {
             busy_ns,
             start_ns,
             end_ns,
-            folded,
+            shape,
             position,
             key,
             key_as_parent,

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use profiler_log::{Counted, Distribution, Extent, Fold, Measures, Node, Thread, Totals};
 
 use super::call::Clock;
@@ -65,7 +65,7 @@ pub(super) struct Plotted {
     pub(super) nodes_since_limit_check: usize,
     pub(super) extent: Extent,
     pub(super) values: u64,
-    pub(super) threads: HashSet<u64>,
+    pub(super) nodes_by_thread: HashMap<u64, u64>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -7,13 +7,15 @@ use foldhash::HashMap;
 use profiler_log::{Catalog, Distribution, Kind, NameId, Node, Thread};
 
 use super::call::Clock;
-use super::point::{Group, Origin, Point, Spot};
+use super::point::{Group, Origin, Point, Shape, Spot};
 use super::tree::{is_recursive, last_name};
 use crate::dense::slot;
 use crate::input::Piece;
 
 /// With fewer calls than this, nobody can tell which of them are the usual ones.
 const FEWEST_CALLS: u64 = 3;
+/// A scope that has not ended hangs only if it has more extra time than this.
+const LEAST_HANG_NS: u64 = 10_000_000;
 
 /// A table with an entry for each spot.
 #[derive(Debug, Default)]
@@ -170,6 +172,11 @@ impl Baseline {
     pub fn threshold_ns(self) -> Option<u64> {
         (self.count >= FEWEST_CALLS).then(|| self.median_ns.saturating_add(self.median_ns / 2))
     }
+
+    /// The extra time of a scope that has been open for `age_ns`, if that makes it a hang.
+    pub fn overdue_ns(self, age_ns: u64) -> Option<u64> {
+        age_ns.checked_sub(self.median_ns).filter(|ns| *ns > LEAST_HANG_NS.max(self.median_ns / 2))
+    }
 }
 
 /// The baseline of every path of an input.
@@ -191,7 +198,11 @@ impl Baselines {
     /// `point` as a spike, if it is one.
     pub fn spike(&self, point: &Point) -> Option<Spike> {
         let baseline = self.of(point.spot);
-        (point.busy_ns > baseline.threshold_ns()?)
-            .then(|| Spike { point: *point, excess_ns: point.busy_ns - baseline.median_ns })
+        let excess_ns = match point.shape {
+            Shape::Unended => baseline.overdue_ns(point.busy_ns)?,
+            _ if point.busy_ns > baseline.threshold_ns()? => point.busy_ns - baseline.median_ns,
+            _ => return None,
+        };
+        Some(Spike { point: *point, excess_ns })
     }
 }

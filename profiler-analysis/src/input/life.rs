@@ -29,6 +29,18 @@ pub enum Life {
     Unknown,
 }
 
+impl Life {
+    /// As in `has died`, to follow the name of a process.
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Running => "is running",
+            Self::Died => "has died",
+            Self::Finished => "has ended in good order",
+            Self::Unknown => "may be running or not",
+        }
+    }
+}
+
 impl Input {
     /// Whether an unfinished process has no flight recorder. Only its log is known then, which lags
     /// behind it.

@@ -28,6 +28,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 
 use log::warn;
+use profiler_log::names::Selection;
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
@@ -45,7 +46,9 @@ use pass::{Ids, Pass};
 pub use piece::{Arrival, InlineTime, Piece};
 pub use progress::Progress;
 pub use recorder::open_recorder;
-pub use run_facts::{Completeness, NO_WALL_TIMES, Process, RunFacts, Topic, no_start_times};
+pub use run_facts::{
+    Change, Completeness, NO_END, NO_WALL_TIMES, Process, RunFacts, Topic, no_start_times,
+};
 pub use source::is_log;
 use source::{Content, Source};
 use stretches::{find_signposts, read_source};
@@ -120,6 +123,11 @@ impl Input {
     /// The input's name in messages and titles.
     pub fn label(&self) -> &str {
         &self.label
+    }
+
+    /// What `--only` keeps.
+    pub(crate) fn selection(&self) -> Selection {
+        Selection::new(&self.filter.only.join(","))
     }
 
     /// The processes, in the order in which they are read.

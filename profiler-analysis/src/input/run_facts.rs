@@ -16,6 +16,9 @@ use crate::{Error, Result, names};
 pub const NO_WALL_TIMES: &str =
     "an older release folded calls, and kept only the sum of their wall times";
 
+/// The caveat for [`Gaps::end_missing`].
+pub const NO_END: &str = "the log has no proper end: still running, killed, or cut off";
+
 /// What an answer is about. Only the caveats that bear on it are printed below it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Topic {
@@ -129,6 +132,11 @@ impl RunFacts {
         self.long_polls.note(&self.catalog, self.origin_ns)
     }
 
+    /// Whether the chosen time reaches the end of the input.
+    pub fn reaches_end(&self) -> bool {
+        *self.window.end() >= self.end_ns
+    }
+
     /// Fails if the log has only durations. `what` names the command or flag that needs start
     /// times.
     pub fn need_start_times(&self, what: &str) -> Result<()> {
@@ -181,7 +189,6 @@ impl RunFacts {
             "threads waited {waited} for the writer; that is in total times, not in self times"
         );
         let start = "the start of the run is gone: deleted by rotation, or cut off".to_owned();
-        let end = "the log has no proper end: still running, killed, or cut off".to_owned();
         // What the log lacks at its ends does not bear on a time that lies between them.
         let topics_if = |bears: bool, topics| if bears { topics } else { &[][..] };
         let caveats: [(&[Topic], _); _] = [
@@ -224,10 +231,7 @@ impl RunFacts {
                 topics_if(*self.window.start() <= self.origin_ns, &ALL[..4]),
                 gaps.start_missing.then_some(start),
             ),
-            (
-                topics_if(*self.window.end() >= self.end_ns, &ALL[..4]),
-                gaps.end_missing.then_some(end),
-            ),
+            (topics_if(self.reaches_end(), &ALL[..4]), gaps.end_missing.then(|| NO_END.to_owned())),
         ];
         let bears = |topics: &[Topic]| topic == Topic::Everything || topics.contains(&topic);
         caveats
@@ -317,8 +321,8 @@ pub struct Completeness<'a> {
 #[derive(Debug, Serialize)]
 pub struct Change<'a> {
     /// From the start of the log.
-    at_ns: u64,
-    settings: &'a str,
+    pub at_ns: u64,
+    pub settings: &'a str,
 }
 
 /// The error for a command that needs start times and meets a [`super::Piece`] without them.

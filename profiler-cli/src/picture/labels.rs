@@ -1,7 +1,9 @@
 //! The words in and around a picture, cut to the room that there is.
 
+use std::collections::BTreeMap;
+
 use console::measure_text_width as width_of;
-use profiler_analysis::input::{RunFacts, Topic};
+use profiler_analysis::input::RunFacts;
 use profiler_analysis::words::name_and_id;
 use profiler_log::{Node, Thread, printable};
 
@@ -16,18 +18,6 @@ pub(super) struct Caption {
     pub(super) warnings: Vec<String>,
     /// How to read the picture.
     pub(super) notes: Vec<String>,
-}
-
-impl Caption {
-    pub(super) fn new(title: String, run: &RunFacts, extent: &str) -> Self {
-        let caveats = run.caveats(Topic::Everything);
-        let warning = (!caveats.is_empty()).then(|| format!("Incomplete: {}.", caveats.join("; ")));
-        let mut subtitle = format!("{} · {extent}", printable(&run.label));
-        if let Some(filters) = filters_of(run) {
-            subtitle = format!("{subtitle} · filtered by {filters}");
-        }
-        Self { title, subtitle, warnings: Vec::from_iter(warning), notes: Vec::new() }
-    }
 }
 
 /// The filters that were applied to `run`, as in `--from 2s --thread main`.
@@ -46,6 +36,46 @@ pub(super) fn cut(text: &str, width: usize) -> String {
     let start: String = fitting(text.chars(), room / 2).collect();
     let end: Vec<char> = fitting(text.chars().rev(), room - room / 2).collect();
     start.chars().chain(['…']).chain(end.into_iter().rev()).collect()
+}
+
+/// Shortens each of `texts` to `width` columns, and keeps different ones different.
+pub(super) fn cut_apart<'a>(texts: impl IntoIterator<Item = &'a str>, width: usize) -> Vec<String> {
+    let texts = Vec::from_iter(texts);
+    let mut labels = Vec::from_iter(texts.iter().map(|text| cut(text, width)));
+    // First show where those differ that look alike. If that is not enough, number them.
+    for is_last_resort in [false, true] {
+        let mut alike = BTreeMap::<String, Vec<usize>>::new();
+        for at in (0..texts.len()).filter(|at| labels[*at] != texts[*at]) {
+            alike.entry(labels[at].clone()).or_default().push(at);
+        }
+        for members in alike.into_values() {
+            let mut sorted = Vec::from_iter(members.iter().map(|at| texts[*at]));
+            sorted.sort_unstable();
+            sorted.dedup();
+            for at in members.into_iter().filter(|_| sorted.len() > 1) {
+                let (text, place) = (texts[at], sorted.partition_point(|it| *it < texts[at]));
+                let neighbours = [place.wrapping_sub(1), place + 1].map(|it| sorted.get(it));
+                let shared = |other: &&str| {
+                    text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()
+                };
+                labels[at] = if is_last_resort {
+                    let number = format!(" #{}", place + 1);
+                    cut(&labels[at], width.saturating_sub(number.len())) + &number
+                } else {
+                    cut_around(text, neighbours.into_iter().flatten().map(shared).max(), width)
+                };
+            }
+        }
+    }
+    labels
+}
+
+/// Shortens `text` to its two ends and the part around its character number `kept`.
+fn cut_around(text: &str, kept: Option<usize>, width: usize) -> String {
+    let start: String = fitting(text.chars(), width / 4).collect();
+    let skipped = kept.unwrap_or(0).saturating_sub(width / 8).max(start.chars().count());
+    let rest: String = text.chars().skip(skipped).collect();
+    format!("{start}…{}", cut(&rest, width.saturating_sub(width / 4 + 1)))
 }
 
 /// Breaks `text` into lines of at most `width` columns.
@@ -81,4 +111,26 @@ pub(super) fn lane_label(thread: &Thread) -> String {
 /// For a wait for a lock, the thread that held the lock.
 pub(super) fn holder_label(node: &Node) -> Option<String> {
     node.holder().map(|holder| thread_label(&holder.thread_name, holder.thread_id))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_differ_only_in_the_middle_stay_apart_at_any_width() {
+        let (a, b) = ("a".repeat(100), "b".repeat(100));
+        let names = ["left_x", "right_x", "left_y", "right_y", "点_x"]
+            .map(|part| a.clone() + &part.replace('_', &b) + &a);
+        for width in 4..200 {
+            let mut labels = cut_apart(names.iter().map(String::as_str), width);
+            assert!(labels.iter().all(|label| width_of(label) <= width), "{labels:?}");
+            labels.sort();
+            labels.dedup();
+            assert_eq!(labels.len(), names.len(), "{width}: {labels:?}");
+        }
+        let labels = cut_apart([&*names[0], &names[1], &names[1]], 40);
+        assert!(labels[0].contains("left") && labels[1].contains("right"), "{labels:?}");
+        assert_eq!(labels[1], labels[2]);
+    }
 }

@@ -99,6 +99,7 @@ impl<'a> Svg<'a> {
             let x = plot.x(tick.share);
             self.line((x, plot.top), (x, plot.bottom()), "grid");
             self.line((x, plot.bottom()), (x, plot.bottom() + 4.0), "axis");
+            let x = x.min(WIDTH - text_width(&tick.label) / 2.0);
             self.text(x, plot.bottom() + 18.0, "quiet middle", &tick.label);
         }
         self.line((plot.left, plot.bottom()), (plot.right(), plot.bottom()), "axis");

@@ -64,7 +64,7 @@ impl Screen {
         self.line(&format!("{:indent$}{}", "", self.dimmed(title)));
     }
 
-    fn paragraph(&mut self, style: Style, text: &str) {
+    pub(crate) fn paragraph(&mut self, style: Style, text: &str) {
         wrapped(text, self.width)
             .iter()
             .for_each(|line| self.line(&self.styled(style.clone(), line)));

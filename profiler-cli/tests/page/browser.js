@@ -1,8 +1,34 @@
-// Opens reports in Chromium, and does to them what a person would.
+// Opens reports in Chromium or Firefox, and does to them what a person would.
 
-import { chromium } from "playwright-core";
+import { basename } from "node:path";
+import { chromium, firefox } from "playwright-core";
+
+/** Playwright's fresh profile already has no updates, safe browsing or data reports. These turn off the rest. */
+const FIREFOX_STAYS_OFFLINE = {
+  "app.normandy.enabled": false,
+  "browser.region.network.url": "",
+  "browser.region.update.enabled": false,
+  "browser.topsites.contile.enabled": false,
+  "dom.push.connection.enabled": false,
+  "extensions.blocklist.enabled": false,
+  "extensions.systemAddon.update.enabled": false,
+  "network.captive-portal-service.enabled": false,
+  "network.dns.disabled": true,
+  "network.proxy.type": 0,
+  "network.trr.mode": 5,
+  "services.settings.server": "data:,#remote-settings-dummy/v1",
+  "toolkit.telemetry.enabled": false,
+  "toolkit.telemetry.server": "",
+  "toolkit.telemetry.unified": false,
+};
 
 export function launch(executablePath) {
+  if (basename(executablePath).startsWith("firefox")) {
+    // This channel drives an ordinary Firefox through WebDriver BiDi. Without the variable, a release build ignores the
+    // server that is given for its remote settings.
+    const env = { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: "1" };
+    return firefox.launch({ executablePath, channel: "moz-firefox", env, firefoxUserPrefs: FIREFOX_STAYS_OFFLINE });
+  }
   const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
   return chromium.launch({ executablePath, args });
 }

@@ -1,6 +1,5 @@
 //! `perfinfo stacks`.
 
-mod locks;
 mod print;
 mod recursion;
 
@@ -43,7 +42,7 @@ pub(super) fn run(args: &StacksArgs) -> Result<ExitStatus> {
     let mut stacks = finder.finish();
     let standstills = Standstills::find(&input, &run, &stacks)?;
     for stack in &mut stacks {
-        stack.open.retain(|scope| selects(&selection, scope.site, &run.catalog));
+        stack.open.retain(|scope| selects(&selection, scope.node.site, &run.catalog));
     }
     print::Stacks::new(&run, &stacks, &standstills, &input, &lives).print(args.format.get())
 }

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use profiler_analysis::Result;
 use profiler_analysis::input::{Input, Life, Process, RunFacts, Topic, WallTime};
+use profiler_analysis::locks::{LockWait, describe_deadlocks};
 use profiler_analysis::names::{LISTED, ShortNames};
 use profiler_analysis::stacks::{OpenScope, Stack};
 use profiler_analysis::standstill::{Standstill, Standstills};
@@ -12,7 +13,6 @@ use profiler_analysis::words::{counted, name_and_id};
 use profiler_log::{NameId, printable, readable_ns};
 use serde::Serialize;
 
-use super::locks::{LockWait, describe_deadlock};
 use super::recursion::{StackLine, shortened};
 use crate::output::{Cell, Column, Format, Printout, Table};
 use crate::status::ExitStatus;
@@ -33,6 +33,8 @@ pub(super) struct Stacks<'a> {
     deadlocks: Vec<Vec<&'a str>>,
     #[serde(skip)]
     standstills: &'a Standstills,
+    #[serde(skip)]
+    stacks: &'a [Stack],
 }
 
 #[derive(Serialize)]
@@ -92,8 +94,8 @@ impl<'a> Stacks<'a> {
             (process.id, process.end_ns) = (stack.thread.process, process.end_ns.max(stack.at_ns));
         }
         let thread = |(stack, standstill): (&'a Stack, &'a Standstill)| {
-            let scope = |&OpenScope { site, start_ns, .. }| {
-                let site = run.catalog.site(site);
+            let scope = |OpenScope { node, start_ns, .. }: &OpenScope| {
+                let site = run.catalog.site(node.site);
                 ScopeState {
                     name_id: site.name,
                     name: run.catalog.name(site.name),
@@ -125,7 +127,7 @@ impl<'a> Stacks<'a> {
         let deadlocks = standstills.deadlocks.iter().map(names).collect();
         // The filters may have left nothing of a process.
         processes.retain(|process| process.end_ns > 0);
-        Self { run, lags: input.lags(), processes, threads, deadlocks, standstills }
+        Self { run, lags: input.lags(), processes, threads, deadlocks, standstills, stacks }
     }
 
     pub(super) fn print(&self, format: Format) -> Result<ExitStatus> {
@@ -221,12 +223,7 @@ impl<'a> Stacks<'a> {
         let idle = || self.threads.iter().filter(|thread| thread.open.is_empty());
         let waits =
             self.threads.iter().filter_map(|it| Some(it.waits_for.as_ref()?.describe(&it.label())));
-        let member = |&at: &usize| (self.threads[at].label(), self.standstills.threads[at].is_sure);
-        let deadlocks = self
-            .standstills
-            .deadlocks
-            .iter()
-            .map(|it| describe_deadlock(it.iter().map(member).collect()));
+        let deadlocks = describe_deadlocks(self.stacks, self.standstills);
         let mut notes: Vec<String> = waits.chain(deadlocks).collect();
         notes.extend(Whereabouts::notes_of(self.seen().map(|(_, seen)| seen)));
         if idle().next().is_some() {
@@ -247,12 +244,7 @@ impl<'a> Stacks<'a> {
 
 impl ProcessState {
     fn describe(&self) -> String {
-        let state = match self.state {
-            Life::Running => "is running",
-            Life::Died => "has died",
-            Life::Finished => "has ended in good order",
-            Life::Unknown => "may be running or not",
-        };
+        let state = self.state.phrase();
         let written = |ns| format!("; its log was last written {} ago", readable_ns(ns));
         let written = self.written_ago_ns.map(written).unwrap_or_default();
         let process = format!("{} process {}", printable(&self.program), self.id);

@@ -5,8 +5,10 @@ mod terminal;
 
 use std::cmp::Reverse;
 
+use profiler_analysis::chart::ending::Ending;
 use profiler_analysis::chart::series::{Figures, Lineup, Series};
-use profiler_analysis::index::{Index, Wanted};
+use profiler_analysis::index::Wanted;
+use profiler_analysis::index::point::Shape;
 use profiler_analysis::input::{Input, NO_WALL_TIMES};
 use profiler_analysis::words::grouped;
 use profiler_analysis::{Error, Result};
@@ -14,7 +16,7 @@ use profiler_log::{NameId, readable_ns};
 
 use super::PictureArgs;
 use super::axis::{Axis, AxisKind};
-use super::labels::{APPROXIMATE, Caption, TIME_AXIS, cut};
+use super::labels::{APPROXIMATE, Caption, TIME_AXIS, cut, cut_apart};
 use super::palette::{Colour, PALETTE};
 use super::scene::{LINEAR_RANGE, Scene};
 use crate::status::ExitStatus;
@@ -52,20 +54,23 @@ struct Dot {
     name: Option<String>,
     /// Its place on the x axis: a time, or the call's number.
     at: f64,
+    /// Where it ends on that axis. Only a fold has a width.
+    until: f64,
     ns: u64,
-    folded: bool,
+    shape: Shape,
     /// Set on a spike: how much longer the call took than the median of its path.
     excess_ns: Option<u64>,
 }
 
 pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &Input) -> Result<ExitStatus> {
-    let index = Index::read(input, Wanted { sums_roots: true, ..Wanted::for_pictures() })?;
+    let (index, ending) =
+        Ending::read(input, Wanted { sums_roots: true, ..Wanted::for_pictures() })?;
     let lineup = match &args.task_name {
-        Some(typed) => Lineup::named(&index, typed)?,
-        None => Lineup::for_cost(&index, PALETTE.len()),
+        Some(typed) => Lineup::named(&index, &ending, typed)?,
+        None => Lineup::for_cost(&index, &ending, PALETTE.len()),
     };
-    let scene = &Scene::new(index, lineup);
-    if scene.lineup.series.iter().all(|series| series.figures.count == 0) {
+    let scene = &Scene::new(index, ending, lineup);
+    if scene.lineup.series.iter().all(|it| it.figures.count == 0 && it.spikes.is_empty()) {
         let (label, of) = (&scene.index.run.label, args.task_name.as_deref());
         let of = of.map(|name| format!(" of `{name}`")).unwrap_or_default();
         let hint = "`perfinfo timeline` shows what was running";
@@ -100,7 +105,7 @@ fn percentile(ns: u64, figures: &Figures) -> String {
 
 impl Chart {
     fn new(scene: &Scene, title: String, is_log: bool) -> Self {
-        let mut caption = Caption::new(title, &scene.index.run, &scene.describe_extent());
+        let mut caption = scene.caption(title);
         let futures = scene.index.run.futures_note(plotted(scene));
         caption.notes.extend(futures.map(|note| format!("Here {note}.")));
         caption.notes.extend(scene.note());
@@ -114,18 +119,20 @@ impl Chart {
         let lines: Vec<ChartLine> =
             (0..scene.lineup.series.len()).map(|series| ChartLine::new(scene, series)).collect();
         let dots = || lines.iter().flat_map(|line| &line.dots);
-        if dots().any(|dot| dot.folded) {
-            caption.notes.push(
-                "Folded calls have no times of their own: each fold's longest and shortest stand \
-                 at its start."
-                    .to_owned(),
-            );
+        if dots().any(Dot::is_fold) {
+            let note = "A band stands for folded calls, from the shortest to the longest.";
+            caption.notes.push(note.to_owned());
+        }
+        if dots().any(|dot| dot.shape == Shape::Unended) {
+            let note =
+                "↑ marks a call that never ended. It took at least that long, and is in no figure.";
+            caption.notes.push(note.to_owned());
         }
         if lines.iter().any(|line| !line.figures.is_exact && !line.figures.has_several_names) {
             caption.notes.push(APPROXIMATE.to_owned());
         }
         let highest = dots().map(|dot| dot.ns).max().unwrap_or(0) as f64;
-        let lowest = dots().map(|dot| dot.ns).min().unwrap_or(0) as f64;
+        let lowest = dots().map(Dot::lowest_ns).min().unwrap_or(0) as f64;
         let y = match is_log {
             true => Axis::new(AxisKind::LogTime, lowest / 1.5, highest * 1.5),
             false => Axis::new(AxisKind::Time, 0.0, highest * 1.08),
@@ -144,7 +151,7 @@ impl Chart {
     }
 
     fn only_line(&self) -> Option<&ChartLine> {
-        self.lines.first().filter(|_| self.lines.len() == 1)
+        self.lines.first().filter(|line| self.lines.len() == 1 && line.figures.count > 0)
     }
 
     /// The levels that are drawn across a chart of one line: its p99 and its mean, the higher first.
@@ -167,11 +174,28 @@ impl Chart {
 
     /// As in `52.1 ms at 1.204 s`.
     fn describe(&self, dot: &Dot) -> String {
-        let (took, place) = (readable_ns(dot.ns), if dot.folded { "in a fold from" } else { "at" });
-        match self.x.kind {
-            AxisKind::Count => format!("{took} at call {}", dot.at),
-            _ => format!("{took} {place} {}", self.x.moment(dot.at)),
+        let (took, at) = (readable_ns(dot.ns), self.x.moment(dot.at));
+        match dot.shape {
+            _ if self.x.kind == AxisKind::Count => format!("{took} at call {}", dot.at),
+            Shape::Call => format!("{took} at {at}"),
+            Shape::Fold { .. } => format!("{took} in a fold from {at}"),
+            Shape::Unended => format!("≥ {took} at {at}, never ended"),
         }
+    }
+
+    /// The lines' labels, each within `width` columns.
+    fn labels(&self, width: usize) -> Vec<String> {
+        cut_apart(self.lines.iter().map(|line| &*line.label), width)
+    }
+}
+
+impl Dot {
+    fn is_fold(&self) -> bool {
+        matches!(self.shape, Shape::Fold { .. })
+    }
+
+    fn lowest_ns(&self) -> u64 {
+        if let Shape::Fold { min_ns, .. } = self.shape { min_ns as u64 } else { self.ns }
     }
 }
 
@@ -184,7 +208,8 @@ impl ChartLine {
             at: if timed { scene.since_origin(point.at) } else { point.at } as f64,
             name: figures.has_several_names.then(|| scene.name(point.name)),
             ns: point.busy_ns,
-            folded: point.folded,
+            until: scene.since_origin(point.end_ns) as f64,
+            shape: point.shape,
             excess_ns: scene.index.baselines.spike(point).map(|spike| spike.excess_ns),
         });
         Self {
@@ -205,6 +230,9 @@ impl ChartLine {
         let Figures { count, mean, deviation, median, p99, max, has_several_names, .. } =
             self.figures;
         let if_known = |text| if has_several_names { String::new() } else { text };
+        if count == 0 {
+            return std::array::from_fn(|column| if column == 0 { "0" } else { "" }.to_owned());
+        }
         let deviation = if count > 1 { if_known(readable_ns(deviation)) } else { String::new() };
         [
             grouped(count),

@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
+use profiler_analysis::index::point::Shape;
 use profiler_log::readable_ns;
 
 use super::{COLUMNS, Chart, ChartLine, Dot};
-use crate::picture::labels::cut;
 use crate::picture::svg::{Area, LETTER_WIDTH, MARGIN, Svg, WIDTH, ending, text_width};
 
 const COLUMN_WIDTH: f64 = 84.0;
@@ -38,7 +38,8 @@ pub(super) fn draw(chart: &Chart) -> String {
 }
 
 fn place(chart: &Chart, plot: Area, dot: &Dot) -> (f64, f64) {
-    (plot.x(chart.x.share(dot.at)), plot.y(chart.y.share(dot.ns as f64)))
+    let at = if dot.is_fold() { dot.at.midpoint(dot.until) } else { dot.at };
+    (plot.x(chart.x.share(at)), plot.y(chart.y.share(dot.ns as f64)))
 }
 
 fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &ChartLine) {
@@ -48,33 +49,62 @@ fn draw_line(svg: &mut Svg, chart: &Chart, plot: Area, line: &ChartLine) {
         _ => (1.3, 0.3),
     };
     svg.markup(&format!(r#"<g color="{}" class="solid">"#, line.colour.css));
-    let mut trace = String::new();
-    for (x, y) in line.dots.iter().map(|dot| place(chart, plot, dot)) {
-        let _ = write!(trace, "{x:.1},{y:.1} ");
+    line.dots.iter().for_each(|dot| draw_band(svg, chart, plot, line, dot));
+    // Calls are joined only if no folded ones lie between them.
+    let (mut trace, mut folded_until, mut before) = (String::new(), f64::MIN, f64::MIN);
+    for dot in &line.dots {
+        if dot.is_fold() {
+            folded_until = folded_until.max(dot.until);
+        } else if dot.shape == Shape::Call {
+            let (x, y) = place(chart, plot, dot);
+            let _ = write!(trace, "{}{x:.1} {y:.1}", if before > folded_until { 'L' } else { 'M' });
+            before = dot.at;
+        }
     }
     // The zigzag between a thinned line's extremes is drawn wide enough to fill their range.
     let (width, opacity) = if line.is_thinned { (2.2, 0.75) } else { (1.0, opacity) };
     svg.markup(&format!(
-        r#"<polyline class="trace" stroke-width="{width}" opacity="{opacity}" points="{trace}"/>"#
+        r#"<path class="trace" stroke-width="{width}" opacity="{opacity}" d="{trace}"/>"#
     ));
-    for dot in &line.dots {
+    for dot in line.dots.iter().filter(|dot| !dot.is_fold()) {
         let is_spike = dot.excess_ns.is_some();
-        if line.is_thinned && !is_spike && !dot.folded {
+        if line.is_thinned && !is_spike && dot.shape == Shape::Call {
             continue;
         }
         let radius = if is_spike { f64::max(radius, 2.0) } else { radius };
         let (x, y) = place(chart, plot, dot);
-        let class = if dot.folded { r#" class="hollow""# } else { "" };
-        let has_tip = line.dots.len() <= MOST_TIPS || dot.ns == line.figures.max;
+        let has_tip = line.dots.len() <= MOST_TIPS || dot.ns >= line.figures.max;
         let tip = if has_tip {
             format!("{}: {}", line.name_of(dot), chart.describe(dot))
         } else {
             String::new()
         };
-        let ending = ending("circle", &tip);
-        svg.markup(&format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}"{class}{ending}"#));
+        svg.markup(&match dot.shape {
+            Shape::Call => {
+                format!(r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}"{}"#, ending("circle", &tip))
+            }
+            _ => format!(
+                r#"<path d="M{x:.1} {y:.1}m0 -5l4 5h-3v5h-2v-5h-3z"{}"#,
+                ending("path", &tip)
+            ),
+        });
     }
     svg.markup("</g>");
+}
+
+/// Draws a fold as a band over its stretch of time, with a stroke at its mean.
+fn draw_band(svg: &mut Svg, chart: &Chart, plot: Area, line: &ChartLine, dot: &Dot) {
+    let Shape::Fold { min_ns, mean_ns } = dot.shape else { return };
+    let y_of = |ns: f32| plot.y(chart.y.share(ns.into()));
+    let (left, top) = (plot.x(chart.x.share(dot.at)), y_of(dot.ns as f32));
+    let (width, height) = ((plot.x(chart.x.share(dot.until)) - left).max(2.0), y_of(min_ns) - top);
+    let has_tip = line.dots.len() <= MOST_TIPS;
+    let tip = has_tip.then(|| format!("{}: up to {}", line.name_of(dot), chart.describe(dot)));
+    let ending = ending("path", &tip.unwrap_or_default());
+    svg.markup(&format!(
+        r#"<path class="folded" d="M{left:.1} {top:.1}h{width:.1}v{height:.1}h-{width:.1}z"{ending}"#
+    ));
+    svg.line((left, y_of(mean_ns)), (left + width, y_of(mean_ns)), "mean");
 }
 
 /// In a chart of one line, shades one standard deviation on each side of the mean.
@@ -130,10 +160,10 @@ fn draw_legend(svg: &mut Svg, chart: &Chart, left: f64) {
     }
     svg.line((left, y + 6.0), (right_of(COLUMNS.len() - 1), y + 6.0), "grid");
     y += 2.0;
-    for line in &chart.lines {
+    for (line, label) in chart.lines.iter().zip(chart.labels((room / LETTER_WIDTH) as usize)) {
         y += ROW_HEIGHT;
         svg.swatch(left + 16.0, y, line.colour.css);
-        svg.text(left + 16.0, y, "", &cut(&line.label, (room / LETTER_WIDTH) as usize));
+        svg.text(left + 16.0, y, "", &label);
         for (column, cell) in line.legend_row().iter().enumerate() {
             svg.text(right_of(column), y, "end", cell);
         }

@@ -1,12 +1,13 @@
 //! The cost chart as text.
 
-use console::measure_text_width as width_of;
+use console::{Style, measure_text_width as width_of};
+use profiler_analysis::index::point::Shape;
 
 use super::{COLUMNS, Chart, ChartLine};
-use crate::picture::labels::cut;
 use crate::picture::terminal::{Screen, index_at, padded};
 
 pub(super) const ROWS: usize = 14;
+const BAND: char = '░';
 /// The bit of each dot in a Braille character, by row from the bottom and column.
 const BRAILLE: [[u32; 2]; 4] = [[0x40, 0x80], [0x04, 0x20], [0x02, 0x10], [0x01, 0x08]];
 
@@ -44,8 +45,7 @@ pub(super) fn draw(chart: &Chart) -> String {
     if let Some((line, dot)) = chart.worst_spike() {
         screen.line("");
         let when = chart.describe(dot);
-        let label = cut(line.name_of(dot), screen.width.saturating_sub(width_of(&when) + 15));
-        screen.line(&format!("Worst spike: {label}, {when}"));
+        screen.paragraph(Style::new(), &format!("Worst spike: {}, {when}", line.name_of(dot)));
     }
     screen.finish(&chart.caption)
 }
@@ -58,21 +58,30 @@ fn plot(chart: &Chart, columns: usize) -> Vec<Vec<Option<(char, &ChartLine)>>> {
     let mut places = Vec::new();
     for (index, line) in chart.lines.iter().enumerate() {
         for dot in &line.dots {
+            if dot.is_fold() {
+                let [left, right] =
+                    [dot.at, dot.until].map(|at| index_at(chart.x.share(at), columns));
+                let [low, high] =
+                    [dot.lowest_ns(), dot.ns].map(|ns| index_at(chart.y.share(ns as f64), ROWS));
+                grid[low..=high]
+                    .iter_mut()
+                    .for_each(|row| row[left..=right].fill(Some((BAND, line))));
+                continue;
+            }
             let x = index_at(chart.x.share(dot.at), columns * 2);
             let y = index_at(chart.y.share(dot.ns as f64), ROWS * 4);
             // Where marks collide, a spike wins; otherwise the lines take turns.
             let priority = (dot.excess_ns, (x / 2 + index) % chart.lines.len());
-            places.push((priority, line, x, y));
+            places.push((priority, line, dot.shape, x, y));
         }
     }
     places.sort_by_key(|(priority, ..)| *priority);
-    for (_, line, x, y) in places {
+    for (_, line, shape, x, y) in places {
         let cell: &mut Option<(char, &ChartLine)> = &mut grid[y / 4][x / 2];
-        let braille = cell.map_or(0x2800, |(mark, _)| u32::from(mark)) | BRAILLE[y % 4][x % 2];
-        *cell = Some((
-            char::from_u32(braille).filter(|_| is_braille).unwrap_or(line.colour.mark),
-            line,
-        ));
+        let drawn = cell.map(|(mark, _)| u32::from(mark)).filter(|mark| mark >> 8 == 0x28);
+        let braille = char::from_u32(drawn.unwrap_or(0x2800) | BRAILLE[y % 4][x % 2]);
+        let mark = braille.filter(|_| is_braille).unwrap_or(line.colour.mark);
+        *cell = Some((if shape == Shape::Unended { '↑' } else { mark }, line));
     }
     grid
 }
@@ -102,9 +111,9 @@ fn draw_legend(screen: &mut Screen, chart: &Chart) {
     };
     let titles = screen.dimmed(&aligned(&COLUMNS.map(str::to_owned)));
     screen.line(&format!("  {:name_width$}{titles}", ""));
-    for (line, cells) in chart.lines.iter().zip(&rows) {
+    for ((line, cells), label) in chart.lines.iter().zip(&rows).zip(chart.labels(name_width)) {
         let mark = screen.tinted(line.colour, &line.colour.mark.to_string());
-        let name = padded(&cut(&line.label, name_width), name_width);
+        let name = padded(&label, name_width);
         screen.line(&format!("{mark} {name}{}", aligned(cells)));
     }
 }

@@ -2,11 +2,12 @@
 
 use profiler_analysis::cause::explain::SlowCall;
 use profiler_analysis::chart::shortlist::Shortlist;
-use profiler_analysis::input::Topic;
+use profiler_analysis::input::{Change, Topic};
 use profiler_analysis::words::counted;
 use profiler_log::printable;
-use serde_json::json;
+use serde_json::{Value as Json, json};
 
+use super::ending::LastWords;
 use super::numbering::Names;
 use super::room::Room;
 use super::shape::{Data, PageName};
@@ -16,13 +17,20 @@ use crate::picture::palette::{BLOCKED, RUNNABLE, RUNNING};
 use crate::picture::scene::{LINEAR_RANGE, Scene};
 
 const LONGEST_TITLE: usize = 200;
-const LONGEST_FULL_NAME: usize = 600;
+const LONGEST_FULL_NAME: usize = 2000;
+const MOST_CHANGES: usize = 100;
+
+/// What took passes of its own, and stays the same however much room the page has.
+pub(super) struct Findings {
+    pub(super) flows: Vec<Json>,
+    pub(super) latency: Json,
+    pub(super) verdicts: Vec<(u64, SlowCall)>,
+    pub(super) last_words: Option<LastWords>,
+}
 
 pub(super) fn of<'a>(
     scene: &Scene,
-    flows: &'a [serde_json::Value],
-    latency: &'a serde_json::Value,
-    verdicts: &[(u64, SlowCall)],
+    Findings { flows, latency, verdicts, last_words }: &'a Findings,
     shortlist: &Shortlist,
     room: Room,
 ) -> Data<'a> {
@@ -32,9 +40,8 @@ pub(super) fn of<'a>(
         json!({ "label": label, "colour": colour.css, "count": series.figures.count })
     });
     let mut names = Names::default();
-    let warnings = run.caveats(Topic::Everything);
     let mut notes = Vec::from_iter(scene.note());
-    notes.extend(notes_on_log(scene, &warnings));
+    notes.extend(notes_on_log(scene));
     let (timeline, thinned_values) = segments::timeline(scene, shortlist, &mut names, room);
     notes.extend(thinning_note(shortlist, thinned_values));
     let (scopes, usage_notes, note) = tables::scopes(scene, &mut names, room.summary_rows());
@@ -46,11 +53,15 @@ pub(super) fn of<'a>(
         let full = (full != short).then(|| cut(&full, LONGEST_FULL_NAME));
         PageName { short, full, colour: scene.colour_of(name).css }
     });
+    let change = |it: &Change| (it.at_ns, cut(&printable(it.settings), LONGEST_TITLE));
     Data {
         title: cut(&printable(&run.label), LONGEST_TITLE),
         facts: scene.describe_extent(),
         filters: filters_of(run),
-        warnings,
+        caveats: scene.caveats(),
+        is_complete: run.gaps.is_complete(),
+        changes: run.changes().iter().take(MOST_CHANGES).map(change).collect(),
+        ending: last_words.as_ref().map(|it| it.to_json(scene, shortlist)),
         notes,
         timed: run.has_start_times,
         from: scene.since_origin(scene.index.window().0),
@@ -62,6 +73,8 @@ pub(super) fn of<'a>(
         scopes,
         usage_notes,
         flame,
+        has_values: scene.index.rows.value_count() > 0,
+        lacks_values: thinned_values > 0,
         flows,
         latency,
         timeline,
@@ -69,29 +82,19 @@ pub(super) fn of<'a>(
     }
 }
 
-/// What the reader should know about the log, apart from the `warnings` on what it lacks.
-fn notes_on_log(scene: &Scene, warnings: &[String]) -> Vec<String> {
+/// What the reader should know about the log, apart from the caveats on what it lacks.
+fn notes_on_log(scene: &Scene) -> Vec<String> {
     const NO_START_TIMES: &str =
         "This log has durations but no start times, so calls are shown in order.";
     const FUTURES: &str = "Futures count their busy time, without what they await. Wall time, in \
-                           the summary, gives their latency; perfinfo cost --wall plots it.";
-    let remarks = scene
-        .index
-        .run
-        .remarks(Topic::Everything)
-        .into_iter()
-        .filter(|remark| !warnings.contains(remark));
+                           the summary, gives their latency.";
+    let run = &scene.index.run;
+    let remarks = run.remarks(Topic::Everything).into_iter();
+    let remarks = remarks.skip(run.caveats(Topic::Everything).len());
     let mut notes = Vec::from_iter(remarks.map(|remark| format!("Note: {remark}.")));
-    notes.extend((!scene.index.run.has_start_times).then(|| NO_START_TIMES.to_owned()));
-    notes.extend(
-        scene
-            .index
-            .run
-            .scope_names
-            .iter()
-            .any(|it| scene.index.run.is_future(*it))
-            .then(|| FUTURES.to_owned()),
-    );
+    notes.extend(scene.budget_note().map(|note| format!("Note: {note}")));
+    notes.extend((!run.has_start_times).then(|| NO_START_TIMES.to_owned()));
+    notes.extend(run.scope_names.iter().any(|it| run.is_future(*it)).then(|| FUTURES.to_owned()));
     notes
 }
 

@@ -1,9 +1,10 @@
 //! The report: one HTML file with the data, the style and the script in it.
 //!
-//! `segments`, `tables`, `flows` and `verdicts` each work out one part of the data. `data` puts them
-//! together, in the types of `shape`. `page` writes that into the HTML.
+//! `segments`, `tables`, `flows`, `ending` and `verdicts` each work out one part of the data. `data`
+//! puts them together, in the types of `shape`. `page` writes that into the HTML.
 
 mod data;
+mod ending;
 mod flows;
 mod numbering;
 mod page;
@@ -16,50 +17,58 @@ mod verdicts;
 use log::warn;
 use profiler_analysis::cause::latency::slowest_futures;
 use profiler_analysis::chart::cells::Cells;
+use profiler_analysis::chart::ending::{Ending, is_suspended};
 use profiler_analysis::chart::plan::{Lanes, Plan};
 use profiler_analysis::chart::series::Lineup;
 use profiler_analysis::chart::shortlist::Shortlist;
 use profiler_analysis::chart::thinning::thin;
 use profiler_analysis::chart::verdicts::TypicalCalls;
-use profiler_analysis::index::plot::LINE_POINTS;
-use profiler_analysis::index::{Index, Wanted};
+use profiler_analysis::flow::FlowAnswer;
+use profiler_analysis::index::Wanted;
+use profiler_analysis::index::plot::{LINE_POINTS, SCOPE_POINTS};
 use profiler_analysis::{Error, Result};
 
 use super::palette::PALETTE;
 use super::scene::Scene;
 use crate::arguments::InputArgs;
+use data::Findings;
+use ending::LastWords;
 use room::Room;
 
 /// The most points in the cost chart, over all its lines.
 const CHART_POINTS: usize = 10_000;
 /// Any scope can be plotted on its own. The one that took the n-th most time gets an n-th of this
 /// many points.
-const SCOPE_POINTS: usize = 2400;
-/// The plot of a scope also keeps this many of its spikes.
-const SCOPE_SPIKES: usize = 5;
+const SAMPLE_POINTS: usize = 2400;
+/// Of a run that ends within scopes, the n-th thread keeps an n-th of this many of its last scopes.
+const LAST_SCOPES: u64 = 3000;
+/// This many threads keep theirs even if they are in no scope.
+const FIRST_THREADS: usize = 16;
 
 pub(crate) fn html(input_args: &InputArgs) -> Result<Vec<u8>> {
     let input = input_args.open()?.rereadable()?;
 
     // The first pass counts every call.
     let wanted = Wanted { tree: true, values: true, workers: true, ..Wanted::for_pictures() };
-    let index = Index::read(&input, wanted)?;
+    let (index, ending) = Ending::read(&input, wanted)?;
     let flows = flows::find(&input, &index)?;
-    let lineup = Lineup::for_cost(&index, PALETTE.len());
-    let scene = Scene::new(index, lineup);
+    let lineup = Lineup::for_cost(&index, &ending, PALETTE.len());
+    let scene = Scene::new(index, ending, lineup);
+    let last_words = LastWords::find(&input, &scene)?;
 
     // The second pass picks the scopes of the timeline, and the typical call of each name.
     let (index, mut typical) = (&scene.index, TypicalCalls::new(&scene.index));
     let mut room = Room::beside(index.run.scope_names.len());
     let shortlist = Shortlist::new(room.segments, Cells::new(scene.window_ns(), room.cells()));
     let mut shortlist =
-        thin(&input, index, &plan(&scene), &scene.lineup, shortlist, Some(&mut typical))?;
+        thin(&input, index, &plan(&scene, &flows), &scene.lineup, shortlist, Some(&mut typical))?;
     let verdicts = or_none(typical.judge(&input, index, &shortlist))?;
     let latency = verdicts::latencies(&or_none(slowest_futures(&input, index))?, &scene);
+    let findings = Findings { flows: flows::rows(&flows, &scene), latency, verdicts, last_words };
 
     // Long names and many values can make the page too large. It is then built again with less.
     loop {
-        match page::html(&data::of(&scene, &flows, &latency, &verdicts, &shortlist, room))? {
+        match page::html(&data::of(&scene, &findings, &shortlist, room))? {
             Ok(html) => return Ok(html),
             Err(size) => room = room.scaled(0.9 * page::MOST_BYTES as f64 / size as f64),
         }
@@ -79,17 +88,28 @@ fn or_none<T>(causes: Result<Vec<T>>) -> Result<Vec<T>> {
 }
 
 /// The calls that the page's charts show, and that its timeline must therefore have.
-fn plan(Scene { index, lineup, .. }: &Scene) -> Plan {
+fn plan(Scene { index, ending, lineup, .. }: &Scene, flows: &[FlowAnswer]) -> Plan {
     let mut plan = Plan::new(Lanes::Threads);
     plan.keep_slowest_whole(lineup);
+    for item in flows.iter().flat_map(|flow| &flow.items) {
+        let start_ns = index.run.origin_ns + item.start_ns;
+        plan.keep_time(start_ns..start_ns + item.bounds.map_or(0, |bounds| bounds.least_ns));
+    }
+    if index.run.gaps.end_missing || ending.stacks.iter().any(|it| !it.open.is_empty()) {
+        let threads = ending.stacks.iter().filter(|it| !is_suspended(it));
+        let (first, rest) = (threads.clone().take(FIRST_THREADS), threads.skip(FIRST_THREADS));
+        let in_scopes = rest.filter(|it| !it.open.is_empty()).take(ending::MOST_THREADS);
+        for (stack, rank) in first.chain(in_scopes).zip(1..) {
+            plan.keep_last(index, stack, LAST_SCOPES / rank);
+        }
+    }
     for series in &lineup.series {
         let limit = (CHART_POINTS / lineup.series.len()).min(LINE_POINTS);
         plan.keep(&series.extremes.at_most(limit), series.figures.median);
     }
     let scopes = index.rows.scopes_by_time().into_iter().take(Room::FULL.summary_rows());
     for (rank, calls) in scopes.enumerate() {
-        let limit = (SCOPE_POINTS / (rank + 1)).clamp(3, SCOPE_POINTS / 4);
-        plan.keep_sample(index, calls, limit, limit.min(SCOPE_SPIKES));
+        plan.keep_sample(index, ending, calls, (SAMPLE_POINTS / (rank + 1)).clamp(3, SCOPE_POINTS));
     }
     plan
 }

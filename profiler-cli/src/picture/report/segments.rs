@@ -28,6 +28,9 @@ pub(super) fn timeline(
         (Numbering::default(), Numbering::default(), Numbering::default());
     let mut paths = Numbering::default();
     let mut thinned_values = scene.index.rows.value_count();
+    let overdue = HashMap::from_iter(scene.ending.points().map(|point| {
+        (point.position, scene.index.baselines.spike(point).map_or(0, |spike| spike.excess_ns))
+    }));
     let rows = segments.iter().enumerate().map(|(index, segment)| {
         let Segment { node, thread, .. } = segment;
         let mut extra = marks_of(segment);
@@ -49,6 +52,9 @@ pub(super) fn timeline(
         let (start_ns, end_ns) = stretch_of(node);
         let allocated = node.local_usage(thread.measures).allocated().filter(|it| it.count > 0);
         extra.allocated = allocated.map(|it| json!({ "count": it.count, "bytes": it.bytes }));
+        if matches!(node.kind, Kind::Open | Kind::Unfinished) {
+            extra.overdue = overdue.get(&segment.position).copied();
+        }
         extra.holder = holder_label(&segment.node);
         let states = StateShares::of(segment)
             .map(|it| [it.running.ns, it.runnable.ns, it.blocked.ns, it.page_faults]);
@@ -162,9 +168,16 @@ fn marks_of(Segment { node, is_value, number, .. }: &Segment) -> Extra {
         Kind::Unfinished => "unfinished",
         _ => "",
     };
-    let fold = node.fold().map(
-        |it| json!({ "count": it.count, "total": it.total_ns, "min": it.min_ns, "max": it.max_ns }),
-    );
+    let fold = node.fold().map(|it| {
+        let mut fold =
+            json!({ "count": it.count, "total": it.total_ns, "min": it.min_ns, "max": it.max_ns });
+        if it.is_untimed {
+            fold["untimed"] = true.into();
+        } else if let Some(wall) = &it.wall_times {
+            fold["wall"] = json!({ "total": it.wall_ns, "min": wall.min_ns, "max": wall.max_ns });
+        }
+        fold
+    });
     let (panicked, cancelled) = (node.panicked, node.cancelled);
     Extra { kind, fold, panicked, cancelled, number: *number, ..Extra::default() }
 }

@@ -11,7 +11,10 @@ pub(super) struct Data<'a> {
     pub(super) title: String,
     pub(super) facts: String,
     pub(super) filters: Option<String>,
-    pub(super) warnings: Vec<String>,
+    pub(super) caveats: Option<String>,
+    pub(super) is_complete: bool,
+    pub(super) changes: Vec<(u64, String)>,
+    pub(super) ending: Option<Json>,
     pub(super) notes: Vec<String>,
     pub(super) timed: bool,
     pub(super) from: u64,
@@ -23,6 +26,8 @@ pub(super) struct Data<'a> {
     pub(super) scopes: Vec<PageScope>,
     pub(super) usage_notes: Vec<String>,
     pub(super) flame: Flame,
+    pub(super) has_values: bool,
+    pub(super) lacks_values: bool,
     pub(super) flows: &'a [Json],
     pub(super) latency: &'a Json,
     #[serde(flatten)]
@@ -148,6 +153,8 @@ pub(super) struct Extra {
     pub(super) allocated: Option<Json>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) holder: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) overdue: Option<u64>,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -11,7 +11,7 @@ use profiler_analysis::cause::ranking::Call;
 use profiler_analysis::cause::sentence::Namer;
 use profiler_analysis::chart::shortlist::Shortlist;
 use profiler_analysis::index::measure::Measure;
-use profiler_analysis::symbols::{StallSite, Whereabouts};
+use profiler_analysis::symbols::Whereabouts;
 use serde_json::{Value as Json, json};
 
 use super::numbering::Names;
@@ -46,22 +46,16 @@ pub(super) fn rows(
         let typical = *typical_of
             .entry(call.name)
             .or_insert_with(|| add(&mut typical_rows, typical_call(call, names)));
-        let namer = Namer { name: &|name| scene.name(name), run: &scene.index.run };
         let steps = call.findings().first().map_or(&[][..], Finding::steps);
         let path = Vec::from_iter(steps.iter().map(|step| names.index(step.name)));
         let values = call.tree.values.iter().filter(|value| value.in_caller).take(MOST_LISTED);
-        let mut row = json!({
+        let row = json!({
             "segment": segment,
             "typical": typical,
-            "sentences": Vec::from_iter(call.findings().iter().map(|it| it.sentence(namer))),
+            "findings": findings(call, scene),
             "path": path,
             "callerValues": Vec::from_iter(values.map(|it| (names.index(it.name), it.first[0].to_string()))),
         });
-        if let Some(StallSite { whereabouts: seen, .. }) =
-            call.findings().first().and_then(|it| it.stall_site.as_deref())
-        {
-            row["stack"] = seen.lines().into_iter().chain(Whereabouts::notes_of([seen])).collect();
-        }
         add(&mut rows, with_usage(row, &call.tree.call));
     }
     json!({ "typicalCalls": typical_rows, "verdicts": rows })
@@ -69,17 +63,28 @@ pub(super) fn rows(
 
 /// What `slowest NAME --wall` says of each of these futures.
 pub(super) fn latencies(calls: &[SlowCall], scene: &Scene) -> Json {
-    let namer = Namer { name: &|name| scene.name(name), run: &scene.index.run };
     let calls = calls.iter().map(|call| {
         json!({
             "name": scene.name(call.name),
             "start": scene.since_origin(call.tree.call.node.start_ns),
             "wall": call.tree.call.ns,
             "median": call.median_ns,
-            "sentences": Vec::from_iter(call.findings().iter().map(|it| it.sentence(namer))),
+            "findings": findings(call, scene),
         })
     });
     json!({ "calls": Vec::from_iter(calls), "note": scene.index.run.held_threads_note() })
+}
+
+/// For each finding its sentence, followed by the lines of its stack.
+fn findings(call: &SlowCall, scene: &Scene) -> Vec<Vec<String>> {
+    let namer = Namer { name: &|name| scene.name(name), run: &scene.index.run };
+    let lines = |finding: &Finding| {
+        let seen = finding.stall_site.as_ref().map(|site| &site.whereabouts);
+        let stack =
+            seen.into_iter().flat_map(Whereabouts::lines).chain(Whereabouts::notes_of(seen));
+        [finding.sentence(namer)].into_iter().chain(stack).collect()
+    };
+    call.findings().iter().map(lines).collect()
 }
 
 fn typical_call(SlowCall { name, typical, .. }: &SlowCall, names: &mut Names) -> Json {

@@ -11,7 +11,7 @@ use profiler_analysis::words::{counted, grouped};
 use profiler_log::{Kind, NameId, readable_ns};
 
 use crate::picture::axis::Axis;
-use crate::picture::labels::{Caption, cut, holder_label, lane_label};
+use crate::picture::labels::{Caption, cut, cut_apart, holder_label, lane_label};
 use crate::picture::palette::{Colour, GREY, PALETTE};
 use crate::picture::scene::Scene;
 use crate::picture::states::{self, StateShares};
@@ -114,8 +114,7 @@ impl Picture {
             contents.entry(cell.lane).or_default().cells.push(cell);
         }
         let title = if by == By::Frame { "Timeline by frame" } else { "Timeline by thread" };
-        let mut caption =
-            Caption::new(title.to_owned(), &scene.index.run, &scene.describe_extent());
+        let mut caption = scene.caption(title.to_owned());
         caption.notes.extend(leave_out_lanes(&mut contents));
         caption.notes.extend(leave_out_levels(&mut contents));
         caption.notes.extend(notes_on(shortlist, &contents));
@@ -140,6 +139,11 @@ impl Picture {
             layout.lane(label, content)
         });
         Self { caption, axis, lanes: lanes.collect(), legend }
+    }
+
+    /// The lanes' labels, each within `width` columns.
+    pub(super) fn lane_labels(&self, width: usize) -> Vec<String> {
+        cut_apart(self.lanes.iter().map(|lane| &*lane.label), width)
     }
 
     /// The caption, with one more note if there is one.
@@ -312,6 +316,9 @@ impl BarMaker<'_> {
         let took = readable_ns(node.local_ns());
         let (look, mut time) = match node.kind {
             Kind::Fold if node.calls() == 0 => (Look::Dashed, String::new()),
+            Kind::Fold if node.untimed_calls() > 0 => {
+                (Look::Dashed, format!("×{} ~{took}, untimed", grouped(node.calls())))
+            }
             Kind::Fold => (Look::Dashed, format!("×{} {took}", grouped(node.calls()))),
             Kind::Unfinished => (Look::Dashed, format!("≥ {took}, unfinished")),
             Kind::Open => (Look::Dashed, format!("≥ {took}")),

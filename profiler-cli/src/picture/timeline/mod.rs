@@ -6,11 +6,12 @@ mod terminal;
 
 use profiler_analysis::Result;
 use profiler_analysis::chart::cells::Cells;
+use profiler_analysis::chart::ending::Ending;
 use profiler_analysis::chart::plan::{Lanes, Plan};
 use profiler_analysis::chart::series::Lineup;
 use profiler_analysis::chart::shortlist::Shortlist;
 use profiler_analysis::chart::thinning::thin;
-use profiler_analysis::index::{Index, Wanted};
+use profiler_analysis::index::Wanted;
 
 use super::PictureArgs;
 use super::scene::Scene;
@@ -28,13 +29,13 @@ const SPIKES: usize = 10;
 
 pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result<ExitStatus> {
     let input = input_args.open()?.rereadable()?;
-    let index = Index::read(&input, Wanted::for_pictures())?;
+    let (index, ending) = Ending::read(&input, Wanted::for_pictures())?;
     index.run.need_start_times("timeline")?;
     let lineup = match &args.task_name {
-        Some(typed) => Lineup::named(&index, typed)?,
-        None => Lineup::for_lanes(&index, MOST_LANES),
+        Some(typed) => Lineup::named(&index, &ending, typed)?,
+        None => Lineup::for_lanes(&index, &ending, MOST_LANES),
     };
-    let scene = Scene::new(index, lineup);
+    let scene = Scene::new(index, ending, lineup);
     let mut plan = Plan::new(match (by, &args.task_name) {
         (By::Frame, _) => Lanes::Series,
         (By::Thread, None) => Lanes::Threads,

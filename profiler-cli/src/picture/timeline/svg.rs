@@ -1,7 +1,7 @@
 //! The timeline as SVG.
 
 use super::lanes::{Bar, Look, Picture};
-use crate::picture::labels::{TIME_AXIS, cut};
+use crate::picture::labels::{TIME_AXIS, cut_apart};
 use crate::picture::palette::Colour;
 use crate::picture::states::{STATES, StateShares};
 use crate::picture::svg::{Area, LETTER_WIDTH, MARGIN, Svg, WIDTH, text_width};
@@ -21,8 +21,8 @@ pub(super) fn draw(picture: &Picture) -> String {
     let caption = picture.caption_with(has_states.then_some(STATES_NOTE));
     let row_height = ROW_HEIGHT + if has_states { STATES_HEIGHT + STATES_GAP } else { 0.0 };
     let mut svg = Svg::new(&caption);
-    let labels = picture.lanes.iter().map(|lane| cut(&lane.label, LONGEST_LABEL));
-    let left = MARGIN + labels.map(|label| text_width(&label)).fold(0.0, f64::max) + 20.0;
+    let labels = picture.lane_labels(LONGEST_LABEL);
+    let left = MARGIN + labels.iter().map(|label| text_width(label)).fold(0.0, f64::max) + 20.0;
     let mut plot = Area { left, top: svg.y, width: WIDTH - left - MARGIN - 12.0, height: 0.0 };
     let mut tops = Vec::new();
     for (index, lane) in picture.lanes.iter().enumerate() {
@@ -31,7 +31,7 @@ pub(super) fn draw(picture: &Picture) -> String {
             let band = Area { left: MARGIN, top, width: plot.right() - MARGIN, height };
             svg.rectangle(band, "band", "gray", "");
         }
-        svg.text(MARGIN + 8.0, top + LANE_PADDING + 14.0, "", &cut(&lane.label, LONGEST_LABEL));
+        svg.text(MARGIN + 8.0, top + LANE_PADDING + 14.0, "", &labels[index]);
         tops.push(top + LANE_PADDING);
         plot.height += height;
     }
@@ -106,7 +106,7 @@ fn draw_legend(svg: &mut Svg, legend: &[(String, Colour)], plot: Area) {
     if legend.is_empty() {
         return;
     }
-    let labels = Vec::from_iter(legend.iter().map(|(label, _)| cut(label, LONGEST_LABEL)));
+    let labels = cut_apart(legend.iter().map(|(label, _)| &**label), LONGEST_LABEL);
     let width = labels.iter().map(|label| text_width(label)).fold(0.0, f64::max) + 28.0;
     let columns = ((plot.width / width) as usize).max(1);
     for (index, (label, (_, colour))) in labels.iter().zip(legend).enumerate() {

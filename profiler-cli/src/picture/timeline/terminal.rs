@@ -3,7 +3,7 @@
 use console::{Style, measure_text_width as width_of};
 
 use super::lanes::{Bar, Lane, Look, Picture};
-use crate::picture::labels::{TIME_AXIS, cut};
+use crate::picture::labels::{TIME_AXIS, cut_apart};
 use crate::picture::palette::Colour;
 use crate::picture::states::{STATES, StateShare};
 use crate::picture::terminal::{Screen, index_at, padded};
@@ -21,12 +21,12 @@ pub(super) fn draw(picture: &Picture) -> String {
     let indent = widest.min(screen.width / 3) + 1;
     let columns = screen.width - indent - 1;
     let mut shows_states = false;
-    for lane in &picture.lanes {
+    for (lane, label) in picture.lanes.iter().zip(picture.lane_labels(indent - 1)) {
         for row in 0..lane.rows {
-            let label = if row == 0 { cut(&lane.label, indent - 1) } else { String::new() };
+            let label = if row == 0 { &label } else { "" };
             let filled = fill_columns(lane, row, columns);
             let bars = draw_bars(&screen, &filled, !picture.legend.is_empty());
-            screen.line(&format!("{}{}{bars}", padded(&label, indent), screen.dimmed("│")));
+            screen.line(&format!("{}{}{bars}", padded(label, indent), screen.dimmed("│")));
             if let Some(states) = draw_states(&screen, &filled) {
                 screen.line(&format!("{:indent$}{}{states}", "", screen.dimmed("│")));
                 shows_states = true;
@@ -148,8 +148,8 @@ fn labelled(screen: &Screen, bar: &Bar, width: usize) -> Option<String> {
 
 fn draw_legend(screen: &mut Screen, legend: &[(String, Colour)]) {
     let (mut line, mut used) = (String::new(), screen.width);
-    for (label, colour) in legend {
-        let label = cut(label, screen.width - 2);
+    let labels = cut_apart(legend.iter().map(|(label, _)| &**label), screen.width - 2);
+    for (label, (_, colour)) in labels.into_iter().zip(legend) {
         if used + 2 + width_of(&label) > screen.width {
             screen.line(&std::mem::take(&mut line));
             used = 0;

@@ -1,16 +1,17 @@
 //! The waits for locks, and the deadlocks that they form.
 
-use profiler_analysis::input::RunFacts;
-use profiler_analysis::names::path_names;
-use profiler_analysis::stacks::OpenScope;
-use profiler_analysis::standstill::Standstill;
-use profiler_analysis::words::name_and_id;
 use profiler_log::names::shorten_all;
 use profiler_log::printable;
 use serde::Serialize;
 
+use crate::input::RunFacts;
+use crate::names::path_names;
+use crate::stacks::{OpenScope, Stack};
+use crate::standstill::{Standstill, Standstills};
+use crate::words::name_and_id;
+
 #[derive(Serialize)]
-pub(super) struct LockWait<'a> {
+pub struct LockWait<'a> {
     lock: &'a str,
     holder: Option<HolderState<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -28,19 +29,15 @@ struct HolderState<'a> {
 }
 
 impl<'a> LockWait<'a> {
-    pub(super) fn of(
-        scope: &'a OpenScope,
-        standstill: &'a Standstill,
-        run: &'a RunFacts,
-    ) -> Option<Self> {
-        let site = Some(run.catalog.site(scope.site)).filter(|site| site.is_lock)?;
+    pub fn of(scope: &'a OpenScope, standstill: &'a Standstill, run: &'a RunFacts) -> Option<Self> {
+        let site = Some(run.catalog.site(scope.node.site)).filter(|site| site.is_lock)?;
         let mut seen = standstill.holders.iter().map(|it| HolderState {
             thread_id: it.thread_id,
             thread_name: &it.thread_name,
             path: it.path.iter().map(String::as_str).collect(),
         });
         // A wait that had ended by the end of the log, though not by `--to`, names its own.
-        let recorded = scope.holder.as_ref().map(|holder| HolderState {
+        let recorded = scope.node.holder().map(|holder| HolderState {
             thread_id: holder.thread_id,
             thread_name: &holder.thread_name,
             path: path_names(holder.path, &run.catalog),
@@ -56,7 +53,7 @@ impl<'a> LockWait<'a> {
         Some(Self { lock, holder, holder_certainty, other_holders: seen.collect() })
     }
 
-    pub(super) fn describe(&self, waiter: &str) -> String {
+    pub fn describe(&self, waiter: &str) -> String {
         let mut sentence = format!("{waiter} waits for the lock {}", self.lock);
         let mut lead = match self.holder_certainty {
             Some("held") => ", held by",
@@ -76,8 +73,21 @@ impl<'a> LockWait<'a> {
     }
 }
 
+/// A sentence for each deadlock among `stacks`.
+pub fn describe_deadlocks(stacks: &[Stack], standstills: &Standstills) -> Vec<String> {
+    let member = |&at: &usize| {
+        let thread = &stacks[at].thread;
+        (name_and_id(&thread.name, thread.id), standstills.threads[at].is_sure)
+    };
+    standstills
+        .deadlocks
+        .iter()
+        .map(|it| describe_deadlock(it.iter().map(member).collect()))
+        .collect()
+}
+
 /// `cycle` has each thread's label, and whether it is sure whom that thread waits for.
-pub(super) fn describe_deadlock(cycle: Vec<(String, bool)>) -> String {
+fn describe_deadlock(cycle: Vec<(String, bool)>) -> String {
     let kind = if cycle.iter().all(|it| it.1) { "deadlock" } else { "probably a deadlock" };
     let awaited = Vec::from_iter(cycle.iter().cycle().skip(1).take(cycle.len()).map(|it| &*it.0));
     printable(&format!("{kind}: {} waits for {}", cycle[0].0, awaited.join(", which waits for ")))

@@ -1,0 +1,101 @@
+//! How a run ends: what has become of its processes, and the scopes that its threads never left.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use profiler_log::read::MISSING_SCOPE;
+
+use crate::Result;
+use crate::index::point::{Group, Point};
+use crate::index::{Index, Wanted};
+use crate::input::{Input, Life, Piece, selects};
+use crate::stacks::{OpenScope, Stack, StackFinder};
+
+/// A group has at most this many points of scopes that never ended, the longest.
+const UNENDED_POINTS: usize = 20;
+/// A scope without a usual time may be meant to last, if it began in the first such part of the run.
+const EARLY_PART: u64 = 20;
+
+pub struct Ending {
+    /// For each of [`Input::processes`].
+    pub lives: Vec<Life>,
+    /// Each thread's, at the end of its log. Threads that hang come first, the worst first. The others
+    /// follow by when they last recorded something, the latest first.
+    pub stacks: Vec<Stack>,
+    /// The points of the scopes that never ended.
+    points: HashMap<Group, Vec<Point>>,
+}
+
+impl Ending {
+    /// Makes the first pass of a picture, and so also returns the index.
+    pub fn read(input: &Input, wanted: Wanted) -> Result<(Index, Self)> {
+        // A process that ends meanwhile must not be taken for one that had ended.
+        let lives = input.lives().into_iter().map(|(life, _)| life).collect();
+        let mut finder = StackFinder::default();
+        // Pictures show a scope whole, also where it goes on beyond `--to`.
+        let index = Index::read_also(input, wanted, |piece| {
+            finder.add(Piece { to_ns: u64::MAX, ..piece })
+        })?;
+        let (run, selection, mut stacks) = (&index.run, input.selection(), finder.finish());
+        for stack in &mut stacks {
+            let never_ends = stack.never_ends(run);
+            // The filters may have hidden the end of a scope that they do not want.
+            stack.open.retain(|OpenScope { node, .. }| {
+                never_ends
+                    && node.start_ns <= *run.window.end()
+                    && selects(&selection, node.site, &run.catalog)
+                    && run.catalog.name(run.catalog.name_of(node.site)) != MISSING_SCOPE
+            });
+        }
+        stacks.sort_by_cached_key(|it| {
+            let extra_ns = hang_of(it, &index).map(|(_, extra_ns)| extra_ns);
+            Reverse((extra_ns, !is_suspended(it), it.last_event_ns))
+        });
+        let points = unended_points(&stacks, &index);
+        Ok((index, Self { lives, stacks, points }))
+    }
+
+    pub fn points_of(&self, group: Group) -> &[Point] {
+        self.points.get(&group).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn points(&self) -> impl Iterator<Item = &Point> {
+        self.points.values().flatten()
+    }
+}
+
+/// The innermost scope of `stack` that has taken far longer than is usual for it, and by how much.
+pub fn hang_of<'a>(stack: &'a Stack, index: &Index) -> Option<(&'a OpenScope, u64)> {
+    stack.hang(&index.baselines).filter(|_| !is_suspended(stack))
+}
+
+/// Whether `stack` is no thread's, but a future that was between two polls at the end.
+pub fn is_suspended(stack: &Stack) -> bool {
+    &*stack.thread.name == "suspended futures"
+}
+
+fn unended_points(stacks: &[Stack], index: &Index) -> HashMap<Group, Vec<Point>> {
+    let (run, mut points) = (&index.run, HashMap::<Group, Vec<Point>>::default());
+    let early_ns = run.origin_ns + (run.end_ns - run.origin_ns) / EARLY_PART;
+    // A suspended future's age is a wall time, which says nothing of its busy time.
+    for stack in
+        stacks.iter().filter(|it| run.has_start_times && (run.by_wall || !is_suspended(it)))
+    {
+        for &OpenScope { ref node, start_ns, origin } in &stack.open {
+            if index.baselines.of(origin.spot).threshold_ns().is_none() && start_ns <= early_ns {
+                continue;
+            }
+            let point = Point::new(node, &stack.thread, origin, stack.at_ns - start_ns);
+            let frame = Group::Frame(origin.spot.frame_name.unwrap_or(point.name));
+            for group in
+                [Group::Scope(point.name)].into_iter().chain((node.depth == 1).then_some(frame))
+            {
+                let longest = points.entry(group).or_default();
+                let place = longest.partition_point(|it| it.busy_ns >= point.busy_ns);
+                longest.insert(place, Point { name: group.name(), ..point });
+                longest.truncate(UNENDED_POINTS);
+            }
+        }
+    }
+    points
+}
