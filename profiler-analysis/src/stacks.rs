@@ -32,7 +32,7 @@ pub struct Stack {
     /// Outermost first. None starts after `at_ns`.
     pub open: Vec<OpenScope>,
     pub at_ns: u64,
-    /// When the thread last recorded something, as far as its latest frame tells.
+    /// When the thread last recorded something.
     pub last_event_ns: u64,
     /// `at_ns` as a time of day, if the log has such times.
     pub at: Option<WallTime>,
@@ -70,9 +70,12 @@ impl Stack {
             let start_ns = start_if_open(node, at_ns)?;
             Some(OpenScope { node: node.clone(), start_ns, origin: Origin::of(piece, index) })
         });
+        // Untimed calls are collected at any time, so their folds do not tell when the thread ran.
         let events = frame.nodes[first..]
             .iter()
-            .map(|node| start_if_open(node, at_ns).unwrap_or(node.end_ns));
+            .filter(|node| node.kind != Kind::Fold || node.calls() > node.untimed_calls())
+            .map(|node| start_if_open(node, at_ns).unwrap_or(node.end_ns))
+            .chain(frame.values.iter().map(|value| value.at_ns));
         Self {
             last_event_ns: events.filter(|ns| *ns <= at_ns).max().unwrap_or(0),
             thread: frame.thread.clone(),
@@ -129,8 +132,9 @@ impl StackFinder {
         // A thread's new stack replaces its old one, unless that is unfinished: futures that were
         // suspended at exit all come as unfinished stacks of one made-up thread.
         if stacks.last().is_none_or(|last| last.is_unfinished || !last.is_at_to) {
-            stacks.pop_if(|last| !last.is_unfinished);
-            stacks.push(Stack::of(piece));
+            let (before, mut stack) = (stacks.pop_if(|last| !last.is_unfinished), Stack::of(piece));
+            stack.last_event_ns = stack.last_event_ns.max(before.map_or(0, |it| it.last_event_ns));
+            stacks.push(stack);
         }
     }
 

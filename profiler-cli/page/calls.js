@@ -127,7 +127,7 @@ export class CallList {
       return [
         linkTo(call, this.open, true),
         call.kind === "value" ? "" : timeOf(call, byWall),
-        data.timed ? moment(beganAt(call)) : counted(call.extra.number ?? 0),
+        data.timed ? (call.extra.fold ? "after " : "") + moment(beganAt(call)) : counted(call.extra.number ?? 0),
         make("p", { className: "remark" }, [listed.join(", "), remark].filter(Boolean).join(" · ")),
       ];
     });

@@ -41,9 +41,8 @@ export function scopeLine(name, byWall) {
  * @returns {Line}
  */
 function lineOf(series, isMember, byWall) {
-  // An estimate is not drawn as if it had been measured.
   const isPoint = (/** @type {Segment} */ segment) =>
-    isOpen(segment) ? segment.extra.overdue !== undefined : callsOf(segment) > 0 && !segment.extra.fold?.untimed;
+    isOpen(segment) ? segment.extra.overdue !== undefined : callsOf(segment) > 0;
   const points = segments
     .filter((segment) => isMember(segment) && isPoint(segment))
     .map((segment) => {

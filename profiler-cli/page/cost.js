@@ -126,7 +126,7 @@ export class CostChart {
       `${time} of ${counted(calls, scopeOfName.get(this.scope ?? -1)?.untimed ? "timed call" : "call")}`,
       folded > 0 && `bands are ${counted(folded)} folded ones, from shortest to longest`,
       thinned > 0 && `${counted(thinned)} thinned out, their extremes kept`,
-      drawn.some(isOpen) && "↑ never ended",
+      drawn.some(isOpen) && "↑\u00a0never ended",
     ];
     return parts.filter(Boolean).join("; ");
   }

@@ -142,8 +142,8 @@ export interface Extra {
   kind?: Kind;
   panicked?: boolean;
   cancelled?: boolean;
-  /** `wall` is set for futures that waited. The total of untimed calls is an estimate, and they have no extremes. */
-  fold?: FoldTimes & { count: number; wall?: FoldTimes; untimed?: true };
+  /** `wall` is set for futures that waited. */
+  fold?: FoldTimes & { count: number; wall?: FoldTimes };
   /** Set if it never ended and is a point of the cost chart: its extra time as a spike, or 0. */
   overdue?: number;
   /** All but `id` is 0 on a poll. */

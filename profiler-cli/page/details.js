@@ -75,7 +75,7 @@ function partsTable(segment, open) {
       {},
       make("td", {}, ...name, isWorker ? " [workers]" : ""),
       make("td", {}, calls > 0 ? counted(calls) : ""),
-      make("td", {}, (isUnended ? "≥ " : longest?.extra.fold?.untimed ? "~" : "") + duration(ns)),
+      make("td", {}, (isUnended ? "≥ " : "") + duration(ns)),
       make("td", { className: "quiet" }, typicalNs === undefined ? "" : duration(typicalNs)),
     );
   });
@@ -111,13 +111,16 @@ function valueList(segment) {
   /** @type {(recorder: Segment, values?: [number, string][]) => [string, string][]} */
   const labelled = (recorder, values = recorder.extra.values ?? []) => {
     const where = recorder.name === segment.name ? "" : ` (in ${shortName(recorder.name)})`;
-    return values.map(([name, text]) => [shortName(name) + where, text]);
+    // Of a scope that never ended, the last values matter.
+    return (isOpen(recorder) ? [...new Map(values)] : values).map(([name, text]) => [shortName(name) + where, text]);
   };
   // These come first, because a call can have any number of its own.
   const fromVerdict = verdictOf.get(segment)?.callerValues ?? [];
   /** @type {[string, string][]} */
   const pairs = fromVerdict.map(([name, text]) => [`${shortName(name)} (in a caller)`, text]);
-  const callers = lineage(segment).filter((caller) => !inside.has(caller) && hasSingleValues(caller));
+  const callers = lineage(segment).filter(
+    (caller) => !inside.has(caller) && (isOpen(segment) || hasSingleValues(caller)),
+  );
   const fromCallers = callers.reverse().flatMap((caller) => {
     const others = (caller.extra.values ?? []).filter(([name]) => fromVerdict.every(([known]) => known !== name));
     return labelled(caller, others);
@@ -161,6 +164,7 @@ export function showDetails(segment, open, byWall) {
     ["Source", segment.source],
     ["Name", data.names[segment.name].full ?? ""],
   ];
+  const hasWaited = segment.end - beganAt(segment) > 1.1 * segment.busy;
   const [values, tables] = [valueList(segment), [...partsTable(segment, open), ...usageTable(segment)]];
   panel.replaceChildren(
     make("p", { className: "quiet", hidden: around.length === 0 }, ...around),
@@ -168,7 +172,8 @@ export function showDetails(segment, open, byWall) {
     figure,
     ...remarksOn(segment).map((remark) => make("p", { className: "wraps" }, `${remark}.`)),
     ...hangBox(segment, open),
-    ...(byWall ? latencyBox(segment) : [...verdictBox(segment, open), ...latencyBox(segment)]),
+    ...(byWall && segment.kind === "call" ? [] : verdictBox(segment, open)),
+    ...(byWall || hasWaited ? latencyBox(segment) : []),
     ...(values.count <= FEW_VALUES ? [...values.elements, ...tables] : [...tables, ...values.elements]),
     make("h3", {}, "Where"),
     factList(facts.filter(([, value]) => value)),

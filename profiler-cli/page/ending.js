@@ -10,7 +10,7 @@ import { linkTo, stackLines } from "./verdict.js";
 /** @import { Opener } from "./verdict.js" */
 
 /** Of a deeper stack, such as that of an overflow, only this many scopes at each end are listed. */
-const SCOPES_AT_AN_END = 8;
+const SCOPES_AT_AN_END = 5;
 const LAST_CALLS_LISTED = 5;
 
 /**
@@ -106,7 +106,8 @@ export function showEnding(open) {
   const { life, title, about, timeOfDay, threads, deadlocks, notes } = data.ending;
   const isAlarming = life === "died" || deadlocks.length > 0 || threads.some(({ hang }) => hang !== null);
   const inScopes = threads.filter((stack) => stack.open.length > 0).length;
-  const heading = life === "finished" ? `${title}, with ${counted(inScopes, "thread")} still in a scope` : title;
+  const heading =
+    life === "finished" ? `${title}, but the log leaves ${counted(inScopes, "thread")} in a scope` : title;
   const when = ` The log ends at ${moment(data.to)}${timeOfDay ? `, which is ${timeOfDay}` : ""}.`;
   const section = byId("ending");
   section.append(

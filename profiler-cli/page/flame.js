@@ -1,13 +1,13 @@
 // The flame graph: total time per call path, roots on top.
 
 import { byId, hideTip, make, onKeys, showTip } from "./dom.js";
-import { counted, duration } from "./format.js";
+import { counted, duration, percentile } from "./format.js";
 import { allPaths, cutName, data, matchesSearch, shortName } from "./model.js";
 /** @import { Path } from "./model.js" */
 
 const BOX_HEIGHT = 22;
 /** A generous mean, in pixels. */
-const LETTER_WIDTH = 7;
+const LETTER_WIDTH = 6.8;
 /** Narrower boxes appear on zooming in. */
 const NARROWEST_SHARE = 0.001;
 
@@ -113,7 +113,7 @@ export class Flame {
     const letters = Math.floor((share * this.width) / LETTER_WIDTH);
     const name = path.name < 0 ? lines[0] : cutName(path.name, letters);
     // A time that does not fit is left out, because a cut one would mislead.
-    const whole = `${name} · ${duration(path.total)}${elsewhere}`;
+    const whole = `${name} · ${percentile(path.total, !isUntimed(path))}${elsewhere}`;
     const text = path.count > 0 && whole.length <= letters ? whole : name;
     const box = make("button", { tabIndex: path === allPaths ? 0 : -1, ariaLabel: lines.join(". ") }, text);
     Object.assign(box.style, { top: `${row * BOX_HEIGHT}px`, left: `${left * 100}%`, width: `${share * 100}%` });
@@ -152,8 +152,17 @@ function describePath(path) {
   if (name < 0) return ["All threads", duration(width)];
   const share = `${((100 * width) / (allPaths.width || 1)).toFixed(1)}% of all`;
   if (count === 0) return [shortName(name), `No call ended; ${duration(width)} in its children`, share];
+  if (isUntimed(path)) return [shortName(name), `~${duration(total)} in ${counted(count, "untimed call")}`, share];
   const wider = hasWorkElsewhere(path) ? [`${duration(width)} with the work done for it elsewhere`] : [];
   return [shortName(name), `${duration(total)} in ${counted(count, "call")} (self ${duration(self)})`, share, ...wider];
+}
+
+/**
+ * @param {Path} path
+ * @returns {boolean} Whether its calls were only counted, so that their time is an estimate.
+ */
+function isUntimed({ parent }) {
+  return data.names[parent?.name ?? -1]?.short === "(untimed)";
 }
 
 /**

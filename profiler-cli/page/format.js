@@ -75,9 +75,7 @@ export function counted(count, noun) {
  * @returns {string} The time that it stands for in the cost chart: for a fold, that of its longest call.
  */
 export function timeOf(segment, byWall) {
-  const { max, total } = timesOf(segment, byWall);
-  if (segment.extra.fold?.untimed) return `~${duration(total)}`;
-  return (isOpen(segment) ? "≥ " : "") + duration(max);
+  return (isOpen(segment) ? "≥ " : "") + duration(timesOf(segment, byWall).max);
 }
 
 /**
@@ -87,7 +85,7 @@ export function timeOf(segment, byWall) {
  */
 export function meaningOfTime({ extra: { fold, future } }, byWall) {
   const clock = byWall && (fold?.wall || future) ? "wall time" : "";
-  const folded = fold && fold.count > 1 && !fold.untimed ? `the longest of ${counted(fold.count, "folded call")}` : "";
+  const folded = fold && fold.count > 1 ? `the longest of ${counted(fold.count, "folded call")}` : "";
   return [clock, folded].filter(Boolean).join(", ");
 }
 
@@ -98,9 +96,7 @@ export function meaningOfTime({ extra: { fold, future } }, byWall) {
 export function remarksOn(segment) {
   const { fold, future, link, holder, panicked, cancelled } = segment.extra;
   const remarks = [];
-  if (fold?.untimed) {
-    remarks.push(`${counted(fold.count, "call")} counted but not timed, so their time is an estimate`);
-  } else if (fold?.count) {
+  if (fold?.count) {
     const range = (/** @type {FoldTimes} */ { min, max, total }) =>
       `${duration(min)} to ${duration(max)}, ${duration(total)} in all`;
     remarks.push(`${counted(fold.count, "folded call")} of ${range(fold)}, somewhere in this stretch`);

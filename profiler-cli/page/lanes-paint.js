@@ -217,10 +217,7 @@ class LanePainter {
     const count = fold?.count ? `${counted(fold.count)} × ` : "";
     const name = count + shortName(segment.name);
     const note = segment.kind === "unfinished" ? ", unfinished" : segment.extra.future ? ", poll" : "";
-    const time =
-      (isOpen(segment) ? "≥ " : fold?.untimed ? "~" : "") +
-      duration(fold ? fold.total : segment.end - segment.start) +
-      note;
+    const time = (isOpen(segment) ? "≥ " : "") + duration(fold ? fold.total : segment.end - segment.start) + note;
     const x = Math.max(left, 0) + 5;
     const room = right - x - 4;
     const whole = fold?.count === 0 ? name : `${name}  ${time}`;

@@ -185,14 +185,14 @@ export function verdictBox(segment, open) {
 
 /**
  * @param {Segment} segment
- * @returns {HTMLElement[]} For a future that waited between polls, the cause of its latency, or the command for that.
+ * @returns {HTMLElement[]} For a future, the cause of its latency, or the command for that.
  */
 export function latencyBox(segment) {
-  if (segment.kind !== "call" || !segment.extra.future || segment.end - beganAt(segment) <= segment.busy) return [];
+  if (segment.kind !== "call" || !segment.extra.future) return [];
   const latency = latencyOf(segment);
   if (!latency) return [commandNote("For the cause of its latency", ...argumentsFor(segment), "--wall")];
-  const against = make("div", { className: "quiet" }, `By wall time, against the usual ${duration(latency.median)}.`);
-  return [make("div", { className: "verdict latency" }, ...findingLines(latency.findings), against)];
+  const lead = `By wall time: ${duration(latency.wall)}, usually ${duration(latency.median)}`;
+  return [make("div", { className: "verdict latency" }, make("div", {}, lead), ...findingLines(latency.findings))];
 }
 
 /**

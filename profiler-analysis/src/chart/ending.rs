@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use profiler_log::read::MISSING_SCOPE;
 
 use crate::Result;
@@ -13,7 +13,8 @@ use crate::stacks::{OpenScope, Stack, StackFinder};
 
 /// A group has at most this many points of scopes that never ended, the longest.
 const UNENDED_POINTS: usize = 20;
-/// A scope without a usual time may be meant to last, if it began in the first such part of the run.
+/// A scope without a usual time may be meant to last. It is a point only if its thread has mostly
+/// stood still in it, and if it began after the first of this many parts of the run.
 const EARLY_PART: u64 = 20;
 
 pub struct Ending {
@@ -37,8 +38,10 @@ impl Ending {
             finder.add(Piece { to_ns: u64::MAX, ..piece })
         })?;
         let (run, selection, mut stacks) = (&index.run, input.selection(), finder.finish());
+        // A recovery puts untimed calls on a made-up thread.
+        stacks.retain(|stack| stack.thread.id != 0 || !stack.open.is_empty());
         for stack in &mut stacks {
-            let never_ends = stack.never_ends(run);
+            let never_ends = run.reaches_end() || stack.never_ends(run);
             // The filters may have hidden the end of a scope that they do not want.
             stack.open.retain(|OpenScope { node, .. }| {
                 never_ends
@@ -81,8 +84,13 @@ fn unended_points(stacks: &[Stack], index: &Index) -> HashMap<Group, Vec<Point>>
     for stack in
         stacks.iter().filter(|it| run.has_start_times && (run.by_wall || !is_suspended(it)))
     {
+        let (mut names, silent_ns) =
+            (HashSet::default(), stack.at_ns.saturating_sub(stack.last_event_ns));
         for &OpenScope { ref node, start_ns, origin } in &stack.open {
-            if index.baselines.of(origin.spot).threshold_ns().is_none() && start_ns <= early_ns {
+            let has_usual_time = index.baselines.of(origin.spot).threshold_ns().is_some();
+            let stands_still = start_ns > early_ns && silent_ns >= (stack.at_ns - start_ns) / 2;
+            // A recursion counts once.
+            if !names.insert(run.catalog.name_of(node.site)) || !(has_usual_time || stands_still) {
                 continue;
             }
             let point = Point::new(node, &stack.thread, origin, stack.at_ns - start_ns);

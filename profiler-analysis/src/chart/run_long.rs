@@ -5,11 +5,10 @@
 
 use foldhash::{HashMap, HashSet};
 use profiler_log::NameId;
-use profiler_log::read::MISSING_SCOPE;
 
 use super::ending::Ending;
 use crate::index::Index;
-use crate::index::plotted::PlottedRow;
+use crate::index::plotted::{PlottedRow, is_stand_in};
 use crate::index::point::Group;
 use crate::index::row::Rows;
 use crate::input::RunFacts;
@@ -37,17 +36,14 @@ pub(super) fn roles<'a>(Index { rows, run, .. }: &'a Index, ending: &Ending) -> 
         }
     }
     let mut roles = Roles::default();
-    let is_stand_in = |it: &PlottedRow| run.catalog.name(it.plot.scope) == MISSING_SCOPE;
-    let (stand_ins, mut undecided): (Vec<_>, Vec<_>) = rows.frame_plots().partition(is_stand_in);
-    // What lies in a frame that was cut gets a line only if its thread has no whole frame.
-    if let Some(orphans) = stand_ins.first().and_then(|it| callees.remove(&it.plot.scope)) {
-        let called = undecided.iter().filter_map(|it| callees.get(&it.plot.scope)).flatten();
-        let whole = undecided.iter().chain(called).flat_map(|it| it.row.threads.iter().copied());
-        let whole = HashSet::from_iter(whole);
-        undecided.extend(
-            orphans.iter().filter(|it| !it.row.threads.iter().any(|it| whole.contains(it))),
-        );
-    }
+    let (stand_ins, mut undecided): (Vec<_>, Vec<_>) =
+        rows.frame_plots().partition(|it| is_stand_in(run.catalog.name(it.plot.scope)));
+    // What has no known caller, as in a frame that was cut, gets a line only if its thread has no other.
+    let called = undecided.iter().filter_map(|it| callees.get(&it.plot.scope)).flatten();
+    let threads = undecided.iter().chain(called).flat_map(|it| it.row.threads.iter().copied());
+    let threads = HashSet::from_iter(threads);
+    let orphans = stand_ins.iter().filter_map(|it| callees.remove(&it.plot.scope)).flatten();
+    undecided.extend(orphans.filter(|it| !it.row.threads.iter().any(|key| threads.contains(key))));
     while let Some(calls) = undecided.pop() {
         let is_once_per_thread = calls.count() <= rows.thread_count();
         let waits = is_once_per_thread && waits_for_other_threads(calls, rows, run);

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use profiler_log::{Kind, Node, Value};
+use profiler_log::{Kind, Node, UNTIMED, Value};
 
 use super::cells::{TimeCell, stretch_of};
 use super::plan::{Interest, Lanes, Plan};
@@ -123,7 +123,16 @@ impl SecondPass<'_> {
         let (mut ancestors, mut still_open) = (Vec::<Ancestor>::new(), Vec::new());
         // The depth of the outermost ancestor that is in a series, and of one that was thinned out.
         let (mut series_at, mut thinned_at) = (u32::MAX, u32::MAX);
+        let mut is_untimed = false;
         for (index, node) in frame.nodes.iter().enumerate().rev() {
+            if node.depth == 1 {
+                let name = || piece.catalog.name(piece.catalog.name_of(node.site));
+                is_untimed = node.kind == Kind::Fold && name() == UNTIMED;
+            }
+            // Untimed calls have no place in time, and would seem to lie within other calls.
+            if is_untimed {
+                continue;
+            }
             let level = node.depth as usize - 1;
             let place = self.place_of(piece, node, &mut series_at);
             if node.depth <= thinned_at {

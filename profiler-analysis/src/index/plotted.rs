@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use profiler_log::read::MISSING_SCOPE;
-use profiler_log::{Distribution, Extent, NameId};
+use profiler_log::{Distribution, Extent, NameId, OTHER_PATHS, UNTIMED};
 
 use super::extremes::Extremes;
 use super::plot::{LINE_POINTS, Plot};
@@ -57,7 +57,7 @@ impl Rows {
             if node.depth < plot.called_at_depth && node.depth > 1 {
                 let caller = caller_of(piece, index);
                 // Below a stand-in the depth is unknown, and any real caller says more.
-                if caller.is_none_or(|name| catalog.name(name) != MISSING_SCOPE) {
+                if caller.is_none_or(|name| !is_stand_in(catalog.name(name))) {
                     (plot.caller, plot.called_at_depth) = (caller, node.depth);
                 } else if plot.caller.is_none() {
                     plot.caller = caller;
@@ -133,6 +133,11 @@ impl Rows {
     pub(crate) fn node_count(&self, thread: u64) -> u64 {
         self.plotted.nodes_by_thread.get(&thread).copied().unwrap_or(0)
     }
+}
+
+/// Whether `name` is no scope of the program, but stands for callers that the log lacks.
+pub(crate) fn is_stand_in(name: &str) -> bool {
+    [MISSING_SCOPE, OTHER_PATHS, UNTIMED].contains(&name)
 }
 
 /// The name of the scope around a node on its own thread.

@@ -1,6 +1,6 @@
 //! The words in and around a picture, cut to the room that there is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use console::measure_text_width as width_of;
 use profiler_analysis::input::RunFacts;
@@ -41,39 +41,38 @@ pub(super) fn cut(text: &str, width: usize) -> String {
 /// Shortens each of `texts` to `width` columns, and keeps different ones different.
 pub(super) fn cut_apart<'a>(texts: impl IntoIterator<Item = &'a str>, width: usize) -> Vec<String> {
     let texts = Vec::from_iter(texts);
-    let mut labels = Vec::from_iter(texts.iter().map(|text| cut(text, width)));
-    // First show where those differ that look alike. If that is not enough, number them.
-    for is_last_resort in [false, true] {
-        let mut alike = BTreeMap::<String, Vec<usize>>::new();
-        for at in (0..texts.len()).filter(|at| labels[*at] != texts[*at]) {
-            alike.entry(labels[at].clone()).or_default().push(at);
-        }
-        for members in alike.into_values() {
-            let mut sorted = Vec::from_iter(members.iter().map(|at| texts[*at]));
-            sorted.sort_unstable();
-            sorted.dedup();
-            for at in members.into_iter().filter(|_| sorted.len() > 1) {
-                let (text, place) = (texts[at], sorted.partition_point(|it| *it < texts[at]));
-                let neighbours = [place.wrapping_sub(1), place + 1].map(|it| sorted.get(it));
-                let shared = |other: &&str| {
-                    text.chars().zip(other.chars()).take_while(|(a, b)| a == b).count()
-                };
-                labels[at] = if is_last_resort {
-                    let number = format!(" #{}", place + 1);
-                    cut(&labels[at], width.saturating_sub(number.len())) + &number
-                } else {
-                    cut_around(text, neighbours.into_iter().flatten().map(shared).max(), width)
-                };
-            }
+    let sorted = Vec::from_iter(BTreeSet::from_iter(texts.iter().copied()));
+    let mut labels = Vec::from_iter(sorted.iter().map(|text| cut(text, width)));
+    // Those that look alike are cut around where they differ.
+    for members in alike(&labels) {
+        for (place, &at) in members.iter().enumerate() {
+            let neighbours = [place.wrapping_sub(1), place + 1].map(|it| members.get(it));
+            let shared = |other: &usize| {
+                sorted[at].chars().zip(sorted[*other].chars()).take_while(|(a, b)| a == b).count()
+            };
+            let shared = neighbours.into_iter().flatten().map(shared).max().unwrap_or(0);
+            labels[at] = cut_around(sorted[at], shared, width);
         }
     }
-    labels
+    // If that is not enough, they get numbers.
+    for (at, number) in alike(&labels).into_iter().flatten().zip(1..) {
+        let number = format!(" #{number}");
+        labels[at] = cut(&labels[at], width.saturating_sub(number.len())) + &number;
+    }
+    texts.iter().map(|text| labels[sorted.partition_point(|it| it < text)].clone()).collect()
+}
+
+/// For each label that is there more than once, its indices.
+fn alike(labels: &[String]) -> Vec<Vec<usize>> {
+    let mut indices = BTreeMap::<&str, Vec<usize>>::new();
+    labels.iter().enumerate().for_each(|(at, label)| indices.entry(label).or_default().push(at));
+    indices.into_values().filter(|it| it.len() > 1).collect()
 }
 
 /// Shortens `text` to its two ends and the part around its character number `kept`.
-fn cut_around(text: &str, kept: Option<usize>, width: usize) -> String {
+fn cut_around(text: &str, kept: usize, width: usize) -> String {
     let start: String = fitting(text.chars(), width / 4).collect();
-    let skipped = kept.unwrap_or(0).saturating_sub(width / 8).max(start.chars().count());
+    let skipped = kept.saturating_sub(width / 8).max(start.chars().count());
     let rest: String = text.chars().skip(skipped).collect();
     format!("{start}…{}", cut(&rest, width.saturating_sub(width / 4 + 1)))
 }

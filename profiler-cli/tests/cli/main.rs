@@ -6,6 +6,7 @@ mod choosing;
 #[cfg(unix)]
 mod compare;
 mod diff;
+mod endings;
 mod export;
 mod filters;
 mod flow;

@@ -288,3 +288,55 @@ fn pictures_name_each_filter() {
 fn a_picture_is_not_written_under_another_formats_name() {
     steady(1, 0).perfinfo(&["cost", "-o", "cost.png"]).assert_refused("SVG");
 }
+
+/// As with `PROFILER_KEEP=slow`: ten seconds of folded ticks of 20 to 36 µs, with these stalls.
+pub(crate) fn mostly_folded(stalls: &[u64]) -> Log {
+    let mut log = Log::new(1);
+    for second in 0..10 {
+        let longest = if second == 2 { 36_000 } else { 22_000 };
+        let times = Vec::from_iter([longest].into_iter().chain([20_000; 999]));
+        let ticks = fold("tick", second * 1000 * MS, &times);
+        log.root(ticks.edit(|node| node.end_ns = node.start_ns + 999 * MS));
+        let start = (second * 1000 + 900) * MS;
+        stalls.contains(&second).then(|| log.root(call("tick", start, start + 5 * MS)));
+    }
+    log
+}
+
+#[test]
+fn folded_calls_are_a_band_and_no_line_leads_to_a_stall() {
+    let log = mostly_folded(&[4, 7]);
+    let svg = log.perfinfo(&["cost", "-o", "-"]);
+    let document = roxmltree::Document::parse(svg.text()).unwrap();
+    let of_class =
+        |class| document.descendants().filter(move |it| it.attribute("class") == Some(class));
+    assert_eq!(of_class("folded").count(), 10);
+    assert!(of_class("trace").all(|it| !it.attribute("d").unwrap().contains('L')));
+    let drawn = log.perfinfo(&["cost"]);
+    assert!(drawn.text().contains(&"░".repeat(60)), "{}", drawn.text());
+}
+
+/// Two names of 400 letters that differ in the middle. The second takes longer.
+pub(crate) fn twins() -> Log {
+    let mut log = Log::new(1);
+    for n in 0..10 {
+        for (side, start, took) in [("left", n * 10 * MS, MS), ("right", (n * 10 + 2) * MS, 3 * MS)]
+        {
+            let name = format!("{} {side} {}", "long ".repeat(40), "name ".repeat(40));
+            log.root(
+                call(&name, start, start + took).value("item", profiler_log::Number::Int(n.into())),
+            );
+        }
+    }
+    log
+}
+
+#[test]
+fn long_names_that_differ_in_the_middle_can_be_told_apart() {
+    for args in [&["cost"][..], &["timeline"], &["timeline", "--by=thread"]] {
+        let svg = texts(twins().perfinfo(&[args, &["-o-"]].concat()).text()).join("\n");
+        for drawn in [&svg, twins().perfinfo(args).text()] {
+            assert!(drawn.contains("left") && drawn.contains("right"), "{args:?}: {drawn}");
+        }
+    }
+}

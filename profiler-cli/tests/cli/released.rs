@@ -4,7 +4,7 @@
 //! pointer to that. The file beside it is what the release itself made of them.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::read::GzDecoder;
 use serde_json::Value;
@@ -12,9 +12,13 @@ use tempfile::TempDir;
 
 use crate::support::{command, named, run};
 
-fn unpack(fixture: &Path) -> TempDir {
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released").join(name)
+}
+
+pub(crate) fn unpack(name: &str) -> TempDir {
     let folder = TempDir::new().unwrap();
-    for packed in fs::read_dir(fixture).unwrap().map(|entry| entry.unwrap().path()) {
+    for packed in fs::read_dir(fixture(name)).unwrap().map(|entry| entry.unwrap().path()) {
         let mut file = File::create(folder.path().join(packed.file_stem().unwrap())).unwrap();
         std::io::copy(&mut GzDecoder::new(File::open(packed).unwrap()), &mut file).unwrap();
     }
@@ -23,7 +27,6 @@ fn unpack(fixture: &Path) -> TempDir {
 
 #[test]
 fn a_dead_run_reads_as_it_did_before_and_after_its_recovery() {
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released");
     for (name, settings_changes) in [
         ("recorder-1-text", 0),
         ("recorder-2-text", 0),
@@ -31,11 +34,11 @@ fn a_dead_run_reads_as_it_did_before_and_after_its_recovery() {
         ("recorder-3-compact", 0),
         ("recorder-3-budget", 2),
     ] {
-        let folder = unpack(&fixtures.join(name));
+        let folder = unpack(name);
         let perfinfo = |args: &[&str]| {
             run(command(args).arg(folder.path()).env("PROFILER_RECORDER_DIR", folder.path()), "")
         };
-        let expected = fs::read(fixtures.join(name).with_extension("json")).unwrap();
+        let expected = fs::read(fixture(name).with_extension("json")).unwrap();
         let expected: Vec<Value> = serde_json::from_slice(&expected).unwrap();
         let assert_whole = || {
             let summary = perfinfo(&["summary", "--json"]).json();

@@ -1,7 +1,8 @@
 //! `report`: its data, and the page in a real browser.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use profiler_log::{Kind, Measures, Number};
 use serde_json::Value;
@@ -16,23 +17,37 @@ pub(crate) fn data_of(html: &str) -> Value {
     serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
 }
 
-/// Writes the reports that the scenarios in `tests/page` open, and runs them all in one browser.
-/// The reports stay in `target/tmp/reports`, to be looked at when a scenario fails.
 #[test]
-fn the_page_works_in_a_browser() {
+fn the_page_works_in_chromium() {
+    run_scenarios(&["chromium", "chromium-browser", "google-chrome"]);
+}
+
+#[test]
+fn the_page_works_in_firefox() {
+    run_scenarios(&["firefox-esr", "firefox"]);
+}
+
+/// Runs the scenarios in `tests/page` in the first of these programs that is installed.
+fn run_scenarios(programs: &[&str]) {
+    static REPORTS: LazyLock<PathBuf> = LazyLock::new(write_reports);
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let on_path = |name: &str| {
+    let on_path = |name: &&str| {
         let folders = std::env::var_os("PATH").unwrap_or_default();
         std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file())
     };
-    let chromium = ["chromium", "chromium-browser", "google-chrome"].into_iter().find_map(on_path);
     let installed = root.join("node_modules/playwright-core").exists();
-    let tools = on_path("node").zip(chromium).filter(|_| installed);
-    let Some((node, chromium)) = required("node, chromium or `npm ci` in profiler-cli", tools)
-    else {
-        return;
-    };
+    let tools = on_path(&"node").zip(programs.iter().find_map(on_path)).filter(|_| installed);
+    let what = format!("node, {} or `npm ci` in profiler-cli", programs[0]);
+    let Some((node, browser)) = required(&what, tools) else { return };
+    let mut node = Command::new(node);
+    let output =
+        node.arg(root.join("tests/report.js")).arg(browser).arg(&*REPORTS).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
 
+/// Writes the reports that the scenarios open. They stay in `target/tmp/reports`, to be looked at
+/// when a scenario fails.
+fn write_reports() -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("reports");
     std::fs::create_dir_all(&folder).unwrap();
     let write = |name: &str, log: &str, filters: &[&str]| {
@@ -50,12 +65,30 @@ fn the_page_works_in_a_browser() {
     write("hung", &Log::new(1).root(call("main", 0, 5 * MS).kind(Kind::Open)).text(), &[]);
     write("flow", &crate::flow::stalling_pipeline().text(), &[]);
     write("latency", &crate::latency::slow_service().text(), &[]);
+    write("kept", &crate::pictures::mostly_folded(&[4, 7]).text(), &[]);
+    write("folded", &crate::pictures::mostly_folded(&[]).text(), &[]);
+    write("twins", &crate::pictures::twins().text(), &[]);
+    write("million", &a_million_calls_of_one_name().text(), &[]);
+    write("waits", &many_requests().text(), &[]);
+    crate::endings::write_cases(&folder);
     crate::verdicts::write_cases(&folder);
+    folder
+}
 
-    let mut browser = Command::new(node);
-    let output =
-        browser.arg(root.join("tests/report.js")).arg(chromium).arg(folder).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+fn a_million_calls_of_one_name() -> Log {
+    let mut log = Log::new(1);
+    log.root(fold("tick", 0, &vec![US; 1_200_000])).root(call("tick", 2000 * MS, 2001 * MS));
+    log
+}
+
+/// More futures than a page holds. Number 77,777 is as busy as any, and waits longest.
+fn many_requests() -> Log {
+    let mut log = Log::new(1);
+    for n in 0..110_000 {
+        let (busy, wall) = if n == 77_777 { (7 * US, 80 * MS) } else { ((5 + n % 5) * US, MS) };
+        log.root(call("request", n * MS, n * MS + wall).future(n + 1, 2, busy, busy - US));
+    }
+    log
 }
 
 /// Twenty frame names on five threads, for which `main` only waits. Only two calls are spikes:
@@ -160,7 +193,8 @@ fn a_short_run_is_whole() {
     log.root(call("a", 0, 10).with([values]));
     let data = data_of(log.perfinfo(&["report", "-o", "-"]).text());
     assert_eq!(data["segments"][1][10]["values"].as_array().unwrap().len(), 100);
-    assert_eq!(format!("{}{}{}", data["notes"], data["warnings"], data["cells"]), "[][][]");
+    assert_eq!(format!("{} {}", data["notes"], data["cells"]), "[] []");
+    assert!(data["caveats"].is_null() && data["ending"].is_null());
 }
 
 #[cfg(unix)]

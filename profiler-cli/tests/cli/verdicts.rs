@@ -105,7 +105,9 @@ fn in_report(log: &str, name: &str) -> Vec<Value> {
         at("names", &site[0])["short"] == name
     }));
     verdicts.sort_by_key(|verdict| at("segments", &verdict["segment"])[3].as_u64());
-    verdicts.into_iter().map(|verdict| verdict["sentences"].clone()).collect()
+    let sentences =
+        |it: &Value| it["findings"].as_array().unwrap().iter().map(|it| it[0].clone()).collect();
+    verdicts.into_iter().map(sentences).collect()
 }
 
 /// The sentences of `slowest` for the first call that these arguments choose.

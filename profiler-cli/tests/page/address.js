@@ -1,7 +1,7 @@
 // The view lives in the address: reloading, sending it, Back and Forward.
 
 import assert from "node:assert/strict";
-import { drag, painted, pictureOf, press, textOf } from "./browser.js";
+import { click, drag, fieldOf, painted, pictureOf, press, textOf, textsOn } from "./browser.js";
 
 /** All that a user sees. */
 async function viewOf(page) {
@@ -17,8 +17,6 @@ async function viewOf(page) {
   return { ...charts, ...rest };
 }
 
-const click = (page, selector, text) => page.locator(selector, { hasText: text }).first().click();
-
 export async function eachActionIsOneStepThatSurvivesReloading(open) {
   const page = await open("busy");
   const actions = [
@@ -28,7 +26,7 @@ export async function eachActionIsOneStepThatSurvivesReloading(open) {
     () => drag(page, "#cost-chart", { x: 200, y: 100 }, { x: 900, y: 100 }),
     () => click(page, "#cost-legend button", "stage19"),
     () => page.click("#cost-log"),
-    () => page.getByRole("searchbox").pressSequentially("sta"),
+    () => page.locator("#search").pressSequentially("sta"),
     () => click(page, "#summary-head button", "Max"),
     () => click(page, "#summary-head button", "Max"),
     () => click(page, "#summary-rows button", "stage7"),
@@ -65,6 +63,55 @@ export async function linksToSectionsKeepTheView(open) {
   assert.match(await textOf(page, ".slowest-items"), /item 6 began/);
 }
 
+export async function aSlantedDragIsOneStep(open) {
+  const page = await open("busy");
+  await page.click("#zoom-all");
+  await page.click("#zoom-in");
+  const [before, steps] = [await viewOf(page), await page.evaluate(() => history.length)];
+  const scroll = () => page.locator("#timeline-scroll").evaluate((it) => it.scrollTop);
+  const scrolled = await scroll();
+  await drag(page, "#timeline-chart", { x: 300, y: 200 }, { x: 400, y: scrolled > 0 ? 212 : 188 });
+  assert.notEqual(await scroll(), scrolled);
+  assert.equal(await page.evaluate(() => history.length), steps + 1);
+  await page.goBack();
+  assert.deepEqual(await viewOf(page), before);
+}
+
+export async function theAddressLeadsToTheSectionInView(open) {
+  const page = await open("busy");
+  const steps = await page.evaluate(() => history.length);
+  for (const id of ["flame", "summary"]) {
+    await page.locator(`#${id}`).evaluate((section) => section.scrollIntoView({ block: "center" }));
+    await page.waitForFunction((id) => location.hash.endsWith(`at=${id}`), id);
+    const sent = await open("busy", { hash: await page.evaluate(() => location.hash), width: 390, height: 600 });
+    const { y } = await sent.locator(`#${id}`).boundingBox();
+    assert.ok(y > -1 && y < 500, `${id} is at ${y}`);
+    await page.bringToFront();
+  }
+  assert.equal(await page.evaluate(() => history.length), steps);
+  await page.getByRole("link", { name: "Calls" }).click();
+  assert.equal(await fieldOf(page, "at"), "calls");
+}
+
+export async function longNamesThatDifferInTheMiddleStayApart(open) {
+  const page = await open("twins");
+  const sideOf = (text) => text.match(/left|right/)?.[0];
+  for (const part of ["#cost-legend button", "#summary-rows button", ".flow td:first-child", "#flame-boxes button"]) {
+    const sides = (await page.locator(part).allInnerTexts()).map(sideOf).filter(Boolean);
+    assert.deepEqual([...new Set(sides)].sort(), ["left", "right"], part);
+  }
+  for (const side of ["left", "right"]) {
+    await click(page, "#summary-rows button", side);
+    await click(page, "#histogram button", "List");
+    await page.locator("#calls .link").first().click();
+    await page.reload();
+    for (const part of ["#histogram h2", "#cost-legend", "#details h2"]) {
+      assert.equal(sideOf(await textOf(page, part)), side, part);
+    }
+    assert.ok((await textsOn(page, "#timeline-chart")).map(sideOf).includes(side));
+  }
+}
+
 export async function aBadAddressFallsBackToTheStartView(open) {
   const page = await open("busy");
   const start = await viewOf(page);
@@ -83,7 +130,7 @@ export async function aBadAddressFallsBackToTheStartView(open) {
   await goTo("#call=stage2&start=5&view=0_100&search=%3Cimg%20src%3Dx%3E");
   assert.match(await textOf(page, "#notices"), /^The address names a call that this report does not have/);
   assert.equal(await pictureOf(page, "#timeline-chart"), start.timeline);
-  assert.equal(await page.getByRole("searchbox").inputValue(), "<img src=x>");
+  assert.equal(await page.locator("#search").inputValue(), "<img src=x>");
 }
 
 export async function awkwardNamesSurviveTheAddress(open) {

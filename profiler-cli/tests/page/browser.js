@@ -22,6 +22,7 @@ const FIREFOX_STAYS_OFFLINE = {
   "toolkit.telemetry.unified": false,
 };
 
+// Playwright is held at 1.64, because later releases begin with a command that Firefox 153 does not know.
 export function launch(executablePath) {
   if (basename(executablePath).startsWith("firefox")) {
     // This channel drives an ordinary Firefox through WebDriver BiDi. Without the variable, a release build ignores the
@@ -52,6 +53,8 @@ export async function drag(page, selector, from, to) {
   await page.mouse.move(x + from.x, y + from.y);
   await page.mouse.down();
   await page.mouse.move(x + to.x, y + to.y, { steps: 3 });
+  // A person is slower than this, so the page hears of any scrolling before the button is up.
+  await painted(page);
   await page.mouse.up();
   await painted(page);
 }
@@ -75,3 +78,29 @@ export async function countPixels(page, selector, colour) {
     return new Uint32Array(data.buffer).filter((pixel) => pixel === packed).length;
   }, wanted);
 }
+
+/** Runs in the page before its script. It gives each canvas a list of the texts that were last written on it. */
+export function noteCanvasTexts() {
+  const pen = CanvasRenderingContext2D.prototype;
+  const { scale, fillText } = pen;
+  pen.scale = function (...factors) {
+    this.canvas.texts = [];
+    scale.apply(this, factors);
+  };
+  pen.fillText = function (text, x, y) {
+    const { width } = this.measureText(text);
+    const left = x - width * { left: 0, center: 0.5, right: 1 }[this.textAlign];
+    this.canvas.texts.push({ text, left, right: left + width, y });
+    fillText.call(this, text, x, y);
+  };
+}
+
+export async function textsOn(page, selector) {
+  await painted(page);
+  return page.locator(selector).evaluate((canvas) => canvas.texts.map(({ text }) => text));
+}
+
+export const click = (page, selector, text) => page.locator(selector, { hasText: text }).first().click();
+
+export const fieldOf = (page, name) =>
+  page.evaluate((name) => new URLSearchParams(location.hash.slice(1)).get(name), name);

@@ -117,7 +117,7 @@ export async function ofOverlappingFoldsTheOneWithMostTimeIsOnTop(open) {
   await timeline.press("0");
   await painted(page);
   await timeline.hover({ position: { x: 100, y: 76 } });
-  assert.match(await textOf(page, "#tip"), /^heavy 50\.0 ms/);
+  assert.match(await textOf(page, "#tip"), /^heavy 1\.00 ms \(the longest of 50 folded calls\) .* 50\.0 ms in all/);
   await timeline.hover({ position: { x: (await timeline.boundingBox()).width / 2, y: 76 } });
   assert.match(await textOf(page, "#tip"), /^one 20\.0 ms/);
 }

@@ -1,7 +1,7 @@
 // Each kind of log, from a million scopes to a single open one.
 
 import assert from "node:assert/strict";
-import { painted, press, textOf } from "./browser.js";
+import { click, painted, press, textOf, textsOn } from "./browser.js";
 
 /** The highest coloured pixel of a chart: what an eye takes for the spike. */
 function highestPoint(canvas) {
@@ -65,12 +65,32 @@ export async function flowsListTheirSlowestItems(open) {
 export async function futuresShowBusyOrWallTime(open) {
   const page = await open("latency");
   assert.match(await textOf(page, "#notices"), /Futures count their busy time/);
-  assert.equal(await page.locator("#flows-link").isVisible(), false);
-  await page.getByRole("searchbox").fill("handle");
+  assert.equal(await page.getByRole("link", { name: "End to end" }).isVisible(), false);
+  await page.locator("#search").fill("handle");
   assert.match(await textOf(page, "#histogram"), /^handle: busy time .* 6\.00 µs to 6\.00 µs/);
   await page.getByRole("button", { name: "Wall time" }).press("Enter");
   assert.match(await textOf(page, "#summary-rows"), /33\.5 ms .* 50\.0 ms/);
   assert.match(await textOf(page, "#histogram"), /^handle: wall time .* 500 µs to 50\.0 ms/);
+}
+
+export async function aWallTimeIsPlottedAsOne(open) {
+  const page = await open("waits");
+  await click(page, "#histogram button", "Plot");
+  assert.match(await textOf(page, "#cost-about"), /^Busy time of 110,000 calls/);
+  await page.click("#summary-wall");
+  await click(page, "#histogram button", "Plot");
+  await page.reload();
+  assert.match(await textOf(page, "#cost-about"), /^Wall time of 110,000 calls/);
+  assert.ok((await textsOn(page, "#cost-chart")).includes("80 ms"));
+  assert.ok((await textsOn(page, "#histogram canvas")).includes("Wall time (log scale)"));
+  assert.match(await textOf(page, "#calls tbody"), /^request 80\.0 ms 77\.777000 s \+79\.0 ms/);
+  await click(page, "#cost-spikes button", "request 80.0 ms");
+  assert.match(await textOf(page, "#details"), /^request 80\.0 ms · wall time .* usually 1\.00 ms \+79\.0 ms/);
+
+  await page.locator("#timeline-chart").press("Escape");
+  await page.getByRole("link", { name: "Latency" }).click();
+  await click(page, "#latency button", "request");
+  assert.match(await textOf(page, "#details"), /^request .* Start 77\.777000 s/);
 }
 
 export async function aLogWithoutStartTimesOpens(open) {
@@ -84,7 +104,7 @@ export async function aLogWithoutAnEndedCallOpens(open) {
   const page = await open("hung");
   await page.locator("#timeline-chart").focus();
   await press(page, "Escape", "ArrowDown");
-  assert.match(await textOf(page, "#details"), /^main 5\.00 ms Unfinished/);
+  assert.match(await textOf(page, "#details"), /^main ≥ 5\.00 ms Unfinished/);
 }
 
 export async function anAwkwardRunIsToldTrulyAndWorksFromTheKeyboard(open) {
@@ -107,7 +127,7 @@ export async function anAwkwardRunIsToldTrulyAndWorksFromTheKeyboard(open) {
 
   await page.getByRole("button", { name: "Calls", exact: true }).press("Enter");
   assert.match(await textOf(page, "#summary-rows"), /^(job|work) 6 .* tick 3 /);
-  await page.getByRole("searchbox").fill("TICK");
+  await page.locator("#search").fill("TICK");
   assert.equal(await page.locator("#summary-rows tr").count(), 1);
   assert.match(await textOf(page, "#histogram"), /^tick Calls 3 on 1 thread, 3 folded .* 1\.00 µs to 9\.00 µs/);
   await page.getByRole("button", { name: "Plot its calls" }).press("Enter");
@@ -115,7 +135,7 @@ export async function anAwkwardRunIsToldTrulyAndWorksFromTheKeyboard(open) {
   await press(page, "ArrowUp", "Enter");
   assert.match(await textOf(page, "#details"), /3 folded calls of 1\.00 µs to 9\.00 µs/);
   await press(page, "ArrowUp");
-  assert.match(await textOf(page, "#details"), /^main 80\.0 ms Unfinished/);
+  assert.match(await textOf(page, "#details"), /^main ≥ 80\.0 ms Unfinished/);
 
   await page.locator("#flame-boxes button").first().focus();
   await press(page, "ArrowDown", "ArrowDown", "Enter");
@@ -124,12 +144,14 @@ export async function anAwkwardRunIsToldTrulyAndWorksFromTheKeyboard(open) {
     "main",
     "job · 18.0 ms + 12.0 ms elsewhere",
     "work · 12.0 ms",
-    "load · 1.00 ms",
+    "load",
   ]);
 
   const ground = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await ground();
-  await page.emulateMedia({ colorScheme: "dark" });
+  // Firefox cannot be told to change the system's scheme.
+  if (page.context().browser().browserType().name() === "firefox") await page.click("#theme");
+  else await page.emulateMedia({ colorScheme: "dark" });
   await page.locator("html[data-theme=dark]").waitFor();
   assert.notEqual(await ground(), light);
   await page.getByRole("button", { name: "Dark" }).press("Space");

@@ -38,6 +38,7 @@ struct Chart {
     x: Axis,
     y: Axis,
     x_title: &'static str,
+    y_title: String,
 }
 
 /// The dots of one series.
@@ -143,11 +144,13 @@ impl Chart {
             let last = dots().map(|dot| dot.at).fold(1.0, f64::max);
             (Axis::new(AxisKind::Count, 1.0, last), "Call number (the log has no start times)")
         };
-        Self { caption, lines, x, y, x_title }
-    }
-
-    fn y_title(&self) -> &'static str {
-        if self.y.kind == AxisKind::LogTime { "Duration (log scale)" } else { "Duration" }
+        let time = match plotted(scene).any(|name| scene.index.run.is_future(name)) {
+            false => "Duration",
+            true if scene.index.run.by_wall => "Wall time",
+            true => "Busy time",
+        };
+        let y_title = format!("{time}{}", if is_log { " (log scale)" } else { "" });
+        Self { caption, lines, x, y, x_title, y_title }
     }
 
     fn only_line(&self) -> Option<&ChartLine> {

@@ -24,7 +24,7 @@ pub(super) fn draw(chart: &Chart) -> String {
         svg.line((plot.left, y), (plot.right(), y), "grid");
         svg.text(plot.left - 8.0, y + 4.0, "quiet end", &tick.label);
     }
-    let (x, y, title) = (MARGIN + 10.0, plot.y(0.5), chart.y_title());
+    let (x, y, title) = (MARGIN + 10.0, plot.y(0.5), &chart.y_title);
     svg.markup(&format!(
         r#"<text transform="translate({x} {y}) rotate(-90)" class="quiet middle">{title}</text>"#
     ));

@@ -29,7 +29,7 @@ pub(super) fn draw(chart: &Chart) -> String {
     let indent = widest(&ticks) + 1;
     let columns = screen.width - indent - 1 - widest(&levels);
 
-    screen.line(&screen.dimmed(chart.y_title()));
+    screen.line(&screen.dimmed(&chart.y_title));
     for (row, cells) in plot(chart, columns).iter().enumerate().rev() {
         let edge = screen.dimmed(if ticks[row].is_empty() { "│" } else { "┤" });
         let marks = cells.iter().map(|cell| match cell {

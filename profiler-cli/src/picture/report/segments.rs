@@ -171,9 +171,7 @@ fn marks_of(Segment { node, is_value, number, .. }: &Segment) -> Extra {
     let fold = node.fold().map(|it| {
         let mut fold =
             json!({ "count": it.count, "total": it.total_ns, "min": it.min_ns, "max": it.max_ns });
-        if it.is_untimed {
-            fold["untimed"] = true.into();
-        } else if let Some(wall) = &it.wall_times {
+        if let Some(wall) = &it.wall_times {
             fold["wall"] = json!({ "total": it.wall_ns, "min": wall.min_ns, "max": wall.max_ns });
         }
         fold

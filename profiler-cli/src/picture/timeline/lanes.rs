@@ -316,9 +316,6 @@ impl BarMaker<'_> {
         let took = readable_ns(node.local_ns());
         let (look, mut time) = match node.kind {
             Kind::Fold if node.calls() == 0 => (Look::Dashed, String::new()),
-            Kind::Fold if node.untimed_calls() > 0 => {
-                (Look::Dashed, format!("×{} ~{took}, untimed", grouped(node.calls())))
-            }
             Kind::Fold => (Look::Dashed, format!("×{} {took}", grouped(node.calls()))),
             Kind::Unfinished => (Look::Dashed, format!("≥ {took}, unfinished")),
             Kind::Open => (Look::Dashed, format!("≥ {took}")),
