@@ -37,7 +37,7 @@ impl Extremes {
         })
     }
 
-    /// Adds a point. Call [`Self::end_stretch`] after the last.
+    /// Adds a point. Call [`Self::finish`] after the last.
     pub(super) fn add(&mut self, point: Point) {
         if !self.thinned || point.busy_ns > self.slow_above_ns {
             return self.store(point);
@@ -53,7 +53,12 @@ impl Extremes {
         }
     }
 
-    pub(super) fn end_stretch(&mut self) {
+    pub(super) fn finish(&mut self) {
+        self.end_stretch();
+        self.points.shrink_to_fit();
+    }
+
+    fn end_stretch(&mut self) {
         if let Some([shortest, longest]) = self.latest.take().as_deref() {
             self.store(*shortest);
             if longest.position != shortest.position || longest.busy_ns != shortest.busy_ns {
@@ -195,7 +200,7 @@ mod tests {
                     extremes.add(point(at, ns));
                 }
             }
-            extremes.end_stretch();
+            extremes.finish();
             extremes.thin_to(limit);
             let kept = extremes.points();
             prop_assert!(kept.len() <= limit);

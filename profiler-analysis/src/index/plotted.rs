@@ -90,7 +90,7 @@ impl Rows {
     pub(super) fn finish_plots(&mut self) {
         let rows = self.scopes.iter_mut().chain(&mut self.frames).flatten();
         for plot in rows.filter_map(|row| row.plot.as_mut()) {
-            plot.samples().for_each(Extremes::end_stretch);
+            plot.samples().for_each(Extremes::finish);
             self.plotted.extent.include(plot.first_ns, plot.last_ns);
         }
     }
