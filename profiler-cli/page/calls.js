@@ -123,7 +123,7 @@ export class CallList {
         .filter((value) => isShown(...value));
       const listed = values.slice(0, VALUES_IN_A_ROW).map(([name, text]) => `${shortName(name)} = ${text}`);
       const cause = (byWall ? latencyOf(call) : verdictOf.get(call))?.findings[0]?.[0];
-      const remark = isOpen(call) ? "never ended" : call.extra.fold ? meaningOfTime(call, false) || "folded" : cause;
+      const remark = isOpen(call) ? "not ended" : call.extra.fold ? meaningOfTime(call, false) || "folded" : cause;
       return [
         linkTo(call, this.open, true),
         call.kind === "value" ? "" : timeOf(call, byWall),

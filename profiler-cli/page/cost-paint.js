@@ -39,12 +39,15 @@ export function paintCost(surface, { lines, range: { from, to }, logScale, selec
     return [];
   }
   const highest = all.reduce((most, { ns }) => Math.max(most, ns), 1);
-  const lowest = all.reduce((least, { min }) => Math.min(least, Math.max(1, min)), highest);
+  // A call that had only begun when the log ended must not stretch the axis.
+  const lowest = all
+    .filter(({ segment }) => !isOpen(segment))
+    .reduce((least, { min }) => Math.min(least, Math.max(1, min)), highest);
   const [low, high] = logScale ? [lowest / 1.3, highest * 1.3] : [0, highest * 1.05];
   const xOf = (/** @type {number} */ at) =>
     left + Math.max(0, Math.min(1, (at - from) / (to - from || 1))) * (right - left);
   const share = (/** @type {number} */ ns) =>
-    logScale ? Math.log(Math.max(ns, 1) / low) / Math.log(high / low) : ns / high;
+    logScale ? Math.log(Math.max(ns, 1, low) / low) / Math.log(high / low) : ns / high;
   const yOf = (/** @type {number} */ ns) => bottom - share(ns) * (bottom - top);
 
   for (const [ns, label] of logScale ? logTicks(low, high, 7) : linearTicks(low, high, 8)) {

@@ -126,7 +126,7 @@ export class CostChart {
       `${time} of ${counted(calls, scopeOfName.get(this.scope ?? -1)?.untimed ? "timed call" : "call")}`,
       folded > 0 && `bands are ${counted(folded)} folded ones, from shortest to longest`,
       thinned > 0 && `${counted(thinned)} thinned out, their extremes kept`,
-      drawn.some(isOpen) && "↑\u00a0never ended",
+      drawn.some(isOpen) && "↑\u00a0not ended",
     ];
     return parts.filter(Boolean).join("; ");
   }
@@ -178,7 +178,7 @@ export class CostChart {
   spikeButton({ segment, series }) {
     const usual = usualOf(segment, this.byWall);
     const title = usual?.median ? `Usually ${percentile(usual.median, usual.exact)}` : "";
-    const mark = isOpen(segment) ? ", never ended" : segment.extra.fold ? ", folded" : "";
+    const mark = isOpen(segment) ? ", not ended" : segment.extra.fold ? ", folded" : "";
     const label = `${shortName(segment.name)} ${timeOf(segment, this.byWall)}${mark}`;
     return make("button", { onclick: () => this.open(segment), title }, swatch(series.colour), label);
   }

@@ -104,10 +104,11 @@ function threadCard(stack, open) {
 export function showEnding(open) {
   if (!data.ending) return;
   const { life, title, about, timeOfDay, threads, deadlocks, notes } = data.ending;
-  const isAlarming = life === "died" || deadlocks.length > 0 || threads.some(({ hang }) => hang !== null);
-  const inScopes = threads.filter((stack) => stack.open.length > 0).length;
-  const heading =
-    life === "finished" ? `${title}, but the log leaves ${counted(inScopes, "thread")} in a scope` : title;
+  const hung = segments[threads[0].hang ?? -1];
+  const isAlarming = life === "died" || deadlocks.length > 0 || Boolean(hung);
+  const inScopes = counted(threads.filter((stack) => stack.open.length > 0).length, "thread");
+  const unfinished = life === "finished" ? `, but the log leaves ${inScopes} in a scope` : "";
+  const heading = title + (hung ? `, with ${threads[0].label} stuck in ${shortName(hung.name)}` : unfinished);
   const when = ` The log ends at ${moment(data.to)}${timeOfDay ? `, which is ${timeOfDay}` : ""}.`;
   const section = byId("ending");
   section.append(
@@ -146,8 +147,10 @@ export function lastMoments() {
   const [scopes, calls] = [stack.open.map((index) => segments[index]), endedCalls(stack)];
   const segment = scopes.at(-1) ?? calls.at(-1);
   if (!segment) return undefined;
-  // The frame that it died in is the outermost scope that has a usual time.
+  // The frame that it died in is the outermost scope that has a usual time. If that had hardly begun, the calls before
+  // it say more.
   const frame = scopes.find(({ baseline }) => baseline && baseline.spikeAbove < Infinity);
-  const from = (frame ?? calls.slice(-LAST_CALLS_LISTED).at(0) ?? segment).start;
+  const hasBegun = frame && frame.busy > (frame.baseline?.median ?? 0) / 10;
+  const from = (hasBegun ? frame : (calls.slice(-LAST_CALLS_LISTED).at(0) ?? segment)).start;
   return { segment, range: { from, to: segment.end } };
 }

@@ -228,7 +228,7 @@ export function cutName(name, letters) {
   const from = Math.min(shared - Math.floor(letters / 4), all.length - letters + 1);
   if (shared < letters - 1 || letters < 8 || from <= 0) return `${all.slice(0, letters - 1).join("")}…`;
   const rest = all.slice(from);
-  return rest.length < letters ? `…${rest.join("")}` : `…${rest.slice(0, letters - 2).join("")}…`;
+  return rest.length < letters ? `…${rest.join("")}` : `…${rest.slice(0, letters - 3).join("")}…`;
 }
 
 /** @returns {Map<string, number>} For each name, how many of its first letters some other name has too. */

@@ -115,13 +115,13 @@ fn a_running_program_a_dead_one_and_a_pipe_are_told_apart() {
 fn a_call_that_never_ends_is_the_worst_spike_and_in_no_figure() {
     let cost = hanging().perfinfo(&["cost"]);
     let cost = cost.text();
-    assert!(cost.contains("Worst spike: tick, ≥ 3.00 s at 1.000 s, never ended"), "{cost}");
+    assert!(cost.contains("Worst spike: tick, ≥ 3.00 s at 1.000 s, not ended"), "{cost}");
     assert!(
         cost.contains('↑') && cost.contains("log scale") && cost.contains("9.00 ms\n"),
         "{cost}"
     );
     let plan = hanging().perfinfo(&["cost", "-t", "plan", "-o-"]);
-    assert!(plan.text().contains("≥ 3.00 s at 1.001 s, never ended"));
+    assert!(plan.text().contains("≥ 3.00 s at 1.001 s, not ended"));
     let timeline = hanging().perfinfo(&["timeline", "-o-"]);
     let after_hang = timeline.text().split_once("tick: ≥ 3.00 s").unwrap().1;
     assert!(after_hang.lines().nth(1).unwrap().contains("flag"), "{after_hang}");

@@ -8,7 +8,7 @@ import { click, textOf, textsOn } from "./browser.js";
 export async function aRunThatDiedOpensOnWhere(open) {
   const page = await open("died");
   const ending = await textOf(page, "#ending");
-  assert.match(ending, /^app \(process 101\) has died .* the last second may be missing/);
+  assert.match(ending, /^app \(process 101\) has died .* The last second may be missing/);
   assert.match(ending, /main \(1\) .* tick for 2\.00 ms \S+ frame = 3000 merge for 1\.00 ms \S+ source = 7 row = 99 /);
   assert.match(ending, /Ended last: .*30 × probe idle \(2\) .* listen for 30\.0 s/);
   assert.match(await textOf(page, "#notices"), /the program has died\. Thinned/);
@@ -33,13 +33,16 @@ export async function aFlightRecorderGivesTheStacksOfTheCommand(open, folder) {
 export async function aCallThatNeverEndedIsTheWorstSpike(open) {
   const page = await open("hang");
   const spikes = await page.locator("#cost-spikes button").allInnerTexts();
-  assert.deepEqual(spikes, ["tick ≥ 3.00 s, never ended", "tick 9.00 ms"]);
+  assert.deepEqual(spikes, ["tick ≥ 3.00 s, not ended", "tick 9.00 ms"]);
   assert.ok((await textsOn(page, "#cost-chart")).includes("1 s"));
   assert.match(
     await textOf(page, "#details"),
     /^tick ≥ 3\.00 s · 1,500 × the median .* is in map main \(1\) waits for the lock map .* frame 100/,
   );
-  assert.match(await textOf(page, "#ending"), /has ended in good order.* plan for 3\.00 s, usually 1\.00 ms/);
+  assert.match(
+    await textOf(page, "#ending"),
+    /has ended in good order, with main \(1\) stuck in plan .* plan for 3\.00 s, usually 1\.00 ms/,
+  );
   assert.match(await textOf(page, "#summary-rows"), /tick 100 .* 9\.00 ms/);
 }
 

@@ -1,4 +1,4 @@
-// Takes the manual's picture of a report. Arguments: CHROMIUM PAGE PICTURE.
+// Takes the manual's picture of a report. Arguments: BROWSER PAGE PICTURE.
 
 import { pathToFileURL } from "node:url";
 import { launch, painted } from "./browser.js";
@@ -6,7 +6,7 @@ import { launch, painted } from "./browser.js";
 const [executable, file, path] = process.argv.slice(2);
 const browser = await launch(executable);
 try {
-  const page = await browser.newPage({ viewport: { width: 1280, height: 1000 }, offline: true });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 1300 }, offline: true });
   await page.goto(`${pathToFileURL(file)}#scale=linear`);
   await painted(page);
   const { y, height } = await page.locator("#details").boundingBox();

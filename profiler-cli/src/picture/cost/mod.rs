@@ -125,15 +125,16 @@ impl Chart {
             caption.notes.push(note.to_owned());
         }
         if dots().any(|dot| dot.shape == Shape::Unended) {
-            let note =
-                "↑ marks a call that never ended. It took at least that long, and is in no figure.";
+            let note = "↑ marks a call that has not ended. It took at least that long, and is in no figure.";
             caption.notes.push(note.to_owned());
         }
         if lines.iter().any(|line| !line.figures.is_exact && !line.figures.has_several_names) {
             caption.notes.push(APPROXIMATE.to_owned());
         }
         let highest = dots().map(|dot| dot.ns).max().unwrap_or(0) as f64;
-        let lowest = dots().map(Dot::lowest_ns).min().unwrap_or(0) as f64;
+        // A call that had only begun when the log ended must not stretch the axis.
+        let ended = dots().filter(|dot| dot.shape != Shape::Unended);
+        let lowest = ended.map(Dot::lowest_ns).min().map_or(highest, |ns| ns as f64);
         let y = match is_log {
             true => Axis::new(AxisKind::LogTime, lowest / 1.5, highest * 1.5),
             false => Axis::new(AxisKind::Time, 0.0, highest * 1.08),
@@ -182,7 +183,7 @@ impl Chart {
             _ if self.x.kind == AxisKind::Count => format!("{took} at call {}", dot.at),
             Shape::Call => format!("{took} at {at}"),
             Shape::Fold { .. } => format!("{took} in a fold from {at}"),
-            Shape::Unended => format!("≥ {took} at {at}, never ended"),
+            Shape::Unended => format!("≥ {took} at {at}, not ended"),
         }
     }
 

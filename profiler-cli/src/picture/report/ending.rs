@@ -128,8 +128,8 @@ fn explain(life: Life, lags: bool) -> &'static str {
         }
         (Life::Died, true) => {
             "Its log has no proper end, and no process is writing it. So it crashed or was killed, \
-             unless this is a copy of a log that is still being written. Without a flight recorder, \
-             the last second may be missing."
+             unless this is a copy of a log that is still being written. The last second may be \
+             missing, if it was not recovered from a flight recorder."
         }
         (Life::Running, false) => "This is where its threads were when the report was made.",
         (Life::Running, true) => {
