@@ -34,7 +34,9 @@ export class Address {
     this.restore();
     addEventListener("popstate", () => this.restore());
     // These listeners run after those of the parts, so no part has to report its own changes.
-    addEventListener("pointerdown", ({ target }) => (this.isDragging = target instanceof HTMLCanvasElement));
+    addEventListener("pointerdown", ({ target, button }) => {
+      this.isDragging = button === 0 && target instanceof HTMLCanvasElement;
+    });
     for (const type of ["click", "dblclick", "pointerup", "pointercancel", "keydown", "wheel", "input"]) {
       addEventListener(type, (event) => this.record(event));
     }

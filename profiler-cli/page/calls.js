@@ -102,7 +102,7 @@ export class CallList {
     const isWanted = valueTest(query);
     const calls = recordersOf(isWanted);
     const first = calls.length > FOUND_LISTED ? `, of which these are the first ${FOUND_LISTED}` : "";
-    byId("calls-about").textContent = `${counted(calls.length, "call")} recorded it${first}`;
+    byId("calls-about").textContent = `${counted(calls.length, "call")} on this page recorded it${first}`;
     const condition = quoted(query.includes("=") ? query.replace(/\s*=\s*/, "=") : `NAME=${query}`);
     return [
       ...(calls.length > 0 ? [this.table(calls.slice(0, FOUND_LISTED), false, isWanted)] : []),

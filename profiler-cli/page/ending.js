@@ -2,7 +2,7 @@
 
 import { aside, byId, make } from "./dom.js";
 import { counted, duration, moment, percentile } from "./format.js";
-import { callsOf, data, isOpen, segments, shortName } from "./model.js";
+import { callsOf, cells, data, isOpen, segments, shortName } from "./model.js";
 import { linkTo, stackLines } from "./verdict.js";
 /** @import { Range } from "./address.js" */
 /** @import { LastStack } from "./data.js" */
@@ -31,16 +31,18 @@ function endedCalls({ label, open }) {
  * @returns {HTMLElement[]} Its last calls. Those of one name in a row count as one.
  */
 function lastCalls(stack, open) {
-  /** @type {{ last: Segment, count: number }[]} */
+  /** @type {{ last: Segment, count: number, since: number }[]} */
   const runs = [];
   for (const call of endedCalls(stack)) {
-    const count = runs.at(-1)?.last.name === call.name ? (runs.pop()?.count ?? 0) : 0;
-    runs.push({ last: call, count: count + callsOf(call) });
+    const run = runs.at(-1);
+    if (run?.last.name === call.name) Object.assign(run, { last: call, count: run.count + callsOf(call) });
+    else runs.push({ last: call, count: callsOf(call), since: run?.last.end ?? 0 });
   }
-  // Before the calls that are kept whole, some may have been thinned out, so only the latest have a sure count.
-  const isSure = (/** @type {number} */ count) => data.cells.length === 0 || count <= 50;
-  const links = runs.slice(-LAST_CALLS_LISTED).flatMap(({ last, count }, index) => {
-    const times = count === 1 ? "" : isSure(count) ? `${counted(count)} × ` : "many × ";
+  const links = runs.slice(-LAST_CALLS_LISTED).flatMap(({ last, count, since }, index) => {
+    const mayLackSome = cells.some(
+      ({ thread, depth, end }) => thread === last.thread && depth === last.depth && end > since,
+    );
+    const times = count === 1 ? "" : `${mayLackSome ? "at least " : ""}${counted(count)} × `;
     return [index > 0 ? ", " : "", times, linkTo(last, open)];
   });
   return links.length > 0 ? [make("div", { className: "quiet" }, "Ended last: ", ...links)] : [];

@@ -29,7 +29,11 @@ if (data.filters) {
   byId("notices").append(make("li", { id: "filters" }, "Filtered by ", make("code", {}, data.filters), meaning));
 }
 if (data.caveats) byId("notices").append(make("li", { className: data.isComplete ? "" : "warning" }, data.caveats));
-byId("notices").append(...data.notes.map((text) => make("li", {}, text)));
+for (const note of data.notes) {
+  // An indented last line is a setting to be copied, and can be very long.
+  const [text, ...setting] = note.split("\n  ");
+  byId("notices").append(make("li", {}, text, ...setting.map((line) => make("code", { className: "command" }, line))));
+}
 
 /** @type {CallSelection} */
 const selection = new CallSelection(

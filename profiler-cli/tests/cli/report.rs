@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use profiler_log::{Kind, Measures, Number};
+use profiler_log::{Kind, Measures, Note, Number, Overhead};
 use serde_json::Value;
 
 use crate::pictures::{AWKWARD, UNTIMED};
@@ -67,12 +67,26 @@ fn write_reports() -> PathBuf {
     write("latency", &crate::latency::slow_service().text(), &[]);
     write("kept", &crate::pictures::mostly_folded(&[4, 7]).text(), &[]);
     write("folded", &crate::pictures::mostly_folded(&[]).text(), &[]);
+    write("budget", &over_budget().text(), &[]);
     write("twins", &crate::pictures::twins().text(), &[]);
     write("million", &a_million_calls_of_one_name().text(), &[]);
     write("waits", &many_requests().text(), &[]);
     crate::endings::write_cases(&folder);
     crate::verdicts::write_cases(&folder);
     folder
+}
+
+/// Counting `leaf` alone takes more than the budget, and the settings change halfway.
+fn over_budget() -> Log {
+    let mut log = Log::new(1);
+    (0..10).for_each(|n| _ = log.root(call("tick", n * MS, n * MS + US)));
+    let mut spent = Overhead::default();
+    (spent.program_ns, spent.allowed_ns, spent.own_ns, spent.counting_ns) = (1000, 20, 400, 300);
+    log.note_at(0, Note::Overhead(spent)).note_at(5 * MS, Note::Settings("depth=3".to_owned()));
+    let untimed = fold("leaf", 0, &[5; 900])
+        .edit(|it| it.detail_mut().fold.as_mut().unwrap().is_untimed = true);
+    log.root(fold(profiler_log::UNTIMED, 0, &[]).with([untimed]));
+    log
 }
 
 fn a_million_calls_of_one_name() -> Log {

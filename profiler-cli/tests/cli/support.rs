@@ -224,6 +224,11 @@ impl Log {
         self.frame(frame)
     }
 
+    pub(crate) fn note_at(&mut self, at_ns: u64, note: profiler_log::Note) -> &mut Self {
+        self.encoder.note(&mut self.text, &note, self.thread.id, at_ns);
+        self
+    }
+
     /// Adds a frame that was put together by hand, on the chosen thread.
     pub(crate) fn frame(&mut self, mut frame: Frame) -> &mut Self {
         frame.thread = self.thread.clone();

@@ -24,11 +24,11 @@ export async function aValueFindsItsCalls(open) {
     assert.deepEqual(await page.locator("#calls .link").allInnerTexts(), ["read", "work", "write"], query);
   }
   await page.fill("#find", "other=15");
-  assert.equal(await textOf(page, "#calls-about"), "0 calls recorded it");
+  assert.equal(await textOf(page, "#calls-about"), "0 calls on this page recorded it");
   await page.fill("#find", "item = 1");
   await click(page, "#calls .link", "work");
   await page.reload();
-  assert.equal(await textOf(page, "#calls-about"), "3 calls recorded it");
+  assert.equal(await textOf(page, "#calls-about"), "3 calls on this page recorded it");
   assert.match(await textOf(page, "#details"), /^work 4\.00 ms .* item 1 /);
 }
 

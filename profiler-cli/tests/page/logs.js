@@ -93,6 +93,17 @@ export async function aWallTimeIsPlottedAsOne(open) {
   assert.match(await textOf(page, "#details"), /^request .* Start 77\.777000 s/);
 }
 
+export async function aBudgetShowsItsCostItsEstimatesAndChangesOfSettings(open) {
+  const page = await open("budget");
+  assert.match(await textOf(page, "#notices"), /^Note: 900 calls counted but not timed.* spent about 40% /);
+  assert.equal(await textOf(page, "#notices .command"), "PROFILER_ONLY='-leaf'");
+  assert.ok((await textsOn(page, "#cost-chart")).includes("depth=3"));
+  assert.equal(await textOf(page, "#cost-legend"), "tick");
+  assert.match(await textOf(page, "#flame-boxes"), /leaf · ~4\.50 µs/);
+  await click(page, "#summary-rows button", "leaf");
+  assert.match(await textOf(page, "#histogram"), /900 not timed/);
+}
+
 export async function aLogWithoutStartTimesOpens(open) {
   const page = await open("untimed");
   assert.match(await textOf(page, "#notices"), /no start times/);
