@@ -7,7 +7,7 @@ use profiler_log::{Kind, Node, Thread};
 
 use crate::index::call::Position;
 use crate::index::point::Origin;
-use crate::index::usual::Baselines;
+use crate::index::usual::Baseline;
 use crate::input::{Piece, RunFacts, WallTime};
 
 /// A scope that a thread was in.
@@ -22,6 +22,13 @@ impl OpenScope {
     pub fn position(&self) -> Position {
         self.origin.position
     }
+}
+
+/// A scope that has not ended, and has already taken far longer than usual.
+pub struct Hang<'a> {
+    pub scope: &'a OpenScope,
+    pub usual: Baseline,
+    pub extra_ns: u64,
 }
 
 /// The scopes that one thread was in, at the last moment for which the input has its events.
@@ -48,12 +55,11 @@ impl Stack {
         self.is_unfinished || run.gaps.open_threads.contains(&self.thread.key)
     }
 
-    /// The innermost scope that has taken far longer than is usual on its path, and its extra time.
-    pub(crate) fn hang(&self, baselines: &Baselines) -> Option<(&OpenScope, u64)> {
+    /// The innermost scope that has taken far longer than is `usual` for it.
+    pub(crate) fn hang(&self, usual: impl Fn(&OpenScope) -> Baseline) -> Option<Hang<'_>> {
         self.open.iter().rev().find_map(|scope| {
-            let baseline = baselines.of(scope.origin.spot);
-            baseline.threshold_ns()?;
-            Some((scope, baseline.overdue_ns(self.at_ns - scope.start_ns)?))
+            let usual = Some(usual(scope)).filter(|it| it.threshold_ns().is_some())?;
+            Some(Hang { scope, usual, extra_ns: usual.overdue_ns(self.at_ns - scope.start_ns)? })
         })
     }
 
@@ -108,7 +114,8 @@ pub struct StackFinder {
 
 impl StackFinder {
     pub fn add(&mut self, piece: Piece<'_>) {
-        let stacks = self.stacks.entry(piece.frame.thread.key).or_default();
+        let stacks =
+            self.stacks.entry(piece.frame.thread.key).or_insert_with(|| Vec::with_capacity(1));
         // Most frames only move the time of a thread that was in no scope, and is in none again.
         if let (Some(last), Some(root)) = (stacks.last_mut(), piece.frame.nodes.last())
             && root.kind == Kind::Call

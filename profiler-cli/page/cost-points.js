@@ -41,8 +41,12 @@ export function scopeLine(name, byWall) {
  * @returns {Line}
  */
 function lineOf(series, isMember, byWall) {
+  // The age of a suspended future is a wall time.
+  const waiting = (data.ending?.threads ?? []).flatMap(({ isFuture, open }) => (isFuture ? segments[open[0]] : []));
   const isPoint = (/** @type {Segment} */ segment) =>
-    isOpen(segment) ? segment.extra.overdue !== undefined : callsOf(segment) > 0;
+    isOpen(segment)
+      ? segment.extra.overdue !== undefined || (byWall && waiting.includes(segment))
+      : callsOf(segment) > 0;
   const points = segments
     .filter((segment) => isMember(segment) && isPoint(segment))
     .map((segment) => {

@@ -65,11 +65,13 @@ export interface Ending {
 
 export interface LastStack {
   label: string;
+  /** It is no thread, but a future that was between two polls. */
+  isFuture: boolean;
   lastEvent: number;
   /** The scopes that the thread never left, outermost first, as indices into `segments`. */
   open: number[];
   /** The innermost of them that has taken far longer than usual. */
-  hang: number | null;
+  hang: { segment: number; median: number; exact: boolean } | null;
   /** The lock that it waits for, and who holds that. */
   wait: string | null;
   /** What it was last seen doing, and its stack then, innermost first. */

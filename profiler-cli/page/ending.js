@@ -50,19 +50,19 @@ function lastCalls(stack, open) {
 
 /**
  * @param {Segment} scope
- * @param {boolean} hangs
+ * @param {LastStack} stack
  * @param {Opener} open
  * @returns {HTMLElement}
  */
-function openScope(scope, hangs, open) {
-  const { baseline, extra, source } = scope;
-  const usually = hangs && baseline ? `, usually ${percentile(baseline.median, baseline.exact)}` : "";
+function openScope(scope, { hang }, open) {
+  const { extra, source } = scope;
+  const usually = hang && segments[hang.segment] === scope ? `, usually ${percentile(hang.median, hang.exact)}` : "";
   const latest = [...new Map(extra.values)].map(([name, text]) => `${shortName(name)} = ${text}`);
   return make(
     "li",
     {},
     linkTo(scope, open, true),
-    make("span", { className: hangs ? "alarm" : "" }, ` for ${duration(scope.end - scope.start)}${usually} `),
+    make("span", { className: usually ? "alarm" : "" }, ` for ${duration(scope.end - scope.start)}${usually} `),
     make("span", { className: "quiet" }, source),
     ...latest.map((value) => make("div", { className: "frame" }, value)),
   );
@@ -83,7 +83,7 @@ function lastSeen({ wait, seen, stack }) {
  * @returns {HTMLElement}
  */
 function threadCard(stack, open) {
-  const scopes = stack.open.map((index) => () => openScope(segments[index], index === stack.hang, open));
+  const scopes = stack.open.map((index) => () => openScope(segments[index], stack, open));
   const more = scopes.length - 2 * SCOPES_AT_AN_END;
   if (more > 1) scopes.splice(SCOPES_AT_AN_END, more, () => make("li", {}, `… ${counted(more, "more scope")}`));
   const isIdle = scopes.length === 0;
@@ -94,7 +94,11 @@ function threadCard(stack, open) {
       "div",
       {},
       make("strong", {}, stack.label),
-      make("span", { className: "quiet" }, ` last recorded at ${moment(stack.lastEvent)}`),
+      make(
+        "span",
+        { className: "quiet" },
+        stack.isFuture ? " that was suspended" : ` last recorded at ${moment(stack.lastEvent)}`,
+      ),
     ),
     isIdle ? make("div", {}, "In no scope") : make("ol", {}, ...scopes.map((item) => item())),
     ...lastSeen(stack),
@@ -106,7 +110,7 @@ function threadCard(stack, open) {
 export function showEnding(open) {
   if (!data.ending) return;
   const { life, title, about, timeOfDay, threads, deadlocks, notes } = data.ending;
-  const hung = segments[threads[0].hang ?? -1];
+  const hung = segments[threads[0].hang?.segment ?? -1];
   const isAlarming = life === "died" || deadlocks.length > 0 || Boolean(hung);
   const inScopes = counted(threads.filter((stack) => stack.open.length > 0).length, "thread");
   const unfinished = life === "finished" ? `, but the log leaves ${inScopes} in a scope` : "";
@@ -138,14 +142,18 @@ export function hangBox(segment, open) {
   if (!stack) return [];
   const innermost = segments[stack.open[stack.open.length - 1]];
   const where = innermost === segment ? ["in this scope itself"] : ["in ", linkTo(innermost, open)];
-  const lead = make("div", {}, make("strong", {}, "When the log ends, its thread is ", ...where));
+  const state = stack.isFuture ? ["it waits to be polled again"] : ["its thread is ", ...where];
+  const lead = make("div", {}, make("strong", {}, "When the log ends, ", ...state));
   return [make("div", { className: stack.hang === null ? "verdict ordinary" : "verdict" }, lead, ...lastSeen(stack))];
 }
 
-/** @returns {{ segment: Segment, range: Range } | undefined} Where a program that died was last, unless it hung. */
+/**
+ * @returns {{ segment: Segment, range: Range } | undefined} Where a program that died was last, or a future that
+ * hangs. A thread that hangs needs none of this, because it is a spike.
+ */
 export function lastMoments() {
-  const [stack] = data.ending?.life === "died" ? data.ending.threads : [];
-  if (!stack || stack.hang !== null) return undefined;
+  const stack = data.ending?.threads[0];
+  if (!stack || !(stack.hang ? stack.isFuture : data.ending?.life === "died")) return undefined;
   const [scopes, calls] = [stack.open.map((index) => segments[index]), endedCalls(stack)];
   const segment = scopes.at(-1) ?? calls.at(-1);
   if (!segment) return undefined;

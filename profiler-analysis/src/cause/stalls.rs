@@ -22,7 +22,7 @@ use crate::index::usual::{Baseline, BySpot};
 use crate::index::{Index, Wanted};
 use crate::input::Input;
 use crate::names::{LISTED, ShortNames};
-use crate::stacks::StackFinder;
+use crate::stacks::{Hang, StackFinder};
 
 /// A stall helps to explain a caller if it has at least one part in this many of its extra time.
 /// Many small ones are better told as one slow caller.
@@ -207,12 +207,13 @@ pub(super) fn choose_stalls(
 fn hangs(index: &Index, stacks: StackFinder, least_ns: u64, short: &ShortNames) -> Vec<String> {
     let mut lines = Vec::new();
     for stack in stacks.finish().into_iter().filter(|it| it.never_ends(&index.run)) {
-        let hang = stack.hang(&index.baselines).filter(|(_, extra_ns)| *extra_ns > least_ns);
-        let Some((scope, extra_ns)) = hang else { continue };
-        let median_ns = index.baselines.of(scope.origin.spot).median_ns;
+        let hang = stack.hang(|it| index.baselines.of(it.origin.spot));
+        let Some(Hang { scope, usual, extra_ns }) = hang.filter(|it| it.extra_ns > least_ns) else {
+            continue;
+        };
         let thread = index.run.thread_label(&stack.thread.name, stack.thread.id);
         let name = short.get(index.run.catalog.name_of(scope.node.site));
-        let [age, median] = [extra_ns + median_ns, median_ns].map(readable_ns);
+        let [age, median] = [extra_ns + usual.median_ns, usual.median_ns].map(readable_ns);
         let line = format!(
             "{thread} has not left {name} after {age}, though that usually takes {median}; see `perfinfo stacks`"
         );

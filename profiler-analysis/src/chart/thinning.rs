@@ -340,6 +340,10 @@ impl SecondPass<'_> {
             };
             values.remove((0..values.len()).find(is_outdated).unwrap_or(0));
         }
+        if values.is_empty() {
+            // Most scopes with a value have only one.
+            values.reserve_exact(1);
+        }
         values.push((name, value.datum.clone()));
     }
 

@@ -123,9 +123,7 @@ impl UsualTimes {
         for (spot, mut sample) in own.chain(in_apollo_frames) {
             let (longest, is_root, times) =
                 (sample.longest.take(), sample.is_root, sample.into_times());
-            let (count, median_ns) = (times.count(), times.percentile(50.0));
-            *baselines.by_spot.entry(spot) =
-                Baseline { count, median_ns, is_exact: times.is_exact() };
+            *baselines.by_spot.entry(spot) = Baseline::of(&times);
             if let Some(point) = longest.filter(|point| baselines.spike(point).is_some()) {
                 let frame = is_root.then(|| Group::Frame(spot.frame_name.unwrap_or(point.name)));
                 for group in frame.into_iter().chain([Group::Scope(point.name)]) {
@@ -167,6 +165,10 @@ pub struct Baseline {
 }
 
 impl Baseline {
+    pub(crate) fn of(times: &Distribution) -> Self {
+        Self { count: times.count(), median_ns: times.percentile(50.0), is_exact: times.is_exact() }
+    }
+
     /// Calls that take longer than this, 1.5 times the median, are spikes. `None` if the path has
     /// too few calls to tell.
     pub fn threshold_ns(self) -> Option<u64> {

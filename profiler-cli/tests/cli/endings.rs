@@ -17,6 +17,7 @@ pub(crate) fn write_cases(folder: &Path) {
     let logs = tempfile::tempdir().unwrap();
     write("died.html", perfinfo(&["report", "-o-"], &[&aborted().save(logs.path())]).text());
     write("hang.html", hanging().perfinfo(&["report", "-o-"]).text());
+    write("awaiting.html", awaiting().perfinfo(&["report", "-o-"]).text());
     write("cut.html", piped(&["report", "-o-"], cut_in_a_frame()).text());
 
     let recorded = crate::released::unpack("recorder-3-budget");
@@ -72,6 +73,20 @@ fn hanging() -> Log {
     let plan = call("plan", 1001 * MS, 4000 * MS).kind(Kind::Unfinished).with([wait]);
     let hung = call("tick", 1000 * MS, 4000 * MS).kind(Kind::Unfinished).with([plan]);
     log.root(hung.value("frame", Number::Int(100)));
+    log
+}
+
+/// Requests take 5 ms, but one has been suspended for 3 s. The last has only just begun.
+fn awaiting() -> Log {
+    let mut log = Log::new(1);
+    for n in 0..20 {
+        log.root(call("request", n * 10 * MS, (n * 10 + 5) * MS).future(n + 1, 2, 2 * US, US));
+    }
+    log.thread(2, "suspended futures");
+    for (id, start) in [(30, 200 * MS), (31, 3196 * MS)] {
+        let waiting = call("request", start, 3200 * MS).poll_of(id).kind(Kind::Unfinished);
+        log.root(waiting.value("id", Number::Int(id.into())));
+    }
     log
 }
 

@@ -46,6 +46,20 @@ export async function aCallThatNeverEndedIsTheWorstSpike(open) {
   assert.match(await textOf(page, "#summary-rows"), /tick 100 .* 9\.00 ms/);
 }
 
+export async function aFutureThatIsNeverWokenIsFoundByItsWallTime(open) {
+  const page = await open("awaiting");
+  const ending = await textOf(page, "#ending");
+  assert.match(
+    ending,
+    /a future stuck in request .* request for 3\.00 s, usually 5\.00 ms \S+ id = 30 Note: 2 futures/,
+  );
+  assert.match(await textOf(page, "#details"), /^request ≥ 3\.00 s .* it waits to be polled again/);
+  assert.equal(await page.locator("#cost-spikes button").count(), 0);
+  await page.click("#summary-wall");
+  await click(page, "#histogram button", "Plot");
+  assert.deepEqual(await page.locator("#cost-spikes button").allInnerTexts(), ["request ≥ 3.00 s, not ended"]);
+}
+
 export async function aLogThatIsCutInAFrameShowsTheWholeFrames(open) {
   const page = await open("cut");
   assert.equal(await textOf(page, "#cost-legend"), "tick");

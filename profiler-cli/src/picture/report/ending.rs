@@ -6,7 +6,7 @@ use profiler_analysis::chart::ending::{hang_of, is_suspended};
 use profiler_analysis::chart::shortlist::Shortlist;
 use profiler_analysis::input::{Input, Life};
 use profiler_analysis::locks::{LockWait, describe_deadlocks};
-use profiler_analysis::stacks::Stack;
+use profiler_analysis::stacks::{Hang, Stack};
 use profiler_analysis::standstill::Standstills;
 use profiler_analysis::symbols::Whereabouts;
 use profiler_analysis::words::{counted, name_and_id};
@@ -33,7 +33,7 @@ pub(super) fn shown(scene: &Scene) -> impl Iterator<Item = (usize, &Stack)> {
     let run = &scene.index.run;
     let stacks = scene.ending.stacks.iter().enumerate().filter(move |(at, stack)| {
         let is_last = *at == 0 && run.gaps.end_missing;
-        !is_suspended(stack) && (is_last || !stack.open.is_empty())
+        is_last || !stack.open.is_empty()
     });
     stacks.take(if run.has_start_times && run.reaches_end() { MOST_THREADS } else { 0 })
 }
@@ -52,7 +52,8 @@ impl LastWords {
             let wait = wait.map(|it| it.describe(&name_and_id(&thread.name, thread.id)));
             let seen = standstill.whereabouts.as_ref();
             json!({
-                "label": lane_label(thread),
+                "label": if is_suspended(thread) { "a future".to_owned() } else { lane_label(thread) },
+                "isFuture": is_suspended(thread),
                 "lastEvent": scene.since_origin(stack.last_event_ns),
                 "wait": wait.map(|it| cut(&it, LONGEST_SENTENCE)),
                 "seen": seen.map(|it| cut(&it.describe(), LONGEST_SENTENCE)),
@@ -62,17 +63,17 @@ impl LastWords {
 
         let seen = standstills.threads.iter().flat_map(|it| &it.whereabouts);
         let mut notes = Vec::from_iter(Whereabouts::notes_of(seen));
-        let (suspended, others): (Vec<_>, Vec<_>) =
-            stacks.iter().filter(|it| !it.open.is_empty()).partition(|it| is_suspended(it));
-        let left_out = others.len() - shown(scene).filter(|(_, it)| !it.open.is_empty()).count();
-        for (count, noun, rest) in
-            [(left_out, "more thread", "in a scope"), (suspended.len(), "future", "suspended")]
-        {
+        let left_out = stacks.iter().filter(|it| !it.open.is_empty()).count()
+            - shown(scene).filter(|(_, it)| !it.open.is_empty()).count();
+        for (count, noun, rest) in [
+            (left_out, "more thread", "in a scope"),
+            (scene.ending.suspended, "future", "suspended"),
+        ] {
             let count = (count > 0).then(|| counted(count as u64, noun));
             notes.extend(count.map(|count| format!("{count} {rest}; perfinfo stacks lists all")));
         }
         let (life, title) = fate(input, scene);
-        let last = stacks.iter().filter(|it| !is_suspended(it)).max_by_key(|it| it.at_ns);
+        let last = stacks.iter().max_by_key(|it| it.at_ns);
         let whole = json!({
             "life": life,
             "title": cut(&title, LONGEST_SENTENCE),
@@ -92,8 +93,10 @@ impl LastWords {
             let mut thread = thread.clone();
             let open = stack.open.iter().filter_map(|it| by_position.get(&it.position()));
             thread["open"] = open.copied().collect();
-            let hang = hang_of(stack, &scene.index);
-            thread["hang"] = json!(hang.and_then(|(it, _)| by_position.get(&it.position())));
+            thread["hang"] = json!(hang_of(stack, &scene.index).and_then(|Hang { scope, usual, .. }| {
+                let segment = by_position.get(&scope.position())?;
+                Some(json!({ "segment": segment, "median": usual.median_ns, "exact": usual.is_exact }))
+            }));
             thread
         });
         let mut whole = self.whole.clone();

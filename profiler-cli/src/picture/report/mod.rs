@@ -42,8 +42,6 @@ const CHART_POINTS: usize = 10_000;
 const SAMPLE_POINTS: usize = 2400;
 /// Of a run that ends within scopes, the n-th thread keeps an n-th of this many of its last scopes.
 const LAST_SCOPES: u64 = 3000;
-/// This many threads keep theirs even if they are in no scope.
-const FIRST_THREADS: usize = 16;
 
 pub(crate) fn html(input_args: &InputArgs) -> Result<Vec<u8>> {
     let input = input_args.open()?.rereadable()?;
@@ -96,10 +94,8 @@ fn plan(Scene { index, ending, lineup, .. }: &Scene, flows: &[FlowAnswer]) -> Pl
         plan.keep_time(start_ns..start_ns + item.bounds.map_or(0, |bounds| bounds.least_ns));
     }
     if index.run.gaps.end_missing || ending.stacks.iter().any(|it| !it.open.is_empty()) {
-        let threads = ending.stacks.iter().filter(|it| !is_suspended(it));
-        let (first, rest) = (threads.clone().take(FIRST_THREADS), threads.skip(FIRST_THREADS));
-        let in_scopes = rest.filter(|it| !it.open.is_empty()).take(ending::MOST_THREADS);
-        for (stack, rank) in first.chain(in_scopes).zip(1..) {
+        let threads = ending.stacks.iter().filter(|it| !is_suspended(&it.thread));
+        for (stack, rank) in threads.take(2 * ending::MOST_THREADS).zip(1..) {
             plan.keep_last(index, stack, LAST_SCOPES / rank);
         }
     }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::numbering::{Names, Numbering};
 use super::room::Room;
-use super::shape::{Extra, SegmentRow, SiteRow, Timeline, is_default};
+use super::shape::{Extra, PageFuture, SegmentRow, SiteRow, Timeline, is_default};
 use crate::picture::labels::{cut, holder_label, lane_label};
 use crate::picture::scene::Scene;
 use crate::picture::states::{self, StateShares};
@@ -37,7 +37,7 @@ pub(super) fn timeline(
         extra.future = node.future().filter(|_| node.fold().is_none()).map(|future| {
             let (id, began) =
                 (futures.index(CallKey::of(thread, node)), scene.since_origin(node.start_ns));
-            json!({ "id": id, "polls": future.polls, "busy": future.busy_ns, "began": began })
+            PageFuture { id, polls: future.polls, busy: future.busy_ns, began }
         });
         let parent =
             CallKey::of_parent(thread, node).and_then(|key| relations.by_key_as_parent.get(&key));

@@ -138,7 +138,7 @@ pub(super) struct Extra {
     #[serde(skip_serializing_if = "is_default")]
     pub(super) cancelled: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) future: Option<Json>,
+    pub(super) future: Option<PageFuture>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) link: Option<i64>,
     #[serde(skip_serializing_if = "is_default")]
@@ -155,6 +155,14 @@ pub(super) struct Extra {
     pub(super) holder: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) overdue: Option<u64>,
+}
+
+#[derive(PartialEq, Serialize)]
+pub(super) struct PageFuture {
+    pub(super) id: usize,
+    pub(super) polls: u64,
+    pub(super) busy: u64,
+    pub(super) began: u64,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
