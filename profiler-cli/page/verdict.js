@@ -145,7 +145,7 @@ export function commandNote(lead, ...flags) {
  */
 function inPlaceOfVerdict(segment, open) {
   /** @type {(...children: (Node | string)[]) => HTMLElement[]} */
-  const note = (...children) => [make("p", { className: "quiet no-verdict" }, ...children)];
+  const note = (...children) => [make("p", { className: "quiet" }, ...children)];
   if (segment.kind === "poll") {
     const call = pollsOf(segment).find((poll) => poll.kind === "call");
     return call ? note("For the cause, open the whole call: ", linkTo(call, open)) : [];
@@ -192,7 +192,7 @@ export function latencyBox(segment) {
   const latency = latencyOf(segment);
   if (!latency) return [commandNote("For the cause of its latency", ...argumentsFor(segment), "--wall")];
   const lead = `By wall time: ${duration(latency.wall)}, usually ${duration(latency.median)}`;
-  return [make("div", { className: "verdict latency" }, make("div", {}, lead), ...findingLines(latency.findings))];
+  return [make("div", { className: "verdict" }, make("div", {}, lead), ...findingLines(latency.findings))];
 }
 
 /**

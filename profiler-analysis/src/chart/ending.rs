@@ -23,7 +23,7 @@ const SUSPENDED_OF_SITE: usize = 3;
 /// Of the threads that are in no scope, only this many are kept, those that recorded last.
 const IDLE_THREADS: usize = 16;
 
-pub struct Ending {
+pub struct RunEnd {
     /// For each of [`Input::processes`].
     pub lives: Vec<Life>,
     /// Each thread's, at the end of its log. Threads that hang come first, the worst first. The others
@@ -36,7 +36,7 @@ pub struct Ending {
     points: HashMap<Group, Vec<Point>>,
 }
 
-impl Ending {
+impl RunEnd {
     /// Makes the first pass of a picture, and so also returns the index.
     pub fn read(input: &Input, wanted: Wanted) -> Result<(Index, Self)> {
         // A process that ends meanwhile must not be taken for one that had ended.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use profiler_log::{Extent, Frame, Node, Thread};
 
-use super::ending::Ending;
+use super::ending::RunEnd;
 use super::series::{Lineup, worst_spikes};
 use crate::index::Index;
 use crate::index::call::CallKey;
@@ -91,7 +91,7 @@ impl Plan {
     }
 
     /// Keeps a sample of the calls of one name, with its slowest and some of its spikes.
-    pub fn keep_sample(&mut self, index: &Index, ending: &Ending, row: PlottedRow, limit: usize) {
+    pub fn keep_sample(&mut self, index: &Index, ending: &RunEnd, row: PlottedRow, limit: usize) {
         let spikes = worst_spikes(index, ending, &[row], limit.min(SAMPLED_SPIKES));
         let mut points = Vec::from_iter(spikes.iter().map(|spike| spike.point));
         for sample in [&row.plot.extremes].into_iter().chain(row.plot.latencies.as_deref()) {

@@ -6,7 +6,7 @@
 use foldhash::{HashMap, HashSet};
 use profiler_log::NameId;
 
-use super::ending::Ending;
+use super::ending::RunEnd;
 use crate::index::Index;
 use crate::index::plotted::{PlottedRow, is_stand_in};
 use crate::index::point::Group;
@@ -28,7 +28,7 @@ pub(super) struct Roles<'a> {
 }
 
 /// Starts from the frame names, and replaces each run-long scope with the scopes that it calls.
-pub(super) fn roles<'a>(Index { rows, run, .. }: &'a Index, ending: &Ending) -> Roles<'a> {
+pub(super) fn roles<'a>(Index { rows, run, .. }: &'a Index, ending: &RunEnd) -> Roles<'a> {
     let mut callees: HashMap<NameId, Vec<PlottedRow>> = HashMap::default();
     for calls in rows.scope_plots() {
         if let Some(caller) = calls.plot.caller {

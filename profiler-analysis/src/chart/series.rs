@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 use profiler_log::{Distribution, NameId, Node};
 
-use super::ending::Ending;
+use super::ending::RunEnd;
 use super::run_long::{Roles, roles};
 use crate::Result;
 use crate::dense::slot;
@@ -61,7 +61,7 @@ pub struct Lineup {
 
 impl Lineup {
     /// The one scope or frame that the user means.
-    pub fn named(index: &Index, ending: &Ending, typed: &str) -> Result<Self> {
+    pub fn named(index: &Index, ending: &RunEnd, typed: &str) -> Result<Self> {
         let name = index.run.find(typed)?;
         // In Apollo's logs a frame may share its name with a scope in it, and aperf means the frame.
         let chosen = match index.rows.plot(Group::Frame(name)) {
@@ -72,7 +72,7 @@ impl Lineup {
     }
 
     /// The frame names, except that run-long scopes such as `main` give way.
-    pub fn for_cost(index: &Index, ending: &Ending, most: usize) -> Self {
+    pub fn for_cost(index: &Index, ending: &RunEnd, most: usize) -> Self {
         let Roles { mut plotted, mut callers, waiters } = roles(index, ending);
         // A scope that a filter has left out has no length, and its absence needs no explaining.
         callers.retain(|it| it.plot.longest_ns > 0);
@@ -84,13 +84,13 @@ impl Lineup {
     }
 
     /// The series of [`Self::for_cost`], and the run-long scopes too.
-    pub fn for_lanes(index: &Index, ending: &Ending, most: usize) -> Self {
+    pub fn for_lanes(index: &Index, ending: &RunEnd, most: usize) -> Self {
         let Roles { plotted, callers, waiters } = roles(index, ending);
         Self::new(index, ending, [callers, waiters, plotted].concat(), most)
     }
 
     /// At most `most` series, in order of first appearance. The last may stand for many groups.
-    fn new(index: &Index, ending: &Ending, mut rows: Vec<PlottedRow>, most: usize) -> Self {
+    fn new(index: &Index, ending: &RunEnd, mut rows: Vec<PlottedRow>, most: usize) -> Self {
         rows.sort_by_key(|it| (Reverse(it.times().sum().max(it.plot.longest_ns)), it.plot.group));
         let others = if rows.len() > most { rows.split_off(most - 1) } else { Vec::new() };
         rows.sort_by_key(|it| (it.plot.first_ns, it.plot.group));
@@ -135,7 +135,7 @@ impl Lineup {
 }
 
 impl Series {
-    fn of(index: &Index, ending: &Ending, rows: &[PlottedRow]) -> Self {
+    fn of(index: &Index, ending: &RunEnd, rows: &[PlottedRow]) -> Self {
         let (mut extremes, times) = (rows[0].plot.extremes.clone(), rows[0].times());
         rows[1..].iter().for_each(|it| extremes.absorb(&it.plot.extremes));
         extremes.thin_to(LINE_POINTS);
@@ -172,7 +172,7 @@ impl Series {
 /// At most `most` spikes among the calls of `rows`, the worst first.
 pub(super) fn worst_spikes(
     index: &Index,
-    ending: &Ending,
+    ending: &RunEnd,
     rows: &[PlottedRow],
     most: usize,
 ) -> Vec<Spike> {

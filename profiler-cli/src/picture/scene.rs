@@ -1,7 +1,7 @@
 //! An input with the series that a picture shows of it, and their names and colours.
 
 use foldhash::HashMap;
-use profiler_analysis::chart::ending::Ending;
+use profiler_analysis::chart::ending::RunEnd;
 use profiler_analysis::chart::series::Lineup;
 use profiler_analysis::index::Index;
 use profiler_analysis::index::plotted::PlottedRow;
@@ -23,7 +23,7 @@ pub(super) const LINEAR_RANGE: u64 = 40;
 
 pub(super) struct Scene {
     pub(super) index: Index,
-    pub(super) ending: Ending,
+    pub(super) ending: RunEnd,
     pub(super) lineup: Lineup,
     short_names: ShortNames,
     /// The short names that are longer than [`LONGEST_NAME`], cut to that.
@@ -32,7 +32,7 @@ pub(super) struct Scene {
 }
 
 impl Scene {
-    pub(super) fn new(index: Index, ending: Ending, lineup: Lineup) -> Self {
+    pub(super) fn new(index: Index, ending: RunEnd, lineup: Lineup) -> Self {
         let (mut colours, mut palette) = (HashMap::default(), PALETTE.into_iter().cycle());
         let own = lineup.series.iter().filter(|it| !it.figures.has_several_names);
         for (series, colour) in own.zip(&mut palette) {

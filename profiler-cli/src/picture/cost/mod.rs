@@ -5,7 +5,7 @@ mod terminal;
 
 use std::cmp::Reverse;
 
-use profiler_analysis::chart::ending::Ending;
+use profiler_analysis::chart::ending::RunEnd;
 use profiler_analysis::chart::series::{Figures, Lineup, Series};
 use profiler_analysis::index::Wanted;
 use profiler_analysis::index::point::Shape;
@@ -65,7 +65,7 @@ struct Dot {
 
 pub(crate) fn draw(args: &PictureArgs, scale: Option<Scale>, input: &Input) -> Result<ExitStatus> {
     let (index, ending) =
-        Ending::read(input, Wanted { sums_roots: true, ..Wanted::for_pictures() })?;
+        RunEnd::read(input, Wanted { sums_roots: true, ..Wanted::for_pictures() })?;
     let lineup = match &args.task_name {
         Some(typed) => Lineup::named(&index, &ending, typed)?,
         None => Lineup::for_cost(&index, &ending, PALETTE.len()),

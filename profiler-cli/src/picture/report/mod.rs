@@ -17,7 +17,7 @@ mod verdicts;
 use log::warn;
 use profiler_analysis::cause::latency::slowest_futures;
 use profiler_analysis::chart::cells::Cells;
-use profiler_analysis::chart::ending::{Ending, is_suspended};
+use profiler_analysis::chart::ending::{RunEnd, is_suspended};
 use profiler_analysis::chart::plan::{Lanes, Plan};
 use profiler_analysis::chart::series::Lineup;
 use profiler_analysis::chart::shortlist::Shortlist;
@@ -48,7 +48,7 @@ pub(crate) fn html(input_args: &InputArgs) -> Result<Vec<u8>> {
 
     // The first pass counts every call.
     let wanted = Wanted { tree: true, values: true, workers: true, ..Wanted::for_pictures() };
-    let (index, ending) = Ending::read(&input, wanted)?;
+    let (index, ending) = RunEnd::read(&input, wanted)?;
     let flows = flows::find(&input, &index)?;
     let lineup = Lineup::for_cost(&index, &ending, PALETTE.len());
     let scene = Scene::new(index, ending, lineup);

@@ -6,7 +6,7 @@ mod terminal;
 
 use profiler_analysis::Result;
 use profiler_analysis::chart::cells::Cells;
-use profiler_analysis::chart::ending::Ending;
+use profiler_analysis::chart::ending::RunEnd;
 use profiler_analysis::chart::plan::{Lanes, Plan};
 use profiler_analysis::chart::series::Lineup;
 use profiler_analysis::chart::shortlist::Shortlist;
@@ -29,7 +29,7 @@ const SPIKES: usize = 10;
 
 pub(crate) fn draw(args: &PictureArgs, by: By, input_args: &InputArgs) -> Result<ExitStatus> {
     let input = input_args.open()?.rereadable()?;
-    let (index, ending) = Ending::read(&input, Wanted::for_pictures())?;
+    let (index, ending) = RunEnd::read(&input, Wanted::for_pictures())?;
     index.run.need_start_times("timeline")?;
     let lineup = match &args.task_name {
         Some(typed) => Lineup::named(&index, &ending, typed)?,
