@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::numbering::{Names, Numbering};
 use super::room::Room;
-use super::shape::{Extra, SegmentRow, SiteRow, Timeline, is_default};
+use super::shape::{Extra, PageFuture, SegmentRow, SiteRow, Timeline, is_default};
 use crate::picture::labels::{cut, holder_label, lane_label};
 use crate::picture::scene::Scene;
 use crate::picture::states::{self, StateShares};
@@ -28,13 +28,16 @@ pub(super) fn timeline(
         (Numbering::default(), Numbering::default(), Numbering::default());
     let mut paths = Numbering::default();
     let mut thinned_values = scene.index.rows.value_count();
+    let overdue = HashMap::from_iter(scene.ending.points().map(|point| {
+        (point.position, scene.index.baselines.spike(point).map_or(0, |spike| spike.excess_ns))
+    }));
     let rows = segments.iter().enumerate().map(|(index, segment)| {
         let Segment { node, thread, .. } = segment;
         let mut extra = marks_of(segment);
         extra.future = node.future().filter(|_| node.fold().is_none()).map(|future| {
             let (id, began) =
                 (futures.index(CallKey::of(thread, node)), scene.since_origin(node.start_ns));
-            json!({ "id": id, "polls": future.polls, "busy": future.busy_ns, "began": began })
+            PageFuture { id, polls: future.polls, busy: future.busy_ns, began }
         });
         let parent =
             CallKey::of_parent(thread, node).and_then(|key| relations.by_key_as_parent.get(&key));
@@ -49,6 +52,9 @@ pub(super) fn timeline(
         let (start_ns, end_ns) = stretch_of(node);
         let allocated = node.local_usage(thread.measures).allocated().filter(|it| it.count > 0);
         extra.allocated = allocated.map(|it| json!({ "count": it.count, "bytes": it.bytes }));
+        if matches!(node.kind, Kind::Open | Kind::Unfinished) {
+            extra.overdue = overdue.get(&segment.position).copied();
+        }
         extra.holder = holder_label(&segment.node);
         let states = StateShares::of(segment)
             .map(|it| [it.running.ns, it.runnable.ns, it.blocked.ns, it.page_faults]);
@@ -162,9 +168,14 @@ fn marks_of(Segment { node, is_value, number, .. }: &Segment) -> Extra {
         Kind::Unfinished => "unfinished",
         _ => "",
     };
-    let fold = node.fold().map(
-        |it| json!({ "count": it.count, "total": it.total_ns, "min": it.min_ns, "max": it.max_ns }),
-    );
+    let fold = node.fold().map(|it| {
+        let mut fold =
+            json!({ "count": it.count, "total": it.total_ns, "min": it.min_ns, "max": it.max_ns });
+        if let Some(wall) = &it.wall_times {
+            fold["wall"] = json!({ "total": it.wall_ns, "min": wall.min_ns, "max": wall.max_ns });
+        }
+        fold
+    });
     let (panicked, cancelled) = (node.panicked, node.cancelled);
     Extra { kind, fold, panicked, cancelled, number: *number, ..Extra::default() }
 }

@@ -11,7 +11,10 @@ pub(super) struct Data<'a> {
     pub(super) title: String,
     pub(super) facts: String,
     pub(super) filters: Option<String>,
-    pub(super) warnings: Vec<String>,
+    pub(super) caveats: Option<String>,
+    pub(super) is_complete: bool,
+    pub(super) changes: Vec<(u64, String)>,
+    pub(super) ending: Option<Json>,
     pub(super) notes: Vec<String>,
     pub(super) timed: bool,
     pub(super) from: u64,
@@ -23,6 +26,8 @@ pub(super) struct Data<'a> {
     pub(super) scopes: Vec<PageScope>,
     pub(super) usage_notes: Vec<String>,
     pub(super) flame: Flame,
+    pub(super) has_values: bool,
+    pub(super) lacks_values: bool,
     pub(super) flows: &'a [Json],
     pub(super) latency: &'a Json,
     #[serde(flatten)]
@@ -133,7 +138,7 @@ pub(super) struct Extra {
     #[serde(skip_serializing_if = "is_default")]
     pub(super) cancelled: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) future: Option<Json>,
+    pub(super) future: Option<PageFuture>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) link: Option<i64>,
     #[serde(skip_serializing_if = "is_default")]
@@ -148,6 +153,16 @@ pub(super) struct Extra {
     pub(super) allocated: Option<Json>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) holder: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) overdue: Option<u64>,
+}
+
+#[derive(PartialEq, Serialize)]
+pub(super) struct PageFuture {
+    pub(super) id: usize,
+    pub(super) polls: u64,
+    pub(super) busy: u64,
+    pub(super) began: u64,
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
