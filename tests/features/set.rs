@@ -300,25 +300,25 @@ fn a_file_that_takes_the_place_of_its_own_is_not_obeyed() {
 #[test]
 fn another_user_is_refused() {
     let shared = tempfile::tempdir().unwrap();
+    if shared.path().metadata().unwrap().uid() != 0 {
+        return profiler_tests::skip("root's right to become another user");
+    }
     fs::set_permissions(shared.path(), fs::Permissions::from_mode(0o777)).unwrap();
     let Some(_process) = Process::start_in(program("rounds"), Some(shared.path()), 1) else {
         return;
     };
-    // Only root can become another user.
-    if shared.path().metadata().unwrap().uid() == 0 {
-        let copy = shared.path().join("perfinfo");
-        output(Command::new("cp").arg(perfinfo_path()).arg(&copy));
-        let asked = Command::new(copy)
-            .args(["set", "enable=0"])
-            .arg(shared.path())
-            .uid(65_534)
-            .output()
-            .unwrap();
-        assert!(
-            String::from_utf8_lossy(&asked.stderr).contains("only its own user, or root"),
-            "{asked:?}"
-        );
-    }
+    let copy = shared.path().join("perfinfo");
+    output(Command::new("cp").arg(perfinfo_path()).arg(&copy));
+    let asked = Command::new(copy)
+        .args(["set", "enable=0"])
+        .arg(shared.path())
+        .uid(65_534)
+        .output()
+        .unwrap();
+    assert!(
+        String::from_utf8_lossy(&asked.stderr).contains("only its own user, or root"),
+        "{asked:?}"
+    );
     assert!(perfinfo(shared.path(), &["set"]).succeeded().stdout.ends_with(DEFAULTS));
 }
 

@@ -15,4 +15,4 @@ pub use aperf::aperf;
 pub use log::{Counts, Log, header_of, log_files};
 pub use platform::{Platform, foreign_program};
 pub use scenario::{Run, Running, Scenario, wait_until};
-pub use tools::{perfinfo, perfinfo_output, skip};
+pub use tools::{perfinfo, perfinfo_output, skip, with_mount};

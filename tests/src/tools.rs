@@ -1,8 +1,10 @@
-//! Skipping a test when the machine lacks something, and running `perfinfo`.
+//! What a test needs of the machine: `perfinfo`, a mount of its own, and a way to skip without them.
 
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output};
+
+use crate::Scenario;
 
 /// Reports that the calling test is skipped because it needs `missing`. Fails instead if `CI` is
 /// set.
@@ -13,6 +15,18 @@ pub fn skip(missing: &str) {
     // The harness would hide the output of `eprintln!`, because the test passes.
     let test = thread.name().unwrap_or("a test");
     let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {missing}");
+}
+
+/// A shell that runs `mount`, which nobody else sees, and then `commands`. The first argument is
+/// their `$0`. Returns `None`, after a [`skip`], if this user cannot mount.
+#[track_caller]
+pub fn with_mount(mount: &str, commands: &str) -> Option<Scenario> {
+    let probe = Command::new("unshare").args("-Urm mount -t tmpfs none /tmp".split(' ')).output();
+    if !probe.is_ok_and(|probe| probe.status.success()) {
+        skip("a private mount");
+        return None;
+    }
+    Some(Scenario::new("unshare").args(["-Urm", "sh", "-c", &format!("{mount} && {commands}")]))
 }
 
 /// Runs `perfinfo` in `folder`, asserts that it succeeds, and returns its output. Returns `None` if

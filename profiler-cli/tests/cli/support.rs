@@ -392,8 +392,7 @@ pub(crate) fn named<'a>(rows: &'a serde_json::Value, name: &str) -> &'a serde_js
 /// Passes `found` on. Without it the test is skipped, which CI does not allow.
 pub(crate) fn required<T>(what: &str, found: Option<T>) -> Option<T> {
     if found.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "{what} is missing");
-        eprintln!("skipped: {what} is missing");
+        profiler_tests::skip(what);
     }
     found
 }

@@ -18,21 +18,26 @@ fn instrumented_code_behaves_as_before_and_is_recorded() {
     std::fs::remove_dir_all(ROOT.join("logs")).unwrap();
 }
 
+fn check_portable_crates(check: &str) {
+    for recording in BOTH {
+        quietly(&mut cargo(check, "portable2015", recording));
+        quietly(cargo(check, "portable2018", recording).arg("--features=async"));
+    }
+}
+
+/// Clippy does not see what `#[perf]` adds when recording, so the next test does not cover this.
 #[test]
 fn strict_old_and_no_std_crates_work_with_the_dependency_renamed() {
+    check_portable_crates("check");
+}
+
+#[test]
+fn clippy_has_nothing_to_say_about_those_crates() {
     let version = Command::new(env!("CARGO")).args(["clippy", "--version"]).output();
-    let has_clippy = version.is_ok_and(|output| output.status.success());
-    if !has_clippy {
-        assert!(std::env::var_os("CI").is_none(), "CI needs clippy");
-        eprintln!("clippy is not installed: checking with the compiler's lints only");
+    if !version.is_ok_and(|output| output.status.success()) {
+        return profiler_tests::skip("clippy");
     }
-    // Clippy does not see what `#[perf]` adds when recording, so `cargo check` is run too.
-    for check in ["check"].into_iter().chain(has_clippy.then_some("clippy")) {
-        for recording in BOTH {
-            quietly(&mut cargo(check, "portable2015", recording));
-            quietly(cargo(check, "portable2018", recording).arg("--features=async"));
-        }
-    }
+    check_portable_crates("clippy");
 }
 
 #[test]

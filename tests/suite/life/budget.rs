@@ -8,7 +8,7 @@ use profiler_log::Format;
 use profiler_tests::{Log, Scenario, log_files, wait_until};
 use tempfile::TempDir;
 
-use super::{both_ways, is_windows, life, only_warning};
+use super::{both_ways, life, only_warning};
 
 const CAP: u64 = 64 << 10;
 
@@ -115,9 +115,6 @@ fn is_locked(log: &Path) -> bool {
 
 #[test]
 fn a_daemon_that_closes_its_descriptors_gets_its_lock_back() {
-    if is_windows() {
-        return;
-    }
     let mut running = life("close-descriptors").start();
     running.wait_for_line("closed");
     let folder = running.folder().join("perf-logs");
@@ -129,9 +126,6 @@ fn a_daemon_that_closes_its_descriptors_gets_its_lock_back() {
 
 #[test]
 fn a_forked_child_does_not_keep_its_dead_parents_log_alive() {
-    if is_windows() {
-        return;
-    }
     let running = life("orphan").start();
     let printed = || fs::read_to_string(running.folder().join("stdout")).unwrap();
     wait_until("the child runs", || printed().contains("orphan"));

@@ -1,10 +1,9 @@
 //! The choice of clock, and clocks that jump, drift or tick slowly.
 
 use std::fs;
-use std::process::Command;
 
 use profiler_log::{Header, Kind};
-use profiler_tests::{Platform, Run, Scenario, skip};
+use profiler_tests::{Platform, Run, skip, with_mount};
 
 use super::{clocks, complete_log, is_windows, life, life_program, numbers};
 
@@ -18,51 +17,60 @@ fn clock_of(run: &Run) -> (String, u64) {
 }
 
 #[test]
-fn the_log_names_its_clock_and_resolution() {
-    let with_counter = |on| clock_of(&life("frames 1").env("PROFILER_COUNTER", on).run());
-    let (name, resolution_ns) = with_counter("0");
+fn the_log_names_the_monotonic_clock_and_its_resolution() {
+    let (name, resolution_ns) = clock_of(&life("frames 1").env("PROFILER_COUNTER", "0").run());
     assert_eq!(name, "monotonic");
     assert!(if is_windows() { resolution_ns == 100 } else { resolution_ns > 0 });
+}
 
-    let (name, resolution_ns) = with_counter("1");
+/// Where this skips, the tests below that fake the counter only see the monotonic clock.
+#[test]
+fn the_log_names_the_counter_and_its_resolution() {
+    let (name, resolution_ns) = clock_of(&life("frames 1").env("PROFILER_COUNTER", "1").run());
     let source = fs::read_to_string(format!("{CLOCKSOURCE}/current_clocksource"));
-    if cfg!(target_arch = "aarch64") || Platform::current() == Platform::Aarch64 {
+    if !Platform::current().is_x86_64() {
         assert!(name == "cntvct" && (1..=1000).contains(&resolution_ns), "{name} {resolution_ns}");
     } else if source.is_ok_and(|source| source == "tsc\n") {
         assert_eq!((&*name, resolution_ns), ("tsc", 1));
+    } else {
+        skip("a kernel whose clocksource is tsc");
     }
+}
+
+fn assert_clock_chosen(current: &str, available: &str, on_x86_64: &str) {
+    let commands = format!(
+        "echo {current} >{CLOCKSOURCE}/current_clocksource \
+         && echo {available} >{CLOCKSOURCE}/available_clocksource && exec \"$0\" frames 1"
+    );
+    let Some(scenario) = with_mount(&format!("mount -t tmpfs none {CLOCKSOURCE}"), &commands)
+    else {
+        return;
+    };
+    let run = scenario.arg(life_program()).run();
+    let expected = if Platform::current().is_x86_64() { on_x86_64 } else { "cntvct" };
+    assert_eq!(clock_of(run.succeeded_quietly()).0, expected, "{current} of {available}");
 }
 
 #[test]
 fn faked_clocksources_choose_between_the_counter_and_the_monotonic_clock() {
-    let mount = format!("mount -t tmpfs none {CLOCKSOURCE}");
-    let probe = Command::new("unshare").args(["-Urm", "sh", "-c", &mount]).output();
-    if !probe.is_ok_and(|probe| probe.status.success()) {
-        return skip("private mounts");
-    }
+    assert_clock_chosen("hyperv_clocksource_tsc_page", "hyperv_clocksource_tsc_page tsc", "tsc");
+    assert_clock_chosen("kvm-clock", "kvm-clock acpi_pm", "monotonic");
+    assert_clock_chosen("hpet", "hpet acpi_pm", "monotonic");
+}
+
+#[test]
+fn faked_kvm_clock_leaves_an_invariant_counter_in_use() {
     let is_invariant = fs::read_to_string("/proc/cpuinfo").unwrap().contains("nonstop_tsc");
-    let cases = [
-        ("hyperv_clocksource_tsc_page", "hyperv_clocksource_tsc_page tsc", "tsc"),
-        ("kvm-clock", "kvm-clock acpi_pm", "monotonic"),
-        ("hpet", "hpet acpi_pm", "monotonic"),
-    ];
-    let kvm = is_invariant.then_some(("kvm-clock", "kvm-clock tsc acpi_pm", "tsc"));
-    for (current, available, on_x86_64) in cases.into_iter().chain(kvm) {
-        let script = format!(
-            "{mount} && echo {current} >{CLOCKSOURCE}/current_clocksource \
-             && echo {available} >{CLOCKSOURCE}/available_clocksource && exec \"$0\" frames 1"
-        );
-        let run =
-            Scenario::new("unshare").args(["-Urm", "sh", "-c", &script]).arg(life_program()).run();
-        let expected = if Platform::current().is_x86_64() { on_x86_64 } else { "cntvct" };
-        assert_eq!(clock_of(run.succeeded_quietly()).0, expected, "{current} of {available}");
+    if Platform::current().is_x86_64() && !is_invariant {
+        return skip("a processor with an invariant counter");
     }
+    assert_clock_chosen("kvm-clock", "kvm-clock tsc acpi_pm", "tsc");
 }
 
 #[test]
 fn faked_ties_at_24_mhz_keep_the_tree_and_its_times() {
     // Only on x86-64 can the program replace the counter.
-    for counter in [false, Platform::current().is_x86_64()] {
+    for counter in [false].into_iter().chain(Platform::current().is_x86_64().then_some(true)) {
         let scenario = clocks().arg("ties").env("PROFILER_COUNTER", counter.to_string());
         let run = scenario.env("PROFILER_OVERFLOW", "block").run();
         let log = complete_log(&run);

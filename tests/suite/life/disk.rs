@@ -1,10 +1,7 @@
 //! A full disk and an unwritable folder.
 
-use std::io::Write;
-use std::process::Command;
-
 use profiler_log::Format;
-use profiler_tests::{Log, Run, Scenario, skip};
+use profiler_tests::{Log, Run, with_mount};
 
 use super::{FORMAT, in_format, life, life_program, numbers, only_warning};
 
@@ -34,20 +31,15 @@ fn a_file_size_limit_is_survived() {
 /// Runs `commands`, in which `$0` is the program, with the log folder on a disk of `kib` KiB. Returns
 /// `None` if this user cannot mount one.
 fn on_small_disk(kib: u64, commands: &str) -> Option<Run> {
-    let mount = format!("mount -t tmpfs -o size={kib}k none");
-    let probe =
-        Command::new("unshare").args(["-Urm", "sh", "-c", &format!("{mount} /tmp")]).output();
-    probe.ok().filter(|probe| probe.status.success())?;
-    let script = format!("mkdir disk && {mount} disk && {commands} && cp -a disk/logs perf-logs");
-    let scenario = Scenario::new("unshare").args(["-Urm", "sh", "-c", &script]).arg(life_program());
-    Some(in_format(scenario).env("PROFILER_DIR", "disk/logs").run())
+    let mount = format!("mkdir disk && mount -t tmpfs -o size={kib}k none disk");
+    let scenario = with_mount(&mount, &format!("{commands} && cp -a disk/logs perf-logs"))?;
+    Some(in_format(scenario.arg(life_program())).env("PROFILER_DIR", "disk/logs").run())
 }
 
 #[test]
 fn a_full_disk_is_survived() {
     let Some(run) = on_small_disk(256, "\"$0\" full-disk fill") else {
-        let _ = writeln!(std::io::stderr(), "no private mount here: a size limit stands in");
-        return a_file_size_limit_is_survived();
+        return;
     };
     assert_recovered(&run, "No space left", 8012);
 }
@@ -59,7 +51,7 @@ fn no_number_of_runs_takes_the_last_twentieth_of_a_disk() {
     let again = format!("for _ in $(seq 2 {RUNS}); do \"$0\" frames 1000; done");
     let commands =
         format!("{fill} && ls disk/logs/perf.*.* && {again} && df --output=avail -k disk");
-    let Some(run) = on_small_disk(1000, &commands) else { return skip("a private mount") };
+    let Some(run) = on_small_disk(1000, &commands) else { return };
     let lines = Vec::from_iter(run.succeeded().stdout.lines());
     let free_kib = numbers(lines.last().unwrap())[0];
     assert!((50..250).contains(&free_kib), "{free_kib} KiB are free");

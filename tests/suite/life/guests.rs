@@ -95,12 +95,11 @@ fn a_plugin_can_be_unloaded_and_loaded_again_under_threads_that_outlive_it() {
 
 /// Under Wine, a thread that ends while its process exits can get the process killed.
 #[test]
+#[ignore = "it needs the programs for Windows, which .ci/platforms builds"]
 fn on_windows_the_writers_thread_ends_at_unloading_but_not_at_exit() {
-    if is_windows() {
-        assert_eq!(life("thread-ends").run().succeeded_quietly().stdout, "0\n");
-        let unloading = life("thread-ends").arg(plugin()).run();
-        assert_eq!(unloading.succeeded_quietly().stdout, "unmapped\n1\n");
-    }
+    assert_eq!(life("thread-ends").run().succeeded_quietly().stdout, "0\n");
+    let unloading = life("thread-ends").arg(plugin()).run();
+    assert_eq!(unloading.succeeded_quietly().stdout, "unmapped\n1\n");
 }
 
 fn with_stalled_plugin(how: &str, seconds: &str) -> profiler_tests::Run {

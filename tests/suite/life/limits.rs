@@ -1,6 +1,6 @@
 //! Limits on memory, locked memory, and the growth of the buffer.
 
-use profiler_tests::{Log, Platform};
+use profiler_tests::Log;
 
 use super::{complete_log, life, numbers, only_warning, run_privileged, with_logger};
 
@@ -32,13 +32,12 @@ fn a_host_keeps_most_of_what_its_limit_allows() {
     }
 }
 
+/// Only glibc has such heaps.
+#[cfg(target_env = "gnu")]
 #[test]
 fn under_a_limit_the_hosts_threads_still_get_a_heap_each() {
-    // Only glibc has such heaps.
-    if Platform::current() == Platform::Native {
-        for room in ["420", "950", "4000"] {
-            assert_eq!(life("heaps").arg(room).run().succeeded_quietly().stdout, "4\n", "{room}");
-        }
+    for room in ["420", "950", "4000"] {
+        assert_eq!(life("heaps").arg(room).run().succeeded_quietly().stdout, "4\n", "{room}");
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use profiler_tests::{Scenario, skip, wait_until};
 
-use super::{both_ways, is_windows, life, only_warning};
+use super::{both_ways, life, only_warning};
 
 fn read(folder: &Path) -> String {
     fs::read_to_string(folder.join("app.prom")).unwrap_or_default()
@@ -77,9 +77,6 @@ fn the_file_is_renewed_while_the_program_runs_and_no_other_process_replaces_it()
 
 #[test]
 fn a_forked_child_leaves_the_file_to_its_parent() {
-    if is_windows() {
-        return;
-    }
     let mut running = life("outlive-child METRICS=app.prom").start();
     running.wait_for_line("child ended");
     assert!(calls(&read(running.folder()), "tick").is_empty());

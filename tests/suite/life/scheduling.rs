@@ -26,8 +26,11 @@ fn the_writer_inherits_neither_pinning_nor_priority() {
         let scenario = life("scheduled").args([thread, changes]);
         let Some([launch, starter, writer]) = schedulings(scenario) else { return };
         assert_eq!(writer, launch, "{changes} on {thread}");
-        // A test that runs at the lowest priority cannot go lower.
-        assert!(starter != launch || changes == "lower", "{changes} on {thread} was undone");
+        if changes == "lower" && launch.contains("nice 19") {
+            profiler_tests::skip("a priority above the lowest");
+        } else {
+            assert_ne!(starter, launch, "{changes} on {thread} was undone");
+        }
     }
 }
 
