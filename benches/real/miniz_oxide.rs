@@ -1,11 +1,17 @@
 //! A codec: deflates our manual, and inflates it again.
 
+mod measure;
+
 use miniz_oxide::deflate::compress_to_vec;
 use miniz_oxide::inflate::decompress_to_vec;
 
 const PASSES: usize = 6;
 
-pub fn prepare() -> impl FnOnce() {
+fn main() {
+    measure::run(prepare);
+}
+
+fn prepare() -> impl FnOnce() {
     let pages = profiler_benches::manual();
     move || {
         for page in pages.iter().cycle().take(PASSES * pages.len()) {

@@ -1,12 +1,18 @@
 //! A parser: renders our manual to HTML.
 
+mod measure;
+
 use std::hint::black_box;
 
 use pulldown_cmark::{Options, Parser, html};
 
 const PASSES: usize = 20;
 
-pub fn prepare() -> impl FnOnce() {
+fn main() {
+    measure::run(prepare);
+}
+
+fn prepare() -> impl FnOnce() {
     let pages = profiler_benches::manual();
     move || {
         let mut output = String::new();

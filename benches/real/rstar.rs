@@ -1,6 +1,8 @@
 //! A spatial index: puts points in an R*-tree one by one, and looks for the nearest neighbours of
 //! others.
 
+mod measure;
+
 use std::hint::black_box;
 
 use profiler_benches::trees::Random;
@@ -8,7 +10,11 @@ use rstar::RTree;
 
 const POINTS: usize = 3000;
 
-pub fn prepare() -> impl FnOnce() {
+fn main() {
+    measure::run(prepare);
+}
+
+fn prepare() -> impl FnOnce() {
     let mut random = Random::default();
     let points = (0..2 * POINTS).map(|_| [(); 3].map(|()| random.below(1000) as f32));
     let points: Vec<_> = points.collect();

@@ -79,8 +79,10 @@ pub fn frames(subject: &impl Subject, count: usize) {
 
 /// The pages of our manual, as text for published crates to work on.
 pub fn manual() -> Vec<String> {
-    let docs = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs"));
-    let mut paths: Vec<_> = docs.expect("no manual").flatten().map(|it| it.path()).collect();
+    let docs = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
+    let folders =
+        ["", "internals", "reference"].map(|it| docs.join(it).read_dir().expect("no manual"));
+    let mut paths: Vec<_> = folders.into_iter().flatten().flatten().map(|it| it.path()).collect();
     paths.retain(|path| path.extension().is_some_and(|it| it == "md"));
     paths.sort();
     paths.iter().map(|path| std::fs::read_to_string(path).expect("a page cannot be read")).collect()

@@ -1,6 +1,5 @@
 //! Takes one measurement of another profiler, set up as its documentation advises.
 
-#[cfg(feature = "dial9")]
 mod dial9;
 mod tracy;
 
@@ -13,7 +12,6 @@ fn main() -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [peer, task] = &arguments[..] else { return Err("this program is run by `bench`".into()) };
     match peer.as_str() {
-        #[cfg(feature = "dial9")]
         "dial9" => measure_named(&dial9::Dial9::start()?, task),
         "fastrace" => {
             fastrace::set_reporter(Discard, fastrace::collector::Config::default());

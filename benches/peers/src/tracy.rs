@@ -1,4 +1,4 @@
-//! Starts and ends Tracy's client. `benches/real/main.rs` uses this file too.
+//! Starts and ends Tracy's client. `benches/real/measure.rs` uses this file too.
 
 use std::time::{Duration, Instant};
 

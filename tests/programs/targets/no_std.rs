@@ -3,8 +3,7 @@
 #![deny(warnings)]
 
 use profiler::{
-    perf, perf_block, perf_block_end, perf_function, perf_future, perf_guard, perf_lock,
-    perf_value,
+    perf, perf_block, perf_block_end, perf_function, perf_future, perf_guard, perf_lock, perf_value,
 };
 
 pub struct Filter(pub [i32; 4]);

@@ -20,7 +20,7 @@ const PROGRAMS: [(&str, &str); 6] = [
 
 pub(crate) fn steady() -> io::Result<()> {
     let probe = Program::probe("profiler")?;
-    let peer = Program::build("--manifest-path benches/peers/Cargo.toml --all-features", "peer")?;
+    let peer = Program::build("--manifest-path benches/peers/Cargo.toml", "peer")?;
     table(&[
         &format!("each scope computes for; median of {RUNS}"),
         "`PROFILER_OVERHEAD=2%`",

@@ -46,7 +46,7 @@ fn our_rows(probe: &Program) -> Vec<Row<'_>> {
 
 fn with_all_rows(print: fn(&[Row]) -> io::Result<()>) -> io::Result<()> {
     let probe = Program::probe("profiler")?;
-    let peer = Program::build("--manifest-path benches/peers/Cargo.toml --all-features", "peer")?;
+    let peer = Program::build("--manifest-path benches/peers/Cargo.toml", "peer")?;
     let mut rows = our_rows(&probe);
     rows.push(Row::Tracy(&peer));
     rows.extend(PEERS.map(|name| Row::Peer(&peer, name)));

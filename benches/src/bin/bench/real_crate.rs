@@ -39,22 +39,16 @@ fn make_copy(name: &str, version: &str, folder: &str) -> io::Result<()> {
     ] {
         succeed(&mut cargo(&format!("add --manifest-path {folder}/Cargo.toml {dependency}")))?;
     }
-    for (from, to) in [
-        // This pins Tracy to the version whose protocol the reader speaks.
-        ("peers/Cargo.lock", "Cargo.lock"),
-        ("peers/src/tracy.rs", "src/tracy.rs"),
-        ("real/main.rs", "src/main.rs"),
-        (&format!("real/{name}.rs"), "src/workload.rs"),
-    ] {
-        fs::write(root().join(folder).join(to), fs::read(root().join("benches").join(from))?)?;
-    }
+    // This pins Tracy to the version whose protocol the reader speaks.
+    fs::copy(root().join("benches/peers/Cargo.lock"), root().join(folder).join("Cargo.lock"))?;
     // What hotpath's attribute expands to needs std.
     let library = root().join(folder).join("src/lib.rs");
     let with_std = r#"cfg_attr(not(feature = "hotpath"), no_std))]"#;
     fs::write(&library, fs::read_to_string(&library)?.replace("no_std)]", with_std))?;
-    // A published manifest lists its programs, and ours is one more.
     let manifest = root().join(folder).join("Cargo.toml");
-    fs::write(&manifest, fs::read_to_string(&manifest)?.replace("autobins = false", ""))
+    let program =
+        format!("\n[[bin]]\nname = 'workload'\npath = '../../../benches/real/{name}.rs'\n");
+    fs::write(&manifest, fs::read_to_string(&manifest)? + &program)
 }
 
 pub(crate) fn all() -> io::Result<()> {
@@ -65,7 +59,9 @@ fn measure(name: &str, version: &str) -> io::Result<()> {
     let folder = format!("target/real-code/{name}");
     make_copy(name, version, &folder)?;
     let build = |features: &str| {
-        Program::build(&format!("--manifest-path {folder}/Cargo.toml --features={features}"), name)
+        let arguments =
+            format!("--manifest-path {folder}/Cargo.toml --bin workload --features={features}");
+        Program::build(&arguments, "workload")
     };
     let (off, on, with_tracy) =
         (build("")?, build("profiler/profiler")?, build("zone,tracy-client")?);

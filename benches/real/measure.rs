@@ -1,18 +1,19 @@
-//! Measures a workload of a published crate. `bench` makes this the main program of an instrumented
-//! copy of that crate, in `target/real-code`, with the file of the crate's name as `workload`.
+//! Measures a workload of a published crate. Each other file here is a program that `bench` adds to an
+//! instrumented copy of the crate of that name, in `target/real-code`.
 
 #[cfg(feature = "tracy-client")]
+#[path = "../peers/src/tracy.rs"]
 mod tracy;
-mod workload;
 
 use std::time::Instant;
 
 use profiler_benches::clocks::{process_cpu, thread_cpu, wait_until_quiet};
 use profiler_benches::{report, report_counts};
 
-fn main() {
+/// `prepare` makes the input, which is not measured, and returns the work.
+pub fn run<Work: FnOnce()>(prepare: fn() -> Work) {
     #[cfg(feature = "tracy-client")]
-    tracy::with_reader(measure);
+    tracy::with_reader(|| measure(prepare()));
     #[cfg(feature = "hotpath")]
     let _guard = {
         let is_off = std::env::var_os("HOTPATH_METRICS_SERVER_OFF").is_some();
@@ -20,11 +21,10 @@ fn main() {
         hotpath::HotpathGuardBuilder::new("main").build()
     };
     #[cfg(not(feature = "tracy-client"))]
-    measure();
+    measure(prepare());
 }
 
-fn measure() {
-    let work = workload::prepare();
+fn measure(work: impl FnOnce()) {
     let (started, thread_before, process_before) = (Instant::now(), thread_cpu(), process_cpu());
     work();
     let (wall, thread) = (started.elapsed(), thread_cpu() - thread_before);
