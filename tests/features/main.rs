@@ -18,6 +18,7 @@ mod set;
 #[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
 mod stacks;
 mod statistics;
+mod stolen;
 mod support;
 mod threads;
 mod usage;

@@ -128,5 +128,12 @@ pub(crate) fn explain(
         cause.iter_mut().flat_map(|it| &mut it.findings).map(|finding| (&tree.call, finding))
     });
     find_sites(input, &index.run, findings.collect())?;
+    for SlowCall { tree, cause, .. } in &mut calls {
+        let stolen_ns = index.run.stolen_in(tree.call.node.start_ns..=tree.call.node.end_ns);
+        cause
+            .iter_mut()
+            .flat_map(|it| &mut it.findings)
+            .for_each(|it| it.weigh_stolen_time(stolen_ns));
+    }
     Ok(calls)
 }

@@ -55,6 +55,8 @@ pub struct Finding {
     pub is_usual: bool,
     /// Where its thread was seen, if the run took stacks.
     pub stall_site: Option<Box<StallSite>>,
+    /// What a hypervisor took around the call, if that could explain half of the main reason's time.
+    pub stolen_ns: Option<u64>,
     pub(super) extra_ns: u64,
     pub(super) place: Place,
     pub(super) shares: Reasons,
@@ -110,6 +112,7 @@ impl Finding {
             site,
             is_usual: false,
             stall_site: None,
+            stolen_ns: None,
             extra_ns,
             place,
             shares,
@@ -131,6 +134,7 @@ impl Finding {
             site: None,
             is_usual: false,
             stall_site: None,
+            stolen_ns: None,
             extra_ns,
             place: Place::AnyScope,
             shares,
@@ -147,6 +151,17 @@ impl Finding {
     /// The main reason for its time.
     pub fn reason(&self) -> Option<Reason> {
         self.shares.main_reason()
+    }
+
+    /// Stolen time passes for running on some kernels, and for blocked on the others if the thread
+    /// has also slept. A thread that was seen asleep was really blocked.
+    pub(super) fn weigh_stolen_time(&mut self, ns: u64) {
+        let was_seen_asleep = self.stall_site.as_ref().is_some_and(|it| it.whereabouts.is_blocked);
+        let reason = self
+            .reason()
+            .filter(|it| matches!(it, Reason::Running | Reason::Blocked | Reason::ThreadHeld));
+        let could_explain = reason.is_some_and(|it| ns >= self.shares.get(it).div_ceil(2));
+        self.stolen_ns = (could_explain && !self.is_usual && !was_seen_asleep).then_some(ns);
     }
 
     /// The scopes from below the call down to the one that it names. Empty if it names none.

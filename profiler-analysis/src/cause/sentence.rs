@@ -8,6 +8,7 @@ use super::hold::{Hog, Hold, Occupant};
 use super::holder::{Certainty, Taker};
 use super::reason::{Reason, ReasonTime};
 use super::subtree::Step;
+use crate::index::measure::ROUGH_BELOW_NS;
 use crate::input::RunFacts;
 use crate::words::{counted, grouped, readable_bytes};
 
@@ -64,9 +65,24 @@ impl Finding {
         let awaited =
             if self.may_be_awaited { ", which the call could have been waiting for" } else { "" };
         format!(
-            "{sign}{extra}{place}{}{awaited}{as_usual}: {reasons}{cleared}",
-            self.caveat_on_workers()
+            "{sign}{extra}{place}{}{awaited}{as_usual}: {reasons}{cleared}{}",
+            self.caveat_on_workers(),
+            self.caveat_on_states()
         )
+    }
+
+    /// Says where the kernel's account may have given the time a wrong state.
+    fn caveat_on_states(&self) -> String {
+        // A wait after a thread's last reading in a call is not seen there, and so counts as running.
+        let is_brief = self.reason() == Some(Reason::Running)
+            && self.shares.get(Reason::Running) < ROUGH_BELOW_NS;
+        match self.stolen_ns.map(readable_ns) {
+            Some(ns) => {
+                format!("; this may be stolen time, as a hypervisor took up to {ns} from a CPU")
+            }
+            None if is_brief => "; so short a time may also be a wait".to_owned(),
+            None => String::new(),
+        }
     }
 
     /// Workers run side by side, so their extra time can exceed that of the call.

@@ -9,6 +9,7 @@ use super::question::{Overview, Question};
 use super::reason::Reason;
 use super::stall_site::add_notes;
 use super::stalls::choose_stalls;
+use crate::index::call::Clock;
 use crate::input::{Input, RunFacts};
 use crate::words::counted;
 use crate::{Error, Result};
@@ -66,6 +67,9 @@ impl Slowest {
                 "a thread that {hidden} outside any scope looks idle, so a future that it held up seems to wait to be woken"
             ));
         }
+        overview
+            .notes
+            .extend(index.run.stolen().note().filter(|_| question.clock == Clock::Running));
         let found = calls.iter().map(|call| (&call.tree.call, call.findings()));
         add_notes(input, &index, found.collect(), question, &mut overview)?;
         Ok(Self { run: index.run, overview, calls })

@@ -6,6 +6,7 @@ use super::calls::ScopeCalls;
 use super::ending::{Endings, WorstEndings};
 use crate::Result;
 use crate::dense::slot;
+use crate::input::stolen::StolenShare;
 use crate::input::{Input, Process, RunFacts, Topic};
 
 /// All runs of one build.
@@ -18,6 +19,7 @@ pub(super) struct Side {
     /// Of several inputs, those of the first that lacks something, or else of the last.
     pub(super) facts: RunFacts,
     pub(super) runs: usize,
+    stolen: StolenShare,
 }
 
 pub struct Sides {
@@ -54,6 +56,7 @@ impl Sides {
             if side.facts.caveats(Topic::Totals).is_empty() {
                 side.facts = next.facts;
             }
+            side.stolen.add(next.stolen);
             side.runs += 1;
         }
         Ok(())
@@ -61,6 +64,11 @@ impl Sides {
 
     pub fn facts(&self) -> [&RunFacts; 2] {
         self.both.each_ref().map(|side| &side.facts)
+    }
+
+    /// For each side, the caveat on its running times.
+    pub fn stolen_notes(&self) -> [Option<String>; 2] {
+        self.both.each_ref().map(|side| side.stolen.note())
     }
 
     pub fn runs(&self) -> [usize; 2] {
@@ -97,6 +105,7 @@ impl Side {
             scopes,
             without_spread,
             endings: endings.by_test(processes, &facts),
+            stolen: facts.stolen(),
             facts,
             runs,
         })

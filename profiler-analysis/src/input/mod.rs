@@ -19,6 +19,7 @@ mod progress;
 mod recorder;
 mod run_facts;
 mod source;
+pub(crate) mod stolen;
 mod stretches;
 mod wall_time;
 mod window;

@@ -272,6 +272,7 @@ impl RunFacts {
             untimed: gaps.untimed,
             summarised_values: gaps.summarised_values,
             beyond_window_ns: self.beyond_window_ns,
+            stolen_ns: self.stolen().ns,
             settings_changes: self.changes(),
             complete: gaps.is_complete(),
         }
@@ -309,6 +310,7 @@ pub struct Completeness<'a> {
     untimed: u64,
     summarised_values: u64,
     beyond_window_ns: u64,
+    stolen_ns: u64,
     settings_changes: Vec<Change<'a>>,
     complete: bool,
 }

@@ -39,6 +39,35 @@ fn assert_cause(log: &Log, reason: Option<&str>, sentences: &[&str]) {
 }
 
 #[test]
+fn stolen_time_is_named_where_it_could_explain_the_delay() {
+    let stolen = |stall: fn(Scope) -> Scope, ms: u64, from_ms: u64| {
+        let mut log = slow_plan(stall);
+        log.steal(ms * MS, from_ms * MS..(from_ms + 500) * MS);
+        log
+    };
+    let log = stolen(|it| it, 40, 0);
+    let sentence = "+60.0 ms in step > plan: running on the CPU; \
+                    this may be stolen time, as a hypervisor took up to 40.0 ms from a CPU";
+    assert_cause(&log, Some("running"), &[sentence]);
+    assert!(log.perfinfo(&["report", "-o", "-"]).text().contains("this may be stolen time"));
+    let found = |log: Log| worst(&log)["cause"]["stolen_ns"].as_u64().map(|ns| ns / MS);
+    assert_eq!(found(log), Some(40));
+    assert_eq!(found(stolen(|it| it, 400, 0)), Some(66), "more than the call's time");
+    assert_eq!(found(stolen(|it| it.blocked(59 * MS), 40, 0)), Some(40));
+    assert_eq!(found(stolen(|it| it, 20, 0)), None, "too little");
+    assert_eq!(found(stolen(|it| it, 400, 67)), None, "after the call");
+    assert_eq!(found(stolen(|it| it.runnable(59 * MS), 40, 0)), None, "known to have had no CPU");
+}
+
+#[test]
+fn running_time_that_could_lie_between_two_readings_may_be_a_wait() {
+    let slow = step(call("plan", 4 * MS, 7 * MS + MS / 2), 8);
+    let sentence =
+        "+1.50 ms in step > plan: running on the CPU; so short a time may also be a wait";
+    assert_cause(&measured(step(plan(6), 8), slow), Some("running"), &[sentence]);
+}
+
+#[test]
 fn each_thread_state_has_its_reason() {
     assert_cause(
         &slow_plan(|it| it),

@@ -237,6 +237,13 @@ impl Log {
         self
     }
 
+    /// Notes that a hypervisor took `ns` in these `times`.
+    pub(crate) fn steal(&mut self, ns: u64, times: std::ops::Range<u64>) -> &mut Self {
+        let note = profiler_log::Note::Stolen(profiler_log::Stolen { ns, since_ns: times.start });
+        self.encoder.note(&mut self.text, &note, self.thread.id, times.end);
+        self
+    }
+
     /// The site of `name`, at `src/main.rs:7`. Its module is its path less the last part, or `app`.
     pub(crate) fn site(&mut self, name: &str, category: &str) -> SiteId {
         self.add_site(name, category, false)

@@ -8,7 +8,7 @@ use super::{CODE_BITS, KINDS, Position, RECORD, record, unzigzag};
 use crate::model::problem::MAX_DEPTH;
 use crate::{
     Catalog, Datum, Detail, Fold, Frame, FutureCall, Glimpse, Holder, Kind, Link, Loss, Measures,
-    Node, Note, Number, Overhead, PathId, Site, SiteId, Thread, Usage, Value, ValueSummary,
+    Node, Note, Number, Overhead, PathId, Site, SiteId, Stolen, Thread, Usage, Value, ValueSummary,
     WallTimes,
 };
 
@@ -187,6 +187,10 @@ impl Block<'_> {
             record::OVERHEAD => {
                 let note = Note::Overhead(Overhead::from_numbers(*numbers.first_chunk()?));
                 (self.take)(Item::Note(note, 0), self.catalog);
+            }
+            record::STOLEN => {
+                let &[ns, since_ns, at_ns] = numbers.first_chunk()?;
+                (self.take)(Item::Note(Note::Stolen(Stolen { ns, since_ns }), at_ns), self.catalog);
             }
             record::VALUE => self.value(*numbers.first_chunk()?, texts)?,
             record::GLIMPSE => {

@@ -285,6 +285,7 @@ impl Batch for Encoder {
         match note {
             Note::Loss(loss) => self.record(record::LOSS, &[loss.scopes, loss.values, at_ns], &[]),
             Note::Signpost(it) => self.record(record::SIGNPOST, &[], &[&it.to_string()]),
+            Note::Stolen(it) => self.record(record::STOLEN, &[it.ns, it.since_ns, at_ns], &[]),
             Note::Settings(text) => self.record(record::SETTINGS, &[at_ns], &[text]),
             Note::Overhead(overhead) => self.record(record::OVERHEAD, &overhead.to_numbers(), &[]),
         }

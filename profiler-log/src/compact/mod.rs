@@ -54,6 +54,7 @@ mod record {
     /// The decoder passes over it, because it is found by its text.
     pub(super) const SIGNPOST: u64 = 25;
     pub(super) const GLIMPSE: u64 = 27;
+    pub(super) const STOLEN: u64 = 28;
     // These belong to the next `NODE`. A `USAGE` may also belong to the next plain call.
     pub(super) const SELF_TIME: u64 = 10;
     pub(super) const ID: u64 = 11;

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Catalog, Frame, Kind, Loss, Node, Note, OTHER_PATHS, Overhead, TOO_MANY_PATHS, ValueSummary,
+    Catalog, Frame, Kind, Loss, Node, Note, OTHER_PATHS, Overhead, Stolen, TOO_MANY_PATHS,
+    ValueSummary,
 };
 
 /// What the frames that were read do not cover.
@@ -34,6 +35,8 @@ pub struct Gaps {
     pub overhead: Overhead,
     /// When settings were changed while the program ran, and the text of [`Note::Settings`].
     pub changes: Vec<(u64, String)>,
+    /// Each [`Note::Stolen`], after its time.
+    pub stolen: Vec<(u64, Stolen)>,
     /// Some folded calls were on too many paths, and are summed by name below [`OTHER_PATHS`].
     pub has_other_paths: bool,
     /// Values that are only in a [summary](crate::ValueSummary).
@@ -67,6 +70,7 @@ impl Gaps {
             Note::Loss(loss) => self.dropped += *loss,
             Note::Settings(text) => self.changes.push((at_ns, text.clone())),
             Note::Overhead(overhead) => self.overhead += *overhead,
+            Note::Stolen(stolen) => self.stolen.push((at_ns, *stolen)),
             Note::Signpost(_) => {}
         }
     }

@@ -39,7 +39,7 @@ pub use histogram::Histogram;
 pub(crate) use histogram::bucket_of;
 pub use local_time::LocalTime;
 pub use nesting::{Counted, Nesting};
-pub use note::{Note, Overhead};
+pub use note::{Note, Overhead, Stolen};
 pub use number::Number;
 pub use signpost::{Extent, Signpost};
 pub use statistics::{Statistics, Totals};

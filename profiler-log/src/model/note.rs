@@ -16,6 +16,17 @@ pub enum Note {
     Overhead(Overhead),
     /// A stretch of the file has just ended.
     Signpost(Signpost),
+    /// A hypervisor has taken time from the machine's CPUs.
+    Stolen(Stolen),
+}
+
+/// Time that a hypervisor took between `since_ns` and the time of the note.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stolen {
+    /// The most that any one CPU lost.
+    pub ns: u64,
+    /// A time before any of it.
+    pub since_ns: u64,
 }
 
 /// CPU time in a run with `PROFILER_OVERHEAD`.

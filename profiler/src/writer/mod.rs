@@ -17,6 +17,7 @@ mod plan;
 mod recovery;
 mod requests;
 mod round;
+mod stolen;
 mod stream;
 mod summary;
 mod untimed;
@@ -47,7 +48,7 @@ use wall_clock::WallClock;
 const SHORTEST_SLEEP: Duration = Duration::from_micros(500);
 /// Bounds how far the log can lag, and sets how often an idle process wakes up.
 const LONGEST_SLEEP: Duration = Duration::from_millis(40);
-/// How often the writer looks at the process's memory and threads.
+/// How often the writer looks at the process's memory and threads, and at stolen time.
 const SURVEY_INTERVAL_NS: u64 = 500_000_000;
 /// The table at exit shows this many names.
 const SUMMARY_ROWS: usize = 30;
@@ -109,12 +110,14 @@ impl Writer {
         warnings.iter().for_each(|warning| warn(warning));
         let listener = Listener::new(settings, &header);
         let output = output::Output::new(settings, transport, wall_clock, header);
-        let context = Context::new(settings, transport, clock, timebase, output);
+        let mut context = Context::new(settings, transport, clock, timebase, output);
         let governor = Governor::new(settings, transport, clock, context.now_ns());
+        let mut streams = Streams::new(settings, transport, governor, context.now_ns());
+        streams.note_stolen_time(&mut context);
         Self {
             settings,
             transport,
-            streams: Streams::new(settings, transport, governor, context.now_ns()),
+            streams,
             context,
             flight,
             listener,
@@ -158,7 +161,8 @@ impl Writer {
             next_survey_ns,
             ..
         } = self;
-        if sys::monotonic_ns() >= *next_survey_ns {
+        let is_survey = sys::monotonic_ns() >= *next_survey_ns;
+        if is_survey {
             *next_survey_ns = sys::monotonic_ns() + SURVEY_INTERVAL_NS;
             if sys::memory_left().is_some() {
                 sys::measure_memory();
@@ -177,6 +181,9 @@ impl Writer {
             // The first round can leave a stream waiting for a future's earlier poll, which was
             // published too late for that round. A second round reads it.
             streams.round(false, context);
+        }
+        if is_survey {
+            streams.note_stolen_time(context);
         }
         streams.collect_untimed(!asked.is_empty(), context);
         streams.untimed.report_overhead(!asked.is_empty(), context);

@@ -163,7 +163,12 @@ impl Output {
     pub(super) fn note(&mut self, note: &Note, now_ns: u64) {
         let if_unwritten = if let Note::Loss(loss) = note { *loss } else { Loss::default() };
         self.append(if_unwritten, false, |batch| batch.note(note, sys::thread_id(), now_ns));
-        self.stretch.1.extent.include(now_ns, now_ns);
+        let extent = &mut self.stretch.1.extent;
+        extent.include(now_ns, now_ns);
+        // A reader that wants the calls of that time must not skip this stretch.
+        if let Note::Stolen(stolen) = note {
+            extent.first_ended_ns = extent.first_ended_ns.min(stolen.since_ns);
+        }
     }
 
     /// Appends one frame or note to the batch, and first rotates if the file would grow too large.

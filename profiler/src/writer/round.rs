@@ -10,6 +10,7 @@ use profiler_log::Format;
 use super::checkpoints::Checkpoints;
 use super::context::Context;
 use super::governor::Governor;
+use super::stolen::StolenTime;
 use super::stream::Stream;
 use super::untimed::Untimed;
 use super::watch::Watch;
@@ -85,6 +86,8 @@ pub(super) struct Streams {
     pub(super) sampler: Sampler,
     /// `None` if no log is written.
     watch: Option<Watch>,
+    /// `None` if no thread states are written.
+    stolen: Option<StolenTime>,
     streams: Vec<Stream>,
     /// One for each of `streams`.
     lookouts: Vec<Lookout>,
@@ -117,6 +120,8 @@ impl Streams {
             untimed: Untimed::new(transport, governor, now_ns),
             sampler: Sampler::new(),
             watch: settings.config.log.then(|| Watch::new(settings.config.stacks, transport)),
+            stolen: (settings.config.log && settings.config.thread_states)
+                .then(StolenTime::default),
             streams: Vec::new(),
             lookouts: Vec::new(),
             positions: HashMap::new(),
@@ -156,6 +161,7 @@ impl Streams {
             false => self.sample_threads(),
         }
         let published = backlog;
+        self.stolen.iter_mut().for_each(|it| it.has_events |= published > 0);
         // The clocks are read after the streams' lengths, so that every stamp to be read lies
         // before that anchor and can be interpolated.
         context.begin_round(published > 0);
@@ -233,6 +239,13 @@ impl Streams {
         }
     }
 
+    pub(super) fn note_stolen_time(&mut self, context: &mut Context) {
+        if let Some(stolen) = &mut self.stolen {
+            let is_in_scope = self.streams.iter().any(|stream| stream.events.depth() > 0);
+            stolen.check(is_in_scope, &self.sampler, &mut context.output);
+        }
+    }
+
     /// Samples the threads that have been off their CPUs.
     pub(super) fn sample_threads(&mut self) {
         self.streams.iter_mut().for_each(|stream| stream.answer_tally(&self.sampler));
@@ -292,8 +305,8 @@ impl Streams {
 
     /// Tells the threads and the replay how far the writer is behind.
     ///
-    /// Folding is several times faster than writing text, so a writer of text that is behind by a
-    /// third of the pool folds until it has caught up. Writing compact is no slower than folding.
+    /// Folding is faster than writing text, so a writer of text that is behind by a third of the
+    /// pool folds until it has caught up. Writing compact is no slower than folding.
     fn note_backlog(&mut self, backlog: usize, context: &mut Context) {
         self.transport.backlog_words.store(backlog, Relaxed);
         self.untimed.governor.watch_load(context.now_ns());
@@ -368,6 +381,7 @@ impl Streams {
 
     /// At exit: writes everything, and marks what is open as unfinished.
     pub(super) fn finish(&mut self, context: &mut Context) {
+        self.note_stolen_time(context);
         for stream in self.streams.drain(..) {
             stream.finish(context);
         }

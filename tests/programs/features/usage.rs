@@ -5,6 +5,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::fs::{self, File};
 use std::hint::black_box;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Barrier, Mutex};
@@ -25,6 +26,7 @@ pub(crate) const ALL: Programs = &[
     ("last_sleeps", last_sleeps),
     ("killed_after_a_sleep", killed_after_a_sleep),
     ("late_wake_ups", late_wake_ups),
+    ("stolen", stolen),
     ("allocations", allocations),
     ("own_allocations", own_allocations),
     ("allocations_under_overload", allocations_under_overload),
@@ -369,4 +371,15 @@ impl std::fmt::Display for Allocating {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(&black_box(String::from("text")))
     }
+}
+
+/// Plays the kernel: says in the file `stat` that one CPU has lost 2 s during a call, and another 9 s.
+fn stolen() {
+    drop(perf_guard!("step"));
+    profiler::flush().unwrap();
+    let robbed = perf_guard!("robbed");
+    let stat = "cpu\ncpu0 0 0 0 0 0 0 0 700 0 0\ncpu1 0 0 0 0 0 0 0 1600 0 0\nintr 9\n";
+    File::options().write(true).open("stat").unwrap().write_all_at(stat.as_bytes(), 0).unwrap();
+    drop(robbed);
+    drop(perf_guard!("step"));
 }

@@ -40,6 +40,7 @@ pub(crate) fn give(found: &Difference, labels: [&str; 2], args: &GateArgs) -> Re
     let printed = output::to_stdout(|out| match args.format() {
         Format::Csv => {
             caveats(found.sides.facts(), Topic::Totals)
+                .chain(stolen_notes(found))
                 .chain(found.deaths.clone())
                 .for_each(|it| warn!("{it}"));
             tables::times(&rows, found.gate).write_csv(out)
@@ -164,8 +165,16 @@ fn notes(found: &Difference, listed: &[ShortlyNamed]) -> Vec<String> {
     let facts = found.sides.facts();
     let futures = facts.iter().filter_map(|run| run.futures_note(run.scope_names.iter().copied()));
     notes.extend(futures.max_by_key(String::len));
-    notes.extend(caveats(facts, Topic::Totals).chain(found.deaths.clone()));
+    notes.extend(
+        caveats(facts, Topic::Totals).chain(stolen_notes(found)).chain(found.deaths.clone()),
+    );
     notes
+}
+
+fn stolen_notes(found: &Difference) -> impl Iterator<Item = String> {
+    let notes = SIDES.into_iter().zip(found.sides.stolen_notes());
+    let notes = notes.filter(|_| found.gate.clock == Clock::Running);
+    notes.filter_map(|(side, note)| Some(format!("{side} run: {}", note?)))
 }
 
 fn allocation_notes(found: &Difference) -> Vec<String> {

@@ -68,9 +68,10 @@ pub(super) fn write(out: &mut dyn Write, input: &Input) -> Result<RunFacts> {
         Ok(())
     })?;
     let changes = gaps.changes.iter().map(|(at_ns, text)| (Note::Settings(text.clone()), *at_ns));
+    let stolen = gaps.stolen.iter().map(|(at_ns, stolen)| (Note::Stolen(*stolen), *at_ns));
     let loss = (!gaps.dropped.is_empty()).then_some((Note::Loss(gaps.dropped), end_ns));
     let overhead = (gaps.overhead.own_ns > 0).then_some((Note::Overhead(gaps.overhead), end_ns));
-    for (note, at_ns) in changes.chain(loss).chain(overhead) {
+    for (note, at_ns) in changes.chain(stolen).chain(loss).chain(overhead) {
         encoder.note(&mut text, &note, header.process.into(), at_ns);
     }
     out.write_all(text.as_bytes())?;

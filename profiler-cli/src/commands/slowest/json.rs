@@ -87,6 +87,7 @@ pub(super) struct CauseJson<'a> {
     pub(super) extra_ns: i64,
     pub(super) usual: bool,
     pub(super) reason: Option<&'static str>,
+    pub(super) stolen_ns: Option<u64>,
     pub(super) holder: Option<HolderJson<'a>>,
     pub(super) holder_certainty: Option<&'static str>,
     pub(super) behind: Option<HolderJson<'a>>,

@@ -250,6 +250,7 @@ impl<'a> Shown<'a> {
                 thread_name: &holder.thread_name,
                 path: holder.path.iter().map(|&name| self.whole_name(name)).collect(),
             }),
+            stolen_ns: cause.main().stolen_ns,
             holder_certainty: holder.and(wait).map(|wait| json::certainty(wait.certainty)),
             behind: cause.main().hold().map(|hold| json::HolderJson {
                 thread_name: &hold.thread_name,

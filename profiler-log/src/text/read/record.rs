@@ -6,7 +6,7 @@ use super::syntax::{self, Record};
 use super::wall_time::WallTime;
 use super::{File, KnownCall, LineReader, MAX_DEPTH, Problem, Sink};
 use crate::text::escape::unescape;
-use crate::{Glimpse, Header, Kind, Loss, Node, Note, Overhead, Value};
+use crate::{Glimpse, Header, Kind, Loss, Node, Note, Overhead, Stolen, Value};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const HEADER_LINES: [&str; 4] =
@@ -233,6 +233,10 @@ impl LineReader {
             b"@settings" => {
                 let note = Note::Settings(fields.datum?.text()?.to_owned());
                 self.gaps.add(&note, line.record.start_and_end?.0);
+            }
+            b"@stolen" => {
+                let stolen = Stolen { ns: fields.stolen_ns?, since_ns: fields.since_ns? };
+                self.gaps.add(&Note::Stolen(stolen), line.record.start_and_end?.0);
             }
             b"@overhead" => {
                 self.gaps.add(&Note::Overhead(Overhead::from_numbers(fields.overhead)), 0);

@@ -175,14 +175,18 @@ impl Encoder {
         out.push(&format!(",name={}\n", escape(&thread.name)));
     }
 
-    /// Appends a frame that holds only `note`.
+    /// Appends `note`, between two frames.
     pub fn note(&mut self, out: &mut Text, note: &Note, thread_id: u64, at_ns: u64) {
         self.set_prefix(at_ns, thread_id);
         let (name, fields) = match note {
-            // As a frame of its own, it would be a series in aperf's charts.
+            // As frames of their own, these two would be series in aperf's charts.
             Note::Signpost(signpost) => {
                 self.lines.start(out, NOWHERE, 0, ",@signpost,", [0, at_ns, at_ns]);
                 return out.push(&format!(",{signpost}\n"));
+            }
+            Note::Stolen(stolen) => {
+                self.lines.start(out, NOWHERE, 0, ",@stolen,", [0, at_ns, at_ns]);
+                return out.push(&format!(",stolen={},since={}\n", stolen.ns, stolen.since_ns));
             }
             Note::Loss(loss) => ("lost", format!(",scopes={},values={}", loss.scopes, loss.values)),
             Note::Settings(text) => ("settings", format!(",text={}", escape(text))),

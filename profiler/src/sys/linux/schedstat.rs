@@ -1,4 +1,4 @@
-//! Reads how long a thread has waited for a CPU, from its files in `/proc`.
+//! Reads from `/proc` how long a thread has waited for a CPU, and a CPU for its hypervisor.
 //!
 //! Only the writer calls this. It keeps no file open, so any number of threads need one descriptor.
 
@@ -40,6 +40,22 @@ impl Sampler {
         let count = |name| field(name)?.parse::<u64>().ok();
         let switches = count("voluntary_ctxt_switches:")? + count("nonvoluntary_ctxt_switches:")?;
         Some(switches + u64::from(field("State:")?.starts_with('R')))
+    }
+
+    /// For each CPU, the nanoseconds that a hypervisor has taken. Empty if the system does not tell.
+    pub(crate) fn stolen_by_cpu(&self) -> Vec<u64> {
+        /// The unit of `/proc/stat`, whatever the rate of the kernel's own ticks.
+        const UNIT_NS: u64 = 10_000_000;
+        if !self.0.may_open_files() {
+            return Vec::new();
+        }
+        // The first line sums up the CPUs. This has room for the lines of about 500.
+        let mut buffer = vec![0; 32 << 10];
+        let text = std::str::from_utf8(status::read_into(&mut buffer, "/proc/stat"));
+        let lines = text.unwrap_or_default().split_inclusive('\n').skip(1);
+        let cpus = lines.take_while(|line| line.starts_with("cpu") && line.ends_with('\n'));
+        let stolen = cpus.filter_map(|line| line.split_ascii_whitespace().nth(8)?.parse().ok());
+        stolen.map(|units| UNIT_NS.saturating_mul(units)).collect()
     }
 
     /// The text of one of a thread's files, after any bytes of its name that are not UTF-8.

@@ -23,6 +23,10 @@ impl Sampler {
         None
     }
 
+    pub(crate) fn stolen_by_cpu(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
     pub(crate) fn exact_turns(&self, _thread_id: u64) -> Option<u64> {
         None
     }
