@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use profiler_log::{Backtrace, Glimpse};
-use profiler_tests::{Log, Run, Scenario, wait_until};
+use profiler_tests::{Log, Run, Scenario, aperf, wait_until};
 use serde_json::Value;
 
 use crate::support::{has, output, perfinfo, release, reserve_cpus};
@@ -176,6 +176,17 @@ fn under_a_seccomp_filter_only_blocked_threads_get_a_stack() {
     assert!(blocked.contains("at read_calibration"), "{blocked}");
     let (_, running) = tick(&run, 20, &[]).unwrap();
     assert!(running.contains("no stack, as a seccomp filter"), "{running}");
+}
+
+#[test]
+fn aperf_reads_a_log_with_glimpses() {
+    let (program, _cpus) = (unmarked("ticks"), reserve_cpus());
+    let run = program.run();
+    let log = run.succeeded_quietly().log();
+    assert!(backtraces(&log).any(|(_, it)| !it.addresses.is_empty()));
+    let Some(files) = aperf(&log.files) else { return };
+    let calls = log.named("tick").filter(|node| node.calls() > 0);
+    assert_eq!(files[0]["tick"], Vec::from_iter(calls.map(|it| it.wall_ns() as f64 / 1e6)));
 }
 
 #[test]

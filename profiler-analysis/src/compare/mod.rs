@@ -21,4 +21,4 @@ pub use allocations::AllocationChange;
 pub use calls::Stat;
 pub use difference::{Difference, ScopeChange};
 pub use sides::Sides;
-pub use verdict::{Doubt, Gate, Judgement, Risk, Ruling};
+pub use verdict::{Doubt, Gate, Risk, Ruling};

@@ -5,7 +5,7 @@ mod resolver;
 mod sightings;
 mod whereabouts;
 
-pub use resolver::{SourceFrame, Symbols};
+pub use resolver::Symbols;
 pub(crate) use sightings::Sightings;
 pub use sightings::StallSite;
 pub use whereabouts::{StackFields, Whereabouts};

@@ -1,5 +1,7 @@
 //! The compact log: frames as a stream of bits, in blocks with checksums.
 //!
+//! Raw events would grow with every call, whereas folding bounds the size of frames.
+//!
 //! `docs/internals/compact-format.md` specifies it. This file holds what its writer and its reader must agree
 //! on: the codes, and the state from which both predict the next node.
 

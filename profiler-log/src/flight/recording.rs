@@ -1,6 +1,10 @@
 //! Reads a flight recorder: a copy of its words, and the replay of that copy.
 //!
 //! The file may be damaged, so nothing that is read from it can be trusted.
+//!
+//! A page that has been zeroed shows with no work for a scope: no event is 0, and a thread labels its
+//! next chunk before it seals the last. A thread's events are read up to the damage, and the scopes that
+//! end beyond it are counted as lost. Only a new thread whose chunks are all gone leaves no sign.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;

@@ -68,7 +68,7 @@ impl Totals {
     }
 }
 
-/// [`Totals`] for every name in a stream of frames.
+/// [`Totals`] for every name in a stream of frames. Tests check the replay's own counts against it.
 #[derive(Debug, Default)]
 pub struct Statistics {
     by_name: Vec<Totals>,

@@ -4,10 +4,13 @@
 //! later, for many siblings at once: their parent is *settled*. That happens when the parent ends, and
 //! before that only if the draft grows large. A call that goes is folded with all its descendants.
 //! So a call that is written has its own children, one by one or in folds of its own.
+//!
+//! A call that is *pinned* always stays. It is pinned as it ends (`stream/choices.rs`) if it is long,
+//! or `PROFILER_KEEP` wants it, or it holds such a call. Settling pins more, up to the parent's quota.
 
 use std::ops::RangeInclusive;
 
-use super::paths::{Index, Paths};
+use super::fold_table::{FoldTable, Index};
 use super::retention::StallWatcher;
 use super::sites::{LINE_BYTES, Sites};
 use super::stack::Open;
@@ -52,26 +55,30 @@ impl Limits {
 #[derive(Default)]
 pub(super) struct Spares {
     nodes: Vec<Node>,
-    tables: Vec<Paths>,
+    tables: Vec<FoldTable>,
     /// How many threads have a table.
     lent_tables: usize,
 }
 
 impl Spares {
     /// Makes sure that a thread has a table in its `place`, and tells the table its share of memory.
-    fn lend<'a>(&mut self, place: &'a mut Option<Box<Paths>>, limits: &Limits) -> &'a mut Paths {
+    fn lend<'a>(
+        &mut self,
+        place: &'a mut Option<Box<FoldTable>>,
+        limits: &Limits,
+    ) -> &'a mut FoldTable {
         self.lent_tables += usize::from(place.is_none());
-        let paths = place.get_or_insert_with(|| Box::new(self.tables.pop().unwrap_or_default()));
+        let table = place.get_or_insert_with(|| Box::new(self.tables.pop().unwrap_or_default()));
         let share = limits.frame_bytes / (PATH_BYTES / 2) / self.lent_tables;
-        paths.max_entries = share.clamp(*PATHS.start(), *PATHS.end());
-        paths
+        table.max_entries = share.clamp(*PATHS.start(), *PATHS.end());
+        table
     }
 
-    fn take_back(&mut self, paths: Paths) {
+    fn take_back(&mut self, table: FoldTable) {
         self.lent_tables -= 1;
         // A full table is dropped, so that the paths that are new get their turn.
-        if self.tables.len() < SPARE_TABLES && !paths.is_full() {
-            self.tables.push(paths);
+        if self.tables.len() < SPARE_TABLES && !table.is_full() {
+            self.tables.push(table);
         }
     }
 }
@@ -139,7 +146,7 @@ pub(super) struct Draft {
     pub(super) node_bytes: usize,
     pub(super) values: Values,
     /// Set while there are folds.
-    paths: Option<Box<Paths>>,
+    table: Option<Box<FoldTable>>,
     /// With `PROFILER_KEEP`, what the thread knows of the others' stalls.
     pub(super) watcher: StallWatcher,
 }
@@ -160,7 +167,7 @@ impl Draft {
 
     /// About how much memory it would take as a frame, with its text. 0 if it holds nothing.
     pub(super) fn bytes(&self) -> usize {
-        self.node_bytes + self.values.bytes() + self.paths.as_ref().map_or(0, |it| it.line_bytes)
+        self.node_bytes + self.values.bytes() + self.table.as_ref().map_or(0, |it| it.line_bytes)
     }
 
     /// About how much memory it takes now. 0 if it holds nothing.
@@ -168,12 +175,12 @@ impl Draft {
         let nodes = &self.frame.nodes;
         let room = if nodes.is_empty() { 0 } else { nodes.capacity() * size_of::<Node>() };
         let of_nodes = room + self.node_bytes - nodes.len() * LINE_BYTES;
-        of_nodes + self.values.bytes() + self.paths.as_deref().map_or(0, Paths::memory)
+        of_nodes + self.values.bytes() + self.table.as_deref().map_or(0, FoldTable::memory)
     }
 
     /// Whether it holds folds or summaries of values.
     pub(super) fn has_sums(&self) -> bool {
-        self.paths.is_some() || self.values.has_summaries()
+        self.table.is_some() || self.values.has_summaries()
     }
 
     /// Appends the node for an `open` scope.
@@ -208,13 +215,13 @@ impl Draft {
             children.settled_nodes = end - first;
             return 0;
         }
-        let paths = spares.lend(&mut self.paths, limits);
-        children.top = Some(paths.select(open.site, depth));
+        let table = spares.lend(&mut self.table, limits);
+        children.top = Some(table.select(open.site, depth));
         // From the last node to the first, so that a parent comes before its children. Those before
         // `left` are still to come, and those from `removed` on stay.
         let (mut left, mut removed, mut bytes) = (nodes.len(), nodes.len(), 0);
         loop {
-            left = paths.add_plain(&nodes[..left], child_depth, &mut bytes);
+            left = table.add_plain(&nodes[..left], child_depth, &mut bytes);
             let Some((node, before)) = nodes[..left].split_last_mut() else { break };
             if node.is_pinned && node.depth == child_depth {
                 let first =
@@ -225,10 +232,10 @@ impl Draft {
                 }
                 continue;
             }
-            let entry = paths.add(node, (node.depth - child_depth) as usize, sites);
+            let entry = table.add(node, (node.depth - child_depth) as usize, sites);
             bytes += bytes_of(node, sites.of(node.site).line_bytes);
             if node.tag != 0 {
-                let fold = if retention.is_some() { 0 } else { paths.tag(entry, node.tag) };
+                let fold = if retention.is_some() { 0 } else { table.tag(entry, node.tag) };
                 if fold != node.tag {
                     self.values.note_folded(node.tag, fold);
                 }
@@ -252,10 +259,10 @@ impl Draft {
         if nodes.is_empty() {
             return;
         }
-        let paths = replay.spares.lend(&mut self.paths, &replay.limits);
-        open.children.get_or_insert_default().top = Some(paths.select(open.site, depth));
+        let table = replay.spares.lend(&mut self.table, &replay.limits);
+        open.children.get_or_insert_default().top = Some(table.select(open.site, depth));
         for node in nodes.iter().rev() {
-            paths.add(node, node.depth as usize - depth - 1, &mut replay.sites);
+            table.add(node, node.depth as usize - depth - 1, &mut replay.sites);
         }
     }
 
@@ -266,16 +273,16 @@ impl Draft {
         replay: &mut Replay,
     ) -> Vec<Node> {
         let (top, mut nodes) = (open.children.as_mut().and_then(|it| it.top.take()), Vec::new());
-        if let Some((top, paths)) = top.zip(self.paths.as_mut()) {
-            paths.unfold((top, depth as u32), false, &mut nodes);
+        if let Some((top, table)) = top.zip(self.table.as_mut()) {
+            table.unfold((top, depth as u32), false, &mut nodes);
         }
         self.add_folds(&nodes, (open, depth), replay);
-        self.return_unused_paths(replay);
+        self.return_unused_table(replay);
         nodes
     }
 
-    fn return_unused_paths(&mut self, replay: &mut Replay) {
-        if let Some(unused) = self.paths.take_if(|paths| paths.line_bytes == 0) {
+    fn return_unused_table(&mut self, replay: &mut Replay) {
+        if let Some(unused) = self.table.take_if(|table| table.line_bytes == 0) {
             replay.spares.take_back(*unused);
         }
     }
@@ -289,9 +296,9 @@ impl Draft {
         replay: &mut Replay,
     ) {
         let top = open.children.as_mut().and_then(|children| children.top.take());
-        let Some((top, paths)) = top.zip(self.paths.as_mut()) else { return };
+        let Some((top, table)) = top.zip(self.table.as_mut()) else { return };
         let first = self.frame.nodes.len();
-        paths.unfold((top, depth as u32), as_calls, &mut self.frame.nodes);
+        table.unfold((top, depth as u32), as_calls, &mut self.frame.nodes);
         for node in &self.frame.nodes[first..] {
             let site = replay.sites.of(node.site);
             self.node_bytes += bytes_of(node, site.line_bytes);
@@ -299,7 +306,7 @@ impl Draft {
                 replay.statistics.note_folded(site.name);
             }
         }
-        self.return_unused_paths(replay);
+        self.return_unused_table(replay);
     }
 
     /// Takes the spare room for nodes, if `words` more may need it.

@@ -3,18 +3,18 @@
 //! Each thread's words pass once through its [`Stream`]. That pass turns ticks into nanoseconds
 //! (`timebase`), pairs begins with ends on the thread's `stack`, and counts every call. If frames are
 //! wanted, it also appends each call to the thread's `draft`, from which some are later folded into
-//! `paths`. With `PROFILER_KEEP`, `retention` chooses the calls that stay.
+//! its `fold_table`. With `PROFILER_KEEP`, `retention` chooses the calls that stay.
 //!
 //! Nearly all words take the short loop in `plain`. `stream` handles every other case.
 
 mod attribution;
 mod draft;
 mod estimates;
+mod fold_table;
 mod futures;
 mod held_values;
 mod measurements;
 mod occupancy;
-mod paths;
 mod plain;
 mod readings;
 mod retention;

@@ -2,7 +2,8 @@
 //!
 //! In each turn the writer reads both clocks at once. Such a pair is an *anchor*, and ticks are
 //! interpolated between anchors. Times therefore have no steps and cannot drift, and there is no
-//! calibration to wait for at the start.
+//! calibration to wait for at the start. If the rate between two anchors is off, the counter has jumped
+//! there, and each tick goes with the nearer anchor.
 
 use std::collections::VecDeque;
 

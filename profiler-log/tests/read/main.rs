@@ -6,6 +6,7 @@ mod damage;
 mod format_1;
 mod glimpses;
 mod round_trip;
+mod stored_notes;
 mod usage;
 
 use profiler_log::read::{Context, Gaps, Problem, Reader};

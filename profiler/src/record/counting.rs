@@ -6,7 +6,7 @@ use super::session::Session;
 use super::thread::PerThread;
 use crate::sys;
 use crate::transport::registry::SiteKey;
-use crate::transport::{Choice, Counting, Event, Extras, Parent};
+use crate::transport::{Choice, Event, Extras, Parent, SiteSwitch};
 
 impl PerThread {
     /// Whether sites may be switched over, and a call can be counted without the session.
@@ -15,10 +15,10 @@ impl PerThread {
         (self.depth.get() as usize) < sys::zero_if_cloned(self.counting_depth.get() as usize)
     }
 
-    /// Counts a call of the site whose switch `counting` gives, if that takes nothing special.
+    /// Counts a call of the site with this `switch`, if that takes nothing special.
     #[inline(always)]
-    pub(super) fn try_count(&self, counting: impl FnOnce() -> Option<&'static Counting>) -> bool {
-        let is_counted = self.counter.try_count(counting);
+    pub(super) fn try_count(&self, switch: impl FnOnce() -> Option<&'static SiteSwitch>) -> bool {
+        let is_counted = self.counter.try_count(switch);
         if is_counted {
             self.meter.make_due();
         }
@@ -39,7 +39,7 @@ impl PerThread {
             self.in_session(|session| session.prepare_begin(self, Event::MAX_WORDS));
         }
         self.cursor.warm_up();
-        if let Some((token, _)) = self.begin_if_simple(site, caller) {
+        if let Some(token) = self.try_begin_at(site, caller, self.stamp()) {
             return token;
         }
         let begin = |it: &mut Session| it.begin(self, site, caller, Extras::default(), false);

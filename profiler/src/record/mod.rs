@@ -3,10 +3,10 @@
 //!
 //! To follow one scope, read these files in order:
 //!
-//! 1. `site.rs`: the macro asks its static [`Site`] whether it may record, and gets an
-//!    [`EnabledSite`].
+//! 1. `site.rs`: each macro has a static [`Site`], whose first call applies the filters and gets it a key.
 //! 2. `scope.rs`, and `block.rs` for a `perf_block!`: the guard begins the scope, and ends it when it is dropped.
-//! 3. `thread.rs`: the fast path stores a stamp in the thread's chunk. `counting.rs` may count the call instead.
+//!    If the site is switched over, `counting.rs` counts the call instead.
+//! 3. `fast_path.rs` stores a stamp in the chunk of the thread, whose state is in `thread.rs`.
 //! 4. `session/`: the slow path does whatever the fast path has declined.
 #![allow(missing_docs, reason = "public only for the macros")]
 
@@ -15,6 +15,7 @@ mod coroutines;
 mod counting;
 mod cut;
 mod enabled_site;
+mod fast_path;
 mod foreign;
 mod formatted;
 mod function_name;

@@ -19,7 +19,7 @@ const NO_STAMP: u64 = 0;
 pub(super) fn begin(site: EnabledSite, caller: Caller) -> u64 {
     #[inline(never)]
     fn quickly(thread: &PerThread, site: SiteKey, caller: Caller) -> u64 {
-        match thread.try_count(|| Some(&SITES.get(site)?.counting)) {
+        match thread.try_count(|| Some(&SITES.get(site)?.switch)) {
             true => NO_SCOPE,
             false => thread.begin_quickly(site, caller, None),
         }
@@ -34,7 +34,7 @@ pub(super) fn begin(site: EnabledSite, caller: Caller) -> u64 {
 /// Whether the switch is on for a scope without options, and its call has not simply been counted.
 #[inline(always)]
 pub(super) fn needs_begin(site: &'static Site) -> bool {
-    runtime::may_be_enabled() && !sys::local(&THREAD).try_count(|| site.counting.get())
+    runtime::may_be_enabled() && !sys::local(&THREAD).try_count(|| site.switch.get())
 }
 
 /// As [`begin`], for such a scope. A call that gets no scope goes to `skip`, which gives its token.

@@ -9,7 +9,7 @@ use super::cut::Cut;
 use super::{EnabledSite, function_name, unrecorded};
 use crate::control::lazy_start;
 use crate::runtime::{self, switch};
-use crate::transport::Counting;
+use crate::transport::SiteSwitch;
 use crate::transport::registry::{SITES, SiteDescription, SiteInfo, SiteKey, mix, mix_text};
 
 type Text = &'static str;
@@ -31,7 +31,7 @@ pub struct Site {
     state: AtomicU32,
     line: u32,
     /// Its switch, once it has been admitted. This spares a scope the way through the table.
-    pub(super) counting: OnceRef<'static, Counting>,
+    pub(super) switch: OnceRef<'static, SiteSwitch>,
     name: Option<Text>,
     suffix: Text,
     has_run_time_name: bool,
@@ -55,7 +55,7 @@ impl Site {
         let state = AtomicU32::new(0);
         Self {
             state,
-            counting: OnceRef::new(),
+            switch: OnceRef::new(),
             line,
             name,
             suffix: "",
@@ -119,7 +119,7 @@ impl Site {
         let Some(state) = unrecorded(|| self.filter_and_add()) else { return FILTERED_OUT };
         if let Some(info) = SITES.get(state as SiteKey) {
             info.admitted_in.store(edition, Relaxed);
-            let _ = self.counting.set(&info.counting);
+            let _ = self.switch.set(&info.switch);
         }
         self.state.store(state | edition, Release);
         // The first registration reads the settings, which may be what switches us off.

@@ -4,8 +4,9 @@
 //! leaves a long gap between two events, so it is enough to take one at the first begin or end
 //! after a short while. The replay then puts the stall in the scope around that gap.
 //!
-//! A reading touches no file. So it cannot tell how much of a sleep was a wait for a CPU, and leaves
-//! that to the writer: see [`Tallier`].
+//! A reading combines the thread's CPU clock and `getrusage`, which need no file and no privilege.
+//! `perf_event_open` needs both, and counts the wait after a wake-up as blocked. A reading cannot tell
+//! how much of a sleep was such a wait, and leaves that to the writer: see [`Tallier`].
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

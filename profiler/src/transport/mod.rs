@@ -11,9 +11,9 @@
 //! versions of the modules `sync` and `memory`, so those five must import nothing else of the
 //! crate.
 
+mod call_counter;
 mod chunk;
 mod consumer;
-mod counter;
 mod counts;
 pub(crate) mod mirror;
 mod odometer;
@@ -21,6 +21,7 @@ mod pool;
 mod producer;
 pub(crate) mod registry;
 mod run_shared;
+mod site_switch;
 mod size_class;
 mod state;
 pub(crate) mod taker_threads;
@@ -38,13 +39,14 @@ mod memory {
     };
 }
 
+pub(crate) use call_counter::{CallCounter, Choice};
 pub(crate) use consumer::{Bookmark, Consumer, Inbox};
-pub(crate) use counter::{Choice, Counter};
-pub(crate) use counts::{Counting, Counts};
+pub(crate) use counts::Counts;
 pub(crate) use producer::{Cursor, Producer};
 use profiler_log::chunk as layout;
 pub(crate) use profiler_log::events::{Ending, Event, Extras, Parent, Word};
 pub(crate) use run_shared::RunShared;
+pub(crate) use site_switch::SiteSwitch;
 pub(crate) use state::{Pressure, StallTimer, Transport};
 pub(crate) use takers::{LockHash, Taker};
 pub(crate) use tally::{Entry, Origin, SharedTally, Tallier, note_sampling};

@@ -10,8 +10,8 @@ use once_cell::race::OnceBox;
 pub(crate) use profiler_log::events::{PathKey, SiteKey};
 use profiler_log::replay::SiteEntry;
 
-use super::counts::Counting;
 use super::mirror::{Copied, Mirrored};
+use super::site_switch::SiteSwitch;
 
 /// A [`SiteKey`] is a slot of this table, and never 0.
 pub(crate) static SITES: Table<SiteInfo, { 1 << 16 }> = Table::new();
@@ -55,7 +55,7 @@ pub(crate) struct SiteInfo {
     pub(crate) abandoned_futures: AtomicU64,
     /// The latest edition of the filters that has admitted it.
     pub(crate) admitted_in: AtomicU32,
-    pub(crate) counting: Counting,
+    pub(crate) switch: SiteSwitch,
 }
 
 impl From<SiteDescription> for SiteInfo {
@@ -65,7 +65,7 @@ impl From<SiteDescription> for SiteInfo {
             description,
             abandoned_futures: AtomicU64::new(0),
             admitted_in: AtomicU32::new(0),
-            counting: Counting::default(),
+            switch: SiteSwitch::default(),
         }
     }
 }
@@ -74,7 +74,7 @@ impl From<SiteDescription> for SiteInfo {
 pub(crate) fn reset_sites() {
     for site in (0..=SiteKey::MAX).filter_map(|key| SITES.get(key)) {
         site.abandoned_futures.store(0, Relaxed);
-        site.counting.reset();
+        site.switch.reset();
     }
 }
 

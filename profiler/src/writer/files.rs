@@ -10,7 +10,7 @@ use profiler_log::flight::LogEnd;
 use profiler_log::folder::{LinkOutcome, create_log, update_link};
 use profiler_log::{FileState, Format, Header, LocalTime};
 
-use super::budget::{self, Budget};
+use super::disk_budget::{self, Budget};
 use super::wall_clock::WallClock;
 use super::{floor, folders};
 use crate::runtime::Settings;
@@ -27,7 +27,7 @@ const HEADER_BYTES: u64 = 512;
 pub(super) fn initial_max_file_bytes(config: &Config) -> u64 {
     let own_limit = (config.max_file_size > 0).then_some(config.max_file_size);
     let budget_limit =
-        (config.max_dir_size > 0).then(|| budget::max_file_bytes(config.max_dir_size, 1));
+        (config.max_dir_size > 0).then(|| disk_budget::max_file_bytes(config.max_dir_size, 1));
     own_limit.into_iter().chain(budget_limit).min().unwrap_or(u64::MAX)
 }
 

@@ -2,16 +2,17 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use profiler_log::Overhead;
+use profiler_log::Note;
 use profiler_log::events::SiteKey;
 use profiler_log::replay::{Costs, Replay};
 
+use super::context::Context;
 use super::overhead::{Account, Period};
 use super::plan::Plan;
 use crate::runtime::Settings;
 use crate::sys::{self, Clock};
 use crate::transport::registry::SITES;
-use crate::transport::{Counter, Counts, Pressure, Transport};
+use crate::transport::{CallCounter, Counts, Pressure, Transport};
 
 /// The length of a period, while any site is counted.
 pub(super) const PERIOD_NS: u64 = 20_000_000;
@@ -28,6 +29,8 @@ const COUNTING_ON_THE_STACK: f64 = 10.0;
 /// Without credit, threads may still time this many times the planned calls, and this many more.
 const PLANS_IN_ALLOWANCE: f64 = 2.0;
 const LEAST_ALLOWANCE: f64 = 256.0;
+/// The log is told this often what the profiler has cost.
+const OVERHEAD_INTERVAL_NS: u64 = 5_000_000_000;
 
 pub(super) struct Governor {
     settings: &'static Settings,
@@ -41,6 +44,7 @@ pub(super) struct Governor {
     /// When the writer was last seen to be behind.
     pressed_ns: u64,
     measure_at_ns: u64,
+    reported_ns: u64,
 }
 
 impl Governor {
@@ -61,6 +65,7 @@ impl Governor {
             since_ns: now_ns,
             pressed_ns,
             measure_at_ns,
+            reported_ns: now_ns,
         }
     }
 
@@ -96,7 +101,7 @@ impl Governor {
                 }
                 self.clock.ticks()
             };
-            let count_ns = Counter::measure();
+            let count_ns = CallCounter::measure();
             replay.costs = Costs { event_ns: sys::ns_per_call(stamp) + count_ns, count_ns };
         }
     }
@@ -118,8 +123,8 @@ impl Governor {
                     self.plan.observe(ns, threads, &Vec::from_iter(replay.timed_sites()), untimed);
                 let factor = if live.limits_depth() { COUNTING_ON_THE_STACK } else { 1.0 };
                 let counted = Period { untimed_calls: period.untimed_calls * factor, ..period };
-                let allowed = account.settle(counted, budget, replay.costs, Plan::fading(ns));
-                let is_exempt = |site| SITES.get(site).is_none_or(|it| it.counting.is_exempt());
+                let allowed = account.settle(counted, budget, replay.costs);
+                let is_exempt = |site| SITES.get(site).is_none_or(|it| it.switch.is_exempt());
                 let planned = self.plan.divide(allowed.rate, ns, is_exempt) * PERIOD_NS as f64;
                 for load in &self.plan.loads {
                     if allowed.credit_calls == 0.0 && load.is_too_hot() {
@@ -141,30 +146,36 @@ impl Governor {
     /// If `site` is counted, switches it back if it `has_cooled`, or else sets its `share` of samples.
     /// While the writer is behind, that comes first.
     fn set_switch(&self, site: SiteKey, share: Option<f64>, has_cooled: bool, replay: &mut Replay) {
-        let counting = SITES.get(site).map(|info| &info.counting);
-        let Some(counting) = counting.filter(|it| it.is_counted()) else { return };
+        let switch = SITES.get(site).map(|info| &info.switch);
+        let Some(switch) = switch.filter(|it| it.is_counted()) else { return };
         // A thread may have switched it over just while the settings were changed.
         self.counts().switch_over_unless_needed(site, self.settings.live());
         let is_calm = self.since_ns.saturating_sub(self.pressed_ns) >= CALM_NS;
         if has_cooled && is_calm {
-            counting.switch_back();
+            switch.switch_back();
         } else if let Some(share) = share {
             let share = if is_calm { share } else { share.min(SHARE_WHEN_BEHIND) };
-            counting.tune(share, replay.untimed_call_ns(site));
+            switch.tune(share, replay.untimed_call_ns(site));
         }
     }
 
     /// Starts afresh, because the settings have changed.
     pub(super) fn restart(&mut self, replay: &Replay) {
         let sites = replay.timed_sites().map(|site| site.key).chain(self.counts().sites());
-        sites.filter_map(|site| SITES.get(site)).for_each(|info| info.counting.forget());
+        sites.filter_map(|site| SITES.get(site)).for_each(|info| info.switch.forget());
         self.counts().allowance.store(Counts::FIRST_ALLOWANCE, Relaxed);
         *self = Self::new(self.settings, self.transport, self.clock, sys::monotonic_ns());
         self.plan.observe(f64::INFINITY, 1, &Vec::from_iter(replay.timed_sites()), &[]);
     }
 
-    /// What the log has yet to be told about the profiler's cost.
-    pub(super) fn take_note(&mut self) -> Option<Overhead> {
-        self.account.as_mut()?.take_note()
+    /// Notes in the log what the profiler has cost, if that is due or `urgent`.
+    pub(super) fn report_overhead(&mut self, urgent: bool, context: &mut Context) {
+        let now_ns = context.now_ns();
+        if urgent || now_ns.saturating_sub(self.reported_ns) >= OVERHEAD_INTERVAL_NS {
+            if let Some(overhead) = self.account.as_mut().and_then(Account::take_note) {
+                context.output.note(&Note::Overhead(overhead), now_ns);
+            }
+            self.reported_ns = now_ns;
+        }
     }
 }

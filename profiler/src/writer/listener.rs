@@ -55,12 +55,15 @@ impl Listener {
         if has_events && self.due_ns == u64::MAX {
             self.due_ns = now_ns;
         }
-        let is_due = |undo: &mut Undo| undo.at_ns <= now_ns;
-        let undone = self.undos.each_mut().map(|undo| undo.take_if(is_due).map(|undo| undo.value));
-        let undone =
-            NAMES.iter().zip(&undone).filter_map(|(name, value)| Some((*name, value.as_deref()?)));
-        // This cannot fail, because these values have been in force.
-        let _ = self.change(&Vec::from_iter(undone), None, streams, context);
+        if self.undos.iter().flatten().any(|undo| undo.at_ns <= now_ns) {
+            let due = self.undos.each_mut().map(|undo| undo.take_if(|undo| undo.at_ns <= now_ns));
+            let undone = NAMES
+                .iter()
+                .zip(&due)
+                .filter_map(|(name, undo)| Some((*name, &*undo.as_ref()?.value)));
+            // This cannot fail, because these values have been in force.
+            let _ = self.change(&Vec::from_iter(undone), None, streams, context);
+        }
         if now_ns >= self.due_ns {
             for request in self.receive(streams, now_ns) {
                 let answer = self.answer(&request, streams, context);

@@ -1,9 +1,9 @@
 //! The writer: polls the threads' streams, replays them, and writes the frames that result.
 
-mod budget;
 mod checkpoints;
 mod context;
 mod control_file;
+mod disk_budget;
 mod files;
 mod flight;
 mod floor;
@@ -186,7 +186,7 @@ impl Writer {
             streams.note_stolen_time(context);
         }
         streams.collect_untimed(!asked.is_empty(), context);
-        streams.untimed.report_overhead(!asked.is_empty(), context);
+        streams.untimed.governor.report_overhead(!asked.is_empty(), context);
         transport.warnings.1.try_iter().for_each(|warning| warn(&warning));
         streams.slice_old_frames(context);
         context.report_loss(!asked.is_empty());

@@ -50,6 +50,8 @@ impl Clocks {
 #[derive(Clone, Copy)]
 pub(super) struct Period {
     pub(super) ns: f64,
+    /// What is left of a peak after so long.
+    pub(super) fading: f64,
     pub(super) timed_calls: f64,
     pub(super) untimed_calls: f64,
 }
@@ -96,15 +98,8 @@ impl Account {
         }
     }
 
-    /// Enters a `period`, of which the profiler was to take the share `budget`. `fading` is what is
-    /// left of a peak after that period.
-    pub(super) fn settle(
-        &mut self,
-        period: Period,
-        budget: f64,
-        costs: Costs,
-        fading: f64,
-    ) -> Allowed {
+    /// Enters a `period`, of which the profiler was to take the share `budget`.
+    pub(super) fn settle(&mut self, period: Period, budget: f64, costs: Costs) -> Allowed {
         let before = std::mem::replace(&mut self.clocks, Clocks::now(self.transport));
         let since =
             |clock: fn(&Clocks) -> u64| clock(&self.clocks).saturating_sub(clock(&before)) as f64;
@@ -130,7 +125,7 @@ impl Account {
 
         let least_ns = (LEAST_SHARE * allowed_ns).max(LEAST_OF_A_CPU.min(budget) * period.ns);
         let income_ns = (allowed_ns - (own_ns - timing_ns).max(0.0)).max(least_ns);
-        self.income = (self.income * fading).max(income_ns / period.ns);
+        self.income = (self.income * period.fading).max(income_ns / period.ns);
         let most_ns = budget * MAX_CREDIT_SPAN_NS * (program_ns / period.ns).max(1.0);
         let balance_ns = self.credit_ns + income_ns - timing_ns;
         self.credit_ns = balance_ns.clamp(0.0, most_ns.max(self.credit_ns));
@@ -155,9 +150,9 @@ mod tests {
     fn the_first_allowance_is_the_same_number_of_calls_however_dear_they_seemed_at_first() {
         let mut account = Account::new(Box::leak(Box::new(Transport::new(1 << 20, None))));
         let mut credit_after = |timed_calls, event_ns| {
-            let period = Period { ns: 1e6, timed_calls, untimed_calls: 0.0 };
+            let period = Period { ns: 1e6, fading: 1.0, timed_calls, untimed_calls: 0.0 };
             let costs = Costs { event_ns, count_ns: 1.0 };
-            account.settle(period, 1e-12, costs, 1.0).credit_calls.round()
+            account.settle(period, 1e-12, costs).credit_calls.round()
         };
         let first = Counts::FIRST_ALLOWANCE as f64;
         assert_eq!(credit_after(0.0, 10_000.0), first);

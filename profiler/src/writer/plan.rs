@@ -75,11 +75,6 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// What is left of a peak after `ns`.
-    pub(super) fn fading(ns: f64) -> f64 {
-        0.5f64.powf(ns / HALF_LIFE_NS)
-    }
-
     /// Enters a period of `ns`, with so many `threads`, at whose end `sites` have these totals.
     pub(super) fn observe(
         &mut self,
@@ -93,8 +88,8 @@ impl Plan {
             self.loads.push(Load { site: site.key, ..Load::default() });
         }
         let untimed: HashMap<SiteKey, u64> = untimed.iter().copied().collect();
-        let (mut period, fading) =
-            (Period { ns, timed_calls: 0.0, untimed_calls: 0.0 }, Self::fading(ns));
+        let fading = 0.5f64.powf(ns / HALF_LIFE_NS);
+        let mut period = Period { ns, fading, timed_calls: 0.0, untimed_calls: 0.0 };
         for (load, site) in self.loads.iter_mut().zip(sites) {
             let before = std::mem::replace(&mut load.marks, site.sums);
             let [mut timed, busy_ns, waiting_ns] =

@@ -370,7 +370,7 @@ impl Streams {
     /// the earlier ones must have been read.
     pub(super) fn follow_settings(&mut self, [before, now]: [&Live; 2], context: &mut Context) {
         self.collect_untimed(true, context);
-        self.untimed.report_overhead(true, context);
+        self.untimed.governor.report_overhead(true, context);
         self.untimed.governor.restart(&context.replay);
         self.slice_all(context);
         if before.keep != now.keep {

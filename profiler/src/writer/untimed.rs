@@ -1,10 +1,12 @@
 //! Collects the counts of the calls that threads did not time.
+//!
+//! The sheets are read on two schedules. After each short *period* their sums go to the replay's
+//! estimates and to the [`Governor`]. Far less often each thread's own counts become folds in the log.
 
 use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use profiler_log::Note;
 use profiler_log::events::SiteKey;
 use profiler_log::replay::SLICE_AGE_NS;
 
@@ -13,9 +15,6 @@ use super::governor::Governor;
 use super::stream::Stream;
 use crate::sys;
 use crate::transport::{Counts, Transport};
-
-/// The log is told this often what the profiler has cost.
-const OVERHEAD_INTERVAL_NS: u64 = 5_000_000_000;
 
 pub(super) struct Untimed {
     transport: &'static Transport,
@@ -34,7 +33,6 @@ pub(super) struct Untimed {
     before_period: Vec<u64>,
     /// By sheet, the sum of its counts at that time.
     sheet_sums: Vec<u64>,
-    overhead_noted_ns: u64,
 }
 
 impl Untimed {
@@ -50,7 +48,6 @@ impl Untimed {
             governor,
             before_period,
             sheet_sums: Vec::new(),
-            overhead_noted_ns: now_ns,
         }
     }
 
@@ -86,17 +83,6 @@ impl Untimed {
         self.before_period = sums;
         context.replay.end_period(&counts, self.governor.period_ns() * busy_threads.max(1) as u64);
         self.governor.steer(&counts, threads, &mut context.replay);
-    }
-
-    /// Notes in the log what the profiler has cost, if that is due or `urgent`.
-    pub(super) fn report_overhead(&mut self, urgent: bool, context: &mut Context) {
-        let now_ns = context.now_ns();
-        if urgent || now_ns - self.overhead_noted_ns >= OVERHEAD_INTERVAL_NS {
-            if let Some(overhead) = self.governor.take_note() {
-                context.output.note(&Note::Overhead(overhead), now_ns);
-            }
-            self.overhead_noted_ns = now_ns;
-        }
     }
 
     /// Passes the new counts on to the replay, if that is due or `urgent`. Returns whether it looked

@@ -1,5 +1,7 @@
 //! The slow path. It does all that the fast path declines: it starts a thread's stream, gets new
 //! chunks, writes events of several words, and calls the collector.
+//!
+//! A *session* lasts from a thread's first scope to its end. A later destructor or a fork starts a new one.
 
 mod forwarding;
 pub(super) mod measuring;

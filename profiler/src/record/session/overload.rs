@@ -67,14 +67,14 @@ impl Session {
         scan(thread.cursor.words(), |site, sighting| match (SITES.get(site), sighting) {
             (Some(info), Sighting::Call { ticks, length }) => {
                 let is_short = switches && length <= unit_ticks / SHORT_DIVISOR;
-                if is_short && info.counting.warm_up((ticks >> window_shift) as u16) {
+                if is_short && info.switch.warm_up((ticks >> window_shift) as u16) {
                     transport.counts.switch_over_unless_needed(site, settings.live());
                 }
             }
             // A budget was asked for, so it may cost detail that an overload must not.
             (Some(_), Sighting::Detailed) if has_budget => {}
-            (Some(info), Sighting::Suspended) if has_budget => info.counting.leave_to_writer(),
-            (Some(info), _) => info.counting.exempt(),
+            (Some(info), Sighting::Suspended) if has_budget => info.switch.leave_to_writer(),
+            (Some(info), _) => info.switch.exempt(),
             (None, _) => {}
         });
         if switches {

@@ -336,7 +336,7 @@ impl Span {
             site.value(value);
         } else if self.is_counted() {
             // The value goes to the scope around it. Later spans of this site will have their own.
-            SITES.get(self.site.load(Relaxed)).inspect(|info| info.counting.exempt());
+            SITES.get(self.site.load(Relaxed)).inspect(|info| info.switch.exempt());
             site.value(value);
         } else {
             self.pending.add(site, value);

@@ -3,6 +3,8 @@
 //! It goes by what the replay has read, so a scope does nothing for it. A thread is stalled if one of
 //! its open scopes is far older than is usual for the name, or if it has recorded nothing for unusually
 //! long. The second finds what has no timed scope of its own.
+//!
+//! A glimpse waits until the replay has reached its time, and so gets exactly the scopes that were open.
 
 mod allowance;
 mod usual;

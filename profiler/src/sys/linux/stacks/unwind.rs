@@ -1,4 +1,7 @@
 //! Walks a stack by the tables in `.eh_frame`. Where those do not say how to go on, it stops.
+//!
+//! `gimli` reads the tables in place. `framehop` needs copies of them, and falls back on frame pointers
+//! without saying so.
 
 use gimli::{
     BaseAddresses, CfaRule, EhFrame, EhFrameHdr, RegisterRule, UnwindContext, UnwindSection, X86_64,

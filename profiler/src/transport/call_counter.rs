@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use profiler_log::events::UntimedCalls;
 
-use super::counts::{Counting, Counts};
+use super::counts::Counts;
 use super::odometer::Odometer;
 use super::registry::{SITES, SiteKey};
+use super::site_switch::SiteSwitch;
 use crate::sys;
 
 /// A thread charges the allowance for this many timed calls at once, because all threads share it.
@@ -24,7 +25,7 @@ pub(crate) enum Choice {
     Count,
 }
 
-pub(crate) struct Counter {
+pub(crate) struct CallCounter {
     /// The counts in the thread's own sheet, from slot 1 on. It is empty if the thread has none.
     own: Cell<&'static [AtomicU64]>,
     /// The same while calls may be counted without the session, and otherwise empty.
@@ -37,7 +38,7 @@ pub(crate) struct Counter {
     counts: Cell<Option<&'static Counts>>,
 }
 
-impl Counter {
+impl CallCounter {
     pub(crate) const fn new() -> Self {
         Self {
             own: Cell::new(&[]),
@@ -96,7 +97,7 @@ impl Counter {
     /// Counts a call if that takes nothing special: its site is switched over, it is no sample, and the
     /// thread has a sheet.
     #[inline(always)]
-    pub(crate) fn try_count<'a>(&self, site: impl FnOnce() -> Option<&'a Counting>) -> bool {
+    pub(crate) fn try_count<'a>(&self, site: impl FnOnce() -> Option<&'a SiteSwitch>) -> bool {
         let counts = self.quick.get();
         let counts = &counts[..sys::zero_if_cloned(counts.len())];
         let Some(site) = (!counts.is_empty()).then(site).flatten() else { return false };
@@ -113,8 +114,8 @@ impl Counter {
     /// Chooses for the next call of `site`. The caller then has to [`Self::count`] or [`Self::charge`].
     #[inline]
     pub(crate) fn choose(&self, site: SiteKey) -> Choice {
-        let counting = SITES.get(site).map(|info| &info.counting);
-        let Some(site) = counting.filter(|it| it.is_counted()) else { return Choice::Time };
+        let switch = SITES.get(site).map(|info| &info.switch);
+        let Some(site) = switch.filter(|it| it.is_counted()) else { return Choice::Time };
         self.odometer.set(self.odometer.get().after(site.step().phase()));
         let is_sample = self.odometer.get().is_sample(site.threshold());
         let takes_samples = || self.counts.get().is_some_and(|it| it.takes_samples.load(Relaxed));
@@ -130,7 +131,7 @@ impl Counter {
         if self.timed_calls.get() % CHARGED_AT_ONCE == 0 {
             counts.allowance.fetch_sub(CHARGED_AT_ONCE.into(), Relaxed);
         }
-        if SITES.get(site).is_some_and(|it| it.counting.was_counted()) && counts.is_overdrawn() {
+        if SITES.get(site).is_some_and(|it| it.switch.was_counted()) && counts.is_overdrawn() {
             counts.switch_over(site);
         }
     }
@@ -144,7 +145,7 @@ impl Counter {
             Some(count) => count.store(count.load(Relaxed).wrapping_add(1), Relaxed),
             None => _ = counts.shared_sheet()[slot].fetch_add(1, Relaxed),
         }
-        self.odometer.set(self.odometer.get().after(info.counting.step().sums()));
+        self.odometer.set(self.odometer.get().after(info.switch.step().sums()));
         true
     }
 
@@ -178,7 +179,7 @@ impl Counter {
     pub(crate) fn measure() -> f64 {
         static SHEET: [AtomicU64; 1] = [AtomicU64::new(0)];
         let (counter, site) =
-            (Self { quick: Cell::new(&SHEET), ..Self::new() }, Counting::for_trial());
+            (Self { quick: Cell::new(&SHEET), ..Self::new() }, SiteSwitch::for_trial());
         sys::ns_per_call(|| black_box(&counter).try_count(|| Some(&site)))
     }
 }

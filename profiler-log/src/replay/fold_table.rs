@@ -93,7 +93,7 @@ struct Ancestor {
 
 /// A table of paths.
 #[derive(Default)]
-pub(super) struct Paths {
+pub(super) struct FoldTable {
     entries: Vec<Entry>,
     /// A hash table of `entries` with open addressing, whose length is a power of two. It holds
     /// only indices, because a general one took as long as all the rest of folding.
@@ -123,7 +123,7 @@ fn search(slots: &[Index], entries: &[Entry], key: Key) -> Result<usize, usize> 
     }
 }
 
-impl Paths {
+impl FoldTable {
     /// About how much memory it takes.
     pub(super) fn memory(&self) -> usize {
         self.heap_bytes
