@@ -1,5 +1,6 @@
 //! Time that a hypervisor takes, as told by a `/proc/stat` that the program makes up.
 
+use profiler_log::{Catalog, Format, Frame, Glimpse, Header, LocalTime, Note, Signpost, Stolen};
 use profiler_tests::{Run, Scenario, aperf, perfinfo, with_mount};
 use serde_json::Value;
 
@@ -22,7 +23,11 @@ fn stolen_ms(run: &Run) -> Vec<u64> {
 fn the_worst_cpus_loss_is_in_either_format_and_in_answers_by_running_time() {
     for (name, value) in [("PROFILER_FORMAT", "text"), ("PROFILER_PRESET", "production")] {
         let Some(scenario) = scenario() else { return };
-        let run = scenario.env(name, value).env("PROFILER_RECORDER", "0").run();
+        let run = scenario
+            .env(name, value)
+            .env("PROFILER_RECORDER", "0")
+            .env("PROFILER_KEEP", "all")
+            .run();
         assert_eq!(stolen_ms(&run), [9000]);
         let log = run.log();
         let call = log.named("robbed").find(|it| it.calls() == 1).unwrap();
@@ -53,6 +58,26 @@ fn aperf_passes_over_the_note() {
     let series = Vec::from_iter(files[0].iter().filter(|it| !it.0.ends_with("@slice")));
     let series = Vec::from_iter(series.iter().map(|(name, costs)| (name.as_str(), costs.len())));
     assert_eq!(series, [("robbed", 1), ("step", 2)]);
+}
+
+#[test]
+fn aperf_reads_a_file_that_starts_with_a_note_or_a_glimpse() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut glimpse = Frame::default();
+    glimpse.glimpses.push(Glimpse::default());
+    let notes = [Note::Stolen(Stolen { ns: 1, since_ns: 0 }), Note::Signpost(Signpost::default())];
+    let files = [0, 1, 2].map(|at| {
+        let (mut batch, path) = (Format::Text.batch(), folder.path().join(at.to_string()));
+        match notes.get(at) {
+            Some(note) => batch.note(note, 1, 9),
+            None => batch.frame(&glimpse, &Catalog::default()),
+        }
+        let start = Format::Text.file_start(&Header::default(), LocalTime::from_seconds(0));
+        std::fs::write(&path, [&start, batch.seal()].concat()).unwrap();
+        path
+    });
+    let Some(series) = aperf(&files) else { return };
+    assert!(series.iter().all(|it| it.is_empty()), "{series:?}");
 }
 
 #[test]

@@ -218,6 +218,10 @@ fn no_written_call(all: &Ranking, typed: &str) -> Error {
             format!("every call of `{typed}` was counted but not timed")
         }
         0 => format!("no call of `{typed}` ended"),
+        // A fold does not keep its calls' running times.
+        _ if all.longest_folded_ns == 0 => {
+            format!("every call of `{typed}` was folded; {}", how_to_keep(typed))
+        }
         _ => format!(
             "every call of `{typed}` was folded, the longest taking {}; {}",
             readable_ns(all.longest_folded_ns),

@@ -61,10 +61,12 @@ fn stolen_time_is_named_where_it_could_explain_the_delay() {
 
 #[test]
 fn running_time_that_could_lie_between_two_readings_may_be_a_wait() {
-    let slow = step(call("plan", 4 * MS, 7 * MS + MS / 2), 8);
+    let end_ns = 7 * MS + MS / 2;
+    let slow =
+        call("step", 0, end_ns).with([call("load", 0, 4 * MS), call("plan", 4 * MS, end_ns)]);
     let sentence =
         "+1.50 ms in step > plan: running on the CPU; so short a time may also be a wait";
-    assert_cause(&measured(step(plan(6), 8), slow), Some("running"), &[sentence]);
+    assert_cause(&measured(step(plan(6), 6), slow), Some("running"), &[sentence]);
 }
 
 #[test]

@@ -143,11 +143,17 @@ impl Encoder {
         }
     }
 
-    /// Glimpses stand outside any frame. Inside one, they would be a series in aperf's charts.
+    /// Starts lines that belong to no frame. aperf fails on a file that does not start with a frame, and
+    /// draws a series for each name, but none for a frame without one.
+    fn leave_frames(&mut self, out: &mut Text) {
+        self.lines.message(out, &format!("{NOWHERE}Frame :\n"));
+    }
+
     #[cold]
     fn glimpses(&mut self, out: &mut Text, frame: &Frame) {
         for glimpse in &frame.glimpses {
             self.set_prefix(glimpse.at_ns, frame.thread.id);
+            self.leave_frames(out);
             self.declare_thread_if_due(out, &frame.thread, glimpse.at_ns);
             self.lines.start(out, NOWHERE, 0, ",@glimpse,", [0, glimpse.at_ns, glimpse.at_ns]);
             out.push(&format!(",{glimpse}\n"));
@@ -179,12 +185,13 @@ impl Encoder {
     pub fn note(&mut self, out: &mut Text, note: &Note, thread_id: u64, at_ns: u64) {
         self.set_prefix(at_ns, thread_id);
         let (name, fields) = match note {
-            // As frames of their own, these two would be series in aperf's charts.
             Note::Signpost(signpost) => {
+                self.leave_frames(out);
                 self.lines.start(out, NOWHERE, 0, ",@signpost,", [0, at_ns, at_ns]);
                 return out.push(&format!(",{signpost}\n"));
             }
             Note::Stolen(stolen) => {
+                self.leave_frames(out);
                 self.lines.start(out, NOWHERE, 0, ",@stolen,", [0, at_ns, at_ns]);
                 return out.push(&format!(",stolen={},since={}\n", stolen.ns, stolen.since_ns));
             }
