@@ -245,6 +245,13 @@ impl Log {
         self.note(profiler_log::Note::Loss(Loss::new(scopes, values)))
     }
 
+    /// Notes that a hypervisor took `ns` in these `times`.
+    pub(crate) fn steal(&mut self, ns: u64, times: std::ops::Range<u64>) -> &mut Self {
+        let note = profiler_log::Note::Stolen(profiler_log::Stolen { ns, since_ns: times.start });
+        self.encoder.note(&mut self.text, &note, self.thread.id, times.end);
+        self
+    }
+
     /// The site of `name`, at `src/main.rs:7`. Its module is its path less the last part, or `app`.
     pub(crate) fn site(&mut self, name: &str, category: &str) -> SiteId {
         self.add_site(name, category, false)
@@ -400,8 +407,7 @@ pub(crate) fn named<'a>(rows: &'a serde_json::Value, name: &str) -> &'a serde_js
 /// Passes `found` on. Without it the test is skipped, which CI does not allow.
 pub(crate) fn required<T>(what: &str, found: Option<T>) -> Option<T> {
     if found.is_none() {
-        assert!(std::env::var_os("CI").is_none(), "{what} is missing");
-        eprintln!("skipped: {what} is missing");
+        profiler_tests::skip(what);
     }
     found
 }

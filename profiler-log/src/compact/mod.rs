@@ -1,5 +1,7 @@
 //! The compact log: frames as a stream of bits, in blocks with checksums.
 //!
+//! Raw events would grow with every call, whereas folding bounds the size of frames.
+//!
 //! `docs/internals/compact-format.md` specifies it. This file holds what its writer and its reader must agree
 //! on: the codes, and the state from which both predict the next node.
 
@@ -54,6 +56,7 @@ mod record {
     /// The decoder passes over it, because it is found by its text.
     pub(super) const SIGNPOST: u64 = 25;
     pub(super) const GLIMPSE: u64 = 27;
+    pub(super) const STOLEN: u64 = 28;
     // These belong to the next `NODE`. A `USAGE` may also belong to the next plain call.
     pub(super) const SELF_TIME: u64 = 10;
     pub(super) const ID: u64 = 11;
