@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use profiler_log::read::MISSING_SCOPE;
-use profiler_log::{Kind, Node, Thread};
+use profiler_log::{Kind, Node, SiteId, Thread};
 
 use crate::index::call::Position;
 use crate::index::point::Origin;
@@ -47,12 +47,19 @@ pub struct Stack {
     is_at_to: bool,
     /// The thread or the process ended in these scopes.
     pub is_unfinished: bool,
+    /// The innermost scope of the latest panic that unwound a root, and when that root ended.
+    panic: Option<(SiteId, u64)>,
 }
 
 impl Stack {
     /// Whether the log never sees the thread leave these scopes. Otherwise a filter hid their ends.
     pub(crate) fn never_ends(&self, run: &RunFacts) -> bool {
         self.is_unfinished || run.gaps.open_threads.contains(&self.thread.key)
+    }
+
+    /// Where the panic began, if the last that the thread recorded was one that unwound all its scopes.
+    pub fn panicked_in(&self) -> Option<SiteId> {
+        self.panic.filter(|(_, end_ns)| *end_ns >= self.last_event_ns).map(|(site, _)| site)
     }
 
     /// The innermost scope that has taken far longer than is `usual` for it.
@@ -91,8 +98,17 @@ impl Stack {
             at: WallTime::of(at_ns, piece.context.wall_offset_ns),
             is_at_to: end_ns > piece.to_ns,
             is_unfinished: frame.nodes.last().is_some_and(|root| root.kind == Kind::Unfinished),
+            panic: has_ended.then(|| panic_of(&frame.nodes)).flatten(),
         }
     }
+}
+
+/// A panic ends its scopes from the inside out, so they are the last calls of their frame.
+fn panic_of(nodes: &[Node]) -> Option<(SiteId, u64)> {
+    let calls = nodes.iter().rev().filter(|node| node.kind != Kind::Fold).zip(1..);
+    let (innermost, _) =
+        calls.take_while(|(it, depth)| it.panicked && it.depth == *depth).last()?;
+    Some((innermost.site, nodes.last()?.end_ns))
 }
 
 /// When the thread entered `node`, if it was inside at `at_ns`.
@@ -119,6 +135,7 @@ impl StackFinder {
         // Most frames only move the time of a thread that was in no scope, and is in none again.
         if let (Some(last), Some(root)) = (stacks.last_mut(), piece.frame.nodes.last())
             && root.kind == Kind::Call
+            && !root.panicked
             && root.end_ns <= piece.to_ns
             && piece.frame.values.is_empty()
             && last.open.is_empty()
@@ -140,7 +157,10 @@ impl StackFinder {
         // suspended at exit all come as unfinished stacks of one made-up thread.
         if stacks.last().is_none_or(|last| last.is_unfinished || !last.is_at_to) {
             let (before, mut stack) = (stacks.pop_if(|last| !last.is_unfinished), Stack::of(piece));
-            stack.last_event_ns = stack.last_event_ns.max(before.map_or(0, |it| it.last_event_ns));
+            if let Some(before) = before {
+                stack.last_event_ns = stack.last_event_ns.max(before.last_event_ns);
+                stack.panic = stack.panic.or(before.panic);
+            }
             stacks.push(stack);
         }
     }

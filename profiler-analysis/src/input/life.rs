@@ -23,7 +23,7 @@ pub enum Life {
     Running,
     /// The process has not closed its log, and no process is writing to the log.
     Died,
-    /// The process has ended normally.
+    /// The process has exited and closed its log, perhaps after a panic.
     Finished,
     /// The input is a pipe, or its writer takes no lock.
     Unknown,
@@ -35,7 +35,7 @@ impl Life {
         match self {
             Self::Running => "is running",
             Self::Died => "has died",
-            Self::Finished => "has ended in good order",
+            Self::Finished => "has exited",
             Self::Unknown => "may be running or not",
         }
     }

@@ -70,6 +70,7 @@ fn a_long_poll_is_listed_at_its_own_time_with_what_may_have_queued() {
     let stall = &log.perfinfo(&["slowest", "--wall", "--json"]).json()["calls"][0];
     assert_eq!([&stall["start_ns"], &stall["total_ns"]], [400 * MS, 500 * MS]);
     assert_eq!(stall["victims"], json!([{ "name": "queued", "count": 1, "held_ns": null }]));
+    assert_eq!(stall.get("median_ns"), Some(&json!(null)));
 }
 
 #[test]

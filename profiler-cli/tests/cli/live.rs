@@ -161,6 +161,26 @@ fn stacks_are_each_threads_latest_or_those_at_a_moment() {
 }
 
 #[test]
+fn stacks_name_a_panic_that_was_the_last_of_its_thread() {
+    let panic = |name, start, end| call(name, start, end).edit(|node| node.panicked = true);
+    let mut log = Log::new(1);
+    for (thread, name) in [(1, "main"), (2, "survivor")] {
+        log.thread(thread, name).root(call("tick", 0, 10));
+        log.root(panic("tick", 10, 50).with([call("load", 10, 20), panic("decode", 20, 45)]));
+        // With `PROFILER_KEEP`, the folds of earlier calls come later.
+        log.root(crate::support::fold("tick", 0, &[2, 3]));
+    }
+    log.root(call("tick", 60, 70));
+    let panics = |arguments: &[&str]| {
+        let stacks = log.perfinfo(&[&["stacks", "--json"], arguments].concat()).json();
+        json!(["main", "survivor"].map(|it| named(&stacks["threads"], it)["panicked_in"].clone()))
+    };
+    assert_eq!(panics(&[]), json!(["decode", null]));
+    assert_eq!(panics(&["--to", "30ns"]), json!([null, null]));
+    assert!(log.perfinfo(&["stacks"]).text().contains("main (1) panicked in decode"));
+}
+
+#[test]
 fn stacks_say_whether_the_writer_lives() {
     let folder = tempfile::tempdir().unwrap();
     let state =

@@ -102,6 +102,7 @@ fn a_call_that_is_always_slow_is_explained_by_its_usual_time() {
     let cause = &log.perfinfo(&["slowest", "request", "--json"]).json()["calls"][0]["cause"];
     let fields = ["path", "reason", "usual", "file", "line"].map(|key| &cause[key]);
     assert_eq!(json!(fields), json!([["fetch"], "blocked", true, "src/main.rs", 7]));
+    assert_eq!(cause["extra_ns"], 200 * MS + 27_000);
 }
 
 #[test]

@@ -41,7 +41,7 @@ export async function aCallThatNeverEndedIsTheWorstSpike(open) {
   );
   assert.match(
     await textOf(page, "#ending"),
-    /has ended in good order, with main \(1\) stuck in plan .* plan for 3\.00 s, usually 1\.00 ms/,
+    /has exited, with main \(1\) stuck in plan .* plan for 3\.00 s, usually 1\.00 ms/,
   );
   assert.match(await textOf(page, "#summary-rows"), /tick 100 .* 9\.00 ms/);
 }

@@ -29,7 +29,8 @@ pub(super) struct NameJson<'a> {
 #[derive(Serialize)]
 pub(super) struct StallJson<'a> {
     pub(super) name: &'a str,
-    pub(super) median_ns: u64,
+    /// `None` for a long poll, which is compared with nothing.
+    pub(super) median_ns: Option<u64>,
     pub(super) typical: Option<CallJson<'a>>,
     /// `None` unless the stall is one long poll.
     pub(super) victims: Option<Vec<VictimsJson<'a>>>,

@@ -243,7 +243,10 @@ impl<'a> Shown<'a> {
             kind: kind(line.part),
             file: self.source(cause.main()).map(|it| it.0),
             line: self.source(cause.main()).map(|it| it.1),
-            extra_ns: line.extra_ns() as i64,
+            extra_ns: match cause.main().is_usual {
+                true => line.sums.slow.ns as i64,
+                false => line.extra_ns() as i64,
+            },
             usual: cause.main().is_usual,
             reason: self.main_reason().and_then(json::reason),
             holder: holder.map(|holder| json::HolderJson {
@@ -279,7 +282,7 @@ impl<'a> Shown<'a> {
         };
         let stall = is_stall.then(|| json::StallJson {
             name: self.whole_name(*name),
-            median_ns: *median_ns,
+            median_ns: victims.is_none().then_some(*median_ns),
             typical: typical.is_found.then(|| self.facts.call_json(typical)),
             victims: victims.as_ref().map(|all| all.iter().map(victim).collect()),
         });

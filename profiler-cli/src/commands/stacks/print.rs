@@ -59,6 +59,8 @@ struct ThreadState<'a> {
     /// How long that moment is before the latest one in the log of the thread's process.
     behind_ns: u64,
     open: Vec<ScopeState<'a>>,
+    /// The innermost scope of a panic, if that is the last that the thread recorded.
+    panicked_in: Option<&'a str>,
     /// Set if the innermost scope is a `perf_lock!`.
     waits_for: Option<LockWait<'a>>,
     #[serde(flatten)]
@@ -111,6 +113,9 @@ impl<'a> Stacks<'a> {
                 time_of_day: stack.at.map(WallTime::time_of_day),
                 behind_ns: processes[stack.process].end_ns - stack.at_ns,
                 open: stack.open.iter().map(scope).collect(),
+                panicked_in: stack
+                    .panicked_in()
+                    .map(|it| run.catalog.name(run.catalog.name_of(it))),
                 waits_for: stack
                     .open
                     .last()
@@ -224,7 +229,10 @@ impl<'a> Stacks<'a> {
         let waits =
             self.threads.iter().filter_map(|it| Some(it.waits_for.as_ref()?.describe(&it.label())));
         let deadlocks = describe_deadlocks(self.stacks, self.standstills);
-        let mut notes: Vec<String> = waits.chain(deadlocks).collect();
+        let panics = self.threads.iter().filter_map(|it| {
+            Some(printable(&format!("{} panicked in {}", it.label(), it.panicked_in?)))
+        });
+        let mut notes: Vec<String> = panics.chain(waits).chain(deadlocks).collect();
         notes.extend(Whereabouts::notes_of(self.seen().map(|(_, seen)| seen)));
         if idle().next().is_some() {
             let names: Vec<_> = idle().take(LISTED).map(|it| printable(&it.label())).collect();
