@@ -242,7 +242,7 @@ impl<'a> Stacks<'a> {
         }
         if self.lags {
             notes.push(
-                "without a flight recorder, a scope can take a second to appear or to go"
+                "unless a flight recorder completed this log, a scope can take a second to appear or to go"
                     .to_owned(),
             );
         }
