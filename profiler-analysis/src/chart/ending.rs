@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 use profiler_log::read::MISSING_SCOPE;
-use profiler_log::{Kind, Node, SiteId, Thread};
+use profiler_log::{Kind, Node, SUSPENDED_FUTURES, SiteId, Thread};
 
 use crate::Result;
 use crate::index::point::{Group, Point};
@@ -105,7 +105,7 @@ pub fn hang_of<'a>(stack: &'a Stack, index: &Index) -> Option<Hang<'a>> {
 
 /// Whether `thread` is the made-up one that has the futures which were between two polls at the end.
 pub fn is_suspended(thread: &Thread) -> bool {
-    &*thread.name == "suspended futures"
+    &*thread.name == SUSPENDED_FUTURES
 }
 
 fn unended_points(stacks: &[Stack], index: &Index) -> HashMap<Group, Vec<Point>> {

@@ -266,7 +266,8 @@ impl Recording {
                 false => events.break_off(now_ns, &mut replay, sink),
             }
         }
-        let thread = Thread::new(0, 0, self.description.header.process.into(), "suspended futures");
+        let thread =
+            Thread::new(0, 0, self.description.header.process.into(), crate::SUSPENDED_FUTURES);
         let Losses { reported, unreported: mut loss, .. } = losses;
         replay.finish(thread, now_ns, sink);
         loss += replay.take_loss();

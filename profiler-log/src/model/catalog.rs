@@ -10,6 +10,8 @@ pub const TOO_MANY_PATHS: &str = "(too many paths)";
 pub const OTHER_PATHS: &str = "(other paths)";
 /// The name of the root below which calls are summed that were counted but not timed.
 pub const UNTIMED: &str = "(untimed)";
+/// The name of the made-up thread that has the futures which were between two polls at the end.
+pub const SUSPENDED_FUTURES: &str = "suspended futures";
 /// On a poll, the holder's path if the thread had been computing outside any scope.
 pub const COMPUTING: &str = "(computing)";
 /// The same if the thread had also slept, and may have done that last.

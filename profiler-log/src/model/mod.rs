@@ -26,8 +26,8 @@ mod value_summary;
 use std::ops::{BitXor, Mul};
 
 pub use catalog::{
-    Additions, COMPUTING, COMPUTING_OR_IDLE, Catalog, NameId, OTHER_PATHS, PathId, Site, SiteId,
-    TOO_MANY_PATHS, UNTIMED, WITHOUT_CPU,
+    Additions, COMPUTING, COMPUTING_OR_IDLE, Catalog, NameId, OTHER_PATHS, PathId,
+    SUSPENDED_FUTURES, Site, SiteId, TOO_MANY_PATHS, UNTIMED, WITHOUT_CPU,
 };
 pub use datum::Datum;
 pub use distribution::{Distribution, nearest_rank};

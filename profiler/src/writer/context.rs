@@ -170,5 +170,5 @@ impl Context {
 
 /// The thread under which the log has what belongs to futures that are on none.
 fn suspended_futures() -> Thread {
-    Thread::new(0, std::process::id(), sys::thread_id(), "suspended futures")
+    Thread::new(0, std::process::id(), sys::thread_id(), profiler_log::SUSPENDED_FUTURES)
 }

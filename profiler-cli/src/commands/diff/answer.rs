@@ -39,10 +39,7 @@ pub(crate) fn give(found: &Difference, labels: [&str; 2], args: &GateArgs) -> Re
     let rows = Vec::from_iter(found.scopes.iter().zip(short.iter().map(String::as_str)));
     let printed = output::to_stdout(|out| match args.format() {
         Format::Csv => {
-            caveats(found.sides.facts(), Topic::Totals)
-                .chain(stolen_notes(found))
-                .chain(found.deaths.clone())
-                .for_each(|it| warn!("{it}"));
+            notes_on_runs(found).for_each(|it| warn!("{it}"));
             tables::times(&rows, found.gate).write_csv(out)
         }
         Format::Json => {
@@ -165,16 +162,16 @@ fn notes(found: &Difference, listed: &[ShortlyNamed]) -> Vec<String> {
     let facts = found.sides.facts();
     let futures = facts.iter().filter_map(|run| run.futures_note(run.scope_names.iter().copied()));
     notes.extend(futures.max_by_key(String::len));
-    notes.extend(
-        caveats(facts, Topic::Totals).chain(stolen_notes(found)).chain(found.deaths.clone()),
-    );
+    notes.extend(notes_on_runs(found));
     notes
 }
 
-fn stolen_notes(found: &Difference) -> impl Iterator<Item = String> {
-    let notes = SIDES.into_iter().zip(found.sides.stolen_notes());
-    let notes = notes.filter(|_| found.gate.clock == Clock::Running);
-    notes.filter_map(|(side, note)| Some(format!("{side} run: {}", note?)))
+/// What the logs lack, the time that was stolen from the runs, and their deaths.
+fn notes_on_runs(found: &Difference) -> impl Iterator<Item = String> {
+    let stolen = SIDES.into_iter().zip(found.sides.stolen_notes());
+    let stolen = stolen.filter(|_| found.gate.clock == Clock::Running);
+    let stolen = stolen.filter_map(|(side, note)| Some(format!("{side} run: {}", note?)));
+    caveats(found.sides.facts(), Topic::Totals).chain(stolen).chain(found.deaths.clone())
 }
 
 fn allocation_notes(found: &Difference) -> Vec<String> {
