@@ -13,7 +13,7 @@ use crate::output::show_progress;
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct InputArgs {
     /// Logs, OpenCV traces, folders of them, or - for standard input [default: the newest run in
-    /// PROFILER_DIR, else in perf-logs]
+    /// PROFILER_DIR, GLOG_log_dir or perf-logs]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The same as FILE, as aperf spells it

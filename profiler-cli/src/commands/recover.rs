@@ -25,10 +25,10 @@ Every command already reads a flight recorder. This puts what it holds on the di
 program's next start would.
 
 Examples:
-  perfinfo recover                  the runs in PROFILER_DIR, else in perf-logs
+  perfinfo recover                  the runs in the default folder
   perfinfo recover /var/log/rover")]
 pub(crate) struct RecoverArgs {
-    /// Log folders, or logs in them [default: PROFILER_DIR, else perf-logs]
+    /// Log folders, or logs in them [default: PROFILER_DIR, GLOG_log_dir or perf-logs]
     #[arg(value_name = "FOLDER")]
     paths: Vec<PathBuf>,
 }

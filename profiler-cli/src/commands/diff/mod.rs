@@ -18,8 +18,8 @@ use flags::GateArgs;
 
 const EXAMPLES: &str = "\
 Give OLD and NEW, or one folder for its last two runs, or nothing for those in PROFILER_DIR,
-else in perf-logs. All processes of one `cargo nextest run` are one run. To catch small changes,
-let `perfinfo compare` make the runs.
+GLOG_log_dir or perf-logs. All processes of one `cargo nextest run` are one run. To catch small
+changes, let `perfinfo compare` make the runs.
 
 Examples:
   perfinfo diff                            the last run against the one before

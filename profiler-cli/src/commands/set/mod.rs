@@ -29,7 +29,7 @@ Examples:
   perfinfo set enable=1 /var/log/rover --pid 812    wake a process on standby"
 )]
 pub(crate) struct SetArgs {
-    /// Settings as NAME=VALUE, and the process's log folder [default: PROFILER_DIR, else perf-logs]
+    /// Settings as NAME=VALUE, and the process's log folder [default: PROFILER_DIR, GLOG_log_dir or perf-logs]
     #[arg(value_name = "NAME=VALUE|DIR")]
     words: Vec<OsString>,
     /// Which of several processes, by the id that its logs have in their names
